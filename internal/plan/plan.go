@@ -1,0 +1,129 @@
+// Package plan is what lowering hands to a device: steps over buffers, with symbolic sizes.
+package plan
+
+import (
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A Plan computes one graph. Its segments run in order.
+type Plan struct {
+	Buffers  []*Buffer // by ID
+	Inputs   []Operand // dense, one for each input of the graph
+	Outputs  []Operand // dense, each a buffer of its own
+	Segments []*Segment
+}
+
+// A Segment is a run of steps that a device does without the host: all of their sizes are known
+// before the first starts.
+type Segment struct {
+	Checks []ir.Check // must hold before the steps are bound
+	Steps  []*Step
+	Then   *Control // what the host does next; nil in the last segment
+}
+
+// A Control is a Measure, If, While, Call or Custom. All of its operands are dense.
+type Control struct {
+	Node    *ir.Node
+	Inputs  []Operand
+	Outputs []Operand
+	Bodies  []*Plan
+}
+
+// A Role says who provides a buffer's memory.
+type Role uint8
+
+// The roles.
+const (
+	Temporary Role = iota // the arena of the segment that writes it
+	Constant              // the device, from Data, in whatever form suits each step that reads it
+	External              // the caller or a Control
+)
+
+// A Buffer is a flat run of elements.
+type Buffer struct {
+	ID    int
+	Role  Role
+	DType tensor.DType
+	Count sym.Expr
+	Data  *tensor.Tensor // of a Constant, on the host; its address need not be aligned
+}
+
+// An Operand is a strided window on a buffer.
+type Operand struct {
+	Buffer *Buffer
+	Shape  []sym.Expr
+	View
+}
+
+// A Step is one kernel's worth of work. Its Op produces results in the row-major order of a matrix
+// of rows and columns; the Epilogue turns each into the value that is stored in Output.
+//
+//	Op         reads                                    rows; columns
+//	Map        nothing; the Epilogue does it all        any
+//	Reduce     Prologue [kept..., reduced...]           the kept axes
+//	Norm       Prologue [rows..., n]                    rows; n
+//	Softmax    Prologue [rows..., n]                    rows; n
+//	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
+//	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
+//	Attention  Inputs q, k, v [b,h,length,d], mask      b, query, h; d of v
+//	Scan       Inputs [rows,n]                          as the input
+//	ArgSort    Inputs [rows,n]                          as the input
+//	Suppress   Inputs as the IR op has them             g; n
+//	Scatter    Inputs index, updates [outer,m,inner]    updates Output [outer,size,inner] in place
+//
+// The last four have no Epilogue, and their operands and Output are dense. So is the image of a
+// Conv. The first operand of a MatMul, and q, k and v, have stride 1 along their last axis. All
+// else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
+//
+// How a step rounds may depend on its Op, Attr, Compute type and concrete sizes. It may not depend
+// on strides, on how axes are split, on what was fused into it, or on which sizes are symbolic.
+type Step struct {
+	Op ir.Op
+	ir.Attr
+	Origin string
+
+	// Compute is the type that the op takes its operands in. A Constant operand may be float32
+	// where Compute is narrower: the device rounds it as it packs it.
+	Compute tensor.DType
+	Inputs  []Operand
+
+	Prologue *Program
+	Reduced  int // how many trailing axes of the Prologue a Reduce folds, in row-major order
+
+	// Shape is the op's own result, as the table gives it: the row axes, then the columns.
+	Shape []sym.Expr
+	// Epilogue's last axis is the columns. Its other axes count the rows, perhaps split differently.
+	Epilogue *Program
+	// Output has the Epilogue's shape. Only a Map may have a stride other than 1 along the columns.
+	Output Operand
+}
+
+// Map is the Op of a step that is only its Epilogue.
+const Map = ir.Invalid
+
+// Kind names the step's Op.
+func (s *Step) Kind() string {
+	if s.Op == Map {
+		return "Map"
+	}
+	return s.Op.String()
+}
+
+// Reads calls visit for each use that s makes of a buffer other than storing to it.
+func (s *Step) Reads(visit func(*Buffer)) {
+	for _, in := range s.Inputs {
+		visit(in.Buffer)
+	}
+	for _, p := range []*Program{s.Prologue, s.Epilogue} {
+		if p == nil {
+			continue
+		}
+		for _, instr := range p.Code {
+			if instr.Kind == Load {
+				visit(instr.Buffer)
+			}
+		}
+	}
+}

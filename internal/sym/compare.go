@@ -1,0 +1,71 @@
+package sym
+
+import "slices"
+
+// Min returns the smaller of e and f.
+func (e Expr) Min(f Expr) Expr { return extremum(kindMin, e, f) }
+
+// Max returns the larger of e and f.
+func (e Expr) Max(f Expr) Expr { return extremum(kindMax, e, f) }
+
+// extremum flattens nests of one kind and drops the operands that cannot win, so that
+// max(max(a, b), a) is max(a, b) and repeated broadcasting does not grow a size.
+func extremum(k kind, e, f Expr) Expr {
+	beats := func(a, b Expr) bool {
+		if k == kindMin {
+			a, b = b, a
+		}
+		return a.AtLeast(b)
+	}
+	if beats(e, f) {
+		return e
+	}
+	if beats(f, e) {
+		return f
+	}
+	var kept []Expr
+	for _, x := range slices.Concat(e.operands(k), f.operands(k)) {
+		if !slices.ContainsFunc(kept, func(y Expr) bool { return beats(y, x) }) {
+			kept = append(slices.DeleteFunc(kept, func(y Expr) bool { return beats(x, y) }), x)
+		}
+	}
+	slices.SortFunc(kept, func(a, b Expr) int { return a.digest().compare(b.digest()) })
+	result := kept[0]
+	for _, x := range kept[1:] {
+		result = newAtom(k, result, x)
+	}
+	return result
+}
+
+func (e Expr) operands(k kind) []Expr {
+	if a, coef := e.loneAtom(); coef == 1 && a.kind == k {
+		shift := Int(e.constant)
+		return slices.Concat(a.a.Add(shift).operands(k), a.b.Add(shift).operands(k))
+	}
+	return []Expr{e}
+}
+
+// Less returns the size that is 1 where e < f, and 0 elsewhere.
+func (e Expr) Less(f Expr) Expr {
+	switch {
+	case e.AtLeast(f):
+		return Zero
+	case e.interval().hi < f.interval().lo:
+		return One
+	}
+	return f.Sub(e).Max(Zero).Min(One)
+}
+
+// Equals returns the size that is 1 where e == f, and 0 elsewhere.
+func (e Expr) Equals(f Expr) Expr { return One.Sub(e.Less(f)).Sub(f.Less(e)) }
+
+// Select returns yes where condition is 1, and no where it is 0.
+func Select(condition, yes, no Expr) Expr {
+	switch condition {
+	case One:
+		return yes
+	case Zero:
+		return no
+	}
+	return no.Add(condition.Mul(yes.Sub(no)))
+}

@@ -1,0 +1,104 @@
+package sym
+
+import "slices"
+
+// Eval returns e's value, where values[id] is the value of the symbol with that ID.
+func (e Expr) Eval(values []int64) int64 {
+	if e.poly == nil {
+		return e.constant
+	}
+	return e.EvalFunc(func(s *Symbol) int64 { return values[s.ID] })
+}
+
+// EvalFunc returns e's value, asking value for that of each symbol.
+func (e Expr) EvalFunc(value func(*Symbol) int64) int64 {
+	sum := e.constant
+	if e.poly == nil {
+		return sum
+	}
+	for _, t := range e.poly.terms {
+		product := t.coef
+		for _, a := range t.atoms {
+			product *= a.eval(value)
+		}
+		sum += product
+	}
+	return sum
+}
+
+func (a *atom) eval(value func(*Symbol) int64) int64 {
+	if a.kind == kindSymbol {
+		return value(&a.symbol)
+	}
+	x, y := a.a.EvalFunc(value), a.b.EvalFunc(value)
+	switch a.kind {
+	case kindDiv:
+		return floorDiv(x, y)
+	case kindMod:
+		return floorMod(x, y)
+	case kindMin:
+		return min(x, y)
+	}
+	return max(x, y)
+}
+
+// EvalAll evaluates each of exprs.
+func EvalAll(exprs []Expr, values []int64) []int {
+	ints := make([]int, len(exprs))
+	for i, e := range exprs {
+		ints[i] = int(e.Eval(values))
+	}
+	return ints
+}
+
+// Static returns exprs as ints if all of them are constants.
+func Static(exprs []Expr) ([]int, bool) {
+	if slices.ContainsFunc(exprs, func(e Expr) bool { return !e.IsConst() }) {
+		return nil, false
+	}
+	return EvalAll(exprs, nil), true
+}
+
+// Typical evaluates e with each symbol at an ordinary size in its range. It serves heuristics
+// that must rank sizes, and never a choice that changes rounding.
+func (e Expr) Typical() int64 {
+	return e.EvalFunc(func(s *Symbol) int64 { return max(s.Min, min(s.Max, 64)) })
+}
+
+// Substitute returns e with each symbol replaced.
+func (e Expr) Substitute(replace func(Symbol) Expr) Expr {
+	sum := Int(e.constant)
+	if e.poly == nil {
+		return sum
+	}
+	for _, t := range e.poly.terms {
+		product := Int(t.coef)
+		for _, a := range t.atoms {
+			if a.kind == kindSymbol {
+				product = product.Mul(replace(a.symbol))
+			} else {
+				product = product.Mul(constructor(a.kind)(a.a.Substitute(replace), a.b.Substitute(replace)))
+			}
+		}
+		sum = sum.Add(product)
+	}
+	return sum
+}
+
+func constructor(k kind) func(Expr, Expr) Expr {
+	return [...]func(Expr, Expr) Expr{kindDiv: Expr.Div, kindMod: Expr.Mod, kindMin: Expr.Min, kindMax: Expr.Max}[k]
+}
+
+// Symbols returns the symbols that exprs hold, once each, by ID.
+func Symbols(exprs ...Expr) []Symbol {
+	var found []Symbol
+	for _, e := range exprs {
+		e.EvalFunc(func(s *Symbol) int64 {
+			if i, seen := slices.BinarySearchFunc(found, s.ID, func(f Symbol, id int) int { return f.ID - id }); !seen {
+				found = slices.Insert(found, i, *s)
+			}
+			return 1
+		})
+	}
+	return found
+}

@@ -1,0 +1,49 @@
+// Package target holds the one value that carries every compile setting.
+package target
+
+// A Device says where a model runs.
+type Device string
+
+// The devices. The empty Device means Auto.
+const (
+	Auto Device = "auto" // the GPU if there is one, and otherwise the CPU
+	CPU  Device = "cpu"
+	CUDA Device = "cuda" // an error where there is no GPU
+)
+
+// A Precision says how float32 matrix products, convolutions and attention are computed.
+type Precision string
+
+// The precisions. The empty Precision means FP32.
+const (
+	FP32 Precision = "fp32" // as accurate as float32 arithmetic
+	TF32 Precision = "tf32" // operands rounded to 11 bits on a GPU; FP32 on the CPU
+	FP16 Precision = "fp16"
+	BF16 Precision = "bf16"
+)
+
+// A Tactic is a family of GPU kernels for matrix products and convolutions.
+type Tactic string
+
+// The tactics. The empty Tactic leaves the choice to fixed rules.
+const (
+	WGMMA    Tactic = "wgmma"    // Trident's kernels for Hopper
+	MMA      Tactic = "mma"      // Trident's kernels for any GPU from sm_80 on
+	CuBLASLt Tactic = "cublaslt" // NVIDIA's library, for matrix products
+)
+
+// A Target holds every setting that affects a build. The zero Target is the default.
+type Target struct {
+	Device    Device
+	Precision Precision
+	// IO, if FP16 or BF16, is the type of the inputs and outputs that the model has as float32.
+	IO Precision
+	// GPU is the ordinal of the CUDA device.
+	GPU int
+	// Threads is the number of CPU threads, or 0 to follow GOMAXPROCS. Results do not depend on it.
+	Threads int
+	// Tactic is used wherever it applies, in place of the default choice.
+	Tactic Tactic
+	// Tune times the candidate GPU kernels during the build, and keeps the fastest.
+	Tune bool
+}

@@ -35,8 +35,8 @@ type Node struct {
 
 	// Origin names the imported node, or the author's file and line, for messages.
 	Origin string
-	// Checks holds what the node demands of sizes until tracing moves that to the graph.
-	Checks []Check
+	// Trace belongs to package trace, and is nil in a finished graph.
+	Trace any
 	// Serial grows with each node made, so it orders a node after its operands.
 	Serial int64
 }

@@ -72,7 +72,9 @@ func atomBounds(k kind, x, y Expr) interval {
 	switch {
 	case k == kindMin:
 		return interval{min(a.lo, b.lo), min(a.hi, b.hi)}
-	case k == kindMax:
+	case k == kindBroadcast && min(a.lo, b.lo) < 1:
+		return interval{min(a.lo, b.lo), max(a.hi, b.hi)}
+	case k == kindMax || k == kindBroadcast:
 		return interval{max(a.lo, b.lo), max(a.hi, b.hi)}
 	case b.lo < 0:
 		return interval{-infinity, infinity}
@@ -122,7 +124,7 @@ func nonNegative(e Expr, depth int) bool {
 	}
 	for _, t := range e.poly.terms {
 		a := t.atoms[0]
-		if len(t.atoms) != 1 || a.kind == kindSymbol || a.kind == kindMod || abs(t.coef) > 1<<20 {
+		if len(t.atoms) != 1 || a.kind == kindSymbol || a.kind == kindMod || a.kind == kindBroadcast || abs(t.coef) > 1<<20 {
 			continue
 		}
 		coef := Int(t.coef)

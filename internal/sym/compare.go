@@ -9,7 +9,7 @@ func (e Expr) Min(f Expr) Expr { return extremum(kindMin, e, f) }
 func (e Expr) Max(f Expr) Expr { return extremum(kindMax, e, f) }
 
 // extremum flattens nests of one kind and drops the operands that cannot win, so that
-// max(max(a, b), a) is max(a, b) and repeated broadcasting does not grow a size.
+// max(max(a, b), a) is max(a, b).
 func extremum(k kind, e, f Expr) Expr {
 	beats := func(a, b Expr) bool {
 		if k == kindMin {
@@ -29,16 +29,33 @@ func extremum(k kind, e, f Expr) Expr {
 			kept = append(slices.DeleteFunc(kept, func(y Expr) bool { return beats(x, y) }), x)
 		}
 	}
-	slices.SortFunc(kept, func(a, b Expr) int { return a.digest().compare(b.digest()) })
-	result := kept[0]
-	for _, x := range kept[1:] {
+	return nest(k, kept)
+}
+
+// Broadcast returns the size that e and f broadcast to: the one that is not 1. Bounds play no part
+// in its form, so a model has the same structure over a range with 1 in it and one without.
+func (e Expr) Broadcast(f Expr) Expr {
+	switch {
+	case e == One || f.poly == nil && f != One:
+		return f
+	case f == One || e.poly == nil:
+		return e
+	}
+	return nest(kindBroadcast, slices.Concat(e.operands(kindBroadcast), f.operands(kindBroadcast)))
+}
+
+func nest(k kind, operands []Expr) Expr {
+	slices.SortFunc(operands, func(a, b Expr) int { return a.digest().compare(b.digest()) })
+	operands = slices.Compact(operands)
+	result := operands[0]
+	for _, x := range operands[1:] {
 		result = newAtom(k, result, x)
 	}
 	return result
 }
 
 func (e Expr) operands(k kind) []Expr {
-	if a, coef := e.loneAtom(); coef == 1 && a.kind == k {
+	if a, coef := e.loneAtom(); coef == 1 && a.kind == k && (k != kindBroadcast || e.constant == 0) {
 		shift := Int(e.constant)
 		return slices.Concat(a.a.Add(shift).operands(k), a.b.Add(shift).operands(k))
 	}

@@ -38,6 +38,10 @@ func (a *atom) eval(value func(*Symbol) int64) int64 {
 		return floorMod(x, y)
 	case kindMin:
 		return min(x, y)
+	case kindBroadcast:
+		if x == 1 || y == 1 {
+			return x * y
+		}
 	}
 	return max(x, y)
 }
@@ -86,7 +90,9 @@ func (e Expr) Substitute(replace func(Symbol) Expr) Expr {
 }
 
 func constructor(k kind) func(Expr, Expr) Expr {
-	return [...]func(Expr, Expr) Expr{kindDiv: Expr.Div, kindMod: Expr.Mod, kindMin: Expr.Min, kindMax: Expr.Max}[k]
+	return [...]func(Expr, Expr) Expr{
+		kindDiv: Expr.Div, kindMod: Expr.Mod, kindMin: Expr.Min, kindMax: Expr.Max, kindBroadcast: Expr.Broadcast,
+	}[k]
 }
 
 // Symbols returns the symbols that exprs hold, once each, by ID.

@@ -1,7 +1,7 @@
 // Package sym is the algebra of symbolic sizes.
 //
 // A size is a canonical polynomial whose variables are atoms: symbols, floor divisions,
-// remainders, minima and maxima. Polynomials are interned, so == on two Exprs says that they are
+// remainders, minima, maxima and broadcasts. Polynomials are interned, so == on two Exprs says that they are
 // the same polynomial. Each symbol carries its bounds, and simplification uses them.
 package sym
 
@@ -47,6 +47,7 @@ const (
 	kindMod
 	kindMin
 	kindMax
+	kindBroadcast
 )
 
 type atom struct {

@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -68,11 +69,11 @@ func (a *atom) format(name func(Symbol) string) string {
 		return operand(a.a) + "/" + operand(a.b)
 	case kindMod:
 		return operand(a.a) + "%" + operand(a.b)
-	case kindMin:
-		return "min(" + a.a.Format(name) + ", " + a.b.Format(name) + ")"
 	}
-	return "max(" + a.a.Format(name) + ", " + a.b.Format(name) + ")"
+	return functions[a.kind] + "(" + a.a.Format(name) + ", " + a.b.Format(name) + ")"
 }
+
+var functions = [...]string{kindMin: "min", kindMax: "max", kindBroadcast: "broadcast"}
 
 // MaxWeight bounds the sizes that a model or a file may hold. Real ones weigh under a hundred.
 const MaxWeight = 1 << 14
@@ -138,8 +139,8 @@ func fromSyntax(tree ast.Expr, lookup func(string) (Expr, bool)) (Expr, error) {
 		}
 	case *ast.CallExpr:
 		if f, ok := t.Fun.(*ast.Ident); ok && len(t.Args) == 2 {
-			if op := (map[string]func(Expr, Expr) Expr{"min": Expr.Min, "max": Expr.Max})[f.Name]; op != nil {
-				return apply(op, t.Args[0], t.Args[1])
+			if k := slices.Index(functions[:], f.Name); k >= 0 {
+				return apply(constructor(kind(k)), t.Args[0], t.Args[1])
 			}
 		}
 	}

@@ -1,0 +1,154 @@
+package frontend
+
+import (
+	"slices"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/internal/trace"
+)
+
+// A Window says how a kernel moves over the spatial axes of [batch, channels, space...].
+// Each list has one entry for each spatial axis, or one for all of them, or none for the default.
+type Window struct {
+	Strides   []int // 1 by default
+	Dilations []int // 1 by default
+	Pads      []int // before each axis; 0 by default
+	PadsAfter []int // like Pads by default
+	// Ceil makes pooling keep a last window that reaches beyond the padding.
+	Ceil bool
+}
+
+func (w Window) geometry(x Value, groups int) *ir.Geometry {
+	count := x.Rank() - 2
+	if count < 1 {
+		Failf("%v has no spatial axis after its batch and channels", x)
+	}
+	if len(w.PadsAfter) == 0 {
+		w.PadsAfter = w.Pads
+	}
+	return &ir.Geometry{
+		Strides: perAxis("strides", w.Strides, count, 1), Dilations: perAxis("dilations", w.Dilations, count, 1),
+		Before: perAxis("pads", w.Pads, count, 0), After: perAxis("pads", w.PadsAfter, count, 0), Groups: groups,
+	}
+}
+
+// perAxis returns one value for each axis. The default is also the least that is allowed.
+func perAxis(what string, values []int, count, least int) []int {
+	switch {
+	case len(values) == 0:
+		return slices.Repeat([]int{least}, count)
+	case slices.Min(values) < least || slices.Max(values) > 1<<24:
+		Failf("%s %v must be between %d and %d", what, values, least, 1<<24)
+	case len(values) == 1:
+		return slices.Repeat(values, count)
+	case len(values) != count:
+		Failf("%s %v do not suit %d spatial axes", what, values, count)
+	}
+	return slices.Clone(values)
+}
+
+func kernelShape(x, weight Value, groups int) []int {
+	shape, static := sym.Static(operand(weight, x.DType()).Shape)
+	if !static || len(shape) != x.Rank() || groups < 1 || shape[0]%groups != 0 || slices.Contains(shape, 0) {
+		Failf("weights %v in %d groups do not suit %v: they need its rank and a fixed shape", weight, groups, x)
+	}
+	return shape
+}
+
+// Conv correlates x with weights of shape [out channels, in channels / groups, kernel...].
+func (x Value) Conv(weight Value, groups int, window Window) Value {
+	x.mustSuit(ir.Conv)
+	g, kernel := window.geometry(x, groups), kernelShape(x, weight, groups)
+	var demands trace.Demands
+	n := conform(&demands, x.node(), ir.WithSize(x.node().Shape, 1, sym.Int(kernel[1]*groups)),
+		"%v to have the %d channels that the weights %v take", x, kernel[1]*groups, weight)
+	for i, length := range n.Shape[2:] {
+		extent := (kernel[2+i]-1)*g.Dilations[i] + 1
+		demands.Add(length.Add(sym.Int(g.Before[i]+g.After[i])), ir.AtLeast, sym.Int(extent),
+			"a kernel of %d to fit in axis %d of %v", extent, 2+i, x)
+	}
+	return finish(ir.NewConv(n.DType, n, weight.node(), g), demands...)
+}
+
+// ConvTranspose is the transpose of Conv, with weights of shape
+// [in channels, out channels / groups, kernel...]. Pads remove elements from the result, and extra
+// adds some at the end of each spatial axis.
+func (x Value) ConvTranspose(weight Value, groups int, window Window, extra ...int) Value {
+	g, kernel := window.geometry(x, groups), kernelShape(x, weight, groups)
+	spatial := len(g.Strides)
+	extra = perAxis("output pads", extra, spatial, 0)
+
+	// Each phase of the stride is an ordinary convolution, with its own channels and every
+	// stride-th tap. Interleaving the phases gives the result without multiplying by inserted zeros.
+	w := weight.Reshape(groups, kernel[0]/groups, kernel[1:]).Transpose(1, 2).Flatten(0, 1)
+	halo := make([]int, spatial)
+	for i, stride := range g.Strides {
+		axis, extent := 2+i, (kernel[2+i]-1)*g.Dilations[i]+1
+		taps := (extent + stride - 1) / stride
+		w = w.Unsqueeze(axis+1).Pad(axis+1, 0, g.Dilations[i]-1, 0).Flatten(axis, axis+1)
+		w = w.Pad(axis, 0, DimOf(taps*stride).Sub(w.Size(axis)), 0)
+		shape := w.Shape()
+		w = w.Reshape(shape[:axis], taps, stride, shape[axis+1:]).Flip(axis).MoveAxis(axis+1, 1).Flatten(0, 1)
+		halo[i] = taps - 1
+	}
+	y := x.Conv(w, groups, Window{Pads: halo})
+	y = y.Reshape(y.Size(0), kernel[1]*groups, g.Strides, y.Shape()[2:])
+	for range spatial { // the next phase axis is always 2, and its spatial axis is 2+spatial
+		y = y.MoveAxis(2, 2+spatial).Flatten(1+spatial, 2+spatial)
+	}
+	for i, stride := range g.Strides {
+		length := x.Size(2 + i).Sub(1).Mul(stride).Add((kernel[2+i]-1)*g.Dilations[i] + 1 + extra[i] - g.After[i])
+		y = y.Pad(2+i, -g.Before[i], length.Sub(y.Size(2+i)), 0)
+	}
+	return y
+}
+
+// Patches returns the windows of a pooling as [batch, channels, space..., kernel...], with filler
+// wherever a window reaches beyond x. Nothing is copied, so reducing the result is a pooling.
+func (x Value) Patches(kernel []int, window Window, filler Operand) Value {
+	g := window.geometry(x, 1)
+	for i, size := range perAxis("kernel sizes", kernel, len(g.Strides), 1) {
+		after := DimOf(g.After[i])
+		if window.Ceil {
+			length, extent := x.Size(2+i).Add(g.Before[i]), (size-1)*g.Dilations[i]+1
+			// The last window must start inside the input or the padding before it.
+			last := length.Add(after).Sub(extent).CeilDiv(g.Strides[i]).Min(length.Sub(1).Div(g.Strides[i]))
+			after = after.Max(last.Mul(g.Strides[i]).Add(extent).Sub(length))
+			x = x.Pad(2+i, g.Before[i], after, filler).Windows(2+i, size, g.Strides[i], g.Dilations[i]).Narrow(2+i, 0, last.Add(1))
+			continue
+		}
+		x = x.Pad(2+i, g.Before[i], after, filler).Windows(2+i, size, g.Strides[i], g.Dilations[i])
+	}
+	return x
+}
+
+// MaxPool returns the largest element of each window.
+func (x Value) MaxPool(kernel []int, window Window) Value {
+	patches := x.Patches(kernel, window, extreme(ir.Max, x.DType()))
+	return patches.MaxOf(patches.Axes()[x.Rank():]...)
+}
+
+// AvgPool returns the mean of each window. countPads says whether padding counts as zeros.
+func (x Value) AvgPool(kernel []int, window Window, countPads bool) Value {
+	return x.inFloat32(func(x Value) Value {
+		g, patches := window.geometry(x, 1), x.Patches(kernel, window, 0)
+		counts := Full(x.DType(), 1)
+		for i, size := range perAxis("kernel sizes", kernel, len(g.Strides), 1) {
+			first, end := DimOf(g.Before[i]), x.Size(2+i).Add(g.Before[i])
+			if countPads {
+				first, end = DimOf(0), end.Add(g.After[i])
+			}
+			if !window.Ceil && (countPads || g.Before[i]+g.After[i] == 0) {
+				counts = counts.Mul(size)
+				continue
+			}
+			start := Range(0, patches.Size(2+i), 1).Mul(g.Strides[i]).Reshape(patches.Size(2+i), dims(ones(x.Rank()-3-i)))
+			tapsBefore := func(limit Dim) Value {
+				return start.Neg().Add(limit.Add(g.Dilations[i]-1)).Div(g.Dilations[i]).Clamp(0, size)
+			}
+			counts = counts.Mul(tapsBefore(end).Sub(tapsBefore(first)).Cast(x.DType()))
+		}
+		return patches.Sum(patches.Axes()[x.Rank():]...).Div(counts)
+	})
+}

@@ -1,0 +1,90 @@
+package trace
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/ir"
+)
+
+const (
+	modulePrefix   = "github.com/trident-compiler/trident/"
+	frontendPrefix = modulePrefix + "frontend"
+)
+
+// failure unwinds a trace from the first mistake to the entry point.
+type failure struct {
+	error
+	scoped bool
+}
+
+// Fail stops the trace with an error.
+func Fail(err error) { panic(&failure{error: err}) }
+
+// Failf stops the trace with a ModelError that names the op and the author's line.
+func Failf(format string, args ...any) { FailWithFix(fmt.Sprintf(format, args...), "") }
+
+// FailWithFix is Failf with advice.
+func FailWithFix(problem, fix string) {
+	origin, op := caller()
+	Fail(&diag.ModelError{Node: origin, Op: op, Problem: problem, Fix: fix})
+}
+
+// Catch, when deferred, turns whatever stopped a trace into an error, a panic in a model included.
+func Catch(err *error) {
+	if r := recover(); r != nil {
+		*err = asFailure(r).error
+	}
+}
+
+func asFailure(recovered any) *failure {
+	if f, ok := recovered.(*failure); ok {
+		return f
+	}
+	origin, op := caller()
+	return &failure{error: &diag.ModelError{Node: origin, Op: op, Problem: fmt.Sprint(recovered)}}
+}
+
+// caller returns the innermost line on the stack that is the author's, and the op that it called.
+func caller() (origin, op string) {
+	var counters [24]uintptr
+	frames := runtime.CallersFrames(counters[:runtime.Callers(3, counters[:])])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		name := frame.Function
+		ours := strings.HasPrefix(name, frontendPrefix) || strings.HasPrefix(name, modulePrefix+"internal/trace.")
+		switch {
+		case strings.HasPrefix(name, "runtime."):
+		case !ours || strings.HasSuffix(frame.File, "_test.go"):
+			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line), op
+		case strings.HasPrefix(name, frontendPrefix+"."):
+			if last := name[strings.LastIndexByte(name, '.')+1:]; last[0] >= 'A' && last[0] <= 'Z' {
+				op = last
+			}
+		}
+	}
+	return "", op
+}
+
+// Scope gives a name to the nodes that build makes, and to its mistakes. An inner name wins.
+func Scope(name string, build func() []*ir.Node) {
+	defer func() {
+		if r := recover(); r != nil {
+			f := asFailure(r)
+			if e, ok := f.error.(*diag.ModelError); ok && !f.scoped {
+				e.Node, e.Op, f.scoped = name, "", true
+			}
+			panic(f)
+		}
+	}()
+	start := ir.NextSerial()
+	reach(build(), func(n *ir.Node) bool { return n.Serial > start }, func(n *ir.Node) {
+		if info := notesOf(n); !info.scoped {
+			n.Origin, info.scoped = name, true
+		}
+	})
+}

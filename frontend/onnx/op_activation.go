@@ -1,0 +1,115 @@
+package onnx
+
+import "github.com/trident-compiler/trident/frontend"
+
+var activationOperators = table{
+	"Celu":            inFloat32(celu),
+	"Dropout":         many(dropout).noting("not in training mode, unless the ratio is 0"),
+	"Elu":             inFloat32(elu),
+	"Gelu":            one(gelu),
+	"HardSigmoid":     inFloat32(hardSigmoid),
+	"HardSwish":       inFloat32(hardSwish),
+	"Hardmax":         rowwise(hardmax),
+	"LeakyRelu":       one(leakyRelu),
+	"LogSoftmax":      rowwise(value.LogSoftmax),
+	"Mish":            inFloat32(mish),
+	"PRelu":           one(prelu),
+	"Relu":            unary(value.Relu),
+	"Selu":            inFloat32(selu),
+	"Shrink":          one(shrink),
+	"Sigmoid":         unary(value.Sigmoid),
+	"Softmax":         rowwise(value.Softmax),
+	"Softplus":        unary(value.Softplus),
+	"Softsign":        inFloat32(softsign),
+	"SwiGLU":          inFloat32(swiGLU),
+	"Swish":           inFloat32(swish),
+	"Tanh":            unary(value.Tanh),
+	"ThresholdedRelu": one(thresholdedRelu),
+}
+
+func exponentialLinear(x value, alpha float64) value {
+	return frontend.Where(x.Less(0), x.Expm1().Mul(alpha), x)
+}
+
+func elu(n *node, x value) value { return exponentialLinear(x, n.float("alpha", 1)) }
+
+func selu(n *node, x value) value {
+	return exponentialLinear(x, n.float("alpha", 1.6732632)).Mul(n.float("gamma", 1.050701))
+}
+
+func celu(n *node, x value) value {
+	alpha := n.float("alpha", 1)
+	return x.Relu().Add(x.Div(alpha).Expm1().Mul(alpha).Min(0))
+}
+
+func gelu(n *node) value {
+	return choice(n, "approximate", "none", map[string]func(value) value{"none": value.Gelu, "tanh": value.GeluTanh})(n.in(0))
+}
+
+func hardSigmoid(n *node, x value) value {
+	return x.Mul(n.float("alpha", 0.2)).Add(n.float("beta", 0.5)).Clamp(0, 1)
+}
+
+func hardSwish(_ *node, x value) value { return x.Mul(x.Mul(1.0/6).Add(0.5).Clamp(0, 1)) }
+
+func mish(_ *node, x value) value { return x.Mul(x.Softplus().Tanh()) }
+
+func softsign(_ *node, x value) value { return x.Div(x.Abs().Add(1)) }
+
+func swish(n *node, x value) value {
+	if alpha := n.float("alpha", 1); alpha != 1 {
+		return x.Mul(x.Mul(alpha).Sigmoid())
+	}
+	return x.Silu()
+}
+
+func swiGLU(n *node, gate value) value { return swish(n, gate).Mul(widened(n.in(1))) }
+
+func leakyRelu(n *node) value { return n.in(0).LeakyRelu(n.float("alpha", 0.01)) }
+
+func prelu(n *node) value {
+	x, slope := n.in(0), n.in(1)
+	if n.opset < 7 && slope.Rank() == 1 && x.Rank() > 1 {
+		slope = alongAxis(slope, 1, x)
+	}
+	return x.LeakyRelu(slope)
+}
+
+func thresholdedRelu(n *node) value {
+	return frontend.Where(n.in(0).Greater(n.float("alpha", 1)), n.in(0), 0)
+}
+
+func shrink(n *node) value {
+	x, bias, threshold := n.in(0), n.float("bias", 0), n.float("lambd", 0.5)
+	y := asFloat(x)
+	return frontend.Where(y.Less(-threshold), y.Add(bias), frontend.Where(y.Greater(threshold), y.Sub(bias), 0)).Cast(x.DType())
+}
+
+// rowwise is the row of an operator that works along one axis. Before opset 13 it works on all the
+// axes from that one to the last, taken together.
+func rowwise(op func(x value, axis int) value) operator {
+	return one(func(n *node) value {
+		x := n.in(0)
+		if n.opset >= 13 {
+			return op(x, n.int("axis", -1))
+		}
+		return op(x.Flatten(n.int("axis", min(1, x.Rank()-1)), -1), -1).Reshape(x.Shape())
+	})
+}
+
+func hardmax(x value, axis int) value {
+	positions := alongAxis(frontend.Range(0, x.Size(axis), 1), axis, x)
+	return positions.Equal(x.ArgMax(axis).Unsqueeze(axis)).Cast(x.DType())
+}
+
+func dropout(n *node) []value {
+	x := n.in(0)
+	if firstOr(n.structure("", 2), 0) != 0 && (!n.given(1) || asDoubles(n.in(1).Specialize())[0] != 0) {
+		frontend.Failf("training mode, which is random, is not supported")
+	}
+	mask := scalar(true)
+	if n.opset < 10 {
+		mask = mask.Cast(x.DType())
+	}
+	return []value{x, mask.Expand(x.Shape())}
+}

@@ -1,0 +1,188 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+var shapeOperators = table{
+	"CenterCropPad":   one(centerCropPad),
+	"Concat":          one(concat),
+	"Expand":          one(expand),
+	"Flatten":         one(flatten),
+	"Reshape":         one(reshape),
+	"ReverseSequence": one(reverseSequence),
+	"Shape":           one(shape),
+	"Size":            one(size),
+	"Slice":           one(slice),
+	"Split":           many(split),
+	"Squeeze":         one(squeeze).noting("without `axes`, a dynamic axis must be longer than 1"),
+	"Tile":            one(tile),
+	"Transpose":       one(transpose),
+	"Unsqueeze":       one(unsqueeze),
+}
+
+var dimZero, dimOne = frontend.DimOf(0), frontend.DimOf(1)
+
+func size(n *node) value { return n.in(0).Len().Value() }
+
+func shape(n *node) value {
+	sizes := n.in(0).Shape()
+	clamp := func(axis int) int {
+		if axis < 0 {
+			axis += len(sizes)
+		}
+		return min(max(axis, 0), len(sizes))
+	}
+	start := clamp(n.int("start", 0))
+	return vectorOfSizes(sizes[start:max(start, clamp(n.int("end", len(sizes))))])
+}
+
+func vectorOfSizes(sizes []dim) value {
+	if len(sizes) == 0 {
+		return vector([]int64{})
+	}
+	parts := make([]value, len(sizes))
+	for i, size := range sizes {
+		parts[i] = size.Value()
+	}
+	return frontend.Stack(0, parts...)
+}
+
+func product(sizes []dim) dim {
+	total := dimOne
+	for _, size := range sizes {
+		total = total.Mul(size)
+	}
+	return total
+}
+
+func reshape(n *node) value {
+	x, sizes := n.in(0), n.sizes("shape", 1)
+	if n.flag("allowzero") {
+		return x.Reshape(sizes)
+	}
+	for axis, size := range sizes[:min(len(sizes), x.Rank())] {
+		// A 0 copies the input's size. One that arithmetic on shapes happens to give is meant as it is.
+		if least, _ := size.Bounds(); size == dimZero || least < -1<<32 {
+			sizes[axis] = size.Add(size.Equal(0).Mul(x.Size(axis)))
+		}
+	}
+	return x.Reshape(sizes)
+}
+
+func flatten(n *node) value {
+	x, axis := n.in(0), n.int("axis", 1)
+	if axis != x.Rank() {
+		axis = position(axis, x.Rank())
+	}
+	return x.Reshape(product(x.Shape()[:axis]), product(x.Shape()[axis:]))
+}
+
+func squeeze(n *node) value {
+	x, axes := n.in(0), n.structure("axes", 1)
+	if len(axes) > 0 {
+		return x.Squeeze(axes...)
+	}
+	for axis, size := range x.Shape() {
+		if _, static := size.Static(); !static {
+			x = x.RequireAtLeast(size, 2, "each dynamic axis to be longer than 1, as it squeezes whichever axes have size 1")
+		} else if size == dimOne {
+			axes = append(axes, axis)
+		}
+	}
+	return x.Squeeze(axes...)
+}
+
+func unsqueeze(n *node) value { return n.in(0).Unsqueeze(n.structure("axes", 1)...) }
+
+func transpose(n *node) value {
+	order := n.ints("perm")
+	if len(order) == 0 {
+		order = n.in(0).Axes()
+		slices.Reverse(order)
+	}
+	return n.in(0).Permute(order...)
+}
+
+func expand(n *node) value {
+	return frontend.Broadcast(n.in(0), frontend.Full(tensor.Bool, false, n.in(1).Dims()))[0]
+}
+
+func tile(n *node) value { return n.in(0).Tile(n.in(1).Dims()) }
+
+func concat(n *node) value {
+	// PyTorch lets an empty vector join a tensor of any rank, and its exporter keeps those.
+	parts := slices.DeleteFunc(slices.Clone(n.inputs), func(x value) bool { return x.Rank() == 1 && x.Len() == dimZero })
+	if len(parts) == 0 {
+		return n.in(0)
+	}
+	return frontend.Cat(n.int("axis", 1), parts...)
+}
+
+// axesOr returns axes, or the first count axes if there are none.
+func axesOr(axes []int, count int) []int {
+	if len(axes) == 0 {
+		for axis := range count {
+			axes = append(axes, axis)
+		}
+	}
+	return axes
+}
+
+func needLength[T any](list []T, length int, what string) {
+	if len(list) != length {
+		frontend.Failf("%s has %d entries, but it needs %d", what, len(list), length)
+	}
+}
+
+func slice(n *node) value {
+	x, starts, ends, steps := n.in(0), n.sizes("starts", 1), n.sizes("ends", 2), n.sizes("", 4)
+	axes := axesOr(n.structure("axes", 3), len(starts))
+	if len(steps) == 0 {
+		steps = slices.Repeat([]dim{dimOne}, len(axes))
+	}
+	needLength(starts, len(axes), "starts")
+	needLength(ends, len(axes), "ends")
+	needLength(steps, len(axes), "steps")
+	for i, axis := range axes {
+		x = x.Slice(axis, starts[i], ends[i], steps[i])
+	}
+	return x
+}
+
+func split(n *node) []value {
+	x, axis, sizes := n.in(0), n.int("axis", 0), n.sizes("split", 1)
+	if len(sizes) == 0 {
+		rest := x.Size(axis)
+		part := rest.CeilDiv(len(n.Outputs))
+		for range len(n.Outputs) - 1 {
+			sizes = append(sizes, part.Min(rest))
+			rest = rest.Sub(part.Min(rest))
+		}
+		sizes = append(sizes, rest)
+	}
+	needLength(sizes, len(n.Outputs), "split")
+	return x.Split(axis, sizes)
+}
+
+func centerCropPad(n *node) value {
+	x, sizes := n.in(0), n.in(1).Dims()
+	axes := axesOr(n.ints("axes"), x.Rank())
+	needLength(sizes, len(axes), "shape")
+	for i, axis := range axes {
+		growth := sizes[i].Sub(x.Size(axis))
+		before := growth.Max(0).Div(2).Sub(growth.Mul(-1).Max(0).Div(2))
+		x = x.Pad(axis, before, growth.Sub(before), 0)
+	}
+	return x
+}
+
+func reverseSequence(n *node) value {
+	x, time := n.in(0), n.int("time_axis", 0)
+	steps := alongAxis(frontend.Range(0, x.Size(time), 1), time, x)
+	lengths := alongAxis(n.in(1).Cast(tensor.Int64), n.int("batch_axis", 1), x)
+	return x.TakeAlong(time, frontend.Where(steps.Less(lengths), lengths.Sub(steps).Sub(1), steps).Expand(x.Shape()))
+}

@@ -1,0 +1,142 @@
+package onnx
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+type (
+	value = frontend.Value
+	dim   = frontend.Dim
+)
+
+// A scope holds the values of one graph while it is traced.
+type scope struct {
+	module    *module
+	outer     *scope // for a subgraph, which sees the values around it
+	opsets    map[string]int
+	arguments map[string]*onnxproto.Attribute // inside a function, the attributes of its call
+	depth     int
+
+	values    map[string]value
+	sequences map[string][]value
+}
+
+// run traces g in a new scope inside s.
+func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
+	if len(inputs) != len(g.Inputs) {
+		frontend.Failf("the graph takes %d inputs, but it is given %d", len(g.Inputs), len(inputs))
+	}
+	if s.depth > onnxproto.MaxNesting {
+		frontend.Failf("functions and subgraphs are nested deeper than the limit of %d", onnxproto.MaxNesting)
+	}
+	inner := &scope{
+		module: s.module, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1,
+		values: make(map[string]value, len(g.Nodes)), sequences: map[string][]value{},
+	}
+	for i, in := range g.Inputs {
+		inner.values[in.Name] = inputs[i]
+	}
+	for _, t := range g.Initializers {
+		inner.values[t.Name] = frontend.Scope(fmt.Sprintf("initializer %q", t.Name), func() []value { return []value{constantOf(t, t.Name)} })[0]
+	}
+	for _, n := range g.Nodes {
+		frontend.Scope(describe(n), func() []value { return inner.apply(n) })
+	}
+	outputs := make([]value, len(g.Outputs))
+	for i, name := range g.Outputs {
+		if outputs[i] = inner.value(name); outputs[i].IsZero() {
+			frontend.Failf("the output %q is not a tensor", name)
+		}
+	}
+	return outputs
+}
+
+// value returns the zero Value for an omitted input and for a sequence.
+func (s *scope) value(name string) value {
+	for ; s != nil && name != ""; s = s.outer {
+		if v, ok := s.values[name]; ok {
+			return v
+		}
+	}
+	return value{}
+}
+
+func (s *scope) apply(proto *onnxproto.Node) (results []value) {
+	n := &node{Node: proto, scope: s, opset: cmp.Or(s.opsets[proto.Domain], 1), inputs: make([]value, len(proto.Inputs))}
+	for i, name := range proto.Inputs {
+		n.inputs[i] = s.value(name)
+	}
+	if op, function := s.module.resolve(proto); function != nil {
+		results = n.call(function)
+	} else {
+		results = op.build(n)
+	}
+	for i, name := range proto.Outputs {
+		if i < len(results) {
+			s.values[name] = results[i]
+		} else if name != "" {
+			frontend.Failf("output %d, %q, is not supported", i, name)
+		}
+	}
+	return results
+}
+
+// call traces one of the model's own functions in place.
+func (n *node) call(f *onnxproto.Function) []value {
+	callee := &scope{
+		module: n.scope.module, depth: n.scope.depth,
+		opsets: maps.Clone(n.scope.opsets), arguments: map[string]*onnxproto.Attribute{},
+	}
+	maps.Copy(callee.opsets, f.Opsets)
+	for _, a := range f.Defaults {
+		callee.arguments[a.Name] = a
+	}
+	for _, a := range n.Attributes {
+		if given := n.scope.substitute(a); given != nil {
+			callee.arguments[a.Name] = given
+		}
+	}
+	omitted := make([]value, max(len(f.Body.Inputs)-len(n.inputs), 0))
+	return callee.run(&f.Body, append(n.inputs, omitted...))
+}
+
+// substitute returns the attribute that a stands for, which is nil if the function's caller left it out.
+func (s *scope) substitute(a *onnxproto.Attribute) *onnxproto.Attribute {
+	if a.Ref != "" {
+		return s.arguments[a.Ref]
+	}
+	return a
+}
+
+// constantOf returns a tensor of the file, as a weight if it is given a name.
+func constantOf(t *onnxproto.Tensor, name string) value {
+	if t.Values != nil {
+		values, indices := constantOf(t.Values, name), constantOf(t.Indices, "")
+		dense := frontend.Full(values.DType(), 0, t.Shape)
+		if indices.Rank() == 1 {
+			return dense.Flatten(0, -1).PutAt(frontend.Replace, values, indices).Reshape(t.Shape)
+		}
+		return dense.PutAt(frontend.Replace, values, unstack(indices, -1)...)
+	}
+	v := frontend.Weight(name, t.Data)
+	if v.IsZero() {
+		frontend.Failf("a tensor of type %v and rank %d is not supported", t.Element, len(t.Shape))
+	}
+	return v
+}
+
+func scalar[T tensor.Element](x T) value {
+	t, _ := tensor.Of([]T{x})
+	return frontend.Const(t)
+}
+
+func vector[T tensor.Element](elements []T) value {
+	t, _ := tensor.Of(elements, len(elements))
+	return frontend.Const(t)
+}

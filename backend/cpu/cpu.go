@@ -1,0 +1,83 @@
+// Package cpu is the back end that runs on the host's processors, in Go and generated assembly.
+// Programs reach it through a target, and have no need to import it.
+package cpu
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/backend/cpu/internal/step"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+type device struct {
+	kernels *kernel.Set
+	limit   int // on threads, or 0 to follow GOMAXPROCS
+}
+
+// New returns the host as a device, with the fastest kernels that its processor can run.
+func New(t target.Target) (backend.Device, error) {
+	if t.Threads < 0 {
+		return nil, fmt.Errorf("the number of threads is %d, but must be positive, or 0 to follow GOMAXPROCS", t.Threads)
+	}
+	return &device{kernel.Available()[0], t.Threads}, nil
+}
+
+func (d *device) threads() int {
+	if d.limit > 0 {
+		return d.limit
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+func (d *device) Name() string {
+	if d.threads() == 1 {
+		return fmt.Sprintf("cpu (%s, 1 thread)", d.kernels.Name)
+	}
+	return fmt.Sprintf("cpu (%s, %d threads)", d.kernels.Name, d.threads())
+}
+
+func (d *device) Runs(n *ir.Node) bool {
+	if n.Op == ir.ArgSort || n.Op == ir.Suppress {
+		return true
+	}
+	if n.Op == ir.Conv && len(n.Geometry.Strides) > 3 {
+		return false
+	}
+	for _, arg := range n.Args {
+		if arg.DType != tensor.Float32 {
+			return false
+		}
+	}
+	return n.Op.Class() == ir.Coarse && n.DType == tensor.Float32
+}
+
+func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cache) ([]backend.Executable, error) {
+	compiler, constants := step.NewCompiler(d.kernels, d.threads()), map[*plan.Buffer][]byte{}
+	executables := make([]backend.Executable, len(runs))
+	for i, steps := range runs {
+		e := &executable{}
+		for _, s := range steps {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			compiled, err := compiler.Compile(s)
+			if err != nil {
+				return nil, err
+			}
+			e.add(compiled, constants)
+		}
+		executables[i] = e
+	}
+	return executables, nil
+}
+
+func (d *device) NewStream() (backend.Stream, error) { return &stream{device: d}, nil }
+
+func (d *device) Close() error { return nil }

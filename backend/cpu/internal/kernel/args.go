@@ -1,0 +1,56 @@
+package kernel
+
+import "unsafe"
+
+// The assembly takes the layout of these types from this file, which therefore stands alone.
+
+// A Tile is a matrix in memory. Its strides are in bytes; 0 repeats a row or a column.
+type Tile struct {
+	P        unsafe.Pointer
+	Row, Col int
+}
+
+// Operands are the arguments of a [Func]. Rows and Cols are positive. Rows are done in order, so
+// a Dst that is also A, with a Row of 0, folds the rows of B.
+type Operands struct {
+	Dst, A, B, C Tile
+	Rows, Cols   int
+}
+
+// A Product is Dst = A x B in float32, summed in order of depth, and then finished by each of the
+// optional stages in turn. Every stage rounds as the elementwise op does. All tiles are dense along
+// their rows.
+type Product struct {
+	Dst, A, B         Tile
+	Rows, Cols, Depth int
+
+	Partial  Tile           // add: the sum over earlier depths
+	Scale    unsafe.Pointer // multiply: one for each column
+	Bias     unsafe.Pointer // add: one for each column
+	Residual Tile           // add
+	Rectify  bool           // the larger of the value and 0
+
+	// Ahead is memory that a later product will read. It is fetched into the cache meanwhile,
+	// AheadStep bytes for each unit of depth. It need not be valid.
+	Ahead     uintptr
+	AheadStep int
+}
+
+// A Window is a depthwise convolution over a run of pixels, which are the rows of Dst and Src:
+// Dst = the sum, in order, of Src * Weights at each tap.
+type Window struct {
+	Dst, Src         Tile
+	Weights          unsafe.Pointer
+	Taps             []Tap
+	Pixels, Channels int
+}
+
+// A Tap holds byte offsets from a Window's Src and Weights.
+type Tap struct{ Src, Weights int }
+
+// A Row is a run of float32 elements that is normalised. Len is positive.
+type Row struct {
+	Dst, Src     unsafe.Pointer
+	Len          int
+	Shift, Scale float32
+}

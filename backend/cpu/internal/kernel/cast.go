@@ -1,0 +1,97 @@
+package kernel
+
+import (
+	"github.com/trident-compiler/trident/internal/number"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// Cast returns the kernel that converts A as tensor.Convert does.
+func (s *Set) Cast(from, to tensor.DType) Func {
+	if from == to {
+		return s.Move(from.Size())
+	}
+	switch from {
+	case tensor.Float32:
+		return castFloat(to, castNumber[float32](to), func(x float32) float64 { return float64(x) })
+	case tensor.Float64:
+		return castFloat(to, castNumber[float64](to), func(x float64) float64 { return x })
+	case tensor.Float16:
+		return castFloat(to, nil, func(x uint16) float64 { return float64(number.FromHalf(x)) })
+	case tensor.BFloat16:
+		return castFloat(to, nil, func(x uint16) float64 { return float64(number.FromBFloat(x)) })
+	case tensor.Int8:
+		return castNumber[int8](to)
+	case tensor.Int16:
+		return castNumber[int16](to)
+	case tensor.Int32:
+		return castNumber[int32](to)
+	case tensor.Int64:
+		return castNumber[int64](to)
+	case tensor.Uint16:
+		return castNumber[uint16](to)
+	case tensor.Uint32:
+		return castNumber[uint32](to)
+	case tensor.Uint64:
+		return castNumber[uint64](to)
+	}
+	return castNumber[uint8](to)
+}
+
+// castFloat converts from a float type. It uses native, if there is one, except for integer
+// results, which Go leaves to the platform when they are out of range.
+func castFloat[S any](to tensor.DType, native Func, widen func(S) float64) Func {
+	switch {
+	case native != nil && !to.IsInteger():
+		return native
+	case to == tensor.Float32:
+		return unary(func(x S) float32 { return float32(widen(x)) })
+	case to == tensor.Float64:
+		return unary(widen)
+	case to == tensor.Float16:
+		return unary(func(x S) uint16 { return number.ToHalf(float32(widen(x))) })
+	case to == tensor.BFloat16:
+		return unary(func(x S) uint16 { return number.ToBFloat(float32(widen(x))) })
+	case to == tensor.Bool:
+		return unary(func(x S) bool { return widen(x) != 0 })
+	case to == tensor.Uint64:
+		return unary(func(x S) uint64 { return number.ToUint64(widen(x)) })
+	case to.Size() == 1:
+		return unary(func(x S) int8 { return int8(number.ToInt64(widen(x))) })
+	case to.Size() == 2:
+		return unary(func(x S) int16 { return int16(number.ToInt64(widen(x))) })
+	case to.Size() == 4:
+		return unary(func(x S) int32 { return int32(number.ToInt64(widen(x))) })
+	}
+	return unary(func(x S) int64 { return number.ToInt64(widen(x)) })
+}
+
+func castNumber[S numeric](to tensor.DType) Func {
+	switch {
+	case to == tensor.Float32:
+		return convert[S, float32]
+	case to == tensor.Float64:
+		return convert[S, float64]
+	case to == tensor.Float16:
+		return unary(func(x S) uint16 { return number.ToHalf(float32(float64(x))) })
+	case to == tensor.BFloat16:
+		return unary(func(x S) uint16 { return number.ToBFloat(float32(float64(x))) })
+	case to == tensor.Bool:
+		return unary(func(x S) bool { return x != 0 })
+	case to.Size() == 1:
+		return convert[S, int8]
+	case to.Size() == 2:
+		return convert[S, int16]
+	case to.Size() == 4:
+		return convert[S, int32]
+	}
+	return convert[S, int64]
+}
+
+func convert[S, D numeric](o *Operands) {
+	for r := range o.Rows {
+		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
+		for c := range o.Cols {
+			*at[D](dst, c) = D(*at[S](a, c))
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package kernel
+
+import "unsafe"
+
+// Move returns the kernel of Dst = A, for elements of a size and tiles with any strides.
+func (s *Set) Move(size int) Func {
+	switch size {
+	case 1:
+		return move[uint8]
+	case 2:
+		return move[uint16]
+	case 4:
+		return s.Move32
+	}
+	return move[uint64]
+}
+
+// Move32 is the kernel that Move returns for elements of four bytes.
+func (s *Set) Move32(o *Operands) {
+	switch {
+	case s.move == nil || o.Dst.Col != 4:
+		move[uint32](o)
+	case o.A.Col == 4 || o.A.Col == 0:
+		s.move(o)
+	case o.A.Row == 4 && o.Rows >= 8 && o.Cols >= 8:
+		s.moveTransposed(o)
+	default:
+		move[uint32](o)
+	}
+}
+
+// moveTransposed covers a ragged edge with blocks that overlap the others.
+func (s *Set) moveTransposed(o *Operands) {
+	dst, src, rows, cols := o.Dst, o.A, o.Rows, o.Cols
+	for _, r := range [2][2]int{{0, rows &^ 7}, {rows - 8, 8 * min(rows&7, 1)}} {
+		for _, c := range [2][2]int{{0, cols &^ 7}, {cols - 8, 8 * min(cols&7, 1)}} {
+			if r[1] > 0 && c[1] > 0 {
+				o.Dst, o.A, o.Rows, o.Cols = dst.At(r[0], c[0]), src.At(r[0], c[0]), r[1], c[1]
+				s.transpose(o)
+			}
+		}
+	}
+	o.Dst, o.A, o.Rows, o.Cols = dst, src, rows, cols
+}
+
+func move[T any](o *Operands) {
+	size := int(unsafe.Sizeof(*new(T)))
+	for r := range o.Rows {
+		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
+		if dst.Col == size && a.Col == size && o.Cols > 4 {
+			copy(unsafe.Slice((*T)(dst.P), o.Cols), unsafe.Slice((*T)(a.P), o.Cols))
+			continue
+		}
+		for c := range o.Cols {
+			*at[T](dst, c) = *at[T](a, c)
+		}
+	}
+}
+
+// Select returns the kernel of Dst = B where the bool A holds and C elsewhere, for elements of a size.
+func (s *Set) Select(size int) Func {
+	mixed, move := choose[uint64], s.Move(size)
+	switch size {
+	case 1:
+		mixed = choose[uint8]
+	case 2:
+		mixed = choose[uint16]
+	case 4:
+		mixed = choose[uint32]
+	}
+	return func(o *Operands) {
+		if o.A.Col != 0 || o.Cols < 8 {
+			mixed(o)
+			return
+		}
+		// Runs of whole rows come from one side, as in padding and concatenation.
+		all := *o
+		for start, end := 0, 0; start < all.Rows; start = end {
+			side, condition := all.C, *Element[uint8](all.A, start, 0)
+			if condition != 0 {
+				side = all.B
+			}
+			for end < all.Rows && *Element[uint8](all.A, end, 0) == condition {
+				end++
+			}
+			o.Dst, o.A, o.Rows = all.Dst.At(start, 0), side.At(start, 0), end-start
+			move(o)
+		}
+		*o = all
+	}
+}
+
+func choose[T integer](o *Operands) {
+	for r := range o.Rows {
+		dst, condition, yes, no := o.Dst.At(r, 0), o.A.At(r, 0), o.B.At(r, 0), o.C.At(r, 0)
+		for c := range o.Cols {
+			x, y := *at[T](no, c), *at[T](yes, c)
+			if *at[uint8](condition, c) != 0 {
+				x = y
+			}
+			*at[T](dst, c) = x
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package kernel
+
+import (
+	"math"
+	"unsafe"
+)
+
+// A conversion to float32 around a product below keeps the compiler from contracting it into an fma.
+
+var portable = &Set{
+	Name: "portable", Lanes: 4, Panel: 4,
+	Multiply: multiply, Filter: filter,
+	Sum: sum, SumSquares: sumSquares, Largest: largest, Exponentiate: exponentiate, Rescale: rescale,
+}
+
+func floats(p unsafe.Pointer, count int) []float32 { return unsafe.Slice((*float32)(p), count) }
+
+func multiply(p *Product) {
+	for row := 0; row < p.Rows; row += 2 {
+		second := min(row+1, p.Rows-1)
+		upper, lower := floats(p.A.At(row, 0).P, p.Depth), floats(p.A.At(second, 0).P, p.Depth)
+		var u0, u1, u2, u3, l0, l1, l2, l3 float32
+		for k, u := range upper {
+			b, l := Element[[4]float32](p.B, k, 0), lower[k]
+			u0, u1, u2, u3 = u0+u*b[0], u1+u*b[1], u2+u*b[2], u3+u*b[3]
+			l0, l1, l2, l3 = l0+l*b[0], l1+l*b[1], l2+l*b[2], l3+l*b[3]
+		}
+		p.finish(row, [4]float32{u0, u1, u2, u3})
+		if second != row {
+			p.finish(second, [4]float32{l0, l1, l2, l3})
+		}
+	}
+}
+
+func (p *Product) finish(row int, sums [4]float32) {
+	for col, x := range sums[:p.Cols] {
+		if p.Partial.P != nil {
+			x += *Element[float32](p.Partial, row, col)
+		}
+		if p.Scale != nil {
+			x = float32(x * floats(p.Scale, p.Cols)[col])
+		}
+		if p.Bias != nil {
+			x += floats(p.Bias, p.Cols)[col]
+		}
+		if p.Residual.P != nil {
+			x += *Element[float32](p.Residual, row, col)
+		}
+		if p.Rectify {
+			x = max(x, 0)
+		}
+		*Element[float32](p.Dst, row, col) = x
+	}
+}
+
+func filter(w *Window) {
+	for pixel := range w.Pixels {
+		sums := floats(w.Dst.At(pixel, 0).P, w.Channels)
+		clear(sums)
+		for _, tap := range w.Taps {
+			src := floats(unsafe.Add(w.Src.P, pixel*w.Src.Row+tap.Src), w.Channels)
+			for c, weight := range floats(unsafe.Add(w.Weights, tap.Weights), w.Channels) {
+				sums[c] += src[c] * weight
+			}
+		}
+	}
+}
+
+func sum(r *Row) float32 {
+	total := 0.0
+	for _, x := range floats(r.Src, r.Len) {
+		total += float64(x)
+	}
+	return float32(total)
+}
+
+func sumSquares(r *Row) float32 {
+	total := 0.0
+	for _, x := range floats(r.Src, r.Len) {
+		total += float64(x-r.Shift) * float64(x-r.Shift)
+	}
+	return float32(total)
+}
+
+func largest(r *Row) float32 {
+	result := float32(math.Inf(-1))
+	for _, x := range floats(r.Src, r.Len) {
+		if x > result {
+			result = x
+		}
+	}
+	return result
+}
+
+func exponentiate(r *Row) float32 {
+	dst, total := floats(r.Dst, r.Len), 0.0
+	for i, x := range floats(r.Src, r.Len) {
+		e := math.Exp(float64(x - r.Shift))
+		dst[i], total = float32(e), total+e
+	}
+	return float32(total)
+}
+
+func rescale(r *Row) {
+	dst := floats(r.Dst, r.Len)
+	for i, x := range floats(r.Src, r.Len) {
+		dst[i] = (x - r.Shift) * r.Scale
+	}
+}

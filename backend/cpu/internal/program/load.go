@@ -1,0 +1,204 @@
+package program
+
+import (
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/diag"
+)
+
+// A coverage says how much of a tile some guards admit.
+type coverage uint8
+
+const (
+	none coverage = iota
+	some
+	all
+)
+
+// cover also returns the directions in which admission varies, as the strides of spread.
+func (f *Frame) cover(guards []guard) (c coverage, spread kernel.Tile) {
+	c = all
+	for _, g := range guards {
+		p := f.locate(g.view)
+		switch lo, hi := p.extent(f.rows, f.cols); {
+		case hi < 0 || lo >= g.limit:
+			return none, kernel.Tile{}
+		case lo < 0 || hi >= g.limit:
+			c, spread.Row, spread.Col = some, spread.Row|p.row, spread.Col|p.col
+		}
+	}
+	return c, spread
+}
+
+// admitted returns the first of a row's cols columns that guards admit, and the end of them.
+func (f *Frame) admitted(guards []guard, row, cols int) (start, end int) {
+	end = cols
+	for _, g := range guards {
+		p := f.locate(g.view).at(row, 0)
+		if p.col < 0 { // mirror the range, so that values grow along the row
+			p.start, p.col = g.limit-1-p.start, -p.col
+		}
+		switch {
+		case p.start >= g.limit || p.start < 0 && p.col == 0:
+			return 0, 0
+		case p.col > 0:
+			start = max(start, (p.col-1-p.start)/p.col)
+			end = min(end, (g.limit-p.start+p.col-1)/p.col)
+		}
+	}
+	return min(start, end), end
+}
+
+// band returns the admitted columns of a row, and how many rows from it on admit the same.
+func (f *Frame) band(guards []guard, row, rows, cols int) (start, end, height int) {
+	start, end = f.admitted(guards, row, cols)
+	for height = 1; row+height < rows; height++ {
+		if s, e := f.admitted(guards, row+height, cols); s != start || e != end {
+			break
+		}
+	}
+	return start, end, height
+}
+
+func (f *Frame) load(s *step, into kernel.Tile) kernel.Tile {
+	covered, spread := f.cover(s.guards)
+	if covered == none {
+		return kernel.Zeros()
+	}
+	data, p := f.Memory[s.Buffer.ID], f.locate(s.view)
+	spread.Row, spread.Col = spread.Row|p.row, spread.Col|p.col
+	if len(s.Args) > 0 {
+		return f.gather(s, p, spread, into)
+	}
+	if covered == all {
+		src := p.tile(data, s.size, f.rows, f.cols)
+		if p.col == 0 || p.col == 1 {
+			return src
+		}
+		dst, rows, cols := f.result(s, spread, into)
+		f.copy(s, dst, src, rows, cols)
+		return dst
+	}
+	dst, rows, cols := f.result(s, spread, into)
+	for row := 0; row < rows; {
+		start, end, height := f.band(s.guards, row, rows, cols)
+		f.clearOutside(s, dst.At(row, 0), height, cols, start, end)
+		if start < end {
+			f.copy(s, dst.At(row, start), p.at(row, start).tile(data, s.size, height, end-start), height, end-start)
+		}
+		row += height
+	}
+	return dst
+}
+
+func (f *Frame) clearOutside(s *step, dst kernel.Tile, rows, cols, start, end int) {
+	if start > 0 {
+		f.copy(s, dst, kernel.Zeros(), rows, start)
+	}
+	if end < cols {
+		f.copy(s, dst.At(0, end), kernel.Zeros(), rows, cols-end)
+	}
+}
+
+func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
+	data, index := f.Memory[s.Buffer.ID], f.values[s.Args[0]]
+	if len(data) == 0 { // no index is good, and a CheckIndex has said so
+		return kernel.Zeros()
+	}
+	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | index.Row, Col: spread.Col | index.Col}, into)
+	for row := range rows {
+		start, end := f.admitted(s.guards, row, cols)
+		f.clearOutside(s, dst.At(row, 0), 1, cols, start, end)
+		if start == end {
+			continue
+		}
+		from, to, indices, count := p.at(row, start), dst.At(row, start), index.At(row, start), end-start
+		switch {
+		case index.Col == 0:
+			from.start += int(*(*int64)(indices.P)) * s.stride
+			f.copy(s, to, from.tile(data, s.size, 1, count), 1, count)
+		case s.size == 1:
+			gatherRow(to, data, from, indices, s.stride, count)
+		case s.size == 2:
+			gatherRow(to, kernel.Slice[uint16](data), from, indices, s.stride, count)
+		case s.size == 4:
+			gatherRow(to, kernel.Slice[uint32](data), from, indices, s.stride, count)
+		default:
+			gatherRow(to, kernel.Slice[uint64](data), from, indices, s.stride, count)
+		}
+	}
+	return dst
+}
+
+func gatherRow[T any](dst kernel.Tile, data []T, from plane, indices kernel.Tile, stride, count int) {
+	for c := range count {
+		*kernel.Element[T](dst, 0, c) = data[from.start+c*from.col+int(*kernel.Element[int64](indices, 0, c))*stride]
+	}
+}
+
+func (f *Frame) position(s *step) kernel.Tile {
+	p := f.locate(s.view)
+	dst, rows, cols := f.result(s, kernel.Tile{Row: p.row, Col: p.col}, kernel.Tile{})
+	for row := range rows {
+		for col := range cols {
+			*kernel.Element[int64](dst, row, col) = int64(p.at(row, col).start)
+		}
+	}
+	return dst
+}
+
+func (f *Frame) inside(s *step) kernel.Tile {
+	covered, spread := f.cover(s.guards)
+	if covered == none {
+		return kernel.Zeros()
+	}
+	dst, rows, cols := f.result(s, spread, kernel.Tile{})
+	for row := range rows {
+		start, end := f.admitted(s.guards, row, cols)
+		for col := range cols {
+			*kernel.Element[bool](dst, row, col) = start <= col && col < end
+		}
+	}
+	return dst
+}
+
+func (f *Frame) checkIndex(s *step) kernel.Tile {
+	covered, spread := f.cover(s.guards)
+	if covered == none {
+		return kernel.Zeros()
+	}
+	src, limit := f.values[s.Args[0]], int64(s.limit)
+	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | src.Row, Col: spread.Col | src.Col}, kernel.Tile{})
+	for row := range rows {
+		start, end := f.admitted(s.guards, row, cols)
+		for col := range cols {
+			index := *kernel.Element[int64](src, row, col)
+			switch {
+			case col < start || col >= end:
+				index = 0
+			case index < -limit || index >= limit:
+				f.report(s, index, row, col)
+				index = 0
+			case index < 0:
+				index += limit
+			}
+			*kernel.Element[int64](dst, row, col) = index
+		}
+	}
+	return dst
+}
+
+func (f *Frame) report(s *step, index int64, row, col int) {
+	position := 0
+	for axis, size := range f.loop.Shape {
+		position = position*size + f.Index[axis]
+		switch axis {
+		case f.loop.RowAxis:
+			position += row
+		case f.loop.ColAxis:
+			position += col
+		}
+	}
+	if f.Fault == nil || position < f.FaultAt {
+		f.Fault, f.FaultAt = &diag.IndexError{Node: s.Origin, Index: index, Size: int64(s.limit)}, position
+	}
+}

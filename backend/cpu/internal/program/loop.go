@@ -1,0 +1,182 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+)
+
+// A Loop is a program at concrete sizes. Its axes may be rearranged until it first runs.
+type Loop struct {
+	Shape []int
+	// RowAxis and ColAxis are the axes that a tile spans.
+	RowAxis, ColAxis int
+
+	code   *Code
+	steps  []step
+	views  []*view
+	output *view // or nil
+	target int   // the buffer of output
+}
+
+// A step is an instruction at concrete sizes.
+type step struct {
+	*instr
+	kind   plan.Kind // the instruction's, unless a Head has taken its work
+	skip   bool
+	view   *view
+	guards []guard
+	stride int // of a Load's index
+	limit  int // of a CheckIndex
+}
+
+type view struct {
+	offset  int
+	strides []int
+}
+
+type guard struct {
+	*view
+	limit int
+}
+
+// Bind returns the loop over the program's shape. If there is an output, the loop stores to it.
+func (c *Code) Bind(sizes []int64, output *plan.Operand) *Loop {
+	l := &Loop{Shape: sym.EvalAll(c.source.Shape, sizes), code: c, steps: make([]step, len(c.instrs))}
+	bind := func(v plan.View) *view {
+		bound := &view{int(v.Offset.Eval(sizes)), sym.EvalAll(v.Strides, sizes)}
+		for axis, size := range l.Shape {
+			if size == 1 {
+				bound.strides[axis] = 0
+			}
+		}
+		l.views = append(l.views, bound)
+		return bound
+	}
+	for i := range c.instrs {
+		in := &c.instrs[i]
+		s := step{instr: in, kind: in.Kind, stride: int(in.Stride.Eval(sizes)), limit: int(in.Limit.Eval(sizes))}
+		if in.HasView() {
+			s.view = bind(in.View)
+		}
+		for _, g := range in.Guards {
+			s.guards = append(s.guards, guard{bind(g.View), int(g.Limit.Eval(sizes))})
+		}
+		l.steps[i] = s
+	}
+	if output != nil {
+		l.output, l.target = bind(output.View), output.Buffer.ID
+	}
+	return l
+}
+
+// Count returns the number of positions.
+func (l *Loop) Count() int { return Product(l.Shape) }
+
+// Cost estimates the work at each position, in cheap operations.
+func (l *Loop) Cost() int {
+	cost := 1
+	for _, s := range l.steps {
+		if cost++; s.kind == plan.Apply && s.Op.Info().Costly {
+			cost += 8
+		}
+	}
+	return cost
+}
+
+// Product multiplies sizes.
+func Product(sizes []int) int {
+	product := 1
+	for _, size := range sizes {
+		product *= size
+	}
+	return product
+}
+
+// Merge replaces the axes from start up to end by as few as visit the same elements in the same
+// order, but by at least one, and returns their new end. Tiles then span the last two axes.
+func (l *Loop) Merge(start, end int) int {
+	l.Shape = slices.Insert(l.Shape, start, 1)
+	for _, v := range l.views {
+		v.strides = slices.Insert(v.strides, start, 0)
+	}
+	for axis := end; axis > start; axis-- {
+		outer, inner := axis-1, axis
+		uneven := func(v *view) bool { return v.strides[outer] != v.strides[inner]*l.Shape[inner] }
+		switch {
+		case l.Shape[inner] == 1:
+			l.remove(inner)
+		case l.Shape[outer] == 1 || !slices.ContainsFunc(l.views, uneven):
+			l.Shape[inner] *= l.Shape[outer]
+			l.remove(outer)
+		default:
+			continue
+		}
+		end--
+	}
+	l.RowAxis, l.ColAxis = len(l.Shape)-2, len(l.Shape)-1
+	return end + 1
+}
+
+// MergeRows makes the loop a matrix whose columns are its last axis.
+func (l *Loop) MergeRows() *Loop {
+	l.Merge(0, len(l.Shape)-1)
+	return l
+}
+
+func (l *Loop) remove(axis int) {
+	l.Shape = slices.Delete(l.Shape, axis, axis+1)
+	for _, v := range l.views {
+		v.strides = slices.Delete(v.strides, axis, axis+1)
+	}
+}
+
+func (l *Loop) moveToEnd(axis int) {
+	rotate := func(items []int) {
+		item := items[axis]
+		copy(items[axis:], items[axis+1:])
+		items[len(items)-1] = item
+	}
+	rotate(l.Shape)
+	for _, v := range l.views {
+		rotate(v.strides)
+	}
+}
+
+// Scattered counts the loads that are neither dense nor constant along an axis.
+func (l *Loop) Scattered(axis int) int {
+	count := 0
+	for _, s := range l.steps {
+		if s.kind == plan.Load && s.view.strides[axis] != 0 && s.view.strides[axis] != 1 {
+			count++
+		}
+	}
+	return count
+}
+
+// Arrange orders the axes of a loop whose positions may be visited in any order: the columns go
+// where the output is dense, and the rows where a transposed load is. It reports whether there is
+// such a load, in which case tiles should be about square.
+func (l *Loop) Arrange() (transposed bool) {
+	const short = 8 // a row that is not worth a kernel's setting up
+	l.Merge(0, len(l.Shape))
+	if axis := slices.Index(l.output.strides, 1); axis >= 0 {
+		l.moveToEnd(axis)
+	}
+	rows, last := -1, len(l.Shape)-1
+	for _, s := range l.steps {
+		if s.kind == plan.Load && s.view.strides[last] != 0 && s.view.strides[last] != 1 {
+			rows = max(rows, slices.Index(s.view.strides, 1))
+		}
+	}
+	if rows >= 0 {
+		l.moveToEnd(rows)
+		l.moveToEnd(last - 1)
+	}
+	if last > 0 && l.Shape[last] < short && l.Shape[last-1] > short {
+		l.moveToEnd(last - 1)
+	}
+	l.MergeRows()
+	return rows >= 0
+}

@@ -1,0 +1,118 @@
+// Package step runs each kind of step of a plan: it cuts the work into tasks that suit the caches,
+// and hands their innermost loops to package kernel.
+//
+// How the work is cut may depend on the number of threads. The order in which any one result is
+// summed never does.
+package step
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/backend/cpu/internal/program"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+)
+
+// A Compiled step is immutable.
+type Compiled struct {
+	Tactic  string
+	Scratch sym.Expr // bytes
+	// Buffers holds those that must be in the Machine's memory while the step runs.
+	Buffers []*plan.Buffer
+
+	source             plan.Step
+	kernels            *kernel.Set
+	prologue, epilogue *program.Code
+	packed             []float32 // the weights, if they are constant
+}
+
+// A Bound step has concrete sizes. One Machine runs it at a time.
+type Bound interface {
+	run(m *Machine)
+}
+
+// A kind is how one op is run.
+type kind struct {
+	tactic string
+	bind   func(c *Compiled, sizes []int64) Bound
+	// weights, for an op that has some, describes the second input.
+	weights func(c *Compiled) weightSpec
+}
+
+var kinds = map[ir.Op]kind{
+	plan.Map:     {tactic: "map", bind: bindMap},
+	ir.Reduce:    {tactic: "reduce", bind: bindReduce},
+	ir.Norm:      {tactic: "rows", bind: bindRows},
+	ir.Softmax:   {tactic: "rows", bind: bindRows},
+	ir.MatMul:    {tactic: "gemm", bind: bindMatMul, weights: matMulWeights},
+	ir.Conv:      {tactic: "conv", bind: bindConv, weights: convWeights},
+	ir.Attention: {tactic: "attention", bind: bindAttention},
+	ir.Scan:      {tactic: "scan", bind: bindScan},
+	ir.ArgSort:   {tactic: "sort", bind: bindArgSort},
+	ir.Suppress:  {tactic: "suppress", bind: bindSuppress},
+	ir.Scatter:   {tactic: "scatter", bind: bindScatter},
+}
+
+// A Compiler compiles the steps of one engine, which share their packed weights.
+type Compiler struct {
+	kernels *kernel.Set
+	machine *Machine
+	packed  map[packKey][]float32
+}
+
+// NewCompiler returns a compiler that packs weights on the given number of threads.
+func NewCompiler(kernels *kernel.Set, threads int) *Compiler {
+	return &Compiler{kernels, &Machine{Threads: threads}, map[packKey][]float32{}}
+}
+
+// Compile prepares a step.
+func (c *Compiler) Compile(s *plan.Step) (*Compiled, error) {
+	k, ok := kinds[s.Op]
+	if !ok {
+		return nil, fmt.Errorf("%s: the CPU has no kernel for %s", s.Origin, s.Kind())
+	}
+	out := &Compiled{Tactic: k.tactic, source: *s, kernels: c.kernels}
+	if s.Prologue != nil {
+		out.prologue = program.Compile(s.Prologue, c.kernels)
+	}
+	if s.Epilogue != nil {
+		out.epilogue = program.Compile(s.Epilogue, c.kernels)
+	}
+	if k.weights != nil {
+		if err := c.prepareWeights(out, k.weights(out)); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Origin, err)
+		}
+	}
+	out.Tactic += "/" + c.kernels.Name
+	out.Buffers = []*plan.Buffer{s.Output.Buffer}
+	out.source.Reads(func(b *plan.Buffer) {
+		if b != nil && !slices.Contains(out.Buffers, b) {
+			out.Buffers = append(out.Buffers, b)
+		}
+	})
+	return out, nil
+}
+
+// Bind fixes the sizes of a step. It returns nil if the step then has no results.
+func (c *Compiled) Bind(sizes []int64) Bound {
+	if slices.Contains(sym.EvalAll(c.source.Output.Shape, sizes), 0) {
+		return nil
+	}
+	return kinds[c.source.Op].bind(c, sizes)
+}
+
+// bindEpilogue returns the epilogue as a matrix.
+func (c *Compiled) bindEpilogue(sizes []int64) *program.Loop {
+	return c.epilogue.Bind(sizes, &c.source.Output).MergeRows()
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }
+
+// evenly returns the multiple of unit that cuts total into the fewest pieces of about most or less.
+func evenly(total, most, unit int) int {
+	return roundUp(ceilDiv(total, ceilDiv(total, max(most, 1))), unit)
+}

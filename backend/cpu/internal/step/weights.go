@@ -1,0 +1,99 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A packing rearranges weights into the form that a kernel reads. Constants are packed once, when
+// they are compiled; other weights go to the step's scratch space on each run. Either way the
+// arithmetic is the same.
+type packing interface {
+	tactic() string
+	size() int // in elements
+	tasks() int
+	pack(w *worker, dst []float32, src []byte, task int)
+}
+
+// A weightSpec describes the second input of a MatMul or a Conv.
+type weightSpec struct {
+	operand plan.Operand // without the axes along which it only repeats
+	bound   sym.Expr     // on the size of the packing
+	packing func(weights operand) packing
+}
+
+type packKey struct {
+	buffer *plan.Buffer
+	layout string
+}
+
+// prepareWeights packs constant weights of a fixed shape, or else asks for scratch space.
+func (c *Compiler) prepareWeights(out *Compiled, spec weightSpec) error {
+	o := spec.operand
+	if o.Buffer.DType != tensor.Float32 || out.source.Inputs[0].Buffer.DType != tensor.Float32 {
+		return fmt.Errorf("the CPU has a kernel for %s only in float32", out.source.Kind())
+	}
+	if _, fixed := sym.Static(slices.Concat(o.Shape, o.Strides, []sym.Expr{o.Offset})); !fixed || o.Buffer.Role != plan.Constant {
+		out.Scratch = spec.bound.Mul(sym.Int(4))
+		return nil
+	}
+	weights := bindOperand(o, nil)
+	p := spec.packing(weights)
+	key := packKey{o.Buffer, fmt.Sprint(p.tactic(), p.size(), p.tasks(), weights)}
+	if c.packed[key] == nil {
+		job := &packer{packing: p, dst: kernel.Slice[float32](kernel.Aligned(4*p.size()+4, 64)), src: o.Buffer.Data.Bytes()}
+		if err := c.machine.Run(job); err != nil {
+			return err
+		}
+		c.packed[key] = job.dst
+	}
+	out.Tactic, out.packed = p.tactic(), c.packed[key]
+	out.source.Inputs = slices.Clone(out.source.Inputs)
+	out.source.Inputs[1].Buffer = nil // so that the original can be collected
+	return nil
+}
+
+// A packer runs a packing.
+type packer struct {
+	packing
+	dst []float32
+	src []byte
+
+	buffer   int // of weights that are packed on each run
+	constant bool
+}
+
+func (c *Compiled) newPacker(p packing, weights operand) *packer {
+	return &packer{packing: p, dst: c.packed, buffer: weights.buffer, constant: c.packed != nil}
+}
+
+// ready returns the packed weights.
+func (p *packer) ready(m *Machine) []float32 {
+	if !p.constant {
+		p.dst, p.src = kernel.Slice[float32](m.Scratch), m.Memory[p.buffer]
+		p.run(m)
+	}
+	return p.dst
+}
+
+func (p *packer) run(m *Machine) {
+	if p.size() > 0 {
+		m.spread(p, p.tasks(), m.threadsFor(2*p.size()))
+	}
+}
+
+func (p *packer) work(w *worker) {
+	for task := range w.tasks() {
+		p.pack(w, p.dst[:p.size()], p.src, task)
+	}
+}
+
+// paddedColumns bounds the columns that a packed matrix holds.
+func paddedColumns(cols sym.Expr) sym.Expr {
+	return cols.CeilDiv(sym.Int(kernel.MaxLanes)).Mul(sym.Int(kernel.MaxLanes))
+}

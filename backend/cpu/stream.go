@@ -1,0 +1,93 @@
+package cpu
+
+import (
+	"errors"
+
+	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/backend/cpu/internal/step"
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A stream does its work inside Launch, so nothing is ever pending.
+type stream struct {
+	device  *device
+	machine step.Machine
+}
+
+func (s *stream) Begin(external uintptr) error {
+	if external != 0 {
+		return errors.New("a CUDA stream was given, but the engine runs on the CPU")
+	}
+	s.machine.Fault = nil
+	return nil
+}
+
+func (s *stream) End() {}
+
+func (s *stream) Alloc(bytes int64) (backend.Memory, error) {
+	if err := checkAllocation(bytes); err != nil {
+		return backend.Memory{}, err
+	}
+	return backend.Memory{Host: kernel.Aligned(int(bytes), backend.Alignment)}, nil
+}
+
+// checkAllocation refuses what the machine could never give, since Go ends the process when an
+// allocation fails.
+func checkAllocation(bytes int64) error {
+	if limit := memoryLimit(); bytes < 0 || bytes > limit {
+		return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: limit, Fix: "use smaller inputs"}
+	}
+	return nil
+}
+
+func (s *stream) Free(backend.Memory) {}
+
+func (s *stream) Share(t *tensor.Tensor) (backend.Memory, bool) {
+	return backend.Memory{Host: t.Bytes()}, t.Device() == nil
+}
+
+func (s *stream) NewTensor(dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
+	bytes := float64(dtype.Size())
+	for _, size := range shape {
+		bytes *= float64(max(size, 0))
+	}
+	if err := checkAllocation(int64(min(bytes, 1<<62))); err != nil {
+		return nil, err
+	}
+	return tensor.New(dtype, shape...)
+}
+
+func (s *stream) Upload(dst backend.Memory, src *tensor.Tensor) error {
+	host, err := src.Host()
+	if err != nil {
+		return err
+	}
+	copy(dst.Host, host.Bytes())
+	return nil
+}
+
+func (s *stream) Download(dst *tensor.Tensor, src backend.Memory) error {
+	if dst.Device() != nil {
+		return errors.New("an output tensor is on a GPU, but the engine runs on the CPU")
+	}
+	copy(dst.Bytes(), src.Host)
+	return nil
+}
+
+func (s *stream) Copy(dst, src backend.Memory, bytes int64) error {
+	copy(dst.Host[:bytes], src.Host[:bytes])
+	return nil
+}
+
+func (s *stream) Wait() error {
+	fault := s.machine.Fault
+	if fault == nil {
+		return nil
+	}
+	s.machine.Fault = nil
+	return fault
+}
+
+func (s *stream) Close() error { return nil }

@@ -1,0 +1,94 @@
+package compose
+
+import "github.com/trident-compiler/trident/frontend"
+
+// Triangle zeroes what is below (for upper) or above one diagonal of the last two axes. The
+// diagonal is a number or an int64 scalar: 0 is the main one, and higher ones are above it.
+func Triangle(x frontend.Value, diagonal frontend.Operand, upper bool) frontend.Value {
+	offset := Positions(x, -1).Sub(Positions(x, -2))
+	if upper {
+		return frontend.Where(offset.GreaterEqual(diagonal), x, 0)
+	}
+	return frontend.Where(offset.LessEqual(diagonal), x, 0)
+}
+
+// OneHot returns bools with a new axis of depth elements, true at the position that indices gives.
+func OneHot(indices frontend.Value, depth frontend.Dim, axis int) frontend.Value {
+	indices = indices.Unsqueeze(axis)
+	return indices.Equal(Along(count(depth), axis, indices).Cast(indices.DType()))
+}
+
+// DepthToSpace moves blocks from the channels of [..., channels, height, width] into space. With
+// channelsFirst, as in PyTorch's pixel_shuffle, the elements of a block are neighbouring channels.
+func DepthToSpace(x frontend.Value, block int, channelsFirst bool) frontend.Value {
+	channels, height, width := x.Size(-3).Div(block*block), x.Size(-2), x.Size(-1)
+	batch := x.Shape()[:x.Rank()-3]
+	y := x.Reshape(Product(batch), channels, block, block, height, width)
+	if !channelsFirst {
+		y = x.Reshape(Product(batch), block, block, channels, height, width).MoveAxis(3, 1)
+	}
+	return y.Permute(0, 1, 4, 2, 5, 3).Reshape(batch, channels, height.Mul(block), width.Mul(block))
+}
+
+// SpaceToDepth is the inverse of [DepthToSpace].
+func SpaceToDepth(x frontend.Value, block int, channelsFirst bool) frontend.Value {
+	channels, height, width := x.Size(-3), x.Size(-2).Div(block), x.Size(-1).Div(block)
+	batch := x.Shape()[:x.Rank()-3]
+	y := x.Reshape(Product(batch), channels, height, block, width, block).Permute(0, 1, 3, 5, 2, 4)
+	if !channelsFirst {
+		y = y.MoveAxis(1, 3)
+	}
+	return y.Reshape(batch, channels.Mul(block*block), height, width)
+}
+
+// Col2Im adds up columns [batch, channels*kernel, windows] into [batch, channels, space...], each
+// element where its window took it from. It is PyTorch's fold.
+func Col2Im(columns frontend.Value, space []frontend.Dim, kernel []int, window frontend.Window) frontend.Value {
+	area := Product(space)
+	// What came from the padding goes to one more slot, which is then dropped.
+	slots := count(area).Reshape(1, 1, space).Patches(kernel, window, area)
+	slots = slots.Flatten(2+len(space), -1).Flatten(0, -2).Transpose(0, 1)
+	batch, channels := columns.Size(0), columns.Size(1).Div(slots.Size(0))
+	updates := columns.Reshape(batch, channels, slots.Len())
+	image := frontend.Full(columns.DType(), 0, batch, channels, area.Add(1))
+	image = image.PutAlong(2, frontend.MergeAdd, slots.Flatten(0, 1).Expand(updates.Shape()), updates)
+	return image.Narrow(2, 0, area).Reshape(batch, channels, space)
+}
+
+// Unique is the result of [UniqueAlong].
+type Unique struct {
+	Values  frontend.Value
+	First   frontend.Value // where each of the Values first occurs
+	Inverse frontend.Value // which of the Values each position holds
+	Counts  frontend.Value
+}
+
+// UniqueAlong finds the distinct slices along an axis, in ascending order, or else in the order in
+// which they first occur. Their number depends on the data.
+func UniqueAlong(x frontend.Value, axis int, sorted bool) Unique {
+	rows := x.MoveAxis(axis, 0).Unsqueeze(-1).Flatten(1, -1)
+	length, order := rows.Size(0), lexicographicOrder(rows)
+	rows = rows.Take(0, order)
+	starts := rows.NotEqual(rows.Pad(0, 1, -1, 0)).MaxOf(1).Or(count(length).Equal(0))
+	offsets := starts.NonZero()[0]
+	first, groups := order.Take(0, offsets), starts.Cast(order.DType()).CumSum(0).Sub(1)
+	u := Unique{First: first, Inverse: groups.PutAt(frontend.Replace, groups, order), Counts: offsets.Pad(0, -1, 1, length).Sub(offsets)}
+	if !sorted {
+		arrival := first.ArgSort(0, false)
+		u = Unique{First: first.Take(0, arrival), Inverse: arrival.ArgSort(0, false).Take(0, u.Inverse), Counts: u.Counts.Take(0, arrival)}
+	}
+	u.Values = x.Take(axis, u.First)
+	return u
+}
+
+// lexicographicOrder sorts by each column in turn, the last first. The sort is stable.
+func lexicographicOrder(rows value) value {
+	if rows.Size(1) == frontend.DimOf(1) {
+		return rows.Squeeze(1).ArgSort(0, false)
+	}
+	final, _ := frontend.Loop(rows.Size(1), value{}, []value{count(rows.Size(0))}, func(i value, order []value) frontend.Step {
+		keys := rows.Flip(1).Take(1, i).Take(0, order[0])
+		return frontend.Step{State: []value{order[0].Take(0, keys.ArgSort(0, false))}}
+	})
+	return final[0]
+}

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -33,6 +34,8 @@ func (n *node) optional(i int) value {
 	}
 	return n.inputs[i]
 }
+
+func (n *node) inputOr(i int, fallback value) value { return cmp.Or(n.optional(i), fallback) }
 
 func (n *node) given(i int) bool { return !n.optional(i).IsZero() }
 
@@ -165,14 +168,6 @@ func elements[T tensor.Element](t *tensor.Tensor, dtype tensor.DType) []T {
 	return data
 }
 
-// position resolves an axis that may count from the end.
-func position(axis, rank int) int {
-	if axis < -rank || axis >= rank {
-		frontend.Failf("axis %d is out of range for rank %d", axis, rank)
-	}
-	return (axis + rank) % rank
-}
-
 // fixed returns a size that the graph's structure depends on.
 func fixed(size dim, what string) int {
 	n, ok := size.Static()
@@ -200,20 +195,4 @@ func unstack(x value, axis int) []value {
 		parts[i] = x.Index(axis, i)
 	}
 	return parts
-}
-
-// alongAxis shapes a vector so that it broadcasts along one axis of x. A scalar stays as it is.
-func alongAxis(v value, axis int, x value) value {
-	if v.Rank() == 0 {
-		return v
-	}
-	return v.Reshape(v.Shape(), slices.Repeat([]int{1}, max(x.Rank()-v.Rank()-position(axis, x.Rank()), 0)))
-}
-
-// widened returns a 16-bit float as float32, so that a composition of ops rounds only once.
-func widened(x value) value {
-	if x.DType().IsFloat() && x.DType().Size() == 2 {
-		return x.Cast(tensor.Float32)
-	}
-	return x
 }

@@ -1,6 +1,9 @@
 package onnx
 
-import "github.com/trident-compiler/trident/frontend"
+import (
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
+)
 
 var activationOperators = table{
 	"Celu":            inFloat32(celu),
@@ -63,14 +66,14 @@ func swish(n *node, x value) value {
 	return x.Silu()
 }
 
-func swiGLU(n *node, gate value) value { return swish(n, gate).Mul(widened(n.in(1))) }
+func swiGLU(n *node, gate value) value { return swish(n, gate).Mul(compose.Widen(n.in(1))) }
 
 func leakyRelu(n *node) value { return n.in(0).LeakyRelu(n.float("alpha", 0.01)) }
 
 func prelu(n *node) value {
 	x, slope := n.in(0), n.in(1)
 	if n.opset < 7 && slope.Rank() == 1 && x.Rank() > 1 {
-		slope = alongAxis(slope, 1, x)
+		slope = compose.Along(slope, 1, x)
 	}
 	return x.LeakyRelu(slope)
 }
@@ -98,7 +101,7 @@ func rowwise(op func(x value, axis int) value) operator {
 }
 
 func hardmax(x value, axis int) value {
-	positions := alongAxis(frontend.Range(0, x.Size(axis), 1), axis, x)
+	positions := compose.Positions(x, axis)
 	return positions.Equal(x.ArgMax(axis).Unsqueeze(axis)).Cast(x.DType())
 }
 

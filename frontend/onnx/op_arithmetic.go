@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -72,7 +73,7 @@ func binary(op binaryOp) operator {
 // rightOperand returns the second input. Before opset 7 an attribute lines it up with the first.
 func (n *node) rightOperand() value {
 	if n.opset < 7 && n.flag("broadcast") && n.has("axis") {
-		return alongAxis(n.in(1), n.int("axis", 0), n.in(0))
+		return compose.Along(n.in(1), n.int("axis", 0), n.in(0))
 	}
 	return n.in(1)
 }
@@ -110,7 +111,7 @@ func pow(n *node) value {
 	if !common.IsFloat() && exponent.DType().IsFloat() {
 		common = tensor.Float64
 	} else if common != exponent.DType() {
-		common = widened(base).DType()
+		common = compose.Widen(base).DType()
 	}
 	return base.Cast(common).Pow(exponent.Cast(common)).Cast(base.DType())
 }

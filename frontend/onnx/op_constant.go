@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -32,7 +33,7 @@ func asFloat(x value) value {
 	if !x.DType().IsFloat() {
 		return x.Cast(tensor.Float64)
 	}
-	return widened(x)
+	return compose.Widen(x)
 }
 
 func asDoubles(t *tensor.Tensor) []float64 { return elements[float64](t, tensor.Float64) }
@@ -75,7 +76,7 @@ func arange(n *node) value {
 	if !dtype.IsFloat() {
 		return frontend.Range(n.size(0), n.size(1), n.size(2)).Cast(dtype)
 	}
-	start, limit, delta := widened(n.in(0)).Reshape(), widened(n.in(1)).Reshape(), widened(n.in(2)).Reshape()
+	start, limit, delta := compose.Widen(n.in(0)).Reshape(), compose.Widen(n.in(1)).Reshape(), compose.Widen(n.in(2)).Reshape()
 	count := limit.Sub(start).Div(delta).Ceil().Cast(tensor.Int64).Dims()[0]
 	return frontend.Range(0, count, 1).Cast(start.DType()).Mul(delta).Add(start).Cast(dtype)
 }

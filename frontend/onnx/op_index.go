@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 var indexOperators = table{
@@ -12,11 +14,13 @@ var indexOperators = table{
 	"GatherElements":  one(gatherElements),
 	"GatherND":        one(gatherND),
 	"NonZero":         one(nonZero),
+	"OneHot":          one(oneHot),
 	"Scatter":         one(scatterElements),
 	"ScatterElements": one(scatterElements),
 	"ScatterND":       one(scatterND),
 	"TensorScatter":   one(tensorScatter),
 	"TopK":            many(topK),
+	"Unique":          many(unique),
 }
 
 func gather(n *node) value { return n.in(0).Take(n.int("axis", 0), n.in(1)) }
@@ -27,7 +31,7 @@ func gatherND(n *node) value {
 	x, coordinates := n.in(0), unstack(n.in(1), -1)
 	var batch []value
 	for axis := range n.int("batch_dims", 0) {
-		batch = append(batch, alongAxis(frontend.Range(0, x.Size(axis), 1), axis, firstOr(coordinates, x)))
+		batch = append(batch, compose.Along(frontend.Range(0, x.Size(axis), 1), axis, firstOr(coordinates, x)))
 	}
 	return x.TakeAt(slices.Concat(batch, coordinates)...)
 }
@@ -46,9 +50,9 @@ func scatterND(n *node) value { return n.in(0).PutAt(n.merge(), n.in(2), unstack
 
 func tensorScatter(n *node) value {
 	cache, update, axis := n.in(0), n.in(1), n.int("axis", -2)
-	slots := alongAxis(frontend.Range(0, update.Size(axis), 1), axis, update)
+	slots := compose.Positions(update, axis)
 	if n.given(2) {
-		slots = slots.Add(alongAxis(n.in(2), 0, update))
+		slots = slots.Add(compose.Along(n.in(2), 0, update))
 	}
 	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
 		slots = slots.Mod(cache.Size(axis))
@@ -81,4 +85,21 @@ func topK(n *node) []value {
 	}
 	values, indices := x.TopK(axis, k, n.int("largest", 1) != 0)
 	return []value{values, indices}
+}
+
+func oneHot(n *node) value {
+	indices, depth := n.in(0).Cast(tensor.Int64), n.in(1).Cast(tensor.Int64).Reshape().Dims()[0]
+	if n.opset >= 11 {
+		indices = frontend.Where(indices.Less(0), indices.Add(depth), indices)
+	}
+	return frontend.Where(compose.OneHot(indices, depth, n.int("axis", -1)), n.in(2).Index(0, 1), n.in(2).Index(0, 0))
+}
+
+func unique(n *node) []value {
+	x := n.in(0)
+	if !n.has("axis") {
+		x = x.Flatten(0, -1)
+	}
+	u := compose.UniqueAlong(x, n.int("axis", 0), n.int("sorted", 1) != 0)
+	return []value{u.Values, u.First, u.Inverse, u.Counts}
 }

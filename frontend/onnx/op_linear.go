@@ -1,9 +1,13 @@
 package onnx
 
-import "github.com/trident-compiler/trident/frontend"
+import (
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
+)
 
 var linearOperators = table{
 	"Det":    inFloat32(determinant),
+	"Einsum": one(einsum),
 	"Gemm":   one(gemm),
 	"MatMul": one(matMul),
 }
@@ -50,3 +54,5 @@ func determinant(_ *node, x value) value {
 	})
 	return final[1]
 }
+
+func einsum(n *node) value { return compose.Einsum(n.string("equation", ""), n.inputs...) }

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -27,11 +28,11 @@ func moments(x value, axes ...int) (mean, variance value) {
 
 func batchNorm(n *node) []value {
 	x := n.in(0)
-	parameter := func(i int) value { return n.in(i).Cast(widened(x).DType()) }
+	parameter := func(i int) value { return n.in(i).Cast(compose.Widen(x).DType()) }
 	mean, variance := parameter(3), parameter(4)
 	var running []value
 	if n.flag("training_mode") {
-		mean, variance = moments(widened(x), append([]int{0}, x.Axes()[min(2, x.Rank()):]...)...)
+		mean, variance = moments(compose.Widen(x), append([]int{0}, x.Axes()[min(2, x.Rank()):]...)...)
 		mean, variance = mean.Flatten(0, -1), variance.Flatten(0, -1)
 		momentum := n.float("momentum", 0.9)
 		for i, batch := range []value{mean, variance} {
@@ -41,13 +42,13 @@ func batchNorm(n *node) []value {
 	scale := parameter(1).Div(variance.Add(n.epsilon()).Sqrt())
 	shift := parameter(2).Sub(mean.Mul(scale))
 	channels := min(1, x.Rank()-1)
-	y := x.Mul(alongAxis(scale.Cast(x.DType()), channels, x)).Add(alongAxis(shift.Cast(x.DType()), channels, x))
+	y := x.Mul(compose.Along(scale.Cast(x.DType()), channels, x)).Add(compose.Along(shift.Cast(x.DType()), channels, x))
 	return append([]value{y}, running...)
 }
 
 // scaleAndShift applies inputs 1 and 2 along axis 1.
 func (n *node) scaleAndShift(x value) value {
-	return x.Mul(alongAxis(n.in(1).Cast(x.DType()), 1, x)).Add(alongAxis(n.in(2).Cast(x.DType()), 1, x))
+	return x.Mul(compose.Along(n.in(1).Cast(x.DType()), 1, x)).Add(compose.Along(n.in(2).Cast(x.DType()), 1, x))
 }
 
 func instanceNorm(n *node, x value) value { return n.scaleAndShift(x.Standardize(2, n.epsilon())) }
@@ -63,7 +64,7 @@ func groupNorm(n *node, x value) value {
 
 func layerNorm(n *node) []value {
 	x := n.in(0)
-	first := position(n.int("axis", -1), x.Rank())
+	first := compose.Position(n.int("axis", -1), x.Rank())
 	y := x.Standardize(first, n.epsilon()).Mul(n.in(1))
 	if n.given(2) {
 		y = y.Add(n.in(2))

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
 var reductionOperators = table{
@@ -43,7 +44,7 @@ func (n *node) keepDims(reduced value, axes ...int) value {
 func sumOfMagnitudes(x value, axes ...int) value { return x.Abs().Sum(axes...) }
 
 func sumOfSquares(x value, axes ...int) value {
-	x = widened(x)
+	x = compose.Widen(x)
 	return x.Mul(x).Sum(axes...)
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
 // A sequence exists only while tracing, as a list of tensors. That serves what exporters make of
@@ -44,12 +45,12 @@ func (n *node) giveSequence(sequence []value) value {
 
 func sequenceAt(n *node) value {
 	sequence := n.sequence(0)
-	return sequence[position(firstOr(n.structure("", 1), 0), len(sequence))]
+	return sequence[compose.Position(firstOr(n.structure("", 1), 0), len(sequence))]
 }
 
 func sequenceErase(n *node) value {
 	sequence := slices.Clone(n.sequence(0))
-	at := position(firstOr(n.structure("", 1), -1), len(sequence))
+	at := compose.Position(firstOr(n.structure("", 1), -1), len(sequence))
 	return n.giveSequence(slices.Delete(sequence, at, at+1))
 }
 
@@ -57,7 +58,7 @@ func sequenceInsert(n *node) value {
 	sequence := slices.Clone(n.sequence(0))
 	at := firstOr(n.structure("", 2), len(sequence))
 	if at != len(sequence) {
-		at = position(at, len(sequence))
+		at = compose.Position(at, len(sequence))
 	}
 	return n.giveSequence(slices.Insert(sequence, at, n.in(1)))
 }

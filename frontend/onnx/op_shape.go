@@ -4,23 +4,28 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 var shapeOperators = table{
 	"CenterCropPad":   one(centerCropPad),
 	"Concat":          one(concat),
+	"DepthToSpace":    one(depthToSpace),
 	"Expand":          one(expand),
 	"Flatten":         one(flatten),
+	"Pad":             one(pad),
 	"Reshape":         one(reshape),
 	"ReverseSequence": one(reverseSequence),
 	"Shape":           one(shape),
 	"Size":            one(size),
 	"Slice":           one(slice),
+	"SpaceToDepth":    one(spaceToDepth),
 	"Split":           many(split),
 	"Squeeze":         one(squeeze).noting("without `axes`, a dynamic axis must be longer than 1"),
 	"Tile":            one(tile),
 	"Transpose":       one(transpose),
+	"Trilu":           one(trilu),
 	"Unsqueeze":       one(unsqueeze),
 }
 
@@ -51,14 +56,6 @@ func vectorOfSizes(sizes []dim) value {
 	return frontend.Stack(0, parts...)
 }
 
-func product(sizes []dim) dim {
-	total := dimOne
-	for _, size := range sizes {
-		total = total.Mul(size)
-	}
-	return total
-}
-
 func reshape(n *node) value {
 	x, sizes := n.in(0), n.sizes("shape", 1)
 	if n.flag("allowzero") {
@@ -76,9 +73,9 @@ func reshape(n *node) value {
 func flatten(n *node) value {
 	x, axis := n.in(0), n.int("axis", 1)
 	if axis != x.Rank() {
-		axis = position(axis, x.Rank())
+		axis = compose.Position(axis, x.Rank())
 	}
-	return x.Reshape(product(x.Shape()[:axis]), product(x.Shape()[axis:]))
+	return x.Reshape(compose.Product(x.Shape()[:axis]), compose.Product(x.Shape()[axis:]))
 }
 
 func squeeze(n *node) value {
@@ -182,7 +179,44 @@ func centerCropPad(n *node) value {
 
 func reverseSequence(n *node) value {
 	x, time := n.in(0), n.int("time_axis", 0)
-	steps := alongAxis(frontend.Range(0, x.Size(time), 1), time, x)
-	lengths := alongAxis(n.in(1).Cast(tensor.Int64), n.int("batch_axis", 1), x)
+	steps := compose.Positions(x, time)
+	lengths := compose.Along(n.in(1).Cast(tensor.Int64), n.int("batch_axis", 1), x)
 	return x.TakeAlong(time, frontend.Where(steps.Less(lengths), lengths.Sub(steps).Sub(1), steps).Expand(x.Shape()))
+}
+
+func pad(n *node) value {
+	x, pads := n.in(0), n.sizes("pads", 1)
+	axes := axesOr(n.structure("", 3), x.Rank())
+	needLength(pads, 2*len(axes), "pads")
+	border := choice(n, "mode", "constant", map[string]compose.Border{
+		"constant": compose.Zeros, "edge": compose.Edge, "reflect": compose.Reflect, "wrap": compose.Wrap,
+	})
+	filler := frontend.Full(x.DType(), scalar(n.float("value", 0)))
+	if n.given(2) && n.in(2).Len() != dimZero {
+		filler = n.in(2)
+	}
+	for i, axis := range axes {
+		if before, after := pads[i], pads[len(axes)+i]; border == compose.Zeros {
+			x = x.Pad(axis, before, after, filler)
+		} else {
+			x = compose.Pad(x, axis, before, after, border)
+		}
+	}
+	return x
+}
+
+func (n *node) channelsFirst() bool {
+	return choice(n, "mode", "DCR", map[string]bool{"DCR": false, "CRD": true})
+}
+
+func depthToSpace(n *node) value {
+	return compose.DepthToSpace(n.in(0), n.positive("blocksize"), n.channelsFirst())
+}
+
+func spaceToDepth(n *node) value {
+	return compose.SpaceToDepth(n.in(0), n.positive("blocksize"), n.channelsFirst())
+}
+
+func trilu(n *node) value {
+	return compose.Triangle(n.in(0), n.inputOr(1, scalar[int64](0)).Reshape(), n.int("upper", 1) != 0)
 }

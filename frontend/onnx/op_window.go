@@ -4,14 +4,17 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 var windowOperators = table{
 	"AveragePool":         one(averagePool),
 	"CausalConvWithState": many(causalConv),
+	"Col2Im":              one(col2im),
 	"Conv":                one(conv),
 	"ConvTranspose":       one(convTranspose),
+	"DeformConv":          one(deformConv),
 	"GlobalAveragePool":   globalPool(func(_ *node, x value, axes []int) value { return x.Mean(axes...) }),
 	"GlobalLpPool":        globalPool(func(n *node, x value, axes []int) value { return lpNorm(x, n.int("p", 2), axes...) }),
 	"GlobalMaxPool":       globalPool(func(_ *node, x value, axes []int) value { return x.MaxOf(axes...) }),
@@ -101,7 +104,7 @@ func (n *node) addBias(y value, input int) value {
 	if !n.given(input) {
 		return y
 	}
-	return y.Add(alongAxis(n.in(input), 1, y))
+	return y.Add(compose.Along(n.in(input), 1, y))
 }
 
 func (n *node) convolve(x, weight value) value {
@@ -176,7 +179,7 @@ func lpNorm(x value, p int, axes ...int) value {
 	case 2:
 		return euclideanNorm(x, axes...).Cast(x.DType())
 	}
-	return widened(x).Abs().Pow(p).Sum(axes...).Pow(1 / float64(p)).Cast(x.DType())
+	return compose.Widen(x).Abs().Pow(p).Sum(axes...).Pow(1 / float64(p)).Cast(x.DType())
 }
 
 func lpPool(n *node) value {
@@ -213,9 +216,36 @@ func maxUnpool(n *node) value {
 	for i, stride := range g.strides {
 		sizes[2+i] = sizes[2+i].Sub(1).Mul(stride).Add(g.kernel[i]).Sub(g.before[i]).Sub(g.after[i])
 	}
-	y := frontend.Full(x.DType(), 0, product(sizes)).PutAt(frontend.Replace, x, n.in(1)).Reshape(sizes)
+	y := frontend.Full(x.DType(), 0, compose.Product(sizes)).PutAt(frontend.Replace, x, n.in(1)).Reshape(sizes)
 	for axis, size := range n.sizes("", 2) {
 		y = y.Pad(axis, 0, size.Sub(y.Size(axis)), 0)
 	}
 	return y
+}
+
+func col2im(n *node) value {
+	kernel := n.structure("", 2)
+	_, window := n.explicitGeometry(kernel).window(value{}, 0)
+	return compose.Col2Im(n.in(0), n.in(1).Dims(), kernel, window)
+}
+
+// deformConv samples what each tap of the kernel sees, and then multiplies by the weights.
+func deformConv(n *node) value {
+	x, weight, offsets := n.in(0), n.in(1), n.in(2)
+	g, groups, offsetGroups := n.geometry(x, kernelOf(weight)), n.int("group", 1), n.int("offset_group", 1)
+	batch, space, rank := x.Size(0), offsets.Shape()[2:], len(g.kernel)
+	offsets = compose.Widen(offsets).Reshape(batch.Mul(offsetGroups), g.kernel, rank, space)
+	positions := unstack(offsets, 1+rank)
+	for i, p := range positions {
+		regular := compose.Positions(p, 1+i).Mul(g.dilations[i]).Add(compose.Positions(p, 1+rank+i).Mul(g.strides[i])).Sub(g.before[i])
+		positions[i] = p.Add(regular.Cast(p.DType()))
+	}
+	images := x.Reshape(batch.Mul(offsetGroups), x.Size(1).Div(offsetGroups), x.Shape()[2:])
+	seen := compose.Sample(images, positions, compose.Linear, compose.Zeros, false)
+	if n.given(4) {
+		seen = seen.Mul(n.in(4).Reshape(seen.Size(0), 1, g.kernel, space))
+	}
+	filters := weight.Reshape(groups, weight.Size(0).Div(groups), -1)
+	y := filters.MatMul(seen.Reshape(batch, groups, filters.Size(2), compose.Product(space)))
+	return n.addBias(y.Reshape(batch, weight.Size(0), space), 3)
 }

@@ -3,6 +3,8 @@ package onnx
 import (
 	"maps"
 	"sync"
+
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
 // An operator is a row of a family's table.
@@ -27,6 +29,13 @@ var families = []struct {
 	{"Convolution and pooling", windowOperators},
 	{"Normalization", normOperators},
 	{"Linear algebra", linearOperators},
+	{"Attention", attentionOperators},
+	{"Recurrent layers", recurrentOperators},
+	{"Images and detection", imageOperators},
+	{"Signals", signalOperators},
+	{"Quantization", quantizationOperators},
+	{"Losses", lossOperators},
+	{"Text", textOperators},
 	{"Control flow", controlOperators},
 	{"Sequences", sequenceOperators},
 }
@@ -54,7 +63,7 @@ func unary(f func(value) value) operator {
 
 // inFloat32 is the row of an operator that is a composition over its first input, and keeps its type.
 func inFloat32(build func(n *node, x value) value) operator {
-	return one(func(n *node) value { return build(n, widened(n.in(0))).Cast(n.in(0).DType()) })
+	return one(func(n *node) value { return build(n, compose.Widen(n.in(0))).Cast(n.in(0).DType()) })
 }
 
 func (op operator) noting(note string) operator {

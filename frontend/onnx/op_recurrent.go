@@ -1,0 +1,154 @@
+package onnx
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
+)
+
+var recurrentOperators = table{
+	"GRU":  recurrent(gru, "Sigmoid", "Tanh"),
+	"LSTM": recurrent(lstm, "Sigmoid", "Tanh", "Tanh"),
+	"RNN":  recurrent(rnn, "Tanh"),
+}
+
+// A pass is one direction of a recurrent node.
+type pass struct {
+	*node
+	compose.Recurrent
+	direction int
+	x         value
+}
+
+// own returns the direction's part of an optional input.
+func (p pass) own(input int) value {
+	if !p.given(input) {
+		return value{}
+	}
+	return p.in(input).Index(0, p.direction)
+}
+
+func (p pass) initial(input int) value {
+	if !p.given(input) {
+		return frontend.Full(p.x.DType(), 0, 1, p.Hidden.Size(1))
+	}
+	if p.flag("layout") {
+		return p.in(input).Index(1, p.direction)
+	}
+	return p.own(input)
+}
+
+func rnn(p pass) []value {
+	y, hidden := p.RNN(p.x, p.initial(5))
+	return []value{y, hidden}
+}
+
+func gru(p pass) []value {
+	p.Gates, p.ResetFirst = "urn", !p.flag("linear_before_reset")
+	y, hidden := p.GRU(p.x, p.initial(5))
+	return []value{y, hidden}
+}
+
+func lstm(p pass) []value {
+	p.Gates, p.Peepholes, p.Coupled = "iofc", p.own(7), p.flag("input_forget")
+	y, hidden, cell := p.LSTM(p.x, p.initial(5), p.initial(6))
+	return []value{y, hidden, cell}
+}
+
+func recurrent(layer func(pass) []value, defaults ...string) operator {
+	return many(func(n *node) []value {
+		directions := choice(n, "direction", "forward", map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
+		x, activations := n.in(0), n.activations(slices.Repeat(defaults, len(directions)))
+		if n.flag("layout") {
+			x = x.Transpose(0, 1)
+		}
+		var parts [3][]value
+		for i, backward := range directions {
+			p := pass{node: n, direction: i, x: x}
+			p.Recurrent = compose.Recurrent{
+				Input: p.own(1), Hidden: p.own(2), Lengths: n.optional(4), Backward: backward,
+				Activations: activations[i*len(defaults):][:len(defaults)],
+			}
+			if n.given(3) {
+				biases := p.own(3).Reshape(2, -1)
+				p.InputBias, p.HiddenBias = biases.Index(0, 0), biases.Index(0, 1)
+			}
+			for j, result := range layer(p) {
+				parts[j] = append(parts[j], result)
+			}
+		}
+		var results []value
+		for _, each := range parts {
+			if len(each) == 0 {
+				break
+			}
+			result := frontend.Stack(-3, each...)
+			if n.flag("layout") {
+				result = result.MoveAxis(-2, 0)
+			}
+			results = append(results, result)
+		}
+		return results
+	})
+}
+
+// activations returns a recurrent node's functions. Those with parameters take them in turn from two lists.
+func (n *node) activations(defaults []string) []func(value) value {
+	names := n.attribute("activations").Strings
+	if len(names) == 0 {
+		names = defaults
+	}
+	needLength(names[:min(len(names), len(defaults))], len(defaults), "activations")
+	alphas, betas := n.attribute("activation_alpha").Floats, n.attribute("activation_beta").Floats
+	next := func(list *[]float32, fallback float32) float64 {
+		taken := firstOr(*list, fallback)
+		*list = (*list)[min(1, len(*list)):]
+		return float64(taken)
+	}
+	functions := make([]func(value) value, len(names))
+	for i, name := range names {
+		f := gateActivation(name, func(fallback float32) float64 { return next(&alphas, fallback) }, func(fallback float32) float64 { return next(&betas, fallback) })
+		if functions[i] = f; n.has("clip") && (n.Op != "LSTM" || i%3 != 2) { // the cell's state is no gate's input
+			limit := n.float("clip", 0)
+			functions[i] = func(x value) value { return f(x.Clamp(-limit, limit)) }
+		}
+	}
+	return functions
+}
+
+func gateActivation(name string, alpha, beta func(fallback float32) float64) func(value) value {
+	switch strings.ToLower(name) {
+	case "relu":
+		return value.Relu
+	case "tanh":
+		return value.Tanh
+	case "sigmoid":
+		return value.Sigmoid
+	case "softplus":
+		return value.Softplus
+	case "softsign":
+		return func(x value) value { return softsign(nil, x) }
+	case "affine":
+		a, b := alpha(1), beta(0)
+		return func(x value) value { return x.Mul(a).Add(b) }
+	case "scaledtanh":
+		a, b := alpha(1), beta(1)
+		return func(x value) value { return x.Mul(b).Tanh().Mul(a) }
+	case "hardsigmoid":
+		a, b := alpha(0.2), beta(0.5)
+		return func(x value) value { return x.Mul(a).Add(b).Clamp(0, 1) }
+	case "leakyrelu":
+		a := alpha(0.01)
+		return func(x value) value { return x.LeakyRelu(a) }
+	case "thresholdedrelu":
+		a := alpha(1)
+		return func(x value) value { return frontend.Where(x.Greater(a), x, 0) }
+	case "elu":
+		a := alpha(1)
+		return func(x value) value { return exponentialLinear(x, a) }
+	}
+	frontend.Failf("the activation %q is unknown", name)
+	return nil
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
@@ -181,5 +182,20 @@ func TestAConstantMayBeViewedWithSymbolicSizes(t *testing.T) {
 	}
 	if !bytes.Equal(bound.blocks[s.Output.Buffer.ID].Host, want.Bytes()) {
 		t.Error("the result depends on whether a size is symbolic")
+	}
+}
+
+func TestWinogradMatchesTheReference(t *testing.T) {
+	for seed := range uint64(30) {
+		r := newRig(t, seed)
+		in, out := pick(r, 16, 21, 64), pick(r, 16, 27, 80)
+		g := &ir.Geometry{Strides: []int{1, 1}, Dilations: []int{1, 1}, Before: []int{r.IntN(2), pick(r, 1, 7)}, After: []int{1, r.IntN(3)}, Groups: 1}
+		s, shape := r.conv(plan.Constant, g, []int{pick(r, 1, 2), pick(r, 2, 9), pick(r, 2, 8, 19), in}, []int{out, 3, 3, in})
+		e := must((&device{kernel.Available()[0], 1}).Compile(t.Context(), [][]*plan.Step{{r.fused(s, shape...)}}, nil))[0]
+		if !strings.HasPrefix(e.Tactic(0), "winograd") {
+			t.Fatalf("the tactic is %s", e.Tactic(0))
+		}
+		s.Inputs[1].Buffer.Role = pick(r, plan.Constant, plan.External)
+		r.check(s, sumTolerance)
 	}
 }

@@ -54,3 +54,10 @@ type Row struct {
 	Len          int
 	Shift, Scale float32
 }
+
+// A Patch is a square of pixels that a Winograd transform maps to another. Each element of its
+// tiles is the start of Channels consecutive float32 values.
+type Patch struct {
+	Dst, Src Tile
+	Channels int
+}

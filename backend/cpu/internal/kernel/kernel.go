@@ -5,6 +5,9 @@
 // element never depends on where in a tile the element lies.
 package kernel
 
+//go:generate go run -C gen . -isa AVX2 -pkg kernel -out ../avx2_amd64.s -stubs ../avx2_amd64.go
+//go:generate go run -C gen . -isa AVX512 -pkg kernel -out ../avx512_amd64.s -stubs ../avx512_amd64.go
+
 import (
 	"unsafe"
 
@@ -28,6 +31,8 @@ type Set struct {
 
 	Multiply func(*Product)
 	Filter   func(*Window)
+	// Spread and Collect are Winograd's transforms: of 6x6 inputs, and of 6x6 products to 4x4 outputs.
+	Spread, Collect func(*Patch)
 
 	// Sum adds up the elements of Src.
 	Sum func(*Row) float32
@@ -40,10 +45,11 @@ type Set struct {
 	// Rescale stores (Src - Shift) * Scale.
 	Rescale func(*Row)
 
-	// These need Dst to be dense along its rows, and the other tiles to be dense or constant.
+	// These may be missing. They need tiles that are dense along their rows, except that one
+	// operand of a binary op, and that of fill, may be constant along them.
 	elementwise map[ir.Op]Func
 	accumulate  Func // as Accumulate
-	move        Func // Dst = A, for any type of four bytes
+	move, fill  Func // Dst = A, for any type of four bytes
 	// transpose is move for an A that is dense along its columns, in multiples of 8 both ways.
 	transpose Func
 }

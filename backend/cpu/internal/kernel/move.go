@@ -20,8 +20,10 @@ func (s *Set) Move32(o *Operands) {
 	switch {
 	case s.move == nil || o.Dst.Col != 4:
 		move[uint32](o)
-	case o.A.Col == 4 || o.A.Col == 0:
+	case o.A.Col == 4:
 		s.move(o)
+	case o.A.Col == 0:
+		s.fill(o)
 	case o.A.Row == 4 && o.Rows >= 8 && o.Cols >= 8:
 		s.moveTransposed(o)
 	default:

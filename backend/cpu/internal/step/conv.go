@@ -57,10 +57,18 @@ func (g *geometry) lineAt(line, tapZ, tapY int) (offset int, inside bool) {
 }
 
 func convWeights(c *Compiled) weightSpec {
-	o, groups := c.source.Inputs[1], c.source.Geometry.Groups
+	o, attr := c.source.Inputs[1], c.source.Geometry
+	groups := attr.Groups
 	bound := sym.Product(o.Shape[1:]).Mul(sym.Int(groups)).Mul(paddedColumns(o.Shape[0].Div(sym.Int(groups))))
+	suitsWinograd := groups == 1 && slices.Equal(attr.Strides, []int{1, 1}) && slices.Equal(attr.Dilations, []int{1, 1})
+	if suitsWinograd {
+		bound = bound.Mul(sym.Int(winogradGrowth))
+	}
 	return weightSpec{o, bound, func(w operand) packing {
 		outputs := w.axes[0]
+		if suitsWinograd && winogradPays(w) {
+			return &winogradFilters{w, panels{c.kernels, w.last(0).size, outputs.size}}
+		}
 		if groups > 1 && outputs.size == groups && w.last(0).size == 1 {
 			return &channelFilters{c.kernels, w}
 		}
@@ -78,6 +86,8 @@ func bindConv(c *Compiled, sizes []int64) Bound {
 	switch p := p.(type) {
 	case *channelFilters:
 		return newDepthwise(c.kernels, g, packer, epilogue)
+	case *winogradFilters:
+		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: epilogue}
 	case *matrices:
 		product := &gemm{
 			weights: packer, layout: p.layout, batch: axes{{p.batch.count(), 1}}, sideBySide: true,

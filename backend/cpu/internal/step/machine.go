@@ -39,6 +39,7 @@ type worker struct {
 	operands kernel.Operands
 	product  kernel.Product
 	window   kernel.Window
+	patch    kernel.Patch
 	row      kernel.Row
 }
 

@@ -1,0 +1,157 @@
+package step
+
+import (
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/backend/cpu/internal/program"
+)
+
+const (
+	winogradPoints = 6 * 6
+	winogradGrowth = winogradPoints / (3 * 3) // of the weights
+)
+
+// winogradPays reports whether 3x3 weights are worth transforming. With few channels the transforms
+// outweigh the products. With many, images are small, and reading four times the weights does.
+func winogradPays(w operand) bool {
+	in, out := w.last(0).size, w.axes[0].size
+	return w.axes[1].size == 3 && w.axes[2].size == 3 && min(in, out) >= 16 && in*out <= 256*256 && in <= maxDepth
+}
+
+// winogradFilters is the packing of 3x3 weights as one matrix for each point of the transform.
+type winogradFilters struct {
+	weights operand
+	layout  panels
+}
+
+func (f *winogradFilters) tactic() string { return "winograd" }
+func (f *winogradFilters) size() int      { return winogradPoints * f.layout.size() }
+func (f *winogradFilters) tasks() int     { return f.layout.count() }
+
+func (f *winogradFilters) pack(w *worker, dst []float32, src []byte, task int) {
+	a, first := f.weights.axes, task*f.layout.kernels.Panel
+	cols := min(f.layout.kernels.Panel, f.layout.cols-first)
+	rows := kernel.Dense(space[float32](w, 0, winogradPoints*cols), cols)
+	for in := range f.layout.depth {
+		for col := range cols {
+			taps := checkedTile(src, 4, f.weights.offset+(first+col)*a[0].stride+in*a[3].stride, a[1], a[2])
+			var filter [3][3]float64
+			for i := range 9 {
+				filter[i/3][i%3] = float64(*kernel.Element[float32](taps, i/3, i%3))
+			}
+			for point, weight := range kernel.TransformFilter(&filter) {
+				*kernel.Element[float32](rows, point, col) = weight
+			}
+		}
+		for point := range winogradPoints {
+			f.layout.fill(w, dst[point*f.layout.size():], rows.At(point, 0), in, first, 1)
+		}
+	}
+}
+
+// A winograd convolution cuts the output into tiles of 4x4 pixels. A task takes some tiles through
+// the input transform, the products and the output transform without leaving the cache.
+type winograd struct {
+	geometry
+	layout   panels
+	weights  *packer
+	epilogue *program.Loop
+	packed   []float32
+	grid     grid // of tiles by output channels
+}
+
+func (c *winograd) tilesDown() int   { return ceilDiv(c.dims[1].out, 4) }
+func (c *winograd) tilesAcross() int { return ceilDiv(c.dims[2].out, 4) }
+
+// locate returns the image of a tile, and its first output pixel.
+func (c *winograd) locate(tile int) (image, y, x int) {
+	row := tile / c.tilesAcross()
+	return row / c.tilesDown(), row % c.tilesDown() * 4, tile % c.tilesAcross() * 4
+}
+
+func (c *winograd) run(m *Machine) {
+	const blockElements = 128 << 10
+	c.packed = c.weights.ready(m)
+	tiles, in, out := c.images*c.tilesDown()*c.tilesAcross(), c.layout.depth, c.layout.cols
+	threads := m.threadsFor(tiles * winogradPoints * in * out / flopsPerOp)
+	height := max(4*kernel.MaxRows, min(8*kernel.MaxRows, blockElements/winogradPoints/(in+blockColumns)))
+	c.grid = grid{tiles, out, evenly(tiles, height, 1), blockColumns}
+	if blocks := ceilDiv(tiles, c.grid.height); out <= blockColumns {
+		c.grid.height = ceilDiv(tiles, roundUp(blocks, threads))
+	}
+	m.spread(c, c.grid.count(), threads)
+}
+
+func (c *winograd) work(w *worker) {
+	// The planes of the points are an odd number of cache lines apart, to use all cache sets.
+	planes := func(which, cols int) kernel.Tile {
+		stride := roundUp(c.grid.height*cols, kernel.MaxLanes) | kernel.MaxLanes
+		return kernel.Tile{P: kernel.Dense(space[float32](w, which, winogradPoints*stride), 0).P, Row: 4 * stride, Col: 4 * cols}
+	}
+	inputs, products := planes(0, c.channels), planes(1, blockColumns) // [point, tile]
+	matrix := func(planes kernel.Tile, point int) kernel.Tile {
+		return kernel.Tile{P: planes.At(point, 0).P, Row: planes.Col, Col: 4}
+	}
+	held := -1
+	for task := range w.tasks() {
+		b := c.grid.block(task)
+		if b.Row != held {
+			for i := range b.Rows {
+				c.spread(w, square(inputs, i), b.Row+i)
+			}
+			held = b.Row
+		}
+		m := multiplication{layout: c.layout, rows: b.Rows, col: b.Col, cols: b.Cols}
+		for point := range winogradPoints {
+			m.dst, m.a, m.b = matrix(products, point), matrix(inputs, point), c.packed[point*c.layout.size():]
+			m.ahead = c.packed[(point+1)%winogradPoints*c.layout.size()+b.Col*c.layout.depth:]
+			w.multiply(&m)
+		}
+		c.collect(w, products, b)
+	}
+}
+
+// square returns one tile's points as 6x6 pixels.
+func square(planes kernel.Tile, tile int) kernel.Tile {
+	return kernel.Tile{P: planes.At(0, tile).P, Row: 6 * planes.Row, Col: planes.Row}
+}
+
+func (c *winograd) spread(w *worker, dst kernel.Tile, tile int) {
+	dy, dx, k := &c.dims[1], &c.dims[2], c.layout.kernels
+	image, y, x := c.locate(tile)
+	y, x = y-dy.before, x-dx.before
+	top, left := max(y, 0), max(x, 0)
+	rows, cols := max(0, min(y+6, dy.in)-top), max(0, min(x+6, dx.in)-left)
+	src := c.image.tile(w.Memory, (image*dy.in+top)*dy.stride+left*dx.stride, axis{rows, dy.stride}, axis{cols * c.channels, 1})
+	if rows < 6 || cols < 6 {
+		padded := kernel.Dense(space[float32](w, 2, winogradPoints*c.channels), 6*c.channels)
+		w.move(k, padded, kernel.Zeros(), 1, winogradPoints*c.channels)
+		if rows > 0 && cols > 0 {
+			w.move(k, padded.At(top-y, (left-x)*c.channels), src, rows, cols*c.channels)
+		}
+		src = padded
+	}
+	src.Col = 4 * c.channels
+	w.patch = kernel.Patch{Dst: dst, Src: src, Channels: c.channels}
+	k.Spread(&w.patch)
+}
+
+// collect finishes a few neighbouring tiles at a time, so that the epilogue gets runs of pixels.
+func (c *winograd) collect(w *worker, products kernel.Tile, b program.Block) {
+	const most = 4
+	dy, dx := &c.dims[1], &c.dims[2]
+	pixels := kernel.Dense(space[float32](w, 3, 4*4*most*blockColumns), 4*most*blockColumns)
+	pixels.Col = 4 * blockColumns
+	for done := 0; done < b.Rows; {
+		image, y, x := c.locate(b.Row + done)
+		tiles := min(most, b.Rows-done, ceilDiv(dx.out-x, 4))
+		for i := range tiles {
+			w.patch = kernel.Patch{Dst: pixels.At(0, 4*i), Src: square(products, done+i), Channels: b.Cols}
+			c.layout.kernels.Collect(&w.patch)
+		}
+		for line := range min(4, dy.out-y) {
+			run := program.Block{Row: (image*dy.out+y+line)*dx.out + x, Col: b.Col, Rows: min(4*tiles, dx.out-x), Cols: b.Cols}
+			w.Store(c.epilogue, run, kernel.Tile{P: pixels.At(line, 0).P, Row: pixels.Col, Col: 4})
+		}
+		done += tiles
+	}
+}

@@ -1,0 +1,201 @@
+package pt2
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A frame is one trace of one graph.
+type frame struct {
+	module  *module
+	graph   *graph
+	values  map[string]any // a *variable or a scalar for each name
+	demands []demand
+}
+
+// A demand is a guard or an assertion. It has no result, so it waits to be tied to the graph's.
+type demand struct {
+	origin, reason string
+	test           condition
+}
+
+func newFrame(m *module, g *graph) *frame {
+	return &frame{module: m, graph: g, values: make(map[string]any, len(g.Tensors))}
+}
+
+func scoped(origin string, build func()) {
+	frontend.Scope(origin, func() []frontend.Value {
+		build()
+		return nil
+	})
+}
+
+func (f *frame) require(origin string, test condition, reason string) {
+	if !test.assumed {
+		f.demands = append(f.demands, demand{origin, reason, test})
+	}
+}
+
+func (f *frame) run() {
+	for i := range f.graph.Nodes {
+		n := &f.graph.Nodes[i]
+		c := &call{frame: f, node: n, outputs: flatten(n.Outputs), used: make([]bool, len(n.Inputs))}
+		frontend.Scope(c.origin(), c.trace)
+	}
+}
+
+// resolve returns what an argument stands for: nil, a *variable, a scalar, a string, a *graph, an
+// opaque, or a []any.
+func (f *frame) resolve(a argument) any {
+	switch x := a.value.(type) {
+	case reference:
+		value, defined := f.values[string(x)]
+		if !defined {
+			frontend.Failf("%q is used, but nothing before defines it", x)
+		}
+		return value
+	case []argument:
+		return mapSlice(x, f.resolve)
+	}
+	return a.value
+}
+
+// results returns outputs as tensors, which carry the graph's demands.
+func (f *frame) results(outputs []argument) []frontend.Value {
+	var values []frontend.Value
+	scoped("the program's outputs", func() {
+		values = mapSlice(flatten(outputs), func(a argument) frontend.Value { return ownTensor(f.resolve(a)) })
+	})
+	if len(values) == 0 {
+		return nil
+	}
+	for _, d := range f.demands {
+		values[0] = frontend.Scope(d.origin, func() []frontend.Value {
+			if d.test.equal {
+				return []frontend.Value{values[0].RequireEqual(d.test.a, d.test.b, d.reason)}
+			}
+			return []frontend.Value{values[0].RequireAtLeast(d.test.a, d.test.b, d.reason)}
+		})[0]
+	}
+	return values
+}
+
+// enter traces a subgraph.
+func (f *frame) enter(g *graph, operands []any) *frame {
+	inner := newFrame(f.module, g)
+	mustCount(operands, len(g.Inputs))
+	for i, input := range g.Inputs {
+		inner.values[input.name()] = operands[i]
+	}
+	inner.run()
+	return inner
+}
+
+func ownTensor(operand any) frontend.Value { return asTensor(operand, typeOf(operand)) }
+
+// A call is a node being traced. Its operator asks it for the operands.
+type call struct {
+	*frame
+	node    *node
+	outputs []argument
+	used    []bool // for each input, whether the operator has looked at it
+}
+
+func (c *call) origin() string {
+	if len(c.outputs) == 0 || c.outputs[0].name() == "" {
+		return fmt.Sprintf("a node (%s)", operatorName(c.node.Target))
+	}
+	return fmt.Sprintf("node %q (%s)", c.outputs[0].name(), operatorName(c.node.Target))
+}
+
+// immaterial lists arguments that do not bear on values. The result's recorded type covers dtype.
+var immaterial = []string{
+	"dtype", "out_dtype", "out_int32", "half_to_float", "layout", "device", "pin_memory", "memory_format", "non_blocking", "implicit",
+	"sparse", "sparse_grad", "scale_grad_by_freq", "cudnn_enable", "cudnn_enabled", "momentum", "stable", "sorted",
+}
+
+// trace runs the operator, defines the node's outputs, and returns the tensors that it made.
+func (c *call) trace() (made []frontend.Value) {
+	results := c.node.operator(c)
+	for i, input := range c.node.Inputs {
+		// One operator serves all overloads, so this is what keeps an unknown one from running wrongly.
+		if !c.used[i] && input.Arg.value != nil && !slices.Contains(immaterial, input.Name) {
+			frontend.Failf("the argument %q of %s is not supported", input.Name, strings.TrimPrefix(c.node.Target, "torch.ops."))
+		}
+	}
+	if value, isNew := results.(frontend.Value); isNew && c.node.inPlace {
+		target := c.target()
+		target.write(value.Cast(target.value.DType()))
+		if results = target; target.owner != nil {
+			made = append(made, target.owner.value)
+		}
+	}
+	for i, result := range spread(results) {
+		if i >= len(c.outputs) || c.outputs[i].name() == "" {
+			continue
+		}
+		name := c.outputs[i].name()
+		switch r := result.(type) {
+		case frontend.Value:
+			result = &variable{value: r.Cast(c.typeAt(i))}
+		case view:
+			result = r.variable()
+		}
+		if v, isTensor := result.(*variable); isTensor {
+			made = append(made, v.read())
+			c.verify(name, v.value)
+		}
+		c.values[name] = result
+	}
+	return made
+}
+
+func spread(results any) []any {
+	switch r := results.(type) {
+	case nil:
+		return nil
+	case []any:
+		return r
+	case []frontend.Value:
+		return mapSlice(r, func(v frontend.Value) any { return v })
+	}
+	return []any{results}
+}
+
+// verify compares a result's shape with the one that PyTorch recorded.
+func (c *call) verify(name string, x frontend.Value) {
+	recorded := c.graph.Tensors[name].Sizes
+	agrees := func(size frontend.Dim, want symInt) bool {
+		least, most := size.Bounds()
+		// An input of size 1, which tracing never saw, can make an axis shorter than was recorded.
+		return want.Expr != nil || least <= want.Int && (want.Int <= most || most <= 1)
+	}
+	if recorded != nil && !slices.EqualFunc(x.Shape(), recorded, agrees) {
+		frontend.Failf("the result is %v, which is not the shape that the file records", x)
+	}
+}
+
+// typeAt returns the type that PyTorch recorded for a result. Type promotion, dtype arguments and
+// autocast all come down to it.
+func (c *call) typeAt(output int) tensor.DType {
+	if output >= len(c.outputs) {
+		frontend.Failf("the node lacks a result")
+	}
+	dtype, err := c.graph.Tensors[c.outputs[output].name()].DType.dtype()
+	if err != nil {
+		frontend.Failf("%v", err)
+	}
+	return dtype
+}
+
+func mapSlice[T, U any](items []T, f func(T) U) []U {
+	out := make([]U, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}

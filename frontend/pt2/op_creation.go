@@ -1,0 +1,46 @@
+package pt2
+
+import (
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+var creationOperators = map[string]operator{
+	"zeros new_zeros zeros_like zero":                                           filled(int64(0)),
+	"empty new_empty empty_like empty_strided new_empty_strided empty_permuted": filled(int64(0)),
+	"ones new_ones ones_like":                                                   filled(int64(1)),
+	"full new_full full_like fill":                                              func(c *call) any { return filled(c.arg("fill_value", "value"))(c) },
+	"scalar_tensor":                                                             func(c *call) any { return c.promoted(0) },
+	"arange":                                                                    arange,
+	"linspace":                                                                  linspace,
+	"eye":                                                                       eye,
+}
+
+// filled takes the shape from the operand size, or else from the tensor self.
+func filled(value any) operator {
+	return func(c *call) any {
+		c.ignore("self", "stride", "physical_layout")
+		if c.has("size") {
+			return asTensor(value, c.resultType()).Expand(c.sizes("size"))
+		}
+		return asTensor(value, c.resultType()).Expand(c.self().Shape())
+	}
+}
+
+func arange(c *call) any {
+	start, end, step := c.argOr("start", int64(0)), c.arg("end"), c.argOr("step", int64(1))
+	if !isFloat(start) && !isFloat(end) && !isFloat(step) {
+		return frontend.Range(asDim(start), asDim(end), asDim(step))
+	}
+	count := asFloat(end).Sub(asFloat(start)).Div(asFloat(step)).Ceil().Cast(tensor.Int64).Dims()[0]
+	return frontend.Range(0, count, 1).Cast(tensor.Float64).Mul(asFloat(step)).Add(asFloat(start))
+}
+
+func linspace(c *call) any {
+	start, end, count := asFloat(c.arg("start")), asFloat(c.arg("end")), c.size("steps")
+	return frontend.Range(0, count, 1).Cast(tensor.Float64).Mul(end.Sub(start)).Div(count.Sub(1).Max(1)).Add(start)
+}
+
+func eye(c *call) any {
+	return frontend.Range(0, c.size("n"), 1).Unsqueeze(1).Equal(frontend.Range(0, c.size("m", "n"), 1))
+}

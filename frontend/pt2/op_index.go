@@ -1,0 +1,175 @@
+package pt2
+
+import (
+	"slices"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+var indexOperators = map[string]operator{
+	"index _unsafe_index":         index,
+	"index_put _unsafe_index_put": indexPut,
+	"embedding":                   func(c *call) any { c.ignore("padding_idx"); return c.self().Take(0, c.tensor("indices")) },
+	"index_select":                func(c *call) any { return c.self().Take(c.axis(0), atLeastVector(c.tensor("index"))) },
+	"take":                        func(c *call) any { return c.self().Flatten(0, -1).Take(0, c.tensor("index")) },
+	"gather":                      func(c *call) any { return c.self().TakeAlong(c.axis(0), c.tensor("index")) },
+	"take_along_dim":              takeAlong,
+	"index_add":                   putSlices(frontend.MergeAdd),
+	"index_copy index_fill":       putSlices(frontend.Replace),
+	"scatter":                     scatter,
+	"scatter_add":                 func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
+	"scatter_reduce":              scatterReduce,
+	"masked_select":               maskedSelect,
+	"masked_scatter":              maskedScatter,
+	"nonzero argwhere":            func(c *call) any { return frontend.Stack(1, c.self().NonZero()...) },
+	"nonzero_numpy":               func(c *call) any { return c.self().NonZero() },
+}
+
+// An advancedIndex is a list of index tensors and Nones, resolved as NumPy does.
+type advancedIndex struct {
+	coordinates []frontend.Value
+	order       []int // of the tensor's axes, with the indexed ones first
+	position    int   // of the indices' axes in the result: 0 unless the indexed axes are adjacent
+	rank        int   // of the indices, once they are broadcast
+}
+
+func (c *call) advancedIndex() advancedIndex {
+	var a advancedIndex
+	x, axis := c.self(), 0
+	for _, operand := range c.list("indices") {
+		if operand == nil {
+			axis++
+			continue
+		}
+		coordinates := []frontend.Value{readTensor(operand)}
+		if mask := coordinates[0]; mask.DType() == tensor.Bool || mask.DType() == tensor.Uint8 {
+			for i, size := range mask.Shape() {
+				mask = mask.RequireEqual(size, x.Size(axis+i), "the mask to have the sizes of the axes that it selects from")
+			}
+			coordinates = mask.NonZero()
+		}
+		for _, coordinate := range coordinates {
+			a.coordinates, a.order, a.rank = append(a.coordinates, coordinate), append(a.order, axis), max(a.rank, coordinate.Rank())
+			axis++
+		}
+	}
+	count := len(a.order)
+	if count == 0 {
+		frontend.Failf("there are no indices")
+	}
+	if a.order[count-1]-a.order[0] == count-1 {
+		a.position = a.order[0]
+	}
+	a.order = append(a.order, slices.DeleteFunc(x.Axes(), func(axis int) bool { return slices.Contains(a.order, axis) })...)
+	return a
+}
+
+// resultOrder returns the permutation that takes the indices' axes from the front to their position.
+func (a advancedIndex) resultOrder(picked frontend.Value) []int {
+	axes := picked.Axes()
+	return slices.Concat(axes[a.rank:a.rank+a.position], axes[:a.rank], axes[a.rank+a.position:])
+}
+
+func index(c *call) any {
+	a := c.advancedIndex()
+	if len(a.coordinates) == 1 {
+		return c.self().Take(a.position, a.coordinates[0])
+	}
+	picked := c.self().Permute(a.order...).TakeAt(a.coordinates...)
+	return picked.Permute(a.resultOrder(picked)...)
+}
+
+func indexPut(c *call) any {
+	x, updates, merge := c.self(), c.promoted(2), frontend.Replace
+	if c.flag("accumulate", false) {
+		merge = frontend.MergeAdd
+	}
+	// x[mask] = scalar needs no size that depends on data.
+	if indices := c.list("indices"); len(indices) == 1 && typeOf(indices[0]) == tensor.Bool && updates.Rank() == 0 && merge == frontend.Replace {
+		mask := readTensor(indices[0])
+		for mask.Rank() < x.Rank() {
+			mask = mask.Unsqueeze(-1)
+		}
+		return frontend.Where(mask.Expand(x.Shape()), updates, x)
+	}
+	a := c.advancedIndex()
+	rank := a.rank + x.Rank() - len(a.coordinates)
+	for updates = withRank(updates, rank); updates.Rank() > rank; {
+		updates = updates.Squeeze(0)
+	}
+	updates = updates.Permute(inverse(a.resultOrder(updates))...)
+	return x.Permute(a.order...).PutAt(merge, updates, a.coordinates...).Permute(inverse(a.order)...)
+}
+
+func takeAlong(c *call) any {
+	x, axis := c.flatUnlessDim()
+	indices := c.tensor("indices")
+	if !c.has("dim") {
+		indices = indices.Flatten(0, -1)
+	}
+	shape := frontend.Broadcast(x.Narrow(axis, 0, 1), indices)[0].Shape()
+	return x.Expand(slices.Replace(slices.Clone(shape), axis, axis+1, x.Size(axis))).TakeAlong(axis, indices.Expand(shape))
+}
+
+func putSlices(merge frontend.Merge) operator {
+	return func(c *call) any {
+		x, axis := c.self(), c.axis(0)
+		updates := withRank(c.scaled(c.promoted(3), "alpha"), x.Rank()).MoveAxis(axis, 0)
+		return x.MoveAxis(axis, 0).PutAt(merge, updates, atLeastVector(c.tensor("index"))).MoveAxis(0, axis)
+	}
+}
+
+// scattered merges updates, a tensor or a scalar, into x at the operands dim and index.
+func (c *call) scattered(x frontend.Value, merge frontend.Merge, updates frontend.Value) frontend.Value {
+	positions := c.tensor("index")
+	if updates.Rank() == 0 {
+		updates = updates.Expand(positions.Shape())
+	}
+	return x.PutAlong(c.axis(0), merge, positions, updates)
+}
+
+var merges = map[string]frontend.Merge{
+	"": frontend.Replace, "add": frontend.MergeAdd, "sum": frontend.MergeAdd, "mean": frontend.MergeAdd,
+	"multiply": frontend.MergeMul, "prod": frontend.MergeMul, "amax": frontend.MergeMax, "amin": frontend.MergeMin,
+}
+
+func scatter(c *call) any {
+	return c.scattered(c.self(), option(c, "reduce", "", merges), c.promoted(3))
+}
+
+func scatterReduce(c *call) any {
+	merge := option(c, "reduce", "", merges)
+	reduce := func(x, updates frontend.Value) frontend.Value {
+		if !c.flag("include_self", true) { // start each reduction from something that it cannot notice
+			start := updates
+			if neutral, exists := map[frontend.Merge]int{frontend.MergeAdd: 0, frontend.MergeMul: 1}[merge]; exists {
+				start = frontend.Full(x.DType(), neutral)
+			}
+			x = c.scattered(x, frontend.Replace, start)
+		}
+		return c.scattered(x, merge, updates)
+	}
+	x := reduce(c.self(), c.promoted(3))
+	if c.text("reduce", "") != "mean" {
+		return x
+	}
+	counts := reduce(frontend.Full(x.DType(), 1, x.Shape()), frontend.Full(x.DType(), 1))
+	if x.DType().IsFloat() {
+		return x.Div(counts)
+	}
+	return x.FloorDiv(counts)
+}
+
+func maskedSelect(c *call) any {
+	both := frontend.Broadcast(c.self(), c.tensor("mask"))
+	return both[0].Flatten(0, -1).Take(0, both[1].Flatten(0, -1).NonZero()[0])
+}
+
+func maskedScatter(c *call) any {
+	both := frontend.Broadcast(c.self(), c.tensor("mask"))
+	x, mask := both[0], both[1]
+	// Counting from 1 leaves slot 0 to the elements before the first marked one.
+	ranks := mask.Flatten(0, -1).Cast(tensor.Int64).CumSum(0).Reshape(x.Shape())
+	return frontend.Where(mask, c.tensor("source").Flatten(0, -1).Pad(0, 1, 0, 0).Take(0, ranks), x)
+}

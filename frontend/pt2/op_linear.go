@@ -1,0 +1,67 @@
+package pt2
+
+import (
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/nn"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+var linearOperators = map[string]operator{
+	"matmul mm bmm mv dot vdot":    func(c *call) any { return c.promoted(0).MatMul(c.promoted(1)) },
+	"addmm baddbmm addmv":          addProduct,
+	"linear":                       func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
+	"bilinear":                     bilinear,
+	"outer ger":                    func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
+	"tensordot":                    tensorDot,
+	"linalg_cross cross":           cross,
+	"scaled_dot_product_attention": attention,
+}
+
+func (c *call) bias() frontend.Value { return c.optional("bias", c.resultType()) }
+
+func addProduct(c *call) any {
+	product, addend := c.scaled(c.promoted(1).MatMul(c.promoted(2)), "alpha"), c.scaled(c.promoted(0), "beta")
+	if beta := c.arg("beta"); beta == int64(0) || beta == 0.0 { // then even NaN does not count
+		return product
+	}
+	return product.Add(addend)
+}
+
+func bilinear(c *call) any {
+	left, right, weight := c.promoted(0), c.promoted(1), c.promoted(2)
+	products := left.Unsqueeze(-1).Mul(right.Unsqueeze(-2)).Flatten(-2, -1)
+	return nn.Linear{Weight: weight.Flatten(1, 2), Bias: c.bias()}.Forward(products)
+}
+
+func tensorDot(c *call) any {
+	// asMatrix gives x the summed axes as its columns, and returns the sizes that make its rows.
+	asMatrix := func(x frontend.Value, summed []int) (frontend.Value, []frontend.Dim) {
+		x = x.Permute(endingWith(x, summed...)...)
+		kept := x.Rank() - len(summed)
+		return x.Unsqueeze(0, -1).Flatten(kept+1, -1).Flatten(0, kept), x.Shape()[:kept]
+	}
+	a, rows := asMatrix(c.promoted(0), c.integers("dims_self"))
+	b, columns := asMatrix(c.promoted(1), c.integers("dims_other"))
+	return a.MatMul(b.Transpose(0, 1)).Reshape(rows, columns)
+}
+
+func cross(c *call) any {
+	axis, both := c.integerOr("dim", -1), frontend.Broadcast(c.working(0), c.working(1))
+	turned := func(x frontend.Value, by int) frontend.Value { return frontend.Cat(axis, x, x).Narrow(axis, by, 3) }
+	return turned(both[0], 1).Mul(turned(both[1], 2)).Sub(turned(both[0], 2).Mul(turned(both[1], 1)))
+}
+
+func attention(c *call) any {
+	c.ignore("enable_gqa")
+	c.mustNotTrain(c.floatOr("dropout_p", 0) != 0)
+	q, options := c.promoted(0), frontend.AttentionOptions{Causal: c.flag("is_causal", false), Scale: c.floatOr("scale", 0)}
+	if c.has("scale") && options.Scale == 0 {
+		q = q.Mul(0)
+	}
+	if c.has("attn_mask") {
+		if options.Mask = c.tensor("attn_mask"); options.Mask.DType() != tensor.Bool {
+			options.Mask = options.Mask.Cast(c.workingType())
+		}
+	}
+	return frontend.Attention(q, c.promoted(1), c.promoted(2), options)
+}

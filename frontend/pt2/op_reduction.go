@@ -1,0 +1,192 @@
+package pt2
+
+import (
+	"math"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+type reduceFunc = func(x frontend.Value, axes ...int) frontend.Value
+
+var reductionOperators = map[string]operator{
+	"sum": reduction(frontend.Value.Sum),
+	"nansum": reduction(func(x frontend.Value, axes ...int) frontend.Value {
+		return frontend.Where(x.IsNaN(), 0, x).Sum(axes...)
+	}),
+	"prod": reduction(frontend.Value.Prod),
+	"mean": reduction(frontend.Value.Mean),
+	"amax": reduction(frontend.Value.MaxOf),
+	"amin": reduction(frontend.Value.MinOf),
+	"aminmax": func(c *call) any {
+		return []any{c.reduced(c.self(), frontend.Value.MinOf), c.reduced(c.self(), frontend.Value.MaxOf)}
+	},
+	"any":                     func(c *call) any { return c.reduced(c.self().Cast(tensor.Bool), frontend.Value.MaxOf) },
+	"all":                     func(c *call) any { return c.reduced(c.self().Cast(tensor.Bool), frontend.Value.MinOf) },
+	"count_nonzero":           func(c *call) any { return c.reduced(c.self().Cast(tensor.Bool).Cast(tensor.Int64), frontend.Value.Sum) },
+	"logsumexp":               reduction(logSumExp),
+	"var":                     func(c *call) any { return c.variance() },
+	"std":                     func(c *call) any { return c.variance().Sqrt() },
+	"var_mean":                func(c *call) any { return []any{c.variance(), c.reduced(c.working(0), frontend.Value.Mean)} },
+	"std_mean":                func(c *call) any { return []any{c.variance().Sqrt(), c.reduced(c.working(0), frontend.Value.Mean)} },
+	"linalg_vector_norm norm": func(c *call) any { return c.reduced(c.working(0), vectorNorm(c.floatOr("ord", c.floatOr("p", 2)))) },
+	"linalg_norm":             norm,
+	"cosine_similarity":       cosineSimilarity,
+	"cdist _cdist_forward":    distances,
+
+	"max":    extremum(frontend.Value.Max, frontend.Value.MaxOf, frontend.Value.ArgMax),
+	"min":    extremum(frontend.Value.Min, frontend.Value.MinOf, frontend.Value.ArgMin),
+	"argmax": func(c *call) any { return c.reduced(c.self(), flatPosition(frontend.Value.ArgMax)) },
+	"argmin": func(c *call) any { return c.reduced(c.self(), flatPosition(frontend.Value.ArgMin)) },
+
+	"cumsum":  normalizing(frontend.Value.CumSum),
+	"cumprod": normalizing(frontend.Value.CumProd),
+
+	"sort":         sort,
+	"argsort":      func(c *call) any { return c.sortOrder() },
+	"topk":         topK,
+	"bucketize":    func(c *call) any { return c.insertionPoints(c.at(1), c.at(0)) },
+	"searchsorted": func(c *call) any { return c.insertionPoints(c.at(0), c.at(1)) },
+	"histc":        histogram,
+}
+
+func reduction(f reduceFunc) operator {
+	return func(c *call) any { return c.reduced(c.working(0), f) }
+}
+
+// reducedAxes returns the operand dim, or all axes if it names none.
+func (c *call) reducedAxes() []int {
+	if axes := c.integers("dim"); len(axes) > 0 && c.self().Rank() > 0 {
+		return axes
+	}
+	return c.self().Axes()
+}
+
+func (c *call) reduced(x frontend.Value, f reduceFunc) frontend.Value {
+	axes := c.reducedAxes()
+	if x = f(x, axes...); c.flag("keepdim", false) {
+		return x.Unsqueeze(axes...)
+	}
+	return x
+}
+
+func logSumExp(x frontend.Value, axes ...int) frontend.Value {
+	peak := x.MaxOf(axes...)
+	peak = frontend.Where(peak.IsInf(), 0, peak)
+	return x.Sub(peak.Unsqueeze(axes...)).Exp().Sum(axes...).Log().Add(peak)
+}
+
+func (c *call) variance() frontend.Value {
+	correction := c.floatOr("correction", c.floatOr("unbiased", 1))
+	return c.reduced(c.working(0), func(x frontend.Value, axes ...int) frontend.Value {
+		count := frontend.DimOf(1)
+		for _, axis := range axes {
+			count = count.Mul(x.Size(axis))
+		}
+		freedom := frontend.Full(x.DType(), count).Sub(correction).Relu()
+		return square(x.Sub(x.Mean(axes...).Unsqueeze(axes...))).Sum(axes...).Div(freedom)
+	})
+}
+
+func vectorNorm(order float64) reduceFunc {
+	return func(x frontend.Value, axes ...int) frontend.Value {
+		switch order {
+		case 0:
+			return x.NotEqual(0).Cast(x.DType()).Sum(axes...)
+		case 1:
+			return x.Abs().Sum(axes...)
+		case 2:
+			return square(x).Sum(axes...).Sqrt()
+		case math.Inf(1):
+			return x.Abs().MaxOf(axes...)
+		case math.Inf(-1):
+			return x.Abs().MinOf(axes...)
+		}
+		return x.Abs().Pow(order).Sum(axes...).Pow(1 / order)
+	}
+}
+
+func norm(c *call) any {
+	if !c.has("ord") || c.arg("ord") == "fro" {
+		return c.reduced(c.working(0), vectorNorm(2))
+	}
+	if len(c.reducedAxes()) != 1 {
+		frontend.Failf("of the matrix norms, only Frobenius's is supported")
+	}
+	return c.reduced(c.working(0), vectorNorm(c.floatOr("ord", 2)))
+}
+
+func cosineSimilarity(c *call) any {
+	axis := c.integerOr("dim", 1)
+	unit := mapSlice(frontend.Broadcast(c.working(0), c.working(1)), func(x frontend.Value) frontend.Value {
+		return x.Div(vectorNorm(2)(x, axis).Unsqueeze(axis).Max(c.number("eps", 1e-8)))
+	})
+	return unit[0].Mul(unit[1]).Sum(axis)
+}
+
+func distances(c *call) any {
+	c.ignore("compute_mode")
+	return vectorNorm(c.floatOr("p", 2))(c.working(0).Unsqueeze(-2).Sub(c.working(1).Unsqueeze(-3)), -1)
+}
+
+// flatPosition extends a search along one axis to all of them.
+func flatPosition(find func(frontend.Value, int) frontend.Value) reduceFunc {
+	return func(x frontend.Value, axes ...int) frontend.Value {
+		if len(axes) == 1 {
+			return find(x, axes[0])
+		}
+		return find(x.Flatten(0, -1), 0)
+	}
+}
+
+// extremum serves the three forms of max and min: of two tensors, along an axis, and of all elements.
+func extremum(pairwise binaryFunc, reduce reduceFunc, find func(frontend.Value, int) frontend.Value) operator {
+	return func(c *call) any {
+		switch {
+		case c.has("other"):
+			return binary(pairwise)(c)
+		case c.has("dim"):
+			return []any{c.reduced(c.self(), reduce), c.reduced(c.self(), flatPosition(find))}
+		}
+		return c.reduced(c.self(), reduce)
+	}
+}
+
+func (c *call) sortOrder() frontend.Value {
+	return c.self().ArgSort(c.axis(-1), c.flag("descending", false))
+}
+
+func sort(c *call) any {
+	order := c.sortOrder()
+	return []any{c.self().TakeAlong(c.axis(-1), order), order}
+}
+
+func topK(c *call) any {
+	values, indices := c.self().TopK(c.axis(-1), c.size("k"), c.flag("largest", true))
+	return []any{values, indices}
+}
+
+// insertionPoints counts the elements of sorted vectors that go before each value.
+func (c *call) insertionPoints(vectors, values any) frontend.Value {
+	sorted, x := inCommonType(vectors, values)
+	if x = x.Unsqueeze(-1); sorted.Rank() > 1 {
+		sorted = sorted.Unsqueeze(-2)
+	}
+	after := x.LessEqual(sorted)
+	if right, side := c.flag("right", false), c.text("side", "left"); right || side == "right" {
+		after = x.Less(sorted)
+	}
+	return after.Not().Cast(tensor.Int64).Sum(-1)
+}
+
+func histogram(c *call) any {
+	x, bins := asFloat(c.at(0)).Flatten(0, -1), c.sizeOr("bins", 100)
+	least, most := asFloat(c.argOr("min", 0.0)), asFloat(c.argOr("max", 0.0))
+	unset := least.Equal(most)
+	least, most = frontend.Where(unset, x.MinOf(0), least), frontend.Where(unset, x.MaxOf(0), most)
+	margin := least.Equal(most).Cast(tensor.Float64)
+	least, most = least.Sub(margin), most.Add(margin)
+	bin := x.Sub(least).Mul(bins).Div(most.Sub(least)).Cast(tensor.Int64).Clamp(0, bins.Sub(1))
+	inside := x.GreaterEqual(least).And(x.LessEqual(most)).Cast(tensor.Int64)
+	return frontend.Full(tensor.Int64, 0, bins).PutAt(frontend.MergeAdd, inside, bin)
+}

@@ -1,0 +1,122 @@
+// Package pt2 reads the programs that PyTorch's torch.export.save writes.
+//
+// It needs no Python and executes nothing from the file: pickles are not read, and guards are
+// parsed as size expressions. The program's dynamic dims and their ranges become the module's
+// [frontend.Signature], and its guards and assertions are checked on each call. docs/pytorch.md
+// lists the operators and the limits.
+package pt2
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/frontend"
+)
+
+// Load reads a .pt2 file, weights included. A file that is damaged, or of an unknown schema
+// version, gives a [diag.FileError]. Operators that Trident lacks are all listed in one
+// [diag.UnsupportedError].
+func Load(path string) (frontend.Module, error) {
+	m, err := loadFile(path)
+	if err == nil {
+		return m, nil
+	}
+	if _, unsupported := errors.AsType[*diag.UnsupportedError](err); unsupported {
+		return nil, err
+	}
+	failure, advised := errors.AsType[*diag.FileError](err)
+	if !advised {
+		failure = &diag.FileError{Problem: err.Error(), Err: err}
+	}
+	failure.Path = path
+	return nil, failure
+}
+
+// refusal returns an error with advice, whose path Load fills in.
+func refusal(fix, format string, args ...any) error {
+	return &diag.FileError{Problem: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+func loadFile(path string) (*module, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return load(file, info.Size())
+}
+
+// A module is a program that has been read. Tracing does not change it.
+type module struct {
+	graph     *graph
+	signature frontend.Signature
+	inputs    []string   // the graph's name for each input of the signature
+	outputs   []argument // those that the user's forward returned
+	weights   map[string]weight
+	ranges    map[string]valueRange
+	symbols   map[string]inputAxis
+	guards    []guard
+}
+
+func load(r io.ReaderAt, size int64) (*module, error) {
+	a, err := openArchive(r, size)
+	if err != nil {
+		return nil, err
+	}
+	p, err := a.program()
+	if err != nil {
+		return nil, err
+	}
+	m := &module{graph: &p.GraphModule.Graph, ranges: p.Ranges}
+	unknown := map[string]bool{}
+	if m.graph.resolve(unknown); len(unknown) > 0 {
+		return nil, &diag.UnsupportedError{
+			Operators: slices.Sorted(maps.Keys(unknown)),
+			Fix:       "save program.run_decompositions(), which rewrites most operators in simpler ones",
+		}
+	}
+	if err := m.declare(p); err != nil {
+		return nil, err
+	}
+	if m.weights, err = a.weights(p.GraphModule.Signature.Inputs); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Signature implements [frontend.Module].
+func (m *module) Signature() frontend.Signature {
+	inputs := slices.Clone(m.signature.Inputs)
+	for i := range inputs {
+		inputs[i].Shape = slices.Clone(inputs[i].Shape)
+	}
+	return frontend.Signature{Inputs: inputs}
+}
+
+// Trace implements [frontend.Module].
+func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
+	if len(inputs) != len(m.inputs) {
+		frontend.Failf("the program takes %d inputs, not %d", len(m.inputs), len(inputs))
+	}
+	f := newFrame(m, m.graph)
+	for name, w := range m.weights {
+		f.values[name] = &variable{value: w.value, state: w.state}
+	}
+	for i, name := range m.inputs {
+		f.values[name] = &variable{value: inputs[i]}
+	}
+	for _, g := range m.guards {
+		scoped(guardOrigin, func() { f.require(guardOrigin, asCondition(m.evaluate(g.test, inputs)), g.text) })
+	}
+	f.run()
+	return f.results(m.outputs)
+}

@@ -43,7 +43,7 @@ func (f *frame) require(origin string, test condition, reason string) {
 func (f *frame) run() {
 	for i := range f.graph.Nodes {
 		n := &f.graph.Nodes[i]
-		c := &call{frame: f, node: n, outputs: flatten(n.Outputs), used: make([]bool, len(n.Inputs))}
+		c := &call{frame: f, node: n, outputs: n.Outputs, used: make([]bool, len(n.Inputs))}
 		frontend.Scope(c.origin(), c.trace)
 	}
 }
@@ -134,11 +134,15 @@ func (c *call) trace() (made []frontend.Value) {
 			made = append(made, target.owner.value)
 		}
 	}
-	for i, result := range spread(results) {
-		if i >= len(c.outputs) || c.outputs[i].name() == "" {
+	all := spread(results)
+	for i, output := range c.outputs {
+		if !c.node.needed[i] {
 			continue
 		}
-		name := c.outputs[i].name()
+		if i >= len(all) {
+			frontend.Failf("its result %q, number %d, is not supported", output.name(), i+1)
+		}
+		name, result := output.name(), all[i]
 		switch r := result.(type) {
 		case frontend.Value:
 			result = &variable{value: r.Cast(c.typeAt(i))}

@@ -4,14 +4,17 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
 var activationOperators = map[string]operator{
-	"relu":          func(c *call) any { return c.self().Relu() },
-	"relu6":         func(c *call) any { return c.self().Clamp(0, 6) },
-	"hardtanh":      func(c *call) any { return c.working(0).Clamp(c.number("min_val", -1), c.number("max_val", 1)) },
-	"leaky_relu":    func(c *call) any { return c.working(0).LeakyRelu(c.number("negative_slope", 0.01)) },
-	"prelu":         func(c *call) any { return c.working(0).LeakyRelu(perChannel(c.working(1), c.self())) },
+	"relu":       func(c *call) any { return c.self().Relu() },
+	"relu6":      func(c *call) any { return c.self().Clamp(0, 6) },
+	"hardtanh":   func(c *call) any { return c.working(0).Clamp(c.number("min_val", -1), c.number("max_val", 1)) },
+	"leaky_relu": func(c *call) any { return c.working(0).LeakyRelu(c.number("negative_slope", 0.01)) },
+	"prelu": func(c *call) any {
+		return c.working(0).LeakyRelu(compose.Along(c.working(1), min(1, c.self().Rank()-1), c.self()))
+	},
 	"_prelu_kernel": binary(frontend.Value.LeakyRelu),
 	"threshold": func(c *call) any {
 		return frontend.Where(c.working(0).LessEqual(c.working(1)), c.working(2), c.working(0))
@@ -44,14 +47,6 @@ var activationOperators = map[string]operator{
 	"native_dropout": func(c *call) any {
 		return []any{readTensor(dropout(c)), frontend.Full(c.typeAt(1), true, c.self().Shape())}
 	},
-}
-
-// perChannel shapes a vector, if there is one, so that it broadcasts along axis 1 of x.
-func perChannel(vector, x frontend.Value) frontend.Value {
-	for i := 2; i < x.Rank() && !vector.IsZero(); i++ {
-		vector = vector.Unsqueeze(-1)
-	}
-	return vector
 }
 
 func elu(x frontend.Value, alpha, inputScale float64) frontend.Value {

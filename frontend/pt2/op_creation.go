@@ -1,7 +1,10 @@
 package pt2
 
 import (
+	"math"
+
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -13,6 +16,7 @@ var creationOperators = map[string]operator{
 	"scalar_tensor":                                                             func(c *call) any { return c.promoted(0) },
 	"arange":                                                                    arange,
 	"linspace":                                                                  linspace,
+	"one_hot":                                                                   oneHot,
 	"eye":                                                                       eye,
 }
 
@@ -43,4 +47,13 @@ func linspace(c *call) any {
 
 func eye(c *call) any {
 	return frontend.Range(0, c.size("n"), 1).Unsqueeze(1).Equal(frontend.Range(0, c.size("m", "n"), 1))
+}
+
+func oneHot(c *call) any {
+	x, classes := c.self(), c.sizeOr("num_classes", -1)
+	if classes == frontend.DimOf(-1) {
+		classes = x.MaxOf(x.Axes()...).Add(1).Measure(0, math.MaxInt32)
+	}
+	checked := frontend.Range(0, classes, 1).Take(0, x) // a class beyond the last fails the run
+	return compose.OneHot(checked, classes, -1)
 }

@@ -2,6 +2,7 @@ package pt2
 
 import (
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/frontend/nn"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -12,9 +13,12 @@ var linearOperators = map[string]operator{
 	"linear":                       func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
 	"bilinear":                     bilinear,
 	"outer ger":                    func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
+	"einsum":                       func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
 	"tensordot":                    tensorDot,
 	"linalg_cross cross":           cross,
 	"scaled_dot_product_attention": attention,
+
+	"_grouped_mm transformers.grouped_mm_fallback": groupedProduct,
 }
 
 func (c *call) bias() frontend.Value { return c.optional("bias", c.resultType()) }
@@ -64,4 +68,24 @@ func attention(c *call) any {
 		}
 	}
 	return frontend.Attention(q, c.promoted(1), c.promoted(2), options)
+}
+
+// groupedProduct multiplies each run of rows by its own matrix, as a mixture of experts does.
+// The operand offs holds where the runs end.
+func groupedProduct(c *call) any {
+	x, matrices := c.promoted(0), c.promoted(1)
+	if !c.has("offs") {
+		return x.MatMul(matrices)
+	}
+	const mostGroups = 1 << 12
+	rows, groups := x.Size(0), asInt(matrices.Size(0))
+	if x.Rank() != 2 || matrices.Rank() != 3 || groups > mostGroups {
+		frontend.Failf("runs are supported for one matrix times a stack of up to %d, not for %v times %v", mostGroups, x, matrices)
+	}
+	start, products := frontend.DimOf(0), make([]frontend.Value, groups)
+	for i := range products {
+		end := c.tensor("offs").Index(0, i).Measure(start, rows)
+		products[i], start = x.Narrow(0, start, end.Sub(start)).MatMul(matrices.Index(0, i)), end
+	}
+	return frontend.Cat(0, products...).Pad(0, 0, rows.Sub(start), 0)
 }

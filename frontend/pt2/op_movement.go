@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -16,17 +17,22 @@ var movementOperators = map[string]operator{
 	"hstack": func(c *call) any {
 		return frontend.Cat(min(c.parts()[0].Rank()/2, 1), mapSlice(c.parts(), atLeastVector)...)
 	},
-	"vstack":              func(c *call) any { return frontend.Cat(0, mapSlice(c.parts(), atLeastMatrix)...) },
-	"repeat tile":         repeat,
-	"repeat_interleave":   repeatInterleave,
-	"flip":                flip,
-	"roll":                roll,
-	"meshgrid":            meshGrid,
-	"diag":                matrixOrDiagonal,
-	"diag_embed":          diagEmbed,
-	"diff":                difference,
-	"channel_shuffle":     shuffleChannels,
-	"constant_pad_nd pad": pad,
+	"vstack":            func(c *call) any { return frontend.Cat(0, mapSlice(c.parts(), atLeastMatrix)...) },
+	"repeat tile":       repeat,
+	"repeat_interleave": repeatInterleave,
+	"flip":              flip,
+	"roll":              roll,
+	"meshgrid":          meshGrid,
+	"diag":              matrixOrDiagonal,
+	"diag_embed":        diagEmbed,
+	"diff":              difference,
+	"channel_shuffle":   shuffleChannels,
+	"tril":              func(c *call) any { return compose.Triangle(c.self(), c.sizeOr("diagonal", 0), false) },
+	"triu":              func(c *call) any { return compose.Triangle(c.self(), c.sizeOr("diagonal", 0), true) },
+
+	"constant_pad_nd pad":                                   func(c *call) any { return c.padded(option(c, "mode", "constant", borders)) },
+	"reflection_pad1d reflection_pad2d reflection_pad3d":    func(c *call) any { return c.padded(compose.Reflect) },
+	"replication_pad1d replication_pad2d replication_pad3d": func(c *call) any { return c.padded(compose.Edge) },
 }
 
 // parts returns the operand tensors, in the result's type.
@@ -174,12 +180,18 @@ func shuffleChannels(c *call) any {
 	return x.Reshape(x.Size(0), groups, x.Size(1).Div(groups), x.Shape()[2:]).Transpose(1, 2).Flatten(1, 2)
 }
 
-func pad(c *call) any {
-	x, amounts := c.self(), c.sizes("pad")
-	option(c, "mode", "constant", map[string]bool{"constant": true})
+var borders = map[string]compose.Border{"constant": compose.Zeros, "reflect": compose.Reflect, "replicate": compose.Edge, "circular": compose.Wrap}
+
+// padded takes a pair of amounts for each axis, from the last one.
+func (c *call) padded(border compose.Border) frontend.Value {
+	x, amounts := c.self(), c.sizes("pad", "padding")
 	filler := asTensor(c.argOr("value", int64(0)), x.DType())
 	for i := 0; i+1 < len(amounts); i += 2 {
-		x = x.Pad(-1-i/2, amounts[i], amounts[i+1], filler)
+		if axis := -1 - i/2; border == compose.Zeros {
+			x = x.Pad(axis, amounts[i], amounts[i+1], filler)
+		} else {
+			x = compose.Pad(x, axis, amounts[i], amounts[i+1], border)
+		}
 	}
 	return x
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/frontend/nn"
 )
 
@@ -27,7 +28,7 @@ func (c *call) withStatistics(y, x frontend.Value, first int, keep bool) []front
 	if len(c.outputs) == 1 {
 		return []frontend.Value{y}
 	}
-	axes := x.Axes()[axisOf(first, x.Rank()):]
+	axes := x.Axes()[compose.Position(first, x.Rank()):]
 	mean := x.Mean(axes...)
 	scale := square(x.Sub(mean.Unsqueeze(axes...))).Mean(axes...).Add(c.epsilon()).Rsqrt()
 	if keep {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -42,12 +43,13 @@ var reductionOperators = map[string]operator{
 	"cumsum":  normalizing(frontend.Value.CumSum),
 	"cumprod": normalizing(frontend.Value.CumProd),
 
-	"sort":         sort,
-	"argsort":      func(c *call) any { return c.sortOrder() },
-	"topk":         topK,
-	"bucketize":    func(c *call) any { return c.insertionPoints(c.at(1), c.at(0)) },
-	"searchsorted": func(c *call) any { return c.insertionPoints(c.at(0), c.at(1)) },
-	"histc":        histogram,
+	"sort":                sort,
+	"argsort":             func(c *call) any { return c.sortOrder() },
+	"topk":                topK,
+	"bucketize":           func(c *call) any { return c.insertionPoints(c.at(1), c.at(0)) },
+	"searchsorted":        func(c *call) any { return c.insertionPoints(c.at(0), c.at(1)) },
+	"_unique2 unique_dim": unique,
+	"histc":               histogram,
 }
 
 func reduction(f reduceFunc) operator {
@@ -79,10 +81,7 @@ func logSumExp(x frontend.Value, axes ...int) frontend.Value {
 func (c *call) variance() frontend.Value {
 	correction := c.floatOr("correction", c.floatOr("unbiased", 1))
 	return c.reduced(c.working(0), func(x frontend.Value, axes ...int) frontend.Value {
-		count := frontend.DimOf(1)
-		for _, axis := range axes {
-			count = count.Mul(x.Size(axis))
-		}
+		count := compose.Product(mapSlice(axes, x.Size))
 		freedom := frontend.Full(x.DType(), count).Sub(correction).Relu()
 		return square(x.Sub(x.Mean(axes...).Unsqueeze(axes...))).Sum(axes...).Div(freedom)
 	})
@@ -189,4 +188,14 @@ func histogram(c *call) any {
 	bin := x.Sub(least).Mul(bins).Div(most.Sub(least)).Cast(tensor.Int64).Clamp(0, bins.Sub(1))
 	inside := x.GreaterEqual(least).And(x.LessEqual(most)).Cast(tensor.Int64)
 	return frontend.Full(tensor.Int64, 0, bins).PutAt(frontend.MergeAdd, inside, bin)
+}
+
+func unique(c *call) any {
+	c.ignore("return_inverse", "return_counts")
+	x, axis := c.flatUnlessDim()
+	u := compose.UniqueAlong(x, axis, true)
+	if !c.has("dim") {
+		u.Inverse = u.Inverse.Reshape(c.self().Shape())
+	}
+	return []any{u.Values, u.Inverse, u.Counts}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
 var viewOperators = map[string]operator{
@@ -120,7 +121,7 @@ func squeeze(c *call) any {
 	x := c.self()
 	axes := x.Axes()
 	if c.has("dim") && x.Rank() > 0 {
-		axes = mapSlice(c.integers("dim"), func(axis int) int { return axisOf(axis, x.Rank()) })
+		axes = mapSlice(c.integers("dim"), func(axis int) int { return compose.Position(axis, x.Rank()) })
 	}
 	recorded := c.selfMeta().Sizes
 	axes = slices.DeleteFunc(axes, func(axis int) bool { return axis >= len(recorded) || recorded[axis].Int != 1 })
@@ -130,7 +131,7 @@ func squeeze(c *call) any {
 func inverse(order []int) []int {
 	undo := make([]int, len(order))
 	for to, from := range order {
-		undo[axisOf(from, len(order))] = to
+		undo[compose.Position(from, len(order))] = to
 	}
 	return undo
 }
@@ -146,7 +147,7 @@ func (c *call) permuted(order []int) view {
 func (c *call) swapped(a, b int) view {
 	order := c.self().Axes()
 	if rank := len(order); rank > 0 {
-		a, b = axisOf(a, rank), axisOf(b, rank)
+		a, b = compose.Position(a, rank), compose.Position(b, rank)
 		order[a], order[b] = b, a
 	}
 	return c.permuted(order)
@@ -165,8 +166,8 @@ func moveAxes(c *call) any {
 	}
 	moved, rest := map[int]int{}, c.self().Axes()
 	for i, source := range sources {
-		moved[axisOf(destinations[i], rank)] = axisOf(source, rank)
-		rest = slices.DeleteFunc(rest, func(axis int) bool { return axis == axisOf(source, rank) })
+		moved[compose.Position(destinations[i], rank)] = compose.Position(source, rank)
+		rest = slices.DeleteFunc(rest, func(axis int) bool { return axis == compose.Position(source, rank) })
 	}
 	for position := range rank {
 		if source, isMoved := moved[position]; isMoved && position <= len(rest) {
@@ -274,7 +275,7 @@ func splitAt(c *call) any {
 
 // endingWith returns the order of x's axes in which the given ones come last.
 func endingWith(x frontend.Value, last ...int) []int {
-	last = mapSlice(last, func(axis int) int { return axisOf(axis, x.Rank()) })
+	last = mapSlice(last, func(axis int) int { return compose.Position(axis, x.Rank()) })
 	return append(slices.DeleteFunc(x.Axes(), func(axis int) bool { return slices.Contains(last, axis) }), last...)
 }
 

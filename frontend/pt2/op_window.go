@@ -2,6 +2,7 @@ package pt2
 
 import (
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/frontend/nn"
 )
 
@@ -15,7 +16,11 @@ var windowOperators = map[string]operator{
 	"avg_pool1d":                         avgPool(1),
 	"avg_pool2d":                         avgPool(2),
 	"avg_pool3d":                         avgPool(3),
+	"col2im":                             columnsToImage,
 	"im2col":                             imageToColumns,
+
+	"adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d": adaptive(compose.AdaptiveAvgPool),
+	"adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d":                                           adaptive(compose.AdaptiveMaxPool),
 }
 
 // batched applies f to x as [batch, channels, space...]. PyTorch lets x lack the batch.
@@ -100,4 +105,14 @@ func imageToColumns(c *call) any {
 	return batched(c.self(), 2, func(x frontend.Value) frontend.Value {
 		return x.Patches(c.integers("kernel_size"), c.window(), 0).Permute(0, 1, 4, 5, 2, 3).Flatten(4, 5).Flatten(1, 3)
 	})
+}
+
+func columnsToImage(c *call) any {
+	return batched(c.self(), 1, func(x frontend.Value) frontend.Value {
+		return compose.Col2Im(x, c.sizes("output_size"), c.integers("kernel_size"), c.window())
+	})
+}
+
+func adaptive(pool func(frontend.Value, []frontend.Dim) frontend.Value) operator {
+	return func(c *call) any { return pool(c.self(), c.sizes("output_size")) }
 }

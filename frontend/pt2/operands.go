@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -181,16 +182,10 @@ func (c *call) text(name, fallback string) string {
 	return as[string](c.argOr(name, fallback), "a string")
 }
 
-// axisOf returns a position among count axes, counted from the front.
-func axisOf(axis, count int) int {
-	if axis < -count || axis >= count {
-		frontend.Failf("axis %d is out of range for %d axes", axis, count)
-	}
-	return (axis + count) % count
-}
-
 // axis returns the operand dim, as an axis of the first operand.
-func (c *call) axis(fallback int64) int { return axisOf(c.integerOr("dim", fallback), c.self().Rank()) }
+func (c *call) axis(fallback int64) int {
+	return compose.Position(c.integerOr("dim", fallback), c.self().Rank())
+}
 
 // option returns the entry of a table that a string operand names.
 func option[T any](c *call, name, fallback string, table map[string]T) T {

@@ -30,6 +30,8 @@ var families = []family{
 	{"Matrices and attention", linearOperators},
 	{"Normalization", normOperators},
 	{"Convolution and pooling", windowOperators},
+	{"Resampling and detection", resampleOperators},
+	{"Recurrent layers", recurrentOperators},
 	{"Sizes, assertions and control flow", controlOperators},
 }
 
@@ -105,11 +107,12 @@ func (g *graph) resolve(unknown map[string]bool) {
 			}
 		}
 	}
+	isUsed := func(a argument) bool { return used[a.name()] }
 	use(g.Outputs...)
 	var kept []node
 	for _, n := range slices.Backward(g.Nodes) {
 		n.operator, n.inPlace = lookUp(n.Target)
-		if n.isPure() && !slices.ContainsFunc(flatten(n.Outputs), func(a argument) bool { return used[a.name()] }) {
+		if n.Outputs = flatten(n.Outputs); n.isPure() && !slices.ContainsFunc(n.Outputs, isUsed) {
 			continue
 		}
 		if n.operator == nil {
@@ -118,6 +121,7 @@ func (g *graph) resolve(unknown map[string]bool) {
 		for _, input := range n.Inputs {
 			use(input.Arg)
 		}
+		n.needed = mapSlice(n.Outputs, isUsed)
 		kept = append(kept, n)
 	}
 	slices.Reverse(kept)

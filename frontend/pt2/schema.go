@@ -57,8 +57,10 @@ type node struct {
 	}
 	Outputs []argument
 
+	// These are set by resolve, which also flattens Outputs.
 	operator operator
 	inPlace  bool
+	needed   []bool // for each output, whether anything uses it
 }
 
 // A tensorMeta is what PyTorch recorded of a tensor while exporting.

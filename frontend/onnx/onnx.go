@@ -72,6 +72,7 @@ type module struct {
 	signature frontend.Signature
 	operators map[string]operator
 	functions map[functionKey]*onnxproto.Function
+	freed     []freedAxis // by the option Dynamic
 }
 
 type functionKey struct{ domain, name, overload string }
@@ -121,6 +122,9 @@ func (m *module) Signature() frontend.Signature {
 }
 
 func (m *module) Trace(inputs []value) []value {
+	if len(m.freed) > 0 {
+		return m.traceRefitted(inputs)
+	}
 	root := &scope{module: m, opsets: m.model.Opsets}
 	return root.run(m.model.Graph, inputs)
 }

@@ -38,6 +38,7 @@ var families = []struct {
 	{"Text", textOperators},
 	{"Control flow", controlOperators},
 	{"Sequences", sequenceOperators},
+	{"ONNX Runtime's fused operators", microsoftOperators},
 }
 
 var operators = sync.OnceValue(func() table {

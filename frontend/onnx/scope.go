@@ -22,6 +22,7 @@ type scope struct {
 	opsets    map[string]int
 	arguments map[string]*onnxproto.Attribute // inside a function, the attributes of its call
 	depth     int
+	refit     *refit // or nil
 
 	values    map[string]value
 	sequences map[string][]value
@@ -36,7 +37,7 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 		frontend.Failf("functions and subgraphs are nested deeper than the limit of %d", onnxproto.MaxNesting)
 	}
 	inner := &scope{
-		module: s.module, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1,
+		module: s.module, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1, refit: s.refit,
 		values: make(map[string]value, len(g.Nodes)), sequences: map[string][]value{},
 	}
 	for i, in := range g.Inputs {
@@ -72,9 +73,12 @@ func (s *scope) apply(proto *onnxproto.Node) (results []value) {
 	for i, name := range proto.Inputs {
 		n.inputs[i] = s.value(name)
 	}
-	if op, function := s.module.resolve(proto); function != nil {
+	switch op, function := s.module.resolve(proto); {
+	case function != nil:
 		results = n.call(function)
-	} else {
+	case s.refit != nil:
+		results = s.refit.build(op, n)
+	default:
 		results = op.build(n)
 	}
 	for i, name := range proto.Outputs {
@@ -90,7 +94,7 @@ func (s *scope) apply(proto *onnxproto.Node) (results []value) {
 // call traces one of the model's own functions in place.
 func (n *node) call(f *onnxproto.Function) []value {
 	callee := &scope{
-		module: n.scope.module, depth: n.scope.depth,
+		module: n.scope.module, depth: n.scope.depth, refit: n.scope.refit,
 		opsets: maps.Clone(n.scope.opsets), arguments: map[string]*onnxproto.Attribute{},
 	}
 	maps.Copy(callee.opsets, f.Opsets)

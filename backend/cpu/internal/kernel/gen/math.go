@@ -113,6 +113,6 @@ func gelu(x value) value {
 	half := mul(a, constant(-0.5))
 	n := octaves(mul(half, a))
 	r := fma(n, constant(ln2High-math.Ln2), fma(half, a, mul(n, constant(-ln2High))))
-	tail := scale(mul(expReduced(r), ratio), n)
-	return mul(x, choose(x, less, zeros(1), tail, sub(constant(1), tail)))
+	shortfall := scale(mul(expReduced(r), mul(ratio, a)), n)
+	return sub(mul(x, choose(x, less, zeros(1), zeros(1), constant(1))), shortfall)
 }

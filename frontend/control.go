@@ -38,7 +38,11 @@ func If(condition Value, then, otherwise func() []Value) []Value {
 	yes, no := bodies[0].Outputs, bodies[1].Outputs
 	if !slices.EqualFunc(yes, no, func(a, b *ir.Node) bool { return a.DType == b.DType && a.Rank() == b.Rank() }) {
 		if !fromSizes {
-			Failf("the branches' results differ in number, type or rank")
+			data, _ := trace.Specialize(condition.node(), isShortList)
+			if data == nil {
+				Failf("the branches' results differ in number, type or rank")
+			}
+			return If(Const(data), then, otherwise)
 		}
 		// An engine has one rank for each tensor, so the range must keep to one branch.
 		usual := truth[0].Typical()

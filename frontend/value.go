@@ -138,6 +138,8 @@ func (x Value) Specialize() *tensor.Tensor {
 // maxSizeList is the most elements that Dims takes. jit guards on inputs up to this length.
 const maxSizeList = 64
 
+func isShortList(t *tensor.Tensor) bool { return t.Rank() <= 1 && t.Len() <= maxSizeList }
+
 // Dims returns the elements of an integer tensor as sizes. Arithmetic on shapes is worked out while
 // tracing. Anything else is read during each run, except that jit compiles for the values of a
 // short input.
@@ -149,8 +151,7 @@ func (x Value) Dims() []Dim {
 	if sizes, ok := trace.Sizes(x.node()); ok {
 		return dims(sizes)
 	}
-	short := func(t *tensor.Tensor) bool { return t.Rank() <= 1 && t.Len() <= maxSizeList }
-	if data, _ := trace.Specialize(x.node(), short); data != nil {
+	if data, _ := trace.Specialize(x.node(), isShortList); data != nil {
 		return Const(data).Dims()
 	}
 	flat, sizes := x.Cast(tensor.Int64).Clamp(-sym.Unbounded, sym.Unbounded).Reshape(-1), make([]Dim, count)

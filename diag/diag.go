@@ -29,6 +29,8 @@ type ShapeError struct {
 	Node    string // the node or source line that makes the demand, if there is one
 	Problem string
 	Fix     string
+	// Min and Max are the sizes of the axis that would work, for Pinned, RangeCut and OutOfRange.
+	Min, Max int
 }
 
 func (e *ShapeError) Error() string { return withFix(e.Problem, e.Fix) }

@@ -2,6 +2,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -116,14 +118,37 @@ func (s *Step) Reads(visit func(*Buffer)) {
 	for _, in := range s.Inputs {
 		visit(in.Buffer)
 	}
-	for _, p := range []*Program{s.Prologue, s.Epilogue} {
-		if p == nil {
-			continue
-		}
+	for _, p := range s.Programs() {
 		for _, instr := range p.Code {
 			if instr.Kind == Load {
 				visit(instr.Buffer)
 			}
 		}
 	}
+}
+
+// Programs returns those of the Prologue and Epilogue that s has.
+func (s *Step) Programs() []*Program {
+	return slices.DeleteFunc([]*Program{s.Prologue, s.Epilogue}, func(p *Program) bool { return p == nil })
+}
+
+// Exprs returns every size that s depends on.
+func (s *Step) Exprs() []sym.Expr {
+	exprs := append(slices.Clone(s.Shape), s.Output.Buffer.Count)
+	for _, o := range append(slices.Clone(s.Inputs), s.Output) {
+		exprs = append(append(append(exprs, o.Offset), o.Shape...), o.Strides...)
+	}
+	for _, p := range s.Programs() {
+		exprs = append(exprs, p.Shape...)
+		for _, view := range p.Views() {
+			exprs = append(append(exprs, view.Offset), view.Strides...)
+		}
+		for _, instr := range p.Code {
+			exprs = append(exprs, instr.Stride, instr.Limit)
+			for _, guard := range instr.Guards {
+				exprs = append(exprs, guard.Limit)
+			}
+		}
+	}
+	return exprs
 }

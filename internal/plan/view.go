@@ -79,3 +79,17 @@ func (v View) Reshape(from, to []sym.Expr) (View, bool) {
 	}
 	return View{v.Offset, strides}, len(runs) <= 1
 }
+
+// Inverse returns the order that undoes another.
+func Inverse(order []int) []int {
+	inverse := make([]int, len(order))
+	for i, axis := range order {
+		inverse[axis] = i
+	}
+	return inverse
+}
+
+// Transposed returns the operand whose axis i is o's axis order[i].
+func (o Operand) Transposed(order []int) Operand {
+	return Operand{o.Buffer, Permuted(o.Shape, order), o.Permute(order)}
+}

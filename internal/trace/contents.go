@@ -32,7 +32,7 @@ func deduce(n *ir.Node) *contents {
 	data := make([]*tensor.Tensor, len(n.Args))
 	for i, arg := range n.Args {
 		known := notesOf(arg).contents
-		if known == nil || !isSmall(arg) {
+		if known == nil || known.elements == nil && !isSmall(arg) {
 			return nil
 		}
 		data[i] = known.data

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A Port describes an input or an output.
+type Port struct {
+	Name  string
+	DType tensor.DType
+	// Shape has -1 for each axis that is dynamic.
+	Shape []int
+	// Dims has each size as text, such as "768" or "24*clips".
+	Dims []string
+}
+
+func portsOf(names []string, nodes []*ir.Node) []Port {
+	ports := make([]Port, len(nodes))
+	for i, n := range nodes {
+		ports[i] = Port{Name: names[i], DType: n.DType, Shape: []int{}, Dims: []string{}}
+		for _, size := range n.Shape {
+			value, static := size.Const()
+			if !static {
+				value = -1
+			}
+			ports[i].Shape, ports[i].Dims = append(ports[i].Shape, int(value)), append(ports[i].Dims, size.String())
+		}
+	}
+	return ports
+}
+
+// Inputs describes the engine's inputs, in order.
+func (e *Engine) Inputs() []Port {
+	p := e.core().Program()
+	return portsOf(p.InputNames(), p.Graph.Inputs)
+}
+
+// Outputs describes the engine's outputs, in order.
+func (e *Engine) Outputs() []Port {
+	p := e.core().Program()
+	return portsOf(p.Outputs, p.Graph.Outputs)
+}
+
+// Unbounded is the Max of an axis whose range has no end.
+const Unbounded = sym.Unbounded
+
+// A Range is the shapes that one input may have.
+type Range struct {
+	Min, Opt, Max []int
+}
+
+// Profiles returns the ranges that the engine serves: for each profile, one for each input.
+func (e *Engine) Profiles() [][]Range {
+	var profiles [][]Range
+	for _, p := range e.core().Program().Profiles {
+		ranges := make([]Range, len(p.Min))
+		for i := range ranges {
+			ranges[i] = Range{Min: slices.Clone(p.Min[i]), Opt: slices.Clone(p.Opt[i]), Max: slices.Clone(p.Max[i])}
+		}
+		profiles = append(profiles, ranges)
+	}
+	return profiles
+}
+
+// Stats counts what an engine has done.
+type Stats struct {
+	// KernelsCompiled counts the GPU kernels compiled, and timings taken, because no cache had them.
+	// All of that happens during the build.
+	KernelsCompiled int
+	// Bindings counts the times that offsets, grids and algorithms were worked out for a shape.
+	Bindings int
+	Runs     int
+}
+
+// Stats returns the engine's counters.
+func (e *Engine) Stats() Stats {
+	var s Stats
+	s.KernelsCompiled, s.Bindings, s.Runs = e.core().Counts()
+	return s
+}
+
+// A Report describes what a build made.
+type Report struct {
+	Device    string
+	Target    target.Target // with the device that was taken
+	BuildTime time.Duration
+	// Notes holds what a user should know, such as that the engine was rebuilt for another GPU.
+	Notes []string
+	Steps []Step
+	// WeightBytes is the size of the constants before the device packs them.
+	WeightBytes int64
+	// ArenaBytes is the memory for intermediate tensors that one call needs at the largest shapes,
+	// up to the first size that depends on data. LiveBytes is the most that is in use at once.
+	// Both are 0 where a range has no end.
+	ArenaBytes, LiveBytes int64
+}
+
+// A Step is one fused operation of an engine.
+type Step struct {
+	Kind   string // "MatMul", "Conv", "Attention", "Map", ...
+	Origin string // the node or source line that it comes from
+	Tactic string // the kernel that does it
+	Result string // its type and symbolic shape
+	Fused  []string
+	OnHost bool // it runs on the CPU although the engine is on a GPU
+}
+
+func stepOf(s executor.StepSummary) Step {
+	step := Step{Kind: s.Step.Kind(), Origin: s.Step.Origin, Tactic: s.Tactic, OnHost: s.OnHost,
+		Result: ir.Type{DType: s.Step.Output.Buffer.DType, Shape: s.Step.Shape}.String()}
+	for _, p := range s.Step.Programs() {
+		for _, instr := range p.Code {
+			if instr.Op != ir.Invalid {
+				step.Fused = append(step.Fused, instr.Op.String())
+			}
+		}
+	}
+	return step
+}
+
+// Report describes the engine.
+func (e *Engine) Report() (Report, error) {
+	s, err := e.core().Summary()
+	report := Report{Device: s.Device, Target: e.core().Target(), BuildTime: s.BuildTime, Notes: s.Notes,
+		WeightBytes: s.Weights, ArenaBytes: s.Arena, LiveBytes: s.Live}
+	for _, step := range s.Steps {
+		report.Steps = append(report.Steps, stepOf(step))
+	}
+	return report, err
+}
+
+// A StepTime is how long a step took, beside the least that it must do.
+type StepTime struct {
+	Step
+	Time       time.Duration
+	Bytes      int64 // read and written, each element once
+	Operations int64 // multiplies and adds of matrix arithmetic
+}
+
+// Time runs the steps one at a time on the inputs, and returns what each took.
+func (e *Engine) Time(ctx context.Context, inputs ...*tensor.Tensor) ([]StepTime, error) {
+	var profile executor.Profile
+	outputs := make([]*tensor.Tensor, len(e.core().Program().Outputs))
+	if err := e.core().Run(ctx, executor.Call{Profile: &profile}, outputs, inputs); err != nil {
+		return nil, err
+	}
+	for _, t := range outputs {
+		if err := t.Close(); err != nil {
+			return nil, err
+		}
+	}
+	times := make([]StepTime, len(profile.Steps))
+	for i, s := range profile.Steps {
+		times[i] = StepTime{Step: stepOf(s.StepSummary), Time: time.Duration(s.Seconds * 1e9), Bytes: s.Bytes, Operations: s.Operations}
+	}
+	return times, nil
+}

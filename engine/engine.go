@@ -1,0 +1,94 @@
+// Package engine runs, saves and loads compiled models. Packages jit, aot and export make them.
+package engine
+
+import (
+	"context"
+
+	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/store"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// An Engine is a model compiled for a range of shapes. It is safe for concurrent use: each call
+// gets its own stream and arena, and all share the weights.
+type Engine executor.Engine
+
+// A Runner is what all three entry points return: an [Engine], or jit's lazy equivalent.
+type Runner interface {
+	Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error)
+	RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error
+	Close() error
+}
+
+// ErrClosed is the error of any use of an engine after Close.
+var ErrClosed = executor.ErrClosed
+
+func (e *Engine) core() *executor.Engine { return (*executor.Engine)(e) }
+
+// Run computes the outputs, and waits for them. They are on the GPU if an input is, and otherwise
+// on the host. Shapes outside the engine's range give a *diag.ShapeError; Run never compiles.
+func (e *Engine) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	outputs := make([]*tensor.Tensor, len(e.core().Program().Outputs))
+	if err := e.RunInto(ctx, outputs, inputs...); err != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+// RunInto is Run with the caller's output tensors, which must have the types and shapes of this
+// call's results. An entry that is nil is replaced by a new tensor, so a loop can pass the same
+// slice each time. Tensors on the engine's device are read and written in place, and once a shape
+// has been seen the call allocates nothing.
+func (e *Engine) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
+	return e.core().Run(ctx, executor.Call{}, outputs, inputs)
+}
+
+// RunOnStream is RunInto on a CUDA stream of the caller's (a CUstream in the GPU's primary
+// context), after the work that is already in it. It waits for the stream.
+func (e *Engine) RunOnStream(ctx context.Context, stream uintptr, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
+	return e.core().Run(ctx, executor.Call{Stream: stream}, outputs, inputs)
+}
+
+// Close waits for the calls in progress, and releases the engine's memory.
+func (e *Engine) Close() error { return e.core().Close() }
+
+// Save writes the engine to a file, which is replaced whole or not at all. The file holds the
+// graph, weights, ranges, target and compiled kernels, so it runs without the model.
+func (e *Engine) Save(path string) error {
+	return store.Save(path, store.EngineFile, e.core().Contents())
+}
+
+// A LoadOption changes how [Load] works.
+type LoadOption func(*loading)
+
+type loading struct{ target *target.Target }
+
+// WithTarget rebuilds a saved engine for a target other than its own.
+func WithTarget(t target.Target) LoadOption { return func(l *loading) { l.target = &t } }
+
+// Load reads a saved engine. On the kind of GPU that it was built on, it compiles no kernel.
+// On another kind, or where there is no GPU, it is rebuilt, and the notes in its [Report] say so.
+func Load(ctx context.Context, path string, options ...LoadOption) (*Engine, error) {
+	var settings loading
+	for _, option := range options {
+		option(&settings)
+	}
+	contents, err := store.Load(path, store.EngineFile)
+	if err != nil {
+		return nil, err
+	}
+	t, err := target.Parse(contents.Target)
+	if settings.target != nil {
+		t, err = *settings.target, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	built, err := executor.Build(ctx, contents.Program, t, executor.Options{Cache: contents.Cache, Device: contents.Device, Portable: settings.target == nil})
+	return (*Engine)(built), err
+}
+
+// Compilations returns how many engines this process has built or loaded, through any entry point.
+// It does not move while an engine serves its range.
+func Compilations() int { return executor.Builds() }

@@ -1,0 +1,145 @@
+// Package export traces a model over symbolic dims into a Program, which can be printed, saved,
+// and compiled later without the model's code.
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/store"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// Shapes gives the Dims of axes, by input name and axis. An axis that is not listed keeps the size
+// of its example, unless the model names it like one that is, or brings its own range for it.
+type Shapes map[string]map[int]Dim
+
+// A Program is a traced model with its weights, ranges and constraints. It belongs to no device.
+type Program struct{ traced *program.Program }
+
+// Export traces a model. The examples give each input's type and usual shape; their values are not
+// used. They may be nil for a model that declares its inputs, as an imported one does.
+func Export(model frontend.Model, examples []*tensor.Tensor, shapes Shapes) (*Program, error) {
+	return ExportContext(context.Background(), model, examples, shapes)
+}
+
+// ExportContext is Export with a context that can cancel it.
+func ExportContext(ctx context.Context, model frontend.Model, examples []*tensor.Tensor, shapes Shapes) (*Program, error) {
+	module, signature, err := capture.Open(model)
+	if err != nil {
+		return nil, err
+	}
+	names := capture.Names(signature)
+	inputs := make([]capture.Input, len(names))
+	if examples != nil {
+		if err := program.CheckCount(names, examples); err != nil {
+			return nil, err
+		}
+		for i, t := range examples {
+			inputs[i] = capture.Like(t)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		i, err := capture.Position(names, name)
+		if err != nil {
+			return nil, err
+		}
+		if inputs[i].Axes == nil && !signature.Inputs[i].AnyRank {
+			inputs[i].Axes = make([]capture.Axis, len(signature.Inputs[i].Shape))
+		}
+		if err := applyDims(name, inputs[i].Axes, shapes[name]); err != nil {
+			return nil, err
+		}
+	}
+	traced, err := capture.Program(ctx, module, capture.Request{Profiles: [][]capture.Input{inputs}, Spell: spell})
+	if err != nil {
+		return nil, err
+	}
+	return &Program{traced}, nil
+}
+
+func spell(input string, axis int, dim string, lo, hi int) string {
+	return fmt.Sprintf("export.Shapes{%q: {%d: export.NewDim(%q, %d, %d)}}", input, axis, dim, lo, hi)
+}
+
+func applyDims(input string, axes []capture.Axis, dims map[int]Dim) error {
+	for _, axis := range slices.Sorted(maps.Keys(dims)) {
+		err := fmt.Errorf("has a Dim, but the input has %d axes", len(axes))
+		if axis >= 0 && axis < len(axes) {
+			example := -1
+			if axes[axis].Mode == capture.Seen {
+				example = axes[axis].Opt
+			}
+			axes[axis], err = dims[axis].request(example)
+		}
+		if err != nil {
+			return &diag.ShapeError{Kind: diag.BadRequest, Input: input, Axis: axis, Problem: fmt.Sprintf("input %q axis %d %v", input, axis, err)}
+		}
+	}
+	return nil
+}
+
+var errNoProgram = errors.New("the Program is nil, or did not come from Export or Load")
+
+func (p *Program) valid() bool { return p != nil && p.traced != nil }
+
+// String lists the program's dims, graph and constraints.
+func (p *Program) String() string {
+	if !p.valid() {
+		return "no program"
+	}
+	return p.traced.String()
+}
+
+// Save writes the program to a file, which is replaced whole or not at all.
+func (p *Program) Save(path string) error {
+	if !p.valid() {
+		return errNoProgram
+	}
+	return store.Save(path, store.ProgramFile, &store.Contents{Program: p.traced})
+}
+
+// Load reads a program that Save wrote. For PyTorch's exported programs, see package frontend/pt2.
+func Load(path string) (*Program, error) {
+	contents, err := store.Load(path, store.ProgramFile)
+	if err != nil {
+		return nil, err
+	}
+	return &Program{contents.Program}, nil
+}
+
+// An Option changes how [Compile] works.
+type Option func(*settings)
+
+type settings struct{ target target.Target }
+
+// WithTarget sets the device, the precision and every other compile setting.
+func WithTarget(t target.Target) Option { return func(s *settings) { s.target = t } }
+
+// Compile builds one engine for all the shapes that the program's dims allow.
+func Compile(p *Program, options ...Option) (*engine.Engine, error) {
+	return CompileContext(context.Background(), p, options...)
+}
+
+// CompileContext is Compile with a context that can cancel it.
+func CompileContext(ctx context.Context, p *Program, options ...Option) (*engine.Engine, error) {
+	if !p.valid() {
+		return nil, errNoProgram
+	}
+	var s settings
+	for _, option := range options {
+		option(&s)
+	}
+	built, err := executor.Build(ctx, p.traced, s.target, executor.Options{})
+	return (*engine.Engine)(built), err
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/engine"
+)
+
+func buildCommand() *cobra.Command {
+	var flags compileFlags
+	var output string
+	cmd := &cobra.Command{
+		Use:     "build MODEL -o ENGINE",
+		Short:   "Compile an ONNX or .pt2 model for a range of shapes, and save the engine",
+		Example: "  trident build model.onnx --minShapes=x:1x196x768 --optShapes=x:4x196x768 --maxShapes=x:32x196x768 -o model.engine",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return build(cmd, &flags, args[0], output) },
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the engine file to write")
+	return cmd
+}
+
+func build(cmd *cobra.Command, flags *compileFlags, path, output string) (err error) {
+	if output == "" {
+		return errors.New("say where to save the engine, with -o FILE")
+	}
+	if sameFile(path, output) {
+		return errors.New("the engine would overwrite the model\n  fix: give -o another path")
+	}
+	s, err := flags.open(cmd, path)
+	if err != nil {
+		return err
+	}
+	e, err := s.compileAhead(nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	report, err := s.announce(e)
+	if err == nil {
+		err = e.Save(output)
+	}
+	if err == nil {
+		printReport(cmd, e, report)
+		printf(cmd, "saved    %s\n", output)
+	}
+	return err
+}
+
+func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
+	printf(cmd, "device   %s (%v)\n", report.Device, report.Target)
+	for _, port := range e.Inputs() {
+		printf(cmd, "input    %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
+	}
+	for _, port := range e.Outputs() {
+		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
+	}
+	printf(cmd, "built    %d steps in %.2f s, compiling %d kernels\n", len(report.Steps), report.BuildTime.Seconds(), e.Stats().KernelsCompiled)
+	printf(cmd, "memory   weights %.1f MiB; arena at max %.1f MiB, of which %.1f are live at once\n",
+		mebibytes(report.WeightBytes), mebibytes(report.ArenaBytes), mebibytes(report.LiveBytes))
+	for _, step := range report.Steps {
+		if step.OnHost {
+			printf(cmd, "on host  %s, from %s\n", step.Kind, step.Origin)
+		}
+	}
+}
+
+func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }

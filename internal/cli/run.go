@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/export"
+	"github.com/trident-compiler/trident/jit"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+type runFlags struct {
+	compileFlags
+	out, format, frontend string
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:     "run MODEL|ENGINE [NAME=]FILE... --out=DIR",
+		Short:   "Run a model or an engine on .npy, .npz or TensorProto files",
+		Example: "  trident run model.engine x=input.npy --out=results",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0], args[1:]) },
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.out, "out", "", "the folder for output_0.npy, output_1.npy, ...")
+	cmd.Flags().StringVar(&flags.format, "format", "npy", "npy or pb")
+	cmd.Flags().StringVar(&flags.frontend, "frontend", "jit", "the entry point that compiles a model: jit, aot or export")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, path string, files []string) (err error) {
+	switch {
+	case f.out == "":
+		return errors.New("say where to write the outputs, with --out=DIR")
+	case f.format != "npy" && f.format != "pb":
+		return fmt.Errorf("--format=%s: the choices are npy and pb", f.format)
+	case !slices.Contains([]string{"jit", "aot", "export"}, f.frontend):
+		return fmt.Errorf("--frontend=%s: the choices are jit, aot and export", f.frontend)
+	}
+	s, err := f.open(cmd, path)
+	if err != nil {
+		return err
+	}
+	inputs, err := s.readInputs(files)
+	if err != nil {
+		return err
+	}
+	runner, err := s.runner(f.frontend, inputs)
+	if err != nil {
+		return s.explain(err)
+	}
+	defer func() { err = errors.Join(err, runner.Close()) }()
+	stop := showProgress(cmd, "running")
+	outputs, err := runner.Run(cmd.Context(), inputs...)
+	if stop(); err != nil {
+		return s.explain(err)
+	}
+	e, ahead := runner.(*engine.Engine)
+	if !ahead {
+		e = runner.(*jit.Lazy).Compilations()[0].Engine
+	}
+	if _, err := s.announce(e); err != nil {
+		return err
+	}
+	paths, err := writeOutputs(f.out, f.format, outputs)
+	for i, path := range paths {
+		printf(cmd, "%s: %q %v\n", path, e.Outputs()[i].Name, outputs[i])
+	}
+	return err
+}
+
+func (s *subject) runner(frontend string, inputs []*tensor.Tensor) (engine.Runner, error) {
+	if s.engine != nil || frontend == "aot" {
+		shapes := make([][]int, len(inputs))
+		for i, t := range inputs {
+			shapes[i] = t.Shape()
+		}
+		return s.compileAhead(shapes)
+	}
+	ranges, err := s.ranges.byInput(s.names)
+	if err != nil {
+		return nil, err
+	}
+	for i, r := range ranges {
+		if r.opt != nil && len(r.opt) != inputs[i].Rank() {
+			return nil, fmt.Errorf("input %q is %v, but its range has rank %d", s.names[i], inputs[i], len(r.opt))
+		}
+	}
+	if frontend == "export" {
+		return s.viaExport(ranges, inputs)
+	}
+	for i, r := range ranges {
+		for axis := range r.opt {
+			if size := inputs[i].Size(axis); r.min[axis] != size || r.max[axis] != size {
+				err = errors.Join(err, jit.MarkDynamic(inputs[i], axis, r.min[axis], r.max[axis]))
+			}
+		}
+	}
+	return jit.Compile(s.module, jit.WithTarget(s.target)), err
+}
+
+func (s *subject) viaExport(ranges []shapeRange, inputs []*tensor.Tensor) (engine.Runner, error) {
+	defer showProgress(s.cmd, "compiling")()
+	examples, shapes := make([]*tensor.Tensor, len(inputs)), export.Shapes{}
+	for i, r := range ranges {
+		dtype, shape := inputs[i].DType(), inputs[i].Shape()
+		if dtype == s.dtypeOf(i) {
+			dtype = s.inputs[i].DType
+		}
+		if r.opt != nil {
+			shape = r.opt
+		}
+		var err error
+		if examples[i], err = tensor.New(dtype, shape...); err != nil {
+			return nil, err
+		}
+		shapes[s.names[i]] = map[int]export.Dim{}
+		for axis := range r.opt {
+			shapes[s.names[i]][axis] = export.NewDim("", r.min[axis], r.max[axis])
+		}
+	}
+	p, err := export.ExportContext(s.cmd.Context(), s.module, examples, shapes)
+	if err != nil {
+		return nil, err
+	}
+	return export.CompileContext(s.cmd.Context(), p, export.WithTarget(s.target))
+}

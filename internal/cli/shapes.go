@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/capture"
+)
+
+// A shapeList is a flag's value such as x:4x196x768,mask:4x196, by input name.
+type shapeList map[string][]int
+
+func (l *shapeList) Type() string { return "shapes" }
+
+func (l *shapeList) String() string {
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(*l)) {
+		entries = append(entries, name+":"+shapeText((*l)[name]))
+	}
+	return strings.Join(entries, ",")
+}
+
+func shapeText(shape []int) string {
+	if len(shape) == 0 {
+		return "scalar"
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", "x")
+}
+
+func unquoted(text string) string { return strings.Trim(text, "\ufeff \t\r\n\u00a0'\"‘’“”") }
+
+func (l *shapeList) Set(text string) error {
+	if *l == nil {
+		*l = shapeList{}
+	}
+	for entry := range strings.SplitSeq(text, ",") {
+		if unquoted(entry) == "" {
+			continue
+		}
+		colon := strings.LastIndexByte(entry, ':')
+		if colon < 0 {
+			return fmt.Errorf("%q has no input name: write NAME:SIZExSIZE, as in x:4x196x768", entry)
+		}
+		name := unquoted(entry[:colon])
+		shape, err := parseShape(unquoted(entry[colon+1:]))
+		if _, twice := (*l)[name]; twice {
+			err = fmt.Errorf("it is given twice")
+		}
+		if err != nil {
+			return fmt.Errorf("the shape of %q: %w", name, err)
+		}
+		(*l)[name] = shape
+	}
+	return nil
+}
+
+func parseShape(text string) ([]int, error) {
+	shape := []int{}
+	if text == "scalar" {
+		return shape, nil
+	}
+	for part := range strings.SplitSeq(strings.NewReplacer("X", "x", "×", "x").Replace(text), "x") {
+		size, err := strconv.ParseUint(unquoted(part), 10, 40)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a size: write whole numbers joined by x, as in 4x196x768, or \"scalar\"", part)
+		}
+		shape = append(shape, int(size))
+	}
+	return shape, nil
+}
+
+// byInput returns the shape for each input, or nil. A name may hold one *, and an exact name wins.
+func (l shapeList) byInput(names []string) ([][]int, error) {
+	shapes := make([][]int, len(names))
+	for _, pattern := range slices.Sorted(maps.Keys(l)) {
+		prefix, suffix, wild := strings.Cut(pattern, "*")
+		matched := false
+		for i, name := range names {
+			fits := wild && len(name) >= len(prefix)+len(suffix) && strings.HasPrefix(name, prefix) && strings.HasSuffix(name, suffix)
+			if name == pattern || fits && l[name] == nil {
+				shapes[i] = l[pattern]
+			}
+			matched = matched || fits || name == pattern
+		}
+		if !matched {
+			_, err := capture.Position(names, pattern)
+			return nil, err
+		}
+	}
+	return shapes, nil
+}
+
+// A shapeRange is the min, opt and max shapes of one input. They are all nil if none was given.
+type shapeRange struct{ min, opt, max []int }
+
+// rangeFlags holds --minShapes, --optShapes and --maxShapes.
+type rangeFlags struct{ min, opt, max shapeList }
+
+func (f *rangeFlags) given() bool { return len(f.min)+len(f.opt)+len(f.max) > 0 }
+
+// byInput returns a range for each input, with the missing ends filled in as trtexec does.
+func (f *rangeFlags) byInput(names []string) ([]shapeRange, error) {
+	var lists [3][][]int
+	for i, list := range []shapeList{f.min, f.opt, f.max} {
+		var err error
+		if lists[i], err = list.byInput(names); err != nil {
+			return nil, err
+		}
+	}
+	ranges := make([]shapeRange, len(names))
+	for i, name := range names {
+		r := &ranges[i]
+		var err error
+		if r.min, r.opt, r.max, err = capture.Complete(name, lists[0][i], lists[1][i], lists[2][i]); err != nil {
+			return nil, err
+		}
+	}
+	return ranges, nil
+}
+
+// respell rewrites the advice of an error about a range as flags to paste.
+func (f *rangeFlags) respell(e *diag.ShapeError, names []string) {
+	ranges, err := f.byInput(names)
+	i := slices.Index(names, e.Input)
+	if err != nil || e.Kind != diag.RangeCut || i < 0 || e.Axis >= len(ranges[i].min) {
+		return
+	}
+	var flags []string
+	for _, end := range []struct {
+		flag  string
+		shape []int
+	}{{"min", ranges[i].min}, {"opt", ranges[i].opt}, {"max", ranges[i].max}} {
+		shape := slices.Clone(end.shape)
+		shape[e.Axis] = min(max(shape[e.Axis], e.Min), e.Max)
+		flags = append(flags, fmt.Sprintf("--%sShapes=%s:%s", end.flag, e.Input, shapeText(shape)))
+	}
+	e.Fix = fmt.Sprintf("use the range %d..%d: %s", e.Min, e.Max, strings.Join(flags, " "))
+}

@@ -1,0 +1,140 @@
+package executor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+)
+
+// An arena holds the temporaries that one segment writes, and its steps' scratch space. Which
+// tenants may share memory is worked out once; their offsets, for each binding, from actual sizes.
+type arena struct{ tenants []tenant }
+
+type tenant struct {
+	buffer      *plan.Buffer // nil for the scratch space of step first
+	bytes       sym.Expr
+	first, last int   // steps
+	rivals      []int // the tenants that are alive at the same time
+}
+
+// planArenas numbers a routine's blocks, and finds the lifetime of each temporary.
+func planArenas(r *routine) {
+	r.blocks = slices.Repeat([]int{-1}, len(r.Buffers))
+	for _, b := range r.Buffers {
+		if b.Role == plan.External {
+			r.blocks[b.ID] = r.arenas
+			r.arenas++
+		}
+	}
+	type home struct{ segment, tenant int }
+	homes := map[*plan.Buffer]home{}
+	var sizes []sym.Expr
+	for number, s := range r.segments {
+		s.arena = &arena{}
+		use := func(b *plan.Buffer, step int) {
+			if h, ok := homes[b]; ok {
+				if h.segment != number {
+					step = len(r.segments[h.segment].Steps)
+				}
+				r.segments[h.segment].arena.tenants[h.tenant].last = step
+			}
+		}
+		for i, step := range s.Steps {
+			if b := step.Output.Buffer; b.Role == plan.Temporary && r.blocks[b.ID] < 0 {
+				homes[b], r.blocks[b.ID] = home{number, len(s.arena.tenants)}, r.arenas+number
+				s.arena.tenants = append(s.arena.tenants, tenant{buffer: b, bytes: b.Count.Mul(sym.Int(b.DType.Size())), first: i})
+			}
+			use(step.Output.Buffer, i)
+			step.Reads(func(b *plan.Buffer) { use(b, i) })
+			if scratch := s.executable.Scratch(i); scratch != sym.Zero {
+				s.arena.tenants = append(s.arena.tenants, tenant{bytes: scratch, first: i, last: i})
+			}
+			sizes = append(sizes, step.Exprs()...)
+		}
+		if s.Then != nil {
+			for _, in := range s.Then.Inputs {
+				use(in.Buffer, len(s.Steps))
+			}
+		}
+		// A segment reads earlier arenas, so its layout depends on their symbols too.
+		s.symbols = symbolIDs(append(sizes, checkedSizes(s.Checks)...))
+		sizes = sizes[:0]
+		if number > 0 {
+			s.symbols = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.symbols, r.segments[number-1].symbols))))
+		}
+	}
+	for _, s := range r.segments {
+		s.arena.findRivals()
+	}
+}
+
+func checkedSizes(checks []ir.Check) []sym.Expr {
+	var sizes []sym.Expr
+	for _, c := range checks {
+		sizes = append(sizes, c.A, c.B)
+	}
+	return sizes
+}
+
+func (a *arena) findRivals() {
+	var alive []int
+	for i := range a.tenants {
+		t := &a.tenants[i]
+		alive = slices.DeleteFunc(alive, func(other int) bool { return a.tenants[other].last < t.first })
+		for _, other := range alive {
+			t.rivals, a.tenants[other].rivals = append(t.rivals, other), append(a.tenants[other].rivals, i)
+		}
+		alive = append(alive, i)
+	}
+}
+
+// maxArena keeps sums of sizes from overflowing. Asking for it fails as out of memory.
+const maxArena = 1 << 50
+
+func (t *tenant) size(sizes []int64) int64 {
+	return (min(max(t.bytes.Eval(sizes), 0), maxArena) + backend.Alignment - 1) &^ (backend.Alignment - 1)
+}
+
+// place returns each tenant's offset, and the arena's size. The largest go first, each into the
+// lowest gap among its rivals.
+func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
+	bytes := make([]int64, len(a.tenants))
+	for i := range a.tenants {
+		bytes[i] = a.tenants[i].size(sizes)
+	}
+	order := ir.Axes(len(a.tenants))
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(bytes[j], bytes[i]) })
+	offsets = slices.Repeat([]int64{-1}, len(a.tenants))
+	for _, i := range order {
+		placed := slices.DeleteFunc(slices.Clone(a.tenants[i].rivals), func(j int) bool { return offsets[j] < 0 })
+		slices.SortFunc(placed, func(i, j int) int { return cmp.Compare(offsets[i], offsets[j]) })
+		offsets[i] = 0
+		for _, j := range placed {
+			if offsets[i]+bytes[i] <= offsets[j] {
+				break
+			}
+			offsets[i] = min(max(offsets[i], offsets[j]+bytes[j]), maxArena)
+		}
+		total = max(total, offsets[i]+bytes[i])
+	}
+	return offsets, total
+}
+
+// peak returns the largest sum of live tenants, which no placement can beat.
+func (a *arena) peak(sizes []int64) (peak int64) {
+	for i := range a.tenants {
+		t := &a.tenants[i]
+		live := t.size(sizes)
+		for _, j := range t.rivals {
+			if j < i {
+				live += a.tenants[j].size(sizes)
+			}
+		}
+		peak = max(peak, live)
+	}
+	return peak
+}

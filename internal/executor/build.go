@@ -1,0 +1,222 @@
+// Package executor is the builder that all entry points share, and the engine that it makes.
+// Package engine is its public face.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/backend/cpu"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/lower"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// An Engine is a program compiled for a device. What it computes never changes.
+type Engine struct {
+	traced    *program.Program // as it is saved
+	program   *program.Program // with the target's input and output types
+	target    target.Target    // with the device that was taken
+	devices   []backend.Device // the target's, and then the CPU if some steps run on the host
+	root      *routine
+	cache     *cache
+	buildTime time.Duration
+	notes     []string
+
+	life   sync.RWMutex // calls hold it for reading, and Close for writing
+	closed bool
+	pool   sync.Mutex
+	idle   []*caller
+
+	runs, bindings atomic.Int64
+}
+
+// A routine is a plan with its compiled segments.
+type routine struct {
+	*plan.Plan
+	device   int // in Engine.devices
+	segments []*segment
+	blocks   []int // by buffer ID: the block that holds it, or -1 for a constant
+	arenas   int   // the block of the first segment's arena; the others follow it
+}
+
+type segment struct {
+	*plan.Segment
+	executable backend.Executable
+	bodies     []*routine
+	arena      *arena
+	symbols    []int // those that its layout depends on
+}
+
+// Options holds what a build may use besides the program and the target.
+type Options struct {
+	// Cache holds the kernels and timings of a saved engine, and Device names what they were made on.
+	Cache  map[string][]byte
+	Device string
+	// Portable runs on the CPU when the target's GPU is missing.
+	Portable bool
+	// Observe sees the graph after each pass.
+	Observe func(pass string, g *ir.Graph)
+}
+
+var builds atomic.Int64
+
+// Builds returns the number of engines that this process has compiled.
+func Builds() int { return int(builds.Load()) }
+
+// contain, when deferred, turns a bug's panic into an error.
+func contain(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("internal error, please report it: %v\n%s", r, debug.Stack())
+	}
+}
+
+// Build compiles a program, once for all of its range.
+func Build(ctx context.Context, p *program.Program, t target.Target, options Options) (*Engine, error) {
+	start := time.Now()
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	e := &Engine{traced: p, program: p, target: t, cache: newCache(options.Cache)}
+	if err := e.build(ctx, options); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	e.buildTime = time.Since(start)
+	builds.Add(1)
+	return e, nil
+}
+
+// DTypeOf returns the 16-bit type of a precision, or 0 if it stores float32.
+func DTypeOf(p target.Precision) tensor.DType {
+	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16}[p]
+}
+
+func (e *Engine) build(ctx context.Context, options Options) (err error) {
+	defer contain(&err)
+	if err := e.openDevice(options); err != nil {
+		return err
+	}
+	e.program = e.traced.WithIO(DTypeOf(e.target.IO))
+	lowering := &lower.Options{Runs: e.devices[0].Runs, Observe: options.Observe}
+	if e.target.Device == target.CUDA {
+		lowering.Narrow, lowering.MergeSiblings = DTypeOf(e.target.Precision), true
+	}
+	p, err := lower.Lower(ctx, e.program.Graph, lowering)
+	if err != nil {
+		return err
+	}
+	var byDevice [2][]*segment
+	e.root = newRoutine(p, 0, &byDevice)
+	if len(byDevice[1]) > 0 {
+		host, err := cpu.New(e.target)
+		if err != nil {
+			return err
+		}
+		e.devices = append(e.devices, host)
+	}
+	for i, device := range e.devices {
+		if err := compile(ctx, device, byDevice[i], e.cache); err != nil {
+			return err
+		}
+	}
+	e.root.each(planArenas)
+	return e.bindUsualShapes()
+}
+
+func newRoutine(p *plan.Plan, device int, byDevice *[2][]*segment) *routine {
+	r := &routine{Plan: p, device: device}
+	for _, planned := range p.Segments {
+		s := &segment{Segment: planned}
+		r.segments, byDevice[device] = append(r.segments, s), append(byDevice[device], s)
+		if planned.Then == nil {
+			continue
+		}
+		for _, body := range planned.Then.Bodies {
+			bodyDevice := device
+			if planned.Then.Node.Op == ir.Call {
+				bodyDevice = 1
+			}
+			s.bodies = append(s.bodies, newRoutine(body, bodyDevice, byDevice))
+		}
+	}
+	return r
+}
+
+// each visits r and the routines within it.
+func (r *routine) each(visit func(*routine)) {
+	visit(r)
+	for _, s := range r.segments {
+		for _, body := range s.bodies {
+			body.each(visit)
+		}
+	}
+}
+
+func compile(ctx context.Context, device backend.Device, segments []*segment, cache backend.Cache) error {
+	runs := make([][]*plan.Step, len(segments))
+	for i, s := range segments {
+		runs[i] = s.Steps
+	}
+	executables, err := device.Compile(ctx, runs, cache)
+	for i, executable := range executables {
+		segments[i].executable = executable
+	}
+	return err
+}
+
+// bindUsualShapes does the work of a first call at each profile's opt shapes, short of running it.
+func (e *Engine) bindUsualShapes() error {
+	c, err := e.acquire(0)
+	if err != nil {
+		return err
+	}
+	defer e.release(c)
+	for _, profile := range e.program.Profiles {
+		copy(c.sizes, e.program.SizesAt(profile.Opt))
+		fails := func(check ir.Check) bool { return !check.HoldsAt(c.sizes) }
+		if !slices.ContainsFunc(e.root.segments[0].Checks, fails) {
+			if _, err := c.root.bind(0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Close waits for the calls in progress, and releases the engine's memory.
+func (e *Engine) Close() error {
+	e.life.Lock()
+	defer e.life.Unlock()
+	if e.closed {
+		return nil
+	}
+	e.closed = true
+	var err error
+	for _, c := range e.idle {
+		err = errors.Join(err, c.close())
+	}
+	for _, device := range e.devices {
+		err = errors.Join(err, device.Close())
+	}
+	e.idle, e.root = nil, nil
+	return err
+}
+
+func symbolIDs(exprs []sym.Expr) []int {
+	var ids []int
+	for _, s := range sym.Symbols(exprs...) {
+		ids = append(ids, s.ID)
+	}
+	return ids
+}

@@ -1,0 +1,263 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// ErrClosed reports the use of an engine after Close.
+var ErrClosed = errors.New("the engine is closed")
+
+// A caller is what one call at a time needs: a stream on each device, arenas and bindings.
+// An engine keeps as many as it has had concurrent calls.
+type caller struct {
+	engine  *Engine
+	streams []backend.Stream
+	sizes   []int64
+	root    *frame
+	staged  []holder // for the inputs that steps cannot read in place
+
+	outputs  []*tensor.Tensor // of the current call; a nil one is to be made
+	copyOut  []bool
+	onDevice bool
+	profile  *Profile
+}
+
+func (e *Engine) acquire(stream uintptr) (*caller, error) {
+	e.pool.Lock()
+	var c *caller
+	if last := len(e.idle) - 1; last >= 0 {
+		c, e.idle = e.idle[last], e.idle[:last]
+	}
+	e.pool.Unlock()
+	if c == nil {
+		c = &caller{engine: e, sizes: make([]int64, len(e.program.Symbols)),
+			staged: make([]holder, len(e.root.Inputs)), copyOut: make([]bool, len(e.root.Outputs))}
+		for _, device := range e.devices {
+			s, err := device.NewStream()
+			if err != nil {
+				return nil, errors.Join(err, c.close())
+			}
+			c.streams = append(c.streams, s)
+		}
+		c.root = newFrame(c, e.root)
+	}
+	for i, s := range c.streams {
+		if err := s.Begin(stream); err != nil {
+			for _, begun := range c.streams[:i] {
+				begun.End()
+			}
+			return nil, errors.Join(err, c.close())
+		}
+		stream = 0
+	}
+	return c, nil
+}
+
+func (e *Engine) release(c *caller) {
+	for _, s := range c.streams {
+		s.End()
+	}
+	// The caller's tensors must not be kept alive until the next call.
+	clear(c.root.memory)
+	c.outputs, c.profile = nil, nil
+	e.pool.Lock()
+	defer e.pool.Unlock()
+	e.idle = append(e.idle, c)
+}
+
+func (c *caller) close() (err error) {
+	if c.root != nil && c.streams[0].Begin(0) == nil {
+		c.root.close()
+		for _, h := range c.staged {
+			h.release(c.streams[0])
+		}
+		c.streams[0].End()
+	}
+	for _, s := range c.streams {
+		err = errors.Join(err, s.Close())
+	}
+	return err
+}
+
+// A Call is the settings of one run.
+type Call struct {
+	// Stream, if not 0, is a CUDA stream of the caller's to work on.
+	Stream uintptr
+	// Profile, if not nil, gets the time of each step.
+	Profile *Profile
+}
+
+// Run fills outputs, which has an entry for each output of the model. It makes those that are nil,
+// on the GPU if an input is there.
+func (e *Engine) Run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) (err error) {
+	e.life.RLock()
+	defer e.life.RUnlock()
+	switch {
+	case e.closed:
+		return ErrClosed
+	case len(outputs) != len(e.program.Outputs):
+		return &diag.ShapeError{Kind: diag.WrongInput, Axis: -1,
+			Problem: fmt.Sprintf("the model has %d outputs, but %d tensors were given for them", len(e.program.Outputs), len(outputs))}
+	}
+	c, err := e.acquire(call.Stream)
+	if err != nil {
+		return err
+	}
+	defer e.release(c)
+	defer contain(&err)
+	if err := e.program.Solve(inputs, c.sizes); err != nil {
+		return err
+	}
+	if err := e.checkOverlap(outputs, inputs); err != nil {
+		return err
+	}
+	c.outputs, c.profile = outputs, call.Profile
+	// Waiting even after a failure keeps the device from touching the caller's tensors later.
+	if err := cmp.Or(c.run(ctx, inputs), c.streams[0].Wait()); err != nil {
+		return e.adviseOnMemory(err, c.sizes)
+	}
+	e.runs.Add(1)
+	return nil
+}
+
+func (c *caller) run(ctx context.Context, inputs []*tensor.Tensor) error {
+	root, stream := c.root, c.streams[0]
+	c.onDevice = false
+	for i, t := range inputs {
+		c.onDevice = c.onDevice || t.Device() != nil
+		memory, shared := stream.Share(t)
+		if !shared {
+			if err := c.staged[i].ensure(stream, root.bytes(root.Inputs[i])); err != nil {
+				return err
+			}
+			memory = c.staged[i].Memory
+			if err := stream.Upload(memory, t); err != nil {
+				return fmt.Errorf("input %q: %w", c.engine.program.Graph.Inputs[i].Name, err)
+			}
+		}
+		root.provide(root.Inputs[i], memory)
+	}
+	if err := root.run(ctx); err != nil {
+		return err
+	}
+	for i, t := range c.outputs {
+		if c.copyOut[i] {
+			if err := stream.Download(t, root.results[i].Memory); err != nil {
+				return fmt.Errorf("output %q: %w", c.engine.program.Outputs[i], err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *caller) launch(ctx context.Context, s *segment, b *binding, memory []backend.Memory) error {
+	if c.profile == nil {
+		return b.Launch(ctx, memory)
+	}
+	seconds, err := b.Profile(ctx, memory)
+	c.profile.add(s, seconds, c.sizes)
+	return err
+}
+
+// provideOutputs runs once the outputs' shapes are known, which is after every size has been read.
+func (c *caller) provideOutputs() (err error) {
+	root, stream := c.root, c.streams[0]
+	for i, out := range root.Outputs {
+		switch t := c.outputs[i]; {
+		case t == nil && c.onDevice:
+			c.outputs[i], err = stream.NewTensor(out.Buffer.DType, root.shape(out))
+		case t == nil:
+			c.outputs[i], err = tensor.New(out.Buffer.DType, root.shape(out)...)
+		case !c.fits(t, out):
+			err = &diag.ShapeError{Kind: diag.WrongInput, Axis: -1, Fix: "pass a tensor of that type and shape, or nil to have one made",
+				Problem: fmt.Sprintf("output %q is %v%v in this call, but the tensor given for it is %v", c.engine.program.Outputs[i], out.Buffer.DType, root.shape(out), t)}
+		}
+		if err != nil {
+			return err
+		}
+		memory, shared := stream.Share(c.outputs[i])
+		if c.copyOut[i] = !shared; shared {
+			root.provide(out, memory)
+		} else if err := root.hold(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *caller) fits(t *tensor.Tensor, out plan.Operand) bool {
+	for axis, size := range out.Shape {
+		if int64(t.Size(axis)) != size.Eval(c.sizes) {
+			return false
+		}
+	}
+	return t.DType() == out.Buffer.DType && t.Rank() == len(out.Shape)
+}
+
+func (e *Engine) checkOverlap(outputs, inputs []*tensor.Tensor) error {
+	for i, out := range outputs {
+		overlaps := func(other *tensor.Tensor) bool {
+			if other == nil || out == nil || (out.Device() == nil) != (other.Device() == nil) {
+				return false
+			}
+			start, end := extent(out)
+			otherStart, otherEnd := extent(other)
+			return start != 0 && max(start, otherStart) < min(end, otherEnd)
+		}
+		if slices.ContainsFunc(inputs, overlaps) || slices.ContainsFunc(outputs[:i], overlaps) {
+			return &diag.ShapeError{Kind: diag.WrongInput, Axis: -1, Fix: "give each output memory of its own",
+				Problem: fmt.Sprintf("the tensor for output %q shares memory with an input or another output", e.program.Outputs[i])}
+		}
+	}
+	return nil
+}
+
+func extent(t *tensor.Tensor) (start, end uint64) {
+	if start = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(t.Bytes())))); t.Device() != nil {
+		start = t.Device().Address()
+	}
+	return start, start + uint64(t.Len()*t.DType().Size())
+}
+
+// adviseOnMemory adds to an out-of-memory error the largest size of a dynamic axis that would fit.
+func (e *Engine) adviseOnMemory(err error, sizes []int64) error {
+	short, ok := errors.AsType[*diag.MemoryError](err)
+	if !ok || short.Fix != "" {
+		return err
+	}
+	short.Fix = "use smaller inputs, or free memory on the device"
+	for _, s := range e.program.Symbols {
+		input, axis := e.program.Home(s.ID)
+		if input < 0 {
+			continue
+		}
+		trial := slices.Clone(sizes)
+		for trial[s.ID] > s.Min && e.workingBytes(trial) > short.Free {
+			trial[s.ID] -= 1 + (trial[s.ID]-s.Min)/32
+		}
+		if trial[s.ID] < sizes[s.ID] && e.workingBytes(trial) <= short.Free {
+			short.Fix = fmt.Sprintf("a max of %d for %s would fit", e.program.Graph.Inputs[input].Shape[axis].Eval(trial), e.program.AxisName(input, axis))
+			break
+		}
+	}
+	return err
+}
+
+// workingBytes is what a call needs for its first arena, inputs and outputs.
+func (e *Engine) workingBytes(sizes []int64) int64 {
+	_, total := e.root.segments[0].arena.place(sizes)
+	for _, o := range slices.Concat(e.root.Inputs, e.root.Outputs) {
+		total += max(o.Buffer.Count.Eval(sizes), 0) * int64(o.Buffer.DType.Size())
+	}
+	return total
+}

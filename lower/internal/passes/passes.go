@@ -1,0 +1,91 @@
+// Package passes holds the rewrites of the IR, a file for each. Package lower orders them.
+package passes
+
+import (
+	"math"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// Options says what a graph is lowered for.
+type Options struct {
+	// Runs is the device's method of that name.
+	Runs func(*ir.Node) bool
+	// Narrow, if not 0, is the type that float32 matmuls, convolutions and attention take operands in.
+	Narrow tensor.DType
+	// MergeSiblings is for a device on which one wide product beats several narrow ones.
+	MergeSiblings bool
+	// Observe, if not nil, sees the graph after each pass.
+	Observe func(pass string, g *ir.Graph)
+}
+
+// rewrite applies a rule that does not need the original node. What the rule makes inherits the
+// origin of the node that it replaces.
+func rewrite(g *ir.Graph, rule func(*ir.Node) *ir.Node) *ir.Graph {
+	return g.Rewrite(func(n, _ *ir.Node) *ir.Node {
+		start := ir.NextSerial()
+		return inherit(rule(n), n.Origin, start)
+	})
+}
+
+func inherit(n *ir.Node, origin string, start int64) *ir.Node {
+	if n != nil && n.Serial > start && n.Origin == "" && origin != "" {
+		n.Origin = origin
+		for _, arg := range n.Args {
+			inherit(arg, origin, start)
+		}
+	}
+	return n
+}
+
+// is reports whether every element of n is exactly value.
+func is(n *ir.Node, value float64) bool {
+	v, ok := n.Uniform()
+	return ok && v == value
+}
+
+// isNear reports whether every element of n is value, as far as n's type can hold it.
+func isNear(n *ir.Node, value float64) bool {
+	v, ok := n.Uniform()
+	rounded, _ := ir.NewScalar(n.DType, value).Uniform()
+	return ok && math.Abs(v-rounded) <= 2e-7*math.Abs(value)
+}
+
+// eitherWay tries the two operands of a commutative op in both orders.
+func eitherWay(n *ir.Node, op ir.Op, match func(a, b *ir.Node) bool) bool {
+	return n.Op == op && (match(n.Args[0], n.Args[1]) || match(n.Args[1], n.Args[0]))
+}
+
+// isView reports whether n only picks elements of its one operand.
+func isView(n *ir.Node) bool {
+	return n.Op.Class() == ir.Movement && n.Op != ir.Pad && n.Op != ir.Concat
+}
+
+// viewed returns what n is a view of.
+func viewed(n *ir.Node) *ir.Node {
+	for isView(n) {
+		n = n.Args[0]
+	}
+	return n
+}
+
+// unexpanded returns what n repeats.
+func unexpanded(n *ir.Node) *ir.Node {
+	if n.Op == ir.Expand {
+		return n.Args[0]
+	}
+	return n
+}
+
+// retyped returns a copy of n with other operands and another element type.
+func retyped(n *ir.Node, dtype tensor.DType, args ...*ir.Node) *ir.Node {
+	n = n.With(args...)
+	n.DType = dtype
+	return n
+}
+
+func isProduct(n *ir.Node) bool { return n.Op == ir.MatMul || n.Op == ir.Conv || n.Op == ir.Attention }
+
+// factors returns the operands of a product that are multiplied: all but attention's mask.
+func factors(n *ir.Node) []*ir.Node { return n.Args[:min(len(n.Args), 3)] }

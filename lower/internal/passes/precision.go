@@ -1,0 +1,114 @@
+package passes
+
+import (
+	"math"
+	"slices"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// AssignPrecision fixes the points at which float32 values are rounded to a 16-bit type, before
+// anything is fused.
+//
+// The operands of matmuls, convolutions and attention are rounded. Everything else, and so every
+// accumulator, statistic and softmax, stays float32. A value is rounded where it is computed, and
+// all of its users see the rounded value, so that it is stored once, in 16 bits.
+func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
+	if options.Narrow == 0 {
+		return g
+	}
+	r := rounder{dtype: options.Narrow, rounded: map[*ir.Node]bool{}, narrowed: map[*ir.Node]*ir.Node{}}
+	reduced, returned := map[*ir.Node]bool{}, map[*ir.Node]bool{}
+	for _, n := range g.Nodes {
+		switch {
+		case n.DType != tensor.Float32:
+		case isProduct(n) && n.Args[0].DType == tensor.Float32 && !slices.ContainsFunc(factors(n), r.overflows):
+			reduced[n] = true
+			for _, x := range factors(n) {
+				r.mark(x)
+			}
+		case n.Op == ir.Add && reduced[convBehind(n.Args[0])] && reduced[convBehind(n.Args[1])]:
+			// Only the later of two convolutions can have the sum fused in. The other is stored.
+			r.mark(slices.MinFunc(n.Args, func(a, b *ir.Node) int { return int(convBehind(a).Serial - convBehind(b).Serial) }))
+		}
+	}
+	for _, n := range g.Outputs {
+		returned[viewed(n)] = true
+	}
+	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
+		if reduced[original] {
+			args := slices.Clone(n.Args)
+			for i, x := range factors(n) {
+				args[i] = r.narrow(x)
+			}
+			n = n.With(args...)
+		}
+		if r.rounded[original] && !returned[original] {
+			return r.narrow(n).Cast(tensor.Float32)
+		}
+		return n
+	})
+}
+
+type rounder struct {
+	dtype    tensor.DType
+	rounded  map[*ir.Node]bool
+	narrowed map[*ir.Node]*ir.Node
+}
+
+// picks reports whether n only picks among its operands' elements, so that rounding passes through.
+func picks(n *ir.Node) bool {
+	return n.Op.Class() == ir.Movement || n.Op == ir.Reduce && (n.Combine == ir.Max || n.Combine == ir.Min)
+}
+
+func (r rounder) mark(n *ir.Node) {
+	if n = viewed(n); r.rounded[n] || n.Op.Class() == ir.Source || n.Op == ir.Result {
+		return
+	}
+	r.rounded[n] = true
+	for _, arg := range n.Args {
+		if picks(n) {
+			r.mark(arg)
+		}
+	}
+}
+
+func (r rounder) narrow(n *ir.Node) *ir.Node {
+	if r.narrowed[n] == nil {
+		switch {
+		case n.Op == ir.Cast && n.Args[0].DType == r.dtype:
+			r.narrowed[n] = n.Args[0]
+		case picks(n):
+			args := make([]*ir.Node, len(n.Args))
+			for i, arg := range n.Args {
+				args[i] = r.narrow(arg)
+			}
+			r.narrowed[n] = retyped(n, r.dtype, args...)
+		default:
+			r.narrowed[n] = n.Cast(r.dtype)
+			r.narrowed[n].Origin = n.Origin
+		}
+	}
+	return r.narrowed[n]
+}
+
+// overflows reports whether n is a constant that float16 cannot hold.
+func (r rounder) overflows(n *ir.Node) bool {
+	if n = viewed(n); n.Op != ir.Const || r.dtype != tensor.Float16 {
+		return false
+	}
+	values, _ := tensor.Data[float32](n.Data)
+	return slices.ContainsFunc(values, func(v float32) bool { return math.Abs(float64(v)) > 65504 })
+}
+
+// convBehind returns the convolution that n comes from by arithmetic with constants, or nil.
+func convBehind(n *ir.Node) *ir.Node {
+	for n.Op.Class() == ir.Elementwise && len(n.Args) == 2 && viewed(n.Args[1]).Op == ir.Const {
+		n = n.Args[0]
+	}
+	if n.Op == ir.Conv {
+		return n
+	}
+	return nil
+}

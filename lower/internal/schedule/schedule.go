@@ -1,0 +1,331 @@
+// Package schedule turns a graph into a plan: it decides what is stored, in which layout, and what
+// is fused with what.
+//
+// Each node becomes a lazy value. Elementwise ops grow it, and movement ops change the strides of
+// its loads, so neither costs a step. It is stored only when something needs it in memory, or when
+// several steps would otherwise compute it. A layout is just the strides that it is stored with.
+package schedule
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+const (
+	maxTerms     = 48 // in one lazy value; it bounds kernel size, and keeps scheduling linear
+	maxLazyParts = 4  // of a Concat that is read through selects
+)
+
+type scheduler struct {
+	plan    *plan.Plan
+	segment *plan.Segment
+	values  map[*ir.Node]lazy
+	results map[*ir.Node][]plan.Operand // of control nodes
+	copies  map[*term][]plan.Operand    // the layouts that a value has been stored in
+	writer  map[*plan.Buffer]*plan.Step // within the current segment
+}
+
+// Plan schedules a graph that the passes have run on.
+func Plan(g *ir.Graph) *plan.Plan {
+	s := &scheduler{plan: &plan.Plan{}, values: map[*ir.Node]lazy{}, results: map[*ir.Node][]plan.Operand{}, copies: map[*term][]plan.Operand{}}
+	s.startSegment()
+	for _, n := range g.Inputs {
+		s.plan.Inputs = append(s.plan.Inputs, s.external(n.Type))
+		s.values[n] = loadOf(s.plan.Inputs[len(s.plan.Inputs)-1])
+	}
+	shared := findShared(g)
+	for _, n := range g.Nodes {
+		switch {
+		case n.Op == ir.Input:
+		case n.Op.Class() == ir.Control && n.Op != ir.Result:
+			s.control(n)
+		default:
+			v := s.value(n)
+			if v.origin = n.Origin; shared[n] && !v.trivial() || len(v.terms()) > maxTerms {
+				order := v.memoryOrder()
+				if slices.Contains(g.Outputs, n) {
+					order = ir.Axes(n.Rank())
+				}
+				v = loadOf(s.store(v, order))
+			}
+			s.values[n] = v
+		}
+	}
+	for _, n := range g.Outputs {
+		s.plan.Outputs = append(s.plan.Outputs, s.output(s.values[n]))
+	}
+	assignChecks(s.plan, g.Checks)
+	fuseEpilogues(s.plan)
+	for _, segment := range s.plan.Segments {
+		for _, step := range segment.Steps {
+			coalesceStep(step)
+		}
+	}
+	return s.plan
+}
+
+// findShared returns the nodes whose uses do not all end up in one elementwise expression.
+func findShared(g *ir.Graph) map[*ir.Node]bool {
+	users, shared, group := g.Users(), map[*ir.Node]bool{}, map[*ir.Node]*ir.Node{}
+	for _, n := range slices.Backward(g.Nodes) {
+		all := users[n]
+		apart := slices.ContainsFunc(all, func(user *ir.Node) bool {
+			return user == nil || user.Op.Class() != ir.Elementwise || group[user] != group[all[0]]
+		})
+		if shared[n], group[n] = apart && len(all) > 1, n; !apart && len(all) > 0 {
+			group[n] = group[all[0]]
+		}
+	}
+	return shared
+}
+
+func (s *scheduler) startSegment() {
+	s.segment, s.writer = &plan.Segment{}, map[*plan.Buffer]*plan.Step{}
+	s.plan.Segments = append(s.plan.Segments, s.segment)
+}
+
+func (s *scheduler) newBuffer(role plan.Role, dtype tensor.DType, count sym.Expr) *plan.Buffer {
+	b := &plan.Buffer{ID: len(s.plan.Buffers), Role: role, DType: dtype, Count: count}
+	s.plan.Buffers = append(s.plan.Buffers, b)
+	return b
+}
+
+func (s *scheduler) external(t ir.Type) plan.Operand {
+	return plan.Whole(s.newBuffer(plan.External, t.DType, t.Count()), t.Shape)
+}
+
+// allocate returns a temporary whose axes lie in memory in the given order.
+func (s *scheduler) allocate(dtype tensor.DType, shape []sym.Expr, order []int) plan.Operand {
+	view := plan.Dense(plan.Permuted(shape, order)).Permute(plan.Inverse(order))
+	return plan.Operand{Buffer: s.newBuffer(plan.Temporary, dtype, sym.Product(shape)), Shape: shape, View: view}
+}
+
+func (s *scheduler) emit(step *plan.Step) {
+	s.segment.Steps = append(s.segment.Steps, step)
+	s.writer[step.Output.Buffer] = step
+}
+
+// write emits the step that computes v into an operand whose axes lie in the given order.
+func (s *scheduler) write(v lazy, to plan.Operand, order []int) {
+	v = v.permute(order)
+	s.emit(&plan.Step{Op: plan.Map, Origin: v.origin, Shape: v.shape, Epilogue: v.program(),
+		Output: plan.Operand{Buffer: to.Buffer, Shape: v.shape, View: to.Permute(order)}})
+}
+
+// copy stores v in a buffer of its own.
+func (s *scheduler) copy(v lazy, order []int) plan.Operand {
+	o := s.allocate(v.DType, v.shape, order)
+	s.write(v, o, order)
+	return o
+}
+
+// store returns v in memory, dense in the given order of axes, copying it only if it is not yet.
+func (s *scheduler) store(v lazy, order []int) plan.Operand {
+	candidates := s.copies[v.term]
+	if o, ok := v.stored(); ok {
+		candidates = append(candidates, o)
+	}
+	for _, o := range candidates {
+		if slices.Equal(o.Shape, v.shape) && o.Permute(order).IsDense(plan.Permuted(o.Shape, order)) {
+			return o
+		}
+	}
+	o := s.copy(v, order)
+	s.copies[v.term] = append(s.copies[v.term], o)
+	return o
+}
+
+// dense returns v in memory, in row-major order.
+func (s *scheduler) dense(v lazy) plan.Operand {
+	o := s.store(v, ir.Axes(len(v.shape)))
+	o.Strides = plan.Dense(o.Shape).Strides
+	return o
+}
+
+// strided returns v in memory, in any layout.
+func (s *scheduler) strided(v lazy) plan.Operand {
+	if o, ok := v.stored(); ok {
+		return o
+	}
+	return s.store(v, v.memoryOrder())
+}
+
+// repeatable returns v in a form whose elements are cheap to read many times.
+func (s *scheduler) repeatable(v lazy) lazy {
+	if v.trivial() {
+		return v
+	}
+	return loadOf(s.strided(v))
+}
+
+// output gives v a buffer that the caller provides. Outputs are written only in the last segment,
+// when their shapes are known.
+func (s *scheduler) output(v lazy) plan.Operand {
+	o := s.dense(v)
+	written := s.writer[o.Buffer] != nil && o.Buffer.Role == plan.Temporary
+	if !written || o.Offset != sym.Zero || o.Buffer.Count != sym.Product(o.Shape) {
+		o = s.copy(loadOf(o), ir.Axes(len(o.Shape)))
+	}
+	o.Buffer.Role = plan.External
+	return o
+}
+
+func (s *scheduler) control(n *ir.Node) {
+	c := &plan.Control{Node: n}
+	for _, arg := range n.Args {
+		o := s.dense(s.values[arg])
+		if o.Buffer.Role == plan.Constant || o.Offset != sym.Zero { // a body expects aligned memory of the engine's
+			o = s.copy(loadOf(o), ir.Axes(arg.Rank()))
+		}
+		c.Inputs = append(c.Inputs, o)
+	}
+	for _, t := range n.Results {
+		c.Outputs = append(c.Outputs, s.external(t))
+	}
+	for _, body := range n.Bodies {
+		c.Bodies = append(c.Bodies, Plan(body))
+	}
+	s.results[n], s.segment.Then = c.Outputs, c
+	s.startSegment()
+}
+
+// assignChecks puts each check in the first segment that knows all of its symbols.
+func assignChecks(p *plan.Plan, checks []ir.Check) {
+	knownFrom := map[int]int{}
+	for i, segment := range p.Segments[:len(p.Segments)-1] {
+		for _, s := range segment.Then.Node.Defines {
+			knownFrom[s.ID] = i + 1
+		}
+	}
+	for _, c := range checks {
+		first := 0
+		for _, s := range sym.Symbols(c.A, c.B) {
+			first = max(first, knownFrom[s.ID])
+		}
+		p.Segments[first].Checks = append(p.Segments[first].Checks, c)
+	}
+}
+
+func (s *scheduler) value(n *ir.Node) lazy {
+	args := make([]lazy, len(n.Args))
+	for i, arg := range n.Args {
+		args[i] = s.values[arg]
+	}
+	switch {
+	case n.Op == ir.Result:
+		return loadOf(s.results[n.Args[0]][n.Axis()])
+	case n.Op.Class() == ir.Source:
+		return s.source(n)
+	case n.Op.Class() == ir.Elementwise:
+		t := &term{Instr: plan.Instr{Op: n.Op, DType: n.DType}}
+		for _, arg := range args {
+			t.operands = append(t.operands, arg.term)
+		}
+		if n.Op == ir.CheckIndex {
+			t.Limit, t.Origin = n.Sizes[0], n.Origin
+		}
+		return lazy{term: t, shape: n.Shape}
+	case n.Op.Class() == ir.Movement:
+		return s.movement(n, args)
+	case n.Op == ir.Gather:
+		data := s.strided(args[0])
+		gathered := loadOf(data)
+		gathered.Stride, gathered.Strides = data.Strides[n.Axis()], ir.WithSize(data.Strides, n.Axis(), sym.Zero)
+		gathered.operands, gathered.shape = []*term{args[1].term}, n.Shape
+		return gathered
+	}
+	return loadOf(s.step(n, args))
+}
+
+func (s *scheduler) source(n *ir.Node) lazy {
+	instr := plan.Instr{Kind: plan.Position, DType: n.DType}
+	switch {
+	case n.Op == ir.Size:
+		instr.View = along(0, -1, n.Sizes[0])
+	case n.Op == ir.Iota:
+		instr.View = along(1, 0, sym.Zero)
+	case n.Data.Len() == 1:
+		var bits [8]byte
+		copy(bits[:], n.Data.Bytes())
+		instr.Kind, instr.Bits = plan.Literal, binary.LittleEndian.Uint64(bits[:])
+	default:
+		b := s.newBuffer(plan.Constant, n.DType, n.Count())
+		b.Data = n.Data
+		return loadOf(plan.Whole(b, n.Shape))
+	}
+	return lazy{term: &term{Instr: instr}, shape: n.Shape}
+}
+
+func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
+	x := args[0]
+	switch n.Op {
+	case ir.Reshape:
+		if v, ok := x.reshape(n.Shape); ok {
+			return v
+		}
+		o := s.dense(x)
+		o.Shape, o.Strides = n.Shape, plan.Dense(n.Shape).Strides
+		return loadOf(o)
+	case ir.Transpose:
+		return x.permute(n.Axes)
+	case ir.Slice:
+		return x.move(n.Shape, func(view plan.View) plan.View { return slice(view, n.Axis(), n.Sizes[0], n.Sizes[1]) })
+	case ir.Expand:
+		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View {
+			for axis, size := range x.shape {
+				if size != n.Shape[axis] {
+					view.Strides = ir.WithSize(view.Strides, axis, view.Strides[axis].Mul(sym.One.Less(size)))
+				}
+			}
+			return view
+		})
+	case ir.Windows:
+		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View {
+			within := view.Strides[n.Axis()].Mul(n.Sizes[1])
+			view = slice(view, n.Axis(), sym.Zero, n.Sizes[0])
+			view.Strides = append(view.Strides, within)
+			return view
+		})
+	case ir.Pad:
+		inside, guard := s.repeatable(x).place(n.Shape, n.Axis(), n.Sizes[0])
+		filler := s.repeatable(args[1]).move(n.Shape, func(view plan.View) plan.View { return along(n.Rank(), -1, view.Offset) })
+		return choose(guard, inside, filler)
+	}
+	return s.concat(n, args)
+}
+
+// concat either selects among the parts, or has each part written into its place, which lets the
+// step that computes a part write it there directly.
+func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
+	axis, end := n.Axis(), n.Shape[n.Axis()]
+	if len(parts) > maxLazyParts || slices.ContainsFunc(parts, s.couldBeEpilogue) {
+		order := slices.MaxFunc(parts, func(a, b lazy) int { return int(a.shape[axis].Typical() - b.shape[axis].Typical()) }).memoryOrder()
+		whole, start := s.allocate(n.DType, n.Shape, order), sym.Zero
+		for _, part := range parts {
+			s.write(part, plan.Operand{Buffer: whole.Buffer, View: slice(whole.View, axis, start, sym.One)}, order)
+			start = start.Add(part.shape[axis])
+		}
+		return loadOf(whole)
+	}
+	var joined lazy
+	for _, part := range slices.Backward(parts) {
+		end = end.Sub(part.shape[axis])
+		placed, guard := part.place(n.Shape, axis, end)
+		if joined.term != nil {
+			placed = choose(guard, placed, joined)
+		}
+		joined = placed
+	}
+	return joined
+}
+
+func (s *scheduler) couldBeEpilogue(v lazy) bool {
+	return slices.ContainsFunc(v.terms(), func(t *term) bool {
+		return t.Kind == plan.Load && takesEpilogue(s.writer[t.Buffer]) && t.Buffer.Count == sym.Product(v.shape)
+	})
+}

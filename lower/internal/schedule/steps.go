@@ -1,0 +1,123 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// step emits the step of an op that needs one, in the form that plan.Step describes.
+func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
+	step := &plan.Step{Op: n.Op, Attr: n.Attr, Origin: n.Origin, Compute: n.Args[0].DType}
+	order := ir.Axes(n.Rank()) // of the result in memory
+	switch n.Op {
+	case ir.Reduce:
+		return s.reduce(step, n, args[0])
+	case ir.Scatter:
+		return s.scatter(step, n, args)
+	case ir.Norm, ir.Softmax:
+		last := n.Rank() - 1
+		order = append(without(args[0].memoryOrder(), last), last)
+		step.Prologue = args[0].permute(order).program()
+	case ir.MatMul:
+		step.Inputs = []plan.Operand{s.rows(args[0]), s.weights(args[1])}
+	case ir.Conv:
+		order = append(without(order, 1), 1)
+		x, w := s.store(args[0], order), s.weights(args[1])
+		x, w = x.Transposed(order), w.Transposed(order)
+		x.Strides = plan.Dense(x.Shape).Strides
+		step.Inputs = []plan.Operand{x, w}
+	case ir.Attention:
+		order = []int{0, 2, 1, 3}
+		step.Inputs = []plan.Operand{s.rows(args[0]), s.rows(args[1]), s.rows(args[2])}
+		if len(args) == 4 {
+			step.Inputs = append(step.Inputs, s.strided(args[3]))
+		}
+	default:
+		return s.rowwise(step, n, args)
+	}
+	result := s.allocate(n.DType, n.Shape, order)
+	s.produce(step, result.Buffer, plan.Permuted(n.Shape, order))
+	return result
+}
+
+func without(axes []int, unwanted ...int) []int {
+	return slices.DeleteFunc(slices.Clone(axes), func(axis int) bool { return slices.Contains(unwanted, axis) })
+}
+
+// produce emits a step that stores its results as they are.
+func (s *scheduler) produce(step *plan.Step, b *plan.Buffer, shape []sym.Expr) {
+	step.Shape, step.Output = shape, plan.Whole(b, shape)
+	step.Epilogue = &plan.Program{Shape: shape, Code: []plan.Instr{{Kind: plan.Produced, DType: b.DType}}}
+	s.emit(step)
+}
+
+// rows returns v in memory, with stride 1 along its last axis.
+func (s *scheduler) rows(v lazy) plan.Operand {
+	last := len(v.shape) - 1
+	o, ok := v.stored()
+	if !ok || o.Strides[last] != sym.One && v.shape[last] != sym.One {
+		o = s.store(v, append(without(v.memoryOrder(), last), last))
+	}
+	o.Strides = ir.WithSize(o.Strides, last, sym.One)
+	return o
+}
+
+// weights is strided, but leaves the rounding of a float32 constant to the device.
+func (s *scheduler) weights(v lazy) plan.Operand {
+	if v.Kind == plan.Apply && v.Op == ir.Cast && ir.IsNarrow(v.DType) {
+		if o, ok := (lazy{term: v.operands[0], shape: v.shape}).stored(); ok && o.Buffer.Role == plan.Constant && o.Buffer.DType == tensor.Float32 {
+			return o
+		}
+	}
+	return s.strided(v)
+}
+
+func (s *scheduler) reduce(step *plan.Step, n *ir.Node, x lazy) plan.Operand {
+	kept := without(x.memoryOrder(), n.Axes...)
+	order := slices.Concat(kept, n.Axes)
+	x, step.Reduced = x.permute(order), len(n.Axes)
+	if len(kept) == 0 {
+		x, _ = x.reshape(slices.Insert(x.shape, 0, sym.One))
+	}
+	step.Prologue = x.program()
+	result := s.allocate(n.DType, n.Shape, order)
+	s.produce(step, result.Buffer, x.shape[:len(x.shape)-step.Reduced])
+	return result
+}
+
+// regroup gives a dense operand another shape.
+func regroup(o plan.Operand, shape ...sym.Expr) plan.Operand {
+	return plan.Operand{Buffer: o.Buffer, Shape: shape, View: plan.View{Offset: o.Offset, Strides: plan.Dense(shape).Strides}}
+}
+
+func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
+	around := func(o plan.Operand) plan.Operand {
+		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
+	}
+	step.Inputs = []plan.Operand{around(s.dense(args[1])), around(s.dense(args[2]))}
+	result := s.copy(args[0], ir.Axes(n.Rank()))
+	step.Output = around(result)
+	step.Shape = step.Output.Shape
+	s.emit(step)
+	return result
+}
+
+// rowwise emits a Scan, ArgSort or Suppress.
+func (s *scheduler) rowwise(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
+	last := n.Rank() - 1
+	step.Shape = []sym.Expr{sym.Product(n.Shape[:last]), n.Shape[last]}
+	for _, arg := range args {
+		step.Inputs = append(step.Inputs, s.dense(arg))
+	}
+	if n.Op != ir.Suppress {
+		step.Inputs[0] = regroup(step.Inputs[0], step.Shape...)
+	}
+	result := s.allocate(n.DType, n.Shape, ir.Axes(n.Rank()))
+	step.Output = regroup(result, step.Shape...)
+	s.emit(step)
+	return result
+}

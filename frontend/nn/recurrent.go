@@ -18,6 +18,10 @@ func (w RecurrentWeights) direction(gates string, backward bool) compose.Recurre
 	return compose.Recurrent{Input: w.Input, Hidden: w.Hidden, InputBias: w.InputBias, HiddenBias: w.HiddenBias, Gates: gates, Backward: backward}
 }
 
+func (w RecurrentWeights) zeros(x frontend.Value) frontend.Value {
+	return frontend.Full(x.DType(), 0, x.Size(0), w.Hidden.Size(1))
+}
+
 // An LSTM is one direction of one long short-term memory layer, over [batch, length, input].
 type LSTM struct {
 	RecurrentWeights
@@ -26,7 +30,7 @@ type LSTM struct {
 
 // Forward starts from zeros, and returns the hidden state at every position.
 func (l LSTM) Forward(x frontend.Value) frontend.Value {
-	y, _, _ := l.Resume(x, frontend.Value{}, frontend.Value{})
+	y, _, _ := l.Resume(x, l.zeros(x), l.zeros(x))
 	return y
 }
 
@@ -44,7 +48,7 @@ type GRU struct {
 
 // Forward starts from zeros, and returns the hidden state at every position.
 func (g GRU) Forward(x frontend.Value) frontend.Value {
-	y, _ := g.Resume(x, frontend.Value{})
+	y, _ := g.Resume(x, g.zeros(x))
 	return y
 }
 

@@ -139,7 +139,18 @@ func (r *rig) fused(s *plan.Step, shape ...int) *plan.Step {
 		func() int { return c.apply(ir.Mul, x, perColumn()) },
 		func() int { return c.apply(ir.Add, perColumn(), x) },
 		func() int { return c.apply(ir.Add, x, c.load(r.dense(plan.External, tensor.Float32, shape...))) },
-		func() int { return c.apply(ir.Max, x, c.literal(0)) },
+		func() int {
+			ramp := x
+			for i, op := range []ir.Op{ir.Mul, ir.Add, ir.Max, ir.Min} {
+				if op == ir.Max || r.IntN(2) == 0 {
+					ramp = c.apply(op, ramp, c.literal([]float32{0.3, 0.5, pick[float32](r, 0, 0, -1), 60}[i]))
+				}
+			}
+			if r.IntN(2) == 0 {
+				return ramp
+			}
+			return c.apply(pick(r, ir.Mul, ir.Mul, ir.Sub), x, ramp)
+		},
 		func() int {
 			return c.apply(ir.Sub, x, c.load(r.strided(plan.External, tensor.Float32, len(shape), shape...)))
 		},

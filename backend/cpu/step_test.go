@@ -42,7 +42,7 @@ func TestMatMulMatchesTheReference(t *testing.T) {
 }
 
 func TestFusingAnEpilogueKeepsTheBits(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(150) {
 		r := newRig(t, seed)
 		s, shape := r.matMul(nil, 13, pick(r, 0, 40, 900), pick(r, 5, 72))
 		alone := *s

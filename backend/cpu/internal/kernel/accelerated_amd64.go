@@ -21,7 +21,7 @@ func accelerated() []*Set {
 
 var avx2 = &Set{
 	Name: "avx2", Lanes: 8, Panel: 16,
-	Multiply: func(p *Product) { productsAVX2[p.Rows-1][(p.Cols-1)/8](p) },
+	Multiply: func(p *Product) { productsAVX2[min(p.Rows, MaxRows)-1][(p.Cols-1)/8](p) },
 	Filter:   filterAVX2, Spread: spreadAVX2, Collect: collectAVX2,
 	Sum: sumAVX2, SumSquares: sumSquaresAVX2, Largest: largestAVX2, Exponentiate: exponentiateAVX2, Rescale: rescaleAVX2,
 	elementwise: map[ir.Op]Func{
@@ -43,7 +43,7 @@ var productsAVX2 = [MaxRows][2]func(*Product){
 
 var avx512 = &Set{
 	Name: "avx512", Lanes: 16, Panel: 64,
-	Multiply: func(p *Product) { productsAVX512[p.Rows-1][(p.Cols-1)/16](p) },
+	Multiply: func(p *Product) { productsAVX512[min(p.Rows, MaxRows)-1][(p.Cols-1)/16](p) },
 	Filter:   filterAVX512, Spread: spreadAVX512, Collect: collectAVX512,
 	Sum: sumAVX512, SumSquares: sumSquaresAVX512, Largest: largestAVX512, Exponentiate: exponentiateAVX512, Rescale: rescaleAVX512,
 	elementwise: map[ir.Op]Func{

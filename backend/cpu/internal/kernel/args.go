@@ -17,32 +17,52 @@ type Operands struct {
 	Rows, Cols   int
 }
 
-// A Product is Dst = A x B in float32, summed in order of depth, and then finished by each of the
-// optional stages in turn. Every stage rounds as the elementwise op does. All tiles are dense along
-// their rows.
+// A Finish is what a kernel does to its sums before it stores them: each stage that is present, in
+// this order. Every stage rounds as the elementwise op does.
+type Finish struct {
+	Scale      unsafe.Pointer // multiply: one for each column
+	Bias       unsafe.Pointer // add: one for each column
+	Residual   Tile           // add
+	Activation Activation
+}
+
+// An Activation is made of the ramp min(max(x*Slope + Offset, Low), High). The ramp treats zeros
+// as Max and Min do only if High is positive, and no -0 can meet a Low of 0.
+type Activation struct {
+	Kind                     int
+	Slope, Offset, Low, High float32
+}
+
+// The kinds of [Activation].
+const (
+	Identity = iota
+	Rectify  // max(x, 0)
+	Ramp     // as in ReLU6 and the hard sigmoid
+	Gated    // x times the ramp, as in the hard swish
+)
+
+// A Product is Dst = A x B + Partial in float32, summed in order of depth, and then finished.
+// Rows is at most MaxRows, or a multiple of it. All tiles are dense along their rows.
 type Product struct {
 	Dst, A, B         Tile
 	Rows, Cols, Depth int
-
-	Partial  Tile           // add: the sum over earlier depths
-	Scale    unsafe.Pointer // multiply: one for each column
-	Bias     unsafe.Pointer // add: one for each column
-	Residual Tile           // add
-	Rectify  bool           // the larger of the value and 0
+	Partial           Tile // the sum over earlier depths, if there is one
+	Finish
 
 	// Ahead is memory that a later product will read. It is fetched into the cache meanwhile,
-	// AheadStep bytes for each unit of depth. It need not be valid.
+	// AheadStep bytes for each unit of depth. The kernel advances it. It need not be valid.
 	Ahead     uintptr
 	AheadStep int
 }
 
 // A Window is a depthwise convolution over a run of pixels, which are the rows of Dst and Src:
-// Dst = the sum, in order, of Src * Weights at each tap.
+// Dst = the sum, in order, of Src * Weights at each tap, finished.
 type Window struct {
 	Dst, Src         Tile
 	Weights          unsafe.Pointer
 	Taps             []Tap
 	Pixels, Channels int
+	Finish
 }
 
 // A Tap holds byte offsets from a Window's Src and Weights.

@@ -7,123 +7,217 @@
 // func product1x1AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product1x1AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band1:
 	VXORPS     Y0, Y0, Y0
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip1
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-
-skip1:
-	CMPQ 88(AX), $+0
-	JE   skip2
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), BX
-	MOVQ 56(AX), SI
-	MOVQ 168(AX), DI
-	MOVQ 176(AX), R8
-
-depth3:
-	VMOVUPS      (BX), Y1
-	PREFETCHT1   (DI)
-	VBROADCASTSS (DX)(CX*4), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         SI, BX
-	ADDQ         R8, DI
-	INCQ         CX
-	JNE          depth3
+	JE         skip2
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
 
 skip2:
-	MOVQ   80(AX), CX
-	SUBQ   $+0, CX
-	CMPQ   CX, $+8
-	JNE    skip5
-	CMPQ   96(AX), $+0
-	JE     skip6
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
+	CMPQ  88(AX), $+0
+	JE    skip3
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  184(AX), R8
+	MOVQ  192(AX), R9
 
-skip6:
-	CMPQ    120(AX), $+0
-	JE      skip7
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y1
-	VMULPS  Y1, Y0, Y0
+depth4:
+	VMOVUPS      (SI), Y1
+	PREFETCHT1   (R8)
+	VBROADCASTSS (BX)(DX*4), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, SI
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth4
+	MOVQ         R8, 184(AX)
+
+skip3:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip6
+	CMPQ   96(AX), $+0
+	JE     skip7
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
 
 skip7:
-	CMPQ    128(AX), $+0
+	CMPQ    120(AX), $+0
 	JE      skip8
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y1
-	VADDPS  Y1, Y0, Y0
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y1
+	VMULPS  Y1, Y0, Y0
 
 skip8:
-	CMPQ   136(AX), $+0
-	JE     skip9
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
+	CMPQ    128(AX), $+0
+	JE      skip9
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y1
+	VADDPS  Y1, Y0, Y0
 
 skip9:
-	CMPB   160(AX), $0x00
+	CMPQ   136(AX), $+0
 	JE     skip10
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+
+skip10:
+	CMPQ   160(AX), $+0
+	JE     skip11
+	CMPQ   160(AX), $+1
+	JNE    skip13
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-
-skip10:
-	MOVQ    (AX), AX
-	VMOVUPS Y0, (AX)
-	JMP     done4
-
-skip5:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y1
-	CMPQ       96(AX), $+0
-	JE         skip11
-	MOVQ       96(AX), CX
-	VMASKMOVPS (CX), Y1, Y2
-	VADDPS     Y2, Y0, Y0
-
-skip11:
-	CMPQ       120(AX), $+0
-	JE         skip12
-	MOVQ       120(AX), CX
-	VMASKMOVPS (CX), Y1, Y2
-	VMULPS     Y2, Y0, Y0
-
-skip12:
-	CMPQ       128(AX), $+0
-	JE         skip13
-	MOVQ       128(AX), CX
-	VMASKMOVPS (CX), Y1, Y2
-	VADDPS     Y2, Y0, Y0
+	JMP    done12
 
 skip13:
-	CMPQ       136(AX), $+0
-	JE         skip14
-	MOVQ       136(AX), CX
-	VMASKMOVPS (CX), Y1, Y2
+	CMPQ         160(AX), $+3
+	JE           skip15
+	VBROADCASTSS 168(AX), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS 172(AX), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS 176(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS 180(AX), Y1
+	VMINPS       Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	JMP          done14
+
+skip15:
+	VBROADCASTSS 168(AX), Y1
+	VMULPS       Y1, Y0, Y1
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y0
+
+done14:
+done12:
+skip11:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	JMP     done5
+
+skip6:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y1
+	CMPQ       96(AX), $+0
+	JE         skip16
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip14:
-	CMPB   160(AX), $0x00
-	JE     skip15
+skip16:
+	CMPQ       120(AX), $+0
+	JE         skip17
+	MOVQ       120(AX), DX
+	VMASKMOVPS (DX), Y1, Y2
+	VMULPS     Y2, Y0, Y0
+
+skip17:
+	CMPQ       128(AX), $+0
+	JE         skip18
+	MOVQ       128(AX), DX
+	VMASKMOVPS (DX), Y1, Y2
+	VADDPS     Y2, Y0, Y0
+
+skip18:
+	CMPQ       136(AX), $+0
+	JE         skip19
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y1, Y2
+	VADDPS     Y2, Y0, Y0
+
+skip19:
+	CMPQ   160(AX), $+0
+	JE     skip20
+	CMPQ   160(AX), $+1
+	JNE    skip22
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
+	JMP    done21
 
-skip15:
-	MOVQ       (AX), AX
-	VMASKMOVPS Y0, Y1, (AX)
+skip22:
+	CMPQ         160(AX), $+3
+	JE           skip24
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	JMP          done23
 
-done4:
+skip24:
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y0, Y2
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y0, Y0
+
+done23:
+done21:
+skip20:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y1, (DX)
+
+done5:
+	ADDQ $+1, CX
+	CMPQ CX, 72(AX)
+	JL   band1
 	VZEROUPPER
 	RET
 
@@ -148,398 +242,679 @@ GLOBL ramp<>(SB), RODATA|NOPTR, $64
 // func product1x2AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product1x2AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band25:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip16
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip26
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
 
-skip16:
-	CMPQ 88(AX), $+0
-	JE   skip17
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), BX
-	MOVQ 56(AX), SI
-	MOVQ 168(AX), DI
-	MOVQ 176(AX), R8
+skip26:
+	CMPQ  88(AX), $+0
+	JE    skip27
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  184(AX), R8
+	MOVQ  192(AX), R9
 
-depth18:
-	VMOVUPS      (BX), Y2
-	VMOVUPS      32(BX), Y3
-	PREFETCHT1   (DI)
-	VBROADCASTSS (DX)(CX*4), Y4
+depth28:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	PREFETCHT1   (R8)
+	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         SI, BX
-	ADDQ         R8, DI
-	INCQ         CX
-	JNE          depth18
+	ADDQ         DI, SI
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth28
+	MOVQ         R8, 184(AX)
 
-skip17:
-	MOVQ   80(AX), CX
-	SUBQ   $+8, CX
-	CMPQ   CX, $+8
-	JNE    skip20
+skip27:
+	MOVQ   80(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip30
 	CMPQ   96(AX), $+0
-	JE     skip21
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
+	JE     skip31
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
 
-skip21:
+skip31:
 	CMPQ    120(AX), $+0
-	JE      skip22
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y2
-	VMOVUPS 32(CX), Y3
+	JE      skip32
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y2
+	VMOVUPS 32(DX), Y3
 	VMULPS  Y2, Y0, Y0
 	VMULPS  Y3, Y1, Y1
 
-skip22:
+skip32:
 	CMPQ    128(AX), $+0
-	JE      skip23
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y2
-	VMOVUPS 32(CX), Y3
+	JE      skip33
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y2
+	VMOVUPS 32(DX), Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 
-skip23:
+skip33:
 	CMPQ   136(AX), $+0
-	JE     skip24
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
+	JE     skip34
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
 
-skip24:
-	CMPB   160(AX), $0x00
-	JE     skip25
+skip34:
+	CMPQ   160(AX), $+0
+	JE     skip35
+	CMPQ   160(AX), $+1
+	JNE    skip37
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
+	JMP    done36
 
-skip25:
-	MOVQ    (AX), AX
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, 32(AX)
-	JMP     done19
+skip37:
+	CMPQ         160(AX), $+3
+	JE           skip39
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done38
 
-skip20:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y2
+skip39:
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y0, Y2
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+
+done38:
+done36:
+skip35:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	JMP     done29
+
+skip30:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y2
 	CMPQ       96(AX), $+0
-	JE         skip26
-	MOVQ       96(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y2, Y3
+	JE         skip40
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip26:
+skip40:
 	CMPQ       120(AX), $+0
-	JE         skip27
-	MOVQ       120(AX), CX
-	VMOVUPS    (CX), Y3
-	VMASKMOVPS 32(CX), Y2, Y4
+	JE         skip41
+	MOVQ       120(AX), DX
+	VMOVUPS    (DX), Y3
+	VMASKMOVPS 32(DX), Y2, Y4
 	VMULPS     Y3, Y0, Y0
 	VMULPS     Y4, Y1, Y1
 
-skip27:
+skip41:
 	CMPQ       128(AX), $+0
-	JE         skip28
-	MOVQ       128(AX), CX
-	VMOVUPS    (CX), Y3
-	VMASKMOVPS 32(CX), Y2, Y4
+	JE         skip42
+	MOVQ       128(AX), DX
+	VMOVUPS    (DX), Y3
+	VMASKMOVPS 32(DX), Y2, Y4
 	VADDPS     Y3, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 
-skip28:
+skip42:
 	CMPQ       136(AX), $+0
-	JE         skip29
-	MOVQ       136(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y2, Y3
+	JE         skip43
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip29:
-	CMPB   160(AX), $0x00
-	JE     skip30
+skip43:
+	CMPQ   160(AX), $+0
+	JE     skip44
+	CMPQ   160(AX), $+1
+	JNE    skip46
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
 	VMAXPS Y1, Y3, Y1
 	VADDPS Y3, Y1, Y1
+	JMP    done45
 
-skip30:
-	MOVQ       (AX), AX
-	VMOVUPS    Y0, (AX)
-	VMASKMOVPS Y1, Y2, 32(AX)
+skip46:
+	CMPQ         160(AX), $+3
+	JE           skip48
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y1, Y3, Y1
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done47
 
-done19:
+skip48:
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y0, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y1, Y1
+
+done47:
+done45:
+skip44:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMOVUPS    Y0, (DX)
+	VMASKMOVPS Y1, Y2, 32(DX)
+
+done29:
+	ADDQ $+1, CX
+	CMPQ CX, 72(AX)
+	JL   band25
 	VZEROUPPER
 	RET
 
 // func product2x1AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product2x1AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band49:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip31
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip50
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip31:
-	CMPQ 88(AX), $+0
-	JE   skip32
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), SI
-	MOVQ 56(AX), DI
-	MOVQ 168(AX), R8
-	MOVQ 176(AX), R9
+skip50:
+	CMPQ  88(AX), $+0
+	JE    skip51
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  184(AX), R9
+	MOVQ  192(AX), R10
 
-depth33:
-	VMOVUPS      (SI), Y2
-	PREFETCHT1   (R8)
-	VBROADCASTSS (BX)(CX*4), Y3
+depth52:
+	VMOVUPS      (DI), Y2
+	PREFETCHT1   (R9)
+	VBROADCASTSS (SI)(DX*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(CX*4), Y3
+	VBROADCASTSS (BX)(DX*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DI, SI
-	ADDQ         R9, R8
-	INCQ         CX
-	JNE          depth33
+	ADDQ         R8, DI
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth52
+	MOVQ         R9, 184(AX)
 
-skip32:
-	MOVQ   80(AX), CX
-	SUBQ   $+0, CX
-	CMPQ   CX, $+8
-	JNE    skip35
+skip51:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip54
 	CMPQ   96(AX), $+0
-	JE     skip36
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y1, Y1
+	JE     skip55
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y1, Y1
 
-skip36:
+skip55:
 	CMPQ    120(AX), $+0
-	JE      skip37
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y2
+	JE      skip56
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y2
 	VMULPS  Y2, Y0, Y0
 	VMULPS  Y2, Y1, Y1
 
-skip37:
+skip56:
 	CMPQ    128(AX), $+0
-	JE      skip38
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y2
+	JE      skip57
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip38:
+skip57:
 	CMPQ   136(AX), $+0
-	JE     skip39
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y1, Y1
+	JE     skip58
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y1, Y1
 
-skip39:
-	CMPB   160(AX), $0x00
-	JE     skip40
+skip58:
+	CMPQ   160(AX), $+0
+	JE     skip59
+	CMPQ   160(AX), $+1
+	JNE    skip61
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
+	JMP    done60
 
-skip40:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y1, (CX)
-	JMP     done34
+skip61:
+	CMPQ         160(AX), $+3
+	JE           skip63
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done62
 
-skip35:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y2
+skip63:
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y0, Y2
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 168(AX), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+
+done62:
+done60:
+skip59:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y1, (DX)
+	JMP     done53
+
+skip54:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y2
 	CMPQ       96(AX), $+0
-	JE         skip41
-	MOVQ       96(AX), CX
-	VMASKMOVPS (CX), Y2, Y3
+	JE         skip64
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y0, Y0
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y2, Y3
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip41:
+skip64:
 	CMPQ       120(AX), $+0
-	JE         skip42
-	MOVQ       120(AX), CX
-	VMASKMOVPS (CX), Y2, Y3
+	JE         skip65
+	MOVQ       120(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
 	VMULPS     Y3, Y0, Y0
 	VMULPS     Y3, Y1, Y1
 
-skip42:
+skip65:
 	CMPQ       128(AX), $+0
-	JE         skip43
-	MOVQ       128(AX), CX
-	VMASKMOVPS (CX), Y2, Y3
+	JE         skip66
+	MOVQ       128(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y0, Y0
 	VADDPS     Y3, Y1, Y1
 
-skip43:
+skip66:
 	CMPQ       136(AX), $+0
-	JE         skip44
-	MOVQ       136(AX), CX
-	VMASKMOVPS (CX), Y2, Y3
+	JE         skip67
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y0, Y0
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y2, Y3
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip44:
-	CMPB   160(AX), $0x00
-	JE     skip45
+skip67:
+	CMPQ   160(AX), $+0
+	JE     skip68
+	CMPQ   160(AX), $+1
+	JNE    skip70
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
 	VMAXPS Y1, Y3, Y1
 	VADDPS Y3, Y1, Y1
+	JMP    done69
 
-skip45:
-	MOVQ       (AX), CX
-	VMASKMOVPS Y0, Y2, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y1, Y2, (CX)
+skip70:
+	CMPQ         160(AX), $+3
+	JE           skip72
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y1, Y3, Y1
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done71
 
-done34:
+skip72:
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y0, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y1, Y1
+
+done71:
+done69:
+skip68:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y2, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y1, Y2, (DX)
+
+done53:
+	ADDQ $+2, CX
+	CMPQ CX, 72(AX)
+	JL   band49
 	VZEROUPPER
 	RET
 
 // func product2x2AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product2x2AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band73:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip46
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip74
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip46:
-	CMPQ 88(AX), $+0
-	JE   skip47
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), SI
-	MOVQ 56(AX), DI
-	MOVQ 168(AX), R8
-	MOVQ 176(AX), R9
+skip74:
+	CMPQ  88(AX), $+0
+	JE    skip75
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  184(AX), R9
+	MOVQ  192(AX), R10
 
-depth48:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	PREFETCHT1   (R8)
-	VBROADCASTSS (BX)(CX*4), Y6
+depth76:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	PREFETCHT1   (R9)
+	VBROADCASTSS (SI)(DX*4), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(CX*4), Y6
+	VBROADCASTSS (BX)(DX*4), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DI, SI
-	ADDQ         R9, R8
-	INCQ         CX
-	JNE          depth48
+	ADDQ         R8, DI
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth76
+	MOVQ         R9, 184(AX)
 
-skip47:
-	MOVQ   80(AX), CX
-	SUBQ   $+8, CX
-	CMPQ   CX, $+8
-	JNE    skip50
+skip75:
+	MOVQ   80(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip78
 	CMPQ   96(AX), $+0
-	JE     skip51
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
+	JE     skip79
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
 
-skip51:
+skip79:
 	CMPQ    120(AX), $+0
-	JE      skip52
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y4
-	VMOVUPS 32(CX), Y5
+	JE      skip80
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
 	VMULPS  Y4, Y0, Y0
 	VMULPS  Y5, Y1, Y1
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y5, Y3, Y3
 
-skip52:
+skip80:
 	CMPQ    128(AX), $+0
-	JE      skip53
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y4
-	VMOVUPS 32(CX), Y5
+	JE      skip81
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y5, Y3, Y3
 
-skip53:
+skip81:
 	CMPQ   136(AX), $+0
-	JE     skip54
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
+	JE     skip82
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
 
-skip54:
-	CMPB   160(AX), $0x00
-	JE     skip55
+skip82:
+	CMPQ   160(AX), $+0
+	JE     skip83
+	CMPQ   160(AX), $+1
+	JNE    skip85
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -549,69 +924,162 @@ skip54:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
+	JMP    done84
 
-skip55:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	JMP     done49
+skip85:
+	CMPQ         160(AX), $+3
+	JE           skip87
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y1, Y4, Y1
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y2, Y4, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMOVAPS      Y3, Y3
+	JMP          done86
 
-skip50:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y4
+skip87:
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y3, Y3
+
+done86:
+done84:
+skip83:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	JMP     done77
+
+skip78:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y4
 	CMPQ       96(AX), $+0
-	JE         skip56
-	MOVQ       96(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y4, Y5
+	JE         skip88
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y4, Y5
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip56:
+skip88:
 	CMPQ       120(AX), $+0
-	JE         skip57
-	MOVQ       120(AX), CX
-	VMOVUPS    (CX), Y5
-	VMASKMOVPS 32(CX), Y4, Y6
+	JE         skip89
+	MOVQ       120(AX), DX
+	VMOVUPS    (DX), Y5
+	VMASKMOVPS 32(DX), Y4, Y6
 	VMULPS     Y5, Y0, Y0
 	VMULPS     Y6, Y1, Y1
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y6, Y3, Y3
 
-skip57:
+skip89:
 	CMPQ       128(AX), $+0
-	JE         skip58
-	MOVQ       128(AX), CX
-	VMOVUPS    (CX), Y5
-	VMASKMOVPS 32(CX), Y4, Y6
+	JE         skip90
+	MOVQ       128(AX), DX
+	VMOVUPS    (DX), Y5
+	VMASKMOVPS 32(DX), Y4, Y6
 	VADDPS     Y5, Y0, Y0
 	VADDPS     Y6, Y1, Y1
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y6, Y3, Y3
 
-skip58:
+skip90:
 	CMPQ       136(AX), $+0
-	JE         skip59
-	MOVQ       136(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y4, Y5
+	JE         skip91
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y4, Y5
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip59:
-	CMPB   160(AX), $0x00
-	JE     skip60
+skip91:
+	CMPQ   160(AX), $+0
+	JE     skip92
+	CMPQ   160(AX), $+1
+	JNE    skip94
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -621,116 +1089,225 @@ skip59:
 	VADDPS Y5, Y2, Y2
 	VMAXPS Y3, Y5, Y3
 	VADDPS Y5, Y3, Y3
+	JMP    done93
 
-skip60:
-	MOVQ       (AX), CX
-	VMOVUPS    Y0, (CX)
-	VMASKMOVPS Y1, Y4, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y2, (CX)
-	VMASKMOVPS Y3, Y4, 32(CX)
+skip94:
+	CMPQ         160(AX), $+3
+	JE           skip96
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y1, Y1
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y1, Y5, Y1
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y2, Y2
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y2, Y5, Y2
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y2, Y5, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y3, Y5, Y3
+	VMOVAPS      Y3, Y3
+	JMP          done95
 
-done49:
+skip96:
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y0, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y2, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y3, Y3
+
+done95:
+done93:
+skip92:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMOVUPS    Y0, (DX)
+	VMASKMOVPS Y1, Y4, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y2, (DX)
+	VMASKMOVPS Y3, Y4, 32(DX)
+
+done77:
+	ADDQ $+2, CX
+	CMPQ CX, 72(AX)
+	JL   band73
 	VZEROUPPER
 	RET
 
 // func product3x1AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product3x1AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band97:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip61
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip98
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip61:
-	CMPQ 88(AX), $+0
-	JE   skip62
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), DI
-	MOVQ 56(AX), R8
-	MOVQ 168(AX), R9
-	MOVQ 176(AX), R10
+skip98:
+	CMPQ  88(AX), $+0
+	JE    skip99
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  184(AX), R10
+	MOVQ  192(AX), R11
 
-depth63:
-	VMOVUPS      (DI), Y3
-	PREFETCHT1   (R9)
-	VBROADCASTSS (BX)(CX*4), Y4
+depth100:
+	VMOVUPS      (R8), Y3
+	PREFETCHT1   (R10)
+	VBROADCASTSS (SI)(DX*4), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (SI)(CX*4), Y4
+	VBROADCASTSS (DI)(DX*4), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DX)(CX*4), Y4
+	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R8, DI
-	ADDQ         R10, R9
-	INCQ         CX
-	JNE          depth63
+	ADDQ         R9, R8
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth100
+	MOVQ         R10, 184(AX)
 
-skip62:
-	MOVQ   80(AX), CX
-	SUBQ   $+0, CX
-	CMPQ   CX, $+8
-	JNE    skip65
+skip99:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip102
 	CMPQ   96(AX), $+0
-	JE     skip66
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
+	JE     skip103
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
 
-skip66:
+skip103:
 	CMPQ    120(AX), $+0
-	JE      skip67
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y3
+	JE      skip104
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y3
 	VMULPS  Y3, Y0, Y0
 	VMULPS  Y3, Y1, Y1
 	VMULPS  Y3, Y2, Y2
 
-skip67:
+skip104:
 	CMPQ    128(AX), $+0
-	JE      skip68
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y3
+	JE      skip105
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y3
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y3, Y2, Y2
 
-skip68:
+skip105:
 	CMPQ   136(AX), $+0
-	JE     skip69
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
+	JE     skip106
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
 
-skip69:
-	CMPB   160(AX), $0x00
-	JE     skip70
+skip106:
+	CMPQ   160(AX), $+0
+	JE     skip107
+	CMPQ   160(AX), $+1
+	JNE    skip109
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
@@ -738,67 +1315,142 @@ skip69:
 	VADDPS Y3, Y1, Y1
 	VMAXPS Y2, Y3, Y2
 	VADDPS Y3, Y2, Y2
+	JMP    done108
 
-skip70:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	JMP     done64
+skip109:
+	CMPQ         160(AX), $+3
+	JE           skip111
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y1, Y3, Y1
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVAPS      Y2, Y2
+	JMP          done110
 
-skip65:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y3
+skip111:
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y0, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS 168(AX), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y2, Y2
+
+done110:
+done108:
+skip107:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	JMP     done101
+
+skip102:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y3
 	CMPQ       96(AX), $+0
-	JE         skip71
-	MOVQ       96(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	JE         skip112
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y1, Y1
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y2, Y2
 
-skip71:
+skip112:
 	CMPQ       120(AX), $+0
-	JE         skip72
-	MOVQ       120(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	JE         skip113
+	MOVQ       120(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
 	VMULPS     Y4, Y0, Y0
 	VMULPS     Y4, Y1, Y1
 	VMULPS     Y4, Y2, Y2
 
-skip72:
+skip113:
 	CMPQ       128(AX), $+0
-	JE         skip73
-	MOVQ       128(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	JE         skip114
+	MOVQ       128(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 	VADDPS     Y4, Y2, Y2
 
-skip73:
+skip114:
 	CMPQ       136(AX), $+0
-	JE         skip74
-	MOVQ       136(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	JE         skip115
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y1, Y1
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y3, Y4
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y2, Y2
 
-skip74:
-	CMPB   160(AX), $0x00
-	JE     skip75
+skip115:
+	CMPQ   160(AX), $+0
+	JE     skip116
+	CMPQ   160(AX), $+1
+	JNE    skip118
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -806,101 +1458,187 @@ skip74:
 	VADDPS Y4, Y1, Y1
 	VMAXPS Y2, Y4, Y2
 	VADDPS Y4, Y2, Y2
+	JMP    done117
 
-skip75:
-	MOVQ       (AX), CX
-	VMASKMOVPS Y0, Y3, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y1, Y3, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y2, Y3, (CX)
+skip118:
+	CMPQ         160(AX), $+3
+	JE           skip120
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y1, Y4, Y1
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y2, Y4, Y2
+	VMOVAPS      Y2, Y2
+	JMP          done119
 
-done64:
+skip120:
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y2, Y2
+
+done119:
+done117:
+skip116:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y3, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y1, Y3, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y2, Y3, (DX)
+
+done101:
+	ADDQ $+3, CX
+	CMPQ CX, 72(AX)
+	JL   band97
 	VZEROUPPER
 	RET
 
 // func product3x2AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product3x2AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band121:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip76
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip122
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip76:
-	CMPQ 88(AX), $+0
-	JE   skip77
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), DI
-	MOVQ 56(AX), R8
-	MOVQ 168(AX), R9
-	MOVQ 176(AX), R10
+skip122:
+	CMPQ  88(AX), $+0
+	JE    skip123
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  184(AX), R10
+	MOVQ  192(AX), R11
 
-depth78:
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	PREFETCHT1   (R9)
-	VBROADCASTSS (BX)(CX*4), Y8
+depth124:
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	PREFETCHT1   (R10)
+	VBROADCASTSS (SI)(DX*4), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (SI)(CX*4), Y8
+	VBROADCASTSS (DI)(DX*4), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DX)(CX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R8, DI
-	ADDQ         R10, R9
-	INCQ         CX
-	JNE          depth78
+	ADDQ         R9, R8
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth124
+	MOVQ         R10, 184(AX)
 
-skip77:
-	MOVQ   80(AX), CX
-	SUBQ   $+8, CX
-	CMPQ   CX, $+8
-	JNE    skip80
+skip123:
+	MOVQ   80(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip126
 	CMPQ   96(AX), $+0
-	JE     skip81
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
+	JE     skip127
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
 
-skip81:
+skip127:
 	CMPQ    120(AX), $+0
-	JE      skip82
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y6
-	VMOVUPS 32(CX), Y7
+	JE      skip128
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y6
+	VMOVUPS 32(DX), Y7
 	VMULPS  Y6, Y0, Y0
 	VMULPS  Y7, Y1, Y1
 	VMULPS  Y6, Y2, Y2
@@ -908,12 +1646,12 @@ skip81:
 	VMULPS  Y6, Y4, Y4
 	VMULPS  Y7, Y5, Y5
 
-skip82:
+skip128:
 	CMPQ    128(AX), $+0
-	JE      skip83
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y6
-	VMOVUPS 32(CX), Y7
+	JE      skip129
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y6
+	VMOVUPS 32(DX), Y7
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y6, Y2, Y2
@@ -921,22 +1659,27 @@ skip82:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y7, Y5, Y5
 
-skip83:
+skip129:
 	CMPQ   136(AX), $+0
-	JE     skip84
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
+	JE     skip130
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
 
-skip84:
-	CMPB   160(AX), $0x00
-	JE     skip85
+skip130:
+	CMPQ   160(AX), $+0
+	JE     skip131
+	CMPQ   160(AX), $+1
+	JNE    skip133
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -950,45 +1693,169 @@ skip84:
 	VADDPS Y6, Y4, Y4
 	VMAXPS Y5, Y6, Y5
 	VADDPS Y6, Y5, Y5
+	JMP    done132
 
-skip85:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	JMP     done79
+skip133:
+	CMPQ         160(AX), $+3
+	JE           skip135
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y0, Y0
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y1, Y1
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y1, Y6, Y1
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y2, Y2
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y2, Y6, Y2
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y2, Y6, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y3, Y6, Y3
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y3, Y6, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y4, Y6, Y4
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y4, Y6, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMOVAPS      Y5, Y5
+	JMP          done134
 
-skip80:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y6
+skip135:
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y0, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y3, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y4, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y5, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y5, Y5
+
+done134:
+done132:
+skip131:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	JMP     done125
+
+skip126:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y6
 	CMPQ       96(AX), $+0
-	JE         skip86
-	MOVQ       96(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y6, Y7
+	JE         skip136
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip86:
+skip136:
 	CMPQ       120(AX), $+0
-	JE         skip87
-	MOVQ       120(AX), CX
-	VMOVUPS    (CX), Y7
-	VMASKMOVPS 32(CX), Y6, Y8
+	JE         skip137
+	MOVQ       120(AX), DX
+	VMOVUPS    (DX), Y7
+	VMASKMOVPS 32(DX), Y6, Y8
 	VMULPS     Y7, Y0, Y0
 	VMULPS     Y8, Y1, Y1
 	VMULPS     Y7, Y2, Y2
@@ -996,12 +1863,12 @@ skip86:
 	VMULPS     Y7, Y4, Y4
 	VMULPS     Y8, Y5, Y5
 
-skip87:
+skip137:
 	CMPQ       128(AX), $+0
-	JE         skip88
-	MOVQ       128(AX), CX
-	VMOVUPS    (CX), Y7
-	VMASKMOVPS 32(CX), Y6, Y8
+	JE         skip138
+	MOVQ       128(AX), DX
+	VMOVUPS    (DX), Y7
+	VMASKMOVPS 32(DX), Y6, Y8
 	VADDPS     Y7, Y0, Y0
 	VADDPS     Y8, Y1, Y1
 	VADDPS     Y7, Y2, Y2
@@ -1009,25 +1876,30 @@ skip87:
 	VADDPS     Y7, Y4, Y4
 	VADDPS     Y8, Y5, Y5
 
-skip88:
+skip138:
 	CMPQ       136(AX), $+0
-	JE         skip89
-	MOVQ       136(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y6, Y7
+	JE         skip139
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip89:
-	CMPB   160(AX), $0x00
-	JE     skip90
+skip139:
+	CMPQ   160(AX), $+0
+	JE     skip140
+	CMPQ   160(AX), $+1
+	JNE    skip142
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
 	VADDPS Y7, Y0, Y0
@@ -1041,134 +1913,279 @@ skip89:
 	VADDPS Y7, Y4, Y4
 	VMAXPS Y5, Y7, Y5
 	VADDPS Y7, Y5, Y5
+	JMP    done141
 
-skip90:
-	MOVQ       (AX), CX
-	VMOVUPS    Y0, (CX)
-	VMASKMOVPS Y1, Y6, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y2, (CX)
-	VMASKMOVPS Y3, Y6, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y4, (CX)
-	VMASKMOVPS Y5, Y6, 32(CX)
+skip142:
+	CMPQ         160(AX), $+3
+	JE           skip144
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y0, Y0
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y0, Y0
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y0, Y7, Y0
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y0, Y7, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y1, Y1
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y1, Y7, Y1
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y2, Y2
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y2, Y7, Y2
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y2, Y7, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y3, Y7, Y3
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y3, Y7, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y4, Y7, Y4
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y4, Y7, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y5, Y7, Y5
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y5, Y7, Y5
+	VMOVAPS      Y5, Y5
+	JMP          done143
 
-done79:
+skip144:
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y0, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y0, Y0
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y1, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y1, Y1
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y3, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y4, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y5, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y5, Y5
+
+done143:
+done141:
+skip140:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMOVUPS    Y0, (DX)
+	VMASKMOVPS Y1, Y6, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y2, (DX)
+	VMASKMOVPS Y3, Y6, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y4, (DX)
+	VMASKMOVPS Y5, Y6, 32(DX)
+
+done125:
+	ADDQ $+3, CX
+	CMPQ CX, 72(AX)
+	JL   band121
 	VZEROUPPER
 	RET
 
 // func product4x1AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product4x1AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band145:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip91
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip146
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip91:
-	CMPQ 88(AX), $+0
-	JE   skip92
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R8
-	MOVQ 56(AX), R9
-	MOVQ 168(AX), R10
-	MOVQ 176(AX), R11
+skip146:
+	CMPQ  88(AX), $+0
+	JE    skip147
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  184(AX), R11
+	MOVQ  192(AX), R12
 
-depth93:
-	VMOVUPS      (R8), Y4
-	PREFETCHT1   (R10)
-	VBROADCASTSS (BX)(CX*4), Y5
+depth148:
+	VMOVUPS      (R9), Y4
+	PREFETCHT1   (R11)
+	VBROADCASTSS (SI)(DX*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (SI)(CX*4), Y5
+	VBROADCASTSS (DI)(DX*4), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DI)(CX*4), Y5
+	VBROADCASTSS (R8)(DX*4), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (DX)(CX*4), Y5
+	VBROADCASTSS (BX)(DX*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R9, R8
-	ADDQ         R11, R10
-	INCQ         CX
-	JNE          depth93
+	ADDQ         R10, R9
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth148
+	MOVQ         R11, 184(AX)
 
-skip92:
-	MOVQ   80(AX), CX
-	SUBQ   $+0, CX
-	CMPQ   CX, $+8
-	JNE    skip95
+skip147:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip150
 	CMPQ   96(AX), $+0
-	JE     skip96
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y3, Y3
+	JE     skip151
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y3, Y3
 
-skip96:
+skip151:
 	CMPQ    120(AX), $+0
-	JE      skip97
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y4
+	JE      skip152
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y4
 	VMULPS  Y4, Y0, Y0
 	VMULPS  Y4, Y1, Y1
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y4, Y3, Y3
 
-skip97:
+skip152:
 	CMPQ    128(AX), $+0
-	JE      skip98
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y4
+	JE      skip153
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y4
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip98:
+skip153:
 	CMPQ   136(AX), $+0
-	JE     skip99
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y3, Y3
+	JE     skip154
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y3, Y3
 
-skip99:
-	CMPB   160(AX), $0x00
-	JE     skip100
+skip154:
+	CMPQ   160(AX), $+0
+	JE     skip155
+	CMPQ   160(AX), $+1
+	JNE    skip157
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -1178,77 +2195,170 @@ skip99:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
+	JMP    done156
 
-skip100:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y3, (CX)
-	JMP     done94
+skip157:
+	CMPQ         160(AX), $+3
+	JE           skip159
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y1, Y4, Y1
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y2, Y4, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMOVAPS      Y3, Y3
+	JMP          done158
 
-skip95:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y4
+skip159:
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 168(AX), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y3, Y3
+
+done158:
+done156:
+skip155:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y3, (DX)
+	JMP     done149
+
+skip150:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y4
 	CMPQ       96(AX), $+0
-	JE         skip101
-	MOVQ       96(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	JE         skip160
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip101:
+skip160:
 	CMPQ       120(AX), $+0
-	JE         skip102
-	MOVQ       120(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	JE         skip161
+	MOVQ       120(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VMULPS     Y5, Y0, Y0
 	VMULPS     Y5, Y1, Y1
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y5, Y3, Y3
 
-skip102:
+skip161:
 	CMPQ       128(AX), $+0
-	JE         skip103
-	MOVQ       128(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	JE         skip162
+	MOVQ       128(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
 	VADDPS     Y5, Y1, Y1
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y5, Y3, Y3
 
-skip103:
+skip162:
 	CMPQ       136(AX), $+0
-	JE         skip104
-	MOVQ       136(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	JE         skip163
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y4, Y5
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip104:
-	CMPB   160(AX), $0x00
-	JE     skip105
+skip163:
+	CMPQ   160(AX), $+0
+	JE     skip164
+	CMPQ   160(AX), $+1
+	JNE    skip166
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -1258,25 +2368,116 @@ skip104:
 	VADDPS Y5, Y2, Y2
 	VMAXPS Y3, Y5, Y3
 	VADDPS Y5, Y3, Y3
+	JMP    done165
 
-skip105:
-	MOVQ       (AX), CX
-	VMASKMOVPS Y0, Y4, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y1, Y4, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y2, Y4, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y3, Y4, (CX)
+skip166:
+	CMPQ         160(AX), $+3
+	JE           skip168
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y1, Y1
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y1, Y5, Y1
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y2, Y2
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y2, Y5, Y2
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y2, Y5, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y3, Y5, Y3
+	VMOVAPS      Y3, Y3
+	JMP          done167
 
-done94:
+skip168:
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y0, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y2, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y3, Y3
+
+done167:
+done165:
+skip164:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y4, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y1, Y4, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y2, Y4, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y3, Y4, (DX)
+
+done149:
+	ADDQ $+4, CX
+	CMPQ CX, 72(AX)
+	JL   band145
 	VZEROUPPER
 	RET
 
 // func product4x2AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product4x2AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band169:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1285,90 +2486,103 @@ TEXT ·product4x2AVX2(SB), $0-8
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip106
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip170
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip106:
-	CMPQ 88(AX), $+0
-	JE   skip107
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R8
-	MOVQ 56(AX), R9
-	MOVQ 168(AX), R10
-	MOVQ 176(AX), R11
+skip170:
+	CMPQ  88(AX), $+0
+	JE    skip171
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  184(AX), R11
+	MOVQ  192(AX), R12
 
-depth108:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	PREFETCHT1   (R10)
-	VBROADCASTSS (BX)(CX*4), Y10
+depth172:
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	PREFETCHT1   (R11)
+	VBROADCASTSS (SI)(DX*4), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (SI)(CX*4), Y10
+	VBROADCASTSS (DI)(DX*4), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DI)(CX*4), Y10
+	VBROADCASTSS (R8)(DX*4), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (DX)(CX*4), Y10
+	VBROADCASTSS (BX)(DX*4), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R9, R8
-	ADDQ         R11, R10
-	INCQ         CX
-	JNE          depth108
+	ADDQ         R10, R9
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth172
+	MOVQ         R11, 184(AX)
 
-skip107:
-	MOVQ   80(AX), CX
-	SUBQ   $+8, CX
-	CMPQ   CX, $+8
-	JNE    skip110
+skip171:
+	MOVQ   80(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip174
 	CMPQ   96(AX), $+0
-	JE     skip111
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
+	JE     skip175
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
 
-skip111:
+skip175:
 	CMPQ    120(AX), $+0
-	JE      skip112
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y8
-	VMOVUPS 32(CX), Y9
+	JE      skip176
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
 	VMULPS  Y8, Y0, Y0
 	VMULPS  Y9, Y1, Y1
 	VMULPS  Y8, Y2, Y2
@@ -1378,12 +2592,12 @@ skip111:
 	VMULPS  Y8, Y6, Y6
 	VMULPS  Y9, Y7, Y7
 
-skip112:
+skip176:
 	CMPQ    128(AX), $+0
-	JE      skip113
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y8
-	VMOVUPS 32(CX), Y9
+	JE      skip177
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
 	VADDPS  Y8, Y0, Y0
 	VADDPS  Y9, Y1, Y1
 	VADDPS  Y8, Y2, Y2
@@ -1393,25 +2607,30 @@ skip112:
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-skip113:
+skip177:
 	CMPQ   136(AX), $+0
-	JE     skip114
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
+	JE     skip178
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
 
-skip114:
-	CMPB   160(AX), $0x00
-	JE     skip115
+skip178:
+	CMPQ   160(AX), $+0
+	JE     skip179
+	CMPQ   160(AX), $+1
+	JNE    skip181
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -1429,52 +2648,212 @@ skip114:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
+	JMP    done180
 
-skip115:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
-	JMP     done109
+skip181:
+	CMPQ         160(AX), $+3
+	JE           skip183
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y0, Y0
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y1, Y8, Y1
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y2, Y2
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y2, Y8, Y2
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y2, Y8, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y3, Y8, Y3
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y3, Y8, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y4, Y8, Y4
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y4, Y8, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y5, Y8, Y5
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y6, Y6
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y6, Y8, Y6
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y6, Y8, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMOVAPS      Y7, Y7
+	JMP          done182
 
-skip110:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y8
+skip183:
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y0, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y0, Y0
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y1, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y2, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y2, Y2
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y3, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y4, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y5, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y6, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y6, Y6
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y7, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y7, Y7
+
+done182:
+done180:
+skip179:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	JMP     done173
+
+skip174:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y8
 	CMPQ       96(AX), $+0
-	JE         skip116
-	MOVQ       96(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y8, Y9
+	JE         skip184
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y1, Y1
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y8, Y9
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y3, Y3
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y8, Y9
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y5, Y5
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y6, Y6
-	VMASKMOVPS 32(CX), Y8, Y9
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y7, Y7
 
-skip116:
+skip184:
 	CMPQ       120(AX), $+0
-	JE         skip117
-	MOVQ       120(AX), CX
-	VMOVUPS    (CX), Y9
-	VMASKMOVPS 32(CX), Y8, Y10
+	JE         skip185
+	MOVQ       120(AX), DX
+	VMOVUPS    (DX), Y9
+	VMASKMOVPS 32(DX), Y8, Y10
 	VMULPS     Y9, Y0, Y0
 	VMULPS     Y10, Y1, Y1
 	VMULPS     Y9, Y2, Y2
@@ -1484,12 +2863,12 @@ skip116:
 	VMULPS     Y9, Y6, Y6
 	VMULPS     Y10, Y7, Y7
 
-skip117:
+skip185:
 	CMPQ       128(AX), $+0
-	JE         skip118
-	MOVQ       128(AX), CX
-	VMOVUPS    (CX), Y9
-	VMASKMOVPS 32(CX), Y8, Y10
+	JE         skip186
+	MOVQ       128(AX), DX
+	VMOVUPS    (DX), Y9
+	VMASKMOVPS 32(DX), Y8, Y10
 	VADDPS     Y9, Y0, Y0
 	VADDPS     Y10, Y1, Y1
 	VADDPS     Y9, Y2, Y2
@@ -1499,29 +2878,34 @@ skip117:
 	VADDPS     Y9, Y6, Y6
 	VADDPS     Y10, Y7, Y7
 
-skip118:
+skip186:
 	CMPQ       136(AX), $+0
-	JE         skip119
-	MOVQ       136(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y8, Y9
+	JE         skip187
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y1, Y1
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y8, Y9
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y3, Y3
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y8, Y9
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y5, Y5
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y6, Y6
-	VMASKMOVPS 32(CX), Y8, Y9
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y7, Y7
 
-skip119:
-	CMPB   160(AX), $0x00
-	JE     skip120
+skip187:
+	CMPQ   160(AX), $+0
+	JE     skip188
+	CMPQ   160(AX), $+1
+	JNE    skip190
 	VXORPS Y9, Y9, Y9
 	VMAXPS Y0, Y9, Y0
 	VADDPS Y9, Y0, Y0
@@ -1539,152 +2923,333 @@ skip119:
 	VADDPS Y9, Y6, Y6
 	VMAXPS Y7, Y9, Y7
 	VADDPS Y9, Y7, Y7
+	JMP    done189
 
-skip120:
-	MOVQ       (AX), CX
-	VMOVUPS    Y0, (CX)
-	VMASKMOVPS Y1, Y8, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y2, (CX)
-	VMASKMOVPS Y3, Y8, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y4, (CX)
-	VMASKMOVPS Y5, Y8, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y6, (CX)
-	VMASKMOVPS Y7, Y8, 32(CX)
+skip190:
+	CMPQ         160(AX), $+3
+	JE           skip192
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y0, Y0
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y0, Y0
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y0, Y9, Y0
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y0, Y9, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y1, Y1
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y1, Y1
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y1, Y9, Y1
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y1, Y9, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y2, Y2
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y2, Y2
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y2, Y9, Y2
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y2, Y9, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y3, Y3
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y3, Y3
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y3, Y9, Y3
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y3, Y9, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y4, Y4
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y4, Y4
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y4, Y9, Y4
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y4, Y9, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y5, Y9, Y5
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y5, Y9, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y6, Y6
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y6, Y9, Y6
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y6, Y9, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y7, Y9, Y7
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y7, Y9, Y7
+	VMOVAPS      Y7, Y7
+	JMP          done191
 
-done109:
+skip192:
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y0, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y0, Y0
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y1, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y1, Y1
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y2, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y2, Y2
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y3, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y3, Y3
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y4, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y4, Y4
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y5, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y6, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y6, Y6
+	VBROADCASTSS 168(AX), Y9
+	VMULPS       Y9, Y7, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMULPS       Y9, Y7, Y7
+
+done191:
+done189:
+skip188:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMOVUPS    Y0, (DX)
+	VMASKMOVPS Y1, Y8, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y2, (DX)
+	VMASKMOVPS Y3, Y8, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y4, (DX)
+	VMASKMOVPS Y5, Y8, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y6, (DX)
+	VMASKMOVPS Y7, Y8, 32(DX)
+
+done173:
+	ADDQ $+4, CX
+	CMPQ CX, 72(AX)
+	JL   band169
 	VZEROUPPER
 	RET
 
 // func product5x1AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product5x1AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band193:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip121
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip194
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip121:
-	CMPQ 88(AX), $+0
-	JE   skip122
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R9
-	MOVQ 56(AX), R10
-	MOVQ 168(AX), R11
-	MOVQ 176(AX), R12
+skip194:
+	CMPQ  88(AX), $+0
+	JE    skip195
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  184(AX), R12
+	MOVQ  192(AX), R13
 
-depth123:
-	VMOVUPS      (R9), Y5
-	PREFETCHT1   (R11)
-	VBROADCASTSS (BX)(CX*4), Y6
+depth196:
+	VMOVUPS      (R10), Y5
+	PREFETCHT1   (R12)
+	VBROADCASTSS (SI)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (SI)(CX*4), Y6
+	VBROADCASTSS (DI)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DI)(CX*4), Y6
+	VBROADCASTSS (R8)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (R8)(CX*4), Y6
+	VBROADCASTSS (R9)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (DX)(CX*4), Y6
+	VBROADCASTSS (BX)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R10, R9
-	ADDQ         R12, R11
-	INCQ         CX
-	JNE          depth123
+	ADDQ         R11, R10
+	ADDQ         R13, R12
+	INCQ         DX
+	JNE          depth196
+	MOVQ         R12, 184(AX)
 
-skip122:
-	MOVQ   80(AX), CX
-	SUBQ   $+0, CX
-	CMPQ   CX, $+8
-	JNE    skip125
+skip195:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip198
 	CMPQ   96(AX), $+0
-	JE     skip126
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y3, Y3
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y4, Y4
+	JE     skip199
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y3, Y3
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y4, Y4
 
-skip126:
+skip199:
 	CMPQ    120(AX), $+0
-	JE      skip127
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y5
+	JE      skip200
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y5
 	VMULPS  Y5, Y0, Y0
 	VMULPS  Y5, Y1, Y1
 	VMULPS  Y5, Y2, Y2
 	VMULPS  Y5, Y3, Y3
 	VMULPS  Y5, Y4, Y4
 
-skip127:
+skip200:
 	CMPQ    128(AX), $+0
-	JE      skip128
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y5
+	JE      skip201
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y5
 	VADDPS  Y5, Y0, Y0
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y5, Y2, Y2
 	VADDPS  Y5, Y3, Y3
 	VADDPS  Y5, Y4, Y4
 
-skip128:
+skip201:
 	CMPQ   136(AX), $+0
-	JE     skip129
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y3, Y3
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y4, Y4
+	JE     skip202
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y3, Y3
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y4, Y4
 
-skip129:
-	CMPB   160(AX), $0x00
-	JE     skip130
+skip202:
+	CMPQ   160(AX), $+0
+	JE     skip203
+	CMPQ   160(AX), $+1
+	JNE    skip205
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -1696,87 +3261,198 @@ skip129:
 	VADDPS Y5, Y3, Y3
 	VMAXPS Y4, Y5, Y4
 	VADDPS Y5, Y4, Y4
+	JMP    done204
 
-skip130:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y3, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y4, (CX)
-	JMP     done124
+skip205:
+	CMPQ         160(AX), $+3
+	JE           skip207
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y1, Y1
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y1, Y5, Y1
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y2, Y2
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y2, Y5, Y2
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y2, Y5, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y3, Y5, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMOVAPS      Y4, Y4
+	JMP          done206
 
-skip125:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y5
+skip207:
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y0, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y0, Y0
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y2, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 168(AX), Y5
+	VMULPS       Y5, Y4, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y4, Y4
+
+done206:
+done204:
+skip203:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y3, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y4, (DX)
+	JMP     done197
+
+skip198:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y5
 	CMPQ       96(AX), $+0
-	JE         skip131
-	MOVQ       96(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	JE         skip208
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y1, Y1
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y2, Y2
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y3, Y3
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y4, Y4
 
-skip131:
+skip208:
 	CMPQ       120(AX), $+0
-	JE         skip132
-	MOVQ       120(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	JE         skip209
+	MOVQ       120(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VMULPS     Y6, Y0, Y0
 	VMULPS     Y6, Y1, Y1
 	VMULPS     Y6, Y2, Y2
 	VMULPS     Y6, Y3, Y3
 	VMULPS     Y6, Y4, Y4
 
-skip132:
+skip209:
 	CMPQ       128(AX), $+0
-	JE         skip133
-	MOVQ       128(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	JE         skip210
+	MOVQ       128(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
 	VADDPS     Y6, Y1, Y1
 	VADDPS     Y6, Y2, Y2
 	VADDPS     Y6, Y3, Y3
 	VADDPS     Y6, Y4, Y4
 
-skip133:
+skip210:
 	CMPQ       136(AX), $+0
-	JE         skip134
-	MOVQ       136(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	JE         skip211
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y1, Y1
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y2, Y2
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y3, Y3
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y5, Y6
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y4, Y4
 
-skip134:
-	CMPB   160(AX), $0x00
-	JE     skip135
+skip211:
+	CMPQ   160(AX), $+0
+	JE     skip212
+	CMPQ   160(AX), $+1
+	JNE    skip214
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -1788,27 +3464,136 @@ skip134:
 	VADDPS Y6, Y3, Y3
 	VMAXPS Y4, Y6, Y4
 	VADDPS Y6, Y4, Y4
+	JMP    done213
 
-skip135:
-	MOVQ       (AX), CX
-	VMASKMOVPS Y0, Y5, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y1, Y5, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y2, Y5, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y3, Y5, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y4, Y5, (CX)
+skip214:
+	CMPQ         160(AX), $+3
+	JE           skip216
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y0, Y0
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y1, Y1
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y1, Y6, Y1
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y2, Y2
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y2, Y6, Y2
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y2, Y6, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y3, Y6, Y3
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y3, Y6, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y4, Y6, Y4
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y4, Y6, Y4
+	VMOVAPS      Y4, Y4
+	JMP          done215
 
-done124:
+skip216:
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y0, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y3, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y4, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y4, Y4
+
+done215:
+done213:
+skip212:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y5, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y1, Y5, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y2, Y5, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y3, Y5, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y4, Y5, (DX)
+
+done197:
+	ADDQ $+5, CX
+	CMPQ CX, 72(AX)
+	JL   band193
 	VZEROUPPER
 	RET
 
 // func product5x2AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product5x2AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band217:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1819,102 +3604,115 @@ TEXT ·product5x2AVX2(SB), $0-8
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip136
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip218
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip136:
-	CMPQ 88(AX), $+0
-	JE   skip137
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R9
-	MOVQ 56(AX), R10
-	MOVQ 168(AX), R11
-	MOVQ 176(AX), R12
+skip218:
+	CMPQ  88(AX), $+0
+	JE    skip219
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  184(AX), R12
+	MOVQ  192(AX), R13
 
-depth138:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	PREFETCHT1   (R11)
-	VBROADCASTSS (BX)(CX*4), Y12
+depth220:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	PREFETCHT1   (R12)
+	VBROADCASTSS (SI)(DX*4), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (SI)(CX*4), Y12
+	VBROADCASTSS (DI)(DX*4), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DI)(CX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R8)(CX*4), Y12
+	VBROADCASTSS (R9)(DX*4), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (DX)(CX*4), Y12
+	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R10, R9
-	ADDQ         R12, R11
-	INCQ         CX
-	JNE          depth138
+	ADDQ         R11, R10
+	ADDQ         R13, R12
+	INCQ         DX
+	JNE          depth220
+	MOVQ         R12, 184(AX)
 
-skip137:
-	MOVQ   80(AX), CX
-	SUBQ   $+8, CX
-	CMPQ   CX, $+8
-	JNE    skip140
+skip219:
+	MOVQ   80(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip222
 	CMPQ   96(AX), $+0
-	JE     skip141
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y8, Y8
-	VADDPS 32(CX), Y9, Y9
+	JE     skip223
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
 
-skip141:
+skip223:
 	CMPQ    120(AX), $+0
-	JE      skip142
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y10
-	VMOVUPS 32(CX), Y11
+	JE      skip224
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y10
+	VMOVUPS 32(DX), Y11
 	VMULPS  Y10, Y0, Y0
 	VMULPS  Y11, Y1, Y1
 	VMULPS  Y10, Y2, Y2
@@ -1926,12 +3724,12 @@ skip141:
 	VMULPS  Y10, Y8, Y8
 	VMULPS  Y11, Y9, Y9
 
-skip142:
+skip224:
 	CMPQ    128(AX), $+0
-	JE      skip143
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y10
-	VMOVUPS 32(CX), Y11
+	JE      skip225
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y10
+	VMOVUPS 32(DX), Y11
 	VADDPS  Y10, Y0, Y0
 	VADDPS  Y11, Y1, Y1
 	VADDPS  Y10, Y2, Y2
@@ -1943,28 +3741,33 @@ skip142:
 	VADDPS  Y10, Y8, Y8
 	VADDPS  Y11, Y9, Y9
 
-skip143:
+skip225:
 	CMPQ   136(AX), $+0
-	JE     skip144
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y8, Y8
-	VADDPS 32(CX), Y9, Y9
+	JE     skip226
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
 
-skip144:
-	CMPB   160(AX), $0x00
-	JE     skip145
+skip226:
+	CMPQ   160(AX), $+0
+	JE     skip227
+	CMPQ   160(AX), $+1
+	JNE    skip229
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
 	VADDPS Y10, Y0, Y0
@@ -1986,59 +3789,255 @@ skip144:
 	VADDPS Y10, Y8, Y8
 	VMAXPS Y9, Y10, Y9
 	VADDPS Y10, Y9, Y9
+	JMP    done228
 
-skip145:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y8, (CX)
-	VMOVUPS Y9, 32(CX)
-	JMP     done139
+skip229:
+	CMPQ         160(AX), $+3
+	JE           skip231
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y0, Y0
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y0, Y0
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y0, Y10, Y0
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y0, Y10, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y1, Y1
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y1, Y1
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y1, Y10, Y1
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y1, Y10, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y2, Y2
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y2, Y2
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y2, Y10, Y2
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y2, Y10, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y3, Y3
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y3, Y3
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y3, Y10, Y3
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y3, Y10, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y4, Y4
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y4, Y4
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y4, Y10, Y4
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y4, Y10, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y5, Y5
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y5, Y5
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y5, Y10, Y5
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y5, Y10, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y6, Y6
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y6, Y6
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y6, Y10, Y6
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y6, Y10, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y7, Y7
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y7, Y10, Y7
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y7, Y10, Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y8, Y8
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y8, Y10, Y8
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y8, Y10, Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSS 172(AX), Y10
+	VADDPS       Y10, Y9, Y9
+	VBROADCASTSS 176(AX), Y10
+	VMAXPS       Y9, Y10, Y9
+	VBROADCASTSS 180(AX), Y10
+	VMINPS       Y9, Y10, Y9
+	VMOVAPS      Y9, Y9
+	JMP          done230
 
-skip140:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y10
+skip231:
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y0, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y0, Y0
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y1, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y1, Y1
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y2, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y2, Y2
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y3, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y3, Y3
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y4, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y4, Y4
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y5, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y5, Y5
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y6, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y6, Y6
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y7, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y8, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS 168(AX), Y10
+	VMULPS       Y10, Y9, Y10
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y10, Y10
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y10, Y11, Y10
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y10, Y11, Y10
+	VMULPS       Y10, Y9, Y9
+
+done230:
+done228:
+skip227:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y8, (DX)
+	VMOVUPS Y9, 32(DX)
+	JMP     done221
+
+skip222:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y10
 	CMPQ       96(AX), $+0
-	JE         skip146
-	MOVQ       96(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y10, Y11
+	JE         skip232
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y1, Y1
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y3, Y3
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y5, Y5
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y6, Y6
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y7, Y7
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y8, Y8
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y9, Y9
 
-skip146:
+skip232:
 	CMPQ       120(AX), $+0
-	JE         skip147
-	MOVQ       120(AX), CX
-	VMOVUPS    (CX), Y11
-	VMASKMOVPS 32(CX), Y10, Y12
+	JE         skip233
+	MOVQ       120(AX), DX
+	VMOVUPS    (DX), Y11
+	VMASKMOVPS 32(DX), Y10, Y12
 	VMULPS     Y11, Y0, Y0
 	VMULPS     Y12, Y1, Y1
 	VMULPS     Y11, Y2, Y2
@@ -2050,12 +4049,12 @@ skip146:
 	VMULPS     Y11, Y8, Y8
 	VMULPS     Y12, Y9, Y9
 
-skip147:
+skip233:
 	CMPQ       128(AX), $+0
-	JE         skip148
-	MOVQ       128(AX), CX
-	VMOVUPS    (CX), Y11
-	VMASKMOVPS 32(CX), Y10, Y12
+	JE         skip234
+	MOVQ       128(AX), DX
+	VMOVUPS    (DX), Y11
+	VMASKMOVPS 32(DX), Y10, Y12
 	VADDPS     Y11, Y0, Y0
 	VADDPS     Y12, Y1, Y1
 	VADDPS     Y11, Y2, Y2
@@ -2067,33 +4066,38 @@ skip147:
 	VADDPS     Y11, Y8, Y8
 	VADDPS     Y12, Y9, Y9
 
-skip148:
+skip234:
 	CMPQ       136(AX), $+0
-	JE         skip149
-	MOVQ       136(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y10, Y11
+	JE         skip235
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y1, Y1
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y3, Y3
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y5, Y5
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y6, Y6
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y7, Y7
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y8, Y8
-	VMASKMOVPS 32(CX), Y10, Y11
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y9, Y9
 
-skip149:
-	CMPB   160(AX), $0x00
-	JE     skip150
+skip235:
+	CMPQ   160(AX), $+0
+	JE     skip236
+	CMPQ   160(AX), $+1
+	JNE    skip238
 	VXORPS Y11, Y11, Y11
 	VMAXPS Y0, Y11, Y0
 	VADDPS Y11, Y0, Y0
@@ -2115,132 +4119,344 @@ skip149:
 	VADDPS Y11, Y8, Y8
 	VMAXPS Y9, Y11, Y9
 	VADDPS Y11, Y9, Y9
+	JMP    done237
 
-skip150:
-	MOVQ       (AX), CX
-	VMOVUPS    Y0, (CX)
-	VMASKMOVPS Y1, Y10, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y2, (CX)
-	VMASKMOVPS Y3, Y10, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y4, (CX)
-	VMASKMOVPS Y5, Y10, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y6, (CX)
-	VMASKMOVPS Y7, Y10, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y8, (CX)
-	VMASKMOVPS Y9, Y10, 32(CX)
+skip238:
+	CMPQ         160(AX), $+3
+	JE           skip240
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y0, Y0
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y0, Y0
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y0, Y11, Y0
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y0, Y11, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y1, Y1
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y1, Y1
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y1, Y11, Y1
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y1, Y11, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y2, Y2
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y2, Y2
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y2, Y11, Y2
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y2, Y11, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y3, Y3
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y3, Y3
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y3, Y11, Y3
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y3, Y11, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y4, Y4
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y4, Y4
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y4, Y11, Y4
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y4, Y11, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y5, Y5
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y5, Y5
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y5, Y11, Y5
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y5, Y11, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y6, Y6
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y6, Y6
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y6, Y11, Y6
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y6, Y11, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y7, Y7
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y7, Y7
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y7, Y11, Y7
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y7, Y11, Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y8, Y8
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y8, Y8
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y8, Y11, Y8
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y8, Y11, Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y9, Y9
+	VBROADCASTSS 172(AX), Y11
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS 176(AX), Y11
+	VMAXPS       Y9, Y11, Y9
+	VBROADCASTSS 180(AX), Y11
+	VMINPS       Y9, Y11, Y9
+	VMOVAPS      Y9, Y9
+	JMP          done239
 
-done139:
+skip240:
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y0, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y0, Y0
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y1, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y1, Y1
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y2, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y2, Y2
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y3, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y3, Y3
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y4, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y4, Y4
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y5, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y5, Y5
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y6, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y6, Y6
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y7, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y7, Y7
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y8, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y8, Y8
+	VBROADCASTSS 168(AX), Y11
+	VMULPS       Y11, Y9, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMULPS       Y11, Y9, Y9
+
+done239:
+done237:
+skip236:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMOVUPS    Y0, (DX)
+	VMASKMOVPS Y1, Y10, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y2, (DX)
+	VMASKMOVPS Y3, Y10, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y4, (DX)
+	VMASKMOVPS Y5, Y10, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y6, (DX)
+	VMASKMOVPS Y7, Y10, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y8, (DX)
+	VMASKMOVPS Y9, Y10, 32(DX)
+
+done221:
+	ADDQ $+5, CX
+	CMPQ CX, 72(AX)
+	JL   band217
 	VZEROUPPER
 	RET
 
 // func product6x1AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product6x1AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band241:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip151
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip242
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip151:
-	CMPQ 88(AX), $+0
-	JE   skip152
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R9
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R10
-	MOVQ 56(AX), R11
-	MOVQ 168(AX), R12
-	MOVQ 176(AX), R13
+skip242:
+	CMPQ  88(AX), $+0
+	JE    skip243
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  184(AX), R13
+	MOVQ  192(AX), R14
 
-depth153:
-	VMOVUPS      (R10), Y6
-	PREFETCHT1   (R12)
-	VBROADCASTSS (BX)(CX*4), Y7
+depth244:
+	VMOVUPS      (R11), Y6
+	PREFETCHT1   (R13)
+	VBROADCASTSS (SI)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (SI)(CX*4), Y7
+	VBROADCASTSS (DI)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (DI)(CX*4), Y7
+	VBROADCASTSS (R8)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (R8)(CX*4), Y7
+	VBROADCASTSS (R9)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R9)(CX*4), Y7
+	VBROADCASTSS (R10)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (DX)(CX*4), Y7
+	VBROADCASTSS (BX)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R11, R10
-	ADDQ         R13, R12
-	INCQ         CX
-	JNE          depth153
+	ADDQ         R12, R11
+	ADDQ         R14, R13
+	INCQ         DX
+	JNE          depth244
+	MOVQ         R13, 184(AX)
 
-skip152:
-	MOVQ   80(AX), CX
-	SUBQ   $+0, CX
-	CMPQ   CX, $+8
-	JNE    skip155
+skip243:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip246
 	CMPQ   96(AX), $+0
-	JE     skip156
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y3, Y3
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y4, Y4
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y5, Y5
+	JE     skip247
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y3, Y3
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y4, Y4
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y5, Y5
 
-skip156:
+skip247:
 	CMPQ    120(AX), $+0
-	JE      skip157
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y6
+	JE      skip248
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y6
 	VMULPS  Y6, Y0, Y0
 	VMULPS  Y6, Y1, Y1
 	VMULPS  Y6, Y2, Y2
@@ -2248,11 +4464,11 @@ skip156:
 	VMULPS  Y6, Y4, Y4
 	VMULPS  Y6, Y5, Y5
 
-skip157:
+skip248:
 	CMPQ    128(AX), $+0
-	JE      skip158
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y6
+	JE      skip249
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y6
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y6, Y1, Y1
 	VADDPS  Y6, Y2, Y2
@@ -2260,25 +4476,30 @@ skip157:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip158:
+skip249:
 	CMPQ   136(AX), $+0
-	JE     skip159
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y3, Y3
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y4, Y4
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y5, Y5
+	JE     skip250
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y3, Y3
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y4, Y4
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y5, Y5
 
-skip159:
-	CMPB   160(AX), $0x00
-	JE     skip160
+skip250:
+	CMPQ   160(AX), $+0
+	JE     skip251
+	CMPQ   160(AX), $+1
+	JNE    skip253
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -2292,53 +4513,177 @@ skip159:
 	VADDPS Y6, Y4, Y4
 	VMAXPS Y5, Y6, Y5
 	VADDPS Y6, Y5, Y5
+	JMP    done252
 
-skip160:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y3, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y4, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y5, (CX)
-	JMP     done154
+skip253:
+	CMPQ         160(AX), $+3
+	JE           skip255
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y0, Y0
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y0, Y6, Y0
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y0, Y6, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y1, Y1
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y1, Y6, Y1
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y1, Y6, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y2, Y2
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y2, Y6, Y2
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y2, Y6, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y3, Y3
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y3, Y6, Y3
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y3, Y6, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y4, Y6, Y4
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y4, Y6, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS 172(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 176(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 180(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMOVAPS      Y5, Y5
+	JMP          done254
 
-skip155:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y6
+skip255:
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y0, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y0, Y0
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y1, Y1
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y3, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y4, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 168(AX), Y6
+	VMULPS       Y6, Y5, Y6
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y6, Y7, Y6
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y6, Y7, Y6
+	VMULPS       Y6, Y5, Y5
+
+done254:
+done252:
+skip251:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y3, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y4, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y5, (DX)
+	JMP     done245
+
+skip246:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y6
 	CMPQ       96(AX), $+0
-	JE         skip161
-	MOVQ       96(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	JE         skip256
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y2, Y2
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y4, Y4
-	ADDQ       104(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       104(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip161:
+skip256:
 	CMPQ       120(AX), $+0
-	JE         skip162
-	MOVQ       120(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	JE         skip257
+	MOVQ       120(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VMULPS     Y7, Y0, Y0
 	VMULPS     Y7, Y1, Y1
 	VMULPS     Y7, Y2, Y2
@@ -2346,11 +4691,11 @@ skip161:
 	VMULPS     Y7, Y4, Y4
 	VMULPS     Y7, Y5, Y5
 
-skip162:
+skip257:
 	CMPQ       128(AX), $+0
-	JE         skip163
-	MOVQ       128(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	JE         skip258
+	MOVQ       128(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
 	VADDPS     Y7, Y1, Y1
 	VADDPS     Y7, Y2, Y2
@@ -2358,31 +4703,36 @@ skip162:
 	VADDPS     Y7, Y4, Y4
 	VADDPS     Y7, Y5, Y5
 
-skip163:
+skip258:
 	CMPQ       136(AX), $+0
-	JE         skip164
-	MOVQ       136(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	JE         skip259
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y2, Y2
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y4, Y4
-	ADDQ       144(AX), CX
-	VMASKMOVPS (CX), Y6, Y7
+	ADDQ       144(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip164:
-	CMPB   160(AX), $0x00
-	JE     skip165
+skip259:
+	CMPQ   160(AX), $+0
+	JE     skip260
+	CMPQ   160(AX), $+1
+	JNE    skip262
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
 	VADDPS Y7, Y0, Y0
@@ -2396,29 +4746,156 @@ skip164:
 	VADDPS Y7, Y4, Y4
 	VMAXPS Y5, Y7, Y5
 	VADDPS Y7, Y5, Y5
+	JMP    done261
 
-skip165:
-	MOVQ       (AX), CX
-	VMASKMOVPS Y0, Y6, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y1, Y6, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y2, Y6, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y3, Y6, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y4, Y6, (CX)
-	ADDQ       8(AX), CX
-	VMASKMOVPS Y5, Y6, (CX)
+skip262:
+	CMPQ         160(AX), $+3
+	JE           skip264
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y0, Y0
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y0, Y0
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y0, Y7, Y0
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y0, Y7, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y1, Y1
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y1, Y7, Y1
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y1, Y7, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y2, Y2
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y2, Y7, Y2
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y2, Y7, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y3, Y7, Y3
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y3, Y7, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y4, Y7, Y4
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y4, Y7, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS 172(AX), Y7
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS 176(AX), Y7
+	VMAXPS       Y5, Y7, Y5
+	VBROADCASTSS 180(AX), Y7
+	VMINPS       Y5, Y7, Y5
+	VMOVAPS      Y5, Y5
+	JMP          done263
 
-done154:
+skip264:
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y0, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y0, Y0
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y1, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y1, Y1
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y3, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y4, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS 168(AX), Y7
+	VMULPS       Y7, Y5, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMULPS       Y7, Y5, Y5
+
+done263:
+done261:
+skip260:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y6, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y1, Y6, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y2, Y6, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y3, Y6, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y4, Y6, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y5, Y6, (DX)
+
+done245:
+	ADDQ $+6, CX
+	CMPQ CX, 72(AX)
+	JL   band241
 	VZEROUPPER
 	RET
 
 // func product6x2AVX2(p *Product)
 // Requires: AVX, FMA3, MMX+
 TEXT ·product6x2AVX2(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band265:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2431,114 +4908,127 @@ TEXT ·product6x2AVX2(SB), $0-8
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip166
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip266
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip166:
-	CMPQ 88(AX), $+0
-	JE   skip167
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R9
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R10
-	MOVQ 56(AX), R11
-	MOVQ 168(AX), R12
-	MOVQ 176(AX), R13
+skip266:
+	CMPQ  88(AX), $+0
+	JE    skip267
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  184(AX), R13
+	MOVQ  192(AX), R14
 
-depth168:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	PREFETCHT1   (R12)
-	VBROADCASTSS (BX)(CX*4), Y14
+depth268:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	PREFETCHT1   (R13)
+	VBROADCASTSS (SI)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(CX*4), Y14
+	VBROADCASTSS (DI)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DI)(CX*4), Y14
+	VBROADCASTSS (R8)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R8)(CX*4), Y14
+	VBROADCASTSS (R9)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R9)(CX*4), Y14
+	VBROADCASTSS (R10)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DX)(CX*4), Y14
+	VBROADCASTSS (BX)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, R10
-	ADDQ         R13, R12
-	INCQ         CX
-	JNE          depth168
+	ADDQ         R12, R11
+	ADDQ         R14, R13
+	INCQ         DX
+	JNE          depth268
+	MOVQ         R13, 184(AX)
 
-skip167:
-	MOVQ   80(AX), CX
-	SUBQ   $+8, CX
-	CMPQ   CX, $+8
-	JNE    skip170
+skip267:
+	MOVQ   80(AX), DX
+	SUBQ   $+8, DX
+	CMPQ   DX, $+8
+	JNE    skip270
 	CMPQ   96(AX), $+0
-	JE     skip171
-	MOVQ   96(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y8, Y8
-	VADDPS 32(CX), Y9, Y9
-	ADDQ   104(AX), CX
-	VADDPS (CX), Y10, Y10
-	VADDPS 32(CX), Y11, Y11
+	JE     skip271
+	MOVQ   CX, DX
+	IMULQ  104(AX), DX
+	MOVQ   96(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	ADDQ   104(AX), DX
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
 
-skip171:
+skip271:
 	CMPQ    120(AX), $+0
-	JE      skip172
-	MOVQ    120(AX), CX
-	VMOVUPS (CX), Y12
-	VMOVUPS 32(CX), Y13
+	JE      skip272
+	MOVQ    120(AX), DX
+	VMOVUPS (DX), Y12
+	VMOVUPS 32(DX), Y13
 	VMULPS  Y12, Y0, Y0
 	VMULPS  Y13, Y1, Y1
 	VMULPS  Y12, Y2, Y2
@@ -2552,12 +5042,12 @@ skip171:
 	VMULPS  Y12, Y10, Y10
 	VMULPS  Y13, Y11, Y11
 
-skip172:
+skip272:
 	CMPQ    128(AX), $+0
-	JE      skip173
-	MOVQ    128(AX), CX
-	VMOVUPS (CX), Y12
-	VMOVUPS 32(CX), Y13
+	JE      skip273
+	MOVQ    128(AX), DX
+	VMOVUPS (DX), Y12
+	VMOVUPS 32(DX), Y13
 	VADDPS  Y12, Y0, Y0
 	VADDPS  Y13, Y1, Y1
 	VADDPS  Y12, Y2, Y2
@@ -2571,31 +5061,36 @@ skip172:
 	VADDPS  Y12, Y10, Y10
 	VADDPS  Y13, Y11, Y11
 
-skip173:
+skip273:
 	CMPQ   136(AX), $+0
-	JE     skip174
-	MOVQ   136(AX), CX
-	VADDPS (CX), Y0, Y0
-	VADDPS 32(CX), Y1, Y1
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y2, Y2
-	VADDPS 32(CX), Y3, Y3
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y4, Y4
-	VADDPS 32(CX), Y5, Y5
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y6, Y6
-	VADDPS 32(CX), Y7, Y7
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y8, Y8
-	VADDPS 32(CX), Y9, Y9
-	ADDQ   144(AX), CX
-	VADDPS (CX), Y10, Y10
-	VADDPS 32(CX), Y11, Y11
+	JE     skip274
+	MOVQ   CX, DX
+	IMULQ  144(AX), DX
+	MOVQ   136(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	ADDQ   144(AX), DX
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
 
-skip174:
-	CMPB   160(AX), $0x00
-	JE     skip175
+skip274:
+	CMPQ   160(AX), $+0
+	JE     skip275
+	CMPQ   160(AX), $+1
+	JNE    skip277
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VADDPS Y12, Y0, Y0
@@ -2621,66 +5116,298 @@ skip174:
 	VADDPS Y12, Y10, Y10
 	VMAXPS Y11, Y12, Y11
 	VADDPS Y12, Y11, Y11
+	JMP    done276
 
-skip175:
-	MOVQ    (AX), CX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y6, (CX)
-	VMOVUPS Y7, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y8, (CX)
-	VMOVUPS Y9, 32(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Y10, (CX)
-	VMOVUPS Y11, 32(CX)
-	JMP     done169
+skip277:
+	CMPQ         160(AX), $+3
+	JE           skip279
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y0, Y0
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y0, Y12, Y0
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y0, Y12, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y1, Y1
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y1, Y12, Y1
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y1, Y12, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y2, Y2
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y2, Y2
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y2, Y12, Y2
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y2, Y12, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y3, Y3
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y3, Y12, Y3
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y3, Y12, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y4, Y4
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y4, Y4
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y4, Y12, Y4
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y4, Y12, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y5, Y5
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y5, Y12, Y5
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y5, Y12, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y6, Y6
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y6, Y6
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y6, Y12, Y6
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y6, Y12, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y7, Y7
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y7, Y7
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y7, Y12, Y7
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y7, Y12, Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y8, Y8
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y8, Y8
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y8, Y12, Y8
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y8, Y12, Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y9, Y9
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y9, Y9
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y9, Y12, Y9
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y9, Y12, Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y10, Y10
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y10, Y10
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y10, Y12, Y10
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y10, Y12, Y10
+	VMOVAPS      Y10, Y10
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y11, Y11
+	VBROADCASTSS 172(AX), Y12
+	VADDPS       Y12, Y11, Y11
+	VBROADCASTSS 176(AX), Y12
+	VMAXPS       Y11, Y12, Y11
+	VBROADCASTSS 180(AX), Y12
+	VMINPS       Y11, Y12, Y11
+	VMOVAPS      Y11, Y11
+	JMP          done278
 
-skip170:
-	MOVQ       CX, DX
-	LEAQ       ramp<>+0(SB), CX
-	NEGQ       DX
-	VMOVUPS    32(CX)(DX*4), Y12
+skip279:
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y0, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y0, Y0
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y1, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y1, Y1
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y2, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y2, Y2
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y3, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y3, Y3
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y4, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y4, Y4
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y5, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y5, Y5
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y6, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y6, Y6
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y7, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y7, Y7
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y8, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y8, Y8
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y9, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y9, Y9
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y10, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y10, Y10
+	VBROADCASTSS 168(AX), Y12
+	VMULPS       Y12, Y11, Y12
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y12, Y12
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y12, Y13, Y12
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y12, Y13, Y12
+	VMULPS       Y12, Y11, Y11
+
+done278:
+done276:
+skip275:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y8, (DX)
+	VMOVUPS Y9, 32(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y10, (DX)
+	VMOVUPS Y11, 32(DX)
+	JMP     done269
+
+skip270:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y12
 	CMPQ       96(AX), $+0
-	JE         skip176
-	MOVQ       96(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y12, Y13
+	JE         skip280
+	MOVQ       CX, DX
+	IMULQ      104(AX), DX
+	MOVQ       96(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y1, Y1
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y3, Y3
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y5, Y5
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y6, Y6
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y7, Y7
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y8, Y8
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y9, Y9
-	ADDQ       104(AX), CX
-	VADDPS     (CX), Y10, Y10
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       104(AX), DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y11, Y11
 
-skip176:
+skip280:
 	CMPQ       120(AX), $+0
-	JE         skip177
-	MOVQ       120(AX), CX
-	VMOVUPS    (CX), Y13
-	VMASKMOVPS 32(CX), Y12, Y14
+	JE         skip281
+	MOVQ       120(AX), DX
+	VMOVUPS    (DX), Y13
+	VMASKMOVPS 32(DX), Y12, Y14
 	VMULPS     Y13, Y0, Y0
 	VMULPS     Y14, Y1, Y1
 	VMULPS     Y13, Y2, Y2
@@ -2694,12 +5421,12 @@ skip176:
 	VMULPS     Y13, Y10, Y10
 	VMULPS     Y14, Y11, Y11
 
-skip177:
+skip281:
 	CMPQ       128(AX), $+0
-	JE         skip178
-	MOVQ       128(AX), CX
-	VMOVUPS    (CX), Y13
-	VMASKMOVPS 32(CX), Y12, Y14
+	JE         skip282
+	MOVQ       128(AX), DX
+	VMOVUPS    (DX), Y13
+	VMASKMOVPS 32(DX), Y12, Y14
 	VADDPS     Y13, Y0, Y0
 	VADDPS     Y14, Y1, Y1
 	VADDPS     Y13, Y2, Y2
@@ -2713,37 +5440,42 @@ skip177:
 	VADDPS     Y13, Y10, Y10
 	VADDPS     Y14, Y11, Y11
 
-skip178:
+skip282:
 	CMPQ       136(AX), $+0
-	JE         skip179
-	MOVQ       136(AX), CX
-	VADDPS     (CX), Y0, Y0
-	VMASKMOVPS 32(CX), Y12, Y13
+	JE         skip283
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	VADDPS     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y1, Y1
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y2, Y2
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y3, Y3
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y4, Y4
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y5, Y5
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y6, Y6
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y7, Y7
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y8, Y8
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y9, Y9
-	ADDQ       144(AX), CX
-	VADDPS     (CX), Y10, Y10
-	VMASKMOVPS 32(CX), Y12, Y13
+	ADDQ       144(AX), DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y11, Y11
 
-skip179:
-	CMPB   160(AX), $0x00
-	JE     skip180
+skip283:
+	CMPQ   160(AX), $+0
+	JE     skip284
+	CMPQ   160(AX), $+1
+	JNE    skip286
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y0, Y13, Y0
 	VADDPS Y13, Y0, Y0
@@ -2769,28 +5501,260 @@ skip179:
 	VADDPS Y13, Y10, Y10
 	VMAXPS Y11, Y13, Y11
 	VADDPS Y13, Y11, Y11
+	JMP    done285
 
-skip180:
-	MOVQ       (AX), CX
-	VMOVUPS    Y0, (CX)
-	VMASKMOVPS Y1, Y12, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y2, (CX)
-	VMASKMOVPS Y3, Y12, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y4, (CX)
-	VMASKMOVPS Y5, Y12, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y6, (CX)
-	VMASKMOVPS Y7, Y12, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y8, (CX)
-	VMASKMOVPS Y9, Y12, 32(CX)
-	ADDQ       8(AX), CX
-	VMOVUPS    Y10, (CX)
-	VMASKMOVPS Y11, Y12, 32(CX)
+skip286:
+	CMPQ         160(AX), $+3
+	JE           skip288
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y0, Y0
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y0, Y0
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y0, Y13, Y0
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y0, Y13, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y1, Y1
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y1, Y1
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y1, Y13, Y1
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y1, Y13, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y2, Y2
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y2, Y2
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y2, Y13, Y2
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y2, Y13, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y3, Y3
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y3, Y3
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y3, Y13, Y3
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y3, Y13, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y4, Y4
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y4, Y4
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y4, Y13, Y4
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y4, Y13, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y5, Y5
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y5, Y5
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y5, Y13, Y5
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y5, Y13, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y6, Y6
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y6, Y6
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y6, Y13, Y6
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y6, Y13, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y7, Y7
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y7, Y7
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y7, Y13, Y7
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y7, Y13, Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y8, Y8
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y8, Y8
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y8, Y13, Y8
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y8, Y13, Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y9, Y9
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y9, Y9
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y9, Y13, Y9
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y9, Y13, Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y10, Y10
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y10, Y10
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y10, Y13, Y10
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y10, Y13, Y10
+	VMOVAPS      Y10, Y10
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS 172(AX), Y13
+	VADDPS       Y13, Y11, Y11
+	VBROADCASTSS 176(AX), Y13
+	VMAXPS       Y11, Y13, Y11
+	VBROADCASTSS 180(AX), Y13
+	VMINPS       Y11, Y13, Y11
+	VMOVAPS      Y11, Y11
+	JMP          done287
 
-done169:
+skip288:
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y0, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y0, Y0
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y1, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y1, Y1
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y2, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y2, Y2
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y3, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y3, Y3
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y4, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y4, Y4
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y5, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y5, Y5
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y6, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y6, Y6
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y7, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y7, Y7
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y8, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y8, Y8
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y9, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y9, Y9
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y10, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y10, Y10
+	VBROADCASTSS 168(AX), Y13
+	VMULPS       Y13, Y11, Y13
+	VBROADCASTSS 172(AX), Y14
+	VADDPS       Y14, Y13, Y13
+	VBROADCASTSS 176(AX), Y14
+	VMAXPS       Y13, Y14, Y13
+	VBROADCASTSS 180(AX), Y14
+	VMINPS       Y13, Y14, Y13
+	VMULPS       Y13, Y11, Y11
+
+done287:
+done285:
+skip284:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMOVUPS    Y0, (DX)
+	VMASKMOVPS Y1, Y12, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y2, (DX)
+	VMASKMOVPS Y3, Y12, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y4, (DX)
+	VMASKMOVPS Y5, Y12, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y6, (DX)
+	VMASKMOVPS Y7, Y12, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y8, (DX)
+	VMASKMOVPS Y9, Y12, 32(DX)
+	ADDQ       8(AX), DX
+	VMOVUPS    Y10, (DX)
+	VMASKMOVPS Y11, Y12, 32(DX)
+
+done269:
+	ADDQ $+6, CX
+	CMPQ CX, 72(AX)
+	JL   band265
 	VZEROUPPER
 	RET
 
@@ -2798,20 +5762,20 @@ done169:
 // Requires: AVX, FMA3
 TEXT ·filterAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
+	XORQ CX, CX
 	MOVQ 24(AX), DX
 	MOVQ 32(AX), BX
 	MOVQ 80(AX), SI
 	CMPQ SI, $+4
-	JL   skip182
+	JL   skip290
 
-loop181:
+loop289:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip184
+	JL   skip292
 
-loop183:
+loop291:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2827,9 +5791,9 @@ loop183:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip186
+	JL     skip294
 
-loop185:
+loop293:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y8
 	VMOVUPS     32(R11)(R13*1), Y9
@@ -2847,32 +5811,264 @@ loop185:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop185
+	JGE         loop293
 
-skip186:
+skip294:
+	CMPQ    96(AX), $+0
+	JE      skip295
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	VMULPS  Y8, Y0, Y0
+	VMULPS  Y9, Y1, Y1
+	VMULPS  Y8, Y2, Y2
+	VMULPS  Y9, Y3, Y3
+	VMULPS  Y8, Y4, Y4
+	VMULPS  Y9, Y5, Y5
+	VMULPS  Y8, Y6, Y6
+	VMULPS  Y9, Y7, Y7
+
+skip295:
+	CMPQ    104(AX), $+0
+	JE      skip296
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	VADDPS  Y8, Y0, Y0
+	VADDPS  Y9, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y8, Y4, Y4
+	VADDPS  Y9, Y5, Y5
+	VADDPS  Y8, Y6, Y6
+	VADDPS  Y9, Y7, Y7
+
+skip296:
+	CMPQ   112(AX), $+0
+	JE     skip297
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	ADDQ   120(AX), R9
+	VADDPS (R9), Y2, Y2
+	VADDPS 32(R9), Y3, Y3
+	ADDQ   120(AX), R9
+	VADDPS (R9), Y4, Y4
+	VADDPS 32(R9), Y5, Y5
+	ADDQ   120(AX), R9
+	VADDPS (R9), Y6, Y6
+	VADDPS 32(R9), Y7, Y7
+
+skip297:
+	CMPQ   136(AX), $+0
+	JE     skip298
+	CMPQ   136(AX), $+1
+	JNE    skip300
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VADDPS Y8, Y0, Y0
+	VMAXPS Y1, Y8, Y1
+	VADDPS Y8, Y1, Y1
+	VMAXPS Y2, Y8, Y2
+	VADDPS Y8, Y2, Y2
+	VMAXPS Y3, Y8, Y3
+	VADDPS Y8, Y3, Y3
+	VMAXPS Y4, Y8, Y4
+	VADDPS Y8, Y4, Y4
+	VMAXPS Y5, Y8, Y5
+	VADDPS Y8, Y5, Y5
+	VMAXPS Y6, Y8, Y6
+	VADDPS Y8, Y6, Y6
+	VMAXPS Y7, Y8, Y7
+	VADDPS Y8, Y7, Y7
+	JMP    done299
+
+skip300:
+	CMPQ         136(AX), $+3
+	JE           skip302
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y0, Y0
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y1, Y8, Y1
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y2, Y2
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y2, Y8, Y2
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y2, Y8, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y3, Y8, Y3
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y3, Y8, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y4, Y8, Y4
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y4, Y8, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y5, Y8, Y5
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y6, Y6
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y6, Y8, Y6
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y6, Y8, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 148(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 152(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 156(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMOVAPS      Y7, Y7
+	JMP          done301
+
+skip302:
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y0, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y0, Y0
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y1, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y2, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y2, Y2
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y3, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y4, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y5, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y6, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y6, Y6
+	VBROADCASTSS 144(AX), Y8
+	VMULPS       Y8, Y7, Y8
+	VBROADCASTSS 148(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 152(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 156(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y7, Y7
+
+done301:
+done299:
+skip298:
 	MOVQ    CX, R9
-	VMOVUPS Y0, (R9)(R8*1)
-	VMOVUPS Y1, 32(R9)(R8*1)
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Y2, (R9)(R8*1)
-	VMOVUPS Y3, 32(R9)(R8*1)
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Y4, (R9)(R8*1)
-	VMOVUPS Y5, 32(R9)(R8*1)
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Y6, (R9)(R8*1)
-	VMOVUPS Y7, 32(R9)(R8*1)
-	ADDQ    8(AX), R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop183
+	JGE     loop291
 
-skip184:
+skip292:
 	CMPQ DI, $+8
-	JL   skip188
+	JL   skip304
 
-loop187:
+loop303:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2884,9 +6080,9 @@ loop187:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip190
+	JL     skip306
 
-loop189:
+loop305:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	MOVQ        (R9), R13
@@ -2899,26 +6095,164 @@ loop189:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop189
+	JGE         loop305
 
-skip190:
+skip306:
+	CMPQ    96(AX), $+0
+	JE      skip307
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VMULPS  Y4, Y0, Y0
+	VMULPS  Y4, Y1, Y1
+	VMULPS  Y4, Y2, Y2
+	VMULPS  Y4, Y3, Y3
+
+skip307:
+	CMPQ    104(AX), $+0
+	JE      skip308
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y4, Y3, Y3
+
+skip308:
+	CMPQ   112(AX), $+0
+	JE     skip309
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Y0, Y0
+	ADDQ   120(AX), R9
+	VADDPS (R9), Y1, Y1
+	ADDQ   120(AX), R9
+	VADDPS (R9), Y2, Y2
+	ADDQ   120(AX), R9
+	VADDPS (R9), Y3, Y3
+
+skip309:
+	CMPQ   136(AX), $+0
+	JE     skip310
+	CMPQ   136(AX), $+1
+	JNE    skip312
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VADDPS Y4, Y0, Y0
+	VMAXPS Y1, Y4, Y1
+	VADDPS Y4, Y1, Y1
+	VMAXPS Y2, Y4, Y2
+	VADDPS Y4, Y2, Y2
+	VMAXPS Y3, Y4, Y3
+	VADDPS Y4, Y3, Y3
+	JMP    done311
+
+skip312:
+	CMPQ         136(AX), $+3
+	JE           skip314
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y1, Y4, Y1
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y2, Y4, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMOVAPS      Y3, Y3
+	JMP          done313
+
+skip314:
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y3, Y3
+
+done313:
+done311:
+skip310:
 	MOVQ    CX, R9
-	VMOVUPS Y0, (R9)(R8*1)
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Y0, (R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Y1, (R9)(R8*1)
+	VMOVUPS Y1, (R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Y2, (R9)(R8*1)
+	VMOVUPS Y2, (R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Y3, (R9)(R8*1)
-	ADDQ    8(AX), R9
+	VMOVUPS Y3, (R9)
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop187
+	JGE     loop303
 
-skip188:
+skip304:
 	CMPQ    DI, $+0
-	JE      skip191
+	JE      skip315
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
@@ -2934,9 +6268,9 @@ skip188:
 	ADDQ    R8, R10
 	MOVQ    64(AX), R11
 	CMPQ    R11, $+1
-	JL      skip193
+	JL      skip317
 
-loop192:
+loop316:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y5
 	MOVQ        (DI), R12
@@ -2953,43 +6287,179 @@ loop192:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop192
+	JGE         loop316
 
-skip193:
+skip317:
+	CMPQ       96(AX), $+0
+	JE         skip318
+	MOVQ       96(AX), DI
+	ADDQ       R8, DI
+	VMASKMOVPS (DI), Y0, Y5
+	VMULPS     Y5, Y1, Y1
+	VMULPS     Y5, Y2, Y2
+	VMULPS     Y5, Y3, Y3
+	VMULPS     Y5, Y4, Y4
+
+skip318:
+	CMPQ       104(AX), $+0
+	JE         skip319
+	MOVQ       104(AX), DI
+	ADDQ       R8, DI
+	VMASKMOVPS (DI), Y0, Y5
+	VADDPS     Y5, Y1, Y1
+	VADDPS     Y5, Y2, Y2
+	VADDPS     Y5, Y3, Y3
+	VADDPS     Y5, Y4, Y4
+
+skip319:
+	CMPQ       112(AX), $+0
+	JE         skip320
 	MOVQ       CX, DI
-	VMASKMOVPS Y1, Y0, (DI)(R8*1)
-	ADDQ       8(AX), DI
-	VMASKMOVPS Y2, Y0, (DI)(R8*1)
-	ADDQ       8(AX), DI
-	VMASKMOVPS Y3, Y0, (DI)(R8*1)
-	ADDQ       8(AX), DI
-	VMASKMOVPS Y4, Y0, (DI)(R8*1)
-	ADDQ       8(AX), DI
+	IMULQ      120(AX), DI
+	MOVQ       112(AX), R9
+	ADDQ       R8, R9
+	ADDQ       R9, DI
+	VMASKMOVPS (DI), Y0, Y5
+	VADDPS     Y5, Y1, Y1
+	ADDQ       120(AX), DI
+	VMASKMOVPS (DI), Y0, Y5
+	VADDPS     Y5, Y2, Y2
+	ADDQ       120(AX), DI
+	VMASKMOVPS (DI), Y0, Y5
+	VADDPS     Y5, Y3, Y3
+	ADDQ       120(AX), DI
+	VMASKMOVPS (DI), Y0, Y5
+	VADDPS     Y5, Y4, Y4
 
-skip191:
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
+skip320:
+	CMPQ   136(AX), $+0
+	JE     skip321
+	CMPQ   136(AX), $+1
+	JNE    skip323
+	VXORPS Y5, Y5, Y5
+	VMAXPS Y1, Y5, Y1
+	VADDPS Y5, Y1, Y1
+	VMAXPS Y2, Y5, Y2
+	VADDPS Y5, Y2, Y2
+	VMAXPS Y3, Y5, Y3
+	VADDPS Y5, Y3, Y3
+	VMAXPS Y4, Y5, Y4
+	VADDPS Y5, Y4, Y4
+	JMP    done322
+
+skip323:
+	CMPQ         136(AX), $+3
+	JE           skip325
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y1, Y1
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y1, Y5, Y1
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y1, Y5, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y2, Y2
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y2, Y5, Y2
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y2, Y5, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y3, Y5, Y3
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y3, Y5, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMOVAPS      Y4, Y4
+	JMP          done324
+
+skip325:
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS 148(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 152(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 156(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y2, Y5
+	VBROADCASTSS 148(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 152(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 156(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y3, Y5
+	VBROADCASTSS 148(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 152(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 156(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 144(AX), Y5
+	VMULPS       Y5, Y4, Y5
+	VBROADCASTSS 148(AX), Y6
+	VADDPS       Y6, Y5, Y5
+	VBROADCASTSS 152(AX), Y6
+	VMAXPS       Y5, Y6, Y5
+	VBROADCASTSS 156(AX), Y6
+	VMINPS       Y5, Y6, Y5
+	VMULPS       Y5, Y4, Y4
+
+done324:
+done322:
+skip321:
+	MOVQ       CX, DI
+	IMULQ      8(AX), DI
+	MOVQ       (AX), R9
+	ADDQ       R8, R9
+	ADDQ       R9, DI
+	VMASKMOVPS Y1, Y0, (DI)
+	ADDQ       8(AX), DI
+	VMASKMOVPS Y2, Y0, (DI)
+	ADDQ       8(AX), DI
+	VMASKMOVPS Y3, Y0, (DI)
+	ADDQ       8(AX), DI
+	VMASKMOVPS Y4, Y0, (DI)
+
+skip315:
+	ADDQ $+4, CX
+	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
 	CMPQ SI, $+4
-	JGE  loop181
+	JGE  loop289
 
-skip182:
+skip290:
 	CMPQ SI, $+1
-	JL   skip195
+	JL   skip327
 
-loop194:
+loop326:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip197
+	JL   skip329
 
-loop196:
+loop328:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3001,9 +6471,9 @@ loop196:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip199
+	JL     skip331
 
-loop198:
+loop330:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	VMOVUPS     32(R11)(R13*1), Y5
@@ -3018,25 +6488,166 @@ loop198:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop198
+	JGE         loop330
 
-skip199:
+skip331:
+	CMPQ    96(AX), $+0
+	JE      skip332
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VMOVUPS 96(R9), Y7
+	VMULPS  Y4, Y0, Y0
+	VMULPS  Y5, Y1, Y1
+	VMULPS  Y6, Y2, Y2
+	VMULPS  Y7, Y3, Y3
+
+skip332:
+	CMPQ    104(AX), $+0
+	JE      skip333
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VMOVUPS 96(R9), Y7
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+
+skip333:
+	CMPQ   112(AX), $+0
+	JE     skip334
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	VADDPS 64(R9), Y2, Y2
+	VADDPS 96(R9), Y3, Y3
+
+skip334:
+	CMPQ   136(AX), $+0
+	JE     skip335
+	CMPQ   136(AX), $+1
+	JNE    skip337
+	VXORPS Y4, Y4, Y4
+	VMAXPS Y0, Y4, Y0
+	VADDPS Y4, Y0, Y0
+	VMAXPS Y1, Y4, Y1
+	VADDPS Y4, Y1, Y1
+	VMAXPS Y2, Y4, Y2
+	VADDPS Y4, Y2, Y2
+	VMAXPS Y3, Y4, Y3
+	VADDPS Y4, Y3, Y3
+	JMP    done336
+
+skip337:
+	CMPQ         136(AX), $+3
+	JE           skip339
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y1, Y4, Y1
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y1, Y4, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y2, Y4, Y2
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y2, Y4, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 148(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 152(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 156(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMOVAPS      Y3, Y3
+	JMP          done338
+
+skip339:
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS 144(AX), Y4
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS 148(AX), Y5
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 152(AX), Y5
+	VMAXPS       Y4, Y5, Y4
+	VBROADCASTSS 156(AX), Y5
+	VMINPS       Y4, Y5, Y4
+	VMULPS       Y4, Y3, Y3
+
+done338:
+done336:
+skip335:
 	MOVQ    CX, R9
-	VMOVUPS Y0, (R9)(R8*1)
-	VMOVUPS Y1, 32(R9)(R8*1)
-	VMOVUPS Y2, 64(R9)(R8*1)
-	VMOVUPS Y3, 96(R9)(R8*1)
-	ADDQ    8(AX), R9
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop196
+	JGE     loop328
 
-skip197:
+skip329:
 	CMPQ DI, $+8
-	JL   skip201
+	JL   skip341
 
-loop200:
+loop340:
 	VXORPS Y0, Y0, Y0
 	MOVQ   56(AX), R9
 	MOVQ   DX, R10
@@ -3045,9 +6656,9 @@ loop200:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip203
+	JL     skip343
 
-loop202:
+loop342:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y1
 	MOVQ        (R9), R13
@@ -3056,20 +6667,86 @@ loop202:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop202
+	JGE         loop342
 
-skip203:
+skip343:
+	CMPQ    96(AX), $+0
+	JE      skip344
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y1
+	VMULPS  Y1, Y0, Y0
+
+skip344:
+	CMPQ    104(AX), $+0
+	JE      skip345
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y1
+	VADDPS  Y1, Y0, Y0
+
+skip345:
+	CMPQ   112(AX), $+0
+	JE     skip346
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Y0, Y0
+
+skip346:
+	CMPQ   136(AX), $+0
+	JE     skip347
+	CMPQ   136(AX), $+1
+	JNE    skip349
+	VXORPS Y1, Y1, Y1
+	VMAXPS Y0, Y1, Y0
+	VADDPS Y1, Y0, Y0
+	JMP    done348
+
+skip349:
+	CMPQ         136(AX), $+3
+	JE           skip351
+	VBROADCASTSS 144(AX), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS 148(AX), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS 152(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS 156(AX), Y1
+	VMINPS       Y0, Y1, Y0
+	VMOVAPS      Y0, Y0
+	JMP          done350
+
+skip351:
+	VBROADCASTSS 144(AX), Y1
+	VMULPS       Y1, Y0, Y1
+	VBROADCASTSS 148(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 152(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS 156(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMULPS       Y1, Y0, Y0
+
+done350:
+done348:
+skip347:
 	MOVQ    CX, R9
-	VMOVUPS Y0, (R9)(R8*1)
-	ADDQ    8(AX), R9
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Y0, (R9)
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop200
+	JGE     loop340
 
-skip201:
+skip341:
 	CMPQ    DI, $+0
-	JE      skip204
+	JE      skip352
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
@@ -3082,9 +6759,9 @@ skip201:
 	ADDQ    R8, R10
 	MOVQ    64(AX), R11
 	CMPQ    R11, $+1
-	JL      skip206
+	JL      skip354
 
-loop205:
+loop353:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y2
 	MOVQ        (DI), R12
@@ -3094,21 +6771,88 @@ loop205:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop205
+	JGE         loop353
 
-skip206:
+skip354:
+	CMPQ       96(AX), $+0
+	JE         skip355
+	MOVQ       96(AX), DI
+	ADDQ       R8, DI
+	VMASKMOVPS (DI), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+
+skip355:
+	CMPQ       104(AX), $+0
+	JE         skip356
+	MOVQ       104(AX), DI
+	ADDQ       R8, DI
+	VMASKMOVPS (DI), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+
+skip356:
+	CMPQ       112(AX), $+0
+	JE         skip357
 	MOVQ       CX, DI
-	VMASKMOVPS Y1, Y0, (DI)(R8*1)
-	ADDQ       8(AX), DI
+	IMULQ      120(AX), DI
+	MOVQ       112(AX), R9
+	ADDQ       R8, R9
+	ADDQ       R9, DI
+	VMASKMOVPS (DI), Y0, Y2
+	VADDPS     Y2, Y1, Y1
 
-skip204:
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
+skip357:
+	CMPQ   136(AX), $+0
+	JE     skip358
+	CMPQ   136(AX), $+1
+	JNE    skip360
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y1, Y2, Y1
+	VADDPS Y2, Y1, Y1
+	JMP    done359
+
+skip360:
+	CMPQ         136(AX), $+3
+	JE           skip362
+	VBROADCASTSS 144(AX), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS 148(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 152(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS 156(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done361
+
+skip362:
+	VBROADCASTSS 144(AX), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 148(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 152(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 156(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+
+done361:
+done359:
+skip358:
+	MOVQ       CX, DI
+	IMULQ      8(AX), DI
+	MOVQ       (AX), R9
+	ADDQ       R8, R9
+	ADDQ       R9, DI
+	VMASKMOVPS Y1, Y0, (DI)
+
+skip352:
+	ADDQ $+1, CX
+	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop194
+	JGE  loop326
 
-skip195:
+skip327:
 	VZEROUPPER
 	RET
 
@@ -3123,17 +6867,17 @@ TEXT ·spreadAVX2(SB), $1184-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip208
+	JL   skip364
 
-loop207:
+loop363:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip210
+	JL   skip366
 
-loop209:
+loop365:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -3191,17 +6935,17 @@ loop209:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop209
+	JGE          loop365
 
-skip210:
+skip366:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip212
+	JL   skip368
 
-loop211:
+loop367:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -3259,17 +7003,17 @@ loop211:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop211
+	JGE          loop367
 
-skip212:
+skip368:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop207
+	JGE  loop363
 
-skip208:
+skip364:
 	CMPQ    SI, $+0
-	JE      skip213
+	JE      skip369
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -3279,9 +7023,9 @@ skip208:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip215
+	JL      skip371
 
-loop214:
+loop370:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -3339,16 +7083,16 @@ loop214:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop214
+	JGE          loop370
 
-skip215:
+skip371:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip217
+	JL   skip373
 
-loop216:
+loop372:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -3406,10 +7150,10 @@ loop216:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop216
+	JGE          loop372
 
-skip217:
-skip213:
+skip373:
+skip369:
 	VZEROUPPER
 	RET
 
@@ -3448,17 +7192,17 @@ TEXT ·collectAVX2(SB), $800-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip219
+	JL   skip375
 
-loop218:
+loop374:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip221
+	JL   skip377
 
-loop220:
+loop376:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -3502,17 +7246,17 @@ loop220:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop220
+	JGE          loop376
 
-skip221:
+skip377:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip223
+	JL   skip379
 
-loop222:
+loop378:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -3554,17 +7298,17 @@ loop222:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop222
+	JGE          loop378
 
-skip223:
+skip379:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop218
+	JGE  loop374
 
-skip219:
+skip375:
 	CMPQ    SI, $+0
-	JE      skip224
+	JE      skip380
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -3574,9 +7318,9 @@ skip219:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip226
+	JL      skip382
 
-loop225:
+loop381:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -3620,16 +7364,16 @@ loop225:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop225
+	JGE          loop381
 
-skip226:
+skip382:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip228
+	JL   skip384
 
-loop227:
+loop383:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -3671,10 +7415,10 @@ loop227:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop227
+	JGE          loop383
 
-skip228:
-skip224:
+skip384:
+skip380:
 	VZEROUPPER
 	RET
 
@@ -3698,15 +7442,15 @@ TEXT ·moveAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip230
+	JL   skip386
 
-loop229:
+loop385:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip232
+	JL   skip388
 
-loop231:
+loop387:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VMOVUPS Y0, (CX)(DI*1)
@@ -3714,23 +7458,23 @@ loop231:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop231
+	JGE     loop387
 
-skip232:
+skip388:
 	CMPQ SI, $+8
-	JL   skip234
+	JL   skip390
 
-loop233:
+loop389:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop233
+	JGE     loop389
 
-skip234:
+skip390:
 	CMPQ       SI, $+0
-	JE         skip235
+	JE         skip391
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -3738,14 +7482,14 @@ skip234:
 	VMASKMOVPS (DX)(DI*1), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip235:
+skip391:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop229
+	JGE  loop385
 
-skip230:
+skip386:
 	VZEROUPPER
 	RET
 
@@ -3757,15 +7501,15 @@ TEXT ·negAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip237
+	JL   skip393
 
-loop236:
+loop392:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip239
+	JL   skip395
 
-loop238:
+loop394:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -3776,13 +7520,13 @@ loop238:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop238
+	JGE          loop394
 
-skip239:
+skip395:
 	CMPQ SI, $+8
-	JL   skip241
+	JL   skip397
 
-loop240:
+loop396:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -3790,11 +7534,11 @@ loop240:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop240
+	JGE          loop396
 
-skip241:
+skip397:
 	CMPQ         SI, $+0
-	JE           skip242
+	JE           skip398
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -3804,14 +7548,14 @@ skip241:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip242:
+skip398:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop236
+	JGE  loop392
 
-skip237:
+skip393:
 	VZEROUPPER
 	RET
 
@@ -3826,15 +7570,15 @@ TEXT ·absAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip244
+	JL   skip400
 
-loop243:
+loop399:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip246
+	JL   skip402
 
-loop245:
+loop401:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -3845,13 +7589,13 @@ loop245:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop245
+	JGE          loop401
 
-skip246:
+skip402:
 	CMPQ SI, $+8
-	JL   skip248
+	JL   skip404
 
-loop247:
+loop403:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -3859,11 +7603,11 @@ loop247:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop247
+	JGE          loop403
 
-skip248:
+skip404:
 	CMPQ         SI, $+0
-	JE           skip249
+	JE           skip405
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -3873,14 +7617,14 @@ skip248:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip249:
+skip405:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop243
+	JGE  loop399
 
-skip244:
+skip400:
 	VZEROUPPER
 	RET
 
@@ -3895,15 +7639,15 @@ TEXT ·sqrtAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip251
+	JL   skip407
 
-loop250:
+loop406:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip253
+	JL   skip409
 
-loop252:
+loop408:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VSQRTPS Y0, Y0
@@ -3913,24 +7657,24 @@ loop252:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop252
+	JGE     loop408
 
-skip253:
+skip409:
 	CMPQ SI, $+8
-	JL   skip255
+	JL   skip411
 
-loop254:
+loop410:
 	VMOVUPS (DX)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop254
+	JGE     loop410
 
-skip255:
+skip411:
 	CMPQ       SI, $+0
-	JE         skip256
+	JE         skip412
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -3939,14 +7683,14 @@ skip255:
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip256:
+skip412:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop250
+	JGE  loop406
 
-skip251:
+skip407:
 	VZEROUPPER
 	RET
 
@@ -3958,15 +7702,15 @@ TEXT ·expAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip258
+	JL   skip414
 
-loop257:
+loop413:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip260
+	JL   skip416
 
-loop259:
+loop415:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -4039,13 +7783,13 @@ loop259:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop259
+	JGE          loop415
 
-skip260:
+skip416:
 	CMPQ SI, $+8
-	JL   skip262
+	JL   skip418
 
-loop261:
+loop417:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -4091,11 +7835,11 @@ loop261:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop261
+	JGE          loop417
 
-skip262:
+skip418:
 	CMPQ         SI, $+0
-	JE           skip263
+	JE           skip419
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -4143,14 +7887,14 @@ skip262:
 	VMULPS       Y4, Y2, Y2
 	VMASKMOVPS   Y2, Y0, (CX)(DI*1)
 
-skip263:
+skip419:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop257
+	JGE  loop413
 
-skip258:
+skip414:
 	VZEROUPPER
 	RET
 
@@ -4201,15 +7945,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip265
+	JL   skip421
 
-loop264:
+loop420:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip267
+	JL   skip423
 
-loop266:
+loop422:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -4326,13 +8070,13 @@ loop266:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop266
+	JGE          loop422
 
-skip267:
+skip423:
 	CMPQ SI, $+8
-	JL   skip269
+	JL   skip425
 
-loop268:
+loop424:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -4405,11 +8149,11 @@ loop268:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop268
+	JGE          loop424
 
-skip269:
+skip425:
 	CMPQ         SI, $+0
-	JE           skip270
+	JE           skip426
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -4484,14 +8228,14 @@ skip269:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip270:
+skip426:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop264
+	JGE  loop420
 
-skip265:
+skip421:
 	VZEROUPPER
 	RET
 
@@ -4524,15 +8268,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip272
+	JL   skip428
 
-loop271:
+loop427:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip274
+	JL   skip430
 
-loop273:
+loop429:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -4672,13 +8416,13 @@ loop273:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop273
+	JGE          loop429
 
-skip274:
+skip430:
 	CMPQ SI, $+8
-	JL   skip276
+	JL   skip432
 
-loop275:
+loop431:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -4767,11 +8511,11 @@ loop275:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop275
+	JGE          loop431
 
-skip276:
+skip432:
 	CMPQ         SI, $+0
-	JE           skip277
+	JE           skip433
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -4862,14 +8606,14 @@ skip276:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip277:
+skip433:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop271
+	JGE  loop427
 
-skip272:
+skip428:
 	VZEROUPPER
 	RET
 
@@ -4926,15 +8670,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip279
+	JL   skip435
 
-loop278:
+loop434:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip281
+	JL   skip437
 
-loop280:
+loop436:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -5018,13 +8762,13 @@ loop280:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop280
+	JGE          loop436
 
-skip281:
+skip437:
 	CMPQ SI, $+8
-	JL   skip283
+	JL   skip439
 
-loop282:
+loop438:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -5077,11 +8821,11 @@ loop282:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop282
+	JGE          loop438
 
-skip283:
+skip439:
 	CMPQ         SI, $+0
-	JE           skip284
+	JE           skip440
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -5136,14 +8880,14 @@ skip283:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip284:
+skip440:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop278
+	JGE  loop434
 
-skip279:
+skip435:
 	VZEROUPPER
 	RET
 
@@ -5155,15 +8899,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip286
+	JL   skip442
 
-loop285:
+loop441:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip288
+	JL   skip444
 
-loop287:
+loop443:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -5296,13 +9040,13 @@ loop287:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop287
+	JGE          loop443
 
-skip288:
+skip444:
 	CMPQ SI, $+8
-	JL   skip290
+	JL   skip446
 
-loop289:
+loop445:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -5386,11 +9130,11 @@ loop289:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop289
+	JGE          loop445
 
-skip290:
+skip446:
 	CMPQ         SI, $+0
-	JE           skip291
+	JE           skip447
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -5476,14 +9220,14 @@ skip290:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip291:
+skip447:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop285
+	JGE  loop441
 
-skip286:
+skip442:
 	VZEROUPPER
 	RET
 
@@ -5531,21 +9275,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip293
+	JNE  skip449
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip295
+	JL   skip451
 
-loop294:
+loop450:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip297
+	JL   skip453
 
-loop296:
+loop452:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -5556,13 +9300,13 @@ loop296:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop296
+	JGE          loop452
 
-skip297:
+skip453:
 	CMPQ DI, $+8
-	JL   skip299
+	JL   skip455
 
-loop298:
+loop454:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -5570,11 +9314,11 @@ loop298:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop298
+	JGE          loop454
 
-skip299:
+skip455:
 	CMPQ         DI, $+0
-	JE           skip300
+	JE           skip456
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -5584,34 +9328,34 @@ skip299:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip300:
+skip456:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop294
+	JGE  loop450
 
-skip295:
-	JMP done292
+skip451:
+	JMP done448
 
-skip293:
+skip449:
 	CMPQ 64(AX), $+0
-	JNE  skip302
+	JNE  skip458
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip304
+	JL   skip460
 
-loop303:
+loop459:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip306
+	JL   skip462
 
-loop305:
+loop461:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -5622,13 +9366,13 @@ loop305:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop305
+	JGE          loop461
 
-skip306:
+skip462:
 	CMPQ DI, $+8
-	JL   skip308
+	JL   skip464
 
-loop307:
+loop463:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -5636,11 +9380,11 @@ loop307:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop307
+	JGE          loop463
 
-skip308:
+skip464:
 	CMPQ         DI, $+0
-	JE           skip309
+	JE           skip465
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -5650,32 +9394,32 @@ skip308:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip309:
+skip465:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop303
+	JGE  loop459
 
-skip304:
-	JMP done301
+skip460:
+	JMP done457
 
-skip302:
+skip458:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip311
+	JL   skip467
 
-loop310:
+loop466:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip313
+	JL   skip469
 
-loop312:
+loop468:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -5687,13 +9431,13 @@ loop312:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop312
+	JGE     loop468
 
-skip313:
+skip469:
 	CMPQ DI, $+8
-	JL   skip315
+	JL   skip471
 
-loop314:
+loop470:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -5701,11 +9445,11 @@ loop314:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop314
+	JGE     loop470
 
-skip315:
+skip471:
 	CMPQ       DI, $+0
-	JE         skip316
+	JE         skip472
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -5715,17 +9459,17 @@ skip315:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip316:
+skip472:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop310
+	JGE  loop466
 
-skip311:
-done301:
-done292:
+skip467:
+done457:
+done448:
 	VZEROUPPER
 	RET
 
@@ -5734,21 +9478,21 @@ done292:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip318
+	JNE  skip474
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip320
+	JL   skip476
 
-loop319:
+loop475:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip322
+	JL   skip478
 
-loop321:
+loop477:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -5759,13 +9503,13 @@ loop321:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop321
+	JGE          loop477
 
-skip322:
+skip478:
 	CMPQ DI, $+8
-	JL   skip324
+	JL   skip480
 
-loop323:
+loop479:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -5773,11 +9517,11 @@ loop323:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop323
+	JGE          loop479
 
-skip324:
+skip480:
 	CMPQ         DI, $+0
-	JE           skip325
+	JE           skip481
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -5787,34 +9531,34 @@ skip324:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip325:
+skip481:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop319
+	JGE  loop475
 
-skip320:
-	JMP done317
+skip476:
+	JMP done473
 
-skip318:
+skip474:
 	CMPQ 64(AX), $+0
-	JNE  skip327
+	JNE  skip483
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip329
+	JL   skip485
 
-loop328:
+loop484:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip331
+	JL   skip487
 
-loop330:
+loop486:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -5825,13 +9569,13 @@ loop330:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop330
+	JGE          loop486
 
-skip331:
+skip487:
 	CMPQ DI, $+8
-	JL   skip333
+	JL   skip489
 
-loop332:
+loop488:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -5839,11 +9583,11 @@ loop332:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop332
+	JGE          loop488
 
-skip333:
+skip489:
 	CMPQ         DI, $+0
-	JE           skip334
+	JE           skip490
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -5853,32 +9597,32 @@ skip333:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip334:
+skip490:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop328
+	JGE  loop484
 
-skip329:
-	JMP done326
+skip485:
+	JMP done482
 
-skip327:
+skip483:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip336
+	JL   skip492
 
-loop335:
+loop491:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip338
+	JL   skip494
 
-loop337:
+loop493:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -5890,13 +9634,13 @@ loop337:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop337
+	JGE     loop493
 
-skip338:
+skip494:
 	CMPQ DI, $+8
-	JL   skip340
+	JL   skip496
 
-loop339:
+loop495:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -5904,11 +9648,11 @@ loop339:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop339
+	JGE     loop495
 
-skip340:
+skip496:
 	CMPQ       DI, $+0
-	JE         skip341
+	JE         skip497
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -5918,17 +9662,17 @@ skip340:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip341:
+skip497:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop335
+	JGE  loop491
 
-skip336:
-done326:
-done317:
+skip492:
+done482:
+done473:
 	VZEROUPPER
 	RET
 
@@ -5937,21 +9681,21 @@ done317:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip343
+	JNE  skip499
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip345
+	JL   skip501
 
-loop344:
+loop500:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip347
+	JL   skip503
 
-loop346:
+loop502:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -5962,13 +9706,13 @@ loop346:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop346
+	JGE          loop502
 
-skip347:
+skip503:
 	CMPQ DI, $+8
-	JL   skip349
+	JL   skip505
 
-loop348:
+loop504:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -5976,11 +9720,11 @@ loop348:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop348
+	JGE          loop504
 
-skip349:
+skip505:
 	CMPQ         DI, $+0
-	JE           skip350
+	JE           skip506
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -5990,34 +9734,34 @@ skip349:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip350:
+skip506:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop344
+	JGE  loop500
 
-skip345:
-	JMP done342
+skip501:
+	JMP done498
 
-skip343:
+skip499:
 	CMPQ 64(AX), $+0
-	JNE  skip352
+	JNE  skip508
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip354
+	JL   skip510
 
-loop353:
+loop509:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip356
+	JL   skip512
 
-loop355:
+loop511:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -6028,13 +9772,13 @@ loop355:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop355
+	JGE          loop511
 
-skip356:
+skip512:
 	CMPQ DI, $+8
-	JL   skip358
+	JL   skip514
 
-loop357:
+loop513:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -6042,11 +9786,11 @@ loop357:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop357
+	JGE          loop513
 
-skip358:
+skip514:
 	CMPQ         DI, $+0
-	JE           skip359
+	JE           skip515
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -6056,32 +9800,32 @@ skip358:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip359:
+skip515:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop353
+	JGE  loop509
 
-skip354:
-	JMP done351
+skip510:
+	JMP done507
 
-skip352:
+skip508:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip361
+	JL   skip517
 
-loop360:
+loop516:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip363
+	JL   skip519
 
-loop362:
+loop518:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -6093,13 +9837,13 @@ loop362:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop362
+	JGE     loop518
 
-skip363:
+skip519:
 	CMPQ DI, $+8
-	JL   skip365
+	JL   skip521
 
-loop364:
+loop520:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -6107,11 +9851,11 @@ loop364:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop364
+	JGE     loop520
 
-skip365:
+skip521:
 	CMPQ       DI, $+0
-	JE         skip366
+	JE         skip522
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -6121,17 +9865,17 @@ skip365:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip366:
+skip522:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop360
+	JGE  loop516
 
-skip361:
-done351:
-done342:
+skip517:
+done507:
+done498:
 	VZEROUPPER
 	RET
 
@@ -6140,21 +9884,21 @@ done342:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip368
+	JNE  skip524
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip370
+	JL   skip526
 
-loop369:
+loop525:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip372
+	JL   skip528
 
-loop371:
+loop527:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -6165,13 +9909,13 @@ loop371:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop371
+	JGE          loop527
 
-skip372:
+skip528:
 	CMPQ DI, $+8
-	JL   skip374
+	JL   skip530
 
-loop373:
+loop529:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -6179,11 +9923,11 @@ loop373:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop373
+	JGE          loop529
 
-skip374:
+skip530:
 	CMPQ         DI, $+0
-	JE           skip375
+	JE           skip531
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -6193,34 +9937,34 @@ skip374:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip375:
+skip531:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop369
+	JGE  loop525
 
-skip370:
-	JMP done367
+skip526:
+	JMP done523
 
-skip368:
+skip524:
 	CMPQ 64(AX), $+0
-	JNE  skip377
+	JNE  skip533
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip379
+	JL   skip535
 
-loop378:
+loop534:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip381
+	JL   skip537
 
-loop380:
+loop536:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -6231,13 +9975,13 @@ loop380:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop380
+	JGE          loop536
 
-skip381:
+skip537:
 	CMPQ DI, $+8
-	JL   skip383
+	JL   skip539
 
-loop382:
+loop538:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -6245,11 +9989,11 @@ loop382:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop382
+	JGE          loop538
 
-skip383:
+skip539:
 	CMPQ         DI, $+0
-	JE           skip384
+	JE           skip540
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -6259,32 +10003,32 @@ skip383:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip384:
+skip540:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop378
+	JGE  loop534
 
-skip379:
-	JMP done376
+skip535:
+	JMP done532
 
-skip377:
+skip533:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip386
+	JL   skip542
 
-loop385:
+loop541:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip388
+	JL   skip544
 
-loop387:
+loop543:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -6296,13 +10040,13 @@ loop387:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop387
+	JGE     loop543
 
-skip388:
+skip544:
 	CMPQ DI, $+8
-	JL   skip390
+	JL   skip546
 
-loop389:
+loop545:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -6310,11 +10054,11 @@ loop389:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop389
+	JGE     loop545
 
-skip390:
+skip546:
 	CMPQ       DI, $+0
-	JE         skip391
+	JE         skip547
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -6324,17 +10068,17 @@ skip390:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip391:
+skip547:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop385
+	JGE  loop541
 
-skip386:
-done376:
-done367:
+skip542:
+done532:
+done523:
 	VZEROUPPER
 	RET
 
@@ -6343,21 +10087,21 @@ done367:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip393
+	JNE  skip549
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip395
+	JL   skip551
 
-loop394:
+loop550:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip397
+	JL   skip553
 
-loop396:
+loop552:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -6378,13 +10122,13 @@ loop396:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop396
+	JGE          loop552
 
-skip397:
+skip553:
 	CMPQ DI, $+8
-	JL   skip399
+	JL   skip555
 
-loop398:
+loop554:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -6397,11 +10141,11 @@ loop398:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop398
+	JGE          loop554
 
-skip399:
+skip555:
 	CMPQ         DI, $+0
-	JE           skip400
+	JE           skip556
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -6416,34 +10160,34 @@ skip399:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip400:
+skip556:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop394
+	JGE  loop550
 
-skip395:
-	JMP done392
+skip551:
+	JMP done548
 
-skip393:
+skip549:
 	CMPQ 64(AX), $+0
-	JNE  skip402
+	JNE  skip558
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip404
+	JL   skip560
 
-loop403:
+loop559:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip406
+	JL   skip562
 
-loop405:
+loop561:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -6464,13 +10208,13 @@ loop405:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop405
+	JGE          loop561
 
-skip406:
+skip562:
 	CMPQ DI, $+8
-	JL   skip408
+	JL   skip564
 
-loop407:
+loop563:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -6483,11 +10227,11 @@ loop407:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop407
+	JGE          loop563
 
-skip408:
+skip564:
 	CMPQ         DI, $+0
-	JE           skip409
+	JE           skip565
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -6502,32 +10246,32 @@ skip408:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip409:
+skip565:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop403
+	JGE  loop559
 
-skip404:
-	JMP done401
+skip560:
+	JMP done557
 
-skip402:
+skip558:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip411
+	JL   skip567
 
-loop410:
+loop566:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip413
+	JL   skip569
 
-loop412:
+loop568:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -6549,13 +10293,13 @@ loop412:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop412
+	JGE       loop568
 
-skip413:
+skip569:
 	CMPQ DI, $+8
-	JL   skip415
+	JL   skip571
 
-loop414:
+loop570:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -6568,11 +10312,11 @@ loop414:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop414
+	JGE       loop570
 
-skip415:
+skip571:
 	CMPQ       DI, $+0
-	JE         skip416
+	JE         skip572
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -6587,17 +10331,17 @@ skip415:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip416:
+skip572:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop410
+	JGE  loop566
 
-skip411:
-done401:
-done392:
+skip567:
+done557:
+done548:
 	VZEROUPPER
 	RET
 
@@ -6606,225 +10350,261 @@ done392:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip418
+	JNE  skip574
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip420
+	JL   skip576
 
-loop419:
+loop575:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip422
+	JL   skip578
 
-loop421:
+loop577:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
-	VMINPS       Y1, Y0, Y3
-	VMINPS       Y2, Y0, Y4
-	VMINPS       Y0, Y1, Y1
-	VMINPS       Y0, Y2, Y0
-	VORPS        Y1, Y3, Y1
-	VORPS        Y0, Y4, Y0
+	VADDPS       Y1, Y0, Y3
+	VADDPS       Y2, Y0, Y4
+	VMINPS       Y1, Y0, Y5
+	VMINPS       Y2, Y0, Y6
+	VMINPS       Y0, Y1, Y7
+	VMINPS       Y0, Y2, Y8
+	VORPS        Y7, Y5, Y5
+	VORPS        Y8, Y6, Y6
+	VCMPPS       $0x03, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y3, Y5, Y1
+	VCMPPS       $0x03, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y4, Y6, Y0
 	VMOVUPS      Y1, (CX)(R8*1)
 	VMOVUPS      Y0, 32(CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop421
+	JGE          loop577
 
-skip422:
+skip578:
 	CMPQ DI, $+8
-	JL   skip424
+	JL   skip580
 
-loop423:
+loop579:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
-	VMINPS       Y1, Y0, Y2
-	VMINPS       Y0, Y1, Y0
-	VORPS        Y0, Y2, Y0
+	VADDPS       Y1, Y0, Y2
+	VMINPS       Y1, Y0, Y3
+	VMINPS       Y0, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
 	VMOVUPS      Y0, (CX)(R8*1)
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop423
+	JGE          loop579
 
-skip424:
+skip580:
 	CMPQ         DI, $+0
-	JE           skip425
+	JE           skip581
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
 	VMOVUPS      32(DI)(R9*4), Y0
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VMINPS       Y2, Y1, Y3
-	VMINPS       Y1, Y2, Y1
-	VORPS        Y1, Y3, Y1
+	VADDPS       Y2, Y1, Y3
+	VMINPS       Y2, Y1, Y4
+	VMINPS       Y1, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip425:
+skip581:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop419
+	JGE  loop575
 
-skip420:
-	JMP done417
+skip576:
+	JMP done573
 
-skip418:
+skip574:
 	CMPQ 64(AX), $+0
-	JNE  skip427
+	JNE  skip583
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip429
+	JL   skip585
 
-loop428:
+loop584:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip431
+	JL   skip587
 
-loop430:
+loop586:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
-	VMINPS       Y2, Y0, Y3
-	VMINPS       Y2, Y1, Y4
-	VMINPS       Y0, Y2, Y0
-	VMINPS       Y1, Y2, Y1
-	VORPS        Y0, Y3, Y0
-	VORPS        Y1, Y4, Y1
+	VADDPS       Y2, Y0, Y3
+	VADDPS       Y2, Y1, Y4
+	VMINPS       Y2, Y0, Y5
+	VMINPS       Y2, Y1, Y6
+	VMINPS       Y0, Y2, Y7
+	VMINPS       Y1, Y2, Y8
+	VORPS        Y7, Y5, Y5
+	VORPS        Y8, Y6, Y6
+	VCMPPS       $0x03, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y6, Y1
 	VMOVUPS      Y0, (CX)(R8*1)
 	VMOVUPS      Y1, 32(CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop430
+	JGE          loop586
 
-skip431:
+skip587:
 	CMPQ DI, $+8
-	JL   skip433
+	JL   skip589
 
-loop432:
+loop588:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
-	VMINPS       Y1, Y0, Y2
-	VMINPS       Y0, Y1, Y0
-	VORPS        Y0, Y2, Y0
+	VADDPS       Y1, Y0, Y2
+	VMINPS       Y1, Y0, Y3
+	VMINPS       Y0, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
 	VMOVUPS      Y0, (CX)(R8*1)
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop432
+	JGE          loop588
 
-skip433:
+skip589:
 	CMPQ         DI, $+0
-	JE           skip434
+	JE           skip590
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
 	VMOVUPS      32(DI)(R9*4), Y0
 	VMASKMOVPS   (DX)(R8*1), Y0, Y1
 	VBROADCASTSS (BX), Y2
-	VMINPS       Y2, Y1, Y3
-	VMINPS       Y1, Y2, Y1
-	VORPS        Y1, Y3, Y1
+	VADDPS       Y2, Y1, Y3
+	VMINPS       Y2, Y1, Y4
+	VMINPS       Y1, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip434:
+skip590:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop428
+	JGE  loop584
 
-skip429:
-	JMP done426
+skip585:
+	JMP done582
 
-skip427:
+skip583:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip436
+	JL   skip592
 
-loop435:
+loop591:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip438
+	JL   skip594
 
-loop437:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS 32(DX)(R8*1), Y1
-	VMOVUPS (BX)(R8*1), Y2
-	VMOVUPS 32(BX)(R8*1), Y3
-	VMINPS  Y2, Y0, Y4
-	VMINPS  Y3, Y1, Y5
-	VMINPS  Y0, Y2, Y0
-	VMINPS  Y1, Y3, Y1
-	VORPS   Y0, Y4, Y0
-	VORPS   Y1, Y5, Y1
-	VMOVUPS Y0, (CX)(R8*1)
-	VMOVUPS Y1, 32(CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop437
+loop593:
+	VMOVUPS   (DX)(R8*1), Y0
+	VMOVUPS   32(DX)(R8*1), Y1
+	VMOVUPS   (BX)(R8*1), Y2
+	VMOVUPS   32(BX)(R8*1), Y3
+	VADDPS    Y2, Y0, Y4
+	VADDPS    Y3, Y1, Y5
+	VMINPS    Y2, Y0, Y6
+	VMINPS    Y3, Y1, Y7
+	VMINPS    Y0, Y2, Y8
+	VMINPS    Y1, Y3, Y9
+	VORPS     Y8, Y6, Y6
+	VORPS     Y9, Y7, Y7
+	VCMPPS    $0x03, Y2, Y0, Y0
+	VBLENDVPS Y0, Y4, Y6, Y0
+	VCMPPS    $0x03, Y3, Y1, Y1
+	VBLENDVPS Y1, Y5, Y7, Y1
+	VMOVUPS   Y0, (CX)(R8*1)
+	VMOVUPS   Y1, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop593
 
-skip438:
+skip594:
 	CMPQ DI, $+8
-	JL   skip440
+	JL   skip596
 
-loop439:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS (BX)(R8*1), Y1
-	VMINPS  Y1, Y0, Y2
-	VMINPS  Y0, Y1, Y0
-	VORPS   Y0, Y2, Y0
-	VMOVUPS Y0, (CX)(R8*1)
-	ADDQ    $+32, R8
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop439
+loop595:
+	VMOVUPS   (DX)(R8*1), Y0
+	VMOVUPS   (BX)(R8*1), Y1
+	VADDPS    Y1, Y0, Y2
+	VMINPS    Y1, Y0, Y3
+	VMINPS    Y0, Y1, Y4
+	VORPS     Y4, Y3, Y3
+	VCMPPS    $0x03, Y1, Y0, Y0
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVUPS   Y0, (CX)(R8*1)
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop595
 
-skip440:
+skip596:
 	CMPQ       DI, $+0
-	JE         skip441
+	JE         skip597
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
 	VMOVUPS    32(DI)(R9*4), Y0
 	VMASKMOVPS (DX)(R8*1), Y0, Y1
 	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VMINPS     Y2, Y1, Y3
-	VMINPS     Y1, Y2, Y1
-	VORPS      Y1, Y3, Y1
+	VADDPS     Y2, Y1, Y3
+	VMINPS     Y2, Y1, Y4
+	VMINPS     Y1, Y2, Y5
+	VORPS      Y5, Y4, Y4
+	VCMPPS     $0x03, Y2, Y1, Y1
+	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip441:
+skip597:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop435
+	JGE  loop591
 
-skip436:
-done426:
-done417:
+skip592:
+done582:
+done573:
 	VZEROUPPER
 	RET
 
@@ -6836,38 +10616,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip443
+	JL   skip599
 
-loop442:
+loop598:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip445
+	JL   skip601
 
-loop444:
+loop600:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop444
+	JGE          loop600
 
-skip445:
+skip601:
 	CMPQ SI, $+8
-	JL   skip447
+	JL   skip603
 
-loop446:
+loop602:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop446
+	JGE          loop602
 
-skip447:
+skip603:
 	CMPQ         SI, $+0
-	JE           skip448
+	JE           skip604
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -6875,14 +10655,14 @@ skip447:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip448:
+skip604:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop442
+	JGE  loop598
 
-skip443:
+skip599:
 	VZEROUPPER
 	RET
 
@@ -6895,28 +10675,28 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip450
+	JL   skip606
 
-loop449:
+loop605:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip452
+	JL   skip608
 
-loop451:
+loop607:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop451
+	JGE       loop607
 
-skip452:
+skip608:
 	CMPQ DI, $+1
-	JL   skip454
+	JL   skip610
 
-loop453:
+loop609:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -6924,17 +10704,17 @@ loop453:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop453
+	JGE       loop609
 
-skip454:
+skip610:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop449
+	JGE  loop605
 
-skip450:
+skip606:
 	VZEROUPPER
 	RET
 
@@ -6948,16 +10728,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip456
+	JL   skip612
 
-loop455:
+loop611:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip458
+	JL   skip614
 
-loop457:
+loop613:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -7018,16 +10798,16 @@ loop457:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop457
+	JGE        loop613
 
-skip458:
+skip614:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop455
+	JGE  loop611
 
-skip456:
+skip612:
 	VZEROUPPER
 	RET
 
@@ -7042,9 +10822,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip460
+	JL           skip616
 
-loop459:
+loop615:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -7052,23 +10832,23 @@ loop459:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop459
+	JGE     loop615
 
-skip460:
+skip616:
 	CMPQ AX, $+8
-	JL   skip462
+	JL   skip618
 
-loop461:
+loop617:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop461
+	JGE     loop617
 
-skip462:
+skip618:
 	CMPQ         AX, $+0
-	JE           skip463
+	JE           skip619
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -7078,7 +10858,7 @@ skip462:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip463:
+skip619:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -7104,9 +10884,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip465
+	JL           skip621
 
-loop464:
+loop620:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -7114,23 +10894,23 @@ loop464:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop464
+	JGE     loop620
 
-skip465:
+skip621:
 	CMPQ AX, $+8
-	JL   skip467
+	JL   skip623
 
-loop466:
+loop622:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop466
+	JGE     loop622
 
-skip467:
+skip623:
 	CMPQ         AX, $+0
-	JE           skip468
+	JE           skip624
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -7140,7 +10920,7 @@ skip467:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip468:
+skip624:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -7166,9 +10946,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip470
+	JL           skip626
 
-loop469:
+loop625:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -7181,13 +10961,13 @@ loop469:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop469
+	JGE          loop625
 
-skip470:
+skip626:
 	CMPQ DX, $+8
-	JL   skip472
+	JL   skip628
 
-loop471:
+loop627:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -7196,11 +10976,11 @@ loop471:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop471
+	JGE          loop627
 
-skip472:
+skip628:
 	CMPQ         DX, $+0
-	JE           skip473
+	JE           skip629
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -7213,7 +10993,7 @@ skip472:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip473:
+skip629:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -7236,9 +11016,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip475
+	JL           skip631
 
-loop474:
+loop630:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -7320,13 +11100,13 @@ loop474:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop474
+	JGE          loop630
 
-skip475:
+skip631:
 	CMPQ DX, $+8
-	JL   skip477
+	JL   skip633
 
-loop476:
+loop632:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -7378,11 +11158,11 @@ loop476:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop476
+	JGE          loop632
 
-skip477:
+skip633:
 	CMPQ         DX, $+0
-	JE           skip478
+	JE           skip634
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -7438,7 +11218,7 @@ skip477:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip478:
+skip634:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -7463,9 +11243,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip480
+	JL           skip636
 
-loop479:
+loop635:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -7478,13 +11258,13 @@ loop479:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop479
+	JGE          loop635
 
-skip480:
+skip636:
 	CMPQ BX, $+8
-	JL   skip482
+	JL   skip638
 
-loop481:
+loop637:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -7493,11 +11273,11 @@ loop481:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop481
+	JGE          loop637
 
-skip482:
+skip638:
 	CMPQ         BX, $+0
-	JE           skip483
+	JE           skip639
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -7508,6 +11288,6 @@ skip482:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip483:
+skip639:
 	VZEROUPPER
 	RET

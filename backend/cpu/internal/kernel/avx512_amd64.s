@@ -7,269 +7,410 @@
 // func product1x1AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product1x1AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band1:
 	VXORPS     Z0, Z0, Z0
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip1
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-
-skip1:
-	CMPQ 88(AX), $+0
-	JE   skip2
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), BX
-	MOVQ 56(AX), SI
-	MOVQ 168(AX), DI
-	MOVQ 176(AX), R8
-
-depth3:
-	VMOVUPS      (BX), Z1
-	PREFETCHT1   (DI)
-	VBROADCASTSS (DX)(CX*4), Z2
-	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         SI, BX
-	ADDQ         R8, DI
-	INCQ         CX
-	JNE          depth3
+	JE         skip2
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
 
 skip2:
-	MOVQ      80(AX), CX
-	SUBQ      $+0, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
-	CMPQ      96(AX), $+0
-	JE        skip4
-	MOVQ      96(AX), CX
-	VMOVUPS.Z (CX), K1, Z1
-	VADDPS    Z1, Z0, Z0
+	CMPQ  88(AX), $+0
+	JE    skip3
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  184(AX), R8
+	MOVQ  192(AX), R9
 
-skip4:
-	CMPQ      120(AX), $+0
+depth4:
+	VMOVUPS      (SI), Z1
+	PREFETCHT1   (R8)
+	VBROADCASTSS (BX)(DX*4), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	ADDQ         DI, SI
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth4
+	MOVQ         R8, 184(AX)
+
+skip3:
+	MOVQ      80(AX), DX
+	SUBQ      $+0, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
+	CMPQ      96(AX), $+0
 	JE        skip5
-	MOVQ      120(AX), CX
-	VMOVUPS.Z (CX), K1, Z1
-	VMULPS    Z1, Z0, Z0
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
 
 skip5:
-	CMPQ      128(AX), $+0
+	CMPQ      120(AX), $+0
 	JE        skip6
-	MOVQ      128(AX), CX
-	VMOVUPS.Z (CX), K1, Z1
-	VADDPS    Z1, Z0, Z0
+	MOVQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z0, Z0
 
 skip6:
-	CMPQ      136(AX), $+0
+	CMPQ      128(AX), $+0
 	JE        skip7
-	MOVQ      136(AX), CX
-	VMOVUPS.Z (CX), K1, Z1
+	MOVQ      128(AX), DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
 skip7:
-	CMPB   160(AX), $0x00
-	JE     skip8
+	CMPQ      136(AX), $+0
+	JE        skip8
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip8:
+	CMPQ   160(AX), $+0
+	JE     skip9
+	CMPQ   160(AX), $+1
+	JNE    skip11
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
+	JMP    done10
 
-skip8:
-	MOVQ    (AX), AX
-	VMOVUPS Z0, K1, (AX)
+skip11:
+	CMPQ         160(AX), $+3
+	JE           skip13
+	VBROADCASTSS 168(AX), Z1
+	VBROADCASTSS 172(AX), Z2
+	VBROADCASTSS 176(AX), Z3
+	VBROADCASTSS 180(AX), Z4
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VMAXPS       Z0, Z3, Z0
+	VMINPS       Z0, Z4, Z0
+	VMOVAPS      Z0, Z0
+	JMP          done12
+
+skip13:
+	VBROADCASTSS 168(AX), Z1
+	VBROADCASTSS 172(AX), Z2
+	VBROADCASTSS 176(AX), Z3
+	VBROADCASTSS 180(AX), Z4
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z4, Z1
+	VMULPS       Z1, Z0, Z0
+
+done12:
+done10:
+skip9:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    $+1, CX
+	CMPQ    CX, 72(AX)
+	JL      band1
 	VZEROUPPER
 	RET
 
 // func product1x2AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product1x2AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band14:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	CMPQ       136(AX), $+0
-	JE         skip9
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	JE         skip15
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 
-skip9:
-	CMPQ 88(AX), $+0
-	JE   skip10
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), BX
-	MOVQ 56(AX), SI
-	MOVQ 168(AX), DI
-	MOVQ 176(AX), R8
+skip15:
+	CMPQ  88(AX), $+0
+	JE    skip16
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  184(AX), R8
+	MOVQ  192(AX), R9
 
-depth11:
-	VMOVUPS      (BX), Z2
-	VMOVUPS      64(BX), Z3
-	PREFETCHT1   (DI)
-	VBROADCASTSS (DX)(CX*4), Z4
+depth17:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	PREFETCHT1   (R8)
+	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         SI, BX
-	ADDQ         R8, DI
-	INCQ         CX
-	JNE          depth11
+	ADDQ         DI, SI
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth17
+	MOVQ         R8, 184(AX)
 
-skip10:
-	MOVQ      80(AX), CX
-	SUBQ      $+16, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip16:
+	MOVQ      80(AX), DX
+	SUBQ      $+16, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip12
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z2
+	JE        skip18
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip12:
+skip18:
 	CMPQ      120(AX), $+0
-	JE        skip13
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z2
-	VMOVUPS.Z 64(CX), K1, Z3
+	JE        skip19
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z2
+	VMOVUPS.Z 64(DX), K1, Z3
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z3, Z1, Z1
 
-skip13:
+skip19:
 	CMPQ      128(AX), $+0
-	JE        skip14
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z2
-	VMOVUPS.Z 64(CX), K1, Z3
+	JE        skip20
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z2
+	VMOVUPS.Z 64(DX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
-skip14:
+skip20:
 	CMPQ      136(AX), $+0
-	JE        skip15
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z2
+	JE        skip21
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip15:
-	CMPB   160(AX), $0x00
-	JE     skip16
+skip21:
+	CMPQ   160(AX), $+0
+	JE     skip22
+	CMPQ   160(AX), $+1
+	JNE    skip24
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VADDPS Z2, Z0, Z0
 	VMAXPS Z1, Z2, Z1
 	VADDPS Z2, Z1, Z1
+	JMP    done23
 
-skip16:
-	MOVQ    (AX), AX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
+skip24:
+	CMPQ         160(AX), $+3
+	JE           skip26
+	VBROADCASTSS 168(AX), Z2
+	VBROADCASTSS 172(AX), Z3
+	VBROADCASTSS 176(AX), Z4
+	VBROADCASTSS 180(AX), Z5
+	VMULPS       Z2, Z0, Z0
+	VADDPS       Z3, Z0, Z0
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z3, Z1, Z1
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVAPS      Z1, Z1
+	JMP          done25
+
+skip26:
+	VBROADCASTSS 168(AX), Z2
+	VBROADCASTSS 172(AX), Z3
+	VBROADCASTSS 176(AX), Z4
+	VBROADCASTSS 180(AX), Z5
+	VMULPS       Z2, Z0, Z6
+	VADDPS       Z3, Z6, Z6
+	VMAXPS       Z6, Z4, Z6
+	VMINPS       Z6, Z5, Z6
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z2, Z2
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMULPS       Z2, Z1, Z1
+
+done25:
+done23:
+skip22:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	ADDQ    $+1, CX
+	CMPQ    CX, 72(AX)
+	JL      band14
 	VZEROUPPER
 	RET
 
 // func product1x3AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product1x3AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band27:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 	CMPQ       136(AX), $+0
-	JE         skip17
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	JE         skip28
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 
-skip17:
-	CMPQ 88(AX), $+0
-	JE   skip18
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), BX
-	MOVQ 56(AX), SI
-	MOVQ 168(AX), DI
-	MOVQ 176(AX), R8
+skip28:
+	CMPQ  88(AX), $+0
+	JE    skip29
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  184(AX), R8
+	MOVQ  192(AX), R9
 
-depth19:
-	VMOVUPS      (BX), Z3
-	VMOVUPS      64(BX), Z4
-	VMOVUPS      128(BX), Z5
-	PREFETCHT1   (DI)
-	VBROADCASTSS (DX)(CX*4), Z6
+depth30:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	PREFETCHT1   (R8)
+	VBROADCASTSS (BX)(DX*4), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         SI, BX
-	ADDQ         R8, DI
-	INCQ         CX
-	JNE          depth19
+	ADDQ         DI, SI
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth30
+	MOVQ         R8, 184(AX)
 
-skip18:
-	MOVQ      80(AX), CX
-	SUBQ      $+32, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip29:
+	MOVQ      80(AX), DX
+	SUBQ      $+32, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip20
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z3
+	JE        skip31
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip20:
+skip31:
 	CMPQ      120(AX), $+0
-	JE        skip21
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z3
-	VMOVUPS   64(CX), Z4
-	VMOVUPS.Z 128(CX), K1, Z5
+	JE        skip32
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z3
+	VMOVUPS   64(DX), Z4
+	VMOVUPS.Z 128(DX), K1, Z5
 	VMULPS    Z3, Z0, Z0
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z5, Z2, Z2
 
-skip21:
+skip32:
 	CMPQ      128(AX), $+0
-	JE        skip22
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z3
-	VMOVUPS   64(CX), Z4
-	VMOVUPS.Z 128(CX), K1, Z5
+	JE        skip33
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z3
+	VMOVUPS   64(DX), Z4
+	VMOVUPS.Z 128(DX), K1, Z5
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z5, Z2, Z2
 
-skip22:
+skip33:
 	CMPQ      136(AX), $+0
-	JE        skip23
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z3
+	JE        skip34
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip23:
-	CMPB   160(AX), $0x00
-	JE     skip24
+skip34:
+	CMPQ   160(AX), $+0
+	JE     skip35
+	CMPQ   160(AX), $+1
+	JNE    skip37
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VADDPS Z3, Z0, Z0
@@ -277,118 +418,193 @@ skip23:
 	VADDPS Z3, Z1, Z1
 	VMAXPS Z2, Z3, Z2
 	VADDPS Z3, Z2, Z2
+	JMP    done36
 
-skip24:
-	MOVQ    (AX), AX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, K1, 128(AX)
+skip37:
+	CMPQ         160(AX), $+3
+	JE           skip39
+	VBROADCASTSS 168(AX), Z3
+	VBROADCASTSS 172(AX), Z4
+	VBROADCASTSS 176(AX), Z5
+	VBROADCASTSS 180(AX), Z6
+	VMULPS       Z3, Z0, Z0
+	VADDPS       Z4, Z0, Z0
+	VMAXPS       Z0, Z5, Z0
+	VMINPS       Z0, Z6, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	VADDPS       Z4, Z1, Z1
+	VMAXPS       Z1, Z5, Z1
+	VMINPS       Z1, Z6, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VMAXPS       Z2, Z5, Z2
+	VMINPS       Z2, Z6, Z2
+	VMOVAPS      Z2, Z2
+	JMP          done38
+
+skip39:
+	VBROADCASTSS 168(AX), Z3
+	VBROADCASTSS 172(AX), Z4
+	VBROADCASTSS 176(AX), Z5
+	VBROADCASTSS 180(AX), Z6
+	VMULPS       Z3, Z0, Z7
+	VADDPS       Z4, Z7, Z7
+	VMAXPS       Z7, Z5, Z7
+	VMINPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z3, Z1, Z7
+	VADDPS       Z4, Z7, Z7
+	VMAXPS       Z7, Z5, Z7
+	VMINPS       Z7, Z6, Z7
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z4, Z3, Z3
+	VMAXPS       Z3, Z5, Z3
+	VMINPS       Z3, Z6, Z3
+	VMULPS       Z3, Z2, Z2
+
+done38:
+done36:
+skip35:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+	ADDQ    $+1, CX
+	CMPQ    CX, 72(AX)
+	JL      band27
 	VZEROUPPER
 	RET
 
 // func product1x4AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product1x4AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band40:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 	CMPQ       136(AX), $+0
-	JE         skip25
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	JE         skip41
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-skip25:
-	CMPQ 88(AX), $+0
-	JE   skip26
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), BX
-	MOVQ 56(AX), SI
-	MOVQ 168(AX), DI
-	MOVQ 176(AX), R8
+skip41:
+	CMPQ  88(AX), $+0
+	JE    skip42
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  184(AX), R8
+	MOVQ  192(AX), R9
 
-depth27:
-	VMOVUPS      (BX), Z4
-	VMOVUPS      64(BX), Z5
-	VMOVUPS      128(BX), Z6
-	VMOVUPS      192(BX), Z7
-	PREFETCHT1   (DI)
-	VBROADCASTSS (DX)(CX*4), Z8
+depth43:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	PREFETCHT1   (R8)
+	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         SI, BX
-	ADDQ         R8, DI
-	INCQ         CX
-	JNE          depth27
+	ADDQ         DI, SI
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth43
+	MOVQ         R8, 184(AX)
 
-skip26:
-	MOVQ      80(AX), CX
-	SUBQ      $+48, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip42:
+	MOVQ      80(AX), DX
+	SUBQ      $+48, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip28
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z4
+	JE        skip44
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip28:
+skip44:
 	CMPQ      120(AX), $+0
-	JE        skip29
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z4
-	VMOVUPS   64(CX), Z5
-	VMOVUPS   128(CX), Z6
-	VMOVUPS.Z 192(CX), K1, Z7
+	JE        skip45
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z4
+	VMOVUPS   64(DX), Z5
+	VMOVUPS   128(DX), Z6
+	VMOVUPS.Z 192(DX), K1, Z7
 	VMULPS    Z4, Z0, Z0
 	VMULPS    Z5, Z1, Z1
 	VMULPS    Z6, Z2, Z2
 	VMULPS    Z7, Z3, Z3
 
-skip29:
+skip45:
 	CMPQ      128(AX), $+0
-	JE        skip30
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z4
-	VMOVUPS   64(CX), Z5
-	VMOVUPS   128(CX), Z6
-	VMOVUPS.Z 192(CX), K1, Z7
+	JE        skip46
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z4
+	VMOVUPS   64(DX), Z5
+	VMOVUPS   128(DX), Z6
+	VMOVUPS.Z 192(DX), K1, Z7
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z5, Z1, Z1
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z7, Z3, Z3
 
-skip30:
+skip46:
 	CMPQ      136(AX), $+0
-	JE        skip31
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z4
+	JE        skip47
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip31:
-	CMPB   160(AX), $0x00
-	JE     skip32
+skip47:
+	CMPQ   160(AX), $+0
+	JE     skip48
+	CMPQ   160(AX), $+1
+	JNE    skip50
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -398,223 +614,373 @@ skip31:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
+	JMP    done49
 
-skip32:
-	MOVQ    (AX), AX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, 128(AX)
-	VMOVUPS Z3, K1, 192(AX)
+skip50:
+	CMPQ         160(AX), $+3
+	JE           skip52
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMAXPS       Z0, Z6, Z0
+	VMINPS       Z0, Z7, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VMAXPS       Z1, Z6, Z1
+	VMINPS       Z1, Z7, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMAXPS       Z2, Z6, Z2
+	VMINPS       Z2, Z7, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMAXPS       Z3, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VMOVAPS      Z3, Z3
+	JMP          done51
+
+skip52:
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
+	VMULPS       Z4, Z0, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z4, Z1, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z4, Z2, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z4, Z7, Z4
+	VMULPS       Z4, Z3, Z3
+
+done51:
+done49:
+skip48:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	ADDQ    $+1, CX
+	CMPQ    CX, 72(AX)
+	JL      band40
 	VZEROUPPER
 	RET
 
 // func product2x1AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product2x1AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band53:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip33
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip54
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip33:
-	CMPQ 88(AX), $+0
-	JE   skip34
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), SI
-	MOVQ 56(AX), DI
-	MOVQ 168(AX), R8
-	MOVQ 176(AX), R9
+skip54:
+	CMPQ  88(AX), $+0
+	JE    skip55
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  184(AX), R9
+	MOVQ  192(AX), R10
 
-depth35:
-	VMOVUPS      (SI), Z2
-	PREFETCHT1   (R8)
-	VBROADCASTSS (BX)(CX*4), Z3
+depth56:
+	VMOVUPS      (DI), Z2
+	PREFETCHT1   (R9)
+	VBROADCASTSS (SI)(DX*4), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (DX)(CX*4), Z3
+	VBROADCASTSS (BX)(DX*4), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DI, SI
-	ADDQ         R9, R8
-	INCQ         CX
-	JNE          depth35
+	ADDQ         R8, DI
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth56
+	MOVQ         R9, 184(AX)
 
-skip34:
-	MOVQ      80(AX), CX
-	SUBQ      $+0, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip55:
+	MOVQ      80(AX), DX
+	SUBQ      $+0, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip36
-	MOVQ      96(AX), CX
-	VMOVUPS.Z (CX), K1, Z2
+	JE        skip57
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z2
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip36:
+skip57:
 	CMPQ      120(AX), $+0
-	JE        skip37
-	MOVQ      120(AX), CX
-	VMOVUPS.Z (CX), K1, Z2
+	JE        skip58
+	MOVQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z2
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z2, Z1, Z1
 
-skip37:
+skip58:
 	CMPQ      128(AX), $+0
-	JE        skip38
-	MOVQ      128(AX), CX
-	VMOVUPS.Z (CX), K1, Z2
+	JE        skip59
+	MOVQ      128(AX), DX
+	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip38:
+skip59:
 	CMPQ      136(AX), $+0
-	JE        skip39
-	MOVQ      136(AX), CX
-	VMOVUPS.Z (CX), K1, Z2
+	JE        skip60
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z2
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip39:
-	CMPB   160(AX), $0x00
-	JE     skip40
+skip60:
+	CMPQ   160(AX), $+0
+	JE     skip61
+	CMPQ   160(AX), $+1
+	JNE    skip63
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VADDPS Z2, Z0, Z0
 	VMAXPS Z1, Z2, Z1
 	VADDPS Z2, Z1, Z1
+	JMP    done62
 
-skip40:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z1, K1, (CX)
+skip63:
+	CMPQ         160(AX), $+3
+	JE           skip65
+	VBROADCASTSS 168(AX), Z2
+	VBROADCASTSS 172(AX), Z3
+	VBROADCASTSS 176(AX), Z4
+	VBROADCASTSS 180(AX), Z5
+	VMULPS       Z2, Z0, Z0
+	VADDPS       Z3, Z0, Z0
+	VMAXPS       Z0, Z4, Z0
+	VMINPS       Z0, Z5, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z3, Z1, Z1
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVAPS      Z1, Z1
+	JMP          done64
+
+skip65:
+	VBROADCASTSS 168(AX), Z2
+	VBROADCASTSS 172(AX), Z3
+	VBROADCASTSS 176(AX), Z4
+	VBROADCASTSS 180(AX), Z5
+	VMULPS       Z2, Z0, Z6
+	VADDPS       Z3, Z6, Z6
+	VMAXPS       Z6, Z4, Z6
+	VMINPS       Z6, Z5, Z6
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z2, Z2
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMULPS       Z2, Z1, Z1
+
+done64:
+done62:
+skip61:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z1, K1, (DX)
+	ADDQ    $+2, CX
+	CMPQ    CX, 72(AX)
+	JL      band53
 	VZEROUPPER
 	RET
 
 // func product2x2AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product2x2AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band66:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	CMPQ       136(AX), $+0
-	JE         skip41
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	JE         skip67
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 
-skip41:
-	CMPQ 88(AX), $+0
-	JE   skip42
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), SI
-	MOVQ 56(AX), DI
-	MOVQ 168(AX), R8
-	MOVQ 176(AX), R9
+skip67:
+	CMPQ  88(AX), $+0
+	JE    skip68
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  184(AX), R9
+	MOVQ  192(AX), R10
 
-depth43:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	PREFETCHT1   (R8)
-	VBROADCASTSS (BX)(CX*4), Z6
+depth69:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	PREFETCHT1   (R9)
+	VBROADCASTSS (SI)(DX*4), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(CX*4), Z6
+	VBROADCASTSS (BX)(DX*4), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DI, SI
-	ADDQ         R9, R8
-	INCQ         CX
-	JNE          depth43
+	ADDQ         R8, DI
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth69
+	MOVQ         R9, 184(AX)
 
-skip42:
-	MOVQ      80(AX), CX
-	SUBQ      $+16, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip68:
+	MOVQ      80(AX), DX
+	SUBQ      $+16, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip44
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z4
+	JE        skip70
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z4
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip44:
+skip70:
 	CMPQ      120(AX), $+0
-	JE        skip45
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z4
-	VMOVUPS.Z 64(CX), K1, Z5
+	JE        skip71
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z4
+	VMOVUPS.Z 64(DX), K1, Z5
 	VMULPS    Z4, Z0, Z0
 	VMULPS    Z5, Z1, Z1
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z5, Z3, Z3
 
-skip45:
+skip71:
 	CMPQ      128(AX), $+0
-	JE        skip46
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z4
-	VMOVUPS.Z 64(CX), K1, Z5
+	JE        skip72
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z4
+	VMOVUPS.Z 64(DX), K1, Z5
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z5, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z5, Z3, Z3
 
-skip46:
+skip72:
 	CMPQ      136(AX), $+0
-	JE        skip47
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z4
+	JE        skip73
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z4
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip47:
-	CMPB   160(AX), $0x00
-	JE     skip48
+skip73:
+	CMPQ   160(AX), $+0
+	JE     skip74
+	CMPQ   160(AX), $+1
+	JNE    skip76
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -624,104 +990,184 @@ skip47:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
+	JMP    done75
 
-skip48:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
+skip76:
+	CMPQ         160(AX), $+3
+	JE           skip78
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMAXPS       Z0, Z6, Z0
+	VMINPS       Z0, Z7, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VMAXPS       Z1, Z6, Z1
+	VMINPS       Z1, Z7, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMAXPS       Z2, Z6, Z2
+	VMINPS       Z2, Z7, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMAXPS       Z3, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VMOVAPS      Z3, Z3
+	JMP          done77
+
+skip78:
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
+	VMULPS       Z4, Z0, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z4, Z1, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z4, Z2, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z4, Z7, Z4
+	VMULPS       Z4, Z3, Z3
+
+done77:
+done75:
+skip74:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, K1, 64(DX)
+	ADDQ    $+2, CX
+	CMPQ    CX, 72(AX)
+	JL      band66
 	VZEROUPPER
 	RET
 
 // func product2x3AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product2x3AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band79:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 	CMPQ       136(AX), $+0
-	JE         skip49
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	JE         skip80
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 
-skip49:
-	CMPQ 88(AX), $+0
-	JE   skip50
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), SI
-	MOVQ 56(AX), DI
-	MOVQ 168(AX), R8
-	MOVQ 176(AX), R9
+skip80:
+	CMPQ  88(AX), $+0
+	JE    skip81
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  184(AX), R9
+	MOVQ  192(AX), R10
 
-depth51:
-	VMOVUPS      (SI), Z6
-	VMOVUPS      64(SI), Z7
-	VMOVUPS      128(SI), Z8
-	PREFETCHT1   (R8)
-	VBROADCASTSS (BX)(CX*4), Z9
+depth82:
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	PREFETCHT1   (R9)
+	VBROADCASTSS (SI)(DX*4), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (DX)(CX*4), Z9
+	VBROADCASTSS (BX)(DX*4), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DI, SI
-	ADDQ         R9, R8
-	INCQ         CX
-	JNE          depth51
+	ADDQ         R8, DI
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth82
+	MOVQ         R9, 184(AX)
 
-skip50:
-	MOVQ      80(AX), CX
-	SUBQ      $+32, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip81:
+	MOVQ      80(AX), DX
+	SUBQ      $+32, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip52
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z6
+	JE        skip83
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z6
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip52:
+skip83:
 	CMPQ      120(AX), $+0
-	JE        skip53
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z6
-	VMOVUPS   64(CX), Z7
-	VMOVUPS.Z 128(CX), K1, Z8
+	JE        skip84
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS   64(DX), Z7
+	VMOVUPS.Z 128(DX), K1, Z8
 	VMULPS    Z6, Z0, Z0
 	VMULPS    Z7, Z1, Z1
 	VMULPS    Z8, Z2, Z2
@@ -729,13 +1175,13 @@ skip52:
 	VMULPS    Z7, Z4, Z4
 	VMULPS    Z8, Z5, Z5
 
-skip53:
+skip84:
 	CMPQ      128(AX), $+0
-	JE        skip54
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z6
-	VMOVUPS   64(CX), Z7
-	VMOVUPS.Z 128(CX), K1, Z8
+	JE        skip85
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS   64(DX), Z7
+	VMOVUPS.Z 128(DX), K1, Z8
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z7, Z1, Z1
 	VADDPS    Z8, Z2, Z2
@@ -743,23 +1189,28 @@ skip53:
 	VADDPS    Z7, Z4, Z4
 	VADDPS    Z8, Z5, Z5
 
-skip54:
+skip85:
 	CMPQ      136(AX), $+0
-	JE        skip55
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z6
+	JE        skip86
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z6
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip55:
-	CMPB   160(AX), $0x00
-	JE     skip56
+skip86:
+	CMPQ   160(AX), $+0
+	JE     skip87
+	CMPQ   160(AX), $+1
+	JNE    skip89
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -773,23 +1224,110 @@ skip55:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
+	JMP    done88
 
-skip56:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
+skip89:
+	CMPQ         160(AX), $+3
+	JE           skip91
+	VBROADCASTSS 168(AX), Z6
+	VBROADCASTSS 172(AX), Z7
+	VBROADCASTSS 176(AX), Z8
+	VBROADCASTSS 180(AX), Z9
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z7, Z0, Z0
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z7, Z1, Z1
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VADDPS       Z7, Z2, Z2
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z7, Z3, Z3
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z6, Z4, Z4
+	VADDPS       Z7, Z4, Z4
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z7, Z5, Z5
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVAPS      Z5, Z5
+	JMP          done90
+
+skip91:
+	VBROADCASTSS 168(AX), Z6
+	VBROADCASTSS 172(AX), Z7
+	VBROADCASTSS 176(AX), Z8
+	VBROADCASTSS 180(AX), Z9
+	VMULPS       Z6, Z0, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z0, Z0
+	VMULPS       Z6, Z1, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z1, Z1
+	VMULPS       Z6, Z2, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z6, Z3, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z6, Z4, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z4, Z4
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z6, Z6
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMULPS       Z6, Z5, Z5
+
+done90:
+done88:
+skip87:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, K1, 128(DX)
+	ADDQ    $+2, CX
+	CMPQ    CX, 72(AX)
+	JL      band79
 	VZEROUPPER
 	RET
 
 // func product2x4AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product2x4AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band92:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -798,93 +1336,106 @@ TEXT ·product2x4AVX512(SB), $0-8
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 	CMPQ       136(AX), $+0
-	JE         skip57
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	JE         skip93
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-skip57:
-	CMPQ 88(AX), $+0
-	JE   skip58
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), SI
-	MOVQ 56(AX), DI
-	MOVQ 168(AX), R8
-	MOVQ 176(AX), R9
+skip93:
+	CMPQ  88(AX), $+0
+	JE    skip94
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  184(AX), R9
+	MOVQ  192(AX), R10
 
-depth59:
-	VMOVUPS      (SI), Z8
-	VMOVUPS      64(SI), Z9
-	VMOVUPS      128(SI), Z10
-	VMOVUPS      192(SI), Z11
-	PREFETCHT1   (R8)
-	VBROADCASTSS (BX)(CX*4), Z12
+depth95:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	PREFETCHT1   (R9)
+	VBROADCASTSS (SI)(DX*4), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(CX*4), Z12
+	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DI, SI
-	ADDQ         R9, R8
-	INCQ         CX
-	JNE          depth59
+	ADDQ         R8, DI
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth95
+	MOVQ         R9, 184(AX)
 
-skip58:
-	MOVQ      80(AX), CX
-	SUBQ      $+48, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip94:
+	MOVQ      80(AX), DX
+	SUBQ      $+48, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip60
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z8
+	JE        skip96
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z8
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip60:
+skip96:
 	CMPQ      120(AX), $+0
-	JE        skip61
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z8
-	VMOVUPS   64(CX), Z9
-	VMOVUPS   128(CX), Z10
-	VMOVUPS.Z 192(CX), K1, Z11
+	JE        skip97
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS   64(DX), Z9
+	VMOVUPS   128(DX), Z10
+	VMOVUPS.Z 192(DX), K1, Z11
 	VMULPS    Z8, Z0, Z0
 	VMULPS    Z9, Z1, Z1
 	VMULPS    Z10, Z2, Z2
@@ -894,14 +1445,14 @@ skip60:
 	VMULPS    Z10, Z6, Z6
 	VMULPS    Z11, Z7, Z7
 
-skip61:
+skip97:
 	CMPQ      128(AX), $+0
-	JE        skip62
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z8
-	VMOVUPS   64(CX), Z9
-	VMOVUPS   128(CX), Z10
-	VMOVUPS.Z 192(CX), K1, Z11
+	JE        skip98
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS   64(DX), Z9
+	VMOVUPS   128(DX), Z10
+	VMOVUPS.Z 192(DX), K1, Z11
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z9, Z1, Z1
 	VADDPS    Z10, Z2, Z2
@@ -911,25 +1462,30 @@ skip61:
 	VADDPS    Z10, Z6, Z6
 	VADDPS    Z11, Z7, Z7
 
-skip62:
+skip98:
 	CMPQ      136(AX), $+0
-	JE        skip63
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z8
+	JE        skip99
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z8
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip63:
-	CMPB   160(AX), $0x00
-	JE     skip64
+skip99:
+	CMPQ   160(AX), $+0
+	JE     skip100
+	CMPQ   160(AX), $+1
+	JNE    skip102
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -947,125 +1503,250 @@ skip63:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
+	JMP    done101
 
-skip64:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
+skip102:
+	CMPQ         160(AX), $+3
+	JE           skip104
+	VBROADCASTSS 168(AX), Z8
+	VBROADCASTSS 172(AX), Z9
+	VBROADCASTSS 176(AX), Z10
+	VBROADCASTSS 180(AX), Z11
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+	VMAXPS       Z0, Z10, Z0
+	VMINPS       Z0, Z11, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMAXPS       Z1, Z10, Z1
+	VMINPS       Z1, Z11, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMAXPS       Z2, Z10, Z2
+	VMINPS       Z2, Z11, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMAXPS       Z3, Z10, Z3
+	VMINPS       Z3, Z11, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMAXPS       Z4, Z10, Z4
+	VMINPS       Z4, Z11, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMAXPS       Z5, Z10, Z5
+	VMINPS       Z5, Z11, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMAXPS       Z6, Z10, Z6
+	VMINPS       Z6, Z11, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMAXPS       Z7, Z10, Z7
+	VMINPS       Z7, Z11, Z7
+	VMOVAPS      Z7, Z7
+	JMP          done103
+
+skip104:
+	VBROADCASTSS 168(AX), Z8
+	VBROADCASTSS 172(AX), Z9
+	VBROADCASTSS 176(AX), Z10
+	VBROADCASTSS 180(AX), Z11
+	VMULPS       Z8, Z0, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z8, Z1, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z1, Z1
+	VMULPS       Z8, Z2, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z2, Z2
+	VMULPS       Z8, Z3, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z3, Z3
+	VMULPS       Z8, Z4, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z8, Z5, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z5, Z5
+	VMULPS       Z8, Z6, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z6, Z6
+	VMULPS       Z8, Z7, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMINPS       Z8, Z11, Z8
+	VMULPS       Z8, Z7, Z7
+
+done103:
+done101:
+skip100:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, K1, 192(DX)
+	ADDQ    $+2, CX
+	CMPQ    CX, 72(AX)
+	JL      band92
 	VZEROUPPER
 	RET
 
 // func product3x1AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product3x1AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band105:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip65
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip106
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip65:
-	CMPQ 88(AX), $+0
-	JE   skip66
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), DI
-	MOVQ 56(AX), R8
-	MOVQ 168(AX), R9
-	MOVQ 176(AX), R10
+skip106:
+	CMPQ  88(AX), $+0
+	JE    skip107
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  184(AX), R10
+	MOVQ  192(AX), R11
 
-depth67:
-	VMOVUPS      (DI), Z3
-	PREFETCHT1   (R9)
-	VBROADCASTSS (BX)(CX*4), Z4
+depth108:
+	VMOVUPS      (R8), Z3
+	PREFETCHT1   (R10)
+	VBROADCASTSS (SI)(DX*4), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (SI)(CX*4), Z4
+	VBROADCASTSS (DI)(DX*4), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (DX)(CX*4), Z4
+	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         R8, DI
-	ADDQ         R10, R9
-	INCQ         CX
-	JNE          depth67
+	ADDQ         R9, R8
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth108
+	MOVQ         R10, 184(AX)
 
-skip66:
-	MOVQ      80(AX), CX
-	SUBQ      $+0, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip107:
+	MOVQ      80(AX), DX
+	SUBQ      $+0, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip68
-	MOVQ      96(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	JE        skip109
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z1, Z1
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip68:
+skip109:
 	CMPQ      120(AX), $+0
-	JE        skip69
-	MOVQ      120(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	JE        skip110
+	MOVQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
 	VMULPS    Z3, Z0, Z0
 	VMULPS    Z3, Z1, Z1
 	VMULPS    Z3, Z2, Z2
 
-skip69:
+skip110:
 	CMPQ      128(AX), $+0
-	JE        skip70
-	MOVQ      128(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	JE        skip111
+	MOVQ      128(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip70:
+skip111:
 	CMPQ      136(AX), $+0
-	JE        skip71
-	MOVQ      136(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	JE        skip112
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z1, Z1
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z3
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip71:
-	CMPB   160(AX), $0x00
-	JE     skip72
+skip112:
+	CMPQ   160(AX), $+0
+	JE     skip113
+	CMPQ   160(AX), $+1
+	JNE    skip115
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VADDPS Z3, Z0, Z0
@@ -1073,109 +1754,179 @@ skip71:
 	VADDPS Z3, Z1, Z1
 	VMAXPS Z2, Z3, Z2
 	VADDPS Z3, Z2, Z2
+	JMP    done114
 
-skip72:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z1, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, K1, (CX)
+skip115:
+	CMPQ         160(AX), $+3
+	JE           skip117
+	VBROADCASTSS 168(AX), Z3
+	VBROADCASTSS 172(AX), Z4
+	VBROADCASTSS 176(AX), Z5
+	VBROADCASTSS 180(AX), Z6
+	VMULPS       Z3, Z0, Z0
+	VADDPS       Z4, Z0, Z0
+	VMAXPS       Z0, Z5, Z0
+	VMINPS       Z0, Z6, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	VADDPS       Z4, Z1, Z1
+	VMAXPS       Z1, Z5, Z1
+	VMINPS       Z1, Z6, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VMAXPS       Z2, Z5, Z2
+	VMINPS       Z2, Z6, Z2
+	VMOVAPS      Z2, Z2
+	JMP          done116
+
+skip117:
+	VBROADCASTSS 168(AX), Z3
+	VBROADCASTSS 172(AX), Z4
+	VBROADCASTSS 176(AX), Z5
+	VBROADCASTSS 180(AX), Z6
+	VMULPS       Z3, Z0, Z7
+	VADDPS       Z4, Z7, Z7
+	VMAXPS       Z7, Z5, Z7
+	VMINPS       Z7, Z6, Z7
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z3, Z1, Z7
+	VADDPS       Z4, Z7, Z7
+	VMAXPS       Z7, Z5, Z7
+	VMINPS       Z7, Z6, Z7
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z4, Z3, Z3
+	VMAXPS       Z3, Z5, Z3
+	VMINPS       Z3, Z6, Z3
+	VMULPS       Z3, Z2, Z2
+
+done116:
+done114:
+skip113:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z1, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ    $+3, CX
+	CMPQ    CX, 72(AX)
+	JL      band105
 	VZEROUPPER
 	RET
 
 // func product3x2AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product3x2AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band118:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	CMPQ       136(AX), $+0
-	JE         skip73
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	JE         skip119
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 
-skip73:
-	CMPQ 88(AX), $+0
-	JE   skip74
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), DI
-	MOVQ 56(AX), R8
-	MOVQ 168(AX), R9
-	MOVQ 176(AX), R10
+skip119:
+	CMPQ  88(AX), $+0
+	JE    skip120
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  184(AX), R10
+	MOVQ  192(AX), R11
 
-depth75:
-	VMOVUPS      (DI), Z6
-	VMOVUPS      64(DI), Z7
-	PREFETCHT1   (R9)
-	VBROADCASTSS (BX)(CX*4), Z8
+depth121:
+	VMOVUPS      (R8), Z6
+	VMOVUPS      64(R8), Z7
+	PREFETCHT1   (R10)
+	VBROADCASTSS (SI)(DX*4), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (SI)(CX*4), Z8
+	VBROADCASTSS (DI)(DX*4), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (DX)(CX*4), Z8
+	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         R8, DI
-	ADDQ         R10, R9
-	INCQ         CX
-	JNE          depth75
+	ADDQ         R9, R8
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth121
+	MOVQ         R10, 184(AX)
 
-skip74:
-	MOVQ      80(AX), CX
-	SUBQ      $+16, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip120:
+	MOVQ      80(AX), DX
+	SUBQ      $+16, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip76
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z6
+	JE        skip122
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z6
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z6
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip76:
+skip122:
 	CMPQ      120(AX), $+0
-	JE        skip77
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z6
-	VMOVUPS.Z 64(CX), K1, Z7
+	JE        skip123
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS.Z 64(DX), K1, Z7
 	VMULPS    Z6, Z0, Z0
 	VMULPS    Z7, Z1, Z1
 	VMULPS    Z6, Z2, Z2
@@ -1183,12 +1934,12 @@ skip76:
 	VMULPS    Z6, Z4, Z4
 	VMULPS    Z7, Z5, Z5
 
-skip77:
+skip123:
 	CMPQ      128(AX), $+0
-	JE        skip78
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z6
-	VMOVUPS.Z 64(CX), K1, Z7
+	JE        skip124
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS.Z 64(DX), K1, Z7
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z7, Z1, Z1
 	VADDPS    Z6, Z2, Z2
@@ -1196,25 +1947,30 @@ skip77:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z7, Z5, Z5
 
-skip78:
+skip124:
 	CMPQ      136(AX), $+0
-	JE        skip79
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z6
+	JE        skip125
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z6
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z6
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip79:
-	CMPB   160(AX), $0x00
-	JE     skip80
+skip125:
+	CMPQ   160(AX), $+0
+	JE     skip126
+	CMPQ   160(AX), $+1
+	JNE    skip128
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -1228,24 +1984,111 @@ skip79:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
+	JMP    done127
 
-skip80:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
+skip128:
+	CMPQ         160(AX), $+3
+	JE           skip130
+	VBROADCASTSS 168(AX), Z6
+	VBROADCASTSS 172(AX), Z7
+	VBROADCASTSS 176(AX), Z8
+	VBROADCASTSS 180(AX), Z9
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z7, Z0, Z0
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z7, Z1, Z1
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VADDPS       Z7, Z2, Z2
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z7, Z3, Z3
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z6, Z4, Z4
+	VADDPS       Z7, Z4, Z4
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z7, Z5, Z5
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVAPS      Z5, Z5
+	JMP          done129
+
+skip130:
+	VBROADCASTSS 168(AX), Z6
+	VBROADCASTSS 172(AX), Z7
+	VBROADCASTSS 176(AX), Z8
+	VBROADCASTSS 180(AX), Z9
+	VMULPS       Z6, Z0, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z0, Z0
+	VMULPS       Z6, Z1, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z1, Z1
+	VMULPS       Z6, Z2, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z6, Z3, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z6, Z4, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z4, Z4
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z6, Z6
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMULPS       Z6, Z5, Z5
+
+done129:
+done127:
+skip126:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, K1, 64(DX)
+	ADDQ    $+3, CX
+	CMPQ    CX, 72(AX)
+	JL      band118
 	VZEROUPPER
 	RET
 
 // func product3x3AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product3x3AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band131:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1255,102 +2098,115 @@ TEXT ·product3x3AVX512(SB), $0-8
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 	CMPQ       136(AX), $+0
-	JE         skip81
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	JE         skip132
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 
-skip81:
-	CMPQ 88(AX), $+0
-	JE   skip82
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), DI
-	MOVQ 56(AX), R8
-	MOVQ 168(AX), R9
-	MOVQ 176(AX), R10
+skip132:
+	CMPQ  88(AX), $+0
+	JE    skip133
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  184(AX), R10
+	MOVQ  192(AX), R11
 
-depth83:
-	VMOVUPS      (DI), Z9
-	VMOVUPS      64(DI), Z10
-	VMOVUPS      128(DI), Z11
-	PREFETCHT1   (R9)
-	VBROADCASTSS (BX)(CX*4), Z12
+depth134:
+	VMOVUPS      (R8), Z9
+	VMOVUPS      64(R8), Z10
+	VMOVUPS      128(R8), Z11
+	PREFETCHT1   (R10)
+	VBROADCASTSS (SI)(DX*4), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (SI)(CX*4), Z12
+	VBROADCASTSS (DI)(DX*4), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (DX)(CX*4), Z12
+	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         R8, DI
-	ADDQ         R10, R9
-	INCQ         CX
-	JNE          depth83
+	ADDQ         R9, R8
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth134
+	MOVQ         R10, 184(AX)
 
-skip82:
-	MOVQ      80(AX), CX
-	SUBQ      $+32, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip133:
+	MOVQ      80(AX), DX
+	SUBQ      $+32, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip84
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z9
+	JE        skip135
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z2, Z2
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z9
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z9
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip84:
+skip135:
 	CMPQ      120(AX), $+0
-	JE        skip85
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z9
-	VMOVUPS   64(CX), Z10
-	VMOVUPS.Z 128(CX), K1, Z11
+	JE        skip136
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS.Z 128(DX), K1, Z11
 	VMULPS    Z9, Z0, Z0
 	VMULPS    Z10, Z1, Z1
 	VMULPS    Z11, Z2, Z2
@@ -1361,13 +2217,13 @@ skip84:
 	VMULPS    Z10, Z7, Z7
 	VMULPS    Z11, Z8, Z8
 
-skip85:
+skip136:
 	CMPQ      128(AX), $+0
-	JE        skip86
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z9
-	VMOVUPS   64(CX), Z10
-	VMOVUPS.Z 128(CX), K1, Z11
+	JE        skip137
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS.Z 128(DX), K1, Z11
 	VADDPS    Z9, Z0, Z0
 	VADDPS    Z10, Z1, Z1
 	VADDPS    Z11, Z2, Z2
@@ -1378,28 +2234,33 @@ skip85:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z11, Z8, Z8
 
-skip86:
+skip137:
 	CMPQ      136(AX), $+0
-	JE        skip87
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z9
+	JE        skip138
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z2, Z2
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z9
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z9
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip87:
-	CMPB   160(AX), $0x00
-	JE     skip88
+skip138:
+	CMPQ   160(AX), $+0
+	JE     skip139
+	CMPQ   160(AX), $+1
+	JNE    skip141
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VADDPS Z9, Z0, Z0
@@ -1419,27 +2280,144 @@ skip87:
 	VADDPS Z9, Z7, Z7
 	VMAXPS Z8, Z9, Z8
 	VADDPS Z9, Z8, Z8
+	JMP    done140
 
-skip88:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
+skip141:
+	CMPQ         160(AX), $+3
+	JE           skip143
+	VBROADCASTSS 168(AX), Z9
+	VBROADCASTSS 172(AX), Z10
+	VBROADCASTSS 176(AX), Z11
+	VBROADCASTSS 180(AX), Z12
+	VMULPS       Z9, Z0, Z0
+	VADDPS       Z10, Z0, Z0
+	VMAXPS       Z0, Z11, Z0
+	VMINPS       Z0, Z12, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VADDPS       Z10, Z1, Z1
+	VMAXPS       Z1, Z11, Z1
+	VMINPS       Z1, Z12, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z9, Z2, Z2
+	VADDPS       Z10, Z2, Z2
+	VMAXPS       Z2, Z11, Z2
+	VMINPS       Z2, Z12, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z9, Z3, Z3
+	VADDPS       Z10, Z3, Z3
+	VMAXPS       Z3, Z11, Z3
+	VMINPS       Z3, Z12, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z9, Z4, Z4
+	VADDPS       Z10, Z4, Z4
+	VMAXPS       Z4, Z11, Z4
+	VMINPS       Z4, Z12, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z9, Z5, Z5
+	VADDPS       Z10, Z5, Z5
+	VMAXPS       Z5, Z11, Z5
+	VMINPS       Z5, Z12, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z9, Z6, Z6
+	VADDPS       Z10, Z6, Z6
+	VMAXPS       Z6, Z11, Z6
+	VMINPS       Z6, Z12, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z9, Z7, Z7
+	VADDPS       Z10, Z7, Z7
+	VMAXPS       Z7, Z11, Z7
+	VMINPS       Z7, Z12, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z9, Z8, Z8
+	VADDPS       Z10, Z8, Z8
+	VMAXPS       Z8, Z11, Z8
+	VMINPS       Z8, Z12, Z8
+	VMOVAPS      Z8, Z8
+	JMP          done142
+
+skip143:
+	VBROADCASTSS 168(AX), Z9
+	VBROADCASTSS 172(AX), Z10
+	VBROADCASTSS 176(AX), Z11
+	VBROADCASTSS 180(AX), Z12
+	VMULPS       Z9, Z0, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z0, Z0
+	VMULPS       Z9, Z1, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z1, Z1
+	VMULPS       Z9, Z2, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z2, Z2
+	VMULPS       Z9, Z3, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z3, Z3
+	VMULPS       Z9, Z4, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z4, Z4
+	VMULPS       Z9, Z5, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z5, Z5
+	VMULPS       Z9, Z6, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z6, Z6
+	VMULPS       Z9, Z7, Z13
+	VADDPS       Z10, Z13, Z13
+	VMAXPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMULPS       Z13, Z7, Z7
+	VMULPS       Z9, Z8, Z9
+	VADDPS       Z10, Z9, Z9
+	VMAXPS       Z9, Z11, Z9
+	VMINPS       Z9, Z12, Z9
+	VMULPS       Z9, Z8, Z8
+
+done142:
+done140:
+skip139:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, K1, 128(DX)
+	ADDQ    $+3, CX
+	CMPQ    CX, 72(AX)
+	JL      band131
 	VZEROUPPER
 	RET
 
 // func product3x4AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product3x4AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band144:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1452,116 +2430,129 @@ TEXT ·product3x4AVX512(SB), $0-8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 	CMPQ       136(AX), $+0
-	JE         skip89
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	JE         skip145
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-skip89:
-	CMPQ 88(AX), $+0
-	JE   skip90
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), DI
-	MOVQ 56(AX), R8
-	MOVQ 168(AX), R9
-	MOVQ 176(AX), R10
+skip145:
+	CMPQ  88(AX), $+0
+	JE    skip146
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  184(AX), R10
+	MOVQ  192(AX), R11
 
-depth91:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VMOVUPS      128(DI), Z14
-	VMOVUPS      192(DI), Z15
-	PREFETCHT1   (R9)
-	VBROADCASTSS (BX)(CX*4), Z16
+depth147:
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VMOVUPS      192(R8), Z15
+	PREFETCHT1   (R10)
+	VBROADCASTSS (SI)(DX*4), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (SI)(CX*4), Z16
+	VBROADCASTSS (DI)(DX*4), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DX)(CX*4), Z16
+	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         R8, DI
-	ADDQ         R10, R9
-	INCQ         CX
-	JNE          depth91
+	ADDQ         R9, R8
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth147
+	MOVQ         R10, 184(AX)
 
-skip90:
-	MOVQ      80(AX), CX
-	SUBQ      $+48, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip146:
+	MOVQ      80(AX), DX
+	SUBQ      $+48, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip92
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z12
+	JE        skip148
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip92:
+skip148:
 	CMPQ      120(AX), $+0
-	JE        skip93
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z12
-	VMOVUPS   64(CX), Z13
-	VMOVUPS   128(CX), Z14
-	VMOVUPS.Z 192(CX), K1, Z15
+	JE        skip149
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS   64(DX), Z13
+	VMOVUPS   128(DX), Z14
+	VMOVUPS.Z 192(DX), K1, Z15
 	VMULPS    Z12, Z0, Z0
 	VMULPS    Z13, Z1, Z1
 	VMULPS    Z14, Z2, Z2
@@ -1575,14 +2566,14 @@ skip92:
 	VMULPS    Z14, Z10, Z10
 	VMULPS    Z15, Z11, Z11
 
-skip93:
+skip149:
 	CMPQ      128(AX), $+0
-	JE        skip94
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z12
-	VMOVUPS   64(CX), Z13
-	VMOVUPS   128(CX), Z14
-	VMOVUPS.Z 192(CX), K1, Z15
+	JE        skip150
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS   64(DX), Z13
+	VMOVUPS   128(DX), Z14
+	VMOVUPS.Z 192(DX), K1, Z15
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z13, Z1, Z1
 	VADDPS    Z14, Z2, Z2
@@ -1596,31 +2587,36 @@ skip93:
 	VADDPS    Z14, Z10, Z10
 	VADDPS    Z15, Z11, Z11
 
-skip94:
+skip150:
 	CMPQ      136(AX), $+0
-	JE        skip95
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z12
+	JE        skip151
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip95:
-	CMPB   160(AX), $0x00
-	JE     skip96
+skip151:
+	CMPQ   160(AX), $+0
+	JE     skip152
+	CMPQ   160(AX), $+1
+	JNE    skip154
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -1646,147 +2642,312 @@ skip95:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
+	JMP    done153
 
-skip96:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
+skip154:
+	CMPQ         160(AX), $+3
+	JE           skip156
+	VBROADCASTSS 168(AX), Z12
+	VBROADCASTSS 172(AX), Z13
+	VBROADCASTSS 176(AX), Z14
+	VBROADCASTSS 180(AX), Z15
+	VMULPS       Z12, Z0, Z0
+	VADDPS       Z13, Z0, Z0
+	VMAXPS       Z0, Z14, Z0
+	VMINPS       Z0, Z15, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z12, Z1, Z1
+	VADDPS       Z13, Z1, Z1
+	VMAXPS       Z1, Z14, Z1
+	VMINPS       Z1, Z15, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z12, Z2, Z2
+	VADDPS       Z13, Z2, Z2
+	VMAXPS       Z2, Z14, Z2
+	VMINPS       Z2, Z15, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z12, Z3, Z3
+	VADDPS       Z13, Z3, Z3
+	VMAXPS       Z3, Z14, Z3
+	VMINPS       Z3, Z15, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VADDPS       Z13, Z4, Z4
+	VMAXPS       Z4, Z14, Z4
+	VMINPS       Z4, Z15, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z12, Z5, Z5
+	VADDPS       Z13, Z5, Z5
+	VMAXPS       Z5, Z14, Z5
+	VMINPS       Z5, Z15, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z12, Z6, Z6
+	VADDPS       Z13, Z6, Z6
+	VMAXPS       Z6, Z14, Z6
+	VMINPS       Z6, Z15, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z12, Z7, Z7
+	VADDPS       Z13, Z7, Z7
+	VMAXPS       Z7, Z14, Z7
+	VMINPS       Z7, Z15, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z12, Z8, Z8
+	VADDPS       Z13, Z8, Z8
+	VMAXPS       Z8, Z14, Z8
+	VMINPS       Z8, Z15, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VADDPS       Z13, Z9, Z9
+	VMAXPS       Z9, Z14, Z9
+	VMINPS       Z9, Z15, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VADDPS       Z13, Z10, Z10
+	VMAXPS       Z10, Z14, Z10
+	VMINPS       Z10, Z15, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z13, Z11, Z11
+	VMAXPS       Z11, Z14, Z11
+	VMINPS       Z11, Z15, Z11
+	VMOVAPS      Z11, Z11
+	JMP          done155
+
+skip156:
+	VBROADCASTSS 168(AX), Z12
+	VBROADCASTSS 172(AX), Z13
+	VBROADCASTSS 176(AX), Z14
+	VBROADCASTSS 180(AX), Z15
+	VMULPS       Z12, Z0, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z0, Z0
+	VMULPS       Z12, Z1, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z1, Z1
+	VMULPS       Z12, Z2, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z2, Z2
+	VMULPS       Z12, Z3, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z3, Z3
+	VMULPS       Z12, Z4, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z12, Z5, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z5, Z5
+	VMULPS       Z12, Z6, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z6, Z6
+	VMULPS       Z12, Z7, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z7, Z7
+	VMULPS       Z12, Z8, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z12, Z9, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z9, Z9
+	VMULPS       Z12, Z10, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z12, Z11, Z12
+	VADDPS       Z13, Z12, Z12
+	VMAXPS       Z12, Z14, Z12
+	VMINPS       Z12, Z15, Z12
+	VMULPS       Z12, Z11, Z11
+
+done155:
+done153:
+skip152:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, K1, 192(DX)
+	ADDQ    $+3, CX
+	CMPQ    CX, 72(AX)
+	JL      band144
 	VZEROUPPER
 	RET
 
 // func product4x1AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product4x1AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band157:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip97
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip158
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip97:
-	CMPQ 88(AX), $+0
-	JE   skip98
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R8
-	MOVQ 56(AX), R9
-	MOVQ 168(AX), R10
-	MOVQ 176(AX), R11
+skip158:
+	CMPQ  88(AX), $+0
+	JE    skip159
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  184(AX), R11
+	MOVQ  192(AX), R12
 
-depth99:
-	VMOVUPS      (R8), Z4
-	PREFETCHT1   (R10)
-	VBROADCASTSS (BX)(CX*4), Z5
+depth160:
+	VMOVUPS      (R9), Z4
+	PREFETCHT1   (R11)
+	VBROADCASTSS (SI)(DX*4), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (SI)(CX*4), Z5
+	VBROADCASTSS (DI)(DX*4), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (DI)(CX*4), Z5
+	VBROADCASTSS (R8)(DX*4), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (DX)(CX*4), Z5
+	VBROADCASTSS (BX)(DX*4), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         R9, R8
-	ADDQ         R11, R10
-	INCQ         CX
-	JNE          depth99
+	ADDQ         R10, R9
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth160
+	MOVQ         R11, 184(AX)
 
-skip98:
-	MOVQ      80(AX), CX
-	SUBQ      $+0, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip159:
+	MOVQ      80(AX), DX
+	SUBQ      $+0, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip100
-	MOVQ      96(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	JE        skip161
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip100:
+skip161:
 	CMPQ      120(AX), $+0
-	JE        skip101
-	MOVQ      120(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	JE        skip162
+	MOVQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VMULPS    Z4, Z0, Z0
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z4, Z3, Z3
 
-skip101:
+skip162:
 	CMPQ      128(AX), $+0
-	JE        skip102
-	MOVQ      128(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	JE        skip163
+	MOVQ      128(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip102:
+skip163:
 	CMPQ      136(AX), $+0
-	JE        skip103
-	MOVQ      136(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	JE        skip164
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z4
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip103:
-	CMPB   160(AX), $0x00
-	JE     skip104
+skip164:
+	CMPQ   160(AX), $+0
+	JE     skip165
+	CMPQ   160(AX), $+1
+	JNE    skip167
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -1796,23 +2957,90 @@ skip103:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
+	JMP    done166
 
-skip104:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z1, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, K1, (CX)
+skip167:
+	CMPQ         160(AX), $+3
+	JE           skip169
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMAXPS       Z0, Z6, Z0
+	VMINPS       Z0, Z7, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VMAXPS       Z1, Z6, Z1
+	VMINPS       Z1, Z7, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMAXPS       Z2, Z6, Z2
+	VMINPS       Z2, Z7, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMAXPS       Z3, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VMOVAPS      Z3, Z3
+	JMP          done168
+
+skip169:
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
+	VMULPS       Z4, Z0, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z4, Z1, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z4, Z2, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z4, Z7, Z4
+	VMULPS       Z4, Z3, Z3
+
+done168:
+done166:
+skip165:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z1, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, K1, (DX)
+	ADDQ    $+4, CX
+	CMPQ    CX, 72(AX)
+	JL      band157
 	VZEROUPPER
 	RET
 
 // func product4x2AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product4x2AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band170:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1821,103 +3049,116 @@ TEXT ·product4x2AVX512(SB), $0-8
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	CMPQ       136(AX), $+0
-	JE         skip105
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	JE         skip171
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 
-skip105:
-	CMPQ 88(AX), $+0
-	JE   skip106
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R8
-	MOVQ 56(AX), R9
-	MOVQ 168(AX), R10
-	MOVQ 176(AX), R11
+skip171:
+	CMPQ  88(AX), $+0
+	JE    skip172
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  184(AX), R11
+	MOVQ  192(AX), R12
 
-depth107:
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	PREFETCHT1   (R10)
-	VBROADCASTSS (BX)(CX*4), Z10
+depth173:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	PREFETCHT1   (R11)
+	VBROADCASTSS (SI)(DX*4), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (SI)(CX*4), Z10
+	VBROADCASTSS (DI)(DX*4), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (DI)(CX*4), Z10
+	VBROADCASTSS (R8)(DX*4), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (DX)(CX*4), Z10
+	VBROADCASTSS (BX)(DX*4), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         R9, R8
-	ADDQ         R11, R10
-	INCQ         CX
-	JNE          depth107
+	ADDQ         R10, R9
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth173
+	MOVQ         R11, 184(AX)
 
-skip106:
-	MOVQ      80(AX), CX
-	SUBQ      $+16, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip172:
+	MOVQ      80(AX), DX
+	SUBQ      $+16, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip108
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z8
+	JE        skip174
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z1, Z1
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z8
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z8
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z8
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip108:
+skip174:
 	CMPQ      120(AX), $+0
-	JE        skip109
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z8
-	VMOVUPS.Z 64(CX), K1, Z9
+	JE        skip175
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS.Z 64(DX), K1, Z9
 	VMULPS    Z8, Z0, Z0
 	VMULPS    Z9, Z1, Z1
 	VMULPS    Z8, Z2, Z2
@@ -1927,12 +3168,12 @@ skip108:
 	VMULPS    Z8, Z6, Z6
 	VMULPS    Z9, Z7, Z7
 
-skip109:
+skip175:
 	CMPQ      128(AX), $+0
-	JE        skip110
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z8
-	VMOVUPS.Z 64(CX), K1, Z9
+	JE        skip176
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS.Z 64(DX), K1, Z9
 	VADDPS    Z8, Z0, Z0
 	VADDPS    Z9, Z1, Z1
 	VADDPS    Z8, Z2, Z2
@@ -1942,29 +3183,34 @@ skip109:
 	VADDPS    Z8, Z6, Z6
 	VADDPS    Z9, Z7, Z7
 
-skip110:
+skip176:
 	CMPQ      136(AX), $+0
-	JE        skip111
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z8
+	JE        skip177
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z1, Z1
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z8
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z8
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z8
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip111:
-	CMPB   160(AX), $0x00
-	JE     skip112
+skip177:
+	CMPQ   160(AX), $+0
+	JE     skip178
+	CMPQ   160(AX), $+1
+	JNE    skip180
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -1982,27 +3228,134 @@ skip111:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
+	JMP    done179
 
-skip112:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, K1, 64(CX)
+skip180:
+	CMPQ         160(AX), $+3
+	JE           skip182
+	VBROADCASTSS 168(AX), Z8
+	VBROADCASTSS 172(AX), Z9
+	VBROADCASTSS 176(AX), Z10
+	VBROADCASTSS 180(AX), Z11
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+	VMAXPS       Z0, Z10, Z0
+	VMINPS       Z0, Z11, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMAXPS       Z1, Z10, Z1
+	VMINPS       Z1, Z11, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMAXPS       Z2, Z10, Z2
+	VMINPS       Z2, Z11, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMAXPS       Z3, Z10, Z3
+	VMINPS       Z3, Z11, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMAXPS       Z4, Z10, Z4
+	VMINPS       Z4, Z11, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMAXPS       Z5, Z10, Z5
+	VMINPS       Z5, Z11, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMAXPS       Z6, Z10, Z6
+	VMINPS       Z6, Z11, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMAXPS       Z7, Z10, Z7
+	VMINPS       Z7, Z11, Z7
+	VMOVAPS      Z7, Z7
+	JMP          done181
+
+skip182:
+	VBROADCASTSS 168(AX), Z8
+	VBROADCASTSS 172(AX), Z9
+	VBROADCASTSS 176(AX), Z10
+	VBROADCASTSS 180(AX), Z11
+	VMULPS       Z8, Z0, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z8, Z1, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z1, Z1
+	VMULPS       Z8, Z2, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z2, Z2
+	VMULPS       Z8, Z3, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z3, Z3
+	VMULPS       Z8, Z4, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z8, Z5, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z5, Z5
+	VMULPS       Z8, Z6, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z6, Z6
+	VMULPS       Z8, Z7, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMINPS       Z8, Z11, Z8
+	VMULPS       Z8, Z7, Z7
+
+done181:
+done179:
+skip178:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, K1, 64(DX)
+	ADDQ    $+4, CX
+	CMPQ    CX, 72(AX)
+	JL      band170
 	VZEROUPPER
 	RET
 
 // func product4x3AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product4x3AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band183:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2015,121 +3368,134 @@ TEXT ·product4x3AVX512(SB), $0-8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 	CMPQ       136(AX), $+0
-	JE         skip113
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	JE         skip184
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 
-skip113:
-	CMPQ 88(AX), $+0
-	JE   skip114
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R8
-	MOVQ 56(AX), R9
-	MOVQ 168(AX), R10
-	MOVQ 176(AX), R11
+skip184:
+	CMPQ  88(AX), $+0
+	JE    skip185
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  184(AX), R11
+	MOVQ  192(AX), R12
 
-depth115:
-	VMOVUPS      (R8), Z12
-	VMOVUPS      64(R8), Z13
-	VMOVUPS      128(R8), Z14
-	PREFETCHT1   (R10)
-	VBROADCASTSS (BX)(CX*4), Z15
+depth186:
+	VMOVUPS      (R9), Z12
+	VMOVUPS      64(R9), Z13
+	VMOVUPS      128(R9), Z14
+	PREFETCHT1   (R11)
+	VBROADCASTSS (SI)(DX*4), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (SI)(CX*4), Z15
+	VBROADCASTSS (DI)(DX*4), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (DI)(CX*4), Z15
+	VBROADCASTSS (R8)(DX*4), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (DX)(CX*4), Z15
+	VBROADCASTSS (BX)(DX*4), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R9, R8
-	ADDQ         R11, R10
-	INCQ         CX
-	JNE          depth115
+	ADDQ         R10, R9
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth186
+	MOVQ         R11, 184(AX)
 
-skip114:
-	MOVQ      80(AX), CX
-	SUBQ      $+32, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip185:
+	MOVQ      80(AX), DX
+	SUBQ      $+32, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip116
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z12
+	JE        skip187
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z8, Z8
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z9, Z9
-	VADDPS    64(CX), Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z9, Z9
+	VADDPS    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip116:
+skip187:
 	CMPQ      120(AX), $+0
-	JE        skip117
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z12
-	VMOVUPS   64(CX), Z13
-	VMOVUPS.Z 128(CX), K1, Z14
+	JE        skip188
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS   64(DX), Z13
+	VMOVUPS.Z 128(DX), K1, Z14
 	VMULPS    Z12, Z0, Z0
 	VMULPS    Z13, Z1, Z1
 	VMULPS    Z14, Z2, Z2
@@ -2143,13 +3509,13 @@ skip116:
 	VMULPS    Z13, Z10, Z10
 	VMULPS    Z14, Z11, Z11
 
-skip117:
+skip188:
 	CMPQ      128(AX), $+0
-	JE        skip118
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z12
-	VMOVUPS   64(CX), Z13
-	VMOVUPS.Z 128(CX), K1, Z14
+	JE        skip189
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS   64(DX), Z13
+	VMOVUPS.Z 128(DX), K1, Z14
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z13, Z1, Z1
 	VADDPS    Z14, Z2, Z2
@@ -2163,33 +3529,38 @@ skip117:
 	VADDPS    Z13, Z10, Z10
 	VADDPS    Z14, Z11, Z11
 
-skip118:
+skip189:
 	CMPQ      136(AX), $+0
-	JE        skip119
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z12
+	JE        skip190
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z8, Z8
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z9, Z9
-	VADDPS    64(CX), Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z9, Z9
+	VADDPS    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip119:
-	CMPB   160(AX), $0x00
-	JE     skip120
+skip190:
+	CMPQ   160(AX), $+0
+	JE     skip191
+	CMPQ   160(AX), $+1
+	JNE    skip193
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -2215,31 +3586,178 @@ skip119:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
+	JMP    done192
 
-skip120:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
+skip193:
+	CMPQ         160(AX), $+3
+	JE           skip195
+	VBROADCASTSS 168(AX), Z12
+	VBROADCASTSS 172(AX), Z13
+	VBROADCASTSS 176(AX), Z14
+	VBROADCASTSS 180(AX), Z15
+	VMULPS       Z12, Z0, Z0
+	VADDPS       Z13, Z0, Z0
+	VMAXPS       Z0, Z14, Z0
+	VMINPS       Z0, Z15, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z12, Z1, Z1
+	VADDPS       Z13, Z1, Z1
+	VMAXPS       Z1, Z14, Z1
+	VMINPS       Z1, Z15, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z12, Z2, Z2
+	VADDPS       Z13, Z2, Z2
+	VMAXPS       Z2, Z14, Z2
+	VMINPS       Z2, Z15, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z12, Z3, Z3
+	VADDPS       Z13, Z3, Z3
+	VMAXPS       Z3, Z14, Z3
+	VMINPS       Z3, Z15, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VADDPS       Z13, Z4, Z4
+	VMAXPS       Z4, Z14, Z4
+	VMINPS       Z4, Z15, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z12, Z5, Z5
+	VADDPS       Z13, Z5, Z5
+	VMAXPS       Z5, Z14, Z5
+	VMINPS       Z5, Z15, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z12, Z6, Z6
+	VADDPS       Z13, Z6, Z6
+	VMAXPS       Z6, Z14, Z6
+	VMINPS       Z6, Z15, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z12, Z7, Z7
+	VADDPS       Z13, Z7, Z7
+	VMAXPS       Z7, Z14, Z7
+	VMINPS       Z7, Z15, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z12, Z8, Z8
+	VADDPS       Z13, Z8, Z8
+	VMAXPS       Z8, Z14, Z8
+	VMINPS       Z8, Z15, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VADDPS       Z13, Z9, Z9
+	VMAXPS       Z9, Z14, Z9
+	VMINPS       Z9, Z15, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VADDPS       Z13, Z10, Z10
+	VMAXPS       Z10, Z14, Z10
+	VMINPS       Z10, Z15, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z13, Z11, Z11
+	VMAXPS       Z11, Z14, Z11
+	VMINPS       Z11, Z15, Z11
+	VMOVAPS      Z11, Z11
+	JMP          done194
+
+skip195:
+	VBROADCASTSS 168(AX), Z12
+	VBROADCASTSS 172(AX), Z13
+	VBROADCASTSS 176(AX), Z14
+	VBROADCASTSS 180(AX), Z15
+	VMULPS       Z12, Z0, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z0, Z0
+	VMULPS       Z12, Z1, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z1, Z1
+	VMULPS       Z12, Z2, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z2, Z2
+	VMULPS       Z12, Z3, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z3, Z3
+	VMULPS       Z12, Z4, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z12, Z5, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z5, Z5
+	VMULPS       Z12, Z6, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z6, Z6
+	VMULPS       Z12, Z7, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z7, Z7
+	VMULPS       Z12, Z8, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z12, Z9, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z9, Z9
+	VMULPS       Z12, Z10, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z12, Z11, Z12
+	VADDPS       Z13, Z12, Z12
+	VMAXPS       Z12, Z14, Z12
+	VMINPS       Z12, Z15, Z12
+	VMULPS       Z12, Z11, Z11
+
+done194:
+done192:
+skip191:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, K1, 128(DX)
+	ADDQ    $+4, CX
+	CMPQ    CX, 72(AX)
+	JL      band183
 	VZEROUPPER
 	RET
 
 // func product4x4AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product4x4AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band196:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2256,139 +3774,152 @@ TEXT ·product4x4AVX512(SB), $0-8
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 	CMPQ       136(AX), $+0
-	JE         skip121
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	JE         skip197
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-skip121:
-	CMPQ 88(AX), $+0
-	JE   skip122
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R8
-	MOVQ 56(AX), R9
-	MOVQ 168(AX), R10
-	MOVQ 176(AX), R11
+skip197:
+	CMPQ  88(AX), $+0
+	JE    skip198
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  184(AX), R11
+	MOVQ  192(AX), R12
 
-depth123:
-	VMOVUPS      (R8), Z16
-	VMOVUPS      64(R8), Z17
-	VMOVUPS      128(R8), Z18
-	VMOVUPS      192(R8), Z19
-	PREFETCHT1   (R10)
-	VBROADCASTSS (BX)(CX*4), Z20
+depth199:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VMOVUPS      128(R9), Z18
+	VMOVUPS      192(R9), Z19
+	PREFETCHT1   (R11)
+	VBROADCASTSS (SI)(DX*4), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (SI)(CX*4), Z20
+	VBROADCASTSS (DI)(DX*4), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(CX*4), Z20
+	VBROADCASTSS (R8)(DX*4), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (DX)(CX*4), Z20
+	VBROADCASTSS (BX)(DX*4), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         R9, R8
-	ADDQ         R11, R10
-	INCQ         CX
-	JNE          depth123
+	ADDQ         R10, R9
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth199
+	MOVQ         R11, 184(AX)
 
-skip122:
-	MOVQ      80(AX), CX
-	SUBQ      $+48, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip198:
+	MOVQ      80(AX), DX
+	SUBQ      $+48, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip124
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z16
+	JE        skip200
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z16
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z7, Z7
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z16
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z11, Z11
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VADDPS    128(CX), Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z16
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip124:
+skip200:
 	CMPQ      120(AX), $+0
-	JE        skip125
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z16
-	VMOVUPS   64(CX), Z17
-	VMOVUPS   128(CX), Z18
-	VMOVUPS.Z 192(CX), K1, Z19
+	JE        skip201
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPS   128(DX), Z18
+	VMOVUPS.Z 192(DX), K1, Z19
 	VMULPS    Z16, Z0, Z0
 	VMULPS    Z17, Z1, Z1
 	VMULPS    Z18, Z2, Z2
@@ -2406,14 +3937,14 @@ skip124:
 	VMULPS    Z18, Z14, Z14
 	VMULPS    Z19, Z15, Z15
 
-skip125:
+skip201:
 	CMPQ      128(AX), $+0
-	JE        skip126
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z16
-	VMOVUPS   64(CX), Z17
-	VMOVUPS   128(CX), Z18
-	VMOVUPS.Z 192(CX), K1, Z19
+	JE        skip202
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPS   128(DX), Z18
+	VMOVUPS.Z 192(DX), K1, Z19
 	VADDPS    Z16, Z0, Z0
 	VADDPS    Z17, Z1, Z1
 	VADDPS    Z18, Z2, Z2
@@ -2431,37 +3962,42 @@ skip125:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z19, Z15, Z15
 
-skip126:
+skip202:
 	CMPQ      136(AX), $+0
-	JE        skip127
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z16
+	JE        skip203
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z16
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z7, Z7
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z16
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z11, Z11
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VADDPS    128(CX), Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z16
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip127:
-	CMPB   160(AX), $0x00
-	JE     skip128
+skip203:
+	CMPQ   160(AX), $+0
+	JE     skip204
+	CMPQ   160(AX), $+1
+	JNE    skip206
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VADDPS Z16, Z0, Z0
@@ -2495,169 +4031,374 @@ skip127:
 	VADDPS Z16, Z14, Z14
 	VMAXPS Z15, Z16, Z15
 	VADDPS Z16, Z15, Z15
+	JMP    done205
 
-skip128:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
+skip206:
+	CMPQ         160(AX), $+3
+	JE           skip208
+	VBROADCASTSS 168(AX), Z16
+	VBROADCASTSS 172(AX), Z17
+	VBROADCASTSS 176(AX), Z18
+	VBROADCASTSS 180(AX), Z19
+	VMULPS       Z16, Z0, Z0
+	VADDPS       Z17, Z0, Z0
+	VMAXPS       Z0, Z18, Z0
+	VMINPS       Z0, Z19, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z16, Z1, Z1
+	VADDPS       Z17, Z1, Z1
+	VMAXPS       Z1, Z18, Z1
+	VMINPS       Z1, Z19, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z16, Z2, Z2
+	VADDPS       Z17, Z2, Z2
+	VMAXPS       Z2, Z18, Z2
+	VMINPS       Z2, Z19, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z16, Z3, Z3
+	VADDPS       Z17, Z3, Z3
+	VMAXPS       Z3, Z18, Z3
+	VMINPS       Z3, Z19, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z16, Z4, Z4
+	VADDPS       Z17, Z4, Z4
+	VMAXPS       Z4, Z18, Z4
+	VMINPS       Z4, Z19, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z16, Z5, Z5
+	VADDPS       Z17, Z5, Z5
+	VMAXPS       Z5, Z18, Z5
+	VMINPS       Z5, Z19, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z16, Z6, Z6
+	VADDPS       Z17, Z6, Z6
+	VMAXPS       Z6, Z18, Z6
+	VMINPS       Z6, Z19, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z16, Z7, Z7
+	VADDPS       Z17, Z7, Z7
+	VMAXPS       Z7, Z18, Z7
+	VMINPS       Z7, Z19, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z16, Z8, Z8
+	VADDPS       Z17, Z8, Z8
+	VMAXPS       Z8, Z18, Z8
+	VMINPS       Z8, Z19, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z16, Z9, Z9
+	VADDPS       Z17, Z9, Z9
+	VMAXPS       Z9, Z18, Z9
+	VMINPS       Z9, Z19, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z16, Z10, Z10
+	VADDPS       Z17, Z10, Z10
+	VMAXPS       Z10, Z18, Z10
+	VMINPS       Z10, Z19, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z16, Z11, Z11
+	VADDPS       Z17, Z11, Z11
+	VMAXPS       Z11, Z18, Z11
+	VMINPS       Z11, Z19, Z11
+	VMOVAPS      Z11, Z11
+	VMULPS       Z16, Z12, Z12
+	VADDPS       Z17, Z12, Z12
+	VMAXPS       Z12, Z18, Z12
+	VMINPS       Z12, Z19, Z12
+	VMOVAPS      Z12, Z12
+	VMULPS       Z16, Z13, Z13
+	VADDPS       Z17, Z13, Z13
+	VMAXPS       Z13, Z18, Z13
+	VMINPS       Z13, Z19, Z13
+	VMOVAPS      Z13, Z13
+	VMULPS       Z16, Z14, Z14
+	VADDPS       Z17, Z14, Z14
+	VMAXPS       Z14, Z18, Z14
+	VMINPS       Z14, Z19, Z14
+	VMOVAPS      Z14, Z14
+	VMULPS       Z16, Z15, Z15
+	VADDPS       Z17, Z15, Z15
+	VMAXPS       Z15, Z18, Z15
+	VMINPS       Z15, Z19, Z15
+	VMOVAPS      Z15, Z15
+	JMP          done207
+
+skip208:
+	VBROADCASTSS 168(AX), Z16
+	VBROADCASTSS 172(AX), Z17
+	VBROADCASTSS 176(AX), Z18
+	VBROADCASTSS 180(AX), Z19
+	VMULPS       Z16, Z0, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z0, Z0
+	VMULPS       Z16, Z1, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z1, Z1
+	VMULPS       Z16, Z2, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z2, Z2
+	VMULPS       Z16, Z3, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z3, Z3
+	VMULPS       Z16, Z4, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z4, Z4
+	VMULPS       Z16, Z5, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z5, Z5
+	VMULPS       Z16, Z6, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z6, Z6
+	VMULPS       Z16, Z7, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z7, Z7
+	VMULPS       Z16, Z8, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z8, Z8
+	VMULPS       Z16, Z9, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z9, Z9
+	VMULPS       Z16, Z10, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z10, Z10
+	VMULPS       Z16, Z11, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z11, Z11
+	VMULPS       Z16, Z12, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z12, Z12
+	VMULPS       Z16, Z13, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z13, Z13
+	VMULPS       Z16, Z14, Z20
+	VADDPS       Z17, Z20, Z20
+	VMAXPS       Z20, Z18, Z20
+	VMINPS       Z20, Z19, Z20
+	VMULPS       Z20, Z14, Z14
+	VMULPS       Z16, Z15, Z16
+	VADDPS       Z17, Z16, Z16
+	VMAXPS       Z16, Z18, Z16
+	VMINPS       Z16, Z19, Z16
+	VMULPS       Z16, Z15, Z15
+
+done207:
+done205:
+skip204:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, K1, 192(DX)
+	ADDQ    $+4, CX
+	CMPQ    CX, 72(AX)
+	JL      band196
 	VZEROUPPER
 	RET
 
 // func product5x1AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product5x1AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band209:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip129
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip210
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip129:
-	CMPQ 88(AX), $+0
-	JE   skip130
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R9
-	MOVQ 56(AX), R10
-	MOVQ 168(AX), R11
-	MOVQ 176(AX), R12
+skip210:
+	CMPQ  88(AX), $+0
+	JE    skip211
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  184(AX), R12
+	MOVQ  192(AX), R13
 
-depth131:
-	VMOVUPS      (R9), Z5
-	PREFETCHT1   (R11)
-	VBROADCASTSS (BX)(CX*4), Z6
+depth212:
+	VMOVUPS      (R10), Z5
+	PREFETCHT1   (R12)
+	VBROADCASTSS (SI)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (SI)(CX*4), Z6
+	VBROADCASTSS (DI)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DI)(CX*4), Z6
+	VBROADCASTSS (R8)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS (R8)(CX*4), Z6
+	VBROADCASTSS (R9)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (DX)(CX*4), Z6
+	VBROADCASTSS (BX)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         R10, R9
-	ADDQ         R12, R11
-	INCQ         CX
-	JNE          depth131
+	ADDQ         R11, R10
+	ADDQ         R13, R12
+	INCQ         DX
+	JNE          depth212
+	MOVQ         R12, 184(AX)
 
-skip130:
-	MOVQ      80(AX), CX
-	SUBQ      $+0, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip211:
+	MOVQ      80(AX), DX
+	SUBQ      $+0, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip132
-	MOVQ      96(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	JE        skip213
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z1, Z1
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z2, Z2
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z3, Z3
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip132:
+skip213:
 	CMPQ      120(AX), $+0
-	JE        skip133
-	MOVQ      120(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	JE        skip214
+	MOVQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VMULPS    Z5, Z0, Z0
 	VMULPS    Z5, Z1, Z1
 	VMULPS    Z5, Z2, Z2
 	VMULPS    Z5, Z3, Z3
 	VMULPS    Z5, Z4, Z4
 
-skip133:
+skip214:
 	CMPQ      128(AX), $+0
-	JE        skip134
-	MOVQ      128(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	JE        skip215
+	MOVQ      128(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
 	VADDPS    Z5, Z2, Z2
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip134:
+skip215:
 	CMPQ      136(AX), $+0
-	JE        skip135
-	MOVQ      136(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	JE        skip216
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z1, Z1
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z2, Z2
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z3, Z3
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z5
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip135:
-	CMPB   160(AX), $0x00
-	JE     skip136
+skip216:
+	CMPQ   160(AX), $+0
+	JE     skip217
+	CMPQ   160(AX), $+1
+	JNE    skip219
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VADDPS Z5, Z0, Z0
@@ -2669,25 +4410,102 @@ skip135:
 	VADDPS Z5, Z3, Z3
 	VMAXPS Z4, Z5, Z4
 	VADDPS Z5, Z4, Z4
+	JMP    done218
 
-skip136:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z1, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, K1, (CX)
+skip219:
+	CMPQ         160(AX), $+3
+	JE           skip221
+	VBROADCASTSS 168(AX), Z5
+	VBROADCASTSS 172(AX), Z6
+	VBROADCASTSS 176(AX), Z7
+	VBROADCASTSS 180(AX), Z8
+	VMULPS       Z5, Z0, Z0
+	VADDPS       Z6, Z0, Z0
+	VMAXPS       Z0, Z7, Z0
+	VMINPS       Z0, Z8, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VADDPS       Z6, Z1, Z1
+	VMAXPS       Z1, Z7, Z1
+	VMINPS       Z1, Z8, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z6, Z2, Z2
+	VMAXPS       Z2, Z7, Z2
+	VMINPS       Z2, Z8, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VADDPS       Z6, Z3, Z3
+	VMAXPS       Z3, Z7, Z3
+	VMINPS       Z3, Z8, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VMAXPS       Z4, Z7, Z4
+	VMINPS       Z4, Z8, Z4
+	VMOVAPS      Z4, Z4
+	JMP          done220
+
+skip221:
+	VBROADCASTSS 168(AX), Z5
+	VBROADCASTSS 172(AX), Z6
+	VBROADCASTSS 176(AX), Z7
+	VBROADCASTSS 180(AX), Z8
+	VMULPS       Z5, Z0, Z9
+	VADDPS       Z6, Z9, Z9
+	VMAXPS       Z9, Z7, Z9
+	VMINPS       Z9, Z8, Z9
+	VMULPS       Z9, Z0, Z0
+	VMULPS       Z5, Z1, Z9
+	VADDPS       Z6, Z9, Z9
+	VMAXPS       Z9, Z7, Z9
+	VMINPS       Z9, Z8, Z9
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z5, Z2, Z9
+	VADDPS       Z6, Z9, Z9
+	VMAXPS       Z9, Z7, Z9
+	VMINPS       Z9, Z8, Z9
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z5, Z3, Z9
+	VADDPS       Z6, Z9, Z9
+	VMAXPS       Z9, Z7, Z9
+	VMINPS       Z9, Z8, Z9
+	VMULPS       Z9, Z3, Z3
+	VMULPS       Z5, Z4, Z5
+	VADDPS       Z6, Z5, Z5
+	VMAXPS       Z5, Z7, Z5
+	VMINPS       Z5, Z8, Z5
+	VMULPS       Z5, Z4, Z4
+
+done220:
+done218:
+skip217:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z1, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, K1, (DX)
+	ADDQ    $+5, CX
+	CMPQ    CX, 72(AX)
+	JL      band209
 	VZEROUPPER
 	RET
 
 // func product5x2AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product5x2AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band222:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2698,118 +4516,131 @@ TEXT ·product5x2AVX512(SB), $0-8
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	CMPQ       136(AX), $+0
-	JE         skip137
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	JE         skip223
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 
-skip137:
-	CMPQ 88(AX), $+0
-	JE   skip138
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R9
-	MOVQ 56(AX), R10
-	MOVQ 168(AX), R11
-	MOVQ 176(AX), R12
+skip223:
+	CMPQ  88(AX), $+0
+	JE    skip224
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  184(AX), R12
+	MOVQ  192(AX), R13
 
-depth139:
-	VMOVUPS      (R9), Z10
-	VMOVUPS      64(R9), Z11
-	PREFETCHT1   (R11)
-	VBROADCASTSS (BX)(CX*4), Z12
+depth225:
+	VMOVUPS      (R10), Z10
+	VMOVUPS      64(R10), Z11
+	PREFETCHT1   (R12)
+	VBROADCASTSS (SI)(DX*4), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (SI)(CX*4), Z12
+	VBROADCASTSS (DI)(DX*4), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DI)(CX*4), Z12
+	VBROADCASTSS (R8)(DX*4), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R8)(CX*4), Z12
+	VBROADCASTSS (R9)(DX*4), Z12
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (DX)(CX*4), Z12
+	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         R10, R9
-	ADDQ         R12, R11
-	INCQ         CX
-	JNE          depth139
+	ADDQ         R11, R10
+	ADDQ         R13, R12
+	INCQ         DX
+	JNE          depth225
+	MOVQ         R12, 184(AX)
 
-skip138:
-	MOVQ      80(AX), CX
-	SUBQ      $+16, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip224:
+	MOVQ      80(AX), DX
+	SUBQ      $+16, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip140
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z10
+	JE        skip226
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z1, Z1
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z7, Z7
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip140:
+skip226:
 	CMPQ      120(AX), $+0
-	JE        skip141
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z10
-	VMOVUPS.Z 64(CX), K1, Z11
+	JE        skip227
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z10
+	VMOVUPS.Z 64(DX), K1, Z11
 	VMULPS    Z10, Z0, Z0
 	VMULPS    Z11, Z1, Z1
 	VMULPS    Z10, Z2, Z2
@@ -2821,12 +4652,12 @@ skip140:
 	VMULPS    Z10, Z8, Z8
 	VMULPS    Z11, Z9, Z9
 
-skip141:
+skip227:
 	CMPQ      128(AX), $+0
-	JE        skip142
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z10
-	VMOVUPS.Z 64(CX), K1, Z11
+	JE        skip228
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z10
+	VMOVUPS.Z 64(DX), K1, Z11
 	VADDPS    Z10, Z0, Z0
 	VADDPS    Z11, Z1, Z1
 	VADDPS    Z10, Z2, Z2
@@ -2838,33 +4669,38 @@ skip141:
 	VADDPS    Z10, Z8, Z8
 	VADDPS    Z11, Z9, Z9
 
-skip142:
+skip228:
 	CMPQ      136(AX), $+0
-	JE        skip143
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z10
+	JE        skip229
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z1, Z1
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z7, Z7
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VMOVUPS.Z 64(CX), K1, Z10
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip143:
-	CMPB   160(AX), $0x00
-	JE     skip144
+skip229:
+	CMPQ   160(AX), $+0
+	JE     skip230
+	CMPQ   160(AX), $+1
+	JNE    skip232
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VADDPS Z10, Z0, Z0
@@ -2886,30 +4722,157 @@ skip143:
 	VADDPS Z10, Z8, Z8
 	VMAXPS Z9, Z10, Z9
 	VADDPS Z10, Z9, Z9
+	JMP    done231
 
-skip144:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, K1, 64(CX)
+skip232:
+	CMPQ         160(AX), $+3
+	JE           skip234
+	VBROADCASTSS 168(AX), Z10
+	VBROADCASTSS 172(AX), Z11
+	VBROADCASTSS 176(AX), Z12
+	VBROADCASTSS 180(AX), Z13
+	VMULPS       Z10, Z0, Z0
+	VADDPS       Z11, Z0, Z0
+	VMAXPS       Z0, Z12, Z0
+	VMINPS       Z0, Z13, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z10, Z1, Z1
+	VADDPS       Z11, Z1, Z1
+	VMAXPS       Z1, Z12, Z1
+	VMINPS       Z1, Z13, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VADDPS       Z11, Z2, Z2
+	VMAXPS       Z2, Z12, Z2
+	VMINPS       Z2, Z13, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z10, Z3, Z3
+	VADDPS       Z11, Z3, Z3
+	VMAXPS       Z3, Z12, Z3
+	VMINPS       Z3, Z13, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z10, Z4, Z4
+	VADDPS       Z11, Z4, Z4
+	VMAXPS       Z4, Z12, Z4
+	VMINPS       Z4, Z13, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z10, Z5, Z5
+	VADDPS       Z11, Z5, Z5
+	VMAXPS       Z5, Z12, Z5
+	VMINPS       Z5, Z13, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z10, Z6, Z6
+	VADDPS       Z11, Z6, Z6
+	VMAXPS       Z6, Z12, Z6
+	VMINPS       Z6, Z13, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z10, Z7, Z7
+	VADDPS       Z11, Z7, Z7
+	VMAXPS       Z7, Z12, Z7
+	VMINPS       Z7, Z13, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z10, Z8, Z8
+	VADDPS       Z11, Z8, Z8
+	VMAXPS       Z8, Z12, Z8
+	VMINPS       Z8, Z13, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z10, Z9, Z9
+	VADDPS       Z11, Z9, Z9
+	VMAXPS       Z9, Z12, Z9
+	VMINPS       Z9, Z13, Z9
+	VMOVAPS      Z9, Z9
+	JMP          done233
+
+skip234:
+	VBROADCASTSS 168(AX), Z10
+	VBROADCASTSS 172(AX), Z11
+	VBROADCASTSS 176(AX), Z12
+	VBROADCASTSS 180(AX), Z13
+	VMULPS       Z10, Z0, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z0, Z0
+	VMULPS       Z10, Z1, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z1, Z1
+	VMULPS       Z10, Z2, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z2, Z2
+	VMULPS       Z10, Z3, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z3, Z3
+	VMULPS       Z10, Z4, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z4, Z4
+	VMULPS       Z10, Z5, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z5, Z5
+	VMULPS       Z10, Z6, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z6, Z6
+	VMULPS       Z10, Z7, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z7, Z7
+	VMULPS       Z10, Z8, Z14
+	VADDPS       Z11, Z14, Z14
+	VMAXPS       Z14, Z12, Z14
+	VMINPS       Z14, Z13, Z14
+	VMULPS       Z14, Z8, Z8
+	VMULPS       Z10, Z9, Z10
+	VADDPS       Z11, Z10, Z10
+	VMAXPS       Z10, Z12, Z10
+	VMINPS       Z10, Z13, Z10
+	VMULPS       Z10, Z9, Z9
+
+done233:
+done231:
+skip230:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, K1, 64(DX)
+	ADDQ    $+5, CX
+	CMPQ    CX, 72(AX)
+	JL      band222
 	VZEROUPPER
 	RET
 
 // func product5x3AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product5x3AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band235:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2925,140 +4888,153 @@ TEXT ·product5x3AVX512(SB), $0-8
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 	CMPQ       136(AX), $+0
-	JE         skip145
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	JE         skip236
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 
-skip145:
-	CMPQ 88(AX), $+0
-	JE   skip146
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R9
-	MOVQ 56(AX), R10
-	MOVQ 168(AX), R11
-	MOVQ 176(AX), R12
+skip236:
+	CMPQ  88(AX), $+0
+	JE    skip237
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  184(AX), R12
+	MOVQ  192(AX), R13
 
-depth147:
-	VMOVUPS      (R9), Z15
-	VMOVUPS      64(R9), Z16
-	VMOVUPS      128(R9), Z17
-	PREFETCHT1   (R11)
-	VBROADCASTSS (BX)(CX*4), Z18
+depth238:
+	VMOVUPS      (R10), Z15
+	VMOVUPS      64(R10), Z16
+	VMOVUPS      128(R10), Z17
+	PREFETCHT1   (R12)
+	VBROADCASTSS (SI)(DX*4), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (SI)(CX*4), Z18
+	VBROADCASTSS (DI)(DX*4), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (DI)(CX*4), Z18
+	VBROADCASTSS (R8)(DX*4), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS (R8)(CX*4), Z18
+	VBROADCASTSS (R9)(DX*4), Z18
 	VFMADD231PS  Z15, Z18, Z9
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (DX)(CX*4), Z18
+	VBROADCASTSS (BX)(DX*4), Z18
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         R10, R9
-	ADDQ         R12, R11
-	INCQ         CX
-	JNE          depth147
+	ADDQ         R11, R10
+	ADDQ         R13, R12
+	INCQ         DX
+	JNE          depth238
+	MOVQ         R12, 184(AX)
 
-skip146:
-	MOVQ      80(AX), CX
-	SUBQ      $+32, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip237:
+	MOVQ      80(AX), DX
+	SUBQ      $+32, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip148
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z15
+	JE        skip239
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z2, Z2
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z8, Z8
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z9, Z9
-	VADDPS    64(CX), Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z9, Z9
+	VADDPS    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z11, Z11
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip148:
+skip239:
 	CMPQ      120(AX), $+0
-	JE        skip149
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z15
-	VMOVUPS   64(CX), Z16
-	VMOVUPS.Z 128(CX), K1, Z17
+	JE        skip240
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z15
+	VMOVUPS   64(DX), Z16
+	VMOVUPS.Z 128(DX), K1, Z17
 	VMULPS    Z15, Z0, Z0
 	VMULPS    Z16, Z1, Z1
 	VMULPS    Z17, Z2, Z2
@@ -3075,13 +5051,13 @@ skip148:
 	VMULPS    Z16, Z13, Z13
 	VMULPS    Z17, Z14, Z14
 
-skip149:
+skip240:
 	CMPQ      128(AX), $+0
-	JE        skip150
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z15
-	VMOVUPS   64(CX), Z16
-	VMOVUPS.Z 128(CX), K1, Z17
+	JE        skip241
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z15
+	VMOVUPS   64(DX), Z16
+	VMOVUPS.Z 128(DX), K1, Z17
 	VADDPS    Z15, Z0, Z0
 	VADDPS    Z16, Z1, Z1
 	VADDPS    Z17, Z2, Z2
@@ -3098,38 +5074,43 @@ skip149:
 	VADDPS    Z16, Z13, Z13
 	VADDPS    Z17, Z14, Z14
 
-skip150:
+skip241:
 	CMPQ      136(AX), $+0
-	JE        skip151
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z15
+	JE        skip242
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z2, Z2
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z8, Z8
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z9, Z9
-	VADDPS    64(CX), Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z9, Z9
+	VADDPS    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z11, Z11
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VMOVUPS.Z 128(CX), K1, Z15
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip151:
-	CMPB   160(AX), $0x00
-	JE     skip152
+skip242:
+	CMPQ   160(AX), $+0
+	JE     skip243
+	CMPQ   160(AX), $+1
+	JNE    skip245
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VADDPS Z15, Z0, Z0
@@ -3161,35 +5142,212 @@ skip151:
 	VADDPS Z15, Z13, Z13
 	VMAXPS Z14, Z15, Z14
 	VADDPS Z15, Z14, Z14
+	JMP    done244
 
-skip152:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, K1, 128(CX)
+skip245:
+	CMPQ         160(AX), $+3
+	JE           skip247
+	VBROADCASTSS 168(AX), Z15
+	VBROADCASTSS 172(AX), Z16
+	VBROADCASTSS 176(AX), Z17
+	VBROADCASTSS 180(AX), Z18
+	VMULPS       Z15, Z0, Z0
+	VADDPS       Z16, Z0, Z0
+	VMAXPS       Z0, Z17, Z0
+	VMINPS       Z0, Z18, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z15, Z1, Z1
+	VADDPS       Z16, Z1, Z1
+	VMAXPS       Z1, Z17, Z1
+	VMINPS       Z1, Z18, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z15, Z2, Z2
+	VADDPS       Z16, Z2, Z2
+	VMAXPS       Z2, Z17, Z2
+	VMINPS       Z2, Z18, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z15, Z3, Z3
+	VADDPS       Z16, Z3, Z3
+	VMAXPS       Z3, Z17, Z3
+	VMINPS       Z3, Z18, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z15, Z4, Z4
+	VADDPS       Z16, Z4, Z4
+	VMAXPS       Z4, Z17, Z4
+	VMINPS       Z4, Z18, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z15, Z5, Z5
+	VADDPS       Z16, Z5, Z5
+	VMAXPS       Z5, Z17, Z5
+	VMINPS       Z5, Z18, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z15, Z6, Z6
+	VADDPS       Z16, Z6, Z6
+	VMAXPS       Z6, Z17, Z6
+	VMINPS       Z6, Z18, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z15, Z7, Z7
+	VADDPS       Z16, Z7, Z7
+	VMAXPS       Z7, Z17, Z7
+	VMINPS       Z7, Z18, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z15, Z8, Z8
+	VADDPS       Z16, Z8, Z8
+	VMAXPS       Z8, Z17, Z8
+	VMINPS       Z8, Z18, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z15, Z9, Z9
+	VADDPS       Z16, Z9, Z9
+	VMAXPS       Z9, Z17, Z9
+	VMINPS       Z9, Z18, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z15, Z10, Z10
+	VADDPS       Z16, Z10, Z10
+	VMAXPS       Z10, Z17, Z10
+	VMINPS       Z10, Z18, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z15, Z11, Z11
+	VADDPS       Z16, Z11, Z11
+	VMAXPS       Z11, Z17, Z11
+	VMINPS       Z11, Z18, Z11
+	VMOVAPS      Z11, Z11
+	VMULPS       Z15, Z12, Z12
+	VADDPS       Z16, Z12, Z12
+	VMAXPS       Z12, Z17, Z12
+	VMINPS       Z12, Z18, Z12
+	VMOVAPS      Z12, Z12
+	VMULPS       Z15, Z13, Z13
+	VADDPS       Z16, Z13, Z13
+	VMAXPS       Z13, Z17, Z13
+	VMINPS       Z13, Z18, Z13
+	VMOVAPS      Z13, Z13
+	VMULPS       Z15, Z14, Z14
+	VADDPS       Z16, Z14, Z14
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z18, Z14
+	VMOVAPS      Z14, Z14
+	JMP          done246
+
+skip247:
+	VBROADCASTSS 168(AX), Z15
+	VBROADCASTSS 172(AX), Z16
+	VBROADCASTSS 176(AX), Z17
+	VBROADCASTSS 180(AX), Z18
+	VMULPS       Z15, Z0, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z0, Z0
+	VMULPS       Z15, Z1, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z1, Z1
+	VMULPS       Z15, Z2, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z2, Z2
+	VMULPS       Z15, Z3, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z3, Z3
+	VMULPS       Z15, Z4, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z4, Z4
+	VMULPS       Z15, Z5, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z5, Z5
+	VMULPS       Z15, Z6, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z6, Z6
+	VMULPS       Z15, Z7, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z7, Z7
+	VMULPS       Z15, Z8, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z8, Z8
+	VMULPS       Z15, Z9, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z9, Z9
+	VMULPS       Z15, Z10, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z10, Z10
+	VMULPS       Z15, Z11, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z11, Z11
+	VMULPS       Z15, Z12, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z12, Z12
+	VMULPS       Z15, Z13, Z19
+	VADDPS       Z16, Z19, Z19
+	VMAXPS       Z19, Z17, Z19
+	VMINPS       Z19, Z18, Z19
+	VMULPS       Z19, Z13, Z13
+	VMULPS       Z15, Z14, Z15
+	VADDPS       Z16, Z15, Z15
+	VMAXPS       Z15, Z17, Z15
+	VMINPS       Z15, Z18, Z15
+	VMULPS       Z15, Z14, Z14
+
+done246:
+done244:
+skip243:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, K1, 128(DX)
+	ADDQ    $+5, CX
+	CMPQ    CX, 72(AX)
+	JL      band235
 	VZEROUPPER
 	RET
 
 // func product5x4AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product5x4AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band248:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3210,162 +5368,175 @@ TEXT ·product5x4AVX512(SB), $0-8
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 	CMPQ       136(AX), $+0
-	JE         skip153
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	JE         skip249
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-skip153:
-	CMPQ 88(AX), $+0
-	JE   skip154
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R9
-	MOVQ 56(AX), R10
-	MOVQ 168(AX), R11
-	MOVQ 176(AX), R12
+skip249:
+	CMPQ  88(AX), $+0
+	JE    skip250
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  184(AX), R12
+	MOVQ  192(AX), R13
 
-depth155:
-	VMOVUPS      (R9), Z20
-	VMOVUPS      64(R9), Z21
-	VMOVUPS      128(R9), Z22
-	VMOVUPS      192(R9), Z23
-	PREFETCHT1   (R11)
-	VBROADCASTSS (BX)(CX*4), Z24
+depth251:
+	VMOVUPS      (R10), Z20
+	VMOVUPS      64(R10), Z21
+	VMOVUPS      128(R10), Z22
+	VMOVUPS      192(R10), Z23
+	PREFETCHT1   (R12)
+	VBROADCASTSS (SI)(DX*4), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (SI)(CX*4), Z24
+	VBROADCASTSS (DI)(DX*4), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(CX*4), Z24
+	VBROADCASTSS (R8)(DX*4), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R8)(CX*4), Z24
+	VBROADCASTSS (R9)(DX*4), Z24
 	VFMADD231PS  Z20, Z24, Z12
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (DX)(CX*4), Z24
+	VBROADCASTSS (BX)(DX*4), Z24
 	VFMADD231PS  Z20, Z24, Z16
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R10, R9
-	ADDQ         R12, R11
-	INCQ         CX
-	JNE          depth155
+	ADDQ         R11, R10
+	ADDQ         R13, R12
+	INCQ         DX
+	JNE          depth251
+	MOVQ         R12, 184(AX)
 
-skip154:
-	MOVQ      80(AX), CX
-	SUBQ      $+48, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip250:
+	MOVQ      80(AX), DX
+	SUBQ      $+48, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip156
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z20
+	JE        skip252
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z7, Z7
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z11, Z11
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VADDPS    128(CX), Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z15, Z15
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z16, Z16
-	VADDPS    64(CX), Z17, Z17
-	VADDPS    128(CX), Z18, Z18
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z16, Z16
+	VADDPS    64(DX), Z17, Z17
+	VADDPS    128(DX), Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip156:
+skip252:
 	CMPQ      120(AX), $+0
-	JE        skip157
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z20
-	VMOVUPS   64(CX), Z21
-	VMOVUPS   128(CX), Z22
-	VMOVUPS.Z 192(CX), K1, Z23
+	JE        skip253
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z20
+	VMOVUPS   64(DX), Z21
+	VMOVUPS   128(DX), Z22
+	VMOVUPS.Z 192(DX), K1, Z23
 	VMULPS    Z20, Z0, Z0
 	VMULPS    Z21, Z1, Z1
 	VMULPS    Z22, Z2, Z2
@@ -3387,14 +5558,14 @@ skip156:
 	VMULPS    Z22, Z18, Z18
 	VMULPS    Z23, Z19, Z19
 
-skip157:
+skip253:
 	CMPQ      128(AX), $+0
-	JE        skip158
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z20
-	VMOVUPS   64(CX), Z21
-	VMOVUPS   128(CX), Z22
-	VMOVUPS.Z 192(CX), K1, Z23
+	JE        skip254
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z20
+	VMOVUPS   64(DX), Z21
+	VMOVUPS   128(DX), Z22
+	VMOVUPS.Z 192(DX), K1, Z23
 	VADDPS    Z20, Z0, Z0
 	VADDPS    Z21, Z1, Z1
 	VADDPS    Z22, Z2, Z2
@@ -3416,43 +5587,48 @@ skip157:
 	VADDPS    Z22, Z18, Z18
 	VADDPS    Z23, Z19, Z19
 
-skip158:
+skip254:
 	CMPQ      136(AX), $+0
-	JE        skip159
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z20
+	JE        skip255
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z7, Z7
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z11, Z11
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VADDPS    128(CX), Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z15, Z15
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z16, Z16
-	VADDPS    64(CX), Z17, Z17
-	VADDPS    128(CX), Z18, Z18
-	VMOVUPS.Z 192(CX), K1, Z20
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z16, Z16
+	VADDPS    64(DX), Z17, Z17
+	VADDPS    128(DX), Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip159:
-	CMPB   160(AX), $0x00
-	JE     skip160
+skip255:
+	CMPQ   160(AX), $+0
+	JE     skip256
+	CMPQ   160(AX), $+1
+	JNE    skip258
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VADDPS Z20, Z0, Z0
@@ -3494,147 +5670,387 @@ skip159:
 	VADDPS Z20, Z18, Z18
 	VMAXPS Z19, Z20, Z19
 	VADDPS Z20, Z19, Z19
+	JMP    done257
 
-skip160:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z16, (CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
+skip258:
+	CMPQ         160(AX), $+3
+	JE           skip260
+	VBROADCASTSS 168(AX), Z20
+	VBROADCASTSS 172(AX), Z21
+	VBROADCASTSS 176(AX), Z22
+	VBROADCASTSS 180(AX), Z23
+	VMULPS       Z20, Z0, Z0
+	VADDPS       Z21, Z0, Z0
+	VMAXPS       Z0, Z22, Z0
+	VMINPS       Z0, Z23, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z20, Z1, Z1
+	VADDPS       Z21, Z1, Z1
+	VMAXPS       Z1, Z22, Z1
+	VMINPS       Z1, Z23, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z20, Z2, Z2
+	VADDPS       Z21, Z2, Z2
+	VMAXPS       Z2, Z22, Z2
+	VMINPS       Z2, Z23, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z20, Z3, Z3
+	VADDPS       Z21, Z3, Z3
+	VMAXPS       Z3, Z22, Z3
+	VMINPS       Z3, Z23, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z20, Z4, Z4
+	VADDPS       Z21, Z4, Z4
+	VMAXPS       Z4, Z22, Z4
+	VMINPS       Z4, Z23, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z20, Z5, Z5
+	VADDPS       Z21, Z5, Z5
+	VMAXPS       Z5, Z22, Z5
+	VMINPS       Z5, Z23, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z20, Z6, Z6
+	VADDPS       Z21, Z6, Z6
+	VMAXPS       Z6, Z22, Z6
+	VMINPS       Z6, Z23, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z20, Z7, Z7
+	VADDPS       Z21, Z7, Z7
+	VMAXPS       Z7, Z22, Z7
+	VMINPS       Z7, Z23, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z20, Z8, Z8
+	VADDPS       Z21, Z8, Z8
+	VMAXPS       Z8, Z22, Z8
+	VMINPS       Z8, Z23, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z20, Z9, Z9
+	VADDPS       Z21, Z9, Z9
+	VMAXPS       Z9, Z22, Z9
+	VMINPS       Z9, Z23, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z20, Z10, Z10
+	VADDPS       Z21, Z10, Z10
+	VMAXPS       Z10, Z22, Z10
+	VMINPS       Z10, Z23, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z20, Z11, Z11
+	VADDPS       Z21, Z11, Z11
+	VMAXPS       Z11, Z22, Z11
+	VMINPS       Z11, Z23, Z11
+	VMOVAPS      Z11, Z11
+	VMULPS       Z20, Z12, Z12
+	VADDPS       Z21, Z12, Z12
+	VMAXPS       Z12, Z22, Z12
+	VMINPS       Z12, Z23, Z12
+	VMOVAPS      Z12, Z12
+	VMULPS       Z20, Z13, Z13
+	VADDPS       Z21, Z13, Z13
+	VMAXPS       Z13, Z22, Z13
+	VMINPS       Z13, Z23, Z13
+	VMOVAPS      Z13, Z13
+	VMULPS       Z20, Z14, Z14
+	VADDPS       Z21, Z14, Z14
+	VMAXPS       Z14, Z22, Z14
+	VMINPS       Z14, Z23, Z14
+	VMOVAPS      Z14, Z14
+	VMULPS       Z20, Z15, Z15
+	VADDPS       Z21, Z15, Z15
+	VMAXPS       Z15, Z22, Z15
+	VMINPS       Z15, Z23, Z15
+	VMOVAPS      Z15, Z15
+	VMULPS       Z20, Z16, Z16
+	VADDPS       Z21, Z16, Z16
+	VMAXPS       Z16, Z22, Z16
+	VMINPS       Z16, Z23, Z16
+	VMOVAPS      Z16, Z16
+	VMULPS       Z20, Z17, Z17
+	VADDPS       Z21, Z17, Z17
+	VMAXPS       Z17, Z22, Z17
+	VMINPS       Z17, Z23, Z17
+	VMOVAPS      Z17, Z17
+	VMULPS       Z20, Z18, Z18
+	VADDPS       Z21, Z18, Z18
+	VMAXPS       Z18, Z22, Z18
+	VMINPS       Z18, Z23, Z18
+	VMOVAPS      Z18, Z18
+	VMULPS       Z20, Z19, Z19
+	VADDPS       Z21, Z19, Z19
+	VMAXPS       Z19, Z22, Z19
+	VMINPS       Z19, Z23, Z19
+	VMOVAPS      Z19, Z19
+	JMP          done259
+
+skip260:
+	VBROADCASTSS 168(AX), Z20
+	VBROADCASTSS 172(AX), Z21
+	VBROADCASTSS 176(AX), Z22
+	VBROADCASTSS 180(AX), Z23
+	VMULPS       Z20, Z0, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z0, Z0
+	VMULPS       Z20, Z1, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z1, Z1
+	VMULPS       Z20, Z2, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z2, Z2
+	VMULPS       Z20, Z3, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z3, Z3
+	VMULPS       Z20, Z4, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z4, Z4
+	VMULPS       Z20, Z5, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z5, Z5
+	VMULPS       Z20, Z6, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z6, Z6
+	VMULPS       Z20, Z7, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z7, Z7
+	VMULPS       Z20, Z8, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z8, Z8
+	VMULPS       Z20, Z9, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z9, Z9
+	VMULPS       Z20, Z10, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z10, Z10
+	VMULPS       Z20, Z11, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z11, Z11
+	VMULPS       Z20, Z12, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z12, Z12
+	VMULPS       Z20, Z13, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z13, Z13
+	VMULPS       Z20, Z14, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z14, Z14
+	VMULPS       Z20, Z15, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z15, Z15
+	VMULPS       Z20, Z16, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z16, Z16
+	VMULPS       Z20, Z17, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z17, Z17
+	VMULPS       Z20, Z18, Z24
+	VADDPS       Z21, Z24, Z24
+	VMAXPS       Z24, Z22, Z24
+	VMINPS       Z24, Z23, Z24
+	VMULPS       Z24, Z18, Z18
+	VMULPS       Z20, Z19, Z20
+	VADDPS       Z21, Z20, Z20
+	VMAXPS       Z20, Z22, Z20
+	VMINPS       Z20, Z23, Z20
+	VMULPS       Z20, Z19, Z19
+
+done259:
+done257:
+skip256:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z16, (DX)
+	VMOVUPS Z17, 64(DX)
+	VMOVUPS Z18, 128(DX)
+	VMOVUPS Z19, K1, 192(DX)
+	ADDQ    $+5, CX
+	CMPQ    CX, 72(AX)
+	JL      band248
 	VZEROUPPER
 	RET
 
 // func product6x1AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product6x1AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band261:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
 	CMPQ       136(AX), $+0
-	JE         skip161
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
+	JE         skip262
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
 
-skip161:
-	CMPQ 88(AX), $+0
-	JE   skip162
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R9
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R10
-	MOVQ 56(AX), R11
-	MOVQ 168(AX), R12
-	MOVQ 176(AX), R13
+skip262:
+	CMPQ  88(AX), $+0
+	JE    skip263
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  184(AX), R13
+	MOVQ  192(AX), R14
 
-depth163:
-	VMOVUPS      (R10), Z6
-	PREFETCHT1   (R12)
-	VBROADCASTSS (BX)(CX*4), Z7
+depth264:
+	VMOVUPS      (R11), Z6
+	PREFETCHT1   (R13)
+	VBROADCASTSS (SI)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (SI)(CX*4), Z7
+	VBROADCASTSS (DI)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (DI)(CX*4), Z7
+	VBROADCASTSS (R8)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (R8)(CX*4), Z7
+	VBROADCASTSS (R9)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R9)(CX*4), Z7
+	VBROADCASTSS (R10)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (DX)(CX*4), Z7
+	VBROADCASTSS (BX)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         R11, R10
-	ADDQ         R13, R12
-	INCQ         CX
-	JNE          depth163
+	ADDQ         R12, R11
+	ADDQ         R14, R13
+	INCQ         DX
+	JNE          depth264
+	MOVQ         R13, 184(AX)
 
-skip162:
-	MOVQ      80(AX), CX
-	SUBQ      $+0, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip263:
+	MOVQ      80(AX), DX
+	SUBQ      $+0, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip164
-	MOVQ      96(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	JE        skip265
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z4, Z4
-	ADDQ      104(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      104(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip164:
+skip265:
 	CMPQ      120(AX), $+0
-	JE        skip165
-	MOVQ      120(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	JE        skip266
+	MOVQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VMULPS    Z6, Z0, Z0
 	VMULPS    Z6, Z1, Z1
 	VMULPS    Z6, Z2, Z2
@@ -3642,11 +6058,11 @@ skip164:
 	VMULPS    Z6, Z4, Z4
 	VMULPS    Z6, Z5, Z5
 
-skip165:
+skip266:
 	CMPQ      128(AX), $+0
-	JE        skip166
-	MOVQ      128(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	JE        skip267
+	MOVQ      128(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
 	VADDPS    Z6, Z2, Z2
@@ -3654,31 +6070,36 @@ skip165:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip166:
+skip267:
 	CMPQ      136(AX), $+0
-	JE        skip167
-	MOVQ      136(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	JE        skip268
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z4, Z4
-	ADDQ      144(AX), CX
-	VMOVUPS.Z (CX), K1, Z6
+	ADDQ      144(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip167:
-	CMPB   160(AX), $0x00
-	JE     skip168
+skip268:
+	CMPQ   160(AX), $+0
+	JE     skip269
+	CMPQ   160(AX), $+1
+	JNE    skip271
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -3692,27 +6113,114 @@ skip167:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
+	JMP    done270
 
-skip168:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z1, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, K1, (CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z5, K1, (CX)
+skip271:
+	CMPQ         160(AX), $+3
+	JE           skip273
+	VBROADCASTSS 168(AX), Z6
+	VBROADCASTSS 172(AX), Z7
+	VBROADCASTSS 176(AX), Z8
+	VBROADCASTSS 180(AX), Z9
+	VMULPS       Z6, Z0, Z0
+	VADDPS       Z7, Z0, Z0
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VADDPS       Z7, Z1, Z1
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VADDPS       Z7, Z2, Z2
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z7, Z3, Z3
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z6, Z4, Z4
+	VADDPS       Z7, Z4, Z4
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z7, Z5, Z5
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMOVAPS      Z5, Z5
+	JMP          done272
+
+skip273:
+	VBROADCASTSS 168(AX), Z6
+	VBROADCASTSS 172(AX), Z7
+	VBROADCASTSS 176(AX), Z8
+	VBROADCASTSS 180(AX), Z9
+	VMULPS       Z6, Z0, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z0, Z0
+	VMULPS       Z6, Z1, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z1, Z1
+	VMULPS       Z6, Z2, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z6, Z3, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z6, Z4, Z10
+	VADDPS       Z7, Z10, Z10
+	VMAXPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMULPS       Z10, Z4, Z4
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z6, Z6
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMULPS       Z6, Z5, Z5
+
+done272:
+done270:
+skip269:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z1, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, K1, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z5, K1, (DX)
+	ADDQ    $+6, CX
+	CMPQ    CX, 72(AX)
+	JL      band261
 	VZEROUPPER
 	RET
 
 // func product6x2AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product6x2AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band274:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3725,133 +6233,146 @@ TEXT ·product6x2AVX512(SB), $0-8
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	CMPQ       136(AX), $+0
-	JE         skip169
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
+	JE         skip275
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 
-skip169:
-	CMPQ 88(AX), $+0
-	JE   skip170
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R9
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R10
-	MOVQ 56(AX), R11
-	MOVQ 168(AX), R12
-	MOVQ 176(AX), R13
+skip275:
+	CMPQ  88(AX), $+0
+	JE    skip276
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  184(AX), R13
+	MOVQ  192(AX), R14
 
-depth171:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	PREFETCHT1   (R12)
-	VBROADCASTSS (BX)(CX*4), Z14
+depth277:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	PREFETCHT1   (R13)
+	VBROADCASTSS (SI)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (SI)(CX*4), Z14
+	VBROADCASTSS (DI)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (DI)(CX*4), Z14
+	VBROADCASTSS (R8)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (R8)(CX*4), Z14
+	VBROADCASTSS (R9)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z6
 	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R9)(CX*4), Z14
+	VBROADCASTSS (R10)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (DX)(CX*4), Z14
+	VBROADCASTSS (BX)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         R11, R10
-	ADDQ         R13, R12
-	INCQ         CX
-	JNE          depth171
+	ADDQ         R12, R11
+	ADDQ         R14, R13
+	INCQ         DX
+	JNE          depth277
+	MOVQ         R13, 184(AX)
 
-skip170:
-	MOVQ      80(AX), CX
-	SUBQ      $+16, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip276:
+	MOVQ      80(AX), DX
+	SUBQ      $+16, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip172
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z12
+	JE        skip278
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z10, Z10
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip172:
+skip278:
 	CMPQ      120(AX), $+0
-	JE        skip173
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z12
-	VMOVUPS.Z 64(CX), K1, Z13
+	JE        skip279
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS.Z 64(DX), K1, Z13
 	VMULPS    Z12, Z0, Z0
 	VMULPS    Z13, Z1, Z1
 	VMULPS    Z12, Z2, Z2
@@ -3865,12 +6386,12 @@ skip172:
 	VMULPS    Z12, Z10, Z10
 	VMULPS    Z13, Z11, Z11
 
-skip173:
+skip279:
 	CMPQ      128(AX), $+0
-	JE        skip174
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z12
-	VMOVUPS.Z 64(CX), K1, Z13
+	JE        skip280
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS.Z 64(DX), K1, Z13
 	VADDPS    Z12, Z0, Z0
 	VADDPS    Z13, Z1, Z1
 	VADDPS    Z12, Z2, Z2
@@ -3884,37 +6405,42 @@ skip173:
 	VADDPS    Z12, Z10, Z10
 	VADDPS    Z13, Z11, Z11
 
-skip174:
+skip280:
 	CMPQ      136(AX), $+0
-	JE        skip175
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z12
+	JE        skip281
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z10, Z10
-	VMOVUPS.Z 64(CX), K1, Z12
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip175:
-	CMPB   160(AX), $0x00
-	JE     skip176
+skip281:
+	CMPQ   160(AX), $+0
+	JE     skip282
+	CMPQ   160(AX), $+1
+	JNE    skip284
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -3940,33 +6466,180 @@ skip175:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
+	JMP    done283
 
-skip176:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z2, (CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, K1, 64(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z10, (CX)
-	VMOVUPS Z11, K1, 64(CX)
+skip284:
+	CMPQ         160(AX), $+3
+	JE           skip286
+	VBROADCASTSS 168(AX), Z12
+	VBROADCASTSS 172(AX), Z13
+	VBROADCASTSS 176(AX), Z14
+	VBROADCASTSS 180(AX), Z15
+	VMULPS       Z12, Z0, Z0
+	VADDPS       Z13, Z0, Z0
+	VMAXPS       Z0, Z14, Z0
+	VMINPS       Z0, Z15, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z12, Z1, Z1
+	VADDPS       Z13, Z1, Z1
+	VMAXPS       Z1, Z14, Z1
+	VMINPS       Z1, Z15, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z12, Z2, Z2
+	VADDPS       Z13, Z2, Z2
+	VMAXPS       Z2, Z14, Z2
+	VMINPS       Z2, Z15, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z12, Z3, Z3
+	VADDPS       Z13, Z3, Z3
+	VMAXPS       Z3, Z14, Z3
+	VMINPS       Z3, Z15, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z12, Z4, Z4
+	VADDPS       Z13, Z4, Z4
+	VMAXPS       Z4, Z14, Z4
+	VMINPS       Z4, Z15, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z12, Z5, Z5
+	VADDPS       Z13, Z5, Z5
+	VMAXPS       Z5, Z14, Z5
+	VMINPS       Z5, Z15, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z12, Z6, Z6
+	VADDPS       Z13, Z6, Z6
+	VMAXPS       Z6, Z14, Z6
+	VMINPS       Z6, Z15, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z12, Z7, Z7
+	VADDPS       Z13, Z7, Z7
+	VMAXPS       Z7, Z14, Z7
+	VMINPS       Z7, Z15, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z12, Z8, Z8
+	VADDPS       Z13, Z8, Z8
+	VMAXPS       Z8, Z14, Z8
+	VMINPS       Z8, Z15, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VADDPS       Z13, Z9, Z9
+	VMAXPS       Z9, Z14, Z9
+	VMINPS       Z9, Z15, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VADDPS       Z13, Z10, Z10
+	VMAXPS       Z10, Z14, Z10
+	VMINPS       Z10, Z15, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z13, Z11, Z11
+	VMAXPS       Z11, Z14, Z11
+	VMINPS       Z11, Z15, Z11
+	VMOVAPS      Z11, Z11
+	JMP          done285
+
+skip286:
+	VBROADCASTSS 168(AX), Z12
+	VBROADCASTSS 172(AX), Z13
+	VBROADCASTSS 176(AX), Z14
+	VBROADCASTSS 180(AX), Z15
+	VMULPS       Z12, Z0, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z0, Z0
+	VMULPS       Z12, Z1, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z1, Z1
+	VMULPS       Z12, Z2, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z2, Z2
+	VMULPS       Z12, Z3, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z3, Z3
+	VMULPS       Z12, Z4, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z12, Z5, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z5, Z5
+	VMULPS       Z12, Z6, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z6, Z6
+	VMULPS       Z12, Z7, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z7, Z7
+	VMULPS       Z12, Z8, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z8, Z8
+	VMULPS       Z12, Z9, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z9, Z9
+	VMULPS       Z12, Z10, Z16
+	VADDPS       Z13, Z16, Z16
+	VMAXPS       Z16, Z14, Z16
+	VMINPS       Z16, Z15, Z16
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z12, Z11, Z12
+	VADDPS       Z13, Z12, Z12
+	VMAXPS       Z12, Z14, Z12
+	VMINPS       Z12, Z15, Z12
+	VMULPS       Z12, Z11, Z11
+
+done285:
+done283:
+skip282:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, K1, 64(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z10, (DX)
+	VMOVUPS Z11, K1, 64(DX)
+	ADDQ    $+6, CX
+	CMPQ    CX, 72(AX)
+	JL      band274
 	VZEROUPPER
 	RET
 
 // func product6x3AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product6x3AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band287:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3985,159 +6658,172 @@ TEXT ·product6x3AVX512(SB), $0-8
 	VXORPS     Z15, Z15, Z15
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 	CMPQ       136(AX), $+0
-	JE         skip177
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
+	JE         skip288
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
 
-skip177:
-	CMPQ 88(AX), $+0
-	JE   skip178
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R9
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R10
-	MOVQ 56(AX), R11
-	MOVQ 168(AX), R12
-	MOVQ 176(AX), R13
+skip288:
+	CMPQ  88(AX), $+0
+	JE    skip289
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  184(AX), R13
+	MOVQ  192(AX), R14
 
-depth179:
-	VMOVUPS      (R10), Z18
-	VMOVUPS      64(R10), Z19
-	VMOVUPS      128(R10), Z20
-	PREFETCHT1   (R12)
-	VBROADCASTSS (BX)(CX*4), Z21
+depth290:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	PREFETCHT1   (R13)
+	VBROADCASTSS (SI)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (SI)(CX*4), Z21
+	VBROADCASTSS (DI)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (DI)(CX*4), Z21
+	VBROADCASTSS (R8)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS (R8)(CX*4), Z21
+	VBROADCASTSS (R9)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z9
 	VFMADD231PS  Z19, Z21, Z10
 	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (R9)(CX*4), Z21
+	VBROADCASTSS (R10)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z12
 	VFMADD231PS  Z19, Z21, Z13
 	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (DX)(CX*4), Z21
+	VBROADCASTSS (BX)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         R11, R10
-	ADDQ         R13, R12
-	INCQ         CX
-	JNE          depth179
+	ADDQ         R12, R11
+	ADDQ         R14, R13
+	INCQ         DX
+	JNE          depth290
+	MOVQ         R13, 184(AX)
 
-skip178:
-	MOVQ      80(AX), CX
-	SUBQ      $+32, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip289:
+	MOVQ      80(AX), DX
+	SUBQ      $+32, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip180
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z18
+	JE        skip291
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z2, Z2
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z5, Z5
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z8, Z8
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z9, Z9
-	VADDPS    64(CX), Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z9, Z9
+	VADDPS    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z11, Z11
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z14, Z14
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z15, Z15
-	VADDPS    64(CX), Z16, Z16
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z15, Z15
+	VADDPS    64(DX), Z16, Z16
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip180:
+skip291:
 	CMPQ      120(AX), $+0
-	JE        skip181
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z18
-	VMOVUPS   64(CX), Z19
-	VMOVUPS.Z 128(CX), K1, Z20
+	JE        skip292
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z18
+	VMOVUPS   64(DX), Z19
+	VMOVUPS.Z 128(DX), K1, Z20
 	VMULPS    Z18, Z0, Z0
 	VMULPS    Z19, Z1, Z1
 	VMULPS    Z20, Z2, Z2
@@ -4157,13 +6843,13 @@ skip180:
 	VMULPS    Z19, Z16, Z16
 	VMULPS    Z20, Z17, Z17
 
-skip181:
+skip292:
 	CMPQ      128(AX), $+0
-	JE        skip182
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z18
-	VMOVUPS   64(CX), Z19
-	VMOVUPS.Z 128(CX), K1, Z20
+	JE        skip293
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z18
+	VMOVUPS   64(DX), Z19
+	VMOVUPS.Z 128(DX), K1, Z20
 	VADDPS    Z18, Z0, Z0
 	VADDPS    Z19, Z1, Z1
 	VADDPS    Z20, Z2, Z2
@@ -4183,43 +6869,48 @@ skip181:
 	VADDPS    Z19, Z16, Z16
 	VADDPS    Z20, Z17, Z17
 
-skip182:
+skip293:
 	CMPQ      136(AX), $+0
-	JE        skip183
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z18
+	JE        skip294
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z2, Z2
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z3, Z3
-	VADDPS    64(CX), Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z3, Z3
+	VADDPS    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z5, Z5
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z6, Z6
-	VADDPS    64(CX), Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z6, Z6
+	VADDPS    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z8, Z8
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z9, Z9
-	VADDPS    64(CX), Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z9, Z9
+	VADDPS    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z11, Z11
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z14, Z14
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z15, Z15
-	VADDPS    64(CX), Z16, Z16
-	VMOVUPS.Z 128(CX), K1, Z18
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z15, Z15
+	VADDPS    64(DX), Z16, Z16
+	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip183:
-	CMPB   160(AX), $0x00
-	JE     skip184
+skip294:
+	CMPQ   160(AX), $+0
+	JE     skip295
+	CMPQ   160(AX), $+1
+	JNE    skip297
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VADDPS Z18, Z0, Z0
@@ -4257,39 +6948,246 @@ skip183:
 	VADDPS Z18, Z16, Z16
 	VMAXPS Z17, Z18, Z17
 	VADDPS Z18, Z17, Z17
+	JMP    done296
 
-skip184:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z3, (CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z6, (CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z9, (CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, K1, 128(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z15, (CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, K1, 128(CX)
+skip297:
+	CMPQ         160(AX), $+3
+	JE           skip299
+	VBROADCASTSS 168(AX), Z18
+	VBROADCASTSS 172(AX), Z19
+	VBROADCASTSS 176(AX), Z20
+	VBROADCASTSS 180(AX), Z21
+	VMULPS       Z18, Z0, Z0
+	VADDPS       Z19, Z0, Z0
+	VMAXPS       Z0, Z20, Z0
+	VMINPS       Z0, Z21, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z18, Z1, Z1
+	VADDPS       Z19, Z1, Z1
+	VMAXPS       Z1, Z20, Z1
+	VMINPS       Z1, Z21, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z18, Z2, Z2
+	VADDPS       Z19, Z2, Z2
+	VMAXPS       Z2, Z20, Z2
+	VMINPS       Z2, Z21, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z18, Z3, Z3
+	VADDPS       Z19, Z3, Z3
+	VMAXPS       Z3, Z20, Z3
+	VMINPS       Z3, Z21, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z18, Z4, Z4
+	VADDPS       Z19, Z4, Z4
+	VMAXPS       Z4, Z20, Z4
+	VMINPS       Z4, Z21, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z18, Z5, Z5
+	VADDPS       Z19, Z5, Z5
+	VMAXPS       Z5, Z20, Z5
+	VMINPS       Z5, Z21, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z18, Z6, Z6
+	VADDPS       Z19, Z6, Z6
+	VMAXPS       Z6, Z20, Z6
+	VMINPS       Z6, Z21, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z18, Z7, Z7
+	VADDPS       Z19, Z7, Z7
+	VMAXPS       Z7, Z20, Z7
+	VMINPS       Z7, Z21, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z18, Z8, Z8
+	VADDPS       Z19, Z8, Z8
+	VMAXPS       Z8, Z20, Z8
+	VMINPS       Z8, Z21, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z18, Z9, Z9
+	VADDPS       Z19, Z9, Z9
+	VMAXPS       Z9, Z20, Z9
+	VMINPS       Z9, Z21, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z18, Z10, Z10
+	VADDPS       Z19, Z10, Z10
+	VMAXPS       Z10, Z20, Z10
+	VMINPS       Z10, Z21, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z18, Z11, Z11
+	VADDPS       Z19, Z11, Z11
+	VMAXPS       Z11, Z20, Z11
+	VMINPS       Z11, Z21, Z11
+	VMOVAPS      Z11, Z11
+	VMULPS       Z18, Z12, Z12
+	VADDPS       Z19, Z12, Z12
+	VMAXPS       Z12, Z20, Z12
+	VMINPS       Z12, Z21, Z12
+	VMOVAPS      Z12, Z12
+	VMULPS       Z18, Z13, Z13
+	VADDPS       Z19, Z13, Z13
+	VMAXPS       Z13, Z20, Z13
+	VMINPS       Z13, Z21, Z13
+	VMOVAPS      Z13, Z13
+	VMULPS       Z18, Z14, Z14
+	VADDPS       Z19, Z14, Z14
+	VMAXPS       Z14, Z20, Z14
+	VMINPS       Z14, Z21, Z14
+	VMOVAPS      Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VADDPS       Z19, Z15, Z15
+	VMAXPS       Z15, Z20, Z15
+	VMINPS       Z15, Z21, Z15
+	VMOVAPS      Z15, Z15
+	VMULPS       Z18, Z16, Z16
+	VADDPS       Z19, Z16, Z16
+	VMAXPS       Z16, Z20, Z16
+	VMINPS       Z16, Z21, Z16
+	VMOVAPS      Z16, Z16
+	VMULPS       Z18, Z17, Z17
+	VADDPS       Z19, Z17, Z17
+	VMAXPS       Z17, Z20, Z17
+	VMINPS       Z17, Z21, Z17
+	VMOVAPS      Z17, Z17
+	JMP          done298
+
+skip299:
+	VBROADCASTSS 168(AX), Z18
+	VBROADCASTSS 172(AX), Z19
+	VBROADCASTSS 176(AX), Z20
+	VBROADCASTSS 180(AX), Z21
+	VMULPS       Z18, Z0, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z0, Z0
+	VMULPS       Z18, Z1, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z1, Z1
+	VMULPS       Z18, Z2, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z2, Z2
+	VMULPS       Z18, Z3, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z3, Z3
+	VMULPS       Z18, Z4, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z4, Z4
+	VMULPS       Z18, Z5, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z5, Z5
+	VMULPS       Z18, Z6, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z6, Z6
+	VMULPS       Z18, Z7, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z7, Z7
+	VMULPS       Z18, Z8, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z8, Z8
+	VMULPS       Z18, Z9, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z9, Z9
+	VMULPS       Z18, Z10, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z10, Z10
+	VMULPS       Z18, Z11, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z11, Z11
+	VMULPS       Z18, Z12, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z12, Z12
+	VMULPS       Z18, Z13, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z13, Z13
+	VMULPS       Z18, Z14, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z14, Z14
+	VMULPS       Z18, Z15, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z15, Z15
+	VMULPS       Z18, Z16, Z22
+	VADDPS       Z19, Z22, Z22
+	VMAXPS       Z22, Z20, Z22
+	VMINPS       Z22, Z21, Z22
+	VMULPS       Z22, Z16, Z16
+	VMULPS       Z18, Z17, Z18
+	VADDPS       Z19, Z18, Z18
+	VMAXPS       Z18, Z20, Z18
+	VMINPS       Z18, Z21, Z18
+	VMULPS       Z18, Z17, Z17
+
+done298:
+done296:
+skip295:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z9, (DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, K1, 128(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z15, (DX)
+	VMOVUPS Z16, 64(DX)
+	VMOVUPS Z17, K1, 128(DX)
+	ADDQ    $+6, CX
+	CMPQ    CX, 72(AX)
+	JL      band287
 	VZEROUPPER
 	RET
 
 // func product6x4AVX512(p *Product)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·product6x4AVX512(SB), $0-8
-	MOVQ       p+0(FP), AX
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band300:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4314,185 +7212,198 @@ TEXT ·product6x4AVX512(SB), $0-8
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
-	MOVQ       (AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       8(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 	CMPQ       136(AX), $+0
-	JE         skip185
-	MOVQ       136(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
-	ADDQ       144(AX), CX
-	PREFETCHT0 (CX)
-	PREFETCHT0 64(CX)
-	PREFETCHT0 128(CX)
-	PREFETCHT0 192(CX)
+	JE         skip301
+	MOVQ       CX, DX
+	IMULQ      144(AX), DX
+	MOVQ       136(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       144(AX), DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-skip185:
-	CMPQ 88(AX), $+0
-	JE   skip186
-	MOVQ 88(AX), CX
-	MOVQ 24(AX), DX
-	LEAQ (DX)(CX*4), BX
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), SI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DI
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R8
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), R9
-	ADDQ 32(AX), DX
-	LEAQ (DX)(CX*4), DX
-	NEGQ CX
-	MOVQ 48(AX), R10
-	MOVQ 56(AX), R11
-	MOVQ 168(AX), R12
-	MOVQ 176(AX), R13
+skip301:
+	CMPQ  88(AX), $+0
+	JE    skip302
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  184(AX), R13
+	MOVQ  192(AX), R14
 
-depth187:
-	VMOVUPS      (R10), Z24
-	VMOVUPS      64(R10), Z25
-	VMOVUPS      128(R10), Z26
-	VMOVUPS      192(R10), Z27
-	PREFETCHT1   (R12)
-	VBROADCASTSS (BX)(CX*4), Z28
+depth303:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	PREFETCHT1   (R13)
+	VBROADCASTSS (SI)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (SI)(CX*4), Z28
+	VBROADCASTSS (DI)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (DI)(CX*4), Z28
+	VBROADCASTSS (R8)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R8)(CX*4), Z28
+	VBROADCASTSS (R9)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R9)(CX*4), Z28
+	VBROADCASTSS (R10)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (DX)(CX*4), Z28
+	VBROADCASTSS (BX)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, R10
-	ADDQ         R13, R12
-	INCQ         CX
-	JNE          depth187
+	ADDQ         R12, R11
+	ADDQ         R14, R13
+	INCQ         DX
+	JNE          depth303
+	MOVQ         R13, 184(AX)
 
-skip186:
-	MOVQ      80(AX), CX
-	SUBQ      $+48, CX
-	MOVL      $0x0000ffff, DX
-	BZHIL     CX, DX, DX
-	KMOVW     DX, K1
+skip302:
+	MOVQ      80(AX), DX
+	SUBQ      $+48, DX
+	MOVL      $0x0000ffff, BX
+	BZHIL     DX, BX, BX
+	KMOVW     BX, K1
 	CMPQ      96(AX), $+0
-	JE        skip188
-	MOVQ      96(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z24
+	JE        skip304
+	MOVQ      CX, DX
+	IMULQ     104(AX), DX
+	MOVQ      96(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z3, Z3
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z7, Z7
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z11, Z11
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VADDPS    128(CX), Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z15, Z15
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z16, Z16
-	VADDPS    64(CX), Z17, Z17
-	VADDPS    128(CX), Z18, Z18
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z16, Z16
+	VADDPS    64(DX), Z17, Z17
+	VADDPS    128(DX), Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z19, Z19
-	ADDQ      104(AX), CX
-	VADDPS    (CX), Z20, Z20
-	VADDPS    64(CX), Z21, Z21
-	VADDPS    128(CX), Z22, Z22
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      104(AX), DX
+	VADDPS    (DX), Z20, Z20
+	VADDPS    64(DX), Z21, Z21
+	VADDPS    128(DX), Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip188:
+skip304:
 	CMPQ      120(AX), $+0
-	JE        skip189
-	MOVQ      120(AX), CX
-	VMOVUPS   (CX), Z24
-	VMOVUPS   64(CX), Z25
-	VMOVUPS   128(CX), Z26
-	VMOVUPS.Z 192(CX), K1, Z27
+	JE        skip305
+	MOVQ      120(AX), DX
+	VMOVUPS   (DX), Z24
+	VMOVUPS   64(DX), Z25
+	VMOVUPS   128(DX), Z26
+	VMOVUPS.Z 192(DX), K1, Z27
 	VMULPS    Z24, Z0, Z0
 	VMULPS    Z25, Z1, Z1
 	VMULPS    Z26, Z2, Z2
@@ -4518,14 +7429,14 @@ skip188:
 	VMULPS    Z26, Z22, Z22
 	VMULPS    Z27, Z23, Z23
 
-skip189:
+skip305:
 	CMPQ      128(AX), $+0
-	JE        skip190
-	MOVQ      128(AX), CX
-	VMOVUPS   (CX), Z24
-	VMOVUPS   64(CX), Z25
-	VMOVUPS   128(CX), Z26
-	VMOVUPS.Z 192(CX), K1, Z27
+	JE        skip306
+	MOVQ      128(AX), DX
+	VMOVUPS   (DX), Z24
+	VMOVUPS   64(DX), Z25
+	VMOVUPS   128(DX), Z26
+	VMOVUPS.Z 192(DX), K1, Z27
 	VADDPS    Z24, Z0, Z0
 	VADDPS    Z25, Z1, Z1
 	VADDPS    Z26, Z2, Z2
@@ -4551,49 +7462,54 @@ skip189:
 	VADDPS    Z26, Z22, Z22
 	VADDPS    Z27, Z23, Z23
 
-skip190:
+skip306:
 	CMPQ      136(AX), $+0
-	JE        skip191
-	MOVQ      136(AX), CX
-	VADDPS    (CX), Z0, Z0
-	VADDPS    64(CX), Z1, Z1
-	VADDPS    128(CX), Z2, Z2
-	VMOVUPS.Z 192(CX), K1, Z24
+	JE        skip307
+	MOVQ      CX, DX
+	IMULQ     144(AX), DX
+	MOVQ      136(AX), BX
+	ADDQ      BX, DX
+	VADDPS    (DX), Z0, Z0
+	VADDPS    64(DX), Z1, Z1
+	VADDPS    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z3, Z3
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z4, Z4
-	VADDPS    64(CX), Z5, Z5
-	VADDPS    128(CX), Z6, Z6
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z4, Z4
+	VADDPS    64(DX), Z5, Z5
+	VADDPS    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z7, Z7
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z8, Z8
-	VADDPS    64(CX), Z9, Z9
-	VADDPS    128(CX), Z10, Z10
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z8, Z8
+	VADDPS    64(DX), Z9, Z9
+	VADDPS    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z11, Z11
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z12, Z12
-	VADDPS    64(CX), Z13, Z13
-	VADDPS    128(CX), Z14, Z14
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z12, Z12
+	VADDPS    64(DX), Z13, Z13
+	VADDPS    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z15, Z15
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z16, Z16
-	VADDPS    64(CX), Z17, Z17
-	VADDPS    128(CX), Z18, Z18
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z16, Z16
+	VADDPS    64(DX), Z17, Z17
+	VADDPS    128(DX), Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z19, Z19
-	ADDQ      144(AX), CX
-	VADDPS    (CX), Z20, Z20
-	VADDPS    64(CX), Z21, Z21
-	VADDPS    128(CX), Z22, Z22
-	VMOVUPS.Z 192(CX), K1, Z24
+	ADDQ      144(AX), DX
+	VADDPS    (DX), Z20, Z20
+	VADDPS    64(DX), Z21, Z21
+	VADDPS    128(DX), Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip191:
-	CMPB   160(AX), $0x00
-	JE     skip192
+skip307:
+	CMPQ   160(AX), $+0
+	JE     skip308
+	CMPQ   160(AX), $+1
+	JNE    skip310
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VADDPS Z24, Z0, Z0
@@ -4643,38 +7559,302 @@ skip191:
 	VADDPS Z24, Z22, Z22
 	VMAXPS Z23, Z24, Z23
 	VADDPS Z24, Z23, Z23
+	JMP    done309
 
-skip192:
-	MOVQ    (AX), CX
-	VMOVUPS Z0, (CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z4, (CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z8, (CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z12, (CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z16, (CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, K1, 192(CX)
-	ADDQ    8(AX), CX
-	VMOVUPS Z20, (CX)
-	VMOVUPS Z21, 64(CX)
-	VMOVUPS Z22, 128(CX)
-	VMOVUPS Z23, K1, 192(CX)
+skip310:
+	CMPQ         160(AX), $+3
+	JE           skip312
+	VBROADCASTSS 168(AX), Z24
+	VBROADCASTSS 172(AX), Z25
+	VBROADCASTSS 176(AX), Z26
+	VBROADCASTSS 180(AX), Z27
+	VMULPS       Z24, Z0, Z0
+	VADDPS       Z25, Z0, Z0
+	VMAXPS       Z0, Z26, Z0
+	VMINPS       Z0, Z27, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z24, Z1, Z1
+	VADDPS       Z25, Z1, Z1
+	VMAXPS       Z1, Z26, Z1
+	VMINPS       Z1, Z27, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z24, Z2, Z2
+	VADDPS       Z25, Z2, Z2
+	VMAXPS       Z2, Z26, Z2
+	VMINPS       Z2, Z27, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z24, Z3, Z3
+	VADDPS       Z25, Z3, Z3
+	VMAXPS       Z3, Z26, Z3
+	VMINPS       Z3, Z27, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z24, Z4, Z4
+	VADDPS       Z25, Z4, Z4
+	VMAXPS       Z4, Z26, Z4
+	VMINPS       Z4, Z27, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z24, Z5, Z5
+	VADDPS       Z25, Z5, Z5
+	VMAXPS       Z5, Z26, Z5
+	VMINPS       Z5, Z27, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z24, Z6, Z6
+	VADDPS       Z25, Z6, Z6
+	VMAXPS       Z6, Z26, Z6
+	VMINPS       Z6, Z27, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z24, Z7, Z7
+	VADDPS       Z25, Z7, Z7
+	VMAXPS       Z7, Z26, Z7
+	VMINPS       Z7, Z27, Z7
+	VMOVAPS      Z7, Z7
+	VMULPS       Z24, Z8, Z8
+	VADDPS       Z25, Z8, Z8
+	VMAXPS       Z8, Z26, Z8
+	VMINPS       Z8, Z27, Z8
+	VMOVAPS      Z8, Z8
+	VMULPS       Z24, Z9, Z9
+	VADDPS       Z25, Z9, Z9
+	VMAXPS       Z9, Z26, Z9
+	VMINPS       Z9, Z27, Z9
+	VMOVAPS      Z9, Z9
+	VMULPS       Z24, Z10, Z10
+	VADDPS       Z25, Z10, Z10
+	VMAXPS       Z10, Z26, Z10
+	VMINPS       Z10, Z27, Z10
+	VMOVAPS      Z10, Z10
+	VMULPS       Z24, Z11, Z11
+	VADDPS       Z25, Z11, Z11
+	VMAXPS       Z11, Z26, Z11
+	VMINPS       Z11, Z27, Z11
+	VMOVAPS      Z11, Z11
+	VMULPS       Z24, Z12, Z12
+	VADDPS       Z25, Z12, Z12
+	VMAXPS       Z12, Z26, Z12
+	VMINPS       Z12, Z27, Z12
+	VMOVAPS      Z12, Z12
+	VMULPS       Z24, Z13, Z13
+	VADDPS       Z25, Z13, Z13
+	VMAXPS       Z13, Z26, Z13
+	VMINPS       Z13, Z27, Z13
+	VMOVAPS      Z13, Z13
+	VMULPS       Z24, Z14, Z14
+	VADDPS       Z25, Z14, Z14
+	VMAXPS       Z14, Z26, Z14
+	VMINPS       Z14, Z27, Z14
+	VMOVAPS      Z14, Z14
+	VMULPS       Z24, Z15, Z15
+	VADDPS       Z25, Z15, Z15
+	VMAXPS       Z15, Z26, Z15
+	VMINPS       Z15, Z27, Z15
+	VMOVAPS      Z15, Z15
+	VMULPS       Z24, Z16, Z16
+	VADDPS       Z25, Z16, Z16
+	VMAXPS       Z16, Z26, Z16
+	VMINPS       Z16, Z27, Z16
+	VMOVAPS      Z16, Z16
+	VMULPS       Z24, Z17, Z17
+	VADDPS       Z25, Z17, Z17
+	VMAXPS       Z17, Z26, Z17
+	VMINPS       Z17, Z27, Z17
+	VMOVAPS      Z17, Z17
+	VMULPS       Z24, Z18, Z18
+	VADDPS       Z25, Z18, Z18
+	VMAXPS       Z18, Z26, Z18
+	VMINPS       Z18, Z27, Z18
+	VMOVAPS      Z18, Z18
+	VMULPS       Z24, Z19, Z19
+	VADDPS       Z25, Z19, Z19
+	VMAXPS       Z19, Z26, Z19
+	VMINPS       Z19, Z27, Z19
+	VMOVAPS      Z19, Z19
+	VMULPS       Z24, Z20, Z20
+	VADDPS       Z25, Z20, Z20
+	VMAXPS       Z20, Z26, Z20
+	VMINPS       Z20, Z27, Z20
+	VMOVAPS      Z20, Z20
+	VMULPS       Z24, Z21, Z21
+	VADDPS       Z25, Z21, Z21
+	VMAXPS       Z21, Z26, Z21
+	VMINPS       Z21, Z27, Z21
+	VMOVAPS      Z21, Z21
+	VMULPS       Z24, Z22, Z22
+	VADDPS       Z25, Z22, Z22
+	VMAXPS       Z22, Z26, Z22
+	VMINPS       Z22, Z27, Z22
+	VMOVAPS      Z22, Z22
+	VMULPS       Z24, Z23, Z23
+	VADDPS       Z25, Z23, Z23
+	VMAXPS       Z23, Z26, Z23
+	VMINPS       Z23, Z27, Z23
+	VMOVAPS      Z23, Z23
+	JMP          done311
+
+skip312:
+	VBROADCASTSS 168(AX), Z24
+	VBROADCASTSS 172(AX), Z25
+	VBROADCASTSS 176(AX), Z26
+	VBROADCASTSS 180(AX), Z27
+	VMULPS       Z24, Z0, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z0, Z0
+	VMULPS       Z24, Z1, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z1, Z1
+	VMULPS       Z24, Z2, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z2, Z2
+	VMULPS       Z24, Z3, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z3, Z3
+	VMULPS       Z24, Z4, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z4, Z4
+	VMULPS       Z24, Z5, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z5, Z5
+	VMULPS       Z24, Z6, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z6, Z6
+	VMULPS       Z24, Z7, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z7, Z7
+	VMULPS       Z24, Z8, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z8, Z8
+	VMULPS       Z24, Z9, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z9, Z9
+	VMULPS       Z24, Z10, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z10, Z10
+	VMULPS       Z24, Z11, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z11, Z11
+	VMULPS       Z24, Z12, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z12, Z12
+	VMULPS       Z24, Z13, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z13, Z13
+	VMULPS       Z24, Z14, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z14, Z14
+	VMULPS       Z24, Z15, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z15, Z15
+	VMULPS       Z24, Z16, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z16, Z16
+	VMULPS       Z24, Z17, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z17, Z17
+	VMULPS       Z24, Z18, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z18, Z18
+	VMULPS       Z24, Z19, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z19, Z19
+	VMULPS       Z24, Z20, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z20, Z20
+	VMULPS       Z24, Z21, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z21, Z21
+	VMULPS       Z24, Z22, Z28
+	VADDPS       Z25, Z28, Z28
+	VMAXPS       Z28, Z26, Z28
+	VMINPS       Z28, Z27, Z28
+	VMULPS       Z28, Z22, Z22
+	VMULPS       Z24, Z23, Z24
+	VADDPS       Z25, Z24, Z24
+	VMAXPS       Z24, Z26, Z24
+	VMINPS       Z24, Z27, Z24
+	VMULPS       Z24, Z23, Z23
+
+done311:
+done309:
+skip308:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z12, (DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z16, (DX)
+	VMOVUPS Z17, 64(DX)
+	VMOVUPS Z18, 128(DX)
+	VMOVUPS Z19, K1, 192(DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Z20, (DX)
+	VMOVUPS Z21, 64(DX)
+	VMOVUPS Z22, 128(DX)
+	VMOVUPS Z23, K1, 192(DX)
+	ADDQ    $+6, CX
+	CMPQ    CX, 72(AX)
+	JL      band300
 	VZEROUPPER
 	RET
 
@@ -4682,20 +7862,20 @@ skip192:
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·filterAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
+	XORQ CX, CX
 	MOVQ 24(AX), DX
 	MOVQ 32(AX), BX
 	MOVQ 80(AX), SI
 	CMPQ SI, $+4
-	JL   skip194
+	JL   skip314
 
-loop193:
+loop313:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip196
+	JL   skip316
 
-loop195:
+loop315:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4711,9 +7891,9 @@ loop195:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip198
+	JL     skip318
 
-loop197:
+loop317:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z8
 	VMOVUPS     64(R11)(R13*1), Z9
@@ -4731,32 +7911,208 @@ loop197:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop197
+	JGE         loop317
 
-skip198:
+skip318:
+	CMPQ    96(AX), $+0
+	JE      skip319
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMULPS  Z8, Z0, Z0
+	VMULPS  Z9, Z1, Z1
+	VMULPS  Z8, Z2, Z2
+	VMULPS  Z9, Z3, Z3
+	VMULPS  Z8, Z4, Z4
+	VMULPS  Z9, Z5, Z5
+	VMULPS  Z8, Z6, Z6
+	VMULPS  Z9, Z7, Z7
+
+skip319:
+	CMPQ    104(AX), $+0
+	JE      skip320
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VADDPS  Z8, Z0, Z0
+	VADDPS  Z9, Z1, Z1
+	VADDPS  Z8, Z2, Z2
+	VADDPS  Z9, Z3, Z3
+	VADDPS  Z8, Z4, Z4
+	VADDPS  Z9, Z5, Z5
+	VADDPS  Z8, Z6, Z6
+	VADDPS  Z9, Z7, Z7
+
+skip320:
+	CMPQ   112(AX), $+0
+	JE     skip321
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	ADDQ   120(AX), R9
+	VADDPS (R9), Z2, Z2
+	VADDPS 64(R9), Z3, Z3
+	ADDQ   120(AX), R9
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
+	ADDQ   120(AX), R9
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+
+skip321:
+	CMPQ   136(AX), $+0
+	JE     skip322
+	CMPQ   136(AX), $+1
+	JNE    skip324
+	VXORPS Z8, Z8, Z8
+	VMAXPS Z0, Z8, Z0
+	VADDPS Z8, Z0, Z0
+	VMAXPS Z1, Z8, Z1
+	VADDPS Z8, Z1, Z1
+	VMAXPS Z2, Z8, Z2
+	VADDPS Z8, Z2, Z2
+	VMAXPS Z3, Z8, Z3
+	VADDPS Z8, Z3, Z3
+	VMAXPS Z4, Z8, Z4
+	VADDPS Z8, Z4, Z4
+	VMAXPS Z5, Z8, Z5
+	VADDPS Z8, Z5, Z5
+	VMAXPS Z6, Z8, Z6
+	VADDPS Z8, Z6, Z6
+	VMAXPS Z7, Z8, Z7
+	VADDPS Z8, Z7, Z7
+	JMP    done323
+
+skip324:
+	CMPQ         136(AX), $+3
+	JE           skip326
+	VBROADCASTSS 144(AX), Z8
+	VBROADCASTSS 148(AX), Z9
+	VBROADCASTSS 152(AX), Z10
+	VBROADCASTSS 156(AX), Z11
+	VMULPS       Z8, Z0, Z0
+	VADDPS       Z9, Z0, Z0
+	VMAXPS       Z0, Z10, Z0
+	VMINPS       Z0, Z11, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VADDPS       Z9, Z1, Z1
+	VMAXPS       Z1, Z10, Z1
+	VMINPS       Z1, Z11, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z9, Z2, Z2
+	VMAXPS       Z2, Z10, Z2
+	VMINPS       Z2, Z11, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VADDPS       Z9, Z3, Z3
+	VMAXPS       Z3, Z10, Z3
+	VMINPS       Z3, Z11, Z3
+	VMOVAPS      Z3, Z3
+	VMULPS       Z8, Z4, Z4
+	VADDPS       Z9, Z4, Z4
+	VMAXPS       Z4, Z10, Z4
+	VMINPS       Z4, Z11, Z4
+	VMOVAPS      Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z9, Z5, Z5
+	VMAXPS       Z5, Z10, Z5
+	VMINPS       Z5, Z11, Z5
+	VMOVAPS      Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VADDPS       Z9, Z6, Z6
+	VMAXPS       Z6, Z10, Z6
+	VMINPS       Z6, Z11, Z6
+	VMOVAPS      Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z9, Z7, Z7
+	VMAXPS       Z7, Z10, Z7
+	VMINPS       Z7, Z11, Z7
+	VMOVAPS      Z7, Z7
+	JMP          done325
+
+skip326:
+	VBROADCASTSS 144(AX), Z8
+	VBROADCASTSS 148(AX), Z9
+	VBROADCASTSS 152(AX), Z10
+	VBROADCASTSS 156(AX), Z11
+	VMULPS       Z8, Z0, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z8, Z1, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z1, Z1
+	VMULPS       Z8, Z2, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z2, Z2
+	VMULPS       Z8, Z3, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z3, Z3
+	VMULPS       Z8, Z4, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z4, Z4
+	VMULPS       Z8, Z5, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z5, Z5
+	VMULPS       Z8, Z6, Z12
+	VADDPS       Z9, Z12, Z12
+	VMAXPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMULPS       Z12, Z6, Z6
+	VMULPS       Z8, Z7, Z8
+	VADDPS       Z9, Z8, Z8
+	VMAXPS       Z8, Z10, Z8
+	VMINPS       Z8, Z11, Z8
+	VMULPS       Z8, Z7, Z7
+
+done325:
+done323:
+skip322:
 	MOVQ    CX, R9
-	VMOVUPS Z0, (R9)(R8*1)
-	VMOVUPS Z1, 64(R9)(R8*1)
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Z2, (R9)(R8*1)
-	VMOVUPS Z3, 64(R9)(R8*1)
+	VMOVUPS Z2, (R9)
+	VMOVUPS Z3, 64(R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Z4, (R9)(R8*1)
-	VMOVUPS Z5, 64(R9)(R8*1)
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Z6, (R9)(R8*1)
-	VMOVUPS Z7, 64(R9)(R8*1)
-	ADDQ    8(AX), R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop195
+	JGE     loop315
 
-skip196:
+skip316:
 	CMPQ DI, $+16
-	JL   skip200
+	JL   skip328
 
-loop199:
+loop327:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4768,9 +8124,9 @@ loop199:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip202
+	JL     skip330
 
-loop201:
+loop329:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	MOVQ        (R9), R13
@@ -4783,26 +8139,140 @@ loop201:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop201
+	JGE         loop329
 
-skip202:
+skip330:
+	CMPQ    96(AX), $+0
+	JE      skip331
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z4
+	VMULPS  Z4, Z0, Z0
+	VMULPS  Z4, Z1, Z1
+	VMULPS  Z4, Z2, Z2
+	VMULPS  Z4, Z3, Z3
+
+skip331:
+	CMPQ    104(AX), $+0
+	JE      skip332
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z4
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z4, Z1, Z1
+	VADDPS  Z4, Z2, Z2
+	VADDPS  Z4, Z3, Z3
+
+skip332:
+	CMPQ   112(AX), $+0
+	JE     skip333
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Z0, Z0
+	ADDQ   120(AX), R9
+	VADDPS (R9), Z1, Z1
+	ADDQ   120(AX), R9
+	VADDPS (R9), Z2, Z2
+	ADDQ   120(AX), R9
+	VADDPS (R9), Z3, Z3
+
+skip333:
+	CMPQ   136(AX), $+0
+	JE     skip334
+	CMPQ   136(AX), $+1
+	JNE    skip336
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VADDPS Z4, Z0, Z0
+	VMAXPS Z1, Z4, Z1
+	VADDPS Z4, Z1, Z1
+	VMAXPS Z2, Z4, Z2
+	VADDPS Z4, Z2, Z2
+	VMAXPS Z3, Z4, Z3
+	VADDPS Z4, Z3, Z3
+	JMP    done335
+
+skip336:
+	CMPQ         136(AX), $+3
+	JE           skip338
+	VBROADCASTSS 144(AX), Z4
+	VBROADCASTSS 148(AX), Z5
+	VBROADCASTSS 152(AX), Z6
+	VBROADCASTSS 156(AX), Z7
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMAXPS       Z0, Z6, Z0
+	VMINPS       Z0, Z7, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VMAXPS       Z1, Z6, Z1
+	VMINPS       Z1, Z7, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMAXPS       Z2, Z6, Z2
+	VMINPS       Z2, Z7, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMAXPS       Z3, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VMOVAPS      Z3, Z3
+	JMP          done337
+
+skip338:
+	VBROADCASTSS 144(AX), Z4
+	VBROADCASTSS 148(AX), Z5
+	VBROADCASTSS 152(AX), Z6
+	VBROADCASTSS 156(AX), Z7
+	VMULPS       Z4, Z0, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z4, Z1, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z4, Z2, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z4, Z7, Z4
+	VMULPS       Z4, Z3, Z3
+
+done337:
+done335:
+skip334:
 	MOVQ    CX, R9
-	VMOVUPS Z0, (R9)(R8*1)
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Z0, (R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Z1, (R9)(R8*1)
+	VMOVUPS Z1, (R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Z2, (R9)(R8*1)
+	VMOVUPS Z2, (R9)
 	ADDQ    8(AX), R9
-	VMOVUPS Z3, (R9)(R8*1)
-	ADDQ    8(AX), R9
+	VMOVUPS Z3, (R9)
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop199
+	JGE     loop327
 
-skip200:
+skip328:
 	CMPQ   DI, $+0
-	JE     skip203
+	JE     skip339
 	MOVL   $0x0000ffff, R9
 	BZHIL  DI, R9, R9
 	KMOVW  R9, K1
@@ -4817,9 +8287,9 @@ skip200:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip205
+	JL     skip341
 
-loop204:
+loop340:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z4
 	MOVQ        (DI), R12
@@ -4836,43 +8306,155 @@ loop204:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop204
+	JGE         loop340
 
-skip205:
+skip341:
+	CMPQ      96(AX), $+0
+	JE        skip342
+	MOVQ      96(AX), DI
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z4
+	VMULPS    Z4, Z0, Z0
+	VMULPS    Z4, Z1, Z1
+	VMULPS    Z4, Z2, Z2
+	VMULPS    Z4, Z3, Z3
+
+skip342:
+	CMPQ      104(AX), $+0
+	JE        skip343
+	MOVQ      104(AX), DI
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	VADDPS    Z4, Z1, Z1
+	VADDPS    Z4, Z2, Z2
+	VADDPS    Z4, Z3, Z3
+
+skip343:
+	CMPQ      112(AX), $+0
+	JE        skip344
+	MOVQ      CX, DI
+	IMULQ     120(AX), DI
+	MOVQ      112(AX), R9
+	ADDQ      R8, R9
+	ADDQ      R9, DI
+	VMOVUPS.Z (DI), K1, Z4
+	VADDPS    Z4, Z0, Z0
+	ADDQ      120(AX), DI
+	VMOVUPS.Z (DI), K1, Z4
+	VADDPS    Z4, Z1, Z1
+	ADDQ      120(AX), DI
+	VMOVUPS.Z (DI), K1, Z4
+	VADDPS    Z4, Z2, Z2
+	ADDQ      120(AX), DI
+	VMOVUPS.Z (DI), K1, Z4
+	VADDPS    Z4, Z3, Z3
+
+skip344:
+	CMPQ   136(AX), $+0
+	JE     skip345
+	CMPQ   136(AX), $+1
+	JNE    skip347
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VADDPS Z4, Z0, Z0
+	VMAXPS Z1, Z4, Z1
+	VADDPS Z4, Z1, Z1
+	VMAXPS Z2, Z4, Z2
+	VADDPS Z4, Z2, Z2
+	VMAXPS Z3, Z4, Z3
+	VADDPS Z4, Z3, Z3
+	JMP    done346
+
+skip347:
+	CMPQ         136(AX), $+3
+	JE           skip349
+	VBROADCASTSS 144(AX), Z4
+	VBROADCASTSS 148(AX), Z5
+	VBROADCASTSS 152(AX), Z6
+	VBROADCASTSS 156(AX), Z7
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMAXPS       Z0, Z6, Z0
+	VMINPS       Z0, Z7, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VMAXPS       Z1, Z6, Z1
+	VMINPS       Z1, Z7, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMAXPS       Z2, Z6, Z2
+	VMINPS       Z2, Z7, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMAXPS       Z3, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VMOVAPS      Z3, Z3
+	JMP          done348
+
+skip349:
+	VBROADCASTSS 144(AX), Z4
+	VBROADCASTSS 148(AX), Z5
+	VBROADCASTSS 152(AX), Z6
+	VBROADCASTSS 156(AX), Z7
+	VMULPS       Z4, Z0, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z4, Z1, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z4, Z2, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z4, Z7, Z4
+	VMULPS       Z4, Z3, Z3
+
+done348:
+done346:
+skip345:
 	MOVQ    CX, DI
-	VMOVUPS Z0, K1, (DI)(R8*1)
+	IMULQ   8(AX), DI
+	MOVQ    (AX), R9
+	ADDQ    R8, R9
+	ADDQ    R9, DI
+	VMOVUPS Z0, K1, (DI)
 	ADDQ    8(AX), DI
-	VMOVUPS Z1, K1, (DI)(R8*1)
+	VMOVUPS Z1, K1, (DI)
 	ADDQ    8(AX), DI
-	VMOVUPS Z2, K1, (DI)(R8*1)
+	VMOVUPS Z2, K1, (DI)
 	ADDQ    8(AX), DI
-	VMOVUPS Z3, K1, (DI)(R8*1)
-	ADDQ    8(AX), DI
+	VMOVUPS Z3, K1, (DI)
 
-skip203:
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
+skip339:
+	ADDQ $+4, CX
+	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
 	CMPQ SI, $+4
-	JGE  loop193
+	JGE  loop313
 
-skip194:
+skip314:
 	CMPQ SI, $+1
-	JL   skip207
+	JL   skip351
 
-loop206:
+loop350:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip209
+	JL   skip353
 
-loop208:
+loop352:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4884,9 +8466,9 @@ loop208:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip211
+	JL     skip355
 
-loop210:
+loop354:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	VMOVUPS     64(R11)(R13*1), Z5
@@ -4901,25 +8483,142 @@ loop210:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop210
+	JGE         loop354
 
-skip211:
+skip355:
+	CMPQ    96(AX), $+0
+	JE      skip356
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	VMULPS  Z4, Z0, Z0
+	VMULPS  Z5, Z1, Z1
+	VMULPS  Z6, Z2, Z2
+	VMULPS  Z7, Z3, Z3
+
+skip356:
+	CMPQ    104(AX), $+0
+	JE      skip357
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
+
+skip357:
+	CMPQ   112(AX), $+0
+	JE     skip358
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+
+skip358:
+	CMPQ   136(AX), $+0
+	JE     skip359
+	CMPQ   136(AX), $+1
+	JNE    skip361
+	VXORPS Z4, Z4, Z4
+	VMAXPS Z0, Z4, Z0
+	VADDPS Z4, Z0, Z0
+	VMAXPS Z1, Z4, Z1
+	VADDPS Z4, Z1, Z1
+	VMAXPS Z2, Z4, Z2
+	VADDPS Z4, Z2, Z2
+	VMAXPS Z3, Z4, Z3
+	VADDPS Z4, Z3, Z3
+	JMP    done360
+
+skip361:
+	CMPQ         136(AX), $+3
+	JE           skip363
+	VBROADCASTSS 144(AX), Z4
+	VBROADCASTSS 148(AX), Z5
+	VBROADCASTSS 152(AX), Z6
+	VBROADCASTSS 156(AX), Z7
+	VMULPS       Z4, Z0, Z0
+	VADDPS       Z5, Z0, Z0
+	VMAXPS       Z0, Z6, Z0
+	VMINPS       Z0, Z7, Z0
+	VMOVAPS      Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z5, Z1, Z1
+	VMAXPS       Z1, Z6, Z1
+	VMINPS       Z1, Z7, Z1
+	VMOVAPS      Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VADDPS       Z5, Z2, Z2
+	VMAXPS       Z2, Z6, Z2
+	VMINPS       Z2, Z7, Z2
+	VMOVAPS      Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VMAXPS       Z3, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VMOVAPS      Z3, Z3
+	JMP          done362
+
+skip363:
+	VBROADCASTSS 144(AX), Z4
+	VBROADCASTSS 148(AX), Z5
+	VBROADCASTSS 152(AX), Z6
+	VBROADCASTSS 156(AX), Z7
+	VMULPS       Z4, Z0, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z4, Z1, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z4, Z2, Z8
+	VADDPS       Z5, Z8, Z8
+	VMAXPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z4, Z4
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z4, Z7, Z4
+	VMULPS       Z4, Z3, Z3
+
+done362:
+done360:
+skip359:
 	MOVQ    CX, R9
-	VMOVUPS Z0, (R9)(R8*1)
-	VMOVUPS Z1, 64(R9)(R8*1)
-	VMOVUPS Z2, 128(R9)(R8*1)
-	VMOVUPS Z3, 192(R9)(R8*1)
-	ADDQ    8(AX), R9
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop208
+	JGE     loop352
 
-skip209:
+skip353:
 	CMPQ DI, $+16
-	JL   skip213
+	JL   skip365
 
-loop212:
+loop364:
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), R9
 	MOVQ   DX, R10
@@ -4928,9 +8627,9 @@ loop212:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip215
+	JL     skip367
 
-loop214:
+loop366:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z1
 	MOVQ        (R9), R13
@@ -4939,20 +8638,86 @@ loop214:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop214
+	JGE         loop366
 
-skip215:
+skip367:
+	CMPQ    96(AX), $+0
+	JE      skip368
+	MOVQ    96(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z1
+	VMULPS  Z1, Z0, Z0
+
+skip368:
+	CMPQ    104(AX), $+0
+	JE      skip369
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z1
+	VADDPS  Z1, Z0, Z0
+
+skip369:
+	CMPQ   112(AX), $+0
+	JE     skip370
+	MOVQ   CX, R9
+	IMULQ  120(AX), R9
+	MOVQ   112(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Z0, Z0
+
+skip370:
+	CMPQ   136(AX), $+0
+	JE     skip371
+	CMPQ   136(AX), $+1
+	JNE    skip373
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
+	VADDPS Z1, Z0, Z0
+	JMP    done372
+
+skip373:
+	CMPQ         136(AX), $+3
+	JE           skip375
+	VBROADCASTSS 144(AX), Z1
+	VBROADCASTSS 148(AX), Z2
+	VBROADCASTSS 152(AX), Z3
+	VBROADCASTSS 156(AX), Z4
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VMAXPS       Z0, Z3, Z0
+	VMINPS       Z0, Z4, Z0
+	VMOVAPS      Z0, Z0
+	JMP          done374
+
+skip375:
+	VBROADCASTSS 144(AX), Z1
+	VBROADCASTSS 148(AX), Z2
+	VBROADCASTSS 152(AX), Z3
+	VBROADCASTSS 156(AX), Z4
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z4, Z1
+	VMULPS       Z1, Z0, Z0
+
+done374:
+done372:
+skip371:
 	MOVQ    CX, R9
-	VMOVUPS Z0, (R9)(R8*1)
-	ADDQ    8(AX), R9
+	IMULQ   8(AX), R9
+	MOVQ    (AX), R10
+	ADDQ    R8, R10
+	ADDQ    R10, R9
+	VMOVUPS Z0, (R9)
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop212
+	JGE     loop364
 
-skip213:
+skip365:
 	CMPQ   DI, $+0
-	JE     skip216
+	JE     skip376
 	MOVL   $0x0000ffff, R9
 	BZHIL  DI, R9, R9
 	KMOVW  R9, K1
@@ -4964,9 +8729,9 @@ skip213:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip218
+	JL     skip378
 
-loop217:
+loop377:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z1
 	MOVQ        (DI), R12
@@ -4976,21 +8741,88 @@ loop217:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop217
+	JGE         loop377
 
-skip218:
+skip378:
+	CMPQ      96(AX), $+0
+	JE        skip379
+	MOVQ      96(AX), DI
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VMULPS    Z1, Z0, Z0
+
+skip379:
+	CMPQ      104(AX), $+0
+	JE        skip380
+	MOVQ      104(AX), DI
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip380:
+	CMPQ      112(AX), $+0
+	JE        skip381
+	MOVQ      CX, DI
+	IMULQ     120(AX), DI
+	MOVQ      112(AX), R9
+	ADDQ      R8, R9
+	ADDQ      R9, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip381:
+	CMPQ   136(AX), $+0
+	JE     skip382
+	CMPQ   136(AX), $+1
+	JNE    skip384
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z0, Z1, Z0
+	VADDPS Z1, Z0, Z0
+	JMP    done383
+
+skip384:
+	CMPQ         136(AX), $+3
+	JE           skip386
+	VBROADCASTSS 144(AX), Z1
+	VBROADCASTSS 148(AX), Z2
+	VBROADCASTSS 152(AX), Z3
+	VBROADCASTSS 156(AX), Z4
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VMAXPS       Z0, Z3, Z0
+	VMINPS       Z0, Z4, Z0
+	VMOVAPS      Z0, Z0
+	JMP          done385
+
+skip386:
+	VBROADCASTSS 144(AX), Z1
+	VBROADCASTSS 148(AX), Z2
+	VBROADCASTSS 152(AX), Z3
+	VBROADCASTSS 156(AX), Z4
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z4, Z1
+	VMULPS       Z1, Z0, Z0
+
+done385:
+done383:
+skip382:
 	MOVQ    CX, DI
-	VMOVUPS Z0, K1, (DI)(R8*1)
-	ADDQ    8(AX), DI
+	IMULQ   8(AX), DI
+	MOVQ    (AX), R9
+	ADDQ    R8, R9
+	ADDQ    R9, DI
+	VMOVUPS Z0, K1, (DI)
 
-skip216:
-	ADDQ 8(AX), CX
-	ADDQ BX, DX
+skip376:
+	ADDQ $+1, CX
+	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop206
+	JGE  loop350
 
-skip207:
+skip351:
 	VZEROUPPER
 	RET
 
@@ -5005,17 +8837,17 @@ TEXT ·spreadAVX512(SB), $2368-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip220
+	JL   skip388
 
-loop219:
+loop387:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip222
+	JL   skip390
 
-loop221:
+loop389:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -5073,17 +8905,17 @@ loop221:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop221
+	JGE          loop389
 
-skip222:
+skip390:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip224
+	JL   skip392
 
-loop223:
+loop391:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -5141,17 +8973,17 @@ loop223:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop223
+	JGE          loop391
 
-skip224:
+skip392:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop219
+	JGE  loop387
 
-skip220:
+skip388:
 	CMPQ  SI, $+0
-	JE    skip225
+	JE    skip393
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -5160,9 +8992,9 @@ skip220:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip227
+	JL    skip395
 
-loop226:
+loop394:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -5220,16 +9052,16 @@ loop226:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop226
+	JGE          loop394
 
-skip227:
+skip395:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip229
+	JL   skip397
 
-loop228:
+loop396:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -5287,10 +9119,10 @@ loop228:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop228
+	JGE          loop396
 
-skip229:
-skip225:
+skip397:
+skip393:
 	VZEROUPPER
 	RET
 
@@ -5329,17 +9161,17 @@ TEXT ·collectAVX512(SB), $1600-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip231
+	JL   skip399
 
-loop230:
+loop398:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip233
+	JL   skip401
 
-loop232:
+loop400:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -5383,17 +9215,17 @@ loop232:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop232
+	JGE          loop400
 
-skip233:
+skip401:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip235
+	JL   skip403
 
-loop234:
+loop402:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -5435,17 +9267,17 @@ loop234:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop234
+	JGE          loop402
 
-skip235:
+skip403:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop230
+	JGE  loop398
 
-skip231:
+skip399:
 	CMPQ  SI, $+0
-	JE    skip236
+	JE    skip404
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -5454,9 +9286,9 @@ skip231:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip238
+	JL    skip406
 
-loop237:
+loop405:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -5500,16 +9332,16 @@ loop237:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop237
+	JGE          loop405
 
-skip238:
+skip406:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip240
+	JL   skip408
 
-loop239:
+loop407:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -5551,10 +9383,10 @@ loop239:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop239
+	JGE          loop407
 
-skip240:
-skip236:
+skip408:
+skip404:
 	VZEROUPPER
 	RET
 
@@ -5578,15 +9410,15 @@ TEXT ·moveAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip242
+	JL   skip410
 
-loop241:
+loop409:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip244
+	JL   skip412
 
-loop243:
+loop411:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -5598,37 +9430,37 @@ loop243:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop243
+	JGE     loop411
 
-skip244:
+skip412:
 	CMPQ SI, $+16
-	JL   skip246
+	JL   skip414
 
-loop245:
+loop413:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop245
+	JGE     loop413
 
-skip246:
+skip414:
 	CMPQ      SI, $+0
-	JE        skip247
+	JE        skip415
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(DI*1), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip247:
+skip415:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop241
+	JGE  loop409
 
-skip242:
+skip410:
 	VZEROUPPER
 	RET
 
@@ -5640,15 +9472,15 @@ TEXT ·negAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip249
+	JL   skip417
 
-loop248:
+loop416:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip251
+	JL   skip419
 
-loop250:
+loop418:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -5665,13 +9497,13 @@ loop250:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop250
+	JGE          loop418
 
-skip251:
+skip419:
 	CMPQ SI, $+16
-	JL   skip253
+	JL   skip421
 
-loop252:
+loop420:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -5679,11 +9511,11 @@ loop252:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop252
+	JGE          loop420
 
-skip253:
+skip421:
 	CMPQ         SI, $+0
-	JE           skip254
+	JE           skip422
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -5692,14 +9524,14 @@ skip253:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip254:
+skip422:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop248
+	JGE  loop416
 
-skip249:
+skip417:
 	VZEROUPPER
 	RET
 
@@ -5714,15 +9546,15 @@ TEXT ·absAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip256
+	JL   skip424
 
-loop255:
+loop423:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip258
+	JL   skip426
 
-loop257:
+loop425:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -5739,13 +9571,13 @@ loop257:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop257
+	JGE          loop425
 
-skip258:
+skip426:
 	CMPQ SI, $+16
-	JL   skip260
+	JL   skip428
 
-loop259:
+loop427:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -5753,11 +9585,11 @@ loop259:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop259
+	JGE          loop427
 
-skip260:
+skip428:
 	CMPQ         SI, $+0
-	JE           skip261
+	JE           skip429
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -5766,14 +9598,14 @@ skip260:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip261:
+skip429:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop255
+	JGE  loop423
 
-skip256:
+skip424:
 	VZEROUPPER
 	RET
 
@@ -5788,15 +9620,15 @@ TEXT ·sqrtAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip263
+	JL   skip431
 
-loop262:
+loop430:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip265
+	JL   skip433
 
-loop264:
+loop432:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -5812,24 +9644,24 @@ loop264:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop264
+	JGE     loop432
 
-skip265:
+skip433:
 	CMPQ SI, $+16
-	JL   skip267
+	JL   skip435
 
-loop266:
+loop434:
 	VMOVUPS (DX)(DI*1), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop266
+	JGE     loop434
 
-skip267:
+skip435:
 	CMPQ      SI, $+0
-	JE        skip268
+	JE        skip436
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
@@ -5837,14 +9669,14 @@ skip267:
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip268:
+skip436:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop262
+	JGE  loop430
 
-skip263:
+skip431:
 	VZEROUPPER
 	RET
 
@@ -5856,15 +9688,15 @@ TEXT ·expAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip270
+	JL   skip438
 
-loop269:
+loop437:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip272
+	JL   skip440
 
-loop271:
+loop439:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -5958,13 +9790,13 @@ loop271:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop271
+	JGE          loop439
 
-skip272:
+skip440:
 	CMPQ SI, $+16
-	JL   skip274
+	JL   skip442
 
-loop273:
+loop441:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -6001,11 +9833,11 @@ loop273:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop273
+	JGE          loop441
 
-skip274:
+skip442:
 	CMPQ         SI, $+0
-	JE           skip275
+	JE           skip443
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -6043,14 +9875,14 @@ skip274:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip275:
+skip443:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop269
+	JGE  loop437
 
-skip270:
+skip438:
 	VZEROUPPER
 	RET
 
@@ -6098,15 +9930,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip277
+	JL   skip445
 
-loop276:
+loop444:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip279
+	JL   skip447
 
-loop278:
+loop446:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -6278,13 +10110,13 @@ loop278:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop278
+	JGE          loop446
 
-skip279:
+skip447:
 	CMPQ SI, $+16
-	JL   skip281
+	JL   skip449
 
-loop280:
+loop448:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -6348,11 +10180,11 @@ loop280:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop280
+	JGE          loop448
 
-skip281:
+skip449:
 	CMPQ         SI, $+0
-	JE           skip282
+	JE           skip450
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -6417,14 +10249,14 @@ skip281:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip282:
+skip450:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop276
+	JGE  loop444
 
-skip277:
+skip445:
 	VZEROUPPER
 	RET
 
@@ -6457,15 +10289,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip284
+	JL   skip452
 
-loop283:
+loop451:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip286
+	JL   skip454
 
-loop285:
+loop453:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -6674,13 +10506,13 @@ loop285:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop285
+	JGE          loop453
 
-skip286:
+skip454:
 	CMPQ SI, $+16
-	JL   skip288
+	JL   skip456
 
-loop287:
+loop455:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -6760,11 +10592,11 @@ loop287:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop287
+	JGE          loop455
 
-skip288:
+skip456:
 	CMPQ         SI, $+0
-	JE           skip289
+	JE           skip457
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -6845,14 +10677,14 @@ skip288:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip289:
+skip457:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop283
+	JGE  loop451
 
-skip284:
+skip452:
 	VZEROUPPER
 	RET
 
@@ -6909,15 +10741,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip291
+	JL   skip459
 
-loop290:
+loop458:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip293
+	JL   skip461
 
-loop292:
+loop460:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -7030,13 +10862,13 @@ loop292:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop292
+	JGE          loop460
 
-skip293:
+skip461:
 	CMPQ SI, $+16
-	JL   skip295
+	JL   skip463
 
-loop294:
+loop462:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -7080,11 +10912,11 @@ loop294:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop294
+	JGE          loop462
 
-skip295:
+skip463:
 	CMPQ         SI, $+0
-	JE           skip296
+	JE           skip464
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -7129,14 +10961,14 @@ skip295:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip296:
+skip464:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop290
+	JGE  loop458
 
-skip291:
+skip459:
 	VZEROUPPER
 	RET
 
@@ -7148,15 +10980,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip298
+	JL   skip466
 
-loop297:
+loop465:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip300
+	JL   skip468
 
-loop299:
+loop467:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -7354,13 +11186,13 @@ loop299:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop299
+	JGE          loop467
 
-skip300:
+skip468:
 	CMPQ SI, $+16
-	JL   skip302
+	JL   skip470
 
-loop301:
+loop469:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -7435,11 +11267,11 @@ loop301:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop301
+	JGE          loop469
 
-skip302:
+skip470:
 	CMPQ         SI, $+0
-	JE           skip303
+	JE           skip471
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -7515,14 +11347,14 @@ skip302:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip303:
+skip471:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop297
+	JGE  loop465
 
-skip298:
+skip466:
 	VZEROUPPER
 	RET
 
@@ -7570,21 +11402,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip305
+	JNE  skip473
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip307
+	JL   skip475
 
-loop306:
+loop474:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip309
+	JL   skip477
 
-loop308:
+loop476:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -7601,13 +11433,13 @@ loop308:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop308
+	JGE          loop476
 
-skip309:
+skip477:
 	CMPQ DI, $+16
-	JL   skip311
+	JL   skip479
 
-loop310:
+loop478:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -7615,11 +11447,11 @@ loop310:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop310
+	JGE          loop478
 
-skip311:
+skip479:
 	CMPQ         DI, $+0
-	JE           skip312
+	JE           skip480
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -7628,34 +11460,34 @@ skip311:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip312:
+skip480:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop306
+	JGE  loop474
 
-skip307:
-	JMP done304
+skip475:
+	JMP done472
 
-skip305:
+skip473:
 	CMPQ 64(AX), $+0
-	JNE  skip314
+	JNE  skip482
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip316
+	JL   skip484
 
-loop315:
+loop483:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip318
+	JL   skip486
 
-loop317:
+loop485:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -7672,13 +11504,13 @@ loop317:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop317
+	JGE          loop485
 
-skip318:
+skip486:
 	CMPQ DI, $+16
-	JL   skip320
+	JL   skip488
 
-loop319:
+loop487:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -7686,11 +11518,11 @@ loop319:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop319
+	JGE          loop487
 
-skip320:
+skip488:
 	CMPQ         DI, $+0
-	JE           skip321
+	JE           skip489
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -7699,32 +11531,32 @@ skip320:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip321:
+skip489:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop315
+	JGE  loop483
 
-skip316:
-	JMP done313
+skip484:
+	JMP done481
 
-skip314:
+skip482:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip323
+	JL   skip491
 
-loop322:
+loop490:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip325
+	JL   skip493
 
-loop324:
+loop492:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -7744,13 +11576,13 @@ loop324:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop324
+	JGE     loop492
 
-skip325:
+skip493:
 	CMPQ DI, $+16
-	JL   skip327
+	JL   skip495
 
-loop326:
+loop494:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -7758,11 +11590,11 @@ loop326:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop326
+	JGE     loop494
 
-skip327:
+skip495:
 	CMPQ      DI, $+0
-	JE        skip328
+	JE        skip496
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -7771,17 +11603,17 @@ skip327:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip328:
+skip496:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop322
+	JGE  loop490
 
-skip323:
-done313:
-done304:
+skip491:
+done481:
+done472:
 	VZEROUPPER
 	RET
 
@@ -7790,21 +11622,21 @@ done304:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip330
+	JNE  skip498
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip332
+	JL   skip500
 
-loop331:
+loop499:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip334
+	JL   skip502
 
-loop333:
+loop501:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -7821,13 +11653,13 @@ loop333:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop333
+	JGE          loop501
 
-skip334:
+skip502:
 	CMPQ DI, $+16
-	JL   skip336
+	JL   skip504
 
-loop335:
+loop503:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -7835,11 +11667,11 @@ loop335:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop335
+	JGE          loop503
 
-skip336:
+skip504:
 	CMPQ         DI, $+0
-	JE           skip337
+	JE           skip505
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -7848,34 +11680,34 @@ skip336:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip337:
+skip505:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop331
+	JGE  loop499
 
-skip332:
-	JMP done329
+skip500:
+	JMP done497
 
-skip330:
+skip498:
 	CMPQ 64(AX), $+0
-	JNE  skip339
+	JNE  skip507
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip341
+	JL   skip509
 
-loop340:
+loop508:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip343
+	JL   skip511
 
-loop342:
+loop510:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -7892,13 +11724,13 @@ loop342:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop342
+	JGE          loop510
 
-skip343:
+skip511:
 	CMPQ DI, $+16
-	JL   skip345
+	JL   skip513
 
-loop344:
+loop512:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -7906,11 +11738,11 @@ loop344:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop344
+	JGE          loop512
 
-skip345:
+skip513:
 	CMPQ         DI, $+0
-	JE           skip346
+	JE           skip514
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -7919,32 +11751,32 @@ skip345:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip346:
+skip514:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop340
+	JGE  loop508
 
-skip341:
-	JMP done338
+skip509:
+	JMP done506
 
-skip339:
+skip507:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip348
+	JL   skip516
 
-loop347:
+loop515:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip350
+	JL   skip518
 
-loop349:
+loop517:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -7964,13 +11796,13 @@ loop349:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop349
+	JGE     loop517
 
-skip350:
+skip518:
 	CMPQ DI, $+16
-	JL   skip352
+	JL   skip520
 
-loop351:
+loop519:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -7978,11 +11810,11 @@ loop351:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop351
+	JGE     loop519
 
-skip352:
+skip520:
 	CMPQ      DI, $+0
-	JE        skip353
+	JE        skip521
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -7991,17 +11823,17 @@ skip352:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip353:
+skip521:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop347
+	JGE  loop515
 
-skip348:
-done338:
-done329:
+skip516:
+done506:
+done497:
 	VZEROUPPER
 	RET
 
@@ -8010,21 +11842,21 @@ done329:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip355
+	JNE  skip523
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip357
+	JL   skip525
 
-loop356:
+loop524:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip359
+	JL   skip527
 
-loop358:
+loop526:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -8041,13 +11873,13 @@ loop358:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop358
+	JGE          loop526
 
-skip359:
+skip527:
 	CMPQ DI, $+16
-	JL   skip361
+	JL   skip529
 
-loop360:
+loop528:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -8055,11 +11887,11 @@ loop360:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop360
+	JGE          loop528
 
-skip361:
+skip529:
 	CMPQ         DI, $+0
-	JE           skip362
+	JE           skip530
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -8068,34 +11900,34 @@ skip361:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip362:
+skip530:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop356
+	JGE  loop524
 
-skip357:
-	JMP done354
+skip525:
+	JMP done522
 
-skip355:
+skip523:
 	CMPQ 64(AX), $+0
-	JNE  skip364
+	JNE  skip532
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip366
+	JL   skip534
 
-loop365:
+loop533:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip368
+	JL   skip536
 
-loop367:
+loop535:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -8112,13 +11944,13 @@ loop367:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop367
+	JGE          loop535
 
-skip368:
+skip536:
 	CMPQ DI, $+16
-	JL   skip370
+	JL   skip538
 
-loop369:
+loop537:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -8126,11 +11958,11 @@ loop369:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop369
+	JGE          loop537
 
-skip370:
+skip538:
 	CMPQ         DI, $+0
-	JE           skip371
+	JE           skip539
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -8139,32 +11971,32 @@ skip370:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip371:
+skip539:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop365
+	JGE  loop533
 
-skip366:
-	JMP done363
+skip534:
+	JMP done531
 
-skip364:
+skip532:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip373
+	JL   skip541
 
-loop372:
+loop540:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip375
+	JL   skip543
 
-loop374:
+loop542:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -8184,13 +12016,13 @@ loop374:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop374
+	JGE     loop542
 
-skip375:
+skip543:
 	CMPQ DI, $+16
-	JL   skip377
+	JL   skip545
 
-loop376:
+loop544:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -8198,11 +12030,11 @@ loop376:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop376
+	JGE     loop544
 
-skip377:
+skip545:
 	CMPQ      DI, $+0
-	JE        skip378
+	JE        skip546
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -8211,17 +12043,17 @@ skip377:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip378:
+skip546:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop372
+	JGE  loop540
 
-skip373:
-done363:
-done354:
+skip541:
+done531:
+done522:
 	VZEROUPPER
 	RET
 
@@ -8230,21 +12062,21 @@ done354:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip380
+	JNE  skip548
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip382
+	JL   skip550
 
-loop381:
+loop549:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip384
+	JL   skip552
 
-loop383:
+loop551:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -8261,13 +12093,13 @@ loop383:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop383
+	JGE          loop551
 
-skip384:
+skip552:
 	CMPQ DI, $+16
-	JL   skip386
+	JL   skip554
 
-loop385:
+loop553:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -8275,11 +12107,11 @@ loop385:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop385
+	JGE          loop553
 
-skip386:
+skip554:
 	CMPQ         DI, $+0
-	JE           skip387
+	JE           skip555
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -8288,34 +12120,34 @@ skip386:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip387:
+skip555:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop381
+	JGE  loop549
 
-skip382:
-	JMP done379
+skip550:
+	JMP done547
 
-skip380:
+skip548:
 	CMPQ 64(AX), $+0
-	JNE  skip389
+	JNE  skip557
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip391
+	JL   skip559
 
-loop390:
+loop558:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip393
+	JL   skip561
 
-loop392:
+loop560:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -8332,13 +12164,13 @@ loop392:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop392
+	JGE          loop560
 
-skip393:
+skip561:
 	CMPQ DI, $+16
-	JL   skip395
+	JL   skip563
 
-loop394:
+loop562:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -8346,11 +12178,11 @@ loop394:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop394
+	JGE          loop562
 
-skip395:
+skip563:
 	CMPQ         DI, $+0
-	JE           skip396
+	JE           skip564
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -8359,32 +12191,32 @@ skip395:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip396:
+skip564:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop390
+	JGE  loop558
 
-skip391:
-	JMP done388
+skip559:
+	JMP done556
 
-skip389:
+skip557:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip398
+	JL   skip566
 
-loop397:
+loop565:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip400
+	JL   skip568
 
-loop399:
+loop567:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -8404,13 +12236,13 @@ loop399:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop399
+	JGE     loop567
 
-skip400:
+skip568:
 	CMPQ DI, $+16
-	JL   skip402
+	JL   skip570
 
-loop401:
+loop569:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -8418,11 +12250,11 @@ loop401:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop401
+	JGE     loop569
 
-skip402:
+skip570:
 	CMPQ      DI, $+0
-	JE        skip403
+	JE        skip571
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -8431,17 +12263,17 @@ skip402:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip403:
+skip571:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop397
+	JGE  loop565
 
-skip398:
-done388:
-done379:
+skip566:
+done556:
+done547:
 	VZEROUPPER
 	RET
 
@@ -8450,21 +12282,21 @@ done379:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip405
+	JNE  skip573
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip407
+	JL   skip575
 
-loop406:
+loop574:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip409
+	JL   skip577
 
-loop408:
+loop576:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -8501,13 +12333,13 @@ loop408:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop408
+	JGE          loop576
 
-skip409:
+skip577:
 	CMPQ DI, $+16
-	JL   skip411
+	JL   skip579
 
-loop410:
+loop578:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -8520,11 +12352,11 @@ loop410:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop410
+	JGE          loop578
 
-skip411:
+skip579:
 	CMPQ         DI, $+0
-	JE           skip412
+	JE           skip580
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -8538,34 +12370,34 @@ skip411:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip412:
+skip580:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop406
+	JGE  loop574
 
-skip407:
-	JMP done404
+skip575:
+	JMP done572
 
-skip405:
+skip573:
 	CMPQ 64(AX), $+0
-	JNE  skip414
+	JNE  skip582
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip416
+	JL   skip584
 
-loop415:
+loop583:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip418
+	JL   skip586
 
-loop417:
+loop585:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -8602,13 +12434,13 @@ loop417:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop417
+	JGE          loop585
 
-skip418:
+skip586:
 	CMPQ DI, $+16
-	JL   skip420
+	JL   skip588
 
-loop419:
+loop587:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -8621,11 +12453,11 @@ loop419:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop419
+	JGE          loop587
 
-skip420:
+skip588:
 	CMPQ         DI, $+0
-	JE           skip421
+	JE           skip589
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -8639,32 +12471,32 @@ skip420:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip421:
+skip589:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop415
+	JGE  loop583
 
-skip416:
-	JMP done413
+skip584:
+	JMP done581
 
-skip414:
+skip582:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip423
+	JL   skip591
 
-loop422:
+loop590:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip425
+	JL   skip593
 
-loop424:
+loop592:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -8704,13 +12536,13 @@ loop424:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop424
+	JGE       loop592
 
-skip425:
+skip593:
 	CMPQ DI, $+16
-	JL   skip427
+	JL   skip595
 
-loop426:
+loop594:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -8723,11 +12555,11 @@ loop426:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop426
+	JGE       loop594
 
-skip427:
+skip595:
 	CMPQ      DI, $+0
-	JE        skip428
+	JE        skip596
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -8741,17 +12573,17 @@ skip427:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip428:
+skip596:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop422
+	JGE  loop590
 
-skip423:
-done413:
-done404:
+skip591:
+done581:
+done572:
 	VZEROUPPER
 	RET
 
@@ -8760,254 +12592,308 @@ done404:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip430
+	JNE  skip598
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip432
+	JL   skip600
 
-loop431:
+loop599:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip434
+	JL   skip602
 
-loop433:
+loop601:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
 	VMOVUPS      128(BX)(R8*1), Z3
 	VMOVUPS      192(BX)(R8*1), Z4
-	VMINPS       Z1, Z0, Z5
-	VMINPS       Z2, Z0, Z6
-	VMINPS       Z3, Z0, Z7
-	VMINPS       Z4, Z0, Z8
-	VMINPS       Z0, Z1, Z1
-	VMINPS       Z0, Z2, Z2
-	VMINPS       Z0, Z3, Z3
-	VMINPS       Z0, Z4, Z0
-	VORPS        Z1, Z5, Z1
-	VORPS        Z2, Z6, Z2
-	VORPS        Z3, Z7, Z3
-	VORPS        Z0, Z8, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
+	VADDPS       Z1, Z0, Z5
+	VADDPS       Z2, Z0, Z6
+	VADDPS       Z3, Z0, Z7
+	VADDPS       Z4, Z0, Z8
+	VMINPS       Z1, Z0, Z9
+	VMINPS       Z2, Z0, Z10
+	VMINPS       Z3, Z0, Z11
+	VMINPS       Z4, Z0, Z12
+	VMINPS       Z0, Z1, Z13
+	VMINPS       Z0, Z2, Z14
+	VMINPS       Z0, Z3, Z15
+	VMINPS       Z0, Z4, Z16
+	VORPS        Z13, Z9, Z9
+	VORPS        Z14, Z10, Z10
+	VORPS        Z15, Z11, Z11
+	VORPS        Z16, Z12, Z12
+	VCMPPS       $0x03, Z1, Z0, K1
+	VBLENDMPS    Z5, Z9, K1, Z17
+	VCMPPS       $0x03, Z2, Z0, K1
+	VBLENDMPS    Z6, Z10, K1, Z18
+	VCMPPS       $0x03, Z3, Z0, K1
+	VBLENDMPS    Z7, Z11, K1, Z19
+	VCMPPS       $0x03, Z4, Z0, K1
+	VBLENDMPS    Z8, Z12, K1, Z20
+	VMOVUPS      Z17, (CX)(R8*1)
+	VMOVUPS      Z18, 64(CX)(R8*1)
+	VMOVUPS      Z19, 128(CX)(R8*1)
+	VMOVUPS      Z20, 192(CX)(R8*1)
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop433
+	JGE          loop601
 
-skip434:
+skip602:
 	CMPQ DI, $+16
-	JL   skip436
+	JL   skip604
 
-loop435:
+loop603:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
-	VMINPS       Z1, Z0, Z2
-	VMINPS       Z0, Z1, Z0
-	VORPS        Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K1
+	VBLENDMPS    Z2, Z3, K1, Z21
+	VMOVUPS      Z21, (CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop435
+	JGE          loop603
 
-skip436:
+skip604:
 	CMPQ         DI, $+0
-	JE           skip437
+	JE           skip605
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VMINPS       Z1, Z0, Z2
-	VMINPS       Z0, Z1, Z0
-	VORPS        Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K2
+	VBLENDMPS    Z2, Z3, K2, Z22
+	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip437:
+skip605:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop431
+	JGE  loop599
 
-skip432:
-	JMP done429
+skip600:
+	JMP done597
 
-skip430:
+skip598:
 	CMPQ 64(AX), $+0
-	JNE  skip439
+	JNE  skip607
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip441
+	JL   skip609
 
-loop440:
+loop608:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip443
+	JL   skip611
 
-loop442:
+loop610:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
 	VMOVUPS      192(DX)(R8*1), Z3
 	VBROADCASTSS (BX), Z4
-	VMINPS       Z4, Z0, Z5
-	VMINPS       Z4, Z1, Z6
-	VMINPS       Z4, Z2, Z7
-	VMINPS       Z4, Z3, Z8
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z1, Z4, Z1
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VORPS        Z0, Z5, Z0
-	VORPS        Z1, Z6, Z1
-	VORPS        Z2, Z7, Z2
-	VORPS        Z3, Z8, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
+	VADDPS       Z4, Z0, Z5
+	VADDPS       Z4, Z1, Z6
+	VADDPS       Z4, Z2, Z7
+	VADDPS       Z4, Z3, Z8
+	VMINPS       Z4, Z0, Z9
+	VMINPS       Z4, Z1, Z10
+	VMINPS       Z4, Z2, Z11
+	VMINPS       Z4, Z3, Z12
+	VMINPS       Z0, Z4, Z13
+	VMINPS       Z1, Z4, Z14
+	VMINPS       Z2, Z4, Z15
+	VMINPS       Z3, Z4, Z16
+	VORPS        Z13, Z9, Z9
+	VORPS        Z14, Z10, Z10
+	VORPS        Z15, Z11, Z11
+	VORPS        Z16, Z12, Z12
+	VCMPPS       $0x03, Z4, Z0, K1
+	VBLENDMPS    Z5, Z9, K1, Z17
+	VCMPPS       $0x03, Z4, Z1, K1
+	VBLENDMPS    Z6, Z10, K1, Z18
+	VCMPPS       $0x03, Z4, Z2, K1
+	VBLENDMPS    Z7, Z11, K1, Z19
+	VCMPPS       $0x03, Z4, Z3, K1
+	VBLENDMPS    Z8, Z12, K1, Z20
+	VMOVUPS      Z17, (CX)(R8*1)
+	VMOVUPS      Z18, 64(CX)(R8*1)
+	VMOVUPS      Z19, 128(CX)(R8*1)
+	VMOVUPS      Z20, 192(CX)(R8*1)
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop442
+	JGE          loop610
 
-skip443:
+skip611:
 	CMPQ DI, $+16
-	JL   skip445
+	JL   skip613
 
-loop444:
+loop612:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
-	VMINPS       Z1, Z0, Z2
-	VMINPS       Z0, Z1, Z0
-	VORPS        Z0, Z2, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K1
+	VBLENDMPS    Z2, Z3, K1, Z21
+	VMOVUPS      Z21, (CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop444
+	JGE          loop612
 
-skip445:
+skip613:
 	CMPQ         DI, $+0
-	JE           skip446
+	JE           skip614
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
 	VMOVUPS.Z    (DX)(R8*1), K1, Z0
 	VBROADCASTSS (BX), Z1
-	VMINPS       Z1, Z0, Z2
-	VMINPS       Z0, Z1, Z0
-	VORPS        Z0, Z2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K2
+	VBLENDMPS    Z2, Z3, K2, Z22
+	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip446:
+skip614:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop440
+	JGE  loop608
 
-skip441:
-	JMP done438
+skip609:
+	JMP done606
 
-skip439:
+skip607:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip448
+	JL   skip616
 
-loop447:
+loop615:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip450
+	JL   skip618
 
-loop449:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS 64(DX)(R8*1), Z1
-	VMOVUPS 128(DX)(R8*1), Z2
-	VMOVUPS 192(DX)(R8*1), Z3
-	VMOVUPS (BX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMOVUPS 128(BX)(R8*1), Z6
-	VMOVUPS 192(BX)(R8*1), Z7
-	VMINPS  Z4, Z0, Z8
-	VMINPS  Z5, Z1, Z9
-	VMINPS  Z6, Z2, Z10
-	VMINPS  Z7, Z3, Z11
-	VMINPS  Z0, Z4, Z0
-	VMINPS  Z1, Z5, Z1
-	VMINPS  Z2, Z6, Z2
-	VMINPS  Z3, Z7, Z3
-	VORPS   Z0, Z8, Z0
-	VORPS   Z1, Z9, Z1
-	VORPS   Z2, Z10, Z2
-	VORPS   Z3, Z11, Z3
-	VMOVUPS Z0, (CX)(R8*1)
-	VMOVUPS Z1, 64(CX)(R8*1)
-	VMOVUPS Z2, 128(CX)(R8*1)
-	VMOVUPS Z3, 192(CX)(R8*1)
-	ADDQ    $+256, R8
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop449
+loop617:
+	VMOVUPS   (DX)(R8*1), Z0
+	VMOVUPS   64(DX)(R8*1), Z1
+	VMOVUPS   128(DX)(R8*1), Z2
+	VMOVUPS   192(DX)(R8*1), Z3
+	VMOVUPS   (BX)(R8*1), Z4
+	VMOVUPS   64(BX)(R8*1), Z5
+	VMOVUPS   128(BX)(R8*1), Z6
+	VMOVUPS   192(BX)(R8*1), Z7
+	VADDPS    Z4, Z0, Z8
+	VADDPS    Z5, Z1, Z9
+	VADDPS    Z6, Z2, Z10
+	VADDPS    Z7, Z3, Z11
+	VMINPS    Z4, Z0, Z12
+	VMINPS    Z5, Z1, Z13
+	VMINPS    Z6, Z2, Z14
+	VMINPS    Z7, Z3, Z15
+	VMINPS    Z0, Z4, Z16
+	VMINPS    Z1, Z5, Z17
+	VMINPS    Z2, Z6, Z18
+	VMINPS    Z3, Z7, Z19
+	VORPS     Z16, Z12, Z12
+	VORPS     Z17, Z13, Z13
+	VORPS     Z18, Z14, Z14
+	VORPS     Z19, Z15, Z15
+	VCMPPS    $0x03, Z4, Z0, K1
+	VBLENDMPS Z8, Z12, K1, Z20
+	VCMPPS    $0x03, Z5, Z1, K1
+	VBLENDMPS Z9, Z13, K1, Z21
+	VCMPPS    $0x03, Z6, Z2, K1
+	VBLENDMPS Z10, Z14, K1, Z22
+	VCMPPS    $0x03, Z7, Z3, K1
+	VBLENDMPS Z11, Z15, K1, Z23
+	VMOVUPS   Z20, (CX)(R8*1)
+	VMOVUPS   Z21, 64(CX)(R8*1)
+	VMOVUPS   Z22, 128(CX)(R8*1)
+	VMOVUPS   Z23, 192(CX)(R8*1)
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop617
 
-skip450:
+skip618:
 	CMPQ DI, $+16
-	JL   skip452
+	JL   skip620
 
-loop451:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS (BX)(R8*1), Z1
-	VMINPS  Z1, Z0, Z2
-	VMINPS  Z0, Z1, Z0
-	VORPS   Z0, Z2, Z0
-	VMOVUPS Z0, (CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop451
+loop619:
+	VMOVUPS   (DX)(R8*1), Z0
+	VMOVUPS   (BX)(R8*1), Z1
+	VADDPS    Z1, Z0, Z2
+	VMINPS    Z1, Z0, Z3
+	VMINPS    Z0, Z1, Z4
+	VORPS     Z4, Z3, Z3
+	VCMPPS    $0x03, Z1, Z0, K1
+	VBLENDMPS Z2, Z3, K1, Z24
+	VMOVUPS   Z24, (CX)(R8*1)
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop619
 
-skip452:
+skip620:
 	CMPQ      DI, $+0
-	JE        skip453
+	JE        skip621
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
 	VMOVUPS.Z (DX)(R8*1), K1, Z0
 	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VMINPS    Z1, Z0, Z2
-	VMINPS    Z0, Z1, Z0
-	VORPS     Z0, Z2, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
+	VADDPS    Z1, Z0, Z2
+	VMINPS    Z1, Z0, Z3
+	VMINPS    Z0, Z1, Z4
+	VORPS     Z4, Z3, Z3
+	VCMPPS    $0x03, Z1, Z0, K2
+	VBLENDMPS Z2, Z3, K2, Z25
+	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip453:
+skip621:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop447
+	JGE  loop615
 
-skip448:
-done438:
-done429:
+skip616:
+done606:
+done597:
 	VZEROUPPER
 	RET
 
@@ -9019,15 +12905,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip455
+	JL   skip623
 
-loop454:
+loop622:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip457
+	JL   skip625
 
-loop456:
+loop624:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -9036,37 +12922,37 @@ loop456:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop456
+	JGE          loop624
 
-skip457:
+skip625:
 	CMPQ SI, $+16
-	JL   skip459
+	JL   skip627
 
-loop458:
+loop626:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop458
+	JGE          loop626
 
-skip459:
+skip627:
 	CMPQ         SI, $+0
-	JE           skip460
+	JE           skip628
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip460:
+skip628:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop454
+	JGE  loop622
 
-skip455:
+skip623:
 	VZEROUPPER
 	RET
 
@@ -9079,28 +12965,28 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip462
+	JL   skip630
 
-loop461:
+loop629:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip464
+	JL   skip632
 
-loop463:
+loop631:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop463
+	JGE       loop631
 
-skip464:
+skip632:
 	CMPQ DI, $+1
-	JL   skip466
+	JL   skip634
 
-loop465:
+loop633:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -9108,17 +12994,17 @@ loop465:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop465
+	JGE       loop633
 
-skip466:
+skip634:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop461
+	JGE  loop629
 
-skip462:
+skip630:
 	VZEROUPPER
 	RET
 
@@ -9132,16 +13018,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip468
+	JL   skip636
 
-loop467:
+loop635:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip470
+	JL   skip638
 
-loop469:
+loop637:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -9202,16 +13088,16 @@ loop469:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop469
+	JGE        loop637
 
-skip470:
+skip638:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop467
+	JGE  loop635
 
-skip468:
+skip636:
 	VZEROUPPER
 	RET
 
@@ -9228,9 +13114,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip472
+	JL           skip640
 
-loop471:
+loop639:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -9242,23 +13128,23 @@ loop471:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop471
+	JGE     loop639
 
-skip472:
+skip640:
 	CMPQ AX, $+16
-	JL   skip474
+	JL   skip642
 
-loop473:
+loop641:
 	VMOVUPS (CX)(DX*1), Z5
 	VADDPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop473
+	JGE     loop641
 
-skip474:
+skip642:
 	CMPQ         AX, $+0
-	JE           skip475
+	JE           skip643
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -9267,7 +13153,7 @@ skip474:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip475:
+skip643:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -9299,9 +13185,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip477
+	JL           skip645
 
-loop476:
+loop644:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -9313,23 +13199,23 @@ loop476:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop476
+	JGE     loop644
 
-skip477:
+skip645:
 	CMPQ AX, $+16
-	JL   skip479
+	JL   skip647
 
-loop478:
+loop646:
 	VMOVUPS (CX)(DX*1), Z5
 	VMAXPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop478
+	JGE     loop646
 
-skip479:
+skip647:
 	CMPQ         AX, $+0
-	JE           skip480
+	JE           skip648
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -9338,7 +13224,7 @@ skip479:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VMAXPS       Z4, Z1, Z1
 
-skip480:
+skip648:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -9370,9 +13256,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip482
+	JL           skip650
 
-loop481:
+loop649:
 	VMOVUPS      (CX)(BX*1), Z5
 	VMOVUPS      64(CX)(BX*1), Z6
 	VMOVUPS      128(CX)(BX*1), Z7
@@ -9393,13 +13279,13 @@ loop481:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop481
+	JGE          loop649
 
-skip482:
+skip650:
 	CMPQ DX, $+16
-	JL   skip484
+	JL   skip652
 
-loop483:
+loop651:
 	VMOVUPS      (CX)(BX*1), Z5
 	VBROADCASTSS 24(AX), Z6
 	VSUBPS       Z6, Z5, Z5
@@ -9408,11 +13294,11 @@ loop483:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop483
+	JGE          loop651
 
-skip484:
+skip652:
 	CMPQ         DX, $+0
-	JE           skip485
+	JE           skip653
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -9424,7 +13310,7 @@ skip484:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip485:
+skip653:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -9453,9 +13339,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip487
+	JL           skip655
 
-loop486:
+loop654:
 	VMOVUPS      (CX)(BX*1), Z11
 	VMOVUPS      64(CX)(BX*1), Z12
 	VMOVUPS      128(CX)(BX*1), Z13
@@ -9564,13 +13450,13 @@ loop486:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop486
+	JGE          loop654
 
-skip487:
+skip655:
 	CMPQ DX, $+16
-	JL   skip489
+	JL   skip657
 
-loop488:
+loop656:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -9613,11 +13499,11 @@ loop488:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop488
+	JGE          loop656
 
-skip489:
+skip657:
 	CMPQ         DX, $+0
-	JE           skip490
+	JE           skip658
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -9663,7 +13549,7 @@ skip489:
 	VBLENDMPS    Z9, Z4, K1, Z10
 	VADDPS       Z10, Z1, Z1
 
-skip490:
+skip658:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -9692,9 +13578,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip492
+	JL           skip660
 
-loop491:
+loop659:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -9715,13 +13601,13 @@ loop491:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop491
+	JGE          loop659
 
-skip492:
+skip660:
 	CMPQ BX, $+16
-	JL   skip494
+	JL   skip662
 
-loop493:
+loop661:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -9730,11 +13616,11 @@ loop493:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop493
+	JGE          loop661
 
-skip494:
+skip662:
 	CMPQ         BX, $+0
-	JE           skip495
+	JE           skip663
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -9744,6 +13630,6 @@ skip494:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip495:
+skip663:
 	VZEROUPPER
 	RET

@@ -14,7 +14,7 @@ import (
 	"github.com/trident-compiler/trident/internal/ir"
 )
 
-// MaxRows is the most rows that one [Product] has.
+// MaxRows is the most rows of a [Product] whose sums are in registers at once.
 const MaxRows = 6
 
 // MaxLanes is a multiple of the Lanes of every set.
@@ -64,6 +64,17 @@ func (t Tile) At(row, col int) Tile {
 
 // Transposed returns t with its rows as columns.
 func (t Tile) Transposed() Tile { return Tile{t.P, t.Col, t.Row} }
+
+// At returns the finish of the part of a tile that starts at an element.
+func (f *Finish) At(row, col int) Finish {
+	advance := func(p unsafe.Pointer) unsafe.Pointer {
+		if p == nil {
+			return nil
+		}
+		return unsafe.Add(p, 4*col)
+	}
+	return Finish{advance(f.Scale), advance(f.Bias), f.Residual.At(row, col), f.Activation}
+}
 
 // Dense returns a tile over data whose rows are stride elements apart.
 func Dense[T any](data []T, stride int) Tile {

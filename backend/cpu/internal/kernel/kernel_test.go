@@ -44,20 +44,30 @@ func agree(t *testing.T, s *Set, memory []float32, tolerance float64, run func(s
 	}
 }
 
+func optionalTile(source *rand.Rand, rows, stride int) Tile {
+	return []Tile{{}, Dense(normal(source, rows*stride), stride)}[source.IntN(2)]
+}
+
+func randomFinish(source *rand.Rand, rows, stride int) Finish {
+	return Finish{
+		optionalTile(source, 1, stride).P, optionalTile(source, 1, stride).P, optionalTile(source, rows, stride),
+		Activation{source.IntN(Gated + 1), 0.25, 0.5, -0.5, 1},
+	}
+}
+
 func TestEveryProductKernelMatchesThePortableOne(t *testing.T) {
 	eachAccelerated(t, func(t *testing.T, s *Set, source *rand.Rand) {
 		const stride = 70
-		for rows := 1; rows <= MaxRows; rows++ {
+		for _, rows := range []int{1, 2, 3, 4, 5, MaxRows, 2 * MaxRows} {
 			for cols := 1; cols <= s.Panel; cols++ {
 				depth := source.IntN(20)
-				a, b := Dense(normal(source, MaxRows*stride), stride), Dense(normal(source, 20*stride), stride)
-				optional := func() Tile { return []Tile{{}, Dense(normal(source, MaxRows*stride), stride)}[source.IntN(2)] }
-				partial, scale, bias, residual, rectify := optional(), optional(), optional(), optional(), source.IntN(2) == 0
-				agree(t, s, normal(source, (MaxRows+1)*stride), 1e-5, func(s *Set, dst []float32) {
+				a, b := Dense(normal(source, rows*stride), stride), Dense(normal(source, 20*stride), stride)
+				partial, finish := optionalTile(source, rows, stride), randomFinish(source, rows, stride)
+				agree(t, s, normal(source, (rows+1)*stride), 1e-5, func(s *Set, dst []float32) {
 					for col := 0; col < cols; col += s.Panel {
 						s.Multiply(&Product{
 							Dst: Dense(dst, stride).At(0, col), A: a, B: b.At(0, col), Rows: rows, Cols: min(s.Panel, cols-col), Depth: depth,
-							Partial: partial.At(0, col), Scale: scale.At(0, col).P, Bias: bias.At(0, col).P, Residual: residual.At(0, col), Rectify: rectify,
+							Partial: partial.At(0, col), Finish: finish.At(0, col),
 						})
 					}
 				})
@@ -73,8 +83,9 @@ func TestConvolutionKernelsMatchThePortableOnes(t *testing.T) {
 		taps := []Tap{{0, 4 * stride}, {4 * stride, 0}, {12 * stride, 8 * stride}}
 		pixels := func(data []float32) Tile { return Tile{unsafe.Pointer(&data[0]), 24 * stride, 4 * stride} }
 		for channels := 1; channels < stride; channels++ {
+			finish := randomFinish(source, 12, stride)
 			agree(t, s, normal(source, 12*stride), 1e-5, func(s *Set, dst []float32) {
-				s.Filter(&Window{Dense(dst, stride), Dense(src, 2*stride), unsafe.Pointer(&weights[0]), taps[channels%4:], 1 + channels%11, channels})
+				s.Filter(&Window{Dense(dst, stride), Dense(src, 2*stride), unsafe.Pointer(&weights[0]), taps[channels%4:], 1 + channels%11, channels, finish})
 			})
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Spread(&Patch{pixels(dst), pixels(src), channels}) })
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Collect(&Patch{pixels(dst), pixels(src), channels}) })

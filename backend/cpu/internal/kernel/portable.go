@@ -25,32 +25,49 @@ func multiply(p *Product) {
 			u0, u1, u2, u3 = u0+u*b[0], u1+u*b[1], u2+u*b[2], u3+u*b[3]
 			l0, l1, l2, l3 = l0+l*b[0], l1+l*b[1], l2+l*b[2], l3+l*b[3]
 		}
-		p.finish(row, [4]float32{u0, u1, u2, u3})
+		p.store(row, [4]float32{u0, u1, u2, u3})
 		if second != row {
-			p.finish(second, [4]float32{l0, l1, l2, l3})
+			p.store(second, [4]float32{l0, l1, l2, l3})
 		}
 	}
 }
 
-func (p *Product) finish(row int, sums [4]float32) {
-	for col, x := range sums[:p.Cols] {
+func (p *Product) store(row int, sums [4]float32) {
+	dst := floats(p.Dst.At(row, 0).P, p.Cols)
+	for col := range dst {
 		if p.Partial.P != nil {
-			x += *Element[float32](p.Partial, row, col)
+			sums[col] += *Element[float32](p.Partial, row, col)
 		}
-		if p.Scale != nil {
-			x = float32(x * floats(p.Scale, p.Cols)[col])
-		}
-		if p.Bias != nil {
-			x += floats(p.Bias, p.Cols)[col]
-		}
-		if p.Residual.P != nil {
-			x += *Element[float32](p.Residual, row, col)
-		}
-		if p.Rectify {
-			x = max(x, 0)
-		}
-		*Element[float32](p.Dst, row, col) = x
+		dst[col] = sums[col]
 	}
+	p.finish(row, dst)
+}
+
+func (f *Finish) finish(row int, sums []float32) {
+	for col, x := range sums {
+		if f.Scale != nil {
+			x = float32(x * floats(f.Scale, len(sums))[col])
+		}
+		if f.Bias != nil {
+			x += floats(f.Bias, len(sums))[col]
+		}
+		if f.Residual.P != nil {
+			x += *Element[float32](f.Residual, row, col)
+		}
+		switch a := &f.Activation; a.Kind {
+		case Rectify:
+			x = max(x, 0)
+		case Ramp:
+			x = a.ramp(x)
+		case Gated:
+			x *= a.ramp(x)
+		}
+		sums[col] = x
+	}
+}
+
+func (a *Activation) ramp(x float32) float32 {
+	return min(max(float32(x*a.Slope)+a.Offset, a.Low), a.High)
 }
 
 func filter(w *Window) {
@@ -63,6 +80,7 @@ func filter(w *Window) {
 				sums[c] += src[c] * weight
 			}
 		}
+		w.finish(pixel, sums)
 	}
 }
 

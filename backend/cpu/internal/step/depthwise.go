@@ -29,6 +29,7 @@ type depthwise struct {
 	kernels  *kernel.Set
 	weights  *packer
 	epilogue *program.Loop
+	head     *program.Head
 	spans    []span
 	packed   []float32
 }
@@ -37,7 +38,7 @@ type depthwise struct {
 type span struct{ start, pixels, firstTap, endTap int }
 
 func newDepthwise(k *kernel.Set, g geometry, weights *packer, epilogue *program.Loop) *depthwise {
-	d := &depthwise{geometry: g, kernels: k, weights: weights, epilogue: epilogue}
+	d := &depthwise{geometry: g, kernels: k, weights: weights, epilogue: epilogue, head: epilogue.TakeHead()}
 	dx := &g.dims[2]
 	for x := range dx.out {
 		origin := dx.source(x, 0)
@@ -58,13 +59,17 @@ func (d *depthwise) run(m *Machine) {
 
 func (d *depthwise) work(w *worker) {
 	dx, dy := &d.dims[2], &d.dims[1]
-	results := kernel.Dense(space[float32](w, 0, dx.out*d.channels), d.channels)
 	lines, taps := space[kernel.Tap](w, 1, d.taps()), space[kernel.Tap](w, 2, d.taps())
 	image := d.image.run(w.Memory, 0, d.image.axes.count())
 	image.Row = 4 * dx.step * dx.stride
 	win := &w.window
 	win.Src, win.Weights, win.Channels = image, unsafe.Pointer(unsafe.SliceData(d.packed)), d.channels
 	for line := range w.tasks() {
+		b := program.Block{Row: line * dx.out, Rows: dx.out, Cols: d.channels}
+		finish, results := d.head.Locate(w.Memory, b)
+		if !d.head.Complete {
+			results = kernel.Dense(space[float32](w, 0, b.Rows*b.Cols), b.Cols)
+		}
 		lines = lines[:0]
 		for tap := range d.dims[0].taps * dy.taps {
 			if offset, inside := d.lineAt(line, tap/dy.taps, tap%dy.taps); inside {
@@ -78,9 +83,11 @@ func (d *depthwise) work(w *worker) {
 					taps = append(taps, kernel.Tap{Src: l.Src + 4*dx.source(s.start, tap)*dx.stride, Weights: l.Weights + 4*tap*d.channels})
 				}
 			}
-			win.Dst, win.Pixels, win.Taps = results.At(s.start, 0), s.pixels, taps
+			win.Dst, win.Pixels, win.Taps, win.Finish = results.At(s.start, 0), s.pixels, taps, finish.At(s.start, 0)
 			d.kernels.Filter(win)
 		}
-		w.Store(d.epilogue, program.Block{Row: line * dx.out, Rows: dx.out, Cols: d.channels}, results)
+		if !d.head.Complete {
+			w.Store(d.epilogue, b, results)
+		}
 	}
 }

@@ -18,85 +18,92 @@ const (
 	flopsPerOp = 4
 )
 
-// A multiplication is dst = a x some columns of b, put through the stages of a head.
+// A multiplication is dst = a x some columns of b, finished.
 type multiplication struct {
-	dst, a     kernel.Tile
-	b          []float32
-	layout     panels
-	rows       int
-	col, cols  int
-	stages     program.Stages
-	sums       kernel.Tile // holds the sums between runs of depth; it may be dst
-	ahead      []float32   // the weights that come next
-	afterwards *program.Loop
-	block      program.Block // where dst lies in afterwards
+	dst, a    kernel.Tile
+	b         []float32
+	layout    panels
+	rows      int
+	col, cols int
+	finish    kernel.Finish
+	sums      kernel.Tile // holds the sums between runs of depth; it may be dst
+	ahead     []float32   // the weights that come next
+
+	// If there is an epilogue, dst holds one strip of rows at a time, on its way to block.
+	epilogue *program.Loop
+	block    program.Block
 }
 
-// multiply does a multiplication, and runs the rest of the epilogue on strips that are still in
-// the first-level cache.
 func (w *worker) multiply(m *multiplication) {
-	k, p, depth := m.layout.kernels, &w.product, m.layout.depth
-	run, strip := depth, m.rows
+	p, depth := &w.product, m.layout.depth
+	run, strip := max(depth, 1), stripRows(m.cols)
 	if depth > maxDepth {
 		run = evenly(depth, maxDepth, 16)
 	}
-	if m.afterwards != nil {
-		strip = stripRows(m.cols)
+	if m.epilogue == nil && m.cols <= m.layout.kernels.Panel {
+		strip = m.rows
 	}
-	*p = kernel.Product{}
-	for start := 0; start == 0 || start < depth; start += max(run, 1) {
+	p.Partial, p.Finish = kernel.Tile{}, kernel.Finish{}
+	for start := 0; start < max(depth, 1); start += run {
 		p.Depth = min(run, depth-start)
-		final := start+run >= depth
-		m.lookAhead(p, start+p.Depth, run)
+		m.lookAhead(p, start+p.Depth)
 		for top := 0; top < m.rows; top += strip {
-			bottom := min(top+strip, m.rows)
-			for row := top; row < bottom; row += p.Rows {
-				p.Rows, p.A = nextRows(bottom-row), m.a.At(row, start)
-				for col := 0; col < m.cols; col += k.Panel {
-					p.B, p.Cols = m.layout.panel(m.b, m.col+col)
-					p.B, p.Dst = p.B.At(start, 0), m.sums.At(row, col)
-					if start > 0 {
-						p.Partial = p.Dst
-					}
-					if final {
-						m.finish(p, row, top, col)
-					}
-					k.Multiply(p)
-					p.Ahead += uintptr(p.AheadStep * p.Depth)
-				}
-			}
-			if final && m.afterwards != nil {
-				w.Store(m.afterwards, program.Block{Row: m.block.Row + top, Col: m.block.Col, Rows: bottom - top, Cols: m.cols}, m.dst)
+			rows := min(strip, m.rows-top)
+			m.multiplyStrip(p, start, top, rows)
+			if m.epilogue != nil && start+run >= depth {
+				w.Store(m.epilogue, program.Block{Row: m.block.Row + top, Col: m.block.Col, Rows: rows, Cols: m.cols}, m.dst)
 			}
 		}
 	}
 }
 
-// nextRows avoids leaving so few rows for the last product that it waits on its loads.
-func nextRows(left int) int {
-	if left > kernel.MaxRows && left < kernel.MaxRows+4 {
-		return (left + 1) / 2
+// multiplyStrip does one run of depth for some rows.
+func (m *multiplication) multiplyStrip(p *kernel.Product, start, top, rows int) {
+	k, dst := m.layout.kernels, m.dst
+	if m.epilogue == nil {
+		dst = dst.At(top, 0)
 	}
-	return min(left, kernel.MaxRows)
+	for col := 0; col < m.cols; col += k.Panel {
+		p.B, p.Cols = m.layout.panel(m.b, m.col+col)
+		p.B = p.B.At(start, 0)
+		for row := 0; row < rows; row += p.Rows {
+			p.Rows, p.A, p.Dst = nextRows(rows-row), m.a.At(top+row, start), m.sums.At(top+row, col)
+			if start > 0 {
+				p.Partial = p.Dst
+			}
+			if start+p.Depth == m.layout.depth {
+				p.Dst, p.Finish = dst.At(row, col), m.finish.At(top+row, col)
+			}
+			k.Multiply(p)
+		}
+	}
 }
 
-// finish aims the last product of a tile at dst, which holds only one strip if an epilogue follows.
-func (m *multiplication) finish(p *kernel.Product, row, top, col int) {
-	s := &m.stages
-	p.Dst, p.Rectify = m.dst.At(row-top, col), s.Rectify
-	p.Scale, p.Bias, p.Residual = s.Scale.At(0, col).P, s.Bias.At(0, col).P, s.Residual.At(row, col)
+// nextRows returns how many of the rows that are left go into one product. It avoids leaving so
+// few for the last that it waits on its loads.
+func nextRows(left int) int {
+	whole, rest := left/kernel.MaxRows*kernel.MaxRows, left%kernel.MaxRows
+	switch {
+	case whole == 0:
+		return rest
+	case rest == 0 || rest > 2:
+		return whole
+	case whole > kernel.MaxRows:
+		return whole - kernel.MaxRows
+	}
+	return (left + 1) / 2
 }
 
 // lookAhead spreads the fetching of the next block of weights over the products of this one.
 // Weights are usually too many for any cache, and the first rows would otherwise wait for memory.
-func (m *multiplication) lookAhead(p *kernel.Product, nextDepth, run int) {
+func (m *multiplication) lookAhead(p *kernel.Product, nextDepth int) {
 	next := unsafe.Pointer(unsafe.SliceData(m.ahead))
 	if nextDepth < m.layout.depth {
 		panel, _ := m.layout.panel(m.b, m.col)
 		next = panel.At(nextDepth, 0).P
 	}
 	p.Ahead, p.AheadStep = uintptr(next), min(64, ceilDiv(4*m.layout.kernels.Panel, ceilDiv(m.rows, kernel.MaxRows)))
-	if next == nil || run == 0 {
+	if next == nil {
 		p.Ahead, p.AheadStep = uintptr(m.a.P), 0
 	}
 }
@@ -166,19 +173,20 @@ func (g *gemm) work(w *worker) {
 		} else {
 			b.Row += matrix * g.rows
 		}
-		m.block, m.stages = b, g.head.Stages(w.Memory, b)
-		m.dst = m.stages.Output
-		if stride := roundUp(b.Cols, kernel.MaxLanes); !g.head.Complete {
-			m.dst, m.afterwards = kernel.Dense(space[float32](w, 0, stripRows(b.Cols)*stride), stride), g.epilogue
+		m.block = b
+		m.finish, m.dst = g.head.Locate(w.Memory, b)
+		stride := roundUp(b.Cols, kernel.MaxLanes)
+		if !g.head.Complete {
+			m.dst, m.epilogue = kernel.Dense(space[float32](w, 0, stripRows(b.Cols)*stride), stride), g.epilogue
 		}
-		if stride := roundUp(b.Cols, kernel.MaxLanes); g.layout.depth > maxDepth {
+		if g.layout.depth > maxDepth {
 			m.sums = kernel.Dense(space[float32](w, 1, b.Rows*stride), stride)
 		}
 		w.multiply(&m)
 	}
 }
 
-// stripRows returns how many rows of results are handed to the epilogue at a time.
+// stripRows returns how many rows of results the first-level cache can keep for an epilogue.
 func stripRows(cols int) int {
-	return max(1, program.TileSize/roundUp(cols, kernel.MaxLanes)/kernel.MaxRows) * kernel.MaxRows
+	return max(1, program.TileSize/roundUp(max(cols, 1), kernel.MaxLanes)/kernel.MaxRows) * kernel.MaxRows
 }

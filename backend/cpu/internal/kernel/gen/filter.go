@@ -10,21 +10,14 @@ import (
 // which share their weights, or else of more channels.
 func filter() {
 	p := function("filter", "Window", "")
-	dst, src, stride, left := p.get("Dst", "P"), p.get("Src", "P"), p.get("Src", "Row"), p.get("Pixels")
+	top, src, stride, left := zeroed(), p.get("Src", "P"), p.get("Src", "Row"), p.get("Pixels")
 	for _, shape := range []struct{ pixels, vectors int }{{4, 2}, {1, 4}} {
 		consume(left, shape.pixels, func() {
 			sweep(p.get("Channels"), shape.vectors, func(s span, done reg.GPVirtual) {
-				sums := sumTaps(p, s, shape.pixels, src, stride, done)
-				to := copyOf(dst)
-				for _, sum := range sums {
-					s.store(at(to).Idx(done, 1), sum)
-					build.ADDQ(p.field("Dst", "Row"), to)
-				}
+				band{p, top, done, shape.pixels}.finish(sumTaps(p, s, shape.pixels, src, stride, done), s)
 			})
-			for range shape.pixels {
-				build.ADDQ(p.field("Dst", "Row"), dst)
-				build.ADDQ(stride, src)
-			}
+			build.ADDQ(imm(shape.pixels), top)
+			build.LEAQ(at(src).Idx(stride, uint8(shape.pixels)), src)
 		})
 	}
 	finish()

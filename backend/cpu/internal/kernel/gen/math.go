@@ -29,7 +29,9 @@ func sqrt(x value) value {
 func maximum(a, b value) value {
 	return choose(a, unordered, b, add(a, b), and(larger(a, b), larger(b, a)))
 }
-func minimum(a, b value) value { return or(smaller(a, b), smaller(b, a)) }
+func minimum(a, b value) value {
+	return choose(a, unordered, b, add(a, b), or(smaller(a, b), smaller(b, a)))
+}
 
 // ln2High has so few bits that its product with an exponent is exact.
 const ln2High = 0.693359375

@@ -38,7 +38,13 @@ func upsample(n *node) value {
 		scales = vector([]float32{1, 1, float32(n.float("height_scale", 1)), float32(n.float("width_scale", 1))})
 	}
 	r := compose.Resampling{Filter: choice(n, "mode", "nearest", filters), Mapping: compose.Asymmetric}
-	return compose.Resize(x, r, scaledExtents(x, x.Axes(), scales)...)
+	for _, e := range scaledExtents(x, x.Axes(), scales) {
+		if r.Rounding = compose.RoundDown; n.Op == "Resize" && r.Filter == compose.Nearest && asDoubles(e.Scale.Specialize())[0] < 1 {
+			r.Rounding = compose.RoundUp
+		}
+		x = compose.Resize(x, r, e)
+	}
+	return x
 }
 
 func resize(n *node) value {

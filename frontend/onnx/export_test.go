@@ -1,0 +1,4 @@
+package onnx
+
+// Operators returns the table of all operators.
+var Operators = operators

@@ -211,6 +211,19 @@ func (e *expression) applies(functions ...string) bool {
 	return e.form == applicationForm && slices.Contains(functions, e.text)
 }
 
+// split returns the operands of a chain of one function, such as a, b and c in "a and b and c".
+func (e *expression) split(function string) []*expression {
+	if !e.applies(function) || len(e.operands) != 2 {
+		return []*expression{e}
+	}
+	return append(e.operands[0].split(function), e.operands[1].split(function)...)
+}
+
+// factors returns those of a product that are not numbers.
+func (e *expression) factors() []*expression {
+	return slices.DeleteFunc(e.split("mul"), func(factor *expression) bool { return factor.form == numberForm })
+}
+
 // symbol returns the name in Symbol('s0'), or "".
 func (e *expression) symbol() string {
 	if e.applies("Symbol") && len(e.operands) == 1 {

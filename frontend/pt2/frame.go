@@ -15,6 +15,8 @@ type frame struct {
 	graph   *graph
 	values  map[string]any // a *variable or a scalar for each name
 	demands []demand
+	// misrecorded is set after a node for which PyTorch records wrong shapes, as all later ones may be.
+	misrecorded bool
 }
 
 // A demand is a guard or an assertion. It has no result, so it waits to be tied to the graph's.
@@ -178,7 +180,7 @@ func (c *call) verify(name string, x frontend.Value) {
 		// An input of size 1, which tracing never saw, can make an axis shorter than was recorded.
 		return want.Expr != nil || least <= want.Int && (want.Int <= most || most <= 1)
 	}
-	if recorded != nil && !slices.EqualFunc(x.Shape(), recorded, agrees) {
+	if recorded != nil && !c.misrecorded && !slices.EqualFunc(x.Shape(), recorded, agrees) {
 		frontend.Failf("the result is %v, which is not the shape that the file records", x)
 	}
 }

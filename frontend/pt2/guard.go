@@ -2,6 +2,7 @@ package pt2
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,8 +36,11 @@ func (m *module) declareGuards(sources, frozen []string) error {
 		if err != nil {
 			return fmt.Errorf("a guard cannot be checked: %w", err)
 		}
-		if test.find(isMoot) == nil {
-			m.guards = append(m.guards, guard{test, guardedSize.ReplaceAllString(source, "$1")})
+		text := guardedSize.ReplaceAllString(source, "$1")
+		for _, part := range test.split("and_") { // each may be dropped by itself
+			if part.find(isMoot) == nil && !comparesStrides(part) {
+				m.guards = append(m.guards, guard{part, text})
+			}
 		}
 	}
 	for _, g := range m.guards {
@@ -45,6 +49,32 @@ func (m *module) declareGuards(sources, frozen []string) error {
 		}
 	}
 	return nil
+}
+
+// comparesStrides recognises n*m != m and m % (n*m) != 0, which is how PyTorch's tests of
+// contiguity say that n is not 1.
+func comparesStrides(test *expression) bool {
+	if !test.applies("ne") || len(test.operands) != 2 {
+		return false
+	}
+	a, b := test.operands[0], test.operands[1]
+	if a.applies("mod") && len(a.operands) == 2 && b.form == numberForm && b.text == "0" {
+		return extends(a.operands[1], a.operands[0])
+	}
+	return extends(a, b) || extends(b, a)
+}
+
+// extends reports whether a product has all the factors of another, numbers aside, and more.
+func extends(product, part *expression) bool {
+	rest, wanted := product.factors(), part.factors()
+	for _, factor := range wanted {
+		i := slices.IndexFunc(rest, func(e *expression) bool { return reflect.DeepEqual(e, factor) })
+		if i < 0 {
+			return false
+		}
+		rest = slices.Delete(rest, i, i+1)
+	}
+	return len(wanted) > 0 && len(rest) > 0
 }
 
 // placeholderAt finds, among the names of a graph's inputs, the one for a path such as L.batch.ids.

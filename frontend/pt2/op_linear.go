@@ -12,6 +12,7 @@ var linearOperators = map[string]operator{
 	"addmm baddbmm addmv":          addProduct,
 	"linear":                       func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
 	"bilinear":                     bilinear,
+	"_trilinear":                   trilinear,
 	"outer ger":                    func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
 	"einsum":                       func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
 	"tensordot":                    tensorDot,
@@ -35,6 +36,14 @@ func bilinear(c *call) any {
 	left, right, weight := c.promoted(0), c.promoted(1), c.promoted(2)
 	products := left.Unsqueeze(-1).Mul(right.Unsqueeze(-2)).Flatten(-2, -1)
 	return nn.Linear{Weight: weight.Flatten(1, 2), Bias: c.bias()}.Forward(products)
+}
+
+func trilinear(c *call) any {
+	c.ignore("unroll_dim")
+	factor := func(position int, added string) frontend.Value {
+		return c.working(position).Unsqueeze(c.integers(added)...)
+	}
+	return factor(0, "expand1").Mul(factor(1, "expand2")).Mul(factor(2, "expand3")).Sum(c.integers("sumdim")...)
 }
 
 func tensorDot(c *call) any {

@@ -94,6 +94,9 @@ func stacked(run recurrence) operator {
 			}
 		}
 		final := mapSlice(last, func(states []frontend.Value) frontend.Value { return frontend.Stack(0, states...) })
+		for i, output := range c.outputs { // exporting gives an LSTM's states a fourth axis that they lack in a run
+			c.misrecorded = c.misrecorded || c.node.needed[i] && len(c.graph.Tensors[output.name()].Sizes) > 3
+		}
 		return append([]frontend.Value{x.MoveAxis(0, time)}, final...)
 	}
 }

@@ -197,5 +197,6 @@ func unique(c *call) any {
 	if !c.has("dim") {
 		u.Inverse = u.Inverse.Reshape(c.self().Shape())
 	}
-	return []any{u.Values, u.Inverse, u.Counts}
+	// The file records the input's type for all three, so the integers must escape the cast to it.
+	return []any{u.Values, &variable{value: u.Inverse}, &variable{value: u.Counts}}
 }

@@ -124,7 +124,12 @@ func squeeze(c *call) any {
 		axes = mapSlice(c.integers("dim"), func(axis int) int { return compose.Position(axis, x.Rank()) })
 	}
 	recorded := c.selfMeta().Sizes
-	axes = slices.DeleteFunc(axes, func(axis int) bool { return axis >= len(recorded) || recorded[axis].Int != 1 })
+	axes = slices.DeleteFunc(axes, func(axis int) bool {
+		if len(recorded) != x.Rank() {
+			return x.Size(axis) != frontend.DimOf(1)
+		}
+		return recorded[axis].Int != 1
+	})
 	return c.reshaped(x.Squeeze(axes...).Shape())
 }
 

@@ -220,22 +220,10 @@ func unequal(a, b any) any {
 	return condition{a: asDim(equal(a, b)), equal: true, assumed: excludesUnit(a, b) || excludesUnit(b, a)}
 }
 
-// excludesUnit reports whether a != b only says that some size n is not 0 or 1. PyTorch's tests of
-// strides also spell that n*m != m, and m % (n*m) != 0.
+// excludesUnit reports whether a != b only says that a size is not 0 or 1.
 func excludesUnit(a, b any) bool {
-	if isFloat(a) || isFloat(b) {
-		return false
-	}
-	isMultiple := func(product, factor frontend.Dim) bool {
-		return product != factor && factor != frontend.DimOf(0) && product.Mod(factor) == frontend.DimOf(0)
-	}
-	_, literal := b.(int64)
-	if r, ok := a.(remainder); ok {
-		_, fixed := r.divisor.Static()
-		return b == int64(0) && !fixed && isMultiple(r.divisor, r.dividend)
-	}
-	_, fixed := asDim(b).Static()
-	return b == int64(0) || b == int64(1) || !literal && !fixed && isMultiple(asDim(a), asDim(b))
+	_, isSize := a.(frontend.Dim)
+	return isSize && (b == int64(0) || b == int64(1))
 }
 
 // exceeds returns a >= b for a gap of 0, and a > b for a gap of 1.

@@ -1,0 +1,128 @@
+package pt2
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trident-compiler/trident/frontend/internal/modeltest"
+)
+
+// An operatorCase takes x, which is [[0 1 2] [3 4 5]], and returns y.
+type operatorCase struct{ name, nodes, want string }
+
+func (c operatorCase) draft() draft {
+	return draft{
+		source: "input x[s0 3]@[3 1];" + c.nodes + "; return y",
+		weights: map[string]string{
+			"pair": "int64[2] 1 0", "same": "int64[2 2] 0 0 1 1", "two": "float32[2] 2 10", "taps": "float32[1 2 2] 1 1 1 -1",
+			"gates": "float32[3 3] 0 0 0 0 0 0 99 99 99", "quiet": "float32[3 1] 0 0 0", "boxes": "float32[2 4] 0 0 2 2 0 0 2 3",
+		},
+		graphs: map[string]string{
+			"double": "input a; b = mul.Tensor(self=a, other=2); return b",
+			"negate": "input a; b = neg.default(self=a); return b",
+			"bump":   "input a; b = add_.Tensor(self=a, other=1); return b",
+			"small":  "input a; top = max.default(self=a); b:bool = lt.Scalar(self=top, other=15); return b",
+			"total":  "input sum, row; next = add.Tensor(self=sum, other=row); return next, sum",
+		},
+	}
+}
+
+var operatorCases = []operatorCase{
+	{"alpha scales the second operand", "y = sub.Tensor(self=x, other=1, alpha=2)", "float32[2 3] -2 -1 0 1 2 3"},
+	{"integers divide to floats", "y = div.Tensor(self=pair, other=4)", "float32[2] 0.25 0"},
+	{"floor division", "y:int64 = div.Tensor_mode(self=pair, other=-2, rounding_mode=\"floor\")", "int64[2] -1 0"},
+	{"a comparison promotes", "y:bool = lt.Scalar(self=pair, other=0.5)", "bool[2] 0 1"},
+	{"a scalar does not wrap around", "b:uint8 = to.dtype(self=pair, dtype=1); y:bool = eq.Scalar(self=b, other=256)", "bool[2] 0 0"},
+	{"bools add as or", "b:bool = gt.Scalar(self=x, other=3); y:bool = add.Tensor(self=b, other=b)", "bool[2 3] 0 0 0 0 1 1"},
+	{"masked_fill", "b:bool = gt.Scalar(self=x, other=3); y = masked_fill.Scalar(self=x, mask=b, value=-Infinity)", "float32[2 3] 0 1 2 3 -Inf -Inf"},
+	{"clamp with one bound", "y = clamp.default(self=x, min=None, max=2)", "float32[2 3] 0 1 2 2 2 2"},
+	{"hardswish", "y = hardswish.default(self=x)", "float32[2 3] 0 0.6667 1.667 3 4 5"},
+	{"a safe softmax of nothing is zeros", "m = mul.Tensor(self=two, other=-Infinity); y = _safe_softmax.default(self=m, dim=0)", "float32[2] 0 0"},
+
+	{"sizes are scalars", "n:int = sym_size.int(self=x, dim=0); h:int = _operator.truediv(a=n, b=4); y = full.default(size=[n], fill_value=h)", "float32[2] 0.5 0.5"},
+	{"arange of floats", "y = arange.start_step(start=1, end=2, step=0.4)", "float32[3] 1 1.4 1.8"},
+	{"chunk leaves a short last part", "a, y = chunk.default(self=x, chunks=2, dim=-1)", "float32[2 1] 2 5"},
+	{"diagonal", "y = diagonal.default(self=x, offset=1)", "float32[2] 1 5"},
+	{"as_strided", "y = as_strided.default(self=x, size=[2 2], stride=[1 2], storage_offset=1)", "float32[2 2] 1 3 2 4"},
+	{"slice_scatter", "y = slice_scatter.default(self=x, src=same, dim=1, step=2)", "float32[2 3] 0 1 0 1 4 1"},
+	{"roll", "y = roll.default(self=x, shifts=[-1], dims=[1])", "float32[2 3] 1 2 0 4 5 3"},
+	{"reflecting pad", "y = pad.default(self=x, pad=[1 0], mode=\"reflect\")", "float32[2 4] 1 0 1 2 4 3 4 5"},
+	{"repeat_interleave by counts", "y = repeat_interleave.self_Tensor(self=x, repeats=pair, dim=0)", "float32[1 3] 0 1 2"},
+
+	{"a write reaches the base", "y = clone.default(self=x); r = select.int(self=y, dim=1, index=-1); w = mul_.Tensor(self=r, other=10)", "float32[2 3] 0 1 20 3 4 50"},
+	{"a write reaches an older view", "c = clone.default(self=x); y = t.default(self=c); s = slice.Tensor(self=c, dim=1, step=2); w = zero_.default(self=s)", "float32[3 2] 0 0 1 4 0 0"},
+	{"a write goes through a chain of views", "y = clone.default(self=x); f = view.default(self=y, size=[-1]); s = narrow.default(self=f, dim=0, start=2, length=2); w = copy_.default(self=s, src=two)", "float32[2 3] 0 1 2 10 4 5"},
+	{"a reshape that copies is no view", "y = clone.default(self=x); t[3 2]@[1 3] = t.default(self=y); f[6]@[1] = reshape.default(self=t, shape=[6]); w = zero_.default(self=f)", "float32[2 3] 0 1 2 3 4 5"},
+	{"a copy of a view is no view", "y = clone.default(self=x); f = view_copy.default(self=y, size=[6]); w = zero_.default(self=f)", "float32[2 3] 0 1 2 3 4 5"},
+
+	{"an index keeps its place", "y = index.Tensor(self=x, indices=[None pair])", "float32[2 2] 1 0 4 3"},
+	{"indices apart go first", "u = view.default(self=x, size=[2 1 3]); y = index.Tensor(self=u, indices=[pair None pair])", "float32[2 1] 4 0"},
+	{"a mask selects", "b:bool = gt.Scalar(self=x, other=3); y = index.Tensor(self=x, indices=[b])", "float32[2] 4 5"},
+	{"index_put accumulates", "y = index_put.default(self=x, indices=[None same], values=two, accumulate=True)", "float32[2 3] 12 13 2 15 16 5"},
+	{"scatter_reduce without self", "y = scatter_reduce.two(self=x, dim=1, index=same, src=x, reduce=\"mean\", include_self=False)", "float32[2 3] 0.5 1 2 3 3.5 5"},
+
+	{"sum of no axes is of all", "y = sum.dim_IntList(self=x, dim=[], keepdim=True)", "float32[1 1] 15"},
+	{"variance is unbiased", "y = var.correction(self=x, dim=[0])", "float32[3] 4.5 4.5 4.5"},
+	{"min gives positions", "v, y:int64 = min.dim(self=pair, dim=0)", "int64[] 1"},
+	{"topk", "y, at:int64 = topk.default(self=x, k=2)", "float32[2 2] 2 1 5 4"},
+	{"unique keeps integer counts", "v, at, y = _unique2.default(self=same, return_counts=True)", "int64[2] 2 2"},
+
+	{"addmm", "t = t.default(self=x); y = addmm.default(self=two, mat1=x, mat2=t, beta=2)", "float32[2 2] 9 34 18 70"},
+	{"causal attention", "q = zeros_like.default(self=x); y = scaled_dot_product_attention.default(query=q, key=x, value=x, is_causal=True)", "float32[2 3] 0 1 2 1.5 2.5 3.5"},
+	{"grouped products", "ends:int64 = add.Tensor(self=pair, other=0); m = view.default(self=x, size=[2 3 1]); y = _grouped_mm.default(self=x, mat2=m, offs=ends)", "float32[2 1] 5 0"},
+	{"layer norm's statistics", "a, b, y = native_layer_norm.default(input=two, normalized_shape=[2], weight=None, bias=None, eps=0.0)", "float32[1] 0.25"},
+	{"batch norm", "u = unsqueeze.default(self=two, dim=0); y = batch_norm.default(input=u, running_mean=pair, running_var=two, training=False, eps=2.0)", "float32[1 2] 0.5 2.887"},
+	{"same padding, without a batch", "y = conv1d.padding(input=x, weight=taps, padding=\"same\")", "float32[1 3] 0 2 7"},
+	{"pooling's positions", "v, y:int64 = max_pool1d_with_indices.default(self=x, kernel_size=[2], stride=[], padding=[1])", "int64[2 2] 0 2 0 2"},
+	{"upsampling", "u = view.default(self=two, size=[1 1 2]); y = upsample_linear1d.vec(input=u, output_size=None, align_corners=False, scale_factors=[2.0])", "float32[1 1 4] 2 4 8 10"},
+	{"suppression", "y:int64 = torchvision.nms.default(dets=boxes, scores=two, iou_threshold=0.5)", "int64[1] 1"},
+	{"a GRU in both directions", `u = unsqueeze.default(self=x, dim=0); h = zeros.default(size=[2 1 1])
+		y, last = gru.input(input=u, hx=h, params=[gates quiet gates quiet], num_layers=1, bidirectional=True, batch_first=True)`, "float32[1 2 2] 0.5 0.75 0.75 0.5"},
+
+	{"cond", "top = max.default(self=x); p:bool = gt.Scalar(self=top, other=9); y = higher_order.cond(=p, =double, =negate, =[x])", "float32[2 3] 0 -1 -2 -3 -4 -5"},
+	{"while_loop", "y = higher_order.while_loop(=small, =double, =[x], =[])", "float32[2 3] 0 4 8 12 16 20"},
+	{"scan", "z = zeros.default(size=[3]); last, y = higher_order.scan(=total, =[z], =[x], =[])", "float32[2 3] 0 0 0 0 1 2"},
+	{"a wrapper writes to its operands", "y = clone.default(self=x); w = higher_order.wrap_with_autocast(=\"cpu\", =13, =False, =False, =bump, =y)", "float32[2 3] 1 2 3 4 5 6"},
+}
+
+func TestOperatorsFollowPyTorch(t *testing.T) {
+	for _, c := range operatorCases {
+		t.Run(c.name, func(t *testing.T) { modeltest.Expect(t, c.want, c.draft().load(t), "float32[2 3]") })
+	}
+}
+
+func TestSqueezeKeepsADynamicAxisOfSizeOne(t *testing.T) {
+	modeltest.Expect(t, "float32[1 2] 0 1", draft{source: "input x[s0 1 2]; y = squeeze.default(self=x); return y"}.load(t), "float32[1 1 2]")
+}
+
+var update = flag.Bool("update", false, "rewrite the operator table in docs/pytorch.md")
+
+func TestTheDocsListEveryOperator(t *testing.T) {
+	const path, marker = "../../docs/pytorch.md", "<!-- Generated by: go test ./frontend/pt2 -run Docs -update -->\n"
+	table, count := "\n| family | operators |\n|---|---|\n", 0
+	for _, f := range families {
+		names := slices.Sorted(strings.FieldsSeq(strings.Join(slices.Collect(maps.Keys(f.rows)), " ")))
+		table, count = table+fmt.Sprintf("| %s | `%s` |\n", f.title, strings.Join(names, "` `")), count+len(names)
+	}
+	if count != len(operators()) {
+		t.Errorf("%d names are in more than one row", count-len(operators()))
+	}
+	table += fmt.Sprintf("\nThat is %d operators.\n", count)
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	switch before, after, _ := strings.Cut(string(page), marker); {
+	case *update:
+		if err := os.WriteFile(path, []byte(before+marker+table), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	case after != table:
+		t.Errorf("%s is stale: run this test with -update", path)
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,8 +26,9 @@ import (
 
 // compileFlags holds the flags of every command that compiles.
 type compileFlags struct {
-	target string
-	ranges rangeFlags
+	target  string
+	ranges  rangeFlags
+	dynamic []string
 }
 
 func (f *compileFlags) register(cmd *cobra.Command) {
@@ -33,6 +36,7 @@ func (f *compileFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.ranges.min, "minShapes", "the smallest input shapes, as in x:1x196x768,mask:1x196")
 	cmd.Flags().Var(&f.ranges.opt, "optShapes", "the usual input shapes")
 	cmd.Flags().Var(&f.ranges.max, "maxShapes", "the largest input shapes")
+	cmd.Flags().StringSliceVar(&f.dynamic, "dynamic", nil, "axes that an ONNX model fixes, to make dynamic, as in frames:0")
 }
 
 // A subject is the file that a command works on: a model, or something already traced.
@@ -57,14 +61,14 @@ func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 	}
 	kind := store.Sniff(path)
 	if kind == "" {
-		if s.module, err = loadModel(path); err != nil {
+		if s.module, err = f.loadModel(path); err != nil {
 			return nil, err
 		}
 		s.inputs, s.names = s.module.Signature().Inputs, capture.Names(s.module.Signature())
 		return s, nil
 	}
-	if f.ranges.given() {
-		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes and --maxShapes, or start from the model", path)
+	if f.ranges.given() || len(f.dynamic) > 0 {
+		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes, --maxShapes and --dynamic, or start from the model", path)
 	}
 	if s.engine, err = s.loadTraced(cmd.Context(), path, kind); err != nil {
 		return nil, err
@@ -89,11 +93,23 @@ func (s *subject) loadTraced(ctx context.Context, path string, kind store.Kind) 
 	return engine.Load(ctx, path, engine.WithTarget(s.target))
 }
 
-func loadModel(path string) (frontend.Module, error) {
+func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
 	if isZip(path) {
+		if len(f.dynamic) > 0 {
+			return nil, fmt.Errorf("--dynamic takes an ONNX model, and %s is not one\n  fix: export it again, with that axis in dynamic_shapes", path)
+		}
 		return pt2.Load(path)
 	}
-	return onnx.Load(path)
+	var options []onnx.Option
+	for _, text := range f.dynamic {
+		colon := strings.LastIndexByte(text, ':')
+		axis, err := strconv.Atoi(text[colon+1:])
+		if colon < 1 || err != nil {
+			return nil, fmt.Errorf("--dynamic=%s does not name an input and an axis\n  fix: write it as in --dynamic=frames:0", text)
+		}
+		options = append(options, onnx.Dynamic(text[:colon], axis))
+	}
+	return onnx.Load(path, options...)
 }
 
 func isZip(path string) bool {

@@ -108,7 +108,7 @@ func TestAttentionMatchesTheReference(t *testing.T) {
 			}
 			s.Inputs = append(s.Inputs, mask)
 		}
-		r.check(r.fused(s, b, queries, h, width), sumTolerance)
+		r.check(r.fused(s, pick(r, []int{b, queries, h, width}, []int{b * h, queries, width})...), sumTolerance)
 	}
 }
 

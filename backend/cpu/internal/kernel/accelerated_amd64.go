@@ -28,8 +28,11 @@ var avx2 = &Set{
 		ir.Add: addAVX2, ir.Sub: subAVX2, ir.Mul: mulAVX2, ir.Div: divAVX2,
 		ir.Max: maxAVX2, ir.Min: minAVX2, ir.Neg: negAVX2, ir.Abs: absAVX2, ir.Sqrt: sqrtAVX2,
 		ir.Exp: expAVX2, ir.Tanh: tanhAVX2, ir.Erf: erfAVX2, ir.Sigmoid: sigmoidAVX2, ir.Gelu: geluAVX2,
+		ir.Floor: floorAVX2, ir.Ceil: ceilAVX2, ir.Round: roundAVX2,
+		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
+	choose: chooseAVX2, fromHalf: fromHalfAVX2, toHalf: toHalfAVX2,
 }
 
 var productsAVX2 = [MaxRows][2]func(*Product){
@@ -50,8 +53,11 @@ var avx512 = &Set{
 		ir.Add: addAVX512, ir.Sub: subAVX512, ir.Mul: mulAVX512, ir.Div: divAVX512,
 		ir.Max: maxAVX512, ir.Min: minAVX512, ir.Neg: negAVX512, ir.Abs: absAVX512, ir.Sqrt: sqrtAVX512,
 		ir.Exp: expAVX512, ir.Tanh: tanhAVX512, ir.Erf: erfAVX512, ir.Sigmoid: sigmoidAVX512, ir.Gelu: geluAVX512,
+		ir.Floor: floorAVX512, ir.Ceil: ceilAVX512, ir.Round: roundAVX512,
+		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
+	choose: chooseAVX512, fromHalf: fromHalfAVX512, toHalf: toHalfAVX512,
 }
 
 var productsAVX512 = [MaxRows][4]func(*Product){

@@ -11,7 +11,8 @@ type Tile struct {
 }
 
 // Operands are the arguments of a [Func]. Rows and Cols are positive. Rows are done in order, so
-// a Dst that is also A, with a Row of 0, folds the rows of B.
+// a Dst that is also A, with a Row of 0, folds the rows of B. A kernel with fewer than three
+// operands is given one of them again for each of the others.
 type Operands struct {
 	Dst, A, B, C Tile
 	Rows, Cols   int

@@ -62,6 +62,15 @@ func absAVX2(p *Operands)
 func sqrtAVX2(p *Operands)
 
 //go:noescape
+func roundAVX2(p *Operands)
+
+//go:noescape
+func floorAVX2(p *Operands)
+
+//go:noescape
+func ceilAVX2(p *Operands)
+
+//go:noescape
 func expAVX2(p *Operands)
 
 //go:noescape
@@ -96,6 +105,24 @@ func minAVX2(p *Operands)
 
 //go:noescape
 func fillAVX2(p *Operands)
+
+//go:noescape
+func equalAVX2(p *Operands)
+
+//go:noescape
+func lessAVX2(p *Operands)
+
+//go:noescape
+func lessEqualAVX2(p *Operands)
+
+//go:noescape
+func chooseAVX2(p *Operands)
+
+//go:noescape
+func fromHalfAVX2(p *Operands)
+
+//go:noescape
+func toHalfAVX2(p *Operands)
 
 //go:noescape
 func accumulateAVX2(p *Operands)

@@ -7694,9 +7694,9 @@ skip407:
 	VZEROUPPER
 	RET
 
-// func expAVX2(p *Operands)
-// Requires: AVX, AVX2, FMA3
-TEXT ·expAVX2(SB), $0-8
+// func roundAVX2(p *Operands)
+// Requires: AVX
+TEXT ·roundAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -7711,6 +7711,195 @@ loop413:
 	JL   skip416
 
 loop415:
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VROUNDPS $0x00, Y0, Y0
+	VROUNDPS $0x00, Y1, Y1
+	VMOVUPS  Y0, (CX)(DI*1)
+	VMOVUPS  Y1, 32(CX)(DI*1)
+	ADDQ     $+64, DI
+	SUBQ     $+16, SI
+	CMPQ     SI, $+16
+	JGE      loop415
+
+skip416:
+	CMPQ SI, $+8
+	JL   skip418
+
+loop417:
+	VMOVUPS  (DX)(DI*1), Y0
+	VROUNDPS $0x00, Y0, Y0
+	VMOVUPS  Y0, (CX)(DI*1)
+	ADDQ     $+32, DI
+	SUBQ     $+8, SI
+	CMPQ     SI, $+8
+	JGE      loop417
+
+skip418:
+	CMPQ       SI, $+0
+	JE         skip419
+	MOVQ       SI, R8
+	LEAQ       ramp<>+0(SB), SI
+	NEGQ       R8
+	VMOVUPS    32(SI)(R8*4), Y0
+	VMASKMOVPS (DX)(DI*1), Y0, Y1
+	VROUNDPS   $0x00, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+
+skip419:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop413
+
+skip414:
+	VZEROUPPER
+	RET
+
+// func floorAVX2(p *Operands)
+// Requires: AVX
+TEXT ·floorAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip421
+
+loop420:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+16
+	JL   skip423
+
+loop422:
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VROUNDPS $0x01, Y0, Y0
+	VROUNDPS $0x01, Y1, Y1
+	VMOVUPS  Y0, (CX)(DI*1)
+	VMOVUPS  Y1, 32(CX)(DI*1)
+	ADDQ     $+64, DI
+	SUBQ     $+16, SI
+	CMPQ     SI, $+16
+	JGE      loop422
+
+skip423:
+	CMPQ SI, $+8
+	JL   skip425
+
+loop424:
+	VMOVUPS  (DX)(DI*1), Y0
+	VROUNDPS $0x01, Y0, Y0
+	VMOVUPS  Y0, (CX)(DI*1)
+	ADDQ     $+32, DI
+	SUBQ     $+8, SI
+	CMPQ     SI, $+8
+	JGE      loop424
+
+skip425:
+	CMPQ       SI, $+0
+	JE         skip426
+	MOVQ       SI, R8
+	LEAQ       ramp<>+0(SB), SI
+	NEGQ       R8
+	VMOVUPS    32(SI)(R8*4), Y0
+	VMASKMOVPS (DX)(DI*1), Y0, Y1
+	VROUNDPS   $0x01, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+
+skip426:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop420
+
+skip421:
+	VZEROUPPER
+	RET
+
+// func ceilAVX2(p *Operands)
+// Requires: AVX
+TEXT ·ceilAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip428
+
+loop427:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+16
+	JL   skip430
+
+loop429:
+	VMOVUPS  (DX)(DI*1), Y0
+	VMOVUPS  32(DX)(DI*1), Y1
+	VROUNDPS $0x02, Y0, Y0
+	VROUNDPS $0x02, Y1, Y1
+	VMOVUPS  Y0, (CX)(DI*1)
+	VMOVUPS  Y1, 32(CX)(DI*1)
+	ADDQ     $+64, DI
+	SUBQ     $+16, SI
+	CMPQ     SI, $+16
+	JGE      loop429
+
+skip430:
+	CMPQ SI, $+8
+	JL   skip432
+
+loop431:
+	VMOVUPS  (DX)(DI*1), Y0
+	VROUNDPS $0x02, Y0, Y0
+	VMOVUPS  Y0, (CX)(DI*1)
+	ADDQ     $+32, DI
+	SUBQ     $+8, SI
+	CMPQ     SI, $+8
+	JGE      loop431
+
+skip432:
+	CMPQ       SI, $+0
+	JE         skip433
+	MOVQ       SI, R8
+	LEAQ       ramp<>+0(SB), SI
+	NEGQ       R8
+	VMOVUPS    32(SI)(R8*4), Y0
+	VMASKMOVPS (DX)(DI*1), Y0, Y1
+	VROUNDPS   $0x02, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+
+skip433:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop427
+
+skip428:
+	VZEROUPPER
+	RET
+
+// func expAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip435
+
+loop434:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+16
+	JL   skip437
+
+loop436:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -7783,13 +7972,13 @@ loop415:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop415
+	JGE          loop436
 
-skip416:
+skip437:
 	CMPQ SI, $+8
-	JL   skip418
+	JL   skip439
 
-loop417:
+loop438:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -7835,11 +8024,11 @@ loop417:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop417
+	JGE          loop438
 
-skip418:
+skip439:
 	CMPQ         SI, $+0
-	JE           skip419
+	JE           skip440
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7887,14 +8076,14 @@ skip418:
 	VMULPS       Y4, Y2, Y2
 	VMASKMOVPS   Y2, Y0, (CX)(DI*1)
 
-skip419:
+skip440:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop413
+	JGE  loop434
 
-skip414:
+skip435:
 	VZEROUPPER
 	RET
 
@@ -7945,15 +8134,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip421
+	JL   skip442
 
-loop420:
+loop441:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip423
+	JL   skip444
 
-loop422:
+loop443:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -8070,13 +8259,13 @@ loop422:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop422
+	JGE          loop443
 
-skip423:
+skip444:
 	CMPQ SI, $+8
-	JL   skip425
+	JL   skip446
 
-loop424:
+loop445:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8149,11 +8338,11 @@ loop424:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop424
+	JGE          loop445
 
-skip425:
+skip446:
 	CMPQ         SI, $+0
-	JE           skip426
+	JE           skip447
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8228,14 +8417,14 @@ skip425:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip426:
+skip447:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop420
+	JGE  loop441
 
-skip421:
+skip442:
 	VZEROUPPER
 	RET
 
@@ -8268,15 +8457,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip428
+	JL   skip449
 
-loop427:
+loop448:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip430
+	JL   skip451
 
-loop429:
+loop450:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -8416,13 +8605,13 @@ loop429:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop429
+	JGE          loop450
 
-skip430:
+skip451:
 	CMPQ SI, $+8
-	JL   skip432
+	JL   skip453
 
-loop431:
+loop452:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8511,11 +8700,11 @@ loop431:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop431
+	JGE          loop452
 
-skip432:
+skip453:
 	CMPQ         SI, $+0
-	JE           skip433
+	JE           skip454
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8606,14 +8795,14 @@ skip432:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip433:
+skip454:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop427
+	JGE  loop448
 
-skip428:
+skip449:
 	VZEROUPPER
 	RET
 
@@ -8670,15 +8859,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip435
+	JL   skip456
 
-loop434:
+loop455:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip437
+	JL   skip458
 
-loop436:
+loop457:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -8762,13 +8951,13 @@ loop436:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop436
+	JGE          loop457
 
-skip437:
+skip458:
 	CMPQ SI, $+8
-	JL   skip439
+	JL   skip460
 
-loop438:
+loop459:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -8821,11 +9010,11 @@ loop438:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop438
+	JGE          loop459
 
-skip439:
+skip460:
 	CMPQ         SI, $+0
-	JE           skip440
+	JE           skip461
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8880,14 +9069,14 @@ skip439:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip440:
+skip461:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop434
+	JGE  loop455
 
-skip435:
+skip456:
 	VZEROUPPER
 	RET
 
@@ -8899,15 +9088,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip442
+	JL   skip463
 
-loop441:
+loop462:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip444
+	JL   skip465
 
-loop443:
+loop464:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -9040,13 +9229,13 @@ loop443:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop443
+	JGE          loop464
 
-skip444:
+skip465:
 	CMPQ SI, $+8
-	JL   skip446
+	JL   skip467
 
-loop445:
+loop466:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -9130,11 +9319,11 @@ loop445:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop445
+	JGE          loop466
 
-skip446:
+skip467:
 	CMPQ         SI, $+0
-	JE           skip447
+	JE           skip468
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9220,14 +9409,14 @@ skip446:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip447:
+skip468:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop441
+	JGE  loop462
 
-skip442:
+skip463:
 	VZEROUPPER
 	RET
 
@@ -9275,21 +9464,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip449
+	JNE  skip470
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip451
+	JL   skip472
 
-loop450:
+loop471:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip453
+	JL   skip474
 
-loop452:
+loop473:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9300,13 +9489,13 @@ loop452:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop452
+	JGE          loop473
 
-skip453:
+skip474:
 	CMPQ DI, $+8
-	JL   skip455
+	JL   skip476
 
-loop454:
+loop475:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9314,11 +9503,11 @@ loop454:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop454
+	JGE          loop475
 
-skip455:
+skip476:
 	CMPQ         DI, $+0
-	JE           skip456
+	JE           skip477
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9328,34 +9517,34 @@ skip455:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip456:
+skip477:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop450
+	JGE  loop471
 
-skip451:
-	JMP done448
+skip472:
+	JMP done469
 
-skip449:
+skip470:
 	CMPQ 64(AX), $+0
-	JNE  skip458
+	JNE  skip479
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip460
+	JL   skip481
 
-loop459:
+loop480:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip462
+	JL   skip483
 
-loop461:
+loop482:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9366,13 +9555,13 @@ loop461:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop461
+	JGE          loop482
 
-skip462:
+skip483:
 	CMPQ DI, $+8
-	JL   skip464
+	JL   skip485
 
-loop463:
+loop484:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9380,11 +9569,11 @@ loop463:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop463
+	JGE          loop484
 
-skip464:
+skip485:
 	CMPQ         DI, $+0
-	JE           skip465
+	JE           skip486
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9394,32 +9583,32 @@ skip464:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip465:
+skip486:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop459
+	JGE  loop480
 
-skip460:
-	JMP done457
+skip481:
+	JMP done478
 
-skip458:
+skip479:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip467
+	JL   skip488
 
-loop466:
+loop487:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip469
+	JL   skip490
 
-loop468:
+loop489:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9431,13 +9620,13 @@ loop468:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop468
+	JGE     loop489
 
-skip469:
+skip490:
 	CMPQ DI, $+8
-	JL   skip471
+	JL   skip492
 
-loop470:
+loop491:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -9445,11 +9634,11 @@ loop470:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop470
+	JGE     loop491
 
-skip471:
+skip492:
 	CMPQ       DI, $+0
-	JE         skip472
+	JE         skip493
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9459,17 +9648,17 @@ skip471:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip472:
+skip493:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop466
+	JGE  loop487
 
-skip467:
-done457:
-done448:
+skip488:
+done478:
+done469:
 	VZEROUPPER
 	RET
 
@@ -9478,21 +9667,21 @@ done448:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip474
+	JNE  skip495
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip476
+	JL   skip497
 
-loop475:
+loop496:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip478
+	JL   skip499
 
-loop477:
+loop498:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9503,13 +9692,13 @@ loop477:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop477
+	JGE          loop498
 
-skip478:
+skip499:
 	CMPQ DI, $+8
-	JL   skip480
+	JL   skip501
 
-loop479:
+loop500:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9517,11 +9706,11 @@ loop479:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop479
+	JGE          loop500
 
-skip480:
+skip501:
 	CMPQ         DI, $+0
-	JE           skip481
+	JE           skip502
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9531,34 +9720,34 @@ skip480:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip481:
+skip502:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop475
+	JGE  loop496
 
-skip476:
-	JMP done473
+skip497:
+	JMP done494
 
-skip474:
+skip495:
 	CMPQ 64(AX), $+0
-	JNE  skip483
+	JNE  skip504
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip485
+	JL   skip506
 
-loop484:
+loop505:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip487
+	JL   skip508
 
-loop486:
+loop507:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9569,13 +9758,13 @@ loop486:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop486
+	JGE          loop507
 
-skip487:
+skip508:
 	CMPQ DI, $+8
-	JL   skip489
+	JL   skip510
 
-loop488:
+loop509:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9583,11 +9772,11 @@ loop488:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop488
+	JGE          loop509
 
-skip489:
+skip510:
 	CMPQ         DI, $+0
-	JE           skip490
+	JE           skip511
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9597,32 +9786,32 @@ skip489:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip490:
+skip511:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop484
+	JGE  loop505
 
-skip485:
-	JMP done482
+skip506:
+	JMP done503
 
-skip483:
+skip504:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip492
+	JL   skip513
 
-loop491:
+loop512:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip494
+	JL   skip515
 
-loop493:
+loop514:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9634,13 +9823,13 @@ loop493:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop493
+	JGE     loop514
 
-skip494:
+skip515:
 	CMPQ DI, $+8
-	JL   skip496
+	JL   skip517
 
-loop495:
+loop516:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -9648,11 +9837,11 @@ loop495:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop495
+	JGE     loop516
 
-skip496:
+skip517:
 	CMPQ       DI, $+0
-	JE         skip497
+	JE         skip518
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9662,17 +9851,17 @@ skip496:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip497:
+skip518:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop491
+	JGE  loop512
 
-skip492:
-done482:
-done473:
+skip513:
+done503:
+done494:
 	VZEROUPPER
 	RET
 
@@ -9681,21 +9870,21 @@ done473:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip499
+	JNE  skip520
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip501
+	JL   skip522
 
-loop500:
+loop521:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip503
+	JL   skip524
 
-loop502:
+loop523:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9706,13 +9895,13 @@ loop502:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop502
+	JGE          loop523
 
-skip503:
+skip524:
 	CMPQ DI, $+8
-	JL   skip505
+	JL   skip526
 
-loop504:
+loop525:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -9720,11 +9909,11 @@ loop504:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop504
+	JGE          loop525
 
-skip505:
+skip526:
 	CMPQ         DI, $+0
-	JE           skip506
+	JE           skip527
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9734,34 +9923,34 @@ skip505:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip506:
+skip527:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop500
+	JGE  loop521
 
-skip501:
-	JMP done498
+skip522:
+	JMP done519
 
-skip499:
+skip520:
 	CMPQ 64(AX), $+0
-	JNE  skip508
+	JNE  skip529
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip510
+	JL   skip531
 
-loop509:
+loop530:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip512
+	JL   skip533
 
-loop511:
+loop532:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9772,13 +9961,13 @@ loop511:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop511
+	JGE          loop532
 
-skip512:
+skip533:
 	CMPQ DI, $+8
-	JL   skip514
+	JL   skip535
 
-loop513:
+loop534:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -9786,11 +9975,11 @@ loop513:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop513
+	JGE          loop534
 
-skip514:
+skip535:
 	CMPQ         DI, $+0
-	JE           skip515
+	JE           skip536
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9800,32 +9989,32 @@ skip514:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip515:
+skip536:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop509
+	JGE  loop530
 
-skip510:
-	JMP done507
+skip531:
+	JMP done528
 
-skip508:
+skip529:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip517
+	JL   skip538
 
-loop516:
+loop537:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip519
+	JL   skip540
 
-loop518:
+loop539:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9837,13 +10026,13 @@ loop518:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop518
+	JGE     loop539
 
-skip519:
+skip540:
 	CMPQ DI, $+8
-	JL   skip521
+	JL   skip542
 
-loop520:
+loop541:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -9851,11 +10040,11 @@ loop520:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop520
+	JGE     loop541
 
-skip521:
+skip542:
 	CMPQ       DI, $+0
-	JE         skip522
+	JE         skip543
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9865,17 +10054,17 @@ skip521:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip522:
+skip543:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop516
+	JGE  loop537
 
-skip517:
-done507:
-done498:
+skip538:
+done528:
+done519:
 	VZEROUPPER
 	RET
 
@@ -9884,21 +10073,21 @@ done498:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip524
+	JNE  skip545
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip526
+	JL   skip547
 
-loop525:
+loop546:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip528
+	JL   skip549
 
-loop527:
+loop548:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9909,13 +10098,13 @@ loop527:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop527
+	JGE          loop548
 
-skip528:
+skip549:
 	CMPQ DI, $+8
-	JL   skip530
+	JL   skip551
 
-loop529:
+loop550:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -9923,11 +10112,11 @@ loop529:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop529
+	JGE          loop550
 
-skip530:
+skip551:
 	CMPQ         DI, $+0
-	JE           skip531
+	JE           skip552
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9937,34 +10126,34 @@ skip530:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip531:
+skip552:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop525
+	JGE  loop546
 
-skip526:
-	JMP done523
+skip547:
+	JMP done544
 
-skip524:
+skip545:
 	CMPQ 64(AX), $+0
-	JNE  skip533
+	JNE  skip554
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip535
+	JL   skip556
 
-loop534:
+loop555:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip537
+	JL   skip558
 
-loop536:
+loop557:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9975,13 +10164,13 @@ loop536:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop536
+	JGE          loop557
 
-skip537:
+skip558:
 	CMPQ DI, $+8
-	JL   skip539
+	JL   skip560
 
-loop538:
+loop559:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -9989,11 +10178,11 @@ loop538:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop538
+	JGE          loop559
 
-skip539:
+skip560:
 	CMPQ         DI, $+0
-	JE           skip540
+	JE           skip561
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10003,32 +10192,32 @@ skip539:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip540:
+skip561:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop534
+	JGE  loop555
 
-skip535:
-	JMP done532
+skip556:
+	JMP done553
 
-skip533:
+skip554:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip542
+	JL   skip563
 
-loop541:
+loop562:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip544
+	JL   skip565
 
-loop543:
+loop564:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10040,13 +10229,13 @@ loop543:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop543
+	JGE     loop564
 
-skip544:
+skip565:
 	CMPQ DI, $+8
-	JL   skip546
+	JL   skip567
 
-loop545:
+loop566:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -10054,11 +10243,11 @@ loop545:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop545
+	JGE     loop566
 
-skip546:
+skip567:
 	CMPQ       DI, $+0
-	JE         skip547
+	JE         skip568
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10068,17 +10257,17 @@ skip546:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip547:
+skip568:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop541
+	JGE  loop562
 
-skip542:
-done532:
-done523:
+skip563:
+done553:
+done544:
 	VZEROUPPER
 	RET
 
@@ -10087,21 +10276,21 @@ done523:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip549
+	JNE  skip570
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip551
+	JL   skip572
 
-loop550:
+loop571:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip553
+	JL   skip574
 
-loop552:
+loop573:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10122,13 +10311,13 @@ loop552:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop552
+	JGE          loop573
 
-skip553:
+skip574:
 	CMPQ DI, $+8
-	JL   skip555
+	JL   skip576
 
-loop554:
+loop575:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10141,11 +10330,11 @@ loop554:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop554
+	JGE          loop575
 
-skip555:
+skip576:
 	CMPQ         DI, $+0
-	JE           skip556
+	JE           skip577
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10160,34 +10349,34 @@ skip555:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip556:
+skip577:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop550
+	JGE  loop571
 
-skip551:
-	JMP done548
+skip572:
+	JMP done569
 
-skip549:
+skip570:
 	CMPQ 64(AX), $+0
-	JNE  skip558
+	JNE  skip579
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip560
+	JL   skip581
 
-loop559:
+loop580:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip562
+	JL   skip583
 
-loop561:
+loop582:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10208,13 +10397,13 @@ loop561:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop561
+	JGE          loop582
 
-skip562:
+skip583:
 	CMPQ DI, $+8
-	JL   skip564
+	JL   skip585
 
-loop563:
+loop584:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10227,11 +10416,11 @@ loop563:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop563
+	JGE          loop584
 
-skip564:
+skip585:
 	CMPQ         DI, $+0
-	JE           skip565
+	JE           skip586
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10246,32 +10435,32 @@ skip564:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip565:
+skip586:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop559
+	JGE  loop580
 
-skip560:
-	JMP done557
+skip581:
+	JMP done578
 
-skip558:
+skip579:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip567
+	JL   skip588
 
-loop566:
+loop587:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip569
+	JL   skip590
 
-loop568:
+loop589:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10293,13 +10482,13 @@ loop568:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop568
+	JGE       loop589
 
-skip569:
+skip590:
 	CMPQ DI, $+8
-	JL   skip571
+	JL   skip592
 
-loop570:
+loop591:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10312,11 +10501,11 @@ loop570:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop570
+	JGE       loop591
 
-skip571:
+skip592:
 	CMPQ       DI, $+0
-	JE         skip572
+	JE         skip593
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10331,17 +10520,17 @@ skip571:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip572:
+skip593:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop566
+	JGE  loop587
 
-skip567:
-done557:
-done548:
+skip588:
+done578:
+done569:
 	VZEROUPPER
 	RET
 
@@ -10350,21 +10539,21 @@ done548:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip574
+	JNE  skip595
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip576
+	JL   skip597
 
-loop575:
+loop596:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip578
+	JL   skip599
 
-loop577:
+loop598:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10385,13 +10574,13 @@ loop577:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop577
+	JGE          loop598
 
-skip578:
+skip599:
 	CMPQ DI, $+8
-	JL   skip580
+	JL   skip601
 
-loop579:
+loop600:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10404,11 +10593,11 @@ loop579:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop579
+	JGE          loop600
 
-skip580:
+skip601:
 	CMPQ         DI, $+0
-	JE           skip581
+	JE           skip602
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10423,34 +10612,34 @@ skip580:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip581:
+skip602:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop575
+	JGE  loop596
 
-skip576:
-	JMP done573
+skip597:
+	JMP done594
 
-skip574:
+skip595:
 	CMPQ 64(AX), $+0
-	JNE  skip583
+	JNE  skip604
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip585
+	JL   skip606
 
-loop584:
+loop605:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip587
+	JL   skip608
 
-loop586:
+loop607:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10471,13 +10660,13 @@ loop586:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop586
+	JGE          loop607
 
-skip587:
+skip608:
 	CMPQ DI, $+8
-	JL   skip589
+	JL   skip610
 
-loop588:
+loop609:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10490,11 +10679,11 @@ loop588:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop588
+	JGE          loop609
 
-skip589:
+skip610:
 	CMPQ         DI, $+0
-	JE           skip590
+	JE           skip611
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10509,32 +10698,32 @@ skip589:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip590:
+skip611:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop584
+	JGE  loop605
 
-skip585:
-	JMP done582
+skip606:
+	JMP done603
 
-skip583:
+skip604:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip592
+	JL   skip613
 
-loop591:
+loop612:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip594
+	JL   skip615
 
-loop593:
+loop614:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10556,13 +10745,13 @@ loop593:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop593
+	JGE       loop614
 
-skip594:
+skip615:
 	CMPQ DI, $+8
-	JL   skip596
+	JL   skip617
 
-loop595:
+loop616:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10575,11 +10764,11 @@ loop595:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop595
+	JGE       loop616
 
-skip596:
+skip617:
 	CMPQ       DI, $+0
-	JE         skip597
+	JE         skip618
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10594,17 +10783,17 @@ skip596:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip597:
+skip618:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop591
+	JGE  loop612
 
-skip592:
-done582:
-done573:
+skip613:
+done603:
+done594:
 	VZEROUPPER
 	RET
 
@@ -10616,38 +10805,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip599
+	JL   skip620
 
-loop598:
+loop619:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip601
+	JL   skip622
 
-loop600:
+loop621:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop600
+	JGE          loop621
 
-skip601:
+skip622:
 	CMPQ SI, $+8
-	JL   skip603
+	JL   skip624
 
-loop602:
+loop623:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop602
+	JGE          loop623
 
-skip603:
+skip624:
 	CMPQ         SI, $+0
-	JE           skip604
+	JE           skip625
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -10655,14 +10844,774 @@ skip603:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip604:
+skip625:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop598
+	JGE  loop619
 
-skip599:
+skip620:
+	VZEROUPPER
+	RET
+
+// func equalAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·equalAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip627
+	CMPQ         64(AX), $+0
+	JE           skip629
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip631
+
+loop630:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip633
+
+loop632:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop632
+
+skip633:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop630
+
+skip631:
+	JMP done628
+
+skip629:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip635
+
+loop634:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip637
+
+loop636:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop636
+
+skip637:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop634
+
+skip635:
+done628:
+	JMP done626
+
+skip627:
+	CMPQ 64(AX), $+0
+	JE   skip639
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip641
+
+loop640:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip643
+
+loop642:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop642
+
+skip643:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop640
+
+skip641:
+	JMP done638
+
+skip639:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip645
+
+loop644:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip647
+
+loop646:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop646
+
+skip647:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop644
+
+skip645:
+done638:
+done626:
+	VZEROUPPER
+	RET
+
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
+
+// func lessAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip649
+	CMPQ         64(AX), $+0
+	JE           skip651
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip653
+
+loop652:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip655
+
+loop654:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop654
+
+skip655:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop652
+
+skip653:
+	JMP done650
+
+skip651:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip657
+
+loop656:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip659
+
+loop658:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop658
+
+skip659:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop656
+
+skip657:
+done650:
+	JMP done648
+
+skip649:
+	CMPQ 64(AX), $+0
+	JE   skip661
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip663
+
+loop662:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip665
+
+loop664:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop664
+
+skip665:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop662
+
+skip663:
+	JMP done660
+
+skip661:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip667
+
+loop666:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip669
+
+loop668:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop668
+
+skip669:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop666
+
+skip667:
+done660:
+done648:
+	VZEROUPPER
+	RET
+
+// func lessEqualAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessEqualAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip671
+	CMPQ         64(AX), $+0
+	JE           skip673
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip675
+
+loop674:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip677
+
+loop676:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop676
+
+skip677:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop674
+
+skip675:
+	JMP done672
+
+skip673:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip679
+
+loop678:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip681
+
+loop680:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop680
+
+skip681:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop678
+
+skip679:
+done672:
+	JMP done670
+
+skip671:
+	CMPQ 64(AX), $+0
+	JE   skip683
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip685
+
+loop684:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip687
+
+loop686:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop686
+
+skip687:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop684
+
+skip685:
+	JMP done682
+
+skip683:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip689
+
+loop688:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip691
+
+loop690:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop690
+
+skip691:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop688
+
+skip689:
+done682:
+done670:
+	VZEROUPPER
+	RET
+
+// func chooseAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·chooseAVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	VXORPS Y0, Y0, Y0
+	CMPQ   64(AX), $+0
+	JE     skip693
+	CMPQ   88(AX), $+0
+	JE     skip695
+	MOVQ   (AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   48(AX), BX
+	MOVQ   72(AX), SI
+	MOVQ   96(AX), DI
+	CMPQ   DI, $+1
+	JL     skip697
+
+loop696:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip699
+
+loop698:
+	VPMOVZXBD (DX)(R8*1), Y1
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   (BX)(R8*4), Y2
+	VMOVUPS   (SI)(R8*4), Y3
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y3, Y1
+	VMOVUPS   Y1, (CX)(R8*4)
+	ADDQ      $+8, R8
+	SUBQ      $+8, R9
+	CMPQ      R9, $+8
+	JGE       loop698
+
+skip699:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop696
+
+skip697:
+	JMP done694
+
+skip695:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip701
+
+loop700:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip703
+
+loop702:
+	VPMOVZXBD    (DX)(R8*1), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      (BX)(R8*4), Y2
+	VBROADCASTSS (SI), Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (CX)(R8*4)
+	ADDQ         $+8, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop702
+
+skip703:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop700
+
+skip701:
+done694:
+	JMP done692
+
+skip693:
+	CMPQ 88(AX), $+0
+	JE   skip705
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip707
+
+loop706:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip709
+
+loop708:
+	VPMOVZXBD    (DX)(R8*1), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (BX), Y2
+	VMOVUPS      (SI)(R8*4), Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (CX)(R8*4)
+	ADDQ         $+8, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop708
+
+skip709:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop706
+
+skip707:
+	JMP done704
+
+skip705:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip711
+
+loop710:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip713
+
+loop712:
+	VPMOVZXBD    (DX)(R8*1), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS (SI), Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (CX)(R8*4)
+	ADDQ         $+8, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop712
+
+skip713:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop710
+
+skip711:
+done704:
+done692:
+	VZEROUPPER
+	RET
+
+// func fromHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·fromHalfAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip715
+
+loop714:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip717
+
+loop716:
+	VCVTPH2PS (DX)(SI*2), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop716
+
+skip717:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop714
+
+skip715:
+	VZEROUPPER
+	RET
+
+// func toHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·toHalfAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip719
+
+loop718:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip721
+
+loop720:
+	VMOVUPS   (DX)(SI*4), Y0
+	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop720
+
+skip721:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop718
+
+skip719:
 	VZEROUPPER
 	RET
 
@@ -10675,28 +11624,28 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip606
+	JL   skip723
 
-loop605:
+loop722:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip608
+	JL   skip725
 
-loop607:
+loop724:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop607
+	JGE       loop724
 
-skip608:
+skip725:
 	CMPQ DI, $+1
-	JL   skip610
+	JL   skip727
 
-loop609:
+loop726:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -10704,17 +11653,17 @@ loop609:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop609
+	JGE       loop726
 
-skip610:
+skip727:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop605
+	JGE  loop722
 
-skip606:
+skip723:
 	VZEROUPPER
 	RET
 
@@ -10728,16 +11677,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip612
+	JL   skip729
 
-loop611:
+loop728:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip614
+	JL   skip731
 
-loop613:
+loop730:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -10798,16 +11747,16 @@ loop613:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop613
+	JGE        loop730
 
-skip614:
+skip731:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop611
+	JGE  loop728
 
-skip612:
+skip729:
 	VZEROUPPER
 	RET
 
@@ -10822,9 +11771,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip616
+	JL           skip733
 
-loop615:
+loop732:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -10832,23 +11781,23 @@ loop615:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop615
+	JGE     loop732
 
-skip616:
+skip733:
 	CMPQ AX, $+8
-	JL   skip618
+	JL   skip735
 
-loop617:
+loop734:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop617
+	JGE     loop734
 
-skip618:
+skip735:
 	CMPQ         AX, $+0
-	JE           skip619
+	JE           skip736
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -10858,7 +11807,7 @@ skip618:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip619:
+skip736:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -10884,9 +11833,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip621
+	JL           skip738
 
-loop620:
+loop737:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -10894,23 +11843,23 @@ loop620:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop620
+	JGE     loop737
 
-skip621:
+skip738:
 	CMPQ AX, $+8
-	JL   skip623
+	JL   skip740
 
-loop622:
+loop739:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop622
+	JGE     loop739
 
-skip623:
+skip740:
 	CMPQ         AX, $+0
-	JE           skip624
+	JE           skip741
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -10920,7 +11869,7 @@ skip623:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip624:
+skip741:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -10946,9 +11895,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip626
+	JL           skip743
 
-loop625:
+loop742:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -10961,13 +11910,13 @@ loop625:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop625
+	JGE          loop742
 
-skip626:
+skip743:
 	CMPQ DX, $+8
-	JL   skip628
+	JL   skip745
 
-loop627:
+loop744:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -10976,11 +11925,11 @@ loop627:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop627
+	JGE          loop744
 
-skip628:
+skip745:
 	CMPQ         DX, $+0
-	JE           skip629
+	JE           skip746
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -10993,7 +11942,7 @@ skip628:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip629:
+skip746:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -11016,9 +11965,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip631
+	JL           skip748
 
-loop630:
+loop747:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -11100,13 +12049,13 @@ loop630:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop630
+	JGE          loop747
 
-skip631:
+skip748:
 	CMPQ DX, $+8
-	JL   skip633
+	JL   skip750
 
-loop632:
+loop749:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -11158,11 +12107,11 @@ loop632:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop632
+	JGE          loop749
 
-skip633:
+skip750:
 	CMPQ         DX, $+0
-	JE           skip634
+	JE           skip751
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -11218,7 +12167,7 @@ skip633:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip634:
+skip751:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -11243,9 +12192,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip636
+	JL           skip753
 
-loop635:
+loop752:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -11258,13 +12207,13 @@ loop635:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop635
+	JGE          loop752
 
-skip636:
+skip753:
 	CMPQ BX, $+8
-	JL   skip638
+	JL   skip755
 
-loop637:
+loop754:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -11273,11 +12222,11 @@ loop637:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop637
+	JGE          loop754
 
-skip638:
+skip755:
 	CMPQ         BX, $+0
-	JE           skip639
+	JE           skip756
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -11288,6 +12237,6 @@ skip638:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip639:
+skip756:
 	VZEROUPPER
 	RET

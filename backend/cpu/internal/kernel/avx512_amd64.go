@@ -98,6 +98,15 @@ func absAVX512(p *Operands)
 func sqrtAVX512(p *Operands)
 
 //go:noescape
+func roundAVX512(p *Operands)
+
+//go:noescape
+func floorAVX512(p *Operands)
+
+//go:noescape
+func ceilAVX512(p *Operands)
+
+//go:noescape
 func expAVX512(p *Operands)
 
 //go:noescape
@@ -132,6 +141,24 @@ func minAVX512(p *Operands)
 
 //go:noescape
 func fillAVX512(p *Operands)
+
+//go:noescape
+func equalAVX512(p *Operands)
+
+//go:noescape
+func lessAVX512(p *Operands)
+
+//go:noescape
+func lessEqualAVX512(p *Operands)
+
+//go:noescape
+func chooseAVX512(p *Operands)
+
+//go:noescape
+func fromHalfAVX512(p *Operands)
+
+//go:noescape
+func toHalfAVX512(p *Operands)
 
 //go:noescape
 func accumulateAVX512(p *Operands)

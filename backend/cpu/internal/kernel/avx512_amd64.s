@@ -9680,9 +9680,9 @@ skip431:
 	VZEROUPPER
 	RET
 
-// func expAVX512(p *Operands)
+// func roundAVX512(p *Operands)
 // Requires: AVX, AVX512F, BMI2
-TEXT ·expAVX512(SB), $0-8
+TEXT ·roundAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -9697,6 +9697,210 @@ loop437:
 	JL   skip440
 
 loop439:
+	VMOVUPS     (DX)(DI*1), Z0
+	VMOVUPS     64(DX)(DI*1), Z1
+	VMOVUPS     128(DX)(DI*1), Z2
+	VMOVUPS     192(DX)(DI*1), Z3
+	VRNDSCALEPS $0x00, Z0, Z0
+	VRNDSCALEPS $0x00, Z1, Z1
+	VRNDSCALEPS $0x00, Z2, Z2
+	VRNDSCALEPS $0x00, Z3, Z3
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	VMOVUPS     Z2, 128(CX)(DI*1)
+	VMOVUPS     Z3, 192(CX)(DI*1)
+	ADDQ        $+256, DI
+	SUBQ        $+64, SI
+	CMPQ        SI, $+64
+	JGE         loop439
+
+skip440:
+	CMPQ SI, $+16
+	JL   skip442
+
+loop441:
+	VMOVUPS     (DX)(DI*1), Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VMOVUPS     Z0, (CX)(DI*1)
+	ADDQ        $+64, DI
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         loop441
+
+skip442:
+	CMPQ        SI, $+0
+	JE          skip443
+	MOVL        $0x0000ffff, R8
+	BZHIL       SI, R8, R8
+	KMOVW       R8, K1
+	VMOVUPS.Z   (DX)(DI*1), K1, Z0
+	VRNDSCALEPS $0x00, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(DI*1)
+
+skip443:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop437
+
+skip438:
+	VZEROUPPER
+	RET
+
+// func floorAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·floorAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip445
+
+loop444:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+64
+	JL   skip447
+
+loop446:
+	VMOVUPS     (DX)(DI*1), Z0
+	VMOVUPS     64(DX)(DI*1), Z1
+	VMOVUPS     128(DX)(DI*1), Z2
+	VMOVUPS     192(DX)(DI*1), Z3
+	VRNDSCALEPS $0x01, Z0, Z0
+	VRNDSCALEPS $0x01, Z1, Z1
+	VRNDSCALEPS $0x01, Z2, Z2
+	VRNDSCALEPS $0x01, Z3, Z3
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	VMOVUPS     Z2, 128(CX)(DI*1)
+	VMOVUPS     Z3, 192(CX)(DI*1)
+	ADDQ        $+256, DI
+	SUBQ        $+64, SI
+	CMPQ        SI, $+64
+	JGE         loop446
+
+skip447:
+	CMPQ SI, $+16
+	JL   skip449
+
+loop448:
+	VMOVUPS     (DX)(DI*1), Z0
+	VRNDSCALEPS $0x01, Z0, Z0
+	VMOVUPS     Z0, (CX)(DI*1)
+	ADDQ        $+64, DI
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         loop448
+
+skip449:
+	CMPQ        SI, $+0
+	JE          skip450
+	MOVL        $0x0000ffff, R8
+	BZHIL       SI, R8, R8
+	KMOVW       R8, K1
+	VMOVUPS.Z   (DX)(DI*1), K1, Z0
+	VRNDSCALEPS $0x01, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(DI*1)
+
+skip450:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop444
+
+skip445:
+	VZEROUPPER
+	RET
+
+// func ceilAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·ceilAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip452
+
+loop451:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+64
+	JL   skip454
+
+loop453:
+	VMOVUPS     (DX)(DI*1), Z0
+	VMOVUPS     64(DX)(DI*1), Z1
+	VMOVUPS     128(DX)(DI*1), Z2
+	VMOVUPS     192(DX)(DI*1), Z3
+	VRNDSCALEPS $0x02, Z0, Z0
+	VRNDSCALEPS $0x02, Z1, Z1
+	VRNDSCALEPS $0x02, Z2, Z2
+	VRNDSCALEPS $0x02, Z3, Z3
+	VMOVUPS     Z0, (CX)(DI*1)
+	VMOVUPS     Z1, 64(CX)(DI*1)
+	VMOVUPS     Z2, 128(CX)(DI*1)
+	VMOVUPS     Z3, 192(CX)(DI*1)
+	ADDQ        $+256, DI
+	SUBQ        $+64, SI
+	CMPQ        SI, $+64
+	JGE         loop453
+
+skip454:
+	CMPQ SI, $+16
+	JL   skip456
+
+loop455:
+	VMOVUPS     (DX)(DI*1), Z0
+	VRNDSCALEPS $0x02, Z0, Z0
+	VMOVUPS     Z0, (CX)(DI*1)
+	ADDQ        $+64, DI
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         loop455
+
+skip456:
+	CMPQ        SI, $+0
+	JE          skip457
+	MOVL        $0x0000ffff, R8
+	BZHIL       SI, R8, R8
+	KMOVW       R8, K1
+	VMOVUPS.Z   (DX)(DI*1), K1, Z0
+	VRNDSCALEPS $0x02, Z0, Z0
+	VMOVUPS     Z0, K1, (CX)(DI*1)
+
+skip457:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop451
+
+skip452:
+	VZEROUPPER
+	RET
+
+// func expAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·expAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip459
+
+loop458:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+64
+	JL   skip461
+
+loop460:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9790,13 +9994,13 @@ loop439:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop439
+	JGE          loop460
 
-skip440:
+skip461:
 	CMPQ SI, $+16
-	JL   skip442
+	JL   skip463
 
-loop441:
+loop462:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -9833,11 +10037,11 @@ loop441:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop441
+	JGE          loop462
 
-skip442:
+skip463:
 	CMPQ         SI, $+0
-	JE           skip443
+	JE           skip464
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9875,14 +10079,14 @@ skip442:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip443:
+skip464:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop437
+	JGE  loop458
 
-skip438:
+skip459:
 	VZEROUPPER
 	RET
 
@@ -9930,15 +10134,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip445
+	JL   skip466
 
-loop444:
+loop465:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip447
+	JL   skip468
 
-loop446:
+loop467:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10110,13 +10314,13 @@ loop446:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop446
+	JGE          loop467
 
-skip447:
+skip468:
 	CMPQ SI, $+16
-	JL   skip449
+	JL   skip470
 
-loop448:
+loop469:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10180,11 +10384,11 @@ loop448:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop448
+	JGE          loop469
 
-skip449:
+skip470:
 	CMPQ         SI, $+0
-	JE           skip450
+	JE           skip471
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10249,14 +10453,14 @@ skip449:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip450:
+skip471:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop444
+	JGE  loop465
 
-skip445:
+skip466:
 	VZEROUPPER
 	RET
 
@@ -10289,15 +10493,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip452
+	JL   skip473
 
-loop451:
+loop472:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip454
+	JL   skip475
 
-loop453:
+loop474:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10506,13 +10710,13 @@ loop453:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop453
+	JGE          loop474
 
-skip454:
+skip475:
 	CMPQ SI, $+16
-	JL   skip456
+	JL   skip477
 
-loop455:
+loop476:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10592,11 +10796,11 @@ loop455:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop455
+	JGE          loop476
 
-skip456:
+skip477:
 	CMPQ         SI, $+0
-	JE           skip457
+	JE           skip478
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10677,14 +10881,14 @@ skip456:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip457:
+skip478:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop451
+	JGE  loop472
 
-skip452:
+skip473:
 	VZEROUPPER
 	RET
 
@@ -10741,15 +10945,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip459
+	JL   skip480
 
-loop458:
+loop479:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip461
+	JL   skip482
 
-loop460:
+loop481:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10862,13 +11066,13 @@ loop460:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop460
+	JGE          loop481
 
-skip461:
+skip482:
 	CMPQ SI, $+16
-	JL   skip463
+	JL   skip484
 
-loop462:
+loop483:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -10912,11 +11116,11 @@ loop462:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop462
+	JGE          loop483
 
-skip463:
+skip484:
 	CMPQ         SI, $+0
-	JE           skip464
+	JE           skip485
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10961,14 +11165,14 @@ skip463:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip464:
+skip485:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop458
+	JGE  loop479
 
-skip459:
+skip480:
 	VZEROUPPER
 	RET
 
@@ -10980,15 +11184,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip466
+	JL   skip487
 
-loop465:
+loop486:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip468
+	JL   skip489
 
-loop467:
+loop488:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11186,13 +11390,13 @@ loop467:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop467
+	JGE          loop488
 
-skip468:
+skip489:
 	CMPQ SI, $+16
-	JL   skip470
+	JL   skip491
 
-loop469:
+loop490:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -11267,11 +11471,11 @@ loop469:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop469
+	JGE          loop490
 
-skip470:
+skip491:
 	CMPQ         SI, $+0
-	JE           skip471
+	JE           skip492
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11347,14 +11551,14 @@ skip470:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip471:
+skip492:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop465
+	JGE  loop486
 
-skip466:
+skip487:
 	VZEROUPPER
 	RET
 
@@ -11402,21 +11606,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip473
+	JNE  skip494
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip475
+	JL   skip496
 
-loop474:
+loop495:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip477
+	JL   skip498
 
-loop476:
+loop497:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11433,13 +11637,13 @@ loop476:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop476
+	JGE          loop497
 
-skip477:
+skip498:
 	CMPQ DI, $+16
-	JL   skip479
+	JL   skip500
 
-loop478:
+loop499:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11447,11 +11651,11 @@ loop478:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop478
+	JGE          loop499
 
-skip479:
+skip500:
 	CMPQ         DI, $+0
-	JE           skip480
+	JE           skip501
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11460,34 +11664,34 @@ skip479:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip480:
+skip501:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop474
+	JGE  loop495
 
-skip475:
-	JMP done472
+skip496:
+	JMP done493
 
-skip473:
+skip494:
 	CMPQ 64(AX), $+0
-	JNE  skip482
+	JNE  skip503
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip484
+	JL   skip505
 
-loop483:
+loop504:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip486
+	JL   skip507
 
-loop485:
+loop506:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11504,13 +11708,13 @@ loop485:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop485
+	JGE          loop506
 
-skip486:
+skip507:
 	CMPQ DI, $+16
-	JL   skip488
+	JL   skip509
 
-loop487:
+loop508:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11518,11 +11722,11 @@ loop487:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop487
+	JGE          loop508
 
-skip488:
+skip509:
 	CMPQ         DI, $+0
-	JE           skip489
+	JE           skip510
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11531,32 +11735,32 @@ skip488:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip489:
+skip510:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop483
+	JGE  loop504
 
-skip484:
-	JMP done481
+skip505:
+	JMP done502
 
-skip482:
+skip503:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip491
+	JL   skip512
 
-loop490:
+loop511:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip493
+	JL   skip514
 
-loop492:
+loop513:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -11576,13 +11780,13 @@ loop492:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop492
+	JGE     loop513
 
-skip493:
+skip514:
 	CMPQ DI, $+16
-	JL   skip495
+	JL   skip516
 
-loop494:
+loop515:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -11590,11 +11794,11 @@ loop494:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop494
+	JGE     loop515
 
-skip495:
+skip516:
 	CMPQ      DI, $+0
-	JE        skip496
+	JE        skip517
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -11603,17 +11807,17 @@ skip495:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip496:
+skip517:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop490
+	JGE  loop511
 
-skip491:
-done481:
-done472:
+skip512:
+done502:
+done493:
 	VZEROUPPER
 	RET
 
@@ -11622,21 +11826,21 @@ done472:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip498
+	JNE  skip519
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip500
+	JL   skip521
 
-loop499:
+loop520:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip502
+	JL   skip523
 
-loop501:
+loop522:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11653,13 +11857,13 @@ loop501:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop501
+	JGE          loop522
 
-skip502:
+skip523:
 	CMPQ DI, $+16
-	JL   skip504
+	JL   skip525
 
-loop503:
+loop524:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -11667,11 +11871,11 @@ loop503:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop503
+	JGE          loop524
 
-skip504:
+skip525:
 	CMPQ         DI, $+0
-	JE           skip505
+	JE           skip526
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11680,34 +11884,34 @@ skip504:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip505:
+skip526:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop499
+	JGE  loop520
 
-skip500:
-	JMP done497
+skip521:
+	JMP done518
 
-skip498:
+skip519:
 	CMPQ 64(AX), $+0
-	JNE  skip507
+	JNE  skip528
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip509
+	JL   skip530
 
-loop508:
+loop529:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip511
+	JL   skip532
 
-loop510:
+loop531:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11724,13 +11928,13 @@ loop510:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop510
+	JGE          loop531
 
-skip511:
+skip532:
 	CMPQ DI, $+16
-	JL   skip513
+	JL   skip534
 
-loop512:
+loop533:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -11738,11 +11942,11 @@ loop512:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop512
+	JGE          loop533
 
-skip513:
+skip534:
 	CMPQ         DI, $+0
-	JE           skip514
+	JE           skip535
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11751,32 +11955,32 @@ skip513:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip514:
+skip535:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop508
+	JGE  loop529
 
-skip509:
-	JMP done506
+skip530:
+	JMP done527
 
-skip507:
+skip528:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip516
+	JL   skip537
 
-loop515:
+loop536:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip518
+	JL   skip539
 
-loop517:
+loop538:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -11796,13 +12000,13 @@ loop517:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop517
+	JGE     loop538
 
-skip518:
+skip539:
 	CMPQ DI, $+16
-	JL   skip520
+	JL   skip541
 
-loop519:
+loop540:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -11810,11 +12014,11 @@ loop519:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop519
+	JGE     loop540
 
-skip520:
+skip541:
 	CMPQ      DI, $+0
-	JE        skip521
+	JE        skip542
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -11823,17 +12027,17 @@ skip520:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip521:
+skip542:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop515
+	JGE  loop536
 
-skip516:
-done506:
-done497:
+skip537:
+done527:
+done518:
 	VZEROUPPER
 	RET
 
@@ -11842,21 +12046,21 @@ done497:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip523
+	JNE  skip544
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip525
+	JL   skip546
 
-loop524:
+loop545:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip527
+	JL   skip548
 
-loop526:
+loop547:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11873,13 +12077,13 @@ loop526:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop526
+	JGE          loop547
 
-skip527:
+skip548:
 	CMPQ DI, $+16
-	JL   skip529
+	JL   skip550
 
-loop528:
+loop549:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -11887,11 +12091,11 @@ loop528:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop528
+	JGE          loop549
 
-skip529:
+skip550:
 	CMPQ         DI, $+0
-	JE           skip530
+	JE           skip551
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11900,34 +12104,34 @@ skip529:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip530:
+skip551:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop524
+	JGE  loop545
 
-skip525:
-	JMP done522
+skip546:
+	JMP done543
 
-skip523:
+skip544:
 	CMPQ 64(AX), $+0
-	JNE  skip532
+	JNE  skip553
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip534
+	JL   skip555
 
-loop533:
+loop554:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip536
+	JL   skip557
 
-loop535:
+loop556:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11944,13 +12148,13 @@ loop535:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop535
+	JGE          loop556
 
-skip536:
+skip557:
 	CMPQ DI, $+16
-	JL   skip538
+	JL   skip559
 
-loop537:
+loop558:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -11958,11 +12162,11 @@ loop537:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop537
+	JGE          loop558
 
-skip538:
+skip559:
 	CMPQ         DI, $+0
-	JE           skip539
+	JE           skip560
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11971,32 +12175,32 @@ skip538:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip539:
+skip560:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop533
+	JGE  loop554
 
-skip534:
-	JMP done531
+skip555:
+	JMP done552
 
-skip532:
+skip553:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip541
+	JL   skip562
 
-loop540:
+loop561:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip543
+	JL   skip564
 
-loop542:
+loop563:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12016,13 +12220,13 @@ loop542:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop542
+	JGE     loop563
 
-skip543:
+skip564:
 	CMPQ DI, $+16
-	JL   skip545
+	JL   skip566
 
-loop544:
+loop565:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -12030,11 +12234,11 @@ loop544:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop544
+	JGE     loop565
 
-skip545:
+skip566:
 	CMPQ      DI, $+0
-	JE        skip546
+	JE        skip567
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12043,17 +12247,17 @@ skip545:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip546:
+skip567:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop540
+	JGE  loop561
 
-skip541:
-done531:
-done522:
+skip562:
+done552:
+done543:
 	VZEROUPPER
 	RET
 
@@ -12062,21 +12266,21 @@ done522:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip548
+	JNE  skip569
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip550
+	JL   skip571
 
-loop549:
+loop570:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip552
+	JL   skip573
 
-loop551:
+loop572:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12093,13 +12297,13 @@ loop551:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop551
+	JGE          loop572
 
-skip552:
+skip573:
 	CMPQ DI, $+16
-	JL   skip554
+	JL   skip575
 
-loop553:
+loop574:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12107,11 +12311,11 @@ loop553:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop553
+	JGE          loop574
 
-skip554:
+skip575:
 	CMPQ         DI, $+0
-	JE           skip555
+	JE           skip576
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12120,34 +12324,34 @@ skip554:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip555:
+skip576:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop549
+	JGE  loop570
 
-skip550:
-	JMP done547
+skip571:
+	JMP done568
 
-skip548:
+skip569:
 	CMPQ 64(AX), $+0
-	JNE  skip557
+	JNE  skip578
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip559
+	JL   skip580
 
-loop558:
+loop579:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip561
+	JL   skip582
 
-loop560:
+loop581:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12164,13 +12368,13 @@ loop560:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop560
+	JGE          loop581
 
-skip561:
+skip582:
 	CMPQ DI, $+16
-	JL   skip563
+	JL   skip584
 
-loop562:
+loop583:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12178,11 +12382,11 @@ loop562:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop562
+	JGE          loop583
 
-skip563:
+skip584:
 	CMPQ         DI, $+0
-	JE           skip564
+	JE           skip585
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12191,32 +12395,32 @@ skip563:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip564:
+skip585:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop558
+	JGE  loop579
 
-skip559:
-	JMP done556
+skip580:
+	JMP done577
 
-skip557:
+skip578:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip566
+	JL   skip587
 
-loop565:
+loop586:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip568
+	JL   skip589
 
-loop567:
+loop588:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12236,13 +12440,13 @@ loop567:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop567
+	JGE     loop588
 
-skip568:
+skip589:
 	CMPQ DI, $+16
-	JL   skip570
+	JL   skip591
 
-loop569:
+loop590:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -12250,11 +12454,11 @@ loop569:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop569
+	JGE     loop590
 
-skip570:
+skip591:
 	CMPQ      DI, $+0
-	JE        skip571
+	JE        skip592
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12263,17 +12467,17 @@ skip570:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip571:
+skip592:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop565
+	JGE  loop586
 
-skip566:
-done556:
-done547:
+skip587:
+done577:
+done568:
 	VZEROUPPER
 	RET
 
@@ -12282,21 +12486,21 @@ done547:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip573
+	JNE  skip594
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip575
+	JL   skip596
 
-loop574:
+loop595:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip577
+	JL   skip598
 
-loop576:
+loop597:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12333,13 +12537,13 @@ loop576:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop576
+	JGE          loop597
 
-skip577:
+skip598:
 	CMPQ DI, $+16
-	JL   skip579
+	JL   skip600
 
-loop578:
+loop599:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12352,11 +12556,11 @@ loop578:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop578
+	JGE          loop599
 
-skip579:
+skip600:
 	CMPQ         DI, $+0
-	JE           skip580
+	JE           skip601
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12370,34 +12574,34 @@ skip579:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip580:
+skip601:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop574
+	JGE  loop595
 
-skip575:
-	JMP done572
+skip596:
+	JMP done593
 
-skip573:
+skip594:
 	CMPQ 64(AX), $+0
-	JNE  skip582
+	JNE  skip603
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip584
+	JL   skip605
 
-loop583:
+loop604:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip586
+	JL   skip607
 
-loop585:
+loop606:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12434,13 +12638,13 @@ loop585:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop585
+	JGE          loop606
 
-skip586:
+skip607:
 	CMPQ DI, $+16
-	JL   skip588
+	JL   skip609
 
-loop587:
+loop608:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12453,11 +12657,11 @@ loop587:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop587
+	JGE          loop608
 
-skip588:
+skip609:
 	CMPQ         DI, $+0
-	JE           skip589
+	JE           skip610
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12471,32 +12675,32 @@ skip588:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip589:
+skip610:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop583
+	JGE  loop604
 
-skip584:
-	JMP done581
+skip605:
+	JMP done602
 
-skip582:
+skip603:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip591
+	JL   skip612
 
-loop590:
+loop611:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip593
+	JL   skip614
 
-loop592:
+loop613:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -12536,13 +12740,13 @@ loop592:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop592
+	JGE       loop613
 
-skip593:
+skip614:
 	CMPQ DI, $+16
-	JL   skip595
+	JL   skip616
 
-loop594:
+loop615:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -12555,11 +12759,11 @@ loop594:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop594
+	JGE       loop615
 
-skip595:
+skip616:
 	CMPQ      DI, $+0
-	JE        skip596
+	JE        skip617
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12573,17 +12777,17 @@ skip595:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip596:
+skip617:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop590
+	JGE  loop611
 
-skip591:
-done581:
-done572:
+skip612:
+done602:
+done593:
 	VZEROUPPER
 	RET
 
@@ -12592,21 +12796,21 @@ done572:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip598
+	JNE  skip619
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip600
+	JL   skip621
 
-loop599:
+loop620:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip602
+	JL   skip623
 
-loop601:
+loop622:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12643,13 +12847,13 @@ loop601:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop601
+	JGE          loop622
 
-skip602:
+skip623:
 	CMPQ DI, $+16
-	JL   skip604
+	JL   skip625
 
-loop603:
+loop624:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12662,11 +12866,11 @@ loop603:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop603
+	JGE          loop624
 
-skip604:
+skip625:
 	CMPQ         DI, $+0
-	JE           skip605
+	JE           skip626
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12680,34 +12884,34 @@ skip604:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip605:
+skip626:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop599
+	JGE  loop620
 
-skip600:
-	JMP done597
+skip621:
+	JMP done618
 
-skip598:
+skip619:
 	CMPQ 64(AX), $+0
-	JNE  skip607
+	JNE  skip628
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip609
+	JL   skip630
 
-loop608:
+loop629:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip611
+	JL   skip632
 
-loop610:
+loop631:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12744,13 +12948,13 @@ loop610:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop610
+	JGE          loop631
 
-skip611:
+skip632:
 	CMPQ DI, $+16
-	JL   skip613
+	JL   skip634
 
-loop612:
+loop633:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12763,11 +12967,11 @@ loop612:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop612
+	JGE          loop633
 
-skip613:
+skip634:
 	CMPQ         DI, $+0
-	JE           skip614
+	JE           skip635
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12781,32 +12985,32 @@ skip613:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip614:
+skip635:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop608
+	JGE  loop629
 
-skip609:
-	JMP done606
+skip630:
+	JMP done627
 
-skip607:
+skip628:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip616
+	JL   skip637
 
-loop615:
+loop636:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip618
+	JL   skip639
 
-loop617:
+loop638:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -12846,13 +13050,13 @@ loop617:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop617
+	JGE       loop638
 
-skip618:
+skip639:
 	CMPQ DI, $+16
-	JL   skip620
+	JL   skip641
 
-loop619:
+loop640:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -12865,11 +13069,11 @@ loop619:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop619
+	JGE       loop640
 
-skip620:
+skip641:
 	CMPQ      DI, $+0
-	JE        skip621
+	JE        skip642
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12883,17 +13087,17 @@ skip620:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip621:
+skip642:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop615
+	JGE  loop636
 
-skip616:
-done606:
-done597:
+skip637:
+done627:
+done618:
 	VZEROUPPER
 	RET
 
@@ -12905,15 +13109,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip623
+	JL   skip644
 
-loop622:
+loop643:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip625
+	JL   skip646
 
-loop624:
+loop645:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -12922,37 +13126,761 @@ loop624:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop624
+	JGE          loop645
 
-skip625:
+skip646:
 	CMPQ SI, $+16
-	JL   skip627
+	JL   skip648
 
-loop626:
+loop647:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop626
+	JGE          loop647
 
-skip627:
+skip648:
 	CMPQ         SI, $+0
-	JE           skip628
+	JE           skip649
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip628:
+skip649:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop622
+	JGE  loop643
 
-skip623:
+skip644:
+	VZEROUPPER
+	RET
+
+// func equalAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·equalAVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip651
+	CMPQ         64(AX), $+0
+	JE           skip653
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip655
+
+loop654:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip657
+
+loop656:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VCMPPS    $0x00, Z3, Z2, K1
+	VBLENDMPS Z0, Z1, K1, Z4
+	VPMOVDB   Z4, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop656
+
+skip657:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop654
+
+skip655:
+	JMP done652
+
+skip653:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip659
+
+loop658:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip661
+
+loop660:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x00, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop660
+
+skip661:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop658
+
+skip659:
+done652:
+	JMP done650
+
+skip651:
+	CMPQ 64(AX), $+0
+	JE   skip663
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip665
+
+loop664:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip667
+
+loop666:
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VCMPPS       $0x00, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop666
+
+skip667:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop664
+
+skip665:
+	JMP done662
+
+skip663:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip669
+
+loop668:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip671
+
+loop670:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x00, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop670
+
+skip671:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop668
+
+skip669:
+done662:
+done650:
+	VZEROUPPER
+	RET
+
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
+
+// func lessAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lessAVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip673
+	CMPQ         64(AX), $+0
+	JE           skip675
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip677
+
+loop676:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip679
+
+loop678:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VCMPPS    $0x11, Z3, Z2, K1
+	VBLENDMPS Z0, Z1, K1, Z4
+	VPMOVDB   Z4, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop678
+
+skip679:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop676
+
+skip677:
+	JMP done674
+
+skip675:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip681
+
+loop680:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip683
+
+loop682:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop682
+
+skip683:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop680
+
+skip681:
+done674:
+	JMP done672
+
+skip673:
+	CMPQ 64(AX), $+0
+	JE   skip685
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip687
+
+loop686:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip689
+
+loop688:
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop688
+
+skip689:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop686
+
+skip687:
+	JMP done684
+
+skip685:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip691
+
+loop690:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip693
+
+loop692:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop692
+
+skip693:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop690
+
+skip691:
+done684:
+done672:
+	VZEROUPPER
+	RET
+
+// func lessEqualAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lessEqualAVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip695
+	CMPQ         64(AX), $+0
+	JE           skip697
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip699
+
+loop698:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip701
+
+loop700:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VCMPPS    $0x12, Z3, Z2, K1
+	VBLENDMPS Z0, Z1, K1, Z4
+	VPMOVDB   Z4, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop700
+
+skip701:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop698
+
+skip699:
+	JMP done696
+
+skip697:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip703
+
+loop702:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip705
+
+loop704:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x12, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop704
+
+skip705:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop702
+
+skip703:
+done696:
+	JMP done694
+
+skip695:
+	CMPQ 64(AX), $+0
+	JE   skip707
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip709
+
+loop708:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip711
+
+loop710:
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VCMPPS       $0x12, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop710
+
+skip711:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop708
+
+skip709:
+	JMP done706
+
+skip707:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip713
+
+loop712:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip715
+
+loop714:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x12, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop714
+
+skip715:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop712
+
+skip713:
+done706:
+done694:
+	VZEROUPPER
+	RET
+
+// func chooseAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·chooseAVX512(SB), $0-8
+	MOVQ   p+0(FP), AX
+	VXORPS Z0, Z0, Z0
+	CMPQ   64(AX), $+0
+	JE     skip717
+	CMPQ   88(AX), $+0
+	JE     skip719
+	MOVQ   (AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   48(AX), BX
+	MOVQ   72(AX), SI
+	MOVQ   96(AX), DI
+	CMPQ   DI, $+1
+	JL     skip721
+
+loop720:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+16
+	JL   skip723
+
+loop722:
+	VPMOVZXBD (DX)(R8*1), Z1
+	VCVTDQ2PS Z1, Z1
+	VMOVUPS   (BX)(R8*4), Z2
+	VMOVUPS   (SI)(R8*4), Z3
+	VCMPPS    $0x11, Z1, Z0, K1
+	VBLENDMPS Z2, Z3, K1, Z4
+	VMOVUPS   Z4, (CX)(R8*4)
+	ADDQ      $+16, R8
+	SUBQ      $+16, R9
+	CMPQ      R9, $+16
+	JGE       loop722
+
+skip723:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop720
+
+skip721:
+	JMP done718
+
+skip719:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip725
+
+loop724:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+16
+	JL   skip727
+
+loop726:
+	VPMOVZXBD    (DX)(R8*1), Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      (BX)(R8*4), Z2
+	VBROADCASTSS (SI), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBLENDMPS    Z2, Z3, K1, Z4
+	VMOVUPS      Z4, (CX)(R8*4)
+	ADDQ         $+16, R8
+	SUBQ         $+16, R9
+	CMPQ         R9, $+16
+	JGE          loop726
+
+skip727:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop724
+
+skip725:
+done718:
+	JMP done716
+
+skip717:
+	CMPQ 88(AX), $+0
+	JE   skip729
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip731
+
+loop730:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+16
+	JL   skip733
+
+loop732:
+	VPMOVZXBD    (DX)(R8*1), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (BX), Z2
+	VMOVUPS      (SI)(R8*4), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBLENDMPS    Z2, Z3, K1, Z4
+	VMOVUPS      Z4, (CX)(R8*4)
+	ADDQ         $+16, R8
+	SUBQ         $+16, R9
+	CMPQ         R9, $+16
+	JGE          loop732
+
+skip733:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop730
+
+skip731:
+	JMP done728
+
+skip729:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip735
+
+loop734:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+16
+	JL   skip737
+
+loop736:
+	VPMOVZXBD    (DX)(R8*1), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (BX), Z2
+	VBROADCASTSS (SI), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBLENDMPS    Z2, Z3, K1, Z4
+	VMOVUPS      Z4, (CX)(R8*4)
+	ADDQ         $+16, R8
+	SUBQ         $+16, R9
+	CMPQ         R9, $+16
+	JGE          loop736
+
+skip737:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop734
+
+skip735:
+done728:
+done716:
+	VZEROUPPER
+	RET
+
+// func fromHalfAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromHalfAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip739
+
+loop738:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip741
+
+loop740:
+	VCVTPH2PS (DX)(SI*2), Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop740
+
+skip741:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop738
+
+skip739:
+	VZEROUPPER
+	RET
+
+// func toHalfAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·toHalfAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip743
+
+loop742:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip745
+
+loop744:
+	VMOVUPS   (DX)(SI*4), Z0
+	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop744
+
+skip745:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop742
+
+skip743:
 	VZEROUPPER
 	RET
 
@@ -12965,28 +13893,28 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip630
+	JL   skip747
 
-loop629:
+loop746:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip632
+	JL   skip749
 
-loop631:
+loop748:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop631
+	JGE       loop748
 
-skip632:
+skip749:
 	CMPQ DI, $+1
-	JL   skip634
+	JL   skip751
 
-loop633:
+loop750:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -12994,17 +13922,17 @@ loop633:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop633
+	JGE       loop750
 
-skip634:
+skip751:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop629
+	JGE  loop746
 
-skip630:
+skip747:
 	VZEROUPPER
 	RET
 
@@ -13018,16 +13946,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip636
+	JL   skip753
 
-loop635:
+loop752:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip638
+	JL   skip755
 
-loop637:
+loop754:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -13088,16 +14016,16 @@ loop637:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop637
+	JGE        loop754
 
-skip638:
+skip755:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop635
+	JGE  loop752
 
-skip636:
+skip753:
 	VZEROUPPER
 	RET
 
@@ -13114,9 +14042,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip640
+	JL           skip757
 
-loop639:
+loop756:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -13128,23 +14056,23 @@ loop639:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop639
+	JGE     loop756
 
-skip640:
+skip757:
 	CMPQ AX, $+16
-	JL   skip642
+	JL   skip759
 
-loop641:
+loop758:
 	VMOVUPS (CX)(DX*1), Z5
 	VADDPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop641
+	JGE     loop758
 
-skip642:
+skip759:
 	CMPQ         AX, $+0
-	JE           skip643
+	JE           skip760
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -13153,7 +14081,7 @@ skip642:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip643:
+skip760:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -13185,9 +14113,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip645
+	JL           skip762
 
-loop644:
+loop761:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -13199,23 +14127,23 @@ loop644:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop644
+	JGE     loop761
 
-skip645:
+skip762:
 	CMPQ AX, $+16
-	JL   skip647
+	JL   skip764
 
-loop646:
+loop763:
 	VMOVUPS (CX)(DX*1), Z5
 	VMAXPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop646
+	JGE     loop763
 
-skip647:
+skip764:
 	CMPQ         AX, $+0
-	JE           skip648
+	JE           skip765
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -13224,7 +14152,7 @@ skip647:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VMAXPS       Z4, Z1, Z1
 
-skip648:
+skip765:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -13256,9 +14184,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip650
+	JL           skip767
 
-loop649:
+loop766:
 	VMOVUPS      (CX)(BX*1), Z5
 	VMOVUPS      64(CX)(BX*1), Z6
 	VMOVUPS      128(CX)(BX*1), Z7
@@ -13279,13 +14207,13 @@ loop649:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop649
+	JGE          loop766
 
-skip650:
+skip767:
 	CMPQ DX, $+16
-	JL   skip652
+	JL   skip769
 
-loop651:
+loop768:
 	VMOVUPS      (CX)(BX*1), Z5
 	VBROADCASTSS 24(AX), Z6
 	VSUBPS       Z6, Z5, Z5
@@ -13294,11 +14222,11 @@ loop651:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop651
+	JGE          loop768
 
-skip652:
+skip769:
 	CMPQ         DX, $+0
-	JE           skip653
+	JE           skip770
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -13310,7 +14238,7 @@ skip652:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip653:
+skip770:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -13339,9 +14267,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip655
+	JL           skip772
 
-loop654:
+loop771:
 	VMOVUPS      (CX)(BX*1), Z11
 	VMOVUPS      64(CX)(BX*1), Z12
 	VMOVUPS      128(CX)(BX*1), Z13
@@ -13450,13 +14378,13 @@ loop654:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop654
+	JGE          loop771
 
-skip655:
+skip772:
 	CMPQ DX, $+16
-	JL   skip657
+	JL   skip774
 
-loop656:
+loop773:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -13499,11 +14427,11 @@ loop656:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop656
+	JGE          loop773
 
-skip657:
+skip774:
 	CMPQ         DX, $+0
-	JE           skip658
+	JE           skip775
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -13549,7 +14477,7 @@ skip657:
 	VBLENDMPS    Z9, Z4, K1, Z10
 	VADDPS       Z10, Z1, Z1
 
-skip658:
+skip775:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -13578,9 +14506,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip660
+	JL           skip777
 
-loop659:
+loop776:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -13601,13 +14529,13 @@ loop659:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop659
+	JGE          loop776
 
-skip660:
+skip777:
 	CMPQ BX, $+16
-	JL   skip662
+	JL   skip779
 
-loop661:
+loop778:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -13616,11 +14544,11 @@ loop661:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop661
+	JGE          loop778
 
-skip662:
+skip779:
 	CMPQ         BX, $+0
-	JE           skip663
+	JE           skip780
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -13630,6 +14558,6 @@ skip662:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip663:
+skip780:
 	VZEROUPPER
 	RET

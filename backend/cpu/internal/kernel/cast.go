@@ -7,9 +7,19 @@ import (
 
 // Cast returns the kernel that converts A as tensor.Convert does.
 func (s *Set) Cast(from, to tensor.DType) Func {
-	if from == to {
+	dense := func(o *Operands) bool { return o.Dst.Col == to.Size() && o.A.Col == from.Size() }
+	switch {
+	case from == to:
 		return s.Move(from.Size())
+	case from == tensor.Float16 && to == tensor.Float32:
+		return s.wholeVectors(s.fromHalf, cast(from, to), dense)
+	case from == tensor.Float32 && to == tensor.Float16:
+		return s.wholeVectors(s.toHalf, cast(from, to), dense)
 	}
+	return cast(from, to)
+}
+
+func cast(from, to tensor.DType) Func {
 	switch from {
 	case tensor.Float32:
 		return castFloat(to, castNumber[float32](to), func(x float32) float64 { return float64(x) })

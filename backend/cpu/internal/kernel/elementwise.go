@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"unsafe"
+
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
@@ -17,7 +19,10 @@ type numeric interface{ integer | float32 | float64 }
 func (s *Set) Elementwise(op ir.Op, dtype tensor.DType) Func {
 	switch dtype {
 	case tensor.Float32:
-		return preferring(s.elementwise[op], 4, floatOp[float32](op))
+		if op.Info().Compare {
+			return s.wholeVectors(s.elementwise[op], floatOp[float32](op), func(o *Operands) bool { return o.Dst.Col == 1 && o.A.Col|o.B.Col == 4 })
+		}
+		return preferring(s.elementwise[op], floatOp[float32](op))
 	case tensor.Float64:
 		return floatOp[float64](op)
 	case tensor.Float16:
@@ -49,29 +54,38 @@ func (s *Set) Elementwise(op ir.Op, dtype tensor.DType) Func {
 	return integerOp[uint8](op)
 }
 
-// Accumulate returns the kernel of Dst = A + B, where B is float32 and the others are float64.
+// Accumulate returns the kernel of Dst += B, where B is float32 and Dst, which is also A, is float64.
 func (s *Set) Accumulate() Func {
 	return func(o *Operands) {
-		if s.accumulate != nil && o.Dst.Col == 8 && o.A.Col == 8 && o.B.Col == 4 {
+		switch {
+		case s.accumulate != nil && o.Cols >= 4 && o.Dst.Col == 8 && o.B.Col == 4:
 			s.accumulate(o)
-			return
-		}
-		for r := range o.Rows {
-			dst, a, b := o.Dst.At(r, 0), o.A.At(r, 0), o.B.At(r, 0)
+		case o.Dst.Row == 0:
 			for c := range o.Cols {
-				*at[float64](dst, c) = *at[float64](a, c) + float64(*at[float32](b, c))
+				total, column := *at[float64](o.Dst, c), o.B.At(0, c).Transposed()
+				for r := range o.Rows {
+					total += float64(*at[float32](column, r))
+				}
+				*at[float64](o.Dst, c) = total
+			}
+		default:
+			for r := range o.Rows {
+				dst, b := o.Dst.At(r, 0), o.B.At(r, 0)
+				for c := range o.Cols {
+					*at[float64](dst, c) += float64(*at[float32](b, c))
+				}
 			}
 		}
 	}
 }
 
 // preferring returns a kernel that calls vector, if there is one, wherever the strides suit it.
-func preferring(vector Func, size int, general Func) Func {
+func preferring(vector, general Func) Func {
 	if vector == nil {
 		return general
 	}
 	return func(o *Operands) {
-		if o.Cols == 1 || o.Dst.Col == size && (o.A.Col|o.B.Col) == size {
+		if o.Cols == 1 || o.Dst.Col == 4 && o.A.Col|o.B.Col == 4 {
 			vector(o)
 		} else {
 			general(o)
@@ -79,7 +93,30 @@ func preferring(vector Func, size int, general Func) Func {
 	}
 }
 
-func at[T any](row Tile, col int) *T { return Element[T](row, 0, col) }
+// wholeVectors is preferring for a vector kernel that cannot do part of a vector. The two kernels
+// must give the same bits.
+func (s *Set) wholeVectors(vector, general Func, suits func(*Operands) bool) Func {
+	if vector == nil {
+		return general
+	}
+	return func(o *Operands) {
+		whole := o.Cols &^ (s.Lanes - 1)
+		if whole == 0 || !suits(o) {
+			general(o)
+			return
+		}
+		all := *o
+		o.Cols = whole
+		vector(o)
+		if whole < all.Cols {
+			*o = Operands{all.Dst.At(0, whole), all.A.At(0, whole), all.B.At(0, whole), all.C.At(0, whole), all.Rows, all.Cols - whole}
+			general(o)
+		}
+		*o = all
+	}
+}
+
+func at[T any](row Tile, col int) *T { return (*T)(unsafe.Add(row.P, col*row.Col)) }
 
 func floatOp[T float32 | float64](op ir.Op) Func {
 	if direct := directOp[T](op); direct != nil {
@@ -92,6 +129,13 @@ func floatOp[T float32 | float64](op ir.Op) Func {
 func integerOp[T integer](op ir.Op) Func {
 	if direct := directOp[T](op); direct != nil {
 		return direct
+	}
+	if op == ir.And || op == ir.Or || op == ir.Xor {
+		return func(o *Operands) {
+			for r := range o.Rows {
+				bitwiseRow[T](op, o.Dst.At(r, 0), o.A.At(r, 0), o.B.At(r, 0), o.Cols)
+			}
+		}
 	}
 	form := op.Info().Int
 	return binary(func(a, b T) T { return T(form(int64(a), int64(b))) })
@@ -153,6 +197,21 @@ func directRow[T numeric](op ir.Op, dst, a, b Tile, cols int) {
 		for c := range cols {
 			*at[bool](dst, c) = *at[T](a, c) <= *at[T](b, c)
 		}
+	}
+}
+
+func bitwiseRow[T integer](op ir.Op, dst, a, b Tile, cols int) {
+	// Each op is some of the bits that both operands have, and some of those that only one has.
+	var both, one T
+	if op != ir.Xor {
+		both = ^both
+	}
+	if op != ir.And {
+		one = ^one
+	}
+	for c := range cols {
+		x, y := *at[T](a, c), *at[T](b, c)
+		*at[T](dst, c) = x&y&both | (x^y)&one
 	}
 }
 

@@ -50,6 +50,8 @@ type Set struct {
 	elementwise map[ir.Op]Func
 	accumulate  Func // as Accumulate
 	move, fill  Func // Dst = A, for any type of four bytes
+	// These, like the comparisons among the above, take only whole vectors.
+	choose, fromHalf, toHalf Func
 	// transpose is move for an A that is dense along its columns, in multiples of 8 both ways.
 	transpose Func
 }

@@ -123,7 +123,7 @@ func TestExactOpsMatchThePortableOnes(t *testing.T) {
 			a[i], b[i] = special[i%len(special)], special[i/len(special)]
 		}
 		for cols := 1; cols <= stride; cols++ {
-			for _, op := range []ir.Op{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Max, ir.Min, ir.Neg, ir.Abs, ir.Sqrt} {
+			for _, op := range []ir.Op{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Max, ir.Min, ir.Neg, ir.Abs, ir.Sqrt, ir.Floor, ir.Ceil, ir.Round} {
 				x, y := Dense(a, stride), Dense(b, stride)
 				switch {
 				case op.Info().Arity == 1:
@@ -137,6 +137,29 @@ func TestExactOpsMatchThePortableOnes(t *testing.T) {
 					s.Elementwise(op, tensor.Float32)(&Operands{Dst: Dense(dst, stride), A: x, B: y, Rows: 2, Cols: cols})
 				})
 			}
+		}
+	})
+}
+
+func TestKernelsOfMixedWidthsMatchThePortableOnes(t *testing.T) {
+	eachAccelerated(t, func(t *testing.T, s *Set, source *rand.Rand) {
+		const stride = 100
+		a, b := normal(source, 2*stride), normal(source, 2*stride)
+		for i := range stride {
+			a[i], b[i] = special[i%len(special)], special[i/len(special)]
+		}
+		for cols := 1; cols <= stride; cols++ {
+			x, y := Dense(a, stride), Dense(b, stride)
+			x.Col, y.Col = 4*min(1, cols%3), 4*min(1, cols%4)
+			agree(t, s, make([]float32, 12*stride), 0, func(s *Set, memory []float32) {
+				part := func(i, size int) Tile { return Tile{unsafe.Pointer(&memory[2*i*stride]), size * stride, size} }
+				run := func(f Func, dst, a, b, c Tile) { f(&Operands{dst, a, b, c, 2, cols}) }
+				run(s.Elementwise([]ir.Op{ir.Equal, ir.Less, ir.LessEqual}[cols/4%3], tensor.Float32), part(0, 1), x, y, y)
+				run(s.Select(4), part(1, 4), part(0, 1), x, y)
+				run(s.Cast(tensor.Float32, tensor.Float16), part(2, 2), x, x, x)
+				run(s.Cast(tensor.Float16, tensor.Float32), part(3, 4), part(2, 2), part(2, 2), part(2, 2))
+				run(s.Accumulate(), part(4, 8), part(4, 8), y, y)
+			})
 		}
 	})
 }

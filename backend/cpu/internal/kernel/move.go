@@ -68,7 +68,9 @@ func (s *Set) Select(size int) Func {
 	case 2:
 		mixed = choose[uint16]
 	case 4:
-		mixed = choose[uint32]
+		mixed = s.wholeVectors(s.choose, choose[uint32], func(o *Operands) bool {
+			return o.Dst.Col == 4 && o.A.Col == 1 && o.B.Col|o.C.Col|4 == 4
+		})
 	}
 	return func(o *Operands) {
 		if o.A.Col != 0 || o.Cols < 8 {

@@ -68,19 +68,6 @@ type Block struct{ Row, Col, Rows, Cols int }
 // Store computes a block of any size into the loop's output, given the step's own results for it.
 func (f *Frame) Store(l *Loop, b Block, produced kernel.Tile) { f.sweep(l, b, produced, kernel.Tile{}) }
 
-// StoreSpaced is Store for a block whose rows are spacing apart.
-func (f *Frame) StoreSpaced(l *Loop, b Block, spacing int, produced kernel.Tile) {
-	if last := &l.steps[0]; len(l.steps) == 1 && last.kind == plan.Produced && len(l.Shape) == 2 {
-		p := plane{l.output.offset, l.output.strides[0], 1}.at(b.Row, b.Col)
-		p.row *= spacing
-		f.copy(last, p.tile(f.Memory[l.target], last.size, b.Rows, b.Cols), produced, b.Rows, b.Cols)
-		return
-	}
-	for row := range b.Rows {
-		f.Store(l, Block{b.Row + row*spacing, b.Col, 1, b.Cols}, produced.At(row, 0))
-	}
-}
-
 // Fetch returns the values in a block of any size, dense along the rows. They are in spare, unless
 // the loop only loads them.
 func (f *Frame) Fetch(l *Loop, b Block, spare kernel.Tile) kernel.Tile {
@@ -110,7 +97,7 @@ func (f *Frame) sweep(l *Loop, b Block, produced, into kernel.Tile) {
 	last := &l.steps[len(l.steps)-1]
 	width := min(b.Cols, TileSize)
 	for row := 0; row < b.Rows; row += f.rows {
-		f.Seek(0, l.ColAxis, b.Row+row)
+		f.Seek(0, l.ColAxis, b.Row+row*l.spacing)
 		f.rows = min(b.Rows-row, TileSize/width, l.Shape[l.RowAxis]-f.Index[l.RowAxis])
 		for col := 0; col < b.Cols; col += width {
 			f.Index[l.ColAxis], f.cols = b.Col+col, min(width, b.Cols-col)

@@ -13,11 +13,12 @@ type Loop struct {
 	// RowAxis and ColAxis are the axes that a tile spans.
 	RowAxis, ColAxis int
 
-	code   *Code
-	steps  []step
-	views  []*view
-	output *view // or nil
-	target int   // the buffer of output
+	spacing int // between the rows of a Block
+	code    *Code
+	steps   []step
+	views   []*view
+	output  *view // or nil
+	target  int   // the buffer of output
 }
 
 // A step is an instruction at concrete sizes.
@@ -43,7 +44,7 @@ type guard struct {
 
 // Bind returns the loop over the program's shape. If there is an output, the loop stores to it.
 func (c *Code) Bind(sizes []int64, output *plan.Operand) *Loop {
-	l := &Loop{Shape: sym.EvalAll(c.source.Shape, sizes), code: c, steps: make([]step, len(c.instrs))}
+	l := &Loop{Shape: sym.EvalAll(c.source.Shape, sizes), spacing: 1, code: c, steps: make([]step, len(c.instrs))}
 	bind := func(v plan.View) *view {
 		bound := &view{int(v.Offset.Eval(sizes)), sym.EvalAll(v.Strides, sizes)}
 		for axis, size := range l.Shape {
@@ -123,6 +124,29 @@ func (l *Loop) Merge(start, end int) int {
 func (l *Loop) MergeRows() *Loop {
 	l.Merge(0, len(l.Shape)-1)
 	return l
+}
+
+// SpaceRows makes the rows of each Block of a matrix lie spacing apart.
+func (l *Loop) SpaceRows(spacing int) *Loop {
+	l.spacing = spacing
+	axis := l.RowAxis
+	for ; axis > 0 && spacing%l.Shape[axis] == 0; axis-- {
+		spacing /= l.Shape[axis]
+	}
+	if l.Shape[axis]%spacing != 0 { // no axis steps that far, so tiles get one row each
+		spacing = l.Shape[axis]
+	}
+	l.split(axis, spacing)
+	l.RowAxis, l.ColAxis = axis, len(l.Shape)-1
+	return l
+}
+
+// split makes two axes of one, the second of which has the given size.
+func (l *Loop) split(axis, size int) {
+	l.Shape = slices.Replace(l.Shape, axis, axis+1, l.Shape[axis]/size, size)
+	for _, v := range l.views {
+		v.strides = slices.Insert(v.strides, axis, v.strides[axis]*size)
+	}
 }
 
 func (l *Loop) remove(axis int) {

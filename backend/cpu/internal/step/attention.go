@@ -31,7 +31,7 @@ func bindAttention(c *Compiled, sizes []int64) Bound {
 	in := c.source.Inputs
 	a := &attention{
 		kernels: c.kernels, q: bindOperand(in[0], sizes), k: bindOperand(in[1], sizes), v: bindOperand(in[2], sizes),
-		scale: float32(c.source.Scalar), zeroMasked: c.source.Flag, epilogue: c.bindEpilogue(sizes),
+		scale: float32(c.source.Scalar), zeroMasked: c.source.Flag,
 		times: c.kernels.Elementwise(ir.Mul, tensor.Float32), plus: c.kernels.Elementwise(ir.Add, tensor.Float32),
 	}
 	if len(in) > 3 {
@@ -40,6 +40,7 @@ func bindAttention(c *Compiled, sizes []int64) Bound {
 	}
 	keys := a.k.last(1).size
 	a.heads, a.queries = a.q.axes[1].size, a.q.last(1).size
+	a.epilogue = c.bindEpilogue(sizes).SpaceRows(a.heads) // the heads of one query are neighbours
 	a.keys, a.values = panels{c.kernels, a.k.last(0).size, keys}, panels{c.kernels, keys, a.v.last(0).size}
 	a.block = evenly(a.queries, max(4*kernel.MaxRows, blockScores/max(keys, 1)), kernel.MaxRows)
 	a.blocksPerHead = ceilDiv(a.queries, a.block)
@@ -85,7 +86,7 @@ func (a *attention) work(w *worker) {
 		w.multiply(&multiplication{dst: results, sums: results, a: scores, b: values, layout: a.values, rows: rows, cols: width})
 		w.call(a.times, results, results, kernel.Dense(reciprocals, 0).Transposed(), rows, width)
 		first := (head/a.heads*a.queries+row)*a.heads + head%a.heads
-		w.StoreSpaced(a.epilogue, program.Block{Row: first, Rows: rows, Cols: width}, a.heads, results)
+		w.Store(a.epilogue, program.Block{Row: first, Rows: rows, Cols: width}, results)
 	}
 }
 

@@ -116,7 +116,7 @@ func space[T any](w *worker, which, count int) []T {
 func (w *worker) call(f kernel.Func, dst, a, b kernel.Tile, rows, cols int) {
 	if rows > 0 && cols > 0 {
 		o := &w.operands
-		o.Dst, o.A, o.B, o.Rows, o.Cols = dst, a, b, rows, cols
+		o.Dst, o.A, o.B, o.C, o.Rows, o.Cols = dst, a, b, b, rows, cols
 		f(o)
 	}
 }

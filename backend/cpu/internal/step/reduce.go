@@ -20,7 +20,8 @@ type reduction struct {
 	identity            kernel.Tile
 	size, wideSize      int
 	start, fold, narrow kernel.Func
-	widen               kernel.Func // nil where fold takes the prologue's type
+	prepare             kernel.Func // copies the prologue's values to the form that fold wants, if that differs
+	preparedSize        int
 }
 
 func bindReduce(c *Compiled, sizes []int64) Bound {
@@ -40,10 +41,15 @@ func bindReduce(c *Compiled, sizes []int64) Bound {
 	r.size, r.wideSize = dtype.Size(), wide.Size()
 	r.start, r.fold, r.narrow = c.kernels.Move(wide.Size()), c.kernels.Elementwise(combine, wide), c.kernels.Cast(wide, dtype)
 	switch {
-	case dtype == tensor.Float32 && combine == ir.Add:
-		r.fold = c.kernels.Accumulate()
+	case dtype == tensor.Float32 && combine != ir.Mul:
+		if combine == ir.Add {
+			r.fold = c.kernels.Accumulate()
+		}
+		if loop.ColAxis >= r.kept && r.grid.width >= 8 { // transposing is cheaper than folding without vectors
+			r.prepare, r.preparedSize = c.kernels.Move32, r.size
+		}
 	case dtype != wide:
-		r.widen = c.kernels.Cast(dtype, wide)
+		r.prepare, r.preparedSize = c.kernels.Cast(dtype, wide), r.wideSize
 	}
 	return r
 }
@@ -57,7 +63,7 @@ func (r *reduction) layTiles() {
 	switch {
 	case inner >= 8 && (cols < 8 || loop.Scattered(lastReduced) < loop.Scattered(lastKept)):
 		loop.RowAxis, loop.ColAxis = lastKept, lastReduced
-		r.grid.width = min(cols, max(8, program.TileSize/inner))
+		r.grid.width = min(cols, max(1, program.TileSize/inner/kernel.MaxLanes)*kernel.MaxLanes)
 		r.depthStep = program.TileSize / r.grid.width
 	case lastKept > 0 && min(loop.Shape[lastKept-1], program.TileSize/cols) > inner:
 		loop.RowAxis, loop.ColAxis = lastKept-1, lastKept
@@ -108,10 +114,10 @@ func (r *reduction) foldRows(w *worker, b program.Block) int {
 		default:
 			values, into.Row, rows = w.Evaluate(b.Rows, b.Cols), b.Cols*r.wideSize, b.Rows
 		}
-		if r.widen != nil {
-			wide := kernel.Tile{P: spare, Row: b.Cols * r.wideSize, Col: r.wideSize}
-			w.call(r.widen, wide, values, values, rows, b.Cols)
-			values = wide
+		if r.prepare != nil {
+			prepared := kernel.Tile{P: spare, Row: b.Cols * r.preparedSize, Col: r.preparedSize}
+			w.call(r.prepare, prepared, values, values, rows, b.Cols)
+			values = prepared
 		}
 		w.call(r.fold, into, into, values, rows, b.Cols)
 		done += step

@@ -2,7 +2,6 @@ package main
 
 import (
 	"github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
@@ -11,6 +10,9 @@ func elementwise() {
 	unary("neg", neg)
 	unary("abs", abs)
 	unary("sqrt", sqrt)
+	unary("round", rounding(0))
+	unary("floor", rounding(1))
+	unary("ceil", rounding(2))
 	unary("exp", exp)
 	unary("tanh", tanh)
 	unary("erf", erf)
@@ -23,7 +25,6 @@ func elementwise() {
 	binary("max", maximum)
 	binary("min", minimum)
 	fill()
-	accumulate()
 }
 
 // eachRow emits body for each row of an Operands, with the addresses of that row in the named tiles.
@@ -80,75 +81,4 @@ func binary(name string, f func(a, b value) value) {
 		either(build.JNE, with(dense, repeated), with(dense, dense))
 	})
 	finish()
-}
-
-// accumulate adds float32 elements to float64 ones.
-func accumulate() {
-	p := function("accumulate", "Operands", "")
-	eachRow(p, []string{"Dst", "A", "B"}, func(starts []reg.GPVirtual) {
-		count, col := p.get("Cols"), zeroed()
-		dst, a, b := at(starts[0]).Idx(col, 8), at(starts[1]).Idx(col, 8), at(starts[2]).Idx(col, 4)
-		consume(count, isa.lanes/2, func() {
-			x := newValue(1)[0]
-			build.VCVTPS2PD(b, x)
-			build.VADDPD(a, x, x)
-			build.VMOVUPD(x, dst)
-			build.ADDQ(imm(isa.lanes/2), col)
-		})
-		consume(count, 1, func() {
-			x := build.XMM()
-			build.VMOVSS(b, x)
-			build.VCVTSS2SD(x, x, x)
-			build.VADDSD(a, x, x)
-			build.VMOVSD(x, dst)
-			build.INCQ(col)
-		})
-	})
-	finish()
-}
-
-// transpose moves blocks of 8 by 8 elements.
-func transpose() {
-	p := function("transpose", "Operands", "")
-	dst, src, dstStride, srcStride := p.get("Dst", "P"), p.get("A", "P"), p.get("Dst", "Row"), p.get("A", "Col")
-	consume(p.get("Cols"), 8, func() {
-		to, down := copyOf(dst), copyOf(src)
-		consume(p.get("Rows"), 8, func() {
-			from, v := copyOf(down), make(value, 8)
-			for i := range v {
-				v[i] = build.YMM()
-				build.VMOVUPS(at(from), v[i])
-				build.ADDQ(srcStride, from)
-			}
-			for _, r := range transposed(v) {
-				build.VMOVUPS(r, at(to))
-				build.ADDQ(dstStride, to)
-			}
-			build.ADDQ(imm(32), down)
-		})
-		build.ADDQ(imm(32), dst)
-		build.LEAQ(at(src).Idx(srcStride, 8), src)
-	})
-	finish()
-}
-
-// transposed interleaves twice, which transposes each half's blocks of 4 by 4, and then swaps halves.
-func transposed(v value) value {
-	for range 2 {
-		next := make(value, 8)
-		for i := 0; i < 8; i += 2 {
-			a, b := v[i&4+i&3/2], v[i&4+i&3/2+2]
-			next[i], next[i+1] = build.YMM(), build.YMM()
-			build.VUNPCKLPS(b, a, next[i])
-			build.VUNPCKHPS(b, a, next[i+1])
-		}
-		v = next
-	}
-	out := make(value, 8)
-	for i := range 4 {
-		out[i], out[i+4] = build.YMM(), build.YMM()
-		build.VPERM2F128(operand.U8(0x20), v[i+4], v[i], out[i])
-		build.VPERM2F128(operand.U8(0x31), v[i+4], v[i], out[i+4])
-	}
-	return out
 }

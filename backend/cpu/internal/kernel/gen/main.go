@@ -42,6 +42,7 @@ func main() {
 	filter()
 	winograd()
 	elementwise()
+	mixedWidths()
 	transpose()
 	rows()
 	build.Generate()

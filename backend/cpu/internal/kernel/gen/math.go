@@ -25,6 +25,21 @@ func sqrt(x value) value {
 	return out
 }
 
+// rounding takes the mode: 0 for nearest even, 1 for down and 2 for up.
+func rounding(mode operand.U8) func(value) value {
+	return func(x value) value {
+		out := newValue(len(x))
+		for i, r := range out {
+			if isa == avx512 {
+				build.VRNDSCALEPS(mode, x[i], r)
+			} else {
+				build.VROUNDPS(mode, x[i], r)
+			}
+		}
+		return out
+	}
+}
+
 // maximum and minimum order the zeros by sign, and let NaN win, as Go's max and min do.
 func maximum(a, b value) value {
 	return choose(a, unordered, b, add(a, b), and(larger(a, b), larger(b, a)))

@@ -145,22 +145,27 @@ func blend(mask reg.Register, yes, no reg.VecVirtual) reg.VecVirtual {
 
 // The predicates of VCMPPS.
 const (
+	equal     operand.U8 = 0x00
 	unordered operand.U8 = 0x03
 	less      operand.U8 = 0x11
+	lessEqual operand.U8 = 0x12
 )
 
 // choose returns yes where a and b satisfy the predicate, and no elsewhere.
 func choose(a value, predicate operand.U8, b, yes, no value) value {
 	out := make(value, max(len(a), len(b), len(yes), len(no)))
 	for i := range out {
-		var mask reg.Register = build.YMM()
-		if isa == avx512 {
-			mask = build.K()
-		}
-		build.VCMPPS(predicate, b.at(i), a.at(i), mask)
-		out[i] = blend(mask, yes.at(i), no.at(i))
+		out[i] = blend(compare(a.at(i), predicate, b.at(i)), yes.at(i), no.at(i))
 	}
 	return out
+}
+
+func compare(a reg.VecVirtual, predicate operand.U8, b reg.VecVirtual) (mask reg.Register) {
+	if mask = build.YMM(); isa == avx512 {
+		mask = build.K()
+	}
+	build.VCMPPS(predicate, b, a, mask)
+	return mask
 }
 
 type instruction func(...operand.Op)

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// mixedWidths emits the elementwise kernels whose tiles have elements of different sizes.
+func mixedWidths() {
+	comparison("equal", equal)
+	comparison("less", less)
+	comparison("lessEqual", lessEqual)
+	selection()
+	halves()
+	accumulate()
+}
+
+// eachVector emits body for each whole vector of an Operands, with the row and the column it is at.
+func eachVector(p arguments, tiles []string, body func(rows []reg.GPVirtual, col reg.GPVirtual)) {
+	eachRow(p, tiles, func(rows []reg.GPVirtual) {
+		col := zeroed()
+		consume(p.get("Cols"), isa.lanes, func() {
+			body(rows, col)
+			build.ADDQ(imm(isa.lanes), col)
+		})
+	})
+}
+
+// A reader loads one vector of float32 elements.
+type reader func(row, col reg.GPVirtual) reg.VecVirtual
+
+// withReader emits body twice: for a tile that is dense along its rows, and for one that is constant.
+func withReader(p arguments, tile string, body func(reader)) {
+	build.CMPQ(p.field(tile, "Col"), imm(0))
+	either(build.JE, func() {
+		body(func(row, col reg.GPVirtual) reg.VecVirtual { return span{vectors: 1}.load(at(row).Idx(col, 4))[0] })
+	}, func() {
+		body(func(row, _ reg.GPVirtual) reg.VecVirtual { return broadcast(at(row))[0] })
+	})
+}
+
+func comparison(name string, predicate operand.U8) {
+	p := function(name, "Operands", "")
+	one, zero := bits(1)[0], zeros(1)[0]
+	withReader(p, "A", func(a reader) {
+		withReader(p, "B", func(b reader) {
+			eachVector(p, []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+				truth, dst := blend(compare(a(rows[1], col), predicate, b(rows[2], col)), one, zero), at(rows[0]).Idx(col, 1)
+				if isa == avx512 {
+					build.VPMOVDB(truth, dst)
+					return
+				}
+				packed := build.XMM()
+				build.VEXTRACTI128(operand.U8(1), truth, packed)
+				build.VPACKSSDW(packed, truth.AsX(), packed)
+				build.VPACKSSWB(packed, packed, packed)
+				build.VMOVQ(packed, dst)
+			})
+		})
+	})
+	finish()
+}
+
+func selection() {
+	p := function("choose", "Operands", "")
+	zero := zeros(1)
+	withReader(p, "B", func(yes reader) {
+		withReader(p, "C", func(no reader) {
+			eachVector(p, []string{"Dst", "A", "B", "C"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+				truth := newValue(1)
+				build.VPMOVZXBD(at(rows[1]).Idx(col, 1), truth[0])
+				build.VCVTDQ2PS(truth[0], truth[0])
+				build.VMOVUPS(choose(zero, less, truth, value{yes(rows[2], col)}, value{no(rows[3], col)})[0], at(rows[0]).Idx(col, 4))
+			})
+		})
+	})
+	finish()
+}
+
+// halves emits the conversions of float16. Every processor that has AVX2 has these instructions.
+func halves() {
+	eachVector(function("fromHalf", "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		x := newValue(1)[0]
+		build.VCVTPH2PS(at(rows[1]).Idx(col, 2), x)
+		build.VMOVUPS(x, at(rows[0]).Idx(col, 4))
+	})
+	finish()
+	eachVector(function("toHalf", "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		const nearestEven = 0
+		build.VCVTPS2PH(operand.U8(nearestEven), span{vectors: 1}.load(at(rows[1]).Idx(col, 4))[0], at(rows[0]).Idx(col, 2))
+	})
+	finish()
+}
+
+// accumulate adds float32 elements to float64 ones.
+func accumulate() {
+	p := function("accumulate", "Operands", "")
+	eachRow(p, []string{"Dst", "A", "B"}, func(starts []reg.GPVirtual) {
+		count, col := p.get("Cols"), zeroed()
+		dst, a, b := at(starts[0]).Idx(col, 8), at(starts[1]).Idx(col, 8), at(starts[2]).Idx(col, 4)
+		consume(count, isa.lanes/2, func() {
+			x := newValue(1)[0]
+			build.VCVTPS2PD(b, x)
+			build.VADDPD(a, x, x)
+			build.VMOVUPD(x, dst)
+			build.ADDQ(imm(isa.lanes/2), col)
+		})
+		consume(count, 1, func() {
+			x := build.XMM()
+			build.VMOVSS(b, x)
+			build.VCVTSS2SD(x, x, x)
+			build.VADDSD(a, x, x)
+			build.VMOVSD(x, dst)
+			build.INCQ(col)
+		})
+	})
+	finish()
+}

@@ -2,23 +2,23 @@ package onnx
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 	"github.com/trident-compiler/trident/internal/trace"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 // Dynamic makes an axis of an input dynamic, in a model that was exported with that axis fixed.
 //
 // Exporters bake such a size into the model's constants. A Reshape that holds it is rewritten, where
-// there is only one place for the axis in the result. Any other node that holds it, in a shape, a
-// bound or a list of indices, is named in an error. A size that became a plain number, as in a sum
-// divided by 48, cannot be told from any other number.
+// there is only one place for the axis in the result, and so is a constant that is the same all
+// along the axis. Any other node that holds it, in a shape, a bound or a list of indices, is named
+// in an error. A size that became a plain number, as in a sum divided by 48, cannot be told from
+// any other number.
 func Dynamic(input string, axis int) Option {
 	return func(m *module) error {
 		var names []string
@@ -60,14 +60,14 @@ type visit struct{ inputs, results []value }
 
 func (m *module) traceRefitted(inputs []value) []value {
 	r := &refit{freed: m.freed, recording: true, exported: map[*onnxproto.Node][]visit{}, factors: map[factor][]factor{}}
-	root, asExported := &scope{module: m, opsets: m.model.Opsets, refit: r}, slices.Clone(inputs)
+	asExported := slices.Clone(inputs)
 	for _, f := range m.freed {
 		x := asExported[f.input]
 		asExported[f.input] = x.Pad(f.axis, 0, frontend.DimOf(f.size).Sub(x.Size(f.axis)), 0)
 	}
-	root.run(m.model.Graph, asExported)
+	m.trace(asExported, r)
 	r.recording = false
-	return root.run(m.model.Graph, inputs)
+	return m.trace(inputs, r)
 }
 
 func (r *refit) build(op operator, n *node) []value {
@@ -85,7 +85,7 @@ func (r *refit) build(op operator, n *node) []value {
 		r.exported[n.Node] = visits[1:]
 	}
 	if !slices.EqualFunc(old.inputs, n.inputs, sameShape) {
-		r.adapt(n, old)
+		r.adapt(change{n, old})
 	}
 	return op.build(n)
 }
@@ -94,52 +94,56 @@ func sameShape(a, b value) bool {
 	return a.IsZero() || b.IsZero() || slices.Equal(a.Shape(), b.Shape())
 }
 
-// adapt rewrites the inputs of a node that has an operand of a new shape, or refuses it. Nodes that
-// are not named here either hold no size, or demand that theirs agree.
-func (r *refit) adapt(n *node, old visit) {
-	x, was := n.optional(0), old.inputs[0]
-	if x.IsZero() {
-		return
-	}
-	if x.Rank() != was.Rank() {
-		frontend.Failf("its input's rank depends on the axis")
-	}
-	changed := func(axis int) bool { return x.Size(axis) != was.Size(axis) }
-	baked := func(input int) bool {
-		now, static := n.inputOr(input, scalar(0.0)).Static()
-		then, _ := cmp.Or(firstOr(old.inputs[min(input, len(old.inputs)):], value{}), scalar(0.0)).Static()
-		return static && then != nil && bytes.Equal(now.Bytes(), then.Bytes())
-	}
-	_, elementwise := arithmeticOperators[n.Op]
-	switch {
-	case n.Op == "Reshape" && n.given(1) && baked(1):
-		if sizes, ok := r.reshaped(x, was, old.results[0], slices.Index(n.in(1).Dims(), frontend.DimOf(-1))); ok {
-			n.inputs[1] = vectorOfSizes(sizes)
+// A change is a node that has an operand of a new shape, with its visit at the exported sizes.
+type change struct {
+	*node
+	old visit
+}
+
+// adapt rewrites a node's inputs, or refuses it. Operators that are not named here either hold no
+// size, or demand that theirs agree.
+func (r *refit) adapt(c change) {
+	for i, x := range c.inputs {
+		if !x.IsZero() && x.Rank() != c.old.inputs[i].Rank() {
+			frontend.Failf("the rank of its input depends on the axis")
 		}
-	case n.Op == "Resize" && n.given(3) && n.in(3).Len() != dimZero && baked(3):
-		n.inputs[3] = vectorOfSizes(resizedWithBatch(n, was))
-	case n.Op == "Slice":
-		starts, ends := n.sizes("starts", 1), n.sizes("ends", 2)
-		for i, axis := range axesOr(n.structure("axes", 3), len(starts)) {
-			if changed(axis) && (baked(1) && nearOtherEnd(starts[i], was.Size(axis)) || baked(2) && nearOtherEnd(ends[i], was.Size(axis))) {
-				inTheWay("its bounds", was.Size(axis))
-			}
-		}
-	case n.Op == "Gather" && changed(n.int("axis", 0)) && baked(1):
-		if size := was.Size(n.int("axis", 0)); n.in(1).Len() != dimOne || nearOtherEnd(n.size(1), size) {
-			inTheWay("its indices", size)
-		}
-	case (n.Op == "GatherND" || n.Op == "ScatterND") && baked(1):
-		for axis := range fixed(n.in(1).Size(-1), "the number of coordinates") {
-			if changed(axis) {
-				inTheWay("its indices", was.Size(axis))
-			}
-		}
-	case n.Op == "Expand" && baked(1):
-		checkBroadcast([]value{x, frontend.Full(tensor.Bool, false, n.in(1).Dims())}, []value{was, frontend.Full(tensor.Bool, false, n.in(1).Dims())})
-	case elementwise && n.opset >= 7 && n.Op != "Clip":
-		checkBroadcast(n.inputs, old.inputs)
 	}
+	switch c.Op {
+	case "Reshape":
+		r.adaptReshape(c)
+	case "Resize":
+		c.adaptResize()
+	case "Slice":
+		c.checkSlice()
+	case "Gather":
+		c.checkGather()
+	case "GatherND", "ScatterND":
+		c.checkCoordinates()
+	case "Expand":
+		c.checkExpand()
+	case "Concat":
+		c.followAxes(compose.Position(c.int("axis", 1), c.in(0).Rank()) - c.in(0).Rank())
+	default:
+		if _, elementwise := arithmeticOperators[c.Op]; elementwise && c.opset >= 7 {
+			c.followAxes(0)
+		}
+	}
+}
+
+// was returns the exported size of an input's axis, and whether it has changed.
+func (c change) was(input, axis int) (size dim, changed bool) {
+	size = c.old.inputs[input].Size(axis)
+	return size, size != c.in(input).Size(axis)
+}
+
+// baked reports whether an operand is the same constant, or attribute, as in the export.
+func (c change) baked(input int) bool {
+	if !c.given(input) {
+		return true
+	}
+	now, static := c.in(input).Static()
+	then, wasStatic := c.old.inputs[input].Static()
+	return static && wasStatic && bytes.Equal(now.Bytes(), then.Bytes())
 }
 
 func inTheWay(what string, size dim) {
@@ -153,31 +157,90 @@ func nearOtherEnd(position, size dim) bool {
 	return at > length/2 && at <= length || at < -(length+1)/2 && at >= -length
 }
 
-// checkBroadcast refuses a changed axis that meets one which kept its size. At size 1 it would
-// stretch to that size, and give a wrong result in place of an error.
-func checkBroadcast(now, was []value) {
-	for i, x := range now {
-		for axis := -min(x.Rank(), was[i].Rank()); axis < 0; axis++ {
-			size := was[i].Size(axis)
-			stayed := func(other value) bool { return other.Rank() >= -axis && other.Size(axis) == size }
-			if x.Size(axis) != size && size != dimOne && slices.ContainsFunc(now, stayed) {
-				inTheWay("the shape of an operand", size)
+func (c change) checkSlice() {
+	starts, ends := c.sizes("starts", 1), c.sizes("ends", 2)
+	for i, axis := range axesOr(c.structure("axes", 3), len(starts)) {
+		if size, changed := c.was(0, axis); changed && (c.baked(1) && nearOtherEnd(starts[i], size) || c.baked(2) && nearOtherEnd(ends[i], size)) {
+			inTheWay("its bounds", size)
+		}
+	}
+}
+
+func (c change) checkGather() {
+	if size, changed := c.was(0, c.int("axis", 0)); changed && c.baked(1) && (c.in(1).Len() != dimOne || nearOtherEnd(c.size(1), size)) {
+		inTheWay("its indices", size)
+	}
+}
+
+func (c change) checkCoordinates() {
+	if !c.baked(1) {
+		return
+	}
+	for axis := range fixed(c.in(1).Size(-1), "the number of coordinates") {
+		if size, changed := c.was(0, axis); changed {
+			inTheWay("its indices", size)
+		}
+	}
+	for axis := 0; c.given(2) && sameShape(c.in(0), c.old.inputs[0]) && axis < c.in(2).Rank(); axis++ {
+		if size, changed := c.was(2, axis); changed {
+			inTheWay("the tensor that it writes into", size)
+		}
+	}
+}
+
+func (c change) checkExpand() {
+	sizes := c.in(1).Dims()
+	for axis := -min(len(sizes), c.in(0).Rank()); axis < 0; axis++ {
+		if size, changed := c.was(0, axis); changed && size != dimOne && sizes[len(sizes)+axis] == size {
+			inTheWay("its shape", size)
+		}
+	}
+}
+
+// followAxes gives an axis's new size to the operands that kept the old one, which only a constant
+// that is the same all along it can take. Left alone, such an operand would stretch the others when
+// their size is 1, and give a wrong result in place of an error. Axes count from the end, and
+// joined is the axis of a Concat, or 0 where the operands broadcast.
+func (c change) followAxes(joined int) {
+	for i, x := range c.inputs {
+		for axis := -1; !x.IsZero() && axis >= -x.Rank(); axis-- {
+			size, changed := c.was(i, axis)
+			if !changed || axis == joined || size == dimOne && joined == 0 {
+				continue
+			}
+			for j, other := range c.inputs {
+				if !other.IsZero() && other.Rank() >= -axis && other.Size(axis) == size {
+					c.inputs[j] = stretched(other, axis, x.Size(axis))
+				}
 			}
 		}
 	}
 }
 
-// resizedWithBatch returns the sizes of a Resize with a batch that follows its input's.
-func resizedWithBatch(n *node, was value) []dim {
-	x, sizes := n.in(0), n.in(3).Dims()
-	for i, axis := range axesOr(n.ints("axes"), len(sizes)) {
-		if x.Size(axis) == was.Size(axis) {
-			continue
-		}
-		if axis != 0 || sizes[i] != was.Size(0) {
-			inTheWay("its sizes", was.Size(axis))
-		}
-		sizes[i] = x.Size(0)
+func stretched(constant value, axis int, size dim) value {
+	first, shape := constant.Narrow(axis, 0, 1), constant.Shape()
+	uniform, static := constant.Equal(first).MinOf(constant.Axes()...).Static()
+	if !static || asDoubles(uniform)[0] == 0 {
+		inTheWay("the shape of an operand", constant.Size(axis))
 	}
-	return sizes
+	shape[len(shape)+axis] = size
+	return first.Expand(shape)
+}
+
+// adaptResize makes sizes that repeat the batch follow it.
+func (c change) adaptResize() {
+	if !c.given(3) || c.in(3).Len() == dimZero || !c.baked(3) {
+		return
+	}
+	sizes := c.in(3).Dims()
+	for i, axis := range axesOr(c.ints("axes"), len(sizes)) {
+		switch size, changed := c.was(0, axis); {
+		case !changed:
+		case axis != 0 || sizes[i] != size:
+			inTheWay("its sizes", size)
+		default:
+			sizes[i] = c.in(0).Size(0)
+		}
+	}
+	c.inputs[3] = vectorOfSizes(sizes)
 }

@@ -33,14 +33,14 @@ func staticShape(x value) (sizes []int, ok bool) {
 	return sizes, true
 }
 
-// reshaped returns the new shape for a reshape of x, which made result of was in the export. It
-// returns false if the model's own shape should stand.
-func (r *refit) reshaped(x, was, result value, inferred int) ([]dim, bool) {
-	before, ok := staticShape(was)
-	after, alsoOK := staticShape(result)
-	if !ok || !alsoOK {
-		return nil, false
+// adaptReshape replaces a constant shape by one that follows the input's.
+func (r *refit) adaptReshape(c change) {
+	before, ok := staticShape(c.old.inputs[0])
+	after, alsoOK := staticShape(c.old.results[0])
+	if !ok || !alsoOK || !c.given(1) || !c.baked(1) {
+		return
 	}
+	x, inferred := c.in(0), slices.Index(c.in(1).Dims(), frontend.DimOf(-1))
 	l := layout{sizes: after, edges: []int{1}, inferred: inferred}
 	for i, size := range after {
 		l.edges = append(l.edges, l.edges[i]*size)
@@ -61,7 +61,7 @@ func (r *refit) reshaped(x, was, result value, inferred int) ([]dim, bool) {
 		if f != unchanged(f.was) {
 			axis, part := r.place(l, factors, i, start)
 			if axis < 0 {
-				return nil, false
+				return
 			}
 			parts[axis] = append(parts[axis], unchanged(start/covered[axis]), part)
 			covered[axis] = start * part.was
@@ -72,7 +72,7 @@ func (r *refit) reshaped(x, was, result value, inferred int) ([]dim, bool) {
 	for axis := range sizes {
 		sizes[axis] = r.merge(append(parts[axis], unchanged(l.edges[axis+1]/covered[axis])))
 	}
-	return sizes, true
+	c.inputs[1] = vectorOfSizes(sizes)
 }
 
 // merge returns the size of an axis, and remembers its parts for the reshape that takes it apart.

@@ -82,6 +82,12 @@ func TestVideoModelExportedAtTwoClipsRunsOne(t *testing.T) {
 	_ = wantError[*diag.ShapeError](t, err, "Reshape")
 }
 
+func TestDynamicStretchesAConstantThatIsTheSameForEachItem(t *testing.T) {
+	token := initializer("token", parseTensor(t, "float32[2,2] 7 8 7 8", 0))
+	model := parse(t, fixedModel([]int{2, 1}, token, node("Concat", "token,x", "y", attribute("axis", 1))), onnx.Dynamic("x", 0))
+	wantResults(t, model, "float32[3,1] 1 2 3", "float32[3,3] 7 8 1 7 8 2 7 8 3")
+}
+
 func TestDynamicNamesTheNodeInTheWay(t *testing.T) {
 	culprit := func(op, inputs string) part { return node(op, inputs, "y", onnxtest.Name("culprit")) }
 	for name, c := range map[string]struct {

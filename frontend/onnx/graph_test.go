@@ -182,6 +182,18 @@ func TestSequencesAreResolvedWhileTracing(t *testing.T) {
 	wantResults(t, model, "float32[3,1] 1 2 3", "float32[3] 2 3 1 | int64[] 0 | float32[1,2] 1 1")
 }
 
+func TestLoopOverASequenceIsUnrolled(t *testing.T) {
+	body := subgraph{input("i", tensor.Int64), input("go", tensor.Bool), input("list", f32), input("v", f32),
+		node("SequenceInsert", "list,i", "longer"), node("Unsqueeze", "v,front", "higher"), outputs("go,longer,higher")}
+	parts := []part{input("x", f32, 1), ints("trips", 2), ints("front", 0), node("SequenceEmpty", "", "empty"),
+		node("Loop", "trips,,empty,x", "all,y", attribute("body", body)),
+		node("ConcatFromSequence", "all", "z", attribute("axis", 0), attribute("new_axis", 1))}
+	wantResults(t, parse(t, modelOf(17, append(parts, outputs("y,z"))...)), "float32[1] 5", "float32[1,1,1] 5 | int64[2] 0 1")
+
+	_, err := aot.Compile(parse(t, modelOf(17, append(parts, outputs("all"))...)), aot.WithTarget(onCPU))
+	_ = wantError[*diag.ModelError](t, err, `"all" is a sequence`)
+}
+
 func TestImportGrowsLinearlyWithTheNodes(t *testing.T) {
 	allocations := func(length int) float64 {
 		parts := []part{input("v0", f32, "n", 8), outputs(fmt.Sprint("v", length))}

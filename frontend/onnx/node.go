@@ -21,7 +21,7 @@ type node struct {
 // in returns an input that must be there.
 func (n *node) in(i int) value {
 	x := n.optional(i)
-	if x.IsZero() {
+	if x.IsZero() || n.scope.isSequence(x) {
 		frontend.Failf("input %d is missing, or is not a tensor", i)
 	}
 	return x
@@ -38,6 +38,21 @@ func (n *node) optional(i int) value {
 func (n *node) inputOr(i int, fallback value) value { return cmp.Or(n.optional(i), fallback) }
 
 func (n *node) given(i int) bool { return !n.optional(i).IsZero() }
+
+// plus adds an optional input to x.
+func (n *node) plus(x value, input int) value {
+	if !n.given(input) {
+		return x
+	}
+	return x.Add(n.in(input))
+}
+
+// refuse stops the trace if the node uses a feature that is not supported.
+func (n *node) refuse(used bool, feature string) {
+	if used {
+		frontend.Failf("%s is not supported", feature)
+	}
+}
 
 // wants reports whether the node has a name for an output.
 func (n *node) wants(i int) bool { return i < len(n.Outputs) && n.Outputs[i] != "" }

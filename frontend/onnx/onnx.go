@@ -125,6 +125,5 @@ func (m *module) Trace(inputs []value) []value {
 	if len(m.freed) > 0 {
 		return m.traceRefitted(inputs)
 	}
-	root := &scope{module: m, opsets: m.model.Opsets}
-	return root.run(m.model.Graph, inputs)
+	return m.trace(inputs, nil)
 }

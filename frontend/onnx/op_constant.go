@@ -17,12 +17,7 @@ var constantOperators = table{
 	"Range":           one(arange),
 }
 
-func identity(n *node) value {
-	if sequence, ok := n.findSequence(0); ok {
-		return n.giveSequence(sequence)
-	}
-	return n.in(0)
-}
+func identity(n *node) value { return n.optional(0) }
 
 func bitCast(n *node) value  { return n.in(0).Bitcast(n.dtype("to", 0)) }
 func cast(n *node) value     { return n.in(0).Cast(n.dtype("to", 0)) }

@@ -9,34 +9,75 @@ import (
 
 var controlOperators = table{
 	"If":   many(branch).noting("the branches give tensors of the same ranks, unless shapes decide the condition"),
-	"Loop": many(loop).noting("the state is tensors, whose ranks do not change"),
+	"Loop": many(loop).noting("the state keeps its ranks, unless it holds a sequence; then the number of iterations is fixed"),
 	"Scan": many(scan).noting("opset 8's `sequence_lens` is not supported"),
 }
 
 func branch(n *node) []value {
-	return frontend.If(n.in(0),
-		func() []value { return n.subgraph("then_branch") },
-		func() []value { return n.subgraph("else_branch") })
+	sequences := false
+	run := func(name string) func() []value {
+		return func() []value {
+			results := n.subgraph(name)
+			sequences = sequences || slices.ContainsFunc(results, n.scope.isSequence)
+			return results
+		}
+	}
+	results := frontend.If(n.in(0), run("then_branch"), run("else_branch"))
+	n.refuse(sequences && !slices.ContainsFunc(results, n.scope.isSequence), "choosing between sequences during a run")
+	return results
 }
 
 func loop(n *node) []value {
+	state := n.inputs[min(2, len(n.inputs)):]
+	if slices.ContainsFunc(state, n.scope.isSequence) {
+		return n.unroll(state)
+	}
 	var trips frontend.Size
 	if n.given(0) {
 		trips = n.size(0)
 	}
-	declared, state := n.graph("body").Inputs, n.inputs[min(2, len(n.inputs)):]
-	needLength(declared, 2+len(state), "the body's list of inputs")
-	final, stacked := frontend.Loop(trips, n.optional(1), state, func(iteration value, state []value) frontend.Step {
-		counters := []value{asDeclared(iteration, declared[0]), asDeclared(scalar(true), declared[1])}
-		results := n.subgraph("body", slices.Concat(counters, state)...)
-		needResults(results, 1+len(state))
-		step := frontend.Step{State: results[1 : 1+len(state)], Outputs: results[1+len(state):]}
-		if n.given(1) || !n.given(0) {
-			step.Continue = results[0]
-		}
-		return step
-	})
+	final, stacked := frontend.Loop(trips, n.optional(1), state, n.iterate)
 	return slices.Concat(final, stacked)
+}
+
+func (n *node) iterate(iteration value, state []value) frontend.Step {
+	declared := n.graph("body").Inputs
+	needLength(declared, 2+len(state), "the body's list of inputs")
+	counters := []value{asDeclared(iteration, declared[0]), asDeclared(scalar(true), declared[1])}
+	results := n.subgraph("body", slices.Concat(counters, state)...)
+	needResults(results, 1+len(state))
+	step := frontend.Step{State: results[1 : 1+len(state)], Outputs: results[1+len(state):]}
+	if n.given(1) || !n.given(0) {
+		step.Continue = results[0]
+	}
+	return step
+}
+
+// unroll traces each iteration of a loop, which is the only way for it to grow a sequence.
+func (n *node) unroll(state []value) []value {
+	holds := func(condition value) bool {
+		return condition.IsZero() || fixed(condition.Reshape().Dims()[0], "the condition of a loop over a sequence") != 0
+	}
+	trips := maxParts
+	if n.given(0) {
+		trips = min(fixed(n.size(0), "the length of a loop over a sequence"), maxParts)
+	}
+	step := frontend.Step{State: state, Continue: n.optional(1)}
+	var outputs [][]value
+	for i := 0; i < trips && holds(step.Continue); i++ {
+		n.refuse(i == maxParts-1, "so long a loop over a sequence")
+		if step = n.iterate(scalar(int64(i)), step.State); i == 0 {
+			outputs = make([][]value, len(step.Outputs))
+		}
+		for j, output := range step.Outputs {
+			outputs[j] = append(outputs[j], output)
+		}
+	}
+	results := slices.Clone(step.State)
+	for _, each := range outputs {
+		results = append(results, frontend.Stack(0, each...))
+	}
+	return results
 }
 
 // asDeclared makes a scalar a vector of one element, for a body that takes it so.

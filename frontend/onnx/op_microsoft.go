@@ -17,27 +17,13 @@ var microsoftOperators = table{
 	"com.microsoft.FastGelu":                         one(func(n *node) value { return n.plus(n.in(0), 1).GeluTanh() }),
 	"com.microsoft.FusedMatMul":                      one(fusedMatMul).noting("no `transBatchA` or `transBatchB`"),
 	"com.microsoft.Gelu":                             unary(value.Gelu),
+	"com.microsoft.GroupQueryAttention":              many(groupQueryAttention).noting("the past is exactly as long as the longest sequence, not a shared buffer; no head sinks"),
 	"com.microsoft.MatMulNBits":                      one(matMulNBits).noting("no `g_idx`; the weights are expanded to floats"),
 	"com.microsoft.MultiHeadAttention":               many(multiHeadAttention).noting("no packed keys and values, or shared buffers"),
 	"com.microsoft.QuickGelu":                        inFloat32(quickGelu),
 	"com.microsoft.RotaryEmbedding":                  one(microsoftRotaryEmbedding),
 	"com.microsoft.SkipLayerNormalization":           many(skipLayerNorm),
 	"com.microsoft.SkipSimplifiedLayerNormalization": many(skipRMSNorm),
-}
-
-// plus adds an optional input to x.
-func (n *node) plus(x value, input int) value {
-	if !n.given(input) {
-		return x
-	}
-	return x.Add(n.in(input))
-}
-
-// refuse stops the trace if the node uses a feature that is not supported.
-func (n *node) refuse(used bool, feature string) {
-	if used {
-		frontend.Failf("%s is not supported", feature)
-	}
 }
 
 func quickGelu(n *node, x value) value { return x.Mul(x.Mul(n.float("alpha", 1.702)).Sigmoid()) }
@@ -126,6 +112,43 @@ func multiHeadAttention(n *node) []value {
 	}
 	k, v := n.withPast(6, qkv[1]), n.withPast(7, qkv[2])
 	return []value{n.fusedAttend(qkv[0], k, v, n.optional(4), n.optional(5), k.Size(2).Sub(qkv[1].Size(2))), k, v}
+}
+
+// groupQueryAttention writes each sequence's new keys and values after its own past, which may be
+// shorter than the others'. Without a past, the sequences are padded at their ends.
+func groupQueryAttention(n *node) []value {
+	n.refuse(n.given(11) || n.int("smooth_softmax", 0) > 0, "a head sink")
+	heads, shared := n.positive("num_heads"), n.positive("kv_num_heads")
+	var q, k, v value
+	if n.given(1) {
+		q, k, v = splitHeads(n.in(0), heads), splitHeads(n.in(1), shared), splitHeads(n.in(2), shared)
+	} else {
+		parts := splitHeads(n.in(0), heads+2*shared).Split(1, heads, shared, shared)
+		q, k, v = parts[0], parts[1], parts[2]
+	}
+	last := n.in(5).Cast(tensor.Int64).Reshape(q.Size(0), 1)
+	positions := last.Add(1).Sub(q.Size(2)).Max(0).Add(frontend.Range(0, q.Size(2), 1))
+	if n.flag("do_rotary") {
+		angles := n.inputOr(9, positions)
+		cos, sin := n.in(7).Take(0, angles), n.in(8).Take(0, angles)
+		q, k = rotate(q, cos, sin, n.flag("rotary_interleaved")), rotate(k, cos, sin, n.flag("rotary_interleaved"))
+	}
+	slots := positions.Unsqueeze(1, 3)
+	extend := func(past int, x value) value {
+		if !n.given(past) {
+			return x
+		}
+		return n.in(past).Pad(2, 0, x.Size(2), 0).PutAlong(2, frontend.Replace, slots.Expand(x.Shape()), x)
+	}
+	k, v = extend(3, k), extend(4, v)
+	keys := frontend.Range(0, k.Size(2), 1)
+	visible := keys.LessEqual(slots)
+	if window := n.int("local_window_size", -1); window >= 0 {
+		visible = visible.And(keys.Greater(slots.Sub(window)))
+	}
+	s := scoring{scale: n.float("scale", 0), softcap: n.float("softcap", 0), bias: n.optional(10)}
+	s.hide(visible, q.DType())
+	return []value{mergeHeads(s.attend(q, k, v)), k, v}
 }
 
 func microsoftRotaryEmbedding(n *node) value {

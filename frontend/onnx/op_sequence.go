@@ -17,30 +17,22 @@ var sequenceOperators = table{
 	"SequenceErase":      one(sequenceErase),
 	"SequenceInsert":     one(sequenceInsert),
 	"SequenceLength":     one(func(n *node) value { return scalar(int64(len(n.sequence(0)))) }),
-	"SplitToSequence":    one(splitToSequence).noting("the number of parts is fixed; no sequence is an input or output of a graph"),
-}
-
-func (n *node) findSequence(input int) ([]value, bool) {
-	for s := n.scope; s != nil && input < len(n.Inputs); s = s.outer {
-		if sequence, ok := s.sequences[n.Inputs[input]]; ok {
-			return sequence, true
-		}
-	}
-	return nil, false
+	"SplitToSequence":    one(splitToSequence).noting("the number of parts is fixed; no sequence is an input or output of the model"),
 }
 
 func (n *node) sequence(input int) []value {
-	sequence, ok := n.findSequence(input)
+	sequence, ok := n.scope.sequences[n.optional(input)]
 	if !ok {
-		frontend.Failf("input %d must be a sequence that is built in this graph", input)
+		frontend.Failf("input %d must be a sequence", input)
 	}
 	return sequence
 }
 
-// giveSequence makes a sequence the node's output, and returns the zero Value to stand for it.
+// giveSequence returns a new Value that stands for a sequence.
 func (n *node) giveSequence(sequence []value) value {
-	n.scope.sequences[n.Outputs[0]] = sequence
-	return value{}
+	token := scalar(false)
+	n.scope.sequences[token] = sequence
+	return token
 }
 
 func sequenceAt(n *node) value {

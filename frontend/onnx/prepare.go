@@ -22,6 +22,11 @@ type survey struct {
 
 const inProgress = -1
 
+const (
+	tooDeep      = "functions and subgraphs are nested deeper than the limit of %d"
+	tooManyNodes = "with its functions and loops expanded, the model has more nodes than the limit of %d"
+)
+
 func (m *module) prepare() error {
 	s := &survey{module: m, unknown: map[string]bool{}, costs: map[*onnxproto.Function]int{}}
 	free, _ := s.graph(m.model.Graph)
@@ -48,7 +53,7 @@ func (s *survey) failf(format string, args ...any) {
 // graph returns the names that g takes from the graphs around it, and how many nodes tracing it visits.
 func (s *survey) graph(g *onnxproto.Graph) (free []string, cost int) {
 	if s.depth++; s.depth > onnxproto.MaxNesting {
-		s.failf("functions and subgraphs are nested deeper than the limit of %d", onnxproto.MaxNesting)
+		s.failf(tooDeep, onnxproto.MaxNesting)
 	}
 	defer func() { s.depth-- }()
 
@@ -62,7 +67,7 @@ func (s *survey) graph(g *onnxproto.Graph) (free []string, cost int) {
 	}
 	order, free := s.schedule(g, defined, &cost)
 	if g.Nodes = order; cost > onnxproto.MaxNodes {
-		s.failf("with its functions and loops expanded, the model has more nodes than the limit of %d", onnxproto.MaxNodes)
+		s.failf(tooManyNodes, onnxproto.MaxNodes)
 	}
 	return free, cost
 }

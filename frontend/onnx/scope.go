@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/onnxproto"
@@ -15,17 +16,38 @@ type (
 	dim   = frontend.Dim
 )
 
+// A tracing is what all the scopes of one trace share.
+type tracing struct {
+	module *module
+	refit  *refit // or nil
+	// sequences holds lists of tensors, each under a Value that stands for it. So a sequence passes
+	// through functions and subgraphs as a tensor does.
+	sequences map[value][]value
+	nodes     int
+}
+
+func (m *module) trace(inputs []value, r *refit) []value {
+	t := &tracing{module: m, refit: r, sequences: map[value][]value{}}
+	outputs := (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
+	if i := slices.IndexFunc(outputs, t.isSequence); i >= 0 {
+		frontend.Failf("the output %q is a sequence, not a tensor", m.model.Graph.Outputs[i])
+	}
+	return outputs
+}
+
+func (t *tracing) isSequence(v value) bool {
+	_, ok := t.sequences[v]
+	return ok
+}
+
 // A scope holds the values of one graph while it is traced.
 type scope struct {
-	module    *module
+	*tracing
 	outer     *scope // for a subgraph, which sees the values around it
 	opsets    map[string]int
 	arguments map[string]*onnxproto.Attribute // inside a function, the attributes of its call
 	depth     int
-	refit     *refit // or nil
-
 	values    map[string]value
-	sequences map[string][]value
 }
 
 // run traces g in a new scope inside s.
@@ -34,11 +56,14 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 		frontend.Failf("the graph takes %d inputs, but it is given %d", len(g.Inputs), len(inputs))
 	}
 	if s.depth > onnxproto.MaxNesting {
-		frontend.Failf("functions and subgraphs are nested deeper than the limit of %d", onnxproto.MaxNesting)
+		frontend.Failf(tooDeep, onnxproto.MaxNesting)
+	}
+	if s.nodes += 1 + len(g.Nodes); s.nodes > onnxproto.MaxNodes {
+		frontend.Failf(tooManyNodes, onnxproto.MaxNodes)
 	}
 	inner := &scope{
-		module: s.module, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1, refit: s.refit,
-		values: make(map[string]value, len(g.Nodes)), sequences: map[string][]value{},
+		tracing: s.tracing, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1,
+		values: make(map[string]value, len(g.Nodes)),
 	}
 	for i, in := range g.Inputs {
 		inner.values[in.Name] = inputs[i]
@@ -52,13 +77,13 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 	outputs := make([]value, len(g.Outputs))
 	for i, name := range g.Outputs {
 		if outputs[i] = inner.value(name); outputs[i].IsZero() {
-			frontend.Failf("the output %q is not a tensor", name)
+			frontend.Failf("the output %q is not supported", name)
 		}
 	}
 	return outputs
 }
 
-// value returns the zero Value for an omitted input and for a sequence.
+// value returns the zero Value for an omitted input.
 func (s *scope) value(name string) value {
 	for ; s != nil && name != ""; s = s.outer {
 		if v, ok := s.values[name]; ok {
@@ -94,7 +119,7 @@ func (s *scope) apply(proto *onnxproto.Node) (results []value) {
 // call traces one of the model's own functions in place.
 func (n *node) call(f *onnxproto.Function) []value {
 	callee := &scope{
-		module: n.scope.module, depth: n.scope.depth, refit: n.scope.refit,
+		tracing: n.scope.tracing, depth: n.scope.depth,
 		opsets: maps.Clone(n.scope.opsets), arguments: map[string]*onnxproto.Attribute{},
 	}
 	maps.Copy(callee.opsets, f.Opsets)

@@ -44,6 +44,9 @@ var (
 )
 
 func typeCode(name string) scalarType {
+	if name == "complex64" {
+		return 10
+	}
 	for code, dtype := range dtypes {
 		if dtype.String() == name || name == "" && dtype == tensor.Float32 {
 			return code

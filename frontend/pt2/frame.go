@@ -13,7 +13,7 @@ import (
 type frame struct {
 	module  *module
 	graph   *graph
-	values  map[string]any // a *variable or a scalar for each name
+	values  map[string]any // a *variable, a complexTensor or a scalar for each name
 	demands []demand
 	// misrecorded is set after a node for which PyTorch records wrong shapes, as all later ones may be.
 	misrecorded bool
@@ -50,7 +50,7 @@ func (f *frame) run() {
 	}
 }
 
-// resolve returns what an argument stands for: nil, a *variable, a scalar, a string, a *graph, an
+// resolve returns what an argument stands for: nil, one of the frame's values, a literal, a *graph, an
 // opaque, or a []any.
 func (f *frame) resolve(a argument) any {
 	switch x := a.value.(type) {
@@ -105,6 +105,7 @@ type call struct {
 	node    *node
 	outputs []argument
 	used    []bool // for each input, whether the operator has looked at it
+	inParts bool   // a complex result is made from its parts, so their type stands for its own
 }
 
 func (c *call) origin() string {
@@ -150,6 +151,12 @@ func (c *call) trace() (made []frontend.Value) {
 			result = &variable{value: r.Cast(c.typeAt(i))}
 		case view:
 			result = r.variable()
+		case complexTensor:
+			if c.node.inPlace {
+				frontend.Failf("writing to a complex tensor is not supported")
+			}
+			made = append(made, r[:]...)
+			c.verify(name, r[0])
 		}
 		if v, isTensor := result.(*variable); isTensor {
 			made = append(made, v.read())
@@ -191,7 +198,11 @@ func (c *call) typeAt(output int) tensor.DType {
 	if output >= len(c.outputs) {
 		frontend.Failf("the node lacks a result")
 	}
-	dtype, err := c.graph.Tensors[c.outputs[output].name()].DType.dtype()
+	recorded := c.graph.Tensors[c.outputs[output].name()].DType
+	if part, isComplex := partTypes[recorded]; isComplex && c.inParts {
+		recorded = part
+	}
+	dtype, err := recorded.dtype()
 	if err != nil {
 		frontend.Failf("%v", err)
 	}

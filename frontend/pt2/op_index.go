@@ -11,19 +11,20 @@ var indexOperators = map[string]operator{
 	"index _unsafe_index":         index,
 	"index_put _unsafe_index_put": indexPut,
 	"embedding":                   func(c *call) any { c.ignore("padding_idx"); return c.self().Take(0, c.tensor("indices")) },
-	"index_select":                func(c *call) any { return c.self().Take(c.axis(0), atLeastVector(c.tensor("index"))) },
-	"take":                        func(c *call) any { return c.self().Flatten(0, -1).Take(0, c.tensor("index")) },
-	"gather":                      func(c *call) any { return c.self().TakeAlong(c.axis(0), c.tensor("index")) },
-	"take_along_dim":              takeAlong,
-	"index_add":                   putSlices(frontend.MergeAdd),
-	"index_copy index_fill":       putSlices(frontend.Replace),
-	"scatter":                     scatter,
-	"scatter_add":                 func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
-	"scatter_reduce":              scatterReduce,
-	"masked_select":               maskedSelect,
-	"masked_scatter":              maskedScatter,
-	"nonzero argwhere":            func(c *call) any { return frontend.Stack(1, c.self().NonZero()...) },
-	"nonzero_numpy":               func(c *call) any { return c.self().NonZero() },
+	"embedding_bag _embedding_bag _embedding_bag_forward_only": embeddingBag,
+	"index_select":          func(c *call) any { return c.self().Take(c.axis(0), atLeastVector(c.tensor("index"))) },
+	"take":                  func(c *call) any { return c.self().Flatten(0, -1).Take(0, c.tensor("index")) },
+	"gather":                func(c *call) any { return c.self().TakeAlong(c.axis(0), c.tensor("index")) },
+	"take_along_dim":        takeAlong,
+	"index_add":             putSlices(frontend.MergeAdd),
+	"index_copy index_fill": putSlices(frontend.Replace),
+	"scatter":               scatter,
+	"scatter_add":           func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
+	"scatter_reduce":        scatterReduce,
+	"masked_select":         maskedSelect,
+	"masked_scatter":        maskedScatter,
+	"nonzero argwhere":      func(c *call) any { return frontend.Stack(1, c.self().NonZero()...) },
+	"nonzero_numpy":         func(c *call) any { return c.self().NonZero() },
 }
 
 // An advancedIndex is a list of index tensors and Nones, resolved as NumPy does.
@@ -172,4 +173,27 @@ func maskedScatter(c *call) any {
 	// Counting from 1 leaves slot 0 to the elements before the first marked one.
 	ranks := mask.Flatten(0, -1).Cast(tensor.Int64).CumSum(0).Reshape(x.Shape())
 	return frontend.Where(mask, c.tensor("source").Flatten(0, -1).Pad(0, 1, 0, 0).Take(0, ranks), x)
+}
+
+// embeddingBag reduces the vectors of each run of indices. The operand offsets holds where the runs start.
+func embeddingBag(c *call) any {
+	ids, starts := c.tensor("indices"), c.tensor("offsets")
+	vectors, dtype := c.self().Take(0, ids), c.resultType()
+	if c.has("per_sample_weights") {
+		vectors = vectors.Mul(c.tensor("per_sample_weights").Unsqueeze(1))
+	}
+	// A mark where each bag starts, summed, numbers the bags from 1. Bag 0 takes the padding.
+	one := frontend.Full(tensor.Int64, 1)
+	bags := frontend.Full(tensor.Int64, 0, ids.Size(0).Add(1)).PutAt(frontend.MergeAdd, one, starts).CumSum(0).Narrow(0, 0, ids.Size(0))
+	bags = frontend.Where(ids.Equal(c.sizeOr("padding_idx", -1)), 0, bags)
+	slots := starts.Size(0).Add(1)
+	counts := frontend.Full(tensor.Int64, 0, slots).PutAt(frontend.MergeAdd, one, bags).Unsqueeze(1)
+	reduced, mode := frontend.Full(dtype, 0, slots, vectors.Size(1)), numbered(c, "mode", "sum", "mean", "amax")
+	if mode == "amax" {
+		reduced = reduced.PutAt(frontend.Replace, vectors, bags)
+	}
+	if reduced = reduced.PutAt(merges[mode], vectors, bags); mode == "mean" {
+		reduced = reduced.Div(counts.Max(1).Cast(dtype))
+	}
+	return reduced.Narrow(0, 1, starts.Size(0).Sub(c.integerOr("include_last_offset", 0)))
 }

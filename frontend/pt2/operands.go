@@ -21,6 +21,8 @@ func describe(operand any) string {
 		return "a list"
 	case varyingFloat:
 		return "a float that changes between calls"
+	case complexTensor:
+		return "a complex tensor"
 	case *graph:
 		return "a graph"
 	}

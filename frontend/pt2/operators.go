@@ -8,8 +8,8 @@ import (
 
 // An operator traces all overloads of one ATen operator, and its in-place form too. It returns
 // nothing, one result, or a slice of them. A result is a frontend.Value for a new tensor, which
-// is then cast to the type that the file records; a view; a *variable for an operand itself; or
-// a scalar.
+// is then cast to the type that the file records; a view; a *variable for an operand itself; a
+// complexTensor; or a scalar.
 type operator func(c *call) any
 
 // A family is a table of operators. A key lists the names that share a row. Those of ATen go
@@ -32,6 +32,8 @@ var families = []family{
 	{"Convolution and pooling", windowOperators},
 	{"Resampling and detection", resampleOperators},
 	{"Recurrent layers", recurrentOperators},
+	{"Complex numbers", complexOperators},
+	{"Fourier transforms", fourierOperators},
 	{"Sizes, assertions and control flow", controlOperators},
 }
 
@@ -45,6 +47,11 @@ var operators = sync.OnceValue(func() map[string]operator {
 				}
 				all[name] = op
 			}
+		}
+	}
+	for names, form := range complexForms {
+		for name := range strings.FieldsSeq(names) {
+			all["aten."+name] = withComplexForm(all["aten."+name], form)
 		}
 	}
 	return all

@@ -19,7 +19,7 @@ func (c operatorCase) draft() draft {
 	return draft{
 		source: "input x[s0 3]@[3 1];" + c.nodes + "; return y",
 		weights: map[string]string{
-			"pair": "int64[2] 1 0", "same": "int64[2 2] 0 0 1 1", "two": "float32[2] 2 10", "taps": "float32[1 2 2] 1 1 1 -1",
+			"pair": "int64[2] 1 0", "starts": "int64[2] 0 0", "same": "int64[2 2] 0 0 1 1", "two": "float32[2] 2 10", "taps": "float32[1 2 2] 1 1 1 -1",
 			"gates": "float32[3 3] 0 0 0 0 0 0 99 99 99", "quiet": "float32[3 1] 0 0 0", "boxes": "float32[2 4] 0 0 2 2 0 0 2 3",
 		},
 		graphs: map[string]string{
@@ -83,6 +83,13 @@ var operatorCases = []operatorCase{
 	{"suppression", "y:int64 = torchvision.nms.default(dets=boxes, scores=two, iou_threshold=0.5)", "int64[1] 1"},
 	{"a GRU in both directions", `u = unsqueeze.default(self=x, dim=0); h = zeros.default(size=[2 1 1])
 		y, last = gru.input(input=u, hx=h, params=[gates quiet gates quiet], num_layers=1, bidirectional=True, batch_first=True)`, "float32[1 2 2] 0.5 0.75 0.75 0.5"},
+	{"embedding_bag", "y = embedding_bag.default(weight=x, indices=pair, offsets=starts, mode=1)", "float32[2 3] 0 0 0 1.5 2.5 3.5"},
+
+	{"complex products", `z:complex64 = view_as_complex.default(self=two); u:complex64 = unsqueeze.default(self=z, dim=0)
+		p:complex64 = mul.Tensor(self=u, other=z); y = view_as_real.default(self=p)`, "float32[1 2] -96 40"},
+	{"a real spectrum", "z:complex64 = fft_rfft.default(self=x); y = abs.default(self=z)", "float32[2 2] 3 1.732 12 1.732"},
+	{"a spectrum and its inverse", `z:complex64 = fft_rfft2.default(self=x, norm="ortho"); w = fft_irfft2.default(self=z, s=[2 3])
+		y = round.decimals(self=w, decimals=2)`, "float32[2 3] 0 0.41 0.82 1.22 1.63 2.04"},
 
 	{"cond", "top = max.default(self=x); p:bool = gt.Scalar(self=top, other=9); y = higher_order.cond(=p, =double, =negate, =[x])", "float32[2 3] 0 -1 -2 -3 -4 -5"},
 	{"while_loop", "y = higher_order.while_loop(=small, =double, =[x], =[])", "float32[2 3] 0 4 8 12 16 20"},

@@ -109,7 +109,9 @@ func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 	}
 	f := newFrame(m, m.graph)
 	for name, w := range m.weights {
-		f.values[name] = &variable{value: w.value, state: w.state}
+		if f.values[name] = (&variable{value: w.value, state: w.state}); w.pairs {
+			f.values[name] = fromPairs(w.value)
+		}
 	}
 	for i, name := range m.inputs {
 		f.values[name] = &variable{value: inputs[i]}

@@ -161,7 +161,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		`"net.w" is a pickle`:            replacing(weightsPath, "false", "true"),
 		`lacks the weight "net.w"`:       replacing(weightsPath, "net.w", "net.v"),
 		"row-major order":                replacing(weightsPath, `{"as_int":2}`, `{"as_int":4000000000}`, `[{"as_int":3},`, `[{"as_int":0},`),
-		"element type 10":                replacing(weightsPath, `"dtype":7`, `"dtype":10`),
+		"element type 29":                replacing(weightsPath, `"dtype":7`, `"dtype":29`),
 		"empty range":                    replacing(programPath, `"min_val":2`, `"min_val":9`),
 		`"system" is unknown`:            replacing(programPath, `"guards_code":null`, `"guards_code":["os.system('true')"]`),
 	} {

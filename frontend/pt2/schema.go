@@ -114,7 +114,7 @@ func (t scalarType) dtype() (tensor.DType, error) {
 	if dtype, known := dtypes[t]; known {
 		return dtype, nil
 	}
-	return 0, fmt.Errorf("PyTorch's element type %d is not supported: complex and 8-bit float types are not", t)
+	return 0, fmt.Errorf("PyTorch's element type %d, a complex or 8-bit float type, is not supported here", t)
 }
 
 // An argument is an operand or a result of a node. Its value is nil, a reference, an int64, a

@@ -15,6 +15,7 @@ import (
 type weight struct {
 	value frontend.Value
 	state string // the name of a parameter or buffer, which outlives a call
+	pairs bool   // it is complex, and value has the two parts on a last axis
 }
 
 // A payload says where a weight's elements are. Several may share one storage.
@@ -68,11 +69,15 @@ func (a *archive) weights(inputs []map[string]spec) (map[string]weight, error) {
 					return nil, err
 				}
 			}
+			_, isComplex := partTypes[p.Meta.DType]
+			if isComplex {
+				p.Meta = p.Meta.asPairs()
+			}
 			t, err := a.tensorIn(storages[p.Path], p.Meta)
 			if err != nil {
 				return nil, fmt.Errorf("weight %q: %w", name, err)
 			}
-			weights[s.Arg.name()] = weight{frontend.Weight(name, t), cmp.Or(s.Parameter, s.Buffer)}
+			weights[s.Arg.name()] = weight{frontend.Weight(name, t), cmp.Or(s.Parameter, s.Buffer), isComplex}
 		}
 	}
 	return weights, nil

@@ -95,6 +95,19 @@ func (p *probe) solve(near int64) Solution {
 	return s
 }
 
+// narrowest returns the check that, on its own, leaves the least room around a value. The one that
+// fails next to the value may only ask for a multiple.
+func (p *probe) narrowest(value int64) (blame *ir.Check) {
+	least := p.symbol.Max - p.symbol.Min
+	for i := range p.checks {
+		alone := probe{p.symbol, p.checks[i : i+1], p.sizes}
+		if s := alone.solve(value); s.Max-s.Min < least {
+			blame, least = &p.checks[i], s.Max-s.Min
+		}
+	}
+	return blame
+}
+
 // Survey solves the checks that involve only one symbol, starting from its value in sizes. If the
 // symbol is pinned or an end of its range is cut off, it also returns the check that is to blame.
 func (p *Program) Survey(s sym.Symbol, sizes []int64) (Solution, *ir.Check) {
@@ -104,6 +117,8 @@ func (p *Program) Survey(s sym.Symbol, sizes []int64) (Solution, *ir.Check) {
 	switch {
 	case !solution.Found:
 		return solution, search.failing(sizes[s.ID])
+	case solution.Gap == 0:
+		return solution, search.narrowest(solution.Min)
 	case solution.Min-s.Min >= gap:
 		return solution, search.failing(solution.Min - gap)
 	case s.Max-solution.Max >= gap:

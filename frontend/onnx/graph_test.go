@@ -94,6 +94,13 @@ func TestMistakeNamesItsNode(t *testing.T) {
 	_ = wantError[*diag.ModelError](t, err, `node "split_anchors" (Reshape)`)
 }
 
+func TestPinnedAxisBlamesTheNodeThatPinsIt(t *testing.T) {
+	model := parse(t, modelOf(17, input("x", f32, "n"), ints("fours", -1, 4), ints("eight", 8),
+		node("Reshape", "x,fours", "t"), node("Reshape", "t,eight", "y", onnxtest.Name("culprit")), outputs("y")))
+	_, err := aot.Compile(model, aot.Input{Min: []int{4}, Max: []int{16}}, aot.WithTarget(onCPU))
+	_ = wantError[*diag.ShapeError](t, err, `"culprit"`)
+}
+
 func TestBrokenGraphsAreRefused(t *testing.T) {
 	x := input("x", f32, 2)
 	call := modelOf(17, x, node("local.F0", "x", "y"), outputs("y"))

@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"strings"
+
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
@@ -115,4 +117,49 @@ func dropout(n *node) []value {
 		mask = mask.Cast(x.DType())
 	}
 	return []value{x, mask.Expand(x.Shape())}
+}
+
+// namedActivation returns a function that an attribute names. It asks for the parameters that it has.
+func namedActivation(name string, alpha, beta func(fallback float32) float64) func(value) value {
+	switch strings.ToLower(name) {
+	case "relu":
+		return value.Relu
+	case "tanh":
+		return value.Tanh
+	case "sigmoid":
+		return value.Sigmoid
+	case "softplus":
+		return value.Softplus
+	case "softsign":
+		return func(x value) value { return softsign(nil, x) }
+	case "affine":
+		a, b := alpha(1), beta(0)
+		return func(x value) value { return x.Mul(a).Add(b) }
+	case "scaledtanh":
+		a, b := alpha(1), beta(1)
+		return func(x value) value { return x.Mul(b).Tanh().Mul(a) }
+	case "hardsigmoid":
+		a, b := alpha(0.2), beta(0.5)
+		return func(x value) value { return x.Mul(a).Add(b).Clamp(0, 1) }
+	case "leakyrelu":
+		a := alpha(0.01)
+		return func(x value) value { return x.LeakyRelu(a) }
+	case "thresholdedrelu":
+		a := alpha(1)
+		return func(x value) value { return frontend.Where(x.Greater(a), x, 0) }
+	case "elu":
+		a := alpha(1)
+		return func(x value) value { return exponentialLinear(x, a) }
+	}
+	frontend.Failf("the activation %q is unknown", name)
+	return nil
+}
+
+// inTurn returns a function that hands out the next of a list, or a default when it has run out.
+func inTurn(list []float32) func(fallback float32) float64 {
+	return func(fallback float32) float64 {
+		taken := firstOr(list, fallback)
+		list = list[min(1, len(list)):]
+		return float64(taken)
+	}
 }

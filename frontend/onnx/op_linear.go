@@ -14,14 +14,20 @@ var linearOperators = table{
 
 func matMul(n *node) value { return n.in(0).MatMul(n.in(1)) }
 
-func gemm(n *node) value {
-	matrix := func(input int, transposed string) value {
-		if n.flag(transposed) {
-			return n.in(input).Permute(1, 0)
-		}
-		return n.in(input).Permute(0, 1)
+// transposedIf exchanges the last two axes of x, if an attribute says so.
+func (n *node) transposedIf(attribute string, x value) value {
+	if n.flag(attribute) && x.Rank() > 1 {
+		return x.Transpose(-1, -2)
 	}
-	y := scaled(matrix(0, "transA").MatMul(matrix(1, "transB")), n.float("alpha", 1))
+	return x
+}
+
+func (n *node) scaledProduct() value {
+	return scaled(n.transposedIf("transA", n.in(0)).MatMul(n.transposedIf("transB", n.in(1))), n.float("alpha", 1))
+}
+
+func gemm(n *node) value {
+	y := n.scaledProduct()
 	if beta := n.float("beta", 1); n.given(2) && beta != 0 {
 		y = y.Add(scaled(n.in(2), beta).Expand(y.Shape()))
 	}

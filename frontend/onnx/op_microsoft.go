@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -8,13 +9,15 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// These are what ONNX Runtime's optimizer and model builder fuse transformers into.
+// These are what ONNX Runtime's optimizer and model builder fuse operators into.
 var microsoftOperators = table{
 	"SimplifiedLayerNormalization":                   one(rmsNorm),
 	"com.microsoft.Attention":                        one(packedAttention).noting("no past state or rotary embedding"),
 	"com.microsoft.BiasGelu":                         one(func(n *node) value { return n.plus(n.in(0), 1).Gelu() }),
 	"com.microsoft.EmbedLayerNormalization":          many(embedLayerNorm),
 	"com.microsoft.FastGelu":                         one(func(n *node) value { return n.plus(n.in(0), 1).GeluTanh() }),
+	"com.microsoft.FusedConv":                        one(fusedConv),
+	"com.microsoft.FusedGemm":                        one(fusedGemm),
 	"com.microsoft.FusedMatMul":                      one(fusedMatMul).noting("no `transBatchA` or `transBatchB`"),
 	"com.microsoft.Gelu":                             unary(value.Gelu),
 	"com.microsoft.GroupQueryAttention":              many(groupQueryAttention).noting("the past is exactly as long as the longest sequence, not a shared buffer; no head sinks"),
@@ -30,13 +33,20 @@ func quickGelu(n *node, x value) value { return x.Mul(x.Mul(n.float("alpha", 1.7
 
 func fusedMatMul(n *node) value {
 	n.refuse(n.flag("transBatchA") || n.flag("transBatchB"), "transposing the batch")
-	matrix := func(input int, transposed string) value {
-		if n.flag(transposed) && n.in(input).Rank() > 1 {
-			return n.in(input).Transpose(-1, -2)
-		}
-		return n.in(input)
+	return n.scaledProduct()
+}
+
+func fusedConv(n *node) value {
+	y, next := n.plus(conv(n), 3), inTurn(n.attribute("activation_params").Floats)
+	if n.string("activation", "") == "Clip" {
+		return y.Clamp(next(-math.MaxFloat32), next(math.MaxFloat32))
 	}
-	return scaled(matrix(0, "transA").MatMul(matrix(1, "transB")), n.float("alpha", 1))
+	return namedActivation(n.string("activation", "Affine"), next, next)(y)
+}
+
+func fusedGemm(n *node) value {
+	alpha, beta := inTurn(n.attribute("activation_alpha").Floats), inTurn(n.attribute("activation_beta").Floats)
+	return namedActivation(n.string("activation", "Affine"), alpha, beta)(gemm(n))
 }
 
 const fusedNormEpsilon = 1e-12

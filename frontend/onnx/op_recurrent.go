@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
@@ -101,54 +100,14 @@ func (n *node) activations(defaults []string) []func(value) value {
 		names = defaults
 	}
 	needLength(names[:min(len(names), len(defaults))], len(defaults), "activations")
-	alphas, betas := n.attribute("activation_alpha").Floats, n.attribute("activation_beta").Floats
-	next := func(list *[]float32, fallback float32) float64 {
-		taken := firstOr(*list, fallback)
-		*list = (*list)[min(1, len(*list)):]
-		return float64(taken)
-	}
+	alpha, beta := inTurn(n.attribute("activation_alpha").Floats), inTurn(n.attribute("activation_beta").Floats)
 	functions := make([]func(value) value, len(names))
 	for i, name := range names {
-		f := gateActivation(name, func(fallback float32) float64 { return next(&alphas, fallback) }, func(fallback float32) float64 { return next(&betas, fallback) })
+		f := namedActivation(name, alpha, beta)
 		if functions[i] = f; n.has("clip") && (n.Op != "LSTM" || i%3 != 2) { // the cell's state is no gate's input
 			limit := n.float("clip", 0)
 			functions[i] = func(x value) value { return f(x.Clamp(-limit, limit)) }
 		}
 	}
 	return functions
-}
-
-func gateActivation(name string, alpha, beta func(fallback float32) float64) func(value) value {
-	switch strings.ToLower(name) {
-	case "relu":
-		return value.Relu
-	case "tanh":
-		return value.Tanh
-	case "sigmoid":
-		return value.Sigmoid
-	case "softplus":
-		return value.Softplus
-	case "softsign":
-		return func(x value) value { return softsign(nil, x) }
-	case "affine":
-		a, b := alpha(1), beta(0)
-		return func(x value) value { return x.Mul(a).Add(b) }
-	case "scaledtanh":
-		a, b := alpha(1), beta(1)
-		return func(x value) value { return x.Mul(b).Tanh().Mul(a) }
-	case "hardsigmoid":
-		a, b := alpha(0.2), beta(0.5)
-		return func(x value) value { return x.Mul(a).Add(b).Clamp(0, 1) }
-	case "leakyrelu":
-		a := alpha(0.01)
-		return func(x value) value { return x.LeakyRelu(a) }
-	case "thresholdedrelu":
-		a := alpha(1)
-		return func(x value) value { return frontend.Where(x.Greater(a), x, 0) }
-	case "elu":
-		a := alpha(1)
-		return func(x value) value { return exponentialLinear(x, a) }
-	}
-	frontend.Failf("the activation %q is unknown", name)
-	return nil
 }

@@ -15,9 +15,9 @@ var windowOperators = table{
 	"Conv":                one(conv),
 	"ConvTranspose":       one(convTranspose),
 	"DeformConv":          one(deformConv),
-	"GlobalAveragePool":   globalPool(func(_ *node, x value, axes []int) value { return x.Mean(axes...) }),
-	"GlobalLpPool":        globalPool(func(n *node, x value, axes []int) value { return lpNorm(x, n.int("p", 2), axes...) }),
-	"GlobalMaxPool":       globalPool(func(_ *node, x value, axes []int) value { return x.MaxOf(axes...) }),
+	"GlobalAveragePool":   one(globalAveragePool),
+	"GlobalLpPool":        one(globalLpPool),
+	"GlobalMaxPool":       one(globalMaxPool),
 	"LpPool":              one(lpPool),
 	"MaxPool":             many(maxPool),
 	"MaxUnpool":           one(maxUnpool),
@@ -152,12 +152,17 @@ func causalConv(n *node) []value {
 	return []value{y, x.Narrow(2, x.Size(2).Sub(history), history)}
 }
 
-func globalPool(reduce func(n *node, x value, axes []int) value) operator {
-	return one(func(n *node) value {
-		x := n.in(0)
-		axes := x.Axes()[min(2, x.Rank()):]
-		return reduce(n, x, axes).Unsqueeze(axes...)
-	})
+func overSpace(x value, reduce func(x value, axes ...int) value) value {
+	axes := x.Axes()[min(2, x.Rank()):]
+	return reduce(x, axes...).Unsqueeze(axes...)
+}
+
+func globalAveragePool(n *node) value { return overSpace(n.in(0), value.Mean) }
+
+func globalMaxPool(n *node) value { return overSpace(n.in(0), value.MaxOf) }
+
+func globalLpPool(n *node) value {
+	return overSpace(n.in(0), func(x value, axes ...int) value { return lpNorm(x, n.int("p", 2), axes...) })
 }
 
 func averagePool(n *node) value {

@@ -39,6 +39,7 @@ var families = []struct {
 	{"Control flow", controlOperators},
 	{"Sequences", sequenceOperators},
 	{"ONNX Runtime's fused operators", microsoftOperators},
+	{"ONNX Runtime's quantized operators", microsoftQuantizedOperators},
 }
 
 var operators = sync.OnceValue(func() table {

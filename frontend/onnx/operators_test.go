@@ -121,13 +121,14 @@ func TestOperatorsGiveTheKnownResultsAtFixedAndDynamicShapes(t *testing.T) {
 	}
 }
 
+// Control flow and sequences need whole graphs, so they have tests of their own.
 func TestEveryOperatorHasACase(t *testing.T) {
-	tested := map[string]bool{"If": true, "Loop": true, "Scan": true} // these and sequences need whole graphs
+	tested := map[string]bool{"If": true, "Loop": true, "Scan": true, "SplitToSequence": true, "ConcatFromSequence": true}
 	for _, c := range operatorCases(t) {
 		tested[c.op] = true
 	}
 	for name := range onnx.Operators() {
-		if !tested[name] && !(strings.Contains(name, "Sequence") && name != "ReverseSequence") {
+		if !tested[name] && !strings.HasPrefix(name, "Sequence") {
 			t.Errorf("%s has no line in testdata/operators", name)
 		}
 	}

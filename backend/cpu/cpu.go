@@ -1,4 +1,4 @@
-// Package cpu is the back end that runs on the host's processors, in Go and generated assembly.
+// Package cpu is the back end that runs on the host's processors, in Go and assembly.
 // Programs reach it through a target, and have no need to import it.
 package cpu
 

@@ -1,5 +1,5 @@
 // Package kernel holds the innermost loops of the CPU back end: in Go for every processor, and in
-// generated assembly for some.
+// assembly for some.
 //
 // Kernels trust their addresses; their callers check bounds. Within one [Set], the result for an
 // element never depends on where in a tile the element lies.

@@ -5,8 +5,6 @@ import (
 	"unsafe"
 )
 
-// A conversion to float32 around a product below keeps the compiler from contracting it into an fma.
-
 var portable = &Set{
 	Name: "portable", Lanes: 4, Panel: 4,
 	Multiply: multiply, Filter: filter, Spread: spread, Collect: collect,
@@ -25,47 +23,57 @@ func multiply(p *Product) {
 			u0, u1, u2, u3 = u0+u*b[0], u1+u*b[1], u2+u*b[2], u3+u*b[3]
 			l0, l1, l2, l3 = l0+l*b[0], l1+l*b[1], l2+l*b[2], l3+l*b[3]
 		}
-		p.store(row, [4]float32{u0, u1, u2, u3})
+		p.store(row, []float32{u0, u1, u2, u3}[:p.Cols])
 		if second != row {
-			p.store(second, [4]float32{l0, l1, l2, l3})
+			p.store(second, []float32{l0, l1, l2, l3}[:p.Cols])
 		}
 	}
 }
 
-func (p *Product) store(row int, sums [4]float32) {
-	dst := floats(p.Dst.At(row, 0).P, p.Cols)
-	for col := range dst {
-		if p.Partial.P != nil {
-			sums[col] += *Element[float32](p.Partial, row, col)
-		}
-		dst[col] = sums[col]
+// store finishes the sums of a row, and stores them.
+func (p *Product) store(row int, sums []float32) {
+	if p.Partial.P != nil {
+		addTo(sums, p.Partial.At(row, 0).P)
 	}
-	p.finish(row, dst)
+	p.finish(row, sums)
+	copy(floats(p.Dst.At(row, 0).P, len(sums)), sums)
+}
+
+func addTo(sums []float32, terms unsafe.Pointer) {
+	for i, term := range floats(terms, len(sums)) {
+		sums[i] += term
+	}
 }
 
 func (f *Finish) finish(row int, sums []float32) {
-	for col, x := range sums {
-		if f.Scale != nil {
-			x = float32(x * floats(f.Scale, len(sums))[col])
+	if f.Scale != nil {
+		for i, factor := range floats(f.Scale, len(sums)) {
+			sums[i] *= factor
 		}
-		if f.Bias != nil {
-			x += floats(f.Bias, len(sums))[col]
+	}
+	if f.Bias != nil {
+		addTo(sums, f.Bias)
+	}
+	if f.Residual.P != nil {
+		addTo(sums, f.Residual.At(row, 0).P)
+	}
+	switch a := f.Activation; a.Kind {
+	case Rectify:
+		for i, x := range sums {
+			sums[i] = max(x, 0)
 		}
-		if f.Residual.P != nil {
-			x += *Element[float32](f.Residual, row, col)
+	case Ramp:
+		for i, x := range sums {
+			sums[i] = a.ramp(x)
 		}
-		switch a := &f.Activation; a.Kind {
-		case Rectify:
-			x = max(x, 0)
-		case Ramp:
-			x = a.ramp(x)
-		case Gated:
-			x *= a.ramp(x)
+	case Gated:
+		for i, x := range sums {
+			sums[i] = x * a.ramp(x)
 		}
-		sums[col] = x
 	}
 }
 
+// ramp converts its product, which keeps the compiler from contracting it into an fma.
 func (a *Activation) ramp(x float32) float32 {
 	return min(max(float32(x*a.Slope)+a.Offset, a.Low), a.High)
 }

@@ -47,49 +47,57 @@ func evaluateFilter(g0, g1, g2 float64) (values [6]float64) {
 	return values
 }
 
-func spread(p *Patch) {
-	transform(p, 6, func(d [6]float32) [6]float32 {
-		const n2, f2 = near * near, far * far
-		nearEven, nearOdd := d[4]-f2*d[2], near*(d[3]-f2*d[1])
-		farEven, farOdd := d[4]-n2*d[2], far*(d[3]-n2*d[1])
-		return [6]float32{
-			d[4] - (n2+f2)*d[2] + n2*f2*d[0],
-			nearEven + nearOdd, nearEven - nearOdd, farEven + farOdd, farEven - farOdd,
-			d[5] - (n2+f2)*d[3] + n2*f2*d[1],
-		}
-	})
-}
+func spread(p *Patch)  { transform(p, 6) }
+func collect(p *Patch) { transform(p, 4) }
 
-func collect(p *Patch) {
-	transform(p, 4, func(m [6]float32) [6]float32 {
-		nearSum, nearGap, farSum, farGap := m[1]+m[2], m[1]-m[2], m[3]+m[4], m[3]-m[4]
-		return [6]float32{
-			nearSum + farSum + m[0],
-			near*nearGap + far*farGap,
-			near*near*nearSum + far*far*farSum,
-			near*near*near*nearGap + far*far*far*farGap + m[5],
+// transform maps 6 pixels to size pixels down each column, and then along each row.
+func transform(p *Patch, size int) {
+	const chunk = 32
+	var between [6][6][chunk]float32
+	for first := 0; first < p.Channels; first += chunk {
+		channels := min(chunk, p.Channels-first)
+		var dst, src [6][]float32
+		apply := func() {
+			if size == 6 {
+				spreadLine(&dst, &src)
+			} else {
+				collectLine(&dst, &src)
+			}
 		}
-	})
-}
-
-// transform applies a map from 6 values to size values down each column, and then along each row.
-func transform(p *Patch, size int, apply func([6]float32) [6]float32) {
-	for c := range p.Channels {
-		var rows [6][6]float32
 		for x := range 6 {
-			var column [6]float32
-			for y := range column {
-				column[y] = floats(p.Src.At(y, x).P, p.Channels)[c]
+			for y := range 6 {
+				dst[y], src[y] = between[y][x][:channels], floats(p.Src.At(y, x).P, p.Channels)[first:][:channels]
 			}
-			for y, value := range apply(column) {
-				rows[y][x] = value
-			}
+			apply()
 		}
-		for y, row := range rows[:size] {
-			row = apply(row)
-			for x, value := range row[:size] {
-				floats(p.Dst.At(y, x).P, p.Channels)[c] = value
+		for y := range size {
+			for x := range 6 {
+				dst[x], src[x] = floats(p.Dst.At(y, min(x, size-1)).P, p.Channels)[first:], between[y][x][:channels]
 			}
+			apply()
 		}
+	}
+}
+
+func spreadLine(out, in *[6][]float32) {
+	const n2, f2 = near * near, far * far
+	for c, d0 := range in[0] {
+		d1, d2, d3, d4, d5 := in[1][c], in[2][c], in[3][c], in[4][c], in[5][c]
+		nearEven, nearOdd := d4-f2*d2, near*(d3-f2*d1)
+		farEven, farOdd := d4-n2*d2, far*(d3-n2*d1)
+		out[0][c], out[5][c] = d4-(n2+f2)*d2+n2*f2*d0, d5-(n2+f2)*d3+n2*f2*d1
+		out[1][c], out[2][c] = nearEven+nearOdd, nearEven-nearOdd
+		out[3][c], out[4][c] = farEven+farOdd, farEven-farOdd
+	}
+}
+
+func collectLine(out, in *[6][]float32) {
+	for c, m0 := range in[0] {
+		m1, m2, m3, m4, m5 := in[1][c], in[2][c], in[3][c], in[4][c], in[5][c]
+		nearSum, nearGap, farSum, farGap := m1+m2, m1-m2, m3+m4, m3-m4
+		out[0][c] = nearSum + farSum + m0
+		out[1][c] = near*nearGap + far*farGap
+		out[2][c] = near*near*nearSum + far*far*farSum
+		out[3][c] = near*near*near*nearGap + far*far*far*farGap + m5
 	}
 }

@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Compares Trident with ONNX Runtime on the CPU: the same files, the same threads, in alternation.
+#
+#   usage: bench/cpu.sh PEERS [CASES]
+#
+# PEERS holds export.py, which writes the models, and cpu_peers.py, which times ONNX Runtime on all
+# cores. CASES keeps the models between runs. Each figure is the median of the rounds' medians.
+#
+#   PYTHON  an interpreter with torch, torchvision, transformers, onnx and onnxruntime (python3)
+#   MODELS  the models to time (all below)
+#   ROUNDS  how often to alternate (3)
+set -euo pipefail
+
+if (($# < 1 || $# > 2)) || [[ ! -f $1/cpu_peers.py ]]; then
+	echo "usage: $0 PEERS [CASES], where PEERS holds export.py and cpu_peers.py" >&2
+	exit 1
+fi
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+peers=$1
+mkdir -p "${2:-$work/cases}"
+cases=$(cd "${2:-$work/cases}" && pwd)
+python=${PYTHON:-python3}
+models=${MODELS:-qkv resnet50 vit bert mobilenet encoder16 encoder128}
+threads=$("$python" -c 'import os; print(os.cpu_count())')
+export PYTHONDONTWRITEBYTECODE=1
+
+CGO_ENABLED=0 go build -C "$(dirname "$0")/.." -o "$work/trident" ./cmd/trident
+
+for model in $models; do
+	[[ -f $cases/$model/model.onnx ]] || "$python" "$peers/export.py" "$cases" "$model" >&2
+	mkdir -p "$work/only/$model"
+	ln -s "$cases/$model" "$work/only/$model/$model"
+	shape=$(sed 's/.*"minShapes": "x:1\([^"]*\)".*/\1/' "$cases/$model/case.json")
+	for round in $(seq "${ROUNDS:-3}"); do
+		echo "$model, round $round" >&2
+		"$python" "$peers/cpu_peers.py" "$work/only/$model" >>"$work/$model.theirs"
+		"$work/trident" bench "$cases/$model/model.onnx" --json --target="cpu -threads=$threads" \
+			--minShapes="x:1$shape" --optShapes="x:4$shape" --maxShapes="x:32$shape" \
+			--shapes="x:1$shape" --shapes="x:4$shape" >>"$work/$model.ours"
+	done
+done
+
+"$python" - "$work" "$models" <<'END'
+import json, pathlib, statistics, sys
+
+import onnxruntime
+
+work, main, ratios = pathlib.Path(sys.argv[1]), {"qkv", "resnet50", "vit", "bert"}, {}
+print("| model | batch | Trident, ms | ONNX Runtime, ms | ratio |\n|---|--:|--:|--:|--:|")
+for model in sys.argv[2].split():
+    runs = [json.loads(line) for line in (work / f"{model}.ours").read_text().splitlines()]
+    rows = [line.split("\t") for line in (work / f"{model}.theirs").read_text().splitlines()]
+    for batch in "1", "4":
+        ours = statistics.median(run["median_us"] / 1e3 for run in runs if run["shapes"].startswith(f"x:{batch}x"))
+        theirs = statistics.median(float(row[2]) for row in rows if row[1] == batch)
+        ratios[model, batch] = ours / theirs
+        print(f"| {model} | {batch} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |")
+print(f"\n{runs[0]['device']}, against ONNX Runtime {onnxruntime.__version__}")
+for names in [m for m in sys.argv[2].split() if m in main], sys.argv[2].split():
+    if cells := [ratio for (model, _), ratio in ratios.items() if model in names]:
+        print(f"geometric mean {statistics.geometric_mean(cells):.2f}, worst {max(cells):.2f}: {', '.join(names)}")
+END

@@ -108,11 +108,19 @@ type call struct {
 	inParts bool   // a complex result is made from its parts, so their type stands for its own
 }
 
+// firstOutput returns the name of the node's first result, or "".
+func (c *call) firstOutput() string {
+	if len(c.outputs) == 0 {
+		return ""
+	}
+	return c.outputs[0].name()
+}
+
 func (c *call) origin() string {
-	if len(c.outputs) == 0 || c.outputs[0].name() == "" {
+	if c.firstOutput() == "" {
 		return fmt.Sprintf("a node (%s)", operatorName(c.node.Target))
 	}
-	return fmt.Sprintf("node %q (%s)", c.outputs[0].name(), operatorName(c.node.Target))
+	return fmt.Sprintf("node %q (%s)", c.firstOutput(), operatorName(c.node.Target))
 }
 
 // immaterial lists arguments that do not bear on values. The result's recorded type covers dtype.

@@ -20,16 +20,19 @@ type guard struct {
 }
 
 var (
-	guardedSize = regexp.MustCompile(`L\['(\w+)'\]\.size\(\)`)
+	guardedSize = regexp.MustCompile(`L\['(\w+)'\](?:\.size\(\))?`)
 	notInNames  = regexp.MustCompile(`\W`)
 )
 
-// declareGuards parses the guards. Those on frozen inputs, which are not tensors, held when the
-// program was exported and cannot change.
-func (m *module) declareGuards(sources, frozen []string) error {
+// declareGuards parses the guards. Those on arguments that the export froze held then, and cannot
+// change.
+func (m *module) declareGuards(sources []string) error {
 	isMoot := func(e *expression) bool { // Trident's tensors have no strides
-		return e.form == pathForm && (strings.Contains(e.text, ".stride.") || strings.HasSuffix(e.text, ".storage_offset") ||
-			placeholderAt(e.text, frozen) >= 0)
+		if e.form != pathForm {
+			return false
+		}
+		name := m.argumentAt(e.text)
+		return strings.Contains(e.text, ".stride.") || strings.HasSuffix(e.text, ".storage_offset") || name != "" && !slices.Contains(m.inputs, name)
 	}
 	for _, source := range sources {
 		test, err := parseExpression(source)
@@ -77,30 +80,35 @@ func extends(product, part *expression) bool {
 	return len(wanted) > 0 && len(rest) > 0
 }
 
-// placeholderAt finds, among the names of a graph's inputs, the one for a path such as L.batch.ids.
-// PyTorch names an input by its path, with or without the args or kwargs that hold it.
-func placeholderAt(path string, names []string) int {
+// argumentAt returns the name of the argument at a path such as L.batch.ids, or "". PyTorch names
+// an argument by its path, with or without the kwargs that hold it.
+func (m *module) argumentAt(path string) string {
 	path = strings.TrimPrefix(path, "L.")
 	if position, flat := strings.CutPrefix(path, "flat_args."); flat {
-		if i, err := strconv.Atoi(position); err == nil && i < len(names) {
-			return i
+		if i, err := strconv.Atoi(position); err == nil && i >= 0 && i < len(m.arguments) {
+			return m.arguments[i]
 		}
 	}
-	name := notInNames.ReplaceAllString(strings.ToLower(path), "_")
+	name := notInNames.ReplaceAllString(path, "_")
 	for _, candidate := range []string{name, strings.TrimPrefix(name, "kwargs_"), name + "_1"} {
-		if i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, candidate) }); i >= 0 {
-			return i
+		if i := slices.IndexFunc(m.arguments, func(n string) bool { return strings.EqualFold(n, candidate) }); i >= 0 {
+			return m.arguments[i]
 		}
 	}
-	return -1
+	return ""
 }
 
-// axisAt resolves a path such as L.x.size.0.
-func (m *module) axisAt(path string) (input, axis int, ok bool) {
-	owner, position, _ := strings.Cut(path, ".size.")
+// sizeAt resolves the path of an axis, such as L.x.size.0, or that of an integer input, whose axis is -1.
+func (m *module) sizeAt(path string) (input, axis int, ok bool) {
+	owner, position, isAxis := strings.Cut(path, ".size.")
+	if input = slices.Index(m.inputs, m.argumentAt(owner)); input < 0 {
+		return 0, 0, false
+	}
+	if !isAxis {
+		return input, -1, m.isInteger(m.inputs[input])
+	}
 	axis, err := strconv.Atoi(position)
-	input = placeholderAt(owner, m.inputs)
-	return input, axis, err == nil && input >= 0 && axis < len(m.signature.Inputs[input].Shape)
+	return input, axis, err == nil && axis >= 0 && axis < len(m.signature.Inputs[input].Shape)
 }
 
 func (m *module) isUnknown(e *expression) bool {
@@ -111,7 +119,7 @@ func (m *module) isUnknown(e *expression) bool {
 	case e.form == applicationForm:
 		return scalarFunction(e.text) == nil
 	case e.form == pathForm:
-		_, _, known := m.axisAt(e.text)
+		_, _, known := m.sizeAt(e.text)
 		return !known && e.text != "True" && e.text != "False"
 	}
 	return false
@@ -124,10 +132,14 @@ func (m *module) evaluate(e *expression, inputs []frontend.Value) any {
 		source := m.symbols[e.symbol()]
 		return inputs[source.input].Size(source.axis).Sub(source.size.offset).Div(source.size.scale)
 	case e.form == pathForm:
-		if input, axis, ok := m.axisAt(e.text); ok {
+		switch input, axis, ok := m.sizeAt(e.text); {
+		case !ok:
+			return e.text == "True"
+		case axis < 0:
+			return inputs[input].Dims()[0]
+		default:
 			return inputs[input].Size(axis)
 		}
-		return e.text == "True"
 	case e.form != applicationForm:
 		if whole, err := strconv.ParseInt(e.text, 10, 64); err == nil {
 			return whole

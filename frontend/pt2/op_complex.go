@@ -62,7 +62,7 @@ func (c *call) isComplex() bool {
 }
 
 func (c *call) givesComplex() bool {
-	return len(c.outputs) > 0 && partTypes[c.graph.Tensors[c.outputs[0].name()].DType] != 0
+	return partTypes[c.resultMeta().DType] != 0
 }
 
 // onEachPart runs an operator twice, with a part in the place of its first operand.

@@ -27,8 +27,6 @@ var controlOperators = map[string]operator{
 	"higher_order.wrap_with_autocast":         wrapper(4),
 }
 
-// item reads a tensor's only element. An integer may go on to be a size, so it takes the range
-// that the program states for it: that bounds the memory.
 func item(c *call) any {
 	x := c.self().Reshape()
 	switch {
@@ -37,33 +35,33 @@ func item(c *call) any {
 	case x.DType() == tensor.Bool:
 		return fromBool(x)
 	}
-	value, bounds := x.Dims()[0], c.resultRange()
+	return c.integerIn(x, c.firstOutput(), c.origin())
+}
+
+// integerIn reads the integer that defines a name. It may go on to be a size, so it must lie in
+// the range that the program states for it, which bounds the memory.
+func (f *frame) integerIn(x frontend.Value, name, origin string) frontend.Dim {
+	var bounds valueRange
+	if recorded := f.graph.Sizes[name].Expr; recorded != nil {
+		if e, err := parseExpression(recorded.Text); err == nil {
+			bounds = f.module.ranges[e.symbol()]
+		}
+	}
+	value := x.Dims()[0]
 	size := value
 	if bounds.Min != nil {
 		least := frontend.DimOf(*bounds.Min)
 		if *bounds.Min == 2 { // as tracing assumes of every size
 			least = frontend.DimOf(0)
 		}
-		c.require(c.origin(), condition{a: value, b: least}, fmt.Sprintf("its value to be at least %v", least))
+		f.require(origin, condition{a: value, b: least}, fmt.Sprintf("its value to be at least %v", least))
 		size = size.Max(least)
 	}
 	if bounds.Max != nil {
-		c.require(c.origin(), condition{a: frontend.DimOf(*bounds.Max), b: value}, fmt.Sprintf("its value to be at most %d", *bounds.Max))
+		f.require(origin, condition{a: frontend.DimOf(*bounds.Max), b: value}, fmt.Sprintf("its value to be at most %d", *bounds.Max))
 		size = size.Min(*bounds.Max)
 	}
 	return size
-}
-
-// resultRange returns the bounds of the symbol that is the node's result.
-func (c *call) resultRange() valueRange {
-	for _, output := range c.outputs {
-		if recorded := c.graph.Sizes[output.name()].Expr; recorded != nil {
-			if e, err := parseExpression(recorded.Text); err == nil {
-				return c.module.ranges[e.symbol()]
-			}
-		}
-	}
-	return valueRange{}
 }
 
 func assertScalar(c *call) any {

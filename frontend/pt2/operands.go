@@ -99,8 +99,7 @@ func (c *call) selfMeta() tensorMeta {
 
 // resultMeta returns what PyTorch recorded of the first result.
 func (c *call) resultMeta() tensorMeta {
-	c.resultType()
-	return c.graph.Tensors[c.outputs[0].name()]
+	return c.graph.Tensors[c.firstOutput()]
 }
 
 func (c *call) resultType() tensor.DType { return c.typeAt(0) }

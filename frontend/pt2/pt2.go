@@ -60,6 +60,7 @@ type module struct {
 	graph     *graph
 	signature frontend.Signature
 	inputs    []string   // the graph's name for each input of the signature
+	arguments []string   // the inputs, and among them the arguments that the export froze
 	outputs   []argument // those that the user's forward returned
 	weights   map[string]weight
 	ranges    map[string]valueRange
@@ -114,7 +115,11 @@ func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 		}
 	}
 	for i, name := range m.inputs {
-		f.values[name] = &variable{value: inputs[i]}
+		if m.isInteger(name) {
+			f.values[name] = f.integerIn(inputs[i], name, fmt.Sprintf("input %q", name))
+		} else {
+			f.values[name] = &variable{value: inputs[i]}
+		}
 	}
 	for _, g := range m.guards {
 		scoped(guardOrigin, func() { f.require(guardOrigin, asCondition(m.evaluate(g.test, inputs)), g.text) })

@@ -85,6 +85,26 @@ func TestGuardsThatOnlyExcludeSizeOneAreDropped(t *testing.T) {
 	}
 }
 
+func TestGuardsFindNestedArgumentsAndSkipFrozenOnes(t *testing.T) {
+	for _, guard := range []string{"L['batch']['IDs'].size()[0] == L['kwargs']['mask'].size()[0]", "L['flat_args'][1].size()[0] == L['flat_args'][2].size()[0]"} {
+		m := draft{
+			source: "input batch_ids[s0], mask[s1]; return mask", guards: []string{guard, "L['flag'] == 7"},
+			edit: replacing(programPath, `"input_specs":[`, `"input_specs":[{"constant_input":{"name":"flag"}},`),
+		}.load(t)
+		modeltest.Expect(t, "float32[2] 0 1", m, "float32[2]", "float32[2]")
+		_, err := modeltest.Run(t, m, "float32[2]", "float32[3]")
+		modeltest.ErrorAs[*diag.ShapeError](t, err, "mask")
+	}
+}
+
+func TestAnIntegerArgumentIsAScalarInput(t *testing.T) {
+	m := draft{source: "input x[4], n:int; y = slice.Tensor(self=x, dim=0, end=n); return y", guards: []string{"L['n'] <= 4"}}.load(t)
+	modeltest.Expect(t, "float32[2] 0 1", m, "float32[4]", "int64[] 2")
+	if _, err := modeltest.Run(t, m, "float32[4]", "int64[] 5"); err == nil || !strings.Contains(err.Error(), "needs n <= 4") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 func TestAnAxisThatIsAProductIsGuarded(t *testing.T) {
 	m := draft{source: "input x[s0 s1], y[s0*s1]; return y"}.load(t)
 	modeltest.Expect(t, "float32[4] 0 1 2 3", m, "float32[2 2]", "float32[4]")

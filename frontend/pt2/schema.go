@@ -105,8 +105,10 @@ func (t tensorMeta) contiguous() bool {
 
 type scalarType int
 
+const int64Type scalarType = 5
+
 var dtypes = map[scalarType]tensor.DType{
-	1: tensor.Uint8, 2: tensor.Int8, 3: tensor.Int16, 4: tensor.Int32, 5: tensor.Int64, 6: tensor.Float16, 7: tensor.Float32,
+	1: tensor.Uint8, 2: tensor.Int8, 3: tensor.Int16, 4: tensor.Int32, int64Type: tensor.Int64, 6: tensor.Float16, 7: tensor.Float32,
 	8: tensor.Float64, 12: tensor.Bool, 13: tensor.BFloat16, 28: tensor.Uint16, 34: tensor.Uint32, 35: tensor.Uint64,
 }
 

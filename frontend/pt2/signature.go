@@ -18,14 +18,14 @@ type inputAxis struct {
 // declare works out the module's inputs, outputs and guards.
 func (m *module) declare(p *program) error {
 	m.symbols = map[string]inputAxis{}
-	var frozen []string
 	for _, input := range p.GraphModule.Signature.Inputs {
 		for role, s := range input {
 			switch role {
 			case "parameter", "buffer", "tensor_constant":
 			case "constant_input":
-				frozen = append(frozen, s.Name)
+				m.arguments = append(m.arguments, s.Name)
 			case "user_input":
+				m.arguments = append(m.arguments, s.Arg.name())
 				if err := m.declareInput(s.Arg.name()); err != nil {
 					return fmt.Errorf("input %q: %w", s.Arg.name(), err)
 				}
@@ -48,7 +48,7 @@ func (m *module) declare(p *program) error {
 	if len(m.outputs) == 0 {
 		return errors.New("the program has no outputs")
 	}
-	return m.declareGuards(p.Guards, frozen)
+	return m.declareGuards(p.Guards)
 }
 
 func stateProblem(name string) string {
@@ -56,10 +56,18 @@ func stateProblem(name string) string {
 		"export in eval mode, with any state as inputs and outputs", name)
 }
 
+// isInteger reports whether an input is a Python integer, which is passed as an int64 without axes.
+func (m *module) isInteger(input string) bool {
+	_, found := m.graph.Sizes[input]
+	return found
+}
+
 func (m *module) declareInput(name string) error {
 	meta, isTensor := m.graph.Tensors[name]
-	if !isTensor || len(meta.Sizes) > maxRank {
-		return fmt.Errorf("it must be a tensor of at most %d axes", maxRank)
+	if m.isInteger(name) {
+		meta.DType = int64Type
+	} else if !isTensor || len(meta.Sizes) > maxRank {
+		return fmt.Errorf("it must be an integer, or a tensor of at most %d axes", maxRank)
 	}
 	dtype, err := meta.DType.dtype()
 	if err != nil {

@@ -27,7 +27,7 @@ def write_through_views(x: Tensor) -> Tensor:
     view[:, 1] = 3
     copy.add_(1)
     y.view(-1, 5)[:, ::2] += 1
-    y.split([1, 3], 1)[0].zero_()
+    torch.split(y, [1, 3], 1)[0].zero_()
     y.diagonal(1, 1, 2).neg_()
     return y + view.transpose(1, 2) + copy.view(y.shape)
 

@@ -92,7 +92,7 @@ func (x Value) String() string {
 	if x.IsZero() {
 		return "none"
 	}
-	return x.node().Type.String()
+	return x.node().String()
 }
 
 // axis returns a position among x's axes, counted from the front.

@@ -13,6 +13,10 @@ import (
 // maxDeduced is the most elements whose values tracing follows. Shapes, pads and axes are far smaller.
 const maxDeduced = 128
 
+// maxEvaluated is the most elements in a tensor that tracing computes on request. A few bytes of a
+// model can describe any number of them.
+const maxEvaluated = 1 << 25
+
 // contents is what tracing knows of a small tensor: its data, or its elements in terms of sizes.
 type contents struct {
 	data     *tensor.Tensor
@@ -196,6 +200,8 @@ func Specialize(n *ir.Node, acceptable func(*tensor.Tensor) bool) (data *tensor.
 			obstacle = fmt.Sprintf("the values of input %q", m.Name)
 		case obstacle == "" && (!static || m.Op == ir.Input || m.Op.Class() == ir.Control):
 			obstacle = "sizes or values that change from call to call"
+		case obstacle == "" && m.Op != ir.Const && m.Count().UpperBound() > maxEvaluated:
+			obstacle = "a tensor that is too large to evaluate while tracing"
 		}
 	})
 	if obstacle != "" {

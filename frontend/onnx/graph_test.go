@@ -201,6 +201,25 @@ func TestLoopOverASequenceIsUnrolled(t *testing.T) {
 	_ = wantError[*diag.ModelError](t, err, `"all" is a sequence`)
 }
 
+func TestLoopOfDynamicLengthAppendsToASequence(t *testing.T) {
+	body := subgraph{input("i", tensor.Int64), input("go", tensor.Bool), input("list", f32), input("sum", f32, 1),
+		node("SequenceAt", "items,i", "item"), node("Add", "sum,item", "next"), node("SequenceInsert", "list,next", "longer"), outputs("go,longer,next")}
+	model := parse(t, modelOf(17, input("x", f32, "n"), input("start", f32, 1),
+		node("SplitToSequence", "x", "items"), node("SequenceLength", "items", "trips"), node("SequenceConstruct", "start", "first"),
+		node("Loop", "trips,,first,start", "sums,total", attribute("body", body)),
+		node("ConcatFromSequence", "sums", "y", attribute("axis", 0)), outputs("y,total")))
+	got, err := compile(t, model, aot.Input{Min: []int{1}, Max: []int{9}}).Run(t.Context(), parseTensors(t, "float32[3] 1 2 3 | float32[1] 10")...)
+	check(t, err)
+	wantClose(t, got, parseTensors(t, "float32[4] 10 11 13 16 | float32[1] 16"))
+}
+
+func TestHugeConstantIsNotEvaluatedWhileTracing(t *testing.T) {
+	model := parse(t, modelOf(17, input("x", f32, 2), ints("huge", 1<<36), ints("zero", 0),
+		node("Expand", "zero,huge", "zeros"), node("ReduceSum", "zeros", "axes"), node("Unsqueeze", "x,axes", "y"), outputs("y")))
+	_, err := aot.Compile(model, aot.WithTarget(onCPU))
+	_ = wantError[*diag.ModelError](t, err, "Unsqueeze", "too large")
+}
+
 func TestImportGrowsLinearlyWithTheNodes(t *testing.T) {
 	allocations := func(length int) float64 {
 		parts := []part{input("v0", f32, "n", 8), outputs(fmt.Sprint("v", length))}

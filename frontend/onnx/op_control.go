@@ -9,7 +9,7 @@ import (
 
 var controlOperators = table{
 	"If":   many(branch).noting("the branches give tensors of the same ranks, unless shapes decide the condition"),
-	"Loop": many(loop).noting("the state keeps its ranks, unless it holds a sequence; then the number of iterations is fixed"),
+	"Loop": many(loop).noting("the state keeps its ranks, and its sequences are only appended to, unless it has one and at most 64 iterations"),
 	"Scan": many(scan).noting("opset 8's `sequence_lens` is not supported"),
 }
 
@@ -27,17 +27,25 @@ func branch(n *node) []value {
 	return results
 }
 
+// maxUnrolled is the longest loop over a sequence that is traced one iteration at a time.
+const maxUnrolled = 64
+
 func loop(n *node) []value {
-	state := n.inputs[min(2, len(n.inputs)):]
-	if slices.ContainsFunc(state, n.scope.isSequence) {
-		return n.unroll(state)
-	}
 	var trips frontend.Size
+	count, static := 0, false
 	if n.given(0) {
 		trips = n.size(0)
+		count, static = frontend.DimOf(trips).Static()
 	}
-	final, stacked := frontend.Loop(trips, n.optional(1), state, n.iterate)
-	return slices.Concat(final, stacked)
+	state := n.inputs[min(2, len(n.inputs)):]
+	switch {
+	case !slices.ContainsFunc(state, n.scope.isSequence):
+		final, stacked := frontend.Loop(trips, n.optional(1), state, n.iterate)
+		return slices.Concat(final, stacked)
+	case static && count <= maxUnrolled:
+		return n.unroll(count, state)
+	}
+	return n.appendingLoop(trips, state)
 }
 
 func (n *node) iterate(iteration value, state []value) frontend.Step {
@@ -53,19 +61,52 @@ func (n *node) iterate(iteration value, state []value) frontend.Step {
 	return step
 }
 
-// unroll traces each iteration of a loop, which is the only way for it to grow a sequence.
-func (n *node) unroll(state []value) []value {
-	holds := func(condition value) bool {
-		return condition.IsZero() || fixed(condition.Reshape().Dims()[0], "the condition of a loop over a sequence") != 0
+// appendingLoop is a loop that only appends to the sequences in its state. What it appends is
+// stacked like its other outputs, and added to them afterwards.
+func (n *node) appendingLoop(trips frontend.Size, start []value) []value {
+	var grown []int // the sequences that the body appends to, by their position in the state
+	tensors := slices.DeleteFunc(slices.Clone(start), n.scope.isSequence)
+	final, stacked := frontend.Loop(trips, n.optional(1), tensors, func(iteration value, tensors []value) frontend.Step {
+		state := slices.Clone(start)
+		for i, v := range start {
+			if n.scope.isSequence(v) {
+				state[i] = n.give(sequence{earlier: v})
+			} else {
+				state[i], tensors = tensors[0], tensors[1:]
+			}
+		}
+		step := n.iterate(iteration, state)
+		grown = nil
+		for i, v := range start {
+			added, isSequence := n.scope.sequences[step.State[i]]
+			n.refuse(isSequence != n.scope.isSequence(v) || isSequence && added.earlier != v, "replacing a sequence in a loop of this length")
+			if added.length() != dimZero {
+				grown, step.Outputs = append(grown, i), append(step.Outputs, added.stacked())
+			}
+		}
+		step.State = slices.DeleteFunc(slices.Clone(step.State), n.scope.isSequence)
+		return step
+	})
+	results, own := slices.Clone(start), len(stacked)-len(grown)
+	for i, v := range start {
+		if !n.scope.isSequence(v) {
+			results[i], final = final[0], final[1:]
+		}
 	}
-	trips := maxParts
-	if n.given(0) {
-		trips = min(fixed(n.size(0), "the length of a loop over a sequence"), maxParts)
+	for j, i := range grown {
+		results[i] = n.give(n.scope.sequences[start[i]].followedBy(stacked[own+j].Flatten(0, 1)))
+	}
+	return append(results, stacked[:own]...)
+}
+
+// unroll traces each iteration of a loop, which can then do anything to its state.
+func (n *node) unroll(trips int, state []value) []value {
+	holds := func(condition value) bool {
+		return condition.IsZero() || fixed(condition.Reshape().Dims()[0], "the condition of a short loop over a sequence") != 0
 	}
 	step := frontend.Step{State: state, Continue: n.optional(1)}
 	var outputs [][]value
 	for i := 0; i < trips && holds(step.Continue); i++ {
-		n.refuse(i == maxParts-1, "so long a loop over a sequence")
 		if step = n.iterate(scalar(int64(i)), step.State); i == 0 {
 			outputs = make([][]value, len(step.Outputs))
 		}

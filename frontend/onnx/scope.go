@@ -22,12 +22,12 @@ type tracing struct {
 	refit  *refit // or nil
 	// sequences holds lists of tensors, each under a Value that stands for it. So a sequence passes
 	// through functions and subgraphs as a tensor does.
-	sequences map[value][]value
+	sequences map[value]sequence
 	nodes     int
 }
 
 func (m *module) trace(inputs []value, r *refit) []value {
-	t := &tracing{module: m, refit: r, sequences: map[value][]value{}}
+	t := &tracing{module: m, refit: r, sequences: map[value]sequence{}}
 	outputs := (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
 	if i := slices.IndexFunc(outputs, t.isSequence); i >= 0 {
 		frontend.Failf("the output %q is a sequence, not a tensor", m.model.Graph.Outputs[i])

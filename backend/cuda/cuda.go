@@ -1,22 +1,111 @@
-// Package cuda is the back end for NVIDIA GPUs.
+// Package cuda is the back end for NVIDIA GPUs, from sm_80 on, under Linux. It loads the driver and
+// NVRTC when it is first used, so a program that imports it needs no cgo, and starts without a GPU.
+//
+// Programs use it to keep tensors on the GPU, through [GPU], and to find out what is installed,
+// through [Diagnose].
 package cuda
 
 import (
 	"errors"
+	"fmt"
+	"sync"
 
 	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
+	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/target"
-	"github.com/trident-compiler/trident/tensor"
 )
 
-// ErrUnavailable reports that there is no GPU that Trident can use.
+// ErrUnavailable is in the error of anything that needs a GPU where Trident can use none.
 var ErrUnavailable = errors.New("no usable CUDA GPU")
 
-// New opens the target's GPU.
-func New(target.Target) (backend.Device, error) { return nil, ErrUnavailable }
+const (
+	oldestCapability = 80
+	oldestDriver     = 12000
+)
 
-// A GPU is a CUDA device, by its ordinal.
-type GPU int
+func unavailable(cause error) error {
+	return fmt.Errorf("%w: %w\n  fix: \"trident doctor\" says what is missing; or use the target cpu", ErrUnavailable, cause)
+}
 
-// Upload copies a host tensor to the GPU.
-func (GPU) Upload(*tensor.Tensor) (*tensor.Tensor, error) { return nil, ErrUnavailable }
+func open(ordinal int) (*driver.GPU, error) {
+	gpu, err := driver.Open(ordinal)
+	switch {
+	case err != nil:
+		return nil, unavailable(err)
+	case gpu.Capability < oldestCapability:
+		return nil, unavailable(fmt.Errorf("%s is sm_%d, and Trident needs sm_%d or later", gpu.Name, gpu.Capability, oldestCapability))
+	case gpu.DriverVersion < oldestDriver:
+		return nil, unavailable(fmt.Errorf("the driver is for CUDA %s, and Trident needs 12.0 or later", cudaVersion(gpu.DriverVersion)))
+	}
+	return gpu, nil
+}
+
+func cudaVersion(number int) string { return fmt.Sprintf("%d.%d", number/1000, number%1000/10) }
+
+// A device is one engine's share of a GPU.
+type device struct {
+	gpu     *driver.GPU
+	machine *kernel.Machine
+
+	// Compile fills these, and they do not change afterwards.
+	modules   map[string]*driver.Kernel // by source
+	loaded    map[*kernel.Kernel]loadedKernel
+	sites     []string // the origins of index checks; a kernel reports its position here plus 1
+	weights   uint64   // one allocation for all constants
+	constants map[*plan.Buffer]uint64
+	tuned     map[*kernel.Stage][]timing
+	lt        driver.Lt
+}
+
+type loadedKernel struct {
+	*driver.Kernel
+	firstSite int
+}
+
+// New returns the device that an engine compiles for and runs on. Programs have no use for it.
+func New(t target.Target) (backend.Device, error) {
+	var compiler sync.WaitGroup
+	if driver.FindDriver().Err == nil {
+		compiler.Go(func() { driver.FindNVRTC() }) // it loads while the context is made
+	}
+	gpu, err := open(t.GPU)
+	if compiler.Wait(); err != nil {
+		return nil, err
+	}
+	// A saved engine brings its kernels, so only a choice between devices needs the compiler now.
+	if missing := driver.FindNVRTC().Err; missing != nil && t.Device != target.CUDA {
+		return nil, unavailable(missing)
+	}
+	if t.Tactic == target.CuBLASLt && driver.FindCuBLASLt().Err != nil {
+		return nil, fmt.Errorf("the target asks for -tactic=cublaslt, but %w", driver.FindCuBLASLt().Err)
+	}
+	if t.Tactic == target.WGMMA && gpu.Capability != 90 {
+		return nil, fmt.Errorf("the target asks for -tactic=wgmma, which needs sm_90, but %s is sm_%d", gpu.Name, gpu.Capability)
+	}
+	return &device{gpu: gpu, machine: &kernel.Machine{
+		Capability: gpu.Capability, Processors: gpu.Processors, SharedBytes: gpu.SharedBytes, Target: t,
+		HasCuBLASLt: func() bool { return driver.FindCuBLASLt().Err == nil },
+	}}, nil
+}
+
+func (d *device) Name() string { return fmt.Sprintf("%s (sm_%d)", d.gpu.Name, d.gpu.Capability) }
+
+func (d *device) Runs(n *ir.Node) bool { return d.machine.Runs(n) }
+
+func (d *device) Close() error {
+	return d.gpu.Do(func() (err error) {
+		for _, module := range d.modules {
+			err = errors.Join(err, module.Close())
+		}
+		if d.weights != 0 {
+			err = errors.Join(err, driver.Free(d.weights))
+		}
+		if d.lt != 0 {
+			err = errors.Join(err, d.lt.Close())
+		}
+		return err
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -126,6 +127,7 @@ func (e *Engine) Run(ctx context.Context, call Call, outputs, inputs []*tensor.T
 	if err := cmp.Or(c.run(ctx, inputs), c.streams[0].Wait()); err != nil {
 		return e.adviseOnMemory(err, c.sizes)
 	}
+	runtime.KeepAlive(inputs) // the collector frees a tensor's GPU memory
 	e.runs.Add(1)
 	return nil
 }

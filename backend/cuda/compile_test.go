@@ -1,0 +1,133 @@
+package cuda_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
+	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
+	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/store"
+	"github.com/trident-compiler/trident/lower"
+	"github.com/trident-compiler/trident/target"
+)
+
+func graphOf(t *testing.T, c corpus.Case) *ir.Graph {
+	p, err := c.Export()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "program")
+	if err := p.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	return loadGraph(t, path, store.ProgramFile)
+}
+
+func loadGraph(t *testing.T, path string, kind store.Kind) *ir.Graph {
+	contents, err := store.Load(path, kind)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return contents.Program.Graph
+}
+
+func machine(capability int, precision target.Precision) *kernel.Machine {
+	return &kernel.Machine{Capability: capability, Processors: 132, SharedBytes: 227 << 10,
+		Target: target.Target{Precision: precision}, HasCuBLASLt: func() bool { return capability == 90 }}
+}
+
+func kernelsOf(t *testing.T, g *ir.Graph, m *kernel.Machine) (kernels []*kernel.Kernel) {
+	p, err := lower.Lower(t.Context(), g, &lower.Options{Runs: m.Runs, Narrow: executor.DTypeOf(m.Target.Precision), MergeSiblings: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for plans := []*plan.Plan{p}; len(plans) > 0; plans = plans[1:] {
+		for _, segment := range plans[0].Segments {
+			for _, step := range segment.Steps {
+				recipe, err := m.Write(step)
+				if err != nil {
+					t.Fatal(err)
+				}
+				kernels = append(kernels, recipe.Kernels()...)
+			}
+			if segment.Then != nil && segment.Then.Node.Op != ir.Call {
+				plans = append(plans, segment.Then.Bodies...)
+			}
+		}
+	}
+	return kernels
+}
+
+var compiled sync.Map
+
+// compileAll needs NVRTC but no GPU, so it shows only that the kernels are valid CUDA.
+func compileAll(t *testing.T, g *ir.Graph, m *kernel.Machine) {
+	if err := driver.FindNVRTC().Err; err != nil && os.Getenv("TRIDENT_REQUIRE_NVRTC") == "1" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	t.Parallel()
+	for _, k := range kernelsOf(t, g, m) {
+		if _, done := compiled.LoadOrStore(m.Architecture()+k.Source, true); done {
+			continue
+		}
+		_, log, err := driver.Compile(k.Source, append(m.CompilerOptions(), "--ptxas-options=-v")...)
+		if err != nil {
+			t.Fatalf("%s: %.3000v", k.Name, err)
+		}
+		if strings.Contains(log, "serialized") {
+			t.Errorf("%s: the compiler could not keep its products asynchronous:\n%s", k.Name, log)
+		}
+		t.Log(k.Name, log[max(strings.Index(log, "bytes stack")-4, 0):])
+	}
+}
+
+func TestKernelsCompile(t *testing.T) {
+	run := func(name string, m *kernel.Machine, cases ...corpus.Case) {
+		for _, c := range cases {
+			t.Run(name+"/"+c.Name, func(t *testing.T) { compileAll(t, graphOf(t, c), m) })
+		}
+	}
+	models := corpus.Architectures()
+	run("sm_90 fp32", machine(90, target.FP32), slices.Concat(models, corpus.Products(), corpus.Kernels())...)
+	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products())...)
+	run("sm_90 tf32", machine(90, target.TF32), models[2])
+	run("sm_80 fp32", machine(80, target.FP32), models[4], corpus.Products()[3])
+	run("sm_80 bf16", machine(80, target.BF16), models[3])
+	run("sm_120 fp16", machine(120, target.FP16), models[2])
+}
+
+// TestKernelsOfSavedEnginesCompile takes the engines in the folder that TRIDENT_TEST_ENGINES names.
+func TestKernelsOfSavedEnginesCompile(t *testing.T) {
+	folder := os.Getenv("TRIDENT_TEST_ENGINES")
+	if folder == "" {
+		t.Skip("TRIDENT_TEST_ENGINES is not set")
+	}
+	paths, err := filepath.Glob(filepath.Join(folder, "*.engine"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no engines in %s (%v)", folder, err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) { compileAll(t, loadGraph(t, path, store.EngineFile), machine(90, target.FP16)) })
+	}
+}
+
+func TestTextFromAModelStaysOutOfKernelSource(t *testing.T) {
+	const name = `*/ #error "from the model"`
+	g := graphOf(t, corpus.Architectures()[3])
+	g.Each(func(n *ir.Node) { n.Origin, n.Name = name, name })
+	for _, k := range kernelsOf(t, g, machine(90, target.FP16)) {
+		if strings.Contains(k.Source, "from the model") {
+			t.Errorf("the %s kernel holds a name from the model", k.Name)
+		}
+	}
+}

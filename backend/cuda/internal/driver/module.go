@@ -1,0 +1,124 @@
+package driver
+
+import (
+	"errors"
+	"runtime"
+	"unsafe"
+)
+
+var (
+	cuModuleLoadData        = cu("cuModuleLoadData")
+	cuModuleUnload          = cu("cuModuleUnload")
+	cuModuleGetFunction     = cu("cuModuleGetFunction")
+	cuFuncSetAttribute      = cu("cuFuncSetAttribute")
+	cuLaunchKernelEx        = cu("cuLaunchKernelEx")
+	cuTensorMapEncodeTiled  = cu("cuTensorMapEncodeTiled")
+	cuTensorMapEncodeIm2col = cu("cuTensorMapEncodeIm2col")
+)
+
+// A Kernel is a loaded function that takes one structure.
+type Kernel struct{ module, function uintptr }
+
+// LoadKernel loads a cubin, and lets its entry point have sharedBytes of dynamic shared memory.
+func LoadKernel(cubin []byte, entry string, sharedBytes int) (*Kernel, error) {
+	const maxDynamicShared = 8
+	k := &Kernel{}
+	if err := cuModuleLoadData.call(uintptr(unsafe.Pointer(&k.module)), uintptr(unsafe.Pointer(unsafe.SliceData(cubin)))); err != nil {
+		return nil, err
+	}
+	err := cuModuleGetFunction.call(uintptr(unsafe.Pointer(&k.function)), k.module, uintptr(unsafe.Pointer(cString(entry))))
+	if err == nil && sharedBytes > 0 {
+		err = cuFuncSetAttribute.call(k.function, maxDynamicShared, uintptr(sharedBytes))
+	}
+	if err != nil {
+		return nil, errors.Join(err, k.Close())
+	}
+	return k, nil
+}
+
+// Close unloads the kernel.
+func (k *Kernel) Close() error { return cuModuleUnload.call(k.module) }
+
+// These mirror CUlaunchConfig and CUlaunchAttribute.
+type launchConfig struct {
+	grid, block    [3]uint32
+	sharedBytes    uint32
+	stream         Stream
+	attributes     *launchAttribute
+	attributeCount uint32
+}
+
+type launchAttribute struct {
+	id    uint64
+	value [16]uint32
+}
+
+// A Launch is the shape of one launch.
+type Launch struct {
+	Blocks, Threads, SharedBytes int
+	// Overlap lets the kernel start before the one in front of it has finished. It must then wait
+	// for that one itself, before it touches memory.
+	Overlap bool
+}
+
+// Launch starts the kernel. The structure is copied before it returns.
+func (k *Kernel) Launch(s Stream, l Launch, structure []uint64) error {
+	const programmaticSerialization = 6
+	config := &launchConfig{
+		grid: [3]uint32{uint32(l.Blocks), 1, 1}, block: [3]uint32{uint32(l.Threads), 1, 1}, sharedBytes: uint32(l.SharedBytes), stream: s,
+		attributes: &launchAttribute{programmaticSerialization, [16]uint32{1}},
+	}
+	if l.Overlap {
+		config.attributeCount = 1
+	}
+	parameter := &structure[0]
+	err := cuLaunchKernelEx.call(uintptr(unsafe.Pointer(config)), k.function, uintptr(unsafe.Pointer(&parameter)), 0)
+	runtime.KeepAlive(structure)
+	return err
+}
+
+// The CUtensorMapDataType of the elements that tensor maps move.
+const (
+	MapBits16 = 1
+	MapBits32 = 2
+	MapTF32   = 11 // float32, rounded as it loads
+)
+
+// A TensorMap is the arguments of a map with the 128-byte swizzle, which gives zeros beyond the
+// tensor. With Lower and Upper it is an im2col map, and Box holds its channels and pixels.
+type TensorMap struct {
+	Elements       int
+	Address        uint64
+	Shape, Strides []uint64
+	Box, Steps     []uint32
+	Lower, Upper   []int32
+}
+
+// Encode returns the map as a kernel takes it.
+func (g *GPU) Encode(m TensorMap) ([]uint64, error) {
+	const words, alignment = 16, 128
+	const noInterleave, swizzle128, promote128, fillZeros = 0, 3, 2, 0
+	room := make([]uint64, 2*words)
+	out := room[-uintptr(unsafe.Pointer(&room[0]))%alignment/8:][:words]
+	var err error
+	if m.Lower == nil {
+		steps := [5]uint32{1, 1, 1, 1, 1}
+		err = cuTensorMapEncodeTiled.call(uintptr(unsafe.Pointer(&out[0])), uintptr(m.Elements), uintptr(len(m.Shape)), uintptr(m.Address),
+			uintptr(unsafe.Pointer(&m.Shape[0])), uintptr(unsafe.Pointer(&m.Strides[0])), uintptr(unsafe.Pointer(&m.Box[0])),
+			uintptr(unsafe.Pointer(&steps)), noInterleave, swizzle128, promote128, fillZeros)
+	} else {
+		err = cuTensorMapEncodeIm2col.call(uintptr(unsafe.Pointer(&out[0])), uintptr(m.Elements), uintptr(len(m.Shape)), uintptr(m.Address),
+			uintptr(unsafe.Pointer(&m.Shape[0])), uintptr(unsafe.Pointer(&m.Strides[0])), uintptr(unsafe.Pointer(&m.Lower[0])),
+			uintptr(unsafe.Pointer(&m.Upper[0])), uintptr(m.Box[0]), uintptr(m.Box[1]), uintptr(unsafe.Pointer(&m.Steps[0])),
+			noInterleave, swizzle128, promote128, fillZeros)
+	}
+	// Drivers up to CUDA 13.1 set a bit that makes the hardware read beyond a tensor under 128 KiB.
+	extent := uint64(0)
+	for i, stride := range m.Strides {
+		extent = max(extent, stride*m.Shape[i+1])
+	}
+	if g.DriverVersion <= 13010 && extent < 128<<10 {
+		out[1] &^= 1 << 21
+	}
+	return out, err
+}

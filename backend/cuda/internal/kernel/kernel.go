@@ -1,0 +1,209 @@
+// Package kernel writes the CUDA source for each step of a plan, and says how to launch it.
+// It needs no GPU. The kernels are the .cu files here; this code puts in front of one its
+// constants, its arguments, and the step's fused programs as functions.
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A Machine is what kernels are written for.
+type Machine struct {
+	Capability  int // 90 for sm_90
+	Processors  int
+	SharedBytes int // the most that one block may have
+	Target      target.Target
+	// HasCuBLASLt is asked only where the library would be used, since loading it is slow.
+	HasCuBLASLt func() bool
+}
+
+// Architecture returns NVRTC's name for the machine.
+func (m *Machine) Architecture() string {
+	if m.Capability == 90 {
+		return "sm_90a"
+	}
+	return fmt.Sprintf("sm_%d", m.Capability)
+}
+
+// CompilerOptions forbids contracting a multiply and an add, which fusion would otherwise allow.
+func (m *Machine) CompilerOptions() []string {
+	return []string{"--gpu-architecture=" + m.Architecture(), "--std=c++17", "--fmad=false"}
+}
+
+// A Recipe is how one step runs. The buffers that it adds to the plan's have negative IDs.
+type Recipe struct {
+	Tactic string
+	// Packing runs once, during the build. It fills Packed from constants.
+	Packing []*Kernel
+	Packed  []*plan.Buffer
+	// Stages run in each call. They may use Scratch.
+	Stages  []*Stage
+	Scratch []*plan.Buffer
+	InPlace bool // the step updates its output, so running it twice is wrong
+}
+
+// A Stage is one launch: a library call, or one of several variants of a kernel.
+type Stage struct {
+	Product  *Product
+	Variants []*Kernel
+	// Choose picks the variant for concrete sizes. It is nil where there is one.
+	Choose func(sizes []int64) int
+	// Work, if not zero, says that all variants give the same bits, so that timing may pick among
+	// them. It is the size by which a timing applies to a call.
+	Work sym.Expr
+}
+
+// A Kernel is source whose entry point, "run", takes one structure: the tensor maps, the pointer
+// to the report of a bad index, the number of its first site, Pointers, and Sizes as int64s.
+type Kernel struct {
+	Name     string
+	Source   string
+	Pointers []Pointer
+	Sizes    []sym.Expr
+	Sites    []string // the origin of each index check
+	Gathers  bool     // it reads at indices that come from data
+	Threads  int
+	Shared   int // dynamic bytes
+	// Blocks returns the size of the grid. At 0 there is nothing to do.
+	Blocks func(sizes []int64) int64
+	Maps   []func(sizes []int64) TensorMap
+}
+
+// A Pointer is an element of a buffer.
+type Pointer struct {
+	Buffer *plan.Buffer
+	Offset sym.Expr
+}
+
+// A TensorMap describes a tensor to Hopper's tensor memory accelerator. Axes go from the innermost.
+type TensorMap struct {
+	Base    Pointer
+	Rounded bool     // float32 elements are rounded to tf32 as they load
+	Shape   []uint64 // elements
+	Strides []uint64 // bytes, from the second axis on
+	Box     []uint32 // elements; for an image, the channels and the pixels
+	// For an image: the corners of the box in which windows start, and the steps between them.
+	Lower, Upper []int32
+	Steps        []uint32
+}
+
+// A Product is a batch of dense matrix products for cuBLASLt.
+type Product struct {
+	A, B, Result, Workspace Pointer
+	Batch, M, N, K          sym.Expr
+	TF32                    bool
+}
+
+// Runs reports whether the machine has a kernel for a coarse op.
+func (m *Machine) Runs(n *ir.Node) bool {
+	operands := n.Args[0].DType
+	onTensorCores := n.DType == tensor.Float32 && (operands == tensor.Float32 || ir.IsNarrow(operands))
+	switch n.Op {
+	case ir.Norm, ir.Softmax:
+		return operands == tensor.Float32
+	case ir.MatMul:
+		return onTensorCores
+	case ir.Conv:
+		return onTensorCores && n.Geometry.Groups == 1 && n.Rank() <= 4
+	case ir.Attention:
+		return onTensorCores && fitsAttention(n.Args[0].Shape[3], operands) && fitsAttention(n.Shape[3], operands)
+	}
+	return false
+}
+
+// A cook writes one recipe.
+type cook struct {
+	*Machine
+	*Recipe
+	step *plan.Step
+}
+
+// Write returns the recipe for a step.
+func (m *Machine) Write(step *plan.Step) (*Recipe, error) {
+	c := &cook{m, &Recipe{Tactic: "generated"}, step}
+	switch step.Op {
+	case plan.Map:
+		c.add(mapKernel(step.Epilogue, step.Output))
+	case ir.Reduce:
+		c.reduce()
+	case ir.Norm, ir.Softmax:
+		c.rows()
+	case ir.Scan:
+		c.scan()
+	case ir.Scatter:
+		c.InPlace = true
+		c.scatter()
+	case ir.MatMul:
+		c.matMul()
+	case ir.Conv:
+		c.conv()
+	case ir.Attention:
+		c.attention()
+	default:
+		return nil, fmt.Errorf("the CUDA back end has no kernel for %s", step.Kind())
+	}
+	return c.Recipe, nil
+}
+
+func (c *cook) add(k *Kernel) { c.Stages = append(c.Stages, &Stage{Variants: []*Kernel{k}}) }
+
+func newBuffer(dtype tensor.DType, count sym.Expr) *plan.Buffer {
+	return &plan.Buffer{ID: -1, DType: dtype, Count: count}
+}
+
+func (c *cook) scratch(dtype tensor.DType, count sym.Expr) *plan.Buffer {
+	c.Scratch = append(c.Scratch, newBuffer(dtype, count))
+	return c.Scratch[len(c.Scratch)-1]
+}
+
+// derive adds a kernel that fills a new buffer from an operand: once, during the build, if the
+// operand is constant, and otherwise in each call.
+func (c *cook) derive(from plan.Operand, dtype tensor.DType, count sym.Expr, write func(to *plan.Buffer) *Kernel) *plan.Buffer {
+	to := newBuffer(dtype, count)
+	k := write(to)
+	if _, static := sym.Static(k.Sizes); static && from.Buffer.Role == plan.Constant && from.Offset.IsConst() && count.IsConst() {
+		to.Role, c.Packed, c.Packing = plan.Constant, append(c.Packed, to), append(c.Packing, k)
+	} else {
+		c.Scratch = append(c.Scratch, to)
+		c.add(k)
+	}
+	return to
+}
+
+// Pointers returns what the stage reads and writes.
+func (s *Stage) Pointers() []Pointer {
+	if p := s.Product; p != nil {
+		return []Pointer{p.A, p.B, p.Result, p.Workspace}
+	}
+	var pointers []Pointer
+	for _, k := range s.Variants {
+		pointers = append(pointers, k.Pointers...)
+	}
+	return pointers
+}
+
+// Kernels returns every kernel of the recipe.
+func (r *Recipe) Kernels() []*Kernel {
+	kernels := append([]*Kernel{}, r.Packing...)
+	for _, stage := range r.Stages {
+		kernels = append(kernels, stage.Variants...)
+	}
+	return kernels
+}
+
+// blocksFor returns the grid in which each block does perBlock of the items.
+func blocksFor(items sym.Expr, perBlock int) func([]int64) int64 {
+	return func(sizes []int64) int64 { return ceilDiv(items.Eval(sizes), int64(perBlock)) }
+}
+
+func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
+
+func roundUp(e sym.Expr, multiple int) sym.Expr {
+	return e.CeilDiv(sym.Int(multiple)).Mul(sym.Int(multiple))
+}

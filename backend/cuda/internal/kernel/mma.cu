@@ -1,0 +1,90 @@
+// Matrix product and implicit-GEMM convolution for any GPU from sm_80 on.
+//
+// A block computes one tile, through a ring of STAGES buffers that each hold 128 bytes of depth.
+// A warp computes 32 x 64 results. As in the Hopper kernel, tiles do not affect bits.
+
+constexpr int PLANES = MODE == SPLIT ? 2 : 1, DEPTH_BLOCK = 128 / sizeof(T), PER_COPY = 16 / sizeof(T);
+constexpr int A_BYTES = TILE_ROWS * 128, B_BYTES = TILE_COLUMNS * 128, STAGE_BYTES = A_BYTES + PLANES * B_BYTES;
+constexpr int ROWS_AT_ONCE = THREADS / 8;
+
+// The place of a row's 16-byte chunk, swizzled so that eight rows fall in different banks.
+DEV u32 place(int row, int chunk) { return row * 128 + (chunk ^ row % 8) * 16; }
+
+KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
+  extern __shared__ __align__(128) u8 shared[];
+  await_predecessor();
+  const u32 across = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS, down = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
+  const idx tile_column = blockIdx.x % across * TILE_COLUMNS, tile_row = (idx)(blockIdx.x / across % down) * TILE_ROWS;
+  const idx batch = blockIdx.x / across / down;
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, chunk = threadIdx.x % 8;
+  const int warp_row = warp % (TILE_ROWS / 32) * 32, warp_column = warp / (TILE_ROWS / 32) * 64;
+
+  // Where each of the rows that this thread copies starts.
+  idx starts[TILE_ROWS / ROWS_AT_ONCE];
+  int xs[TILE_ROWS / ROWS_AT_ONCE], ys[TILE_ROWS / ROWS_AT_ONCE];
+  UNROLL for (int i = 0; i < TILE_ROWS / ROWS_AT_ONCE; i++) {
+    const idx row = min(tile_row + i * ROWS_AT_ONCE + (idx)(threadIdx.x / 8), ROWS - 1);
+#if CONVOLUTION
+    xs[i] = row % OUT_WIDTH * STRIDE_X - PAD_X, ys[i] = row / OUT_WIDTH % OUT_HEIGHT * STRIDE_Y - PAD_Y;
+    starts[i] = ((row / OUT_WIDTH / OUT_HEIGHT * HEIGHT + ys[i]) * WIDTH + xs[i]) * ROW_STRIDE;
+#else
+    starts[i] = batch * BATCH_STRIDE + row * ROW_STRIDE;
+#endif
+  }
+  int channel = 0, tap_x = 0, tap_y = 0;
+  const auto load = [&](int block) {
+    if (block < BLOCKS) {
+      const u32 stage = shared_address(shared) + block % STAGES * STAGE_BYTES;
+      UNROLL for (int i = 0; i < TILE_ROWS / ROWS_AT_ONCE; i++) {
+        idx from = starts[i] + channel + chunk * PER_COPY;
+        bool exists = channel + chunk * PER_COPY < DEPTH;
+#if CONVOLUTION
+        from += (tap_y * DILATION_Y * WIDTH + tap_x * DILATION_X) * ROW_STRIDE;
+        exists = exists && (uidx)(xs[i] + tap_x * DILATION_X) < (uidx)WIDTH && (uidx)(ys[i] + tap_y * DILATION_Y) < (uidx)HEIGHT;
+#endif
+        copy_async(stage + place(i * ROWS_AT_ONCE + threadIdx.x / 8, chunk), A + (exists ? from : 0), exists);
+      }
+      UNROLL for (int i = 0; i < PLANES * TILE_COLUMNS / ROWS_AT_ONCE; i++) {
+        const int row = i * ROWS_AT_ONCE + threadIdx.x / 8;
+        const i64 line = batch * B_BATCHED * PADDED_COLUMNS + min(tile_column + row % TILE_COLUMNS, PADDED_COLUMNS - 1);
+        copy_async(stage + A_BYTES + place(row, chunk), B + ((line * BLOCKS + block) * PLANES + row / TILE_COLUMNS) * DEPTH_BLOCK + chunk * PER_COPY, true);
+      }
+      if ((channel += DEPTH_BLOCK) >= DEPTH) {
+        channel = 0;
+        if (++tap_x == TAP_COLUMNS) tap_x = 0, tap_y++;
+      }
+    }
+    commit_copies();
+  };
+
+  f32 sums[2][32] = {};
+  for (int block = 0; block < STAGES - 1; block++) load(block);
+  for (int block = 0; block < BLOCKS; block++) {
+    await_copies<STAGES - 2>();
+    __syncthreads();
+    load(block + STAGES - 1);
+    const u32 stage = shared_address(shared) + block % STAGES * STAGE_BYTES;
+    // Tensor cores truncate as they accumulate, so in SPLIT mode each block is summed from zero.
+    f32 block_sums[2][32] = {};
+    f32(&into)[2][32] = MODE == SPLIT ? block_sums : sums;
+    UNROLL for (int k = 0; k < STEPS; k++) {
+      Fragment fragments[2];
+      UNROLL for (int m = 0; m < 2; m++) {
+        load_matrices(fragments[m].high, stage + place(warp_row + m * 16 + lane % 16, 2 * k + lane / 16));
+        fragments[m].prepare();
+      }
+      UNROLL for (int n = 0; n < 4; n++) {
+        const u32 address = stage + A_BYTES + place(warp_column + n * 16 + lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
+        u32 b[4];
+        if (MODE == SPLIT) {
+          load_matrices(b, address + B_BYTES);
+          UNROLL for (int i = 0; i < 4; i++) mma_bf16(into[i / 2] + n * 8 + i % 2 * 4, fragments[i / 2].cross, b[i % 2 * 2], b[i % 2 * 2 + 1]);
+        }
+        load_matrices(b, address);
+        UNROLL for (int i = 0; i < 4; i++) mma(into[i / 2] + n * 8 + i % 2 * 4, fragments[i / 2].high, b[i % 2 * 2], b[i % 2 * 2 + 1]);
+      }
+    }
+    UNROLL for (int i = 0; i < 64 && MODE == SPLIT; i++) sums[i / 32][i % 32] += block_sums[i / 32][i % 32];
+  }
+  UNROLL for (int m = 0; m < 2; m++) store_tile<64>(a, sums[m], batch, tile_row + warp_row + m * 16, tile_column + warp_column);
+}

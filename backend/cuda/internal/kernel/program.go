@@ -1,0 +1,170 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A function is a program being written as CUDA. It computes width neighbouring columns of one
+// row. The axes before the columns are counted by one index, and those after them by another.
+type function struct {
+	*source
+	shape   []sym.Expr
+	columns int // the axis
+	width   int
+}
+
+// ragged reports whether the last run of a row may reach beyond it.
+func (f function) ragged() bool { return !f.shape[f.columns].MultipleOf(f.width) }
+
+// epilogue writes a step's epilogue, and the function that stores what it returns.
+func (s *source) epilogue(p *plan.Program, output plan.Operand, produced tensor.DType, width int) {
+	f := function{s, p.Shape, len(p.Shape) - 1, width}
+	s.define("V", width)
+	s.define("Stored", p.DType())
+	f.compute("epilogue", p, produced)
+
+	s.printf("DEV void store(const Args& a, idx row, idx column, const Pack<Stored, V>& value) {\n")
+	f.indices("row", 0, f.columns)
+	s.printf("  Stored* to = %s + (%s);\n", s.pointer(Pointer{Buffer: output.Buffer}), f.offset(output.View))
+	if f.contiguous(output.View, output.Buffer.DType) {
+		s.printf("  *(Pack<Stored, V>*)to = value;\n}\n")
+		return
+	}
+	s.printf("  UNROLL for (int j = 0; j < V; j++) if (%s) to[j * %s] = value.at[j];\n}\n", f.admits(nil), s.size(output.Strides[f.columns]))
+}
+
+// prologue writes the program that gives a step its operand. It comes after the epilogue.
+func (s *source) prologue(p *plan.Program, reduced, width int) {
+	function{s, p.Shape, len(p.Shape) - 1 - reduced, width}.compute("prologue", p, p.DType())
+}
+
+func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
+	f.spans(sym.Product(p.Shape))
+	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, V>& produced) {\n",
+		typeNames[p.DType()], name, typeNames[produced])
+	f.indices("row", 0, f.columns)
+	f.indices("inner", f.columns+1, len(f.shape))
+	for i := range p.Code {
+		f.instruction(i, &p.Code[i])
+	}
+	f.printf("  return v%d;\n}\n", len(p.Code)-1)
+}
+
+// indices splits a flat index over the axes from first up to end.
+func (f function) indices(flat string, first, end int) {
+	for axis := end - 1; axis > first; axis-- {
+		f.printf("  const idx i%d = (uidx)%s %% (uidx)%s; %[2]s = (uidx)%[2]s / (uidx)%[3]s;\n", axis, flat, f.size(f.shape[axis]))
+	}
+	if first < end {
+		f.printf("  const idx i%d = %s;\n", first, flat)
+	}
+}
+
+// offset returns a view's value at the first of the columns.
+func (f function) offset(v plan.View) string {
+	text := f.size(v.Offset)
+	for axis, stride := range v.Strides {
+		index := fmt.Sprintf("i%d", axis)
+		if axis == f.columns {
+			index = "column"
+		}
+		if stride != sym.Zero {
+			text += " + " + index + " * " + f.size(stride)
+		}
+	}
+	return text
+}
+
+// lane returns a view's value at column j of the run.
+func (f function) lane(v plan.View) string {
+	return f.offset(v) + " + j * " + f.size(v.Strides[f.columns])
+}
+
+// admits returns the condition that column j exists and passes the guards.
+func (f function) admits(guards []plan.Guard) string {
+	conditions := []string{"true"}
+	if f.ragged() {
+		conditions[0] = "column + j < " + f.size(f.shape[f.columns])
+	}
+	for _, g := range guards {
+		conditions = append(conditions, fmt.Sprintf("(uidx)(%s) < (uidx)%s", f.lane(g.View), f.size(g.Limit)))
+	}
+	return strings.Join(conditions, " && ")
+}
+
+// contiguous reports whether a run is always one aligned stretch of memory.
+func (f function) contiguous(v plan.View, dtype tensor.DType) bool {
+	return !f.ragged() && v.Strides[f.columns] == sym.One && aligned(v, f.columns, min(f.width, 16/dtype.Size()))
+}
+
+// aligned reports whether a view's offset, and its strides along all axes but one, are multiples.
+func aligned(v plan.View, except, multiple int) bool {
+	for axis, stride := range v.Strides {
+		if axis != except && !stride.MultipleOf(multiple) {
+			return false
+		}
+	}
+	return v.Offset.MultipleOf(multiple)
+}
+
+func (f function) instruction(number int, instr *plan.Instr) {
+	name := typeNames[instr.DType]
+	f.printf("  Pack<%s, V> v%d = {};\n", name, number)
+	uniformGuards := !slices.ContainsFunc(instr.Guards, func(g plan.Guard) bool { return g.Strides[f.columns] != sym.Zero })
+	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && f.contiguous(instr.View, instr.DType) {
+		f.printf("  if (const int j = 0; %s) v%d = *(const Pack<%s, V>*)(%s + (%s));\n",
+			f.admits(instr.Guards), number, name, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View))
+		return
+	}
+	condition := "true"
+	if instr.Kind == plan.Load {
+		condition = f.admits(instr.Guards)
+	}
+	f.printf("  UNROLL for (int j = 0; j < V; j++) if (%s) v%d.at[j] = %s;\n", condition, number, f.element(instr))
+}
+
+// element returns an instruction's value at column j of the run.
+func (f function) element(instr *plan.Instr) string {
+	name, args := typeNames[instr.DType], make([]string, len(instr.Args))
+	for i, arg := range instr.Args {
+		args[i] = fmt.Sprintf("v%d.at[j]", arg)
+	}
+	switch {
+	case instr.Kind == plan.Load && len(args) > 0:
+		f.Gathers = true
+		return fmt.Sprintf("%s[%s + (idx)%s * %s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View), args[0], f.size(instr.Stride))
+	case instr.Kind == plan.Load:
+		return fmt.Sprintf("%s[%s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View))
+	case instr.Kind == plan.Literal:
+		return fmt.Sprintf("literal<%s>(%#xull)", name, instr.Bits)
+	case instr.Kind == plan.Position:
+		return f.lane(instr.View)
+	case instr.Kind == plan.Inside:
+		return f.admits(instr.Guards)
+	case instr.Kind == plan.Produced:
+		return "produced.at[j]"
+	case instr.Op == ir.CheckIndex:
+		f.Sites, f.Gathers = append(f.Sites, instr.Origin), true
+		return fmt.Sprintf("op_CheckIndex(%s, %s, live && %s, a.report, a.site + %d)", args[0], f.size(instr.Limit), f.admits(instr.Guards), len(f.Sites)-1)
+	case instr.Op == ir.Cast || instr.Op == ir.Bitcast:
+		return fmt.Sprintf("op_%v<%s>(%s)", instr.Op, name, args[0])
+	}
+	return fmt.Sprintf("op_%v(%s)", instr.Op, strings.Join(args, ", "))
+}
+
+// runWidth returns how many columns a thread should take: 16 bytes of the stored type, or fewer
+// where the columns do not divide by that.
+func runWidth(columns sym.Expr, stored tensor.DType) int {
+	width := min(16/stored.Size(), 8)
+	for !columns.MultipleOf(width) {
+		width /= 2
+	}
+	return width
+}

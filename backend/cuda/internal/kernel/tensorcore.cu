@@ -1,0 +1,72 @@
+// What the tensor-core kernels share. MODE says how operands are multiplied.
+#define HALF 0
+#define BFLOAT 1
+#define TF32 2
+#define SPLIT 3
+
+// SPLIT gives float32 accuracy for the price of two tf32 products. With x = high + low, where high
+// is x rounded to tf32,
+//
+//   a*b = high(a)*high(b) + (low(a)*b + a*low(b)) - low(a)*low(b).
+//
+// The bracket is 2^-11 of the whole, so bfloat16 operands are exact enough for it, and its two
+// products sit side by side in the 32 bits that one tf32 operand takes. The last term is below
+// float32's rounding. All parts have float32's exponent range.
+//
+// The first operand's low part is scaled up, and its partner down, to keep it from going subnormal.
+// An infinity enters only the high product, and a finite value never rounds up to one.
+struct Parts { u32 high, cross; };
+
+DEV u32 round_to_tf32(u32 bits) {
+  return (fabsf(__uint_as_float(bits)) < __uint_as_float(0x7f7ff000) ? bits + 0x1000 : bits) & 0xffffe000;
+}
+
+template <bool FIRST> DEV Parts split(u32 bits) {
+  const u32 high = round_to_tf32(bits);
+  const f32 x = __uint_as_float(bits), low = x - __uint_as_float(high);
+  u32 cross;
+  asm("cvt.rn.satfinite.bf16x2.f32 %0, %1, %2;" : "=r"(cross) : "f"(FIRST ? x : low), "f"(FIRST ? low * 1024.0f : x * (1 / 1024.0f)));
+  return {high, fabsf(x) == INFINITE ? 0 : cross};
+}
+
+DEV u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
+
+// Four 8x16-byte matrices; lane l gives the address of row l % 8 of matrix l / 8.
+DEV void load_matrices(u32 (&r)[4], u32 address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(address) : "memory");
+}
+
+// Copies 16 bytes, or zeros where there is no source.
+DEV void copy_async(u32 to, const void* from, bool exists) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(exists ? 16 : 0) : "memory");
+}
+DEV void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int PENDING> DEV void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
+
+// d (16x8) += a (16 rows of 32 bytes) * b (8 columns of 32 bytes).
+#define MMA(name, shape_and_types) \
+  DEV void name(f32* d, const u32 (&a)[4], u32 b0, u32 b1) { \
+    asm("mma.sync.aligned." shape_and_types " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1)); \
+  }
+MMA(mma_f16, "m16n8k16.row.col.f32.f16.f16.f32")
+MMA(mma_bf16, "m16n8k16.row.col.f32.bf16.bf16.f32")
+MMA(mma_tf32, "m16n8k8.row.col.f32.tf32.tf32.f32")
+
+DEV void mma(f32* d, const u32 (&a)[4], u32 b0, u32 b1) {
+  if (MODE == HALF) mma_f16(d, a, b0, b1);
+  else if (MODE == BFLOAT) mma_bf16(d, a, b0, b1);
+  else mma_tf32(d, a, b0, b1);
+}
+
+// The first operand of an mma, made ready from its elements as they are stored.
+struct Fragment {
+  u32 high[4], cross[4];
+  DEV void prepare() {
+    UNROLL for (int i = 0; i < 4; i++) {
+      if (MODE == SPLIT) cross[i] = split<true>(high[i]).cross;
+      if (MODE >= TF32) high[i] = round_to_tf32(high[i]);
+    }
+  }
+};

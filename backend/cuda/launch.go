@@ -1,0 +1,59 @@
+package cuda
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
+	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A locator returns the address of a buffer.
+type locator func(*plan.Buffer) uint64
+
+func (l locator) at(p kernel.Pointer, sizes []int64) uint64 {
+	return l(p.Buffer) + uint64(p.Offset.Eval(sizes)*int64(p.Buffer.DType.Size()))
+}
+
+// overlaps reports whether kernels may start before their predecessors end, inside graphs too.
+func (d *device) overlaps() bool { return d.gpu.Capability >= 90 && d.gpu.DriverVersion >= 12030 }
+
+// launch puts a kernel in a CUDA stream. A bad index is reported to s.
+func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes []int64, locate locator) error {
+	blocks := k.Blocks(sizes)
+	if blocks <= 0 {
+		return nil
+	}
+	if blocks > math.MaxInt32 {
+		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, blocks)
+	}
+	var structure []uint64
+	for _, describe := range k.Maps {
+		m := describe(sizes)
+		elements := driver.MapBits16
+		switch {
+		case m.Rounded:
+			elements = driver.MapTF32
+		case m.Base.Buffer.DType == tensor.Float32:
+			elements = driver.MapBits32
+		}
+		encoded, err := d.gpu.Encode(driver.TensorMap{Elements: elements, Address: locate.at(m.Base, sizes),
+			Shape: m.Shape, Strides: m.Strides, Box: m.Box, Steps: m.Steps, Lower: m.Lower, Upper: m.Upper})
+		if err != nil {
+			return fmt.Errorf("%w, for %+v", err, m)
+		}
+		structure = append(structure, encoded...)
+	}
+	loaded := d.loaded[k]
+	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite))
+	for _, p := range k.Pointers {
+		structure = append(structure, locate.at(p, sizes))
+	}
+	for _, size := range k.Sizes {
+		structure = append(structure, uint64(size.Eval(sizes)))
+	}
+	structure = append(structure, make([]uint64, 9)...) // the driver also copies the structure's padding
+	return loaded.Launch(into, driver.Launch{Blocks: int(blocks), Threads: k.Threads, SharedBytes: k.Shared, Overlap: d.overlaps()}, structure)
+}

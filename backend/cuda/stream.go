@@ -1,0 +1,145 @@
+package cuda
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/trident-compiler/trident/backend"
+	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+type stream struct {
+	*device
+	mover
+	own     driver.Stream
+	report  []byte // pinned: a kernel writes the site, the index and the size of a bad index here
+	pending error  // from something that could not return it
+}
+
+func (d *device) NewStream() (backend.Stream, error) { return d.newStream() }
+
+func (d *device) newStream() (*stream, error) {
+	s := &stream{device: d}
+	err := d.gpu.Do(func() (err error) {
+		if s.own, err = driver.NewStream(); err != nil {
+			return err
+		}
+		if s.report, err = driver.AllocPinned(24); err != nil {
+			return errors.Join(err, s.own.Close())
+		}
+		clear(s.report)
+		return nil
+	})
+	s.active = s.own
+	return s, err
+}
+
+func (s *stream) note(err error) { s.pending = errors.Join(s.pending, err) }
+
+func (s *stream) Begin(external uintptr) error {
+	s.active = cmp.Or(driver.Stream(external), s.own)
+	return s.gpu.Enter()
+}
+
+func (s *stream) End() {
+	s.active = s.own
+	s.gpu.Leave()
+}
+
+func (s *stream) Alloc(bytes int64) (backend.Memory, error) {
+	address, err := s.gpu.Alloc(bytes)
+	return backend.Memory{Address: address}, err
+}
+
+func (s *stream) Free(m backend.Memory) { s.note(errors.Join(s.drain(), driver.Free(m.Address))) }
+
+// vectorBytes is the alignment that kernels assume of a buffer.
+const vectorBytes = 16
+
+func (s *stream) Share(t *tensor.Tensor) (backend.Memory, bool) {
+	m, ours := t.Device().(*memory)
+	if !ours || m.gpu != s.gpu || t.Len() == 0 {
+		return backend.Memory{}, false
+	}
+	address := m.Address()
+	return backend.Memory{Address: address}, address != 0 && address%vectorBytes == 0
+}
+
+func (s *stream) NewTensor(dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
+	return newTensor(s.gpu, dtype, shape)
+}
+
+func (s *stream) Upload(dst backend.Memory, src *tensor.Tensor) error {
+	if src.Device() == nil {
+		return s.toDevice(dst.Address, src.Bytes())
+	}
+	address, err := addressOf(src)
+	if err != nil {
+		return err
+	}
+	return s.active.Copy(dst.Address, address, byteSize(src))
+}
+
+func (s *stream) Download(dst *tensor.Tensor, src backend.Memory) error {
+	if dst.Device() == nil {
+		return s.toHost(dst.Bytes(), src.Address)
+	}
+	address, err := addressOf(dst)
+	if err != nil {
+		return err
+	}
+	return s.active.Copy(address, src.Address, byteSize(dst))
+}
+
+func (s *stream) Copy(dst, src backend.Memory, bytes int64) error {
+	return s.active.Copy(dst.Address, src.Address, bytes)
+}
+
+func (s *stream) Wait() error {
+	err := errors.Join(s.pending, s.drain())
+	s.pending = nil
+	field := func(i int) int64 { return int64(binary.LittleEndian.Uint64(s.report[8*i:])) }
+	if site := field(0); site != 0 {
+		err = cmp.Or(err, error(&diag.IndexError{Node: s.sites[site-1], Index: field(1), Size: field(2)}))
+		clear(s.report)
+	}
+	return err
+}
+
+func (s *stream) Close() error {
+	return s.gpu.Do(func() error {
+		return errors.Join(s.pending, s.own.Wait(), s.own.Close(), driver.FreePinned(s.report), driver.FreePinned(s.staging))
+	})
+}
+
+// timeRepeated returns the seconds that work takes when it is replayed back to back from a graph.
+func (s *stream) timeRepeated(work func() error) (seconds float64, err error) {
+	const repeats = 10
+	graph, err := s.own.Capture(func() (err error) {
+		for i := 0; i < repeats && err == nil; i++ {
+			err = work()
+		}
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, graph.Close()) }()
+	seconds = math.Inf(1)
+	for range 2 {
+		// The untimed launch keeps the device busy while the timed one is sent.
+		if err := graph.Launch(s.own); err != nil {
+			return 0, err
+		}
+		taken, err := s.own.Time(func() error { return graph.Launch(s.own) })
+		if err != nil {
+			return 0, err
+		}
+		seconds = min(seconds, taken/repeats)
+	}
+	return seconds, nil
+}

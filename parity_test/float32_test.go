@@ -1,0 +1,61 @@
+package parity
+
+import (
+	"math"
+	"testing"
+
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/demo"
+	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// Tensor cores get float32's accuracy by splitting operands, which must not cost it float32's range.
+func TestProductsBehaveAsFloat32OverItsWholeRange(t *testing.T) {
+	const depth, columns = 768, 96
+	rows := map[string]func(row []float32){
+		"ordinary":          func([]float32) {},
+		"huge":              scaleBy(1e37),
+		"tiny":              scaleBy(1e-35),
+		"largest finite":    func(row []float32) { row[5] = math.MaxFloat32 },
+		"huge beside tiny":  func(row []float32) { scaleBy(1e-30)(row); row[9] = 1e30 },
+		"infinite":          func(row []float32) { row[700] = float32(math.Inf(1)) },
+		"opposite infinite": func(row []float32) { row[1], row[400] = float32(math.Inf(1)), float32(math.Inf(-1)) },
+		"NaN":               func(row []float32) { row[3] = float32(math.NaN()) },
+		"NaN in low bits":   func(row []float32) { row[3] = math.Float32frombits(0x7f800001) },
+	}
+	layer := demo.Linear(1, depth, columns)
+	layer.Bias = frontend.Value{} // it would hide the tiny rows
+	c := corpus.Case{Model: layer, Inputs: corpus.X(2, depth)}
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		e := viaAOT(t, c, on)
+		for name, change := range rows {
+			inputs := must(c.Sample(3, most))(t)
+			change(must(tensor.Data[float32](inputs[0]))(t)[:depth])
+			got, want := floats(t, must(e.Run(t.Context(), inputs...))(t)[0]), floats(t, must(evaluate(e, inputs))(t)[0])
+			for row := range 2 {
+				var errors, values float64
+				for i := row * columns; i < (row+1)*columns; i++ {
+					if !math.IsNaN(want[i]) && !math.IsInf(want[i], 0) {
+						errors, values = errors+math.Pow(got[i]-want[i], 2), values+want[i]*want[i]
+					} else if got[i] != want[i] && (!math.IsNaN(got[i]) || !math.IsNaN(want[i])) {
+						t.Fatalf("%s: element %d is %v, want %v", name, i, got[i], want[i])
+					}
+				}
+				if !(math.Sqrt(errors) <= 2e-6*math.Sqrt(values)) {
+					t.Errorf("%s: row %d has a relative error of %.2g", name, row, math.Sqrt(errors/values))
+				}
+			}
+		}
+	}, "cpu", "cuda", "cuda -tactic=mma")
+}
+
+func scaleBy(factor float32) func([]float32) {
+	return func(row []float32) {
+		for i := range row {
+			row[i] *= factor
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package parity
+
+import (
+	"flag"
+	"slices"
+	"testing"
+
+	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/jit"
+	"github.com/trident-compiler/trident/target"
+)
+
+var everyPrecision = []string{
+	"cpu", "cuda", "cuda -precision=tf32", "cuda -precision=fp16", "cuda -precision=bf16",
+	"cuda -tactic=mma", "cuda -tactic=mma -precision=tf32", "cuda -tactic=mma -precision=fp16",
+	"cuda -tactic=cublaslt", "cuda -tactic=cublaslt -precision=fp16",
+}
+
+func checkAll(t *testing.T, cases []corpus.Case, targets ...string) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		t.Parallel()
+		for _, c := range cases {
+			t.Run(c.Name, func(t *testing.T) {
+				t.Parallel()
+				checkParity(t, c, on)
+			})
+		}
+	}, targets...)
+}
+
+func TestArchitecturesGiveTheSameRightBits(t *testing.T) {
+	checkAll(t, corpus.Architectures(), everyPrecision...)
+}
+
+func TestProductsGiveTheSameRightBits(t *testing.T) {
+	checkAll(t, corpus.Products(), everyPrecision...)
+}
+
+func TestKernelsGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Kernels()) }
+
+func TestTuningKeepsTheBits(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		t.Parallel()
+		tuned := on
+		tuned.Tune = true
+		for _, c := range slices.Concat(corpus.Architectures()[2:], corpus.Products()[1:2]) {
+			inputs := must(c.Sample(1, most))(t)
+			sameBits(t, c.Name, must(savedAndLoaded(t, viaAOT(t, c, tuned)).Run(t.Context(), inputs...))(t),
+				must(viaAOT(t, c, on).Run(t.Context(), inputs...))(t))
+		}
+	}, "cuda", "cuda -precision=fp16")
+}
+
+func TestEveryBatchInRangeIsServedByOneCompile(t *testing.T) {
+	c := corpus.Architectures()[0]
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		eager, exported, lazy := viaAOT(t, c, on), viaExport(t, c, on), closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
+		kernels := eager.Stats().KernelsCompiled
+		for batch := 1; batch <= 32; batch++ {
+			inputs := must(c.Sample(uint64(batch), func(corpus.Dim) int { return batch }))(t)
+			outputs := must(eager.Run(t.Context(), inputs...))(t)
+			matchesReference(t, "aot", outputs, must(evaluate(eager, inputs))(t), tolerance(on))
+			sameBits(t, "export", must(exported.Run(t.Context(), inputs...))(t), outputs)
+			if batch > 2 || marked(t, c, inputs) { // only the first tensor is marked
+				sameBits(t, "jit", must(lazy.Run(t.Context(), inputs...))(t), outputs)
+			}
+		}
+		if len(lazy.Compilations()) != 1 || eager.Stats().KernelsCompiled != kernels {
+			t.Errorf("jit compiled %d times, and aot made %d kernels after its build", len(lazy.Compilations()), eager.Stats().KernelsCompiled-kernels)
+		}
+	})
+}
+
+var graphs = flag.Int("graphs", 300, "how many random graphs to test")
+
+func TestRandomGraphsMatchTheReference(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		for seed := range uint64(*graphs) {
+			c := corpus.Random(seed)
+			t.Run(c.Name, func(t *testing.T) {
+				t.Parallel()
+				if on.Device == target.CPU || seed%8 == 0 {
+					checkParity(t, c, on)
+					return
+				}
+				e := viaAOT(t, c, on) // a GPU build is slow, so most graphs get only one
+				for _, point := range points {
+					inputs := must(c.Sample(7, point.size))(t)
+					matchesReference(t, "at "+point.name, must(e.Run(t.Context(), inputs...))(t), must(evaluate(e, inputs))(t), tolerance(on))
+				}
+			})
+		}
+	})
+}

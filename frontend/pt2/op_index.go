@@ -56,8 +56,8 @@ func (c *call) advancedIndex() advancedIndex {
 		}
 	}
 	count := len(a.order)
-	if count == 0 {
-		frontend.Failf("there are no indices")
+	if count == 0 || axis > x.Rank() {
+		frontend.Failf("%d index tensors over %d axes do not suit %v", count, axis, x)
 	}
 	if a.order[count-1]-a.order[0] == count-1 {
 		a.position = a.order[0]

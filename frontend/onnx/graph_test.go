@@ -70,6 +70,13 @@ func TestSparseInitializerIsMadeDense(t *testing.T) {
 	}
 }
 
+func TestAlignedCornersMeanWhatTheExporterMeant(t *testing.T) {
+	data := modelOf(13, input("x", f32, 5), initializer("half", parseTensor(t, "float32[1] 0.5", 0)),
+		node("Resize", "x,,half", "y", attribute("mode", "linear"), attribute("coordinate_transformation_mode", "align_corners")), outputs("y"))
+	wantResults(t, parse(t, data), "float32[5] 0 3 6 9 12", "float32[2] 0 8")
+	wantResults(t, parse(t, slices.Concat(data, onnxtest.Message(2, []byte("pytorch")))), "float32[5] 0 3 6 9 12", "float32[2] 0 12")
+}
+
 func TestNodesMayBeOutOfOrderOrUnused(t *testing.T) {
 	model := parse(t, modelOf(17, input("x", f32, 2),
 		node("Neg", "t", "y"), node("acme.Log", "x", "unused"), node("Relu", "x", "t"), outputs("y")))

@@ -12,7 +12,7 @@ var imageOperators = table{
 	"AffineGrid":        one(affineGrid),
 	"GridSample":        one(gridSample),
 	"NonMaxSuppression": one(nonMaxSuppression),
-	"Resize":            one(resize),
+	"Resize":            one(resize).noting("in a file that PyTorch wrote, `align_corners` has PyTorch's meaning where a scale gives no whole size"),
 	"RoiAlign":          one(roiAlign),
 	"Upsample":          one(upsample),
 }
@@ -72,9 +72,13 @@ func resize(n *node) value {
 	} else {
 		extents = scaledExtents(x, axes, n.in(2))
 	}
-	if r.Mapping == compose.Crop {
-		for i := range extents {
+	for i := range extents {
+		switch {
+		case r.Mapping == compose.Crop:
 			extents[i].Start, extents[i].End = n.in(1).Index(0, i), n.in(1).Index(0, len(axes)+i)
+		case r.Mapping == compose.AlignCorners && n.scope.module.model.Producer == "pytorch":
+			// ONNX aligns the corner of the size before it is rounded down, and PyTorch that of the result.
+			extents[i].Scale = value{}
 		}
 	}
 	return compose.Resize(x, r, extents...)

@@ -145,6 +145,9 @@ func slice(n *node) value {
 	needLength(ends, len(axes), "ends")
 	needLength(steps, len(axes), "steps")
 	for i, axis := range axes {
+		if _, most := steps[i].Bounds(); most < 0 { // unlike Python, a start before the axis still takes its first element
+			starts[i] = starts[i].Max(x.Size(axis).Mul(-1))
+		}
 		x = x.Slice(axis, starts[i], ends[i], steps[i])
 	}
 	return x

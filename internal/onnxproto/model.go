@@ -16,6 +16,7 @@ const (
 
 // A Model is a ModelProto.
 type Model struct {
+	Producer  string
 	Opsets    map[string]int // by domain; the standard one is ""
 	Graph     *Graph
 	Functions []*Function
@@ -77,6 +78,8 @@ func Decode(data []byte) (*Model, error) {
 	d, m := &decoder{}, &Model{Opsets: map[string]int{}}
 	for f := range d.fields(data) {
 		switch f.number {
+		case 2:
+			m.Producer = string(f.bytes)
 		case 7:
 			m.Graph = d.graph(f.bytes)
 		case 8:

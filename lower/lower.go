@@ -26,6 +26,7 @@ var table = []struct {
 	{"recognise GELU", passes.RecogniseGelu},
 	{"recognise norms", passes.RecogniseNorm},
 	{"recognise attention", passes.RecogniseAttention},
+	{"compute only the rows that are used", passes.SliceEarly},
 	{"merge sibling matmuls", passes.MergeSiblings},
 	{"assign precision", passes.AssignPrecision},
 	{"widen 16-bit arithmetic", passes.Widen},

@@ -11,8 +11,9 @@ import (
 // AssignPrecision fixes the points at which float32 values are rounded to a 16-bit type, before
 // anything is fused.
 //
-// The operands of matmuls, convolutions and attention are rounded. Everything else, and so every
-// accumulator, statistic and softmax, stays float32. A value is rounded where it is computed, and
+// The operands of matmuls, convolutions and attention are rounded, and so are the residual sums
+// between them. Everything else, and so every accumulator, statistic and softmax, stays float32.
+// A value is rounded where it is computed, and
 // all of its users see the rounded value, so that it is stored once, in 16 bits.
 func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 	if options.Narrow == 0 {
@@ -28,6 +29,8 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 			for _, x := range factors(n) {
 				r.mark(x)
 			}
+		case n.Op == ir.Norm && sumsProduct(n.Args[0], reduced, 3):
+			r.mark(n.Args[0]) // a transformer's residual stream
 		case n.Op == ir.Add && reduced[convBehind(n.Args[0])] && reduced[convBehind(n.Args[1])]:
 			// Only the later of two convolutions can have the sum fused in. The other is stored.
 			r.mark(slices.MinFunc(n.Args, func(a, b *ir.Node) int { return int(convBehind(a).Serial - convBehind(b).Serial) }))
@@ -100,6 +103,13 @@ func (r rounder) overflows(n *ir.Node) bool {
 	}
 	values, _ := tensor.Data[float32](n.Data)
 	return slices.ContainsFunc(values, func(v float32) bool { return math.Abs(float64(v)) > 65504 })
+}
+
+// sumsProduct reports whether n is a sum, at most depth deep, with one of the products among its terms.
+func sumsProduct(n *ir.Node, products map[*ir.Node]bool, depth int) bool {
+	n = viewed(n)
+	return products[n] || n.Op == ir.Add && depth > 0 &&
+		slices.ContainsFunc(n.Args, func(term *ir.Node) bool { return sumsProduct(term, products, depth-1) })
 }
 
 // convBehind returns the convolution that n comes from by arithmetic with constants, or nil.

@@ -46,7 +46,10 @@ func Plan(g *ir.Graph) *plan.Plan {
 			s.control(n)
 		default:
 			v := s.value(n)
-			if v.origin = n.Origin; shared[n] && !v.trivial() || len(v.terms()) > maxTerms {
+			if v.origin = n.Origin; shared[n] {
+				v = s.storeNarrow(v)
+			}
+			if shared[n] && !v.trivial() || len(v.terms()) > maxTerms {
 				order := v.memoryOrder()
 				if slices.Contains(g.Outputs, n) {
 					order = ir.Axes(n.Rank())
@@ -223,7 +226,11 @@ func (s *scheduler) value(n *ir.Node) lazy {
 		return s.source(n)
 	case n.Op.Class() == ir.Elementwise:
 		t := &term{Instr: plan.Instr{Op: n.Op, DType: n.DType}}
+		latest := slices.MaxFunc(args, func(a, b lazy) int { return s.producer(a) - s.producer(b) })
 		for _, arg := range args {
+			if at := s.producer(arg); at >= 0 && at != s.producer(latest) { // only one step can take this op as its epilogue
+				arg = s.storeNarrow(arg)
+			}
 			t.operands = append(t.operands, arg.term)
 		}
 		if n.Op == ir.CheckIndex {
@@ -303,7 +310,7 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 // step that computes a part write it there directly.
 func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
 	axis, end := n.Axis(), n.Shape[n.Axis()]
-	if len(parts) > maxLazyParts || slices.ContainsFunc(parts, s.couldBeEpilogue) {
+	if len(parts) > maxLazyParts || slices.ContainsFunc(parts, func(v lazy) bool { return s.producer(v) >= 0 }) {
 		order := slices.MaxFunc(parts, func(a, b lazy) int { return int(a.shape[axis].Typical() - b.shape[axis].Typical()) }).memoryOrder()
 		whole, start := s.allocate(n.DType, n.Shape, order), sym.Zero
 		for _, part := range parts {
@@ -324,8 +331,24 @@ func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
 	return joined
 }
 
-func (s *scheduler) couldBeEpilogue(v lazy) bool {
-	return slices.ContainsFunc(v.terms(), func(t *term) bool {
-		return t.Kind == plan.Load && takesEpilogue(s.writer[t.Buffer]) && t.Buffer.Count == sym.Product(v.shape)
-	})
+// producer returns the ID of the latest buffer in v whose step could take v as its epilogue, or -1.
+func (s *scheduler) producer(v lazy) int {
+	latest := -1
+	for _, t := range v.terms() {
+		if t.Kind == plan.Load && takesEpilogue(s.writer[t.Buffer]) && t.Buffer.Count == sym.Product(v.shape) {
+			latest = max(latest, t.Buffer.ID)
+		}
+	}
+	return latest
+}
+
+// storeNarrow is for a v that is about to cost a store. If v widens what has just been rounded to
+// 16 bits, it stores that instead, at half the size.
+func (s *scheduler) storeNarrow(v lazy) lazy {
+	if v.Kind != plan.Apply || v.Op != ir.Cast || !ir.IsNarrow(v.operands[0].DType) || v.trivial() {
+		return v
+	}
+	narrow := loadOf(s.strided(lazy{v.operands[0], v.shape, v.origin}))
+	v.term = &term{Instr: v.Instr, operands: []*term{narrow.term}}
+	return v
 }

@@ -15,13 +15,13 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 	order := ir.Axes(n.Rank()) // of the result in memory
 	switch n.Op {
 	case ir.Reduce:
-		return s.reduce(step, n, args[0])
+		return s.reduce(step, n, s.storeNarrow(args[0]))
 	case ir.Scatter:
 		return s.scatter(step, n, args)
 	case ir.Norm, ir.Softmax:
 		last := n.Rank() - 1
 		order = append(without(args[0].memoryOrder(), last), last)
-		step.Prologue = args[0].permute(order).program()
+		step.Prologue = s.storeNarrow(args[0]).permute(order).program()
 	case ir.MatMul:
 		step.Inputs = []plan.Operand{s.rows(args[0]), s.weights(args[1])}
 	case ir.Conv:

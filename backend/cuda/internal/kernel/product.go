@@ -124,6 +124,11 @@ func (c *cook) conv() {
 	} else {
 		p.a = c.alignedRows(x, true)
 	}
+	if height := p.a.Shape[1]; win.before[0]+win.after[0] == 0 && win.dilations[0] == 1 && win.strides[0] == win.taps[0] && height.MultipleOf(win.taps[0]) {
+		// Bands of rows that do not overlap are images of their own, which needs no stride.
+		p.a.Shape = []sym.Expr{p.a.Shape[0].Mul(win.out[0]), sym.Int(win.taps[0]), p.a.Shape[2], p.a.Shape[3]}
+		p.a.Strides, win.strides[0], win.out[0] = plan.Dense(p.a.Shape).Strides, 1, sym.One
+	}
 	p.pack(w, [5]sym.Expr{sym.Zero, w.Strides[0], w.Strides[1], w.Strides[2], w.Strides[3]}, channels)
 	if win.taps == [2]int{1, 1} && win.strides == win.taps && win.before == [2]int{} && win.after == win.before {
 		shape := []sym.Expr{sym.One, p.rows, p.a.Shape[3]}

@@ -89,8 +89,10 @@ func (e *Engine) Stats() Stats {
 
 // A Report describes what a build made.
 type Report struct {
-	Device    string
-	Target    target.Target // with the device that was taken
+	Device string
+	Target target.Target // with the device that was taken
+	// Settings lists the device that was asked for and every option, with where each came from.
+	Settings  []Setting
 	BuildTime time.Duration
 	// Notes holds what a user should know, such as that the engine was rebuilt for another GPU.
 	Notes []string
@@ -101,6 +103,14 @@ type Report struct {
 	// up to the first size that depends on data. LiveBytes is the most that is in use at once.
 	// Both are 0 where a range has no end.
 	ArenaBytes, LiveBytes int64
+}
+
+// A Setting is one part of an engine's target.
+type Setting struct {
+	Key   string // "device", or an option's name, such as "precision"
+	Value string // empty for the default
+	// Source is "default", "target", "engine file", or the name of an environment variable.
+	Source string
 }
 
 // A Step is one fused operation of an engine.
@@ -131,6 +141,9 @@ func (e *Engine) Report() (Report, error) {
 	s, err := e.core().Summary()
 	report := Report{Device: s.Device, Target: e.core().Target(), BuildTime: s.BuildTime, Notes: s.Notes,
 		WeightBytes: s.Weights, ArenaBytes: s.Arena, LiveBytes: s.Live}
+	for _, setting := range s.Settings {
+		report.Settings = append(report.Settings, Setting(setting))
+	}
 	for _, step := range s.Steps {
 		report.Steps = append(report.Steps, stepOf(step))
 	}

@@ -4,6 +4,7 @@ package engine
 import (
 	"context"
 
+	"github.com/trident-compiler/trident/internal/environment"
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/target"
@@ -78,14 +79,15 @@ func Load(ctx context.Context, path string, options ...LoadOption) (*Engine, err
 	if err != nil {
 		return nil, err
 	}
+	build := executor.Options{Cache: contents.Cache, Device: contents.Device, Source: environment.FromFile}
 	t, err := target.Parse(contents.Target)
 	if settings.target != nil {
-		t, err = *settings.target, nil
+		t, build.Source, err = *settings.target, environment.FromTarget, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	built, err := executor.Build(ctx, contents.Program, t, executor.Options{Cache: contents.Cache, Device: contents.Device, Portable: settings.target == nil})
+	built, err := executor.Build(ctx, contents.Program, t, build)
 	return (*Engine)(built), err
 }
 

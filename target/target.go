@@ -1,4 +1,11 @@
 // Package target holds the one value that carries every compile setting.
+//
+// A [Target] has a text form, which the command's --target flag takes and engine files hold: a
+// device and then options, as in "cuda -precision=fp16 -workspace=1G".
+//
+// Environment variables override a Target when an engine is built or loaded: TRIDENT_DEVICE, and
+// for each option but -io its name in capitals, such as TRIDENT_PRECISION. An engine's report says
+// where each setting came from.
 package target
 
 // A Device says where a model runs.
@@ -46,4 +53,10 @@ type Target struct {
 	Tactic Tactic
 	// Tune times the candidate GPU kernels during the build, and keeps the fastest.
 	Tune bool
+	// Workspace limits the bytes of GPU memory that a library's kernel may use as scratch space.
+	// With 0, the back end chooses.
+	Workspace int64
+	// Specialize makes jit compile an engine for each shape that it meets, where it would otherwise
+	// make the axes that change dynamic. Marked axes stay dynamic.
+	Specialize bool
 }

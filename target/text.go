@@ -1,95 +1,97 @@
 package target
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
-// A key is one option of a target's text form.
-type key struct {
-	name string
-	get  func(*Target) string // empty for the default
-	set  func(*Target, string) error
-}
+const deviceKey = "device"
 
-var keys = []key{
-	choice("precision", func(t *Target) *Precision { return &t.Precision }, FP32, TF32, FP16, BF16),
-	choice("io", func(t *Target) *Precision { return &t.IO }, FP32, FP16, BF16),
-	choice("tactic", func(t *Target) *Tactic { return &t.Tactic }, WGMMA, MMA, CuBLASLt),
-	count("gpu", func(t *Target) *int { return &t.GPU }),
-	count("threads", func(t *Target) *int { return &t.Threads }),
-	flag("tune", func(t *Target) *bool { return &t.Tune }),
-}
-
-func choice[T ~string](name string, field func(*Target) *T, allowed ...T) key {
-	return key{name, func(t *Target) string { return string(*field(t)) }, func(t *Target, value string) error {
-		if !slices.Contains(allowed, T(value)) {
-			return fmt.Errorf("-%s=%s: the choices are %v", name, value, allowed)
-		}
-		*field(t) = T(value)
-		return nil
-	}}
-}
-
-func count(name string, field func(*Target) *int) key {
-	return key{name, func(t *Target) string { return strings.TrimLeft(strconv.Itoa(*field(t)), "0") }, func(t *Target, value string) error {
-		n, err := strconv.ParseUint(value, 10, 12)
-		if err != nil {
-			return fmt.Errorf("-%s=%s: it takes a whole number from 0 to 4095", name, value)
-		}
-		*field(t) = int(n)
-		return nil
-	}}
-}
-
-func flag(name string, field func(*Target) *bool) key {
-	return key{name, func(t *Target) string { return map[bool]string{true: "true"}[*field(t)] }, func(t *Target, value string) (err error) {
-		if *field(t), err = strconv.ParseBool(value); err != nil {
-			return fmt.Errorf("-%s=%s: it takes true or false", name, value)
-		}
-		return nil
-	}}
-}
-
-// Parse reads a device and then options, as in "cuda -precision=fp16 -io=fp16".
-// The empty text is the default Target.
+// Parse reads a device and then options, as in "cuda -precision=fp16 -io=fp16". The empty text is
+// the default Target. TVM's spellings, as in "tensorrt -use_fp16=True", are read too.
 func Parse(text string) (Target, error) {
 	var t Target
-	words := strings.Fields(text)
-	if len(words) > 0 && !strings.HasPrefix(words[0], "-") {
-		t.Device, words = Device(words[0]), words[1:]
-		if !slices.Contains([]Device{Auto, CPU, CUDA}, t.Device) {
-			return Target{}, fmt.Errorf("target %q: the device must be auto, cpu or cuda", text)
-		}
-	}
-	for _, word := range words {
+	for i, word := range strings.Fields(text) {
 		name, value, stated := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		if !stated {
+		switch {
+		case i == 0 && !strings.HasPrefix(word, "-") && !stated:
+			name, value = deviceKey, word
+		case !stated:
 			value = "true"
 		}
-		i := slices.IndexFunc(keys, func(k key) bool { return k.name == name })
-		if i < 0 {
-			var names []string
-			for _, k := range keys {
-				names = append(names, "-"+k.name)
-			}
-			return Target{}, fmt.Errorf("target %q: unknown option %q; the options are %s", text, word, strings.Join(names, ", "))
-		}
-		if err := keys[i].set(&t, value); err != nil {
-			return Target{}, fmt.Errorf("target %q: %w", text, err)
+		if err := t.Set(name, value); err != nil {
+			return Target{}, fmt.Errorf("target %q: %s: %w", text, word, err)
 		}
 	}
 	return t, nil
 }
 
+// Set changes one setting, given as in the text form: "device", or an option's name without its dash.
+func (t *Target) Set(name, value string) error {
+	if name == deviceKey {
+		device := cmp.Or(tvmDevices[strings.ToLower(value)], Device(strings.ToLower(value)))
+		if !slices.Contains([]Device{Auto, CPU, CUDA}, device) {
+			return errors.New("the device must be auto, cpu or cuda")
+		}
+		t.Device = device
+		return nil
+	}
+	known := slices.Concat(keys, tvmKeys)
+	i := slices.IndexFunc(known, func(k key) bool { return k.name == name })
+	if i < 0 {
+		return unknownKey(name, known)
+	}
+	changed := *t
+	if err := known[i].set(&changed, value); err != nil {
+		return err
+	}
+	*t = changed
+	return nil
+}
+
+func unknownKey(name string, known []key) error {
+	var names []string
+	for _, k := range keys {
+		names = append(names, "-"+k.name)
+	}
+	name = strings.ToLower(name[:min(len(name), 64)])
+	distance := func(k key) int {
+		if len(name) > 2 && strings.Contains(k.name, name) {
+			return 0
+		}
+		return levenshtein.ComputeDistance(name, k.name)
+	}
+	nearest := slices.MinFunc(known, func(a, b key) int { return cmp.Compare(distance(a), distance(b)) }).name
+	if new(Target).Set("precision", name) == nil {
+		nearest = "precision=" + name
+	}
+	return fmt.Errorf("there is no such option\n  fix: the nearest is -%s; the options are %s", nearest, strings.Join(names, ", "))
+}
+
+// Settings yields the name and value of "device" and then of every option, as [Target.Set] takes
+// them. The value of a setting that is left to its default is empty.
+func (t Target) Settings() iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		if !yield(deviceKey, string(t.Device)) {
+			return
+		}
+		for _, k := range keys {
+			if !yield(k.name, k.get(&t)) {
+				return
+			}
+		}
+	}
+}
+
 // String returns the text that Parse reads.
 func (t Target) String() string {
-	words := []string{string(t.Device)}
-	if t.Device == "" {
-		words[0] = string(Auto)
-	}
+	words := []string{string(cmp.Or(t.Device, Auto))}
 	for _, k := range keys {
 		switch value := k.get(&t); value {
 		case "":
@@ -102,8 +104,27 @@ func (t Target) String() string {
 	return strings.Join(words, " ")
 }
 
+// MarshalText returns the text form, so that a Target can be a field of a configuration file.
+func (t Target) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText is [Parse].
+func (t *Target) UnmarshalText(text []byte) error {
+	parsed, err := Parse(string(text))
+	if err == nil {
+		*t = parsed
+	}
+	return err
+}
+
 // Validate reports a setting that is not one of its choices.
 func (t Target) Validate() error {
-	_, err := Parse(t.String())
-	return err
+	for name, value := range t.Settings() {
+		if value == "" {
+			continue
+		}
+		if err := new(Target).Set(name, value); err != nil {
+			return fmt.Errorf("target %q: %s=%s: %w", t, name, value, err)
+		}
+	}
+	return nil
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/environment"
 )
 
 func buildCommand() *cobra.Command {
@@ -53,6 +55,11 @@ func build(cmd *cobra.Command, flags *compileFlags, path, output string) (err er
 
 func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 	printf(cmd, "device   %s (%v)\n", report.Device, report.Target)
+	for _, s := range report.Settings {
+		if s.Source != environment.FromDefault {
+			printf(cmd, "setting  %s=%s, from %s\n", s.Key, cmp.Or(s.Value, "default"), s.Source)
+		}
+	}
 	for _, port := range e.Inputs() {
 		printf(cmd, "input    %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
 	}

@@ -3,6 +3,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cpu"
+	"github.com/trident-compiler/trident/internal/environment"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
@@ -28,6 +30,7 @@ type Engine struct {
 	traced    *program.Program // as it is saved
 	program   *program.Program // with the target's input and output types
 	target    target.Target    // with the device that was taken
+	settings  []environment.Setting
 	devices   []backend.Device // the target's, and then the CPU if some steps run on the host
 	root      *routine
 	cache     *cache
@@ -64,8 +67,9 @@ type Options struct {
 	// Cache holds the kernels and timings of a saved engine, and Device names what they were made on.
 	Cache  map[string][]byte
 	Device string
-	// Portable runs on the CPU when the target's GPU is missing.
-	Portable bool
+	// Source says where the target comes from, if not from the caller. A GPU that only an engine
+	// file asks for may be missing: the CPU is then taken.
+	Source string
 	// Observe sees the graph after each pass.
 	Observe func(pass string, g *ir.Graph)
 }
@@ -85,10 +89,11 @@ func contain(err *error) {
 // Build compiles a program, once for all of its range.
 func Build(ctx context.Context, p *program.Program, t target.Target, options Options) (*Engine, error) {
 	start := time.Now()
-	if err := t.Validate(); err != nil {
+	t, settings, err := environment.Override(t, cmp.Or(options.Source, environment.FromTarget))
+	if err != nil {
 		return nil, err
 	}
-	e := &Engine{traced: p, program: p, target: t, cache: newCache(options.Cache)}
+	e := &Engine{traced: p, program: p, target: t, settings: settings, cache: newCache(options.Cache)}
 	if err := e.build(ctx, options); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}

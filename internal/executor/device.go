@@ -7,6 +7,7 @@ import (
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cpu"
 	"github.com/trident-compiler/trident/backend/cuda"
+	"github.com/trident-compiler/trident/internal/environment"
 	"github.com/trident-compiler/trident/target"
 )
 
@@ -14,12 +15,13 @@ import (
 func (e *Engine) openDevice(options Options) (err error) {
 	var device backend.Device
 	asked := e.target.Device
+	insists := asked == target.CUDA && e.sourceOf("device") != environment.FromFile
 	if asked != target.CPU {
 		device, err = cuda.New(e.target)
 		switch {
 		case err == nil:
 			e.target.Device = target.CUDA
-		case !errors.Is(err, cuda.ErrUnavailable) || asked == target.CUDA && !options.Portable:
+		case !errors.Is(err, cuda.ErrUnavailable) || insists:
 			return err
 		case asked != target.CUDA:
 			e.notes = append(e.notes, "no usable GPU was found, so the CPU was taken")
@@ -38,4 +40,13 @@ func (e *Engine) openDevice(options Options) (err error) {
 		e.notes = append(e.notes, fmt.Sprintf("the engine was built on %s, and has been rebuilt for %s", options.Device, device.Name()))
 	}
 	return nil
+}
+
+func (e *Engine) sourceOf(key string) string {
+	for _, s := range e.settings {
+		if s.Key == key {
+			return s.Source
+		}
+	}
+	return ""
 }

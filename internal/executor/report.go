@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trident-compiler/trident/internal/environment"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
@@ -34,6 +35,7 @@ func (e *Engine) Contents() *store.Contents {
 // A Summary describes a built engine.
 type Summary struct {
 	Device    string
+	Settings  []environment.Setting
 	BuildTime time.Duration
 	Notes     []string
 	Steps     []StepSummary
@@ -57,7 +59,7 @@ func (e *Engine) Summary() (Summary, error) {
 	if e.closed {
 		return Summary{}, ErrClosed
 	}
-	summary := Summary{Device: e.devices[0].Name(), BuildTime: e.buildTime, Notes: slices.Clone(e.notes)}
+	summary := Summary{Device: e.devices[0].Name(), Settings: e.settings, BuildTime: e.buildTime, Notes: slices.Clone(e.notes)}
 	weights := map[*plan.Buffer]bool{}
 	e.root.each(func(r *routine) {
 		for _, s := range r.segments {

@@ -39,7 +39,7 @@ func TestProductsBehaveAsFloat32OverItsWholeRange(t *testing.T) {
 				var errors, values float64
 				for i := row * columns; i < (row+1)*columns; i++ {
 					if !math.IsNaN(want[i]) && !math.IsInf(want[i], 0) {
-						errors, values = errors+math.Pow(got[i]-want[i], 2), values+want[i]*want[i]
+						errors, values = errors+(got[i]-want[i])*(got[i]-want[i]), values+want[i]*want[i]
 					} else if got[i] != want[i] && (!math.IsNaN(got[i]) || !math.IsNaN(want[i])) {
 						t.Fatalf("%s: element %d is %v, want %v", name, i, got[i], want[i])
 					}

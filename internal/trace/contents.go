@@ -78,8 +78,9 @@ func deduceElements(n *ir.Node, data []*tensor.Tensor) []fraction {
 		}
 		return out
 	case n.Op == ir.Reduce && n.Count() == sym.One && len(args[0]) > 0:
-		total, ok := args[0][0], true
+		total := args[0][0]
 		for _, next := range args[0][1:] {
+			var ok bool
 			if total, ok = apply(n.Combine, n.DType, total, next, next); !ok {
 				return nil
 			}

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -75,7 +76,7 @@ func Scope(name string, build func() []*ir.Node) {
 	defer func() {
 		if r := recover(); r != nil {
 			f := asFailure(r)
-			if e, ok := f.error.(*diag.ModelError); ok && !f.scoped {
+			if e, ok := errors.AsType[*diag.ModelError](f.error); ok && !f.scoped {
 				e.Node, e.Op, f.scoped = name, "", true
 			}
 			panic(f)

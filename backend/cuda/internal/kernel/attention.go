@@ -20,6 +20,9 @@ func (c *cook) attention() {
 	depth, columns, size := int(q.Shape[3].Typical()), int(v.Shape[3].Typical()), step.Compute.Size()
 	keyTile := 128 / size
 	keyPitch, valuePitch := ceilDiv(depth*size, 32)*32+16, ceilDiv(columns, 16)*16*size+16
+	if 2*keyTile*(keyPitch+valuePitch)+queryTile*keyPitch > c.SharedBytes {
+		keyTile /= 2
+	}
 	s.Shared = max(2*keyTile*(keyPitch+valuePitch)+queryTile*keyPitch, queryTile*(columns+24)*4)
 
 	s.epilogue(step.Epilogue, step.Output, tensor.Float32, runWidth(v.Shape[3], step.Epilogue.DType()))

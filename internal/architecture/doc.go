@@ -1,0 +1,2 @@
+// Package architecture holds the test that keeps imports pointing one way.
+package architecture

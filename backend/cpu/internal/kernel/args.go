@@ -64,6 +64,10 @@ type Window struct {
 	Taps             []Tap
 	Pixels, Channels int
 	Finish
+
+	// Ahead is as in a Product, with AheadRate bytes fetched for each byte of Dst.
+	Ahead     uintptr
+	AheadRate int
 }
 
 // A Tap holds byte offsets from a Window's Src and Weights.

@@ -5759,7 +5759,7 @@ done269:
 	RET
 
 // func filterAVX2(p *Window)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·filterAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
@@ -5776,6 +5776,23 @@ loop289:
 	JL   skip292
 
 loop291:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip294
+
+loop293:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	PREFETCHT1 192(R9)
+	ADDQ       $+256, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop293
+
+skip294:
+	MOVQ   R9, 160(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5791,9 +5808,9 @@ loop291:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip294
+	JL     skip296
 
-loop293:
+loop295:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y8
 	VMOVUPS     32(R11)(R13*1), Y9
@@ -5811,11 +5828,11 @@ loop293:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop293
+	JGE         loop295
 
-skip294:
+skip296:
 	CMPQ    96(AX), $+0
-	JE      skip295
+	JE      skip297
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y8
@@ -5829,9 +5846,9 @@ skip294:
 	VMULPS  Y8, Y6, Y6
 	VMULPS  Y9, Y7, Y7
 
-skip295:
+skip297:
 	CMPQ    104(AX), $+0
-	JE      skip296
+	JE      skip298
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y8
@@ -5845,9 +5862,9 @@ skip295:
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-skip296:
+skip298:
 	CMPQ   112(AX), $+0
-	JE     skip297
+	JE     skip299
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -5865,11 +5882,11 @@ skip296:
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
 
-skip297:
+skip299:
 	CMPQ   136(AX), $+0
-	JE     skip298
+	JE     skip300
 	CMPQ   136(AX), $+1
-	JNE    skip300
+	JNE    skip302
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -5887,11 +5904,11 @@ skip297:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
-	JMP    done299
+	JMP    done301
 
-skip300:
+skip302:
 	CMPQ         136(AX), $+3
-	JE           skip302
+	JE           skip304
 	VBROADCASTSS 144(AX), Y8
 	VMULPS       Y8, Y0, Y0
 	VBROADCASTSS 148(AX), Y8
@@ -5964,9 +5981,9 @@ skip300:
 	VBROADCASTSS 156(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done301
+	JMP          done303
 
-skip302:
+skip304:
 	VBROADCASTSS 144(AX), Y8
 	VMULPS       Y8, Y0, Y8
 	VBROADCASTSS 148(AX), Y9
@@ -6040,9 +6057,9 @@ skip302:
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y7, Y7
 
+done303:
 done301:
-done299:
-skip298:
+skip300:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6066,9 +6083,24 @@ skip298:
 
 skip292:
 	CMPQ DI, $+8
-	JL   skip304
+	JL   skip306
 
-loop303:
+loop305:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip308
+
+loop307:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       $+128, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop307
+
+skip308:
+	MOVQ   R9, 160(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6080,9 +6112,9 @@ loop303:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip306
+	JL     skip310
 
-loop305:
+loop309:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	MOVQ        (R9), R13
@@ -6095,11 +6127,11 @@ loop305:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop305
+	JGE         loop309
 
-skip306:
+skip310:
 	CMPQ    96(AX), $+0
-	JE      skip307
+	JE      skip311
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -6108,9 +6140,9 @@ skip306:
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y4, Y3, Y3
 
-skip307:
+skip311:
 	CMPQ    104(AX), $+0
-	JE      skip308
+	JE      skip312
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -6119,9 +6151,9 @@ skip307:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip308:
+skip312:
 	CMPQ   112(AX), $+0
-	JE     skip309
+	JE     skip313
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -6135,11 +6167,11 @@ skip308:
 	ADDQ   120(AX), R9
 	VADDPS (R9), Y3, Y3
 
-skip309:
+skip313:
 	CMPQ   136(AX), $+0
-	JE     skip310
+	JE     skip314
 	CMPQ   136(AX), $+1
-	JNE    skip312
+	JNE    skip316
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -6149,11 +6181,11 @@ skip309:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done311
+	JMP    done315
 
-skip312:
+skip316:
 	CMPQ         136(AX), $+3
-	JE           skip314
+	JE           skip318
 	VBROADCASTSS 144(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VBROADCASTSS 148(AX), Y4
@@ -6190,9 +6222,9 @@ skip312:
 	VBROADCASTSS 156(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done313
+	JMP          done317
 
-skip314:
+skip318:
 	VBROADCASTSS 144(AX), Y4
 	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS 148(AX), Y5
@@ -6230,9 +6262,9 @@ skip314:
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done313:
-done311:
-skip310:
+done317:
+done315:
+skip314:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6248,29 +6280,44 @@ skip310:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop303
+	JGE     loop305
 
-skip304:
+skip306:
 	CMPQ    DI, $+0
-	JE      skip315
+	JE      skip319
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
 	VMOVUPS 32(DI)(R9*4), Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	MOVQ    56(AX), DI
-	MOVQ    DX, R9
-	MOVQ    48(AX), R10
-	ADDQ    R8, R9
-	ADDQ    R8, R10
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+1
-	JL      skip317
+	MOVQ    160(AX), DI
+	MOVQ    168(AX), R9
+	CMPQ    R9, $+1
+	JL      skip321
 
-loop316:
+loop320:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	ADDQ       $+128, DI
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop320
+
+skip321:
+	MOVQ   DI, 160(AX)
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   56(AX), DI
+	MOVQ   DX, R9
+	MOVQ   48(AX), R10
+	ADDQ   R8, R9
+	ADDQ   R8, R10
+	MOVQ   64(AX), R11
+	CMPQ   R11, $+1
+	JL     skip323
+
+loop322:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y5
 	MOVQ        (DI), R12
@@ -6287,11 +6334,11 @@ loop316:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop316
+	JGE         loop322
 
-skip317:
+skip323:
 	CMPQ       96(AX), $+0
-	JE         skip318
+	JE         skip324
 	MOVQ       96(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
@@ -6300,9 +6347,9 @@ skip317:
 	VMULPS     Y5, Y3, Y3
 	VMULPS     Y5, Y4, Y4
 
-skip318:
+skip324:
 	CMPQ       104(AX), $+0
-	JE         skip319
+	JE         skip325
 	MOVQ       104(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
@@ -6311,9 +6358,9 @@ skip318:
 	VADDPS     Y5, Y3, Y3
 	VADDPS     Y5, Y4, Y4
 
-skip319:
+skip325:
 	CMPQ       112(AX), $+0
-	JE         skip320
+	JE         skip326
 	MOVQ       CX, DI
 	IMULQ      120(AX), DI
 	MOVQ       112(AX), R9
@@ -6331,11 +6378,11 @@ skip319:
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip320:
+skip326:
 	CMPQ   136(AX), $+0
-	JE     skip321
+	JE     skip327
 	CMPQ   136(AX), $+1
-	JNE    skip323
+	JNE    skip329
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y1, Y5, Y1
 	VADDPS Y5, Y1, Y1
@@ -6345,11 +6392,11 @@ skip320:
 	VADDPS Y5, Y3, Y3
 	VMAXPS Y4, Y5, Y4
 	VADDPS Y5, Y4, Y4
-	JMP    done322
+	JMP    done328
 
-skip323:
+skip329:
 	CMPQ         136(AX), $+3
-	JE           skip325
+	JE           skip331
 	VBROADCASTSS 144(AX), Y5
 	VMULPS       Y5, Y1, Y1
 	VBROADCASTSS 148(AX), Y5
@@ -6386,9 +6433,9 @@ skip323:
 	VBROADCASTSS 156(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done324
+	JMP          done330
 
-skip325:
+skip331:
 	VBROADCASTSS 144(AX), Y5
 	VMULPS       Y5, Y1, Y5
 	VBROADCASTSS 148(AX), Y6
@@ -6426,9 +6473,9 @@ skip325:
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y4, Y4
 
-done324:
-done322:
-skip321:
+done330:
+done328:
+skip327:
 	MOVQ       CX, DI
 	IMULQ      8(AX), DI
 	MOVQ       (AX), R9
@@ -6442,7 +6489,7 @@ skip321:
 	ADDQ       8(AX), DI
 	VMASKMOVPS Y4, Y0, (DI)
 
-skip315:
+skip319:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
@@ -6451,15 +6498,30 @@ skip315:
 
 skip290:
 	CMPQ SI, $+1
-	JL   skip327
+	JL   skip333
 
-loop326:
+loop332:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip329
+	JL   skip335
 
-loop328:
+loop334:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip337
+
+loop336:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       $+128, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop336
+
+skip337:
+	MOVQ   R9, 160(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6471,9 +6533,9 @@ loop328:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip331
+	JL     skip339
 
-loop330:
+loop338:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	VMOVUPS     32(R11)(R13*1), Y5
@@ -6488,11 +6550,11 @@ loop330:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop330
+	JGE         loop338
 
-skip331:
+skip339:
 	CMPQ    96(AX), $+0
-	JE      skip332
+	JE      skip340
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -6504,9 +6566,9 @@ skip331:
 	VMULPS  Y6, Y2, Y2
 	VMULPS  Y7, Y3, Y3
 
-skip332:
+skip340:
 	CMPQ    104(AX), $+0
-	JE      skip333
+	JE      skip341
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -6518,9 +6580,9 @@ skip332:
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
 
-skip333:
+skip341:
 	CMPQ   112(AX), $+0
-	JE     skip334
+	JE     skip342
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -6531,11 +6593,11 @@ skip333:
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 
-skip334:
+skip342:
 	CMPQ   136(AX), $+0
-	JE     skip335
+	JE     skip343
 	CMPQ   136(AX), $+1
-	JNE    skip337
+	JNE    skip345
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -6545,11 +6607,11 @@ skip334:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done336
+	JMP    done344
 
-skip337:
+skip345:
 	CMPQ         136(AX), $+3
-	JE           skip339
+	JE           skip347
 	VBROADCASTSS 144(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VBROADCASTSS 148(AX), Y4
@@ -6586,9 +6648,9 @@ skip337:
 	VBROADCASTSS 156(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done338
+	JMP          done346
 
-skip339:
+skip347:
 	VBROADCASTSS 144(AX), Y4
 	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS 148(AX), Y5
@@ -6626,9 +6688,9 @@ skip339:
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done338:
-done336:
-skip335:
+done346:
+done344:
+skip343:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6641,13 +6703,27 @@ skip335:
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop328
+	JGE     loop334
 
-skip329:
+skip335:
 	CMPQ DI, $+8
-	JL   skip341
+	JL   skip349
 
-loop340:
+loop348:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip351
+
+loop350:
+	PREFETCHT1 (R9)
+	ADDQ       $+32, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop350
+
+skip351:
+	MOVQ   R9, 160(AX)
 	VXORPS Y0, Y0, Y0
 	MOVQ   56(AX), R9
 	MOVQ   DX, R10
@@ -6656,9 +6732,9 @@ loop340:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip343
+	JL     skip353
 
-loop342:
+loop352:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y1
 	MOVQ        (R9), R13
@@ -6667,27 +6743,27 @@ loop342:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop342
+	JGE         loop352
 
-skip343:
+skip353:
 	CMPQ    96(AX), $+0
-	JE      skip344
+	JE      skip354
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip344:
+skip354:
 	CMPQ    104(AX), $+0
-	JE      skip345
+	JE      skip355
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip345:
+skip355:
 	CMPQ   112(AX), $+0
-	JE     skip346
+	JE     skip356
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -6695,19 +6771,19 @@ skip345:
 	ADDQ   R10, R9
 	VADDPS (R9), Y0, Y0
 
-skip346:
+skip356:
 	CMPQ   136(AX), $+0
-	JE     skip347
+	JE     skip357
 	CMPQ   136(AX), $+1
-	JNE    skip349
+	JNE    skip359
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-	JMP    done348
+	JMP    done358
 
-skip349:
+skip359:
 	CMPQ         136(AX), $+3
-	JE           skip351
+	JE           skip361
 	VBROADCASTSS 144(AX), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS 148(AX), Y1
@@ -6717,9 +6793,9 @@ skip349:
 	VBROADCASTSS 156(AX), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done350
+	JMP          done360
 
-skip351:
+skip361:
 	VBROADCASTSS 144(AX), Y1
 	VMULPS       Y1, Y0, Y1
 	VBROADCASTSS 148(AX), Y2
@@ -6730,9 +6806,9 @@ skip351:
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 
-done350:
-done348:
-skip347:
+done360:
+done358:
+skip357:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6742,26 +6818,40 @@ skip347:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop340
+	JGE     loop348
 
-skip341:
+skip349:
 	CMPQ    DI, $+0
-	JE      skip352
+	JE      skip362
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
 	VMOVUPS 32(DI)(R9*4), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    56(AX), DI
-	MOVQ    DX, R9
-	MOVQ    48(AX), R10
-	ADDQ    R8, R9
-	ADDQ    R8, R10
-	MOVQ    64(AX), R11
-	CMPQ    R11, $+1
-	JL      skip354
+	MOVQ    160(AX), DI
+	MOVQ    168(AX), R9
+	CMPQ    R9, $+1
+	JL      skip364
 
-loop353:
+loop363:
+	PREFETCHT1 (DI)
+	ADDQ       $+32, DI
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop363
+
+skip364:
+	MOVQ   DI, 160(AX)
+	VXORPS Y1, Y1, Y1
+	MOVQ   56(AX), DI
+	MOVQ   DX, R9
+	MOVQ   48(AX), R10
+	ADDQ   R8, R9
+	ADDQ   R8, R10
+	MOVQ   64(AX), R11
+	CMPQ   R11, $+1
+	JL     skip366
+
+loop365:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y2
 	MOVQ        (DI), R12
@@ -6771,27 +6861,27 @@ loop353:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop353
+	JGE         loop365
 
-skip354:
+skip366:
 	CMPQ       96(AX), $+0
-	JE         skip355
+	JE         skip367
 	MOVQ       96(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip355:
+skip367:
 	CMPQ       104(AX), $+0
-	JE         skip356
+	JE         skip368
 	MOVQ       104(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip356:
+skip368:
 	CMPQ       112(AX), $+0
-	JE         skip357
+	JE         skip369
 	MOVQ       CX, DI
 	IMULQ      120(AX), DI
 	MOVQ       112(AX), R9
@@ -6800,19 +6890,19 @@ skip356:
 	VMASKMOVPS (DI), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip357:
+skip369:
 	CMPQ   136(AX), $+0
-	JE     skip358
+	JE     skip370
 	CMPQ   136(AX), $+1
-	JNE    skip360
+	JNE    skip372
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
-	JMP    done359
+	JMP    done371
 
-skip360:
+skip372:
 	CMPQ         136(AX), $+3
-	JE           skip362
+	JE           skip374
 	VBROADCASTSS 144(AX), Y2
 	VMULPS       Y2, Y1, Y1
 	VBROADCASTSS 148(AX), Y2
@@ -6822,9 +6912,9 @@ skip360:
 	VBROADCASTSS 156(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done361
+	JMP          done373
 
-skip362:
+skip374:
 	VBROADCASTSS 144(AX), Y2
 	VMULPS       Y2, Y1, Y2
 	VBROADCASTSS 148(AX), Y3
@@ -6835,9 +6925,9 @@ skip362:
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 
-done361:
-done359:
-skip358:
+done373:
+done371:
+skip370:
 	MOVQ       CX, DI
 	IMULQ      8(AX), DI
 	MOVQ       (AX), R9
@@ -6845,14 +6935,14 @@ skip358:
 	ADDQ       R9, DI
 	VMASKMOVPS Y1, Y0, (DI)
 
-skip352:
+skip362:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop326
+	JGE  loop332
 
-skip327:
+skip333:
 	VZEROUPPER
 	RET
 
@@ -6867,17 +6957,17 @@ TEXT ·spreadAVX2(SB), $1184-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip364
+	JL   skip376
 
-loop363:
+loop375:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip366
+	JL   skip378
 
-loop365:
+loop377:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -6935,17 +7025,17 @@ loop365:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop365
+	JGE          loop377
 
-skip366:
+skip378:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip368
+	JL   skip380
 
-loop367:
+loop379:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -7003,17 +7093,17 @@ loop367:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop367
+	JGE          loop379
 
-skip368:
+skip380:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop363
+	JGE  loop375
 
-skip364:
+skip376:
 	CMPQ    SI, $+0
-	JE      skip369
+	JE      skip381
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -7023,9 +7113,9 @@ skip364:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip371
+	JL      skip383
 
-loop370:
+loop382:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -7083,16 +7173,16 @@ loop370:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop370
+	JGE          loop382
 
-skip371:
+skip383:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip373
+	JL   skip385
 
-loop372:
+loop384:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -7150,10 +7240,10 @@ loop372:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop372
+	JGE          loop384
 
-skip373:
-skip369:
+skip385:
+skip381:
 	VZEROUPPER
 	RET
 
@@ -7192,17 +7282,17 @@ TEXT ·collectAVX2(SB), $800-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip375
+	JL   skip387
 
-loop374:
+loop386:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip377
+	JL   skip389
 
-loop376:
+loop388:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -7246,17 +7336,17 @@ loop376:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop376
+	JGE          loop388
 
-skip377:
+skip389:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip379
+	JL   skip391
 
-loop378:
+loop390:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -7298,17 +7388,17 @@ loop378:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop378
+	JGE          loop390
 
-skip379:
+skip391:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop374
+	JGE  loop386
 
-skip375:
+skip387:
 	CMPQ    SI, $+0
-	JE      skip380
+	JE      skip392
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -7318,9 +7408,9 @@ skip375:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip382
+	JL      skip394
 
-loop381:
+loop393:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -7364,16 +7454,16 @@ loop381:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop381
+	JGE          loop393
 
-skip382:
+skip394:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip384
+	JL   skip396
 
-loop383:
+loop395:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -7415,10 +7505,10 @@ loop383:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop383
+	JGE          loop395
 
-skip384:
-skip380:
+skip396:
+skip392:
 	VZEROUPPER
 	RET
 
@@ -7442,15 +7532,15 @@ TEXT ·moveAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip386
+	JL   skip398
 
-loop385:
+loop397:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip388
+	JL   skip400
 
-loop387:
+loop399:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VMOVUPS Y0, (CX)(DI*1)
@@ -7458,23 +7548,23 @@ loop387:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop387
+	JGE     loop399
 
-skip388:
+skip400:
 	CMPQ SI, $+8
-	JL   skip390
+	JL   skip402
 
-loop389:
+loop401:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop389
+	JGE     loop401
 
-skip390:
+skip402:
 	CMPQ       SI, $+0
-	JE         skip391
+	JE         skip403
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7482,14 +7572,14 @@ skip390:
 	VMASKMOVPS (DX)(DI*1), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip391:
+skip403:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop385
+	JGE  loop397
 
-skip386:
+skip398:
 	VZEROUPPER
 	RET
 
@@ -7501,15 +7591,15 @@ TEXT ·negAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip393
+	JL   skip405
 
-loop392:
+loop404:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip395
+	JL   skip407
 
-loop394:
+loop406:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -7520,13 +7610,13 @@ loop394:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop394
+	JGE          loop406
 
-skip395:
+skip407:
 	CMPQ SI, $+8
-	JL   skip397
+	JL   skip409
 
-loop396:
+loop408:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -7534,11 +7624,11 @@ loop396:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop396
+	JGE          loop408
 
-skip397:
+skip409:
 	CMPQ         SI, $+0
-	JE           skip398
+	JE           skip410
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7548,14 +7638,14 @@ skip397:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip398:
+skip410:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop392
+	JGE  loop404
 
-skip393:
+skip405:
 	VZEROUPPER
 	RET
 
@@ -7570,15 +7660,15 @@ TEXT ·absAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip400
+	JL   skip412
 
-loop399:
+loop411:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip402
+	JL   skip414
 
-loop401:
+loop413:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -7589,13 +7679,13 @@ loop401:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop401
+	JGE          loop413
 
-skip402:
+skip414:
 	CMPQ SI, $+8
-	JL   skip404
+	JL   skip416
 
-loop403:
+loop415:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -7603,11 +7693,11 @@ loop403:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop403
+	JGE          loop415
 
-skip404:
+skip416:
 	CMPQ         SI, $+0
-	JE           skip405
+	JE           skip417
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7617,14 +7707,14 @@ skip404:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip405:
+skip417:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop399
+	JGE  loop411
 
-skip400:
+skip412:
 	VZEROUPPER
 	RET
 
@@ -7639,15 +7729,15 @@ TEXT ·sqrtAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip407
+	JL   skip419
 
-loop406:
+loop418:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip409
+	JL   skip421
 
-loop408:
+loop420:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VSQRTPS Y0, Y0
@@ -7657,24 +7747,24 @@ loop408:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop408
+	JGE     loop420
 
-skip409:
+skip421:
 	CMPQ SI, $+8
-	JL   skip411
+	JL   skip423
 
-loop410:
+loop422:
 	VMOVUPS (DX)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop410
+	JGE     loop422
 
-skip411:
+skip423:
 	CMPQ       SI, $+0
-	JE         skip412
+	JE         skip424
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7683,14 +7773,14 @@ skip411:
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip412:
+skip424:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop406
+	JGE  loop418
 
-skip407:
+skip419:
 	VZEROUPPER
 	RET
 
@@ -7702,15 +7792,15 @@ TEXT ·roundAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip414
+	JL   skip426
 
-loop413:
+loop425:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip416
+	JL   skip428
 
-loop415:
+loop427:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x00, Y0, Y0
@@ -7720,24 +7810,24 @@ loop415:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop415
+	JGE      loop427
 
-skip416:
+skip428:
 	CMPQ SI, $+8
-	JL   skip418
+	JL   skip430
 
-loop417:
+loop429:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x00, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop417
+	JGE      loop429
 
-skip418:
+skip430:
 	CMPQ       SI, $+0
-	JE         skip419
+	JE         skip431
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7746,14 +7836,14 @@ skip418:
 	VROUNDPS   $0x00, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip419:
+skip431:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop413
+	JGE  loop425
 
-skip414:
+skip426:
 	VZEROUPPER
 	RET
 
@@ -7765,15 +7855,15 @@ TEXT ·floorAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip421
+	JL   skip433
 
-loop420:
+loop432:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip423
+	JL   skip435
 
-loop422:
+loop434:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x01, Y0, Y0
@@ -7783,24 +7873,24 @@ loop422:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop422
+	JGE      loop434
 
-skip423:
+skip435:
 	CMPQ SI, $+8
-	JL   skip425
+	JL   skip437
 
-loop424:
+loop436:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x01, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop424
+	JGE      loop436
 
-skip425:
+skip437:
 	CMPQ       SI, $+0
-	JE         skip426
+	JE         skip438
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7809,14 +7899,14 @@ skip425:
 	VROUNDPS   $0x01, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip426:
+skip438:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop420
+	JGE  loop432
 
-skip421:
+skip433:
 	VZEROUPPER
 	RET
 
@@ -7828,15 +7918,15 @@ TEXT ·ceilAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip428
+	JL   skip440
 
-loop427:
+loop439:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip430
+	JL   skip442
 
-loop429:
+loop441:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x02, Y0, Y0
@@ -7846,24 +7936,24 @@ loop429:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop429
+	JGE      loop441
 
-skip430:
+skip442:
 	CMPQ SI, $+8
-	JL   skip432
+	JL   skip444
 
-loop431:
+loop443:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x02, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop431
+	JGE      loop443
 
-skip432:
+skip444:
 	CMPQ       SI, $+0
-	JE         skip433
+	JE         skip445
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7872,14 +7962,14 @@ skip432:
 	VROUNDPS   $0x02, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip433:
+skip445:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop427
+	JGE  loop439
 
-skip428:
+skip440:
 	VZEROUPPER
 	RET
 
@@ -7891,15 +7981,15 @@ TEXT ·expAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip435
+	JL   skip447
 
-loop434:
+loop446:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip437
+	JL   skip449
 
-loop436:
+loop448:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -7972,13 +8062,13 @@ loop436:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop436
+	JGE          loop448
 
-skip437:
+skip449:
 	CMPQ SI, $+8
-	JL   skip439
+	JL   skip451
 
-loop438:
+loop450:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -8024,11 +8114,11 @@ loop438:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop438
+	JGE          loop450
 
-skip439:
+skip451:
 	CMPQ         SI, $+0
-	JE           skip440
+	JE           skip452
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8076,14 +8166,14 @@ skip439:
 	VMULPS       Y4, Y2, Y2
 	VMASKMOVPS   Y2, Y0, (CX)(DI*1)
 
-skip440:
+skip452:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop434
+	JGE  loop446
 
-skip435:
+skip447:
 	VZEROUPPER
 	RET
 
@@ -8134,15 +8224,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip442
+	JL   skip454
 
-loop441:
+loop453:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip444
+	JL   skip456
 
-loop443:
+loop455:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -8259,13 +8349,13 @@ loop443:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop443
+	JGE          loop455
 
-skip444:
+skip456:
 	CMPQ SI, $+8
-	JL   skip446
+	JL   skip458
 
-loop445:
+loop457:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8338,11 +8428,11 @@ loop445:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop445
+	JGE          loop457
 
-skip446:
+skip458:
 	CMPQ         SI, $+0
-	JE           skip447
+	JE           skip459
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8417,14 +8507,14 @@ skip446:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip447:
+skip459:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop441
+	JGE  loop453
 
-skip442:
+skip454:
 	VZEROUPPER
 	RET
 
@@ -8457,15 +8547,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip449
+	JL   skip461
 
-loop448:
+loop460:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip451
+	JL   skip463
 
-loop450:
+loop462:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -8605,13 +8695,13 @@ loop450:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop450
+	JGE          loop462
 
-skip451:
+skip463:
 	CMPQ SI, $+8
-	JL   skip453
+	JL   skip465
 
-loop452:
+loop464:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8700,11 +8790,11 @@ loop452:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop452
+	JGE          loop464
 
-skip453:
+skip465:
 	CMPQ         SI, $+0
-	JE           skip454
+	JE           skip466
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8795,14 +8885,14 @@ skip453:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip454:
+skip466:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop448
+	JGE  loop460
 
-skip449:
+skip461:
 	VZEROUPPER
 	RET
 
@@ -8859,15 +8949,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip456
+	JL   skip468
 
-loop455:
+loop467:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip458
+	JL   skip470
 
-loop457:
+loop469:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -8951,13 +9041,13 @@ loop457:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop457
+	JGE          loop469
 
-skip458:
+skip470:
 	CMPQ SI, $+8
-	JL   skip460
+	JL   skip472
 
-loop459:
+loop471:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -9010,11 +9100,11 @@ loop459:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop459
+	JGE          loop471
 
-skip460:
+skip472:
 	CMPQ         SI, $+0
-	JE           skip461
+	JE           skip473
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9069,14 +9159,14 @@ skip460:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip461:
+skip473:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop455
+	JGE  loop467
 
-skip456:
+skip468:
 	VZEROUPPER
 	RET
 
@@ -9088,15 +9178,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip463
+	JL   skip475
 
-loop462:
+loop474:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip465
+	JL   skip477
 
-loop464:
+loop476:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -9229,13 +9319,13 @@ loop464:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop464
+	JGE          loop476
 
-skip465:
+skip477:
 	CMPQ SI, $+8
-	JL   skip467
+	JL   skip479
 
-loop466:
+loop478:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -9319,11 +9409,11 @@ loop466:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop466
+	JGE          loop478
 
-skip467:
+skip479:
 	CMPQ         SI, $+0
-	JE           skip468
+	JE           skip480
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9409,14 +9499,14 @@ skip467:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip468:
+skip480:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop462
+	JGE  loop474
 
-skip463:
+skip475:
 	VZEROUPPER
 	RET
 
@@ -9464,21 +9554,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip470
+	JNE  skip482
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip472
+	JL   skip484
 
-loop471:
+loop483:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip474
+	JL   skip486
 
-loop473:
+loop485:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9489,13 +9579,13 @@ loop473:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop473
+	JGE          loop485
 
-skip474:
+skip486:
 	CMPQ DI, $+8
-	JL   skip476
+	JL   skip488
 
-loop475:
+loop487:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9503,11 +9593,11 @@ loop475:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop475
+	JGE          loop487
 
-skip476:
+skip488:
 	CMPQ         DI, $+0
-	JE           skip477
+	JE           skip489
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9517,34 +9607,34 @@ skip476:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip477:
+skip489:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop471
+	JGE  loop483
 
-skip472:
-	JMP done469
+skip484:
+	JMP done481
 
-skip470:
+skip482:
 	CMPQ 64(AX), $+0
-	JNE  skip479
+	JNE  skip491
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip481
+	JL   skip493
 
-loop480:
+loop492:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip483
+	JL   skip495
 
-loop482:
+loop494:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9555,13 +9645,13 @@ loop482:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop482
+	JGE          loop494
 
-skip483:
+skip495:
 	CMPQ DI, $+8
-	JL   skip485
+	JL   skip497
 
-loop484:
+loop496:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9569,11 +9659,11 @@ loop484:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop484
+	JGE          loop496
 
-skip485:
+skip497:
 	CMPQ         DI, $+0
-	JE           skip486
+	JE           skip498
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9583,32 +9673,32 @@ skip485:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip486:
+skip498:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop480
+	JGE  loop492
 
-skip481:
-	JMP done478
+skip493:
+	JMP done490
 
-skip479:
+skip491:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip488
+	JL   skip500
 
-loop487:
+loop499:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip490
+	JL   skip502
 
-loop489:
+loop501:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9620,13 +9710,13 @@ loop489:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop489
+	JGE     loop501
 
-skip490:
+skip502:
 	CMPQ DI, $+8
-	JL   skip492
+	JL   skip504
 
-loop491:
+loop503:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -9634,11 +9724,11 @@ loop491:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop491
+	JGE     loop503
 
-skip492:
+skip504:
 	CMPQ       DI, $+0
-	JE         skip493
+	JE         skip505
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9648,17 +9738,17 @@ skip492:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip493:
+skip505:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop487
+	JGE  loop499
 
-skip488:
-done478:
-done469:
+skip500:
+done490:
+done481:
 	VZEROUPPER
 	RET
 
@@ -9667,21 +9757,21 @@ done469:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip495
+	JNE  skip507
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip497
+	JL   skip509
 
-loop496:
+loop508:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip499
+	JL   skip511
 
-loop498:
+loop510:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9692,13 +9782,13 @@ loop498:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop498
+	JGE          loop510
 
-skip499:
+skip511:
 	CMPQ DI, $+8
-	JL   skip501
+	JL   skip513
 
-loop500:
+loop512:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9706,11 +9796,11 @@ loop500:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop500
+	JGE          loop512
 
-skip501:
+skip513:
 	CMPQ         DI, $+0
-	JE           skip502
+	JE           skip514
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9720,34 +9810,34 @@ skip501:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip502:
+skip514:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop496
+	JGE  loop508
 
-skip497:
-	JMP done494
+skip509:
+	JMP done506
 
-skip495:
+skip507:
 	CMPQ 64(AX), $+0
-	JNE  skip504
+	JNE  skip516
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip506
+	JL   skip518
 
-loop505:
+loop517:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip508
+	JL   skip520
 
-loop507:
+loop519:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9758,13 +9848,13 @@ loop507:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop507
+	JGE          loop519
 
-skip508:
+skip520:
 	CMPQ DI, $+8
-	JL   skip510
+	JL   skip522
 
-loop509:
+loop521:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9772,11 +9862,11 @@ loop509:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop509
+	JGE          loop521
 
-skip510:
+skip522:
 	CMPQ         DI, $+0
-	JE           skip511
+	JE           skip523
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9786,32 +9876,32 @@ skip510:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip511:
+skip523:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop505
+	JGE  loop517
 
-skip506:
-	JMP done503
+skip518:
+	JMP done515
 
-skip504:
+skip516:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip513
+	JL   skip525
 
-loop512:
+loop524:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip515
+	JL   skip527
 
-loop514:
+loop526:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9823,13 +9913,13 @@ loop514:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop514
+	JGE     loop526
 
-skip515:
+skip527:
 	CMPQ DI, $+8
-	JL   skip517
+	JL   skip529
 
-loop516:
+loop528:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -9837,11 +9927,11 @@ loop516:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop516
+	JGE     loop528
 
-skip517:
+skip529:
 	CMPQ       DI, $+0
-	JE         skip518
+	JE         skip530
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9851,17 +9941,17 @@ skip517:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip518:
+skip530:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop512
+	JGE  loop524
 
-skip513:
-done503:
-done494:
+skip525:
+done515:
+done506:
 	VZEROUPPER
 	RET
 
@@ -9870,21 +9960,21 @@ done494:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip520
+	JNE  skip532
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip522
+	JL   skip534
 
-loop521:
+loop533:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip524
+	JL   skip536
 
-loop523:
+loop535:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9895,13 +9985,13 @@ loop523:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop523
+	JGE          loop535
 
-skip524:
+skip536:
 	CMPQ DI, $+8
-	JL   skip526
+	JL   skip538
 
-loop525:
+loop537:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -9909,11 +9999,11 @@ loop525:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop525
+	JGE          loop537
 
-skip526:
+skip538:
 	CMPQ         DI, $+0
-	JE           skip527
+	JE           skip539
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9923,34 +10013,34 @@ skip526:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip527:
+skip539:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop521
+	JGE  loop533
 
-skip522:
-	JMP done519
+skip534:
+	JMP done531
 
-skip520:
+skip532:
 	CMPQ 64(AX), $+0
-	JNE  skip529
+	JNE  skip541
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip531
+	JL   skip543
 
-loop530:
+loop542:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip533
+	JL   skip545
 
-loop532:
+loop544:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9961,13 +10051,13 @@ loop532:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop532
+	JGE          loop544
 
-skip533:
+skip545:
 	CMPQ DI, $+8
-	JL   skip535
+	JL   skip547
 
-loop534:
+loop546:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -9975,11 +10065,11 @@ loop534:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop534
+	JGE          loop546
 
-skip535:
+skip547:
 	CMPQ         DI, $+0
-	JE           skip536
+	JE           skip548
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9989,32 +10079,32 @@ skip535:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip536:
+skip548:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop530
+	JGE  loop542
 
-skip531:
-	JMP done528
+skip543:
+	JMP done540
 
-skip529:
+skip541:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip538
+	JL   skip550
 
-loop537:
+loop549:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip540
+	JL   skip552
 
-loop539:
+loop551:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10026,13 +10116,13 @@ loop539:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop539
+	JGE     loop551
 
-skip540:
+skip552:
 	CMPQ DI, $+8
-	JL   skip542
+	JL   skip554
 
-loop541:
+loop553:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -10040,11 +10130,11 @@ loop541:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop541
+	JGE     loop553
 
-skip542:
+skip554:
 	CMPQ       DI, $+0
-	JE         skip543
+	JE         skip555
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10054,17 +10144,17 @@ skip542:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip543:
+skip555:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop537
+	JGE  loop549
 
-skip538:
-done528:
-done519:
+skip550:
+done540:
+done531:
 	VZEROUPPER
 	RET
 
@@ -10073,21 +10163,21 @@ done519:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip545
+	JNE  skip557
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip547
+	JL   skip559
 
-loop546:
+loop558:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip549
+	JL   skip561
 
-loop548:
+loop560:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10098,13 +10188,13 @@ loop548:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop548
+	JGE          loop560
 
-skip549:
+skip561:
 	CMPQ DI, $+8
-	JL   skip551
+	JL   skip563
 
-loop550:
+loop562:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -10112,11 +10202,11 @@ loop550:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop550
+	JGE          loop562
 
-skip551:
+skip563:
 	CMPQ         DI, $+0
-	JE           skip552
+	JE           skip564
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10126,34 +10216,34 @@ skip551:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip552:
+skip564:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop546
+	JGE  loop558
 
-skip547:
-	JMP done544
+skip559:
+	JMP done556
 
-skip545:
+skip557:
 	CMPQ 64(AX), $+0
-	JNE  skip554
+	JNE  skip566
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip556
+	JL   skip568
 
-loop555:
+loop567:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip558
+	JL   skip570
 
-loop557:
+loop569:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10164,13 +10254,13 @@ loop557:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop557
+	JGE          loop569
 
-skip558:
+skip570:
 	CMPQ DI, $+8
-	JL   skip560
+	JL   skip572
 
-loop559:
+loop571:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -10178,11 +10268,11 @@ loop559:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop559
+	JGE          loop571
 
-skip560:
+skip572:
 	CMPQ         DI, $+0
-	JE           skip561
+	JE           skip573
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10192,32 +10282,32 @@ skip560:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip561:
+skip573:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop555
+	JGE  loop567
 
-skip556:
-	JMP done553
+skip568:
+	JMP done565
 
-skip554:
+skip566:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip563
+	JL   skip575
 
-loop562:
+loop574:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip565
+	JL   skip577
 
-loop564:
+loop576:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10229,13 +10319,13 @@ loop564:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop564
+	JGE     loop576
 
-skip565:
+skip577:
 	CMPQ DI, $+8
-	JL   skip567
+	JL   skip579
 
-loop566:
+loop578:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -10243,11 +10333,11 @@ loop566:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop566
+	JGE     loop578
 
-skip567:
+skip579:
 	CMPQ       DI, $+0
-	JE         skip568
+	JE         skip580
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10257,17 +10347,17 @@ skip567:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip568:
+skip580:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop562
+	JGE  loop574
 
-skip563:
-done553:
-done544:
+skip575:
+done565:
+done556:
 	VZEROUPPER
 	RET
 
@@ -10276,21 +10366,21 @@ done544:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip570
+	JNE  skip582
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip572
+	JL   skip584
 
-loop571:
+loop583:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip574
+	JL   skip586
 
-loop573:
+loop585:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10311,13 +10401,13 @@ loop573:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop573
+	JGE          loop585
 
-skip574:
+skip586:
 	CMPQ DI, $+8
-	JL   skip576
+	JL   skip588
 
-loop575:
+loop587:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10330,11 +10420,11 @@ loop575:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop575
+	JGE          loop587
 
-skip576:
+skip588:
 	CMPQ         DI, $+0
-	JE           skip577
+	JE           skip589
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10349,34 +10439,34 @@ skip576:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip577:
+skip589:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop571
+	JGE  loop583
 
-skip572:
-	JMP done569
+skip584:
+	JMP done581
 
-skip570:
+skip582:
 	CMPQ 64(AX), $+0
-	JNE  skip579
+	JNE  skip591
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip581
+	JL   skip593
 
-loop580:
+loop592:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip583
+	JL   skip595
 
-loop582:
+loop594:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10397,13 +10487,13 @@ loop582:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop582
+	JGE          loop594
 
-skip583:
+skip595:
 	CMPQ DI, $+8
-	JL   skip585
+	JL   skip597
 
-loop584:
+loop596:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10416,11 +10506,11 @@ loop584:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop584
+	JGE          loop596
 
-skip585:
+skip597:
 	CMPQ         DI, $+0
-	JE           skip586
+	JE           skip598
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10435,32 +10525,32 @@ skip585:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip586:
+skip598:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop580
+	JGE  loop592
 
-skip581:
-	JMP done578
+skip593:
+	JMP done590
 
-skip579:
+skip591:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip588
+	JL   skip600
 
-loop587:
+loop599:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip590
+	JL   skip602
 
-loop589:
+loop601:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10482,13 +10572,13 @@ loop589:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop589
+	JGE       loop601
 
-skip590:
+skip602:
 	CMPQ DI, $+8
-	JL   skip592
+	JL   skip604
 
-loop591:
+loop603:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10501,11 +10591,11 @@ loop591:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop591
+	JGE       loop603
 
-skip592:
+skip604:
 	CMPQ       DI, $+0
-	JE         skip593
+	JE         skip605
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10520,17 +10610,17 @@ skip592:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip593:
+skip605:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop587
+	JGE  loop599
 
-skip588:
-done578:
-done569:
+skip600:
+done590:
+done581:
 	VZEROUPPER
 	RET
 
@@ -10539,21 +10629,21 @@ done569:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip595
+	JNE  skip607
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip597
+	JL   skip609
 
-loop596:
+loop608:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip599
+	JL   skip611
 
-loop598:
+loop610:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10574,13 +10664,13 @@ loop598:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop598
+	JGE          loop610
 
-skip599:
+skip611:
 	CMPQ DI, $+8
-	JL   skip601
+	JL   skip613
 
-loop600:
+loop612:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10593,11 +10683,11 @@ loop600:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop600
+	JGE          loop612
 
-skip601:
+skip613:
 	CMPQ         DI, $+0
-	JE           skip602
+	JE           skip614
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10612,34 +10702,34 @@ skip601:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip602:
+skip614:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop596
+	JGE  loop608
 
-skip597:
-	JMP done594
+skip609:
+	JMP done606
 
-skip595:
+skip607:
 	CMPQ 64(AX), $+0
-	JNE  skip604
+	JNE  skip616
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip606
+	JL   skip618
 
-loop605:
+loop617:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip608
+	JL   skip620
 
-loop607:
+loop619:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10660,13 +10750,13 @@ loop607:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop607
+	JGE          loop619
 
-skip608:
+skip620:
 	CMPQ DI, $+8
-	JL   skip610
+	JL   skip622
 
-loop609:
+loop621:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10679,11 +10769,11 @@ loop609:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop609
+	JGE          loop621
 
-skip610:
+skip622:
 	CMPQ         DI, $+0
-	JE           skip611
+	JE           skip623
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10698,32 +10788,32 @@ skip610:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip611:
+skip623:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop605
+	JGE  loop617
 
-skip606:
-	JMP done603
+skip618:
+	JMP done615
 
-skip604:
+skip616:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip613
+	JL   skip625
 
-loop612:
+loop624:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip615
+	JL   skip627
 
-loop614:
+loop626:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10745,13 +10835,13 @@ loop614:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop614
+	JGE       loop626
 
-skip615:
+skip627:
 	CMPQ DI, $+8
-	JL   skip617
+	JL   skip629
 
-loop616:
+loop628:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10764,11 +10854,11 @@ loop616:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop616
+	JGE       loop628
 
-skip617:
+skip629:
 	CMPQ       DI, $+0
-	JE         skip618
+	JE         skip630
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10783,17 +10873,17 @@ skip617:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip618:
+skip630:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop612
+	JGE  loop624
 
-skip613:
-done603:
-done594:
+skip625:
+done615:
+done606:
 	VZEROUPPER
 	RET
 
@@ -10805,38 +10895,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip620
+	JL   skip632
 
-loop619:
+loop631:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip622
+	JL   skip634
 
-loop621:
+loop633:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop621
+	JGE          loop633
 
-skip622:
+skip634:
 	CMPQ SI, $+8
-	JL   skip624
+	JL   skip636
 
-loop623:
+loop635:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop623
+	JGE          loop635
 
-skip624:
+skip636:
 	CMPQ         SI, $+0
-	JE           skip625
+	JE           skip637
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -10844,14 +10934,14 @@ skip624:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip625:
+skip637:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop619
+	JGE  loop631
 
-skip620:
+skip632:
 	VZEROUPPER
 	RET
 
@@ -10862,144 +10952,63 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip627
+	JE           skip639
 	CMPQ         64(AX), $+0
-	JE           skip629
+	JE           skip641
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip631
-
-loop630:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip633
-
-loop632:
-	VMOVUPS      (DX)(DI*4), Y2
-	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop632
-
-skip633:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop630
-
-skip631:
-	JMP done628
-
-skip629:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip635
-
-loop634:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip637
-
-loop636:
-	VMOVUPS      (DX)(DI*4), Y2
-	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop636
-
-skip637:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop634
-
-skip635:
-done628:
-	JMP done626
-
-skip627:
-	CMPQ 64(AX), $+0
-	JE   skip639
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip641
-
-loop640:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip643
+	JL           skip643
 
 loop642:
-	VBROADCASTSS (DX), Y2
-	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop642
-
-skip643:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop640
-
-skip641:
-	JMP done638
-
-skip639:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
 	JL   skip645
 
 loop644:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop644
+
+skip645:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop642
+
+skip643:
+	JMP done640
+
+skip641:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
 	JL   skip647
 
 loop646:
-	VBROADCASTSS (DX), Y2
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip649
+
+loop648:
+	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
@@ -11010,41 +11019,29 @@ loop646:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop646
+	JGE          loop648
 
-skip647:
+skip649:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop644
+	JGE  loop646
 
-skip645:
-done638:
-done626:
-	VZEROUPPER
-	RET
+skip647:
+done640:
+	JMP done638
 
-DATA bits00000001<>+0(SB)/4, $0x00000001
-GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
-
-// func lessAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·lessAVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	VBROADCASTSS bits00000001<>+0(SB), Y0
-	VXORPS       Y1, Y1, Y1
-	CMPQ         40(AX), $+0
-	JE           skip649
-	CMPQ         64(AX), $+0
-	JE           skip651
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         96(AX), SI
-	CMPQ         SI, $+1
-	JL           skip653
+skip639:
+	CMPQ 64(AX), $+0
+	JE   skip651
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip653
 
 loop652:
 	XORQ DI, DI
@@ -11053,9 +11050,9 @@ loop652:
 	JL   skip655
 
 loop654:
-	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
+	VCMPPS       $0x00, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -11092,9 +11089,9 @@ loop656:
 	JL   skip659
 
 loop658:
-	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
+	VCMPPS       $0x00, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -11115,26 +11112,38 @@ skip659:
 
 skip657:
 done650:
-	JMP done648
+done638:
+	VZEROUPPER
+	RET
 
-skip649:
-	CMPQ 64(AX), $+0
-	JE   skip661
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip663
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
 
-loop662:
+// func lessAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip661
+	CMPQ         64(AX), $+0
+	JE           skip663
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip665
+
+loop664:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip665
+	JL   skip667
 
-loop664:
-	VBROADCASTSS (DX), Y2
+loop666:
+	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
@@ -11145,35 +11154,35 @@ loop664:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop664
+	JGE          loop666
 
-skip665:
+skip667:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop662
+	JGE  loop664
+
+skip665:
+	JMP done662
 
 skip663:
-	JMP done660
-
-skip661:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip667
-
-loop666:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip669
 
 loop668:
-	VBROADCASTSS (DX), Y2
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip671
+
+loop670:
+	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
@@ -11184,38 +11193,29 @@ loop668:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop668
+	JGE          loop670
 
-skip669:
+skip671:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop666
+	JGE  loop668
 
-skip667:
-done660:
-done648:
-	VZEROUPPER
-	RET
+skip669:
+done662:
+	JMP done660
 
-// func lessEqualAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·lessEqualAVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	VBROADCASTSS bits00000001<>+0(SB), Y0
-	VXORPS       Y1, Y1, Y1
-	CMPQ         40(AX), $+0
-	JE           skip671
-	CMPQ         64(AX), $+0
-	JE           skip673
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         96(AX), SI
-	CMPQ         SI, $+1
-	JL           skip675
+skip661:
+	CMPQ 64(AX), $+0
+	JE   skip673
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip675
 
 loop674:
 	XORQ DI, DI
@@ -11224,9 +11224,9 @@ loop674:
 	JL   skip677
 
 loop676:
-	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x12, Y3, Y2, Y2
+	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -11263,9 +11263,9 @@ loop678:
 	JL   skip681
 
 loop680:
-	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x12, Y3, Y2, Y2
+	VCMPPS       $0x11, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -11286,25 +11286,115 @@ skip681:
 
 skip679:
 done672:
-	JMP done670
+done660:
+	VZEROUPPER
+	RET
 
-skip671:
-	CMPQ 64(AX), $+0
-	JE   skip683
+// func lessEqualAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessEqualAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip683
+	CMPQ         64(AX), $+0
+	JE           skip685
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip687
+
+loop686:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip689
+
+loop688:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop688
+
+skip689:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop686
+
+skip687:
+	JMP done684
+
+skip685:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip685
+	JL   skip691
 
-loop684:
+loop690:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip687
+	JL   skip693
 
-loop686:
+loop692:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop692
+
+skip693:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop690
+
+skip691:
+done684:
+	JMP done682
+
+skip683:
+	CMPQ 64(AX), $+0
+	JE   skip695
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip697
+
+loop696:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip699
+
+loop698:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11316,34 +11406,34 @@ loop686:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop686
+	JGE          loop698
 
-skip687:
+skip699:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop684
+	JGE  loop696
 
-skip685:
-	JMP done682
+skip697:
+	JMP done694
 
-skip683:
+skip695:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip689
+	JL   skip701
 
-loop688:
+loop700:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip691
+	JL   skip703
 
-loop690:
+loop702:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11355,19 +11445,19 @@ loop690:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop690
+	JGE          loop702
 
-skip691:
+skip703:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop688
+	JGE  loop700
 
-skip689:
+skip701:
+done694:
 done682:
-done670:
 	VZEROUPPER
 	RET
 
@@ -11377,24 +11467,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip693
+	JE     skip705
 	CMPQ   88(AX), $+0
-	JE     skip695
+	JE     skip707
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip697
+	JL     skip709
 
-loop696:
+loop708:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip699
+	JL   skip711
 
-loop698:
+loop710:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -11405,36 +11495,36 @@ loop698:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop698
+	JGE       loop710
 
-skip699:
+skip711:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop696
+	JGE  loop708
 
-skip697:
-	JMP done694
+skip709:
+	JMP done706
 
-skip695:
+skip707:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip701
+	JL   skip713
 
-loop700:
+loop712:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip703
+	JL   skip715
 
-loop702:
+loop714:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -11445,39 +11535,39 @@ loop702:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop702
+	JGE          loop714
 
-skip703:
+skip715:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop700
+	JGE  loop712
 
-skip701:
-done694:
-	JMP done692
+skip713:
+done706:
+	JMP done704
 
-skip693:
+skip705:
 	CMPQ 88(AX), $+0
-	JE   skip705
+	JE   skip717
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip707
+	JL   skip719
 
-loop706:
+loop718:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip709
+	JL   skip721
 
-loop708:
+loop720:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -11488,36 +11578,36 @@ loop708:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop708
+	JGE          loop720
 
-skip709:
+skip721:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop706
+	JGE  loop718
 
-skip707:
-	JMP done704
+skip719:
+	JMP done716
 
-skip705:
+skip717:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip711
+	JL   skip723
 
-loop710:
+loop722:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip713
+	JL   skip725
 
-loop712:
+loop724:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -11528,20 +11618,20 @@ loop712:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop712
+	JGE          loop724
 
-skip713:
+skip725:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop710
+	JGE  loop722
 
-skip711:
+skip723:
+done716:
 done704:
-done692:
 	VZEROUPPER
 	RET
 
@@ -11553,30 +11643,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip715
+	JL   skip727
 
-loop714:
+loop726:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip717
+	JL   skip729
 
-loop716:
+loop728:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop716
+	JGE       loop728
 
-skip717:
+skip729:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop714
+	JGE  loop726
 
-skip715:
+skip727:
 	VZEROUPPER
 	RET
 
@@ -11588,30 +11678,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip719
+	JL   skip731
 
-loop718:
+loop730:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip721
+	JL   skip733
 
-loop720:
+loop732:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop720
+	JGE       loop732
 
-skip721:
+skip733:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop718
+	JGE  loop730
 
-skip719:
+skip731:
 	VZEROUPPER
 	RET
 
@@ -11624,28 +11714,28 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip723
+	JL   skip735
 
-loop722:
+loop734:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip725
+	JL   skip737
 
-loop724:
+loop736:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop724
+	JGE       loop736
 
-skip725:
+skip737:
 	CMPQ DI, $+1
-	JL   skip727
+	JL   skip739
 
-loop726:
+loop738:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -11653,17 +11743,17 @@ loop726:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop726
+	JGE       loop738
 
-skip727:
+skip739:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop722
+	JGE  loop734
 
-skip723:
+skip735:
 	VZEROUPPER
 	RET
 
@@ -11677,16 +11767,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip729
+	JL   skip741
 
-loop728:
+loop740:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip731
+	JL   skip743
 
-loop730:
+loop742:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -11747,16 +11837,16 @@ loop730:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop730
+	JGE        loop742
 
-skip731:
+skip743:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop728
+	JGE  loop740
 
-skip729:
+skip741:
 	VZEROUPPER
 	RET
 
@@ -11771,9 +11861,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip733
+	JL           skip745
 
-loop732:
+loop744:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -11781,23 +11871,23 @@ loop732:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop732
+	JGE     loop744
 
-skip733:
+skip745:
 	CMPQ AX, $+8
-	JL   skip735
+	JL   skip747
 
-loop734:
+loop746:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop734
+	JGE     loop746
 
-skip735:
+skip747:
 	CMPQ         AX, $+0
-	JE           skip736
+	JE           skip748
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -11807,7 +11897,7 @@ skip735:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip736:
+skip748:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -11833,9 +11923,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip738
+	JL           skip750
 
-loop737:
+loop749:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -11843,23 +11933,23 @@ loop737:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop737
+	JGE     loop749
 
-skip738:
+skip750:
 	CMPQ AX, $+8
-	JL   skip740
+	JL   skip752
 
-loop739:
+loop751:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop739
+	JGE     loop751
 
-skip740:
+skip752:
 	CMPQ         AX, $+0
-	JE           skip741
+	JE           skip753
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -11869,7 +11959,7 @@ skip740:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip741:
+skip753:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -11895,9 +11985,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip743
+	JL           skip755
 
-loop742:
+loop754:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -11910,13 +12000,13 @@ loop742:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop742
+	JGE          loop754
 
-skip743:
+skip755:
 	CMPQ DX, $+8
-	JL   skip745
+	JL   skip757
 
-loop744:
+loop756:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -11925,11 +12015,11 @@ loop744:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop744
+	JGE          loop756
 
-skip745:
+skip757:
 	CMPQ         DX, $+0
-	JE           skip746
+	JE           skip758
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -11942,7 +12032,7 @@ skip745:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip746:
+skip758:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -11965,9 +12055,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip748
+	JL           skip760
 
-loop747:
+loop759:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -12049,13 +12139,13 @@ loop747:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop747
+	JGE          loop759
 
-skip748:
+skip760:
 	CMPQ DX, $+8
-	JL   skip750
+	JL   skip762
 
-loop749:
+loop761:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -12107,11 +12197,11 @@ loop749:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop749
+	JGE          loop761
 
-skip750:
+skip762:
 	CMPQ         DX, $+0
-	JE           skip751
+	JE           skip763
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -12167,7 +12257,7 @@ skip750:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip751:
+skip763:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -12192,9 +12282,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip753
+	JL           skip765
 
-loop752:
+loop764:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -12207,13 +12297,13 @@ loop752:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop752
+	JGE          loop764
 
-skip753:
+skip765:
 	CMPQ BX, $+8
-	JL   skip755
+	JL   skip767
 
-loop754:
+loop766:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -12222,11 +12312,11 @@ loop754:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop754
+	JGE          loop766
 
-skip755:
+skip767:
 	CMPQ         BX, $+0
-	JE           skip756
+	JE           skip768
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -12237,6 +12327,6 @@ skip755:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip756:
+skip768:
 	VZEROUPPER
 	RET

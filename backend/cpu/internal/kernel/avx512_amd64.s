@@ -7859,7 +7859,7 @@ skip308:
 	RET
 
 // func filterAVX512(p *Window)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
+// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·filterAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
@@ -7876,6 +7876,27 @@ loop313:
 	JL   skip316
 
 loop315:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip318
+
+loop317:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	PREFETCHT1 192(R9)
+	PREFETCHT1 256(R9)
+	PREFETCHT1 320(R9)
+	PREFETCHT1 384(R9)
+	PREFETCHT1 448(R9)
+	ADDQ       $+512, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop317
+
+skip318:
+	MOVQ   R9, 160(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7891,9 +7912,9 @@ loop315:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip318
+	JL     skip320
 
-loop317:
+loop319:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z8
 	VMOVUPS     64(R11)(R13*1), Z9
@@ -7911,11 +7932,11 @@ loop317:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop317
+	JGE         loop319
 
-skip318:
+skip320:
 	CMPQ    96(AX), $+0
-	JE      skip319
+	JE      skip321
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
@@ -7929,9 +7950,9 @@ skip318:
 	VMULPS  Z8, Z6, Z6
 	VMULPS  Z9, Z7, Z7
 
-skip319:
+skip321:
 	CMPQ    104(AX), $+0
-	JE      skip320
+	JE      skip322
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
@@ -7945,9 +7966,9 @@ skip319:
 	VADDPS  Z8, Z6, Z6
 	VADDPS  Z9, Z7, Z7
 
-skip320:
+skip322:
 	CMPQ   112(AX), $+0
-	JE     skip321
+	JE     skip323
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -7965,11 +7986,11 @@ skip320:
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
-skip321:
+skip323:
 	CMPQ   136(AX), $+0
-	JE     skip322
+	JE     skip324
 	CMPQ   136(AX), $+1
-	JNE    skip324
+	JNE    skip326
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -7987,11 +8008,11 @@ skip321:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done323
+	JMP    done325
 
-skip324:
+skip326:
 	CMPQ         136(AX), $+3
-	JE           skip326
+	JE           skip328
 	VBROADCASTSS 144(AX), Z8
 	VBROADCASTSS 148(AX), Z9
 	VBROADCASTSS 152(AX), Z10
@@ -8036,9 +8057,9 @@ skip324:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done325
+	JMP          done327
 
-skip326:
+skip328:
 	VBROADCASTSS 144(AX), Z8
 	VBROADCASTSS 148(AX), Z9
 	VBROADCASTSS 152(AX), Z10
@@ -8084,9 +8105,9 @@ skip326:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
+done327:
 done325:
-done323:
-skip322:
+skip324:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8110,9 +8131,26 @@ skip322:
 
 skip316:
 	CMPQ DI, $+16
-	JL   skip328
+	JL   skip330
 
-loop327:
+loop329:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip332
+
+loop331:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	PREFETCHT1 192(R9)
+	ADDQ       $+256, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop331
+
+skip332:
+	MOVQ   R9, 160(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8124,9 +8162,9 @@ loop327:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip330
+	JL     skip334
 
-loop329:
+loop333:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	MOVQ        (R9), R13
@@ -8139,11 +8177,11 @@ loop329:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop329
+	JGE         loop333
 
-skip330:
+skip334:
 	CMPQ    96(AX), $+0
-	JE      skip331
+	JE      skip335
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -8152,9 +8190,9 @@ skip330:
 	VMULPS  Z4, Z2, Z2
 	VMULPS  Z4, Z3, Z3
 
-skip331:
+skip335:
 	CMPQ    104(AX), $+0
-	JE      skip332
+	JE      skip336
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -8163,9 +8201,9 @@ skip331:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip332:
+skip336:
 	CMPQ   112(AX), $+0
-	JE     skip333
+	JE     skip337
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -8179,11 +8217,11 @@ skip332:
 	ADDQ   120(AX), R9
 	VADDPS (R9), Z3, Z3
 
-skip333:
+skip337:
 	CMPQ   136(AX), $+0
-	JE     skip334
+	JE     skip338
 	CMPQ   136(AX), $+1
-	JNE    skip336
+	JNE    skip340
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -8193,11 +8231,11 @@ skip333:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done335
+	JMP    done339
 
-skip336:
+skip340:
 	CMPQ         136(AX), $+3
-	JE           skip338
+	JE           skip342
 	VBROADCASTSS 144(AX), Z4
 	VBROADCASTSS 148(AX), Z5
 	VBROADCASTSS 152(AX), Z6
@@ -8222,9 +8260,9 @@ skip336:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done337
+	JMP          done341
 
-skip338:
+skip342:
 	VBROADCASTSS 144(AX), Z4
 	VBROADCASTSS 148(AX), Z5
 	VBROADCASTSS 152(AX), Z6
@@ -8250,9 +8288,9 @@ skip338:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done337:
-done335:
-skip334:
+done341:
+done339:
+skip338:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8268,14 +8306,31 @@ skip334:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop327
+	JGE     loop329
 
-skip328:
-	CMPQ   DI, $+0
-	JE     skip339
-	MOVL   $0x0000ffff, R9
-	BZHIL  DI, R9, R9
-	KMOVW  R9, K1
+skip330:
+	CMPQ  DI, $+0
+	JE    skip343
+	MOVL  $0x0000ffff, R9
+	BZHIL DI, R9, R9
+	KMOVW R9, K1
+	MOVQ  160(AX), DI
+	MOVQ  168(AX), R9
+	CMPQ  R9, $+1
+	JL    skip345
+
+loop344:
+	PREFETCHT1 (DI)
+	PREFETCHT1 64(DI)
+	PREFETCHT1 128(DI)
+	PREFETCHT1 192(DI)
+	ADDQ       $+256, DI
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop344
+
+skip345:
+	MOVQ   DI, 160(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8287,9 +8342,9 @@ skip328:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip341
+	JL     skip347
 
-loop340:
+loop346:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z4
 	MOVQ        (DI), R12
@@ -8306,11 +8361,11 @@ loop340:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop340
+	JGE         loop346
 
-skip341:
+skip347:
 	CMPQ      96(AX), $+0
-	JE        skip342
+	JE        skip348
 	MOVQ      96(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
@@ -8319,9 +8374,9 @@ skip341:
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z4, Z3, Z3
 
-skip342:
+skip348:
 	CMPQ      104(AX), $+0
-	JE        skip343
+	JE        skip349
 	MOVQ      104(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
@@ -8330,9 +8385,9 @@ skip342:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip343:
+skip349:
 	CMPQ      112(AX), $+0
-	JE        skip344
+	JE        skip350
 	MOVQ      CX, DI
 	IMULQ     120(AX), DI
 	MOVQ      112(AX), R9
@@ -8350,11 +8405,11 @@ skip343:
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip344:
+skip350:
 	CMPQ   136(AX), $+0
-	JE     skip345
+	JE     skip351
 	CMPQ   136(AX), $+1
-	JNE    skip347
+	JNE    skip353
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -8364,11 +8419,11 @@ skip344:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done346
+	JMP    done352
 
-skip347:
+skip353:
 	CMPQ         136(AX), $+3
-	JE           skip349
+	JE           skip355
 	VBROADCASTSS 144(AX), Z4
 	VBROADCASTSS 148(AX), Z5
 	VBROADCASTSS 152(AX), Z6
@@ -8393,9 +8448,9 @@ skip347:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done348
+	JMP          done354
 
-skip349:
+skip355:
 	VBROADCASTSS 144(AX), Z4
 	VBROADCASTSS 148(AX), Z5
 	VBROADCASTSS 152(AX), Z6
@@ -8421,9 +8476,9 @@ skip349:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done348:
-done346:
-skip345:
+done354:
+done352:
+skip351:
 	MOVQ    CX, DI
 	IMULQ   8(AX), DI
 	MOVQ    (AX), R9
@@ -8437,7 +8492,7 @@ skip345:
 	ADDQ    8(AX), DI
 	VMOVUPS Z3, K1, (DI)
 
-skip339:
+skip343:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
@@ -8446,15 +8501,32 @@ skip339:
 
 skip314:
 	CMPQ SI, $+1
-	JL   skip351
+	JL   skip357
 
-loop350:
+loop356:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip353
+	JL   skip359
 
-loop352:
+loop358:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip361
+
+loop360:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	PREFETCHT1 192(R9)
+	ADDQ       $+256, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop360
+
+skip361:
+	MOVQ   R9, 160(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8466,9 +8538,9 @@ loop352:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip355
+	JL     skip363
 
-loop354:
+loop362:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	VMOVUPS     64(R11)(R13*1), Z5
@@ -8483,11 +8555,11 @@ loop354:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop354
+	JGE         loop362
 
-skip355:
+skip363:
 	CMPQ    96(AX), $+0
-	JE      skip356
+	JE      skip364
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -8499,9 +8571,9 @@ skip355:
 	VMULPS  Z6, Z2, Z2
 	VMULPS  Z7, Z3, Z3
 
-skip356:
+skip364:
 	CMPQ    104(AX), $+0
-	JE      skip357
+	JE      skip365
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -8513,9 +8585,9 @@ skip356:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
 
-skip357:
+skip365:
 	CMPQ   112(AX), $+0
-	JE     skip358
+	JE     skip366
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -8526,11 +8598,11 @@ skip357:
 	VADDPS 128(R9), Z2, Z2
 	VADDPS 192(R9), Z3, Z3
 
-skip358:
+skip366:
 	CMPQ   136(AX), $+0
-	JE     skip359
+	JE     skip367
 	CMPQ   136(AX), $+1
-	JNE    skip361
+	JNE    skip369
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -8540,11 +8612,11 @@ skip358:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done360
+	JMP    done368
 
-skip361:
+skip369:
 	CMPQ         136(AX), $+3
-	JE           skip363
+	JE           skip371
 	VBROADCASTSS 144(AX), Z4
 	VBROADCASTSS 148(AX), Z5
 	VBROADCASTSS 152(AX), Z6
@@ -8569,9 +8641,9 @@ skip361:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done362
+	JMP          done370
 
-skip363:
+skip371:
 	VBROADCASTSS 144(AX), Z4
 	VBROADCASTSS 148(AX), Z5
 	VBROADCASTSS 152(AX), Z6
@@ -8597,9 +8669,9 @@ skip363:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done362:
-done360:
-skip359:
+done370:
+done368:
+skip367:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8612,13 +8684,27 @@ skip359:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop352
+	JGE     loop358
 
-skip353:
+skip359:
 	CMPQ DI, $+16
-	JL   skip365
+	JL   skip373
 
-loop364:
+loop372:
+	MOVQ 160(AX), R9
+	MOVQ 168(AX), R10
+	CMPQ R10, $+1
+	JL   skip375
+
+loop374:
+	PREFETCHT1 (R9)
+	ADDQ       $+64, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop374
+
+skip375:
+	MOVQ   R9, 160(AX)
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), R9
 	MOVQ   DX, R10
@@ -8627,9 +8713,9 @@ loop364:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip367
+	JL     skip377
 
-loop366:
+loop376:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z1
 	MOVQ        (R9), R13
@@ -8638,27 +8724,27 @@ loop366:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop366
+	JGE         loop376
 
-skip367:
+skip377:
 	CMPQ    96(AX), $+0
-	JE      skip368
+	JE      skip378
 	MOVQ    96(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VMULPS  Z1, Z0, Z0
 
-skip368:
+skip378:
 	CMPQ    104(AX), $+0
-	JE      skip369
+	JE      skip379
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip369:
+skip379:
 	CMPQ   112(AX), $+0
-	JE     skip370
+	JE     skip380
 	MOVQ   CX, R9
 	IMULQ  120(AX), R9
 	MOVQ   112(AX), R10
@@ -8666,19 +8752,19 @@ skip369:
 	ADDQ   R10, R9
 	VADDPS (R9), Z0, Z0
 
-skip370:
+skip380:
 	CMPQ   136(AX), $+0
-	JE     skip371
+	JE     skip381
 	CMPQ   136(AX), $+1
-	JNE    skip373
+	JNE    skip383
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done372
+	JMP    done382
 
-skip373:
+skip383:
 	CMPQ         136(AX), $+3
-	JE           skip375
+	JE           skip385
 	VBROADCASTSS 144(AX), Z1
 	VBROADCASTSS 148(AX), Z2
 	VBROADCASTSS 152(AX), Z3
@@ -8688,9 +8774,9 @@ skip373:
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done374
+	JMP          done384
 
-skip375:
+skip385:
 	VBROADCASTSS 144(AX), Z1
 	VBROADCASTSS 148(AX), Z2
 	VBROADCASTSS 152(AX), Z3
@@ -8701,9 +8787,9 @@ skip375:
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done374:
-done372:
-skip371:
+done384:
+done382:
+skip381:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8713,14 +8799,28 @@ skip371:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop364
+	JGE     loop372
 
-skip365:
-	CMPQ   DI, $+0
-	JE     skip376
-	MOVL   $0x0000ffff, R9
-	BZHIL  DI, R9, R9
-	KMOVW  R9, K1
+skip373:
+	CMPQ  DI, $+0
+	JE    skip386
+	MOVL  $0x0000ffff, R9
+	BZHIL DI, R9, R9
+	KMOVW R9, K1
+	MOVQ  160(AX), DI
+	MOVQ  168(AX), R9
+	CMPQ  R9, $+1
+	JL    skip388
+
+loop387:
+	PREFETCHT1 (DI)
+	ADDQ       $+64, DI
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop387
+
+skip388:
+	MOVQ   DI, 160(AX)
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), DI
 	MOVQ   DX, R9
@@ -8729,9 +8829,9 @@ skip365:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip378
+	JL     skip390
 
-loop377:
+loop389:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z1
 	MOVQ        (DI), R12
@@ -8741,27 +8841,27 @@ loop377:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop377
+	JGE         loop389
 
-skip378:
+skip390:
 	CMPQ      96(AX), $+0
-	JE        skip379
+	JE        skip391
 	MOVQ      96(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip379:
+skip391:
 	CMPQ      104(AX), $+0
-	JE        skip380
+	JE        skip392
 	MOVQ      104(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip380:
+skip392:
 	CMPQ      112(AX), $+0
-	JE        skip381
+	JE        skip393
 	MOVQ      CX, DI
 	IMULQ     120(AX), DI
 	MOVQ      112(AX), R9
@@ -8770,19 +8870,19 @@ skip380:
 	VMOVUPS.Z (DI), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip381:
+skip393:
 	CMPQ   136(AX), $+0
-	JE     skip382
+	JE     skip394
 	CMPQ   136(AX), $+1
-	JNE    skip384
+	JNE    skip396
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done383
+	JMP    done395
 
-skip384:
+skip396:
 	CMPQ         136(AX), $+3
-	JE           skip386
+	JE           skip398
 	VBROADCASTSS 144(AX), Z1
 	VBROADCASTSS 148(AX), Z2
 	VBROADCASTSS 152(AX), Z3
@@ -8792,9 +8892,9 @@ skip384:
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done385
+	JMP          done397
 
-skip386:
+skip398:
 	VBROADCASTSS 144(AX), Z1
 	VBROADCASTSS 148(AX), Z2
 	VBROADCASTSS 152(AX), Z3
@@ -8805,9 +8905,9 @@ skip386:
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done385:
-done383:
-skip382:
+done397:
+done395:
+skip394:
 	MOVQ    CX, DI
 	IMULQ   8(AX), DI
 	MOVQ    (AX), R9
@@ -8815,14 +8915,14 @@ skip382:
 	ADDQ    R9, DI
 	VMOVUPS Z0, K1, (DI)
 
-skip376:
+skip386:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop350
+	JGE  loop356
 
-skip351:
+skip357:
 	VZEROUPPER
 	RET
 
@@ -8837,17 +8937,17 @@ TEXT ·spreadAVX512(SB), $2368-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip388
+	JL   skip400
 
-loop387:
+loop399:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip390
+	JL   skip402
 
-loop389:
+loop401:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -8905,17 +9005,17 @@ loop389:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop389
+	JGE          loop401
 
-skip390:
+skip402:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip392
+	JL   skip404
 
-loop391:
+loop403:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -8973,17 +9073,17 @@ loop391:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop391
+	JGE          loop403
 
-skip392:
+skip404:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop387
+	JGE  loop399
 
-skip388:
+skip400:
 	CMPQ  SI, $+0
-	JE    skip393
+	JE    skip405
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -8992,9 +9092,9 @@ skip388:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip395
+	JL    skip407
 
-loop394:
+loop406:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -9052,16 +9152,16 @@ loop394:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop394
+	JGE          loop406
 
-skip395:
+skip407:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip397
+	JL   skip409
 
-loop396:
+loop408:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -9119,10 +9219,10 @@ loop396:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop396
+	JGE          loop408
 
-skip397:
-skip393:
+skip409:
+skip405:
 	VZEROUPPER
 	RET
 
@@ -9161,17 +9261,17 @@ TEXT ·collectAVX512(SB), $1600-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip399
+	JL   skip411
 
-loop398:
+loop410:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip401
+	JL   skip413
 
-loop400:
+loop412:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -9215,17 +9315,17 @@ loop400:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop400
+	JGE          loop412
 
-skip401:
+skip413:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip403
+	JL   skip415
 
-loop402:
+loop414:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -9267,17 +9367,17 @@ loop402:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop402
+	JGE          loop414
 
-skip403:
+skip415:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop398
+	JGE  loop410
 
-skip399:
+skip411:
 	CMPQ  SI, $+0
-	JE    skip404
+	JE    skip416
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -9286,9 +9386,9 @@ skip399:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip406
+	JL    skip418
 
-loop405:
+loop417:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -9332,16 +9432,16 @@ loop405:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop405
+	JGE          loop417
 
-skip406:
+skip418:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip408
+	JL   skip420
 
-loop407:
+loop419:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -9383,10 +9483,10 @@ loop407:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop407
+	JGE          loop419
 
-skip408:
-skip404:
+skip420:
+skip416:
 	VZEROUPPER
 	RET
 
@@ -9410,15 +9510,15 @@ TEXT ·moveAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip410
+	JL   skip422
 
-loop409:
+loop421:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip412
+	JL   skip424
 
-loop411:
+loop423:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -9430,37 +9530,37 @@ loop411:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop411
+	JGE     loop423
 
-skip412:
+skip424:
 	CMPQ SI, $+16
-	JL   skip414
+	JL   skip426
 
-loop413:
+loop425:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop413
+	JGE     loop425
 
-skip414:
+skip426:
 	CMPQ      SI, $+0
-	JE        skip415
+	JE        skip427
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(DI*1), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip415:
+skip427:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop409
+	JGE  loop421
 
-skip410:
+skip422:
 	VZEROUPPER
 	RET
 
@@ -9472,15 +9572,15 @@ TEXT ·negAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip417
+	JL   skip429
 
-loop416:
+loop428:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip419
+	JL   skip431
 
-loop418:
+loop430:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9497,13 +9597,13 @@ loop418:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop418
+	JGE          loop430
 
-skip419:
+skip431:
 	CMPQ SI, $+16
-	JL   skip421
+	JL   skip433
 
-loop420:
+loop432:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -9511,11 +9611,11 @@ loop420:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop420
+	JGE          loop432
 
-skip421:
+skip433:
 	CMPQ         SI, $+0
-	JE           skip422
+	JE           skip434
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9524,14 +9624,14 @@ skip421:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip422:
+skip434:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop416
+	JGE  loop428
 
-skip417:
+skip429:
 	VZEROUPPER
 	RET
 
@@ -9546,15 +9646,15 @@ TEXT ·absAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip424
+	JL   skip436
 
-loop423:
+loop435:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip426
+	JL   skip438
 
-loop425:
+loop437:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9571,13 +9671,13 @@ loop425:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop425
+	JGE          loop437
 
-skip426:
+skip438:
 	CMPQ SI, $+16
-	JL   skip428
+	JL   skip440
 
-loop427:
+loop439:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -9585,11 +9685,11 @@ loop427:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop427
+	JGE          loop439
 
-skip428:
+skip440:
 	CMPQ         SI, $+0
-	JE           skip429
+	JE           skip441
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9598,14 +9698,14 @@ skip428:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip429:
+skip441:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop423
+	JGE  loop435
 
-skip424:
+skip436:
 	VZEROUPPER
 	RET
 
@@ -9620,15 +9720,15 @@ TEXT ·sqrtAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip431
+	JL   skip443
 
-loop430:
+loop442:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip433
+	JL   skip445
 
-loop432:
+loop444:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -9644,24 +9744,24 @@ loop432:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop432
+	JGE     loop444
 
-skip433:
+skip445:
 	CMPQ SI, $+16
-	JL   skip435
+	JL   skip447
 
-loop434:
+loop446:
 	VMOVUPS (DX)(DI*1), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop434
+	JGE     loop446
 
-skip435:
+skip447:
 	CMPQ      SI, $+0
-	JE        skip436
+	JE        skip448
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
@@ -9669,14 +9769,14 @@ skip435:
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip436:
+skip448:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop430
+	JGE  loop442
 
-skip431:
+skip443:
 	VZEROUPPER
 	RET
 
@@ -9688,15 +9788,15 @@ TEXT ·roundAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip438
+	JL   skip450
 
-loop437:
+loop449:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip440
+	JL   skip452
 
-loop439:
+loop451:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9712,24 +9812,24 @@ loop439:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop439
+	JGE         loop451
 
-skip440:
+skip452:
 	CMPQ SI, $+16
-	JL   skip442
+	JL   skip454
 
-loop441:
+loop453:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop441
+	JGE         loop453
 
-skip442:
+skip454:
 	CMPQ        SI, $+0
-	JE          skip443
+	JE          skip455
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -9737,14 +9837,14 @@ skip442:
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip443:
+skip455:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop437
+	JGE  loop449
 
-skip438:
+skip450:
 	VZEROUPPER
 	RET
 
@@ -9756,15 +9856,15 @@ TEXT ·floorAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip445
+	JL   skip457
 
-loop444:
+loop456:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip447
+	JL   skip459
 
-loop446:
+loop458:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9780,24 +9880,24 @@ loop446:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop446
+	JGE         loop458
 
-skip447:
+skip459:
 	CMPQ SI, $+16
-	JL   skip449
+	JL   skip461
 
-loop448:
+loop460:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop448
+	JGE         loop460
 
-skip449:
+skip461:
 	CMPQ        SI, $+0
-	JE          skip450
+	JE          skip462
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -9805,14 +9905,14 @@ skip449:
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip450:
+skip462:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop444
+	JGE  loop456
 
-skip445:
+skip457:
 	VZEROUPPER
 	RET
 
@@ -9824,15 +9924,15 @@ TEXT ·ceilAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip452
+	JL   skip464
 
-loop451:
+loop463:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip454
+	JL   skip466
 
-loop453:
+loop465:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9848,24 +9948,24 @@ loop453:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop453
+	JGE         loop465
 
-skip454:
+skip466:
 	CMPQ SI, $+16
-	JL   skip456
+	JL   skip468
 
-loop455:
+loop467:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop455
+	JGE         loop467
 
-skip456:
+skip468:
 	CMPQ        SI, $+0
-	JE          skip457
+	JE          skip469
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -9873,14 +9973,14 @@ skip456:
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip457:
+skip469:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop451
+	JGE  loop463
 
-skip452:
+skip464:
 	VZEROUPPER
 	RET
 
@@ -9892,15 +9992,15 @@ TEXT ·expAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip459
+	JL   skip471
 
-loop458:
+loop470:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip461
+	JL   skip473
 
-loop460:
+loop472:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9994,13 +10094,13 @@ loop460:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop460
+	JGE          loop472
 
-skip461:
+skip473:
 	CMPQ SI, $+16
-	JL   skip463
+	JL   skip475
 
-loop462:
+loop474:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -10037,11 +10137,11 @@ loop462:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop462
+	JGE          loop474
 
-skip463:
+skip475:
 	CMPQ         SI, $+0
-	JE           skip464
+	JE           skip476
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10079,14 +10179,14 @@ skip463:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip464:
+skip476:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop458
+	JGE  loop470
 
-skip459:
+skip471:
 	VZEROUPPER
 	RET
 
@@ -10134,15 +10234,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip466
+	JL   skip478
 
-loop465:
+loop477:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip468
+	JL   skip480
 
-loop467:
+loop479:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10314,13 +10414,13 @@ loop467:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop467
+	JGE          loop479
 
-skip468:
+skip480:
 	CMPQ SI, $+16
-	JL   skip470
+	JL   skip482
 
-loop469:
+loop481:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10384,11 +10484,11 @@ loop469:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop469
+	JGE          loop481
 
-skip470:
+skip482:
 	CMPQ         SI, $+0
-	JE           skip471
+	JE           skip483
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10453,14 +10553,14 @@ skip470:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip471:
+skip483:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop465
+	JGE  loop477
 
-skip466:
+skip478:
 	VZEROUPPER
 	RET
 
@@ -10493,15 +10593,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip473
+	JL   skip485
 
-loop472:
+loop484:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip475
+	JL   skip487
 
-loop474:
+loop486:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10710,13 +10810,13 @@ loop474:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop474
+	JGE          loop486
 
-skip475:
+skip487:
 	CMPQ SI, $+16
-	JL   skip477
+	JL   skip489
 
-loop476:
+loop488:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10796,11 +10896,11 @@ loop476:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop476
+	JGE          loop488
 
-skip477:
+skip489:
 	CMPQ         SI, $+0
-	JE           skip478
+	JE           skip490
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10881,14 +10981,14 @@ skip477:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip478:
+skip490:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop472
+	JGE  loop484
 
-skip473:
+skip485:
 	VZEROUPPER
 	RET
 
@@ -10945,15 +11045,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip480
+	JL   skip492
 
-loop479:
+loop491:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip482
+	JL   skip494
 
-loop481:
+loop493:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11066,13 +11166,13 @@ loop481:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop481
+	JGE          loop493
 
-skip482:
+skip494:
 	CMPQ SI, $+16
-	JL   skip484
+	JL   skip496
 
-loop483:
+loop495:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -11116,11 +11216,11 @@ loop483:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop483
+	JGE          loop495
 
-skip484:
+skip496:
 	CMPQ         SI, $+0
-	JE           skip485
+	JE           skip497
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11165,14 +11265,14 @@ skip484:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip485:
+skip497:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop479
+	JGE  loop491
 
-skip480:
+skip492:
 	VZEROUPPER
 	RET
 
@@ -11184,15 +11284,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip487
+	JL   skip499
 
-loop486:
+loop498:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip489
+	JL   skip501
 
-loop488:
+loop500:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11390,13 +11490,13 @@ loop488:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop488
+	JGE          loop500
 
-skip489:
+skip501:
 	CMPQ SI, $+16
-	JL   skip491
+	JL   skip503
 
-loop490:
+loop502:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -11471,11 +11571,11 @@ loop490:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop490
+	JGE          loop502
 
-skip491:
+skip503:
 	CMPQ         SI, $+0
-	JE           skip492
+	JE           skip504
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11551,14 +11651,14 @@ skip491:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip492:
+skip504:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop486
+	JGE  loop498
 
-skip487:
+skip499:
 	VZEROUPPER
 	RET
 
@@ -11606,21 +11706,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip494
+	JNE  skip506
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip496
+	JL   skip508
 
-loop495:
+loop507:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip498
+	JL   skip510
 
-loop497:
+loop509:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11637,13 +11737,13 @@ loop497:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop497
+	JGE          loop509
 
-skip498:
+skip510:
 	CMPQ DI, $+16
-	JL   skip500
+	JL   skip512
 
-loop499:
+loop511:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11651,11 +11751,11 @@ loop499:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop499
+	JGE          loop511
 
-skip500:
+skip512:
 	CMPQ         DI, $+0
-	JE           skip501
+	JE           skip513
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11664,34 +11764,34 @@ skip500:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip501:
+skip513:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop495
+	JGE  loop507
 
-skip496:
-	JMP done493
+skip508:
+	JMP done505
 
-skip494:
+skip506:
 	CMPQ 64(AX), $+0
-	JNE  skip503
+	JNE  skip515
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip505
+	JL   skip517
 
-loop504:
+loop516:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip507
+	JL   skip519
 
-loop506:
+loop518:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11708,13 +11808,13 @@ loop506:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop506
+	JGE          loop518
 
-skip507:
+skip519:
 	CMPQ DI, $+16
-	JL   skip509
+	JL   skip521
 
-loop508:
+loop520:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11722,11 +11822,11 @@ loop508:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop508
+	JGE          loop520
 
-skip509:
+skip521:
 	CMPQ         DI, $+0
-	JE           skip510
+	JE           skip522
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11735,32 +11835,32 @@ skip509:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip510:
+skip522:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop504
+	JGE  loop516
 
-skip505:
-	JMP done502
+skip517:
+	JMP done514
 
-skip503:
+skip515:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip512
+	JL   skip524
 
-loop511:
+loop523:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip514
+	JL   skip526
 
-loop513:
+loop525:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -11780,13 +11880,13 @@ loop513:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop513
+	JGE     loop525
 
-skip514:
+skip526:
 	CMPQ DI, $+16
-	JL   skip516
+	JL   skip528
 
-loop515:
+loop527:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -11794,11 +11894,11 @@ loop515:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop515
+	JGE     loop527
 
-skip516:
+skip528:
 	CMPQ      DI, $+0
-	JE        skip517
+	JE        skip529
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -11807,17 +11907,17 @@ skip516:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip517:
+skip529:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop511
+	JGE  loop523
 
-skip512:
-done502:
-done493:
+skip524:
+done514:
+done505:
 	VZEROUPPER
 	RET
 
@@ -11826,21 +11926,21 @@ done493:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip519
+	JNE  skip531
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip521
+	JL   skip533
 
-loop520:
+loop532:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip523
+	JL   skip535
 
-loop522:
+loop534:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11857,13 +11957,13 @@ loop522:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop522
+	JGE          loop534
 
-skip523:
+skip535:
 	CMPQ DI, $+16
-	JL   skip525
+	JL   skip537
 
-loop524:
+loop536:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -11871,11 +11971,11 @@ loop524:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop524
+	JGE          loop536
 
-skip525:
+skip537:
 	CMPQ         DI, $+0
-	JE           skip526
+	JE           skip538
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11884,34 +11984,34 @@ skip525:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip526:
+skip538:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop520
+	JGE  loop532
 
-skip521:
-	JMP done518
+skip533:
+	JMP done530
 
-skip519:
+skip531:
 	CMPQ 64(AX), $+0
-	JNE  skip528
+	JNE  skip540
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip530
+	JL   skip542
 
-loop529:
+loop541:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip532
+	JL   skip544
 
-loop531:
+loop543:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11928,13 +12028,13 @@ loop531:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop531
+	JGE          loop543
 
-skip532:
+skip544:
 	CMPQ DI, $+16
-	JL   skip534
+	JL   skip546
 
-loop533:
+loop545:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -11942,11 +12042,11 @@ loop533:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop533
+	JGE          loop545
 
-skip534:
+skip546:
 	CMPQ         DI, $+0
-	JE           skip535
+	JE           skip547
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11955,32 +12055,32 @@ skip534:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip535:
+skip547:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop529
+	JGE  loop541
 
-skip530:
-	JMP done527
+skip542:
+	JMP done539
 
-skip528:
+skip540:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip537
+	JL   skip549
 
-loop536:
+loop548:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip539
+	JL   skip551
 
-loop538:
+loop550:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12000,13 +12100,13 @@ loop538:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop538
+	JGE     loop550
 
-skip539:
+skip551:
 	CMPQ DI, $+16
-	JL   skip541
+	JL   skip553
 
-loop540:
+loop552:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -12014,11 +12114,11 @@ loop540:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop540
+	JGE     loop552
 
-skip541:
+skip553:
 	CMPQ      DI, $+0
-	JE        skip542
+	JE        skip554
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12027,17 +12127,17 @@ skip541:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip542:
+skip554:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop536
+	JGE  loop548
 
-skip537:
-done527:
-done518:
+skip549:
+done539:
+done530:
 	VZEROUPPER
 	RET
 
@@ -12046,21 +12146,21 @@ done518:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip544
+	JNE  skip556
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip546
+	JL   skip558
 
-loop545:
+loop557:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip548
+	JL   skip560
 
-loop547:
+loop559:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12077,13 +12177,13 @@ loop547:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop547
+	JGE          loop559
 
-skip548:
+skip560:
 	CMPQ DI, $+16
-	JL   skip550
+	JL   skip562
 
-loop549:
+loop561:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -12091,11 +12191,11 @@ loop549:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop549
+	JGE          loop561
 
-skip550:
+skip562:
 	CMPQ         DI, $+0
-	JE           skip551
+	JE           skip563
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12104,34 +12204,34 @@ skip550:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip551:
+skip563:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop545
+	JGE  loop557
 
-skip546:
-	JMP done543
+skip558:
+	JMP done555
 
-skip544:
+skip556:
 	CMPQ 64(AX), $+0
-	JNE  skip553
+	JNE  skip565
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip555
+	JL   skip567
 
-loop554:
+loop566:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip557
+	JL   skip569
 
-loop556:
+loop568:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12148,13 +12248,13 @@ loop556:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop556
+	JGE          loop568
 
-skip557:
+skip569:
 	CMPQ DI, $+16
-	JL   skip559
+	JL   skip571
 
-loop558:
+loop570:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -12162,11 +12262,11 @@ loop558:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop558
+	JGE          loop570
 
-skip559:
+skip571:
 	CMPQ         DI, $+0
-	JE           skip560
+	JE           skip572
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12175,32 +12275,32 @@ skip559:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip560:
+skip572:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop554
+	JGE  loop566
 
-skip555:
-	JMP done552
+skip567:
+	JMP done564
 
-skip553:
+skip565:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip562
+	JL   skip574
 
-loop561:
+loop573:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip564
+	JL   skip576
 
-loop563:
+loop575:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12220,13 +12320,13 @@ loop563:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop563
+	JGE     loop575
 
-skip564:
+skip576:
 	CMPQ DI, $+16
-	JL   skip566
+	JL   skip578
 
-loop565:
+loop577:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -12234,11 +12334,11 @@ loop565:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop565
+	JGE     loop577
 
-skip566:
+skip578:
 	CMPQ      DI, $+0
-	JE        skip567
+	JE        skip579
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12247,17 +12347,17 @@ skip566:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip567:
+skip579:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop561
+	JGE  loop573
 
-skip562:
-done552:
-done543:
+skip574:
+done564:
+done555:
 	VZEROUPPER
 	RET
 
@@ -12266,21 +12366,21 @@ done543:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip569
+	JNE  skip581
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip571
+	JL   skip583
 
-loop570:
+loop582:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip573
+	JL   skip585
 
-loop572:
+loop584:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12297,13 +12397,13 @@ loop572:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop572
+	JGE          loop584
 
-skip573:
+skip585:
 	CMPQ DI, $+16
-	JL   skip575
+	JL   skip587
 
-loop574:
+loop586:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12311,11 +12411,11 @@ loop574:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop574
+	JGE          loop586
 
-skip575:
+skip587:
 	CMPQ         DI, $+0
-	JE           skip576
+	JE           skip588
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12324,34 +12424,34 @@ skip575:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip576:
+skip588:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop570
+	JGE  loop582
 
-skip571:
-	JMP done568
+skip583:
+	JMP done580
 
-skip569:
+skip581:
 	CMPQ 64(AX), $+0
-	JNE  skip578
+	JNE  skip590
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip580
+	JL   skip592
 
-loop579:
+loop591:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip582
+	JL   skip594
 
-loop581:
+loop593:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12368,13 +12468,13 @@ loop581:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop581
+	JGE          loop593
 
-skip582:
+skip594:
 	CMPQ DI, $+16
-	JL   skip584
+	JL   skip596
 
-loop583:
+loop595:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12382,11 +12482,11 @@ loop583:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop583
+	JGE          loop595
 
-skip584:
+skip596:
 	CMPQ         DI, $+0
-	JE           skip585
+	JE           skip597
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12395,32 +12495,32 @@ skip584:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip585:
+skip597:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop579
+	JGE  loop591
 
-skip580:
-	JMP done577
+skip592:
+	JMP done589
 
-skip578:
+skip590:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip587
+	JL   skip599
 
-loop586:
+loop598:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip589
+	JL   skip601
 
-loop588:
+loop600:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12440,13 +12540,13 @@ loop588:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop588
+	JGE     loop600
 
-skip589:
+skip601:
 	CMPQ DI, $+16
-	JL   skip591
+	JL   skip603
 
-loop590:
+loop602:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -12454,11 +12554,11 @@ loop590:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop590
+	JGE     loop602
 
-skip591:
+skip603:
 	CMPQ      DI, $+0
-	JE        skip592
+	JE        skip604
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12467,17 +12567,17 @@ skip591:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip592:
+skip604:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop586
+	JGE  loop598
 
-skip587:
-done577:
-done568:
+skip599:
+done589:
+done580:
 	VZEROUPPER
 	RET
 
@@ -12486,21 +12586,21 @@ done568:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip594
+	JNE  skip606
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip596
+	JL   skip608
 
-loop595:
+loop607:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip598
+	JL   skip610
 
-loop597:
+loop609:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12537,13 +12637,13 @@ loop597:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop597
+	JGE          loop609
 
-skip598:
+skip610:
 	CMPQ DI, $+16
-	JL   skip600
+	JL   skip612
 
-loop599:
+loop611:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12556,11 +12656,11 @@ loop599:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop599
+	JGE          loop611
 
-skip600:
+skip612:
 	CMPQ         DI, $+0
-	JE           skip601
+	JE           skip613
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12574,34 +12674,34 @@ skip600:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip601:
+skip613:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop595
+	JGE  loop607
 
-skip596:
-	JMP done593
+skip608:
+	JMP done605
 
-skip594:
+skip606:
 	CMPQ 64(AX), $+0
-	JNE  skip603
+	JNE  skip615
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip605
+	JL   skip617
 
-loop604:
+loop616:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip607
+	JL   skip619
 
-loop606:
+loop618:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12638,13 +12738,13 @@ loop606:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop606
+	JGE          loop618
 
-skip607:
+skip619:
 	CMPQ DI, $+16
-	JL   skip609
+	JL   skip621
 
-loop608:
+loop620:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12657,11 +12757,11 @@ loop608:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop608
+	JGE          loop620
 
-skip609:
+skip621:
 	CMPQ         DI, $+0
-	JE           skip610
+	JE           skip622
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12675,32 +12775,32 @@ skip609:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip610:
+skip622:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop604
+	JGE  loop616
 
-skip605:
-	JMP done602
+skip617:
+	JMP done614
 
-skip603:
+skip615:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip612
+	JL   skip624
 
-loop611:
+loop623:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip614
+	JL   skip626
 
-loop613:
+loop625:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -12740,13 +12840,13 @@ loop613:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop613
+	JGE       loop625
 
-skip614:
+skip626:
 	CMPQ DI, $+16
-	JL   skip616
+	JL   skip628
 
-loop615:
+loop627:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -12759,11 +12859,11 @@ loop615:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop615
+	JGE       loop627
 
-skip616:
+skip628:
 	CMPQ      DI, $+0
-	JE        skip617
+	JE        skip629
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12777,17 +12877,17 @@ skip616:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip617:
+skip629:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop611
+	JGE  loop623
 
-skip612:
-done602:
-done593:
+skip624:
+done614:
+done605:
 	VZEROUPPER
 	RET
 
@@ -12796,21 +12896,21 @@ done593:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip619
+	JNE  skip631
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip621
+	JL   skip633
 
-loop620:
+loop632:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip623
+	JL   skip635
 
-loop622:
+loop634:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12847,13 +12947,13 @@ loop622:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop622
+	JGE          loop634
 
-skip623:
+skip635:
 	CMPQ DI, $+16
-	JL   skip625
+	JL   skip637
 
-loop624:
+loop636:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12866,11 +12966,11 @@ loop624:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop624
+	JGE          loop636
 
-skip625:
+skip637:
 	CMPQ         DI, $+0
-	JE           skip626
+	JE           skip638
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12884,34 +12984,34 @@ skip625:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip626:
+skip638:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop620
+	JGE  loop632
 
-skip621:
-	JMP done618
+skip633:
+	JMP done630
 
-skip619:
+skip631:
 	CMPQ 64(AX), $+0
-	JNE  skip628
+	JNE  skip640
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip630
+	JL   skip642
 
-loop629:
+loop641:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip632
+	JL   skip644
 
-loop631:
+loop643:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12948,13 +13048,13 @@ loop631:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop631
+	JGE          loop643
 
-skip632:
+skip644:
 	CMPQ DI, $+16
-	JL   skip634
+	JL   skip646
 
-loop633:
+loop645:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12967,11 +13067,11 @@ loop633:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop633
+	JGE          loop645
 
-skip634:
+skip646:
 	CMPQ         DI, $+0
-	JE           skip635
+	JE           skip647
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12985,32 +13085,32 @@ skip634:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip635:
+skip647:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop629
+	JGE  loop641
 
-skip630:
-	JMP done627
+skip642:
+	JMP done639
 
-skip628:
+skip640:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip637
+	JL   skip649
 
-loop636:
+loop648:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip639
+	JL   skip651
 
-loop638:
+loop650:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -13050,13 +13150,13 @@ loop638:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop638
+	JGE       loop650
 
-skip639:
+skip651:
 	CMPQ DI, $+16
-	JL   skip641
+	JL   skip653
 
-loop640:
+loop652:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -13069,11 +13169,11 @@ loop640:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop640
+	JGE       loop652
 
-skip641:
+skip653:
 	CMPQ      DI, $+0
-	JE        skip642
+	JE        skip654
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -13087,17 +13187,17 @@ skip641:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip642:
+skip654:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop636
+	JGE  loop648
 
-skip637:
-done627:
-done618:
+skip649:
+done639:
+done630:
 	VZEROUPPER
 	RET
 
@@ -13109,15 +13209,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip644
+	JL   skip656
 
-loop643:
+loop655:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip646
+	JL   skip658
 
-loop645:
+loop657:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -13126,37 +13226,37 @@ loop645:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop645
+	JGE          loop657
 
-skip646:
+skip658:
 	CMPQ SI, $+16
-	JL   skip648
+	JL   skip660
 
-loop647:
+loop659:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop647
+	JGE          loop659
 
-skip648:
+skip660:
 	CMPQ         SI, $+0
-	JE           skip649
+	JE           skip661
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip649:
+skip661:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop643
+	JGE  loop655
 
-skip644:
+skip656:
 	VZEROUPPER
 	RET
 
@@ -13167,23 +13267,23 @@ TEXT ·equalAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip651
+	JE           skip663
 	CMPQ         64(AX), $+0
-	JE           skip653
+	JE           skip665
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip655
+	JL           skip667
 
-loop654:
+loop666:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip657
+	JL   skip669
 
-loop656:
+loop668:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x00, Z3, Z2, K1
@@ -13192,34 +13292,34 @@ loop656:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop656
+	JGE       loop668
 
-skip657:
+skip669:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop654
+	JGE  loop666
 
-skip655:
-	JMP done652
+skip667:
+	JMP done664
 
-skip653:
+skip665:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip659
+	JL   skip671
 
-loop658:
+loop670:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip661
+	JL   skip673
 
-loop660:
+loop672:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -13228,116 +13328,29 @@ loop660:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop660
+	JGE          loop672
 
-skip661:
+skip673:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop658
+	JGE  loop670
 
-skip659:
-done652:
-	JMP done650
-
-skip651:
-	CMPQ 64(AX), $+0
-	JE   skip663
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip665
-
-loop664:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip667
-
-loop666:
-	VBROADCASTSS (DX), Z2
-	VMOVUPS      (BX)(DI*4), Z3
-	VCMPPS       $0x00, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop666
-
-skip667:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop664
-
-skip665:
+skip671:
+done664:
 	JMP done662
 
 skip663:
+	CMPQ 64(AX), $+0
+	JE   skip675
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip669
-
-loop668:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip671
-
-loop670:
-	VBROADCASTSS (DX), Z2
-	VBROADCASTSS (BX), Z3
-	VCMPPS       $0x00, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop670
-
-skip671:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop668
-
-skip669:
-done662:
-done650:
-	VZEROUPPER
-	RET
-
-DATA bits00000001<>+0(SB)/4, $0x00000001
-GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
-
-// func lessAVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·lessAVX512(SB), $0-8
-	MOVQ         p+0(FP), AX
-	VBROADCASTSS bits00000001<>+0(SB), Z0
-	VXORPS       Z1, Z1, Z1
-	CMPQ         40(AX), $+0
-	JE           skip673
-	CMPQ         64(AX), $+0
-	JE           skip675
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         96(AX), SI
-	CMPQ         SI, $+1
-	JL           skip677
+	JL   skip677
 
 loop676:
 	XORQ DI, DI
@@ -13346,15 +13359,15 @@ loop676:
 	JL   skip679
 
 loop678:
-	VMOVUPS   (DX)(DI*4), Z2
-	VMOVUPS   (BX)(DI*4), Z3
-	VCMPPS    $0x11, Z3, Z2, K1
-	VBLENDMPS Z0, Z1, K1, Z4
-	VPMOVDB   Z4, (CX)(DI*1)
-	ADDQ      $+16, DI
-	SUBQ      $+16, R8
-	CMPQ      R8, $+16
-	JGE       loop678
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VCMPPS       $0x00, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop678
 
 skip679:
 	ADDQ 8(AX), CX
@@ -13382,9 +13395,9 @@ loop680:
 	JL   skip683
 
 loop682:
-	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
-	VCMPPS       $0x11, Z3, Z2, K1
+	VCMPPS       $0x00, Z3, Z2, K1
 	VBLENDMPS    Z0, Z1, K1, Z4
 	VPMOVDB      Z4, (CX)(DI*1)
 	ADDQ         $+16, DI
@@ -13402,62 +13415,74 @@ skip683:
 
 skip681:
 done674:
-	JMP done672
+done662:
+	VZEROUPPER
+	RET
 
-skip673:
-	CMPQ 64(AX), $+0
-	JE   skip685
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip687
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
 
-loop686:
+// func lessAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lessAVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip685
+	CMPQ         64(AX), $+0
+	JE           skip687
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip689
+
+loop688:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip689
+	JL   skip691
 
-loop688:
-	VBROADCASTSS (DX), Z2
-	VMOVUPS      (BX)(DI*4), Z3
-	VCMPPS       $0x11, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop688
+loop690:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VCMPPS    $0x11, Z3, Z2, K1
+	VBLENDMPS Z0, Z1, K1, Z4
+	VPMOVDB   Z4, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop690
 
-skip689:
+skip691:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop686
+	JGE  loop688
+
+skip689:
+	JMP done686
 
 skip687:
-	JMP done684
-
-skip685:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip691
-
-loop690:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip693
 
 loop692:
-	VBROADCASTSS (DX), Z2
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip695
+
+loop694:
+	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z0, Z1, K1, Z4
@@ -13465,38 +13490,29 @@ loop692:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop692
+	JGE          loop694
 
-skip693:
+skip695:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop690
+	JGE  loop692
 
-skip691:
-done684:
-done672:
-	VZEROUPPER
-	RET
+skip693:
+done686:
+	JMP done684
 
-// func lessEqualAVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·lessEqualAVX512(SB), $0-8
-	MOVQ         p+0(FP), AX
-	VBROADCASTSS bits00000001<>+0(SB), Z0
-	VXORPS       Z1, Z1, Z1
-	CMPQ         40(AX), $+0
-	JE           skip695
-	CMPQ         64(AX), $+0
-	JE           skip697
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         96(AX), SI
-	CMPQ         SI, $+1
-	JL           skip699
+skip685:
+	CMPQ 64(AX), $+0
+	JE   skip697
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip699
 
 loop698:
 	XORQ DI, DI
@@ -13505,15 +13521,15 @@ loop698:
 	JL   skip701
 
 loop700:
-	VMOVUPS   (DX)(DI*4), Z2
-	VMOVUPS   (BX)(DI*4), Z3
-	VCMPPS    $0x12, Z3, Z2, K1
-	VBLENDMPS Z0, Z1, K1, Z4
-	VPMOVDB   Z4, (CX)(DI*1)
-	ADDQ      $+16, DI
-	SUBQ      $+16, R8
-	CMPQ      R8, $+16
-	JGE       loop700
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop700
 
 skip701:
 	ADDQ 8(AX), CX
@@ -13541,9 +13557,9 @@ loop702:
 	JL   skip705
 
 loop704:
-	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
-	VCMPPS       $0x12, Z3, Z2, K1
+	VCMPPS       $0x11, Z3, Z2, K1
 	VBLENDMPS    Z0, Z1, K1, Z4
 	VPMOVDB      Z4, (CX)(DI*1)
 	ADDQ         $+16, DI
@@ -13561,25 +13577,109 @@ skip705:
 
 skip703:
 done696:
-	JMP done694
+done684:
+	VZEROUPPER
+	RET
 
-skip695:
-	CMPQ 64(AX), $+0
-	JE   skip707
+// func lessEqualAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lessEqualAVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip707
+	CMPQ         64(AX), $+0
+	JE           skip709
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip711
+
+loop710:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip713
+
+loop712:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VCMPPS    $0x12, Z3, Z2, K1
+	VBLENDMPS Z0, Z1, K1, Z4
+	VPMOVDB   Z4, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop712
+
+skip713:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop710
+
+skip711:
+	JMP done708
+
+skip709:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip709
+	JL   skip715
 
-loop708:
+loop714:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip711
+	JL   skip717
 
-loop710:
+loop716:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VCMPPS       $0x12, Z3, Z2, K1
+	VBLENDMPS    Z0, Z1, K1, Z4
+	VPMOVDB      Z4, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop716
+
+skip717:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop714
+
+skip715:
+done708:
+	JMP done706
+
+skip707:
+	CMPQ 64(AX), $+0
+	JE   skip719
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip721
+
+loop720:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip723
+
+loop722:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -13588,34 +13688,34 @@ loop710:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop710
+	JGE          loop722
 
-skip711:
+skip723:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop708
+	JGE  loop720
 
-skip709:
-	JMP done706
+skip721:
+	JMP done718
 
-skip707:
+skip719:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip713
+	JL   skip725
 
-loop712:
+loop724:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip715
+	JL   skip727
 
-loop714:
+loop726:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -13624,19 +13724,19 @@ loop714:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop714
+	JGE          loop726
 
-skip715:
+skip727:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop712
+	JGE  loop724
 
-skip713:
+skip725:
+done718:
 done706:
-done694:
 	VZEROUPPER
 	RET
 
@@ -13646,24 +13746,24 @@ TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip717
+	JE     skip729
 	CMPQ   88(AX), $+0
-	JE     skip719
+	JE     skip731
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip721
+	JL     skip733
 
-loop720:
+loop732:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip723
+	JL   skip735
 
-loop722:
+loop734:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
@@ -13674,36 +13774,36 @@ loop722:
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop722
+	JGE       loop734
 
-skip723:
+skip735:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop720
+	JGE  loop732
 
-skip721:
-	JMP done718
+skip733:
+	JMP done730
 
-skip719:
+skip731:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip725
+	JL   skip737
 
-loop724:
+loop736:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip727
+	JL   skip739
 
-loop726:
+loop738:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
@@ -13714,39 +13814,39 @@ loop726:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop726
+	JGE          loop738
 
-skip727:
+skip739:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop724
+	JGE  loop736
 
-skip725:
-done718:
-	JMP done716
+skip737:
+done730:
+	JMP done728
 
-skip717:
+skip729:
 	CMPQ 88(AX), $+0
-	JE   skip729
+	JE   skip741
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip731
+	JL   skip743
 
-loop730:
+loop742:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip733
+	JL   skip745
 
-loop732:
+loop744:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -13757,36 +13857,36 @@ loop732:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop732
+	JGE          loop744
 
-skip733:
+skip745:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop730
+	JGE  loop742
 
-skip731:
-	JMP done728
+skip743:
+	JMP done740
 
-skip729:
+skip741:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip735
+	JL   skip747
 
-loop734:
+loop746:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip737
+	JL   skip749
 
-loop736:
+loop748:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -13797,20 +13897,20 @@ loop736:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop736
+	JGE          loop748
 
-skip737:
+skip749:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop734
+	JGE  loop746
 
-skip735:
+skip747:
+done740:
 done728:
-done716:
 	VZEROUPPER
 	RET
 
@@ -13822,30 +13922,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip739
+	JL   skip751
 
-loop738:
+loop750:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip741
+	JL   skip753
 
-loop740:
+loop752:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop740
+	JGE       loop752
 
-skip741:
+skip753:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop738
+	JGE  loop750
 
-skip739:
+skip751:
 	VZEROUPPER
 	RET
 
@@ -13857,30 +13957,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip743
+	JL   skip755
 
-loop742:
+loop754:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip745
+	JL   skip757
 
-loop744:
+loop756:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop744
+	JGE       loop756
 
-skip745:
+skip757:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop742
+	JGE  loop754
 
-skip743:
+skip755:
 	VZEROUPPER
 	RET
 
@@ -13893,28 +13993,28 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip747
+	JL   skip759
 
-loop746:
+loop758:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip749
+	JL   skip761
 
-loop748:
+loop760:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop748
+	JGE       loop760
 
-skip749:
+skip761:
 	CMPQ DI, $+1
-	JL   skip751
+	JL   skip763
 
-loop750:
+loop762:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -13922,17 +14022,17 @@ loop750:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop750
+	JGE       loop762
 
-skip751:
+skip763:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop746
+	JGE  loop758
 
-skip747:
+skip759:
 	VZEROUPPER
 	RET
 
@@ -13946,16 +14046,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip753
+	JL   skip765
 
-loop752:
+loop764:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip755
+	JL   skip767
 
-loop754:
+loop766:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -14016,16 +14116,16 @@ loop754:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop754
+	JGE        loop766
 
-skip755:
+skip767:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop752
+	JGE  loop764
 
-skip753:
+skip765:
 	VZEROUPPER
 	RET
 
@@ -14042,9 +14142,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip757
+	JL           skip769
 
-loop756:
+loop768:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -14056,23 +14156,23 @@ loop756:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop756
+	JGE     loop768
 
-skip757:
+skip769:
 	CMPQ AX, $+16
-	JL   skip759
+	JL   skip771
 
-loop758:
+loop770:
 	VMOVUPS (CX)(DX*1), Z5
 	VADDPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop758
+	JGE     loop770
 
-skip759:
+skip771:
 	CMPQ         AX, $+0
-	JE           skip760
+	JE           skip772
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -14081,7 +14181,7 @@ skip759:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip760:
+skip772:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14113,9 +14213,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip762
+	JL           skip774
 
-loop761:
+loop773:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -14127,23 +14227,23 @@ loop761:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop761
+	JGE     loop773
 
-skip762:
+skip774:
 	CMPQ AX, $+16
-	JL   skip764
+	JL   skip776
 
-loop763:
+loop775:
 	VMOVUPS (CX)(DX*1), Z5
 	VMAXPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop763
+	JGE     loop775
 
-skip764:
+skip776:
 	CMPQ         AX, $+0
-	JE           skip765
+	JE           skip777
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -14152,7 +14252,7 @@ skip764:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VMAXPS       Z4, Z1, Z1
 
-skip765:
+skip777:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -14184,9 +14284,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip767
+	JL           skip779
 
-loop766:
+loop778:
 	VMOVUPS      (CX)(BX*1), Z5
 	VMOVUPS      64(CX)(BX*1), Z6
 	VMOVUPS      128(CX)(BX*1), Z7
@@ -14207,13 +14307,13 @@ loop766:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop766
+	JGE          loop778
 
-skip767:
+skip779:
 	CMPQ DX, $+16
-	JL   skip769
+	JL   skip781
 
-loop768:
+loop780:
 	VMOVUPS      (CX)(BX*1), Z5
 	VBROADCASTSS 24(AX), Z6
 	VSUBPS       Z6, Z5, Z5
@@ -14222,11 +14322,11 @@ loop768:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop768
+	JGE          loop780
 
-skip769:
+skip781:
 	CMPQ         DX, $+0
-	JE           skip770
+	JE           skip782
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -14238,7 +14338,7 @@ skip769:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip770:
+skip782:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14267,9 +14367,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip772
+	JL           skip784
 
-loop771:
+loop783:
 	VMOVUPS      (CX)(BX*1), Z11
 	VMOVUPS      64(CX)(BX*1), Z12
 	VMOVUPS      128(CX)(BX*1), Z13
@@ -14378,13 +14478,13 @@ loop771:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop771
+	JGE          loop783
 
-skip772:
+skip784:
 	CMPQ DX, $+16
-	JL   skip774
+	JL   skip786
 
-loop773:
+loop785:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -14427,11 +14527,11 @@ loop773:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop773
+	JGE          loop785
 
-skip774:
+skip786:
 	CMPQ         DX, $+0
-	JE           skip775
+	JE           skip787
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -14477,7 +14577,7 @@ skip774:
 	VBLENDMPS    Z9, Z4, K1, Z10
 	VADDPS       Z10, Z1, Z1
 
-skip775:
+skip787:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14506,9 +14606,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip777
+	JL           skip789
 
-loop776:
+loop788:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -14529,13 +14629,13 @@ loop776:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop776
+	JGE          loop788
 
-skip777:
+skip789:
 	CMPQ BX, $+16
-	JL   skip779
+	JL   skip791
 
-loop778:
+loop790:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -14544,11 +14644,11 @@ loop778:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop778
+	JGE          loop790
 
-skip779:
+skip791:
 	CMPQ         BX, $+0
-	JE           skip780
+	JE           skip792
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -14558,6 +14658,6 @@ skip779:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip780:
+skip792:
 	VZEROUPPER
 	RET

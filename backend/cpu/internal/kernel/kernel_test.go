@@ -85,7 +85,7 @@ func TestConvolutionKernelsMatchThePortableOnes(t *testing.T) {
 		for channels := 1; channels < stride; channels++ {
 			finish := randomFinish(source, 12, stride)
 			agree(t, s, normal(source, 12*stride), 1e-5, func(s *Set, dst []float32) {
-				s.Filter(&Window{Dense(dst, stride), Dense(src, 2*stride), unsafe.Pointer(&weights[0]), taps[channels%4:], 1 + channels%11, channels, finish})
+				s.Filter(&Window{Dense(dst, stride), Dense(src, 2*stride), unsafe.Pointer(&weights[0]), taps[channels%4:], 1 + channels%11, channels, finish, 0, channels % 3})
 			})
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Spread(&Patch{pixels(dst), pixels(src), channels}) })
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Collect(&Patch{pixels(dst), pixels(src), channels}) })

@@ -76,6 +76,10 @@ func (d *depthwise) work(w *worker) {
 				lines = append(lines, kernel.Tap{Src: 4 * offset, Weights: 4 * tap * dx.taps * d.channels})
 			}
 		}
+		// The next line reads on from where this one ends, and a large image is in no cache.
+		if win.AheadRate = 0; len(lines) > 0 {
+			win.Ahead, win.AheadRate = uintptr(image.P)+uintptr(lines[len(lines)-1].Src+4*dy.stride), min(4, dx.step*dy.step)
+		}
 		for _, s := range d.spans {
 			taps = taps[:0]
 			for _, l := range lines {

@@ -14,6 +14,7 @@ func filter() {
 	for _, shape := range []struct{ pixels, vectors int }{{4, 2}, {1, 4}} {
 		consume(left, shape.pixels, func() {
 			sweep(p.get("Channels"), shape.vectors, func(s span, done reg.GPVirtual) {
+				fetchAhead(p, shape.pixels*s.vectors*vectorBytes())
 				band{p, top, done, shape.pixels}.finish(sumTaps(p, s, shape.pixels, src, stride, done), s)
 			})
 			build.ADDQ(imm(shape.pixels), top)
@@ -21,6 +22,17 @@ func filter() {
 		})
 	}
 	finish()
+}
+
+func fetchAhead(p arguments, bytes int) {
+	ahead := p.get("Ahead")
+	consume(p.get("AheadRate"), 1, func() {
+		for offset := 0; offset < bytes; offset += 64 {
+			build.PREFETCHT1(at(ahead).Offset(offset))
+		}
+		build.ADDQ(imm(bytes), ahead)
+	})
+	build.MOVQ(ahead, p.field("Ahead"))
 }
 
 func sumTaps(p arguments, s span, pixels int, src, stride, done reg.GPVirtual) []value {

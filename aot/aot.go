@@ -76,9 +76,10 @@ func CompileContext(ctx context.Context, model frontend.Model, options ...Option
 	if err != nil {
 		return nil, err
 	}
-	request := capture.Request{IO: executor.DTypeOf(s.target.IO), Spell: spell}
+	names, request := capture.Names(signature), capture.Request{IO: executor.DTypeOf(s.target.IO)}
+	request.Spell = func(limits []diag.Limit) []string { return spell(names, request.Profiles, limits) }
 	for _, profile := range s.profiles {
-		inputs, err := profile.request(capture.Names(signature))
+		inputs, err := profile.request(names)
 		if err != nil {
 			return nil, err
 		}
@@ -90,10 +91,6 @@ func CompileContext(ctx context.Context, model frontend.Model, options ...Option
 	}
 	built, err := executor.Build(ctx, p, s.target, executor.Options{})
 	return (*engine.Engine)(built), err
-}
-
-func spell(input string, axis int, _ string, lo, hi int) string {
-	return fmt.Sprintf("in the aot.Input for %q, Min[%d] = %d and Max[%d] = %d", input, axis, lo, axis, hi)
 }
 
 func badRequest(input, problem string, args ...any) error {

@@ -31,6 +31,15 @@ type ShapeError struct {
 	Fix     string
 	// Min and Max are the sizes of the axis that would work, for Pinned, RangeCut and OutOfRange.
 	Min, Max int
+	// Limits holds, for Pinned and RangeCut, the sizes that work for every axis that has to change.
+	Limits []Limit
+}
+
+// A Limit is the sizes, both ends included, at which a model works along one axis of an input.
+type Limit struct {
+	Input    string
+	Axis     int
+	Min, Max int
 }
 
 func (e *ShapeError) Error() string { return withFix(e.Problem, e.Fix) }
@@ -61,6 +70,18 @@ type UnsupportedError struct {
 
 func (e *UnsupportedError) Error() string {
 	return withFix("the model uses operators that Trident does not support: "+strings.Join(e.Operators, ", "), e.Fix)
+}
+
+// A WeightError reports a tensor that cannot replace one of an engine's weights.
+type WeightError struct {
+	Name    string
+	Problem string
+	Fix     string
+	Known   []string // the weights that the engine has, if Name is not one of them
+}
+
+func (e *WeightError) Error() string {
+	return withFix(fmt.Sprintf("weight %q: %s", e.Name, e.Problem), e.Fix)
 }
 
 // A FileError reports a file that is missing, damaged, or not what it was taken for.

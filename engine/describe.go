@@ -12,7 +12,7 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// A Port describes an input or an output.
+// A Port describes an input, an output or a weight.
 type Port struct {
 	Name  string
 	DType tensor.DType
@@ -48,6 +48,10 @@ func (e *Engine) Outputs() []Port {
 	p := e.core().Program()
 	return portsOf(p.Outputs, p.Graph.Outputs)
 }
+
+// Weights describes the constants that [Engine.Refit] can replace. They have the names that the
+// model's file, or frontend.Weight, gave them.
+func (e *Engine) Weights() []Port { return portsOf(e.core().Program().Weights()) }
 
 // Unbounded is the Max of an axis whose range has no end.
 const Unbounded = sym.Unbounded

@@ -4,6 +4,7 @@ package engine
 import (
 	"context"
 
+	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/environment"
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/store"
@@ -25,7 +26,7 @@ type Runner interface {
 // ErrClosed is the error of any use of an engine after Close.
 var ErrClosed = executor.ErrClosed
 
-func (e *Engine) core() *executor.Engine { return (*executor.Engine)(e) }
+func (e *Engine) core() *executor.Engine { return (*executor.Engine)(e).OrAbsent() }
 
 // Run computes the outputs, and waits for them. They are on the GPU if an input is, and otherwise
 // on the host. Shapes outside the engine's range give a *diag.ShapeError; Run never compiles.
@@ -51,13 +52,30 @@ func (e *Engine) RunOnStream(ctx context.Context, stream uintptr, outputs []*ten
 	return e.core().Run(ctx, executor.Call{Stream: stream}, outputs, inputs)
 }
 
-// Close waits for the calls in progress, and releases the engine's memory.
+// Close waits for the calls in progress, and releases the engine's memory. An engine that is
+// dropped without Close is released when the garbage collector finds it, which may be much later.
 func (e *Engine) Close() error { return e.core().Close() }
 
 // Save writes the engine to a file, which is replaced whole or not at all. The file holds the
 // graph, weights, ranges, target and compiled kernels, so it runs without the model.
 func (e *Engine) Save(path string) error {
-	return store.Save(path, store.EngineFile, e.core().Contents())
+	contents, err := e.core().Contents()
+	if err != nil {
+		return err
+	}
+	return store.Save(path, store.EngineFile, contents)
+}
+
+// Refit returns a new engine in which copies of the given tensors replace the weights that have
+// their names, as [Engine.Weights] lists them. Each must have its weight's type and shape, or the
+// error is a *diag.WeightError. e is unchanged, and goes on serving until it is closed.
+//
+// The new engine uses e's kernels. The exception is a kernel that has a weight's value in its code,
+// because the weight has one element, or comes to one value throughout. If that value changes the
+// kernel is compiled again, and the notes in the new engine's [Report] say so.
+func (e *Engine) Refit(ctx context.Context, weights map[string]*tensor.Tensor) (*Engine, error) {
+	refitted, err := e.core().Refit(ctx, weights)
+	return (*Engine)(refitted), err
 }
 
 // A LoadOption changes how [Load] works.
@@ -73,24 +91,26 @@ func WithTarget(t target.Target) LoadOption { return func(l *loading) { l.target
 func Load(ctx context.Context, path string, options ...LoadOption) (*Engine, error) {
 	var settings loading
 	for _, option := range options {
-		option(&settings)
+		if option != nil {
+			option(&settings)
+		}
 	}
 	contents, err := store.Load(path, store.EngineFile)
 	if err != nil {
 		return nil, err
 	}
-	build := executor.Options{Cache: contents.Cache, Device: contents.Device, Source: environment.FromFile}
+	build := executor.Options{Saved: contents, Source: environment.FromFile}
 	t, err := target.Parse(contents.Target)
 	if settings.target != nil {
 		t, build.Source, err = *settings.target, environment.FromTarget, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, &diag.FileError{Path: path, Problem: err.Error(), Err: err}
 	}
 	built, err := executor.Build(ctx, contents.Program, t, build)
 	return (*Engine)(built), err
 }
 
-// Compilations returns how many engines this process has built or loaded, through any entry point.
+// Compilations returns how many engines this process has built, loaded or refitted, through any entry point.
 // It does not move while an engine serves its range.
 func Compilations() int { return executor.Builds() }

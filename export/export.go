@@ -25,7 +25,9 @@ import (
 type Shapes map[string]map[int]Dim
 
 // A Program is a traced model with its weights, ranges and constraints. It belongs to no device.
-type Program struct{ traced *program.Program }
+type Program program.Handle
+
+func (p *Program) traced() *program.Program { return (*program.Handle)(p).Program() }
 
 // Export traces a model. The examples give each input's type and usual shape; their values are not
 // used. They may be nil for a model that declares its inputs, as an imported one does.
@@ -40,13 +42,13 @@ func ExportContext(ctx context.Context, model frontend.Model, examples []*tensor
 		return nil, err
 	}
 	names := capture.Names(signature)
-	inputs := make([]capture.Input, len(names))
+	inputs, exampleShapes := make([]capture.Input, len(names)), make([][]int, len(names))
 	if examples != nil {
 		if err := program.CheckCount(names, examples); err != nil {
 			return nil, err
 		}
 		for i, t := range examples {
-			inputs[i] = capture.Like(t)
+			inputs[i], exampleShapes[i] = capture.Like(t), t.Shape()
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
@@ -61,15 +63,13 @@ func ExportContext(ctx context.Context, model frontend.Model, examples []*tensor
 			return nil, err
 		}
 	}
-	traced, err := capture.Program(ctx, module, capture.Request{Profiles: [][]capture.Input{inputs}, Spell: spell})
+	traced, err := capture.Program(ctx, module, capture.Request{Profiles: [][]capture.Input{inputs}, Spell: func(limits []diag.Limit) []string {
+		return spell(shapes, names, exampleShapes, limits)
+	}})
 	if err != nil {
 		return nil, err
 	}
-	return &Program{traced}, nil
-}
-
-func spell(input string, axis int, dim string, lo, hi int) string {
-	return fmt.Sprintf("export.Shapes{%q: {%d: export.NewDim(%q, %d, %d)}}", input, axis, dim, lo, hi)
+	return (*Program)(traced.Handle()), nil
 }
 
 func applyDims(input string, axes []capture.Axis, dims map[int]Dim) error {
@@ -91,22 +91,20 @@ func applyDims(input string, axes []capture.Axis, dims map[int]Dim) error {
 
 var errNoProgram = errors.New("the Program is nil, or did not come from Export or Load")
 
-func (p *Program) valid() bool { return p != nil && p.traced != nil }
-
 // String lists the program's dims, graph and constraints.
 func (p *Program) String() string {
-	if !p.valid() {
+	if p.traced() == nil {
 		return "no program"
 	}
-	return p.traced.String()
+	return p.traced().String()
 }
 
 // Save writes the program to a file, which is replaced whole or not at all.
 func (p *Program) Save(path string) error {
-	if !p.valid() {
+	if p.traced() == nil {
 		return errNoProgram
 	}
-	return store.Save(path, store.ProgramFile, &store.Contents{Program: p.traced})
+	return store.Save(path, store.ProgramFile, &store.Contents{Program: p.traced()})
 }
 
 // Load reads a program that Save wrote. For PyTorch's exported programs, see package frontend/pt2.
@@ -115,7 +113,7 @@ func Load(path string) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{contents.Program}, nil
+	return (*Program)(contents.Program.Handle()), nil
 }
 
 // An Option changes how [Compile] works.
@@ -133,13 +131,15 @@ func Compile(p *Program, options ...Option) (*engine.Engine, error) {
 
 // CompileContext is Compile with a context that can cancel it.
 func CompileContext(ctx context.Context, p *Program, options ...Option) (*engine.Engine, error) {
-	if !p.valid() {
+	if p.traced() == nil {
 		return nil, errNoProgram
 	}
 	var s settings
 	for _, option := range options {
-		option(&s)
+		if option != nil {
+			option(&s)
+		}
 	}
-	built, err := executor.Build(ctx, p.traced, s.target, executor.Options{})
+	built, err := executor.Build(ctx, p.traced(), s.target, executor.Options{})
 	return (*engine.Engine)(built), err
 }

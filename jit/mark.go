@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"weak"
 
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -18,6 +22,10 @@ var marks = struct {
 	sync.Mutex
 	byTensor map[weak.Pointer[tensor.Tensor]]map[int]span
 }{byTensor: map[weak.Pointer[tensor.Tensor]]map[int]span{}}
+
+// brokenMarks counts the marks on live tensors that leave out the tensor's own size. While there are
+// none, a call that finds an engine need not look its marks up.
+var brokenMarks atomic.Int64
 
 // MarkDynamic says that an axis of t takes the sizes from least to most, both included. The compile
 // that a call with t causes serves all of them; later tensors need no mark. A negative axis counts
@@ -32,18 +40,55 @@ func MarkDynamic(t *tensor.Tensor, axis, least, most int) error {
 	defer marks.Unlock()
 	if marks.byTensor[key] == nil {
 		marks.byTensor[key] = map[int]span{}
-		runtime.AddCleanup(t, func(key weak.Pointer[tensor.Tensor]) {
-			marks.Lock()
-			defer marks.Unlock()
-			delete(marks.byTensor, key)
-		}, key)
+		runtime.AddCleanup(t, forget, key)
 	}
-	marks.byTensor[key][(axis+t.Rank())%t.Rank()] = span{least, most}
+	axis = (axis + t.Rank()) % t.Rank()
+	marks.byTensor[key][axis] = span{least, most}
+	if size := t.Size(axis); size < least || size > most {
+		brokenMarks.Add(1)
+		runtime.AddCleanup(t, func(n int64) { brokenMarks.Add(n) }, -1)
+	}
 	return nil
+}
+
+func forget(key weak.Pointer[tensor.Tensor]) {
+	marks.Lock()
+	defer marks.Unlock()
+	delete(marks.byTensor, key)
 }
 
 func marksOf(t *tensor.Tensor) map[int]span {
 	marks.Lock()
 	defer marks.Unlock()
 	return maps.Clone(marks.byTensor[weak.Make(t)])
+}
+
+// checkMarks reports an input that is outside its own mark.
+func checkMarks(names []string, inputs []*tensor.Tensor) error {
+	for i, t := range inputs {
+		marked := marksOf(t)
+		for _, axis := range slices.Sorted(maps.Keys(marked)) {
+			if size, mark := t.Size(axis), marked[axis]; size < mark.min || size > mark.max {
+				return &diag.ShapeError{Kind: diag.OutOfRange, Input: names[i], Axis: axis, Min: mark.min, Max: mark.max,
+					Problem: fmt.Sprintf("input %q axis %d is %d, but it is marked %s", names[i], axis, size, program.Range(mark.min, mark.max)),
+					Fix:     "keep to that, or mark it " + program.Range(min(size, mark.min), max(size, mark.max))}
+			}
+		}
+	}
+	return nil
+}
+
+// spell writes the marks that keep to the limits, and the shapes of the inputs that do not.
+func spell(names []string, inputs []*tensor.Tensor, limits []diag.Limit) (lines []string) {
+	for _, l := range limits {
+		if _, marked := marksOf(inputs[slices.Index(names, l.Input)])[l.Axis]; marked {
+			lines = append(lines, fmt.Sprintf("jit.MarkDynamic(%s, %d, %d, %d)", l.Input, l.Axis, l.Min, l.Max))
+		}
+	}
+	for i, t := range inputs {
+		if fitted := capture.Clamp(names[i], t.Shape(), limits); !slices.Equal(fitted, t.Shape()) {
+			lines = append(lines, fmt.Sprintf("with a tensor of a shape such as %v for %q", fitted, names[i]))
+		}
+	}
+	return lines
 }

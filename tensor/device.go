@@ -26,21 +26,14 @@ func FromDevice(dtype DType, memory DeviceMemory, shape ...int) (*Tensor, error)
 }
 
 // Device returns the tensor's memory on the GPU, or nil for a host tensor.
-func (t *Tensor) Device() DeviceMemory { return t.device }
+func (t *Tensor) Device() DeviceMemory { return t.orZero().device }
 
 // Host returns t if it is on the host, and otherwise a copy there.
 func (t *Tensor) Host() (*Tensor, error) {
-	if t.device == nil {
+	if t.checkHost() == nil {
 		return t, nil
 	}
-	host, err := New(t.dtype, t.shape...)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.device.CopyTo(host.host); err != nil {
-		return nil, err
-	}
-	return host, nil
+	return t.Clone()
 }
 
 // Close releases a tensor's GPU memory without waiting for the garbage collector.

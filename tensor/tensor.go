@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"unsafe"
+
+	"github.com/trident-compiler/trident/internal/hostmemory"
 )
 
 // maxBytes keeps sizes far from overflow. No machine holds such a tensor.
@@ -39,13 +41,16 @@ func newTensor(dtype DType, shape []int) (*Tensor, error) {
 	return &Tensor{dtype: dtype, shape: slices.Clone(shape), count: count}, nil
 }
 
-// New returns a host tensor of zeros.
+// New returns a host tensor of zeros, or a *diag.MemoryError for one that the machine cannot hold.
 func New(dtype DType, shape ...int) (*Tensor, error) {
 	t, err := newTensor(dtype, shape)
 	if err != nil {
 		return nil, err
 	}
 	size := t.count * dtype.Size()
+	if err := hostmemory.Check(int64(size)); err != nil {
+		return nil, err
+	}
 	t.host = bytesOf(make([]uint64, (size+7)/8))[:size]
 	return t, nil
 }
@@ -98,10 +103,12 @@ func Data[T Element](t *Tensor) ([]T, error) {
 	return view[T](t), nil
 }
 
+var errNoTensor = errors.New("the tensor is nil or was not made by this package")
+
 func (t *Tensor) checkHost() error {
 	switch {
-	case t == nil || !t.dtype.valid():
-		return errors.New("the tensor is nil or was not made by this package")
+	case t.DType() == 0:
+		return errNoTensor
 	case t.device != nil:
 		return errors.New("the tensor is on a GPU: call Host first")
 	}
@@ -119,32 +126,40 @@ func bytesOf[T any](data []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(*new(T))))
 }
 
+// orZero makes the methods of a nil Tensor those of the zero one, which has no type and no elements.
+func (t *Tensor) orZero() *Tensor {
+	if t == nil {
+		return &Tensor{}
+	}
+	return t
+}
+
 // DType returns the type of the elements.
-func (t *Tensor) DType() DType { return t.dtype }
+func (t *Tensor) DType() DType { return t.orZero().dtype }
 
 // Shape returns a copy of the sizes of the axes.
-func (t *Tensor) Shape() []int { return append([]int{}, t.shape...) }
+func (t *Tensor) Shape() []int { return append([]int{}, t.orZero().shape...) }
 
 // Rank returns the number of axes.
-func (t *Tensor) Rank() int { return len(t.shape) }
+func (t *Tensor) Rank() int { return len(t.orZero().shape) }
 
 // Size returns the size of an axis, or -1 if there is no such axis.
 func (t *Tensor) Size(axis int) int {
-	if axis < 0 || axis >= len(t.shape) {
+	if axis < 0 || axis >= len(t.orZero().shape) {
 		return -1
 	}
 	return t.shape[axis]
 }
 
 // Len returns the number of elements.
-func (t *Tensor) Len() int { return t.count }
+func (t *Tensor) Len() int { return t.orZero().count }
 
 // Bytes returns the memory of a host tensor, not a copy. It is nil for a tensor on a GPU.
-func (t *Tensor) Bytes() []byte { return t.host }
+func (t *Tensor) Bytes() []byte { return t.orZero().host }
 
 // Reshape returns a tensor of another shape that shares t's memory.
 func (t *Tensor) Reshape(shape ...int) (*Tensor, error) {
-	r, err := newTensor(t.dtype, shape)
+	r, err := newTensor(t.orZero().dtype, shape)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +168,23 @@ func (t *Tensor) Reshape(shape ...int) (*Tensor, error) {
 	}
 	r.host, r.device = t.host, t.device
 	return r, nil
+}
+
+// Clone returns a copy of t on the host, wherever t is.
+func (t *Tensor) Clone() (*Tensor, error) {
+	if t.DType() == 0 {
+		return nil, errNoTensor
+	}
+	c, err := New(t.dtype, t.shape...)
+	if err != nil {
+		return nil, err
+	}
+	if t.device == nil {
+		copy(c.host, t.host)
+	} else if err := t.device.CopyTo(c.host); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // String returns the type and shape, such as "float32[4 196 768]".

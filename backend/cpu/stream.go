@@ -6,7 +6,7 @@ import (
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/step"
-	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/hostmemory"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -27,19 +27,10 @@ func (s *stream) Begin(external uintptr) error {
 func (s *stream) End() {}
 
 func (s *stream) Alloc(bytes int64) (backend.Memory, error) {
-	if err := checkAllocation(bytes); err != nil {
+	if err := hostmemory.Check(bytes); err != nil {
 		return backend.Memory{}, err
 	}
 	return backend.Memory{Host: kernel.Aligned(int(bytes), backend.Alignment)}, nil
-}
-
-// checkAllocation refuses what the machine could never give, since Go ends the process when an
-// allocation fails.
-func checkAllocation(bytes int64) error {
-	if limit := memoryLimit(); bytes < 0 || bytes > limit {
-		return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: limit, Fix: "use smaller inputs"}
-	}
-	return nil
 }
 
 func (s *stream) Free(backend.Memory) {}
@@ -53,7 +44,7 @@ func (s *stream) NewTensor(dtype tensor.DType, shape []int) (*tensor.Tensor, err
 	for _, size := range shape {
 		bytes *= float64(max(size, 0))
 	}
-	if err := checkAllocation(int64(min(bytes, 1<<62))); err != nil {
+	if err := hostmemory.Check(int64(min(bytes, 1<<62))); err != nil {
 		return nil, err
 	}
 	return tensor.New(dtype, shape...)

@@ -13,11 +13,12 @@ const module = "github.com/trident-compiler/trident/"
 // own subpackages. A package that is not listed takes the place of its nearest listed parent.
 var layers = [][]string{
 	{"diag", "target", "internal/number", "internal/sym", "internal/atomicfile", "internal/architecture"},
+	{"internal/environment", "internal/hostmemory"},
 	{"tensor"},
 	{"internal/ir", "internal/onnxproto"},
 	{"internal/plan", "internal/reference", "internal/program"},
 	{"internal/trace", "internal/store", "lower", "backend"},
-	{"frontend", "backend/cpu", "backend/cuda"},
+	{"frontend", "backend/cpu", "backend/cuda", "internal/diskcache"},
 	{"frontend/internal/compose", "internal/capture", "internal/executor", "internal/gputest"},
 	{"frontend/nn"},
 	{"frontend/onnx", "frontend/pt2", "frontend/gorgonia", "engine"},

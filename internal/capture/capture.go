@@ -88,8 +88,8 @@ type Request struct {
 	IO tensor.DType
 	// AllowUnbounded accepts a model's own range that has no end.
 	AllowUnbounded bool
-	// Spell writes a range as the entry point's user would.
-	Spell func(input string, axis int, dim string, lo, hi int) string
+	// Spell writes, as the entry point's user would, the request that keeps to the limits.
+	Spell func(limits []diag.Limit) (lines []string)
 }
 
 // Open returns a model as a module, with its signature.
@@ -127,6 +127,7 @@ func Position(names []string, name string) (int, error) {
 // Program traces a module. Where a range may shrink to fit the model, it traces again with the
 // tighter bounds, which simplify more.
 func Program(ctx context.Context, module frontend.Module, request Request) (p *program.Program, err error) {
+	defer nameFreshSizes(&err)
 	defer trace.Catch(&err)
 	signature := module.Signature()
 	shapes, profiles, err := resolveProfiles(signature, request)
@@ -171,84 +172,14 @@ func traceOnce(module frontend.Module, signature frontend.Signature, shapes *inp
 	}
 	for i, v := range values {
 		if trace.Guarded(trace.Value(v)) {
-			p.Fixed[i] = snapshot(shapes.inputs[i].example)
+			var err error
+			if p.Fixed[i], err = shapes.inputs[i].example.Clone(); err != nil {
+				trace.Fail(err)
+			}
 		}
 	}
 	p.Graph = trace.Collect(inputs, outputs)
 	p.Graph.Checks = append(shapes.checks(), p.Graph.Checks...)
 	numberFreshSymbols(p)
 	return p
-}
-
-func snapshot(t *tensor.Tensor) *tensor.Tensor {
-	host, err := t.Host()
-	if err == nil {
-		host, err = tensor.FromBytes(host.DType(), slices.Clone(host.Bytes()), host.Shape()...)
-	}
-	if err != nil {
-		trace.Fail(err)
-	}
-	return host
-}
-
-// numberFreshSymbols gives the symbols that nodes define the IDs after the inputs', in graph order.
-func numberFreshSymbols(p *program.Program) {
-	renumbered := map[int]sym.Expr{}
-	p.Graph.Each(func(n *ir.Node) {
-		for _, s := range n.Defines {
-			fresh := sym.Symbol{ID: len(p.Symbols), Name: fmt.Sprintf("u%d", len(renumbered)), Min: s.Min, Max: s.Max}
-			p.Symbols, renumbered[s.ID] = append(p.Symbols, fresh), sym.Var(fresh)
-		}
-	})
-	if len(renumbered) == 0 {
-		return
-	}
-	p.Graph = p.Graph.Substitute(func(s sym.Symbol) sym.Expr {
-		if s.ID < trace.FirstFreshID {
-			return sym.Var(s)
-		}
-		return renumbered[s.ID]
-	})
-}
-
-// fitRanges compares each range with the sizes at which the graph's checks hold. It narrows the
-// ranges that may shrink, and refuses the others.
-func fitRanges(p *program.Program, shapes *inputShapes, request Request) (narrowed bool, err error) {
-	usual := p.SizesAt(p.Profiles[0].Opt)
-	for _, r := range shapes.roots {
-		if r.min == r.max {
-			continue
-		}
-		solution, blame := p.Survey(r.symbol, usual)
-		if blame == nil {
-			continue
-		}
-		pinned := solution.Min == solution.Max
-		if solution.Found && (r.mode <= Auto || r.mode == Dynamic && !pinned) {
-			r.min, r.max, narrowed = solution.Min, solution.Max, true
-			r.opt = min(max(r.opt, r.min), r.max)
-			continue
-		}
-		input, axis := p.Home(r.symbol.ID)
-		n := p.Graph.Inputs[input]
-		asked := program.Range(n.Shape[axis].Bounds())
-		_, scale, offset, _ := n.Shape[axis].Affine()
-		e := &diag.ShapeError{Kind: diag.RangeCut, Input: n.Name, Axis: axis, Node: blame.Origin,
-			Min: int(solution.Min*scale + offset), Max: int(solution.Max*scale + offset)}
-		works := "works only for " + program.Range(e.Min, e.Max)
-		e.Fix = "use the range " + program.Range(e.Min, e.Max)
-		switch {
-		case !solution.Found:
-			e.Kind, e.Min, e.Max, works = diag.Unsatisfied, 0, 0, "works for none of those sizes"
-			e.Fix = fmt.Sprintf("use a range in which %v", blame)
-		case pinned:
-			e.Kind = diag.Pinned
-			e.Fix = fmt.Sprintf("make %s take that size from its input (for a reshape, use -1 or the input's own size), or keep the axis static at %d", blame.Origin, e.Min)
-		case request.Spell != nil:
-			e.Fix += ": " + request.Spell(n.Name, axis, n.Shape[axis].String(), e.Min, e.Max)
-		}
-		e.Problem = fmt.Sprintf("%s has the range %s, but the model %s: %s needs %s", p.AxisName(input, axis), asked, works, blame.Origin, blame.Reason)
-		return false, e
-	}
-	return narrowed, nil
 }

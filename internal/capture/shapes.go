@@ -194,7 +194,7 @@ func pair(declared frontend.Input, asked Input, io tensor.DType) (inputShape, er
 		var want []string
 		var given []int
 		for _, a := range declared.Shape {
-			want = append(want, map[bool]string{true: cmp.Or(a.Name, "?"), false: fmt.Sprint(a.Size)}[a.Dynamic])
+			want = append(want, map[bool]string{true: cmp.Or(a.Name, "any"), false: fmt.Sprint(a.Size)}[a.Dynamic])
 		}
 		for _, a := range asked.Axes {
 			given = append(given, a.Opt)
@@ -284,7 +284,7 @@ func stateRange(a *axisShape) error {
 }
 
 func staticFix(a *axisShape) string {
-	return fmt.Sprintf("export the model with that axis dynamic, or pass --dynamic=%s:%d", a.input, a.index)
+	return fmt.Sprintf("export the model with that axis dynamic, or pass --dynamic=%[1]s:%[2]d (in Go, onnx.Dynamic(%[1]q, %[2]d))", a.input, a.index)
 }
 
 // settleRange holds a root to the range that the model brings for an axis, which is also the default.

@@ -122,21 +122,17 @@ func (f *rangeFlags) byInput(names []string) ([]shapeRange, error) {
 	return ranges, nil
 }
 
-// respell rewrites the advice of an error about a range as flags to paste.
+// respell rewrites the advice of an error about ranges as the flags to paste in place of the user's.
 func (f *rangeFlags) respell(e *diag.ShapeError, names []string) {
 	ranges, err := f.byInput(names)
-	i := slices.Index(names, e.Input)
-	if err != nil || e.Kind != diag.RangeCut || i < 0 || e.Axis >= len(ranges[i].min) {
+	if err != nil || e.Limits == nil || !f.given() {
 		return
 	}
-	var flags []string
-	for _, end := range []struct {
-		flag  string
-		shape []int
-	}{{"min", ranges[i].min}, {"opt", ranges[i].opt}, {"max", ranges[i].max}} {
-		shape := slices.Clone(end.shape)
-		shape[e.Axis] = min(max(shape[e.Axis], e.Min), e.Max)
-		flags = append(flags, fmt.Sprintf("--%sShapes=%s:%s", end.flag, e.Input, shapeText(shape)))
+	lo, opt, hi := shapeList{}, shapeList{}, shapeList{}
+	for i, r := range ranges {
+		if name := names[i]; r.opt != nil {
+			lo[name], opt[name], hi[name] = capture.Clamp(name, r.min, e.Limits), capture.Clamp(name, r.opt, e.Limits), capture.Clamp(name, r.max, e.Limits)
+		}
 	}
-	e.Fix = fmt.Sprintf("use the range %d..%d: %s", e.Min, e.Max, strings.Join(flags, " "))
+	e.Fix = capture.Respell(e.Fix, []string{fmt.Sprintf("--minShapes=%v --optShapes=%v --maxShapes=%v", &lo, &opt, &hi)})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trident-compiler/trident/export"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -81,4 +82,10 @@ func (c Case) Export() (*export.Program, error) {
 		}
 	}
 	return export.Export(c.Model, examples, shapes)
+}
+
+// Trace returns the case's graph and symbols, as Export traces them.
+func (c Case) Trace() (*program.Program, error) {
+	p, err := c.Export()
+	return (*program.Handle)(p).Program(), err
 }

@@ -96,7 +96,7 @@ func (a *arena) findRivals() {
 const maxArena = 1 << 50
 
 func (t *tenant) size(sizes []int64) int64 {
-	return (min(max(t.bytes.Eval(sizes), 0), maxArena) + backend.Alignment - 1) &^ (backend.Alignment - 1)
+	return (max(t.bytes.EvalCapped(sizes, maxArena), 0) + backend.Alignment - 1) &^ (backend.Alignment - 1)
 }
 
 // place returns each tenant's offset, and the arena's size. The largest go first, each into the

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/lower"
 	"github.com/trident-compiler/trident/target"
@@ -27,22 +29,40 @@ import (
 
 // An Engine is a program compiled for a device. What it computes never changes.
 type Engine struct {
+	*resources
 	traced    *program.Program // as it is saved
 	program   *program.Program // with the target's input and output types
 	target    target.Target    // with the device that was taken
 	settings  []environment.Setting
-	devices   []backend.Device // the target's, and then the CPU if some steps run on the host
 	root      *routine
 	cache     *cache
 	buildTime time.Duration
 	notes     []string
 
-	life   sync.RWMutex // calls hold it for reading, and Close for writing
-	closed bool
-	pool   sync.Mutex
-	idle   []*caller
+	life    sync.RWMutex // calls hold it for reading, and Close for writing
+	refusal error        // what any use gets, once the engine is closed
 
 	runs, bindings atomic.Int64
+}
+
+// resources is what has to be released. Nothing in it leads back to the Engine, so that the
+// collector can find an engine that was dropped without Close, and release them.
+type resources struct {
+	devices []backend.Device // the target's, and then the CPU if some steps run on the host
+	pool    sync.Mutex
+	idle    []*caller
+}
+
+// absent stands in for an engine that was never built. It has no inputs, and refuses all work.
+var absent = &Engine{resources: &resources{}, program: &program.Program{Graph: &ir.Graph{}}, cache: &cache{},
+	refusal: errors.New("the Engine is nil, or did not come from Compile or Load")}
+
+// OrAbsent returns e, or for a nil or zero Engine one whose methods return errors.
+func (e *Engine) OrAbsent() *Engine {
+	if e == nil || e.resources == nil {
+		return absent
+	}
+	return e
 }
 
 // A routine is a plan with its compiled segments.
@@ -64,9 +84,8 @@ type segment struct {
 
 // Options holds what a build may use besides the program and the target.
 type Options struct {
-	// Cache holds the kernels and timings of a saved engine, and Device names what they were made on.
-	Cache  map[string][]byte
-	Device string
+	// Saved is the engine file that the program comes from, if there is one.
+	Saved *store.Contents
 	// Source says where the target comes from, if not from the caller. A GPU that only an engine
 	// file asks for may be missing: the CPU is then taken.
 	Source string
@@ -88,15 +107,28 @@ func contain(err *error) {
 
 // Build compiles a program, once for all of its range.
 func Build(ctx context.Context, p *program.Program, t target.Target, options Options) (*Engine, error) {
-	start := time.Now()
 	t, settings, err := environment.Override(t, cmp.Or(options.Source, environment.FromTarget))
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{traced: p, program: p, target: t, settings: settings, cache: newCache(options.Cache)}
-	if err := e.build(ctx, options); err != nil {
+	e, err := newEngine(ctx, p, t, settings, cmp.Or(options.Saved, &store.Contents{}).Cache, options.Observe)
+	if err == nil && options.Saved != nil {
+		e.noteChanges(options.Saved)
+	}
+	return e, err
+}
+
+func newEngine(ctx context.Context, p *program.Program, t target.Target, settings []environment.Setting,
+	kernels map[string][]byte, observe func(string, *ir.Graph)) (*Engine, error) {
+	start := time.Now()
+	e := &Engine{resources: &resources{}, traced: p, program: p, target: t, settings: settings}
+	if err := e.build(ctx, kernels, observe); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
+	if err := e.cache.persist(); err != nil {
+		e.notef("the disk cache was not written, so the next build will compile again: %v", err)
+	}
+	runtime.AddCleanup(e, func(r *resources) { _ = r.close() }, e.resources) // nobody is left to tell of a failure
 	e.buildTime = time.Since(start)
 	builds.Add(1)
 	return e, nil
@@ -107,13 +139,16 @@ func DTypeOf(p target.Precision) tensor.DType {
 	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16}[p]
 }
 
-func (e *Engine) build(ctx context.Context, options Options) (err error) {
+func (e *Engine) build(ctx context.Context, kernels map[string][]byte, observe func(string, *ir.Graph)) (err error) {
 	defer contain(&err)
-	if err := e.openDevice(options); err != nil {
+	if err := e.openDevice(); err != nil {
+		return err
+	}
+	if e.cache, err = newCache(e.request(), kernels); err != nil {
 		return err
 	}
 	e.program = e.traced.WithIO(DTypeOf(e.target.IO))
-	lowering := &lower.Options{Runs: e.devices[0].Runs, Observe: options.Observe}
+	lowering := &lower.Options{Runs: e.devices[0].Runs, Observe: observe}
 	if e.target.Device == target.CUDA {
 		lowering.Narrow, lowering.MergeSiblings = DTypeOf(e.target.Precision), true
 	}
@@ -203,19 +238,30 @@ func (e *Engine) bindUsualShapes() error {
 func (e *Engine) Close() error {
 	e.life.Lock()
 	defer e.life.Unlock()
-	if e.closed {
+	if e.refusal != nil {
 		return nil
 	}
-	e.closed = true
-	var err error
-	for _, c := range e.idle {
+	e.refusal, e.root = ErrClosed, nil
+	return e.close()
+}
+
+func (r *resources) close() (err error) {
+	r.pool.Lock()
+	defer r.pool.Unlock()
+	for _, c := range r.idle {
 		err = errors.Join(err, c.close())
 	}
-	for _, device := range e.devices {
+	for _, device := range r.devices {
 		err = errors.Join(err, device.Close())
 	}
-	e.idle, e.root = nil, nil
+	r.idle, r.devices = nil, nil
 	return err
+}
+
+func (e *Engine) checkOpen() error {
+	e.life.RLock()
+	defer e.life.RUnlock()
+	return e.refusal
 }
 
 func symbolIDs(exprs []sym.Expr) []int {

@@ -111,11 +111,11 @@ func (f *frame) locate(o plan.Operand) backend.Memory {
 func (f *frame) provide(o plan.Operand, m backend.Memory) { f.memory[f.blocks[o.Buffer.ID]] = m }
 
 func (f *frame) bytes(o plan.Operand) int64 {
-	count := int64(o.Buffer.DType.Size())
+	bytes := float64(o.Buffer.DType.Size()) // exact up to maxArena, and safe from overflow beyond
 	for _, size := range o.Shape {
-		count *= size.Eval(f.caller.sizes)
+		bytes *= float64(size.EvalCapped(f.caller.sizes, maxArena))
 	}
-	return count
+	return int64(min(bytes, maxArena))
 }
 
 func (f *frame) shape(o plan.Operand) []int { return sym.EvalAll(o.Shape, f.caller.sizes) }

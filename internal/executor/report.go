@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -25,11 +24,21 @@ func (e *Engine) Counts() (produced, bindings, runs int) {
 	return int(e.cache.produced.Load()), int(e.bindings.Load()), int(e.runs.Load())
 }
 
+// request returns all that a build depends on.
+func (e *Engine) request() *store.Contents {
+	return &store.Contents{Program: e.traced, Target: e.target.String(), Device: e.devices[0].Name(), Compiler: compilerVersion()}
+}
+
 // Contents returns what a saved engine holds.
-func (e *Engine) Contents() *store.Contents {
-	e.cache.mutex.Lock()
-	defer e.cache.mutex.Unlock()
-	return &store.Contents{Program: e.traced, Target: e.target.String(), Device: e.devices[0].Name(), Cache: maps.Clone(e.cache.used)}
+func (e *Engine) Contents() (*store.Contents, error) {
+	e.life.RLock()
+	defer e.life.RUnlock()
+	if e.refusal != nil {
+		return nil, e.refusal
+	}
+	contents := e.request()
+	contents.Cache = e.cache.values()
+	return contents, nil
 }
 
 // A Summary describes a built engine.
@@ -56,8 +65,8 @@ type StepSummary struct {
 func (e *Engine) Summary() (Summary, error) {
 	e.life.RLock()
 	defer e.life.RUnlock()
-	if e.closed {
-		return Summary{}, ErrClosed
+	if e.refusal != nil {
+		return Summary{}, e.refusal
 	}
 	summary := Summary{Device: e.devices[0].Name(), Settings: e.settings, BuildTime: e.buildTime, Notes: slices.Clone(e.notes)}
 	weights := map[*plan.Buffer]bool{}

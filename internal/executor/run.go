@@ -21,7 +21,7 @@ var ErrClosed = errors.New("the engine is closed")
 // A caller is what one call at a time needs: a stream on each device, arenas and bindings.
 // An engine keeps as many as it has had concurrent calls.
 type caller struct {
-	engine  *Engine
+	engine  *Engine // nil while the caller is idle
 	streams []backend.Stream
 	sizes   []int64
 	root    *frame
@@ -41,7 +41,7 @@ func (e *Engine) acquire(stream uintptr) (*caller, error) {
 	}
 	e.pool.Unlock()
 	if c == nil {
-		c = &caller{engine: e, sizes: make([]int64, len(e.program.Symbols)),
+		c = &caller{sizes: make([]int64, len(e.program.Symbols)),
 			staged: make([]holder, len(e.root.Inputs)), copyOut: make([]bool, len(e.root.Outputs))}
 		for _, device := range e.devices {
 			s, err := device.NewStream()
@@ -52,6 +52,7 @@ func (e *Engine) acquire(stream uintptr) (*caller, error) {
 		}
 		c.root = newFrame(c, e.root)
 	}
+	c.engine = e
 	for i, s := range c.streams {
 		if err := s.Begin(stream); err != nil {
 			for _, begun := range c.streams[:i] {
@@ -70,7 +71,7 @@ func (e *Engine) release(c *caller) {
 	}
 	// The caller's tensors must not be kept alive until the next call.
 	clear(c.root.memory)
-	c.outputs, c.profile = nil, nil
+	c.engine, c.outputs, c.profile = nil, nil, nil
 	e.pool.Lock()
 	defer e.pool.Unlock()
 	e.idle = append(e.idle, c)
@@ -104,8 +105,8 @@ func (e *Engine) Run(ctx context.Context, call Call, outputs, inputs []*tensor.T
 	e.life.RLock()
 	defer e.life.RUnlock()
 	switch {
-	case e.closed:
-		return ErrClosed
+	case e.refusal != nil:
+		return e.refusal
 	case len(outputs) != len(e.program.Outputs):
 		return &diag.ShapeError{Kind: diag.WrongInput, Axis: -1,
 			Problem: fmt.Sprintf("the model has %d outputs, but %d tensors were given for them", len(e.program.Outputs), len(outputs))}
@@ -259,7 +260,7 @@ func (e *Engine) adviseOnMemory(err error, sizes []int64) error {
 func (e *Engine) workingBytes(sizes []int64) int64 {
 	_, total := e.root.segments[0].arena.place(sizes)
 	for _, o := range slices.Concat(e.root.Inputs, e.root.Outputs) {
-		total += max(o.Buffer.Count.Eval(sizes), 0) * int64(o.Buffer.DType.Size())
+		total += max(o.Buffer.Count.EvalCapped(sizes, maxArena), 0) * int64(o.Buffer.DType.Size())
 	}
 	return total
 }

@@ -134,7 +134,7 @@ func (p *Program) Explain(c ir.Check, sizes []int64) error {
 	for _, s := range sym.Symbols(c.A, c.B) {
 		input, axis := p.Home(s.ID)
 		if input < 0 {
-			facts = append(facts, fmt.Sprintf("the size %s, which comes from the data, is %d", s.Name, sizes[s.ID]))
+			facts = append(facts, fmt.Sprintf("the size %s, which %s finds in the data, is %d", s.Name, p.definer(s.ID), sizes[s.ID]))
 			continue
 		}
 		size := p.Graph.Inputs[input].Shape[axis]
@@ -151,6 +151,17 @@ func (p *Program) Explain(c ir.Check, sizes []int64) error {
 		e.Fix = fmt.Sprintf("use sizes for which %v; here the two sides are %d and %d", c, c.A.Eval(sizes), c.B.Eval(sizes))
 	}
 	return e
+}
+
+// definer returns the origin of the node that sets a symbol during the run.
+func (p *Program) definer(id int) string {
+	origin := "the model"
+	p.Graph.Each(func(n *ir.Node) {
+		if n.Origin != "" && slices.ContainsFunc(n.Defines, func(s sym.Symbol) bool { return s.ID == id }) {
+			origin = n.Origin
+		}
+	})
+	return origin
 }
 
 // advise says which sizes of one axis would work, were the others left as they are.

@@ -25,6 +25,20 @@ type Program struct {
 	Fixed map[int]*tensor.Tensor
 }
 
+// A Handle is what an export.Program converts to, so that the graph stays out of the public API.
+type Handle struct{ program *Program }
+
+// Handle wraps p.
+func (p *Program) Handle() *Handle { return &Handle{p} }
+
+// Program returns what h wraps, or nil.
+func (h *Handle) Program() *Program {
+	if h == nil {
+		return nil
+	}
+	return h.program
+}
+
 // A Profile holds a shape for each input at the two ends of a range, and at its usual size.
 type Profile struct {
 	Min [][]int `json:"min"`

@@ -1,4 +1,4 @@
-// Package store reads and writes the files that hold programs and engines.
+// Package store reads and writes the files that hold programs, engines and entries of the disk cache.
 //
 // A file is a 32-byte header, a JSON manifest, the blobs that the manifest points at, each at a
 // multiple of 64 bytes, and a 16-byte XXH3 checksum of all before it. The header is an 8-byte
@@ -30,10 +30,11 @@ type Kind string
 const (
 	EngineFile  Kind = "TRIDENTe"
 	ProgramFile Kind = "TRIDENTp"
+	cacheFile   Kind = "TRIDENTc"
 )
 
 func (k Kind) noun() string {
-	return map[Kind]string{EngineFile: "engine", ProgramFile: "exported program"}[k]
+	return map[Kind]string{EngineFile: "engine", ProgramFile: "exported program", cacheFile: "entry of the disk cache"}[k]
 }
 
 const (
@@ -60,10 +61,11 @@ func (w *blobWriter) add(blob []byte) span {
 	return at
 }
 
-func (w *blobWriter) write(out io.Writer, kind Kind, manifest any) error {
+// write returns the checksum that it ends the file with.
+func (w *blobWriter) write(out io.Writer, kind Kind, manifest any) (sum [checksumSize]byte, err error) {
 	text, err := json.Marshal(manifest)
 	if err != nil {
-		return err
+		return sum, err
 	}
 	text = append(text, bytes.Repeat([]byte(" "), padding(headerSize+len(text)))...)
 	header := []byte(kind)
@@ -71,14 +73,15 @@ func (w *blobWriter) write(out io.Writer, kind Kind, manifest any) error {
 		header = binary.LittleEndian.AppendUint64(header, uint64(n))
 	}
 	hash := xxh3.New()
+	both := io.MultiWriter(out, hash)
 	for _, part := range append([][]byte{header, text}, w.blobs...) {
-		if _, err := io.MultiWriter(out, hash).Write(part); err != nil {
-			return err
+		if _, err := both.Write(part); err != nil {
+			return sum, err
 		}
 	}
-	sum := hash.Sum128().Bytes()
+	sum = hash.Sum128().Bytes()
 	_, err = out.Write(sum[:])
-	return err
+	return sum, err
 }
 
 type blobReader []byte

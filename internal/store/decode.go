@@ -40,16 +40,13 @@ func Decode(data []byte, kind Kind) (*Contents, error) {
 		d.symbols = append(d.symbols, sym.Symbol{ID: id, Name: s.Name, Min: s.Min, Max: s.Max})
 	}
 	p := &program.Program{Graph: d.graph(m.Graph), Outputs: m.Outputs, Symbols: d.symbols, Profiles: m.Profiles, Fixed: map[int]*tensor.Tensor{}}
-	c := &Contents{Program: p, Target: m.Target, Device: m.Device, Cache: map[string][]byte{}}
+	c := &Contents{Program: p, Target: m.Target, Device: m.Device, Compiler: m.Compiler}
 	for i, stored := range m.Fixed {
 		at(d, p.Graph.Inputs, i)
 		p.Fixed[i] = d.tensor(stored)
 	}
-	for key, s := range m.Cache {
-		c.Cache[key], err = d.at(s)
-		d.note(err)
-	}
-	if d.err != nil {
+	c.Cache, err = d.all(m.Cache)
+	if d.note(err); d.err != nil {
 		return nil, d.err
 	}
 	if err := p.Graph.Verify(); err != nil {
@@ -65,7 +62,10 @@ func verifyInterface(p *program.Program) error {
 	}
 	misfit := func(shapes [][]int) bool {
 		return !slices.EqualFunc(shapes, p.Graph.Inputs, func(shape []int, n *ir.Node) bool {
-			return n.Op == ir.Input && len(shape) == n.Rank() && !slices.ContainsFunc(n.Shape, irregular)
+			return n.Op == ir.Input && !slices.ContainsFunc(n.Shape, irregular) && slices.EqualFunc(shape, n.Shape, func(size int, declared sym.Expr) bool {
+				lo, hi := declared.Bounds()
+				return lo <= int64(size) && int64(size) <= hi
+			})
 		})
 	}
 	if len(p.Outputs) != len(p.Graph.Outputs) || len(p.Profiles) == 0 ||

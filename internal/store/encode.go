@@ -19,18 +19,24 @@ type encoder struct {
 
 // Encode writes the bytes of a file. They depend only on the contents.
 func Encode(out io.Writer, kind Kind, c *Contents) error {
+	_, err := encode(out, kind, c)
+	return err
+}
+
+// Fingerprint returns the checksum of the engine file that would hold the contents.
+func Fingerprint(c *Contents) ([checksumSize]byte, error) { return encode(io.Discard, EngineFile, c) }
+
+func encode(out io.Writer, kind Kind, c *Contents) ([checksumSize]byte, error) {
 	e, p := &encoder{tensors: map[*tensor.Tensor]storedTensor{}}, c.Program
 	m := manifest{
-		Target: c.Target, Device: c.Device, Profiles: p.Profiles, Outputs: p.Outputs, Graph: e.graph(p.Graph),
+		Target: c.Target, Device: c.Device, Compiler: c.Compiler, Profiles: p.Profiles, Outputs: p.Outputs, Graph: e.graph(p.Graph),
 		Symbols: mapped(p.Symbols, func(s sym.Symbol) storedSymbol { return storedSymbol{s.Name, s.Min, s.Max} }),
-		Fixed:   map[int]storedTensor{}, Cache: map[string]span{},
+		Fixed:   map[int]storedTensor{},
 	}
 	for _, i := range slices.Sorted(maps.Keys(p.Fixed)) {
 		m.Fixed[i] = e.tensor(p.Fixed[i])
 	}
-	for _, key := range slices.Sorted(maps.Keys(c.Cache)) {
-		m.Cache[key] = e.add(c.Cache[key])
-	}
+	m.Cache = e.addAll(c.Cache)
 	return e.write(out, kind, m)
 }
 

@@ -9,10 +9,11 @@ import (
 // Contents is what a file holds. An engine is its program, as traced, with the target and the
 // kernels: lowering is quick and is done again on loading, so a file outlives its GPU and its Trident.
 type Contents struct {
-	Program *program.Program
-	Target  string
-	Device  string // what the cache was made on
-	Cache   map[string][]byte
+	Program  *program.Program
+	Target   string
+	Device   string // what the cache was made on
+	Compiler string // the version of Trident that made it
+	Cache    map[string][]byte
 }
 
 // The types below are the stored format. Nodes refer to one another by position, and a size is
@@ -21,6 +22,7 @@ type Contents struct {
 type manifest struct {
 	Target   string               `json:"target,omitempty"`
 	Device   string               `json:"device,omitempty"`
+	Compiler string               `json:"compiler,omitempty"`
 	Symbols  []storedSymbol       `json:"symbols"`
 	Profiles []program.Profile    `json:"profiles"`
 	Outputs  []string             `json:"outputs"`

@@ -108,3 +108,21 @@ func Symbols(exprs ...Expr) []Symbol {
 	}
 	return found
 }
+
+// EvalCapped is Eval for a count that may overflow. It returns limit for any value above that.
+func (e Expr) EvalCapped(values []int64, limit int64) int64 {
+	estimate := float64(e.constant)
+	if e.poly != nil {
+		for _, t := range e.poly.terms {
+			product := float64(t.coef)
+			for _, a := range t.atoms {
+				product *= float64(a.eval(func(s *Symbol) int64 { return values[s.ID] }))
+			}
+			estimate += product
+		}
+	}
+	if estimate > float64(limit) {
+		return limit
+	}
+	return e.Eval(values)
+}

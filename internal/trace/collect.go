@@ -117,6 +117,9 @@ func (b Body) Graph(captured []*ir.Node) *ir.Graph {
 	for _, n := range nodes {
 		c := n.With(lookUp(n.Args)...)
 		c.Trace, copies[n] = nil, c
+		if n.Op == ir.Const && notesOf(n).read.Load() {
+			c.Name = ""
+		}
 		for _, check := range notesOf(n).checks {
 			if key := (ir.Check{Relation: check.Relation, A: check.A, B: check.B}); !stated[key] {
 				stated[key], check.Origin = true, n.Origin

@@ -167,6 +167,9 @@ func respell(n *ir.Node) *ir.Node {
 // Sizes returns the elements of an integer or bool tensor, if they are known in terms of sizes.
 func Sizes(n *ir.Node) ([]sym.Expr, bool) {
 	elements := elementsOf(n)
+	if elements != nil {
+		markRead(n)
+	}
 	sizes := make([]sym.Expr, len(elements))
 	for i, f := range elements {
 		sizes[i] = f.num
@@ -180,6 +183,7 @@ func Constant(n *ir.Node) (*tensor.Tensor, bool) {
 		if info.contents == nil || info.contents.data == nil {
 			return nil, false
 		}
+		markRead(n)
 		return info.contents.data, true
 	}
 	data, _ := Specialize(n, func(*tensor.Tensor) bool { return false })
@@ -208,6 +212,7 @@ func Specialize(n *ir.Node, acceptable func(*tensor.Tensor) bool) (data *tensor.
 	if obstacle != "" {
 		return nil, obstacle
 	}
+	markRead(n)
 	for i, example := range examples {
 		var err error
 		if examples[i], err = example.Host(); err != nil {
@@ -220,4 +225,15 @@ func Specialize(n *ir.Node, acceptable func(*tensor.Tensor) bool) (data *tensor.
 		Fail(err)
 	}
 	return results[0], ""
+}
+
+// markRead records that the trace depends on the values of n, and so on those of the weights behind it.
+// Such a weight loses its name in the graph: replacing it would leave what was made of it as it is.
+func markRead(n *ir.Node) {
+	if !notesOf(n).read.Load() {
+		for _, arg := range n.Args {
+			markRead(arg)
+		}
+		notesOf(n).read.Store(true)
+	}
 }

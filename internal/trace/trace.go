@@ -40,6 +40,8 @@ type notes struct {
 	contents *contents
 	detached bool // no input of a graph or body reaches it
 	scoped   bool // a Scope has named its origin
+	// read is set once a trace has used the node's values. It is atomic since traces share weights.
+	read atomic.Bool
 
 	example *tensor.Tensor // of an input that may be specialised
 	guarded bool           // the trace used the example
@@ -60,6 +62,7 @@ func Finish(n *ir.Node, checks ...ir.Check) Value {
 	if len(checks) > 0 {
 		notesOf(n).checks = checks
 	} else if plain := respell(n); plain != nil {
+		markRead(n)
 		known := notesOf(n).contents
 		annotate(plain, origin)
 		n, notesOf(plain).contents = plain, known
@@ -99,11 +102,15 @@ func Guarded(input Value) bool { return notesOf(input.node).guarded }
 // FirstFreshID is above the ID of any input's symbol. Fresh symbols are renumbered after tracing.
 const FirstFreshID = 1 << 24
 
+// FreshPrefix starts the name of a fresh symbol, until it is renumbered.
+const FreshPrefix = "data#"
+
 var freshSymbols atomic.Int64
 
 // Define returns a new symbol that owner sets when it runs.
 func Define(owner *ir.Node, lo, hi int64) sym.Expr {
-	s := sym.Symbol{ID: FirstFreshID + int(freshSymbols.Add(1)), Name: "?", Min: lo, Max: hi, Owner: owner}
+	serial := int(freshSymbols.Add(1))
+	s := sym.Symbol{ID: FirstFreshID + serial, Name: fmt.Sprint(FreshPrefix, serial), Min: lo, Max: hi, Owner: owner}
 	owner.Defines = append(owner.Defines, s)
 	return sym.Var(s)
 }

@@ -1,0 +1,79 @@
+package program
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+func isWeight(n *ir.Node) bool { return n.Op == ir.Const && n.Name != "" }
+
+// Weights returns a node for each name that a constant has, in the order of the graph.
+func (p *Program) Weights() (names []string, nodes []*ir.Node) {
+	seen := map[string]bool{}
+	p.Graph.Each(func(n *ir.Node) {
+		if isWeight(n) && !seen[n.Name] {
+			seen[n.Name], names, nodes = true, append(names, n.Name), append(nodes, n)
+		}
+	})
+	return names, nodes
+}
+
+// WithWeights returns p with copies of some tensors in place of the constants that have their names.
+func (p *Program) WithWeights(weights map[string]*tensor.Tensor) (_ *Program, err error) {
+	known, _ := p.Weights()
+	copies := make(map[string]*tensor.Tensor, len(weights))
+	for _, name := range slices.Sorted(maps.Keys(weights)) {
+		switch {
+		case !slices.Contains(known, name):
+			return nil, unknownWeight(name, known)
+		case weights[name] == nil:
+			return nil, &diag.WeightError{Name: name, Problem: "the tensor given for it is nil"}
+		}
+		if copies[name], err = weights[name].Clone(); err != nil {
+			return nil, fmt.Errorf("weight %q: %w", name, err)
+		}
+	}
+	replace := func(n, _ *ir.Node) *ir.Node {
+		t := copies[n.Name]
+		if !isWeight(n) || t == nil {
+			return nil
+		}
+		if t.DType() != n.DType || !slices.Equal(t.Shape(), n.Data.Shape()) {
+			err = &diag.WeightError{Name: n.Name, Problem: fmt.Sprintf("it is %v, but the tensor given for it is %v", n.Data, t),
+				Fix: "give a tensor of the same type and shape, or compile the changed model"}
+		}
+		n = n.With()
+		n.Data = t
+		return n
+	}
+	refitted := *p
+	if refitted.Graph = p.Graph.Deep(func(g *ir.Graph) *ir.Graph { return g.Rewrite(replace) }); err != nil {
+		return nil, err
+	}
+	return &refitted, nil
+}
+
+func unknownWeight(name string, known []string) error {
+	const shown = 12
+	e := &diag.WeightError{Name: name, Known: known, Fix: "name the model's constants with frontend.Weight",
+		Problem: "the engine has no such weight, or its values were read while tracing, as those that give shapes are"}
+	if len(known) == 0 {
+		return e
+	}
+	distances := make(map[string]int, len(known))
+	for _, other := range known {
+		distances[other] = levenshtein.ComputeDistance(name, other)
+	}
+	nearest := slices.SortedStableFunc(slices.Values(known), func(a, b string) int { return distances[a] - distances[b] })
+	if e.Fix = "use one of " + Quoted(nearest[:min(len(nearest), shown)]); len(known) > shown {
+		e.Fix += fmt.Sprintf(", or of the %d others that Engine.Weights lists", len(known)-shown)
+	}
+	return e
+}

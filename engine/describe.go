@@ -101,6 +101,8 @@ type Report struct {
 	// Notes holds what a user should know, such as that the engine was rebuilt for another GPU.
 	Notes []string
 	Steps []Step
+	// Fallbacks lists the ops that run on the CPU although the engine is on a GPU.
+	Fallbacks []Fallback
 	// WeightBytes is the size of the constants before the device packs them.
 	WeightBytes int64
 	// ArenaBytes is the memory for intermediate tensors that one call needs at the largest shapes,
@@ -116,6 +118,9 @@ type Setting struct {
 	// Source is "default", "target", "engine file", or the name of an environment variable.
 	Source string
 }
+
+// A Fallback is one op that left the GPU, and why.
+type Fallback struct{ Op, Origin, Reason string }
 
 // A Step is one fused operation of an engine.
 type Step struct {
@@ -147,6 +152,9 @@ func (e *Engine) Report() (Report, error) {
 		WeightBytes: s.Weights, ArenaBytes: s.Arena, LiveBytes: s.Live}
 	for _, setting := range s.Settings {
 		report.Settings = append(report.Settings, Setting(setting))
+	}
+	for _, f := range e.core().Fallbacks() {
+		report.Fallbacks = append(report.Fallbacks, Fallback(f))
 	}
 	for _, step := range s.Steps {
 		report.Steps = append(report.Steps, stepOf(step))

@@ -6,6 +6,7 @@
 package lower
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -15,33 +16,38 @@ import (
 	"github.com/trident-compiler/trident/lower/internal/schedule"
 )
 
-// Options says what a graph is lowered for.
-type Options = passes.Options
+type (
+	// Options says what a graph is lowered for.
+	Options = passes.Options
+	// A Fallback is one op that runs on the host.
+	Fallback = passes.Fallback
+)
 
 var table = []struct {
 	name string
 	run  func(*ir.Graph, *Options) *ir.Graph
 }{
+	{"choose how custom operators run", passes.ChooseCustom},
 	{"simplify and fold constants", passes.Simplify},
 	{"recognise GELU", passes.RecogniseGelu},
 	{"recognise norms", passes.RecogniseNorm},
 	{"recognise attention", passes.RecogniseAttention},
 	{"compute only the rows that are used", passes.SliceEarly},
+	{"partition", passes.Partition},
 	{"merge sibling matmuls", passes.MergeSiblings},
 	{"assign precision", passes.AssignPrecision},
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},
 	{"simplify again", passes.Simplify},
-	{"partition", passes.Partition},
 }
 
 // Lower runs the passes, verifying the graph after each, and then lays out and fuses it.
 func Lower(ctx context.Context, g *ir.Graph, options *Options) (*plan.Plan, error) {
 	for _, pass := range table {
-		if err := ctx.Err(); err != nil {
+		g = apply(pass.run, g, options)
+		if err := cmp.Or(ctx.Err(), options.Err()); err != nil {
 			return nil, err
 		}
-		g = g.Deep(func(g *ir.Graph) *ir.Graph { return pass.run(g, options) })
 		if err := g.Verify(); err != nil {
 			return nil, fmt.Errorf("internal error after the pass %q: %w", pass.name, err)
 		}
@@ -49,5 +55,15 @@ func Lower(ctx context.Context, g *ir.Graph, options *Options) (*plan.Plan, erro
 			options.Observe(pass.name, g)
 		}
 	}
-	return schedule.Plan(g), nil
+	return schedule.Plan(g, options.Host != nil), nil
+}
+
+// apply runs a pass on the bodies within g and then on g, each for the device that it runs on.
+func apply(pass func(*ir.Graph, *Options) *ir.Graph, g *ir.Graph, options *Options) *ir.Graph {
+	return pass(g.RewriteBodies(func(owner *ir.Node, body *ir.Graph) *ir.Graph {
+		if owner.Op == ir.Call {
+			return apply(pass, body, options.Host)
+		}
+		return apply(pass, body, options)
+	}), options)
 }

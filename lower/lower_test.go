@@ -121,6 +121,7 @@ func TestOpsThatADeviceLacksAreSpelledOutOrSentToTheHost(t *testing.T) {
 			t.Errorf("a device with no coarse ops was given %s", step)
 		}
 	}
+	nothing.Host = &lower.Options{Runs: everything}
 	expect(t, steps(t, nothing, func(x f.Value) f.Value { return x.TakeAlong(1, x.ArgSort(1, true)) }, 3, 5), "Call", "Map float32[n, 5]")
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A key is one option of a target's text form. A row in keys is all that a new option needs: it is
@@ -26,6 +27,11 @@ var keys = []key{
 	count("threads", func(t *Target) *int { return &t.Threads }),
 	flag("tune", func(t *Target) *bool { return &t.Tune }),
 	flag("specialize", func(t *Target) *bool { return &t.Specialize }),
+	choice("fallback", func(t *Target) *Device { return &t.Fallback }, CPU),
+	names("force_fallback", func(t *Target) *string { return &t.ForceFallback }),
+	count("min_block_size", func(t *Target) *int { return &t.MinBlockSize }),
+	flag("remove_no_mac_subgraphs", func(t *Target) *bool { return &t.RemoveNoMACSubgraphs }),
+	flag("require_full_compilation", func(t *Target) *bool { return &t.RequireFullCompilation }),
 }
 
 var errInt8 = fmt.Errorf("%w: int8 precision is not supported\n  fix: use fp16, or a model that is quantized already", errors.ErrUnsupported)
@@ -58,6 +64,16 @@ func flag(name string, field func(*Target) *bool) key {
 	return key{name, func(t *Target) string { return map[bool]string{true: "true"}[*field(t)] }, func(t *Target, value string) (err error) {
 		*field(t), err = parseFlag(value)
 		return err
+	}}
+}
+
+func names(name string, field func(*Target) *string) key {
+	return key{name, func(t *Target) string { return *field(t) }, func(t *Target, value string) error {
+		if value == "true" || strings.ContainsFunc(value, unicode.IsSpace) || slices.Contains(strings.Split(value, ","), "") {
+			return errors.New("it takes names between commas, with no spaces")
+		}
+		*field(t) = value
+		return nil
 	}}
 }
 

@@ -59,4 +59,16 @@ type Target struct {
 	// Specialize makes jit compile an engine for each shape that it meets, where it would otherwise
 	// make the axes that change dynamic. Marked axes stay dynamic.
 	Specialize bool
+
+	// Fallback, if CPU, takes whatever a GPU cannot run. Its text form is the list "cuda, cpu".
+	// Without it, only sorting and non-maximum suppression leave the GPU unasked.
+	Fallback Device
+	// ForceFallback lists, between commas, operators to run on the CPU although the GPU has them.
+	ForceFallback string
+	// MinBlockSize sends to the CPU a stretch of the GPU's work that has fewer ops.
+	MinBlockSize int
+	// RemoveNoMACSubgraphs sends to the CPU a stretch that has no matmul, convolution or attention.
+	RemoveNoMACSubgraphs bool
+	// RequireFullCompilation makes it an error for anything to leave the GPU.
+	RequireFullCompilation bool
 }

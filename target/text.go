@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,11 +14,15 @@ import (
 
 const deviceKey = "device"
 
+// secondDevice matches the end of a list of targets.
+var secondDevice = regexp.MustCompile(`(?i),\s*(cpu|llvm)(\s|$)`)
+
 // Parse reads a device and then options, as in "cuda -precision=fp16 -io=fp16". The empty text is
-// the default Target. TVM's spellings, as in "tensorrt -use_fp16=True", are read too.
+// the default Target. TVM's spellings, as in "tensorrt -use_fp16=True", are read too, and so is
+// a list that ends in the device to fall back to: "cuda -precision=fp16, cpu".
 func Parse(text string) (Target, error) {
 	var t Target
-	for i, word := range strings.Fields(text) {
+	for i, word := range strings.Fields(secondDevice.ReplaceAllString(text, " -fallback=cpu$2")) {
 		name, value, stated := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		switch {
 		case i == 0 && !strings.HasPrefix(word, "-") && !stated:

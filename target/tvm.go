@@ -19,7 +19,6 @@ var tvmKeys = []key{
 	// The batch is always an axis like any other, which serves all that an implicit one does.
 	tvmFlag("use_implicit_batch", ignore),
 	tvmFlag("implicit_batch_mode", ignore),
-	tvmFlag("remove_no_mac_subgraphs", ignore),
 }
 
 func tvmFlag(name string, apply func(t *Target, on bool) error) key {

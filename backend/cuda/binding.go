@@ -83,7 +83,7 @@ func (d *device) bindStage(stage *kernel.Stage, sizes []int64) (bound boundStage
 	bound.Stage = stage
 	if p := stage.Product; p != nil {
 		operands := map[tensor.DType]int{tensor.Float32: driver.LtFloat32, tensor.Float16: driver.LtFloat16, tensor.BFloat16: driver.LtBFloat16}
-		shape := driver.ProductShape{Operands: operands[p.A.Buffer.DType], TF32: p.TF32, WorkspaceBytes: kernel.WorkspaceBytes,
+		shape := driver.ProductShape{Operands: operands[p.A.Buffer.DType], TF32: p.TF32, WorkspaceBytes: p.Workspace.Buffer.Count.Eval(nil),
 			Batch: p.Batch.Eval(sizes), M: p.M.Eval(sizes), N: p.N.Eval(sizes), K: p.K.Eval(sizes)}
 		if min(shape.Batch, shape.M, shape.N, shape.K) > 0 {
 			bound.product, err = d.lt.Plan(shape)

@@ -93,17 +93,18 @@ func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Re
 }
 
 func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err error) {
-	d.modules, d.loaded = map[string]*driver.Kernel{}, map[*kernel.Kernel]loadedKernel{}
+	d.modules, d.loaded = map[[2]string]*driver.Kernel{}, map[*kernel.Kernel]loadedKernel{}
 	for _, recipe := range recipes {
 		for _, k := range recipe.Kernels() {
-			if d.modules[k.Source] == nil {
-				module, err := driver.LoadKernel(cubins[k.Source], "run", k.Shared)
+			key := [2]string{k.Source, k.Entry}
+			if d.modules[key] == nil {
+				module, err := driver.LoadKernel(cubins[k.Source], k.Entry, k.Shared)
 				if err != nil {
-					return err
+					return fmt.Errorf("loading the %s kernel %q: %w", k.Name, k.Entry, err)
 				}
-				d.modules[k.Source] = module
+				d.modules[key] = module
 			}
-			d.loaded[k], d.sites = loadedKernel{d.modules[k.Source], len(d.sites) + 1}, append(d.sites, k.Sites...)
+			d.loaded[k], d.sites = loadedKernel{d.modules[key], len(d.sites) + 1}, append(d.sites, k.Sites...)
 		}
 		if d.lt == 0 && slices.ContainsFunc(recipe.Stages, func(s *kernel.Stage) bool { return s.Product != nil }) {
 			if d.lt, err = driver.NewLt(); err != nil {

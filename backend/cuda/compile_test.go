@@ -45,7 +45,7 @@ func machine(capability int, precision target.Precision) *kernel.Machine {
 }
 
 func kernelsOf(t *testing.T, g *ir.Graph, m *kernel.Machine) (kernels []*kernel.Kernel) {
-	p, err := lower.Lower(t.Context(), g, &lower.Options{Runs: m.Runs, Narrow: executor.DTypeOf(m.Target.Precision), MergeSiblings: true})
+	p, err := lower.Lower(t.Context(), g, &lower.Options{Runs: kernel.Runs, Host: &lower.Options{Runs: func(*ir.Node) bool { return true }}, Narrow: executor.DTypeOf(m.Target.Precision), MergeSiblings: true})
 	if err != nil {
 		t.Fatal(err)
 	}

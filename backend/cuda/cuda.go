@@ -51,7 +51,7 @@ type device struct {
 	machine *kernel.Machine
 
 	// Compile fills these, and they do not change afterwards.
-	modules   map[string]*driver.Kernel // by source
+	modules   map[[2]string]*driver.Kernel // by source and entry point
 	loaded    map[*kernel.Kernel]loadedKernel
 	sites     []string // the origins of index checks; a kernel reports its position here plus 1
 	weights   uint64   // one allocation for all constants
@@ -93,7 +93,10 @@ func New(t target.Target) (backend.Device, error) {
 
 func (d *device) Name() string { return fmt.Sprintf("%s (sm_%d)", d.gpu.Name, d.gpu.Capability) }
 
-func (d *device) Runs(n *ir.Node) bool { return d.machine.Runs(n) }
+func (d *device) Runs(n *ir.Node) bool { return Runs(n) }
+
+// Runs is the method of a GPU's [backend.Device], for planning without one. Programs have no use for it.
+func Runs(n *ir.Node) bool { return kernel.Runs(n) }
 
 func (d *device) Close() error {
 	return d.gpu.Do(func() (err error) {

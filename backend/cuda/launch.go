@@ -3,6 +3,7 @@ package cuda
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
 	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
@@ -29,6 +30,17 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 	if blocks > math.MaxInt32 {
 		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, blocks)
 	}
+	launch := driver.Launch{Blocks: int(blocks), Threads: k.Threads, SharedBytes: k.Shared}
+	var pointers []uint64
+	for _, p := range k.Pointers {
+		pointers = append(pointers, locate.at(p, sizes))
+	}
+	if k.Arguments != nil {
+		for _, arg := range k.Arguments(sizes) {
+			pointers = append(pointers, uint64(arg))
+		}
+		return d.loaded[k].Launch(into, launch, slices.Collect(slices.Chunk(pointers, 1))...)
+	}
 	var structure []uint64
 	for _, describe := range k.Maps {
 		m := describe(sizes)
@@ -48,12 +60,11 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 	}
 	loaded := d.loaded[k]
 	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite))
-	for _, p := range k.Pointers {
-		structure = append(structure, locate.at(p, sizes))
-	}
+	structure = append(structure, pointers...)
 	for _, size := range k.Sizes {
 		structure = append(structure, uint64(size.Eval(sizes)))
 	}
 	structure = append(structure, make([]uint64, 9)...) // the driver also copies the structure's padding
-	return loaded.Launch(into, driver.Launch{Blocks: int(blocks), Threads: k.Threads, SharedBytes: k.Shared, Overlap: d.overlaps()}, structure)
+	launch.Overlap = d.overlaps()
+	return loaded.Launch(into, launch, structure)
 }

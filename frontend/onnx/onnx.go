@@ -14,6 +14,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/custom"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 )
 
@@ -102,6 +103,9 @@ func (m *module) resolve(n *onnxproto.Node) (operator, *onnxproto.Function) {
 	op, function := m.operators[qualifiedName(n)], m.functions[functionKey{n.Domain, n.Op, n.Overload}]
 	if op.build != nil && (n.Domain == "" || function == nil) {
 		return op, nil
+	}
+	if op.build == nil && custom.Registered(qualifiedName(n)) {
+		return operator{build: applyCustom}, nil
 	}
 	return operator{}, function
 }

@@ -34,7 +34,7 @@ func (m *module) prepare() error {
 	case len(s.unknown) > 0:
 		return &diag.UnsupportedError{
 			Operators: slices.Sorted(maps.Keys(s.unknown)),
-			Fix:       "export the model with these written in standard operators; docs/operators.md lists those that are supported",
+			Fix:       "export the model with these written in standard operators, or register them with package frontend/custom; docs/operators.md lists those that are supported",
 		}
 	case len(free) > 0:
 		s.failf("nothing defines the value %q", free[0])

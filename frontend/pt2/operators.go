@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/trident-compiler/trident/frontend/custom"
 )
 
 // An operator traces all overloads of one ATen operator, and its in-place form too. It returns
@@ -76,6 +78,9 @@ func lookUp(target string) (op operator, inPlace bool) {
 	}
 	if op := operators()[name]; op != nil {
 		return op, false
+	}
+	if custom.Registered(name) {
+		return applyCustom, false
 	}
 	if rest, augmented := strings.CutPrefix(name, "aten.__i"); augmented { // __iand__
 		return operators()["aten.__"+rest], true

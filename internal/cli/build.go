@@ -69,10 +69,8 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 	printf(cmd, "built    %d steps in %.2f s, compiling %d kernels\n", len(report.Steps), report.BuildTime.Seconds(), e.Stats().KernelsCompiled)
 	printf(cmd, "memory   weights %.1f MiB; arena at max %.1f MiB, of which %.1f are live at once\n",
 		mebibytes(report.WeightBytes), mebibytes(report.ArenaBytes), mebibytes(report.LiveBytes))
-	for _, step := range report.Steps {
-		if step.OnHost {
-			printf(cmd, "on host  %s, from %s\n", step.Kind, step.Origin)
-		}
+	for _, f := range report.Fallbacks {
+		printf(cmd, "on host  %s, from %s: %s\n", f.Op, f.Origin, f.Reason)
 	}
 }
 

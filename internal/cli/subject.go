@@ -178,6 +178,9 @@ func (s *subject) announce(e *engine.Engine) (engine.Report, error) {
 	for _, note := range report.Notes {
 		s.cmd.PrintErrln("note:", note)
 	}
+	if n := len(report.Fallbacks); n > 0 {
+		s.cmd.PrintErrf("note: %d ops run on the CPU, such as %s: %s\n", n, report.Fallbacks[0].Op, report.Fallbacks[0].Reason)
+	}
 	if asked := s.target.Device; (asked == "" || asked == target.Auto) && s.engine == nil && report.Target.Device == target.CUDA {
 		s.cmd.PrintErrln("note: the GPU was taken:", report.Device)
 	}

@@ -44,11 +44,13 @@ func planArenas(r *routine) {
 			}
 		}
 		for i, step := range s.Steps {
-			if b := step.Output.Buffer; b.Role == plan.Temporary && r.blocks[b.ID] < 0 {
-				homes[b], r.blocks[b.ID] = home{number, len(s.arena.tenants)}, r.arenas+number
-				s.arena.tenants = append(s.arena.tenants, tenant{buffer: b, bytes: b.Count.Mul(sym.Int(b.DType.Size())), first: i})
+			for _, out := range step.Outputs() {
+				if b := out.Buffer; b.Role == plan.Temporary && r.blocks[b.ID] < 0 {
+					homes[b], r.blocks[b.ID] = home{number, len(s.arena.tenants)}, r.arenas+number
+					s.arena.tenants = append(s.arena.tenants, tenant{buffer: b, bytes: b.Count.Mul(sym.Int(b.DType.Size())), first: i})
+				}
+				use(out.Buffer, i)
 			}
-			use(step.Output.Buffer, i)
 			step.Reads(func(b *plan.Buffer) { use(b, i) })
 			if scratch := s.executable.Scratch(i); scratch != sym.Zero {
 				s.arena.tenants = append(s.arena.tenants, tenant{bytes: scratch, first: i, last: i})

@@ -38,6 +38,7 @@ type Engine struct {
 	cache     *cache
 	buildTime time.Duration
 	notes     []string
+	fallbacks []lower.Fallback
 
 	life    sync.RWMutex // calls hold it for reading, and Close for writing
 	refusal error        // what any use gets, once the engine is closed
@@ -148,12 +149,8 @@ func (e *Engine) build(ctx context.Context, kernels map[string][]byte, observe f
 		return err
 	}
 	e.program = e.traced.WithIO(DTypeOf(e.target.IO))
-	lowering := &lower.Options{Runs: e.devices[0].Runs, Observe: observe}
-	if e.target.Device == target.CUDA {
-		lowering.Narrow, lowering.MergeSiblings = DTypeOf(e.target.Precision), true
-	}
-	p, err := lower.Lower(ctx, e.program.Graph, lowering)
-	if err != nil {
+	p, fallbacks, err := Lower(ctx, e.program, e.target, observe)
+	if e.fallbacks = fallbacks; err != nil {
 		return err
 	}
 	var byDevice [2][]*segment

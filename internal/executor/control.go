@@ -29,7 +29,7 @@ func (f *frame) control(ctx context.Context, c *plan.Control, state *segmentStat
 	case ir.Call:
 		return f.callHost(ctx, c, state)
 	}
-	return fmt.Errorf("%s: no operator %q is registered", c.Node.Origin, c.Node.Name)
+	return f.callGo(ctx, c, state)
 }
 
 // read waits for a scalar. A bad index met so far comes first, since the scalar may stem from it.

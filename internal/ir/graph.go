@@ -71,20 +71,25 @@ func (g *Graph) Rewrite(rule func(n, original *Node) *Node) *Graph {
 
 // Deep applies a transformation to the bodies within g, innermost first, and then to g.
 func (g *Graph) Deep(transform func(*Graph) *Graph) *Graph {
+	return transform(g.RewriteBodies(func(_ *Node, body *Graph) *Graph { return body.Deep(transform) }))
+}
+
+// RewriteBodies returns g with the bodies of its own nodes replaced.
+func (g *Graph) RewriteBodies(replace func(owner *Node, body *Graph) *Graph) *Graph {
 	if !slices.ContainsFunc(g.Nodes, func(n *Node) bool { return len(n.Bodies) > 0 }) {
-		return transform(g)
+		return g
 	}
-	return transform(g.Rewrite(func(n, _ *Node) *Node {
+	return g.Rewrite(func(n, _ *Node) *Node {
 		if len(n.Bodies) == 0 {
 			return nil
 		}
 		n = n.With(n.Args...)
 		n.Bodies = slices.Clone(n.Bodies)
 		for i, body := range n.Bodies {
-			n.Bodies[i] = body.Deep(transform)
+			n.Bodies[i] = replace(n, body)
 		}
 		return n
-	}))
+	})
 }
 
 // Each visits every node of g and of the bodies within it.

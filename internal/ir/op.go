@@ -92,7 +92,7 @@ const (
 	If      // condition, captured...: the results of Bodies[0] or Bodies[1]
 	While   // see NewWhile
 	Call    // Bodies[0] on the device called Name
-	Custom  // the registered operator called Name
+	Custom  // the registered operator Name, with attributes Data, on the first Axes[0] operands; any others are its composed results
 	Result  // result Axes[0] of an If, While, Call or Custom
 
 	opCount

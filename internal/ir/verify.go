@@ -176,6 +176,9 @@ func inferControl(n *Node) (Type, bool) {
 		return Type{}, n.Args[0].Same(Type{DType: tensor.Int64}) && len(n.Defines) == 1
 	case If:
 		return Type{}, n.Args[0].Same(condition) && calls(n.Bodies[0], n.Args[1:]) && calls(n.Bodies[1], n.Args[1:])
+	case Custom:
+		composed := n.Args[n.Axis():]
+		return Type{}, len(n.Results) > 0 && (len(composed) == 0 || sameKind(typesOf(composed), n.Results))
 	case Call:
 		return Type{}, calls(n.Bodies[0], n.Args)
 	case While:

@@ -74,8 +74,9 @@ type Operand struct {
 //	ArgSort    Inputs [rows,n]                          as the input
 //	Suppress   Inputs as the IR op has them             g; n
 //	Scatter    Inputs index, updates [outer,m,inner]    updates Output [outer,size,inner] in place
+//	Custom     Inputs, with a user's kernel             Output and MoreOutputs; never on the CPU
 //
-// The last four have no Epilogue, and their operands and Output are dense. So is the image of a
+// The last five have no Epilogue, and their operands and Output are dense. So is the image of a
 // Conv. The first operand of a MatMul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
 //
@@ -99,8 +100,12 @@ type Step struct {
 	// Epilogue's last axis is the columns. Its other axes count the rows, perhaps split differently.
 	Epilogue *Program
 	// Output has the Epilogue's shape. Only a Map may have a stride other than 1 along the columns.
-	Output Operand
+	Output      Operand
+	MoreOutputs []Operand
 }
+
+// Outputs returns all that s stores to.
+func (s *Step) Outputs() []Operand { return append([]Operand{s.Output}, s.MoreOutputs...) }
 
 // Map is the Op of a step that is only its Epilogue.
 const Map = ir.Invalid
@@ -135,7 +140,7 @@ func (s *Step) Programs() []*Program {
 // Exprs returns every size that s depends on.
 func (s *Step) Exprs() []sym.Expr {
 	exprs := append(slices.Clone(s.Shape), s.Output.Buffer.Count)
-	for _, o := range append(slices.Clone(s.Inputs), s.Output) {
+	for _, o := range slices.Concat(s.Inputs, s.Outputs()) {
 		exprs = append(append(append(exprs, o.Offset), o.Shape...), o.Strides...)
 	}
 	for _, p := range s.Programs() {

@@ -90,6 +90,10 @@ func (e evaluator) control(n *ir.Node, args []*tensor.Tensor) []*tensor.Tensor {
 		return e.graph(n.Bodies[1-ints(args[0])[0]], args[1:])
 	case ir.While:
 		return e.loop(n, args)
+	case ir.Custom:
+		if composed := args[n.Axis():]; len(composed) > 0 {
+			return composed
+		}
 	case ir.Call:
 		return e.graph(n.Bodies[0], args)
 	}

@@ -2,6 +2,7 @@
 package passes
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -16,9 +17,20 @@ type Options struct {
 	Narrow tensor.DType
 	// MergeSiblings is for a device on which one wide product beats several narrow ones.
 	MergeSiblings bool
+	// Host is for the CPU, if that is not the device. Partition says what goes to it.
+	Host      *Options
+	Partition Partitioning
 	// Observe, if not nil, sees the graph after each pass.
 	Observe func(pass string, g *ir.Graph)
+
+	err error
 }
+
+// Fail records that the graph cannot be lowered. The first error stands.
+func (o *Options) Fail(err error) { o.err = cmp.Or(o.err, err) }
+
+// Err returns what Fail recorded.
+func (o *Options) Err() error { return o.err }
 
 // rewrite applies a rule that does not need the original node. What the rule makes inherits the
 // origin of the node that it replaces.

@@ -22,6 +22,7 @@ const (
 )
 
 type scheduler struct {
+	offHost bool
 	plan    *plan.Plan
 	segment *plan.Segment
 	values  map[*ir.Node]lazy
@@ -30,9 +31,9 @@ type scheduler struct {
 	writer  map[*plan.Buffer]*plan.Step // within the current segment
 }
 
-// Plan schedules a graph that the passes have run on.
-func Plan(g *ir.Graph) *plan.Plan {
-	s := &scheduler{plan: &plan.Plan{}, values: map[*ir.Node]lazy{}, results: map[*ir.Node][]plan.Operand{}, copies: map[*term][]plan.Operand{}}
+// Plan schedules a graph that the passes have run on, for the host or for another device.
+func Plan(g *ir.Graph, offHost bool) *plan.Plan {
+	s := &scheduler{offHost: offHost, plan: &plan.Plan{}, values: map[*ir.Node]lazy{}, results: map[*ir.Node][]plan.Operand{}, copies: map[*term][]plan.Operand{}}
 	s.startSegment()
 	for _, n := range g.Inputs {
 		s.plan.Inputs = append(s.plan.Inputs, s.external(n.Type))
@@ -42,6 +43,8 @@ func Plan(g *ir.Graph) *plan.Plan {
 	for _, n := range g.Nodes {
 		switch {
 		case n.Op == ir.Input:
+		case n.Op == ir.Custom && offHost:
+			s.customKernel(n)
 		case n.Op.Class() == ir.Control && n.Op != ir.Result:
 			s.control(n)
 		default:
@@ -110,7 +113,9 @@ func (s *scheduler) allocate(dtype tensor.DType, shape []sym.Expr, order []int) 
 
 func (s *scheduler) emit(step *plan.Step) {
 	s.segment.Steps = append(s.segment.Steps, step)
-	s.writer[step.Output.Buffer] = step
+	for _, o := range step.Outputs() {
+		s.writer[o.Buffer] = step
+	}
 }
 
 // write emits the step that computes v into an operand whose axes lie in the given order.
@@ -191,7 +196,7 @@ func (s *scheduler) control(n *ir.Node) {
 		c.Outputs = append(c.Outputs, s.external(t))
 	}
 	for _, body := range n.Bodies {
-		c.Bodies = append(c.Bodies, Plan(body))
+		c.Bodies = append(c.Bodies, Plan(body, s.offHost && n.Op != ir.Call))
 	}
 	s.results[n], s.segment.Then = c.Outputs, c
 	s.startSegment()

@@ -121,3 +121,16 @@ func (s *scheduler) rowwise(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	s.emit(step)
 	return result
 }
+
+// customKernel emits the step of a custom operator that has a kernel for the device.
+func (s *scheduler) customKernel(n *ir.Node) {
+	step := &plan.Step{Op: ir.Custom, Attr: n.Attr, Origin: n.Origin, Shape: n.Results[0].Shape}
+	for _, arg := range n.Args {
+		step.Inputs = append(step.Inputs, s.dense(s.values[arg]))
+	}
+	for _, t := range n.Results {
+		s.results[n] = append(s.results[n], s.allocate(t.DType, t.Shape, ir.Axes(t.Rank())))
+	}
+	step.Output, step.MoreOutputs = s.results[n][0], s.results[n][1:]
+	s.emit(step)
+}

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"errors"
-	"runtime"
 	"unsafe"
 )
 
@@ -16,7 +15,7 @@ var (
 	cuTensorMapEncodeIm2col = cu("cuTensorMapEncodeIm2col")
 )
 
-// A Kernel is a loaded function that takes one structure.
+// A Kernel is a loaded function.
 type Kernel struct{ module, function uintptr }
 
 // LoadKernel loads a cubin, and lets its entry point have sharedBytes of dynamic shared memory.
@@ -61,8 +60,8 @@ type Launch struct {
 	Overlap bool
 }
 
-// Launch starts the kernel. The structure is copied before it returns.
-func (k *Kernel) Launch(s Stream, l Launch, structure []uint64) error {
+// Launch starts the kernel. The parameters are copied before it returns.
+func (k *Kernel) Launch(s Stream, l Launch, parameters ...[]uint64) error {
 	const programmaticSerialization = 6
 	config := &launchConfig{
 		grid: [3]uint32{uint32(l.Blocks), 1, 1}, block: [3]uint32{uint32(l.Threads), 1, 1}, sharedBytes: uint32(l.SharedBytes), stream: s,
@@ -71,10 +70,11 @@ func (k *Kernel) Launch(s Stream, l Launch, structure []uint64) error {
 	if l.Overlap {
 		config.attributeCount = 1
 	}
-	parameter := &structure[0]
-	err := cuLaunchKernelEx.call(uintptr(unsafe.Pointer(config)), k.function, uintptr(unsafe.Pointer(&parameter)), 0)
-	runtime.KeepAlive(structure)
-	return err
+	starts := make([]*uint64, len(parameters))
+	for i, words := range parameters {
+		starts[i] = &words[0]
+	}
+	return cuLaunchKernelEx.call(uintptr(unsafe.Pointer(config)), k.function, uintptr(unsafe.Pointer(&starts[0])), 0)
 }
 
 // The CUtensorMapDataType of the elements that tensor maps move.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/registry"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -59,11 +60,12 @@ type Stage struct {
 	Work sym.Expr
 }
 
-// A Kernel is source whose entry point, "run", takes one structure: the tensor maps, the pointer
+// A Kernel is source whose entry point takes one structure: the tensor maps, the pointer
 // to the report of a bad index, the number of its first site, Pointers, and Sizes as int64s.
 type Kernel struct {
 	Name     string
 	Source   string
+	Entry    string
 	Pointers []Pointer
 	Sizes    []sym.Expr
 	Sites    []string // the origin of each index check
@@ -73,6 +75,8 @@ type Kernel struct {
 	// Blocks returns the size of the grid. At 0 there is nothing to do.
 	Blocks func(sizes []int64) int64
 	Maps   []func(sizes []int64) TensorMap
+	// Arguments is set for a user's kernel, which takes Pointers and then these as separate parameters.
+	Arguments func(sizes []int64) []int64
 }
 
 // A Pointer is an element of a buffer.
@@ -100,8 +104,11 @@ type Product struct {
 	TF32                    bool
 }
 
-// Runs reports whether the machine has a kernel for a coarse op.
-func (m *Machine) Runs(n *ir.Node) bool {
+// Runs reports whether there is a kernel for a coarse or custom op.
+func Runs(n *ir.Node) bool {
+	if n.Op == ir.Custom {
+		return registry.Lookup(n.Name).Kernel != nil
+	}
 	operands := n.Args[0].DType
 	onTensorCores := n.DType == tensor.Float32 && (operands == tensor.Float32 || ir.IsNarrow(operands))
 	switch n.Op {
@@ -145,6 +152,8 @@ func (m *Machine) Write(step *plan.Step) (*Recipe, error) {
 		c.conv()
 	case ir.Attention:
 		c.attention()
+	case ir.Custom:
+		return c.Recipe, c.custom()
 	default:
 		return nil, fmt.Errorf("the CUDA back end has no kernel for %s", step.Kind())
 	}

@@ -1,13 +1,18 @@
 package kernel
 
 import (
+	"cmp"
+
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// WorkspaceBytes is the scratch space that cuBLASLt gets. It is part of the arena.
-const WorkspaceBytes = 4 << 20
+// defaultWorkspace is the scratch space that cuBLASLt gets unless the target says. It is part of the arena.
+const defaultWorkspace = 4 << 20
+
+// mostUsefulWorkspace is what NVIDIA recommends for Hopper. A larger limit would only waste memory.
+const mostUsefulWorkspace = 32 << 20
 
 // library is the cuBLASLt tactic. The library always sees dense, aligned operands and no epilogue,
 // so its choice of algorithm depends on the sizes alone.
@@ -22,7 +27,7 @@ func (c *cook) library() {
 	}
 	a, matrix := step.Inputs[0], len(step.Shape)-2
 	p := &Product{
-		A: dense(a), B: dense(step.Inputs[1]), Workspace: Pointer{Buffer: c.scratch(tensor.Uint8, sym.Int(WorkspaceBytes))},
+		A: dense(a), B: dense(step.Inputs[1]), Workspace: Pointer{Buffer: c.scratch(tensor.Uint8, sym.Int(min(cmp.Or(c.Target.Workspace, defaultWorkspace), mostUsefulWorkspace)))},
 		Batch: sym.Product(step.Shape[:matrix]), M: step.Shape[matrix], N: step.Shape[matrix+1], K: a.Shape[matrix+1], TF32: c.mode() == tf32,
 	}
 	c.Stages = append(c.Stages, &Stage{Product: p})

@@ -33,7 +33,7 @@ type source struct {
 }
 
 func newSource(name string, threads int) *source {
-	s := &source{Kernel: Kernel{Name: name, Threads: threads}}
+	s := &source{Kernel: Kernel{Name: name, Entry: "run", Threads: threads}}
 	s.define("THREADS", threads)
 	return s
 }

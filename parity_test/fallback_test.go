@@ -1,0 +1,30 @@
+package parity
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/trident-compiler/trident/export"
+	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/target"
+)
+
+func TestDynamicShapesCrossTheCutsBetweenDevices(t *testing.T) {
+	cases := append(corpus.Architectures()[3:], corpus.Kernels()[4:6]...)
+	checkAll(t, cases, "cuda, cpu -force_fallback=Norm,Reduce,Tanh,Exp -min_block_size=3")
+}
+
+func TestFallbackIsReportedOrRefused(t *testing.T) {
+	p := must(corpus.Kernels()[4].Export())(t)
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		report := must(closing(t, must(export.Compile(p, export.WithTarget(on)))(t)).Report())(t)
+		if f := report.Fallbacks; len(f) != 1 || f[0].Op != "ArgSort" || f[0].Reason == "" {
+			t.Errorf("the fallbacks are %v", f)
+		}
+		on.RequireFullCompilation = true
+		if _, err := export.Compile(p, export.WithTarget(on)); err == nil || !strings.Contains(err.Error(), "ArgSort") {
+			t.Errorf("got %v", err)
+		}
+	}, "cuda")
+}

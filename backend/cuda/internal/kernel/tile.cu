@@ -3,7 +3,7 @@
 
 template <int WIDTH> DEV void store_tile(const Args& a, const f32* sums, idx batch, idx first_row, idx first_column) {
   const int lane = threadIdx.x % 32;
-  constexpr int AT_ONCE = (WIDTH < 64 ? WIDTH : 64) / (4 * V);
+  constexpr int AT_ONCE = (WIDTH % 64 ? 32 : 64) / (4 * V);
   UNROLL for (int start = 0; start < WIDTH / (4 * V); start += AT_ONCE) {
     // Loads come before stores, and from clamped positions rather than under branches, so that
     // they are all in flight together.

@@ -27,9 +27,14 @@ DEV void load_pixels(u32 to, const TensorMap* map, u32 barrier, int channel, int
 // Groups of 8 rows are 1024 bytes apart, and the top bits select the 128-byte swizzle.
 DEV u64 descriptor(u32 address) { return (address & 0x3ffff) >> 4 | 1ull << 16 | 64ull << 32 | 1ull << 62; }
 
-template <int PENDING> DEV void await_products() {
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+DEV void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int PENDING> DEV void await_products() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory"); }
+
+// True in one lane of the warp, in a way that lets the compiler use the uniform registers that copies take.
+DEV bool elected() {
+  u32 chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+  return chosen;
 }
 
 // Keeps the compiler from moving uses of registers across the asynchronous products.
@@ -70,7 +75,6 @@ DEV void produce(const Args& a, Ring ring, u32 tiles) {
   // Constant weights do not depend on the kernel before, so they start loading while it finishes.
   int early = B_CONSTANT ? min((int)BLOCKS, STAGES) : 0;
   for (int block = 0; block < early; block++) load_weights(a, {ring.base, (u32)block, 0}, Tile(a, blockIdx.x), block);
-  await_predecessor();
   for (u32 number = blockIdx.x; number < tiles; number += gridDim.x, early = 0) {
     const Tile tile(a, number);
 #if CONVOLUTION
@@ -78,6 +82,7 @@ DEV void produce(const Args& a, Ring ring, u32 tiles) {
     const int image = tile.row / (int)(OUT_WIDTH * OUT_HEIGHT);
     int channel = 0, tap_x = 0, tap_y = 0;
 #endif
+    await_predecessor();
     for (int block = 0; block < BLOCKS; block++, ring.advance()) {
       if (block >= early) {
         await_barrier(ring.empty(), ring.parity ^ 1);
@@ -115,6 +120,7 @@ DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS 
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
     UNROLL for (int k = 0; k < STEPS; k++) wgmma_cross(block_sums, fragments[k].cross, descriptor(ring.b() + B_BYTES) + 2 * k, k > 0);
     UNROLL for (int k = 0; k < STEPS; k++) wgmma_high(block_sums, fragments[k].high, descriptor(ring.b()) + 2 * k, true);
+    commit_products();
     await_products<0>();
     pin(block_sums);
     release(ring.empty());
@@ -129,6 +135,7 @@ DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS 
     await_barrier(ring.full(), ring.parity);
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
     UNROLL for (int k = 0; k < STEPS; k++) wgmma(sums, descriptor(ring.a() + warp / 4 * 64 * 128) + 2 * k, descriptor(ring.b()) + 2 * k, true);
+    commit_products();
     await_products<1>();
     if (block > 0) release(previous);
     previous = ring.empty();
@@ -152,14 +159,14 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   const u32 tiles = BATCH * ((ROWS + TILE_ROWS - 1) / TILE_ROWS) * ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS);
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp == CONSUMER_WARPS) {
-    if (threadIdx.x % 32 == 0) produce(a, ring, tiles);
+    if (elected()) produce(a, ring, tiles);
     return;
   }
-  await_predecessor();
   for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
     const Tile tile(a, number);
     f32 sums[TILE_COLUMNS / 2] = {};
     multiply(a, ring, warp, sums);
+    await_predecessor();
     store_tile<TILE_COLUMNS>(a, sums, tile.batch, tile.row + warp * 16, tile.column);
   }
 }

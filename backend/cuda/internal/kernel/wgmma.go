@@ -22,7 +22,7 @@ func (p *product) suitsTensorMaps() bool {
 // resident is how many blocks share a processor. With two, one's epilogue overlaps the other's
 // products, and the next kernel's blocks can move in early.
 func (p *product) resident(t tile) int {
-	if t.columns == 256 || p.mode() == split && t.rows == 128 {
+	if t.columns > 128 || p.mode() == split && t.rows == 128 {
 		return 1
 	}
 	return 2
@@ -31,9 +31,9 @@ func (p *product) resident(t tile) int {
 // wgmma is the tactic for Hopper.
 func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
-	tiles := []tile{{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 128}, {128, 256}}
+	tiles := []tile{{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 96}, {128, 128}, {128, 192}, {192, 192}, {128, 256}}
 	if p.mode() == split {
-		tiles = []tile{{64, 32}, {64, 64}, {128, 64}, {128, 128}}
+		tiles = []tile{{64, 32}, {64, 64}, {128, 64}, {128, 96}, {128, 128}}
 	}
 	p.addTiles(tiles, p.wgmmaCycles, func(t tile) *Kernel {
 		const overhead = 1024 + 256 // aligning the ring, and its barriers

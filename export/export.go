@@ -63,6 +63,9 @@ func ExportContext(ctx context.Context, model frontend.Model, examples []*tensor
 			return nil, err
 		}
 	}
+	if err := checkExamples(names, exampleShapes, shapes); err != nil {
+		return nil, err
+	}
 	traced, err := capture.Program(ctx, module, capture.Request{Profiles: [][]capture.Input{inputs}, Spell: func(limits []diag.Limit) []string {
 		return spell(shapes, names, exampleShapes, limits)
 	}})
@@ -84,6 +87,33 @@ func applyDims(input string, axes []capture.Axis, dims map[int]Dim) error {
 		}
 		if err != nil {
 			return &diag.ShapeError{Kind: diag.BadRequest, Input: input, Axis: axis, Problem: fmt.Sprintf("input %q axis %d %v", input, axis, err)}
+		}
+	}
+	return nil
+}
+
+// checkExamples reports two axes that share a Dim, but whose examples give it different values.
+func checkExamples(names []string, examples [][]int, shapes Shapes) error {
+	type sighting struct {
+		input            string
+		axis, size, root int
+	}
+	firsts := map[string]sighting{}
+	for i, name := range names {
+		for axis, size := range examples[i] {
+			d := shapes[name][axis]
+			if d.name == "" {
+				continue
+			}
+			here := sighting{name, axis, size, (size - d.offset) / d.scale}
+			if first, seen := firsts[d.name]; !seen {
+				firsts[d.name] = here
+			} else if first.root != here.root {
+				return &diag.ShapeError{Kind: diag.Unsatisfied, Input: name, Axis: axis,
+					Problem: fmt.Sprintf("input %q axis %d is %d in the example, but input %q axis %d is %d, and both come from the Dim %q",
+						name, axis, size, first.input, first.axis, first.size, d.name),
+					Fix: fmt.Sprintf("give an example in which it is %d, or a Dim with another name", d.scale*first.root+d.offset)}
+			}
 		}
 	}
 	return nil

@@ -133,7 +133,7 @@ func (l *Lazy) engineFor(ctx context.Context, inputs []*tensor.Tensor) (*engine.
 		return nil, errors.New("the context or the Lazy is nil, or the Lazy did not come from Compile")
 	}
 	if e := l.find(inputs); e != nil {
-		if brokenMarks.Load() > 0 {
+		if anyStray(inputs) {
 			return e, checkMarks(programOf(e).InputNames(), inputs)
 		}
 		return e, nil

@@ -23,9 +23,20 @@ var marks = struct {
 	byTensor map[weak.Pointer[tensor.Tensor]]map[int]span
 }{byTensor: map[weak.Pointer[tensor.Tensor]]map[int]span{}}
 
-// brokenMarks counts the marks on live tensors that leave out the tensor's own size. While there are
-// none, a call that finds an engine need not look its marks up.
-var brokenMarks atomic.Int64
+// strays lists the live tensors that were outside a mark given to them. It is nearly always empty,
+// and is read without a lock, so a call that finds an engine need not look its marks up.
+var strays atomic.Pointer[[]weak.Pointer[tensor.Tensor]]
+
+func listStrays() []weak.Pointer[tensor.Tensor] {
+	if list := strays.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func anyStray(inputs []*tensor.Tensor) bool {
+	return slices.ContainsFunc(listStrays(), func(stray weak.Pointer[tensor.Tensor]) bool { return slices.Contains(inputs, stray.Value()) })
+}
 
 // MarkDynamic says that an axis of t takes the sizes from least to most, both included. The compile
 // that a call with t causes serves all of them; later tensors need no mark. A negative axis counts
@@ -44,9 +55,8 @@ func MarkDynamic(t *tensor.Tensor, axis, least, most int) error {
 	}
 	axis = (axis + t.Rank()) % t.Rank()
 	marks.byTensor[key][axis] = span{least, most}
-	if size := t.Size(axis); size < least || size > most {
-		brokenMarks.Add(1)
-		runtime.AddCleanup(t, func(n int64) { brokenMarks.Add(n) }, -1)
+	if size := t.Size(axis); (size < least || size > most) && !slices.Contains(listStrays(), key) {
+		strays.Store(new(append(slices.Clip(listStrays()), key)))
 	}
 	return nil
 }
@@ -55,6 +65,9 @@ func forget(key weak.Pointer[tensor.Tensor]) {
 	marks.Lock()
 	defer marks.Unlock()
 	delete(marks.byTensor, key)
+	if i := slices.Index(listStrays(), key); i >= 0 {
+		strays.Store(new(slices.Delete(slices.Clone(listStrays()), i, i+1)))
+	}
 }
 
 func marksOf(t *tensor.Tensor) map[int]span {

@@ -43,14 +43,18 @@ func newTensor(dtype DType, shape []int) (*Tensor, error) {
 
 // New returns a host tensor of zeros, or a *diag.MemoryError for one that the machine cannot hold.
 func New(dtype DType, shape ...int) (*Tensor, error) {
+	bytes := float64(dtype.Size())
+	for _, n := range shape {
+		bytes = min(bytes*float64(max(n, 0)), 1<<62)
+	}
+	if err := hostmemory.Check(int64(bytes)); err != nil {
+		return nil, err
+	}
 	t, err := newTensor(dtype, shape)
 	if err != nil {
 		return nil, err
 	}
 	size := t.count * dtype.Size()
-	if err := hostmemory.Check(int64(size)); err != nil {
-		return nil, err
-	}
 	t.host = bytesOf(make([]uint64, (size+7)/8))[:size]
 	return t, nil
 }

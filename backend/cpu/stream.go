@@ -40,13 +40,6 @@ func (s *stream) Share(t *tensor.Tensor) (backend.Memory, bool) {
 }
 
 func (s *stream) NewTensor(dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
-	bytes := float64(dtype.Size())
-	for _, size := range shape {
-		bytes *= float64(max(size, 0))
-	}
-	if err := hostmemory.Check(int64(min(bytes, 1<<62))); err != nil {
-		return nil, err
-	}
 	return tensor.New(dtype, shape...)
 }
 

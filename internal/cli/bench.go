@@ -109,11 +109,25 @@ func (f *benchFlags) bench(cmd *cobra.Command, path string) (err error) {
 	return err
 }
 
-// randomInputs returns seeded inputs on the target's device. An input with no shape gets its opt.
+// randomInputs returns seeded inputs on the target's device. An input with no shape gets its opt,
+// except along the axes that it shares with an input that has one.
 func randomInputs(e *engine.Engine, t target.Target, shapes [][]int) ([]*tensor.Tensor, error) {
+	ports, shared := e.Inputs(), map[string]int{}
+	for i, shape := range shapes {
+		for axis, size := range shape {
+			if len(shape) == len(ports[i].Shape) && ports[i].Shape[axis] < 0 {
+				shared[ports[i].Dims[axis]] = size
+			}
+		}
+	}
 	var inputs []*tensor.Tensor
-	for i, port := range e.Inputs() {
+	for i, port := range ports {
 		shape := e.Profiles()[0][i].Opt
+		for axis, dim := range port.Dims {
+			if size, given := shared[dim]; given {
+				shape[axis] = size
+			}
+		}
 		if shapes != nil && shapes[i] != nil {
 			shape = shapes[i]
 		}

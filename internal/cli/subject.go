@@ -94,6 +94,9 @@ func (s *subject) loadTraced(ctx context.Context, path string, kind store.Kind) 
 }
 
 func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, store.PathError(path, err)
+	}
 	if isZip(path) {
 		if len(f.dynamic) > 0 {
 			return nil, fmt.Errorf("--dynamic takes an ONNX model, and %s is not one\n  fix: export it again, with that axis in dynamic_shapes", path)

@@ -110,9 +110,14 @@ func Sniff(path string) Kind {
 // ReadFile is os.ReadFile, with an error that gives the absolute path that was tried.
 func ReadFile(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
-	if err == nil {
-		return data, nil
+	if err != nil {
+		return nil, PathError(path, err)
 	}
+	return data, nil
+}
+
+// PathError returns the failure to open a file as a *diag.FileError, with the absolute path.
+func PathError(path string, err error) error {
 	problem := err.Error()
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		problem = cause.Err.Error()
@@ -120,7 +125,7 @@ func ReadFile(path string) ([]byte, error) {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	return nil, &diag.FileError{Path: path, Problem: problem, Err: err}
+	return &diag.FileError{Path: path, Problem: problem, Err: err}
 }
 
 // unpack checks a file's header and checksum, decodes its manifest, and returns its blobs.

@@ -1,0 +1,122 @@
+package engine_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trident-compiler/trident/aot"
+	"github.com/trident-compiler/trident/backend/cuda"
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/engine"
+	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/internal/store"
+	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+var writeGolden = flag.Bool("write-golden", false, "write the golden files that are missing")
+
+const golden = "testdata/v1.engine"
+
+// everything uses each part of the file format: weights, geometry, bodies, checks and a size from data.
+func everything(t *testing.T) *engine.Engine {
+	filter := f.Weight("filter", kit.Must(tensor.Of([]float32{1, 10}, 1, 1, 2))(t))
+	model := func(x f.Value) (pairs, chosen, positive f.Value) {
+		pairs = x.Reshape(-1, 1, 2).Conv(filter, 1, f.Window{}).Reshape(-1)
+		doubled, _ := f.Loop(2, f.Value{}, []f.Value{pairs}, func(_ f.Value, state []f.Value) f.Step { return f.Step{State: []f.Value{state[0].Mul(2)}} })
+		chosen = f.If(x.Sum(0).Greater(0), func() []f.Value { return doubled }, func() []f.Value { return []f.Value{pairs.Neg()} })[0]
+		return pairs, chosen, x.Greater(0).NonZero()[0]
+	}
+	return build(t, cpu, model, aot.Profile{{Min: []int{2}, Max: []int{4}}}, aot.Profile{{Shape: []int{8}}})
+}
+
+func checkEverything(t *testing.T, e *engine.Engine) {
+	t.Helper()
+	kit.Same(t, run(t, e, kit.Vector[float32](t, 1, 2, -3, 4)), kit.Vector[float32](t, 21, 37), kit.Vector[float32](t, 84, 148), kit.Vector[int64](t, 0, 1, 3))
+	kit.Same(t, run(t, e, kit.Vector[float32](t, 1, -2)), kit.Vector[float32](t, -19), kit.Vector[float32](t, 19), kit.Vector[int64](t, 0))
+	kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 3))), "a multiple of 2")
+	kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 6))), "none of the engine's profiles")
+}
+
+func TestAnEngineOfTheFirstFormatStillRuns(t *testing.T) {
+	if _, err := os.Stat(golden); *writeGolden && errors.Is(err, fs.ErrNotExist) {
+		kit.OK(t, everything(t).Save(golden))
+	}
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		checkEverything(t, kit.Open(engine.Load(t.Context(), golden, nil, engine.WithTarget(on)))(t))
+	})
+}
+
+func TestSavingALoadedEngineGivesTheSameFile(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		first, second := filepath.Join(t.TempDir(), "first"), filepath.Join(t.TempDir(), "second")
+		kit.OK(t, build(t, on, mlp, rows).Save(first))
+		loaded := kit.Open(engine.Load(t.Context(), first))(t)
+		kit.OK(t, loaded.Save(second))
+		if notes := kit.Must(loaded.Report())(t).Notes; len(notes) > 0 || !slices.Equal(kit.Must(os.ReadFile(first))(t), kit.Must(os.ReadFile(second))(t)) {
+			t.Errorf("the files differ, or there are notes: %q", notes)
+		}
+	})
+}
+
+func TestAnEngineFromAnotherGPUAndVersionIsRebuiltAndSaysSo(t *testing.T) {
+	contents, path := kit.Must(store.Load(golden, store.EngineFile))(t), filepath.Join(t.TempDir(), "e")
+	contents.Target, contents.Device, contents.Compiler = "cuda -gpu=99", "Another GPU (sm_86)", "v0.0.1"
+	kit.OK(t, store.Save(path, store.EngineFile, contents))
+	e := kit.Open(engine.Load(t.Context(), path))(t)
+	checkEverything(t, e)
+	report := kit.Must(e.Report())(t)
+	notes := strings.Join(report.Notes, "\n")
+	if !strings.Contains(notes, "built on Another GPU (sm_86), and has been rebuilt for "+report.Device) || !strings.Contains(notes, "built by Trident v0.0.1") {
+		t.Errorf("the notes are:\n%s", notes)
+	}
+	// What the user asks for is never given up.
+	if _, err := engine.Load(t.Context(), path, engine.WithTarget(target.Target{Device: target.CUDA, GPU: 99})); !errors.Is(err, cuda.ErrUnavailable) {
+		t.Errorf("for a GPU that is not there: %v", err)
+	}
+}
+
+func TestADamagedFileIsRefusedByName(t *testing.T) {
+	whole, path := kit.Must(os.ReadFile(golden))(t), filepath.Join(t.TempDir(), "e")
+	if err := kit.Refusal[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("for a missing file: %v", err)
+	}
+	flipped, newer := slices.Clone(whole), slices.Clone(whole)
+	flipped[len(flipped)-80] ^= 1
+	binary.LittleEndian.PutUint64(newer[8:], 99)
+	for phrase, data := range map[string][]byte{"truncated": whole[:len(whole)/2], "checksum": flipped, "upgrade Trident": newer, "not a Trident engine": nil} {
+		kit.OK(t, os.WriteFile(path, data, 0o600))
+		kit.Refusal[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), path, phrase)
+	}
+}
+
+func TestTheDiskCacheServesTheSameRequestOnly(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		folder := t.TempDir()
+		t.Setenv("TRIDENT_CACHE_DIR", folder)
+		compiles := func(most int) bool {
+			e := build(t, on, f.Value.Neg, aot.Input{Min: []int{1}, Max: []int{most}})
+			kit.Same(t, run(t, e, kit.Vector[float32](t, 1, -2)), kit.Vector[float32](t, -1, 2))
+			return e.Stats().KernelsCompiled > 0
+		}
+		got := []bool{compiles(8), compiles(8), compiles(9)}
+		entries := kit.Must(filepath.Glob(filepath.Join(folder, "*")))(t)
+		for _, entry := range entries {
+			kit.OK(t, os.Truncate(entry, 100))
+		}
+		got = append(got, compiles(8), compiles(8))
+		// The CPU has nothing to compile, and so nothing to keep.
+		if gpu := on.Device == target.CUDA; !slices.Equal(got, []bool{gpu, false, gpu, gpu, false}) || (len(entries) > 0) != gpu {
+			t.Errorf("the builds that compiled: %v; the entries: %v", got, entries)
+		}
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/trident-compiler/trident/internal/gputest"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 	"github.com/trident-compiler/trident/jit"
+	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -58,7 +59,7 @@ func runNodeCase(t *testing.T, path string, on target.Target) {
 	if _, refused := errors.AsType[*diag.UnsupportedError](err); refused {
 		t.Skip(err)
 	}
-	lazy := closing(t, jit.Compile(must(model, err)(t), jit.WithTarget(on)))
+	lazy := harness.Closing(t, jit.Compile(must(model, err)(t), jit.WithTarget(on)))
 	for _, folder := range must(filepath.Glob(filepath.Join(filepath.Dir(path), "test_data_set_*")))(t) {
 		outputs := must(lazy.Run(t.Context(), numbered(t, folder, "input")...))(t)
 		for i, want := range numbered(t, folder, "output") {
@@ -66,11 +67,11 @@ func runNodeCase(t *testing.T, path string, on target.Target) {
 				tensor.Float32: {1e-3, 1e-5}, tensor.Float64: {1e-3, 1e-7}, tensor.Float16: {4e-3, 2e-3}, tensor.BFloat16: {3e-2, 2e-2},
 			}[want.DType()]
 			if !want.DType().IsFloat() || outputs[i].String() != want.String() {
-				sameBits(t, "output", outputs[i:i+1], []*tensor.Tensor{want})
+				harness.SameBits(t, "output", outputs[i:i+1], []*tensor.Tensor{want})
 				continue
 			}
-			got := floats(t, outputs[i])
-			for j, b := range floats(t, want) {
+			got := harness.Floats(t, outputs[i])
+			for j, b := range harness.Floats(t, want) {
 				near := !math.IsInf(b, 0) && math.Abs(got[j]-b) <= limits[1]+limits[0]*math.Abs(b)
 				if !near && got[j] != b && (!math.IsNaN(b) || !math.IsNaN(got[j])) {
 					t.Fatalf("output %d [%d] = %v, want %v", i, j, got[j], b)

@@ -8,6 +8,7 @@ import (
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/demo"
 	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -30,11 +31,11 @@ func TestProductsBehaveAsFloat32OverItsWholeRange(t *testing.T) {
 	layer.Bias = frontend.Value{} // it would hide the tiny rows
 	c := corpus.Case{Model: layer, Inputs: corpus.X(2, depth)}
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		e := viaAOT(t, c, on)
+		e := harness.ViaAOT(t, c, on)
 		for name, change := range rows {
-			inputs := must(c.Sample(3, most))(t)
+			inputs := must(c.Sample(3, harness.Most))(t)
 			change(must(tensor.Data[float32](inputs[0]))(t)[:depth])
-			got, want := floats(t, must(e.Run(t.Context(), inputs...))(t)[0]), floats(t, must(evaluate(e, inputs))(t)[0])
+			got, want := harness.Floats(t, must(e.Run(t.Context(), inputs...))(t)[0]), harness.Floats(t, must(harness.Evaluate(e, inputs))(t)[0])
 			for row := range 2 {
 				var errors, values float64
 				for i := row * columns; i < (row+1)*columns; i++ {

@@ -8,8 +8,19 @@ import (
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/gputest"
 	"github.com/trident-compiler/trident/jit"
+	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 )
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
 
 var everyPrecision = []string{
 	"cpu", "cuda", "cuda -precision=tf32", "cuda -precision=fp16", "cuda -precision=bf16",
@@ -23,7 +34,7 @@ func checkAll(t *testing.T, cases []corpus.Case, targets ...string) {
 		for _, c := range cases {
 			t.Run(c.Name, func(t *testing.T) {
 				t.Parallel()
-				checkParity(t, c, on)
+				harness.CheckParity(t, c, on)
 			})
 		}
 	}, targets...)
@@ -45,9 +56,9 @@ func TestTuningKeepsTheBits(t *testing.T) {
 		tuned := on
 		tuned.Tune = true
 		for _, c := range slices.Concat(corpus.Architectures()[2:], corpus.Products()[1:2]) {
-			inputs := must(c.Sample(1, most))(t)
-			sameBits(t, c.Name, must(savedAndLoaded(t, viaAOT(t, c, tuned)).Run(t.Context(), inputs...))(t),
-				must(viaAOT(t, c, on).Run(t.Context(), inputs...))(t))
+			inputs := must(c.Sample(1, harness.Most))(t)
+			harness.SameBits(t, c.Name, must(harness.SavedAndLoaded(t, harness.ViaAOT(t, c, tuned)).Run(t.Context(), inputs...))(t),
+				must(harness.ViaAOT(t, c, on).Run(t.Context(), inputs...))(t))
 		}
 	}, "cuda", "cuda -precision=fp16")
 }
@@ -55,15 +66,15 @@ func TestTuningKeepsTheBits(t *testing.T) {
 func TestEveryBatchInRangeIsServedByOneCompile(t *testing.T) {
 	c := corpus.Architectures()[0]
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		eager, exported, lazy := viaAOT(t, c, on), viaExport(t, c, on), closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
+		eager, exported, lazy := harness.ViaAOT(t, c, on), harness.ViaExport(t, c, on), harness.Closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
 		kernels := eager.Stats().KernelsCompiled
 		for batch := 1; batch <= 32; batch++ {
 			inputs := must(c.Sample(uint64(batch), func(corpus.Dim) int { return batch }))(t)
 			outputs := must(eager.Run(t.Context(), inputs...))(t)
-			matchesReference(t, "aot", outputs, must(evaluate(eager, inputs))(t), tolerance(on))
-			sameBits(t, "export", must(exported.Run(t.Context(), inputs...))(t), outputs)
-			if batch > 2 || marked(t, c, inputs) { // only the first tensor is marked
-				sameBits(t, "jit", must(lazy.Run(t.Context(), inputs...))(t), outputs)
+			harness.MatchesReference(t, "aot", outputs, must(harness.Evaluate(eager, inputs))(t), harness.Tolerance(on))
+			harness.SameBits(t, "export", must(exported.Run(t.Context(), inputs...))(t), outputs)
+			if batch > 2 || harness.Marked(t, c, inputs) { // only the first tensor is marked
+				harness.SameBits(t, "jit", must(lazy.Run(t.Context(), inputs...))(t), outputs)
 			}
 		}
 		if len(lazy.Compilations()) != 1 || eager.Stats().KernelsCompiled != kernels {
@@ -81,13 +92,13 @@ func TestRandomGraphsMatchTheReference(t *testing.T) {
 			t.Run(c.Name, func(t *testing.T) {
 				t.Parallel()
 				if on.Device == target.CPU || seed%8 == 0 {
-					checkParity(t, c, on)
+					harness.CheckParity(t, c, on)
 					return
 				}
-				e := viaAOT(t, c, on) // a GPU build is slow, so most graphs get only one
-				for _, point := range points {
-					inputs := must(c.Sample(7, point.size))(t)
-					matchesReference(t, "at "+point.name, must(e.Run(t.Context(), inputs...))(t), must(evaluate(e, inputs))(t), tolerance(on))
+				e := harness.ViaAOT(t, c, on) // a GPU build is slow, so most graphs get only one
+				for _, point := range harness.Points {
+					inputs := must(c.Sample(7, point.Size))(t)
+					harness.MatchesReference(t, "at "+point.Name, must(e.Run(t.Context(), inputs...))(t), must(harness.Evaluate(e, inputs))(t), harness.Tolerance(on))
 				}
 			})
 		}

@@ -1,4 +1,5 @@
-package parity
+// Package harness compiles a case through every entry point, and compares results.
+package harness
 
 import (
 	"fmt"
@@ -30,7 +31,8 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func closing[T engine.Runner](t testing.TB, runner T) T {
+// Closing closes the runner when the test ends.
+func Closing[T engine.Runner](t testing.TB, runner T) T {
 	t.Cleanup(func() {
 		if err := runner.Close(); err != nil {
 			t.Error(err)
@@ -40,34 +42,39 @@ func closing[T engine.Runner](t testing.TB, runner T) T {
 }
 
 func least(d corpus.Dim) int  { return d.Min }
-func most(d corpus.Dim) int   { return d.Max }
 func middle(d corpus.Dim) int { return (d.Min + d.Max + 1) / 3 }
+
+// Most is the high end of a range.
+func Most(d corpus.Dim) int { return d.Max }
 
 // aboveOne is the low end of jit's ranges: bounds that leave out 0 and 1 simplify differently.
 func aboveOne(d corpus.Dim) int { return max(d.Min, 2) }
 
-var points = []struct {
-	name string
-	size func(corpus.Dim) int
+// Points are the places in a range at which a case is run.
+var Points = []struct {
+	Name string
+	Size func(corpus.Dim) int
 }{
-	{"min", least}, {"above one", aboveOne}, {"middle", func(d corpus.Dim) int { return max(middle(d), aboveOne(d)) }}, {"max", most},
+	{"min", least}, {"above one", aboveOne}, {"middle", func(d corpus.Dim) int { return max(middle(d), aboveOne(d)) }}, {"max", Most},
 }
 
-func viaAOT(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
+// ViaAOT compiles a case for its whole range.
+func ViaAOT(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
 	options := []aot.Option{aot.WithTarget(on)}
 	for _, in := range c.Inputs {
-		input := aot.Input{Name: in.Name, DType: in.DType, Min: in.Shape(least), Opt: in.Shape(aboveOne), Max: in.Shape(most)}
+		input := aot.Input{Name: in.Name, DType: in.DType, Min: in.Shape(least), Opt: in.Shape(aboveOne), Max: in.Shape(Most)}
 		options = append(options, input)
 	}
-	return closing(t, must(aot.Compile(c.Model, options...))(t))
+	return Closing(t, must(aot.Compile(c.Model, options...))(t))
 }
 
-func viaExport(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
-	return closing(t, must(export.Compile(must(c.Export())(t), export.WithTarget(on)))(t))
+// ViaExport is like ViaAOT.
+func ViaExport(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
+	return Closing(t, must(export.Compile(must(c.Export())(t), export.WithTarget(on)))(t))
 }
 
-// marked marks the inputs for jit, and reports whether they are within those marks.
-func marked(t testing.TB, c corpus.Case, inputs []*tensor.Tensor) bool {
+// Marked marks the inputs for jit, and reports whether they are within those marks.
+func Marked(t testing.TB, c corpus.Case, inputs []*tensor.Tensor) bool {
 	for i, in := range c.Inputs {
 		for axis, a := range in.Axes {
 			if d, dynamic := a.(corpus.Dim); dynamic {
@@ -83,12 +90,13 @@ func marked(t testing.TB, c corpus.Case, inputs []*tensor.Tensor) bool {
 	return true
 }
 
-func savedAndLoaded(t testing.TB, e *engine.Engine) *engine.Engine {
+// SavedAndLoaded returns the engine as it comes back from a file.
+func SavedAndLoaded(t testing.TB, e *engine.Engine) *engine.Engine {
 	path := filepath.Join(t.TempDir(), "model.engine")
 	if err := e.Save(path); err != nil {
 		t.Fatal(err)
 	}
-	loaded := closing(t, must(engine.Load(t.Context(), path))(t))
+	loaded := Closing(t, must(engine.Load(t.Context(), path))(t))
 	if n := loaded.Stats().KernelsCompiled; n != 0 {
 		t.Errorf("loading compiled %d kernels", n)
 	}
@@ -108,7 +116,8 @@ func bitsOf(outputs []*tensor.Tensor) (results []result) {
 	return results
 }
 
-func sameBits(t testing.TB, what string, got, want []*tensor.Tensor) {
+// SameBits fails the test unless the types, shapes and bits are equal.
+func SameBits(t testing.TB, what string, got, want []*tensor.Tensor) {
 	t.Helper()
 	if !cmp.Equal(bitsOf(got), bitsOf(want)) {
 		t.Errorf("%s: the bits differ: %v against %v, by %g", what, got, want, distance(t, got[0], want[0]))
@@ -119,11 +128,12 @@ var referenceResults sync.Map
 
 // expected evaluates the traced graph in the plainest way. Targets share the work.
 func expected(t testing.TB, key string, e *engine.Engine, inputs []*tensor.Tensor) []*tensor.Tensor {
-	evaluate, _ := referenceResults.LoadOrStore(key, sync.OnceValues(func() ([]*tensor.Tensor, error) { return evaluate(e, inputs) }))
-	return must(evaluate.(func() ([]*tensor.Tensor, error))())(t)
+	once, _ := referenceResults.LoadOrStore(key, sync.OnceValues(func() ([]*tensor.Tensor, error) { return Evaluate(e, inputs) }))
+	return must(once.(func() ([]*tensor.Tensor, error))())(t)
 }
 
-func evaluate(e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+// Evaluate runs an engine's traced graph on the reference evaluator.
+func Evaluate(e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	p := (*executor.Engine)(e).Program()
 	sizes := make([]int64, len(p.Symbols))
 	if err := p.Solve(inputs, sizes); err != nil {
@@ -132,7 +142,8 @@ func evaluate(e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, erro
 	return reference.Run(p.Graph, sizes, inputs...)
 }
 
-func floats(t testing.TB, x *tensor.Tensor) []float64 {
+// Floats returns a tensor's elements.
+func Floats(t testing.TB, x *tensor.Tensor) []float64 {
 	return must(tensor.Data[float64](must(x.Convert(tensor.Float64))(t)))(t)
 }
 
@@ -141,40 +152,42 @@ func distance(t testing.TB, got, want *tensor.Tensor) float64 {
 	if got.String() != want.String() {
 		return math.Inf(1)
 	}
-	worst, scale, wanted := 0.0, 1e-30, floats(t, want)
-	for i, value := range floats(t, got) {
+	worst, scale, wanted := 0.0, 1e-30, Floats(t, want)
+	for i, value := range Floats(t, got) {
 		worst, scale = max(worst, math.Abs(value-wanted[i])), max(scale, math.Abs(wanted[i]))
 	}
 	return worst / scale
 }
 
-func tolerance(on target.Target) float64 {
+// Tolerance is the distance from the reference that a precision allows.
+func Tolerance(on target.Target) float64 {
 	return map[target.Precision]float64{"": 2e-5, target.TF32: 5e-3, target.FP16: 5e-3, target.BF16: 4e-2}[on.Precision]
 }
 
-func matchesReference(t testing.TB, what string, got, want []*tensor.Tensor, within float64) {
+// MatchesReference fails the test unless floats are within a distance, and other types equal.
+func MatchesReference(t testing.TB, what string, got, want []*tensor.Tensor, within float64) {
 	t.Helper()
 	for i := range want {
 		if !want[i].DType().IsFloat() {
-			sameBits(t, fmt.Sprintf("%s, output %d", what, i), got[i:i+1], want[i:i+1])
+			SameBits(t, fmt.Sprintf("%s, output %d", what, i), got[i:i+1], want[i:i+1])
 		} else if d := distance(t, got[i], want[i]); !(d <= within) {
 			t.Errorf("%s: output %d (%v) is %.2g from the reference (%v), beyond %.2g", what, i, got[i], d, want[i], within)
 		}
 	}
 }
 
-// checkParity runs a case through every entry point, fresh and saved, across its range.
-func checkParity(t *testing.T, c corpus.Case, on target.Target) {
-	eager := viaAOT(t, c, on)
-	lazy := closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
-	others := map[string]engine.Runner{"export": viaExport(t, c, on), "saved": savedAndLoaded(t, eager), "aot again": eager, "jit": lazy}
-	for _, point := range points {
-		inputs := must(c.Sample(7, point.size))(t)
+// CheckParity runs a case through every entry point, fresh and saved, across its range.
+func CheckParity(t *testing.T, c corpus.Case, on target.Target) {
+	eager := ViaAOT(t, c, on)
+	lazy := Closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
+	others := map[string]engine.Runner{"export": ViaExport(t, c, on), "saved": SavedAndLoaded(t, eager), "aot again": eager, "jit": lazy}
+	for _, point := range Points {
+		inputs := must(c.Sample(7, point.Size))(t)
 		outputs := must(eager.Run(t.Context(), inputs...))(t)
-		matchesReference(t, "at "+point.name, outputs, expected(t, c.Name+point.name, eager, inputs), tolerance(on))
+		MatchesReference(t, "at "+point.Name, outputs, expected(t, c.Name+point.Name, eager, inputs), Tolerance(on))
 		for name, other := range others {
-			if name != "jit" || marked(t, c, inputs) {
-				sameBits(t, name+" at "+point.name, must(other.Run(t.Context(), inputs...))(t), outputs)
+			if name != "jit" || Marked(t, c, inputs) {
+				SameBits(t, name+" at "+point.Name, must(other.Run(t.Context(), inputs...))(t), outputs)
 			}
 		}
 	}

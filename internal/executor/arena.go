@@ -12,14 +12,22 @@ import (
 
 // An arena holds the temporaries that one segment writes, and its steps' scratch space. Which
 // tenants may share memory is worked out once; their offsets, for each binding, from actual sizes.
-type arena struct{ tenants []tenant }
+type arena struct {
+	tenants []tenant // in the order of their first steps
+	stalls  int
+}
 
 type tenant struct {
 	buffer      *plan.Buffer // nil for the scratch space of step first
 	bytes       sym.Expr
 	first, last int   // steps
-	rivals      []int // the tenants that are alive at the same time
+	rivals      []int // the packed tenants that are alive at the same time
+	// stall is 0 for a tenant that is packed. The others share numbered stalls, above the packed ones.
+	stall int
 }
+
+// maxPacked bounds the packed tenants that are alive at once, since packing compares all pairs.
+const maxPacked = 128
 
 // planArenas numbers a routine's blocks, and finds the lifetime of each temporary.
 func planArenas(r *routine) {
@@ -82,15 +90,33 @@ func checkedSizes(checks []ir.Check) []sym.Expr {
 	return sizes
 }
 
+// findRivals also gives a stall to each tenant that starts among too many. The tenants of one stall
+// have the same size, and follow one another.
 func (a *arena) findRivals() {
 	var alive []int
+	vacant, leaving, step := map[sym.Expr][]int{}, map[int][]*tenant{}, 0
 	for i := range a.tenants {
 		t := &a.tenants[i]
 		alive = slices.DeleteFunc(alive, func(other int) bool { return a.tenants[other].last < t.first })
-		for _, other := range alive {
-			t.rivals, a.tenants[other].rivals = append(t.rivals, other), append(a.tenants[other].rivals, i)
+		for ; step < t.first; step++ {
+			for _, gone := range leaving[step] {
+				vacant[gone.bytes] = append(vacant[gone.bytes], gone.stall)
+			}
 		}
-		alive = append(alive, i)
+		if len(alive) < maxPacked {
+			for _, other := range alive {
+				t.rivals, a.tenants[other].rivals = append(t.rivals, other), append(a.tenants[other].rivals, i)
+			}
+			alive = append(alive, i)
+			continue
+		}
+		if stalls := vacant[t.bytes]; len(stalls) > 0 {
+			t.stall, vacant[t.bytes] = stalls[0], stalls[1:]
+		} else {
+			a.stalls++
+			t.stall = a.stalls
+		}
+		leaving[t.last] = append(leaving[t.last], t)
 	}
 }
 
@@ -108,7 +134,7 @@ func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
 	for i := range a.tenants {
 		bytes[i] = a.tenants[i].size(sizes)
 	}
-	order := ir.Axes(len(a.tenants))
+	order := slices.DeleteFunc(ir.Axes(len(a.tenants)), func(i int) bool { return a.tenants[i].stall > 0 })
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(bytes[j], bytes[i]) })
 	offsets = slices.Repeat([]int64{-1}, len(a.tenants))
 	for _, i := range order {
@@ -123,19 +149,28 @@ func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
 		}
 		total = max(total, offsets[i]+bytes[i])
 	}
+	starts := make([]int64, 1, 1+a.stalls) // stalls are numbered in the order of their first tenants
+	for i, t := range a.tenants {
+		if t.stall == len(starts) {
+			starts, total = append(starts, total), min(total+bytes[i], maxArena)
+		}
+		if t.stall > 0 {
+			offsets[i] = starts[t.stall]
+		}
+	}
 	return offsets, total
 }
 
 // peak returns the largest sum of live tenants, which no placement can beat.
 func (a *arena) peak(sizes []int64) (peak int64) {
+	freed, live, step := map[int]int64{}, int64(0), 0
 	for i := range a.tenants {
 		t := &a.tenants[i]
-		live := t.size(sizes)
-		for _, j := range t.rivals {
-			if j < i {
-				live += a.tenants[j].size(sizes)
-			}
+		for ; step < t.first; step++ {
+			live -= freed[step]
 		}
+		live += t.size(sizes)
+		freed[t.last] += t.size(sizes)
 		peak = max(peak, live)
 	}
 	return peak

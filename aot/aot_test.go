@@ -42,6 +42,14 @@ func TestOneCompileServesTheRangeAndNamesWhatIsOutside(t *testing.T) {
 	})
 }
 
+func TestARangeMayHaveNoEnd(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		e := kit.Open(aot.Compile(demo.Linear(1, 16, 8), aot.Input{Min: []int{1, 1, 16}, Max: []int{engine.Unbounded, engine.Unbounded, 16}}, aot.WithTarget(on)))(t)
+		kit.Must(e.Run(t.Context(), kit.Random(t, 3, 70, 16)))(t)
+		kit.Must(e.Report())(t)
+	})
+}
+
 func TestInputsGoByNameAndThenByPosition(t *testing.T) {
 	e := kit.Open(aot.Compile(join, onCPU, nil, aot.Input{Shape: []int{2, 3}, DType: tensor.Int32},
 		aot.Input{Name: "left", Min: []int{2, 1}, Max: []int{2, 9}, DType: tensor.Int32}))(t)

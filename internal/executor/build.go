@@ -222,7 +222,8 @@ func (e *Engine) bindUsualShapes() error {
 	for _, profile := range e.program.Profiles {
 		copy(c.sizes, e.program.SizesAt(profile.Opt))
 		fails := func(check ir.Check) bool { return !check.HoldsAt(c.sizes) }
-		if !slices.ContainsFunc(e.root.segments[0].Checks, fails) {
+		// An opt that defaults to an enormous max is no shape that will ever run.
+		if !slices.ContainsFunc(e.root.segments[0].Checks, fails) && e.workingBytes(c.sizes) < maxArena>>10 {
 			if _, err := c.root.bind(0); err != nil {
 				return err
 			}

@@ -22,7 +22,7 @@ func engineFiles(f *testing.F) [][]byte {
 	for _, c := range corpus.Kernels() {
 		var file bytes.Buffer
 		kit.OK(f, store.Encode(&file, store.EngineFile, &store.Contents{Program: kit.Must(c.Trace())(f)}))
-		if file.Len() < 4<<10 {
+		if file.Len() < 16<<10 {
 			files = append(files, file.Bytes())
 		}
 	}

@@ -1,4 +1,7 @@
 // Package aot compiles a model ahead of time, for the shapes between a min and a max.
+//
+// [Compile] takes an [Input] for each of the model's inputs, and returns one engine that serves
+// every shape in their ranges. A range that the model cannot serve is refused, with one that works.
 package aot
 
 import (

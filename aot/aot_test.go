@@ -62,7 +62,7 @@ func TestInputsGoByNameAndThenByPosition(t *testing.T) {
 func TestAxesWithOneNameMustAgree(t *testing.T) {
 	rows := aot.Input{Min: []int{1, 2}, Max: []int{8, 2}, Dims: map[int]string{0: "rows"}}
 	e := kit.Open(aot.Compile(join, onCPU, rows, rows))(t)
-	kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 3, 2), kit.Random(t, 5, 2))),
+	kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 3, 2), kit.Random(t, 5, 2))),
 		`input "right" axis 0 (rows) is 5, but input "left" axis 0 (rows) is 3`)
 }
 
@@ -78,7 +78,7 @@ func TestProfilesShareWeightsAndArePickedByShape(t *testing.T) {
 				t.Errorf("two profiles hold %d bytes of weights, and one %d", a, b)
 			}
 		}
-		kit.Refusal[*diag.ShapeError](t, kit.Err(both.Run(t.Context(), kit.Random(t, 64, 99, 16))),
+		kit.Refused[*diag.ShapeError](t, kit.Err(both.Run(t.Context(), kit.Random(t, 64, 99, 16))),
 			`profile 0: input "x" axis 1 is 99, not 1..4`, `profile 1: input "x" axis 0 is 64, not 1..2`)
 	})
 }

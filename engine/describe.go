@@ -53,7 +53,7 @@ func (e *Engine) Outputs() []Port {
 // model's file, or frontend.Weight, gave them.
 func (e *Engine) Weights() []Port { return portsOf(e.core().Program().Weights()) }
 
-// Unbounded is the Max of an axis whose range has no end.
+// Unbounded is the Max of an axis whose range has no end. It is also the largest Max that can be asked for.
 const Unbounded = sym.Unbounded
 
 // A Range is the shapes that one input may have.
@@ -170,7 +170,8 @@ type StepTime struct {
 	Operations int64 // multiplies and adds of matrix arithmetic
 }
 
-// Time runs the steps one at a time on the inputs, and returns what each took.
+// Time runs the steps one at a time on the inputs, and returns what each took. A step in a loop
+// is listed once, with the sum over its iterations.
 func (e *Engine) Time(ctx context.Context, inputs ...*tensor.Tensor) ([]StepTime, error) {
 	var profile executor.Profile
 	outputs := make([]*tensor.Tensor, len(e.core().Program().Outputs))

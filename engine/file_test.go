@@ -43,8 +43,8 @@ func checkEverything(t *testing.T, e *engine.Engine) {
 	t.Helper()
 	kit.Same(t, run(t, e, kit.Vector[float32](t, 1, 2, -3, 4)), kit.Vector[float32](t, 21, 37), kit.Vector[float32](t, 84, 148), kit.Vector[int64](t, 0, 1, 3))
 	kit.Same(t, run(t, e, kit.Vector[float32](t, 1, -2)), kit.Vector[float32](t, -19), kit.Vector[float32](t, 19), kit.Vector[int64](t, 0))
-	kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 3))), "a multiple of 2")
-	kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 6))), "none of the engine's profiles")
+	kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 3))), "a multiple of 2")
+	kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 6))), "none of the engine's profiles")
 }
 
 func TestAnEngineOfTheFirstFormatStillRuns(t *testing.T) {
@@ -95,7 +95,7 @@ func TestADamagedFileIsRefusedByName(t *testing.T) {
 	binary.LittleEndian.PutUint64(newer[8:], 99)
 	for phrase, data := range map[string][]byte{"truncated": whole[:len(whole)/2], "checksum": flipped, "upgrade Trident": newer, "not a Trident engine": nil} {
 		kit.OK(t, os.WriteFile(path, data, 0o600))
-		kit.Refusal[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), path, phrase)
+		kit.Refused[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), path, phrase)
 	}
 }
 

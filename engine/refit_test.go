@@ -80,15 +80,15 @@ func TestAWeightThatGaveAShapeCannotBeRefitted(t *testing.T) {
 		dims := shape.Dims()
 		return x.Reshape(dims[0], dims[1]).Mul(shape.Cast(tensor.Float32))
 	}, aot.Input{Shape: []int{4}})
-	kit.Refusal[*diag.WeightError](t, kit.Err(e.Refit(t.Context(), weights{"shape": kit.Vector[int64](t, 4, 1)})), "read while tracing")
+	kit.Refused[*diag.WeightError](t, kit.Err(e.Refit(t.Context(), weights{"shape": kit.Vector[int64](t, 4, 1)})), "read while tracing")
 }
 
 func TestRefitRefusesWhatDoesNotFit(t *testing.T) {
 	e := build(t, cpu, over(seeded(t, 0)), rows)
 	refit := func(name string, w *tensor.Tensor) error { return kit.Err(e.Refit(t.Context(), weights{name: w})) }
-	kit.Refusal[*diag.WeightError](t, refit("gain", kit.Random(t, 1, 16)), "it is float32[16], but the tensor given for it is float32[1 16]")
-	kit.Refusal[*diag.WeightError](t, refit("gain", kit.Must(tensor.New(tensor.Float16, 16))(t)), "float16[16]")
-	kit.Refusal[*diag.WeightError](t, refit("gain", nil), "nil")
+	kit.Refused[*diag.WeightError](t, refit("gain", kit.Random(t, 1, 16)), "it is float32[16], but the tensor given for it is float32[1 16]")
+	kit.Refused[*diag.WeightError](t, refit("gain", kit.Must(tensor.New(tensor.Float16, 16))(t)), "float16[16]")
+	kit.Refused[*diag.WeightError](t, refit("gain", nil), "nil")
 	known := kit.Refusal[*diag.WeightError](t, refit("stpe", nil), `use one of "step", "gain", "project"`).Known
 	if !slices.EqualFunc(known, e.Weights(), func(name string, w engine.Port) bool { return w.Name == name }) {
 		t.Errorf("the error knows %q, and the engine %v", known, e.Weights())

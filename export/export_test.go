@@ -47,9 +47,9 @@ func checkWeighClips(t *testing.T, p *export.Program) {
 		e := kit.Open(export.Compile(p, export.WithTarget(on)))(t)
 		outputs := kit.Must(e.Run(t.Context(), kit.Vector[float32](t, 1, 2, 3, 4, 5, 6, 7, 8, 9), kit.Vector[float32](t, 1, 2, -1)))(t)
 		kit.Same(t, outputs, kit.Vector[float32](t, 6, 60, 30, 300, -24, -240))
-		kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), examples(t, []int{7}, []int{2})...)), "must have the form 3*clips", "such as 6 or 9")
-		kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), examples(t, []int{6}, []int{3})...)), "give both the same clips")
-		kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), examples(t, []int{15}, []int{5})...)), `"frames" axis 0 (3*clips) is 15, but it was compiled for 3..12`)
+		kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), examples(t, []int{7}, []int{2})...)), "must have the form 3*clips", "such as 6 or 9")
+		kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), examples(t, []int{6}, []int{3})...)), "give both the same clips")
+		kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), examples(t, []int{15}, []int{5})...)), `"frames" axis 0 (3*clips) is 15, but it was compiled for 3..12`)
 	})
 }
 
@@ -61,7 +61,7 @@ func TestASavedProgramPrintsAndRunsAsTheOriginal(t *testing.T) {
 		t.Errorf("it was\n%v\nand is\n%v", p, loaded)
 	}
 	checkWeighClips(t, loaded)
-	kit.Refusal[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), "not a Trident engine, but an exported program")
+	kit.Refused[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), "not a Trident engine, but an exported program")
 }
 
 func TestAProgramOfTheFirstFormatStillRuns(t *testing.T) {
@@ -102,7 +102,7 @@ func TestAutoMayTurnOutStaticAndDynamicMayNot(t *testing.T) {
 func TestThePastedFixForADerivedDimWorks(t *testing.T) {
 	model := f.Named(func(frames, labels f.Value) (f.Value, f.Value) { return frames.Narrow(0, 0, 50), labels }, "frames", "labels")
 	clips := export.NewDim("clips", 1, 8)
-	kit.Refusal[*diag.ShapeError](t,
+	kit.Refused[*diag.ShapeError](t,
 		kit.Err(export.Export(model, examples(t, []int{49, 3}, []int{2}), export.Shapes{"frames": {0: clips.Mul(24).Add(1), 1: export.NewDim("c", 1, 3)}, "labels": {0: clips}})),
 		"(24*clips + 1) has the range 25..193, but the model works only for 73..193",
 		`export.Shapes{"frames": {0: export.NewDim("clips", 3, 8).Mul(24).Add(1), 1: export.NewDim("c", 1, 3)}, "labels": {0: export.NewDim("clips", 3, 8)}}`,
@@ -123,7 +123,7 @@ func TestABadDimIsATypedError(t *testing.T) {
 		`is 3..11, but input "x" axis 0 is 1..8`:                {"x": {0: d, 1: export.NewDim("d", 1, 9).Add(2)}},
 		`axis 1 is 6 in the example, but input "x" axis 0 is 4`: {"x": {0: d, 1: d}},
 	} {
-		kit.Refusal[*diag.ShapeError](t, kit.Err(export.Export(f.Value.Relu, examples(t, []int{4, 6}), shapes)), phrase)
+		kit.Refused[*diag.ShapeError](t, kit.Err(export.Export(f.Value.Relu, examples(t, []int{4, 6}), shapes)), phrase)
 	}
 }
 

@@ -138,26 +138,26 @@ func TestConcurrentFirstCallsCompileOnce(t *testing.T) {
 func TestATensorOutsideItsOwnMarkIsRefusedEvenIfAnEngineServesIt(t *testing.T) {
 	l := lazy(t, double)
 	for range 2 {
-		kit.Refusal[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), marked(t, 0, 2, 4, 5))), `input "x" axis 0 is 5, but it is marked 2..4`)
+		kit.Refused[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), marked(t, 0, 2, 4, 5))), `input "x" axis 0 is 5, but it is marked 2..4`)
 		call(t, l, 1, "", marked(t, 0, 1, 9, 5))
 	}
 	for _, bad := range [][3]int{{1, 1, 2}, {0, 3, 2}, {0, -1, 2}} {
-		kit.Refusal[*diag.ShapeError](t, jit.MarkDynamic(kit.Random(t, 2), bad[0], bad[1], bad[2]))
+		kit.Refused[*diag.ShapeError](t, jit.MarkDynamic(kit.Random(t, 2), bad[0], bad[1], bad[2]))
 	}
 }
 
 func TestTheMarkThatAnErrorSuggestsWorks(t *testing.T) {
 	l := lazy(t, func(x f.Value) f.Value { return x.Narrow(0, 0, 7) })
-	kit.Refusal[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), marked(t, 0, 1, 50, 9))), "jit_test.go:", "jit.MarkDynamic(x, 0, 7, 50)")
+	kit.Refused[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), marked(t, 0, 1, 50, 9))), "jit_test.go:", "jit.MarkDynamic(x, 0, 7, 50)")
 	call(t, l, 1, "first call", marked(t, 0, 7, 50, 9))
 }
 
 func TestACallThatTheModelRulesOutUsesNoCompile(t *testing.T) {
 	l := lazy(t, func(x f.Value) f.Value { return x.Reshape(-1, 4) })
 	call(t, l, 1, "", kit.Random(t, 8))
-	kit.Refusal[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), kit.Random(t, 9))), "a multiple of 4, such as 8 or 12")
-	kit.Refusal[*diag.ShapeError](t, kit.Err(l.Run(t.Context())), "takes 1 inputs")
-	kit.Refusal[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), nil)), "is nil")
+	kit.Refused[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), kit.Random(t, 9))), "a multiple of 4, such as 8 or 12")
+	kit.Refused[*diag.ShapeError](t, kit.Err(l.Run(t.Context())), "takes 1 inputs")
+	kit.Refused[*diag.ShapeError](t, kit.Err(l.Run(t.Context(), nil)), "is nil")
 	call(t, l, 1, "", kit.Random(t, 8))
 }
 

@@ -12,7 +12,7 @@ import (
 
 func TestATensorThatNoMachineHoldsIsAnError(t *testing.T) {
 	for _, shape := range [][]int{{1 << 20, 1 << 19}, {1 << 32, 1 << 32}, {math.MaxInt, math.MaxInt, 2}} {
-		kit.Refusal[*diag.MemoryError](t, kit.Err(tensor.New(tensor.Float64, shape...)), "out of memory")
+		kit.Refused[*diag.MemoryError](t, kit.Err(tensor.New(tensor.Float64, shape...)), "out of memory")
 	}
 }
 
@@ -25,7 +25,7 @@ func TestDataMustSuitItsTypeAndShape(t *testing.T) {
 		"holds float32, not int32": kit.Err(tensor.Data[int32](x)),
 		"cannot reshape":           kit.Err(x.Reshape(3)),
 	} {
-		_ = kit.Refusal[error](t, err, phrase)
+		kit.Refused[error](t, err, phrase)
 	}
 }
 

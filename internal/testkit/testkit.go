@@ -56,6 +56,12 @@ func Refusal[E error](t testing.TB, err error, phrases ...string) E {
 	return typed
 }
 
+// Refused is Refusal for a test that has nothing more to ask of the error.
+func Refused[E error](t testing.TB, err error, phrases ...string) {
+	t.Helper()
+	_ = Refusal[E](t, err, phrases...)
+}
+
 // Random returns a float32 tensor that depends only on its shape.
 func Random(t testing.TB, shape ...int) *tensor.Tensor {
 	t.Helper()

@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"frontend/internal/compose", "internal/capture", "internal/executor", "internal/gputest", "internal/testkit"},
 	{"frontend/nn", "frontend/custom"},
 	{"frontend/onnx", "frontend/pt2", "frontend/gorgonia", "engine"},
-	{"jit", "aot", "export", "internal/demo"},
+	{"jit", "aot", "export", "internal/demo", "internal/inspect", "internal/trtexec"},
 	{"frontend/onnxgo", "frontend/internal/modeltest", "internal/corpus", "optimize", "serve"},
 	{"internal/cli"},
 	{"cmd", "parity_test", "bench", "examples"},

@@ -14,15 +14,22 @@ import (
 func buildCommand() *cobra.Command {
 	var flags compileFlags
 	var output string
+	var dry bool
 	cmd := &cobra.Command{
 		Use:     "build MODEL -o ENGINE",
 		Short:   "Compile an ONNX or .pt2 model for a range of shapes, and save the engine",
 		Example: "  trident build model.onnx --minShapes=x:1x196x768 --optShapes=x:4x196x768 --maxShapes=x:32x196x768 -o model.engine",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return build(cmd, &flags, args[0], output) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if dry {
+				return dryRun(cmd, &flags, args[0])
+			}
+			return build(cmd, &flags, args[0], output)
+		},
 	}
 	flags.register(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the engine file to write")
+	cmd.Flags().BoolVar(&dry, "dry-run", false, "print the partitions and fallbacks, and compile and write nothing; the target's GPU need not be present")
 	return cmd
 }
 

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,12 +22,14 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), execCommand(), inspectCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		root.PrintErrln("error:", err)
+		if !errors.Is(err, errReported) {
+			root.PrintErrln("error:", err)
+		}
 		return 1
 	}
 	return 0

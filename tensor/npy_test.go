@@ -5,11 +5,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"runtime"
+	"io"
 	"slices"
 	"strings"
 	"testing"
 
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -65,8 +66,6 @@ func TestNPYIsReadAsNumPyWritesIt(t *testing.T) {
 }
 
 func TestBadNPYIsRefusedCheaply(t *testing.T) {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
 	for want, file := range map[string][]byte{
 		"not a .npy file":        []byte("<html>"),
 		"format 4 is unknown":    npyFile(4, "<f4", "False", "", ""),
@@ -76,12 +75,7 @@ func TestBadNPYIsRefusedCheaply(t *testing.T) {
 		"is not a list of sizes": npyFile(1, "<f4", "False", "n,", ""),
 		"describe a plain array": npyFile(1, "<f4", "Perhaps", "1,", ""),
 	} {
-		if _, err := tensor.ReadNPY(bytes.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got the error %v, want one with %q", err, want)
-		}
-	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 64<<20 {
-		t.Errorf("refusing a few bytes allocated %d", after.TotalAlloc-before.TotalAlloc)
+		kit.InProportion(t, len(file), func() { kit.Refused[error](t, kit.Err(tensor.ReadNPY(bytes.NewReader(file))), want) })
 	}
 }
 
@@ -120,9 +114,19 @@ func FuzzReadNPY(f *testing.F) {
 	f.Add(npyFile(1, ">i2", "True", "2, 1", "abcd"))
 	f.Add(npyFile(3, "<f8", "False", "0, 9", ""))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		_, _ = tensor.ReadNPZ(bytes.NewReader(file), int64(len(file)))
-		if got, err := tensor.ReadNPY(bytes.NewReader(file)); err == nil && len(got.Bytes()) != got.Len()*got.DType().Size() {
-			t.Errorf("%v has %d bytes", got, len(got.Bytes()))
-		}
+		kit.InProportion(t, len(file), func() {
+			if got, err := tensor.ReadNPY(bytes.NewReader(file)); err == nil && len(got.Bytes()) != got.Len()*got.DType().Size() {
+				t.Errorf("%v has %d bytes", got, len(got.Bytes()))
+			}
+		})
+	})
+}
+
+func FuzzReadNPZ(f *testing.F) {
+	for _, method := range []uint16{zip.Store, zip.Deflate} {
+		f.Add(kit.Must(io.ReadAll(npzFile(f, zip.FileHeader{Name: "x.npy", Method: method}, npyFile(1, "|u1", "False", "2,", "ab"))))(f))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		kit.InProportion(t, len(file), func() { _, _ = tensor.ReadNPZ(bytes.NewReader(file), int64(len(file))) })
 	})
 }

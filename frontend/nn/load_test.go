@@ -13,6 +13,7 @@ import (
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/modeltest"
 	"github.com/trident-compiler/trident/frontend/nn"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 )
 
 func safetensors(header string, data ...byte) []byte {
@@ -97,9 +98,11 @@ func FuzzLoadSafetensors(f *testing.F) {
 	f.Add(counting("weight", "bias"))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		var layer nn.Linear
-		if err := load(t, file, &layer); err != nil {
-			modeltest.ErrorAs[*diag.FileError](t, err)
-		}
+		kit.InProportion(t, len(file), func() {
+			if err := load(t, file, &layer); err != nil {
+				modeltest.ErrorAs[*diag.FileError](t, err)
+			}
+		})
 	})
 }
 

@@ -9,9 +9,11 @@ import (
 	"testing"
 
 	"github.com/trident-compiler/trident/aot"
+	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/onnx"
 	"github.com/trident-compiler/trident/internal/capture"
 	"github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -142,7 +144,9 @@ func FuzzImport(f *testing.F) {
 	f.Add(countingLoop(""))
 	f.Add(nestedFunctions())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		model, err := onnx.Parse(data)
+		var model frontend.Module
+		var err error
+		kit.InProportion(t, len(data), func() { model, err = onnx.Parse(data) })
 		if err != nil {
 			return
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/trident-compiler/trident/frontend/internal/modeltest"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -217,7 +218,9 @@ func traceOnce(t *testing.T, m *module) {
 
 func FuzzArchive(f *testing.F) {
 	f.Add(zipped(f, projection.files(f)))
-	f.Fuzz(func(_ *testing.T, data []byte) { _, _ = load(bytes.NewReader(data), int64(len(data))) })
+	f.Fuzz(func(t *testing.T, data []byte) {
+		kit.InProportion(t, len(data), func() { _, _ = load(bytes.NewReader(data), int64(len(data))) })
+	})
 }
 
 // FuzzProgram changes the JSON inside the archive, which the checksums keep FuzzArchive from reaching.

@@ -30,42 +30,56 @@ func engineFiles(f *testing.F) [][]byte {
 }
 
 // use does with a file all that loading it does. Any of that may be refused; none may panic.
-func use(t *testing.T, file []byte) {
-	_, _ = store.DecodeValues(file)
-	_, _ = store.Decode(file, store.ProgramFile)
-	contents, err := store.Decode(file, store.EngineFile)
+func use(t *testing.T, kind store.Kind, file []byte) {
+	var contents *store.Contents
+	var err error
+	kit.InProportion(t, len(file), func() {
+		_, _ = store.DecodeValues(file)
+		contents, err = store.Decode(file, kind)
+	})
 	if err != nil {
 		return
 	}
 	_ = contents.Program.String()
-	kit.OK(t, store.Encode(io.Discard, store.EngineFile, contents))
+	kit.OK(t, store.Encode(io.Discard, kind, contents))
 	if e, err := executor.Build(t.Context(), contents.Program, target.Target{Device: target.CPU}, executor.Options{Saved: contents}); err == nil {
 		_, _ = e.Summary()
 		kit.OK(t, e.Close())
 	}
 }
 
+func programFile(f *testing.F) []byte {
+	return kit.Must(os.ReadFile("../../export/testdata/v1.program"))(f)
+}
+
 func FuzzFile(f *testing.F) {
 	engine := engineFiles(f)[0]
 	f.Add(engine)
 	f.Add(engine[:50])
-	f.Add(kit.Must(os.ReadFile("../../export/testdata/v1.program"))(f))
-	f.Fuzz(use)
+	f.Add(programFile(f))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		use(t, store.EngineFile, file)
+		use(t, store.ProgramFile, file)
+	})
 }
 
-// FuzzManifest reaches what a checksum would hide from FuzzFile.
-func FuzzManifest(f *testing.F) {
-	for _, file := range engineFiles(f) {
+func FuzzEngineManifest(f *testing.F) { fuzzManifest(f, store.EngineFile, engineFiles(f)...) }
+
+func FuzzProgramManifest(f *testing.F) { fuzzManifest(f, store.ProgramFile, programFile(f)) }
+
+// fuzzManifest reaches what a checksum would hide from FuzzFile.
+func fuzzManifest(f *testing.F, kind store.Kind, seeds ...[]byte) {
+	for _, file := range seeds {
 		body, length := file[32:len(file)-16], binary.LittleEndian.Uint64(file[16:])
 		f.Add(body[:length], body[length:])
 	}
 	f.Fuzz(func(t *testing.T, manifest, blobs []byte) {
-		file := []byte(store.EngineFile)
+		file := []byte(kind)
 		for _, field := range []int{1, len(manifest), len(blobs)} {
 			file = binary.LittleEndian.AppendUint64(file, uint64(field))
 		}
 		file = slices.Concat(file, manifest, blobs)
 		sum := xxh3.Hash128(file).Bytes()
-		use(t, append(file, sum[:]...))
+		use(t, kind, append(file, sum[:]...))
 	})
 }

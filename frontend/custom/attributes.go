@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/number"
@@ -25,7 +26,7 @@ func attributesOf(given map[string]any) Attributes {
 			switch item := list.Index(i).Interface().(type) {
 			case bool:
 				a.values[name] = append(a.values[name], fmt.Sprint(number.Truth(item)))
-			case int, int32, int64, float32, float64, string:
+			case int, int8, int16, int32, int64, uint, uint8, uint16, uint32, uint64, float32, float64, string:
 				a.values[name] = append(a.values[name], fmt.Sprint(item))
 			default:
 				frontend.Failf("the attribute %q is a %T, and must be numbers, bools or strings", name, value)
@@ -55,7 +56,15 @@ func firstOr[T any](values []T, fallback T) T {
 }
 
 // Ints returns a list of integers, or nil if the attribute is absent or is something else.
-func (a Attributes) Ints(name string) []int { return parsed(a.values[name], strconv.Atoi) }
+func (a Attributes) Ints(name string) []int { return parsed(a.values[name], parseInt) }
+
+// parseInt takes any whole number, although a large float is written with an exponent.
+func parseInt(text string) (int, error) {
+	if f, err := strconv.ParseFloat(text, 64); err == nil && strings.Contains(text, "e") {
+		text = strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	return strconv.Atoi(text)
+}
 
 // Floats returns a list of numbers, or nil if the attribute is absent or is something else.
 func (a Attributes) Floats(name string) []float64 {

@@ -144,6 +144,9 @@ func (op Operator) results(inputs, composed []frontend.Value, a Attributes) (res
 	if len(results) == 0 || op.Compose != nil && len(composed) != len(results) {
 		frontend.Failf("%s declares %d results, and composes %d", op.Name, len(results), len(composed))
 	}
+	if i := slices.IndexFunc(results, func(r Result) bool { return r.DType.Size() == 0 }); i >= 0 {
+		frontend.Failf("%s declares no element type for result %d", op.Name, i)
+	}
 	for i, v := range composed {
 		if v.DType() != results[i].DType || v.Rank() != len(results[i].Shape) {
 			frontend.Failf("%s declares result %d as %v%v, but composes %v", op.Name, i, results[i].DType, results[i].Shape, v)

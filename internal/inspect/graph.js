@@ -14,7 +14,7 @@ const families = [
   ["attention", "attention", /^Attention\b/],
   ["rows", "norm, softmax, reduction", /^(Norm|Softmax|Reduce|Scan|ArgSort)\b/],
   ["port", "input, output", /^(Input|Output)$/],
-  ["movement", "movement", /^(Reshape|Transpose|Permute|Expand|Broadcast|Slice|Pad|Concat|Windows|Result)\b/],
+  ["movement", "movement", /^(Reshape|Transpose|Expand|Slice|Pad|Concat|Windows|Gather|Scatter|Result)\b/],
   ["plain", "elementwise, other", /(?:)/],
 ];
 const familyOf = (op, onHost) => onHost ? "host" : families.find(family => family[2].test(op))[0];

@@ -9,6 +9,7 @@ function bytes(n) {
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const chip = step => html("span", { class: "chip " + familyOf(step.kind, step.on_host) }, step.kind + (step.on_host ? " (host)" : ""));
 const bar = (step, share) => html("span", { class: "track" }, html("span", { class: "bar " + familyOf(step.kind, step.on_host), style: `width: ${100 * share}%` }));
+const unbroken = text => html("span", { class: "unbroken" }, text);
 const cards = entries => html("div", { class: "cards" }, entries.map(([label, value]) => html("div", { class: "card" }, html("b", {}, String(value)), label)));
 const sheet = (...children) => html("div", { class: "sheet" }, ...children);
 const legend = (...more) => html("div", { class: "legend" },
@@ -81,18 +82,18 @@ function graph(argument) {
   const canvas = html("div", {}, picture);
   queueMicrotask(() => { canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2; find(0); });
   return html("div", { class: "studio" }, html("aside", {}, list), canvas,
-    html("aside", {}, search, found, legend(html("span", {}, "A dot marks what the pass made.")), details));
+    html("aside", {}, search, found, legend(number > 0 && number < stages.length - 1 && html("span", {}, "A dot marks what the pass made.")), details));
 }
 
 function stepList() {
   return sheet(table(`${steps.length} fused steps`, steps,
-    { "#": (_, i) => String(i), kind: chip, result: s => s.result, tactic: s => s.tactic, "fused into it": s => s.fused?.join(" "), from: s => s.origin }));
+    { "#": (_, i) => String(i), kind: chip, result: s => unbroken(s.result), tactic: s => s.tactic, "fused into it": s => s.fused?.join(" "), from: s => s.origin }));
 }
 
 function memoryPlan() {
   const { blocks, bounded, partial, arena_bytes: arena, live_bytes: live } = report.memory;
   if (!blocks || !arena) return sheet(html("p", {}, bounded ? "The model needs no temporaries." : "A range has no end, so the arena has no largest size. Give --maxShapes to see the memory plan."));
-  const WIDTH = 1270, HEIGHT = 460, LEFT = 80, TOP = 12;
+  const WIDTH = 1270, HEIGHT = 400, STRIP = 70, LEFT = 80, TOP = 12, BOTTOM = TOP + HEIGHT + 36 + STRIP;
   const count = blocks.reduce((most, block) => Math.max(most, block.last_step + 1), 1);
   const x = step => LEFT + step / count * WIDTH, y = offset => TOP + HEIGHT * (1 - offset / arena);
   const inUse = new Array(count).fill(0);
@@ -102,7 +103,7 @@ function memoryPlan() {
   return sheet(
     cards([["arena at max", bytes(arena)], ["most live at once", bytes(live)], ["without reuse", bytes(sum(blocks, block => block.bytes))], ["temporaries", blocks.length]]),
     html("h2", {}, "The arena: offset against step" + (partial ? ", up to where the host first acts" : "")),
-    svg("svg", { viewBox: `0 0 ${LEFT + WIDTH + 10} ${TOP + HEIGHT + 24}` },
+    svg("svg", { viewBox: `0 0 ${LEFT + WIDTH + 10} ${BOTTOM + 4}` },
       [0, 1, 2, 3, 4].flatMap(part => [svg("path", { class: "grid", d: `M${LEFT} ${y(arena * part / 4)}h${WIDTH}` }),
         svg("text", { x: LEFT - 8, y: y(arena * part / 4) + 4, "text-anchor": "end" }, bytes(arena * part / 4))]),
       [...inUse.keys()].filter(step => step % stride === 0).map(step => svg("text", { x: x(step + 0.5), y: TOP + HEIGHT + 16, "text-anchor": "middle" }, String(step))),
@@ -110,8 +111,9 @@ function memoryPlan() {
         class: "block " + (block.scratch ? "movement" : familyOf(steps[block.first_step].kind)), x: x(block.first_step), y: y(block.offset + block.bytes),
         width: x(block.last_step + 1) - x(block.first_step), height: Math.max(HEIGHT * block.bytes / arena, 1),
       }, svg("title", {}, `${describe(block)}\n${bytes(block.bytes)}, steps ${block.first_step} to ${block.last_step}\n${steps[block.first_step].origin}`))),
-      svg("path", { class: "live", d: `M${LEFT} ${y(0)}` + inUse.map((used, step) => `V${y(used)}H${x(step + 1)}`).join("") })),
-    legend(html("span", {}, "A block has the colour of the step that writes it. The line is the bytes in use.")),
+      svg("text", { x: LEFT - 8, y: BOTTOM - STRIP / 2, "text-anchor": "end" }, "in use"),
+      svg("path", { class: "live", d: `M${LEFT} ${BOTTOM}` + inUse.map((used, step) => `V${BOTTOM - STRIP * used / arena}H${x(step + 1)}`).join("") + `V${BOTTOM}Z` })),
+    legend(html("span", {}, "A block has the colour of the step that writes it.")),
     table("The largest temporaries", blocks.toSorted((a, b) => b.bytes - a.bytes).slice(0, 12),
       { "#size": block => bytes(block.bytes), steps: block => `${block.first_step} to ${block.last_step}`, value: describe, from: block => steps[block.first_step].origin }));
 }
@@ -127,7 +129,7 @@ function profile() {
   return sheet(
     cards([["all steps, one at a time", total < 1e3 ? total.toFixed(1) + " µs" : (total / 1e3).toFixed(2) + " ms"], ["shapes", report.profile.shapes]]),
     table("By kind", kinds, { ...columns(total), "#steps": group => String(group.length) }),
-    table("By step, slowest first", timed.map(step => [step]), { ...columns(timed[0]?.time_us), result: ([step]) => step.result, tactic: ([step]) => step.tactic, from: ([step]) => step.origin }));
+    table("By step, slowest first", timed.map(step => [step]), { ...columns(timed[0]?.time_us), result: ([step]) => unbroken(step.result), tactic: ([step]) => step.tactic, from: ([step]) => step.origin }));
 }
 
 const views = { overview, ...report.memory && { graph, steps: stepList, memory: memoryPlan }, ...report.profile && { profile } };
@@ -139,6 +141,6 @@ function show() {
   document.getElementById("view").replaceChildren(views[name](/^\d+$/.test(argument) ? argument : -1));
 }
 
-document.getElementById("device").textContent = report.device ? `${report.device} · ${report.target}` : "";
+document.getElementById("device").textContent = report.device ? `${report.device} · target "${report.target}"` : "";
 addEventListener("hashchange", show);
 show();

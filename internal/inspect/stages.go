@@ -48,6 +48,17 @@ func (s *Stages) Observe(pass string, g *ir.Graph) {
 	}
 }
 
+// constantUnder returns the constant that n is, or only rearranges or converts, or else nil.
+func constantUnder(n *ir.Node) *ir.Node {
+	switch n.Op {
+	case ir.Const:
+		return n
+	case ir.Reshape, ir.Expand, ir.Transpose, ir.Cast:
+		return constantUnder(n.Args[0])
+	}
+	return nil
+}
+
 // drawGraph returns the boxes of g's outputs. Its inputs read the boxes that sources gives for them.
 func (s *stage) drawGraph(g *ir.Graph, sources func(input int) []int, onHost bool) (results []int) {
 	boxes := map[*ir.Node]int{}
@@ -60,19 +71,19 @@ func (s *stage) drawGraph(g *ir.Graph, sources func(input int) []int, onHost boo
 		return found
 	}
 	for _, n := range g.Nodes {
-		if n.Op == ir.Const && !slices.Contains(g.Outputs, n) {
+		if constantUnder(n) != nil && !slices.Contains(g.Outputs, n) {
 			continue
 		}
 		b := box{Op: n.Op.String(), Details: strings.TrimSpace(n.Details()), Origin: n.Origin, Reads: boxesOf(n.Args...), OnHost: onHost || n.Op == ir.Call}
 		if n.DType != 0 {
-			b.Type = n.Type.String()
+			b.Type = n.String()
 		}
 		if n.Op == ir.Input && sources != nil {
 			b.Reads = sources(slices.Index(g.Inputs, n))
 		}
 		for _, arg := range n.Args {
-			if arg.Op == ir.Const {
-				b.Constants = append(b.Constants, arg.Type.String()+arg.Details())
+			if c := constantUnder(arg); c != nil {
+				b.Constants = append(b.Constants, c.String()+c.Details())
 			}
 		}
 		if len(n.Bodies) > 0 {
@@ -99,11 +110,11 @@ func (s *Stages) ObservePlan(o *executor.Outline) {
 		d.steps[step.Step] = stepOf(step)
 	}
 	for i, name := range o.Program.InputNames() {
-		d.writers[o.Plan.Inputs[i].Buffer] = []int{d.add(box{Op: "Input", Type: o.Program.Graph.Inputs[i].Type.String(), Details: name})}
+		d.writers[o.Plan.Inputs[i].Buffer] = []int{d.add(box{Op: "Input", Type: o.Program.Graph.Inputs[i].String(), Details: name})}
 	}
 	d.draw(o.Plan)
 	for i, name := range o.Program.Outputs {
-		d.add(box{Op: "Output", Type: o.Program.Graph.Outputs[i].Type.String(), Details: name, Reads: d.writersOf(o.Plan.Outputs[i])})
+		d.add(box{Op: "Output", Type: o.Program.Graph.Outputs[i].String(), Details: name, Reads: d.writersOf(o.Plan.Outputs[i])})
 	}
 }
 

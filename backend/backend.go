@@ -28,6 +28,8 @@ type Device interface {
 	// Compile prepares each run of steps, and packs their constants. It is called once.
 	// The device keeps no reference to the Data of a constant that it has packed.
 	Compile(ctx context.Context, runs [][]*plan.Step, cache Cache) ([]Executable, error)
+	// ConstantBytes returns the memory that constants take since Compile, packed or not.
+	ConstantBytes() int64
 	// NewStream returns what one caller at a time needs to run things.
 	NewStream() (Stream, error)
 	// Close releases all that Compile made. Every stream has been closed.

@@ -103,8 +103,13 @@ type Report struct {
 	Steps []Step
 	// Fallbacks lists the ops that run on the CPU although the engine is on a GPU.
 	Fallbacks []Fallback
-	// WeightBytes is the size of the constants before the device packs them.
-	WeightBytes int64
+	// WeightBytes is the size of the constants that steps read, and PackedBytes the memory that they
+	// take on the device, in the forms that its kernels want.
+	WeightBytes, PackedBytes int64
+	// OriginalBytes is the size of the constants as the model gave them, which Save and Refit need.
+	// They are in host memory too, unless OriginalsOnDisk says that they went to a temporary file.
+	OriginalBytes   int64
+	OriginalsOnDisk bool
 	// ArenaBytes is the memory for intermediate tensors that one call needs at the largest shapes,
 	// up to the first size that depends on data. LiveBytes is the most that is in use at once.
 	// Both are 0 where a range has no end.
@@ -149,7 +154,8 @@ func stepOf(s executor.StepSummary) Step {
 func (e *Engine) Report() (Report, error) {
 	s, err := e.core().Summary()
 	report := Report{Device: s.Device, Target: e.core().Target(), BuildTime: s.BuildTime, Notes: s.Notes,
-		WeightBytes: s.Weights, ArenaBytes: s.Arena, LiveBytes: s.Live}
+		WeightBytes: s.Weights, PackedBytes: s.Packed, OriginalBytes: s.Originals, OriginalsOnDisk: s.OriginalsOnDisk,
+		ArenaBytes: s.Arena, LiveBytes: s.Live}
 	for _, setting := range s.Settings {
 		report.Settings = append(report.Settings, Setting(setting))
 	}

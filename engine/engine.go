@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/atomicfile"
 	"github.com/trident-compiler/trident/internal/environment"
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/store"
@@ -63,11 +64,10 @@ func (e *Engine) Close() error { return e.core().Close() }
 // Save writes the engine to a file, which is replaced whole or not at all. The file holds the
 // graph, weights, ranges, target and compiled kernels, so it runs without the model.
 func (e *Engine) Save(path string) error {
-	contents, err := e.core().Contents()
-	if err != nil {
+	if err := e.core().Refusal(); err != nil {
 		return err
 	}
-	return store.Save(path, store.EngineFile, contents)
+	return atomicfile.Write(path, e.core().Encode)
 }
 
 // Refit returns a new engine in which copies of the given tensors replace the weights that have

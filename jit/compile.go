@@ -42,7 +42,7 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 	if limit >= 0 && len(done) > limit {
 		return nil, fmt.Errorf("%w (%d): %s\n  fix: mark the axes that vary with jit.MarkDynamic, or raise jit.WithRecompileLimit", ErrRecompileLimit, limit, reason)
 	}
-	built, err := executor.Build(ctx, p, l.target, executor.Options{})
+	built, err := executor.Build(ctx, p, l.target, executor.Options{WeightsStay: true}) // in the model, for the next compile
 	if err != nil {
 		return nil, err
 	}

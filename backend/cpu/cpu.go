@@ -18,7 +18,8 @@ import (
 
 type device struct {
 	kernels *kernel.Set
-	limit   int // on threads, or 0 to follow GOMAXPROCS
+	limit   int   // on threads, or 0 to follow GOMAXPROCS
+	held    int64 // bytes of constants
 }
 
 // New returns the host as a device, with the fastest kernels that its processor can run.
@@ -26,7 +27,7 @@ func New(t target.Target) (backend.Device, error) {
 	if t.Threads < 0 {
 		return nil, fmt.Errorf("the number of threads is %d, but must be positive, or 0 to follow GOMAXPROCS", t.Threads)
 	}
-	return &device{kernel.Available()[0], t.Threads}, nil
+	return &device{kernels: kernel.Available()[0], limit: t.Threads}, nil
 }
 
 func (d *device) threads() int {
@@ -75,8 +76,14 @@ func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cac
 		}
 		executables[i] = e
 	}
+	d.held = compiler.PackedBytes()
+	for _, data := range constants {
+		d.held += int64(len(data))
+	}
 	return executables, nil
 }
+
+func (d *device) ConstantBytes() int64 { return d.held }
 
 func (d *device) NewStream() (backend.Stream, error) { return &stream{device: d}, nil }
 

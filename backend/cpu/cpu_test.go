@@ -39,7 +39,7 @@ func (r *rig) everyKind() []*plan.Step {
 
 func TestASteadyLaunchAllocatesNothing(t *testing.T) {
 	r := newRig(t, 1)
-	s := r.bind(&device{kernel.Available()[0], 2}, nil, r.everyKind()...)
+	s := r.bind(&device{kernels: kernel.Available()[0], limit: 2}, nil, r.everyKind()...)
 	ctx := t.Context()
 	if allocations := testing.AllocsPerRun(50, func() {
 		if err := s.Launch(ctx, s.blocks); err != nil {
@@ -52,7 +52,7 @@ func TestASteadyLaunchAllocatesNothing(t *testing.T) {
 
 func TestStreamsRunConcurrently(t *testing.T) {
 	r := newRig(t, 1)
-	steps, d := r.everyKind(), &device{kernel.Available()[0], 3}
+	steps, d := r.everyKind(), &device{kernels: kernel.Available()[0], limit: 3}
 	want := r.bind(d, nil, steps...)
 	if err := want.Launch(t.Context(), want.blocks); err != nil {
 		t.Fatal(err)
@@ -81,7 +81,7 @@ func TestAReadOutsideABufferIsAnError(t *testing.T) {
 	c, in := newCode(1<<18), r.dense(plan.External, tensor.Float32, 1<<18)
 	in.Offset = sym.One
 	c.apply(ir.Neg, c.load(in))
-	s := r.bind(&device{kernel.Available()[0], 4}, nil, r.finish(&plan.Step{}, c))
+	s := r.bind(&device{kernels: kernel.Available()[0], limit: 4}, nil, r.finish(&plan.Step{}, c))
 	if err := s.Launch(t.Context(), s.blocks); err == nil || !strings.Contains(err.Error(), "outside a buffer") {
 		t.Errorf("Launch gave %v", err)
 	}
@@ -89,7 +89,7 @@ func TestAReadOutsideABufferIsAnError(t *testing.T) {
 
 func TestACancelledContextStopsTheLaunch(t *testing.T) {
 	r := newRig(t, 1)
-	s := r.bind(&device{kernel.Available()[0], 1}, nil, r.everyKind()...)
+	s := r.bind(&device{kernels: kernel.Available()[0], limit: 1}, nil, r.everyKind()...)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := s.Launch(ctx, s.blocks); !errors.Is(err, context.Canceled) {

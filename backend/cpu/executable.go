@@ -30,15 +30,16 @@ func (e *executable) add(s *step.Compiled, shared map[*plan.Buffer][]byte) {
 			continue
 		}
 		if shared[b] == nil {
-			shared[b] = constantMemory(b.Data.Bytes())
+			shared[b] = constantMemory(b)
 		}
 		e.constants[b.ID] = shared[b]
 	}
 }
 
 // constantMemory aligns a small constant, which is read often. A large one is not worth holding twice.
-func constantMemory(data []byte) []byte {
-	if len(data) > 1<<16 {
+func constantMemory(b *plan.Buffer) []byte {
+	data := b.Data.Bytes()
+	if len(data) > 1<<16 && !b.Borrowed {
 		return data
 	}
 	return append(kernel.Aligned(len(data), 64)[:0], data...)

@@ -171,7 +171,7 @@ func TestWaitReportsTheFirstBadIndex(t *testing.T) {
 	row := c.load(table)
 	c.Code[row].Args, c.Code[row].Stride = []int{index}, sym.Int(64)
 
-	s := r.bind(&device{kernel.Available()[0], 4}, nil, r.finish(&plan.Step{}, c))
+	s := r.bind(&device{kernels: kernel.Available()[0], limit: 4}, nil, r.finish(&plan.Step{}, c))
 	if err := s.Launch(t.Context(), s.blocks); err != nil {
 		t.Fatal(err)
 	}

@@ -215,8 +215,8 @@ func (r *rig) check(s *plan.Step, tolerance float64) {
 		}
 	}
 	for _, kernels := range kernel.Available() {
-		result := r.run(&device{kernels, 1}, s)
-		if !bytes.Equal(result.Bytes(), r.run(&device{kernels, 3}, s).Bytes()) {
+		result := r.run(&device{kernels: kernels, limit: 1}, s)
+		if !bytes.Equal(result.Bytes(), r.run(&device{kernels: kernels, limit: 3}, s).Bytes()) {
 			r.Fatalf("%s %v, %s: the result depends on the number of threads", s.Kind(), s.Output.Shape, kernels.Name)
 		}
 		for i, got := range must(tensor.Data[float64](must(result.Convert(tensor.Float64)))) {

@@ -51,7 +51,7 @@ func TestFusingAnEpilogueKeepsTheBits(t *testing.T) {
 		rest := &plan.Step{Epilogue: s.Epilogue.Clone(), Output: s.Output}
 		rest.Epilogue.Code[0] = plan.Instr{Kind: plan.Load, DType: tensor.Float32, Buffer: alone.Output.Buffer, View: alone.Output.View}
 		for _, kernels := range kernel.Available() {
-			if d := (&device{kernels, 1}); !bytes.Equal(r.run(d, s).Bytes(), r.run(d, &alone, rest).Bytes()) {
+			if d := (&device{kernels: kernels, limit: 1}); !bytes.Equal(r.run(d, s).Bytes(), r.run(d, &alone, rest).Bytes()) {
 				t.Errorf("seed %d, %s: fused and unfused differ", seed, kernels.Name)
 			}
 		}
@@ -171,7 +171,7 @@ func TestAConstantMayBeViewedWithSymbolicSizes(t *testing.T) {
 	s := r.plain(&plan.Step{Op: ir.MatMul, Inputs: []plan.Operand{
 		r.dense(plan.External, tensor.Float32, 5, 30), r.dense(plan.Constant, tensor.Float32, 30, 21),
 	}}, tensor.Float32, 5, 21)
-	d := &device{kernel.Available()[0], 1}
+	d := &device{kernels: kernel.Available()[0], limit: 1}
 	want := r.run(d, s)
 
 	depth := sym.Var(sym.Symbol{Min: 1, Max: 30})
@@ -191,7 +191,7 @@ func TestWinogradMatchesTheReference(t *testing.T) {
 		in, out := pick(r, 16, 21, 64), pick(r, 16, 27, 80)
 		g := &ir.Geometry{Strides: []int{1, 1}, Dilations: []int{1, 1}, Before: []int{r.IntN(2), pick(r, 1, 7)}, After: []int{1, r.IntN(3)}, Groups: 1}
 		s, shape := r.conv(plan.Constant, g, []int{pick(r, 1, 2), pick(r, 2, 9), pick(r, 2, 8, 19), in}, []int{out, 3, 3, in})
-		e := must((&device{kernel.Available()[0], 1}).Compile(t.Context(), [][]*plan.Step{{r.fused(s, shape...)}}, nil))[0]
+		e := must((&device{kernels: kernel.Available()[0], limit: 1}).Compile(t.Context(), [][]*plan.Step{{r.fused(s, shape...)}}, nil))[0]
 		if !strings.HasPrefix(e.Tactic(0), "winograd") {
 			t.Fatalf("the tactic is %s", e.Tactic(0))
 		}

@@ -17,6 +17,13 @@ func footprint(b *plan.Buffer) sym.Expr {
 	return b.Count.Mul(sym.Int(b.DType.Size())).Max(sym.One).CeilDiv(alignment).Mul(alignment)
 }
 
+func (d *device) ConstantBytes() (total int64) {
+	for b := range d.constants {
+		total += footprint(b).Eval(nil)
+	}
+	return total
+}
+
 // placeConstants puts on the device the constants that calls read, in one allocation. One that is
 // only packed passes through a temporary buffer instead.
 func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kernel.Recipe) (err error) {

@@ -12,11 +12,12 @@ const module = "github.com/trident-compiler/trident/"
 // layers lists the packages from the bottom up. One may import only those of lower layers, and its
 // own subpackages. A package that is not listed takes the place of its nearest listed parent.
 var layers = [][]string{
-	{"diag", "target", "internal/number", "internal/sym", "internal/atomicfile", "internal/architecture"},
+	{"diag", "target", "internal/number", "internal/sym", "internal/atomicfile", "internal/scratchfile", "internal/architecture"},
 	{"internal/environment", "internal/hostmemory"},
 	{"tensor"},
 	{"internal/ir", "internal/onnxproto"},
 	{"internal/plan", "internal/reference", "internal/registry", "internal/program"},
+	{"internal/quantize"},
 	{"internal/trace", "internal/store", "lower", "backend"},
 	{"frontend", "backend/cpu", "backend/cuda", "internal/diskcache"},
 	{"frontend/internal/compose", "internal/capture", "internal/executor", "internal/gputest", "internal/testkit"},

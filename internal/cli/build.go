@@ -74,8 +74,9 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
 	}
 	printf(cmd, "built    %d steps in %.2f s, compiling %d kernels\n", len(report.Steps), report.BuildTime.Seconds(), e.Stats().KernelsCompiled)
-	printf(cmd, "memory   weights %.1f MiB; arena at max %.1f MiB, of which %.1f are live at once\n",
-		mebibytes(report.WeightBytes), mebibytes(report.ArenaBytes), mebibytes(report.LiveBytes))
+	printf(cmd, "memory   weights %.1f MiB, packed %.1f, with %.1f of originals %s\n", mebibytes(report.WeightBytes), mebibytes(report.PackedBytes),
+		mebibytes(report.OriginalBytes), map[bool]string{false: "in memory", true: "on disk"}[report.OriginalsOnDisk])
+	printf(cmd, "         arena at max %.1f MiB, of which %.1f are live at once\n", mebibytes(report.ArenaBytes), mebibytes(report.LiveBytes))
 	for _, f := range report.Fallbacks {
 		printf(cmd, "on host  %s, from %s: %s\n", f.Op, f.Origin, f.Reason)
 	}

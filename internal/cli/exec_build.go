@@ -52,7 +52,7 @@ func (x *execution) build(path string) (*engine.Engine, error) {
 		options = append(options, profile)
 	}
 	defer showProgress(x.cmd, "compiling")()
-	e, err := aot.CompileContext(x.cmd.Context(), s.module, options...)
+	e, err := aot.CompileContext(x.cmd.Context(), s.takeModule(), options...)
 	if len(x.Profiles) == 1 { // the advice is written as the flags of one profile
 		err = s.explain(err)
 	}

@@ -144,8 +144,15 @@ func (s *subject) compileAhead(shapes [][]int) (*engine.Engine, error) {
 		}
 		options = append(options, in)
 	}
-	e, err := aot.CompileContext(s.cmd.Context(), s.module, options...)
+	e, err := aot.CompileContext(s.cmd.Context(), s.takeModule(), options...)
 	return e, s.explain(err)
+}
+
+// takeModule gives up the model, so that the memory of its weights can go once they are packed.
+func (s *subject) takeModule() frontend.Module {
+	module := s.module
+	s.module = nil
+	return module
 }
 
 // followsOthers reports whether every dynamic axis of an input shares its name with one that has a range.

@@ -30,7 +30,7 @@ import (
 // An Engine is a program compiled for a device. What it computes never changes.
 type Engine struct {
 	*resources
-	traced    *program.Program // as it is saved
+	traced    *program.Program // as it is saved, or nil if that is on disk
 	program   *program.Program // with the target's input and output types
 	target    target.Target    // with the device that was taken
 	settings  []environment.Setting
@@ -39,6 +39,7 @@ type Engine struct {
 	buildTime time.Duration
 	notes     []string
 	fallbacks []lower.Fallback
+	originals int64 // bytes of the traced program's constants
 
 	life    sync.RWMutex // calls hold it for reading, and Close for writing
 	refusal error        // what any use gets, once the engine is closed
@@ -50,6 +51,7 @@ type Engine struct {
 // collector can find an engine that was dropped without Close, and release them.
 type resources struct {
 	devices []backend.Device // the target's, and then the CPU if some steps run on the host
+	saved   *savedFile       // nil while the original weights are in memory
 	pool    sync.Mutex
 	idle    []*caller
 }
@@ -92,6 +94,9 @@ type Options struct {
 	Source string
 	// Observe sees the graph after each pass.
 	Observe func(pass string, g *ir.Graph)
+	// WeightsStay says that the caller goes on holding the program's weights, so that the engine
+	// would gain nothing by moving its own to disk.
+	WeightsStay bool
 }
 
 var builds atomic.Int64
@@ -112,22 +117,40 @@ func Build(ctx context.Context, p *program.Program, t target.Target, options Opt
 	if err != nil {
 		return nil, err
 	}
-	e, err := newEngine(ctx, p, t, settings, cmp.Or(options.Saved, &store.Contents{}).Cache, options.Observe)
-	if err == nil && options.Saved != nil {
+	e, err := newEngine(ctx, p, t, settings, options)
+	if err != nil {
+		return nil, err
+	}
+	if options.Saved != nil {
 		e.noteChanges(options.Saved)
 	}
-	return e, err
+	e.returnMemory()
+	return e, nil
 }
 
-func newEngine(ctx context.Context, p *program.Program, t target.Target, settings []environment.Setting,
-	kernels map[string][]byte, observe func(string, *ir.Graph)) (*Engine, error) {
+// returnMemory gives the system the memory of weights that went to disk, unless the user holds them.
+// Calls allocate nothing, so the collector would take minutes to come round by itself.
+func (e *Engine) returnMemory() {
+	if e.saved != nil {
+		start := time.Now()
+		debug.FreeOSMemory()
+		e.buildTime += time.Since(start)
+	}
+}
+
+func newEngine(ctx context.Context, p *program.Program, t target.Target, settings []environment.Setting, options Options) (*Engine, error) {
 	start := time.Now()
-	e := &Engine{resources: &resources{}, traced: p, program: p, target: t, settings: settings}
-	if err := e.build(ctx, kernels, observe); err != nil {
+	e := &Engine{resources: &resources{}, traced: p, program: p, target: t, settings: settings, originals: constantBytes(p)}
+	options.WeightsStay = options.WeightsStay || e.originals < largeWeights
+	if err := e.build(ctx, options); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	if err := e.cache.persist(); err != nil {
 		e.notef("the disk cache was not written, so the next build will compile again: %v", err)
+	}
+	e.cache.seal()
+	if !options.WeightsStay {
+		e.moveOriginalsToDisk()
 	}
 	runtime.AddCleanup(e, func(r *resources) { _ = r.close() }, e.resources) // nobody is left to tell of a failure
 	e.buildTime = time.Since(start)
@@ -140,18 +163,21 @@ func DTypeOf(p target.Precision) tensor.DType {
 	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16}[p]
 }
 
-func (e *Engine) build(ctx context.Context, kernels map[string][]byte, observe func(string, *ir.Graph)) (err error) {
+func (e *Engine) build(ctx context.Context, options Options) (err error) {
 	defer contain(&err)
 	if err := e.openDevice(); err != nil {
 		return err
 	}
-	if e.cache, err = newCache(e.request(), kernels); err != nil {
+	if e.cache, err = newCache(e.request(), cmp.Or(options.Saved, &store.Contents{}).Cache); err != nil {
 		return err
 	}
 	e.program = e.traced.WithIO(DTypeOf(e.target.IO))
-	p, fallbacks, err := Lower(ctx, e.program, e.target, observe)
+	p, fallbacks, err := Lower(ctx, e.program, e.target, options.Observe)
 	if e.fallbacks = fallbacks; err != nil {
 		return err
+	}
+	if !options.WeightsStay {
+		borrow(p)
 	}
 	var byDevice [2][]*segment
 	e.root = newRoutine(p, 0, &byDevice)
@@ -252,11 +278,15 @@ func (r *resources) close() (err error) {
 	for _, device := range r.devices {
 		err = errors.Join(err, device.Close())
 	}
-	r.idle, r.devices = nil, nil
+	if r.saved != nil {
+		err = errors.Join(err, r.saved.Close())
+	}
+	r.idle, r.devices, r.saved = nil, nil, nil
 	return err
 }
 
-func (e *Engine) checkOpen() error {
+// Refusal returns the error that any use of the engine gets, or nil while it is open.
+func (e *Engine) Refusal() error {
 	e.life.RLock()
 	defer e.life.RUnlock()
 	return e.refusal

@@ -3,6 +3,7 @@ package executor
 import (
 	"maps"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -50,6 +51,7 @@ func (c *cache) Get(key string, produce func() ([]byte, error)) ([]byte, error) 
 	c.mutex.Unlock()
 	if !found {
 		value, found = c.loaded[key]
+		value = slices.Clone(value) // it shares memory with the weights in its file
 	}
 	if !found {
 		value, found = c.stored()[key]
@@ -85,6 +87,12 @@ func (c *cache) persist() error {
 		return err
 	}
 	return c.disk.Write(key, c.values())
+}
+
+// seal lets go of all that only a build needs, the request's weights among it.
+func (c *cache) seal() {
+	c.loaded, c.key, c.disk.Folder = nil, nil, ""
+	c.stored = func() map[string][]byte { return nil }
 }
 
 // compilerVersion returns the version of this module that the Go tool recorded. Where it recorded

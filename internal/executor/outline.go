@@ -61,7 +61,7 @@ func (e *Engine) Outline() (*Outline, error) {
 // so the steps have no tactics and no scratch space.
 func Draft(ctx context.Context, p *program.Program, t target.Target, options Options) (_ *Outline, err error) {
 	defer contain(&err)
-	e := &Engine{resources: &resources{}}
+	e := &Engine{resources: &resources{}, originals: constantBytes(p)}
 	if e.target, e.settings, err = environment.Override(t, cmp.Or(options.Source, environment.FromTarget)); err != nil {
 		return nil, err
 	}
@@ -97,5 +97,6 @@ type (
 )
 
 func (d unopened) Name() string         { return d.name }
+func (unopened) ConstantBytes() int64   { return 0 }
 func (uncompiled) Scratch(int) sym.Expr { return sym.Zero }
 func (uncompiled) Tactic(int) string    { return "" }

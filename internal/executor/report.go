@@ -14,6 +14,7 @@ import (
 )
 
 // Program returns what the engine computes, with the types that it takes and gives.
+// Its constants may lack their data, which [Engine.Contents] always has.
 func (e *Engine) Program() *program.Program { return e.program }
 
 // Target returns the engine's target, with the device that was taken.
@@ -29,18 +30,6 @@ func (e *Engine) request() *store.Contents {
 	return &store.Contents{Program: e.traced, Target: e.target.String(), Device: e.devices[0].Name(), Compiler: compilerVersion()}
 }
 
-// Contents returns what a saved engine holds.
-func (e *Engine) Contents() (*store.Contents, error) {
-	e.life.RLock()
-	defer e.life.RUnlock()
-	if e.refusal != nil {
-		return nil, e.refusal
-	}
-	contents := e.request()
-	contents.Cache = e.cache.values()
-	return contents, nil
-}
-
 // A Summary describes a built engine.
 type Summary struct {
 	Device    string
@@ -50,8 +39,11 @@ type Summary struct {
 	Steps     []StepSummary
 	// Arena is the bytes of the first arena at the largest shapes, and Live the least that it could be.
 	// Both are 0 where a range has no end.
-	Arena, Live int64
-	Weights     int64 // bytes of the constants that steps read
+	Arena, Live     int64
+	Weights         int64 // bytes of the constants that steps read
+	Packed          int64 // bytes that the devices hold of them
+	Originals       int64 // bytes of the traced program's constants
+	OriginalsOnDisk bool
 }
 
 // A StepSummary describes one step.
@@ -69,6 +61,10 @@ func (e *Engine) Summary() (Summary, error) {
 		return Summary{}, e.refusal
 	}
 	summary := Summary{Device: e.devices[0].Name(), Settings: e.settings, BuildTime: e.buildTime, Notes: slices.Clone(e.notes)}
+	summary.Originals, summary.OriginalsOnDisk = e.originals, e.saved != nil
+	for _, device := range e.devices {
+		summary.Packed += device.ConstantBytes()
+	}
 	weights := map[*plan.Buffer]bool{}
 	e.root.each(func(r *routine) {
 		for _, s := range r.segments {

@@ -50,6 +50,8 @@ type Buffer struct {
 	DType tensor.DType
 	Count sym.Expr
 	Data  *tensor.Tensor // of a Constant, on the host; its address need not be aligned
+	// Borrowed says that Data is let go after Compile, so a device that reads it later needs a copy.
+	Borrowed bool
 }
 
 // An Operand is a strided window on a buffer.

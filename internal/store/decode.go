@@ -20,6 +20,7 @@ type decoder struct {
 	blobReader
 	symbols []sym.Symbol
 	sizes   map[string]sym.Expr
+	tensors map[string]*tensor.Tensor // so that a weight which several nodes share is saved again only once
 	err     error
 }
 
@@ -32,7 +33,7 @@ func Decode(data []byte, kind Kind) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{blobReader: blobs, sizes: map[string]sym.Expr{}}
+	d := &decoder{blobReader: blobs, sizes: map[string]sym.Expr{}, tensors: map[string]*tensor.Tensor{}}
 	for id, s := range m.Symbols {
 		if s.Min > s.Max || s.Min < -sym.Unbounded || s.Max > sym.Unbounded {
 			return nil, fmt.Errorf("dim %q has the range %d..%d", s.Name, s.Min, s.Max)
@@ -84,11 +85,14 @@ func at[T any](d *decoder, items []T, i int) (item T) {
 }
 
 func (d *decoder) tensor(stored storedTensor) *tensor.Tensor {
-	data, err := d.at(stored.At)
-	d.note(err)
-	t, err := tensor.FromBytes(stored.DType, data, stored.Shape...)
-	d.note(err)
-	return t
+	key := fmt.Sprint(stored)
+	if d.tensors[key] == nil {
+		data, err := d.at(stored.At)
+		d.note(err)
+		d.tensors[key], err = tensor.FromBytes(stored.DType, data, stored.Shape...)
+		d.note(err)
+	}
+	return d.tensors[key]
 }
 
 func (d *decoder) size(text string) sym.Expr {

@@ -134,7 +134,11 @@ func expected(t testing.TB, key string, e *engine.Engine, inputs []*tensor.Tenso
 
 // Evaluate runs an engine's traced graph on the reference evaluator.
 func Evaluate(e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	p := (*executor.Engine)(e).Program()
+	contents, err := (*executor.Engine)(e).Contents()
+	if err != nil {
+		return nil, err
+	}
+	p := contents.Program.WithIO(executor.DTypeOf((*executor.Engine)(e).Target().IO))
 	sizes := make([]int64, len(p.Symbols))
 	if err := p.Solve(inputs, sizes); err != nil {
 		return nil, err

@@ -68,6 +68,14 @@ func NewCompiler(kernels *kernel.Set, threads int) *Compiler {
 	return &Compiler{kernels, &Machine{Threads: threads}, map[packKey][]float32{}}
 }
 
+// PackedBytes returns the memory of the weights that have been packed.
+func (c *Compiler) PackedBytes() (total int64) {
+	for _, weights := range c.packed {
+		total += 4 * int64(len(weights))
+	}
+	return total
+}
+
 // Compile prepares a step.
 func (c *Compiler) Compile(s *plan.Step) (*Compiled, error) {
 	k, ok := kinds[s.Op]

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package scratchfile
+
+import "os"
+
+func folderOnDisk() (string, error) { return os.TempDir(), nil }

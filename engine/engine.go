@@ -1,8 +1,8 @@
 // Package engine runs, saves and loads compiled models. Packages jit, aot and export make them.
 //
 // An [Engine] never changes, never compiles while it runs, and may be called from any number of
-// goroutines. [Engine.Save] and [Load] carry it to another process, GPU or version of Trident, and
-// [Engine.Refit] makes one with other weights.
+// goroutines; only a target's CalibrationCalls makes an exception. [Engine.Save] and [Load] carry it
+// to another process, GPU or version of Trident, and [Engine.Refit] makes one with other weights.
 package engine
 
 import (

@@ -28,13 +28,16 @@ var table = []struct {
 	run  func(*ir.Graph, *Options) *ir.Graph
 }{
 	{"choose how custom operators run", passes.ChooseCustom},
+	{"recognise quantized arithmetic", passes.RecogniseQuantized},
 	{"simplify and fold constants", passes.Simplify},
 	{"recognise GELU", passes.RecogniseGelu},
 	{"recognise norms", passes.RecogniseNorm},
 	{"recognise attention", passes.RecogniseAttention},
 	{"compute only the rows that are used", passes.SliceEarly},
+	{"project constant rows ahead of time", passes.ProjectBeforeJoining},
 	{"partition", passes.Partition},
 	{"merge sibling matmuls", passes.MergeSiblings},
+	{"quantize calibrated layers", passes.Quantize},
 	{"assign precision", passes.AssignPrecision},
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},

@@ -156,3 +156,7 @@ func TestShapeArithmeticNeverRuns(t *testing.T) {
 		return x.Narrow(0, 0, shape.Dims()[0]).Neg()
 	}, 3, 4), "Map float32[4*((n + 1)/2)]")
 }
+
+func TestAClassTokenIsProjectedAheadOfTime(t *testing.T) {
+	expect(t, steps(t, lower.Options{}, demo.NewQKV(24), 3, 5, 24), "Map float32[n, 72]", "MatMul float32[5*n, 72]")
+}

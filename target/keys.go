@@ -19,8 +19,11 @@ type key struct {
 }
 
 var keys = []key{
-	choice("precision", func(t *Target) *Precision { return &t.Precision }, FP32, TF32, FP16, BF16),
+	choice("precision", func(t *Target) *Precision { return &t.Precision }, FP32, TF32, FP16, BF16, INT8),
 	choice("io", func(t *Target) *Precision { return &t.IO }, FP32, FP16, BF16),
+	text("calibration", func(t *Target) *string { return &t.Calibration }, func(string) error { return nil }),
+	count("calibration_calls", func(t *Target) *int { return &t.CalibrationCalls }),
+	text("pin", func(t *Target) *string { return &t.Pin }, checkPins),
 	choice("tactic", func(t *Target) *Tactic { return &t.Tactic }, WGMMA, MMA, CuBLASLt),
 	size("workspace", func(t *Target) *int64 { return &t.Workspace }),
 	count("gpu", func(t *Target) *int { return &t.GPU }),
@@ -28,24 +31,19 @@ var keys = []key{
 	flag("tune", func(t *Target) *bool { return &t.Tune }),
 	flag("specialize", func(t *Target) *bool { return &t.Specialize }),
 	choice("fallback", func(t *Target) *Device { return &t.Fallback }, CPU),
-	names("force_fallback", func(t *Target) *string { return &t.ForceFallback }),
+	text("force_fallback", func(t *Target) *string { return &t.ForceFallback }, checkNames),
 	count("min_block_size", func(t *Target) *int { return &t.MinBlockSize }),
 	flag("remove_no_mac_subgraphs", func(t *Target) *bool { return &t.RemoveNoMACSubgraphs }),
 	flag("require_full_compilation", func(t *Target) *bool { return &t.RequireFullCompilation }),
 }
 
-var errInt8 = fmt.Errorf("%w: int8 precision is not supported\n  fix: use fp16, or a model that is quantized already", errors.ErrUnsupported)
-
 func choice[T ~string](name string, field func(*Target) *T, allowed ...T) key {
 	return key{name, func(t *Target) string { return string(*field(t)) }, func(t *Target, value string) error {
-		switch value = strings.ToLower(value); {
-		case slices.Contains(allowed, T(value)):
-			*field(t) = T(value)
-			return nil
-		case name == "precision" && value == "int8":
-			return errInt8
+		if value = strings.ToLower(value); !slices.Contains(allowed, T(value)) {
+			return fmt.Errorf("the choices are %v", allowed)
 		}
-		return fmt.Errorf("the choices are %v", allowed)
+		*field(t) = T(value)
+		return nil
 	}}
 }
 
@@ -67,14 +65,30 @@ func flag(name string, field func(*Target) *bool) key {
 	}}
 }
 
-func names(name string, field func(*Target) *string) key {
+func text(name string, field func(*Target) *string, check func(string) error) key {
 	return key{name, func(t *Target) string { return *field(t) }, func(t *Target, value string) error {
-		if value == "true" || strings.ContainsFunc(value, unicode.IsSpace) || slices.Contains(strings.Split(value, ","), "") {
-			return errors.New("it takes names between commas, with no spaces")
-		}
 		*field(t) = value
-		return nil
+		if err := check(value); err != nil || value != "" && value != "true" {
+			return err
+		}
+		return errors.New("it needs a value")
 	}}
+}
+
+func checkNames(value string) error {
+	if value == "true" || strings.ContainsFunc(value, unicode.IsSpace) || slices.Contains(strings.Split(value, ","), "") {
+		return errors.New("it takes names between commas, with no spaces")
+	}
+	return nil
+}
+
+func checkPins(value string) error {
+	for pin := range strings.SplitSeq(value, ",") {
+		if at := strings.LastIndexByte(pin, ':'); at < 1 || !slices.Contains([]Precision{FP32, FP16}, Precision(pin[at+1:])) {
+			return errors.New("it takes NAME:fp32 or NAME:fp16, between commas")
+		}
+	}
+	return nil
 }
 
 func parseFlag(value string) (bool, error) {

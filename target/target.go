@@ -27,6 +27,7 @@ const (
 	TF32 Precision = "tf32" // operands rounded to 11 bits on a GPU; FP32 on the CPU
 	FP16 Precision = "fp16"
 	BF16 Precision = "bf16"
+	INT8 Precision = "int8" // layers with weights, as Target.Calibration scales them; FP16 for the rest
 )
 
 // A Tactic is a family of GPU kernels for matrix products and convolutions.
@@ -45,6 +46,15 @@ type Target struct {
 	Precision Precision
 	// IO, if FP16 or BF16, is the type of the inputs and outputs that the model has as float32.
 	IO Precision
+	// Calibration is the path of the calibration cache that INT8 takes its ranges from. Without
+	// it or CalibrationCalls, an INT8 engine gives wrong answers, and serves only for timing.
+	Calibration string
+	// CalibrationCalls makes an INT8 engine calibrate itself: it serves that many calls in FP16,
+	// and the rest in INT8. It then writes Calibration, unless that file was there to be used.
+	CalibrationCalls int
+	// Pin keeps layers at a higher precision. It lists NAME:fp32 or NAME:fp16 between commas,
+	// and a * in a name stands for any text.
+	Pin string
 	// GPU is the ordinal of the CUDA device.
 	GPU int
 	// Threads is the number of CPU threads, or 0 to follow GOMAXPROCS. Results do not depend on it.

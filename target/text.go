@@ -8,21 +8,49 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
 
 const deviceKey = "device"
 
-// secondDevice matches the end of a list of targets.
-var secondDevice = regexp.MustCompile(`(?i),\s*(cpu|llvm)(\s|$)`)
+var (
+	// secondDevice matches the end of a list of targets.
+	secondDevice = regexp.MustCompile(`(?i),\s*(cpu|llvm)(\s|$)`)
+	// quotedValue matches a value in double quotes, within which a quote is written twice.
+	quotedValue = regexp.MustCompile(`="((?:[^"]|"")*)"(\s|$)`)
+)
+
+// words splits a target's text at the spaces outside quoted values.
+func words(text string) (all []string) {
+	for {
+		plain, at := text, quotedValue.FindStringSubmatchIndex(text)
+		if at != nil {
+			plain = text[:at[0]+1]
+		}
+		if all = append(all, strings.Fields(secondDevice.ReplaceAllString(plain, " -fallback=cpu$2"))...); at == nil {
+			return all
+		}
+		all[len(all)-1] += strings.ReplaceAll(text[at[2]:at[3]], `""`, `"`)
+		text = text[at[1]:]
+	}
+}
+
+func quoted(value string) string {
+	if strings.ContainsFunc(value, unicode.IsSpace) || strings.Contains(value, `"`) || secondDevice.MatchString(value) {
+		return `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
+	}
+	return value
+}
 
 // Parse reads a device and then options, as in "cuda -precision=fp16 -io=fp16". The empty text is
 // the default Target. TVM's spellings, as in "tensorrt -use_fp16=True", are read too, and so is
-// a list that ends in the device to fall back to: "cuda -precision=fp16, cpu".
+// a list that ends in the device to fall back to: "cuda -precision=fp16, cpu". A value that has
+// spaces goes in double quotes.
 func Parse(text string) (Target, error) {
 	var t Target
-	for i, word := range strings.Fields(secondDevice.ReplaceAllString(text, " -fallback=cpu$2")) {
+	for i, word := range words(text) {
 		name, value, stated := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		switch {
 		case i == 0 && !strings.HasPrefix(word, "-") && !stated:
@@ -96,17 +124,17 @@ func (t Target) Settings() iter.Seq2[string, string] {
 
 // String returns the text that Parse reads.
 func (t Target) String() string {
-	words := []string{string(cmp.Or(t.Device, Auto))}
+	parts := []string{string(cmp.Or(t.Device, Auto))}
 	for _, k := range keys {
 		switch value := k.get(&t); value {
 		case "":
 		case "true":
-			words = append(words, "-"+k.name)
+			parts = append(parts, "-"+k.name)
 		default:
-			words = append(words, "-"+k.name+"="+value)
+			parts = append(parts, "-"+k.name+"="+quoted(value))
 		}
 	}
-	return strings.Join(words, " ")
+	return strings.Join(parts, " ")
 }
 
 // MarshalText returns the text form, so that a Target can be a field of a configuration file.

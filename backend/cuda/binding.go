@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -132,6 +133,7 @@ func (b *binding) Launch(_ context.Context, blocks []backend.Memory) (err error)
 	if len(b.stages) == 0 {
 		return nil
 	}
+	b.stream.underWay = false
 	at := slices.IndexFunc(b.graphs, func(r replay) bool {
 		return slices.EqualFunc(r.addresses, b.blocks, func(address uint64, block int) bool { return address == blocks[block].Address })
 	})
@@ -167,7 +169,7 @@ func (b *binding) Profile(ctx context.Context, blocks []backend.Memory) ([]float
 	seconds := make([]float64, len(b.stages))
 	for step := range seconds {
 		work := func() error { return b.enqueue(b.stream.own, blocks, step, step+1) }
-		err := ctx.Err()
+		err := cmp.Or(ctx.Err(), b.stream.own.Wait())
 		if err == nil && b.recipes[step].InPlace {
 			seconds[step], err = b.stream.own.Time(work)
 		} else if err == nil {

@@ -22,14 +22,11 @@ func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, cache backend
 	var executables []backend.Executable
 	var recipes []*kernel.Recipe
 	for _, steps := range runs {
-		e := &executable{device: d}
-		for _, step := range steps {
-			recipe, err := d.machine.Write(step)
-			if err != nil {
-				return nil, err
-			}
-			e.recipes = append(e.recipes, recipe)
+		written, err := d.machine.WriteAll(steps)
+		if err != nil {
+			return nil, err
 		}
+		e := &executable{device: d, recipes: written}
 		executables, recipes = append(executables, e), append(recipes, e.recipes...)
 	}
 	cubins, err := compileKernels(ctx, d.machine, recipes, cache)
@@ -94,7 +91,8 @@ func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Re
 
 func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err error) {
 	d.modules, d.loaded = map[[2]string]*driver.Kernel{}, map[*kernel.Kernel]loadedKernel{}
-	for _, recipe := range recipes {
+	var ahead *plan.Buffer
+	for _, recipe := range slices.Backward(recipes) {
 		for _, k := range recipe.Kernels() {
 			key := [2]string{k.Source, k.Entry}
 			if d.modules[key] == nil {
@@ -104,7 +102,10 @@ func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err e
 				}
 				d.modules[key] = module
 			}
-			d.loaded[k], d.sites = loadedKernel{d.modules[key], len(d.sites) + 1}, append(d.sites, k.Sites...)
+			d.loaded[k], d.sites = loadedKernel{d.modules[key], len(d.sites) + 1, ahead}, append(d.sites, k.Sites...)
+		}
+		if last := len(recipe.Packed) - 1; last >= 0 {
+			ahead = recipe.Packed[last]
 		}
 		if d.lt == 0 && slices.ContainsFunc(recipe.Stages, func(s *kernel.Stage) bool { return s.Product != nil }) {
 			if d.lt, err = driver.NewLt(); err != nil {

@@ -14,48 +14,44 @@ import (
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/internal/store"
-	"github.com/trident-compiler/trident/lower"
 	"github.com/trident-compiler/trident/target"
 )
 
-func graphOf(t *testing.T, c corpus.Case) *ir.Graph {
-	p, err := c.Export()
+func programOf(t *testing.T, c corpus.Case) *program.Program {
+	p, err := c.Trace()
 	if err != nil {
 		t.Fatal(err)
 	}
-	path := filepath.Join(t.TempDir(), "program")
-	if err := p.Save(path); err != nil {
-		t.Fatal(err)
-	}
-	return loadGraph(t, path, store.ProgramFile)
+	return p
 }
 
-func loadGraph(t *testing.T, path string, kind store.Kind) *ir.Graph {
-	contents, err := store.Load(path, kind)
+func loadProgram(t *testing.T, path string) *program.Program {
+	contents, err := store.Load(path, store.EngineFile)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return contents.Program.Graph
+	return contents.Program
 }
 
 func machine(capability int, precision target.Precision) *kernel.Machine {
 	return &kernel.Machine{Capability: capability, Processors: 132, SharedBytes: 227 << 10,
-		Target: target.Target{Precision: precision}, HasCuBLASLt: func() bool { return capability == 90 }}
+		Target: target.Target{Device: target.CUDA, Precision: precision}, HasCuBLASLt: func() bool { return capability == 90 }}
 }
 
-func kernelsOf(t *testing.T, g *ir.Graph, m *kernel.Machine) (kernels []*kernel.Kernel) {
-	p, err := lower.Lower(t.Context(), g, &lower.Options{Runs: kernel.Runs, Host: &lower.Options{Runs: func(*ir.Node) bool { return true }}, Narrow: executor.DTypeOf(m.Target.Precision), MergeSiblings: true})
+func kernelsOf(t *testing.T, traced *program.Program, m *kernel.Machine) (kernels []*kernel.Kernel) {
+	p, _, err := executor.Lower(t.Context(), traced, m.Target, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for plans := []*plan.Plan{p}; len(plans) > 0; plans = plans[1:] {
 		for _, segment := range plans[0].Segments {
-			for _, step := range segment.Steps {
-				recipe, err := m.Write(step)
-				if err != nil {
-					t.Fatal(err)
-				}
+			recipes, err := m.WriteAll(segment.Steps)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, recipe := range recipes {
 				kernels = append(kernels, recipe.Kernels()...)
 			}
 			if segment.Then != nil && segment.Then.Node.Op != ir.Call {
@@ -69,14 +65,14 @@ func kernelsOf(t *testing.T, g *ir.Graph, m *kernel.Machine) (kernels []*kernel.
 var compiled sync.Map
 
 // compileAll needs NVRTC but no GPU, so it shows only that the kernels are valid CUDA.
-func compileAll(t *testing.T, g *ir.Graph, m *kernel.Machine) {
+func compileAll(t *testing.T, traced *program.Program, m *kernel.Machine) {
 	if err := driver.FindNVRTC().Err; err != nil && os.Getenv("TRIDENT_REQUIRE_NVRTC") == "1" {
 		t.Fatal(err)
 	} else if err != nil {
 		t.Skip(err)
 	}
 	t.Parallel()
-	for _, k := range kernelsOf(t, g, m) {
+	for _, k := range kernelsOf(t, traced, m) {
 		if _, done := compiled.LoadOrStore(m.Architecture()+k.Source, true); done {
 			continue
 		}
@@ -94,13 +90,15 @@ func compileAll(t *testing.T, g *ir.Graph, m *kernel.Machine) {
 func TestKernelsCompile(t *testing.T) {
 	run := func(name string, m *kernel.Machine, cases ...corpus.Case) {
 		for _, c := range cases {
-			t.Run(name+"/"+c.Name, func(t *testing.T) { compileAll(t, graphOf(t, c), m) })
+			t.Run(name+"/"+c.Name, func(t *testing.T) { compileAll(t, programOf(t, c), m) })
 		}
 	}
 	models := corpus.Architectures()
 	run("sm_90 fp32", machine(90, target.FP32), slices.Concat(models, corpus.Products(), corpus.Kernels())...)
 	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products())...)
 	run("sm_90 tf32", machine(90, target.TF32), models[2])
+	run("sm_90 int8", machine(90, target.INT8), slices.Concat(models[2:], corpus.Quantized())...)
+	run("sm_80 int8", machine(80, target.INT8), models[4])
 	run("sm_80 fp32", machine(80, target.FP32), models[4], corpus.Products()[3])
 	run("sm_80 bf16", machine(80, target.BF16), models[3])
 	run("sm_120 fp16", machine(120, target.FP16), models[2])
@@ -117,15 +115,15 @@ func TestKernelsOfSavedEnginesCompile(t *testing.T) {
 		t.Fatalf("no engines in %s (%v)", folder, err)
 	}
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) { compileAll(t, loadGraph(t, path, store.EngineFile), machine(90, target.FP16)) })
+		t.Run(filepath.Base(path), func(t *testing.T) { compileAll(t, loadProgram(t, path), machine(90, target.FP16)) })
 	}
 }
 
 func TestTextFromAModelStaysOutOfKernelSource(t *testing.T) {
 	const name = `*/ #error "from the model"`
-	g := graphOf(t, corpus.Architectures()[3])
-	g.Each(func(n *ir.Node) { n.Origin, n.Name = name, name })
-	for _, k := range kernelsOf(t, g, machine(90, target.FP16)) {
+	p := programOf(t, corpus.Architectures()[3])
+	p.Graph.Each(func(n *ir.Node) { n.Origin, n.Name = name, name })
+	for _, k := range kernelsOf(t, p, machine(90, target.FP16)) {
 		if strings.Contains(k.Source, "from the model") {
 			t.Errorf("the %s kernel holds a name from the model", k.Name)
 		}

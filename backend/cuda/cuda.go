@@ -63,6 +63,7 @@ type device struct {
 type loadedKernel struct {
 	*driver.Kernel
 	firstSite int
+	ahead     *plan.Buffer // the next packed weights, or nil
 }
 
 // New returns the device that an engine compiles for and runs on. Programs have no use for it.

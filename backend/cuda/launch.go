@@ -8,7 +8,6 @@ import (
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
 	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
 	"github.com/trident-compiler/trident/internal/plan"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 // A locator returns the address of a buffer.
@@ -21,6 +20,15 @@ func (l locator) at(p kernel.Pointer, sizes []int64) uint64 {
 // overlaps reports whether kernels may start before their predecessors end, inside graphs too.
 func (d *device) overlaps() bool { return d.gpu.Capability >= 90 && d.gpu.DriverVersion >= 12030 }
 
+// prefetchBytes returns how much of the next weights to bring into the L2 cache early.
+func prefetchBytes(ahead *plan.Buffer) uint64 {
+	const partOfTheCache = 12 << 20
+	if ahead == nil {
+		return 0
+	}
+	return uint64(min(footprint(ahead).Eval(nil), partOfTheCache))
+}
+
 // launch puts a kernel in a CUDA stream. A bad index is reported to s.
 func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes []int64, locate locator) error {
 	blocks := k.Blocks(sizes)
@@ -31,6 +39,9 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, blocks)
 	}
 	launch := driver.Launch{Blocks: int(blocks), Threads: k.Threads, SharedBytes: k.Shared}
+	if k.SharedAt != nil {
+		launch.SharedBytes = k.SharedAt(sizes)
+	}
 	var pointers []uint64
 	for _, p := range k.Pointers {
 		pointers = append(pointers, locate.at(p, sizes))
@@ -44,12 +55,9 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 	var structure []uint64
 	for _, describe := range k.Maps {
 		m := describe(sizes)
-		elements := driver.MapBits16
-		switch {
-		case m.Rounded:
+		elements := [...]int{1: driver.MapBits8, 2: driver.MapBits16, 4: driver.MapBits32}[m.Base.Buffer.DType.Size()]
+		if m.Rounded {
 			elements = driver.MapTF32
-		case m.Base.Buffer.DType == tensor.Float32:
-			elements = driver.MapBits32
 		}
 		encoded, err := d.gpu.Encode(driver.TensorMap{Elements: elements, Address: locate.at(m.Base, sizes),
 			Shape: m.Shape, Strides: m.Strides, Box: m.Box, Steps: m.Steps, Lower: m.Lower, Upper: m.Upper})
@@ -59,12 +67,12 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		structure = append(structure, encoded...)
 	}
 	loaded := d.loaded[k]
-	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite))
+	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite), d.constants[loaded.ahead], prefetchBytes(loaded.ahead))
 	structure = append(structure, pointers...)
 	for _, size := range k.Sizes {
 		structure = append(structure, uint64(size.Eval(sizes)))
 	}
 	structure = append(structure, make([]uint64, 9)...) // the driver also copies the structure's padding
-	launch.Overlap = d.overlaps()
+	launch.Overlap, s.underWay = s.underWay && d.overlaps(), true
 	return loaded.Launch(into, launch, structure)
 }

@@ -15,9 +15,12 @@ import (
 type stream struct {
 	*device
 	mover
-	own     driver.Stream
-	report  []byte // pinned: a kernel writes the site, the index and the size of a bad index here
-	pending error  // from something that could not return it
+	own    driver.Stream
+	report []byte // pinned: a kernel writes the site, the index and the size of a bad index here
+	// underWay is false until a run has launched its first kernel, which overlaps with nothing. So
+	// later kernels may read at once whatever the run itself does not write.
+	underWay bool
+	pending  error // from something that could not return it
 }
 
 func (d *device) NewStream() (backend.Stream, error) { return d.newStream() }

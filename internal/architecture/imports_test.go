@@ -13,7 +13,7 @@ const module = "github.com/trident-compiler/trident/"
 // own subpackages. A package that is not listed takes the place of its nearest listed parent.
 var layers = [][]string{
 	{"diag", "target", "internal/number", "internal/sym", "internal/atomicfile", "internal/scratchfile", "internal/architecture"},
-	{"internal/environment", "internal/hostmemory"},
+	{"internal/environment", "internal/hostmemory", "internal/lookalike"},
 	{"tensor"},
 	{"internal/ir", "internal/onnxproto"},
 	{"internal/plan", "internal/reference", "internal/registry", "internal/program"},

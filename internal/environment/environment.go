@@ -33,10 +33,10 @@ type variable struct{ name, key, setting string }
 
 // variables returns the variables that override a target, weakest first.
 func variables() []variable {
-	// TENSORRT_NUM_CALI_INT8 only counts the calls that calibrate int8, so it has no row.
 	all := []variable{
 		{"TVM_TENSORRT_USE_FP16", "use_fp16", "precision"},
-		{"TVM_TENSORRT_USE_INT8", "use_int8", ""},
+		{"TVM_TENSORRT_USE_INT8", "use_int8", "precision"},
+		{"TENSORRT_NUM_CALI_INT8", "calibration_calls", "calibration_calls"},
 		{"TVM_TENSORRT_MAX_WORKSPACE_SIZE", "workspace", "workspace"},
 		{"TVM_TENSORRT_MULTI_ENGINE", "specialize", "specialize"},
 	}

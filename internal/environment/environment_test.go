@@ -1,7 +1,6 @@
 package environment
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +35,8 @@ func TestTheStrongestSourceWinsAndIsNamed(t *testing.T) {
 		{"cuda", "TRIDENT_DEVICE=cpu", Setting{"device", "cpu", "TRIDENT_DEVICE"}},
 		{"", "TRIDENT_IO=fp16", Setting{"io", "", FromDefault}},
 		{"", "TVM_TENSORRT_USE_INT8=0 TENSORRT_NUM_CALI_INT8=10", Setting{"precision", "", FromDefault}},
+		{"", "TVM_TENSORRT_USE_FP16=1 TVM_TENSORRT_USE_INT8=1", Setting{"precision", "int8", "TVM_TENSORRT_USE_INT8"}},
+		{"", "TVM_TENSORRT_USE_INT8=1 TENSORRT_NUM_CALI_INT8=10", Setting{"calibration_calls", "10", "TENSORRT_NUM_CALI_INT8"}},
 	} {
 		setOnly(t, c.variables)
 		given, err := target.Parse(c.given)
@@ -49,12 +50,10 @@ func TestTheStrongestSourceWinsAndIsNamed(t *testing.T) {
 }
 
 func TestABadVariableIsNamed(t *testing.T) {
-	for assignment, unsupported := range map[string]bool{
-		"TVM_TENSORRT_USE_INT8=1": true, "TRIDENT_PRECISION=int8": true, "TRIDENT_WORKSPACE=lots": false, "TRIDENT_DEVICE=tpu": false,
-	} {
+	for _, assignment := range []string{"TVM_TENSORRT_USE_INT8=maybe", "TRIDENT_PRECISION=int4", "TRIDENT_WORKSPACE=lots", "TRIDENT_DEVICE=tpu"} {
 		setOnly(t, assignment)
 		_, _, err := Override(target.Target{}, FromTarget)
-		if err == nil || !strings.Contains(err.Error(), assignment) || errors.Is(err, errors.ErrUnsupported) != unsupported {
+		if err == nil || !strings.Contains(err.Error(), assignment) {
 			t.Errorf("%s: got %v", assignment, err)
 		}
 	}

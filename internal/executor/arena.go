@@ -127,15 +127,40 @@ func (t *tenant) size(sizes []int64) int64 {
 	return (max(t.bytes.EvalCapped(sizes, maxArena), 0) + backend.Alignment - 1) &^ (backend.Alignment - 1)
 }
 
-// place returns each tenant's offset, and the arena's size. The largest go first, each into the
-// lowest gap among its rivals.
+// place returns each tenant's offset, and the arena's size. No one order of placing is best for
+// every graph, so it tries a few.
 func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
 	bytes := make([]int64, len(a.tenants))
 	for i := range a.tenants {
 		bytes[i] = a.tenants[i].size(sizes)
 	}
 	order := slices.DeleteFunc(ir.Axes(len(a.tenants)), func(i int) bool { return a.tenants[i].stall > 0 })
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(bytes[j], bytes[i]) })
+	span := func(i int) float64 { return float64(a.tenants[i].last - a.tenants[i].first + 1) }
+	for _, weight := range []func(int) float64{
+		func(i int) float64 { return float64(bytes[i]) },
+		func(i int) float64 { return float64(bytes[i]) * span(i) },
+		span,
+		func(i int) float64 { return float64(i) },
+	} {
+		slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(weight(j), weight(i)) })
+		if tried, size := a.placeInOrder(order, bytes); offsets == nil || size < total {
+			offsets, total = tried, size
+		}
+	}
+	starts := make([]int64, 1, 1+a.stalls) // stalls are numbered in the order of their first tenants
+	for i, t := range a.tenants {
+		if t.stall == len(starts) {
+			starts, total = append(starts, total), min(total+bytes[i], maxArena)
+		}
+		if t.stall > 0 {
+			offsets[i] = starts[t.stall]
+		}
+	}
+	return offsets, total
+}
+
+// placeInOrder puts each tenant in the lowest gap among its rivals.
+func (a *arena) placeInOrder(order []int, bytes []int64) (offsets []int64, total int64) {
 	offsets = slices.Repeat([]int64{-1}, len(a.tenants))
 	for _, i := range order {
 		placed := slices.DeleteFunc(slices.Clone(a.tenants[i].rivals), func(j int) bool { return offsets[j] < 0 })
@@ -148,15 +173,6 @@ func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
 			offsets[i] = min(max(offsets[i], offsets[j]+bytes[j]), maxArena)
 		}
 		total = max(total, offsets[i]+bytes[i])
-	}
-	starts := make([]int64, 1, 1+a.stalls) // stalls are numbered in the order of their first tenants
-	for i, t := range a.tenants {
-		if t.stall == len(starts) {
-			starts, total = append(starts, total), min(total+bytes[i], maxArena)
-		}
-		if t.stall > 0 {
-			offsets[i] = starts[t.stall]
-		}
 	}
 	return offsets, total
 }

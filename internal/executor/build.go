@@ -20,6 +20,7 @@ import (
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/quantize"
 	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/lower"
@@ -40,6 +41,9 @@ type Engine struct {
 	notes     []string
 	fallbacks []lower.Fallback
 	originals int64 // bytes of the traced program's constants
+
+	calibration quantize.Table
+	rehearsal   *rehearsal // nil unless the engine calibrates itself, which is the one way that it changes
 
 	life    sync.RWMutex // calls hold it for reading, and Close for writing
 	refusal error        // what any use gets, once the engine is closed
@@ -97,6 +101,8 @@ type Options struct {
 	// WeightsStay says that the caller goes on holding the program's weights, so that the engine
 	// would gain nothing by moving its own to disk.
 	WeightsStay bool
+
+	sameTarget bool // as that of Saved, which comes from a running engine
 }
 
 var builds atomic.Int64
@@ -160,7 +166,7 @@ func newEngine(ctx context.Context, p *program.Program, t target.Target, setting
 
 // DTypeOf returns the 16-bit type of a precision, or 0 if it stores float32.
 func DTypeOf(p target.Precision) tensor.DType {
-	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16}[p]
+	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16, target.INT8: tensor.Float16}[p]
 }
 
 func (e *Engine) build(ctx context.Context, options Options) (err error) {
@@ -168,11 +174,18 @@ func (e *Engine) build(ctx context.Context, options Options) (err error) {
 	if err := e.openDevice(); err != nil {
 		return err
 	}
+	if err := e.findCalibration(options); err != nil {
+		return err
+	}
 	if e.cache, err = newCache(e.request(), cmp.Or(options.Saved, &store.Contents{}).Cache); err != nil {
 		return err
 	}
 	e.program = e.traced.WithIO(DTypeOf(e.target.IO))
-	p, fallbacks, err := Lower(ctx, e.program, e.target, options.Observe)
+	t := e.target
+	if e.rehearsal != nil {
+		t.Precision = target.FP16
+	}
+	p, fallbacks, err := Lower(ctx, e.program, t, e.calibration, options.Observe)
 	if e.fallbacks = fallbacks; err != nil {
 		return err
 	}
@@ -260,13 +273,14 @@ func (e *Engine) bindUsualShapes() error {
 
 // Close waits for the calls in progress, and releases the engine's memory.
 func (e *Engine) Close() error {
+	err := e.rehearsal.close()
 	e.life.Lock()
 	defer e.life.Unlock()
 	if e.refusal != nil {
 		return nil
 	}
 	e.refusal, e.root = ErrClosed, nil
-	return e.close()
+	return errors.Join(err, e.close())
 }
 
 func (r *resources) close() (err error) {

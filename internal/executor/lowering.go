@@ -9,6 +9,7 @@ import (
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/quantize"
 	"github.com/trident-compiler/trident/internal/registry"
 	"github.com/trident-compiler/trident/lower"
 	"github.com/trident-compiler/trident/target"
@@ -16,7 +17,8 @@ import (
 
 // Lower returns the plan for a program on a target's device, which need not be present, and the
 // ops that fall back to the CPU. The program must have the target's input and output types.
-func Lower(ctx context.Context, p *program.Program, t target.Target, observe func(string, *ir.Graph)) (_ *plan.Plan, fallbacks []lower.Fallback, err error) {
+func Lower(ctx context.Context, p *program.Program, t target.Target, table quantize.Table,
+	observe func(string, *ir.Graph)) (_ *plan.Plan, fallbacks []lower.Fallback, err error) {
 	defer contain(&err)
 	host, err := cpu.New(t)
 	if err != nil {
@@ -29,8 +31,13 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, observe fun
 		}
 		return host.Runs(n)
 	}}
+	onGPU := &lower.Options{Runs: cuda.Runs, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
+	g, err := chooseLayerPrecisions(p.Graph, t, table, onGPU) // a mistake in them is one on any machine
+	if err != nil {
+		return nil, nil, err
+	}
 	if t.Device == target.CUDA {
-		options = &lower.Options{Runs: cuda.Runs, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
+		options = onGPU
 		partition := &options.Partition
 		partition.Allowed, partition.Forbidden = t.Fallback == target.CPU, t.RequireFullCompilation
 		partition.Forced = strings.FieldsFunc(t.ForceFallback, func(r rune) bool { return r == ',' })
@@ -38,7 +45,7 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, observe fun
 		partition.Report = func(f lower.Fallback) { fallbacks = append(fallbacks, f) }
 	}
 	options.Observe = observe
-	lowered, err := lower.Lower(ctx, p.Graph, options)
+	lowered, err := lower.Lower(ctx, g, options)
 	return lowered, fallbacks, err
 }
 

@@ -74,7 +74,7 @@ func Draft(ctx context.Context, p *program.Program, t target.Target, options Opt
 	}
 	e.program, e.devices = p.WithIO(DTypeOf(e.target.IO)), []backend.Device{unopened{name: string(e.target.Device)}}
 	var lowered *plan.Plan
-	if lowered, e.fallbacks, err = Lower(ctx, e.program, e.target, options.Observe); err != nil {
+	if lowered, e.fallbacks, err = Lower(ctx, e.program, e.target, nil, options.Observe); err != nil {
 		return nil, err
 	}
 	e.root = newRoutine(lowered, 0, new([2][]*segment))

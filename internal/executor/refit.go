@@ -19,7 +19,7 @@ func (e *Engine) Refit(ctx context.Context, weights map[string]*tensor.Tensor) (
 	if err != nil {
 		return nil, err
 	}
-	refitted, err := newEngine(ctx, p, e.target, e.settings, Options{Saved: contents})
+	refitted, err := newEngine(ctx, p, e.target, e.settings, Options{Saved: contents, sameTarget: true})
 	if err != nil {
 		return nil, err
 	}

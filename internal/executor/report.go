@@ -22,12 +22,14 @@ func (e *Engine) Target() target.Target { return e.target }
 
 // Counts returns the kernels and timings that the build had to make, the bindings made, and the runs done.
 func (e *Engine) Counts() (produced, bindings, runs int) {
+	e.life.RLock()
+	defer e.life.RUnlock()
 	return int(e.cache.produced.Load()), int(e.bindings.Load()), int(e.runs.Load())
 }
 
 // request returns all that a build depends on.
 func (e *Engine) request() *store.Contents {
-	return &store.Contents{Program: e.traced, Target: e.target.String(), Device: e.devices[0].Name(), Compiler: compilerVersion()}
+	return &store.Contents{Program: e.traced, Target: e.target.String(), Device: e.devices[0].Name(), Compiler: compilerVersion(), Calibration: e.calibration}
 }
 
 // A Summary describes a built engine.

@@ -101,7 +101,14 @@ type Call struct {
 
 // Run fills outputs, which has an entry for each output of the model. It makes those that are nil,
 // on the GPU if an input is there.
-func (e *Engine) Run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) (err error) {
+func (e *Engine) Run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) error {
+	if err := e.run(ctx, call, outputs, inputs); err != nil || e.rehearsal == nil || e.rehearsal.over.Load() {
+		return err
+	}
+	return e.rehearse(ctx, inputs)
+}
+
+func (e *Engine) run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) (err error) {
 	e.life.RLock()
 	defer e.life.RUnlock()
 	switch {

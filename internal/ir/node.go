@@ -96,3 +96,14 @@ func (n *Node) Exprs() []sym.Expr {
 
 // IsNarrow reports whether d is a float that is stored in 16 bits and computed in 32.
 func IsNarrow(d tensor.DType) bool { return d == tensor.Float16 || d == tensor.BFloat16 }
+
+// IsByte reports whether d is an 8-bit integer type.
+func IsByte(d tensor.DType) bool { return d == tensor.Int8 || d == tensor.Uint8 }
+
+// ByteRange returns the least and greatest value of an 8-bit integer type.
+func ByteRange(d tensor.DType) (least, most float64) {
+	if d == tensor.Uint8 {
+		return 0, 255
+	}
+	return -128, 127
+}

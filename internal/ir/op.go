@@ -47,6 +47,7 @@ const (
 	Not        // logical for bool, bitwise for integers
 	Cast       // as tensor.Convert does it
 	Bitcast    // between types of one size
+	Saturate   // to the nearest value of an 8-bit integer type, ties to even; NaN gives 0
 	CheckIndex // an int64 index into an axis of Sizes[0]: negative counts from the end, outside is an error
 	Add
 	Sub
@@ -82,7 +83,7 @@ const (
 	ArgSort  // the stable ascending order along the last axis, NaN last; Flag makes it descending, NaN first
 	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit: the kept [g,n]
 
-	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider
+	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8
 	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
 	Attention // softmax(Scalar*q*kT + mask)*v over [b,h,length,d]; with Flag a fully masked row is 0, not NaN
 	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar); with Flag the mean is subtracted first
@@ -188,6 +189,7 @@ var ops = [opCount]OpInfo{
 
 	Cast:       elementwise("Cast", 1, anything, OpInfo{}),
 	Bitcast:    elementwise("Bitcast", 1, anything, OpInfo{}),
+	Saturate:   elementwise("Saturate", 1, floats, OpInfo{}),
 	CheckIndex: elementwise("CheckIndex", 1, integers, OpInfo{}),
 	Select:     elementwise("Select", 3, anything, OpInfo{}),
 

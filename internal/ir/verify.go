@@ -124,11 +124,11 @@ func inferType(n *Node) (Type, bool) {
 		return n.Args[1].Type, x.Rank() == 3 && compatible(append(slices.Clone(n.Shape), sym.Int(4)), x.Shape)
 	case MatMul:
 		b, last := n.Args[1], x.Rank()-1
-		return NewMatMul(n.DType, x, b).Type, x.DType == b.DType &&
+		return NewMatMul(n.DType, x, b).Type, multiplies(x, b) &&
 			compatible(slices.Delete(slices.Clone(x.Shape), last-1, last), b.Shape[:last])
 	case Conv:
 		w := n.Args[1]
-		return NewConv(n.DType, x, w, n.Geometry).Type, x.DType == w.DType && x.Rank() == w.Rank() &&
+		return NewConv(n.DType, x, w, n.Geometry).Type, multiplies(x, w) && x.Rank() == w.Rank() &&
 			compatible(x.Shape[1:2], []sym.Expr{w.Shape[1].Mul(sym.Int(n.Geometry.Groups))})
 	case Attention:
 		k, v := n.Args[1], n.Args[2]
@@ -137,6 +137,10 @@ func inferType(n *Node) (Type, bool) {
 			(len(n.Args) == 3 || compatible(n.Args[3].Shape, WithSize(x.Shape, 3, k.Shape[2])))
 	}
 	return x.Type, x.Rank() > 0 // Scan, Norm, Softmax
+}
+
+func multiplies(a, b *Node) bool {
+	return a.DType == b.DType || a.DType == tensor.Uint8 && b.DType == tensor.Int8
 }
 
 func inferElementwise(n *Node) (Type, bool) {
@@ -155,6 +159,8 @@ func inferElementwise(n *Node) (Type, bool) {
 		return Type{n.DType, last.Shape}, n.DType.Size() > 0
 	case Bitcast:
 		return Type{n.DType, last.Shape}, n.DType.Size() == last.DType.Size()
+	case Saturate:
+		return Type{n.DType, last.Shape}, IsByte(n.DType)
 	case CheckIndex:
 		return last.Type, last.DType == tensor.Int64 && len(n.Sizes) == 1
 	}

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/diag"
@@ -101,6 +102,13 @@ func special(n *ir.Node, args []*tensor.Tensor, sizes []int) *tensor.Tensor {
 		return must(x.Convert(n.DType))
 	case ir.Bitcast:
 		return must(tensor.FromBytes(n.DType, x.Bytes(), x.Shape()...))
+	case ir.Saturate:
+		values := slices.Clone(floats(x))
+		least, most := ir.ByteRange(n.DType)
+		for i, v := range values {
+			values[i] = max(least, min(most, math.RoundToEven(v)))
+		}
+		return narrow(values, n.DType, x.Shape())
 	case ir.CheckIndex:
 		indices, size := slices.Clone(ints(x)), int64(sizes[0])
 		for i, index := range indices {

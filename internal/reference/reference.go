@@ -151,7 +151,7 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 	switch {
 	case n.Op.Class() == ir.Movement:
 		return move(n, args, shape, sizes)
-	case n.Op == ir.Cast || n.Op == ir.Bitcast || n.Op == ir.CheckIndex || n.Op == ir.Select:
+	case n.Op == ir.Cast || n.Op == ir.Bitcast || n.Op == ir.Saturate || n.Op == ir.CheckIndex || n.Op == ir.Select:
 		return special(n, args, sizes)
 	case args[0].DType().IsFloat():
 		return compute(floatForms, n, args, shape)

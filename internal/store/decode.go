@@ -41,7 +41,7 @@ func Decode(data []byte, kind Kind) (*Contents, error) {
 		d.symbols = append(d.symbols, sym.Symbol{ID: id, Name: s.Name, Min: s.Min, Max: s.Max})
 	}
 	p := &program.Program{Graph: d.graph(m.Graph), Outputs: m.Outputs, Symbols: d.symbols, Profiles: m.Profiles, Fixed: map[int]*tensor.Tensor{}}
-	c := &Contents{Program: p, Target: m.Target, Device: m.Device, Compiler: m.Compiler}
+	c := &Contents{Program: p, Target: m.Target, Device: m.Device, Compiler: m.Compiler, Calibration: m.Calibration}
 	for i, stored := range m.Fixed {
 		at(d, p.Graph.Inputs, i)
 		p.Fixed[i] = d.tensor(stored)

@@ -3,6 +3,7 @@ package store
 import (
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/quantize"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -14,6 +15,8 @@ type Contents struct {
 	Device   string // what the cache was made on
 	Compiler string // the version of Trident that made it
 	Cache    map[string][]byte
+	// Calibration is nil unless the engine is a calibrated int8 one.
+	Calibration quantize.Table
 }
 
 // The types below are the stored format. Nodes refer to one another by position, and a size is
@@ -29,6 +32,8 @@ type manifest struct {
 	Fixed    map[int]storedTensor `json:"fixed,omitempty"`
 	Graph    storedGraph          `json:"graph"`
 	Cache    map[string]span      `json:"cache,omitempty"`
+
+	Calibration quantize.Table `json:"calibration,omitzero"`
 }
 
 type storedSymbol struct {

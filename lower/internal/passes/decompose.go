@@ -18,10 +18,13 @@ func Decompose(g *ir.Graph, options *Options) *ir.Graph {
 type decomposer struct{ *Options }
 
 func (d decomposer) lower(n *ir.Node) *ir.Node {
-	if n.Op.Class() != ir.Coarse || d.Runs(n) {
+	if n.Op.Class() != ir.Coarse && n.Op != ir.Saturate || d.Runs(n) {
 		return n
 	}
 	switch x := n.Args[0]; n.Op {
+	case ir.Saturate:
+		least, most := ir.ByteRange(n.DType)
+		return ir.Apply(ir.Min, ir.Apply(ir.Max, ir.Apply(ir.Round, x), x.Like(least)), x.Like(most)).Cast(n.DType)
 	case ir.MatMul:
 		last := x.Rank() - 1
 		return sumOfProducts(n, x.Unsqueeze(last+1), n.Args[1].Unsqueeze(last-1), last)

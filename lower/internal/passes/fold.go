@@ -13,22 +13,36 @@ import (
 // smallConstant is how many elements folding may make from nothing, as in a causal mask.
 const smallConstant = 1 << 18
 
+// maxFoldedProducts bounds the multiplications that folding one matmul may do.
+const maxFoldedProducts = 1 << 26
+
 // fold evaluates a node whose operands are views of constants. A view itself is left alone where
 // strides can express it, so that a weight is read in place.
 func fold(n *ir.Node) *ir.Node {
+	if n.Op == ir.Const && n.DType == tensor.Bool { // tracing has folded a mask
+		return collapsed(n.Data)
+	}
 	if n.Op == ir.Const || n.Op == ir.Input || n.Op.Class() == ir.Control || !worthFolding(n) {
 		return nil
 	}
-	data, err := evaluate(n)
+	data, err := reference.Constant(n)
 	if err != nil {
 		return nil // a bad index, which the run reports if it gets there
 	}
-	raw, size := data.Bytes(), n.DType.Size()
-	if data.Len() > 1 && !isView(n) && bytes.Equal(raw[size:], raw[:len(raw)-size]) {
-		scalar, _ := tensor.FromBytes(n.DType, slices.Clone(raw[:size]))
-		return ir.NewConst(scalar).Broadcast(n.Shape)
+	if uniform := collapsed(data); uniform != nil && !isView(n) {
+		return uniform
 	}
 	return ir.NewConst(data)
+}
+
+// collapsed returns a constant as one repeated element, or nil if it is not that.
+func collapsed(data *tensor.Tensor) *ir.Node {
+	raw, size := data.Bytes(), data.DType().Size()
+	if data.Len() < 2 || !bytes.Equal(raw[size:], raw[:len(raw)-size]) {
+		return nil
+	}
+	scalar, _ := tensor.FromBytes(data.DType(), slices.Clone(raw[:size]))
+	return ir.NewConst(scalar).Broadcast(sym.Ints(data.Shape()...))
 }
 
 func worthFolding(n *ir.Node) bool {
@@ -51,6 +65,8 @@ func worthFolding(n *ir.Node) bool {
 		return count <= 1
 	case n.Op == ir.Cast && ir.IsNarrow(n.DType) && n.Args[0].DType == tensor.Float32:
 		return count <= 1<<12 // a device rounds a weight as it packs it
+	case n.Op == ir.MatMul:
+		return count*n.Args[0].Shape[n.Rank()-1].Typical() <= maxFoldedProducts && count <= smallConstant
 	case isProduct(n):
 		return read <= smallConstant && count <= smallConstant
 	case n.Op.Class() == ir.Elementwise && expandLater(n) != nil:
@@ -73,15 +89,4 @@ func isConstantView(n *ir.Node) bool {
 		}
 	}
 	return true
-}
-
-func evaluate(n *ir.Node) (*tensor.Tensor, error) {
-	args := make([]*tensor.Tensor, len(n.Args))
-	for i, arg := range n.Args {
-		var err error
-		if args[i], err = evaluate(arg); err != nil {
-			return nil, err
-		}
-	}
-	return reference.Node(n, nil, args...)
 }

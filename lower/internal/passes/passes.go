@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/quantize"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -15,6 +16,10 @@ type Options struct {
 	Runs func(*ir.Node) bool
 	// Narrow, if not 0, is the type that float32 matmuls, convolutions and attention take operands in.
 	Narrow tensor.DType
+	// Ranges holds, by origin, the input's range for each layer that is to run in int8.
+	Ranges map[string]quantize.Range
+	// Pinned holds, by origin, the layers that stay in float32 whatever Narrow is.
+	Pinned map[string]bool
 	// MergeSiblings is for a device on which one wide product beats several narrow ones.
 	MergeSiblings bool
 	// Host is for the CPU, if that is not the device. Partition says what goes to it.

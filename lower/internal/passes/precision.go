@@ -13,31 +13,41 @@ import (
 //
 // The operands of matmuls, convolutions and attention are rounded, and so are the residual sums
 // between them. Everything else, and so every accumulator, statistic and softmax, stays float32.
-// A value is rounded where it is computed, and
-// all of its users see the rounded value, so that it is stored once, in 16 bits.
+// A value is rounded where it is computed, and all of its users see the rounded value, so that it
+// is stored once, in 16 bits. Only outputs and the operands of pinned layers keep their bits.
 func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 	if options.Narrow == 0 {
 		return g
 	}
 	r := rounder{dtype: options.Narrow, rounded: map[*ir.Node]bool{}, narrowed: map[*ir.Node]*ir.Node{}}
-	reduced, returned := map[*ir.Node]bool{}, map[*ir.Node]bool{}
+	reduced, exact, users := map[*ir.Node]bool{}, map[*ir.Node]bool{}, g.Users()
+	inexact := map[*ir.Node]bool{} // the results of reduced and of integer products
 	for _, n := range g.Nodes {
 		switch {
+		case n.Op == ir.Saturate && n.Args[0].Op == ir.Mul && len(users[n.Args[0].Args[0]]) > 1:
+			r.mark(n.Args[0].Args[0]) // an integer product's input, which is stored for its other users
+		case isProduct(n) && ir.IsByte(n.Args[0].DType), n.Op == ir.Cast && inexact[n.Args[0]],
+			n.Op == ir.Mul && n.Args[0].Op == ir.Cast && inexact[n.Args[0]]:
+			inexact[n] = true
 		case n.DType != tensor.Float32:
+		case isProduct(n) && options.Pinned[n.Origin]:
+			for _, x := range factors(n) {
+				exact[viewed(x)] = true
+			}
 		case isProduct(n) && n.Args[0].DType == tensor.Float32 && !slices.ContainsFunc(factors(n), r.overflows):
-			reduced[n] = true
+			reduced[n], inexact[n] = true, true
 			for _, x := range factors(n) {
 				r.mark(x)
 			}
-		case n.Op == ir.Norm && sumsProduct(n.Args[0], reduced, 3):
+		case n.Op == ir.Norm && sumsProduct(n.Args[0], inexact, 3):
 			r.mark(n.Args[0]) // a transformer's residual stream
-		case n.Op == ir.Add && reduced[convBehind(n.Args[0])] && reduced[convBehind(n.Args[1])]:
+		case n.Op == ir.Add && inexact[convBehind(n.Args[0])] && inexact[convBehind(n.Args[1])]:
 			// Only the later of two convolutions can have the sum fused in. The other is stored.
 			r.mark(slices.MinFunc(n.Args, func(a, b *ir.Node) int { return int(convBehind(a).Serial - convBehind(b).Serial) }))
 		}
 	}
 	for _, n := range g.Outputs {
-		returned[viewed(n)] = true
+		exact[viewed(n)] = true
 	}
 	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
 		if reduced[original] {
@@ -47,7 +57,7 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 			}
 			n = n.With(args...)
 		}
-		if r.rounded[original] && !returned[original] {
+		if r.rounded[original] && !exact[original] {
 			return r.narrow(n).Cast(tensor.Float32)
 		}
 		return n
@@ -114,7 +124,7 @@ func sumsProduct(n *ir.Node, products map[*ir.Node]bool, depth int) bool {
 
 // convBehind returns the convolution that n comes from by arithmetic with constants, or nil.
 func convBehind(n *ir.Node) *ir.Node {
-	for n.Op.Class() == ir.Elementwise && len(n.Args) == 2 && viewed(n.Args[1]).Op == ir.Const {
+	for n.Op.Class() == ir.Elementwise && len(n.Args) == 2 && viewed(n.Args[1]).Op == ir.Const || n.Op == ir.Cast && n.Args[0].DType == tensor.Int32 {
 		n = n.Args[0]
 	}
 	if n.Op == ir.Conv {

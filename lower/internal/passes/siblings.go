@@ -11,6 +11,12 @@ type linear struct {
 	bias          *ir.Node
 }
 
+// kin is what layers must share to be merged: their input and their precision.
+type kin struct {
+	input              *ir.Node
+	inIntegers, pinned bool
+}
+
 // MergeSiblings turns the linear layers that read one tensor, such as Q, K and V, into one layer
 // whose result is sliced. The biases are merged too, so that they still fuse into the product.
 func MergeSiblings(g *ir.Graph, options *Options) *ir.Graph {
@@ -18,27 +24,28 @@ func MergeSiblings(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	users := g.Users()
-	families, member := map[*ir.Node][]linear{}, map[*ir.Node]int{}
-	inputOf := map[*ir.Node]*ir.Node{}
+	families, member := map[kin][]linear{}, map[*ir.Node]int{}
+	kinOf := map[*ir.Node]kin{}
 	for _, n := range g.Nodes {
 		if n.Op == ir.MatMul && n.Rank() == 2 && n.DType.IsFloat() && isConstantView(n.Args[1]) && n.Shape[1].MultipleOf(8) {
 			l := findBias(n, users)
-			member[l.last], inputOf[l.last] = len(families[n.Args[0]]), n.Args[0]
-			families[n.Args[0]] = append(families[n.Args[0]], l)
+			_, inIntegers := options.Ranges[n.Origin]
+			k := kin{n.Args[0], inIntegers, options.Pinned[n.Origin]}
+			member[l.last], kinOf[l.last], families[k] = len(families[k]), k, append(families[k], l)
 		}
 	}
-	current, merged := map[*ir.Node]*ir.Node{}, map[*ir.Node]*ir.Node{}
+	current, merged := map[*ir.Node]*ir.Node{}, map[kin]*ir.Node{}
 	g = g.Rewrite(func(n, original *ir.Node) *ir.Node {
-		input := inputOf[original]
-		if family := families[input]; len(family) > 1 {
-			if merged[input] == nil {
-				merged[input] = mergeLinears(current[input], family)
+		k := kinOf[original]
+		if family := families[k]; len(family) > 1 {
+			if merged[k] == nil {
+				merged[k] = mergeLinears(current[k.input], family)
 			}
 			start := sym.Zero
 			for _, earlier := range family[:member[original]] {
 				start = start.Add(earlier.product.Shape[1])
 			}
-			n = merged[input].Slice(1, start, family[member[original]].product.Shape[1], sym.One).Reshape(n.Shape...)
+			n = merged[k].Slice(1, start, family[member[original]].product.Shape[1], sym.One).Reshape(n.Shape...)
 		}
 		current[original] = n
 		return n

@@ -158,6 +158,12 @@ func simplerArithmetic(n *ir.Node) *ir.Node {
 		return x
 	case n.Op == ir.Cast && x.Op == ir.Cast && ir.IsNarrow(x.Args[0].DType) && x.DType == tensor.Float32:
 		return x.Args[0].Cast(n.DType)
+	case n.Op == ir.Cast && ir.IsNarrow(n.DType) && (x.Op == ir.Concat || x.Op == ir.Reshape && x.Args[0].Op == ir.Concat):
+		args := make([]*ir.Node, len(x.Args)) // each part is then stored once, already narrow
+		for i, part := range x.Args {
+			args[i] = part.Cast(n.DType)
+		}
+		return retyped(x, n.DType, args...)
 	case n.Op == ir.Pow && is(y, 2):
 		return ir.Apply(ir.Mul, x, x)
 	case n.Op == ir.Pow && is(y, 3):

@@ -58,6 +58,14 @@ var Points = []struct {
 	{"min", least}, {"above one", aboveOne}, {"middle", func(d corpus.Dim) int { return max(middle(d), aboveOne(d)) }}, {"max", Most},
 }
 
+// Samples returns the inputs that CheckParity uses.
+func Samples(t testing.TB, c corpus.Case) (samples [][]*tensor.Tensor) {
+	for _, point := range Points {
+		samples = append(samples, must(c.Sample(7, point.Size))(t))
+	}
+	return samples
+}
+
 // ViaAOT compiles a case for its whole range.
 func ViaAOT(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
 	options := []aot.Option{aot.WithTarget(on)}
@@ -165,7 +173,7 @@ func distance(t testing.TB, got, want *tensor.Tensor) float64 {
 
 // Tolerance is the distance from the reference that a precision allows.
 func Tolerance(on target.Target) float64 {
-	return map[target.Precision]float64{"": 2e-5, target.TF32: 5e-3, target.FP16: 5e-3, target.BF16: 4e-2}[on.Precision]
+	return map[target.Precision]float64{"": 2e-5, target.TF32: 5e-3, target.FP16: 5e-3, target.BF16: 4e-2, target.INT8: 5e-2}[on.Precision]
 }
 
 // MatchesReference fails the test unless floats are within a distance, and other types equal.
@@ -185,9 +193,8 @@ func CheckParity(t *testing.T, c corpus.Case, on target.Target) {
 	eager := ViaAOT(t, c, on)
 	lazy := Closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
 	others := map[string]engine.Runner{"export": ViaExport(t, c, on), "saved": SavedAndLoaded(t, eager), "aot again": eager, "jit": lazy}
-	for _, point := range Points {
-		inputs := must(c.Sample(7, point.Size))(t)
-		outputs := must(eager.Run(t.Context(), inputs...))(t)
+	for i, inputs := range Samples(t, c) {
+		point, outputs := Points[i], must(eager.Run(t.Context(), inputs...))(t)
 		MatchesReference(t, "at "+point.Name, outputs, expected(t, c.Name+point.Name, eager, inputs), Tolerance(on))
 		for name, other := range others {
 			if name != "jit" || Marked(t, c, inputs) {

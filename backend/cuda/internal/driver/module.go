@@ -79,6 +79,7 @@ func (k *Kernel) Launch(s Stream, l Launch, parameters ...[]uint64) error {
 
 // The CUtensorMapDataType of the elements that tensor maps move.
 const (
+	MapBits8  = 0
 	MapBits16 = 1
 	MapBits32 = 2
 	MapTF32   = 11 // float32, rounded as it loads

@@ -74,7 +74,7 @@ func (c *cook) reduce() {
 		s.define("COLUMNS_FAST", columnsFast && columns != sym.One)
 		s.define("COMBINE", "op_"+step.Combine.String())
 		s.printf("#define IDENTITY %#xull\n", bitsOf(ir.Identity(step.Combine, p.DType())))
-		s.define("UNROLL_TERMS", map[bool]string{true: "UNROLL", false: `_Pragma("unroll 4")`}[length.UpperBound() <= 32 && length.IsConst()])
+		s.define("UNROLL_TERMS", map[bool]string{true: "UNROLL", false: `_Pragma("unroll 4")`}[length.UpperBound() <= 64 && length.IsConst()])
 		return s.finish(blocksFor(rows.Mul(columns), plainThreads/t.lanes*width), "reduce.cu")
 	})
 }

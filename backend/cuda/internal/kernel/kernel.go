@@ -61,7 +61,8 @@ type Stage struct {
 }
 
 // A Kernel is source whose entry point takes one structure: the tensor maps, the pointer
-// to the report of a bad index, the number of its first site, Pointers, and Sizes as int64s.
+// to the report of a bad index, the number of its first site, the address and size of weights
+// that it may prefetch for a later step, Pointers, and Sizes as int64s.
 type Kernel struct {
 	Name     string
 	Source   string
@@ -71,7 +72,8 @@ type Kernel struct {
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
 	Threads  int
-	Shared   int // dynamic bytes
+	SharedAt func(sizes []int64) int // what a launch takes of Shared, or nil for all of it
+	Shared   int                     // dynamic bytes
 	// Blocks returns the size of the grid. At 0 there is nothing to do.
 	Blocks func(sizes []int64) int64
 	Maps   []func(sizes []int64) TensorMap
@@ -104,20 +106,21 @@ type Product struct {
 	TF32                    bool
 }
 
-// Runs reports whether there is a kernel for a coarse or custom op.
+// Runs reports whether there is a kernel for a coarse or custom op, or a Saturate.
 func Runs(n *ir.Node) bool {
 	if n.Op == ir.Custom {
 		return registry.Lookup(n.Name).Kernel != nil
 	}
 	operands := n.Args[0].DType
 	onTensorCores := n.DType == tensor.Float32 && (operands == tensor.Float32 || ir.IsNarrow(operands))
+	inIntegers := n.DType == tensor.Int32 && ir.IsByte(operands) && len(n.Args) == 2 && n.Args[1].DType == tensor.Int8
 	switch n.Op {
-	case ir.Norm, ir.Softmax:
+	case ir.Norm, ir.Softmax, ir.Saturate:
 		return operands == tensor.Float32
 	case ir.MatMul:
-		return onTensorCores
+		return onTensorCores || inIntegers
 	case ir.Conv:
-		return onTensorCores && n.Geometry.Groups == 1 && n.Rank() <= 4
+		return (onTensorCores || inIntegers) && n.Geometry.Groups == 1 && n.Rank() <= 4
 	case ir.Attention:
 		return onTensorCores && fitsAttention(n.Args[0].Shape[3], operands) && fitsAttention(n.Shape[3], operands)
 	}
@@ -128,12 +131,27 @@ func Runs(n *ir.Node) bool {
 type cook struct {
 	*Machine
 	*Recipe
-	step *plan.Step
+	step    *plan.Step
+	written map[*plan.Buffer]bool // by the steps before it in its run
 }
 
-// Write returns the recipe for a step.
-func (m *Machine) Write(step *plan.Step) (*Recipe, error) {
-	c := &cook{m, &Recipe{Tactic: "generated"}, step}
+// WriteAll returns the recipe for each of a run of steps.
+func (m *Machine) WriteAll(steps []*plan.Step) (recipes []*Recipe, err error) {
+	recipes = make([]*Recipe, len(steps))
+	written := map[*plan.Buffer]bool{}
+	for i, step := range steps {
+		if recipes[i], err = m.write(step, written); err != nil {
+			return nil, err
+		}
+		for _, out := range step.Outputs() {
+			written[out.Buffer] = true
+		}
+	}
+	return recipes, nil
+}
+
+func (m *Machine) write(step *plan.Step, written map[*plan.Buffer]bool) (*Recipe, error) {
+	c := &cook{m, &Recipe{Tactic: "generated"}, step, written}
 	switch step.Op {
 	case plan.Map:
 		c.add(mapKernel(step.Epilogue, step.Output))

@@ -57,7 +57,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     commit_copies();
   };
 
-  f32 sums[2][32] = {};
+  Sum sums[2][32] = {};
   for (int block = 0; block < STAGES - 1; block++) load(block);
   for (int block = 0; block < BLOCKS; block++) {
     await_copies<STAGES - 2>();
@@ -65,8 +65,8 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     load(block + STAGES - 1);
     const u32 stage = shared_address(shared) + block % STAGES * STAGE_BYTES;
     // Tensor cores truncate as they accumulate, so in SPLIT mode each block is summed from zero.
-    f32 block_sums[2][32] = {};
-    f32(&into)[2][32] = MODE == SPLIT ? block_sums : sums;
+    Sum block_sums[2][32] = {};
+    Sum(&into)[2][32] = MODE == SPLIT ? block_sums : sums;
     UNROLL for (int k = 0; k < STEPS; k++) {
       Fragment fragments[2];
       UNROLL for (int m = 0; m < 2; m++) {
@@ -76,10 +76,10 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
       UNROLL for (int n = 0; n < 4; n++) {
         const u32 address = stage + A_BYTES + place(warp_column + n * 16 + lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
         u32 b[4];
-        if (MODE == SPLIT) {
-          load_matrices(b, address + B_BYTES);
-          UNROLL for (int i = 0; i < 4; i++) mma_bf16(into[i / 2] + n * 8 + i % 2 * 4, fragments[i / 2].cross, b[i % 2 * 2], b[i % 2 * 2 + 1]);
-        }
+#if MODE == SPLIT
+        load_matrices(b, address + B_BYTES);
+        UNROLL for (int i = 0; i < 4; i++) mma_bf16(into[i / 2] + n * 8 + i % 2 * 4, fragments[i / 2].cross, b[i % 2 * 2], b[i % 2 * 2 + 1]);
+#endif
         load_matrices(b, address);
         UNROLL for (int i = 0; i < 4; i++) mma(into[i / 2] + n * 8 + i % 2 * 4, fragments[i / 2].high, b[i % 2 * 2], b[i % 2 * 2 + 1]);
       }

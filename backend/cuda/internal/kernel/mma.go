@@ -16,7 +16,8 @@ func (p *product) mma() {
 	p.addTiles([]tile{{64, 64}, {128, 128}}, cost, func(t tile) *Kernel {
 		const fitsEveryGPU = 96 << 10
 		stages := min(fitsEveryGPU/p.stageBytes(t), 4)
-		s := p.start(fmt.Sprintf("mma %dx%d", t.rows, t.columns), t, t.rows*t.columns/64, stages)
+		s := p.start(fmt.Sprintf("mma %dx%d", t.rows, t.columns), t, t.rows*t.columns/64)
+		s.define("STAGES", stages)
 		s.Shared = stages * p.stageBytes(t)
 		s.define("A", p.a)
 		s.define("B", plan.Operand{Buffer: p.packed})

@@ -75,6 +75,13 @@ template <> struct Convert<bf16> {
 };
 template <class To, class From> DEV To op_Cast(From x) { return Convert<To>::from(widen(x)); }
 
+template <class To> DEV To op_Saturate(f32 x) {
+  i32 y;
+  if ((To)-1 > 0) asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(y) : "f"(x));
+  else asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(y) : "f"(x));
+  return (To)y;
+}
+
 DEV i64 op_CheckIndex(i64 index, i64 size, bool counts, BadIndex* report, u64 site) {
   if (index >= -size && index < size) return index < 0 ? index + size : index;
   if (counts && *(volatile u64*)&report->site == 0 && atomicCAS(&report->site, 0ull, site) == 0) {

@@ -14,7 +14,9 @@ import (
 type mode int
 
 const (
-	half mode = iota
+	signed mode = iota
+	unsigned
+	half
 	bfloat
 	tf32
 	split
@@ -22,6 +24,10 @@ const (
 
 func (c *cook) mode() mode {
 	switch {
+	case c.step.Compute == tensor.Int8:
+		return signed
+	case c.step.Compute == tensor.Uint8:
+		return unsigned
 	case c.step.Compute == tensor.Float16:
 		return half
 	case c.step.Compute == tensor.BFloat16:
@@ -32,7 +38,15 @@ func (c *cook) mode() mode {
 	return split
 }
 
-func (m mode) String() string { return [...]string{"fp16", "bf16", "tf32", "split fp32"}[m] }
+func (m mode) String() string { return [...]string{"int8", "uint8 x int8", "fp16", "bf16", "tf32", "split fp32"}[m] }
+
+// sums returns the type of the accumulators.
+func (m mode) sums() tensor.DType {
+	if m <= unsigned {
+		return tensor.Int32
+	}
+	return tensor.Float32
+}
 
 // planes is the number of 128-byte blocks that a packed column has for each block of depth.
 func (m mode) planes() int { return 1 + int(m/split) }
@@ -88,7 +102,7 @@ func (c *cook) alignedRows(o plan.Operand, usable bool) plan.Operand {
 func (c *cook) matMul() {
 	a, b := c.step.Inputs[0], c.step.Inputs[1]
 	// Our kernels pack the second operand, which is free only for weights.
-	if asked := c.Target.Tactic; (asked == target.CuBLASLt || asked == "" && b.Buffer.Role != plan.Constant) && c.HasCuBLASLt() {
+	if asked := c.Target.Tactic; (asked == target.CuBLASLt || asked == "" && b.Buffer.Role != plan.Constant) && c.step.Compute.IsFloat() && c.HasCuBLASLt() {
 		c.library()
 		return
 	}
@@ -195,10 +209,10 @@ func (p *product) tileCount(t tile, sizes []int64) int64 {
 func (p *product) stageBytes(t tile) int { return 128 * (t.rows + p.mode().planes()*t.columns) }
 
 // start writes what the two families of kernels have in common.
-func (p *product) start(name string, t tile, threads, stages int) *source {
+func (p *product) start(name string, t tile, threads int) *source {
 	s := newSource(name, threads)
 	s.general = true
-	s.epilogue(p.step.Epilogue, p.step.Output, tensor.Float32, p.runWidth())
+	s.epilogue(p.step.Epilogue, p.step.Output, p.mode().sums(), p.runWidth())
 	steps := 4 // of 32 bytes in a block; those that hold only padding are skipped
 	if depth, ok := p.depth.Const(); ok {
 		steps = max(min(ceilDiv(int(depth), p.perBlock()/4), 4), 1)
@@ -207,7 +221,6 @@ func (p *product) start(name string, t tile, threads, stages int) *source {
 	s.define("T", p.step.Compute)
 	s.define("TILE_ROWS", t.rows)
 	s.define("TILE_COLUMNS", t.columns)
-	s.define("STAGES", stages)
 	s.define("STEPS", steps)
 	s.define("BATCH", p.batch)
 	s.define("B_BATCHED", p.batched)

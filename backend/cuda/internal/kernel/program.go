@@ -153,7 +153,7 @@ func (f function) element(instr *plan.Instr) string {
 	case instr.Op == ir.CheckIndex:
 		f.Sites, f.Gathers = append(f.Sites, instr.Origin), true
 		return fmt.Sprintf("op_CheckIndex(%s, %s, live && %s, a.report, a.site + %d)", args[0], f.size(instr.Limit), f.admits(instr.Guards), len(f.Sites)-1)
-	case instr.Op == ir.Cast || instr.Op == ir.Bitcast:
+	case instr.Op == ir.Cast || instr.Op == ir.Bitcast || instr.Op == ir.Saturate:
 		return fmt.Sprintf("op_%v<%s>(%s)", instr.Op, name, args[0])
 	}
 	return fmt.Sprintf("op_%v(%s)", instr.Op, strings.Join(args, ", "))

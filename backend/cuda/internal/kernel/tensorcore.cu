@@ -1,8 +1,16 @@
 // What the tensor-core kernels share. MODE says how operands are multiplied.
-#define HALF 0
-#define BFLOAT 1
-#define TF32 2
-#define SPLIT 3
+#define SIGNED 0    // int8
+#define UNSIGNED 1  // uint8, with int8 weights
+#define HALF 2
+#define BFLOAT 3
+#define TF32 4
+#define SPLIT 5
+
+#if MODE <= UNSIGNED
+typedef i32 Sum;
+#else
+typedef f32 Sum;
+#endif
 
 // SPLIT gives float32 accuracy for the price of two tf32 products. With x = high + low, where high
 // is x rounded to tf32,
@@ -45,20 +53,23 @@ DEV void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); 
 template <int PENDING> DEV void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
 
 // d (16x8) += a (16 rows of 32 bytes) * b (8 columns of 32 bytes).
-#define MMA(name, shape_and_types) \
-  DEV void name(f32* d, const u32 (&a)[4], u32 b0, u32 b1) { \
+#define MMA(name, Type, sum, shape_and_types) \
+  DEV void name(Type* d, const u32 (&a)[4], u32 b0, u32 b1) { \
     asm("mma.sync.aligned." shape_and_types " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-        : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1)); \
+        : sum(d[0]), sum(d[1]), sum(d[2]), sum(d[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1)); \
   }
-MMA(mma_f16, "m16n8k16.row.col.f32.f16.f16.f32")
-MMA(mma_bf16, "m16n8k16.row.col.f32.bf16.bf16.f32")
-MMA(mma_tf32, "m16n8k8.row.col.f32.tf32.tf32.f32")
-
-DEV void mma(f32* d, const u32 (&a)[4], u32 b0, u32 b1) {
-  if (MODE == HALF) mma_f16(d, a, b0, b1);
-  else if (MODE == BFLOAT) mma_bf16(d, a, b0, b1);
-  else mma_tf32(d, a, b0, b1);
-}
+MMA(mma_bf16, f32, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
+#if MODE == SIGNED
+MMA(mma, i32, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
+#elif MODE == UNSIGNED
+MMA(mma, i32, "+r", "m16n8k32.row.col.s32.u8.s8.s32")
+#elif MODE == HALF
+MMA(mma, f32, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
+#elif MODE == BFLOAT
+#define mma mma_bf16
+#else
+MMA(mma, f32, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
+#endif
 
 // The first operand of an mma, made ready from its elements as they are stored.
 struct Fragment {

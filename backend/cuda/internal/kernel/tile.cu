@@ -1,7 +1,7 @@
 // Applies the epilogue to a warp's 16 x WIDTH accumulators, and stores them. Thanks to the order
 // of packed columns, each thread holds runs of V columns, in two rows.
 
-template <int WIDTH> DEV void store_tile(const Args& a, const f32* sums, idx batch, idx first_row, idx first_column) {
+template <int WIDTH> DEV void store_tile(const Args& a, const Sum* sums, idx batch, idx first_row, idx first_column) {
   const int lane = threadIdx.x % 32;
   constexpr int AT_ONCE = (WIDTH % 64 ? 32 : 64) / (4 * V);
   UNROLL for (int start = 0; start < WIDTH / (4 * V); start += AT_ONCE) {
@@ -15,7 +15,7 @@ template <int WIDTH> DEV void store_tile(const Args& a, const f32* sums, idx bat
           const bool live = row < ROWS && column < COLUMNS;
           const idx safe_row = batch * ROWS + min(row, ROWS - 1), safe_column = column < COLUMNS ? column : 0;
           if (pass == 0) {
-            Pack<f32, V> run;
+            Pack<Sum, V> run;
             UNROLL for (int j = 0; j < V; j++) run.at[j] = sums[(group * V / 2 + j / 2) * 4 + half * 2 + j % 2];
             results[group - start][half] = epilogue(a, safe_row, safe_column, 0, live, run);
           } else if (live) {

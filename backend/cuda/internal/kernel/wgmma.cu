@@ -1,7 +1,7 @@
 // Matrix product and implicit-GEMM convolution for Hopper.
 //
-// A block stays resident and takes every gridDim-th tile. Its last warp feeds a ring of STAGES
-// buffers through the tensor memory accelerator, running ahead into the next tile; each warpgroup
+// A block stays resident and takes every gridDim-th tile. Its last warp feeds a ring of buffers
+// through the tensor memory accelerator, running ahead into the next tile; each warpgroup
 // before it multiplies 64 rows. A stage holds 128 bytes of depth, in the 128-byte swizzle.
 // A result's products are summed in the same order whatever the tile, so tiles do not affect bits.
 
@@ -41,18 +41,18 @@ DEV bool elected() {
 template <int N> DEV void pin(f32 (&registers)[N]) {
   UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+f"(registers[i])::"memory");
 }
-DEV void pin(u32 (&registers)[4]) {
-  UNROLL for (int i = 0; i < 4; i++) asm volatile("" : "+r"(registers[i])::"memory");
+template <class Integer, int N> DEV void pin(Integer (&registers)[N]) {
+  UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+r"(registers[i])::"memory");
 }
 
 struct Ring {
-  u32 base, stage, parity;
+  u32 base, stages, stage, parity;
   DEV u32 a() const { return base + stage * STAGE_BYTES; }
   DEV u32 b() const { return a() + A_BYTES; }
-  DEV u32 full() const { return base + STAGES * STAGE_BYTES + 16 * stage; }
+  DEV u32 full() const { return base + stages * STAGE_BYTES + 16 * stage; }
   DEV u32 empty() const { return full() + 8; }
   DEV void advance() {
-    if (++stage == STAGES) stage = 0, parity ^= 1;
+    if (++stage == stages) stage = 0, parity ^= 1;
   }
 };
 
@@ -73,8 +73,8 @@ DEV void load_weights(const Args& a, const Ring& ring, const Tile& tile, int blo
 DEV void produce(const Args& a, Ring ring, u32 tiles) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[0]));
   // Constant weights do not depend on the kernel before, so they start loading while it finishes.
-  int early = B_CONSTANT ? min((int)BLOCKS, STAGES) : 0;
-  for (int block = 0; block < early; block++) load_weights(a, {ring.base, (u32)block, 0}, Tile(a, blockIdx.x), block);
+  int early = B_CONSTANT ? min((int)BLOCKS, (int)ring.stages) : 0;
+  for (int block = 0; block < early; block++) load_weights(a, {ring.base, ring.stages, (u32)block, 0}, Tile(a, blockIdx.x), block);
   for (u32 number = blockIdx.x; number < tiles; number += gridDim.x, early = 0) {
     const Tile tile(a, number);
 #if CONVOLUTION
@@ -82,7 +82,7 @@ DEV void produce(const Args& a, Ring ring, u32 tiles) {
     const int image = tile.row / (int)(OUT_WIDTH * OUT_HEIGHT);
     int channel = 0, tap_x = 0, tap_y = 0;
 #endif
-    await_predecessor();
+    if (!A_READY) await_predecessor();
     for (int block = 0; block < BLOCKS; block++, ring.advance()) {
       if (block >= early) {
         await_barrier(ring.empty(), ring.parity ^ 1);
@@ -99,6 +99,10 @@ DEV void produce(const Args& a, Ring ring, u32 tiles) {
 #endif
     }
   }
+  // The next product's weights would otherwise come from memory only as that kernel asks for them.
+  constexpr int PIECE = 4096;
+  for (u64 at = blockIdx.x * PIECE; at + PIECE <= a.ahead_bytes; at += gridDim.x * PIECE)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "n"(PIECE));
 }
 
 DEV void release(u32 barrier) {
@@ -128,7 +132,7 @@ DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS 
   }
 }
 #else
-DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2]) {
+DEV void multiply(const Args& a, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2]) {
   u32 previous = 0;
   pin(sums);
   for (int block = 0; block < BLOCKS; block++, ring.advance()) {
@@ -148,9 +152,11 @@ DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS 
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ u8 shared[];
-  Ring ring = {(shared_address(shared) + 1023) & ~1023u, 0, 0};
-  if (threadIdx.x < STAGES) {
-    const Ring mine = {ring.base, threadIdx.x, 0};
+  u32 room;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));
+  Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD) / STAGE_BYTES, 0, 0};
+  if (threadIdx.x < ring.stages) {
+    const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};
     asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(mine.full()));
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(mine.empty()), "n"(CONSUMER_WARPS));
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -164,7 +170,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   }
   for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
     const Tile tile(a, number);
-    f32 sums[TILE_COLUMNS / 2] = {};
+    Sum sums[TILE_COLUMNS / 2] = {};
     multiply(a, ring, warp, sums);
     await_predecessor();
     store_tile<TILE_COLUMNS>(a, sums, tile.batch, tile.row + warp * 16, tile.column);

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // suitsTensorMaps reports whether a convolution's geometry is within the accelerator's limits.
@@ -31,16 +32,26 @@ func (p *product) resident(t tile) int {
 // wgmma is the tactic for Hopper.
 func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
-	tiles := []tile{{64, 32}, {64, 64}, {64, 128}, {128, 64}, {128, 96}, {128, 128}, {128, 192}, {192, 192}, {128, 256}}
+	tiles := []tile{{64, 32}, {64, 64}, {64, 96}, {64, 128}, {128, 64}, {128, 96}, {128, 128}, {128, 192}, {192, 192}, {128, 256}}
 	if p.mode() == split {
 		tiles = []tile{{64, 32}, {64, 64}, {128, 64}, {128, 96}, {128, 128}}
 	}
 	p.addTiles(tiles, p.wgmmaCycles, func(t tile) *Kernel {
 		const overhead = 1024 + 256 // aligning the ring, and its barriers
-		resident := p.resident(t)
-		stages := min(((p.SharedBytes+1024)/resident-1024-overhead)/p.stageBytes(t), 8)
-		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+32, stages)
-		s.Shared = stages*p.stageBytes(t) + overhead
+		resident, room := p.resident(t), func(resident int) int {
+			return min(((p.SharedBytes+1024)/resident-1024-overhead)/p.stageBytes(t), 16)*p.stageBytes(t) + overhead
+		}
+		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+32)
+		s.Shared = room(1)
+		s.SharedAt = func(sizes []int64) int {
+			if p.tileCount(t, sizes) <= int64(p.Processors) {
+				return room(1)
+			}
+			return room(resident)
+		}
+		s.define("RING_OVERHEAD", overhead)
+		// The first kernel of a run waits for all before it, and the second starts only after that.
+		s.define("A_READY", len(p.written) > 0 && p.a.Buffer.ID >= 0 && !p.written[p.a.Buffer] && slices.Contains(p.Packed, p.packed))
 		s.Maps = append(s.Maps, func(sizes []int64) TensorMap { return p.firstMap(t, sizes) }, func(sizes []int64) TensorMap { return p.secondMap(t, sizes) })
 		s.pointer(Pointer{p.a.Buffer, p.a.Offset}) // the maps hold these, but a stage lists all that it reads
 		s.pointer(Pointer{Buffer: p.packed})
@@ -56,24 +67,31 @@ func (p *product) wgmma() {
 	})
 }
 
-// wgmmaCycles estimates the time of the busiest processor.
+// wgmmaCycles estimates the time of the busiest processor, or of the L2 cache if that is longer.
+// The constants are fitted to timings of every tile on the layers of common models.
 func (p *product) wgmmaCycles(t tile, sizes []int64) float64 {
-	planes, area := float64(p.mode().planes()), float64(t.rows*t.columns)
-	multiplying, loading := planes*area/32, float64(p.stageBytes(t))/56
-	perTile := float64(p.blocks.Eval(sizes)) * max(multiplying, loading)
-	storing := 600 + area/8
-	tiles := float64(ceilDiv(p.tileCount(t, sizes), int64(p.Processors)))
-	if p.resident(t) == 1 {
-		return tiles * (perTile + storing)
+	const cacheBytesPerCycle, leastPerBlock, splitting = 54, 200, 450 // for each processor
+	area, blocks, count := float64(t.rows*t.columns), float64(p.blocks.Eval(sizes)), p.tileCount(t, sizes)
+	multiplying, storing := float64(p.mode().planes())*area/32, 500+0.06*area
+	latency := max(multiplying, leastPerBlock)
+	if p.mode() == split {
+		latency = max(multiplying, multiplying*64/float64(t.rows)+splitting)
 	}
-	return tiles*max(perTile, (perTile+storing)/2) + storing
+	tiles := ceilDiv(count, int64(p.Processors))
+	inTurn := float64(ceilDiv(tiles, int64(p.resident(t)))) * (blocks*latency + storing)
+	loading := float64(count) * blocks * float64(p.stageBytes(t)) / float64(cacheBytesPerCycle*p.Processors)
+	return max(inTurn, float64(tiles)*blocks*multiplying+storing, loading+storing)
 }
 
 // writeWGMMA writes the function for one instruction, which must name each of its registers.
 func (s *source) writeWGMMA(name string, columns int, m mode, fromRegisters bool) {
 	var sums, operands []string
+	constraint, scales := "f", ", 1, 1"
+	if m.sums() == tensor.Int32 {
+		constraint, scales = "r", ""
+	}
 	for i := range columns / 2 {
-		sums, operands = append(sums, fmt.Sprintf("%%%d", i)), append(operands, fmt.Sprintf(`"+f"(d[%d])`, i))
+		sums, operands = append(sums, fmt.Sprintf("%%%d", i)), append(operands, fmt.Sprintf(`"+%s"(d[%d])`, constraint, i))
 	}
 	next := len(sums)
 	parameter, first, inputs, transposes := "u64 a", fmt.Sprintf("%%%d", next+2), `"l"(a)`, ", 0, 0"
@@ -81,13 +99,13 @@ func (s *source) writeWGMMA(name string, columns int, m mode, fromRegisters bool
 		parameter, first = "const u32 (&a)[4]", fmt.Sprintf("{%%%d,%%%d,%%%d,%%%d}", next+2, next+3, next+4, next+5)
 		inputs, transposes = `"r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3])`, ", 0"
 	}
-	if m == tf32 {
+	if m != half && m != bfloat {
 		transposes = ""
 	}
-	types := [...]string{half: "k16.f32.f16.f16", bfloat: "k16.f32.bf16.bf16", tf32: "k8.f32.tf32.tf32"}[m]
-	s.printf("DEV void %s(f32 (&d)[%d], %s, u64 b, bool accumulate) {\n", name, len(sums), parameter)
-	s.printf(`  asm volatile("{ .reg .pred p; setp.ne.b32 p, %%%d, 0; wgmma.mma_async.sync.aligned.m64n%d%s {%s}, %s, %%%d, p, 1, 1%s; }"`+"\n",
-		next+1, columns, types, strings.Join(sums, ","), first, next, transposes)
+	types := [...]string{signed: "k32.s32.s8.s8", unsigned: "k32.s32.u8.s8", half: "k16.f32.f16.f16", bfloat: "k16.f32.bf16.bf16", tf32: "k8.f32.tf32.tf32"}[m]
+	s.printf("DEV void %s(Sum (&d)[%d], %s, u64 b, bool accumulate) {\n", name, len(sums), parameter)
+	s.printf(`  asm volatile("{ .reg .pred p; setp.ne.b32 p, %%%d, 0; wgmma.mma_async.sync.aligned.m64n%d%s {%s}, %s, %%%d, p%s; }"`+"\n",
+		next+1, columns, types, strings.Join(sums, ","), first, next, scales+transposes)
 	s.printf("    : %s\n    : \"l\"(b), \"r\"((int)accumulate), %s);\n}\n", strings.Join(operands, ", "), inputs)
 }
 

@@ -1,0 +1,82 @@
+package parity
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/parity_test/internal/harness"
+	"github.com/trident-compiler/trident/target"
+)
+
+func integerSteps(t *testing.T, e *engine.Engine) (count int) {
+	for _, step := range must(e.Report())(t).Steps {
+		if strings.Contains(step.Tactic, "int8") {
+			count++
+		}
+	}
+	return count
+}
+
+func TestQuantizedModelsGiveTheSameRightBits(t *testing.T) {
+	checkAll(t, corpus.Quantized(), "cpu", "cuda", "cuda -tactic=mma")
+}
+
+func TestQuantizedModelsUseIntegerTensorCores(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		t.Parallel()
+		for _, c := range corpus.Quantized() {
+			if integerSteps(t, harness.ViaAOT(t, c, on)) != 1 {
+				t.Errorf("%s has no integer product", c.Name)
+			}
+		}
+	}, "cuda")
+}
+
+func TestCalibratedModelsGiveTheSameRightBits(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		t.Parallel()
+		for _, c := range slices.Concat(corpus.Architectures(), corpus.Products()[6:11]) {
+			t.Run(c.Name, func(t *testing.T) {
+				t.Parallel()
+				plain, on := harness.ViaAOT(t, c, target.Target{Device: target.CPU}), on
+				on.Calibration = filepath.Join(t.TempDir(), "ranges.json")
+				calibration := must(plain.Calibrate(t.Context(), harness.Samples(t, c)...))(t)
+				if err := calibration.Save(on.Calibration); err != nil {
+					t.Fatal(err)
+				}
+				if harness.CheckParity(t, c, on); integerSteps(t, harness.ViaAOT(t, c, on)) == 0 {
+					t.Error("no step is in int8")
+				}
+			})
+		}
+	}, "cuda -precision=int8", "cuda -precision=int8 -tactic=mma")
+}
+
+func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
+	c := corpus.Architectures()[4]
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		t.Parallel()
+		samples := harness.Samples(t, c)
+		on.Calibration, on.CalibrationCalls = filepath.Join(t.TempDir(), "ranges.json"), len(samples)
+		e := harness.ViaAOT(t, c, on)
+		for _, inputs := range samples {
+			if integerSteps(t, e) > 0 {
+				t.Fatal("it is in int8 too early")
+			}
+			harness.MatchesReference(t, "while calibrating", must(e.Run(t.Context(), inputs...))(t), must(harness.Evaluate(e, inputs))(t),
+				harness.Tolerance(target.Target{Precision: target.FP16}))
+		}
+		if on.Device == target.CUDA && integerSteps(t, e) == 0 {
+			t.Error("it did not switch to int8")
+		}
+		on.CalibrationCalls = 0
+		want := must(harness.ViaAOT(t, c, on).Run(t.Context(), samples[0]...))(t)
+		harness.SameBits(t, "afterwards", must(e.Run(t.Context(), samples[0]...))(t), want)
+		harness.SameBits(t, "saved", must(harness.SavedAndLoaded(t, e).Run(t.Context(), samples[0]...))(t), want)
+	}, "cpu -precision=int8", "cuda -precision=int8")
+}

@@ -93,7 +93,8 @@ func TestADamagedFileIsRefusedByName(t *testing.T) {
 	flipped, newer := slices.Clone(whole), slices.Clone(whole)
 	flipped[len(flipped)-80] ^= 1
 	binary.LittleEndian.PutUint64(newer[8:], 99)
-	for phrase, data := range map[string][]byte{"truncated": whole[:len(whole)/2], "checksum": flipped, "upgrade Trident": newer, "not a Trident engine": nil} {
+	for phrase, data := range map[string][]byte{"truncated": whole[:len(whole)/2], "checksum": flipped, "upgrade Trident": newer, "an empty file": nil,
+		"a TensorRT engine, not a Trident engine": []byte("ftrt\x00"), "not a Trident engine": {8, 1}} {
 		kit.OK(t, os.WriteFile(path, data, 0o600))
 		kit.Refused[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), path, phrase)
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/trident-compiler/trident/internal/hostmemory"
 )
 
 const (
@@ -68,6 +70,9 @@ func ReadNPY(r io.Reader) (*Tensor, error) {
 		}
 	}
 	if header.fortran {
+		if err := hostmemory.Check(int64(len(t.host))); err != nil {
+			return nil, err
+		}
 		t.host = toRowMajor(t.host, t.shape, width)
 	}
 	return t, nil
@@ -130,6 +135,9 @@ func readGrowing(r io.Reader, size int) ([]byte, error) {
 	var data []byte
 	for len(data) < size {
 		next := min(size, max(8*len(data), 1<<16))
+		if err := hostmemory.Check(int64(next)); err != nil {
+			return nil, err
+		}
 		grown := bytesOf(make([]uint64, (next+7)/8))[:next]
 		if n, err := io.ReadFull(r, grown[copy(grown, data):]); err == io.EOF || err == io.ErrUnexpectedEOF {
 			return nil, fmt.Errorf("the data ends after %d bytes: %w", len(data)+n, io.ErrUnexpectedEOF)

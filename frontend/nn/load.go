@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/lookalike"
 )
 
 // LoadSafetensors sets the exported [frontend.Value] fields of a model, which must be a pointer or
@@ -38,10 +40,11 @@ func LoadSafetensors(path string, model any) error {
 			Fix:     "export the Value fields, and hold the model, and each layer of a Sequential, by pointer",
 		}
 	}
-	if err := fill(path, finder.slots); err != nil {
-		return &diag.FileError{Path: path, Problem: err.Error(), Err: err}
+	err := fill(path, finder.slots)
+	if _, explained := errors.AsType[*diag.FileError](err); err == nil || explained {
+		return err
 	}
-	return nil
+	return &diag.FileError{Path: path, Problem: err.Error(), Err: err}
 }
 
 // A slot is a place in a model for a weight.
@@ -63,6 +66,9 @@ func fill(path string, slots []slot) error {
 	}
 	stored, err := readCheckpoint(file, info.Size())
 	if err != nil {
+		if other := lookalike.Refuse(path, file, lookalike.Safetensors, "save the weights with safetensors.torch.save_file"); other != nil {
+			return other
+		}
 		return err
 	}
 	if err := checkComplete(stored, slots); err != nil {

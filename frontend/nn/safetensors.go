@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/trident-compiler/trident/internal/hostmemory"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -67,6 +68,9 @@ func (c *checkpoint) read(name string) (*tensor.Tensor, error) {
 	dtype, known := storedTypes[e.DType]
 	if !known {
 		return nil, fmt.Errorf("%q has the type %q, which is not supported", name, e.DType)
+	}
+	if err := hostmemory.Check(e.Offsets[1] - e.Offsets[0]); err != nil {
+		return nil, fmt.Errorf("%q: %w", name, err)
 	}
 	data := make([]byte, e.Offsets[1]-e.Offsets[0])
 	t, err := tensor.FromBytes(dtype, data, e.Shape...)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/lookalike"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 )
 
@@ -62,12 +64,12 @@ func (f dataFolder) read(location string) ([]byte, error) {
 	}
 	data, ok := f.contents[target]
 	if !ok {
-		if data, err = os.ReadFile(target); err != nil {
+		if data, err = hostmemory.ReadFile(target); err != nil {
 			return nil, unreadable(path, err, fix)
 		}
 	}
-	if bytes.HasPrefix(data, []byte(lfsMagic)) {
-		return nil, notAModel(path, data, nil)
+	if bytes.HasPrefix(data, []byte(lookalike.LFSPointer)) {
+		return nil, lookalike.Refuse(path, bytes.NewReader(data), "the model's weights", "")
 	}
 	f.contents[relative], f.contents[target] = data, data
 	return data, nil

@@ -9,12 +9,12 @@ package onnx
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/custom"
+	"github.com/trident-compiler/trident/internal/hostmemory"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 )
 
@@ -26,7 +26,7 @@ type Option func(*module) error
 // It returns a [diag.FileError] for a file that is missing, damaged or of another kind, and a
 // [diag.UnsupportedError] that lists every operator which Trident lacks.
 func Load(path string, options ...Option) (frontend.Module, error) {
-	data, err := os.ReadFile(path)
+	data, err := hostmemory.ReadFile(path)
 	if err != nil {
 		return nil, unreadable(path, err, "check the path of the model")
 	}
@@ -63,6 +63,9 @@ func unreadable(path string, err error, fix string) error {
 	problem := err.Error()
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		problem = pathError.Err.Error()
+	}
+	if _, tooLarge := errors.AsType[*diag.MemoryError](err); tooLarge {
+		fix = ""
 	}
 	return &diag.FileError{Path: path, Problem: problem, Fix: fix, Err: err}
 }

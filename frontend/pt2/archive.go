@@ -9,6 +9,9 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/lookalike"
 )
 
 // The limits on a file. PyTorch does not compress, so its files do not expand at all.
@@ -31,7 +34,7 @@ type archive struct {
 func openArchive(r io.ReaderAt, size int64) (*archive, error) {
 	reader, err := zip.NewReader(r, size)
 	if err != nil {
-		return nil, refusal(exportAgain, "not a .pt2 file, or one that was cut short: %v", err)
+		return nil, notAnArchive(r, "not a .pt2 file, or one that was cut short: %v", err)
 	}
 	a := &archive{files: map[string]*zip.File{}, budget: uint64(size)*maxExpansion + allowance}
 	var models []string
@@ -52,7 +55,7 @@ func openArchive(r io.ReaderAt, size int64) (*archive, error) {
 	case a.files["data.pkl"] != nil:
 		return nil, refusal(exportAgain, "this is a PyTorch checkpoint: it holds pickles, and no graph")
 	default:
-		return nil, refusal(exportAgain, "the archive holds no exported program (models/*.json)")
+		return nil, notAnArchive(r, "the archive holds no exported program (models/*.json)")
 	}
 	if order, err := a.read("byteorder"); err == nil && string(order) != "little" {
 		return nil, fmt.Errorf("the byte order %.20q is not supported", order)
@@ -60,11 +63,21 @@ func openArchive(r io.ReaderAt, size int64) (*archive, error) {
 	return a, nil
 }
 
+func notAnArchive(r io.ReaderAt, format string, args ...any) error {
+	if other := lookalike.Refuse("", r, "a .pt2 file", exportAgain); other != nil {
+		return other
+	}
+	return refusal(exportAgain, format, args...)
+}
+
 func (a *archive) allocate(size uint64, what string) ([]byte, error) {
 	if size > a.budget {
 		return nil, fmt.Errorf("with %s, the archive expands to more than %d times its size", what, maxExpansion)
 	}
 	a.budget -= size
+	if err := hostmemory.Check(int64(size)); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", what, err)
+	}
 	return make([]byte, size), nil
 }
 

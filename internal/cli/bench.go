@@ -34,7 +34,7 @@ func benchCommand() *cobra.Command {
 		Use:     "bench MODEL|ENGINE --shapes=SHAPES",
 		Short:   "Time one call and the wait for it, with inputs and outputs on the device",
 		Example: "  trident bench model.onnx --shapes=x:4x196x768 --minShapes=x:1x196x768 --maxShapes=x:32x196x768",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneFile,
 		RunE:    func(cmd *cobra.Command, args []string) error { return flags.bench(cmd, args[0]) },
 	}
 	flags.register(cmd)

@@ -19,7 +19,7 @@ func buildCommand() *cobra.Command {
 		Use:     "build MODEL -o ENGINE",
 		Short:   "Compile an ONNX or .pt2 model for a range of shapes, and save the engine",
 		Example: "  trident build model.onnx --minShapes=x:1x196x768 --optShapes=x:4x196x768 --maxShapes=x:32x196x768 -o model.engine",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dry {
 				return dryRun(cmd, &flags, args[0])

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,17 @@ func (d *desk) npy(x *tensor.Tensor) []byte {
 	var file bytes.Buffer
 	kit.OK(d, tensor.WriteNPY(&file, x))
 	return file.Bytes()
+}
+
+// zip writes an archive, given the name of each member and then the file that it copies.
+func (d *desk) zip(name string, members ...string) {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for pair := range slices.Chunk(members, 2) {
+		kit.Must(kit.Must(w.Create(pair[0]))(d).Write(kit.Must(os.ReadFile(pair[1]))(d)))(d)
+	}
+	kit.OK(d, w.Close())
+	d.write(name, archive.Bytes())
 }
 
 // exits runs a command line, and checks its status and that it prints each of the phrases.
@@ -80,13 +92,7 @@ func TestABuiltEngineRunsWithoutItsModel(t *testing.T) {
 
 func TestRunTakesEachEntryPointAndEachKindOfFile(t *testing.T) {
 	d := newDesk(t)
-	var archive bytes.Buffer
-	w := zip.NewWriter(&archive)
-	for _, name := range []string{"y.npy", "x.npy"} {
-		kit.Must(kit.Must(w.Create(name))(t).Write(kit.Must(os.ReadFile(name))(t)))(t)
-	}
-	kit.OK(t, w.Close())
-	d.write("both.npz", archive.Bytes())
+	d.zip("both.npz", "y.npy", "y.npy", "x.npy", "x.npy")
 	kit.OK(t, os.Rename("m.onnx", "misnamed.pt2"))
 	for _, frontend := range []string{"jit", "aot", "export"} {
 		for _, rest := range []string{" x.npy y.npy", " both.npz" + deskRanges, " x.npy y.npy --minShapes=x:1x2 --maxShapes=x:8x2"} {
@@ -94,6 +100,33 @@ func TestRunTakesEachEntryPointAndEachKindOfFile(t *testing.T) {
 			d.wroteTheDifference("out/output_0.npy")
 		}
 	}
+}
+
+func TestArraysFindTheirInputs(t *testing.T) {
+	d := newDesk(t)
+	d.zip("positional.npz", "arr_10.npy", "y.npy", "arr_9.npy", "x.npy")
+	d.zip("more.npz", "labels.npy", "y.npy", "x.npy", "x.npy", "y.npy", "y.npy")
+	d.zip("other.npz", "a.npy", "x.npy", "b.npy", "y.npy")
+	for files, note := range map[string]string{"positional.npz": "", "more.npz": `"labels", which is not an input`, "y=more.npz x.npy": ""} {
+		d.exits(0, "run m.onnx --target=cpu --out=out "+files, note)
+		d.wroteTheDifference("out/output_0.npy")
+	}
+	d.exits(0, "run m.onnx --target=cpu --out=out y.npy x.npy", `y.npy is input "x"`, "write y=y.npy")
+	d.exits(1, "run m.onnx --target=cpu --out=out other.npz", `holds "a", "b", but the model takes "x", "y"`)
+	d.exits(1, "run m.onnx --target=cpu --out=out x=other.npz y.npy", `none is "x"`)
+}
+
+func TestIdsAndMasksAreConvertedWhereNoValueChanges(t *testing.T) {
+	d := newDesk(t)
+	d.write("m.onnx", onnxtest.Model(17, onnxtest.Input("mask", tensor.Bool, 2), onnxtest.Input("ids", tensor.Int64, 2),
+		onnxtest.Ints("pad", 0), onnxtest.Node("Where", "mask,ids,pad", "y"), onnxtest.Outputs("y")))
+	d.write("mask.npy", d.npy(kit.Vector[int64](t, 1, 0)))
+	d.write("ids.npy", d.npy(kit.Vector[int32](t, -7, 8)))
+	d.write("huge.npy", d.npy(kit.Vector[uint64](t, 1<<63, 8)))
+	d.exits(0, "run m.onnx mask.npy ids.npy --target=cpu --out=out", "from int64 to bool", "from int32 to int64")
+	kit.Same(t, []*tensor.Tensor{kit.Must(readTensors("out/output_0.npy"))(t)[""]}, kit.Vector[int64](t, -7, 0))
+	d.exits(1, "run m.onnx mask=ids.npy ids.npy --target=cpu --out=out", "takes bool, which cannot hold its value -7")
+	d.exits(1, "run m.onnx mask.npy huge.npy --target=cpu --out=out", "takes int64, which cannot hold")
 }
 
 func TestTheFlagsThatAnErrorSuggestsWork(t *testing.T) {
@@ -129,7 +162,11 @@ func TestAMistakeIsAClearErrorWithStatusOne(t *testing.T) {
 		"run m.onnx x.npy y.npy":                                             "--out=DIR",
 		"run m.onnx x.npy --out=o":                                           "takes 2 inputs",
 		"run m.onnx x.npy gone.npy --out=o":                                  "gone.npy",
-		"run m.onnx x.npy page.onnx --out=o":                                 "not a .npy",
+		"run m.onnx x.npy page.onnx --out=o":                                 "an HTML page, not a NumPy file",
+		"run m.onnx x.npy m.onnx --out=o":                                    "not a .npy",
+		"run x.npy m.onnx --out=o":                                           "a NumPy file, not an ONNX model",
+		"run m.onnx x.npy y.npy --out=x.npy":                                 "give --out a folder",
+		"build m.onnx -o e --optShapes=x:1x2, y:1x2":                         "put quotes around",
 		"run m.onnx x=x.npy x=y.npy --out=o":                                 "given twice",
 		"run m.onnx ints.npy y.npy --out=o":                                  "is int64, but the model takes float32",
 		"run m.onnx huge.npy y.npy --out=o":                                  "cannot hold its value",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -9,17 +10,21 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/atomicfile"
 	"github.com/trident-compiler/trident/internal/capture"
 	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/lookalike"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/tensor"
 )
+
+const zipMagic = "PK\x03\x04"
 
 func sameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)
@@ -37,55 +42,107 @@ func readTensors(path string) (map[string]*tensor.Tensor, error) {
 	switch {
 	case bytes.HasPrefix(data, []byte("\x93NUMPY")):
 		tensors[""], err = tensor.ReadNPY(bytes.NewReader(data))
-	case bytes.HasPrefix(data, []byte("PK")):
+	case bytes.HasPrefix(data, []byte(zipMagic)):
 		tensors, err = tensor.ReadNPZ(bytes.NewReader(data), int64(len(data)))
 	default:
 		if tensors[""], err = onnxproto.DecodeTensor(data); err != nil {
 			err = fmt.Errorf("it is not a .npy or .npz file, nor a TensorProto (%w)", err)
 		}
 	}
-	if err != nil {
-		return nil, &diag.FileError{Path: path, Problem: err.Error(), Err: err}
+	if err == nil {
+		return tensors, nil
 	}
-	return tensors, nil
+	const fix = "write the array with numpy.save, or several with numpy.savez"
+	if other := lookalike.Refuse(path, bytes.NewReader(data), lookalike.NumPy, fix); other != nil {
+		return nil, other
+	}
+	return nil, &diag.FileError{Path: path, Problem: err.Error(), Err: err}
+}
+
+// A givenTensor is one tensor of the command line. It has no name if it is to fill the next free input.
+type givenTensor struct {
+	*tensor.Tensor
+	name, path string
+}
+
+// readArgument reads [NAME=]FILE. Of a .npz that names some inputs, the other arrays are left out.
+func (s *subject) readArgument(arg string) ([]givenTensor, error) {
+	name, path := s.splitArgument(arg)
+	tensors, err := readTensors(path)
+	if err != nil {
+		return nil, err
+	}
+	isInput := func(key string) bool { return slices.Contains(s.names, key) }
+	keys := slices.SortedFunc(maps.Keys(tensors), func(a, b string) int { return cmp.Or(savezPosition(a)-savezPosition(b), strings.Compare(a, b)) })
+	switch {
+	case len(keys) == 1 && (name != "" || !isInput(keys[0])):
+		return []givenTensor{{tensors[keys[0]], name, path}}, nil
+	case name != "" && tensors[name] != nil:
+		return []givenTensor{{tensors[name], name, path}}, nil
+	case name != "":
+		return nil, fmt.Errorf("%s holds %d arrays, and none is %q\n  fix: save that input's array to a file of its own", path, len(keys), name)
+	}
+	var given []givenTensor
+	for _, key := range keys {
+		switch {
+		case isInput(key):
+			given = append(given, givenTensor{tensors[key], key, path})
+		case savezPosition(key) >= 0:
+			given = append(given, givenTensor{tensors[key], "", path})
+		case slices.ContainsFunc(keys, isInput):
+			s.cmd.PrintErrf("note: %s holds %q, which is not an input of the model\n", path, key)
+		default:
+			return nil, fmt.Errorf("%s holds %s, but the model takes %s\n  fix: give numpy.savez the arrays under the inputs' names", path, program.Quoted(keys), program.Quoted(s.names))
+		}
+	}
+	return given, nil
+}
+
+// savezPosition returns the position of an array that numpy.savez was given without a name, or else -1.
+func savezPosition(key string) int {
+	digits, unnamed := strings.CutPrefix(key, "arr_")
+	if position, err := strconv.ParseUint(digits, 10, 31); unnamed && err == nil {
+		return int(position)
+	}
+	return -1
 }
 
 // readInputs reads arguments of the form [NAME=]FILE. Those without a name fill the rest in order.
 func (s *subject) readInputs(args []string) ([]*tensor.Tensor, error) {
-	inputs := make([]*tensor.Tensor, len(s.names))
-	var unnamed []*tensor.Tensor
+	var given []givenTensor
 	for _, arg := range args {
-		given, path := s.splitArgument(arg)
-		tensors, err := readTensors(path)
+		more, err := s.readArgument(arg)
 		if err != nil {
 			return nil, err
 		}
-		for _, key := range slices.Sorted(maps.Keys(tensors)) {
-			name := key
-			if len(tensors) == 1 && (given != "" || !slices.Contains(s.names, key)) {
-				name = given
-			}
-			if name == "" {
-				unnamed = append(unnamed, tensors[key])
-				continue
-			}
-			i, err := capture.Position(s.names, name)
-			if err != nil {
-				return nil, err
-			}
-			if inputs[i] != nil {
-				return nil, fmt.Errorf("input %q is given twice", name)
-			}
-			inputs[i] = tensors[key]
-		}
+		given = append(given, more...)
 	}
-	for i := range inputs {
-		if inputs[i] == nil && len(unnamed) > 0 {
-			inputs[i], unnamed = unnamed[0], unnamed[1:]
+	inputs, all := make([]*tensor.Tensor, len(s.names)), make([]*tensor.Tensor, len(given))
+	for at, t := range given {
+		if all[at] = t.Tensor; t.name == "" {
+			continue
 		}
+		i, err := capture.Position(s.names, t.name)
+		if err != nil {
+			return nil, err
+		}
+		if inputs[i] != nil {
+			return nil, fmt.Errorf("input %q is given twice", t.name)
+		}
+		inputs[i] = t.Tensor
 	}
-	if err := program.CheckCount(s.names, append(slices.DeleteFunc(slices.Clone(inputs), func(t *tensor.Tensor) bool { return t == nil }), unnamed...)); err != nil {
+	if err := program.CheckCount(s.names, all); err != nil {
 		return nil, err
+	}
+	for _, t := range given {
+		if t.name != "" {
+			continue
+		}
+		i := slices.Index(inputs, nil)
+		inputs[i] = t.Tensor
+		if stem := strings.TrimSuffix(filepath.Base(t.path), filepath.Ext(t.path)); stem != s.names[i] && slices.Contains(s.names, stem) {
+			s.cmd.PrintErrf("note: files fill the inputs in order, so %s is input %q; if it is %q, write %[3]s=%[1]s\n", t.path, s.names[i], stem)
+		}
 	}
 	return inputs, s.convertInputs(inputs)
 }
@@ -114,21 +171,25 @@ func (s *subject) dtypeOf(input int) tensor.DType {
 	return s.inputs[input].DType
 }
 
-// convertInputs gives floats and integers the width that the model takes, where no value is lost
-// to overflow, and says so. Any other mismatch is left for the engine to report.
+// convertInputs gives floats, integers and masks the type that the model takes, where no value is lost
+// to overflow, and says so. Integers for floats, such as raw pixels, are left for the engine to refuse.
 func (s *subject) convertInputs(inputs []*tensor.Tensor) error {
 	for i, t := range inputs {
 		from, to := t.DType(), s.dtypeOf(i)
-		if sameFamily := from.IsFloat() && to.IsFloat() || from.IsInteger() && to.IsInteger(); from == to || !sameFamily {
+		if to == 0 || from == to || from.IsFloat() != to.IsFloat() {
 			continue
 		}
 		converted, err := t.Convert(to)
 		if err != nil {
 			return err
 		}
-		before, after := asFloat64(t), asFloat64(converted)
+		before, errBefore := asFloat64(t)
+		after, errAfter := asFloat64(converted)
+		if err := cmp.Or(errBefore, errAfter); err != nil {
+			return err
+		}
 		for j, value := range before {
-			if to.IsInteger() && value != after[j] || math.IsInf(after[j], 0) && !math.IsInf(value, 0) {
+			if !to.IsFloat() && value != after[j] || math.IsInf(after[j], 0) && !math.IsInf(value, 0) {
 				return fmt.Errorf("input %q is %v, but the model takes %v, which cannot hold its value %v", s.names[i], from, to, value)
 			}
 		}
@@ -138,15 +199,17 @@ func (s *subject) convertInputs(inputs []*tensor.Tensor) error {
 	return nil
 }
 
-func asFloat64(host *tensor.Tensor) []float64 {
-	wide, _ := host.Convert(tensor.Float64)
-	values, _ := tensor.Data[float64](wide)
-	return values
+func asFloat64(host *tensor.Tensor) ([]float64, error) {
+	wide, err := host.Convert(tensor.Float64)
+	if err != nil {
+		return nil, err
+	}
+	return tensor.Data[float64](wide)
 }
 
 func writeOutputs(dir, format string, outputs []*tensor.Tensor) ([]string, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot write the outputs: %w\n  fix: give --out a folder that can be written", err)
 	}
 	paths := make([]string, len(outputs))
 	for i, t := range outputs {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,14 +33,36 @@ func shapeText(shape []int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(shape), "[]"), " ", "x")
 }
 
-func unquoted(text string) string { return strings.Trim(text, "\ufeff \t\r\n\u00a0'\"‘’“”") }
+// padding is what comes along with a name or a size from a shell, a document or a text file.
+const padding = "\ufeff \t\r\n\u00a0'\"‘’“”"
+
+func unquoted(text string) string { return strings.Trim(text, padding) }
+
+// wholeEntry matches a name, which may hold colons and spaces, and a shape that ends the entry. The
+// group is the next name, where only white space comes before it.
+var wholeEntry = regexp.MustCompile(strings.ReplaceAll(
+	`^[^,]*?:~(?:scalar|\d+(?:~[xX×*]~\d+)*|[\[(][\d\s,]*[\])])~(?:[,;]|$|\s([^:,\s][^:,]*):)`, "~", "["+padding+"]*"))
+
+// cutEntry splits a list after its first entry.
+func cutEntry(text string) (entry, rest string) {
+	switch at := wholeEntry.FindStringSubmatchIndex(text); {
+	case at == nil:
+		entry, rest, _ = strings.Cut(text, ",")
+		return entry, rest
+	case at[2] >= 0:
+		return text[:at[2]], text[at[2]:]
+	default:
+		return strings.TrimRight(text[:at[1]], ",;"), text[at[1]:]
+	}
+}
 
 func (l *shapeList) Set(text string) error {
 	if *l == nil {
 		*l = shapeList{}
 	}
-	for entry := range strings.SplitSeq(text, ",") {
-		if unquoted(entry) == "" {
+	for text != "" {
+		var entry string
+		if entry, text = cutEntry(text); unquoted(entry) == "" {
 			continue
 		}
 		colon := strings.LastIndexByte(entry, ':')
@@ -60,10 +84,13 @@ func (l *shapeList) Set(text string) error {
 
 func parseShape(text string) ([]int, error) {
 	shape := []int{}
+	if last := len(text) - 1; last > 0 && strings.Contains("[(", text[:1]) && strings.Contains("])", text[last:]) { // as Python prints one
+		text = cmp.Or(strings.Trim(text[1:last], padding+","), "scalar")
+	}
 	if text == "scalar" {
 		return shape, nil
 	}
-	for part := range strings.SplitSeq(strings.NewReplacer("X", "x", "×", "x").Replace(text), "x") {
+	for part := range strings.SplitSeq(strings.NewReplacer("X", "x", "×", "x", "*", "x", ",", "x").Replace(text), "x") {
 		size, err := strconv.ParseUint(unquoted(part), 10, 40)
 		if err != nil {
 			return nil, fmt.Errorf("%q is not a size: write whole numbers joined by x, as in 4x196x768, or \"scalar\"", part)

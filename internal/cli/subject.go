@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -20,6 +18,7 @@ import (
 	"github.com/trident-compiler/trident/frontend/onnx"
 	"github.com/trident-compiler/trident/frontend/pt2"
 	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/target"
 )
@@ -37,6 +36,17 @@ func (f *compileFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.ranges.opt, "optShapes", "the usual input shapes")
 	cmd.Flags().Var(&f.ranges.max, "maxShapes", "the largest input shapes")
 	cmd.Flags().StringSliceVar(&f.dynamic, "dynamic", nil, "axes that an ONNX model fixes, to make dynamic, as in frames:0")
+}
+
+// oneFile accepts the arguments of a command that takes shapes and a single file.
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("say which file to work on, as in: trident %s", cmd.Use)
+	}
+	if len(args) > 1 {
+		return fmt.Errorf("%s takes one file, but was given %s\n  fix: put quotes around a path or a list of shapes that has spaces", cmd.Name(), program.Quoted(args))
+	}
+	return nil
 }
 
 // A subject is the file that a command works on: a model, or something already traced.
@@ -97,7 +107,7 @@ func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, store.PathError(path, err)
 	}
-	if isZip(path) {
+	if store.Head(path, len(zipMagic)) == zipMagic {
 		if len(f.dynamic) > 0 {
 			return nil, fmt.Errorf("--dynamic takes an ONNX model, and %s is not one\n  fix: export it again, with that axis in dynamic_shapes", path)
 		}
@@ -113,16 +123,6 @@ func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
 		options = append(options, onnx.Dynamic(text[:colon], axis))
 	}
 	return onnx.Load(path, options...)
-}
-
-func isZip(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(file, 4))
-	return bytes.Equal(head, []byte("PK\x03\x04"))
 }
 
 // compileAhead returns the subject's engine. An input that has no range gets its shape from shapes,

@@ -1,8 +1,13 @@
-// Package hostmemory refuses an allocation that the machine could never give. Go ends the process
+// Package hostmemory refuses an allocation that the machine could not give. Go ends the process
 // when one fails, so the check has to come first.
 package hostmemory
 
 import (
+	"errors"
+	"io/fs"
+	"os"
+	"runtime"
+	"runtime/metrics"
 	"sync"
 
 	"github.com/trident-compiler/trident/diag"
@@ -10,11 +15,40 @@ import (
 
 var limit = sync.OnceValue(machineLimit)
 
-// Check returns a *diag.MemoryError if the process cannot have that many bytes.
+// Check returns a *diag.MemoryError if the process cannot have that many bytes more.
 func Check(bytes int64) error {
 	const alwaysThere = 1 << 20 // so that most programs never look the limit up
-	if bytes < 0 || bytes > alwaysThere && bytes > limit() {
-		return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: limit()}
+	if bytes >= 0 && (bytes <= alwaysThere || bytes <= free()) {
+		return nil
 	}
-	return nil
+	if bytes >= 0 && bytes <= limit() {
+		if runtime.GC(); bytes <= free() {
+			return nil
+		}
+	}
+	return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: free()}
+}
+
+func free() int64 { return max(limit()-measure("/memory/classes/heap/objects:bytes"), 0) }
+
+func measure(metric string) int64 {
+	sample := []metrics.Sample{{Name: metric}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
+
+// ReadFile is os.ReadFile, but refuses a file that memory cannot hold, and a device, which may never end.
+func ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil {
+		err = Check(info.Size())
+		if short, ok := errors.AsType[*diag.MemoryError](err); ok {
+			short.Fix = "give the process more memory, since the whole file is read into it"
+		} else if info.Mode()&fs.ModeDevice != 0 {
+			err = errors.New("is a device, not a file")
+		}
+		if err != nil {
+			return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+		}
+	}
+	return os.ReadFile(path)
 }

@@ -22,11 +22,23 @@ func machineLimit() int64 {
 			least = min(least, bytes+swap)
 		}
 	}
-	for _, resource := range []int{syscall.RLIMIT_AS, syscall.RLIMIT_DATA} {
+	statm, _ := os.ReadFile("/proc/self/statm")
+	for resource, field := range map[int]int{syscall.RLIMIT_AS: 0, syscall.RLIMIT_DATA: 5} {
 		var r syscall.Rlimit
 		if syscall.Getrlimit(resource, &r) == nil {
-			least = min(least, r.Cur)
+			least = min(least, r.Cur-min(r.Cur, mappedBesidesTheHeap(string(statm), field)))
 		}
 	}
 	return int64(least)
+}
+
+// mappedBesidesTheHeap returns how much of a limit on mappings is lost to code, stacks and what the
+// runtime reserves, given the field of statm that counts against that limit.
+func mappedBesidesTheHeap(statm string, field int) uint64 {
+	const arena = 64 << 20 // the heap is mapped in such pieces
+	var pages int64
+	if fields := strings.Fields(statm); field < len(fields) {
+		pages, _ = strconv.ParseInt(fields[field], 10, 64)
+	}
+	return uint64(max(pages*int64(os.Getpagesize())-measure("/memory/classes/total:bytes"), 0) + arena)
 }

@@ -21,6 +21,8 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/atomicfile"
+	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/lookalike"
 )
 
 // A Kind is a kind of file. Its value is the file's magic number.
@@ -95,21 +97,29 @@ func (r blobReader) at(s span) ([]byte, error) {
 
 // Sniff returns the kind of the file at path, or "" if it is none of them or cannot be read.
 func Sniff(path string) Kind {
+	if magic := Kind(Head(path, len(EngineFile))); magic.noun() != "" {
+		return magic
+	}
+	return ""
+}
+
+// Head returns up to n bytes from the start of a regular file. A pipe, which can be read only once, gives none.
+func Head(path string, n int) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	magic := make([]byte, len(EngineFile))
-	if _, err := io.ReadFull(file, magic); err != nil || Kind(magic).noun() == "" {
-		return ""
-	}
-	return Kind(magic)
+	head, _ := io.ReadAll(io.LimitReader(file, int64(n)))
+	return string(head)
 }
 
-// ReadFile is os.ReadFile, with an error that gives the absolute path that was tried.
+// ReadFile reads a file, with an error that gives the absolute path that was tried.
 func ReadFile(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := hostmemory.ReadFile(path)
 	if err != nil {
 		return nil, PathError(path, err)
 	}
@@ -132,9 +142,11 @@ func PathError(path string, err error) error {
 func unpack(data []byte, kind Kind, manifest any) (blobReader, error) {
 	const again = "copy the file again, or make it again from the model"
 	if len(data) < len(kind) || Kind(data[:len(kind)]) != kind {
-		e := &diag.FileError{Problem: "it is not a Trident " + kind.noun()}
+		e := &diag.FileError{Problem: "it is not a Trident " + kind.noun(), Fix: "make one from the model's .onnx or .pt2 file"}
 		if other := Kind(data[:min(len(data), len(kind))]).noun(); other != "" {
 			e.Problem += ", but an " + other
+		} else if known := lookalike.Refuse("", bytes.NewReader(data), "a Trident "+kind.noun(), e.Fix); known != nil {
+			e = known
 		}
 		return nil, e
 	}

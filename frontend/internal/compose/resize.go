@@ -54,6 +54,8 @@ type Extent struct {
 	Start, End frontend.Value
 }
 
+const maxScale = 1 << 24
+
 // ScaledSize returns size times a float scalar, rounded down.
 func ScaledSize(size frontend.Dim, scale frontend.Value) frontend.Dim {
 	scaled := frontend.Full(scale.DType(), size).Mul(scale).Floor().Cast(tensor.Int64)
@@ -61,7 +63,10 @@ func ScaledSize(size frontend.Dim, scale frontend.Value) frontend.Dim {
 	if !static {
 		return scaled.Dims()[0]
 	}
-	return scaled.Measure(0, size.Mul(int(min(factor, 1<<24))+1))
+	if !(factor >= 0 && factor <= maxScale) {
+		frontend.Failf("the scale %v must be between 0 and %d", factor, maxScale)
+	}
+	return scaled.Measure(0, size.Mul(int(factor)+1))
 }
 
 func staticFloat(x value) (float64, bool) {

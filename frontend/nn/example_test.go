@@ -21,7 +21,7 @@ func (m *QKV) Forward(x frontend.Value) frontend.Value {
 	return m.Proj.Forward(x).Reshape(batch, x.Size(1), 3, 12, -1)
 }
 
-func Example() {
+func ExampleLinear() {
 	weight := func(name string, shape ...int) frontend.Value {
 		t, _ := tensor.Random(1, tensor.Float32, shape...)
 		return frontend.Weight(name, t)

@@ -12,6 +12,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 HEADERS = {"Authorization": "Bearer secret"}
+MANUAL_MODEL = Path(__file__).parent / "../../examples/classifier/model.onnx"
 MODELS = {
     "pair": """pair (float[n, 3] a, float[n, 3] b) => (float[n, 3] sum, bool[n, 3] less) {
         sum = Add(a, b)
@@ -29,6 +30,8 @@ def build(trident: str, work: Path) -> Path:
         onnx.save(onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + text), source)
         subprocess.run([trident, "build", source, "--minShapes=a:1x3", "--maxShapes=a:8x3", "--target=cpu", "-o", folder / f"{name}.engine"],
                        check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([trident, "build", MANUAL_MODEL, "--minShapes=x:1x128", "--maxShapes=x:8x128", "--target=cpu", "-o", folder / "model.engine"],
+                   check=True, stdout=subprocess.DEVNULL)
     return folder
 
 
@@ -62,6 +65,13 @@ def check_inference(client: triton.InferenceServerClient) -> None:
         np.testing.assert_array_equal(answer.get_result().as_numpy("y"), row.astype(np.float16), strict=True)
 
 
+def check_manual(client: triton.InferenceServerClient) -> None:
+    x = triton.InferInput("x", [1, 128], "FP32")
+    x.set_data_from_numpy(np.zeros((1, 128), np.float32))
+    y = client.infer("model", [x], headers={"Authorization": "Bearer secret"}).as_numpy("y")
+    np.testing.assert_allclose(y.sum(axis=1), [1], rtol=1e-6)
+
+
 def check_refusals(client: triton.InferenceServerClient) -> None:
     for rows, headers, status, phrase in [(9, HEADERS, "400", "1..8"), (1, {}, "401", "token")]:
         try:
@@ -84,6 +94,7 @@ def main(trident: str) -> None:
                 with triton.InferenceServerClient(address, concurrency=8) as client:
                     check_metadata(client)
                     check_inference(client)
+                    check_manual(client)
                     check_refusals(client)
             finally:
                 server.send_signal(signal.SIGTERM)

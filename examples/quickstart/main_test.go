@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// [-1 1]
+	// [-2 -1 3]
+}

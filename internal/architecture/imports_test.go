@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"jit", "aot", "export", "internal/demo", "internal/inspect", "internal/trtexec"},
 	{"frontend/onnxgo", "frontend/internal/modeltest", "internal/corpus", "optimize", "serve"},
 	{"internal/cli"},
-	{"cmd", "parity_test", "bench", "examples"},
+	{"cmd", "parity_test", "bench", "examples", "internal/api", "internal/manual"},
 }
 
 func place(path string) (root string, layer int) {

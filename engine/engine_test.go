@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"context"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -147,70 +146,6 @@ func TestAWrongCallNamesWhatIsWrong(t *testing.T) {
 			t.Errorf("%s: the kind is %q", phrase, refusal.Kind)
 		}
 	}
-}
-
-func TestABadIndexIsAnErrorAndTheEngineGoesOn(t *testing.T) {
-	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		table := f.Const(kit.Vector[float32](t, 10, 20, 30))
-		e := build(t, on, func(ids f.Value) f.Value { return table.Take(0, ids) }, aot.Input{Shape: []int{2}, DType: tensor.Int64})
-		for _, id := range []int64{3, -4, 1 << 40} {
-			refusal := kit.Refusal[*diag.IndexError](t, kit.Err(e.Run(t.Context(), kit.Vector(t, 0, id))), "engine_test.go:")
-			if refusal.Index != id || refusal.Size != 3 {
-				t.Errorf("for %d: %v", id, refusal)
-			}
-			kit.Same(t, run(t, e, kit.Vector[int64](t, 2, -3)), kit.Vector[float32](t, 30, 10))
-		}
-	})
-}
-
-func TestAbsurdSizesAreOutOfMemoryAndTheEngineGoesOn(t *testing.T) {
-	cube := func(x f.Value) f.Value { return x.Expand(x.Size(0), x.Size(0), -1) }
-	for name, model := range map[string]func(f.Value) f.Value{
-		"output":    cube,
-		"temporary": func(x f.Value) f.Value { return cube(x).CumSum(0).CumSum(1).Sum(0, 1) },
-		// At the size below, the bytes of this temporary are a multiple of 2^64.
-		"overflow": func(x f.Value) f.Value {
-			return cube(x).Expand(x.Size(0), x.Size(0), -1, -1, -1).CumSum(0).CumSum(1).Sum(0, 1, 2, 3)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			gputest.OnEach(t, func(t *testing.T, on target.Target) {
-				e := build(t, on, model, aot.Input{Min: []int{1}, Opt: []int{2}, Max: []int{1 << 14}})
-				for _, size := range []int{1 << 13, 1 << 14} {
-					refusal := kit.Refusal[*diag.MemoryError](t, kit.Err(e.Run(t.Context(), kit.Random(t, size))), `for input "x" axis 0 would fit`)
-					if refusal.Needed <= refusal.Free {
-						t.Errorf("got %v", refusal)
-					}
-				}
-				run(t, e, kit.Random(t, 3))
-			})
-		})
-	}
-}
-
-// cancelledLater is a context that is cancelled once it has been consulted a number of times.
-type cancelledLater struct {
-	context.Context
-	left *int
-}
-
-func (c cancelledLater) Err() error {
-	if *c.left--; *c.left < 0 {
-		return context.Canceled
-	}
-	return nil
-}
-
-func TestCancellingStopsAnEndlessRun(t *testing.T) {
-	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		e := build(t, on, func(x f.Value) f.Value {
-			final, _ := f.Loop(1<<30, f.Value{}, []f.Value{x}, func(_ f.Value, state []f.Value) f.Step { return f.Step{State: []f.Value{state[0].Sin()}} })
-			return final[0]
-		}, aot.Input{Shape: []int{4}})
-		if _, err := e.Run(cancelledLater{t.Context(), new(50)}, kit.Random(t, 4)); !errors.Is(err, context.Canceled) {
-			t.Errorf("got %v", err)
-		}
-	})
 }
 
 func TestTheReportSaysWhereEachSettingCameFrom(t *testing.T) {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"flag"
 	"runtime"
 	"testing"
 
@@ -12,6 +13,16 @@ import (
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
+
+var soak = flag.Bool("soak", false, "repeat the leak tests as often on a GPU as on the CPU")
+
+// repeats returns how often a leak test works, which on a GPU is a tenth unless -soak is given.
+func repeats(on target.Target, times int) int {
+	if on.Device == target.CUDA && !*soak {
+		return times / 10
+	}
+	return times
+}
 
 type usage struct{ heap, device, goroutines int64 }
 
@@ -53,7 +64,7 @@ func checkSteady(t *testing.T, on target.Target, times int, work func(i int)) {
 func TestBuildingAndClosingLeaksNothing(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		t.Setenv("TRIDENT_CACHE_DIR", t.TempDir())
-		x, cycles := kit.Random(t, 4, 16), map[target.Device]int{target.CPU: 1000, target.CUDA: 100}[on.Device]
+		x, cycles := kit.Random(t, 4, 16), repeats(on, 1000)
 		checkSteady(t, on, cycles, func(i int) {
 			input := rows
 			if on.Device == target.CPU {
@@ -68,7 +79,7 @@ func TestBuildingAndClosingLeaksNothing(t *testing.T) {
 
 func TestRunningLeaksNothing(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		e, runs := build(t, on, f.Value.Relu, aot.Input{Min: []int{1}, Max: []int{100}}), map[target.Device]int{target.CPU: 100_000, target.CUDA: 10_000}[on.Device]
+		e, runs := build(t, on, f.Value.Relu, aot.Input{Min: []int{1}, Max: []int{100}}), repeats(on, 100_000)
 		data := make([]float32, 100)
 		checkSteady(t, on, runs, func(i int) { run(t, e, kit.Vector(t, data[:1+i/10%100]...)) })
 	})

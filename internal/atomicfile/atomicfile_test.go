@@ -3,8 +3,11 @@ package atomicfile
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -44,5 +47,20 @@ func TestALinkIsFollowedAndTheModeIsKept(t *testing.T) {
 	kit.OK(t, Write(link, func(w io.Writer) error { return kit.Err(io.WriteString(w, "new")) }))
 	if after := kit.Must(os.Stat(path))(t); after.Size() != 3 || after.Mode() != before {
 		t.Errorf("the file has %d bytes and the mode %v", after.Size(), after.Mode())
+	}
+}
+
+func TestEverySaveGoesThroughThisPackage(t *testing.T) {
+	writes, module := regexp.MustCompile(`\bos\.(Create|WriteFile|OpenFile)\(`), os.DirFS("../..")
+	var writers []string
+	kit.OK(t, fs.WalkDir(module, ".", func(path string, _ fs.DirEntry, err error) error {
+		product := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.HasPrefix(path, "internal/scratchfile/")
+		if product && writes.Match(kit.Must(fs.ReadFile(module, path))(t)) {
+			writers = append(writers, path)
+		}
+		return err
+	}))
+	if len(writers) != 1 || writers[0] != "internal/atomicfile/atomicfile.go" {
+		t.Errorf("these files write in place, where a kill would leave half a file: %v", writers)
 	}
 }

@@ -138,7 +138,7 @@ func Program(ctx context.Context, module frontend.Module, request Request) (p *p
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		p = traceOnce(module, signature, shapes)
+		p = traceOnce(ctx, module, signature, shapes)
 		if p.Profiles = profiles; profiles == nil {
 			p.Profiles = []program.Profile{shapes.profile()}
 		}
@@ -149,11 +149,12 @@ func Program(ctx context.Context, module frontend.Module, request Request) (p *p
 	return p, nil
 }
 
-func traceOnce(module frontend.Module, signature frontend.Signature, shapes *inputShapes) *program.Program {
+func traceOnce(ctx context.Context, module frontend.Module, signature frontend.Signature, shapes *inputShapes) *program.Program {
 	p := &program.Program{Symbols: shapes.number(), Fixed: map[int]*tensor.Tensor{}}
 	values, inputs := make([]frontend.Value, len(shapes.inputs)), make([]*ir.Node, len(shapes.inputs))
 	for i, in := range shapes.inputs {
 		value := trace.NewInput(in.name, in.irType(), in.example)
+		trace.StopWith(ctx, value)
 		values[i], inputs[i] = frontend.Value(value), value.Node()
 	}
 	var outputs []*ir.Node

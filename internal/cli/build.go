@@ -50,7 +50,7 @@ func build(cmd *cobra.Command, flags *compileFlags, path, output string) (err er
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	report, err := s.announce(e)
-	if err == nil {
+	if err = cmp.Or(err, cmd.Context().Err()); err == nil {
 		err = e.Save(output)
 	}
 	if err == nil {

@@ -26,7 +26,8 @@ func Check(bytes int64) error {
 			return nil
 		}
 	}
-	return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: free()}
+	const drift = 4 << 20 // so that a size which is advised from Free still fits in the next try
+	return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: max(free()-drift, 0)}
 }
 
 func free() int64 { return max(limit()-measure("/memory/classes/heap/objects:bytes"), 0) }

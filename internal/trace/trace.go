@@ -6,6 +6,7 @@
 package trace
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -42,6 +43,9 @@ type notes struct {
 	scoped   bool // a Scope has named its origin
 	// read is set once a trace has used the node's values. It is atomic since traces share weights.
 	read atomic.Bool
+
+	// ctx is that of the trace whose input reaches the node. It is how an op learns of a cancelled build.
+	ctx context.Context
 
 	example *tensor.Tensor // of an input that may be specialised
 	guarded bool           // the trace used the example
@@ -81,6 +85,12 @@ func annotate(n *ir.Node, origin string) {
 	for _, arg := range n.Args {
 		annotate(arg, origin)
 		info.detached = info.detached && notesOf(arg).detached
+		if info.ctx == nil {
+			info.ctx = notesOf(arg).ctx
+		}
+	}
+	if info.ctx != nil && info.ctx.Err() != nil {
+		Fail(info.ctx.Err())
 	}
 	for _, size := range n.Shape {
 		DimOf(size)
@@ -95,6 +105,9 @@ func NewInput(name string, t ir.Type, example *tensor.Tensor) Value {
 	notesOf(v.node).example = example
 	return v
 }
+
+// StopWith makes every op that depends on an input fail once ctx is done.
+func StopWith(ctx context.Context, input Value) { notesOf(input.node).ctx = ctx }
 
 // Guarded reports whether the trace holds only for the values of the input's example.
 func Guarded(input Value) bool { return notesOf(input.node).guarded }

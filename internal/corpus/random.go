@@ -79,7 +79,7 @@ func (g *generator) apply(x f.Value) f.Value {
 	case op == 11:
 		return x.Softmax(axis)
 	case op == 12:
-		return x.Standardize(axis, 0.1)
+		return x.Standardize(axis, 0.1).Add(0.5) // unshifted, equal values give zeros, against which no error is small
 	case op == 13:
 		return x.Take(axis, f.Range(0, size.Add(1), 1).Mul(3).Rem(size))
 	case op == 14:

@@ -17,7 +17,7 @@
 # The stages from "full" on need Python with torch, torchvision, transformers and onnx.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-packages=(parity_test engine backend/cuda examples/temporalshift)
+packages=(parity_test parity_test/ecosystem engine backend/cuda examples/temporalshift)
 
 build() {
   mkdir -p "$1"

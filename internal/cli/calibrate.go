@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+func calibrateCommand() *cobra.Command {
+	var flags compileFlags
+	var folder, output string
+	cmd := &cobra.Command{
+		Use:     "calibrate MODEL|ENGINE --samples=DIR -o CACHE",
+		Short:   "Find the range of each layer's input on samples, for int8",
+		Example: "  trident calibrate model.onnx --samples=samples -o model.calibration",
+		Args:    oneFile,
+		RunE:    func(cmd *cobra.Command, args []string) error { return calibrate(cmd, &flags, args[0], folder, output) },
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&folder, "samples", "", samplesUsage)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the calibration cache to write")
+	return cmd
+}
+
+func calibrate(cmd *cobra.Command, flags *compileFlags, path, folder, output string) (err error) {
+	if output == "" || sameFile(path, output) {
+		return errors.New("say where to save the cache, with -o and a file other than the model")
+	}
+	s, err := flags.open(cmd, path)
+	if err != nil {
+		return err
+	}
+	samples, paths, err := s.readSampleFolder(folder)
+	if err == nil && !s.ranges.given() {
+		err = s.rangeOver(samples, paths)
+	}
+	if err != nil {
+		return err
+	}
+	e, err := s.compileAhead(nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	stop := showProgress(cmd, "calibrating")
+	calibration, err := e.Calibrate(cmd.Context(), samples...)
+	if stop(); err != nil {
+		return err
+	}
+	if err := calibration.Save(output); err != nil {
+		return err
+	}
+	printLosses(cmd, calibration.Layers())
+	printf(cmd, "saved %s, from %d samples\n", output, len(samples))
+	return nil
+}
+
+// rangeOver sets the ranges to the least that hold all of the samples.
+func (s *subject) rangeOver(samples [][]*tensor.Tensor, paths []string) error {
+	s.ranges.min, s.ranges.max = shapeList{}, shapeList{}
+	for i, name := range s.names {
+		least, most := samples[0][i].Shape(), samples[0][i].Shape()
+		for number, sample := range samples {
+			if sample[i].Rank() != len(least) {
+				return fmt.Errorf("input %q is %v in sample %s, but %v in %s", name, samples[0][i], paths[0], sample[i], paths[number])
+			}
+			for axis, size := range sample[i].Shape() {
+				least[axis], most[axis] = min(least[axis], size), max(most[axis], size)
+			}
+		}
+		s.ranges.min[name], s.ranges.max[name] = least, most
+	}
+	return nil
+}
+
+func printLosses(cmd *cobra.Command, layers []engine.LayerLoss) {
+	const shown = 10
+	printf(cmd, "%d layers have weights; those that lose most in int8:\n", len(layers))
+	for _, l := range layers[:min(len(layers), shown)] {
+		printf(cmd, "  %6.2f%%  %q\n", 100*l.Loss, l.Name)
+	}
+}

@@ -122,7 +122,8 @@ func TestTheMaxThatIsSaidToFitDoes(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "pairs.onnx", model(ot.Ints("one", 1), ot.Node("Unsqueeze", "x,one", "column"), ot.Node("Sub", "x,column", "pairs"),
 		ot.Node("Softmax", "pairs", "weights"), ot.Node("MatMul", "weights,x", "y")))
-	const bench, small = "bench pairs.onnx --duration=0 --minShapes=x:1 --optShapes=x:2 --maxShapes=x:100000 --shapes=x:", "ulimit -d 300000"
+	// Threads' stacks count against the cap, and their number varies from run to run.
+	const bench, small = "bench pairs.onnx --duration=0 --minShapes=x:1 --optShapes=x:2 --maxShapes=x:100000 --shapes=x:", "ulimit -d 300000; ulimit -s 256"
 	advice := exits(t, 1, small, bench+"100000", `for input "x" axis 0 (n) would fit`)
 	exits(t, 0, small, bench+regexp.MustCompile(`a max of (\d+)`).FindStringSubmatch(advice)[1], "median")
 }

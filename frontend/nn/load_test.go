@@ -88,6 +88,7 @@ func TestDamagedSafetensorsAreRefused(t *testing.T) {
 		"header is damaged":      safetensors("{"),
 		"cut short":              entry("U8", "[1000000000000]", "[0,1000000000000]"),
 		"needs 3 elements":       entry("U8", "[3]", "[0,2]"),
+		"a Git LFS pointer":      []byte("version https://git-lfs.github.com/spec/v1\n"),
 		`"F8_E4M3"`:              entry("F8_E4M3", "[2]", "[0,2]"),
 	} {
 		modeltest.ErrorAs[*diag.FileError](t, load(t, file, &nn.Embedding{}), want)
@@ -96,10 +97,14 @@ func TestDamagedSafetensorsAreRefused(t *testing.T) {
 
 func FuzzLoadSafetensors(f *testing.F) {
 	f.Add(counting("weight", "bias"))
+	f.Add(safetensors(`{"weight":{"dtype":"BF16","shape":[2,1],"data_offsets":[0,4]},"bias":{"dtype":"F32","shape":[0],"data_offsets":[4,4]}}`, 0, 1, 2, 3))
+	stored := kit.Open(os.Create(filepath.Join(f.TempDir(), "model.safetensors")))(f) // a new file for each input is far slower
 	f.Fuzz(func(t *testing.T, file []byte) {
+		kit.Must(stored.WriteAt(file, 0))(t)
+		kit.OK(t, stored.Truncate(int64(len(file))))
 		var layer nn.Linear
 		kit.InProportion(t, len(file), func() {
-			if err := load(t, file, &layer); err != nil {
+			if err := nn.LoadSafetensors(stored.Name(), &layer); err != nil {
 				modeltest.ErrorAs[*diag.FileError](t, err)
 			}
 		})

@@ -197,6 +197,8 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 	modeltest.ErrorAs[*diag.FileError](t, err, "cut short", "fix: write it with torch.export.save")
 	_, err = loadBytes(t, bytes.Replace(whole, []byte{0, 0, 0xa0, 0x40}, []byte{0, 0, 0xa1, 0x40}, 1)) // the weight 5
 	modeltest.ErrorAs[*diag.FileError](t, err, "data/weights/w is damaged", "checksum")
+	_, err = loadBytes(t, []byte("<!DOCTYPE html>"))
+	modeltest.ErrorAs[*diag.FileError](t, err, "model.pt2: this is an HTML page")
 	_, err = Load(filepath.Join(t.TempDir(), "absent.pt2"))
 	modeltest.ErrorAs[*fs.PathError](t, err, "absent.pt2")
 }

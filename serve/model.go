@@ -56,7 +56,7 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	case config.MaxBatch == 1:
 		m.whyAlone = "batching is turned off"
 	case !source.IndependentRows:
-		m.whyAlone = whyRowsMayMix(m.program.Graph)
+		m.whyAlone = (*executor.Engine)(source.Engine).WhyRowsMayMix()
 	}
 	if m.whyAlone == "" {
 		for _, p := range m.program.Profiles {

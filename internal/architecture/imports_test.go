@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"internal/environment", "internal/hostmemory", "internal/lookalike"},
 	{"tensor"},
 	{"internal/ir", "internal/onnxproto"},
-	{"internal/plan", "internal/reference", "internal/registry", "internal/program"},
+	{"internal/plan", "internal/reference", "internal/registry", "internal/rows", "internal/program"},
 	{"internal/quantize"},
 	{"internal/trace", "internal/store", "lower", "backend"},
 	{"frontend", "backend/cpu", "backend/cuda", "internal/diskcache"},

@@ -21,6 +21,7 @@ import (
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/internal/quantize"
+	"github.com/trident-compiler/trident/internal/rows"
 	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/lower"
@@ -41,6 +42,8 @@ type Engine struct {
 	notes     []string
 	fallbacks []lower.Fallback
 	originals int64 // bytes of the traced program's constants
+	rowsMix   string
+	slicing   slicing
 
 	calibration quantize.Table
 	rehearsal   *rehearsal // nil unless the engine calibrates itself, which is the one way that it changes
@@ -207,6 +210,8 @@ func (e *Engine) build(ctx context.Context, options Options) (err error) {
 		}
 	}
 	e.root.each(planArenas)
+	e.rowsMix = rows.WhyTheyMayMix(e.program.Graph)
+	e.slicing = e.planSlices()
 	return e.bindUsualShapes()
 }
 
@@ -259,7 +264,7 @@ func (e *Engine) bindUsualShapes() error {
 	}
 	defer e.release(c)
 	for _, profile := range e.program.Profiles {
-		copy(c.sizes, e.program.SizesAt(profile.Opt))
+		copy(c.sizes, e.slicing.largest(e.program.SizesAt(profile.Opt)))
 		fails := func(check ir.Check) bool { return !check.HoldsAt(c.sizes) }
 		// An opt that defaults to an enormous max is no shape that will ever run.
 		if !slices.ContainsFunc(e.root.segments[0].Checks, fails) && e.workingBytes(c.sizes) < maxArena>>10 {

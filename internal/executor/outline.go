@@ -46,7 +46,7 @@ func (e *Engine) Outline() (*Outline, error) {
 		if slices.Contains(slices.Concat(profile.Max...), sym.Unbounded) {
 			continue
 		}
-		sizes, first := e.program.SizesAt(profile.Max), e.root.segments[0].arena
+		sizes, first := e.slicing.largest(e.program.SizesAt(profile.Max)), e.root.segments[0].arena
 		if offsets, total := first.place(sizes); total == summary.Arena {
 			for i, t := range first.tenants {
 				o.Tenancies = append(o.Tenancies, Tenancy{offsets[i], t.size(sizes), t.first, t.last, t.buffer == nil})

@@ -83,7 +83,7 @@ func (e *Engine) Summary() (Summary, error) {
 	}
 	for _, profile := range e.program.Profiles {
 		if !slices.Contains(slices.Concat(profile.Max...), sym.Unbounded) {
-			sizes, first := e.program.SizesAt(profile.Max), e.root.segments[0].arena
+			sizes, first := e.slicing.largest(e.program.SizesAt(profile.Max)), e.root.segments[0].arena
 			_, total := first.place(sizes)
 			summary.Arena, summary.Live = max(summary.Arena, total), max(summary.Live, first.peak(sizes))
 		}

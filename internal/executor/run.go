@@ -30,6 +30,7 @@ type caller struct {
 	outputs  []*tensor.Tensor // of the current call; a nil one is to be made
 	copyOut  []bool
 	onDevice bool
+	sliced   bool // the outputs have been provided, for more rows than the sizes say
 	profile  *Profile
 }
 
@@ -157,7 +158,7 @@ func (c *caller) run(ctx context.Context, inputs []*tensor.Tensor) error {
 		}
 		root.provide(root.Inputs[i], memory)
 	}
-	if err := root.run(ctx); err != nil {
+	if err := c.runRoot(ctx); err != nil {
 		return err
 	}
 	for i, t := range c.outputs {
@@ -181,6 +182,9 @@ func (c *caller) launch(ctx context.Context, s *segment, b *binding, memory []ba
 
 // provideOutputs runs once the outputs' shapes are known, which is after every size has been read.
 func (c *caller) provideOutputs() (err error) {
+	if c.sliced {
+		return nil
+	}
 	root, stream := c.root, c.streams[0]
 	for i, out := range root.Outputs {
 		switch t := c.outputs[i]; {
@@ -265,7 +269,7 @@ func (e *Engine) adviseOnMemory(err error, sizes []int64) error {
 
 // workingBytes is what a call needs for its first arena, inputs and outputs.
 func (e *Engine) workingBytes(sizes []int64) int64 {
-	_, total := e.root.segments[0].arena.place(sizes)
+	_, total := e.root.segments[0].arena.place(e.slicing.largest(sizes))
 	for _, o := range slices.Concat(e.root.Inputs, e.root.Outputs) {
 		total += max(o.Buffer.Count.EvalCapped(sizes, maxArena), 0) * int64(o.Buffer.DType.Size())
 	}

@@ -1,4 +1,5 @@
-package serve
+// Package rows proves that a graph treats the rows of its batch apart, so that batches can be joined or cut.
+package rows
 
 import (
 	"fmt"
@@ -15,48 +16,62 @@ type placement struct {
 	inner sym.Expr
 }
 
-// A rowProof follows the rows through a graph. A value with no placement is the same for any batch.
-type rowProof struct {
+// A proof follows the rows through a graph. A value with no placement is the same for any batch.
+type proof struct {
 	batch  sym.Expr
 	id     int
 	placed map[*ir.Node]placement
+	spans  map[*ir.Node]span
 }
 
-// whyRowsMayMix returns "" if the graph shows that each row of its outputs depends only on that
+// WhyTheyMayMix returns "" if the graph shows that each row of its outputs depends only on that
 // row of its inputs. It refuses whatever it has no rule for: a wrong yes would leak between clients.
-func whyRowsMayMix(g *ir.Graph) string {
+func WhyTheyMayMix(g *ir.Graph) string {
+	ports := slices.Concat(g.Inputs, g.Outputs)
+	if len(g.Inputs) == 0 || slices.ContainsFunc(ports, func(n *ir.Node) bool { return n.Rank() == 0 || n.Shape[0].IsConst() }) {
+		return "the first axis of an input or output is not dynamic"
+	}
 	batch := g.Inputs[0].Shape[0]
 	symbol, scale, offset, _ := batch.Affine()
-	if scale != 1 || offset != 0 || slices.ContainsFunc(slices.Concat(g.Inputs, g.Outputs), func(n *ir.Node) bool { return n.Shape[0] != batch }) {
+	if scale != 1 || offset != 0 || slices.ContainsFunc(ports, func(n *ir.Node) bool { return n.Shape[0] != batch }) {
 		return "the first axes of the inputs and outputs are not known to be one size"
 	}
-	p := rowProof{batch, symbol.ID, map[*ir.Node]placement{}}
+	p := proof{batch, symbol.ID, map[*ir.Node]placement{}, map[*ir.Node]span{}}
 	for _, n := range g.Nodes {
-		if !p.follow(n) {
+		if !p.follow(n) || p.counts(n) && slices.Contains(g.Outputs, n) {
 			return fmt.Sprintf("%v, from %s, may mix rows", n.Op, n.Origin)
 		}
 	}
 	return ""
 }
 
-func (p rowProof) mentions(size sym.Expr) bool {
+func (p proof) mentions(size sym.Expr) bool {
 	return slices.ContainsFunc(sym.Symbols(size), func(s sym.Symbol) bool { return s.ID == p.id })
 }
 
-func (p rowProof) hasRows(n *ir.Node) bool {
+func (p proof) hasRows(n *ir.Node) bool {
 	_, placed := p.placed[n]
 	return placed
 }
 
 // divides reports whether size is a multiple of part that does not change with the batch.
-func (p rowProof) divides(part, size sym.Expr) bool {
+func (p proof) divides(part, size sym.Expr) bool {
 	quotient, exact := size.DivExact(part)
 	return exact && !p.mentions(quotient)
 }
 
-func (p rowProof) follow(n *ir.Node) bool {
-	axis := slices.IndexFunc(n.Shape, p.mentions)
-	if slices.ContainsFunc(n.Sizes, p.mentions) || len(n.Bodies) > 0 && slices.ContainsFunc(n.Args, p.hasRows) || p.inBodies(n) {
+func (p proof) follow(n *ir.Node) bool {
+	if p.picksOwnRow(n) {
+		p.placed[n] = p.placed[n.Args[1]]
+		return true
+	}
+	if s, known := p.spanOf(n); known && p.modest(s) {
+		p.spans[n] = s
+	} else if slices.ContainsFunc(n.Args, p.counts) {
+		return false
+	}
+	axis, checksOwnRow := slices.IndexFunc(n.Shape, p.mentions), n.Op == ir.CheckIndex && p.counts(n)
+	if slices.ContainsFunc(n.Sizes, p.mentions) && !checksOwnRow || len(n.Bodies) > 0 && slices.ContainsFunc(n.Args, p.hasRows) || p.inBodies(n) {
 		return false
 	}
 	if axis < 0 {
@@ -68,16 +83,16 @@ func (p rowProof) follow(n *ir.Node) bool {
 }
 
 // inBodies reports whether a branch or a loop uses the batch's size, which it sees without an operand.
-func (p rowProof) inBodies(n *ir.Node) bool {
+func (p proof) inBodies(n *ir.Node) bool {
 	return slices.ContainsFunc(n.Bodies, func(body *ir.Graph) bool {
 		return slices.ContainsFunc(body.Nodes, func(n *ir.Node) bool { return slices.ContainsFunc(n.Exprs(), p.mentions) || p.inBodies(n) })
 	})
 }
 
-func (p rowProof) inner(n *ir.Node, axis int) (inner sym.Expr, ok bool) {
+func (p proof) inner(n *ir.Node, axis int) (inner sym.Expr, ok bool) {
 	first := slices.IndexFunc(n.Args, p.hasRows)
 	if first < 0 {
-		return sym.Int(1), (n.Op == ir.Input || n.Op == ir.Expand) && n.Shape[axis] == p.batch
+		return sym.Int(1), (n.Op == ir.Input || n.Op == ir.Expand || n.Op == ir.Iota) && n.Shape[axis] == p.batch
 	}
 	source := n.Args[first]
 	from := p.placed[source]
@@ -97,7 +112,7 @@ func (p rowProof) inner(n *ir.Node, axis int) (inner sym.Expr, ok bool) {
 
 // keepsApart reports whether an op treats each position of an axis alone, given that its operands
 // have their rows there or have none.
-func (p rowProof) keepsApart(n *ir.Node, axis int) bool {
+func (p proof) keepsApart(n *ir.Node, axis int) bool {
 	switch n.Op {
 	case ir.Expand, ir.MatMul: // a product that sums over the rows has them on other axes than its result does
 		return true

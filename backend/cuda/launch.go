@@ -39,8 +39,8 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, blocks)
 	}
 	launch := driver.Launch{Blocks: int(blocks), Threads: k.Threads, SharedBytes: k.Shared}
-	if k.SharedAt != nil {
-		launch.SharedBytes = k.SharedAt(sizes)
+	if k.Arrange != nil {
+		launch.SharedBytes, launch.Cluster = k.Arrange(sizes)
 	}
 	var pointers []uint64
 	for _, p := range k.Pointers {

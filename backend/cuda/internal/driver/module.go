@@ -55,6 +55,8 @@ type launchAttribute struct {
 // A Launch is the shape of one launch.
 type Launch struct {
 	Blocks, Threads, SharedBytes int
+	// Cluster, if above 1, is how many neighbouring blocks run together and can reach one another's shared memory.
+	Cluster int
 	// Overlap lets the kernel start before the one in front of it has finished. It must then wait
 	// for that one itself, before it touches memory.
 	Overlap bool
@@ -62,13 +64,17 @@ type Launch struct {
 
 // Launch starts the kernel. The parameters are copied before it returns.
 func (k *Kernel) Launch(s Stream, l Launch, parameters ...[]uint64) error {
-	const programmaticSerialization = 6
+	const clusterDimension, programmaticSerialization = 4, 6
+	var attributes []launchAttribute
+	if l.Overlap {
+		attributes = append(attributes, launchAttribute{programmaticSerialization, [16]uint32{1}})
+	}
+	if l.Cluster > 1 {
+		attributes = append(attributes, launchAttribute{clusterDimension, [16]uint32{uint32(l.Cluster), 1, 1}})
+	}
 	config := &launchConfig{
 		grid: [3]uint32{uint32(l.Blocks), 1, 1}, block: [3]uint32{uint32(l.Threads), 1, 1}, sharedBytes: uint32(l.SharedBytes), stream: s,
-		attributes: &launchAttribute{programmaticSerialization, [16]uint32{1}},
-	}
-	if l.Overlap {
-		config.attributeCount = 1
+		attributes: unsafe.SliceData(attributes), attributeCount: uint32(len(attributes)),
 	}
 	starts := make([]*uint64, len(parameters))
 	for i, words := range parameters {

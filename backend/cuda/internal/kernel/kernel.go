@@ -72,8 +72,9 @@ type Kernel struct {
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
 	Threads  int
-	SharedAt func(sizes []int64) int // what a launch takes of Shared, or nil for all of it
-	Shared   int                     // dynamic bytes
+	Shared   int // dynamic bytes
+	// Arrange, if not nil, returns what a launch takes of Shared, and the blocks in a cluster.
+	Arrange func(sizes []int64) (shared, cluster int)
 	// Blocks returns the size of the grid. At 0 there is nothing to do.
 	Blocks func(sizes []int64) int64
 	Maps   []func(sizes []int64) TensorMap

@@ -13,9 +13,8 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   const i64 column = slot / (4 * V) * (4 * V) + slot % 8 / 2 * V + slot % (4 * V) / 8 * 2 + slot % 2;
   f32 x = 0;
   if (column < COLUMNS && k < DEPTH) {
-    // Where taps were folded into the depth, it runs over a tap and then a channel.
     x = widen(INPUT[line / PADDED_COLUMNS * BATCH_STRIDE + column * COLUMN_STRIDE + tap / TAP_COLUMNS * TAP_ROW_STRIDE +
-                    (tap % TAP_COLUMNS + k / CHANNELS) * TAP_COLUMN_STRIDE + k % CHANNELS * CHANNEL_STRIDE]);
+                    tap % TAP_COLUMNS * TAP_COLUMN_STRIDE + k * CHANNEL_STRIDE]);
   }
 #if MODE == SPLIT
   const Parts parts = split<false>(__float_as_uint(x));

@@ -38,7 +38,9 @@ func (c *cook) mode() mode {
 	return split
 }
 
-func (m mode) String() string { return [...]string{"int8", "uint8 x int8", "fp16", "bf16", "tf32", "split fp32"}[m] }
+func (m mode) String() string {
+	return [...]string{"int8", "uint8 x int8", "fp16", "bf16", "tf32", "split fp32"}[m]
+}
 
 // sums returns the type of the accumulators.
 func (m mode) sums() tensor.DType {
@@ -64,12 +66,6 @@ type product struct {
 	paddedColumns sym.Expr
 	blocks        sym.Expr // of 128 bytes of depth, over all taps
 	batched       bool     // the packed operand has a matrix for each of the batch
-}
-
-// A window is a two-dimensional convolution's geometry, height first.
-type window struct {
-	taps, strides, dilations, before, after [2]int
-	out                                     [2]sym.Expr
 }
 
 func (c *cook) perCopy() int  { return 16 / c.step.Compute.Size() }
@@ -114,57 +110,12 @@ func (c *cook) matMul() {
 	}
 	b, _ = asBatch(b)
 	p.batch, p.rows, p.columns, p.batched = p.a.Shape[0], p.a.Shape[1], b.Shape[2], b.Strides[0] != sym.Zero
-	p.pack(b, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]}, p.depth)
+	p.pack(b, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]})
 	p.multiply()
-}
-
-func (c *cook) conv() {
-	x, w, g := c.step.Inputs[0], c.step.Inputs[1], c.step.Geometry
-	win := &window{taps: [2]int{1, 1}, strides: [2]int{1, 1}, dilations: [2]int{1, 1}, out: [2]sym.Expr{sym.One, sym.One}}
-	for i := range g.Strides {
-		at := 2 - len(g.Strides) + i
-		win.taps[at], win.out[at] = int(w.Shape[1+i].Typical()), c.step.Shape[1+i]
-		win.strides[at], win.dilations[at], win.before[at], win.after[at] = g.Strides[i], g.Dilations[i], g.Before[i], g.After[i]
-	}
-	if len(g.Strides) == 1 {
-		x.Shape, w.Strides = slices.Insert(slices.Clone(x.Shape), 1, sym.One), slices.Insert(slices.Clone(w.Strides), 1, sym.Zero)
-		x.Strides = plan.Dense(x.Shape).Strides
-	}
-	channels := x.Shape[3]
-	p := &product{cook: c, window: win, batch: sym.One, depth: channels}
-	p.rows, p.columns = rowsAndColumns(c.step.Shape)
-	if n := int(channels.Typical()); win.taps[1] > 1 && win.dilations[1] == 1 && 2*n < c.perBlock() {
-		p.foldTaps(x)
-	} else {
-		p.a = c.alignedRows(x, true)
-	}
-	if height := p.a.Shape[1]; win.before[0]+win.after[0] == 0 && win.dilations[0] == 1 && win.strides[0] == win.taps[0] && height.MultipleOf(win.taps[0]) {
-		// Bands of rows that do not overlap are images of their own, which needs no stride.
-		p.a.Shape = []sym.Expr{p.a.Shape[0].Mul(win.out[0]), sym.Int(win.taps[0]), p.a.Shape[2], p.a.Shape[3]}
-		p.a.Strides, win.strides[0], win.out[0] = plan.Dense(p.a.Shape).Strides, 1, sym.One
-	}
-	p.pack(w, [5]sym.Expr{sym.Zero, w.Strides[0], w.Strides[1], w.Strides[2], w.Strides[3]}, channels)
-	if win.taps == [2]int{1, 1} && win.strides == win.taps && win.before == [2]int{} && win.after == win.before {
-		shape := []sym.Expr{sym.One, p.rows, p.a.Shape[3]}
-		p.window, p.a.Shape, p.a.Strides = nil, shape, plan.Dense(shape).Strides
-	}
-	p.multiply()
-}
-
-// foldTaps serves an image with few channels, which would leave most of each block of depth empty.
-// A row of taps is consecutive in memory, so a copy makes it the channels of one pixel.
-func (p *product) foldTaps(x plan.Operand) {
-	win, channels := p.window, x.Shape[3]
-	p.depth = channels.Mul(sym.Int(win.taps[1]))
-	step, start := channels.Mul(sym.Int(win.strides[1])), channels.Mul(sym.Int(-win.before[1]))
-	inRow := plan.Guard{View: plan.View{Offset: start, Strides: []sym.Expr{sym.Zero, sym.Zero, step, sym.One}}, Limit: x.Strides[1]}
-	x.View = plan.View{Offset: x.Offset.Add(start), Strides: []sym.Expr{x.Strides[0], x.Strides[1], step, sym.One}}
-	p.a = p.copyInto([]sym.Expr{x.Shape[0], x.Shape[1], win.out[1], roundUp(p.depth, p.perCopy())}, x, inRow, within(4, 3, p.depth))
-	win.taps[1], win.strides[1], win.before[1], win.after[1] = 1, 1, 0, 0
 }
 
 // pack lays out the second operand as pack.cu describes, given its strides in that file's order.
-func (p *product) pack(b plan.Operand, strides [5]sym.Expr, channels sym.Expr) {
+func (p *product) pack(b plan.Operand, strides [5]sym.Expr) {
 	matrices, taps := sym.One, [2]int{1, 1}
 	if p.batched {
 		matrices = p.batch
@@ -182,9 +133,9 @@ func (p *product) pack(b plan.Operand, strides [5]sym.Expr, channels sym.Expr) {
 		s.define("T", to.DType)
 		s.define("INPUT", b)
 		s.define("OUTPUT", plan.Operand{Buffer: to})
-		sizes := slices.Concat(strides[:], sym.Ints(p.runWidth(), taps[0], taps[1]), []sym.Expr{matrices, p.columns, p.paddedColumns, p.depth, paddedDepth, channels})
+		sizes := slices.Concat(strides[:], sym.Ints(p.runWidth(), taps[0], taps[1]), []sym.Expr{matrices, p.columns, p.paddedColumns, p.depth, paddedDepth})
 		for i, name := range []string{"BATCH_STRIDE", "COLUMN_STRIDE", "TAP_ROW_STRIDE", "TAP_COLUMN_STRIDE", "CHANNEL_STRIDE",
-			"V", "TAP_ROWS", "TAP_COLUMNS", "BATCH", "COLUMNS", "PADDED_COLUMNS", "DEPTH", "PADDED_DEPTH", "CHANNELS"} {
+			"V", "TAP_ROWS", "TAP_COLUMNS", "BATCH", "COLUMNS", "PADDED_COLUMNS", "DEPTH", "PADDED_DEPTH"} {
 			s.define(name, s.argument(sizes[i]))
 		}
 		return s.finish(blocksFor(elements, plainThreads), "tensorcore.cu", "pack.cu")
@@ -202,9 +153,18 @@ func (p *product) multiply() {
 // A tile is the part of the result that a block computes at a time.
 type tile struct{ rows, columns int }
 
-func (p *product) tileCount(t tile, sizes []int64) int64 {
-	return p.batch.Eval(sizes) * ceilDiv(p.rows.Eval(sizes), int64(t.rows)) * ceilDiv(p.columns.Eval(sizes), int64(t.columns))
+// An extent is a product's sizes in one call.
+type extent struct{ batch, rows, columns, blocks int64 }
+
+func (p *product) extentAt(sizes []int64) extent {
+	return extent{p.batch.Eval(sizes), p.rows.Eval(sizes), p.columns.Eval(sizes), p.blocks.Eval(sizes)}
 }
+
+func (e extent) tiles(t tile) int64 {
+	return e.batch * ceilDiv(e.rows, int64(t.rows)) * ceilDiv(e.columns, int64(t.columns))
+}
+
+func (p *product) tileCount(t tile, sizes []int64) int64 { return p.extentAt(sizes).tiles(t) }
 
 func (p *product) stageBytes(t tile) int { return 128 * (t.rows + p.mode().planes()*t.columns) }
 

@@ -4,6 +4,7 @@
 // through the tensor memory accelerator, running ahead into the next tile; each warpgroup
 // before it multiplies 64 rows. A stage holds 128 bytes of depth, in the 128-byte swizzle.
 // A result's products are summed in the same order whatever the tile, so tiles do not affect bits.
+// Where tiles are few, a cluster of blocks takes each, and no block takes a second.
 
 constexpr int CONSUMER_WARPS = TILE_ROWS / 16, PLANES = MODE == SPLIT ? 2 : 1, DEPTH_BLOCK = 128 / sizeof(T);
 constexpr int A_BYTES = TILE_ROWS * 128, B_BYTES = TILE_COLUMNS * 128, STAGE_BYTES = A_BYTES + PLANES * B_BYTES;
@@ -70,20 +71,23 @@ DEV void load_weights(const Args& a, const Ring& ring, const Tile& tile, int blo
     load_tile(ring.b() + plane * B_BYTES, &a.maps[1], ring.full(), (block * PLANES + plane) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
 }
 
-DEV void produce(const Args& a, Ring ring, u32 tiles) {
+DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
+  const int first = cluster.first_block(a), end = first + cluster.blocks(a);
   asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[0]));
   // Constant weights do not depend on the kernel before, so they start loading while it finishes.
-  int early = B_CONSTANT ? min((int)BLOCKS, (int)ring.stages) : 0;
-  for (int block = 0; block < early; block++) load_weights(a, {ring.base, ring.stages, (u32)block, 0}, Tile(a, blockIdx.x), block);
-  for (u32 number = blockIdx.x; number < tiles; number += gridDim.x, early = 0) {
+  int early = B_CONSTANT ? min(end, first + (int)ring.stages) : 0;
+  for (int block = first; block < early; block++)
+    load_weights(a, {ring.base, ring.stages, (u32)(block - first), 0}, Tile(a, blockIdx.x >> cluster.shift), block);
+  for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x, early = 0) {
     const Tile tile(a, number);
 #if CONVOLUTION
     const int x = tile.row % (int)OUT_WIDTH * STRIDE_X - PAD_X, y = tile.row / (int)OUT_WIDTH % (int)OUT_HEIGHT * STRIDE_Y - PAD_Y;
     const int image = tile.row / (int)(OUT_WIDTH * OUT_HEIGHT);
-    int channel = 0, tap_x = 0, tap_y = 0;
+    const int per_tap = (DEPTH + DEPTH_BLOCK - 1) / DEPTH_BLOCK, tap = first ? first / per_tap : 0;
+    int channel = (first - tap * per_tap) * DEPTH_BLOCK, tap_y = first ? tap / (int)TAP_COLUMNS : 0, tap_x = tap - tap_y * TAP_COLUMNS;
 #endif
     if (!A_READY) await_predecessor();
-    for (int block = 0; block < BLOCKS; block++, ring.advance()) {
+    for (int block = first; block < end; block++, ring.advance()) {
       if (block >= early) {
         await_barrier(ring.empty(), ring.parity ^ 1);
         load_weights(a, ring, tile, block);
@@ -112,10 +116,10 @@ DEV void release(u32 barrier) {
 #if MODE == SPLIT
 // Tensor cores truncate as they accumulate, so each block is summed from zero, smallest terms
 // first, and then added with proper rounding.
-DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2]) {
+DEV void multiply(int blocks, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2]) {
   const int lane = threadIdx.x % 32, row = warp * 16 + lane % 16;
   f32 block_sums[TILE_COLUMNS / 2] = {};
-  for (int block = 0; block < BLOCKS; block++, ring.advance()) {
+  for (int block = 0; block < blocks; block++, ring.advance()) {
     await_barrier(ring.full(), ring.parity);
     Fragment fragments[STEPS];
     UNROLL for (int k = 0; k < STEPS; k++) load_matrices(fragments[k].high, ring.a() + row * 128 + ((2 * k + lane / 16) ^ row % 8) * 16);
@@ -132,10 +136,10 @@ DEV void multiply(const Args& a, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS 
   }
 }
 #else
-DEV void multiply(const Args& a, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2]) {
+DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2]) {
   u32 previous = 0;
   pin(sums);
-  for (int block = 0; block < BLOCKS; block++, ring.advance()) {
+  for (int block = 0; block < blocks; block++, ring.advance()) {
     await_barrier(ring.full(), ring.parity);
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
     UNROLL for (int k = 0; k < STEPS; k++) wgmma(sums, descriptor(ring.a() + warp / 4 * 64 * 128) + 2 * k, descriptor(ring.b()) + 2 * k, true);
@@ -146,15 +150,16 @@ DEV void multiply(const Args& a, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS 
   }
   await_products<0>();
   pin(sums);
-  if (BLOCKS > 0) release(previous);
+  if (blocks > 0) release(previous);
 }
 #endif
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ u8 shared[];
+  const Cluster cluster;
   u32 room;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));
-  Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD) / STAGE_BYTES, 0, 0};
+  Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, 0, 0};
   if (threadIdx.x < ring.stages) {
     const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};
     asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(mine.full()));
@@ -162,16 +167,20 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
   __syncthreads();
+  if (cluster.ways > 1) cluster.announce();
   const u32 tiles = BATCH * ((ROWS + TILE_ROWS - 1) / TILE_ROWS) * ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS);
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp == CONSUMER_WARPS) {
-    if (elected()) produce(a, ring, tiles);
+    if (elected()) produce(a, cluster, ring, tiles);
+    __syncwarp();
+    if (cluster.ways > 1) cluster.await(), cluster.meet();
     return;
   }
-  for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
+  for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x) {
     const Tile tile(a, number);
     Sum sums[TILE_COLUMNS / 2] = {};
-    multiply(a, ring, warp, sums);
+    multiply(cluster.blocks(a), ring, warp, sums);
+    if (cluster.ways > 1 && !cluster.gather(ring.base + ring.stages * STAGE_BYTES + 256, warp, sums)) return;
     await_predecessor();
     store_tile<TILE_COLUMNS>(a, sums, tile.batch, tile.row + warp * 16, tile.column);
   }

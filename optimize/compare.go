@@ -1,0 +1,84 @@
+package optimize
+
+import (
+	"context"
+	"math"
+
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// incomparable is the error of outputs that no tolerance excuses. JSON has no infinity.
+const incomparable = math.MaxFloat64
+
+// replay returns the calls with an engine's outputs for them.
+func replay(ctx context.Context, e *engine.Engine, recorded []Call) (calls []Call, err error) {
+	for _, call := range recorded {
+		if call.Got, err = e.Run(ctx, call.Inputs...); err != nil {
+			return nil, err
+		}
+		calls = append(calls, call)
+	}
+	return calls, nil
+}
+
+// worstError returns the error of the worst output, as [Variant.Error] defines it.
+func worstError(calls []Call) (worst float64, err error) {
+	for output, first := range calls[0].Want {
+		var d discrepancy
+		for _, call := range calls {
+			if len(call.Got) != len(call.Want) || call.Got[output].String() != call.Want[output].String() {
+				return incomparable, nil
+			}
+			if err := d.add(call.Got[output], call.Want[output]); err != nil {
+				return 0, err
+			}
+		}
+		switch {
+		case d.differing == 0:
+		case first.DType().IsFloat():
+			worst = max(worst, min(d.largest/d.magnitude, incomparable))
+		default:
+			worst = max(worst, float64(d.differing)/float64(d.elements))
+		}
+	}
+	return worst, nil
+}
+
+// A discrepancy sums up how one output differs, over several calls.
+type discrepancy struct {
+	largest, magnitude  float64
+	differing, elements int
+}
+
+func (d *discrepancy) add(got, want *tensor.Tensor) error {
+	gotValues, err := float64s(got)
+	if err != nil {
+		return err
+	}
+	wantValues, err := float64s(want)
+	for i, w := range wantValues {
+		if !math.IsNaN(w) && !math.IsInf(w, 0) {
+			d.magnitude = max(d.magnitude, math.Abs(w))
+		}
+		g := gotValues[i]
+		if g == w || math.IsNaN(g) && math.IsNaN(w) {
+			continue
+		}
+		difference := math.Abs(g - w)
+		if math.IsNaN(difference) {
+			difference = math.Inf(1)
+		}
+		d.largest, d.differing = max(d.largest, difference), d.differing+1
+	}
+	d.elements += len(wantValues)
+	return err
+}
+
+func float64s(t *tensor.Tensor) ([]float64, error) {
+	wide, err := t.Convert(tensor.Float64)
+	if err != nil {
+		return nil, err
+	}
+	return tensor.Data[float64](wide)
+}

@@ -22,7 +22,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), serveCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), optimizeCommand(), serveCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -14,6 +14,7 @@ import (
 	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/quantize"
 	"github.com/trident-compiler/trident/internal/trtexec"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -80,6 +81,12 @@ func (x *execution) run() (err error) {
 		return err
 	}
 	x.describe()
+	defer func() {
+		// This comes last, where the timings cannot bury it.
+		if t := x.report.Target; err == nil && t.Precision == target.INT8 && t.Calibration == "" && t.CalibrationCalls == 0 {
+			x.log.Warn("THIS ENGINE IS FOR TIMING ONLY: on a GPU, int8 without calibration gives wrong results. For --calib=FILE, " + quantize.HowToCalibrate)
+		}
+	}()
 	if x.SaveEngine != "" {
 		if err := x.engine.Save(x.SaveEngine); err != nil {
 			return err

@@ -60,6 +60,27 @@ func TestExecSavesAnEngineThatRunsAtOtherShapesAndWritesTrtexecsFiles(t *testing
 	})
 }
 
+func TestExecSaysLastThatInt8WithoutCalibrationIsOnlyForTiming(t *testing.T) {
+	const warning = "FOR TIMING ONLY"
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		d := newDesk(t)
+		d.writeChain()
+		kit.OK(t, os.Mkdir("samples", 0o700))
+		d.write("samples/a.npy", d.npy(kit.Random(t, 8, 4)))
+		d.exits(0, "calibrate chain.onnx --samples=samples -o cache")
+		build := "exec --onnx=chain.onnx --saveEngine=e --target=" + string(on.Device) + chainRanges + briefly
+		for flags, calibrated := range map[string]bool{" --int8": false, " --best": false, " --int8 --calib=cache --layerPrecisions=y:fp32": true} {
+			for _, line := range []string{build + flags, "exec --loadEngine=e" + briefly} {
+				d.exits(0, line, "-precision=int8")
+				warnings := strings.Split(strings.TrimSpace(d.stderr.String()), "\n")
+				if strings.Contains(warnings[len(warnings)-1], warning) == calibrated || calibrated && !strings.Contains(d.stdout.String(), "-pin=y:fp32") {
+					t.Errorf("%s printed\n%s%s", line, &d.stdout, &d.stderr)
+				}
+			}
+		}
+	})
+}
+
 func TestExecChoosesShapesAsTrtexecDoes(t *testing.T) {
 	d := newDesk(t)
 	for flags, phrase := range map[string]string{
@@ -79,18 +100,18 @@ func TestAFailedExecHasOneErrorAndEndsInFAILED(t *testing.T) {
 	d := newDesk(t)
 	d.write("short.raw", []byte{1, 2, 3})
 	for flags, phrase := range map[string]string{
-		"--onnx=absent.onnx --useDLACore=0 --explicitBatch":    kit.Must(filepath.Abs("absent.onnx"))(t),
-		"--loadEngine=absent.engine":                           kit.Must(filepath.Abs("absent.engine"))(t),
-		"--onnx=m.onnx --useDLACore=0":                         "add --allowGPUFallback",
-		"--onnx=m.onnx --int8":                                 "int8 precision and calibration are not supported",
-		"--onnx=m.onnx --calib=cache":                          "int8 precision and calibration are not supported",
-		"--onnx=m.onnx --minshapes=x:1x2":                      "--minShapes",
-		"--onnx=m.onnx --shapes=w:1x2":                         `no input "w"`,
-		"--onnx=m.onnx --saveEngine=m.onnx":                    "overwrite the model",
-		"--onnx=m.onnx --shapes=x:9x2" + deskRanges:            "1..8",
-		"--onnx=m.onnx --useProfile=1" + deskRanges:            "last profile is 0",
-		"--onnx=m.onnx --inputIOFormats=int8:chw" + deskRanges: `input "x" is float32`,
-		"--onnx=m.onnx --loadInputs=x:short.raw" + deskRanges:  "it has 3 bytes",
+		"--onnx=absent.onnx --useDLACore=0 --explicitBatch":      kit.Must(filepath.Abs("absent.onnx"))(t),
+		"--loadEngine=absent.engine":                             kit.Must(filepath.Abs("absent.engine"))(t),
+		"--onnx=m.onnx --useDLACore=0":                           "add --allowGPUFallback",
+		"--onnx=m.onnx --int8 --calib=absent" + deskRanges:       "no such calibration cache",
+		"--onnx=m.onnx --layerPrecisions=head:fp32" + deskRanges: `is named "head"`,
+		"--onnx=m.onnx --minshapes=x:1x2":                        "--minShapes",
+		"--onnx=m.onnx --shapes=w:1x2":                           `no input "w"`,
+		"--onnx=m.onnx --saveEngine=m.onnx":                      "overwrite the model",
+		"--onnx=m.onnx --shapes=x:9x2" + deskRanges:              "1..8",
+		"--onnx=m.onnx --useProfile=1" + deskRanges:              "last profile is 0",
+		"--onnx=m.onnx --inputIOFormats=int8:chw" + deskRanges:   `input "x" is float32`,
+		"--onnx=m.onnx --loadInputs=x:short.raw" + deskRanges:    "it has 3 bytes",
 	} {
 		d.exits(1, "exec --target=cpu "+flags, phrase)
 		if problems := d.stderr.String(); strings.Count(problems, "[E]") != 1 || strings.Contains(problems, "[W]") || strings.Contains(problems, "error:") ||

@@ -49,13 +49,15 @@ func (o *Options) flags() map[string]flag {
 
 		"fp16":                     toggle(&o.fp16, true, "compute in fp16").building(),
 		"bf16":                     toggle(&o.bf16, true, "compute in bf16").building(),
-		"best":                     {"", "the fastest precision, which is fp16", o.takeBest, true},
+		"int8":                     toggle(&o.int8, true, "compute layers with weights in int8, and the rest in fp16; without --calib, only for timing").building(),
+		"best":                     toggle(&o.int8, true, "the fastest precision, which is --int8").building(),
+		"calib":                    text(&o.calibration, "FILE", "the calibration cache, from trident calibrate").building(),
 		"noTF32":                   toggle(&o.noTF32, true, "keep float32's accuracy").building(),
 		"stronglyTyped":            toggle(&o.stronglyTyped, true, "compute in the model's own types").building(),
 		"inputIOFormats":           formats(&o.InputTypes, "the inputs' types, as in fp16:chw"),
 		"outputIOFormats":          formats(&o.OutputTypes, "the outputs' types"),
-		"layerPrecisions":          {"LIST", "refused if it is to be obeyed, and otherwise ignored", func(string) error { o.pinsLayers = true; return nil }, true},
-		"precisionConstraints":     {"none|prefer|obey", "see --layerPrecisions", o.setConstraints, true},
+		"layerPrecisions":          {"NAME:fp32|fp16,...", "layers to keep at a higher precision; * stands for any text", o.setPins, true},
+		"precisionConstraints":     {"none|prefer|obey", "none turns --layerPrecisions off, which is otherwise obeyed", o.setConstraints, true},
 		"memPoolSize":              {"workspace:SIZE", "the limit on scratch memory, in MiB or with B, K, M or G", o.setPools, true},
 		"workspace":                {"MIB", "the older form of --memPoolSize", o.setWorkspace, true},
 		"builderOptimizationLevel": {"0..5", "4 and 5 time the candidate kernels", o.setLevel, true},
@@ -102,6 +104,9 @@ var ignored = map[string]string{
 	"sparsity":           "sparse weights are multiplied as dense ones",
 	"profilingVerbosity": "the layers are always described in full",
 	"nvtxMode":           "the layers are always described in full",
+	"minShapesCalib":     anyShape,
+	"optShapesCalib":     anyShape,
+	"maxShapesCalib":     anyShape,
 	"refit":              "every engine can be refitted",
 	"versionCompatible":  "every engine file opens under a later Trident",
 
@@ -109,7 +114,7 @@ var ignored = map[string]string{
 }
 
 const (
-	noInt8    = "int8 precision and calibration are not supported\n  fix: use --fp16, or a model that is quantized already, without this flag"
+	anyShape  = "a calibration cache holds for every shape"
 	noPlugins = "TensorRT's plugins cannot be loaded\n  fix: register the operator with package frontend/custom"
 	onlyONNX  = "only ONNX and .pt2 models are read\n  fix: convert the model, and pass --onnx=FILE"
 	noBatch   = "there is no implicit batch\n  fix: give the batch in --shapes, or in --minShapes, --optShapes and --maxShapes"
@@ -117,13 +122,12 @@ const (
 
 // refused holds the flags that could not be ignored without misleading, each with the reason.
 var refused = map[string]string{
-	"int8": noInt8, "calib": noInt8, "minShapesCalib": noInt8, "optShapesCalib": noInt8, "maxShapesCalib": noInt8,
 	"plugins": noPlugins, "staticPlugins": noPlugins, "dynamicPlugins": noPlugins,
 	"uff": onlyONNX, "deploy": onlyONNX, "model": onlyONNX,
 	"batch": noBatch, "maxBatch": noBatch,
 	"fp8":              "fp8 precision is not supported\n  fix: use --fp16",
 	"int4":             "int4 precision is not supported\n  fix: use --fp16",
-	"layerOutputTypes": "one precision holds for the whole model",
+	"layerOutputTypes": "only the precision that a layer computes in can be set\n  fix: use --layerPrecisions",
 	"layerDeviceTypes": "there is no DLA back end\n  fix: to run operators on the CPU, pass --target=\"cuda -force_fallback=NAME\"",
 	"safe":             "there is no safety-certified runtime",
 }
@@ -206,14 +210,21 @@ func (o *Options) selectProfile(value string) (err error) {
 	return err
 }
 
-func (o *Options) takeBest(string) error {
-	o.fp16 = true
-	o.notef("--best means --fp16, since int8 is not supported")
+func (o *Options) setPins(value string) error {
+	for entry := range strings.SplitSeq(value, ",") {
+		colon := strings.LastIndexByte(entry, ':')
+		if precision := entry[colon+1:]; colon < 1 || precision != "fp32" && precision != "fp16" {
+			return errors.New("a layer can only be kept at a higher precision\n  fix: write NAME:fp32 or NAME:fp16, between commas")
+		}
+		o.pins = append(o.pins, strings.Trim(entry[:colon], `'"`)+entry[colon:])
+	}
+	// In trtexec an exact name wins wherever it stands, and in a target the last pin does.
+	slices.SortStableFunc(o.pins, func(a, b string) int { return min(strings.Count(b, "*"), 1) - min(strings.Count(a, "*"), 1) })
 	return nil
 }
 
 func (o *Options) setConstraints(value string) error {
-	if o.mustBeKept = value == "obey"; !o.mustBeKept && value != "prefer" && value != "none" {
+	if o.unpinned = value == "none"; !o.unpinned && value != "prefer" && value != "obey" {
 		return errors.New("the choices are none, prefer and obey")
 	}
 	return nil

@@ -41,16 +41,18 @@ type Options struct {
 	// Notes says which flags have no effect, and why.
 	Notes []string
 
-	baseTarget             string
-	buildFlags             []string // those given that a saved engine has no use for
-	gpu                    int      // or -1
-	workspace              int64
-	tune                   bool
-	profile                int // the one that shape flags belong to
-	fp16, bf16, noTF32     bool
-	stronglyTyped          bool
-	dla, gpuFallback       bool
-	pinsLayers, mustBeKept bool
+	baseTarget         string
+	buildFlags         []string // those given that a saved engine has no use for
+	gpu                int      // or -1
+	workspace          int64
+	tune               bool
+	profile            int // the one that shape flags belong to
+	fp16, bf16, noTF32 bool
+	stronglyTyped      bool
+	dla, gpuFallback   bool
+	int8, unpinned     bool
+	calibration        string
+	pins               []string
 }
 
 // A Profile holds the values of --minShapes, --optShapes and --maxShapes.
@@ -119,19 +121,20 @@ func (o *Options) validate() error {
 	switch {
 	case (o.Model == "") == (o.LoadEngine == ""):
 		return errors.New("give either a model, with --onnx=FILE, or an engine, with --loadEngine=FILE")
-	case o.stronglyTyped && (o.fp16 || o.bf16):
-		return errors.New("--stronglyTyped keeps the model's own types, so it cannot go with --fp16, --bf16 or --best")
-	case o.pinsLayers && o.mustBeKept:
-		return errors.New("--layerPrecisions cannot be obeyed: one precision holds for the whole model\n" +
-			"  fix: leave it out, since accumulators, norms and softmax stay in fp32 anyway, or leave out --fp16")
+	case o.stronglyTyped && (o.fp16 || o.bf16 || o.int8):
+		return errors.New("--stronglyTyped keeps the model's own types, so it cannot go with --fp16, --bf16, --int8 or --best")
 	case narrowest(o.InputTypes) != narrowest(o.OutputTypes) && o.Model != "":
 		return errors.New("one type stands for float32 in both the inputs and the outputs\n  fix: give it to both --inputIOFormats and --outputIOFormats")
 	}
-	if o.pinsLayers {
-		o.notef("--layerPrecisions is ignored: one precision holds for the whole model, and accumulators, norms and softmax stay in fp32")
+	if o.unpinned && len(o.pins) > 0 {
+		o.pins = nil
+		o.notef("--layerPrecisions is ignored, as --precisionConstraints=none asks")
 	}
-	if o.fp16 && o.bf16 {
-		o.notef("--bf16 is ignored: one precision holds for the whole model, and --fp16 is the more accurate")
+	if o.bf16 && (o.fp16 || o.int8) {
+		o.notef("--bf16 is ignored: one 16-bit type holds for the whole model, and fp16 is the more accurate")
+	}
+	if t, err := o.Target(""); err == nil && o.Model != "" && o.calibration != "" && t.Precision != target.INT8 {
+		o.notef("--calib is ignored without --int8")
 	}
 	if o.LoadEngine != "" && len(o.buildFlags) > 0 {
 		o.notef("the engine is built already, so these do not change it: %s", strings.Join(o.buildFlags, " "))
@@ -163,6 +166,8 @@ func (o *Options) Target(saved string) (target.Target, error) {
 		return t, err
 	}
 	switch {
+	case o.int8:
+		t.Precision = target.INT8
 	case o.fp16:
 		t.Precision = target.FP16
 	case o.bf16:
@@ -172,6 +177,10 @@ func (o *Options) Target(saved string) (target.Target, error) {
 	case t.Precision == "" && t.Device != target.CPU:
 		t.Precision = target.TF32
 	}
+	if t.Precision == target.INT8 {
+		t.Calibration = cmp.Or(o.calibration, t.Calibration)
+	}
+	t.Pin = strings.Trim(t.Pin+","+strings.Join(o.pins, ","), ",")
 	t.IO, t.Workspace, t.Tune = cmp.Or(narrowest(o.InputTypes), t.IO), cmp.Or(o.workspace, t.Workspace), o.tune || t.Tune
 	return t, err
 }

@@ -19,11 +19,15 @@ import (
 
 func TestFlagsBecomeOneTarget(t *testing.T) {
 	for flags, want := range map[string]string{
-		"":                             "auto -precision=tf32",
-		"--noTF32":                     "auto -precision=fp32",
-		"--best --device=1":            "auto -precision=fp16 -gpu=1",
-		"--bf16 --workspace=512":       "auto -precision=bf16 -workspace=512M",
-		"--memPoolSize=workspace:4096": "auto -precision=tf32 -workspace=4G",
+		"":                        "auto -precision=tf32",
+		"--noTF32":                "auto -precision=fp32",
+		"--best --device=1":       "auto -precision=int8 -gpu=1",
+		"--int8 --fp16 --calib=c": "auto -precision=int8 -calibration=c",
+		"--fp16 --calib=c":        "auto -precision=fp16",
+		"--int8 --layerPrecisions='a:1':fp32,*:fp16":                                      "auto -precision=int8 -pin=*:fp16,a:1:fp32",
+		"--fp16 --layerPrecisions=a:fp32 --precisionConstraints=none":                     "auto -precision=fp16",
+		"--bf16 --workspace=512":                                                          "auto -precision=bf16 -workspace=512M",
+		"--memPoolSize=workspace:4096":                                                    "auto -precision=tf32 -workspace=4G",
 		"--target=cpu --memPoolSize=dlaSRAM:1,workspace:64K --builderOptimizationLevel=5": "cpu -workspace=64K -tune",
 	} {
 		o := kit.Must(Parse(strings.Fields("--onnx=m " + flags)))(t)
@@ -44,7 +48,8 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 		"--stronglyTyped --fp16":     "own types",
 		"--inputIOFormats=fp16:hwc8": "only format is chw",
 		"--inputIOFormats=fp16:chw":  "--outputIOFormats",
-		"--layerPrecisions=a:fp32 --precisionConstraints=obey": "cannot be obeyed",
+		"--layerPrecisions=a:int8":   "NAME:fp32 or NAME:fp16",
+		"--stronglyTyped --best":     "own types",
 	} {
 		kit.Refused[error](t, kit.Err(Parse(strings.Fields("--onnx=m "+flags))), phrase)
 	}

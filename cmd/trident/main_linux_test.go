@@ -94,13 +94,15 @@ func TestEachLimitRefusesWithinACapOnMemoryAndTime(t *testing.T) {
 		nested = []ot.Part{ot.Node("If", "c", "y", ot.Attribute("then_branch", ot.Graph(nested)))}
 	}
 	for phrase, file := range map[string][]byte{
-		"MiB are needed":      model(ot.Ints("s", 1<<30), ot.Node("Expand", "x,s", "y")),
-		"is too large":        model(ot.Ints("s", 1<<50), ot.Node("Tile", "x,s", "y")),
-		"rank 33":             model(ot.Ints("s", slices.Repeat([]int64{1}, 33)...), ot.Node("Reshape", "x,s", "y")),
-		"must be between 0":   model(ot.Initializer("s", kit.Vector[float32](t, 1e12)), ot.Node("Resize", "x,,s", "y")),
-		"more nodes than":     doubling(40),
-		"nested deeper":       model(nested...),
-		"is beyond the limit": claimsATerabyte(t, "m/models/model.json"),
+		"MiB are needed":               model(ot.Ints("s", 1<<30), ot.Node("Expand", "x,s", "y")),
+		"is too large":                 model(ot.Ints("s", 1<<50), ot.Node("Tile", "x,s", "y")),
+		"rank 33":                      model(ot.Ints("s", slices.Repeat([]int64{1}, 33)...), ot.Node("Reshape", "x,s", "y")),
+		"must be between 0":            model(ot.Initializer("s", kit.Vector[float32](t, 1e12)), ot.Node("Resize", "x,,s", "y")),
+		"functions and loops expanded": doubling(40),
+		"more nodes than the limit":    model(bytes.Repeat(ot.Node("If", "", ""), onnxproto.MaxNodes+1)),
+		"more attributes":              model(ot.Node("If", "", "", bytes.Repeat(ot.Attribute("a"), 3*onnxproto.MaxNodes))),
+		"nested deeper":                model(nested...),
+		"is beyond the limit":          claimsATerabyte(t, "m/models/model.json"),
 	} {
 		write(t, "model", file)
 		exits(t, 1, caps, "run model x.pb --out=out", phrase)

@@ -12,6 +12,7 @@ import "fmt"
 const (
 	MaxNodes   = 1 << 21 // in all graphs and functions together
 	MaxNesting = 64      // of subgraphs
+	maxParts   = 1 << 21 // attributes, tensors, inputs, outputs, declared axes and functions, all together
 )
 
 // A Model is a ModelProto.
@@ -98,6 +99,13 @@ func Decode(data []byte) (*Model, error) {
 	return m, nil
 }
 
+// countPart is called for each message that takes far more memory than its few bytes in the file.
+func (d *decoder) countPart() {
+	if d.parts++; d.parts > maxParts {
+		d.fail(fmt.Errorf("there are more attributes, tensors and declarations than the limit of %d", maxParts))
+	}
+}
+
 func domain(name []byte) string {
 	if string(name) == "ai.onnx" {
 		return ""
@@ -144,6 +152,7 @@ func (d *decoder) graph(data []byte) *Graph {
 }
 
 func (d *decoder) input(data []byte) (in Input) {
+	d.countPart()
 	kinds := [...]string{1: "tensor", 4: "sequence", 5: "map", 7: "opaque value", 8: "sparse tensor", 9: "optional"}
 	for f := range d.fields(data) {
 		switch f.number {
@@ -179,6 +188,7 @@ func (d *decoder) tensorType(data []byte, in *Input) {
 }
 
 func (d *decoder) dim(data []byte) Dim {
+	d.countPart()
 	dim := Dim{Size: -1}
 	for f := range d.fields(data) {
 		switch f.number {
@@ -192,12 +202,14 @@ func (d *decoder) dim(data []byte) Dim {
 }
 
 func (d *decoder) function(data []byte) *Function {
+	d.countPart()
 	fn := &Function{Opsets: map[string]int{}}
 	for f := range d.fields(data) {
 		switch f.number {
 		case 1:
 			fn.Name = string(f.bytes)
 		case 4:
+			d.countPart()
 			fn.Body.Inputs = append(fn.Body.Inputs, Input{Name: string(f.bytes)})
 		case 5:
 			fn.Body.Outputs = append(fn.Body.Outputs, string(f.bytes))
@@ -245,6 +257,7 @@ func (d *decoder) node(data []byte) *Node {
 }
 
 func (d *decoder) attribute(data []byte) *Attribute {
+	d.countPart()
 	a, kind := &Attribute{}, uint64(0)
 	for f := range d.fields(data) {
 		switch f.number {

@@ -121,6 +121,7 @@ func EncodeTensor(t *tensor.Tensor) []byte {
 }
 
 func (d *decoder) tensor(message []byte) *Tensor {
+	d.countPart()
 	t, external, isExternal := &Tensor{}, &External{}, false
 	var data []byte
 	for f := range d.fields(message) {
@@ -187,6 +188,7 @@ func (d *decoder) externalEntry(message []byte, external *External) {
 }
 
 func (d *decoder) sparseTensor(message []byte) *Tensor {
+	d.countPart()
 	t := &Tensor{}
 	for f := range d.fields(message) {
 		switch f.number {

@@ -21,9 +21,9 @@ var (
 
 // A decoder keeps its first error, and yields no fields after it. So only its entry points check.
 type decoder struct {
-	err          error
-	depth, nodes int
-	tensors      []*Tensor
+	err                 error
+	depth, nodes, parts int
+	tensors             []*Tensor
 }
 
 func (d *decoder) fail(err error) {

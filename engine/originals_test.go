@@ -21,7 +21,7 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-const side = 2048
+const side = 1024
 
 var wide = aot.Input{Min: []int{1, side}, Max: []int{4, side}}
 

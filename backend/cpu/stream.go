@@ -26,14 +26,23 @@ func (s *stream) Begin(external uintptr) error {
 
 func (s *stream) End() {}
 
+// largeBlock is the size from which memory is mapped: outgrown arenas on Go's heap would pile up
+// to the size of the weights before the collector came round.
+const largeBlock = 1 << 20
+
 func (s *stream) Alloc(bytes int64) (backend.Memory, error) {
 	if err := hostmemory.Check(bytes); err != nil {
 		return backend.Memory{}, err
 	}
+	if bytes >= largeBlock {
+		if data := hostmemory.Map(int(bytes)); data != nil {
+			return backend.Memory{Host: data}, nil
+		}
+	}
 	return backend.Memory{Host: kernel.Aligned(int(bytes), backend.Alignment)}, nil
 }
 
-func (s *stream) Free(backend.Memory) {}
+func (s *stream) Free(m backend.Memory) { hostmemory.Unmap(m.Host) }
 
 func (s *stream) Share(t *tensor.Tensor) (backend.Memory, bool) {
 	return backend.Memory{Host: t.Bytes()}, t.Device() == nil

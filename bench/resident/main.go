@@ -4,7 +4,7 @@
 //	usage: resident [-batch N] [-target T] MODEL.onnx|ENGINE
 //
 // A model is built for batches of 1 to N along the first axis of each input, which must be the only
-// dynamic one. The engine runs at its largest shapes, and one line of JSON says what the process holds.
+// dynamic one. The engine runs at ever larger batches, and one line of JSON says what the process then holds.
 package main
 
 import (
@@ -66,8 +66,16 @@ func measure(ctx context.Context, path, on string, batch int) (r result, err err
 			return r, err
 		}
 	}
-	if err := e.RunInto(ctx, outputs, inputs...); err != nil {
-		return r, err
+	most := inputs[0].Size(0)
+	for i, port := range e.Outputs() {
+		if outputs[i], err = tensor.New(port.DType, append([]int{most}, port.Shape[1:]...)...); err != nil {
+			return r, err
+		}
+	}
+	for _, rows := range []int{(most + 7) / 8, (most + 3) / 4, (most + 1) / 2, most} {
+		if err := e.RunInto(ctx, firstRows(outputs, rows), firstRows(inputs, rows)...); err != nil {
+			return r, err
+		}
 	}
 	report, err := e.Report()
 	if err != nil {
@@ -80,6 +88,14 @@ func measure(ctx context.Context, path, on string, batch int) (r result, err err
 	}
 	r.Ratio = float64(r.Resident-r.Idle-r.Tensors) / float64(r.Weights+r.Arena)
 	return r, err
+}
+
+func firstRows(tensors []*tensor.Tensor, rows int) (views []*tensor.Tensor) {
+	for _, t := range tensors {
+		view, _ := tensor.FromBytes(t.DType(), t.Bytes()[:len(t.Bytes())/t.Size(0)*rows], append([]int{rows}, t.Shape()[1:]...)...) // the sizes agree
+		views = append(views, view)
+	}
+	return views
 }
 
 func open(ctx context.Context, path, on string, batch int) (*engine.Engine, error) {

@@ -17,7 +17,7 @@ import (
 //
 // They are usually slices of the one block that the model's file was read into, so none of that
 // memory comes back until the last reference to any of them is gone.
-const largeWeights = 16 << 20
+const largeWeights = 4 << 20
 
 // A savedFile is the engine as Save writes it, in a scratch file.
 type savedFile struct {

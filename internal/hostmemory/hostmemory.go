@@ -1,5 +1,5 @@
 // Package hostmemory refuses an allocation that the machine could not give. Go ends the process
-// when one fails, so the check has to come first.
+// when one fails, so the check has to come first. It also maps large blocks outside the heap.
 package hostmemory
 
 import (

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Compares Trident with ONNX Runtime on the CPU: the same files, the same threads, in alternation.
+# It also gives how the time grows from batch 4 to batch 32, and the resident memory. It needs Linux.
 #
 #   usage: bench/cpu.sh PEERS [CASES]
 #
@@ -25,7 +26,15 @@ models=${MODELS:-qkv resnet50 vit bert mobilenet encoder16 encoder128}
 threads=$("$python" -c 'import os; print(os.cpu_count())')
 export PYTHONDONTWRITEBYTECODE=1
 
-CGO_ENABLED=0 go build -C "$(dirname "$0")/.." -o "$work/trident" ./cmd/trident
+CGO_ENABLED=0 go build -C "$(dirname "$0")/.." -o "$work/" ./cmd/trident ./bench/resident
+
+# ours BATCH... times the current model, with one engine for batches of 1 to 32.
+ours() {
+	local batch shapes=()
+	for batch; do shapes+=("--shapes=x:$batch$shape"); done
+	"$work/trident" bench "$cases/$model/model.onnx" --json --target="cpu -threads=$threads" \
+		--minShapes="x:1$shape" --optShapes="x:4$shape" --maxShapes="x:32$shape" "${shapes[@]}"
+}
 
 for model in $models; do
 	[[ -f $cases/$model/model.onnx ]] || "$python" "$peers/export.py" "$cases" "$model" >&2
@@ -35,10 +44,11 @@ for model in $models; do
 	for round in $(seq "${ROUNDS:-3}"); do
 		echo "$model, round $round" >&2
 		"$python" "$peers/cpu_peers.py" "$work/only/$model" >>"$work/$model.theirs"
-		"$work/trident" bench "$cases/$model/model.onnx" --json --target="cpu -threads=$threads" \
-			--minShapes="x:1$shape" --optShapes="x:4$shape" --maxShapes="x:32$shape" \
-			--shapes="x:1$shape" --shapes="x:4$shape" >>"$work/$model.ours"
+		ours 1 4 >>"$work/$model.ours"
 	done
+	echo "$model, batch 32" >&2
+	ours 4 32 4 >"$work/$model.growth"
+	"$work/resident" -target="cpu -threads=$threads" "$cases/$model/model.onnx" >"$work/$model.memory"
 done
 
 "$python" - "$work" "$models" <<'END'
@@ -60,4 +70,12 @@ print(f"\n{runs[0]['device']}, against ONNX Runtime {onnxruntime.__version__}")
 for names in [m for m in sys.argv[2].split() if m in main], sys.argv[2].split():
     if cells := [ratio for (model, _), ratio in ratios.items() if model in names]:
         print(f"geometric mean {statistics.geometric_mean(cells):.2f}, worst {max(cells):.2f}: {', '.join(names)}")
+
+print("\n| model | batch 32, ms | over batch 4 | weights, MiB | packed | arena | resident | over weights + arena |\n|---|" + "--:|" * 7)
+for model in sys.argv[2].split():
+    before, large, after = (json.loads(line)["median_us"] / 1e3 for line in (work / f"{model}.growth").read_text().splitlines())
+    memory = json.loads((work / f"{model}.memory").read_text())
+    sizes = memory["weights"], memory["packed"], memory["arena"], memory["resident"] - memory["idle"] - memory["tensors"]
+    print(f"| {model} | {large:.1f} | {2 * large / (before + after):.2f} | {' | '.join(f'{n / 2**20:.0f}' for n in sizes)} | {memory['ratio']:.2f} |")
+print(f"\nResident memory leaves out the inputs, the outputs, and the {memory['idle'] / 2**20:.0f} MiB of the process before the model is read.")
 END

@@ -189,6 +189,9 @@ func TestWinogradMatchesTheReference(t *testing.T) {
 	for seed := range uint64(30) {
 		r := newRig(t, seed)
 		in, out := pick(r, 16, 21, 64), pick(r, 16, 27, 80)
+		if seed%6 == 0 { // too many to keep transformed
+			in, out = pick(r, 131, 160), pick(r, 128, 141)
+		}
 		g := &ir.Geometry{Strides: []int{1, 1}, Dilations: []int{1, 1}, Before: []int{r.IntN(2), pick(r, 1, 7)}, After: []int{1, r.IntN(3)}, Groups: 1}
 		s, shape := r.conv(plan.Constant, g, []int{pick(r, 1, 2), pick(r, 2, 9), pick(r, 2, 8, 19), in}, []int{out, 3, 3, in})
 		e := must((&device{kernels: kernel.Available()[0], limit: 1}).Compile(t.Context(), [][]*plan.Step{{r.fused(s, shape...)}}, nil))[0]

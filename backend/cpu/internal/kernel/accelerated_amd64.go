@@ -22,7 +22,7 @@ func accelerated() []*Set {
 var avx2 = &Set{
 	Name: "avx2", Lanes: 8, Panel: 16,
 	Multiply: func(p *Product) { productsAVX2[min(p.Rows, MaxRows)-1][(p.Cols-1)/8](p) },
-	Filter:   filterAVX2, Spread: spreadAVX2, Collect: collectAVX2,
+	Filter:   filterAVX2, Spread: spreadAVX2, Collect: collectAVX2, Widen: widenAVX2,
 	Sum: sumAVX2, SumSquares: sumSquaresAVX2, Largest: largestAVX2, Exponentiate: exponentiateAVX2, Rescale: rescaleAVX2,
 	elementwise: map[ir.Op]Func{
 		ir.Add: addAVX2, ir.Sub: subAVX2, ir.Mul: mulAVX2, ir.Div: divAVX2,
@@ -47,7 +47,7 @@ var productsAVX2 = [MaxRows][2]func(*Product){
 var avx512 = &Set{
 	Name: "avx512", Lanes: 16, Panel: 64,
 	Multiply: func(p *Product) { productsAVX512[min(p.Rows, MaxRows)-1][(p.Cols-1)/16](p) },
-	Filter:   filterAVX512, Spread: spreadAVX512, Collect: collectAVX512,
+	Filter:   filterAVX512, Spread: spreadAVX512, Collect: collectAVX512, Widen: widenAVX512,
 	Sum: sumAVX512, SumSquares: sumSquaresAVX512, Largest: largestAVX512, Exponentiate: exponentiateAVX512, Rescale: rescaleAVX512,
 	elementwise: map[ir.Op]Func{
 		ir.Add: addAVX512, ir.Sub: subAVX512, ir.Mul: mulAVX512, ir.Div: divAVX512,

@@ -86,3 +86,11 @@ type Patch struct {
 	Dst, Src Tile
 	Channels int
 }
+
+// A FilterRow is one of the six rows of Winograd's transform of some 3x3 filters. Src has nine rows,
+// one for each tap, and Dst six, each of Len float32 values. Top, Middle and Bottom weigh the filter's rows.
+type FilterRow struct {
+	Dst, Src            Tile
+	Len                 int
+	Top, Middle, Bottom float32
+}

@@ -50,6 +50,9 @@ func spreadAVX2(p *Patch)
 func collectAVX2(p *Patch)
 
 //go:noescape
+func widenAVX2(p *FilterRow)
+
+//go:noescape
 func moveAVX2(p *Operands)
 
 //go:noescape

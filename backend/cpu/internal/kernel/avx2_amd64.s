@@ -7524,6 +7524,193 @@ GLOBL bits3e7a0000<>(SB), RODATA|NOPTR, $4
 DATA bits40580000<>+0(SB)/4, $0x40580000
 GLOBL bits40580000<>(SB), RODATA|NOPTR, $4
 
+// func widenAVX2(p *FilterRow)
+// Requires: AVX, FMA3
+TEXT ·widenAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 56(AX), Y0
+	VBROADCASTSS 60(AX), Y1
+	VBROADCASTSS 64(AX), Y2
+	MOVQ         32(AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         48(AX), BX
+	XORQ         SI, SI
+	CMPQ         BX, $+8
+	JL           skip398
+
+loop397:
+	MOVQ         24(AX), DI
+	MOVQ         (AX), R8
+	VMOVUPS      (DI)(SI*1), Y3
+	VMULPS       Y0, Y3, Y3
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y4
+	VMULPS       Y0, Y4, Y4
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y5
+	VMULPS       Y0, Y5, Y5
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y6
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y1, Y6, Y3
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y6
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y1, Y6, Y4
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y6
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y1, Y6, Y5
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y6
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y6, Y3
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y6
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y2, Y6, Y4
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Y6
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y2, Y6, Y5
+	ADDQ         CX, DI
+	VBROADCASTSS bits3f91a2b4<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y6
+	VMOVUPS      Y6, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bits3ec80000<>+0(SB), Y6
+	VMOVAPS      Y3, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS bitsbf303b34<>+0(SB), Y6
+	VBROADCASTSS bits3f200000<>+0(SB), Y8
+	VMOVAPS      Y7, Y9
+	VFMADD231PS  Y8, Y4, Y9
+	VMULPS       Y6, Y9, Y8
+	VMOVUPS      Y8, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bitsbf200000<>+0(SB), Y8
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y8, Y4, Y7
+	VMULPS       Y6, Y7, Y6
+	VMOVUPS      Y6, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bits40100000<>+0(SB), Y6
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS bits3df4c401<>+0(SB), Y6
+	VBROADCASTSS bits3fc00000<>+0(SB), Y7
+	VMOVAPS      Y3, Y8
+	VFMADD231PS  Y7, Y4, Y8
+	VMULPS       Y6, Y8, Y7
+	VMOVUPS      Y7, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bitsbfc00000<>+0(SB), Y7
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y7, Y4, Y3
+	VMULPS       Y6, Y3, Y3
+	VMOVUPS      Y3, (R8)(SI*1)
+	ADDQ         DX, R8
+	VMOVUPS      Y5, (R8)(SI*1)
+	ADDQ         DX, R8
+	ADDQ         $+32, SI
+	SUBQ         $+8, BX
+	CMPQ         BX, $+8
+	JGE          loop397
+
+skip398:
+	CMPQ         BX, $+0
+	JE           skip399
+	MOVQ         BX, DI
+	LEAQ         ramp<>+0(SB), BX
+	NEGQ         DI
+	VMOVUPS      32(BX)(DI*4), Y3
+	MOVQ         24(AX), BX
+	MOVQ         (AX), AX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y4
+	VMULPS       Y0, Y4, Y4
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y5
+	VMULPS       Y0, Y5, Y5
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	VMULPS       Y0, Y6, Y0
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y1, Y6, Y4
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y1, Y6, Y5
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y1, Y6, Y0
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y1
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y2, Y1, Y4
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y1
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y2, Y1, Y5
+	ADDQ         CX, BX
+	VMASKMOVPS   (BX)(SI*1), Y3, Y1
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         CX, BX
+	VBROADCASTSS bits3f91a2b4<>+0(SB), Y1
+	VMULPS       Y1, Y4, Y1
+	VMASKMOVPS   Y1, Y3, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bits3ec80000<>+0(SB), Y1
+	VMOVAPS      Y4, Y2
+	VFMADD231PS  Y1, Y0, Y2
+	VBROADCASTSS bitsbf303b34<>+0(SB), Y1
+	VBROADCASTSS bits3f200000<>+0(SB), Y6
+	VMOVAPS      Y2, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VMULPS       Y1, Y7, Y6
+	VMASKMOVPS   Y6, Y3, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bitsbf200000<>+0(SB), Y6
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y6, Y5, Y2
+	VMULPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y3, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bits40100000<>+0(SB), Y1
+	VMOVAPS      Y4, Y2
+	VFMADD231PS  Y1, Y0, Y2
+	VBROADCASTSS bits3df4c401<>+0(SB), Y1
+	VBROADCASTSS bits3fc00000<>+0(SB), Y4
+	VMOVAPS      Y2, Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMULPS       Y1, Y6, Y4
+	VMASKMOVPS   Y4, Y3, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bitsbfc00000<>+0(SB), Y4
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y4, Y5, Y2
+	VMULPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y3, (AX)(SI*1)
+	ADDQ         DX, AX
+	VMASKMOVPS   Y0, Y3, (AX)(SI*1)
+	ADDQ         DX, AX
+
+skip399:
+	VZEROUPPER
+	RET
+
+DATA bits3f91a2b4<>+0(SB)/4, $0x3f91a2b4
+GLOBL bits3f91a2b4<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf303b34<>+0(SB)/4, $0xbf303b34
+GLOBL bitsbf303b34<>(SB), RODATA|NOPTR, $4
+
+DATA bits3df4c401<>+0(SB)/4, $0x3df4c401
+GLOBL bits3df4c401<>(SB), RODATA|NOPTR, $4
+
 // func moveAVX2(p *Operands)
 // Requires: AVX
 TEXT ·moveAVX2(SB), $0-8
@@ -7532,15 +7719,15 @@ TEXT ·moveAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip398
+	JL   skip401
 
-loop397:
+loop400:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip400
+	JL   skip403
 
-loop399:
+loop402:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VMOVUPS Y0, (CX)(DI*1)
@@ -7548,23 +7735,23 @@ loop399:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop399
+	JGE     loop402
 
-skip400:
+skip403:
 	CMPQ SI, $+8
-	JL   skip402
+	JL   skip405
 
-loop401:
+loop404:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop401
+	JGE     loop404
 
-skip402:
+skip405:
 	CMPQ       SI, $+0
-	JE         skip403
+	JE         skip406
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7572,14 +7759,14 @@ skip402:
 	VMASKMOVPS (DX)(DI*1), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip403:
+skip406:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop397
+	JGE  loop400
 
-skip398:
+skip401:
 	VZEROUPPER
 	RET
 
@@ -7591,15 +7778,15 @@ TEXT ·negAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip405
+	JL   skip408
 
-loop404:
+loop407:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip407
+	JL   skip410
 
-loop406:
+loop409:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -7610,13 +7797,13 @@ loop406:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop406
+	JGE          loop409
 
-skip407:
+skip410:
 	CMPQ SI, $+8
-	JL   skip409
+	JL   skip412
 
-loop408:
+loop411:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -7624,11 +7811,11 @@ loop408:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop408
+	JGE          loop411
 
-skip409:
+skip412:
 	CMPQ         SI, $+0
-	JE           skip410
+	JE           skip413
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7638,14 +7825,14 @@ skip409:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip410:
+skip413:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop404
+	JGE  loop407
 
-skip405:
+skip408:
 	VZEROUPPER
 	RET
 
@@ -7660,15 +7847,15 @@ TEXT ·absAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip412
+	JL   skip415
 
-loop411:
+loop414:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip414
+	JL   skip417
 
-loop413:
+loop416:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -7679,13 +7866,13 @@ loop413:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop413
+	JGE          loop416
 
-skip414:
+skip417:
 	CMPQ SI, $+8
-	JL   skip416
+	JL   skip419
 
-loop415:
+loop418:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -7693,11 +7880,11 @@ loop415:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop415
+	JGE          loop418
 
-skip416:
+skip419:
 	CMPQ         SI, $+0
-	JE           skip417
+	JE           skip420
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7707,14 +7894,14 @@ skip416:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip417:
+skip420:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop411
+	JGE  loop414
 
-skip412:
+skip415:
 	VZEROUPPER
 	RET
 
@@ -7729,15 +7916,15 @@ TEXT ·sqrtAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip419
+	JL   skip422
 
-loop418:
+loop421:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip421
+	JL   skip424
 
-loop420:
+loop423:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VSQRTPS Y0, Y0
@@ -7747,24 +7934,24 @@ loop420:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop420
+	JGE     loop423
 
-skip421:
+skip424:
 	CMPQ SI, $+8
-	JL   skip423
+	JL   skip426
 
-loop422:
+loop425:
 	VMOVUPS (DX)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop422
+	JGE     loop425
 
-skip423:
+skip426:
 	CMPQ       SI, $+0
-	JE         skip424
+	JE         skip427
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7773,14 +7960,14 @@ skip423:
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip424:
+skip427:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop418
+	JGE  loop421
 
-skip419:
+skip422:
 	VZEROUPPER
 	RET
 
@@ -7792,15 +7979,15 @@ TEXT ·roundAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip426
+	JL   skip429
 
-loop425:
+loop428:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip428
+	JL   skip431
 
-loop427:
+loop430:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x00, Y0, Y0
@@ -7810,24 +7997,24 @@ loop427:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop427
+	JGE      loop430
 
-skip428:
+skip431:
 	CMPQ SI, $+8
-	JL   skip430
+	JL   skip433
 
-loop429:
+loop432:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x00, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop429
+	JGE      loop432
 
-skip430:
+skip433:
 	CMPQ       SI, $+0
-	JE         skip431
+	JE         skip434
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7836,14 +8023,14 @@ skip430:
 	VROUNDPS   $0x00, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip431:
+skip434:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop425
+	JGE  loop428
 
-skip426:
+skip429:
 	VZEROUPPER
 	RET
 
@@ -7855,15 +8042,15 @@ TEXT ·floorAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip433
+	JL   skip436
 
-loop432:
+loop435:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip435
+	JL   skip438
 
-loop434:
+loop437:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x01, Y0, Y0
@@ -7873,24 +8060,24 @@ loop434:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop434
+	JGE      loop437
 
-skip435:
+skip438:
 	CMPQ SI, $+8
-	JL   skip437
+	JL   skip440
 
-loop436:
+loop439:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x01, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop436
+	JGE      loop439
 
-skip437:
+skip440:
 	CMPQ       SI, $+0
-	JE         skip438
+	JE         skip441
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7899,14 +8086,14 @@ skip437:
 	VROUNDPS   $0x01, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip438:
+skip441:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop432
+	JGE  loop435
 
-skip433:
+skip436:
 	VZEROUPPER
 	RET
 
@@ -7918,15 +8105,15 @@ TEXT ·ceilAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip440
+	JL   skip443
 
-loop439:
+loop442:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip442
+	JL   skip445
 
-loop441:
+loop444:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x02, Y0, Y0
@@ -7936,24 +8123,24 @@ loop441:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop441
+	JGE      loop444
 
-skip442:
+skip445:
 	CMPQ SI, $+8
-	JL   skip444
+	JL   skip447
 
-loop443:
+loop446:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x02, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop443
+	JGE      loop446
 
-skip444:
+skip447:
 	CMPQ       SI, $+0
-	JE         skip445
+	JE         skip448
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7962,14 +8149,14 @@ skip444:
 	VROUNDPS   $0x02, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip445:
+skip448:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop439
+	JGE  loop442
 
-skip440:
+skip443:
 	VZEROUPPER
 	RET
 
@@ -7981,15 +8168,15 @@ TEXT ·expAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip447
+	JL   skip450
 
-loop446:
+loop449:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip449
+	JL   skip452
 
-loop448:
+loop451:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -8062,13 +8249,13 @@ loop448:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop448
+	JGE          loop451
 
-skip449:
+skip452:
 	CMPQ SI, $+8
-	JL   skip451
+	JL   skip454
 
-loop450:
+loop453:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -8114,11 +8301,11 @@ loop450:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop450
+	JGE          loop453
 
-skip451:
+skip454:
 	CMPQ         SI, $+0
-	JE           skip452
+	JE           skip455
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8166,14 +8353,14 @@ skip451:
 	VMULPS       Y4, Y2, Y2
 	VMASKMOVPS   Y2, Y0, (CX)(DI*1)
 
-skip452:
+skip455:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop446
+	JGE  loop449
 
-skip447:
+skip450:
 	VZEROUPPER
 	RET
 
@@ -8224,15 +8411,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip454
+	JL   skip457
 
-loop453:
+loop456:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip456
+	JL   skip459
 
-loop455:
+loop458:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -8349,13 +8536,13 @@ loop455:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop455
+	JGE          loop458
 
-skip456:
+skip459:
 	CMPQ SI, $+8
-	JL   skip458
+	JL   skip461
 
-loop457:
+loop460:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8428,11 +8615,11 @@ loop457:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop457
+	JGE          loop460
 
-skip458:
+skip461:
 	CMPQ         SI, $+0
-	JE           skip459
+	JE           skip462
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8507,14 +8694,14 @@ skip458:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip459:
+skip462:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop453
+	JGE  loop456
 
-skip454:
+skip457:
 	VZEROUPPER
 	RET
 
@@ -8547,15 +8734,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip461
+	JL   skip464
 
-loop460:
+loop463:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip463
+	JL   skip466
 
-loop462:
+loop465:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -8695,13 +8882,13 @@ loop462:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop462
+	JGE          loop465
 
-skip463:
+skip466:
 	CMPQ SI, $+8
-	JL   skip465
+	JL   skip468
 
-loop464:
+loop467:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8790,11 +8977,11 @@ loop464:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop464
+	JGE          loop467
 
-skip465:
+skip468:
 	CMPQ         SI, $+0
-	JE           skip466
+	JE           skip469
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8885,14 +9072,14 @@ skip465:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip466:
+skip469:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop460
+	JGE  loop463
 
-skip461:
+skip464:
 	VZEROUPPER
 	RET
 
@@ -8949,15 +9136,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip468
+	JL   skip471
 
-loop467:
+loop470:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip470
+	JL   skip473
 
-loop469:
+loop472:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -9041,13 +9228,13 @@ loop469:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop469
+	JGE          loop472
 
-skip470:
+skip473:
 	CMPQ SI, $+8
-	JL   skip472
+	JL   skip475
 
-loop471:
+loop474:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -9100,11 +9287,11 @@ loop471:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop471
+	JGE          loop474
 
-skip472:
+skip475:
 	CMPQ         SI, $+0
-	JE           skip473
+	JE           skip476
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9159,14 +9346,14 @@ skip472:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip473:
+skip476:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop467
+	JGE  loop470
 
-skip468:
+skip471:
 	VZEROUPPER
 	RET
 
@@ -9178,15 +9365,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip475
+	JL   skip478
 
-loop474:
+loop477:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip477
+	JL   skip480
 
-loop476:
+loop479:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -9319,13 +9506,13 @@ loop476:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop476
+	JGE          loop479
 
-skip477:
+skip480:
 	CMPQ SI, $+8
-	JL   skip479
+	JL   skip482
 
-loop478:
+loop481:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -9409,11 +9596,11 @@ loop478:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop478
+	JGE          loop481
 
-skip479:
+skip482:
 	CMPQ         SI, $+0
-	JE           skip480
+	JE           skip483
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9499,14 +9686,14 @@ skip479:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip480:
+skip483:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop474
+	JGE  loop477
 
-skip475:
+skip478:
 	VZEROUPPER
 	RET
 
@@ -9554,21 +9741,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip482
+	JNE  skip485
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip484
+	JL   skip487
 
-loop483:
+loop486:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip486
+	JL   skip489
 
-loop485:
+loop488:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9579,13 +9766,13 @@ loop485:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop485
+	JGE          loop488
 
-skip486:
+skip489:
 	CMPQ DI, $+8
-	JL   skip488
+	JL   skip491
 
-loop487:
+loop490:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9593,11 +9780,11 @@ loop487:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop487
+	JGE          loop490
 
-skip488:
+skip491:
 	CMPQ         DI, $+0
-	JE           skip489
+	JE           skip492
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9607,34 +9794,34 @@ skip488:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip489:
+skip492:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop483
+	JGE  loop486
 
-skip484:
-	JMP done481
+skip487:
+	JMP done484
 
-skip482:
+skip485:
 	CMPQ 64(AX), $+0
-	JNE  skip491
+	JNE  skip494
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip493
+	JL   skip496
 
-loop492:
+loop495:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip495
+	JL   skip498
 
-loop494:
+loop497:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9645,13 +9832,13 @@ loop494:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop494
+	JGE          loop497
 
-skip495:
+skip498:
 	CMPQ DI, $+8
-	JL   skip497
+	JL   skip500
 
-loop496:
+loop499:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9659,11 +9846,11 @@ loop496:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop496
+	JGE          loop499
 
-skip497:
+skip500:
 	CMPQ         DI, $+0
-	JE           skip498
+	JE           skip501
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9673,32 +9860,32 @@ skip497:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip498:
+skip501:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop492
+	JGE  loop495
 
-skip493:
-	JMP done490
+skip496:
+	JMP done493
 
-skip491:
+skip494:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip500
+	JL   skip503
 
-loop499:
+loop502:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip502
+	JL   skip505
 
-loop501:
+loop504:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9710,13 +9897,13 @@ loop501:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop501
+	JGE     loop504
 
-skip502:
+skip505:
 	CMPQ DI, $+8
-	JL   skip504
+	JL   skip507
 
-loop503:
+loop506:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -9724,11 +9911,11 @@ loop503:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop503
+	JGE     loop506
 
-skip504:
+skip507:
 	CMPQ       DI, $+0
-	JE         skip505
+	JE         skip508
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9738,17 +9925,17 @@ skip504:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip505:
+skip508:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop499
+	JGE  loop502
 
-skip500:
-done490:
-done481:
+skip503:
+done493:
+done484:
 	VZEROUPPER
 	RET
 
@@ -9757,21 +9944,21 @@ done481:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip507
+	JNE  skip510
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip509
+	JL   skip512
 
-loop508:
+loop511:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip511
+	JL   skip514
 
-loop510:
+loop513:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9782,13 +9969,13 @@ loop510:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop510
+	JGE          loop513
 
-skip511:
+skip514:
 	CMPQ DI, $+8
-	JL   skip513
+	JL   skip516
 
-loop512:
+loop515:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9796,11 +9983,11 @@ loop512:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop512
+	JGE          loop515
 
-skip513:
+skip516:
 	CMPQ         DI, $+0
-	JE           skip514
+	JE           skip517
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9810,34 +9997,34 @@ skip513:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip514:
+skip517:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop508
+	JGE  loop511
 
-skip509:
-	JMP done506
+skip512:
+	JMP done509
 
-skip507:
+skip510:
 	CMPQ 64(AX), $+0
-	JNE  skip516
+	JNE  skip519
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip518
+	JL   skip521
 
-loop517:
+loop520:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip520
+	JL   skip523
 
-loop519:
+loop522:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9848,13 +10035,13 @@ loop519:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop519
+	JGE          loop522
 
-skip520:
+skip523:
 	CMPQ DI, $+8
-	JL   skip522
+	JL   skip525
 
-loop521:
+loop524:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9862,11 +10049,11 @@ loop521:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop521
+	JGE          loop524
 
-skip522:
+skip525:
 	CMPQ         DI, $+0
-	JE           skip523
+	JE           skip526
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9876,32 +10063,32 @@ skip522:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip523:
+skip526:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop517
+	JGE  loop520
 
-skip518:
-	JMP done515
+skip521:
+	JMP done518
 
-skip516:
+skip519:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip525
+	JL   skip528
 
-loop524:
+loop527:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip527
+	JL   skip530
 
-loop526:
+loop529:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9913,13 +10100,13 @@ loop526:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop526
+	JGE     loop529
 
-skip527:
+skip530:
 	CMPQ DI, $+8
-	JL   skip529
+	JL   skip532
 
-loop528:
+loop531:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -9927,11 +10114,11 @@ loop528:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop528
+	JGE     loop531
 
-skip529:
+skip532:
 	CMPQ       DI, $+0
-	JE         skip530
+	JE         skip533
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9941,17 +10128,17 @@ skip529:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip530:
+skip533:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop524
+	JGE  loop527
 
-skip525:
-done515:
-done506:
+skip528:
+done518:
+done509:
 	VZEROUPPER
 	RET
 
@@ -9960,21 +10147,21 @@ done506:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip532
+	JNE  skip535
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip534
+	JL   skip537
 
-loop533:
+loop536:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip536
+	JL   skip539
 
-loop535:
+loop538:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9985,13 +10172,13 @@ loop535:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop535
+	JGE          loop538
 
-skip536:
+skip539:
 	CMPQ DI, $+8
-	JL   skip538
+	JL   skip541
 
-loop537:
+loop540:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -9999,11 +10186,11 @@ loop537:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop537
+	JGE          loop540
 
-skip538:
+skip541:
 	CMPQ         DI, $+0
-	JE           skip539
+	JE           skip542
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10013,34 +10200,34 @@ skip538:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip539:
+skip542:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop533
+	JGE  loop536
 
-skip534:
-	JMP done531
+skip537:
+	JMP done534
 
-skip532:
+skip535:
 	CMPQ 64(AX), $+0
-	JNE  skip541
+	JNE  skip544
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip543
+	JL   skip546
 
-loop542:
+loop545:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip545
+	JL   skip548
 
-loop544:
+loop547:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10051,13 +10238,13 @@ loop544:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop544
+	JGE          loop547
 
-skip545:
+skip548:
 	CMPQ DI, $+8
-	JL   skip547
+	JL   skip550
 
-loop546:
+loop549:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -10065,11 +10252,11 @@ loop546:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop546
+	JGE          loop549
 
-skip547:
+skip550:
 	CMPQ         DI, $+0
-	JE           skip548
+	JE           skip551
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10079,32 +10266,32 @@ skip547:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip548:
+skip551:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop542
+	JGE  loop545
 
-skip543:
-	JMP done540
+skip546:
+	JMP done543
 
-skip541:
+skip544:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip550
+	JL   skip553
 
-loop549:
+loop552:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip552
+	JL   skip555
 
-loop551:
+loop554:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10116,13 +10303,13 @@ loop551:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop551
+	JGE     loop554
 
-skip552:
+skip555:
 	CMPQ DI, $+8
-	JL   skip554
+	JL   skip557
 
-loop553:
+loop556:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -10130,11 +10317,11 @@ loop553:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop553
+	JGE     loop556
 
-skip554:
+skip557:
 	CMPQ       DI, $+0
-	JE         skip555
+	JE         skip558
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10144,17 +10331,17 @@ skip554:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip555:
+skip558:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop549
+	JGE  loop552
 
-skip550:
-done540:
-done531:
+skip553:
+done543:
+done534:
 	VZEROUPPER
 	RET
 
@@ -10163,21 +10350,21 @@ done531:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip557
+	JNE  skip560
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip559
+	JL   skip562
 
-loop558:
+loop561:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip561
+	JL   skip564
 
-loop560:
+loop563:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10188,13 +10375,13 @@ loop560:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop560
+	JGE          loop563
 
-skip561:
+skip564:
 	CMPQ DI, $+8
-	JL   skip563
+	JL   skip566
 
-loop562:
+loop565:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -10202,11 +10389,11 @@ loop562:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop562
+	JGE          loop565
 
-skip563:
+skip566:
 	CMPQ         DI, $+0
-	JE           skip564
+	JE           skip567
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10216,34 +10403,34 @@ skip563:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip564:
+skip567:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop558
+	JGE  loop561
 
-skip559:
-	JMP done556
+skip562:
+	JMP done559
 
-skip557:
+skip560:
 	CMPQ 64(AX), $+0
-	JNE  skip566
+	JNE  skip569
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip568
+	JL   skip571
 
-loop567:
+loop570:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip570
+	JL   skip573
 
-loop569:
+loop572:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10254,13 +10441,13 @@ loop569:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop569
+	JGE          loop572
 
-skip570:
+skip573:
 	CMPQ DI, $+8
-	JL   skip572
+	JL   skip575
 
-loop571:
+loop574:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -10268,11 +10455,11 @@ loop571:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop571
+	JGE          loop574
 
-skip572:
+skip575:
 	CMPQ         DI, $+0
-	JE           skip573
+	JE           skip576
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10282,32 +10469,32 @@ skip572:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip573:
+skip576:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop567
+	JGE  loop570
 
-skip568:
-	JMP done565
+skip571:
+	JMP done568
 
-skip566:
+skip569:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip575
+	JL   skip578
 
-loop574:
+loop577:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip577
+	JL   skip580
 
-loop576:
+loop579:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10319,13 +10506,13 @@ loop576:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop576
+	JGE     loop579
 
-skip577:
+skip580:
 	CMPQ DI, $+8
-	JL   skip579
+	JL   skip582
 
-loop578:
+loop581:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -10333,11 +10520,11 @@ loop578:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop578
+	JGE     loop581
 
-skip579:
+skip582:
 	CMPQ       DI, $+0
-	JE         skip580
+	JE         skip583
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10347,17 +10534,17 @@ skip579:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip580:
+skip583:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop574
+	JGE  loop577
 
-skip575:
-done565:
-done556:
+skip578:
+done568:
+done559:
 	VZEROUPPER
 	RET
 
@@ -10366,21 +10553,21 @@ done556:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip582
+	JNE  skip585
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip584
+	JL   skip587
 
-loop583:
+loop586:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip586
+	JL   skip589
 
-loop585:
+loop588:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10401,13 +10588,13 @@ loop585:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop585
+	JGE          loop588
 
-skip586:
+skip589:
 	CMPQ DI, $+8
-	JL   skip588
+	JL   skip591
 
-loop587:
+loop590:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10420,11 +10607,11 @@ loop587:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop587
+	JGE          loop590
 
-skip588:
+skip591:
 	CMPQ         DI, $+0
-	JE           skip589
+	JE           skip592
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10439,34 +10626,34 @@ skip588:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip589:
+skip592:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop583
+	JGE  loop586
 
-skip584:
-	JMP done581
+skip587:
+	JMP done584
 
-skip582:
+skip585:
 	CMPQ 64(AX), $+0
-	JNE  skip591
+	JNE  skip594
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip593
+	JL   skip596
 
-loop592:
+loop595:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip595
+	JL   skip598
 
-loop594:
+loop597:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10487,13 +10674,13 @@ loop594:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop594
+	JGE          loop597
 
-skip595:
+skip598:
 	CMPQ DI, $+8
-	JL   skip597
+	JL   skip600
 
-loop596:
+loop599:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10506,11 +10693,11 @@ loop596:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop596
+	JGE          loop599
 
-skip597:
+skip600:
 	CMPQ         DI, $+0
-	JE           skip598
+	JE           skip601
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10525,32 +10712,32 @@ skip597:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip598:
+skip601:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop592
+	JGE  loop595
 
-skip593:
-	JMP done590
+skip596:
+	JMP done593
 
-skip591:
+skip594:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip600
+	JL   skip603
 
-loop599:
+loop602:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip602
+	JL   skip605
 
-loop601:
+loop604:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10572,13 +10759,13 @@ loop601:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop601
+	JGE       loop604
 
-skip602:
+skip605:
 	CMPQ DI, $+8
-	JL   skip604
+	JL   skip607
 
-loop603:
+loop606:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10591,11 +10778,11 @@ loop603:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop603
+	JGE       loop606
 
-skip604:
+skip607:
 	CMPQ       DI, $+0
-	JE         skip605
+	JE         skip608
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10610,17 +10797,17 @@ skip604:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip605:
+skip608:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop599
+	JGE  loop602
 
-skip600:
-done590:
-done581:
+skip603:
+done593:
+done584:
 	VZEROUPPER
 	RET
 
@@ -10629,21 +10816,21 @@ done581:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip607
+	JNE  skip610
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip609
+	JL   skip612
 
-loop608:
+loop611:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip611
+	JL   skip614
 
-loop610:
+loop613:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10664,13 +10851,13 @@ loop610:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop610
+	JGE          loop613
 
-skip611:
+skip614:
 	CMPQ DI, $+8
-	JL   skip613
+	JL   skip616
 
-loop612:
+loop615:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10683,11 +10870,11 @@ loop612:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop612
+	JGE          loop615
 
-skip613:
+skip616:
 	CMPQ         DI, $+0
-	JE           skip614
+	JE           skip617
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10702,34 +10889,34 @@ skip613:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip614:
+skip617:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop608
+	JGE  loop611
 
-skip609:
-	JMP done606
+skip612:
+	JMP done609
 
-skip607:
+skip610:
 	CMPQ 64(AX), $+0
-	JNE  skip616
+	JNE  skip619
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip618
+	JL   skip621
 
-loop617:
+loop620:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip620
+	JL   skip623
 
-loop619:
+loop622:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10750,13 +10937,13 @@ loop619:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop619
+	JGE          loop622
 
-skip620:
+skip623:
 	CMPQ DI, $+8
-	JL   skip622
+	JL   skip625
 
-loop621:
+loop624:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10769,11 +10956,11 @@ loop621:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop621
+	JGE          loop624
 
-skip622:
+skip625:
 	CMPQ         DI, $+0
-	JE           skip623
+	JE           skip626
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10788,32 +10975,32 @@ skip622:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip623:
+skip626:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop617
+	JGE  loop620
 
-skip618:
-	JMP done615
+skip621:
+	JMP done618
 
-skip616:
+skip619:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip625
+	JL   skip628
 
-loop624:
+loop627:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip627
+	JL   skip630
 
-loop626:
+loop629:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10835,13 +11022,13 @@ loop626:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop626
+	JGE       loop629
 
-skip627:
+skip630:
 	CMPQ DI, $+8
-	JL   skip629
+	JL   skip632
 
-loop628:
+loop631:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10854,11 +11041,11 @@ loop628:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop628
+	JGE       loop631
 
-skip629:
+skip632:
 	CMPQ       DI, $+0
-	JE         skip630
+	JE         skip633
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10873,17 +11060,17 @@ skip629:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip630:
+skip633:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop624
+	JGE  loop627
 
-skip625:
-done615:
-done606:
+skip628:
+done618:
+done609:
 	VZEROUPPER
 	RET
 
@@ -10895,38 +11082,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip632
+	JL   skip635
 
-loop631:
+loop634:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip634
+	JL   skip637
 
-loop633:
+loop636:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop633
+	JGE          loop636
 
-skip634:
+skip637:
 	CMPQ SI, $+8
-	JL   skip636
+	JL   skip639
 
-loop635:
+loop638:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop635
+	JGE          loop638
 
-skip636:
+skip639:
 	CMPQ         SI, $+0
-	JE           skip637
+	JE           skip640
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -10934,14 +11121,14 @@ skip636:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip637:
+skip640:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop631
+	JGE  loop634
 
-skip632:
+skip635:
 	VZEROUPPER
 	RET
 
@@ -10952,23 +11139,23 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip639
+	JE           skip642
 	CMPQ         64(AX), $+0
-	JE           skip641
+	JE           skip644
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip643
+	JL           skip646
 
-loop642:
+loop645:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip645
+	JL   skip648
 
-loop644:
+loop647:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -10980,34 +11167,34 @@ loop644:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop644
+	JGE          loop647
 
-skip645:
+skip648:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop642
+	JGE  loop645
 
-skip643:
-	JMP done640
+skip646:
+	JMP done643
 
-skip641:
+skip644:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip647
+	JL   skip650
 
-loop646:
+loop649:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip649
+	JL   skip652
 
-loop648:
+loop651:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11019,37 +11206,37 @@ loop648:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop648
+	JGE          loop651
 
-skip649:
+skip652:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop646
+	JGE  loop649
 
-skip647:
-done640:
-	JMP done638
+skip650:
+done643:
+	JMP done641
 
-skip639:
+skip642:
 	CMPQ 64(AX), $+0
-	JE   skip651
+	JE   skip654
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip653
+	JL   skip656
 
-loop652:
+loop655:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip655
+	JL   skip658
 
-loop654:
+loop657:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11061,34 +11248,34 @@ loop654:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop654
+	JGE          loop657
 
-skip655:
+skip658:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop652
+	JGE  loop655
 
-skip653:
-	JMP done650
+skip656:
+	JMP done653
 
-skip651:
+skip654:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip657
+	JL   skip660
 
-loop656:
+loop659:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip659
+	JL   skip662
 
-loop658:
+loop661:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11100,19 +11287,19 @@ loop658:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop658
+	JGE          loop661
 
-skip659:
+skip662:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop656
+	JGE  loop659
 
-skip657:
-done650:
-done638:
+skip660:
+done653:
+done641:
 	VZEROUPPER
 	RET
 
@@ -11126,23 +11313,23 @@ TEXT ·lessAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip661
+	JE           skip664
 	CMPQ         64(AX), $+0
-	JE           skip663
+	JE           skip666
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip665
+	JL           skip668
 
-loop664:
+loop667:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip667
+	JL   skip670
 
-loop666:
+loop669:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11154,34 +11341,34 @@ loop666:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop666
+	JGE          loop669
 
-skip667:
+skip670:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop664
+	JGE  loop667
 
-skip665:
-	JMP done662
+skip668:
+	JMP done665
 
-skip663:
+skip666:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip669
+	JL   skip672
 
-loop668:
+loop671:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip671
+	JL   skip674
 
-loop670:
+loop673:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11193,37 +11380,37 @@ loop670:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop670
+	JGE          loop673
 
-skip671:
+skip674:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop668
+	JGE  loop671
 
-skip669:
-done662:
-	JMP done660
+skip672:
+done665:
+	JMP done663
 
-skip661:
+skip664:
 	CMPQ 64(AX), $+0
-	JE   skip673
+	JE   skip676
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip675
+	JL   skip678
 
-loop674:
+loop677:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip677
+	JL   skip680
 
-loop676:
+loop679:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11235,34 +11422,34 @@ loop676:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop676
+	JGE          loop679
 
-skip677:
+skip680:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop674
+	JGE  loop677
 
-skip675:
-	JMP done672
+skip678:
+	JMP done675
 
-skip673:
+skip676:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip679
+	JL   skip682
 
-loop678:
+loop681:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip681
+	JL   skip684
 
-loop680:
+loop683:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11274,19 +11461,19 @@ loop680:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop680
+	JGE          loop683
 
-skip681:
+skip684:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop678
+	JGE  loop681
 
-skip679:
-done672:
-done660:
+skip682:
+done675:
+done663:
 	VZEROUPPER
 	RET
 
@@ -11297,23 +11484,23 @@ TEXT ·lessEqualAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip683
+	JE           skip686
 	CMPQ         64(AX), $+0
-	JE           skip685
+	JE           skip688
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip687
+	JL           skip690
 
-loop686:
+loop689:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip689
+	JL   skip692
 
-loop688:
+loop691:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11325,34 +11512,34 @@ loop688:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop688
+	JGE          loop691
 
-skip689:
+skip692:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop686
+	JGE  loop689
 
-skip687:
-	JMP done684
+skip690:
+	JMP done687
 
-skip685:
+skip688:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip691
+	JL   skip694
 
-loop690:
+loop693:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip693
+	JL   skip696
 
-loop692:
+loop695:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11364,37 +11551,37 @@ loop692:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop692
+	JGE          loop695
 
-skip693:
+skip696:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop690
+	JGE  loop693
 
-skip691:
-done684:
-	JMP done682
+skip694:
+done687:
+	JMP done685
 
-skip683:
+skip686:
 	CMPQ 64(AX), $+0
-	JE   skip695
+	JE   skip698
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip697
+	JL   skip700
 
-loop696:
+loop699:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip699
+	JL   skip702
 
-loop698:
+loop701:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11406,34 +11593,34 @@ loop698:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop698
+	JGE          loop701
 
-skip699:
+skip702:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop696
+	JGE  loop699
 
-skip697:
-	JMP done694
+skip700:
+	JMP done697
 
-skip695:
+skip698:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip701
+	JL   skip704
 
-loop700:
+loop703:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip703
+	JL   skip706
 
-loop702:
+loop705:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11445,19 +11632,19 @@ loop702:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop702
+	JGE          loop705
 
-skip703:
+skip706:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop700
+	JGE  loop703
 
-skip701:
-done694:
-done682:
+skip704:
+done697:
+done685:
 	VZEROUPPER
 	RET
 
@@ -11467,24 +11654,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip705
+	JE     skip708
 	CMPQ   88(AX), $+0
-	JE     skip707
+	JE     skip710
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip709
+	JL     skip712
 
-loop708:
+loop711:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip711
+	JL   skip714
 
-loop710:
+loop713:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -11495,36 +11682,36 @@ loop710:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop710
+	JGE       loop713
 
-skip711:
+skip714:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop708
+	JGE  loop711
 
-skip709:
-	JMP done706
+skip712:
+	JMP done709
 
-skip707:
+skip710:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip713
+	JL   skip716
 
-loop712:
+loop715:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip715
+	JL   skip718
 
-loop714:
+loop717:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -11535,39 +11722,39 @@ loop714:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop714
+	JGE          loop717
 
-skip715:
+skip718:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop712
+	JGE  loop715
 
-skip713:
-done706:
-	JMP done704
+skip716:
+done709:
+	JMP done707
 
-skip705:
+skip708:
 	CMPQ 88(AX), $+0
-	JE   skip717
+	JE   skip720
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip719
+	JL   skip722
 
-loop718:
+loop721:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip721
+	JL   skip724
 
-loop720:
+loop723:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -11578,36 +11765,36 @@ loop720:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop720
+	JGE          loop723
 
-skip721:
+skip724:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop718
+	JGE  loop721
 
-skip719:
-	JMP done716
+skip722:
+	JMP done719
 
-skip717:
+skip720:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip723
+	JL   skip726
 
-loop722:
+loop725:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip725
+	JL   skip728
 
-loop724:
+loop727:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -11618,20 +11805,20 @@ loop724:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop724
+	JGE          loop727
 
-skip725:
+skip728:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop722
+	JGE  loop725
 
-skip723:
-done716:
-done704:
+skip726:
+done719:
+done707:
 	VZEROUPPER
 	RET
 
@@ -11643,30 +11830,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip727
+	JL   skip730
 
-loop726:
+loop729:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip729
+	JL   skip732
 
-loop728:
+loop731:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop728
+	JGE       loop731
 
-skip729:
+skip732:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop726
+	JGE  loop729
 
-skip727:
+skip730:
 	VZEROUPPER
 	RET
 
@@ -11678,30 +11865,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip731
+	JL   skip734
 
-loop730:
+loop733:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip733
+	JL   skip736
 
-loop732:
+loop735:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop732
+	JGE       loop735
 
-skip733:
+skip736:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop730
+	JGE  loop733
 
-skip731:
+skip734:
 	VZEROUPPER
 	RET
 
@@ -11714,28 +11901,28 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip735
+	JL   skip738
 
-loop734:
+loop737:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip737
+	JL   skip740
 
-loop736:
+loop739:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop736
+	JGE       loop739
 
-skip737:
+skip740:
 	CMPQ DI, $+1
-	JL   skip739
+	JL   skip742
 
-loop738:
+loop741:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -11743,17 +11930,17 @@ loop738:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop738
+	JGE       loop741
 
-skip739:
+skip742:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop734
+	JGE  loop737
 
-skip735:
+skip738:
 	VZEROUPPER
 	RET
 
@@ -11767,16 +11954,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip741
+	JL   skip744
 
-loop740:
+loop743:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip743
+	JL   skip746
 
-loop742:
+loop745:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -11837,16 +12024,16 @@ loop742:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop742
+	JGE        loop745
 
-skip743:
+skip746:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop740
+	JGE  loop743
 
-skip741:
+skip744:
 	VZEROUPPER
 	RET
 
@@ -11861,9 +12048,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip745
+	JL           skip748
 
-loop744:
+loop747:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -11871,23 +12058,23 @@ loop744:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop744
+	JGE     loop747
 
-skip745:
+skip748:
 	CMPQ AX, $+8
-	JL   skip747
+	JL   skip750
 
-loop746:
+loop749:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop746
+	JGE     loop749
 
-skip747:
+skip750:
 	CMPQ         AX, $+0
-	JE           skip748
+	JE           skip751
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -11897,7 +12084,7 @@ skip747:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip748:
+skip751:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -11923,9 +12110,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip750
+	JL           skip753
 
-loop749:
+loop752:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -11933,23 +12120,23 @@ loop749:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop749
+	JGE     loop752
 
-skip750:
+skip753:
 	CMPQ AX, $+8
-	JL   skip752
+	JL   skip755
 
-loop751:
+loop754:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop751
+	JGE     loop754
 
-skip752:
+skip755:
 	CMPQ         AX, $+0
-	JE           skip753
+	JE           skip756
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -11959,7 +12146,7 @@ skip752:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip753:
+skip756:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -11985,9 +12172,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip755
+	JL           skip758
 
-loop754:
+loop757:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -12000,13 +12187,13 @@ loop754:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop754
+	JGE          loop757
 
-skip755:
+skip758:
 	CMPQ DX, $+8
-	JL   skip757
+	JL   skip760
 
-loop756:
+loop759:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -12015,11 +12202,11 @@ loop756:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop756
+	JGE          loop759
 
-skip757:
+skip760:
 	CMPQ         DX, $+0
-	JE           skip758
+	JE           skip761
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -12032,7 +12219,7 @@ skip757:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip758:
+skip761:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -12055,9 +12242,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip760
+	JL           skip763
 
-loop759:
+loop762:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -12139,13 +12326,13 @@ loop759:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop759
+	JGE          loop762
 
-skip760:
+skip763:
 	CMPQ DX, $+8
-	JL   skip762
+	JL   skip765
 
-loop761:
+loop764:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -12197,11 +12384,11 @@ loop761:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop761
+	JGE          loop764
 
-skip762:
+skip765:
 	CMPQ         DX, $+0
-	JE           skip763
+	JE           skip766
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -12257,7 +12444,7 @@ skip762:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip763:
+skip766:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -12282,9 +12469,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip765
+	JL           skip768
 
-loop764:
+loop767:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -12297,13 +12484,13 @@ loop764:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop764
+	JGE          loop767
 
-skip765:
+skip768:
 	CMPQ BX, $+8
-	JL   skip767
+	JL   skip770
 
-loop766:
+loop769:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -12312,11 +12499,11 @@ loop766:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop766
+	JGE          loop769
 
-skip767:
+skip770:
 	CMPQ         BX, $+0
-	JE           skip768
+	JE           skip771
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -12327,6 +12514,6 @@ skip767:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip768:
+skip771:
 	VZEROUPPER
 	RET

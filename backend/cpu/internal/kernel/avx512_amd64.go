@@ -86,6 +86,9 @@ func spreadAVX512(p *Patch)
 func collectAVX512(p *Patch)
 
 //go:noescape
+func widenAVX512(p *FilterRow)
+
+//go:noescape
 func moveAVX512(p *Operands)
 
 //go:noescape

@@ -9502,6 +9502,192 @@ GLOBL bits3e7a0000<>(SB), RODATA|NOPTR, $4
 DATA bits40580000<>+0(SB)/4, $0x40580000
 GLOBL bits40580000<>(SB), RODATA|NOPTR, $4
 
+// func widenAVX512(p *FilterRow)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·widenAVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 56(AX), Z0
+	VBROADCASTSS 60(AX), Z1
+	VBROADCASTSS 64(AX), Z2
+	MOVQ         32(AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         48(AX), BX
+	XORQ         SI, SI
+	CMPQ         BX, $+16
+	JL           skip422
+
+loop421:
+	MOVQ         24(AX), DI
+	MOVQ         (AX), R8
+	VMOVUPS      (DI)(SI*1), Z3
+	VMULPS       Z0, Z3, Z3
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z4
+	VMULPS       Z0, Z4, Z4
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z5
+	VMULPS       Z0, Z5, Z5
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z6
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z6, Z3
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z6
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z1, Z6, Z4
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z6
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z1, Z6, Z5
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z6
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z2, Z6, Z3
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z6
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z2, Z6, Z4
+	ADDQ         CX, DI
+	VMOVUPS      (DI)(SI*1), Z6
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z2, Z6, Z5
+	ADDQ         CX, DI
+	VBROADCASTSS bits3f91a2b4<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z6
+	VMOVUPS      Z6, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bits3ec80000<>+0(SB), Z6
+	VMOVAPS      Z3, Z7
+	VFMADD231PS  Z6, Z5, Z7
+	VBROADCASTSS bitsbf303b34<>+0(SB), Z6
+	VBROADCASTSS bits3f200000<>+0(SB), Z8
+	VMOVAPS      Z7, Z9
+	VFMADD231PS  Z8, Z4, Z9
+	VMULPS       Z6, Z9, Z8
+	VMOVUPS      Z8, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bitsbf200000<>+0(SB), Z8
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z8, Z4, Z7
+	VMULPS       Z6, Z7, Z6
+	VMOVUPS      Z6, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bits40100000<>+0(SB), Z6
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS bits3df4c401<>+0(SB), Z6
+	VBROADCASTSS bits3fc00000<>+0(SB), Z7
+	VMOVAPS      Z3, Z8
+	VFMADD231PS  Z7, Z4, Z8
+	VMULPS       Z6, Z8, Z7
+	VMOVUPS      Z7, (R8)(SI*1)
+	ADDQ         DX, R8
+	VBROADCASTSS bitsbfc00000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMULPS       Z6, Z3, Z3
+	VMOVUPS      Z3, (R8)(SI*1)
+	ADDQ         DX, R8
+	VMOVUPS      Z5, (R8)(SI*1)
+	ADDQ         DX, R8
+	ADDQ         $+64, SI
+	SUBQ         $+16, BX
+	CMPQ         BX, $+16
+	JGE          loop421
+
+skip422:
+	CMPQ         BX, $+0
+	JE           skip423
+	MOVL         $0x0000ffff, DI
+	BZHIL        BX, DI, DI
+	KMOVW        DI, K1
+	MOVQ         24(AX), BX
+	MOVQ         (AX), AX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z3
+	VMULPS       Z0, Z3, Z3
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z4
+	VMULPS       Z0, Z4, Z4
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z5
+	VMULPS       Z0, Z5, Z0
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z5
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z1, Z5, Z3
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z5
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z1, Z5, Z4
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z5
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z1, Z5, Z0
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z1
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z1
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z2, Z1, Z4
+	ADDQ         CX, BX
+	VMOVUPS.Z    (BX)(SI*1), K1, Z1
+	VMOVAPS      Z0, Z0
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         CX, BX
+	VBROADCASTSS bits3f91a2b4<>+0(SB), Z1
+	VMULPS       Z1, Z3, Z1
+	VMOVUPS      Z1, K1, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bits3ec80000<>+0(SB), Z1
+	VMOVAPS      Z3, Z2
+	VFMADD231PS  Z1, Z0, Z2
+	VBROADCASTSS bitsbf303b34<>+0(SB), Z1
+	VBROADCASTSS bits3f200000<>+0(SB), Z5
+	VMOVAPS      Z2, Z6
+	VFMADD231PS  Z5, Z4, Z6
+	VMULPS       Z1, Z6, Z5
+	VMOVUPS      Z5, K1, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bitsbf200000<>+0(SB), Z5
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z5, Z4, Z2
+	VMULPS       Z1, Z2, Z1
+	VMOVUPS      Z1, K1, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bits40100000<>+0(SB), Z1
+	VMOVAPS      Z3, Z2
+	VFMADD231PS  Z1, Z0, Z2
+	VBROADCASTSS bits3df4c401<>+0(SB), Z1
+	VBROADCASTSS bits3fc00000<>+0(SB), Z3
+	VMOVAPS      Z2, Z5
+	VFMADD231PS  Z3, Z4, Z5
+	VMULPS       Z1, Z5, Z3
+	VMOVUPS      Z3, K1, (AX)(SI*1)
+	ADDQ         DX, AX
+	VBROADCASTSS bitsbfc00000<>+0(SB), Z3
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z3, Z4, Z2
+	VMULPS       Z1, Z2, Z1
+	VMOVUPS      Z1, K1, (AX)(SI*1)
+	ADDQ         DX, AX
+	VMOVUPS      Z0, K1, (AX)(SI*1)
+	ADDQ         DX, AX
+
+skip423:
+	VZEROUPPER
+	RET
+
+DATA bits3f91a2b4<>+0(SB)/4, $0x3f91a2b4
+GLOBL bits3f91a2b4<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf303b34<>+0(SB)/4, $0xbf303b34
+GLOBL bitsbf303b34<>(SB), RODATA|NOPTR, $4
+
+DATA bits3df4c401<>+0(SB)/4, $0x3df4c401
+GLOBL bits3df4c401<>(SB), RODATA|NOPTR, $4
+
 // func moveAVX512(p *Operands)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·moveAVX512(SB), $0-8
@@ -9510,15 +9696,15 @@ TEXT ·moveAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip422
+	JL   skip425
 
-loop421:
+loop424:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip424
+	JL   skip427
 
-loop423:
+loop426:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -9530,37 +9716,37 @@ loop423:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop423
+	JGE     loop426
 
-skip424:
+skip427:
 	CMPQ SI, $+16
-	JL   skip426
+	JL   skip429
 
-loop425:
+loop428:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop425
+	JGE     loop428
 
-skip426:
+skip429:
 	CMPQ      SI, $+0
-	JE        skip427
+	JE        skip430
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(DI*1), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip427:
+skip430:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop421
+	JGE  loop424
 
-skip422:
+skip425:
 	VZEROUPPER
 	RET
 
@@ -9572,15 +9758,15 @@ TEXT ·negAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip429
+	JL   skip432
 
-loop428:
+loop431:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip431
+	JL   skip434
 
-loop430:
+loop433:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9597,13 +9783,13 @@ loop430:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop430
+	JGE          loop433
 
-skip431:
+skip434:
 	CMPQ SI, $+16
-	JL   skip433
+	JL   skip436
 
-loop432:
+loop435:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -9611,11 +9797,11 @@ loop432:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop432
+	JGE          loop435
 
-skip433:
+skip436:
 	CMPQ         SI, $+0
-	JE           skip434
+	JE           skip437
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9624,14 +9810,14 @@ skip433:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip434:
+skip437:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop428
+	JGE  loop431
 
-skip429:
+skip432:
 	VZEROUPPER
 	RET
 
@@ -9646,15 +9832,15 @@ TEXT ·absAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip436
+	JL   skip439
 
-loop435:
+loop438:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip438
+	JL   skip441
 
-loop437:
+loop440:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9671,13 +9857,13 @@ loop437:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop437
+	JGE          loop440
 
-skip438:
+skip441:
 	CMPQ SI, $+16
-	JL   skip440
+	JL   skip443
 
-loop439:
+loop442:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -9685,11 +9871,11 @@ loop439:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop439
+	JGE          loop442
 
-skip440:
+skip443:
 	CMPQ         SI, $+0
-	JE           skip441
+	JE           skip444
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9698,14 +9884,14 @@ skip440:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip441:
+skip444:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop435
+	JGE  loop438
 
-skip436:
+skip439:
 	VZEROUPPER
 	RET
 
@@ -9720,15 +9906,15 @@ TEXT ·sqrtAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip443
+	JL   skip446
 
-loop442:
+loop445:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip445
+	JL   skip448
 
-loop444:
+loop447:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -9744,24 +9930,24 @@ loop444:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop444
+	JGE     loop447
 
-skip445:
+skip448:
 	CMPQ SI, $+16
-	JL   skip447
+	JL   skip450
 
-loop446:
+loop449:
 	VMOVUPS (DX)(DI*1), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop446
+	JGE     loop449
 
-skip447:
+skip450:
 	CMPQ      SI, $+0
-	JE        skip448
+	JE        skip451
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
@@ -9769,14 +9955,14 @@ skip447:
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip448:
+skip451:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop442
+	JGE  loop445
 
-skip443:
+skip446:
 	VZEROUPPER
 	RET
 
@@ -9788,15 +9974,15 @@ TEXT ·roundAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip450
+	JL   skip453
 
-loop449:
+loop452:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip452
+	JL   skip455
 
-loop451:
+loop454:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9812,24 +9998,24 @@ loop451:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop451
+	JGE         loop454
 
-skip452:
+skip455:
 	CMPQ SI, $+16
-	JL   skip454
+	JL   skip457
 
-loop453:
+loop456:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop453
+	JGE         loop456
 
-skip454:
+skip457:
 	CMPQ        SI, $+0
-	JE          skip455
+	JE          skip458
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -9837,14 +10023,14 @@ skip454:
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip455:
+skip458:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop449
+	JGE  loop452
 
-skip450:
+skip453:
 	VZEROUPPER
 	RET
 
@@ -9856,15 +10042,15 @@ TEXT ·floorAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip457
+	JL   skip460
 
-loop456:
+loop459:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip459
+	JL   skip462
 
-loop458:
+loop461:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9880,24 +10066,24 @@ loop458:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop458
+	JGE         loop461
 
-skip459:
+skip462:
 	CMPQ SI, $+16
-	JL   skip461
+	JL   skip464
 
-loop460:
+loop463:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop460
+	JGE         loop463
 
-skip461:
+skip464:
 	CMPQ        SI, $+0
-	JE          skip462
+	JE          skip465
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -9905,14 +10091,14 @@ skip461:
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip462:
+skip465:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop456
+	JGE  loop459
 
-skip457:
+skip460:
 	VZEROUPPER
 	RET
 
@@ -9924,15 +10110,15 @@ TEXT ·ceilAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip464
+	JL   skip467
 
-loop463:
+loop466:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip466
+	JL   skip469
 
-loop465:
+loop468:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9948,24 +10134,24 @@ loop465:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop465
+	JGE         loop468
 
-skip466:
+skip469:
 	CMPQ SI, $+16
-	JL   skip468
+	JL   skip471
 
-loop467:
+loop470:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop467
+	JGE         loop470
 
-skip468:
+skip471:
 	CMPQ        SI, $+0
-	JE          skip469
+	JE          skip472
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -9973,14 +10159,14 @@ skip468:
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip469:
+skip472:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop463
+	JGE  loop466
 
-skip464:
+skip467:
 	VZEROUPPER
 	RET
 
@@ -9992,15 +10178,15 @@ TEXT ·expAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip471
+	JL   skip474
 
-loop470:
+loop473:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip473
+	JL   skip476
 
-loop472:
+loop475:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10094,13 +10280,13 @@ loop472:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop472
+	JGE          loop475
 
-skip473:
+skip476:
 	CMPQ SI, $+16
-	JL   skip475
+	JL   skip478
 
-loop474:
+loop477:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -10137,11 +10323,11 @@ loop474:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop474
+	JGE          loop477
 
-skip475:
+skip478:
 	CMPQ         SI, $+0
-	JE           skip476
+	JE           skip479
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10179,14 +10365,14 @@ skip475:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip476:
+skip479:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop470
+	JGE  loop473
 
-skip471:
+skip474:
 	VZEROUPPER
 	RET
 
@@ -10234,15 +10420,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip478
+	JL   skip481
 
-loop477:
+loop480:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip480
+	JL   skip483
 
-loop479:
+loop482:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10414,13 +10600,13 @@ loop479:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop479
+	JGE          loop482
 
-skip480:
+skip483:
 	CMPQ SI, $+16
-	JL   skip482
+	JL   skip485
 
-loop481:
+loop484:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10484,11 +10670,11 @@ loop481:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop481
+	JGE          loop484
 
-skip482:
+skip485:
 	CMPQ         SI, $+0
-	JE           skip483
+	JE           skip486
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10553,14 +10739,14 @@ skip482:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip483:
+skip486:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop477
+	JGE  loop480
 
-skip478:
+skip481:
 	VZEROUPPER
 	RET
 
@@ -10593,15 +10779,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip485
+	JL   skip488
 
-loop484:
+loop487:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip487
+	JL   skip490
 
-loop486:
+loop489:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10810,13 +10996,13 @@ loop486:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop486
+	JGE          loop489
 
-skip487:
+skip490:
 	CMPQ SI, $+16
-	JL   skip489
+	JL   skip492
 
-loop488:
+loop491:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10896,11 +11082,11 @@ loop488:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop488
+	JGE          loop491
 
-skip489:
+skip492:
 	CMPQ         SI, $+0
-	JE           skip490
+	JE           skip493
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10981,14 +11167,14 @@ skip489:
 	VORPS        Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip490:
+skip493:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop484
+	JGE  loop487
 
-skip485:
+skip488:
 	VZEROUPPER
 	RET
 
@@ -11045,15 +11231,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip492
+	JL   skip495
 
-loop491:
+loop494:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip494
+	JL   skip497
 
-loop493:
+loop496:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11166,13 +11352,13 @@ loop493:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop493
+	JGE          loop496
 
-skip494:
+skip497:
 	CMPQ SI, $+16
-	JL   skip496
+	JL   skip499
 
-loop495:
+loop498:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -11216,11 +11402,11 @@ loop495:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop495
+	JGE          loop498
 
-skip496:
+skip499:
 	CMPQ         SI, $+0
-	JE           skip497
+	JE           skip500
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11265,14 +11451,14 @@ skip496:
 	VDIVPS       Z0, Z14, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip497:
+skip500:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop491
+	JGE  loop494
 
-skip492:
+skip495:
 	VZEROUPPER
 	RET
 
@@ -11284,15 +11470,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip499
+	JL   skip502
 
-loop498:
+loop501:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip501
+	JL   skip504
 
-loop500:
+loop503:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11490,13 +11676,13 @@ loop500:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop500
+	JGE          loop503
 
-skip501:
+skip504:
 	CMPQ SI, $+16
-	JL   skip503
+	JL   skip506
 
-loop502:
+loop505:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -11571,11 +11757,11 @@ loop502:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop502
+	JGE          loop505
 
-skip503:
+skip506:
 	CMPQ         SI, $+0
-	JE           skip504
+	JE           skip507
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11651,14 +11837,14 @@ skip503:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip504:
+skip507:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop498
+	JGE  loop501
 
-skip499:
+skip502:
 	VZEROUPPER
 	RET
 
@@ -11706,21 +11892,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip506
+	JNE  skip509
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip508
+	JL   skip511
 
-loop507:
+loop510:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip510
+	JL   skip513
 
-loop509:
+loop512:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11737,13 +11923,13 @@ loop509:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop509
+	JGE          loop512
 
-skip510:
+skip513:
 	CMPQ DI, $+16
-	JL   skip512
+	JL   skip515
 
-loop511:
+loop514:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11751,11 +11937,11 @@ loop511:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop511
+	JGE          loop514
 
-skip512:
+skip515:
 	CMPQ         DI, $+0
-	JE           skip513
+	JE           skip516
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11764,34 +11950,34 @@ skip512:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip513:
+skip516:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop507
+	JGE  loop510
 
-skip508:
-	JMP done505
+skip511:
+	JMP done508
 
-skip506:
+skip509:
 	CMPQ 64(AX), $+0
-	JNE  skip515
+	JNE  skip518
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip517
+	JL   skip520
 
-loop516:
+loop519:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip519
+	JL   skip522
 
-loop518:
+loop521:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11808,13 +11994,13 @@ loop518:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop518
+	JGE          loop521
 
-skip519:
+skip522:
 	CMPQ DI, $+16
-	JL   skip521
+	JL   skip524
 
-loop520:
+loop523:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11822,11 +12008,11 @@ loop520:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop520
+	JGE          loop523
 
-skip521:
+skip524:
 	CMPQ         DI, $+0
-	JE           skip522
+	JE           skip525
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11835,32 +12021,32 @@ skip521:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip522:
+skip525:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop516
+	JGE  loop519
 
-skip517:
-	JMP done514
+skip520:
+	JMP done517
 
-skip515:
+skip518:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip524
+	JL   skip527
 
-loop523:
+loop526:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip526
+	JL   skip529
 
-loop525:
+loop528:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -11880,13 +12066,13 @@ loop525:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop525
+	JGE     loop528
 
-skip526:
+skip529:
 	CMPQ DI, $+16
-	JL   skip528
+	JL   skip531
 
-loop527:
+loop530:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -11894,11 +12080,11 @@ loop527:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop527
+	JGE     loop530
 
-skip528:
+skip531:
 	CMPQ      DI, $+0
-	JE        skip529
+	JE        skip532
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -11907,17 +12093,17 @@ skip528:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip529:
+skip532:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop523
+	JGE  loop526
 
-skip524:
-done514:
-done505:
+skip527:
+done517:
+done508:
 	VZEROUPPER
 	RET
 
@@ -11926,21 +12112,21 @@ done505:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip531
+	JNE  skip534
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip533
+	JL   skip536
 
-loop532:
+loop535:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip535
+	JL   skip538
 
-loop534:
+loop537:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11957,13 +12143,13 @@ loop534:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop534
+	JGE          loop537
 
-skip535:
+skip538:
 	CMPQ DI, $+16
-	JL   skip537
+	JL   skip540
 
-loop536:
+loop539:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -11971,11 +12157,11 @@ loop536:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop536
+	JGE          loop539
 
-skip537:
+skip540:
 	CMPQ         DI, $+0
-	JE           skip538
+	JE           skip541
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11984,34 +12170,34 @@ skip537:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip538:
+skip541:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop532
+	JGE  loop535
 
-skip533:
-	JMP done530
+skip536:
+	JMP done533
 
-skip531:
+skip534:
 	CMPQ 64(AX), $+0
-	JNE  skip540
+	JNE  skip543
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip542
+	JL   skip545
 
-loop541:
+loop544:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip544
+	JL   skip547
 
-loop543:
+loop546:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12028,13 +12214,13 @@ loop543:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop543
+	JGE          loop546
 
-skip544:
+skip547:
 	CMPQ DI, $+16
-	JL   skip546
+	JL   skip549
 
-loop545:
+loop548:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -12042,11 +12228,11 @@ loop545:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop545
+	JGE          loop548
 
-skip546:
+skip549:
 	CMPQ         DI, $+0
-	JE           skip547
+	JE           skip550
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12055,32 +12241,32 @@ skip546:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip547:
+skip550:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop541
+	JGE  loop544
 
-skip542:
-	JMP done539
+skip545:
+	JMP done542
 
-skip540:
+skip543:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip549
+	JL   skip552
 
-loop548:
+loop551:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip551
+	JL   skip554
 
-loop550:
+loop553:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12100,13 +12286,13 @@ loop550:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop550
+	JGE     loop553
 
-skip551:
+skip554:
 	CMPQ DI, $+16
-	JL   skip553
+	JL   skip556
 
-loop552:
+loop555:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -12114,11 +12300,11 @@ loop552:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop552
+	JGE     loop555
 
-skip553:
+skip556:
 	CMPQ      DI, $+0
-	JE        skip554
+	JE        skip557
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12127,17 +12313,17 @@ skip553:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip554:
+skip557:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop548
+	JGE  loop551
 
-skip549:
-done539:
-done530:
+skip552:
+done542:
+done533:
 	VZEROUPPER
 	RET
 
@@ -12146,21 +12332,21 @@ done530:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip556
+	JNE  skip559
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip558
+	JL   skip561
 
-loop557:
+loop560:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip560
+	JL   skip563
 
-loop559:
+loop562:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12177,13 +12363,13 @@ loop559:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop559
+	JGE          loop562
 
-skip560:
+skip563:
 	CMPQ DI, $+16
-	JL   skip562
+	JL   skip565
 
-loop561:
+loop564:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -12191,11 +12377,11 @@ loop561:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop561
+	JGE          loop564
 
-skip562:
+skip565:
 	CMPQ         DI, $+0
-	JE           skip563
+	JE           skip566
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12204,34 +12390,34 @@ skip562:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip563:
+skip566:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop557
+	JGE  loop560
 
-skip558:
-	JMP done555
+skip561:
+	JMP done558
 
-skip556:
+skip559:
 	CMPQ 64(AX), $+0
-	JNE  skip565
+	JNE  skip568
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip567
+	JL   skip570
 
-loop566:
+loop569:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip569
+	JL   skip572
 
-loop568:
+loop571:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12248,13 +12434,13 @@ loop568:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop568
+	JGE          loop571
 
-skip569:
+skip572:
 	CMPQ DI, $+16
-	JL   skip571
+	JL   skip574
 
-loop570:
+loop573:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -12262,11 +12448,11 @@ loop570:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop570
+	JGE          loop573
 
-skip571:
+skip574:
 	CMPQ         DI, $+0
-	JE           skip572
+	JE           skip575
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12275,32 +12461,32 @@ skip571:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip572:
+skip575:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop566
+	JGE  loop569
 
-skip567:
-	JMP done564
+skip570:
+	JMP done567
 
-skip565:
+skip568:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip574
+	JL   skip577
 
-loop573:
+loop576:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip576
+	JL   skip579
 
-loop575:
+loop578:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12320,13 +12506,13 @@ loop575:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop575
+	JGE     loop578
 
-skip576:
+skip579:
 	CMPQ DI, $+16
-	JL   skip578
+	JL   skip581
 
-loop577:
+loop580:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -12334,11 +12520,11 @@ loop577:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop577
+	JGE     loop580
 
-skip578:
+skip581:
 	CMPQ      DI, $+0
-	JE        skip579
+	JE        skip582
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12347,17 +12533,17 @@ skip578:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip579:
+skip582:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop573
+	JGE  loop576
 
-skip574:
-done564:
-done555:
+skip577:
+done567:
+done558:
 	VZEROUPPER
 	RET
 
@@ -12366,21 +12552,21 @@ done555:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip581
+	JNE  skip584
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip583
+	JL   skip586
 
-loop582:
+loop585:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip585
+	JL   skip588
 
-loop584:
+loop587:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12397,13 +12583,13 @@ loop584:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop584
+	JGE          loop587
 
-skip585:
+skip588:
 	CMPQ DI, $+16
-	JL   skip587
+	JL   skip590
 
-loop586:
+loop589:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12411,11 +12597,11 @@ loop586:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop586
+	JGE          loop589
 
-skip587:
+skip590:
 	CMPQ         DI, $+0
-	JE           skip588
+	JE           skip591
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12424,34 +12610,34 @@ skip587:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip588:
+skip591:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop582
+	JGE  loop585
 
-skip583:
-	JMP done580
+skip586:
+	JMP done583
 
-skip581:
+skip584:
 	CMPQ 64(AX), $+0
-	JNE  skip590
+	JNE  skip593
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip592
+	JL   skip595
 
-loop591:
+loop594:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip594
+	JL   skip597
 
-loop593:
+loop596:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12468,13 +12654,13 @@ loop593:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop593
+	JGE          loop596
 
-skip594:
+skip597:
 	CMPQ DI, $+16
-	JL   skip596
+	JL   skip599
 
-loop595:
+loop598:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12482,11 +12668,11 @@ loop595:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop595
+	JGE          loop598
 
-skip596:
+skip599:
 	CMPQ         DI, $+0
-	JE           skip597
+	JE           skip600
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12495,32 +12681,32 @@ skip596:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip597:
+skip600:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop591
+	JGE  loop594
 
-skip592:
-	JMP done589
+skip595:
+	JMP done592
 
-skip590:
+skip593:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip599
+	JL   skip602
 
-loop598:
+loop601:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip601
+	JL   skip604
 
-loop600:
+loop603:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12540,13 +12726,13 @@ loop600:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop600
+	JGE     loop603
 
-skip601:
+skip604:
 	CMPQ DI, $+16
-	JL   skip603
+	JL   skip606
 
-loop602:
+loop605:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -12554,11 +12740,11 @@ loop602:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop602
+	JGE     loop605
 
-skip603:
+skip606:
 	CMPQ      DI, $+0
-	JE        skip604
+	JE        skip607
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12567,17 +12753,17 @@ skip603:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip604:
+skip607:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop598
+	JGE  loop601
 
-skip599:
-done589:
-done580:
+skip602:
+done592:
+done583:
 	VZEROUPPER
 	RET
 
@@ -12586,21 +12772,21 @@ done580:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip606
+	JNE  skip609
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip608
+	JL   skip611
 
-loop607:
+loop610:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip610
+	JL   skip613
 
-loop609:
+loop612:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12637,13 +12823,13 @@ loop609:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop609
+	JGE          loop612
 
-skip610:
+skip613:
 	CMPQ DI, $+16
-	JL   skip612
+	JL   skip615
 
-loop611:
+loop614:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12656,11 +12842,11 @@ loop611:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop611
+	JGE          loop614
 
-skip612:
+skip615:
 	CMPQ         DI, $+0
-	JE           skip613
+	JE           skip616
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12674,34 +12860,34 @@ skip612:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip613:
+skip616:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop607
+	JGE  loop610
 
-skip608:
-	JMP done605
+skip611:
+	JMP done608
 
-skip606:
+skip609:
 	CMPQ 64(AX), $+0
-	JNE  skip615
+	JNE  skip618
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip617
+	JL   skip620
 
-loop616:
+loop619:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip619
+	JL   skip622
 
-loop618:
+loop621:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12738,13 +12924,13 @@ loop618:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop618
+	JGE          loop621
 
-skip619:
+skip622:
 	CMPQ DI, $+16
-	JL   skip621
+	JL   skip624
 
-loop620:
+loop623:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12757,11 +12943,11 @@ loop620:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop620
+	JGE          loop623
 
-skip621:
+skip624:
 	CMPQ         DI, $+0
-	JE           skip622
+	JE           skip625
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12775,32 +12961,32 @@ skip621:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip622:
+skip625:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop616
+	JGE  loop619
 
-skip617:
-	JMP done614
+skip620:
+	JMP done617
 
-skip615:
+skip618:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip624
+	JL   skip627
 
-loop623:
+loop626:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip626
+	JL   skip629
 
-loop625:
+loop628:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -12840,13 +13026,13 @@ loop625:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop625
+	JGE       loop628
 
-skip626:
+skip629:
 	CMPQ DI, $+16
-	JL   skip628
+	JL   skip631
 
-loop627:
+loop630:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -12859,11 +13045,11 @@ loop627:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop627
+	JGE       loop630
 
-skip628:
+skip631:
 	CMPQ      DI, $+0
-	JE        skip629
+	JE        skip632
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12877,17 +13063,17 @@ skip628:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip629:
+skip632:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop623
+	JGE  loop626
 
-skip624:
-done614:
-done605:
+skip627:
+done617:
+done608:
 	VZEROUPPER
 	RET
 
@@ -12896,21 +13082,21 @@ done605:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip631
+	JNE  skip634
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip633
+	JL   skip636
 
-loop632:
+loop635:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip635
+	JL   skip638
 
-loop634:
+loop637:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12947,13 +13133,13 @@ loop634:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop634
+	JGE          loop637
 
-skip635:
+skip638:
 	CMPQ DI, $+16
-	JL   skip637
+	JL   skip640
 
-loop636:
+loop639:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12966,11 +13152,11 @@ loop636:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop636
+	JGE          loop639
 
-skip637:
+skip640:
 	CMPQ         DI, $+0
-	JE           skip638
+	JE           skip641
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12984,34 +13170,34 @@ skip637:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip638:
+skip641:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop632
+	JGE  loop635
 
-skip633:
-	JMP done630
+skip636:
+	JMP done633
 
-skip631:
+skip634:
 	CMPQ 64(AX), $+0
-	JNE  skip640
+	JNE  skip643
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip642
+	JL   skip645
 
-loop641:
+loop644:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip644
+	JL   skip647
 
-loop643:
+loop646:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -13048,13 +13234,13 @@ loop643:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop643
+	JGE          loop646
 
-skip644:
+skip647:
 	CMPQ DI, $+16
-	JL   skip646
+	JL   skip649
 
-loop645:
+loop648:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -13067,11 +13253,11 @@ loop645:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop645
+	JGE          loop648
 
-skip646:
+skip649:
 	CMPQ         DI, $+0
-	JE           skip647
+	JE           skip650
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -13085,32 +13271,32 @@ skip646:
 	VBLENDMPS    Z2, Z3, K2, Z22
 	VMOVUPS      Z22, K1, (CX)(R8*1)
 
-skip647:
+skip650:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop641
+	JGE  loop644
 
-skip642:
-	JMP done639
+skip645:
+	JMP done642
 
-skip640:
+skip643:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip649
+	JL   skip652
 
-loop648:
+loop651:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip651
+	JL   skip654
 
-loop650:
+loop653:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -13150,13 +13336,13 @@ loop650:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop650
+	JGE       loop653
 
-skip651:
+skip654:
 	CMPQ DI, $+16
-	JL   skip653
+	JL   skip656
 
-loop652:
+loop655:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -13169,11 +13355,11 @@ loop652:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop652
+	JGE       loop655
 
-skip653:
+skip656:
 	CMPQ      DI, $+0
-	JE        skip654
+	JE        skip657
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -13187,17 +13373,17 @@ skip653:
 	VBLENDMPS Z2, Z3, K2, Z25
 	VMOVUPS   Z25, K1, (CX)(R8*1)
 
-skip654:
+skip657:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop648
+	JGE  loop651
 
-skip649:
-done639:
-done630:
+skip652:
+done642:
+done633:
 	VZEROUPPER
 	RET
 
@@ -13209,15 +13395,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip656
+	JL   skip659
 
-loop655:
+loop658:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip658
+	JL   skip661
 
-loop657:
+loop660:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -13226,37 +13412,37 @@ loop657:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop657
+	JGE          loop660
 
-skip658:
+skip661:
 	CMPQ SI, $+16
-	JL   skip660
+	JL   skip663
 
-loop659:
+loop662:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop659
+	JGE          loop662
 
-skip660:
+skip663:
 	CMPQ         SI, $+0
-	JE           skip661
+	JE           skip664
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip661:
+skip664:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop655
+	JGE  loop658
 
-skip656:
+skip659:
 	VZEROUPPER
 	RET
 
@@ -13267,23 +13453,23 @@ TEXT ·equalAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip663
+	JE           skip666
 	CMPQ         64(AX), $+0
-	JE           skip665
+	JE           skip668
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip667
+	JL           skip670
 
-loop666:
+loop669:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip669
+	JL   skip672
 
-loop668:
+loop671:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x00, Z3, Z2, K1
@@ -13292,34 +13478,34 @@ loop668:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop668
+	JGE       loop671
 
-skip669:
+skip672:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop666
+	JGE  loop669
 
-skip667:
-	JMP done664
+skip670:
+	JMP done667
 
-skip665:
+skip668:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip671
+	JL   skip674
 
-loop670:
+loop673:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip673
+	JL   skip676
 
-loop672:
+loop675:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -13328,37 +13514,37 @@ loop672:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop672
+	JGE          loop675
 
-skip673:
+skip676:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop670
+	JGE  loop673
 
-skip671:
-done664:
-	JMP done662
+skip674:
+done667:
+	JMP done665
 
-skip663:
+skip666:
 	CMPQ 64(AX), $+0
-	JE   skip675
+	JE   skip678
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip677
+	JL   skip680
 
-loop676:
+loop679:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip679
+	JL   skip682
 
-loop678:
+loop681:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -13367,34 +13553,34 @@ loop678:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop678
+	JGE          loop681
 
-skip679:
+skip682:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop676
+	JGE  loop679
 
-skip677:
-	JMP done674
+skip680:
+	JMP done677
 
-skip675:
+skip678:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip681
+	JL   skip684
 
-loop680:
+loop683:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip683
+	JL   skip686
 
-loop682:
+loop685:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -13403,19 +13589,19 @@ loop682:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop682
+	JGE          loop685
 
-skip683:
+skip686:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop680
+	JGE  loop683
 
-skip681:
-done674:
-done662:
+skip684:
+done677:
+done665:
 	VZEROUPPER
 	RET
 
@@ -13429,23 +13615,23 @@ TEXT ·lessAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip685
+	JE           skip688
 	CMPQ         64(AX), $+0
-	JE           skip687
+	JE           skip690
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip689
+	JL           skip692
 
-loop688:
+loop691:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip691
+	JL   skip694
 
-loop690:
+loop693:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x11, Z3, Z2, K1
@@ -13454,34 +13640,34 @@ loop690:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop690
+	JGE       loop693
 
-skip691:
+skip694:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop688
+	JGE  loop691
 
-skip689:
-	JMP done686
+skip692:
+	JMP done689
 
-skip687:
+skip690:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip693
+	JL   skip696
 
-loop692:
+loop695:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip695
+	JL   skip698
 
-loop694:
+loop697:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -13490,37 +13676,37 @@ loop694:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop694
+	JGE          loop697
 
-skip695:
+skip698:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop692
+	JGE  loop695
 
-skip693:
-done686:
-	JMP done684
+skip696:
+done689:
+	JMP done687
 
-skip685:
+skip688:
 	CMPQ 64(AX), $+0
-	JE   skip697
+	JE   skip700
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip699
+	JL   skip702
 
-loop698:
+loop701:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip701
+	JL   skip704
 
-loop700:
+loop703:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -13529,34 +13715,34 @@ loop700:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop700
+	JGE          loop703
 
-skip701:
+skip704:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop698
+	JGE  loop701
 
-skip699:
-	JMP done696
+skip702:
+	JMP done699
 
-skip697:
+skip700:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip703
+	JL   skip706
 
-loop702:
+loop705:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip705
+	JL   skip708
 
-loop704:
+loop707:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -13565,19 +13751,19 @@ loop704:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop704
+	JGE          loop707
 
-skip705:
+skip708:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop702
+	JGE  loop705
 
-skip703:
-done696:
-done684:
+skip706:
+done699:
+done687:
 	VZEROUPPER
 	RET
 
@@ -13588,23 +13774,23 @@ TEXT ·lessEqualAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip707
+	JE           skip710
 	CMPQ         64(AX), $+0
-	JE           skip709
+	JE           skip712
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip711
+	JL           skip714
 
-loop710:
+loop713:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip713
+	JL   skip716
 
-loop712:
+loop715:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x12, Z3, Z2, K1
@@ -13613,34 +13799,34 @@ loop712:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop712
+	JGE       loop715
 
-skip713:
+skip716:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop710
+	JGE  loop713
 
-skip711:
-	JMP done708
+skip714:
+	JMP done711
 
-skip709:
+skip712:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip715
+	JL   skip718
 
-loop714:
+loop717:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip717
+	JL   skip720
 
-loop716:
+loop719:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -13649,37 +13835,37 @@ loop716:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop716
+	JGE          loop719
 
-skip717:
+skip720:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop714
+	JGE  loop717
 
-skip715:
-done708:
-	JMP done706
+skip718:
+done711:
+	JMP done709
 
-skip707:
+skip710:
 	CMPQ 64(AX), $+0
-	JE   skip719
+	JE   skip722
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip721
+	JL   skip724
 
-loop720:
+loop723:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip723
+	JL   skip726
 
-loop722:
+loop725:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -13688,34 +13874,34 @@ loop722:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop722
+	JGE          loop725
 
-skip723:
+skip726:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop720
+	JGE  loop723
 
-skip721:
-	JMP done718
+skip724:
+	JMP done721
 
-skip719:
+skip722:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip725
+	JL   skip728
 
-loop724:
+loop727:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip727
+	JL   skip730
 
-loop726:
+loop729:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -13724,19 +13910,19 @@ loop726:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop726
+	JGE          loop729
 
-skip727:
+skip730:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop724
+	JGE  loop727
 
-skip725:
-done718:
-done706:
+skip728:
+done721:
+done709:
 	VZEROUPPER
 	RET
 
@@ -13746,24 +13932,24 @@ TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip729
+	JE     skip732
 	CMPQ   88(AX), $+0
-	JE     skip731
+	JE     skip734
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip733
+	JL     skip736
 
-loop732:
+loop735:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip735
+	JL   skip738
 
-loop734:
+loop737:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
@@ -13774,36 +13960,36 @@ loop734:
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop734
+	JGE       loop737
 
-skip735:
+skip738:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop732
+	JGE  loop735
 
-skip733:
-	JMP done730
+skip736:
+	JMP done733
 
-skip731:
+skip734:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip737
+	JL   skip740
 
-loop736:
+loop739:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip739
+	JL   skip742
 
-loop738:
+loop741:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
@@ -13814,39 +14000,39 @@ loop738:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop738
+	JGE          loop741
 
-skip739:
+skip742:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop736
+	JGE  loop739
 
-skip737:
-done730:
-	JMP done728
+skip740:
+done733:
+	JMP done731
 
-skip729:
+skip732:
 	CMPQ 88(AX), $+0
-	JE   skip741
+	JE   skip744
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip743
+	JL   skip746
 
-loop742:
+loop745:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip745
+	JL   skip748
 
-loop744:
+loop747:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -13857,36 +14043,36 @@ loop744:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop744
+	JGE          loop747
 
-skip745:
+skip748:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop742
+	JGE  loop745
 
-skip743:
-	JMP done740
+skip746:
+	JMP done743
 
-skip741:
+skip744:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip747
+	JL   skip750
 
-loop746:
+loop749:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip749
+	JL   skip752
 
-loop748:
+loop751:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -13897,20 +14083,20 @@ loop748:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop748
+	JGE          loop751
 
-skip749:
+skip752:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop746
+	JGE  loop749
 
-skip747:
-done740:
-done728:
+skip750:
+done743:
+done731:
 	VZEROUPPER
 	RET
 
@@ -13922,30 +14108,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip751
+	JL   skip754
 
-loop750:
+loop753:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip753
+	JL   skip756
 
-loop752:
+loop755:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop752
+	JGE       loop755
 
-skip753:
+skip756:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop750
+	JGE  loop753
 
-skip751:
+skip754:
 	VZEROUPPER
 	RET
 
@@ -13957,30 +14143,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip755
+	JL   skip758
 
-loop754:
+loop757:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip757
+	JL   skip760
 
-loop756:
+loop759:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop756
+	JGE       loop759
 
-skip757:
+skip760:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop754
+	JGE  loop757
 
-skip755:
+skip758:
 	VZEROUPPER
 	RET
 
@@ -13993,28 +14179,28 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip759
+	JL   skip762
 
-loop758:
+loop761:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip761
+	JL   skip764
 
-loop760:
+loop763:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop760
+	JGE       loop763
 
-skip761:
+skip764:
 	CMPQ DI, $+1
-	JL   skip763
+	JL   skip766
 
-loop762:
+loop765:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -14022,17 +14208,17 @@ loop762:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop762
+	JGE       loop765
 
-skip763:
+skip766:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop758
+	JGE  loop761
 
-skip759:
+skip762:
 	VZEROUPPER
 	RET
 
@@ -14046,16 +14232,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip765
+	JL   skip768
 
-loop764:
+loop767:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip767
+	JL   skip770
 
-loop766:
+loop769:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -14116,16 +14302,16 @@ loop766:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop766
+	JGE        loop769
 
-skip767:
+skip770:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop764
+	JGE  loop767
 
-skip765:
+skip768:
 	VZEROUPPER
 	RET
 
@@ -14142,9 +14328,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip769
+	JL           skip772
 
-loop768:
+loop771:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -14156,23 +14342,23 @@ loop768:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop768
+	JGE     loop771
 
-skip769:
+skip772:
 	CMPQ AX, $+16
-	JL   skip771
+	JL   skip774
 
-loop770:
+loop773:
 	VMOVUPS (CX)(DX*1), Z5
 	VADDPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop770
+	JGE     loop773
 
-skip771:
+skip774:
 	CMPQ         AX, $+0
-	JE           skip772
+	JE           skip775
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -14181,7 +14367,7 @@ skip771:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip772:
+skip775:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14213,9 +14399,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip774
+	JL           skip777
 
-loop773:
+loop776:
 	VMOVUPS (CX)(DX*1), Z5
 	VMOVUPS 64(CX)(DX*1), Z6
 	VMOVUPS 128(CX)(DX*1), Z7
@@ -14227,23 +14413,23 @@ loop773:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop773
+	JGE     loop776
 
-skip774:
+skip777:
 	CMPQ AX, $+16
-	JL   skip776
+	JL   skip779
 
-loop775:
+loop778:
 	VMOVUPS (CX)(DX*1), Z5
 	VMAXPS  Z5, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop775
+	JGE     loop778
 
-skip776:
+skip779:
 	CMPQ         AX, $+0
-	JE           skip777
+	JE           skip780
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -14252,7 +14438,7 @@ skip776:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VMAXPS       Z4, Z1, Z1
 
-skip777:
+skip780:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -14284,9 +14470,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip779
+	JL           skip782
 
-loop778:
+loop781:
 	VMOVUPS      (CX)(BX*1), Z5
 	VMOVUPS      64(CX)(BX*1), Z6
 	VMOVUPS      128(CX)(BX*1), Z7
@@ -14307,13 +14493,13 @@ loop778:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop778
+	JGE          loop781
 
-skip779:
+skip782:
 	CMPQ DX, $+16
-	JL   skip781
+	JL   skip784
 
-loop780:
+loop783:
 	VMOVUPS      (CX)(BX*1), Z5
 	VBROADCASTSS 24(AX), Z6
 	VSUBPS       Z6, Z5, Z5
@@ -14322,11 +14508,11 @@ loop780:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop780
+	JGE          loop783
 
-skip781:
+skip784:
 	CMPQ         DX, $+0
-	JE           skip782
+	JE           skip785
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -14338,7 +14524,7 @@ skip781:
 	VBLENDMPS    Z5, Z6, K1, Z4
 	VADDPS       Z4, Z1, Z1
 
-skip782:
+skip785:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14367,9 +14553,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip784
+	JL           skip787
 
-loop783:
+loop786:
 	VMOVUPS      (CX)(BX*1), Z11
 	VMOVUPS      64(CX)(BX*1), Z12
 	VMOVUPS      128(CX)(BX*1), Z13
@@ -14478,13 +14664,13 @@ loop783:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop783
+	JGE          loop786
 
-skip784:
+skip787:
 	CMPQ DX, $+16
-	JL   skip786
+	JL   skip789
 
-loop785:
+loop788:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -14527,11 +14713,11 @@ loop785:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop785
+	JGE          loop788
 
-skip786:
+skip789:
 	CMPQ         DX, $+0
-	JE           skip787
+	JE           skip790
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -14577,7 +14763,7 @@ skip786:
 	VBLENDMPS    Z9, Z4, K1, Z10
 	VADDPS       Z10, Z1, Z1
 
-skip787:
+skip790:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14606,9 +14792,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip789
+	JL           skip792
 
-loop788:
+loop791:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -14629,13 +14815,13 @@ loop788:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop788
+	JGE          loop791
 
-skip789:
+skip792:
 	CMPQ BX, $+16
-	JL   skip791
+	JL   skip794
 
-loop790:
+loop793:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -14644,11 +14830,11 @@ loop790:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop790
+	JGE          loop793
 
-skip791:
+skip794:
 	CMPQ         BX, $+0
-	JE           skip792
+	JE           skip795
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -14658,6 +14844,6 @@ skip791:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip792:
+skip795:
 	VZEROUPPER
 	RET

@@ -33,6 +33,8 @@ type Set struct {
 	Filter   func(*Window)
 	// Spread and Collect are Winograd's transforms: of 6x6 inputs, and of 6x6 products to 4x4 outputs.
 	Spread, Collect func(*Patch)
+	// Widen is the transform of the weights, for those that are too large to keep transformed.
+	Widen func(*FilterRow)
 
 	// Sum adds up the elements of Src.
 	Sum func(*Row) float32

@@ -89,6 +89,11 @@ func TestConvolutionKernelsMatchThePortableOnes(t *testing.T) {
 			})
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Spread(&Patch{pixels(dst), pixels(src), channels}) })
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Collect(&Patch{pixels(dst), pixels(src), channels}) })
+			agree(t, s, normal(source, 6*stride), 1e-5, func(s *Set, dst []float32) {
+				f := &FilterRow{Dst: Dense(dst, stride), Src: Dense(src, stride), Len: channels}
+				f.Select(channels % 6)
+				s.Widen(f)
+			})
 		}
 	})
 }

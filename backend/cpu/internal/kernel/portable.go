@@ -7,7 +7,7 @@ import (
 
 var portable = &Set{
 	Name: "portable", Lanes: 4, Panel: 4,
-	Multiply: multiply, Filter: filter, Spread: spread, Collect: collect,
+	Multiply: multiply, Filter: filter, Spread: spread, Collect: collect, Widen: widen,
 	Sum: sum, SumSquares: sumSquares, Largest: largest, Exponentiate: exponentiate, Rescale: rescale,
 }
 

@@ -47,6 +47,29 @@ func evaluateFilter(g0, g1, g2 float64) (values [6]float64) {
 	return values
 }
 
+// Select chooses which of the six rows is computed.
+func (f *FilterRow) Select(row int) {
+	f.Top, f.Middle, f.Bottom = float32(evaluateFilter(1, 0, 0)[row]), float32(evaluateFilter(0, 1, 0)[row]), float32(evaluateFilter(0, 0, 1)[row])
+}
+
+func widen(f *FilterRow) {
+	var dst [6][]float32
+	var src [9][]float32
+	for i := range src {
+		dst[i%6], src[i] = floats(f.Dst.At(i%6, 0).P, f.Len), floats(f.Src.At(i, 0).P, f.Len)
+	}
+	atZero, atNear, atFar := float32(lagrange[0]), float32(lagrange[1]), float32(lagrange[3])
+	for c := range f.Len {
+		g0 := f.Top*src[0][c] + f.Middle*src[3][c] + f.Bottom*src[6][c]
+		g1 := f.Top*src[1][c] + f.Middle*src[4][c] + f.Bottom*src[7][c]
+		g2 := f.Top*src[2][c] + f.Middle*src[5][c] + f.Bottom*src[8][c]
+		nearEven, farEven := g0+near*near*g2, g0+far*far*g2
+		dst[0][c], dst[5][c] = atZero*g0, g2
+		dst[1][c], dst[2][c] = atNear*(nearEven+near*g1), atNear*(nearEven-near*g1)
+		dst[3][c], dst[4][c] = atFar*(farEven+far*g1), atFar*(farEven-far*g1)
+	}
+}
+
 func spread(p *Patch)  { transform(p, 6) }
 func collect(p *Patch) { transform(p, 4) }
 

@@ -67,7 +67,7 @@ func convWeights(c *Compiled) weightSpec {
 	return weightSpec{o, bound, func(w operand) packing {
 		outputs := w.axes[0]
 		if suitsWinograd && winogradPays(w) {
-			return &winogradFilters{w, panels{c.kernels, w.last(0).size, outputs.size}}
+			return winogradPacking(c.kernels, w)
 		}
 		if groups > 1 && outputs.size == groups && w.last(0).size == 1 {
 			return &channelFilters{c.kernels, w}
@@ -88,6 +88,8 @@ func bindConv(c *Compiled, sizes []int64) Bound {
 		return newDepthwise(c.kernels, g, packer, epilogue)
 	case *winogradFilters:
 		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: epilogue}
+	case winogradTaps:
+		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: epilogue, widens: true}
 	case *matrices:
 		product := &gemm{
 			weights: packer, layout: p.layout, batch: axes{{p.batch.count(), 1}}, sideBySide: true,

@@ -34,13 +34,14 @@ type worker struct {
 	program.Frame
 	machine *Machine
 	member  int
-	spaces  [4][]byte
+	spaces  [5][]byte
 
 	operands kernel.Operands
 	product  kernel.Product
 	window   kernel.Window
 	patch    kernel.Patch
 	row      kernel.Row
+	filters  kernel.FilterRow
 }
 
 // Run runs a step. An error is a defect in Trident.

@@ -17,6 +17,18 @@ func winogradPays(w operand) bool {
 	return w.axes[1].size == 3 && w.axes[2].size == 3 && min(in, out) >= 16 && in*out <= 256*256 && in <= maxDepth
 }
 
+// winogradPacking keeps weights transformed only while that costs little memory.
+func winogradPacking(k *kernel.Set, w operand) packing {
+	const maxTransformed = 128 * 128
+	if in, out := w.last(0).size, w.axes[0].size; in*out <= maxTransformed {
+		return &winogradFilters{w, panels{k, in, out}}
+	}
+	return winogradTaps{newMatrices("winograd", k, w.offset, w.axes[1:3], w.axes[3:], w.axes[0])}
+}
+
+// winogradTaps is the packing of 3x3 weights as one matrix for each tap. Each task transforms its own.
+type winogradTaps struct{ *matrices }
+
 // winogradFilters is the packing of 3x3 weights as one matrix for each point of the transform.
 type winogradFilters struct {
 	weights operand
@@ -55,6 +67,7 @@ type winograd struct {
 	layout   panels
 	weights  *packer
 	epilogue *program.Loop
+	widens   bool // the weights are winogradTaps
 	packed   []float32
 	grid     grid // of tiles by output channels
 }
@@ -70,10 +83,14 @@ func (c *winograd) locate(tile int) (image, y, x int) {
 
 func (c *winograd) run(m *Machine) {
 	const blockElements = 128 << 10
+	const widenedRows = 64 // enough tiles to pay for transforming a task's weights
 	c.packed = c.weights.ready(m)
 	tiles, in, out := c.images*c.tilesDown()*c.tilesAcross(), c.layout.depth, c.layout.cols
 	threads := m.threadsFor(tiles * winogradPoints * in * out / flopsPerOp)
 	height := max(4*kernel.MaxRows, min(8*kernel.MaxRows, blockElements/winogradPoints/(in+blockColumns)))
+	if c.widens {
+		height = max(height, min(widenedRows, tiles*ceilDiv(out, blockColumns)/(2*threads)))
+	}
 	c.grid = grid{tiles, out, evenly(tiles, height, 1), blockColumns}
 	if blocks := ceilDiv(tiles, c.grid.height); out <= blockColumns {
 		c.grid.height = ceilDiv(tiles, roundUp(blocks, threads))
@@ -102,12 +119,30 @@ func (c *winograd) work(w *worker) {
 		}
 		m := multiplication{layout: c.layout, rows: b.Rows, col: b.Col, cols: b.Cols}
 		for point := range winogradPoints {
-			m.dst, m.a, m.b = matrix(products, point), matrix(inputs, point), c.packed[point*c.layout.size():]
-			m.ahead = c.packed[(point+1)%winogradPoints*c.layout.size()+b.Col*c.layout.depth:]
+			m.dst, m.a = matrix(products, point), matrix(inputs, point)
+			if c.widens {
+				m.layout.cols, m.col, m.b = b.Cols, 0, c.widened(w, b, point)
+			} else {
+				m.b, m.ahead = c.packed[point*c.layout.size():], c.packed[(point+1)%winogradPoints*c.layout.size()+b.Col*c.layout.depth:]
+			}
 			w.multiply(&m)
 		}
 		c.collect(w, products, b)
 	}
+}
+
+// widened returns a block's weights at a point. It makes six points at once, so they must be taken in order.
+func (c *winograd) widened(w *worker, b program.Block, point int) []float32 {
+	size := panels{c.layout.kernels, c.layout.depth, b.Cols}.size()
+	stride := roundUp(size, kernel.MaxLanes) | kernel.MaxLanes
+	planes := space[float32](w, 4, 6*stride)
+	if point%6 == 0 {
+		f := &w.filters
+		f.Dst, f.Src, f.Len = kernel.Dense(planes, stride), kernel.Dense(c.packed[b.Col*c.layout.depth:], c.layout.size()), size
+		f.Select(point / 6)
+		c.layout.kernels.Widen(f)
+	}
+	return planes[point%6*stride:]
 }
 
 // square returns one tile's points as 6x6 pixels.

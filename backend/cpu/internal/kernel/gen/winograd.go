@@ -35,6 +35,38 @@ func winograd() {
 			fma(nearGap, constant(near*near*near), fma(farGap, constant(far*far*far), m[5])),
 		}
 	})
+	widen()
+}
+
+func widen() {
+	p := function("widen", "FilterRow", "")
+	weights := []value{broadcast(p.field("Top")), broadcast(p.field("Middle")), broadcast(p.field("Bottom"))}
+	srcRow, dstRow := p.get("Src", "Row"), p.get("Dst", "Row")
+	sweep(p.get("Len"), 1, func(s span, done reg.GPVirtual) {
+		from, to, g := p.get("Src", "P"), p.get("Dst", "P"), make([]value, 3)
+		for tap := range 9 {
+			if x := s.load(at(from).Idx(done, 1)); tap < 3 {
+				g[tap] = mul(x, weights[0])
+			} else {
+				g[tap%3] = fma(x, weights[tap/3], g[tap%3])
+			}
+			build.ADDQ(srcRow, from)
+		}
+		store := func(v value) {
+			s.store(at(to).Idx(done, 1), v)
+			build.ADDQ(dstRow, to)
+		}
+		pair := func(point, other float64) {
+			even, scale := fma(g[2], constant(float32(point*point)), g[0]), constant(float32(1/(2*point*point*(point*point-other*other))))
+			store(mul(fma(g[1], constant(float32(point)), even), scale))
+			store(mul(fma(g[1], constant(float32(-point)), even), scale))
+		}
+		store(mul(g[0], constant(1/(near*near*far*far))))
+		pair(near, far)
+		pair(far, near)
+		store(g[2])
+	})
+	finish()
 }
 
 // transform emits the kernel for a Patch that applies a map from 6 values to size values down

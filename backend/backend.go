@@ -43,7 +43,7 @@ type Cache interface {
 	Get(key string, produce func() ([]byte, error)) ([]byte, error)
 }
 
-// An Executable is a compiled run of steps. It is immutable.
+// An Executable is a compiled run of steps. It does not change after the build.
 type Executable interface {
 	// Scratch returns the bytes of arena that a step needs for itself while it runs.
 	Scratch(step int) sym.Expr
@@ -51,6 +51,13 @@ type Executable interface {
 	Tactic(step int) string
 	// Bind fixes the sizes and places for use on one stream. It never compiles.
 	Bind(s Stream, layout *Layout) (Binding, error)
+}
+
+// A Tuner is an Executable that can choose among its kernels by timing them.
+type Tuner interface {
+	// Tune is called during the build, for several sizes. Where the cache has no timings it calls
+	// bind, whose blocks hold nothing in particular. Its choices do not change any result.
+	Tune(ctx context.Context, sizes []int64, cache Cache, bind func() (Binding, []Memory, error)) error
 }
 
 // A Layout gives the concrete sizes of a run of steps, and says where its buffers are.

@@ -9,19 +9,22 @@
 #   node       the ONNX project's operator cases
 #   zoo        the zoo and the edge cases with --parity, and the zoo again in fp16
 #   full       the full-size models, from ONNX and from .pt2, with --parity
-#   sanitizer  compute-sanitizer's memcheck and racecheck over the parity suite
+#   sanitizer  compute-sanitizer's memcheck and racecheck over the zoo and part of the parity suite
 #   peers      PyTorch's times
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
+#   static     engines for one shape beside those for the range, and builds without -tune
+#   shapes     BERT at 1,000 shapes, with batch and length dynamic
+#   serve      BERT's throughput over HTTP, with and without batching
 #
 # It needs Go, or else BIN: a folder that "bench/gpu.sh --build BIN" filled on another machine.
 # The stages from "full" on need Python with torch, torchvision, transformers and onnx.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-packages=(parity_test parity_test/ecosystem engine backend/cuda examples/temporalshift)
+packages=(parity_test parity_test/ecosystem engine backend/cuda optimize examples/temporalshift examples/pipeline)
 
 build() {
   mkdir -p "$1"
-  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/trident" ./cmd/trident &&
+  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/shapes ./bench/serve &&
     for package in "${packages[@]}"; do go test -c -ldflags='-s -w' -o "$1/$(basename "$package").test" "./$package" || exit; done)
 }
 if [ "${1:-}" = --build ]; then
@@ -32,7 +35,7 @@ fi
 
 shared=$(realpath "$1") out=$(realpath -m "$2") work=${WORK:-${TMPDIR:-/tmp}/trident-gpu}
 shift 2
-[ $# -gt 0 ] || set -- tests node zoo full sanitizer peers table
+[ $# -gt 0 ] || set -- tests node zoo full sanitizer peers table static shapes serve
 mkdir -p "$out" "$work"
 bin=$(realpath -m "${BIN:-$work/bin}")
 [ -n "${BIN:-}" ] || build "$bin" || exit
@@ -72,7 +75,9 @@ stage_full() {
 stage_sanitizer() {
   for tool in memcheck racecheck; do
     compute-sanitizer --tool "$tool" --error-exitcode 1 "$bin/parity_test.test" \
-      -test.run '(Architectures|Products|Kernels)Give/^cuda(_-precision=fp16|_-tactic=mma)?$' || return
+      -test.run '(Architectures|Products|Kernels|QuantizedModels)Give/^cuda(_-precision=fp16|_-tactic=mma)?$' || return
+    TRIDENT_CACHE_DIR=$work/cache compute-sanitizer --tool "$tool" --error-exitcode 1 --target-processes all \
+      python3 "$shared/grade.py" "$bin/trident" "$work/zoo" --target=cuda || return
   done
 }
 
@@ -84,6 +89,20 @@ stage_table() {
   export_models qkv resnet50 vit bert bert_masked
   python3 "$root/bench/gpu_table.py" "$bin/trident" "$work/full" "$out/table.json" "${peers[@]}" --tune
 }
+
+stage_static() {
+  export_models qkv resnet50 vit bert
+  python3 "$root/bench/gpu_table.py" "$bin/trident" "$work/full" "$out/static.json" --alone qkv:fp32 {resnet50,vit,bert}:fp16{,:1,:4,:32}
+}
+
+stage_shapes() {
+  python3 "$root/bench/export_any_length.py" "$shared/peers" "$work/any_length.onnx" 2>/dev/null &&
+    "$bin/trident" build "$work/any_length.onnx" --minShapes=x:1x1 --optShapes=x:4x128 --maxShapes=x:32x256 \
+      --target='cuda -precision=fp16' -o "$work/any_length.engine" && "$bin/shapes" "$work/any_length.engine"
+}
+
+# It serves the engine that the stage "table" or "static" left.
+stage_serve() { "$bin/serve" "$work/full/bert/fp16.engine"; }
 
 failed=0
 for stage; do

@@ -158,5 +158,5 @@ func TestShapeArithmeticNeverRuns(t *testing.T) {
 }
 
 func TestAClassTokenIsProjectedAheadOfTime(t *testing.T) {
-	expect(t, steps(t, lower.Options{}, demo.NewQKV(24), 3, 5, 24), "Map float32[n, 72]", "MatMul float32[5*n, 72]")
+	expect(t, steps(t, lower.Options{}, demo.NewQKV(24), 3, 5, 24), "MatMul float32[5*n, 72]", "Map float32[n, 72]")
 }

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -133,7 +132,6 @@ func (b *binding) Launch(_ context.Context, blocks []backend.Memory) (err error)
 	if len(b.stages) == 0 {
 		return nil
 	}
-	b.stream.underWay = false
 	at := slices.IndexFunc(b.graphs, func(r replay) bool {
 		return slices.EqualFunc(r.addresses, b.blocks, func(address uint64, block int) bool { return address == blocks[block].Address })
 	})
@@ -142,7 +140,7 @@ func (b *binding) Launch(_ context.Context, blocks []backend.Memory) (err error)
 	}
 	r := b.graphs[at]
 	if r.graph == 0 {
-		if r.graph, err = b.stream.own.Capture(func() error { return b.enqueue(b.stream.own, blocks, 0, len(b.stages)) }); err != nil {
+		if r.graph, err = b.stream.capture(func() error { return b.enqueue(b.stream.own, blocks, 0, len(b.stages)) }); err != nil {
 			return err
 		}
 	}
@@ -169,11 +167,11 @@ func (b *binding) Profile(ctx context.Context, blocks []backend.Memory) ([]float
 	seconds := make([]float64, len(b.stages))
 	for step := range seconds {
 		work := func() error { return b.enqueue(b.stream.own, blocks, step, step+1) }
-		err := cmp.Or(ctx.Err(), b.stream.own.Wait())
+		err := ctx.Err()
 		if err == nil && b.recipes[step].InPlace {
 			seconds[step], err = b.stream.own.Time(work)
 		} else if err == nil {
-			seconds[step], err = b.stream.timeRepeated(work)
+			seconds[step], err = b.stream.timeRepeated(10, work)
 		}
 		if err != nil {
 			return nil, err

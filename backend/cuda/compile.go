@@ -41,10 +41,7 @@ func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, cache backend
 		if err := d.load(recipes, cubins); err != nil {
 			return err
 		}
-		if err := d.placeConstants(ctx, s, recipes); err != nil || !d.machine.Target.Tune {
-			return err
-		}
-		return d.tune(ctx, s, recipes, cache)
+		return d.placeConstants(ctx, s, recipes)
 	})
 	return executables, errors.Join(err, s.Close())
 }
@@ -90,9 +87,8 @@ func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Re
 }
 
 func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err error) {
-	d.modules, d.loaded = map[[2]string]*driver.Kernel{}, map[*kernel.Kernel]loadedKernel{}
-	var ahead *plan.Buffer
-	for _, recipe := range slices.Backward(recipes) {
+	d.modules, d.loaded, d.tuned = map[[2]string]*driver.Kernel{}, map[*kernel.Kernel]loadedKernel{}, map[*kernel.Stage][]timing{}
+	for _, recipe := range recipes {
 		for _, k := range recipe.Kernels() {
 			key := [2]string{k.Source, k.Entry}
 			if d.modules[key] == nil {
@@ -102,10 +98,7 @@ func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err e
 				}
 				d.modules[key] = module
 			}
-			d.loaded[k], d.sites = loadedKernel{d.modules[key], len(d.sites) + 1, ahead}, append(d.sites, k.Sites...)
-		}
-		if last := len(recipe.Packed) - 1; last >= 0 {
-			ahead = recipe.Packed[last]
+			d.loaded[k], d.sites = loadedKernel{Kernel: d.modules[key], firstSite: len(d.sites) + 1}, append(d.sites, k.Sites...)
 		}
 		if d.lt == 0 && slices.ContainsFunc(recipe.Stages, func(s *kernel.Stage) bool { return s.Product != nil }) {
 			if d.lt, err = driver.NewLt(); err != nil {

@@ -3,6 +3,7 @@ package cuda
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
@@ -30,7 +31,8 @@ func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kerne
 	d.constants = map[*plan.Buffer]uint64{}
 	var kept []*plan.Buffer
 	var total, largestPassing int64
-	for _, recipe := range recipes {
+	ends := make([]int64, len(recipes))
+	for i, recipe := range recipes {
 		for _, stage := range recipe.Stages {
 			for _, p := range stage.Pointers() {
 				if _, placed := d.constants[p.Buffer]; p.Buffer.Role == plan.Constant && !placed {
@@ -39,7 +41,9 @@ func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kerne
 				}
 			}
 		}
+		ends[i] = total
 	}
+	d.planPrefetches(recipes, ends)
 	// A packing step may read what an earlier one of the same recipe wrote, and no call ever reads.
 	passing := make([]map[*plan.Buffer]uint64, len(recipes))
 	for i, recipe := range recipes {
@@ -74,6 +78,23 @@ func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kerne
 		}
 	}
 	return nil
+}
+
+// planPrefetches tells each kernel what to bring into the L2 cache for the steps after it. The
+// constants lie in the order of their recipes, and ends says where those of each stop.
+func (d *device) planPrefetches(recipes []*kernel.Recipe, ends []int64) {
+	const partOfTheCache = 12 << 20
+	limit := int64(0)
+	for i, recipe := range slices.Backward(recipes) {
+		for _, k := range recipe.Kernels() {
+			loaded := d.loaded[k]
+			loaded.aheadOffset, loaded.aheadBytes = uint64(ends[i]), uint64(min(max(limit-ends[i], 0), partOfTheCache))
+			d.loaded[k] = loaded
+		}
+		if len(recipe.Packed) > 0 {
+			limit = ends[i]
+		}
+	}
 }
 
 func (d *device) pack(s *stream, recipe *kernel.Recipe, temporary uint64, passing map[*plan.Buffer]uint64) error {

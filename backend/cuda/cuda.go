@@ -63,7 +63,8 @@ type device struct {
 type loadedKernel struct {
 	*driver.Kernel
 	firstSite int
-	ahead     *plan.Buffer // the next packed weights, or nil
+	// The constants that the steps after it read, up to those of the next product, within device.weights.
+	aheadOffset, aheadBytes uint64
 }
 
 // New returns the device that an engine compiles for and runs on. Programs have no use for it.

@@ -20,15 +20,6 @@ func (l locator) at(p kernel.Pointer, sizes []int64) uint64 {
 // overlaps reports whether kernels may start before their predecessors end, inside graphs too.
 func (d *device) overlaps() bool { return d.gpu.Capability >= 90 && d.gpu.DriverVersion >= 12030 }
 
-// prefetchBytes returns how much of the next weights to bring into the L2 cache early.
-func prefetchBytes(ahead *plan.Buffer) uint64 {
-	const partOfTheCache = 12 << 20
-	if ahead == nil {
-		return 0
-	}
-	return uint64(min(footprint(ahead).Eval(nil), partOfTheCache))
-}
-
 // launch puts a kernel in a CUDA stream. A bad index is reported to s.
 func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes []int64, locate locator) error {
 	blocks := k.Blocks(sizes)
@@ -67,12 +58,13 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		structure = append(structure, encoded...)
 	}
 	loaded := d.loaded[k]
-	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite), d.constants[loaded.ahead], prefetchBytes(loaded.ahead))
+	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite), d.weights+loaded.aheadOffset, loaded.aheadBytes)
 	structure = append(structure, pointers...)
 	for _, size := range k.Sizes {
 		structure = append(structure, uint64(size.Eval(sizes)))
 	}
 	structure = append(structure, make([]uint64, 9)...) // the driver also copies the structure's padding
-	launch.Overlap, s.underWay = s.underWay && d.overlaps(), true
+	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
+	launch.Overlap = d.overlaps() && (s.capturing || !k.Apart)
 	return loaded.Launch(into, launch, structure)
 }

@@ -15,12 +15,10 @@ import (
 type stream struct {
 	*device
 	mover
-	own    driver.Stream
-	report []byte // pinned: a kernel writes the site, the index and the size of a bad index here
-	// underWay is false until a run has launched its first kernel, which overlaps with nothing. So
-	// later kernels may read at once whatever the run itself does not write.
-	underWay bool
-	pending  error // from something that could not return it
+	own       driver.Stream
+	report    []byte // pinned: a kernel writes the site, the index and the size of a bad index here
+	capturing bool
+	pending   error // from something that could not return it
 }
 
 func (d *device) NewStream() (backend.Stream, error) { return d.newStream() }
@@ -119,10 +117,15 @@ func (s *stream) Close() error {
 	})
 }
 
+func (s *stream) capture(work func() error) (driver.Graph, error) {
+	s.capturing = true
+	defer func() { s.capturing = false }()
+	return s.own.Capture(work)
+}
+
 // timeRepeated returns the seconds that work takes when it is replayed back to back from a graph.
-func (s *stream) timeRepeated(work func() error) (seconds float64, err error) {
-	const repeats = 10
-	graph, err := s.own.Capture(func() (err error) {
+func (s *stream) timeRepeated(repeats int, work func() error) (seconds float64, err error) {
+	graph, err := s.capture(func() (err error) {
 		for i := 0; i < repeats && err == nil; i++ {
 			err = work()
 		}
@@ -142,7 +145,7 @@ func (s *stream) timeRepeated(work func() error) (seconds float64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		seconds = min(seconds, taken/repeats)
+		seconds = min(seconds, taken/float64(repeats))
 	}
 	return seconds, nil
 }

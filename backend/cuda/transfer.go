@@ -1,6 +1,10 @@
 package cuda
 
-import "github.com/trident-compiler/trident/backend/cuda/internal/driver"
+import (
+	"sync"
+
+	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
+)
 
 // maxStaging bounds a stream's pinned memory. Larger tensors pass through it in pieces.
 const maxStaging = 16 << 20
@@ -20,7 +24,7 @@ func (m *mover) drain() error {
 
 // reserve returns staging memory for the start of a transfer: all of it, if it is not too large.
 func (m *mover) reserve(bytes int) (piece []byte, err error) {
-	const pieceBytes = 1 << 20 // small enough for the copy into one to overlap the transfer of the last
+	const pieceBytes = maxStaging / 2 // so that the copy into one can overlap the transfer of the last
 	wanted, bytes := min(m.used+bytes, maxStaging), min(bytes, pieceBytes)
 	if m.used+bytes > len(m.staging) {
 		if err := m.drain(); err != nil {
@@ -46,7 +50,7 @@ func (m *mover) toDevice(dst uint64, src []byte) error {
 		if err != nil {
 			return err
 		}
-		copy(piece, src[done:])
+		copyInParts(piece, src[done:])
 		if err := m.active.Copy(dst+uint64(done), driver.AddressOf(piece), int64(len(piece))); err != nil {
 			return err
 		}
@@ -68,7 +72,22 @@ func (m *mover) toHost(dst []byte, src uint64) error {
 		if err != nil {
 			return err
 		}
-		done += copy(dst[done:], piece)
+		copyInParts(dst[done:][:len(piece)], piece)
+		done += len(piece)
 	}
 	return nil
+}
+
+// copyInParts fills dst on several cores, since one copies far more slowly than the bus does.
+func copyInParts(dst, src []byte) {
+	const partBytes = 1 << 20
+	if len(dst) < 2*partBytes {
+		copy(dst, src)
+		return
+	}
+	var parts sync.WaitGroup
+	for start := 0; start < len(dst); start += partBytes {
+		parts.Go(func() { copy(dst[start:min(start+partBytes, len(dst))], src[start:]) })
+	}
+	parts.Wait()
 }

@@ -4,29 +4,31 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/backend"
-	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
 	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
-	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
 
 // A timing is the fastest variant of a stage at one amount of work.
 type timing struct {
-	work    int64
-	variant int
+	work     int64
+	variant  int
+	handicap float64
 }
 
-// choose returns the variant of a stage to launch: by the nearest timing, or else by its own rule.
+// choose returns the variant of a stage to launch: that of the nearest timing, unless it suits these
+// sizes worse than those it was timed at, and otherwise the stage's own choice.
 func (d *device) choose(stage *kernel.Stage, sizes []int64) int {
 	if timings := d.tuned[stage]; timings != nil {
 		distance := func(t timing) float64 { return math.Abs(math.Log(float64(stage.Work.Eval(sizes)) / float64(t.work))) }
-		return slices.MinFunc(timings, func(a, b timing) int { return cmp.Compare(distance(a), distance(b)) }).variant
+		nearest := slices.MinFunc(timings, func(a, b timing) int { return cmp.Compare(distance(a), distance(b)) })
+		if distance(nearest) <= math.Ln2 && handicap(stage, nearest.variant, sizes) <= 1.03*nearest.handicap {
+			return nearest.variant
+		}
 	}
 	if stage.Choose == nil {
 		return 0
@@ -34,81 +36,125 @@ func (d *device) choose(stage *kernel.Stage, sizes []int64) int {
 	return stage.Choose(sizes)
 }
 
-// maxTuningBytes keeps tuning to rungs of the ladder that fit easily.
-const maxTuningBytes = 2 << 30
+// handicap is a variant's estimated cost over that of the stage's own choice.
+func handicap(stage *kernel.Stage, variant int, sizes []int64) float64 {
+	return stage.Cost(variant, sizes) / stage.Cost(stage.Choose(sizes), sizes)
+}
 
-// tune times the variants that give the same bits, at each rung of the ladder of sizes.
-func (d *device) tune(ctx context.Context, s *stream, recipes []*kernel.Recipe, cache backend.Cache) error {
-	d.tuned = map[*kernel.Stage][]timing{}
-	for _, recipe := range recipes {
-		for _, stage := range recipe.Stages {
-			if stage.Work == sym.Zero || len(stage.Variants) < 2 {
+// maxHandicap leaves out of timing the variants that have no chance.
+const maxHandicap = 1.7
+
+// A family is the stages of a run that have the same kernels and sizes, and so take the same variant.
+type family struct {
+	key     string
+	stages  []*kernel.Stage
+	steps   []int
+	indices []int // within the steps
+}
+
+func (e *executable) families(sizes []int64) (families []*family) {
+	byKey := map[string]*family{}
+	for step, recipe := range e.recipes {
+		for index, stage := range recipe.Stages {
+			if stage.Cost == nil || len(stage.Variants) < 2 || !isHarmless(recipe) || stage.Work.Eval(sizes) <= 0 {
 				continue
 			}
-			exprs := slices.Clone(stage.Variants[0].Sizes)
-			for _, p := range stage.Pointers() {
-				exprs = append(exprs, p.Offset, p.Buffer.Count)
+			key := cacheKey("stage", stage.Variants[0].Source, fmt.Sprint(sym.EvalAll(stage.Variants[0].Sizes, sizes)))
+			if byKey[key] == nil {
+				byKey[key] = &family{key: key}
+				families = append(families, byKey[key])
 			}
-			for _, sizes := range kernel.Ladder(sym.Symbols(exprs...)) {
-				if err := errors.Join(ctx.Err(), d.tuneAt(s, stage, sizes, cache)); err != nil {
-					return err
-				}
-			}
+			f := byKey[key]
+			f.stages, f.steps, f.indices = append(f.stages, stage), append(f.steps, step), append(f.indices, index)
+		}
+	}
+	return families
+}
+
+// isHarmless reports whether a step stays within its buffers whatever they hold.
+func isHarmless(r *kernel.Recipe) bool {
+	return !r.InPlace && !slices.ContainsFunc(r.Kernels(), func(k *kernel.Kernel) bool { return k.Gathers || k.Arguments != nil })
+}
+
+// storedTimings is an entry of the timing cache.
+type storedTimings struct {
+	Version int `json:"version"`
+	// Microseconds has, for each family in order, the time of its stretch of steps by the variant's name.
+	Microseconds []map[string]float64 `json:"us"`
+}
+
+// Tune times the variants that give the same bits. How fast one is depends on its neighbours, which
+// it overlaps, and on whether its weights are in the cache. So each is timed in its place in the run.
+func (e *executable) Tune(ctx context.Context, sizes []int64, cache backend.Cache, bind func() (backend.Binding, []backend.Memory, error)) error {
+	families := e.families(sizes)
+	if len(families) == 0 {
+		return nil
+	}
+	keys := []string{e.Name()}
+	for _, f := range families {
+		keys = append(keys, f.key)
+	}
+	entry, err := cache.Get(cacheKey("timing", keys...), func() ([]byte, error) {
+		bound, blocks, err := bind()
+		stored := storedTimings{Version: 1, Microseconds: make([]map[string]float64, len(families))}
+		for i := 0; err == nil && i < len(families); i++ {
+			stored.Microseconds[i], err = bound.(*binding).timeFamily(ctx, families[i], blocks)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(stored)
+	})
+	if err != nil {
+		return err
+	}
+	var stored storedTimings
+	if json.Unmarshal(entry, &stored) != nil || len(stored.Microseconds) != len(families) {
+		return nil // the rule's choice is as right
+	}
+	for i, f := range families {
+		for _, stage := range f.stages {
+			variant := fastest(stage, stored.Microseconds[i])
+			e.tuned[stage] = append(e.tuned[stage], timing{stage.Work.Eval(sizes), variant, handicap(stage, variant, sizes)})
 		}
 	}
 	return nil
 }
 
-// A storedTiming is an entry of the timing cache.
-type storedTiming struct {
-	Version      int                `json:"version"`
-	Sizes        []int              `json:"sizes"`
-	Microseconds map[string]float64 `json:"us"` // by the variant's name
+func fastest(stage *kernel.Stage, times map[string]float64) int {
+	time := func(k *kernel.Kernel) float64 { return cmp.Or(times[k.Name], math.Inf(1)) }
+	return slices.Index(stage.Variants, slices.MinFunc(stage.Variants, func(a, b *kernel.Kernel) int { return cmp.Compare(time(a), time(b)) }))
 }
 
-func (d *device) tuneAt(s *stream, stage *kernel.Stage, sizes []int64, cache backend.Cache) error {
-	offsets, total := map[*plan.Buffer]int64{}, int64(0)
-	for _, p := range stage.Pointers() {
-		if _, placed := offsets[p.Buffer]; !placed && p.Buffer.Role != plan.Constant {
-			offsets[p.Buffer], total = total, total+footprint(p.Buffer).Eval(sizes)
+// timeFamily times the steps around a family with each variant, and leaves the fastest bound.
+func (b *binding) timeFamily(ctx context.Context, f *family, blocks []backend.Memory) (map[string]float64, error) {
+	const margin, stepsPerTiming = 2, 40
+	first, end := max(f.steps[0]-margin, 0), min(f.steps[len(f.steps)-1]+margin+1, len(b.stages))
+	stretch := func() (err error) {
+		for step := first; step < end && err == nil; step++ {
+			if isHarmless(b.recipes[step]) {
+				err = b.enqueue(b.stream.own, blocks, step, step+1)
+			}
+		}
+		return err
+	}
+	take := func(variant int) {
+		for i, stage := range f.stages {
+			b.stages[f.steps[i]][f.indices[i]].kernel = stage.Variants[variant]
 		}
 	}
-	first, work := stage.Variants[0], stage.Work.Eval(sizes)
-	// A kernel with gathers would follow whatever the scratch memory holds.
-	if total > maxTuningBytes || work <= 0 || first.Gathers {
-		return nil
-	}
-	stored := storedTiming{Version: 1, Sizes: sym.EvalAll(first.Sizes, sizes)}
-	entry, err := cache.Get(cacheKey("timing", d.Name(), first.Source, fmt.Sprint(stored.Sizes)), func() (_ []byte, err error) {
-		if stored.Microseconds, err = d.timeVariants(s, stage, sizes, offsets, total); err != nil {
+	times := map[string]float64{}
+	for variant, k := range f.stages[0].Variants {
+		if handicap(f.stages[0], variant, b.layout.Sizes) > maxHandicap {
+			continue
+		}
+		take(variant)
+		seconds, err := b.stream.timeRepeated(min(max(stepsPerTiming/(end-first), 1), 10), stretch)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		return json.Marshal(stored)
-	})
-	if err == nil {
-		err = json.Unmarshal(entry, &stored)
+		times[k.Name] = math.Round(seconds*1e8) / 100
 	}
-	fastest := slices.MinFunc(stage.Variants, func(a, b *kernel.Kernel) int {
-		return cmp.Compare(cmp.Or(stored.Microseconds[a.Name], math.Inf(1)), cmp.Or(stored.Microseconds[b.Name], math.Inf(1)))
-	})
-	d.tuned[stage] = append(d.tuned[stage], timing{work, slices.Index(stage.Variants, fastest)})
-	return err
-}
-
-func (d *device) timeVariants(s *stream, stage *kernel.Stage, sizes []int64, offsets map[*plan.Buffer]int64, total int64) (_ map[string]float64, err error) {
-	const aboutOne = 0x3c // in every float type, when each byte holds it: zeros would run faster than data does
-	memory, err := d.gpu.Alloc(total)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, s.own.Wait(), driver.Free(memory)) }()
-	locate := func(b *plan.Buffer) uint64 { return cmp.Or(d.constants[b], memory+uint64(offsets[b])) }
-	err = s.own.Fill(memory, aboutOne, total)
-	times := map[string]float64{}
-	for i := 0; err == nil && i < len(stage.Variants); i++ {
-		var seconds float64
-		seconds, err = s.timeRepeated(func() error { return d.launch(s, s.own, stage.Variants[i], sizes, locate) })
-		times[stage.Variants[i].Name] = math.Round(seconds*1e8) / 100
-	}
-	return times, err
+	take(fastest(f.stages[0], times))
+	return times, nil
 }

@@ -18,6 +18,8 @@ func TestCalibrateWritesACacheThatBuildsTake(t *testing.T) {
 	d.write("samples/a.npy", d.npy(kit.Random(t, 1, 2)))
 	d.write("samples/b/x.npy", d.npy(kit.Random(t, 5, 2)))
 	d.exits(0, "calibrate linear.onnx --samples=samples -o cache", "1 layers", `"z"`, "from 2 samples")
+	d.exits(0, "run m.onnx x.npy y.npy --out=out --target=-pin=z:fp32") // it is in float32 anyway
+	d.exits(1, "run m.onnx x.npy y.npy --out=out --target=-pin=w:fp32", `no layer is named "w"`)
 	t.Setenv("TRIDENT_CALIBRATION", "cache")
 	d.exits(0, "run linear.onnx x.npy --out=out --target=-precision=int8")
 	t.Setenv("TRIDENT_CALIBRATION", "x.npy")

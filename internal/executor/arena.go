@@ -6,6 +6,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
@@ -127,25 +128,25 @@ func (t *tenant) size(sizes []int64) int64 {
 	return (max(t.bytes.EvalCapped(sizes, maxArena), 0) + backend.Alignment - 1) &^ (backend.Alignment - 1)
 }
 
-// place returns each tenant's offset, and the arena's size. No one order of placing is best for
-// every graph, so it tries a few.
+// place returns each tenant's offset, and the arena's size. The largest go first. While that wastes
+// room, it tries again with those in front that ended above the peak.
 func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
 	bytes := make([]int64, len(a.tenants))
 	for i := range a.tenants {
 		bytes[i] = a.tenants[i].size(sizes)
 	}
 	order := slices.DeleteFunc(ir.Axes(len(a.tenants)), func(i int) bool { return a.tenants[i].stall > 0 })
-	span := func(i int) float64 { return float64(a.tenants[i].last - a.tenants[i].first + 1) }
-	for _, weight := range []func(int) float64{
-		func(i int) float64 { return float64(bytes[i]) },
-		func(i int) float64 { return float64(bytes[i]) * span(i) },
-		span,
-		func(i int) float64 { return float64(i) },
-	} {
-		slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(weight(j), weight(i)) })
-		if tried, size := a.placeInOrder(order, bytes); offsets == nil || size < total {
+	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(bytes[j], bytes[i]) })
+	goal := a.peak(sizes)
+	goal += goal / 16
+	const maxPlacings = 8192 // over all tries, since a new shape waits for this
+	for placings := 0; offsets == nil || total > goal && placings < maxPlacings; placings += len(order) + maxPlacings/128 {
+		tried, size := a.placeInOrder(order, bytes)
+		if offsets == nil || size < total {
 			offsets, total = tried, size
 		}
+		fits := func(i int) int { return int(number.Truth(tried[i]+bytes[i] <= goal)) }
+		slices.SortStableFunc(order, func(i, j int) int { return fits(i) - fits(j) })
 	}
 	starts := make([]int64, 1, 1+a.stalls) // stalls are numbered in the order of their first tenants
 	for i, t := range a.tenants {

@@ -212,6 +212,11 @@ func (e *Engine) build(ctx context.Context, options Options) (err error) {
 	e.root.each(planArenas)
 	e.rowsMix = rows.WhyTheyMayMix(e.program.Graph)
 	e.slicing = e.planSlices()
+	if e.target.Tune {
+		if err := e.tune(ctx); err != nil {
+			return err
+		}
+	}
 	return e.bindUsualShapes()
 }
 

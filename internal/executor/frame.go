@@ -133,15 +133,10 @@ func (f *frame) run(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		b, err := f.bind(i)
+		b, err := f.bindWithArena(i)
 		if err != nil {
 			return err
 		}
-		state := &f.states[i]
-		if err := state.arena.ensure(f.stream, b.bytes); err != nil {
-			return err
-		}
-		f.memory[f.arenas+i] = state.arena.Memory
 		if s.Then == nil {
 			err = f.provideOutputs()
 		}
@@ -149,13 +144,24 @@ func (f *frame) run(ctx context.Context) error {
 			err = f.caller.launch(ctx, s, b, f.memory)
 		}
 		if err == nil && s.Then != nil {
-			err = f.control(ctx, s.Then, state)
+			err = f.control(ctx, s.Then, &f.states[i])
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (f *frame) bindWithArena(number int) (*binding, error) {
+	b, err := f.bind(number)
+	if err != nil {
+		return nil, err
+	}
+	arena := &f.states[number].arena
+	err = arena.ensure(f.stream, b.bytes)
+	f.memory[f.arenas+number] = arena.Memory
+	return b, err
 }
 
 func (f *frame) provideOutputs() error {

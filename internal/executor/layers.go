@@ -21,7 +21,7 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 		return g, nil
 	}
 	g, layers := quantize.NameLayers(g)
-	pins, err := resolvePins(t.Pin, layers)
+	pins, err := resolvePins(t.Pin, g, layers)
 	if err != nil {
 		return nil, err
 	}
@@ -43,13 +43,14 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 }
 
 // resolvePins returns the precision of each layer that a valid list of pins names. A later pin wins.
-func resolvePins(list string, layers []quantize.Layer) (map[string]target.Precision, error) {
+// A pin on any other node, such as a norm, holds already, since those compute in float32.
+func resolvePins(list string, g *ir.Graph, layers []quantize.Layer) (map[string]target.Precision, error) {
 	pins := map[string]target.Precision{}
 	for pin := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		colon := strings.LastIndexByte(pin, ':')
 		matching := quantize.Matching(layers, pin[:colon])
-		if len(matching) == 0 {
-			return nil, fmt.Errorf("-pin: no matmul, convolution or attention is named %q%s", pin[:colon], nearestLayer(pin[:colon], layers))
+		if len(matching) == 0 && len(quantize.Matching(quantize.OtherNodes(g), pin[:colon])) == 0 {
+			return nil, fmt.Errorf("-pin: no layer is named %q%s", pin[:colon], nearestLayer(pin[:colon], layers))
 		}
 		for _, l := range matching {
 			pins[l.Name] = target.Precision(pin[colon+1:])

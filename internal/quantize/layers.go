@@ -65,11 +65,29 @@ func NameLayers(g *ir.Graph) (*ir.Graph, []Layer) {
 	return g, layers
 }
 
-func describe(n *ir.Node) (name, source string) {
-	if parts := importedOrigin.FindStringSubmatch(n.Origin); parts != nil {
-		if name, err := strconv.Unquote(parts[1]); err == nil {
-			return strings.ToValidUTF8(name, "?"), parts[2]
+// imported returns the name and the operator of the node in a model's file that n comes from, if any.
+func imported(n *ir.Node) (name, operator string) {
+	parts := importedOrigin.FindStringSubmatch(n.Origin)
+	if parts == nil {
+		return "", ""
+	}
+	name, _ = strconv.Unquote(parts[1])
+	return strings.ToValidUTF8(name, "?"), parts[2]
+}
+
+// OtherNodes lists the imported nodes of a graph from NameLayers that are not layers.
+func OtherNodes(g *ir.Graph) (others []Layer) {
+	g.Each(func(n *ir.Node) {
+		if name, _ := imported(n); name != "" {
+			others = append(others, Layer{Name: name, Node: n})
 		}
+	})
+	return others
+}
+
+func describe(n *ir.Node) (name, source string) {
+	if name, source = imported(n); name != "" {
+		return name, source
 	}
 	weight := n.Args[1]
 	for weight.Op.Class() == ir.Movement {

@@ -37,7 +37,8 @@ func nameOf(n *ir.Node) string {
 
 func (p *Partitioning) forces(n *ir.Node) bool {
 	return slices.ContainsFunc(p.Forced, func(name string) bool {
-		return strings.EqualFold(name, nameOf(n)) || strings.HasSuffix(n.Origin, "("+name+")")
+		within := n.Op == ir.Attention && (strings.EqualFold(name, "Softmax") || strings.EqualFold(name, "MatMul"))
+		return within || strings.EqualFold(name, nameOf(n)) || strings.HasSuffix(n.Origin, "("+name+")")
 	})
 }
 

@@ -317,10 +317,15 @@ func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
 	axis, end := n.Axis(), n.Shape[n.Axis()]
 	if len(parts) > maxLazyParts || slices.ContainsFunc(parts, func(v lazy) bool { return s.producer(v) >= 0 }) {
 		order := slices.MaxFunc(parts, func(a, b lazy) int { return int(a.shape[axis].Typical() - b.shape[axis].Typical()) }).memoryOrder()
-		whole, start := s.allocate(n.DType, n.Shape, order), sym.Zero
-		for _, part := range parts {
-			s.write(part, plan.Operand{Buffer: whole.Buffer, View: slice(whole.View, axis, start, sym.One)}, order)
-			start = start.Add(part.shape[axis])
+		whole := s.allocate(n.DType, n.Shape, order)
+		for _, computed := range []bool{true, false} { // a device can fill in the rest while it computes
+			start := sym.Zero
+			for _, part := range parts {
+				if s.producer(part) >= 0 == computed {
+					s.write(part, plan.Operand{Buffer: whole.Buffer, View: slice(whole.View, axis, start, sym.One)}, order)
+				}
+				start = start.Add(part.shape[axis])
+			}
 		}
 		return loadOf(whole)
 	}

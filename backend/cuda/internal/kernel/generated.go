@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -16,14 +17,19 @@ func rowsAndColumns(shape []sym.Expr) (rows, columns sym.Expr) {
 	return sym.Product(shape[:len(shape)-1]), shape[len(shape)-1]
 }
 
-func mapKernel(p *plan.Program, output plan.Operand) *Kernel {
+func mapKernel(p *plan.Program, output plan.Operand, apart bool) *Kernel {
 	rows, columns := rowsAndColumns(p.Shape)
 	s, width := newSource("map", plainThreads), runWidth(columns, p.DType())
+	if n, static := columns.Const(); static && n > 0 && n < 8 {
+		width = 1 << bits.Len64(uint64(n-1)) // a thread takes a whole short row, such as a pixel
+	}
+	s.Apart = apart
+	s.define("APART", apart)
 	s.epilogue(p, output, p.DType(), width)
 	s.define("ROWS", rows)
 	s.define("COLUMNS", columns)
 	s.define("ONE_ROW", rows == sym.One)
-	return s.finish(blocksFor(rows.Mul(columns), plainThreads*width), "map.cu")
+	return s.finish(blocksFor(rows.Mul(columns.CeilDiv(sym.Int(width))), plainThreads), "map.cu")
 }
 
 // A tier is a variant of a kernel that serves the lengths up to a limit.
@@ -159,7 +165,7 @@ func (c *cook) copyInto(shape []sym.Expr, from plan.Operand, guards ...plan.Guar
 		p.Code = append(p.Code, plan.Instr{Op: ir.Cast, DType: c.step.Compute, Args: []int{0}})
 	}
 	return plan.Whole(c.derive(from, c.step.Compute, sym.Product(shape), func(to *plan.Buffer) *Kernel {
-		return mapKernel(p, plan.Whole(to, shape))
+		return mapKernel(p, plan.Whole(to, shape), false)
 	}), shape)
 }
 

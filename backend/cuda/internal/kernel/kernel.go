@@ -55,14 +55,15 @@ type Stage struct {
 	Variants []*Kernel
 	// Choose picks the variant for concrete sizes. It is nil where there is one.
 	Choose func(sizes []int64) int
-	// Work, if not zero, says that all variants give the same bits, so that timing may pick among
-	// them. It is the size by which a timing applies to a call.
+	// Cost, if not nil, estimates a variant's time. All then give the same bits, so that timing may
+	// pick among them, and Work is the size by which a timing applies to a call.
+	Cost func(variant int, sizes []int64) float64
 	Work sym.Expr
 }
 
 // A Kernel is source whose entry point takes one structure: the tensor maps, the pointer
-// to the report of a bad index, the number of its first site, the address and size of weights
-// that it may prefetch for a later step, Pointers, and Sizes as int64s.
+// to the report of a bad index, the number of its first site, the address and size of constants
+// that it may prefetch for later steps, Pointers, and Sizes as int64s.
 type Kernel struct {
 	Name     string
 	Source   string
@@ -71,6 +72,7 @@ type Kernel struct {
 	Sizes    []sym.Expr
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
+	Apart    bool     // it ends its run, and does not wait for the kernel before it
 	Threads  int
 	Shared   int // dynamic bytes
 	// Arrange, if not nil, returns what a launch takes of Shared, and the blocks in a cluster.
@@ -132,30 +134,43 @@ func Runs(n *ir.Node) bool {
 type cook struct {
 	*Machine
 	*Recipe
-	step    *plan.Step
-	written map[*plan.Buffer]bool // by the steps before it in its run
+	step           *plan.Step
+	previous, next *plan.Step // nil at the ends of a run
 }
 
 // WriteAll returns the recipe for each of a run of steps.
 func (m *Machine) WriteAll(steps []*plan.Step) (recipes []*Recipe, err error) {
 	recipes = make([]*Recipe, len(steps))
-	written := map[*plan.Buffer]bool{}
 	for i, step := range steps {
-		if recipes[i], err = m.write(step, written); err != nil {
-			return nil, err
+		c := &cook{Machine: m, Recipe: &Recipe{Tactic: "generated"}, step: step}
+		if i > 0 {
+			c.previous = steps[i-1]
 		}
-		for _, out := range step.Outputs() {
-			written[out.Buffer] = true
+		if i < len(steps)-1 {
+			c.next = steps[i+1]
+		}
+		if recipes[i], err = c.write(c.next == nil && standsApart(step, steps[:i])); err != nil {
+			return nil, err
 		}
 	}
 	return recipes, nil
 }
 
-func (m *Machine) write(step *plan.Step, written map[*plan.Buffer]bool) (*Recipe, error) {
-	c := &cook{m, &Recipe{Tactic: "generated"}, step, written}
-	switch step.Op {
+// standsApart reports whether a Map can run beside the steps before it: it reads only constants,
+// and fills a part of an output that they do not read. Parts never overlap, and lie in no arena.
+func standsApart(step *plan.Step, before []*plan.Step) bool {
+	apart := step.Op == plan.Map && step.Output.Buffer.Role == plan.External
+	step.Reads(func(b *plan.Buffer) { apart = apart && b.Role == plan.Constant })
+	for _, other := range before {
+		other.Reads(func(b *plan.Buffer) { apart = apart && b != step.Output.Buffer })
+	}
+	return apart
+}
+
+func (c *cook) write(apart bool) (*Recipe, error) {
+	switch step := c.step; step.Op {
 	case plan.Map:
-		c.add(mapKernel(step.Epilogue, step.Output))
+		c.add(mapKernel(step.Epilogue, step.Output, apart))
 	case ir.Reduce:
 		c.reduce()
 	case ir.Norm, ir.Softmax:

@@ -42,5 +42,5 @@ func (c *cook) library() {
 			epilogue.Code[i] = plan.Instr{Kind: plan.Load, DType: instr.DType, Buffer: p.Result.Buffer, View: plan.Dense(epilogue.Shape)}
 		}
 	}
-	c.add(mapKernel(epilogue, step.Output))
+	c.add(mapKernel(epilogue, step.Output, false))
 }

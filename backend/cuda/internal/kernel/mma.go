@@ -13,7 +13,7 @@ func (p *product) mma() {
 		waves := ceilDiv(p.tileCount(t, sizes), int64(p.Processors))
 		return float64(waves) * float64(t.rows*t.columns+32*(t.rows+t.columns))
 	}
-	p.addTiles([]tile{{64, 64}, {128, 128}}, cost, func(t tile) *Kernel {
+	p.addTiles([]tile{{rows: 64, columns: 64}, {rows: 128, columns: 128}}, cost, func(t tile) *Kernel {
 		const fitsEveryGPU = 96 << 10
 		stages := min(fitsEveryGPU/p.stageBytes(t), 4)
 		s := p.start(fmt.Sprintf("mma %dx%d", t.rows, t.columns), t, t.rows*t.columns/64)

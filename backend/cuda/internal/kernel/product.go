@@ -151,7 +151,10 @@ func (p *product) multiply() {
 }
 
 // A tile is the part of the result that a block computes at a time.
-type tile struct{ rows, columns int }
+type tile struct {
+	rows, columns int
+	alone         bool // no other block shares its processor
+}
 
 // An extent is a product's sizes in one call.
 type extent struct{ batch, rows, columns, blocks int64 }
@@ -218,29 +221,14 @@ func (p *product) addTiles(tiles []tile, cost func(t tile, sizes []int64) float6
 	}
 	work := p.batch.Mul(p.rows).Mul(p.columns)
 	var useful []tile
-	for _, sizes := range Ladder(sym.Symbols(work, p.blocks)) {
+	for _, sizes := range sym.Ladder(sym.Symbols(work, p.blocks)) {
 		useful = append(useful, tiles[cheapest(tiles, sizes)])
 	}
 	tiles = slices.DeleteFunc(slices.Clone(tiles), func(t tile) bool { return !p.Target.Tune && !slices.Contains(useful, t) })
-	stage := &Stage{Work: work, Choose: func(sizes []int64) int { return cheapest(tiles, sizes) }}
+	stage := &Stage{Work: work, Choose: func(sizes []int64) int { return cheapest(tiles, sizes) },
+		Cost: func(variant int, sizes []int64) float64 { return cost(tiles[variant], sizes) }}
 	for _, t := range tiles {
 		stage.Variants = append(stage.Variants, write(t))
 	}
 	p.Stages = append(p.Stages, stage)
-}
-
-// Ladder returns values for the symbols, by ID, at each power of two that their ranges touch.
-func Ladder(symbols []sym.Symbol) [][]int64 {
-	var rungs [][]int64
-	for size := int64(1); size <= 1024; size *= 2 {
-		var rung []int64
-		for _, s := range symbols {
-			rung = append(rung, make([]int64, s.ID+1-len(rung))...)
-			rung[s.ID] = max(s.Min, min(s.Max, size))
-		}
-		if len(rungs) == 0 || !slices.Equal(rung, rungs[len(rungs)-1]) {
-			rungs = append(rungs, rung)
-		}
-	}
-	return rungs
 }

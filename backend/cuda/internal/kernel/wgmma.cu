@@ -86,7 +86,7 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
     const int per_tap = (DEPTH + DEPTH_BLOCK - 1) / DEPTH_BLOCK, tap = first ? first / per_tap : 0;
     int channel = (first - tap * per_tap) * DEPTH_BLOCK, tap_y = first ? tap / (int)TAP_COLUMNS : 0, tap_x = tap - tap_y * TAP_COLUMNS;
 #endif
-    if (!A_READY) await_predecessor();
+    await_predecessor();
     for (int block = first; block < end; block++, ring.advance()) {
       if (block >= early) {
         await_barrier(ring.empty(), ring.parity ^ 1);
@@ -103,10 +103,10 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
 #endif
     }
   }
-  // The next product's weights would otherwise come from memory only as that kernel asks for them.
-  constexpr int PIECE = 4096;
-  for (u64 at = blockIdx.x * PIECE; at + PIECE <= a.ahead_bytes; at += gridDim.x * PIECE)
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "n"(PIECE));
+  // The next steps' constants would otherwise come from memory only as those kernels ask for them.
+  constexpr u32 PIECE = 4096;
+  for (u64 at = blockIdx.x * PIECE; at < a.ahead_bytes; at += gridDim.x * PIECE)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "r"(min((u32)(a.ahead_bytes - at), PIECE)));
 }
 
 DEV void release(u32 barrier) {

@@ -102,8 +102,9 @@ class Graph:
     def file(self, outputs: list[Value]) -> bytes:
         return self.model(self.nodes, [v.declared(shape) for v, shape in self.inputs.items()], [v.declared() for v in outputs])
 
-    def add(self, op: str, *operands: Value, outputs: int = 1, **settings: Any) -> Value:
-        """Adds a node. A setting becomes an attribute or an input, whichever it is in the graph's opset; None leaves it out."""
+    def add(self, op: str, *operands: Value, outputs: int = 1, captured: Sequence[Value] = (), **settings: Any) -> Value:
+        """Adds a node. A setting becomes an attribute or an input, whichever it is in the graph's opset; None leaves it out.
+        captured holds the values that its subgraphs read."""
         if not onnx.defs.has(op, self.opset):
             raise Unsuitable
         schema = onnx.defs.get_schema(op, self.opset)
@@ -118,13 +119,24 @@ class Graph:
             raise Unsuitable
         names = [f"v{len(self.results) + i}" for i in range(outputs)]
         node = helper.make_node(op, [a.name if a else "" for a in arguments], names, name=f"{op}_{names[0]}", **settings)
-        given = [a for a in arguments if a]
+        given = [a for a in [*arguments, *captured] if a]
         for name, samples in zip(names, self.evaluate(node, [a for a in dict.fromkeys(given) if a not in self.constants])):
             self.results.append(Value(name, samples, samples[0].dtype.kind != "f" or op in EXACT and all(a.exact for a in given)))
         self.nodes.append(node)
         for a in given:
             a.read = True
         return self.results[-outputs]
+
+    def accepts(self, propose: Callable[["Graph"], object]) -> bool:
+        nodes, results, unread = len(self.nodes), len(self.results), [v for v in self.results if not v.read]
+        try:
+            propose(self)
+        except Unsuitable:
+            del self.nodes[nodes:], self.results[results:]
+            for v in unread:
+                v.read = False
+            return False
+        return True
 
     def evaluate(self, node: onnx.NodeProto, operands: list[Value]) -> list[list[np.ndarray]]:
         options = onnxruntime.SessionOptions()
@@ -151,14 +163,8 @@ def generate(seed: int, proposals: Sequence[Callable[[Graph], object]]) -> Graph
     g.input(["n", r.choice([4, 8]), "h", "w"], np.float32)
     g.input(["n", "w", r.choice([4, 6, 16])], np.float32)
     g.input(["h", "w"], r.choice([np.int32, np.int64]))
-    steps = r.randint(4, 10)
-    while steps:
-        nodes, results, unread = len(g.nodes), len(g.results), [v for v in g.results if not v.read]
-        try:
-            r.choice(proposals)(g)
-            steps -= 1
-        except Unsuitable:
-            del g.nodes[nodes:], g.results[results:]
-            for v in unread:
-                v.read = False
+    for propose in r.choices(proposals, k=r.randint(5, 11)):
+        for _ in range(10):  # or the operators that are hard to please, such as Conv, would be rare
+            if g.accepts(propose):
+                break
     return g

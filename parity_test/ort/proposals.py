@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import onnx
 from graphs import Graph, Unsuitable, Value
+from onnx import helper
 
 PROPOSALS: list[Callable[[Graph], object]] = []
 FAR = 2**63 - 1
@@ -295,8 +296,10 @@ def pool(g: Graph) -> None:
         g.add(op, x)
         return
     kernel, settings = window(g, x)
-    g.add(op, x, outputs=one(g, 1, 2) if op == "MaxPool" and x.exact else 1, kernel_shape=kernel, ceil_mode=one(g, None, 1) if "pads" in settings else None,
-          count_include_pad=one(g, 0, 1) if op == "AveragePool" else None, **settings)
+    ceil_mode, count_pads = one(g, None, 1) if "pads" in settings else None, one(g, 0, 1) if op == "AveragePool" else None
+    if count_pads and (ceil_mode or g.opset >= 19):
+        raise Unsuitable  # there ONNX Runtime 1.24 miscounts the padding, by the specification
+    g.add(op, x, outputs=one(g, 1, 2) if op == "MaxPool" and x.exact else 1, kernel_shape=kernel, ceil_mode=ceil_mode, count_include_pad=count_pads, **settings)
 
 
 @proposal
@@ -313,3 +316,82 @@ def recur(g: Graph) -> None:
     ways, hidden = 1 + (direction == "bidirectional"), 3
     g.add(op, x, g.weight(ways, gates * hidden, x.fixed(2)), g.weight(ways, gates * hidden, hidden), g.weight(ways, 2 * gates * hidden),
           outputs=2, hidden_size=hidden, direction=direction, linear_before_reset=one(g, 0, 1) if op == "GRU" else None)
+
+
+@proposal
+def fused_attention(g: Graph) -> None:
+    x = g.pick("f", [4])
+    keys = g.add("Sin", x)
+    g.add("Attention", keys, keys, g.add("Tanh", x), is_causal=one(g, 0, 1), scale=one(g, None, 0.5))
+
+
+@proposal
+def positive(g: Graph) -> None:
+    x = g.add("Add", g.add("Abs", g.pick("f")), g.constant(0.5))
+    op = word(g, "Sqrt Log Reciprocal Pow ReduceLogSum LpNormalization")
+    g.add(op, x, *[g.constant(one(g, 2.0, -0.5, 3))] * (op == "Pow"))
+
+
+@proposal
+def logic(g: Graph) -> None:
+    x = g.pick("fi", exact=True)
+    mask = g.add("Not", g.add("Less", x, g.constant(1, x.dtype)))
+    g.add(word(g, "And Or Xor"), mask, partner(g, mask))
+
+
+@proposal
+def broadcast_at_run_time(g: Graph) -> None:
+    """One operand's axis is 1 in some calls, and equal to the other's in the rest."""
+    x = g.pick("fi")
+    axis = axis_of(g, x)
+    size = size_of(g, x, axis)
+    length = g.add("Max", g.add("Mul", size, g.add("Mod", size, g.constant([2]))), g.constant([1]))
+    g.add(word(g, "Add Sub Max"), x, g.add("Slice", x, starts=[0], ends=length, axes=[axis]))
+
+
+@proposal
+def quantize(g: Graph) -> None:
+    scale, zero = g.constant(one(g, 0.25, 1 / 128)), g.constant(one(g, 0, 5), one(g, np.int8, np.uint8))
+    g.add("DequantizeLinear", g.add("QuantizeLinear", g.pick("f", exact=True), scale, zero), scale, zero)
+
+
+@proposal
+def place(g: Graph) -> None:
+    x = g.pick("fi")
+    length = g.add("Max", g.add("Div", size_of(g, x, 0), g.constant([2])), g.constant([1]))  # at 0, ONNX Runtime writes no result
+    one(g, lambda: g.add("ScatterND", x, indices_into(g, x, 0, 1, 1), g.add("Neg", g.add("Gather", x, g.constant([-1])))),
+        lambda: g.add("OneHot", g.pick("i"), g.constant(20), g.constant([-1.0, 2.0]), axis=one(g, 0, 1, -1)),
+        lambda: g.add("ReverseSequence", x, g.add("Expand", length, size_of(g, x, 1))))()
+
+
+@proposal
+def sample(g: Graph) -> None:
+    x = g.pick("f", [4])
+    sizes = g.add("Concat", size_of(g, x, 0), size_of(g, x, 1), computed_size(g, x, 3), g.constant([one(g, 1, 5)]), axis=0)
+    grid = g.add("Expand", g.constant(g.noise([1, 3, 2, 2]) * 0.7), g.add("Concat", size_of(g, x, 0), g.constant([1, 1, 1]), axis=0))
+    one(g, lambda: g.add("Resize", x, sizes=sizes, mode=word(g, "linear cubic"), coordinate_transformation_mode=word(g, "half_pixel align_corners asymmetric")),
+        lambda: g.add("GridSample", x, grid, padding_mode=word(g, "zeros border"), align_corners=one(g, 0, 1)))()
+
+
+def body(name: str, inputs: list[onnx.ValueInfoProto], outputs: list[str], *nodes: onnx.NodeProto) -> onnx.GraphProto:
+    return helper.make_graph(nodes, name, inputs, [onnx.ValueInfoProto(name=output) for output in outputs])
+
+
+@proposal
+def branch(g: Graph) -> None:
+    x, name = g.pick("f", exact=True), f"if{len(g.nodes)}"
+    decider = one(g, lambda: g.add("Cast", g.add("Mod", size_of(g, x, axis_of(g, x)), g.constant([2])), to=onnx.TensorProto.BOOL),
+                  lambda: g.add("Greater", g.add("ReduceSum", x, keepdims=0), g.constant(0.0)))()
+    longer = body(name, [], [name + "a"], helper.make_node("Concat", [x.name, x.name], [name + "a"], axis=axis_of(g, x)))
+    g.add("If", decider, captured=[x], then_branch=longer, else_branch=body(name, [], [name + "b"], helper.make_node("Sin", [x.name], [name + "b"])))
+
+
+@proposal
+def loop(g: Graph) -> None:
+    x, name = g.pick("f"), f"loop{len(g.nodes)}"
+    i, go, state, going, total, following, emitted = (name + part for part in ("i", "go", "state", "going", "total", "following", "emitted"))
+    declared = [helper.make_tensor_value_info(i, onnx.TensorProto.INT64, []), helper.make_tensor_value_info(go, onnx.TensorProto.BOOL, []),
+                helper.make_tensor_value_info(state, onnx.TensorProto.FLOAT, None)]
+    step = body(name, declared, [going, following, emitted], helper.make_node("Identity", [go], [going]), helper.make_node("Add", [state, x.name], [total]),
+                helper.make_node("Tanh", [total], [following]), helper.make_node("Neg", [total], [emitted]))
+    g.add("Loop", g.add("Squeeze", size_of(g, x, axis_of(g, x)), axes=[0]), g.constant(True), x, captured=[x], outputs=2, body=step)

@@ -65,6 +65,6 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 	}
 	structure = append(structure, make([]uint64, 9)...) // the driver also copies the structure's padding
 	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
-	launch.Overlap = d.overlaps() && (s.capturing || !k.Apart)
+	launch.Overlap, s.cold = d.overlaps() && !s.cold && (s.capturing || !k.Apart), false
 	return loaded.Launch(into, launch, structure)
 }

@@ -18,6 +18,7 @@ type stream struct {
 	own       driver.Stream
 	report    []byte // pinned: a kernel writes the site, the index and the size of a bad index here
 	capturing bool
+	cold      bool  // the next kernel overlaps with nothing, like the first of a call
 	pending   error // from something that could not return it
 }
 

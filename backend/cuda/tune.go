@@ -131,6 +131,7 @@ func (b *binding) timeFamily(ctx context.Context, f *family, blocks []backend.Me
 	const margin, stepsPerTiming = 2, 40
 	first, end := max(f.steps[0]-margin, 0), min(f.steps[len(f.steps)-1]+margin+1, len(b.stages))
 	stretch := func() (err error) {
+		b.stream.cold = first == 0
 		for step := first; step < end && err == nil; step++ {
 			if isHarmless(b.recipes[step]) {
 				err = b.enqueue(b.stream.own, blocks, step, step+1)

@@ -73,7 +73,6 @@ DEV void load_weights(const Args& a, const Ring& ring, const Tile& tile, int blo
 
 DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
   const int first = cluster.first_block(a), end = first + cluster.blocks(a);
-  asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[0]));
   // Constant weights do not depend on the kernel before, so they start loading while it finishes.
   int early = B_CONSTANT ? min(end, first + (int)ring.stages) : 0;
   for (int block = first; block < early; block++)
@@ -156,6 +155,7 @@ DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ u8 shared[];
+  if (threadIdx.x == THREADS - 1) asm volatile("prefetch.tensormap [%0];\nprefetch.tensormap [%1];" ::"l"(&a.maps[0]), "l"(&a.maps[1]));
   const Cluster cluster;
   u32 room;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));

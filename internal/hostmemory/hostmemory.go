@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 
 	"github.com/trident-compiler/trident/diag"
 )
@@ -30,7 +31,10 @@ func Check(bytes int64) error {
 	return &diag.MemoryError{Device: "the CPU", Needed: bytes, Free: max(free()-drift, 0)}
 }
 
-func free() int64 { return max(limit()-measure("/memory/classes/heap/objects:bytes"), 0) }
+// mapped is the bytes that Map has given out, which Go's own figures leave out.
+var mapped atomic.Int64
+
+func free() int64 { return max(limit()-measure("/memory/classes/heap/objects:bytes")-mapped.Load(), 0) }
 
 func measure(metric string) int64 {
 	sample := []metrics.Sample{{Name: metric}}

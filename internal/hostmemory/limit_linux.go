@@ -40,5 +40,5 @@ func mappedBesidesTheHeap(statm string, field int) uint64 {
 	if fields := strings.Fields(statm); field < len(fields) {
 		pages, _ = strconv.ParseInt(fields[field], 10, 64)
 	}
-	return uint64(max(pages*int64(os.Getpagesize())-measure("/memory/classes/total:bytes"), 0) + arena)
+	return uint64(max(pages*int64(os.Getpagesize())-measure("/memory/classes/total:bytes")-mapped.Load(), 0) + arena)
 }

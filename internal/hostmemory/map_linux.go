@@ -9,8 +9,13 @@ func Map(bytes int) []byte {
 		return nil
 	}
 	_ = unix.Madvise(data, unix.MADV_HUGEPAGE) // for fewer page faults; small pages serve too
+	mapped.Add(int64(bytes))
 	return data
 }
 
 // Unmap releases what Map returned. It does nothing to any other memory.
-func Unmap(data []byte) { _ = unix.Munmap(data) }
+func Unmap(data []byte) {
+	if unix.Munmap(data) == nil {
+		mapped.Add(-int64(len(data)))
+	}
+}

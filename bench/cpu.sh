@@ -9,7 +9,7 @@
 #
 #   PYTHON  an interpreter with torch, torchvision, transformers, onnx and onnxruntime (python3)
 #   MODELS  the models to time (all below)
-#   ROUNDS  how often to alternate (3)
+#   ROUNDS  how often to alternate (2)
 set -euo pipefail
 
 if (($# < 1 || $# > 2)) || [[ ! -f $1/cpu_peers.py ]]; then
@@ -41,7 +41,7 @@ for model in $models; do
 	mkdir -p "$work/only/$model"
 	ln -s "$cases/$model" "$work/only/$model/$model"
 	shape=$(sed 's/.*"minShapes": "x:1\([^"]*\)".*/\1/' "$cases/$model/case.json")
-	for round in $(seq "${ROUNDS:-3}"); do
+	for round in $(seq "${ROUNDS:-2}"); do
 		echo "$model, round $round" >&2
 		"$python" "$peers/cpu_peers.py" "$work/only/$model" >>"$work/$model.theirs"
 		ours 1 4 >>"$work/$model.ours"

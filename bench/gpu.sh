@@ -81,7 +81,7 @@ stage_sanitizer() {
   done
 }
 
-stage_peers() { (cd "$shared/peers" && python3 gpu_peers.py "$out/peers.tsv"); }
+stage_peers() { (cd "$shared/peers" && python3 gpu_peers.py "$out/peers.tsv" {qkv,vit,bert}:{fp32,tf32,fp16} resnet50:{tf32,fp16} bert:bf16); }
 
 stage_table() {
   local peers=()

@@ -126,7 +126,7 @@ def report(rows: list[Row], peer: dict[tuple[str, str, int], tuple[float, str]])
         cells = [
             row.model, row.name.partition(":")[2], " / ".join(f"{t:.1f}" if t < 100 else f"{t:.0f}" for t in ours),
             " / ".join(f"{t:.0f}" for t, _ in theirs), " / ".join(f"{r:.2f}" for r in ratios),
-            f"{row.error:.1e}", theirs[0][1] if theirs else "", f"{row.cosine:.4f}", f"{row.build_s:.1f}", f"{first['build_ms'] / 1e3:.1f}",
+            f"{row.error:.1e}", theirs[0][1] if theirs else "", f"{row.cosine:.4f}" if row.cosine else "", f"{row.build_s:.1f}", f"{first['build_ms'] / 1e3:.1f}",
             f"{max(t['first_call_us'] for t in row.timings) / 1e3:.1f}", f"{first['arena_bytes'] / max(first['live_bytes'], 1):.2f}",
         ]
         print("|", " | ".join(cells), "|")

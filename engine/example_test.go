@@ -10,6 +10,7 @@ import (
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -87,4 +88,34 @@ func ExampleEngine_Refit() {
 	// Output:
 	// gain [2]
 	// [-2 300] 0
+}
+
+func ExampleEngine_Calibrate() {
+	folder, _ := os.MkdirTemp("", "example")
+	defer func() { _ = os.RemoveAll(folder) }()
+	ctx, path, rows := context.Background(), filepath.Join(folder, "model.calibration"), aot.Input{Min: []int{1, 8}, Max: []int{64, 8}}
+	weight, _ := tensor.Random(1, tensor.Float32, 8, 4)
+	model := func(x frontend.Value) frontend.Value { return x.MatMul(frontend.Weight("project", weight)) }
+	plain, err := aot.Compile(model, rows)
+	if err != nil {
+		log.Fatal(err)
+	}
+	x, _ := tensor.Random(2, tensor.Float32, 64, 8)
+	samples := [][]*tensor.Tensor{{x}}
+
+	calibration, err := plain.Calibrate(ctx, samples...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := calibration.Save(path); err != nil {
+		log.Fatal(err)
+	}
+	quantized, err := aot.Compile(model, rows, aot.WithTarget(target.Target{Precision: target.INT8, Calibration: path}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	worst := calibration.Layers()[0]
+	fmt.Printf("%s loses %.0f%%\n", worst.Name, 100*worst.Loss)
+	_, _ = plain.Close(), quantized.Close()
+	// Output: project loses 1%
 }

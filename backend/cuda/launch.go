@@ -63,7 +63,8 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 	for _, size := range k.Sizes {
 		structure = append(structure, uint64(size.Eval(sizes)))
 	}
-	structure = append(structure, make([]uint64, 9)...) // the driver also copies the structure's padding
+	// Each array has a spare element, and the driver also copies the structure's padding.
+	structure = slices.Concat(structure, []uint64{0}, k.Literals, make([]uint64, 9))
 	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
 	launch.Overlap, s.cold = d.overlaps() && !s.cold && (s.capturing || !k.Apart), false
 	return loaded.Launch(into, launch, structure)

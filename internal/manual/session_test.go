@@ -30,6 +30,8 @@ type session struct {
 func newSession(t *testing.T) *session {
 	t.Chdir(t.TempDir())
 	kit.OK(t, os.CopyFS(".", os.DirFS(filepath.Join(root, "examples", "classifier"))))
+	kit.OK(t, os.Mkdir("samples", 0o700))
+	kit.OK(t, os.Link("x.npy", filepath.Join("samples", "x.npy")))
 	return &session{T: t, example: kit.Must(os.ReadFile("model.onnx"))(t)}
 }
 

@@ -71,12 +71,17 @@ func (w *Weights) each(visit func(i, channel int)) {
 	}
 }
 
-// Rounded returns the weights in units of their steps, as an int8 operand.
-func (w *Weights) Rounded() *ir.Node {
+// Rounded returns the weights in units of their steps, laid out as they are stored.
+func (w *Weights) Rounded() *tensor.Tensor {
 	rounded := make([]int8, len(w.values))
 	w.each(func(i, channel int) { rounded[i] = int8(math.RoundToEven(float64(w.values[i] / w.Steps[channel]))) })
 	data, _ := tensor.Of(rounded, w.shape...) // the shape is that of as many values
-	n := ir.NewConst(data)
+	return data
+}
+
+// Operand returns what Rounded made, as the product reads it.
+func (w *Weights) Operand(rounded *tensor.Tensor) *ir.Node {
+	n := ir.NewConst(rounded)
 	for _, view := range w.views {
 		n = n.Transpose(view.Axes...)
 	}

@@ -1,7 +1,11 @@
 package passes
 
 import (
+	"maps"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/quantize"
@@ -18,13 +22,24 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 	if len(options.Ranges) == 0 {
 		return g
 	}
-	weights := map[*ir.Node]*quantize.Weights{}
+	weights := map[*ir.Node]*roundedWeights{}
+	var rounding errgroup.Group
+	rounding.SetLimit(runtime.GOMAXPROCS(0))
 	for _, n := range g.Nodes {
 		if _, calibrated := options.Ranges[n.Origin]; calibrated && isProduct(n) && n.Op != ir.Attention && n.Args[0].DType == tensor.Float32 &&
 			isConstantView(n.Args[1]) && options.multipliesIntegers(n, n.Args[0].Saturate(tensor.Int8), n.Args[1].Saturate(tensor.Int8)) {
-			weights[n] = quantize.WeightsOf(n)
+			w := &roundedWeights{}
+			weights[n] = w
+			rounding.Go(func() error {
+				if exact := quantize.WeightsOf(n); exact != nil {
+					w.data, w.Weights = exact.Rounded(), exact
+				}
+				return nil
+			})
 		}
 	}
+	_ = rounding.Wait()
+	maps.DeleteFunc(weights, func(_ *ir.Node, w *roundedWeights) bool { return w.Weights == nil })
 	users, q := g.Users(), quantizer{}
 	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
 		start := ir.NextSerial()
@@ -35,7 +50,7 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 				steps[i] *= step
 			}
 			scales, _ := tensor.Of(steps, len(steps))
-			n = inherit(ir.Apply(ir.Mul, retyped(n, tensor.Int32, x, w.Rounded()).Cast(tensor.Float32), alongChannels(ir.NewConst(scales), n)), n.Origin, start)
+			n = inherit(ir.Apply(ir.Mul, retyped(n, tensor.Int32, x, w.Operand(w.data)).Cast(tensor.Float32), alongChannels(ir.NewConst(scales), n)), n.Origin, start)
 		}
 		if conv := convBesideSums(users[original], weights); conv != nil && n.Op.Class() != ir.Source {
 			x, step := q.round(n, options.Ranges[conv.Origin])
@@ -44,6 +59,11 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 		}
 		return n
 	})
+}
+
+type roundedWeights struct {
+	*quantize.Weights
+	data *tensor.Tensor
 }
 
 // multipliesIntegers reports whether the device can do a product on these operands, in int32 sums
@@ -66,7 +86,7 @@ func alongChannels(values, product *ir.Node) *ir.Node {
 func ones(rank int) []sym.Expr { return slices.Repeat([]sym.Expr{sym.One}, rank) }
 
 // convBesideSums returns one of a value's users, if they are integer convolutions and sums.
-func convBesideSums(users []*ir.Node, weights map[*ir.Node]*quantize.Weights) (conv *ir.Node) {
+func convBesideSums(users []*ir.Node, weights map[*ir.Node]*roundedWeights) (conv *ir.Node) {
 	for _, user := range users {
 		if weights[user] != nil && user.Op == ir.Conv {
 			conv = user

@@ -63,13 +63,14 @@ type Stage struct {
 
 // A Kernel is source whose entry point takes one structure: the tensor maps, the pointer
 // to the report of a bad index, the number of its first site, the address and size of constants
-// that it may prefetch for later steps, Pointers, and Sizes as int64s.
+// that it may prefetch for later steps, Pointers, Sizes as int64s, and Literals.
 type Kernel struct {
 	Name     string
 	Source   string
 	Entry    string
 	Pointers []Pointer
 	Sizes    []sym.Expr
+	Literals []uint64
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
 	Apart    bool     // it ends its run, and does not wait for the kernel before it

@@ -142,6 +142,10 @@ func (f function) element(instr *plan.Instr) string {
 		return fmt.Sprintf("%s[%s + (idx)%s * %s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View), args[0], f.size(instr.Stride))
 	case instr.Kind == plan.Load:
 		return fmt.Sprintf("%s[%s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View))
+	case instr.Kind == plan.Literal && f.general && instr.DType == tensor.Float32 && instr.Bits&0xfff != 0:
+		// A number this particular is one layer's own, such as its int8 scale.
+		f.Literals = append(f.Literals, instr.Bits)
+		return fmt.Sprintf("literal<f32>(a.literals[%d])", len(f.Literals)-1)
 	case instr.Kind == plan.Literal:
 		return fmt.Sprintf("literal<%s>(%#xull)", name, instr.Bits)
 	case instr.Kind == plan.Position:

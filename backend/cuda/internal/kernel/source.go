@@ -116,7 +116,8 @@ func (s *source) finish(blocks func([]int64) int64, names ...string) *Kernel {
 	k := s.Kernel
 	k.Blocks = blocks
 	k.Source = embedded("prelude.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) +
-		fmt.Sprintf("struct Args { %sBadIndex* report; u64 site; const u8* ahead; u64 ahead_bytes; void* pointers[%d]; i64 sizes[%d]; };\n", maps, len(s.Pointers), len(s.Sizes)+1) +
+		fmt.Sprintf("struct Args { %sBadIndex* report; u64 site; const u8* ahead; u64 ahead_bytes; void* pointers[%d]; i64 sizes[%d]; u64 literals[%d]; };\n",
+			maps, len(s.Pointers), len(s.Sizes)+1, len(s.Literals)+1) +
 		s.text.String()
 	return &k
 }

@@ -176,9 +176,9 @@ type StepTime struct {
 	Operations int64 // multiplies and adds of matrix arithmetic
 }
 
-// Time runs the steps one at a time on the inputs, and returns what each took. A step in a loop
+// TimeSteps runs the steps one at a time on the inputs, and returns what each took. A step in a loop
 // is listed once, with the sum over its iterations.
-func (e *Engine) Time(ctx context.Context, inputs ...*tensor.Tensor) ([]StepTime, error) {
+func (e *Engine) TimeSteps(ctx context.Context, inputs ...*tensor.Tensor) ([]StepTime, error) {
 	var profile executor.Profile
 	outputs := make([]*tensor.Tensor, len(e.core().Program().Outputs))
 	if err := e.core().Run(ctx, executor.Call{Profile: &profile}, outputs, inputs); err != nil {

@@ -117,7 +117,7 @@ func TestCloseWaitsForCallsAndRefusesLaterUse(t *testing.T) {
 
 func uses(t *testing.T, e *engine.Engine) []error {
 	ctx, x := t.Context(), kit.Random(t, 1, 16)
-	return []error{kit.Err(e.Run(ctx, x)), e.RunInto(ctx, nil, x), e.RunOnStream(ctx, 0, nil, x), kit.Err(e.Time(ctx, x)),
+	return []error{kit.Err(e.Run(ctx, x)), e.RunInto(ctx, nil, x), e.RunOnStream(ctx, 0, nil, x), kit.Err(e.TimeSteps(ctx, x)),
 		kit.Err(e.Report()), kit.Err(e.Refit(ctx, nil)), e.Save(filepath.Join(t.TempDir(), "e"))}
 }
 

@@ -23,7 +23,7 @@ func TestABadIndexIsAnErrorAndTheEngineGoesOn(t *testing.T) {
 		"Take":           func(ids f.Value) f.Value { return vector.Take(0, ids) },
 		"TakeAlong":      func(ids f.Value) f.Value { return vector.TakeAlong(0, ids) },
 		"TakeAt":         func(ids f.Value) f.Value { return table.TakeAt(ids, ids) },
-		"PutAt":          func(ids f.Value) f.Value { return vector.PutAt(f.Replace, ids.Cast(tensor.Float32), ids) },
+		"PutAt":          func(ids f.Value) f.Value { return vector.PutAt(f.MergeReplace, ids.Cast(tensor.Float32), ids) },
 		"PutAlong":       func(ids f.Value) f.Value { return vector.PutAlong(0, f.MergeAdd, ids, ids.Cast(tensor.Float32)) },
 		"into a product": func(ids f.Value) f.Value { return demo.Linear(1, 16, 8).Forward(table.Take(0, ids)) },
 		"into a norm":    func(ids f.Value) f.Value { return table.Take(0, ids).Standardize(1, 1e-5) },

@@ -12,7 +12,7 @@ type Merge int
 
 // The merges.
 const (
-	Replace Merge = iota
+	MergeReplace Merge = iota
 	MergeAdd
 	MergeMul
 	MergeMax
@@ -20,7 +20,7 @@ const (
 )
 
 func (m Merge) op(dtype tensor.DType) ir.Op {
-	if m < Replace || m > MergeMin {
+	if m < MergeReplace || m > MergeMin {
 		Failf("Merge(%d) is not a merge", m)
 	}
 	if dtype == tensor.Bool {
@@ -147,7 +147,7 @@ func (x Value) NonZero() []Value {
 	ranks := marked.Cast(tensor.Int64).CumSum(0)
 	count := marked.Cast(tensor.Int64).Sum(0).Measure(0, x.Len())
 	// Unmarked positions all go to slot 0, which is then dropped.
-	slots := Full(tensor.Int64, 0, count.Add(1)).scatter(0, Where(marked, ranks, 0), marked.positions(0), Replace)
+	slots := Full(tensor.Int64, 0, count.Add(1)).scatter(0, Where(marked, ranks, 0), marked.positions(0), MergeReplace)
 	flat, coordinates := slots.Narrow(0, 1, count), make([]Value, x.Rank())
 	for axis := x.Rank() - 1; axis > 0; axis-- {
 		coordinates[axis], flat = flat.Rem(x.Size(axis)), flat.Div(x.Size(axis))

@@ -83,6 +83,17 @@ type storedTimings struct {
 	Microseconds []map[string]float64 `json:"us"`
 }
 
+const timingsVersion = 1
+
+// readTimings returns nil for an entry that it does not understand.
+func readTimings(entry []byte) []map[string]float64 {
+	var stored storedTimings
+	if json.Unmarshal(entry, &stored) != nil || stored.Version != timingsVersion {
+		return nil
+	}
+	return stored.Microseconds
+}
+
 // Tune times the variants that give the same bits. How fast one is depends on its neighbours, which
 // it overlaps, and on whether its weights are in the cache. So each is timed in its place in the run.
 func (e *executable) Tune(ctx context.Context, sizes []int64, cache backend.Cache, bind func() (backend.Binding, []backend.Memory, error)) error {
@@ -96,7 +107,7 @@ func (e *executable) Tune(ctx context.Context, sizes []int64, cache backend.Cach
 	}
 	entry, err := cache.Get(cacheKey("timing", keys...), func() ([]byte, error) {
 		bound, blocks, err := bind()
-		stored := storedTimings{Version: 1, Microseconds: make([]map[string]float64, len(families))}
+		stored := storedTimings{Version: timingsVersion, Microseconds: make([]map[string]float64, len(families))}
 		for i := 0; err == nil && i < len(families); i++ {
 			stored.Microseconds[i], err = bound.(*binding).timeFamily(ctx, families[i], blocks)
 		}
@@ -108,13 +119,13 @@ func (e *executable) Tune(ctx context.Context, sizes []int64, cache backend.Cach
 	if err != nil {
 		return err
 	}
-	var stored storedTimings
-	if json.Unmarshal(entry, &stored) != nil || len(stored.Microseconds) != len(families) {
-		return nil // the rule's choice is as right
+	times := readTimings(entry)
+	if len(times) != len(families) {
+		return nil // the stages' own choices give the same results
 	}
 	for i, f := range families {
 		for _, stage := range f.stages {
-			variant := fastest(stage, stored.Microseconds[i])
+			variant := fastest(stage, times[i])
 			e.tuned[stage] = append(e.tuned[stage], timing{stage.Work.Eval(sizes), variant, handicap(stage, variant, sizes)})
 		}
 	}

@@ -38,7 +38,7 @@ func gatherND(n *node) value {
 
 func (n *node) merge() frontend.Merge {
 	return choice(n, "reduction", "none", map[string]frontend.Merge{
-		"none": frontend.Replace, "add": frontend.MergeAdd, "mul": frontend.MergeMul, "max": frontend.MergeMax, "min": frontend.MergeMin,
+		"none": frontend.MergeReplace, "add": frontend.MergeAdd, "mul": frontend.MergeMul, "max": frontend.MergeMax, "min": frontend.MergeMin,
 	})
 }
 
@@ -57,7 +57,7 @@ func tensorScatter(n *node) value {
 	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
 		slots = slots.Mod(cache.Size(axis))
 	}
-	return cache.PutAlong(axis, frontend.Replace, slots.Expand(update.Shape()), update)
+	return cache.PutAlong(axis, frontend.MergeReplace, slots.Expand(update.Shape()), update)
 }
 
 func nonZero(n *node) value {

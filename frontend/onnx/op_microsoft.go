@@ -148,7 +148,7 @@ func groupQueryAttention(n *node) []value {
 		if !n.given(past) {
 			return x
 		}
-		return n.in(past).Pad(2, 0, x.Size(2), 0).PutAlong(2, frontend.Replace, slots.Expand(x.Shape()), x)
+		return n.in(past).Pad(2, 0, x.Size(2), 0).PutAlong(2, frontend.MergeReplace, slots.Expand(x.Shape()), x)
 	}
 	k, v = extend(3, k), extend(4, v)
 	keys := frontend.Range(0, k.Size(2), 1)

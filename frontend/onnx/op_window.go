@@ -221,7 +221,7 @@ func maxUnpool(n *node) value {
 	for i, stride := range g.strides {
 		sizes[2+i] = sizes[2+i].Sub(1).Mul(stride).Add(g.kernel[i]).Sub(g.before[i]).Sub(g.after[i])
 	}
-	y := frontend.Full(x.DType(), 0, compose.Product(sizes)).PutAt(frontend.Replace, x, n.in(1)).Reshape(sizes)
+	y := frontend.Full(x.DType(), 0, compose.Product(sizes)).PutAt(frontend.MergeReplace, x, n.in(1)).Reshape(sizes)
 	for axis, size := range n.sizes("", 2) {
 		y = y.Pad(axis, 0, size.Sub(y.Size(axis)), 0)
 	}

@@ -149,9 +149,9 @@ func constantOf(t *onnxproto.Tensor, name string) value {
 		values, indices := constantOf(t.Values, name), constantOf(t.Indices, "")
 		dense := frontend.Full(values.DType(), 0, t.Shape)
 		if indices.Rank() == 1 {
-			return dense.Flatten(0, -1).PutAt(frontend.Replace, values, indices).Reshape(t.Shape)
+			return dense.Flatten(0, -1).PutAt(frontend.MergeReplace, values, indices).Reshape(t.Shape)
 		}
-		return dense.PutAt(frontend.Replace, values, unstack(indices, -1)...)
+		return dense.PutAt(frontend.MergeReplace, values, unstack(indices, -1)...)
 	}
 	v := frontend.Weight(name, t.Data)
 	if v.IsZero() {

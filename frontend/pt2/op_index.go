@@ -17,7 +17,7 @@ var indexOperators = map[string]operator{
 	"gather":                func(c *call) any { return c.self().TakeAlong(c.axis(0), c.tensor("index")) },
 	"take_along_dim":        takeAlong,
 	"index_add":             putSlices(frontend.MergeAdd),
-	"index_copy index_fill": putSlices(frontend.Replace),
+	"index_copy index_fill": putSlices(frontend.MergeReplace),
 	"scatter":               scatter,
 	"scatter_add":           func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
 	"scatter_reduce":        scatterReduce,
@@ -82,12 +82,12 @@ func index(c *call) any {
 }
 
 func indexPut(c *call) any {
-	x, updates, merge := c.self(), c.promoted(2), frontend.Replace
+	x, updates, merge := c.self(), c.promoted(2), frontend.MergeReplace
 	if c.flag("accumulate", false) {
 		merge = frontend.MergeAdd
 	}
 	// x[mask] = scalar needs no size that depends on data.
-	if indices := c.list("indices"); len(indices) == 1 && typeOf(indices[0]) == tensor.Bool && updates.Rank() == 0 && merge == frontend.Replace {
+	if indices := c.list("indices"); len(indices) == 1 && typeOf(indices[0]) == tensor.Bool && updates.Rank() == 0 && merge == frontend.MergeReplace {
 		mask := readTensor(indices[0])
 		for mask.Rank() < x.Rank() {
 			mask = mask.Unsqueeze(-1)
@@ -131,7 +131,7 @@ func (c *call) scattered(x frontend.Value, merge frontend.Merge, updates fronten
 }
 
 var merges = map[string]frontend.Merge{
-	"": frontend.Replace, "add": frontend.MergeAdd, "sum": frontend.MergeAdd, "mean": frontend.MergeAdd,
+	"": frontend.MergeReplace, "add": frontend.MergeAdd, "sum": frontend.MergeAdd, "mean": frontend.MergeAdd,
 	"multiply": frontend.MergeMul, "prod": frontend.MergeMul, "amax": frontend.MergeMax, "amin": frontend.MergeMin,
 }
 
@@ -147,7 +147,7 @@ func scatterReduce(c *call) any {
 			if neutral, exists := map[frontend.Merge]int{frontend.MergeAdd: 0, frontend.MergeMul: 1}[merge]; exists {
 				start = frontend.Full(x.DType(), neutral)
 			}
-			x = c.scattered(x, frontend.Replace, start)
+			x = c.scattered(x, frontend.MergeReplace, start)
 		}
 		return c.scattered(x, merge, updates)
 	}
@@ -190,7 +190,7 @@ func embeddingBag(c *call) any {
 	counts := frontend.Full(tensor.Int64, 0, slots).PutAt(frontend.MergeAdd, one, bags).Unsqueeze(1)
 	reduced, mode := frontend.Full(dtype, 0, slots, vectors.Size(1)), numbered(c, "mode", "sum", "mean", "amax")
 	if mode == "amax" {
-		reduced = reduced.PutAt(frontend.Replace, vectors, bags)
+		reduced = reduced.PutAt(frontend.MergeReplace, vectors, bags)
 	}
 	if reduced = reduced.PutAt(merges[mode], vectors, bags); mode == "mean" {
 		reduced = reduced.Div(counts.Max(1).Cast(dtype))

@@ -41,7 +41,7 @@ func (v view) replaced(part frontend.Value) frontend.Value {
 		return v.merge(base, part)
 	}
 	positions := v.derive(frontend.Range(0, base.Len(), 1).Reshape(base.Shape()))
-	return base.Flatten(0, -1).PutAt(frontend.Replace, part, positions).Reshape(base.Shape())
+	return base.Flatten(0, -1).PutAt(frontend.MergeReplace, part, positions).Reshape(base.Shape())
 }
 
 func (v *variable) read() frontend.Value {

@@ -190,7 +190,7 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 func profileSteps(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor, given ceilings) ([]stepResult, error) {
 	var steps []stepResult
 	for range 5 {
-		times, err := e.Time(ctx, inputs...)
+		times, err := e.TimeSteps(ctx, inputs...)
 		if err != nil {
 			return nil, err
 		}

@@ -61,7 +61,7 @@ func Kernels() []Case {
 		{"scatter", func(x f.Value) (f.Value, f.Value) {
 			index := f.Range(0, x.Len(), 1).Mul(7).Rem(3).Reshape(x.Shape())
 			zeros := f.Full(tensor.Float32, 0, 3, x.Size(1))
-			return zeros.PutAlong(0, f.Replace, index, x), zeros.PutAlong(0, f.MergeAdd, index, x)
+			return zeros.PutAlong(0, f.MergeReplace, index, x), zeros.PutAlong(0, f.MergeAdd, index, x)
 		}, X(length, 5)},
 		{"sizes from data", func(x f.Value) (f.Value, f.Value) {
 			kept := x.TakeAt(x.Greater(0.5).NonZero()...)

@@ -196,7 +196,7 @@ type LayerTime struct {
 // ProfileLayers times the engine's steps one at a time.
 func ProfileLayers(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor) (layers []LayerTime, err error) {
 	for range profileRuns {
-		steps, err := e.Time(ctx, inputs...)
+		steps, err := e.TimeSteps(ctx, inputs...)
 		if err != nil {
 			return nil, err
 		}

@@ -72,7 +72,7 @@ func UniqueAlong(x frontend.Value, axis int, sorted bool) Unique {
 	starts := rows.NotEqual(rows.Pad(0, 1, -1, 0)).MaxOf(1).Or(count(length).Equal(0))
 	offsets := starts.NonZero()[0]
 	first, groups := order.Take(0, offsets), starts.Cast(order.DType()).CumSum(0).Sub(1)
-	u := Unique{First: first, Inverse: groups.PutAt(frontend.Replace, groups, order), Counts: offsets.Pad(0, -1, 1, length).Sub(offsets)}
+	u := Unique{First: first, Inverse: groups.PutAt(frontend.MergeReplace, groups, order), Counts: offsets.Pad(0, -1, 1, length).Sub(offsets)}
 	if !sorted {
 		arrival := first.ArgSort(0, false)
 		u = Unique{First: first.Take(0, arrival), Inverse: arrival.ArgSort(0, false).Take(0, u.Inverse), Counts: u.Counts.Take(0, arrival)}

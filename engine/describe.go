@@ -138,16 +138,7 @@ type Step struct {
 }
 
 func stepOf(s executor.StepSummary) Step {
-	step := Step{Kind: s.Step.Kind(), Origin: s.Step.Origin, Tactic: s.Tactic, OnHost: s.OnHost,
-		Result: ir.Type{DType: s.Step.Output.Buffer.DType, Shape: s.Step.Shape}.String()}
-	for _, p := range s.Step.Programs() {
-		for _, instr := range p.Code {
-			if instr.Op != ir.Invalid {
-				step.Fused = append(step.Fused, instr.Op.String())
-			}
-		}
-	}
-	return step
+	return Step{Kind: s.Step.Kind(), Origin: s.Step.Origin, Tactic: s.Tactic, Result: s.Step.Result().String(), Fused: s.Step.Fused(), OnHost: s.OnHost}
 }
 
 // Report describes the engine.

@@ -13,6 +13,7 @@ import (
 	"github.com/trident-compiler/trident/frontend/onnx"
 	"github.com/trident-compiler/trident/internal/gputest"
 	"github.com/trident-compiler/trident/internal/onnxproto"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
@@ -25,7 +26,7 @@ func numbered(t *testing.T, folder, role string) (tensors []*tensor.Tensor) {
 		if err != nil {
 			return tensors
 		}
-		tensors = append(tensors, must(onnxproto.DecodeTensor(data))(t))
+		tensors = append(tensors, kit.Must(onnxproto.DecodeTensor(data))(t))
 	}
 }
 
@@ -36,7 +37,7 @@ func TestONNXNodeCases(t *testing.T) {
 	if root == "" {
 		t.Skip("TRIDENT_TEST_ONNX_NODE is not set")
 	}
-	models := must(filepath.Glob(filepath.Join(root, "*", "model.onnx")))(t)
+	models := kit.Must(filepath.Glob(filepath.Join(root, "*", "model.onnx")))(t)
 	if len(models) == 0 {
 		t.Fatal("no cases in", root)
 	}
@@ -59,9 +60,9 @@ func runNodeCase(t *testing.T, path string, on target.Target) {
 	if _, refused := errors.AsType[*diag.UnsupportedError](err); refused {
 		t.Skip(err)
 	}
-	lazy := harness.Closing(t, jit.Compile(must(model, err)(t), jit.WithTarget(on)))
-	for _, folder := range must(filepath.Glob(filepath.Join(filepath.Dir(path), "test_data_set_*")))(t) {
-		outputs := must(lazy.Run(t.Context(), numbered(t, folder, "input")...))(t)
+	lazy := harness.Closing(t, jit.Compile(kit.Must(model, err)(t), jit.WithTarget(on)))
+	for _, folder := range kit.Must(filepath.Glob(filepath.Join(filepath.Dir(path), "test_data_set_*")))(t) {
+		outputs := kit.Must(lazy.Run(t.Context(), numbered(t, folder, "input")...))(t)
 		for i, want := range numbered(t, folder, "output") {
 			limits := map[tensor.DType][2]float64{
 				tensor.Float32: {1e-3, 1e-5}, tensor.Float64: {1e-3, 1e-7}, tensor.Float16: {4e-3, 2e-3}, tensor.BFloat16: {3e-2, 2e-2},

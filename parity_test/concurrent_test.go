@@ -6,6 +6,7 @@ import (
 
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/gputest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -17,7 +18,7 @@ func TestEveryKernelGivesTheSerialBitsToConcurrentCalls(t *testing.T) {
 			e, samples := harness.ViaAOT(t, c, on), harness.Samples(t, c)
 			var serial [][]*tensor.Tensor
 			for _, inputs := range samples {
-				serial = append(serial, must(e.Run(t.Context(), inputs...))(t))
+				serial = append(serial, kit.Must(e.Run(t.Context(), inputs...))(t))
 			}
 			var callers sync.WaitGroup
 			for caller := range 32 {

@@ -7,6 +7,7 @@ import (
 	"github.com/trident-compiler/trident/export"
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/gputest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 )
@@ -17,9 +18,9 @@ func TestDynamicShapesCrossTheCutsBetweenDevices(t *testing.T) {
 }
 
 func TestFallbackIsReportedOrRefused(t *testing.T) {
-	p := must(corpus.Kernels()[4].Export())(t)
+	p := kit.Must(corpus.Kernels()[4].Export())(t)
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		report := must(harness.Closing(t, must(export.Compile(p, export.WithTarget(on)))(t)).Report())(t)
+		report := kit.Must(harness.Closing(t, kit.Must(export.Compile(p, export.WithTarget(on)))(t)).Report())(t)
 		if f := report.Fallbacks; len(f) != 1 || f[0].Op != "ArgSort" || f[0].Reason == "" {
 			t.Errorf("the fallbacks are %v", f)
 		}

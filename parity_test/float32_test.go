@@ -8,6 +8,7 @@ import (
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/demo"
 	"github.com/trident-compiler/trident/internal/gputest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -33,9 +34,9 @@ func TestProductsBehaveAsFloat32OverItsWholeRange(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		e := harness.ViaAOT(t, c, on)
 		for name, change := range rows {
-			inputs := must(c.Sample(3, harness.Most))(t)
-			change(must(tensor.Data[float32](inputs[0]))(t)[:depth])
-			got, want := harness.Floats(t, must(e.Run(t.Context(), inputs...))(t)[0]), harness.Floats(t, must(harness.Evaluate(e, inputs))(t)[0])
+			inputs := kit.Must(c.Sample(3, harness.Most))(t)
+			change(kit.Must(tensor.Data[float32](inputs[0]))(t)[:depth])
+			got, want := harness.Floats(t, kit.Must(e.Run(t.Context(), inputs...))(t)[0]), harness.Floats(t, kit.Must(harness.Evaluate(e, inputs))(t)[0])
 			for row := range 2 {
 				var errors, values float64
 				for i := row * columns; i < (row+1)*columns; i++ {

@@ -9,12 +9,13 @@ import (
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/gputest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 )
 
 func integerSteps(t *testing.T, e *engine.Engine) (count int) {
-	for _, step := range must(e.Report())(t).Steps {
+	for _, step := range kit.Must(e.Report())(t).Steps {
 		if strings.Contains(step.Tactic, "int8") {
 			count++
 		}
@@ -45,7 +46,7 @@ func TestCalibratedModelsGiveTheSameRightBits(t *testing.T) {
 				t.Parallel()
 				plain, on := harness.ViaAOT(t, c, target.Target{Device: target.CPU}), on
 				on.Calibration = filepath.Join(t.TempDir(), "ranges.json")
-				calibration := must(plain.Calibrate(t.Context(), harness.Samples(t, c)...))(t)
+				calibration := kit.Must(plain.Calibrate(t.Context(), harness.Samples(t, c)...))(t)
 				if err := calibration.Save(on.Calibration); err != nil {
 					t.Fatal(err)
 				}
@@ -68,15 +69,15 @@ func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
 			if integerSteps(t, e) > 0 {
 				t.Fatal("it is in int8 too early")
 			}
-			harness.MatchesReference(t, "while calibrating", must(e.Run(t.Context(), inputs...))(t), must(harness.Evaluate(e, inputs))(t),
+			harness.MatchesReference(t, "while calibrating", kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(e, inputs))(t),
 				harness.Tolerance(target.Target{Precision: target.FP16}))
 		}
 		if on.Device == target.CUDA && integerSteps(t, e) == 0 {
 			t.Error("it did not switch to int8")
 		}
 		on.CalibrationCalls = 0
-		want := must(harness.ViaAOT(t, c, on).Run(t.Context(), samples[0]...))(t)
-		harness.SameBits(t, "afterwards", must(e.Run(t.Context(), samples[0]...))(t), want)
-		harness.SameBits(t, "saved", must(harness.SavedAndLoaded(t, e).Run(t.Context(), samples[0]...))(t), want)
+		want := kit.Must(harness.ViaAOT(t, c, on).Run(t.Context(), samples[0]...))(t)
+		harness.SameBits(t, "afterwards", kit.Must(e.Run(t.Context(), samples[0]...))(t), want)
+		harness.SameBits(t, "saved", kit.Must(harness.SavedAndLoaded(t, e).Run(t.Context(), samples[0]...))(t), want)
 	}, "cpu -precision=int8", "cuda -precision=int8")
 }

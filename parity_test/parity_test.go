@@ -7,20 +7,11 @@ import (
 
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/gputest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 )
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 var everyPrecision = []string{
 	"cpu", "cuda", "cuda -precision=tf32", "cuda -precision=fp16", "cuda -precision=bf16",
@@ -56,9 +47,9 @@ func TestTuningKeepsTheBits(t *testing.T) {
 		tuned := on
 		tuned.Tune = true
 		for _, c := range slices.Concat(corpus.Architectures()[2:], corpus.Products()[1:2]) {
-			inputs := must(c.Sample(1, harness.Most))(t)
-			harness.SameBits(t, c.Name, must(harness.SavedAndLoaded(t, harness.ViaAOT(t, c, tuned)).Run(t.Context(), inputs...))(t),
-				must(harness.ViaAOT(t, c, on).Run(t.Context(), inputs...))(t))
+			inputs := kit.Must(c.Sample(1, harness.Most))(t)
+			harness.SameBits(t, c.Name, kit.Must(harness.SavedAndLoaded(t, harness.ViaAOT(t, c, tuned)).Run(t.Context(), inputs...))(t),
+				kit.Must(harness.ViaAOT(t, c, on).Run(t.Context(), inputs...))(t))
 		}
 	}, "cuda", "cuda -precision=fp16")
 }
@@ -69,12 +60,12 @@ func TestEveryBatchInRangeIsServedByOneCompile(t *testing.T) {
 		eager, exported, lazy := harness.ViaAOT(t, c, on), harness.ViaExport(t, c, on), harness.Closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
 		kernels := eager.Stats().KernelsCompiled
 		for batch := 1; batch <= 32; batch++ {
-			inputs := must(c.Sample(uint64(batch), func(corpus.Dim) int { return batch }))(t)
-			outputs := must(eager.Run(t.Context(), inputs...))(t)
-			harness.MatchesReference(t, "aot", outputs, must(harness.Evaluate(eager, inputs))(t), harness.Tolerance(on))
-			harness.SameBits(t, "export", must(exported.Run(t.Context(), inputs...))(t), outputs)
+			inputs := kit.Must(c.Sample(uint64(batch), func(corpus.Dim) int { return batch }))(t)
+			outputs := kit.Must(eager.Run(t.Context(), inputs...))(t)
+			harness.MatchesReference(t, "aot", outputs, kit.Must(harness.Evaluate(eager, inputs))(t), harness.Tolerance(on))
+			harness.SameBits(t, "export", kit.Must(exported.Run(t.Context(), inputs...))(t), outputs)
 			if batch > 2 || harness.Marked(t, c, inputs) { // only the first tensor is marked
-				harness.SameBits(t, "jit", must(lazy.Run(t.Context(), inputs...))(t), outputs)
+				harness.SameBits(t, "jit", kit.Must(lazy.Run(t.Context(), inputs...))(t), outputs)
 			}
 		}
 		if len(lazy.Compilations()) != 1 || eager.Stats().KernelsCompiled != kernels {
@@ -97,8 +88,8 @@ func TestRandomGraphsMatchTheReference(t *testing.T) {
 				}
 				e := harness.ViaAOT(t, c, on) // a GPU build is slow, so most graphs get only one
 				for _, point := range harness.Points {
-					inputs := must(c.Sample(7, point.Size))(t)
-					harness.MatchesReference(t, "at "+point.Name, must(e.Run(t.Context(), inputs...))(t), must(harness.Evaluate(e, inputs))(t), harness.Tolerance(on))
+					inputs := kit.Must(c.Sample(7, point.Size))(t)
+					harness.MatchesReference(t, "at "+point.Name, kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(e, inputs))(t), harness.Tolerance(on))
 				}
 			})
 		}

@@ -14,21 +14,12 @@ import (
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/gputest"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 const gpu = cuda.GPU(0)
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 func closing[T interface{ Close() error }](t *testing.T, value T) T {
 	t.Cleanup(func() {
@@ -41,21 +32,21 @@ func closing[T interface{ Close() error }](t *testing.T, value T) T {
 
 func freeMemory(t *testing.T) int64 {
 	free, _, err := gpu.Memory()
-	return must(free, err)(t)
+	return kit.Must(free, err)(t)
 }
 
 // transformer returns an engine for batch 1..6 and length 1..150.
 func transformer(t *testing.T) *engine.Engine {
 	gputest.Require(t)
-	p := must(corpus.Architectures()[2].Export())(t)
-	return closing(t, must(export.Compile(p, export.WithTarget(target.Target{Device: target.CUDA})))(t))
+	p := kit.Must(corpus.Architectures()[2].Export())(t)
+	return closing(t, kit.Must(export.Compile(p, export.WithTarget(target.Target{Device: target.CUDA})))(t))
 }
 
 func TestDeviceTensorsGiveTheBitsOfHostTensorsAndAllocateNothing(t *testing.T) {
 	e := transformer(t)
-	x := must(tensor.Random(1, tensor.Float32, 3, 70, 128))(t)
-	want := must(e.Run(t.Context(), x))(t)[0]
-	resident, outputs := closing(t, must(gpu.Upload(x))(t)), []*tensor.Tensor{closing(t, must(gpu.New(tensor.Float32, 3, 70, 128))(t))}
+	x := kit.Must(tensor.Random(1, tensor.Float32, 3, 70, 128))(t)
+	want := kit.Must(e.Run(t.Context(), x))(t)[0]
+	resident, outputs := closing(t, kit.Must(gpu.Upload(x))(t)), []*tensor.Tensor{closing(t, kit.Must(gpu.New(tensor.Float32, 3, 70, 128))(t))}
 	var before int64
 	for call := range 50 { // the first launches directly, the second captures, and the rest replay
 		if call == 3 {
@@ -64,14 +55,14 @@ func TestDeviceTensorsGiveTheBitsOfHostTensorsAndAllocateNothing(t *testing.T) {
 		if err := e.RunInto(t.Context(), outputs, resident); err != nil {
 			t.Fatal(err)
 		}
-		if !bytes.Equal(must(outputs[0].Host())(t).Bytes(), want.Bytes()) {
+		if !bytes.Equal(kit.Must(outputs[0].Host())(t).Bytes(), want.Bytes()) {
 			t.Fatalf("call %d gave other bits", call)
 		}
 	}
 	if after := freeMemory(t); after < before {
 		t.Errorf("steady calls took %d bytes of device memory", before-after)
 	}
-	if y := closing(t, must(e.Run(t.Context(), resident))(t)[0]); y.Device() == nil {
+	if y := closing(t, kit.Must(e.Run(t.Context(), resident))(t)[0]); y.Device() == nil {
 		t.Error("the output of a device input is on the host")
 	}
 }
@@ -80,16 +71,16 @@ func TestAGraphIsNeverReplayedOnOtherAddresses(t *testing.T) {
 	e := transformer(t)
 	var hosts, residents []*tensor.Tensor
 	for seed := range uint64(11) { // more than a binding keeps graphs for
-		hosts = append(hosts, must(tensor.Random(seed, tensor.Float32, 2, 9, 128))(t))
-		residents = append(residents, closing(t, must(gpu.Upload(hosts[seed]))(t)))
+		hosts = append(hosts, kit.Must(tensor.Random(seed, tensor.Float32, 2, 9, 128))(t))
+		residents = append(residents, closing(t, kit.Must(gpu.Upload(hosts[seed]))(t)))
 	}
-	outputs := []*tensor.Tensor{must(tensor.New(tensor.Float32, 2, 9, 128))(t)}
+	outputs := []*tensor.Tensor{kit.Must(tensor.New(tensor.Float32, 2, 9, 128))(t)}
 	for call := range 99 {
 		i := call / 3 % len(hosts)
 		if err := e.RunInto(t.Context(), outputs, residents[i]); err != nil {
 			t.Fatal(err)
 		}
-		if !bytes.Equal(outputs[0].Bytes(), must(e.Run(t.Context(), hosts[i]))(t)[0].Bytes()) {
+		if !bytes.Equal(outputs[0].Bytes(), kit.Must(e.Run(t.Context(), hosts[i]))(t)[0].Bytes()) {
 			t.Fatalf("call %d gave another input's result", call)
 		}
 	}
@@ -97,18 +88,18 @@ func TestAGraphIsNeverReplayedOnOtherAddresses(t *testing.T) {
 
 func TestWrappedMemoryNeedNotBeAligned(t *testing.T) {
 	e := transformer(t)
-	host := must(tensor.Random(1, tensor.Float32, 1+5*128))(t)
-	whole := closing(t, must(gpu.Upload(host))(t))
-	got := must(e.Run(t.Context(), must(gpu.Wrap(whole.Device().Address()+4, tensor.Float32, 1, 5, 128))(t)))(t)[0]
-	want := must(e.Run(t.Context(), must(tensor.FromBytes(tensor.Float32, host.Bytes()[4:], 1, 5, 128))(t)))(t)[0]
-	if !bytes.Equal(must(closing(t, got).Host())(t).Bytes(), want.Bytes()) {
+	host := kit.Must(tensor.Random(1, tensor.Float32, 1+5*128))(t)
+	whole := closing(t, kit.Must(gpu.Upload(host))(t))
+	got := kit.Must(e.Run(t.Context(), kit.Must(gpu.Wrap(whole.Device().Address()+4, tensor.Float32, 1, 5, 128))(t)))(t)[0]
+	want := kit.Must(e.Run(t.Context(), kit.Must(tensor.FromBytes(tensor.Float32, host.Bytes()[4:], 1, 5, 128))(t)))(t)[0]
+	if !bytes.Equal(kit.Must(closing(t, got).Host())(t).Bytes(), want.Bytes()) {
 		t.Error("the results differ")
 	}
 }
 
 func TestAClosedTensorIsAnError(t *testing.T) {
 	e := transformer(t)
-	x := must(gpu.New(tensor.Float32, 1, 5, 128))(t)
+	x := kit.Must(gpu.New(tensor.Float32, 1, 5, 128))(t)
 	if err := errors.Join(x.Close(), x.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -119,10 +110,10 @@ func TestAClosedTensorIsAnError(t *testing.T) {
 
 func TestManyShapesLeaveMemoryBounded(t *testing.T) {
 	e := transformer(t)
-	whole := closing(t, must(gpu.New(tensor.Float32, 2, 6, 150, 128))(t))
+	whole := closing(t, kit.Must(gpu.New(tensor.Float32, 2, 6, 150, 128))(t))
 	run := func(batch, length int) {
 		at := func(half uint64) *tensor.Tensor {
-			return must(gpu.Wrap(whole.Device().Address()+half*6*150*128*4, tensor.Float32, batch, length, 128))(t)
+			return kit.Must(gpu.Wrap(whole.Device().Address()+half*6*150*128*4, tensor.Float32, batch, length, 128))(t)
 		}
 		for range 3 {
 			if err := e.RunInto(t.Context(), []*tensor.Tensor{at(1)}, at(0)); err != nil {
@@ -145,13 +136,13 @@ func TestManyShapesLeaveMemoryBounded(t *testing.T) {
 func TestRunningOutOfMemorySaysWhatWouldFitAndLeavesTheEngineWorking(t *testing.T) {
 	gputest.Require(t)
 	pairs := func(x frontend.Value) frontend.Value { return x.Unsqueeze(0).Sub(x.Unsqueeze(1)).Softmax(1).Sum(0) }
-	e := closing(t, must(aot.Compile(pairs, aot.Input{Min: []int{1}, Opt: []int{4}, Max: []int{1 << 20}}, aot.WithTarget(target.Target{Device: target.CUDA})))(t))
-	_, err := e.Run(t.Context(), must(tensor.New(tensor.Float32, 1<<20))(t))
+	e := closing(t, kit.Must(aot.Compile(pairs, aot.Input{Min: []int{1}, Opt: []int{4}, Max: []int{1 << 20}}, aot.WithTarget(target.Target{Device: target.CUDA})))(t))
+	_, err := e.Run(t.Context(), kit.Must(tensor.New(tensor.Float32, 1<<20))(t))
 	if short, ok := errors.AsType[*diag.MemoryError](err); !ok || short.Needed < 4<<40 || !strings.Contains(short.Fix, "would fit") {
 		t.Errorf("got %v", err)
 	}
-	y := must(e.Run(t.Context(), must(tensor.New(tensor.Float32, 4))(t)))(t)[0]
-	if values := must(tensor.Data[float32](y))(t); values[0] != 1 {
+	y := kit.Must(e.Run(t.Context(), kit.Must(tensor.New(tensor.Float32, 4))(t)))(t)[0]
+	if values := kit.Must(tensor.Data[float32](y))(t); values[0] != 1 {
 		t.Errorf("afterwards got %v, want ones", values)
 	}
 }

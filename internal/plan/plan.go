@@ -120,6 +120,21 @@ func (s *Step) Kind() string {
 	return s.Op.String()
 }
 
+// Result returns the type that s stores, in the shape that its Op produces.
+func (s *Step) Result() ir.Type { return ir.Type{DType: s.Output.Buffer.DType, Shape: s.Shape} }
+
+// Fused names the elementwise ops in the step's programs.
+func (s *Step) Fused() (ops []string) {
+	for _, p := range s.Programs() {
+		for _, instr := range p.Code {
+			if instr.Op != ir.Invalid {
+				ops = append(ops, instr.Op.String())
+			}
+		}
+	}
+	return ops
+}
+
 // Reads calls visit for each use that s makes of a buffer other than storing to it.
 func (s *Step) Reads(visit func(*Buffer)) {
 	for _, in := range s.Inputs {

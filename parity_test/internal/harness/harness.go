@@ -16,20 +16,11 @@ import (
 	"github.com/trident-compiler/trident/internal/corpus"
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/reference"
+	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 // Closing closes the runner when the test ends.
 func Closing[T engine.Runner](t testing.TB, runner T) T {
@@ -61,7 +52,7 @@ var Points = []struct {
 // Samples returns the inputs that CheckParity uses.
 func Samples(t testing.TB, c corpus.Case) (samples [][]*tensor.Tensor) {
 	for _, point := range Points {
-		samples = append(samples, must(c.Sample(7, point.Size))(t))
+		samples = append(samples, kit.Must(c.Sample(7, point.Size))(t))
 	}
 	return samples
 }
@@ -73,12 +64,12 @@ func ViaAOT(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
 		input := aot.Input{Name: in.Name, DType: in.DType, Min: in.Shape(least), Opt: in.Shape(aboveOne), Max: in.Shape(Most)}
 		options = append(options, input)
 	}
-	return Closing(t, must(aot.Compile(c.Model, options...))(t))
+	return Closing(t, kit.Must(aot.Compile(c.Model, options...))(t))
 }
 
 // ViaExport is like ViaAOT.
 func ViaExport(t testing.TB, c corpus.Case, on target.Target) *engine.Engine {
-	return Closing(t, must(export.Compile(must(c.Export())(t), export.WithTarget(on)))(t))
+	return Closing(t, kit.Must(export.Compile(kit.Must(c.Export())(t), export.WithTarget(on)))(t))
 }
 
 // Marked marks the inputs for jit, and reports whether they are within those marks.
@@ -104,7 +95,7 @@ func SavedAndLoaded(t testing.TB, e *engine.Engine) *engine.Engine {
 	if err := e.Save(path); err != nil {
 		t.Fatal(err)
 	}
-	loaded := Closing(t, must(engine.Load(t.Context(), path))(t))
+	loaded := Closing(t, kit.Must(engine.Load(t.Context(), path))(t))
 	if n := loaded.Stats().KernelsCompiled; n != 0 {
 		t.Errorf("loading compiled %d kernels", n)
 	}
@@ -137,7 +128,7 @@ var referenceResults sync.Map
 // expected evaluates the traced graph in the plainest way. Targets share the work.
 func expected(t testing.TB, key string, e *engine.Engine, inputs []*tensor.Tensor) []*tensor.Tensor {
 	once, _ := referenceResults.LoadOrStore(key, sync.OnceValues(func() ([]*tensor.Tensor, error) { return Evaluate(e, inputs) }))
-	return must(once.(func() ([]*tensor.Tensor, error))())(t)
+	return kit.Must(once.(func() ([]*tensor.Tensor, error))())(t)
 }
 
 // Evaluate runs an engine's traced graph on the reference evaluator.
@@ -156,7 +147,7 @@ func Evaluate(e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, erro
 
 // Floats returns a tensor's elements.
 func Floats(t testing.TB, x *tensor.Tensor) []float64 {
-	return must(tensor.Data[float64](must(x.Convert(tensor.Float64))(t)))(t)
+	return kit.Must(tensor.Data[float64](kit.Must(x.Convert(tensor.Float64))(t)))(t)
 }
 
 // distance is the largest error, relative to the largest expected value. It is NaN if one is.
@@ -194,11 +185,11 @@ func CheckParity(t *testing.T, c corpus.Case, on target.Target) {
 	lazy := Closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
 	others := map[string]engine.Runner{"export": ViaExport(t, c, on), "saved": SavedAndLoaded(t, eager), "aot again": eager, "jit": lazy}
 	for i, inputs := range Samples(t, c) {
-		point, outputs := Points[i], must(eager.Run(t.Context(), inputs...))(t)
+		point, outputs := Points[i], kit.Must(eager.Run(t.Context(), inputs...))(t)
 		MatchesReference(t, "at "+point.Name, outputs, expected(t, c.Name+point.Name, eager, inputs), Tolerance(on))
 		for name, other := range others {
 			if name != "jit" || Marked(t, c, inputs) {
-				SameBits(t, name+" at "+point.Name, must(other.Run(t.Context(), inputs...))(t), outputs)
+				SameBits(t, name+" at "+point.Name, kit.Must(other.Run(t.Context(), inputs...))(t), outputs)
 			}
 		}
 	}

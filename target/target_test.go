@@ -33,7 +33,7 @@ func TestEachSpellingPrintsInOneForm(t *testing.T) {
 
 func TestAMistakeIsToldWhatToWrite(t *testing.T) {
 	for text, want := range map[string]string{
-		"cuda -presicion=fp16":        "the nearest is -precision;",
+		"cuda -precisoin=fp16":        "the nearest is -precision;",
 		"cuda -work=1G":               "the nearest is -workspace;",
 		"cuda --fp16":                 "the nearest is -precision=fp16;",
 		"tensorrt -usefp16=True":      "the nearest is -use_fp16;",

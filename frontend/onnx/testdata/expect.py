@@ -1,9 +1,13 @@
 #!/usr/bin/env python3
 """Completes the cases in operators/*.txt that end in "=>", with what ONNX Runtime gives.
 Where it lacks an operator, ONNX's reference evaluator serves. operators_test.go has the format."""
-import pathlib, re
+import pathlib
+import re
 
-import numpy as np, onnx, onnx.reference, onnxruntime
+import numpy as np
+import onnx
+import onnx.reference
+import onnxruntime
 from onnx import helper, numpy_helper
 
 onnxruntime.set_default_logger_severity(4)
@@ -38,7 +42,7 @@ def evaluate(case):
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
     try:
         session = onnxruntime.InferenceSession(model.SerializeToString())
-    except Exception as refusal:
+    except Exception as refusal:  # noqa: BLE001 (ONNX Runtime's errors have no narrower base)
         print(f"{head}: using the reference evaluator: {refusal}")
         session = onnx.reference.ReferenceEvaluator(model)
     return session.run(None, values)

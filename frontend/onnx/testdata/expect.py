@@ -3,6 +3,7 @@
 Where it lacks an operator, ONNX's reference evaluator serves. operators_test.go has the format."""
 import pathlib
 import re
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,25 +14,25 @@ from onnx import helper, numpy_helper
 onnxruntime.set_default_logger_severity(4)
 
 
-def tensor(text, seed):
-    dtype, shape, values = re.fullmatch(r"=?(\w+)\[(.*)\](.*)", text).groups()
-    shape = [int(size.strip("~")) for size in shape.split(",") if size]
+def tensor(text: str, seed: int) -> np.ndarray:
+    [(dtype, sizes, values)] = re.findall(r"^=?(\w+)\[(.*)\](.*)$", text)
+    shape = [int(size.strip("~")) for size in sizes.split(",") if size]
     if values:
         return np.array(values.split(), "f8").astype(dtype).reshape(shape)
     steps = (np.arange(int(np.prod(shape))) * 7 + seed * 5 + 3) % 23
     return ((steps - 11) / 8 if "float" in dtype else steps).astype(dtype).reshape(shape)
 
 
-def attribute(text):
+def attribute(text: str) -> Any:
     if text.startswith("["):
         return [attribute(item) for item in text[1:-1].split(",")]
     return int(text) if re.fullmatch(r"-?\d+", text) else float(text) if re.fullmatch(r"-?\d+\.\d+", text) else text
 
 
-def evaluate(case):
+def evaluate(case: str) -> list[np.ndarray]:
     head, *operands = (part.strip() for part in case.split("|"))
-    op, opset, *attributes = head.split()
-    attributes = {name: attribute(value) for name, value in (a.split("=") for a in attributes)}
+    op, opset, *settings = head.split()
+    attributes = {name: attribute(value) for name, value in (a.split("=") for a in settings)}
     outputs = [f"y{i}" for i in range(attributes.pop("outputs", 1))]
     values = {f"x{i}": tensor(text, i) for i, text in enumerate(operands) if text != "-"}
     domain, _, op = op.rpartition(".")
@@ -48,7 +49,7 @@ def evaluate(case):
     return session.run(None, values)
 
 
-def spell(x):
+def spell(x: np.ndarray) -> str:
     return f"{x.dtype}[{','.join(map(str, x.shape))}]" + "".join(f" {float(v):.6g}" for v in x.flat)
 
 

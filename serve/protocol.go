@@ -104,7 +104,7 @@ func (m *model) decode(header http.Header, body []byte) (*request, error) {
 		body, binary = body[:length], body[length:]
 	}
 	var wire wireRequest
-	if err := json.Unmarshal(body, &wire); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &wire); err != nil {
 		return nil, badRequest("the request is malformed: %.200v", err)
 	}
 	for _, t := range slices.Concat(wire.Inputs, wire.Outputs) {

@@ -72,6 +72,11 @@ var malformed = func() map[string]string {
 	}
 }()
 
+func TestARequestMayStartWithAByteOrderMark(t *testing.T) {
+	r := newRig(t, serve.Config{}, lookup(t, cpu))
+	r.expect(r.do(post("\ufeff"+`{"inputs":[`+goodInput+"]}\r\n")), http.StatusOK, `"outputs"`)
+}
+
 func TestAMalformedRequestIsToldWhatIsWrong(t *testing.T) {
 	r := newRig(t, serve.Config{}, lookup(t, cpu))
 	for phrase, body := range malformed {

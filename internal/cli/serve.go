@@ -97,7 +97,7 @@ func readToken(path string) (string, error) {
 		return "", nil
 	}
 	text, err := os.ReadFile(path)
-	token := strings.TrimSpace(string(text))
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
 	if err == nil && token == "" {
 		err = fmt.Errorf("%s holds no token", path)
 	}

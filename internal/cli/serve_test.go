@@ -23,7 +23,7 @@ func TestServeListensOnLoopbackByDefault(t *testing.T) {
 func TestServeExplainsWhatItCannotServe(t *testing.T) {
 	d := newDesk(t)
 	kit.OK(t, os.Mkdir("empty", 0o700))
-	d.write("token", []byte("\n"))
+	d.write("token", []byte("\ufeff\r\n"))
 	d.exits(1, "serve empty", "holds no engine")
 	d.exits(1, "serve m.onnx --token-file=token", "holds no token")
 	d.exits(1, "serve m.onnx --independent-rows=n", "not a model")

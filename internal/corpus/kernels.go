@@ -33,6 +33,10 @@ func Products() []Case {
 		}, image(16)},
 		{"causal attention", attend(f.AttentionOptions{Causal: true}), X(batch, 2, length, 3*24)},
 		{"wide attention", attend(f.AttentionOptions{}), X(1, 3, Dim{"length", 1, 300}, 3*128)},
+		{"uneven stem", func(x f.Value) f.Value {
+			return x.Conv(weight(1, 20, 2, 5, 3), 1, f.Window{Strides: []int{3, 2}, Pads: []int{1, 2}, PadsAfter: []int{4, 0}})
+		}, image(2)},
+		{"deep conv", func(x f.Value) f.Value { return conv(x, 1, 40, 3, 2, 1).Relu() }, image(330)},
 		{"odd attention", attend(f.AttentionOptions{}), X(batch, 2, length, 3*5)},
 	}
 }

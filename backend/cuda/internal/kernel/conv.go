@@ -54,7 +54,8 @@ func (p *product) foldTaps(x, w plan.Operand) plan.Operand {
 	padded, rows := ceilDiv(length, p.perCopy())*p.perCopy(), 1
 	blocks := func(rows int) int { return ceilDiv(win.taps[0], rows) * ceilDiv(rows*padded, p.perBlock()) }
 	height, top := x.Shape[1], 0
-	if stride := win.strides[0]; win.dilations[0] == 1 && blocks(stride) < blocks(1) {
+	// Rows beyond the window get weights of 0, which an infinity would turn into NaN: fp32 does without.
+	if stride := win.strides[0]; (p.mode() != split || win.taps[0]%stride == 0) && win.dilations[0] == 1 && blocks(stride) < blocks(1) {
 		rows, top, win.taps[0] = stride, -win.before[0], ceilDiv(win.taps[0], stride)
 		height, win.strides[0], win.before[0], win.after[0] = win.out[0].Add(sym.Int(win.taps[0]-1)), 1, 0, 0
 	}

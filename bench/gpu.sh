@@ -8,7 +8,7 @@
 #   tests      the Go tests that need a GPU, the parity suite among them
 #   node       the ONNX project's operator cases
 #   zoo        the zoo and the edge cases with --parity, and the zoo again in fp16
-#   full       the full-size models, from ONNX and from .pt2, with --parity
+#   full       the full-size models, from ONNX and from .pt2, with --parity, on the GPU and the CPU
 #   sanitizer  compute-sanitizer's memcheck and racecheck over the zoo and part of the parity suite
 #   peers      PyTorch's times
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
@@ -44,6 +44,7 @@ export TRIDENT_REQUIRE_GPU=1 TRIDENT_CACHE_DIR=off PYTHONDONTWRITEBYTECODE=1
 
 # export_models MODEL... writes those of the full-size cases that are not there yet, side by side.
 export_models() {
+  local model
   for model; do
     [ -f "$work/full/$model/test_data_set_3/output_0.pb" ] || OMP_NUM_THREADS=2 python3 "$shared/peers/export.py" "$work/full" "$model" >/dev/null 2>&1 &
   done
@@ -69,7 +70,8 @@ stage_zoo() {
 
 stage_full() {
   export_models qkv resnet50 vit bert bert_masked
-  python3 "$root/bench/export_pt2.py" "$shared/peers" "$work/full" qkv resnet50 vit bert && grade "$work/full" --target=cuda --parity
+  python3 "$root/bench/export_pt2.py" "$shared/peers" "$work/full" qkv resnet50 vit bert &&
+    grade "$work/full" --target=cuda --parity && grade "$work/full" --target=cpu --parity --jobs 3
 }
 
 stage_sanitizer() {

@@ -174,6 +174,14 @@ func TestAnImportKeepsItsWeightsAndFindsItsPorts(t *testing.T) {
 	}
 }
 
+func TestAnotherSizeOfAFixedGraphPointsToImportDynamic(t *testing.T) {
+	model := must(gorgonia.Import(must(graphOf(gg.Neg, 2))))
+	_, err := jit.Compile(model, jit.WithTarget(target.Target{Device: target.CPU})).Run(t.Context(), must(tensor.New(tensor.Float32, 3)))
+	if shape := (*diag.ShapeError)(nil); !errors.As(err, &shape) || !strings.Contains(shape.Fix, "ImportDynamic") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
 func TestTensorsShareMemoryWhereTheLayoutAllows(t *testing.T) {
 	for name, c := range map[string]struct {
 		view   func(*gt.Dense) gt.Tensor

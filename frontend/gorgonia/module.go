@@ -58,6 +58,11 @@ func (m *module) Signature() frontend.Signature {
 	return signature
 }
 
+// StaticAxisFix is the fix in an error about a static axis.
+func (*module) StaticAxisFix(string, int) string {
+	return "use gorgonia.ImportDynamic, with a function that sizes that axis from its argument"
+}
+
 // batchAxis returns an axis of an input that follows the batch.
 func (m *module) batchAxis() (input, axis int, found bool) {
 	for input, s := range m.steps[:m.inputs] {

@@ -12,6 +12,11 @@ import (
 	"github.com/trident-compiler/trident/internal/trace"
 )
 
+// StaticAxisFix is the fix in an error about a static axis.
+func (*module) StaticAxisFix(input string, axis int) string {
+	return fmt.Sprintf("export the model with that axis dynamic, or pass --dynamic=%[1]s:%[2]d (in Go, onnx.Dynamic(%[1]q, %[2]d))", input, axis)
+}
+
 // Dynamic makes an axis of an input dynamic, in a model that was exported with that axis fixed.
 //
 // Exporters bake such a size into the model's constants. A Reshape that holds it is rewritten, where

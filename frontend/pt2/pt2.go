@@ -103,6 +103,12 @@ func (m *module) Signature() frontend.Signature {
 	return frontend.Signature{Inputs: inputs}
 }
 
+// StaticAxisFix is the fix in an error about a static axis. Dim.AUTO fixes an axis silently, where
+// Dim.DYNAMIC makes PyTorch say what is in the way.
+func (*module) StaticAxisFix(input string, axis int) string {
+	return fmt.Sprintf("export the model again, with dynamic_shapes={%q: {%d: torch.export.Dim.DYNAMIC}}", input, axis)
+}
+
 // Trace implements [frontend.Module].
 func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 	if len(inputs) != len(m.inputs) {

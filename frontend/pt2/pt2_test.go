@@ -56,6 +56,11 @@ func TestAProgramRunsWithinItsRange(t *testing.T) {
 	modeltest.ErrorAs[*diag.ShapeError](t, err, "9", "8")
 }
 
+func TestAStaticAxisIsFixedInPyTorchsTerms(t *testing.T) {
+	_, err := modeltest.Run(t, projection.load(t), "float32[2 4]")
+	modeltest.ErrorAs[*diag.ShapeError](t, err, "static (3)", `dynamic_shapes={"x": {1: torch.export.Dim.DYNAMIC}}`)
+}
+
 func TestGuardsAreCheckedOnEachCall(t *testing.T) {
 	for _, c := range []struct{ guard, accepted, refused string }{
 		{"L['x'].size()[0] % 4 == 0", "8 1", "6 1"},

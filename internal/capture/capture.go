@@ -4,6 +4,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -132,7 +133,7 @@ func Program(ctx context.Context, module frontend.Module, request Request) (p *p
 	signature := module.Signature()
 	shapes, profiles, err := resolveProfiles(signature, request)
 	if err != nil {
-		return nil, err
+		return nil, inTermsOf(module, err)
 	}
 	for narrowed := true; narrowed; {
 		if err := ctx.Err(); err != nil {
@@ -147,6 +148,20 @@ func Program(ctx context.Context, module frontend.Module, request Request) (p *p
 		}
 	}
 	return p, nil
+}
+
+// An adviser is a module that knows how an axis is made dynamic in the source that it came from.
+type adviser interface {
+	StaticAxisFix(input string, axis int) string
+}
+
+func inTermsOf(module frontend.Module, err error) error {
+	if e := (*diag.ShapeError)(nil); errors.As(err, &e) && e.Kind == diag.StaticAxis {
+		if a, advises := module.(adviser); advises {
+			e.Fix = a.StaticAxisFix(e.Input, e.Axis)
+		}
+	}
+	return err
 }
 
 func traceOnce(ctx context.Context, module frontend.Module, signature frontend.Signature, shapes *inputShapes) *program.Program {

@@ -261,9 +261,9 @@ func stateRange(a *axisShape) error {
 	}
 	switch {
 	case r == nil && (asked.Min == asked.Max || asked.Mode == Auto) && asked.Opt != a.declared.Size:
-		return a.fail(diag.StaticAxis, staticFix(a), "is static (%d) in the model, but it was given %d", a.declared.Size, asked.Opt)
+		return a.fail(diag.StaticAxis, staticFix, "is static (%d) in the model, but it was given %d", a.declared.Size, asked.Opt)
 	case r == nil && asked.Min != asked.Max && asked.Mode != Auto:
-		return a.fail(diag.StaticAxis, staticFix(a), "is static (%d) in the model, but the range asks for %s", a.declared.Size, program.Range(asked.Min, asked.Max))
+		return a.fail(diag.StaticAxis, staticFix, "is static (%d) in the model, but the range asks for %s", a.declared.Size, program.Range(asked.Min, asked.Max))
 	case r == nil:
 		return nil
 	}
@@ -283,9 +283,7 @@ func stateRange(a *axisShape) error {
 	return nil
 }
 
-func staticFix(a *axisShape) string {
-	return fmt.Sprintf("export the model with that axis dynamic, or pass --dynamic=%[1]s:%[2]d (in Go, onnx.Dynamic(%[1]q, %[2]d))", a.input, a.index)
-}
+const staticFix = "declare that axis dynamic in the model's signature"
 
 // settleRange holds a root to the range that the model brings for an axis, which is also the default.
 func settleRange(a *axisShape, request Request) error {

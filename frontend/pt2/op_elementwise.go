@@ -42,6 +42,7 @@ var elementwiseOperators = map[string]operator{
 	"rsqrt":                  unary(frontend.Value.Rsqrt),
 	"sign sgn":               unary(func(x frontend.Value) frontend.Value { return frontend.Where(x.IsNaN(), 0, x.Sign()) }),
 	"sin":                    unary(frontend.Value.Sin),
+	"sinc special_sinc":      unary(sinc),
 	"sinh":                   unary(frontend.Value.Sinh),
 	"sqrt":                   unary(frontend.Value.Sqrt),
 	"square":                 unary(square),
@@ -50,21 +51,28 @@ var elementwiseOperators = map[string]operator{
 	"logit":                  logit,
 	"nan_to_num":             nanToNum,
 
-	"add":                            add,
-	"sub subtract":                   func(c *call) any { return c.working(0).Sub(c.scaled(c.working(1), "alpha")) },
-	"rsub":                           func(c *call) any { return c.working(1).Sub(c.scaled(c.working(0), "alpha")) },
-	"mul multiply":                   multiply,
-	"div divide true_divide":         divide,
-	"floor_divide":                   binary(frontend.Value.FloorDiv),
-	"fmod":                           binary(frontend.Value.Rem),
-	"remainder":                      binary(frontend.Value.Mod),
-	"pow float_power":                raise,
-	"atan2 arctan2":                  binary(frontend.Value.Atan2),
-	"maximum":                        binary(frontend.Value.Max),
-	"minimum":                        binary(frontend.Value.Min),
-	"fmax":                           skippingNaN(frontend.Value.Max),
-	"fmin":                           skippingNaN(frontend.Value.Min),
-	"hypot":                          hypot,
+	"add":                    add,
+	"sub subtract":           func(c *call) any { return c.working(0).Sub(c.scaled(c.working(1), "alpha")) },
+	"rsub":                   func(c *call) any { return c.working(1).Sub(c.scaled(c.working(0), "alpha")) },
+	"mul multiply":           multiply,
+	"div divide true_divide": divide,
+	"floor_divide":           binary(frontend.Value.FloorDiv),
+	"fmod":                   binary(frontend.Value.Rem),
+	"remainder":              binary(frontend.Value.Mod),
+	"pow float_power":        raise,
+	"atan2 arctan2":          binary(frontend.Value.Atan2),
+	"maximum":                binary(frontend.Value.Max),
+	"minimum":                binary(frontend.Value.Min),
+	"fmax":                   skippingNaN(frontend.Value.Max),
+	"fmin":                   skippingNaN(frontend.Value.Min),
+	"hypot":                  hypot,
+	"copysign": func(c *call) any {
+		return frontend.Where(signBit(c.working(1)), c.working(0).Abs().Neg(), c.working(0).Abs())
+	},
+	"heaviside": func(c *call) any {
+		return frontend.Where(c.working(0).Equal(0), c.working(1), c.working(0).Greater(0).Cast(c.workingType()))
+	},
+	"ldexp":                          func(c *call) any { return c.working(0).Mul(frontend.Full(c.workingType(), 2).Pow(c.working(1))) },
 	"logaddexp":                      logAddExp,
 	"xlogy":                          xLogY,
 	"addcmul":                        func(c *call) any { return c.working(0).Add(c.scaled(c.working(1), "value").Mul(c.working(2))) },
@@ -94,6 +102,7 @@ var elementwiseOperators = map[string]operator{
 	"isfinite":         func(c *call) any { return c.self().IsInf().Or(c.self().IsNaN()).Not() },
 	"isposinf":         func(c *call) any { return c.self().IsInf().And(c.self().Greater(0)) },
 	"isneginf":         func(c *call) any { return c.self().IsInf().And(c.self().Less(0)) },
+	"signbit":          func(c *call) any { return signBit(c.self()) },
 	"isclose":          isClose,
 	"isin":             isIn,
 	"where":            where,
@@ -137,6 +146,16 @@ func square(x frontend.Value) frontend.Value { return x.Mul(x) }
 // logarithm works in float64, so that a power of the base gives a whole number, which models round.
 func logarithm(x frontend.Value, logOfBase float64) frontend.Value {
 	return x.Cast(tensor.Float64).Log().Div(logOfBase)
+}
+
+func sinc(x frontend.Value) frontend.Value {
+	angle := x.Mul(math.Pi)
+	return frontend.Where(x.Equal(0), 1, angle.Sin().Div(angle))
+}
+
+// signBit tells -0 from 0.
+func signBit(x frontend.Value) frontend.Value {
+	return x.Cast(tensor.Float64).Bitcast(tensor.Int64).Less(0)
 }
 
 func add(c *call) any {

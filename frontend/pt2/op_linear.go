@@ -14,6 +14,9 @@ var linearOperators = map[string]operator{
 	"bilinear":                     bilinear,
 	"_trilinear":                   trilinear,
 	"outer ger":                    func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
+	"inner":                        innerProduct,
+	"kron":                         kronecker,
+	"trace":                        func(c *call) any { return diagonalOf(c.working(0), 0).Sum(0) },
 	"einsum":                       func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
 	"tensordot":                    tensorDot,
 	"linalg_cross cross":           cross,
@@ -56,6 +59,26 @@ func tensorDot(c *call) any {
 	a, rows := asMatrix(c.promoted(0), c.integers("dims_self"))
 	b, columns := asMatrix(c.promoted(1), c.integers("dims_other"))
 	return a.MatMul(b.Transpose(0, 1)).Reshape(rows, columns)
+}
+
+func innerProduct(c *call) any {
+	a, b := c.promoted(0), c.promoted(1)
+	if a.Rank() == 0 || b.Rank() == 0 {
+		return a.Mul(b)
+	}
+	return a.MatMul(atLeastMatrix(b).Flatten(0, -2).Transpose(0, 1)).Reshape(a.Shape()[:a.Rank()-1], b.Shape()[:b.Rank()-1])
+}
+
+// kronecker pairs each axis of one operand with that of the other, and then merges each pair.
+func kronecker(c *call) any {
+	a, b := c.promoted(0), c.promoted(1)
+	a, b = withRank(a, b.Rank()), withRank(b, a.Rank())
+	var outer, inner, merged []frontend.Dim
+	for _, axis := range a.Axes() {
+		outer, inner = append(outer, a.Size(axis), frontend.DimOf(1)), append(inner, frontend.DimOf(1), b.Size(axis))
+		merged = append(merged, a.Size(axis).Mul(b.Size(axis)))
+	}
+	return a.Reshape(outer).Mul(b.Reshape(inner)).Reshape(merged)
 }
 
 func cross(c *call) any {

@@ -18,9 +18,17 @@ var movementOperators = map[string]operator{
 		return frontend.Cat(min(c.parts()[0].Rank()/2, 1), mapSlice(c.parts(), atLeastVector)...)
 	},
 	"vstack":            func(c *call) any { return frontend.Cat(0, mapSlice(c.parts(), atLeastMatrix)...) },
+	"dstack":            func(c *call) any { return frontend.Cat(2, mapSlice(c.parts(), atLeastVolume)...) },
+	"column_stack":      func(c *call) any { return frontend.Cat(1, mapSlice(c.parts(), asColumns)...) },
+	"block_diag":        blockDiagonal,
 	"repeat tile":       repeat,
 	"repeat_interleave": repeatInterleave,
 	"flip":              flip,
+	"flipud":            func(c *call) any { return c.self().Flip(0) },
+	"fliplr":            func(c *call) any { return c.self().Flip(1) },
+	"rot90":             quarterTurns,
+	"cartesian_prod":    cartesianProduct,
+	"diagflat":          func(c *call) any { return onDiagonal(c.self().Flatten(0, -1), c.integerOr("offset", 0)) },
 	"roll":              roll,
 	"meshgrid":          meshGrid,
 	"diag":              matrixOrDiagonal,
@@ -45,6 +53,20 @@ func (c *call) parts() []frontend.Value {
 
 func atLeastMatrix(x frontend.Value) frontend.Value { return withRank(x, 2) }
 
+func atLeastVolume(x frontend.Value) frontend.Value {
+	if x.Rank() < 3 {
+		return atLeastMatrix(x).Unsqueeze(2)
+	}
+	return x
+}
+
+func asColumns(x frontend.Value) frontend.Value {
+	if x.Rank() < 2 {
+		return x.Reshape(x.Len(), 1)
+	}
+	return x
+}
+
 // withRank adds leading axes until x has at least the given rank.
 func withRank(x frontend.Value, rank int) frontend.Value {
 	for x.Rank() < rank {
@@ -61,6 +83,15 @@ func concatenate(c *call) any {
 		return c.parts()[0]
 	}
 	return frontend.Cat(c.integerOr("dim", 0), parts...)
+}
+
+func blockDiagonal(c *call) any {
+	blocks := mapSlice(c.parts(), atLeastMatrix)
+	whole := blocks[0]
+	for _, block := range blocks[1:] {
+		whole = frontend.Cat(0, whole.Pad(1, 0, block.Size(1), 0), block.Pad(1, whole.Size(1), 0, 0))
+	}
+	return whole
 }
 
 func repeat(c *call) any {
@@ -110,6 +141,18 @@ func flip(c *call) any {
 	return x
 }
 
+func quarterTurns(c *call) any {
+	x, axes := c.self(), []int{0, 1}
+	if c.has("dims") {
+		axes = c.integers("dims")
+	}
+	mustCount(axes, 2)
+	for range c.integerOr("k", 1) & 3 {
+		x = x.Flip(axes[1]).Transpose(axes[0], axes[1])
+	}
+	return x
+}
+
 func roll(c *call) any {
 	x, shifts, axes := c.self(), c.sizes("shifts"), c.integers("dims")
 	if len(axes) == 0 {
@@ -127,7 +170,19 @@ func roll(c *call) any {
 }
 
 func meshGrid(c *call) any {
-	grids, swapped := c.parts(), option(c, "indexing", "ij", map[string]bool{"ij": false, "xy": true})
+	return gridsOf(c.parts(), option(c, "indexing", "ij", map[string]bool{"ij": false, "xy": true}))
+}
+
+func cartesianProduct(c *call) any {
+	grids := gridsOf(c.parts(), false)
+	if len(grids) == 1 {
+		return grids[0]
+	}
+	return frontend.Stack(len(grids), grids...).Flatten(0, -2)
+}
+
+// gridsOf gives each vector an axis of its own, and broadcasts them.
+func gridsOf(grids []frontend.Value, swapped bool) []frontend.Value {
 	for i, x := range grids {
 		axis := i
 		if swapped && i < 2 && len(grids) > 1 {

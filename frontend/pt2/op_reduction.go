@@ -17,6 +17,9 @@ var reductionOperators = map[string]operator{
 	}),
 	"prod": reduction(frontend.Value.Prod),
 	"mean": reduction(frontend.Value.Mean),
+	"nanmean": reduction(func(x frontend.Value, axes ...int) frontend.Value {
+		return frontend.Where(x.IsNaN(), 0, x).Sum(axes...).Div(x.IsNaN().Not().Cast(x.DType()).Sum(axes...))
+	}),
 	"amax": reduction(frontend.Value.MaxOf),
 	"amin": reduction(frontend.Value.MinOf),
 	"aminmax": func(c *call) any {
@@ -33,6 +36,7 @@ var reductionOperators = map[string]operator{
 	"linalg_vector_norm norm": func(c *call) any { return c.reduced(c.working(0), vectorNorm(c.floatOr("ord", c.floatOr("p", 2)))) },
 	"linalg_norm":             norm,
 	"cosine_similarity":       cosineSimilarity,
+	"pairwise_distance":       pairwiseDistance,
 	"cdist _cdist_forward":    distances,
 
 	"max":    extremum(frontend.Value.Max, frontend.Value.MaxOf, frontend.Value.ArgMax),
@@ -42,14 +46,6 @@ var reductionOperators = map[string]operator{
 
 	"cumsum":  normalizing(frontend.Value.CumSum),
 	"cumprod": normalizing(frontend.Value.CumProd),
-
-	"sort":                sort,
-	"argsort":             func(c *call) any { return c.sortOrder() },
-	"topk":                topK,
-	"bucketize":           func(c *call) any { return c.insertionPoints(c.at(1), c.at(0)) },
-	"searchsorted":        func(c *call) any { return c.insertionPoints(c.at(0), c.at(1)) },
-	"_unique2 unique_dim": unique,
-	"histc":               histogram,
 }
 
 func reduction(f reduceFunc) operator {
@@ -123,6 +119,14 @@ func cosineSimilarity(c *call) any {
 	return unit[0].Mul(unit[1]).Sum(axis)
 }
 
+func pairwiseDistance(c *call) any {
+	distance := vectorNorm(c.floatOr("p", 2))(c.working(0).Sub(c.working(1)).Add(c.number("eps", 1e-6)), -1)
+	if c.flag("keepdim", false) {
+		return distance.Unsqueeze(-1)
+	}
+	return distance
+}
+
 func distances(c *call) any {
 	c.ignore("compute_mode")
 	return vectorNorm(c.floatOr("p", 2))(c.working(0).Unsqueeze(-2).Sub(c.working(1).Unsqueeze(-3)), -1)
@@ -149,54 +153,4 @@ func extremum(pairwise binaryFunc, reduce reduceFunc, find func(frontend.Value, 
 		}
 		return c.reduced(c.self(), reduce)
 	}
-}
-
-func (c *call) sortOrder() frontend.Value {
-	return c.self().ArgSort(c.axis(-1), c.flag("descending", false))
-}
-
-func sort(c *call) any {
-	order := c.sortOrder()
-	return []any{c.self().TakeAlong(c.axis(-1), order), order}
-}
-
-func topK(c *call) any {
-	values, indices := c.self().TopK(c.axis(-1), c.size("k"), c.flag("largest", true))
-	return []any{values, indices}
-}
-
-// insertionPoints counts the elements of sorted vectors that go before each value.
-func (c *call) insertionPoints(vectors, values any) frontend.Value {
-	sorted, x := inCommonType(vectors, values)
-	if x = x.Unsqueeze(-1); sorted.Rank() > 1 {
-		sorted = sorted.Unsqueeze(-2)
-	}
-	after := x.LessEqual(sorted)
-	if right, side := c.flag("right", false), c.text("side", "left"); right || side == "right" {
-		after = x.Less(sorted)
-	}
-	return after.Not().Cast(tensor.Int64).Sum(-1)
-}
-
-func histogram(c *call) any {
-	x, bins := asFloat(c.at(0)).Flatten(0, -1), c.sizeOr("bins", 100)
-	least, most := asFloat(c.argOr("min", 0.0)), asFloat(c.argOr("max", 0.0))
-	unset := least.Equal(most)
-	least, most = frontend.Where(unset, x.MinOf(0), least), frontend.Where(unset, x.MaxOf(0), most)
-	margin := least.Equal(most).Cast(tensor.Float64)
-	least, most = least.Sub(margin), most.Add(margin)
-	bin := x.Sub(least).Mul(bins).Div(most.Sub(least)).Cast(tensor.Int64).Clamp(0, bins.Sub(1))
-	inside := x.GreaterEqual(least).And(x.LessEqual(most)).Cast(tensor.Int64)
-	return frontend.Full(tensor.Int64, 0, bins).PutAt(frontend.MergeAdd, inside, bin)
-}
-
-func unique(c *call) any {
-	c.ignore("return_inverse", "return_counts")
-	x, axis := c.flatUnlessDim()
-	u := compose.UniqueAlong(x, axis, true)
-	if !c.has("dim") {
-		u.Inverse = u.Inverse.Reshape(c.self().Shape())
-	}
-	// The file records the input's type for all three, so the integers must escape the cast to it.
-	return []any{u.Values, &variable{value: u.Inverse}, &variable{value: u.Counts}}
 }

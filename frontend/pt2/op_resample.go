@@ -28,7 +28,9 @@ func upsample(settings compose.Resampling) operator {
 	return func(c *call) any {
 		x, r, sizes, scales := c.self(), settings, c.sizes("output_size"), c.list("scale_factors", "scales")
 		if c.flag("align_corners", false) {
-			r.Mapping = compose.AlignCorners
+			if r.Mapping = compose.AlignCorners; r.Antialias {
+				r.Mapping = compose.HalfPixelByCorners
+			}
 		}
 		if named := []any{c.arg("scales_d"), c.arg("scales_h"), c.arg("scales_w")}; len(scales) == 0 && len(sizes) <= len(named) {
 			scales = named[len(named)-len(sizes):]

@@ -21,7 +21,9 @@ var viewOperators = map[string]operator{
 	"unflatten":                 unflatten,
 	"squeeze":                   squeeze,
 	"unsqueeze":                 func(c *call) any { return c.reshaped(c.self().Unsqueeze(c.integer("dim")).Shape()) },
-	"atleast_1d":                func(c *call) any { return c.reshaped(atLeastVector(c.self()).Shape()) },
+	"atleast_1d":                withAxesAdded(atLeastVector),
+	"atleast_2d":                withAxesAdded(atLeastMatrix),
+	"atleast_3d":                withAxesAdded(atLeastVolume),
 
 	"permute":                     func(c *call) any { return c.permuted(c.integers("dims")) },
 	"transpose swapaxes swapdims": func(c *call) any { return c.swapped(asInt(c.at(1)), asInt(c.at(2))) },
@@ -54,6 +56,16 @@ var viewOperators = map[string]operator{
 // writtenTo makes the operator that returns a copy of self, with src in place of a view.
 func writtenTo(op operator) operator {
 	return func(c *call) any { return op(c).(view).replaced(c.tensor("src")) }
+}
+
+// withAxesAdded makes an operator that takes a tensor, or a list of them.
+func withAxesAdded(add unaryFunc) operator {
+	return func(c *call) any {
+		if c.has("tensors") {
+			return mapSlice(c.tensors("tensors"), add)
+		}
+		return c.reshaped(add(c.self()).Shape())
+	}
 }
 
 func atLeastVector(x frontend.Value) frontend.Value {

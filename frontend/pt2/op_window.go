@@ -13,6 +13,7 @@ var windowOperators = map[string]operator{
 	"max_pool1d max_pool1d_with_indices": maxPool(1),
 	"max_pool2d max_pool2d_with_indices": maxPool(2),
 	"max_pool3d max_pool3d_with_indices": maxPool(3),
+	"max_unpool2d max_unpool3d":          unpool,
 	"avg_pool1d":                         avgPool(1),
 	"avg_pool2d":                         avgPool(2),
 	"avg_pool3d":                         avgPool(3),
@@ -86,6 +87,16 @@ func peakPositions(x frontend.Value, pool nn.MaxPool) frontend.Value {
 	taps := patches.Axes()[x.Rank():]
 	found := patches.Equal(pool.Forward(x).Unsqueeze(taps...)).Or(patches.IsNaN())
 	return frontend.Where(found, positions, count).MinOf(taps...)
+}
+
+// unpool puts each element at the position in its channel that pooling took it from.
+func unpool(c *call) any {
+	c.ignore("stride", "padding")
+	x, space := c.self(), c.sizes("output_size")
+	first := compose.Position(-len(space), x.Rank())
+	channels := x.Shape()[:first]
+	zeros := frontend.Full(x.DType(), 0, channels, compose.Product(space))
+	return zeros.PutAlong(first, frontend.MergeReplace, c.tensor("indices").Flatten(first, -1), x.Flatten(first, -1)).Reshape(channels, space)
 }
 
 func avgPool(spatial int) operator {

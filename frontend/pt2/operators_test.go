@@ -41,6 +41,9 @@ var operatorCases = []operatorCase{
 	{"bools add as or", "b:bool = gt.Scalar(self=x, other=3); y:bool = add.Tensor(self=b, other=b)", "bool[2 3] 0 0 0 0 1 1"},
 	{"masked_fill", "b:bool = gt.Scalar(self=x, other=3); y = masked_fill.Scalar(self=x, mask=b, value=-Infinity)", "float32[2 3] 0 1 2 3 -Inf -Inf"},
 	{"clamp with one bound", "y = clamp.default(self=x, min=None, max=2)", "float32[2 3] 0 1 2 2 2 2"},
+	{"sinc", "h = div.Tensor(self=pair, other=2); y = sinc.default(self=h)", "float32[2] 0.6366 1"},
+	{"copysign sees negative zero", "z = mul.Tensor(self=pair, other=-1.0); y = copysign.Tensor(self=two, other=z)", "float32[2] -2 -10"},
+	{"heaviside and ldexp", "h = heaviside.default(self=pair, values=two); y = ldexp.Tensor(self=h, other=pair)", "float32[2] 2 10"},
 	{"hardswish", "y = hardswish.default(self=x)", "float32[2 3] 0 0.6667 1.667 3 4 5"},
 	{"a safe softmax of nothing is zeros", "m = mul.Tensor(self=two, other=-Infinity); y = _safe_softmax.default(self=m, dim=0)", "float32[2] 0 0"},
 
@@ -51,6 +54,11 @@ var operatorCases = []operatorCase{
 	{"as_strided", "y = as_strided.default(self=x, size=[2 2], stride=[1 2], storage_offset=1)", "float32[2 2] 1 3 2 4"},
 	{"slice_scatter", "y = slice_scatter.default(self=x, src=same, dim=1, step=2)", "float32[2 3] 0 1 0 1 4 1"},
 	{"roll", "y = roll.default(self=x, shifts=[-1], dims=[1])", "float32[2 3] 1 2 0 4 5 3"},
+	{"a quarter turn backwards", "y = rot90.default(self=x, k=-1)", "float32[3 2] 3 0 4 1 5 2"},
+	{"vectors stack as columns", "y = column_stack.default(tensors=[two pair])", "float32[2 2] 2 1 10 0"},
+	{"vectors stack in depth", "y = dstack.default(tensors=[two pair])", "float32[1 2 2] 2 1 10 0"},
+	{"blocks on a diagonal", "y = block_diag.default(tensors=[two pair])", "float32[2 4] 2 10 0 0 0 0 1 0"},
+	{"all pairs", "y = cartesian_prod.default(tensors=[two two])", "float32[4 2] 2 2 2 10 10 2 10 10"},
 	{"reflecting pad", "y = pad.default(self=x, pad=[1 0], mode=\"reflect\")", "float32[2 4] 1 0 1 2 4 3 4 5"},
 	{"repeat_interleave by counts", "y = repeat_interleave.self_Tensor(self=x, repeats=pair, dim=0)", "float32[1 3] 0 1 2"},
 
@@ -70,9 +78,18 @@ var operatorCases = []operatorCase{
 	{"variance is unbiased", "y = var.correction(self=x, dim=[0])", "float32[3] 4.5 4.5 4.5"},
 	{"min gives positions", "v, y:int64 = min.dim(self=pair, dim=0)", "int64[] 1"},
 	{"topk", "y, at:int64 = topk.default(self=x, k=2)", "float32[2 2] 2 1 5 4"},
+	{"a median is the lower middle", "y = median.default(self=x)", "float32[] 2"},
+	{"kthvalue counts from 1", "y, at:int64 = kthvalue.default(self=x, k=3)", "float32[2] 2 5"},
+	{"the lengths of runs", "v, at, y = unique_consecutive.default(self=same, return_counts=True)", "int64[2] 2 2"},
+	{"bincount keeps its weights' type", "y:int64 = bincount.default(self=pair, weights=two, minlength=3)", "float32[3] 10 2 0"},
+	{"nanmean", "q = div.Tensor(self=x, other=x); y = nanmean.default(self=q, dim=[1])", "float32[2] 1 1"},
+	{"distances between rows", "d = add.Tensor(self=x, other=x); y = pairwise_distance.default(x1=x, x2=d, p=1.0, eps=0.0)", "float32[2] 3 12"},
 	{"unique keeps integer counts", "v, at, y = _unique2.default(self=same, return_counts=True)", "int64[2] 2 2"},
 
 	{"addmm", "t = t.default(self=x); y = addmm.default(self=two, mat1=x, mat2=t, beta=2)", "float32[2 2] 9 34 18 70"},
+	{"inner products", "y = inner.default(self=x, other=x)", "float32[2 2] 5 14 14 50"},
+	{"a Kronecker product", "y = kron.default(self=two, other=same)", "float32[2 4] 0 0 0 0 2 2 10 10"},
+	{"trace", "y = trace.default(self=x)", "float32[] 4"},
 	{"causal attention", "q = zeros_like.default(self=x); y = scaled_dot_product_attention.default(query=q, key=x, value=x, is_causal=True)", "float32[2 3] 0 1 2 1.5 2.5 3.5"},
 	{"grouped products", "ends:int64 = add.Tensor(self=pair, other=0); m = view.default(self=x, size=[2 3 1]); y = _grouped_mm.default(self=x, mat2=m, offs=ends)", "float32[2 1] 5 0"},
 	{"layer norm's statistics", "a, b, y = native_layer_norm.default(input=two, normalized_shape=[2], weight=None, bias=None, eps=0.0)", "float32[1] 0.25"},
@@ -80,6 +97,10 @@ var operatorCases = []operatorCase{
 	{"same padding, without a batch", "y = conv1d.padding(input=x, weight=taps, padding=\"same\")", "float32[1 3] 0 2 7"},
 	{"pooling's positions", "v, y:int64 = max_pool1d_with_indices.default(self=x, kernel_size=[2], stride=[], padding=[1])", "int64[2 2] 0 2 0 2"},
 	{"upsampling", "u = view.default(self=two, size=[1 1 2]); y = upsample_linear1d.vec(input=u, output_size=None, align_corners=False, scale_factors=[2.0])", "float32[1 1 4] 2 4 8 10"},
+	{"antialias with aligned corners", `u = view.default(self=x, size=[1 1 1 6])
+		y = _upsample_bilinear2d_aa.vec(input=u, output_size=[1 2], align_corners=True, scale_factors=None)`, "float32[1 1 1 2] 2.286 4.333"},
+	{"unpooling", `u = view.default(self=two, size=[1 1 2]); at:int64 = view.default(self=pair, size=[1 1 2])
+		y = max_unpool2d.default(self=u, indices=at, output_size=[1 3])`, "float32[1 1 3] 10 2 0"},
 	{"suppression", "y:int64 = torchvision.nms.default(dets=boxes, scores=two, iou_threshold=0.5)", "int64[1] 1"},
 	{"a GRU in both directions", `u = unsqueeze.default(self=x, dim=0); h = zeros.default(size=[2 1 1])
 		y, last = gru.input(input=u, hx=h, params=[gates quiet gates quiet], num_layers=1, bidirectional=True, batch_first=True)`, "float32[1 2 2] 0.5 0.75 0.75 0.5"},

@@ -140,7 +140,7 @@ func scalarFunction(name string) func([]any) any {
 	return scalarFunctions[name]
 }
 
-func mustCount(operands []any, count int) {
+func mustCount[T any](operands []T, count int) {
 	if len(operands) != count {
 		frontend.Failf("%d operands were expected, not %d", count, len(operands))
 	}

@@ -1,6 +1,8 @@
 package compose
 
 import (
+	"math"
+
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -16,6 +18,7 @@ const (
 	HalfPixelUnshifted                // (i + 0.5)/scale: with RoundDown, PyTorch's "nearest-exact"
 	HalfPixelSymmetric                // HalfPixel, centred where the scale gives no whole size
 	HalfPixelOrFirst                  // HalfPixel, but 0 for an axis of one element
+	HalfPixelByCorners                // HalfPixel at the scale of AlignCorners: PyTorch's align_corners with antialias
 	Crop                              // the Extent's Start to its End
 )
 
@@ -84,6 +87,10 @@ func Resize(x frontend.Value, r Resampling, extents ...Extent) frontend.Value {
 	y := x
 	for _, e := range extents {
 		e.Axis = Position(e.Axis, x.Rank())
+		if r.Mapping == HalfPixelByCorners {
+			gaps := func(size dim) value { return frontend.Full(tensor.Float64, size.Sub(1)) }
+			e.Scale = frontend.Where(gaps(e.Size).Greater(0), gaps(e.Size).Div(gaps(y.Size(e.Axis))), math.Inf(1))
+		}
 		switch factor, whole := e.wholeFactor(y.Size(e.Axis)); {
 		case whole && factor == 1 && r.keepsPositions():
 		case whole && r.repeats():
@@ -209,7 +216,11 @@ func (r Resampling) antialiased(x value, e Extent, source value) value {
 	if !e.Scale.IsZero() {
 		scale = e.Scale.Cast(x.DType())
 	}
-	side := size.Mul(reach).CeilDiv(e.Size.Max(1)).Max(reach).Add(1)
+	steps := e.Size
+	if r.Mapping == HalfPixelByCorners {
+		steps = steps.Sub(1)
+	}
+	side := size.Mul(reach).CeilDiv(steps.Max(1)).Max(reach).Add(1)
 	t := tap{position: source.Floor().Unsqueeze(1).Add(frontend.Range(side.Mul(-1).Add(1), side.Add(1), 1).Cast(x.DType()))}
 	t.weight = r.Filter.weight(t.position.Sub(source.Unsqueeze(1)).Abs().Mul(scale.Min(1)).Min(reach), r.Cubic)
 	if r.ExcludeOutside {

@@ -38,6 +38,8 @@ func Products() []Case {
 		}, image(2)},
 		{"deep conv", func(x f.Value) f.Value { return conv(x, 1, 40, 3, 2, 1).Relu() }, image(330)},
 		{"odd attention", attend(f.AttentionOptions{}), X(batch, 2, length, 3*5)},
+		{"many heads", attend(f.AttentionOptions{}), X(Dim{"batch", 1, 9}, 16, Dim{"length", 1, 197}, 3*64)},
+		{"cross attention", crossAttend, X(2, 3, Dim{"keys", 0, 165}, 40+56)},
 	}
 }
 
@@ -47,6 +49,13 @@ func attend(options f.AttentionOptions) f.Model {
 		parts := x.Split(3, size, size, size)
 		return f.Attention(parts[0], parts[1], parts[2], options)
 	}
+}
+
+// crossAttend has constant queries, values wider than its keys, and a mask that hides some keys.
+func crossAttend(x f.Value) f.Value {
+	parts := x.Split(3, 40, 56)
+	mask := x.Index(3, 0).Greater(-0.5).Unsqueeze(2)
+	return f.Attention(weight(1, 2, 3, 70, 40).Mul(8), parts[0], parts[1], f.AttentionOptions{Mask: mask})
 }
 
 // Kernels returns a case for each of the other kinds of step.

@@ -142,18 +142,14 @@ func (p *product) pack(b plan.Operand, strides [5]sym.Expr) {
 	})
 }
 
+func (m *Machine) usesWGMMA() bool { return m.Capability == 90 && m.Target.Tactic != target.MMA }
+
 func (p *product) multiply() {
-	if p.Capability == 90 && p.Target.Tactic != target.MMA && p.suitsTensorMaps() {
+	if p.usesWGMMA() && p.suitsTensorMaps() {
 		p.wgmma()
 	} else {
 		p.mma()
 	}
-}
-
-// A tile is the part of the result that a block computes at a time.
-type tile struct {
-	rows, columns int
-	alone         bool // no other block shares its processor
 }
 
 // An extent is a product's sizes in one call.
@@ -208,27 +204,7 @@ func (p *product) start(name string, t tile, threads int) *source {
 	return s
 }
 
-// addTiles adds a stage that picks the tile with the least estimated cost. Tiles do not affect
-// bits, so only those that win somewhere in the range are written, unless all are to be timed.
-func (p *product) addTiles(tiles []tile, cost func(t tile, sizes []int64) float64, write func(tile) *Kernel) {
-	cheapest := func(among []tile, sizes []int64) (best int) {
-		for i, t := range among {
-			if cost(t, sizes) < cost(among[best], sizes) {
-				best = i
-			}
-		}
-		return best
-	}
+func (p *product) addTiles(tiles []tile, cost func(tile, []int64) float64, write func(tile) *Kernel) {
 	work := p.batch.Mul(p.rows).Mul(p.columns)
-	var useful []tile
-	for _, sizes := range sym.Ladder(sym.Symbols(work, p.blocks)) {
-		useful = append(useful, tiles[cheapest(tiles, sizes)])
-	}
-	tiles = slices.DeleteFunc(slices.Clone(tiles), func(t tile) bool { return !p.Target.Tune && !slices.Contains(useful, t) })
-	stage := &Stage{Work: work, Choose: func(sizes []int64) int { return cheapest(tiles, sizes) },
-		Cost: func(variant int, sizes []int64) float64 { return cost(tiles[variant], sizes) }}
-	for _, t := range tiles {
-		stage.Variants = append(stage.Variants, write(t))
-	}
-	p.Stages = append(p.Stages, stage)
+	p.addCheapest(tiles, work, sym.Symbols(work, p.blocks), cost, write)
 }

@@ -25,16 +25,17 @@ typedef f32 Sum;
 // An infinity enters only the high product, and a finite value never rounds up to one.
 struct Parts { u32 high, cross; };
 
-DEV u32 round_to_tf32(u32 bits) {
-  return (fabsf(__uint_as_float(bits)) < __uint_as_float(0x7f7ff000) ? bits + 0x1000 : bits) & 0xffffe000;
+// SMALL skips the care for huge and non-finite values.
+template <bool SMALL = false> DEV u32 round_to_tf32(u32 bits) {
+  return (SMALL || fabsf(__uint_as_float(bits)) < __uint_as_float(0x7f7ff000) ? bits + 0x1000 : bits) & 0xffffe000;
 }
 
-template <bool FIRST> DEV Parts split(u32 bits) {
-  const u32 high = round_to_tf32(bits);
+template <bool FIRST, bool SMALL = false> DEV Parts split(u32 bits) {
+  const u32 high = round_to_tf32<SMALL>(bits);
   const f32 x = __uint_as_float(bits), low = x - __uint_as_float(high);
   u32 cross;
   asm("cvt.rn.satfinite.bf16x2.f32 %0, %1, %2;" : "=r"(cross) : "f"(FIRST ? x : low), "f"(FIRST ? low * 1024.0f : x * (1 / 1024.0f)));
-  return {high, fabsf(x) == INFINITE ? 0 : cross};
+  return {high, !SMALL && fabsf(x) == INFINITE ? 0 : cross};
 }
 
 DEV u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
@@ -74,10 +75,10 @@ MMA(mma, f32, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
 // The first operand of an mma, made ready from its elements as they are stored.
 struct Fragment {
   u32 high[4], cross[4];
-  DEV void prepare() {
+  template <bool SMALL = false> DEV void prepare() {
     UNROLL for (int i = 0; i < 4; i++) {
-      if (MODE == SPLIT) cross[i] = split<true>(high[i]).cross;
-      if (MODE >= TF32) high[i] = round_to_tf32(high[i]);
+      if (MODE == SPLIT) cross[i] = split<true, SMALL>(high[i]).cross;
+      if (MODE >= TF32) high[i] = round_to_tf32<SMALL>(high[i]);
     }
   }
 };

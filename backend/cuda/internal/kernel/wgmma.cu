@@ -6,7 +6,7 @@
 // A result's products are summed in the same order whatever the tile, so tiles do not affect bits.
 // Where tiles are few, a cluster of blocks takes each, and no block takes a second.
 
-constexpr int CONSUMER_WARPS = TILE_ROWS / 16, PLANES = MODE == SPLIT ? 2 : 1, DEPTH_BLOCK = 128 / sizeof(T);
+constexpr int CONSUMER_WARPS = TILE_ROWS / 16, DEPTH_BLOCK = 128 / sizeof(T);
 constexpr int A_BYTES = TILE_ROWS * 128, B_BYTES = TILE_COLUMNS * 128, STAGE_BYTES = A_BYTES + PLANES * B_BYTES;
 
 DEV void await_barrier(u32 barrier, u32 parity) {
@@ -25,25 +25,11 @@ DEV void load_pixels(u32 to, const TensorMap* map, u32 barrier, int channel, int
                ::"r"(to), "l"(map), "r"(barrier), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy) : "memory");
 }
 
-// Groups of 8 rows are 1024 bytes apart, and the top bits select the 128-byte swizzle.
-DEV u64 descriptor(u32 address) { return (address & 0x3ffff) >> 4 | 1ull << 16 | 64ull << 32 | 1ull << 62; }
-
-DEV void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-template <int PENDING> DEV void await_products() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory"); }
-
 // True in one lane of the warp, in a way that lets the compiler use the uniform registers that copies take.
 DEV bool elected() {
   u32 chosen;
   asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
   return chosen;
-}
-
-// Keeps the compiler from moving uses of registers across the asynchronous products.
-template <int N> DEV void pin(f32 (&registers)[N]) {
-  UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+f"(registers[i])::"memory");
-}
-template <class Integer, int N> DEV void pin(Integer (&registers)[N]) {
-  UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+r"(registers[i])::"memory");
 }
 
 struct Ring {
@@ -124,7 +110,7 @@ DEV void multiply(int blocks, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2
     UNROLL for (int k = 0; k < STEPS; k++) load_matrices(fragments[k].high, ring.a() + row * 128 + ((2 * k + lane / 16) ^ row % 8) * 16);
     UNROLL for (int k = 0; k < STEPS; k++) fragments[k].prepare(), pin(fragments[k].high), pin(fragments[k].cross);
     pin(block_sums);
-    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+    start_products();
     UNROLL for (int k = 0; k < STEPS; k++) wgmma_cross(block_sums, fragments[k].cross, descriptor(ring.b() + B_BYTES) + 2 * k, k > 0);
     UNROLL for (int k = 0; k < STEPS; k++) wgmma_high(block_sums, fragments[k].high, descriptor(ring.b()) + 2 * k, true);
     commit_products();
@@ -140,7 +126,7 @@ DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2
   pin(sums);
   for (int block = 0; block < blocks; block++, ring.advance()) {
     await_barrier(ring.full(), ring.parity);
-    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+    start_products();
     UNROLL for (int k = 0; k < STEPS; k++) wgmma(sums, descriptor(ring.a() + warp / 4 * 64 * 128) + 2 * k, descriptor(ring.b()) + 2 * k, true);
     commit_products();
     await_products<1>();
@@ -164,7 +150,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};
     asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(mine.full()));
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(mine.empty()), "n"(CONSUMER_WARPS));
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    publish_writes();
   }
   __syncthreads();
   if (cluster.ways > 1) cluster.announce();

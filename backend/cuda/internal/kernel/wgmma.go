@@ -41,10 +41,10 @@ func (p *product) wgmma() {
 		s.define("RESIDENT", 1+number.Truth(p.twoFit(t)))
 		s.define("B_CONSTANT", slices.Contains(p.Packed, p.packed))
 		if m := p.mode(); m == split {
-			s.writeWGMMA("wgmma_cross", t.columns, bfloat, true)
-			s.writeWGMMA("wgmma_high", t.columns, tf32, true)
+			s.writeWGMMA("wgmma_cross", t.columns, bfloat, fromRegisters)
+			s.writeWGMMA("wgmma_high", t.columns, tf32, fromRegisters)
 		} else {
-			s.writeWGMMA("wgmma", t.columns, m, false)
+			s.writeWGMMA("wgmma", t.columns, m, fromMemory)
 		}
 		return s.finish(func(sizes []int64) int64 {
 			a, tiles := p.arrange(t, p.extentAt(sizes)), p.tileCount(t, sizes)
@@ -52,12 +52,21 @@ func (p *product) wgmma() {
 				return tiles * int64(a.ways)
 			}
 			return min(tiles, int64(a.resident*p.Processors))
-		}, "cluster.cu", "wgmma.cu")
+		}, "cluster.cu", "warpgroup.cu", "wgmma.cu")
 	})
 }
 
+// A feed says where an instruction finds its operands. The second is always in shared memory.
+type feed int
+
+const (
+	fromMemory feed = iota
+	fromRegisters
+	fromRegistersTransposing // the second operand's columns are its fast axis; 16-bit types only
+)
+
 // writeWGMMA writes the function for one instruction, which must name each of its registers.
-func (s *source) writeWGMMA(name string, columns int, m mode, fromRegisters bool) {
+func (s *source) writeWGMMA(name string, columns int, m mode, from feed) {
 	var sums, operands []string
 	constraint, scales := "f", ", 1, 1"
 	if m.sums() == tensor.Int32 {
@@ -68,9 +77,9 @@ func (s *source) writeWGMMA(name string, columns int, m mode, fromRegisters bool
 	}
 	next := len(sums)
 	parameter, first, inputs, transposes := "u64 a", fmt.Sprintf("%%%d", next+2), `"l"(a)`, ", 0, 0"
-	if fromRegisters {
+	if from != fromMemory {
 		parameter, first = "const u32 (&a)[4]", fmt.Sprintf("{%%%d,%%%d,%%%d,%%%d}", next+2, next+3, next+4, next+5)
-		inputs, transposes = `"r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3])`, ", 0"
+		inputs, transposes = `"r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3])`, fmt.Sprint(", ", number.Truth(from == fromRegistersTransposing))
 	}
 	if m != half && m != bfloat {
 		transposes = ""

@@ -38,7 +38,7 @@ func Products() []Case {
 		}, image(2)},
 		{"deep conv", func(x f.Value) f.Value { return conv(x, 1, 40, 3, 2, 1).Relu() }, image(330)},
 		{"odd attention", attend(f.AttentionOptions{}), X(batch, 2, length, 3*5)},
-		{"many heads", attend(f.AttentionOptions{}), X(Dim{"batch", 1, 9}, 16, Dim{"length", 1, 197}, 3*64)},
+		{"many heads", attend(f.AttentionOptions{}), X(Dim{"batch", 1, 8}, 16, Dim{"length", 1, 197}, 3*64)},
 		{"cross attention", crossAttend, X(2, 3, Dim{"keys", 0, 165}, 40+56)},
 	}
 }

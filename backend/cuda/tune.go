@@ -59,7 +59,7 @@ func (e *executable) families(sizes []int64) (families []*family) {
 			if stage.Cost == nil || len(stage.Variants) < 2 || !isHarmless(recipe) || stage.Work.Eval(sizes) <= 0 {
 				continue
 			}
-			key := cacheKey("stage", stage.Variants[0].Source, fmt.Sprint(stage.Work.Eval(sizes), sym.EvalAll(stage.Variants[0].Sizes, sizes)))
+			key := cacheKey("stage", stage.Variants[0].Source, fmt.Sprint(sym.EvalAll(stage.Variants[0].Sizes, sizes)))
 			if byKey[key] == nil {
 				byKey[key] = &family{key: key}
 				families = append(families, byKey[key])

@@ -73,8 +73,7 @@ func (a *attention) wgmma() {
 			tiles = append(tiles, t)
 		}
 	}
-	work := sym.Product(a.operands[0].Shape[:3])
-	a.addCheapest(tiles, work, sym.Symbols(work), func(t tile, sizes []int64) float64 {
+	a.addCheapest(tiles, false, sym.Symbols(a.operands[0].Shape[:3]...), func(t tile, sizes []int64) float64 {
 		return float64(ceilDiv(a.blocks(t).Eval(sizes), int64(a.Processors))) * float64(t.rows+64)
 	}, a.wgmmaKernel)
 }
@@ -99,6 +98,16 @@ func (a *attention) wgmmaKernel(t tile) *Kernel {
 		resident = 256 / t.rows
 	}
 	s := a.start(t, resident, a.wgmmaBytes(t))
+	// Blocks that start early would crowd onto the few processors that the kernel before has left
+	// free. Where each can have its own, it takes more than half of the shared memory.
+	needed := s.Shared
+	s.Shared = max(needed, a.SharedBytes/2+2<<10)
+	s.Arrange = func(sizes []int64) (shared, cluster int) {
+		if a.blocks(t).Eval(sizes) <= int64(a.Processors) {
+			return s.Shared, 1
+		}
+		return needed, 1
+	}
 	s.define("SHORT_TILE", shortTile)
 	instructions := func(suffix string, m mode) {
 		s.writeWGMMA("score"+suffix, shortTile, m, fromMemory)

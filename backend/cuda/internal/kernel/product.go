@@ -206,5 +206,5 @@ func (p *product) start(name string, t tile, threads int) *source {
 
 func (p *product) addTiles(tiles []tile, cost func(tile, []int64) float64, write func(tile) *Kernel) {
 	work := p.batch.Mul(p.rows).Mul(p.columns)
-	p.addCheapest(tiles, work, sym.Symbols(work, p.blocks), cost, write)
+	p.addCheapest(tiles, p.Target.Tune, sym.Symbols(work, p.blocks), cost, write).Work = work
 }

@@ -15,7 +15,7 @@ type tile struct {
 
 // addCheapest adds a stage that picks the tile with the least estimated cost. Tiles do not affect bits,
 // so only those that win somewhere in the symbols' ranges are written, unless all are to be timed.
-func (c *cook) addCheapest(tiles []tile, work sym.Expr, symbols []sym.Symbol, cost func(t tile, sizes []int64) float64, write func(tile) *Kernel) {
+func (c *cook) addCheapest(tiles []tile, timed bool, symbols []sym.Symbol, cost func(t tile, sizes []int64) float64, write func(tile) *Kernel) *Stage {
 	cheapest := func(among []tile, sizes []int64) (best int) {
 		for i, t := range among {
 			if cost(t, sizes) < cost(among[best], sizes) {
@@ -28,11 +28,14 @@ func (c *cook) addCheapest(tiles []tile, work sym.Expr, symbols []sym.Symbol, co
 	for _, sizes := range sym.Ladder(symbols) {
 		useful = append(useful, tiles[cheapest(tiles, sizes)])
 	}
-	tiles = slices.DeleteFunc(slices.Clone(tiles), func(t tile) bool { return !c.Target.Tune && !slices.Contains(useful, t) })
-	stage := &Stage{Work: work, Choose: func(sizes []int64) int { return cheapest(tiles, sizes) },
-		Cost: func(variant int, sizes []int64) float64 { return cost(tiles[variant], sizes) }}
+	tiles = slices.DeleteFunc(slices.Clone(tiles), func(t tile) bool { return !timed && !slices.Contains(useful, t) })
+	stage := &Stage{Choose: func(sizes []int64) int { return cheapest(tiles, sizes) }}
+	if timed {
+		stage.Cost = func(variant int, sizes []int64) float64 { return cost(tiles[variant], sizes) }
+	}
 	for _, t := range tiles {
 		stage.Variants = append(stage.Variants, write(t))
 	}
 	c.Stages = append(c.Stages, stage)
+	return stage
 }

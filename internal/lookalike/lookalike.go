@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"regexp"
+	"sync"
 
 	"github.com/trident-compiler/trident/diag"
 )
@@ -37,25 +38,27 @@ func starting(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?s)^(
 // inZip matches an archive by the name of its first member.
 func inZip(name string) string { return `PK\x03\x04.{26}[^\x00]{0,255}?` + name }
 
-// The first match wins.
-var kinds = []kind{
-	{starting(`$`), "an empty file", "download or write it again", true},
-	{starting(LFSPointer), "a Git LFS pointer", "run `git lfs pull`, or download the file itself", true},
-	{starting(`(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\x00]*<\x00?[!?a-zA-Z]`), "an HTML page", "download the raw file, not the page that shows it", true},
-	{starting(`\x1f\x8b|.{257}ustar|` + inZip(`\.(?:onnx|pt2|engine)(?:[^/]|$)`)), "an archive", "unpack it", true},
-	{starting(`[fp]trt|.{4}\{.*\}[fp]trt`), "a TensorRT engine", "start from the ONNX file that the engine was built from", false},
-	{starting(`TRIDENTe`), "a Trident engine", "open it with engine.Load", false},
-	{starting(`TRIDENTp`), "a Trident program", "open it with export.Load", false},
-	{starting(`\x93NUMPY|` + inZip(`\.npy`)), NumPy, anotherOne, false},
-	{starting(`\x80[\x02-\x05]|` + inZip(`/data\.pkl`)), "a PyTorch checkpoint or another pickle", exportIt, false},
-	{starting(`.{4}\x00{4}\{"`), Safetensors, "it holds weights but no graph: " + exportIt, false},
-	{starting(`GGUF`), "a GGUF file", "export the original model to ONNX", false},
-	{starting(`\x89HDF`), "an HDF5 file, as Keras saves", convertIt, false},
-	{starting(`.{4}TFL3`), "a TensorFlow Lite model", convertIt, false},
-	{starting(`.{4}ORTM`), "a model in ONNX Runtime's own format", "use the ONNX file that it was converted from", false},
-	{starting(`\x89PNG|\xff\xd8\xff|GIF8|RIFF`), "an image or a sound", anotherOne, false},
-	{starting(`(?:\xef\xbb\xbf)?[\s -~]+$`), "text", "if a download failed, it may say why; a model in ONNX's text or JSON form must be saved as binary, with onnx.save", false},
-}
+// kinds is made on first use, since only a file that fails to load needs it. The first match wins.
+var kinds = sync.OnceValue(func() []kind {
+	return []kind{
+		{starting(`$`), "an empty file", "download or write it again", true},
+		{starting(LFSPointer), "a Git LFS pointer", "run `git lfs pull`, or download the file itself", true},
+		{starting(`(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\x00]*<\x00?[!?a-zA-Z]`), "an HTML page", "download the raw file, not the page that shows it", true},
+		{starting(`\x1f\x8b|.{257}ustar|` + inZip(`\.(?:onnx|pt2|engine)(?:[^/]|$)`)), "an archive", "unpack it", true},
+		{starting(`[fp]trt|.{4}\{.*\}[fp]trt`), "a TensorRT engine", "start from the ONNX file that the engine was built from", false},
+		{starting(`TRIDENTe`), "a Trident engine", "open it with engine.Load", false},
+		{starting(`TRIDENTp`), "a Trident program", "open it with export.Load", false},
+		{starting(`\x93NUMPY|` + inZip(`\.npy`)), NumPy, anotherOne, false},
+		{starting(`\x80[\x02-\x05]|` + inZip(`/data\.pkl`)), "a PyTorch checkpoint or another pickle", exportIt, false},
+		{starting(`.{4}\x00{4}\{"`), Safetensors, "it holds weights but no graph: " + exportIt, false},
+		{starting(`GGUF`), "a GGUF file", "export the original model to ONNX", false},
+		{starting(`\x89HDF`), "an HDF5 file, as Keras saves", convertIt, false},
+		{starting(`.{4}TFL3`), "a TensorFlow Lite model", convertIt, false},
+		{starting(`.{4}ORTM`), "a model in ONNX Runtime's own format", "use the ONNX file that it was converted from", false},
+		{starting(`\x89PNG|\xff\xd8\xff|GIF8|RIFF`), "an image or a sound", anotherOne, false},
+		{starting(`(?:\xef\xbb\xbf)?[\s -~]+$`), "text", "if a download failed, it may say why; a model in ONNX's text or JSON form must be saved as binary, with onnx.save", false},
+	}
+})
 
 // Refuse returns an error that says what a file is, and that it is not what was wanted, or nil for a
 // file of the wanted kind or of none that is known. It is for a file that has failed to load. fix says how to get the
@@ -70,7 +73,7 @@ func Refuse(path string, file io.ReaderAt, wanted, fix string) *diag.FileError {
 	for _, b := range head[:n] {
 		characters.WriteRune(rune(b))
 	}
-	for _, k := range kinds {
+	for _, k := range kinds() {
 		switch {
 		case !k.pattern.Match(characters.Bytes()):
 			continue

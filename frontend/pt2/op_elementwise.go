@@ -27,7 +27,7 @@ var elementwiseOperators = map[string]operator{
 	"erf special_erf":        unary(frontend.Value.Erf),
 	"erfc":                   unary(func(x frontend.Value) frontend.Value { return x.Cast(tensor.Float64).Erf().Neg().Add(1) }),
 	"exp":                    unary(frontend.Value.Exp),
-	"exp2":                   unary(func(x frontend.Value) frontend.Value { return frontend.Full(x.DType(), 2).Pow(x) }),
+	"exp2":                   unary(exp2),
 	"expm1":                  unary(frontend.Value.Expm1),
 	"floor":                  unary(frontend.Value.Floor),
 	"frac":                   unary(func(x frontend.Value) frontend.Value { return x.Sub(x.Trunc()) }),
@@ -72,7 +72,7 @@ var elementwiseOperators = map[string]operator{
 	"heaviside": func(c *call) any {
 		return frontend.Where(c.working(0).Equal(0), c.working(1), c.working(0).Greater(0).Cast(c.workingType()))
 	},
-	"ldexp":                          func(c *call) any { return c.working(0).Mul(frontend.Full(c.workingType(), 2).Pow(c.working(1))) },
+	"ldexp":                          func(c *call) any { return c.working(0).Mul(exp2(c.working(1))) },
 	"logaddexp":                      logAddExp,
 	"xlogy":                          xLogY,
 	"addcmul":                        func(c *call) any { return c.working(0).Add(c.scaled(c.working(1), "value").Mul(c.working(2))) },
@@ -142,6 +142,8 @@ func (c *call) scaled(x frontend.Value, name string) frontend.Value {
 }
 
 func square(x frontend.Value) frontend.Value { return x.Mul(x) }
+
+func exp2(x frontend.Value) frontend.Value { return frontend.Full(x.DType(), 2).Pow(x) }
 
 // logarithm works in float64, so that a power of the base gives a whole number, which models round.
 func logarithm(x frontend.Value, logOfBase float64) frontend.Value {

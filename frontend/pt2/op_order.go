@@ -14,11 +14,11 @@ var orderOperators = map[string]operator{
 	"topk":                topK,
 	"bucketize":           func(c *call) any { return c.insertionPoints(c.at(1), c.at(0)) },
 	"searchsorted":        func(c *call) any { return c.insertionPoints(c.at(0), c.at(1)) },
-	"_unique2 unique_dim": unique,
+	"_unique2 unique_dim": unique(func(x frontend.Value, axis int) compose.Unique { return compose.UniqueAlong(x, axis, true) }),
 	"histc":               histogram,
 	"kthvalue":            kthValue,
 	"median":              median,
-	"unique_consecutive":  uniqueRuns,
+	"unique_consecutive":  unique(compose.RunsAlong),
 	"bincount":            binCount,
 }
 
@@ -84,29 +84,16 @@ func histogram(c *call) any {
 	return frontend.Full(tensor.Int64, 0, bins).PutAt(frontend.MergeAdd, inside, bin)
 }
 
-func unique(c *call) any {
-	c.ignore("return_inverse", "return_counts")
-	x, axis := c.flatUnlessDim()
-	u := compose.UniqueAlong(x, axis, true)
-	if !c.has("dim") {
-		u.Inverse = u.Inverse.Reshape(c.self().Shape())
+func unique(find func(x frontend.Value, axis int) compose.Unique) operator {
+	return func(c *call) any {
+		c.ignore("return_inverse", "return_counts")
+		u := find(c.flatUnlessDim())
+		if !c.has("dim") {
+			u.Inverse = u.Inverse.Reshape(c.self().Shape())
+		}
+		// The file records the input's type for all three, so the integers must escape the cast to it.
+		return []any{u.Values, &variable{value: u.Inverse}, &variable{value: u.Counts}}
 	}
-	// The file records the input's type for all three, so the integers must escape the cast to it.
-	return []any{u.Values, &variable{value: u.Inverse}, &variable{value: u.Counts}}
-}
-
-// uniqueRuns keeps the first of each run of equal slices, as greedy CTC decoding does.
-func uniqueRuns(c *call) any {
-	c.ignore("return_inverse", "return_counts")
-	x, axis := c.flatUnlessDim()
-	rows := x.MoveAxis(axis, 0).Unsqueeze(-1).Flatten(1, -1)
-	changes := rows.Slice(0, 1, math.MaxInt, 1).NotEqual(rows.Slice(0, 0, -1, 1)).MaxOf(1).Pad(0, 1, 0, true).Narrow(0, 0, x.Size(axis))
-	starts, runs := changes.NonZero()[0], changes.Cast(tensor.Int64).CumSum(0).Sub(1)
-	counts := frontend.Full(tensor.Int64, 0, starts.Size(0)).PutAt(frontend.MergeAdd, frontend.Full(tensor.Int64, 1), runs)
-	if !c.has("dim") {
-		runs = runs.Reshape(c.self().Shape())
-	}
-	return []any{x.Take(axis, starts), &variable{value: runs}, &variable{value: counts}}
 }
 
 func binCount(c *call) any {

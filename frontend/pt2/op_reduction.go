@@ -11,14 +11,12 @@ import (
 type reduceFunc = func(x frontend.Value, axes ...int) frontend.Value
 
 var reductionOperators = map[string]operator{
-	"sum": reduction(frontend.Value.Sum),
-	"nansum": reduction(func(x frontend.Value, axes ...int) frontend.Value {
-		return frontend.Where(x.IsNaN(), 0, x).Sum(axes...)
-	}),
-	"prod": reduction(frontend.Value.Prod),
-	"mean": reduction(frontend.Value.Mean),
+	"sum":    reduction(frontend.Value.Sum),
+	"nansum": reduction(nanSum),
+	"prod":   reduction(frontend.Value.Prod),
+	"mean":   reduction(frontend.Value.Mean),
 	"nanmean": reduction(func(x frontend.Value, axes ...int) frontend.Value {
-		return frontend.Where(x.IsNaN(), 0, x).Sum(axes...).Div(x.IsNaN().Not().Cast(x.DType()).Sum(axes...))
+		return nanSum(x, axes...).Div(x.IsNaN().Not().Cast(x.DType()).Sum(axes...))
 	}),
 	"amax": reduction(frontend.Value.MaxOf),
 	"amin": reduction(frontend.Value.MinOf),
@@ -66,6 +64,10 @@ func (c *call) reduced(x frontend.Value, f reduceFunc) frontend.Value {
 		return x.Unsqueeze(axes...)
 	}
 	return x
+}
+
+func nanSum(x frontend.Value, axes ...int) frontend.Value {
+	return frontend.Where(x.IsNaN(), 0, x).Sum(axes...)
 }
 
 func logSumExp(x frontend.Value, axes ...int) frontend.Value {

@@ -55,7 +55,7 @@ func Col2Im(columns frontend.Value, space []frontend.Dim, kernel []int, window f
 	return image.Narrow(2, 0, area).Reshape(batch, channels, space)
 }
 
-// Unique is the result of [UniqueAlong].
+// Unique is the result of [UniqueAlong] and [RunsAlong].
 type Unique struct {
 	Values  frontend.Value
 	First   frontend.Value // where each of the Values first occurs
@@ -66,19 +66,33 @@ type Unique struct {
 // UniqueAlong finds the distinct slices along an axis, in ascending order, or else in the order in
 // which they first occur. Their number depends on the data.
 func UniqueAlong(x frontend.Value, axis int, sorted bool) Unique {
-	rows := x.MoveAxis(axis, 0).Unsqueeze(-1).Flatten(1, -1)
-	length, order := rows.Size(0), lexicographicOrder(rows)
-	rows = rows.Take(0, order)
-	starts := rows.NotEqual(rows.Pad(0, 1, -1, 0)).MaxOf(1).Or(count(length).Equal(0))
-	offsets := starts.NonZero()[0]
-	first, groups := order.Take(0, offsets), starts.Cast(order.DType()).CumSum(0).Sub(1)
-	u := Unique{First: first, Inverse: groups.PutAt(frontend.MergeReplace, groups, order), Counts: offsets.Pad(0, -1, 1, length).Sub(offsets)}
+	rows := slicesAsRows(x, axis)
+	order := lexicographicOrder(rows)
+	u := runsOf(rows.Take(0, order))
+	u.First, u.Inverse = order.Take(0, u.First), u.Inverse.PutAt(frontend.MergeReplace, u.Inverse, order)
 	if !sorted {
-		arrival := first.ArgSort(0, false)
-		u = Unique{First: first.Take(0, arrival), Inverse: arrival.ArgSort(0, false).Take(0, u.Inverse), Counts: u.Counts.Take(0, arrival)}
+		arrival := u.First.ArgSort(0, false)
+		u = Unique{First: u.First.Take(0, arrival), Inverse: arrival.ArgSort(0, false).Take(0, u.Inverse), Counts: u.Counts.Take(0, arrival)}
 	}
 	u.Values = x.Take(axis, u.First)
 	return u
+}
+
+// RunsAlong is like [UniqueAlong], but joins only equal slices that are neighbours.
+func RunsAlong(x frontend.Value, axis int) Unique {
+	u := runsOf(slicesAsRows(x, axis))
+	u.Values = x.Take(axis, u.First)
+	return u
+}
+
+func slicesAsRows(x value, axis int) value { return x.MoveAxis(axis, 0).Unsqueeze(-1).Flatten(1, -1) }
+
+// runsOf describes the runs of equal rows, without their Values.
+func runsOf(rows value) Unique {
+	length := rows.Size(0)
+	starts := rows.NotEqual(rows.Pad(0, 1, -1, 0)).MaxOf(1).Or(count(length).Equal(0))
+	first := starts.NonZero()[0]
+	return Unique{First: first, Inverse: starts.Cast(first.DType()).CumSum(0).Sub(1), Counts: first.Pad(0, -1, 1, length).Sub(first)}
 }
 
 // lexicographicOrder sorts by each column in turn, the last first. The sort is stable.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trident-compiler/trident/internal/floats"
 	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -87,7 +88,7 @@ func TestTheErrorIsRelativeToTheLargestValueAndHidesNoNaN(t *testing.T) {
 		{kit.Vector[int64](t, 900, 1, 2, 3), kit.Vector[int64](t, 901, 1, 2, 3), 0.25},
 	} {
 		if got := kit.Must(worstError([]Call{{Got: tensors{c.got}, Want: tensors{c.want}}}))(t); got != c.error {
-			t.Errorf("%v against %v: got %v, want %v", kit.Must(float64s(c.got))(t), kit.Must(float64s(c.want))(t), got, c.error)
+			t.Errorf("%v against %v: got %v, want %v", kit.Must(floats.Of(c.got))(t), kit.Must(floats.Of(c.want))(t), got, c.error)
 		}
 	}
 }

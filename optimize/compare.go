@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/floats"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -52,11 +53,11 @@ type discrepancy struct {
 }
 
 func (d *discrepancy) add(got, want *tensor.Tensor) error {
-	gotValues, err := float64s(got)
+	gotValues, err := floats.Of(got)
 	if err != nil {
 		return err
 	}
-	wantValues, err := float64s(want)
+	wantValues, err := floats.Of(want)
 	for i, w := range wantValues {
 		if !math.IsNaN(w) && !math.IsInf(w, 0) {
 			d.magnitude = max(d.magnitude, math.Abs(w))
@@ -73,12 +74,4 @@ func (d *discrepancy) add(got, want *tensor.Tensor) error {
 	}
 	d.elements += len(wantValues)
 	return err
-}
-
-func float64s(t *tensor.Tensor) ([]float64, error) {
-	wide, err := t.Convert(tensor.Float64)
-	if err != nil {
-		return nil, err
-	}
-	return tensor.Data[float64](wide)
 }

@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"diag", "target", "internal/number", "internal/sym", "internal/atomicfile", "internal/scratchfile", "internal/architecture"},
 	{"internal/environment", "internal/hostmemory", "internal/lookalike"},
 	{"tensor"},
-	{"internal/ir", "internal/onnxproto"},
+	{"internal/floats", "internal/ir", "internal/onnxproto"},
 	{"internal/plan", "internal/reference", "internal/registry", "internal/rows", "internal/program"},
 	{"internal/quantize"},
 	{"internal/trace", "internal/store", "lower", "backend"},

@@ -156,7 +156,7 @@ type adviser interface {
 }
 
 func inTermsOf(module frontend.Module, err error) error {
-	if e := (*diag.ShapeError)(nil); errors.As(err, &e) && e.Kind == diag.StaticAxis {
+	if e, ok := errors.AsType[*diag.ShapeError](err); ok && e.Kind == diag.StaticAxis {
 		if a, advises := module.(adviser); advises {
 			e.Fix = a.StaticAxisFix(e.Input, e.Axis)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/trident-compiler/trident/internal/atomicfile"
 	"github.com/trident-compiler/trident/internal/capture"
 	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/floats"
 	"github.com/trident-compiler/trident/internal/lookalike"
 	"github.com/trident-compiler/trident/internal/onnxproto"
 	"github.com/trident-compiler/trident/internal/program"
@@ -183,8 +184,8 @@ func (s *subject) convertInputs(inputs []*tensor.Tensor) error {
 		if err != nil {
 			return err
 		}
-		before, errBefore := asFloat64(t)
-		after, errAfter := asFloat64(converted)
+		before, errBefore := floats.Of(t)
+		after, errAfter := floats.Of(converted)
 		if err := cmp.Or(errBefore, errAfter); err != nil {
 			return err
 		}
@@ -197,14 +198,6 @@ func (s *subject) convertInputs(inputs []*tensor.Tensor) error {
 		inputs[i] = converted
 	}
 	return nil
-}
-
-func asFloat64(host *tensor.Tensor) ([]float64, error) {
-	wide, err := host.Convert(tensor.Float64)
-	if err != nil {
-		return nil, err
-	}
-	return tensor.Data[float64](wide)
 }
 
 func writeOutputs(dir, format string, outputs []*tensor.Tensor) ([]string, error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/floats"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/tensor"
@@ -51,14 +52,14 @@ func overAll(combine ir.Op, x *ir.Node) *ir.Node {
 func (p *Probe) Add(outputs []*tensor.Tensor) error {
 	values := make([]float64, len(outputs))
 	for i, output := range outputs {
-		wide, err := output.Host()
-		if err == nil {
-			wide, err = wide.Convert(tensor.Float64)
-		}
+		host, err := output.Host()
 		if err != nil {
 			return err
 		}
-		scalar, _ := tensor.Data[float64](wide)
+		scalar, err := floats.Of(host)
+		if err != nil {
+			return err
+		}
 		values[i] = scalar[0]
 	}
 	totals := slices.Clone(p.totals)

@@ -12,8 +12,8 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/capture"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -79,7 +79,7 @@ func CompileContext(ctx context.Context, model frontend.Model, options ...Option
 	if err != nil {
 		return nil, err
 	}
-	names, request := capture.Names(signature), capture.Request{IO: executor.DTypeOf(s.target.IO)}
+	names, request := capture.Names(signature), capture.Request{IO: builder.DTypeOf(s.target.IO)}
 	request.Spell = func(limits []diag.Limit) []string { return spell(names, request.Profiles, limits) }
 	for _, profile := range s.profiles {
 		inputs, err := profile.request(names)
@@ -92,7 +92,7 @@ func CompileContext(ctx context.Context, model frontend.Model, options ...Option
 	if err != nil {
 		return nil, err
 	}
-	built, err := executor.Build(ctx, p, s.target, executor.Options{})
+	built, err := builder.Build(ctx, p, s.target, builder.Options{})
 	return (*engine.Engine)(built), err
 }
 

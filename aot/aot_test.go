@@ -11,9 +11,9 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/demo"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -26,13 +26,13 @@ var (
 func TestOneCompileServesTheRangeAndNamesWhatIsOutside(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		e := kit.Open(aot.Compile(demo.NewQKV(12), aot.Input{Min: []int{1, 5, 12}, Opt: []int{4, 5, 12}, Max: []int{32, 5, 12}}, aot.WithTarget(on)))(t)
-		compiles, kernels := engine.Compilations(), e.Stats().KernelsCompiled
+		compiles := engine.Compilations()
 		for batch := 1; batch <= 32; batch++ {
 			if y := kit.Must(e.Run(t.Context(), kit.Random(t, batch, 5, 12)))(t)[0]; !slices.Equal(y.Shape(), []int{batch, 6, 3, 12, 1}) {
 				t.Fatalf("batch %d gave %v", batch, y)
 			}
 		}
-		if s := e.Stats(); engine.Compilations() != compiles || s.KernelsCompiled != kernels || s.Runs != 32 || s.Bindings != 32 {
+		if s := e.Stats(); engine.Compilations() != compiles || s.Runs != 32 || s.Bindings != 32 {
 			t.Errorf("running compiled or bound too much: %+v", s)
 		}
 		refusal := kit.Refusal[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 33, 5, 12))), `input "x" axis 0 is 33, but it was compiled for 1..32`)
@@ -45,7 +45,9 @@ func TestOneCompileServesTheRangeAndNamesWhatIsOutside(t *testing.T) {
 func TestARangeMayHaveNoEnd(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		e := kit.Open(aot.Compile(demo.Linear(1, 16, 8), aot.Input{Min: []int{1, 1, 16}, Max: []int{engine.Unbounded, engine.Unbounded, 16}}, aot.WithTarget(on)))(t)
-		kit.Must(e.Run(t.Context(), kit.Random(t, 3, 70, 16)))(t)
+		x := kit.Random(t, 3, 70, 16)
+		fixed := kit.Open(aot.Compile(demo.Linear(1, 16, 8), aot.Input{Shape: x.Shape()}, aot.WithTarget(on)))(t)
+		kit.Same(t, kit.Must(e.Run(t.Context(), x))(t), kit.Must(fixed.Run(t.Context(), x))(t)...)
 		kit.Must(e.Report())(t)
 	})
 }

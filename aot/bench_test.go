@@ -6,8 +6,8 @@ import (
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/frontend/onnx"
-	"github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
 	"github.com/trident-compiler/trident/tensor"
 )
 

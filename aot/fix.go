@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 )
 
 // spell writes the fields to give each input that goes beyond the limits.

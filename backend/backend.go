@@ -8,7 +8,6 @@ package backend
 import (
 	"context"
 
-	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -21,10 +20,6 @@ const Alignment = 256
 type Device interface {
 	// Name says what the device is, for people.
 	Name() string
-	// Runs reports whether the device has a kernel for a coarse op, an ArgSort or a Suppress.
-	// Lowering spells out a coarse op that it lacks, and sends the other two to the host.
-	// The answer may not depend on the bounds of symbols.
-	Runs(n *ir.Node) bool
 	// Compile prepares each run of steps, and packs their constants. It is called once.
 	// The device keeps no reference to the Data of a constant that it has packed.
 	Compile(ctx context.Context, runs [][]*plan.Step, cache Cache) ([]Executable, error)

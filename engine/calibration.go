@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/trident-compiler/trident/internal/quantize"
+	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/tensor"
 )
 

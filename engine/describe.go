@@ -8,6 +8,7 @@ import (
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/lower"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -47,6 +48,15 @@ func (e *Engine) Inputs() []Port {
 func (e *Engine) Outputs() []Port {
 	p := e.core().Program()
 	return portsOf(p.Outputs, p.Graph.Outputs)
+}
+
+// OutputShapes returns the shapes that a call with these inputs would give, with -1 for a size that
+// depends on their values, or else the error that the call would give for their types and shapes.
+func (e *Engine) OutputShapes(inputs ...*tensor.Tensor) ([][]int, error) {
+	if err := e.core().Refusal(); err != nil {
+		return nil, err
+	}
+	return e.core().Program().OutputShapes(inputs)
 }
 
 // Weights describes the constants that [Engine.Refit] can replace. They have the names that the
@@ -103,6 +113,12 @@ type Report struct {
 	Steps []Step
 	// Fallbacks lists the ops that run on the CPU although the engine is on a GPU.
 	Fallbacks []Fallback
+	// SpelledOut lists the products, convolutions, norms and attentions that their device has no kernel
+	// for. They run as elementwise ops and reductions, which is right but may be slow.
+	SpelledOut []Fallback
+	// RowsMayMix is empty if each row of the outputs is proved to depend only on that row of the inputs,
+	// so that batches can be joined. Otherwise it says why not.
+	RowsMayMix string
 	// WeightBytes is the size of the constants that steps read, and PackedBytes the memory that they
 	// take on the device, in the forms that its kernels want.
 	WeightBytes, PackedBytes int64
@@ -124,7 +140,7 @@ type Setting struct {
 	Source string
 }
 
-// A Fallback is one op that left the GPU, and why.
+// A Fallback is one op that missed its device's kernels, and why.
 type Fallback struct{ Op, Origin, Reason string }
 
 // A Step is one fused operation of an engine.
@@ -143,20 +159,28 @@ func stepOf(s executor.StepSummary) Step {
 
 // Report describes the engine.
 func (e *Engine) Report() (Report, error) {
-	s, err := e.core().Summary()
-	report := Report{Device: s.Device, Target: e.core().Target(), BuildTime: s.BuildTime, Notes: s.Notes,
-		WeightBytes: s.Weights, PackedBytes: s.Packed, OriginalBytes: s.Originals, OriginalsOnDisk: s.OriginalsOnDisk,
-		ArenaBytes: s.Arena, LiveBytes: s.Live}
-	for _, setting := range s.Settings {
+	o, err := e.core().Outline()
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Device: o.Device, Target: o.Target, BuildTime: o.BuildTime, Notes: o.Notes, RowsMayMix: o.RowsMayMix,
+		Fallbacks: fallbacksOf(o.Fallbacks), SpelledOut: fallbacksOf(o.SpelledOut),
+		WeightBytes: o.Weights, PackedBytes: o.Packed, OriginalBytes: o.Originals, OriginalsOnDisk: o.OriginalsOnDisk,
+		ArenaBytes: o.Arena, LiveBytes: o.Live}
+	for _, setting := range o.Settings {
 		report.Settings = append(report.Settings, Setting(setting))
 	}
-	for _, f := range e.core().Fallbacks() {
-		report.Fallbacks = append(report.Fallbacks, Fallback(f))
-	}
-	for _, step := range s.Steps {
+	for _, step := range o.Steps {
 		report.Steps = append(report.Steps, stepOf(step))
 	}
-	return report, err
+	return report, nil
+}
+
+func fallbacksOf(listed []lower.Fallback) (fallbacks []Fallback) {
+	for _, f := range listed {
+		fallbacks = append(fallbacks, Fallback(f))
+	}
+	return fallbacks
 }
 
 // A StepTime is how long a step took, beside the least that it must do.

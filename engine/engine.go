@@ -9,17 +9,17 @@ import (
 	"context"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/atomicfile"
-	"github.com/trident-compiler/trident/internal/environment"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/executor"
-	"github.com/trident-compiler/trident/internal/store"
+	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/host/atomicfile"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // An Engine is a model compiled for a range of shapes. It is safe for concurrent use: each call
 // gets its own stream and arena, and all share the weights.
-type Engine executor.Engine
+type Engine builder.Engine
 
 // A Runner is what all three entry points return: an [Engine], or jit's lazy equivalent.
 type Runner interface {
@@ -29,9 +29,9 @@ type Runner interface {
 }
 
 // ErrClosed is the error of any use of an engine after Close.
-var ErrClosed = executor.ErrClosed
+var ErrClosed = builder.ErrClosed
 
-func (e *Engine) core() *executor.Engine { return (*executor.Engine)(e).OrAbsent() }
+func (e *Engine) core() *builder.Engine { return (*builder.Engine)(e).OrAbsent() }
 
 // Run computes the outputs, and waits for them. They are on the GPU if an input is, and otherwise
 // on the host. Shapes outside the engine's range give a *diag.ShapeError; Run never compiles.
@@ -103,18 +103,18 @@ func Load(ctx context.Context, path string, options ...LoadOption) (*Engine, err
 	if err != nil {
 		return nil, err
 	}
-	build := executor.Options{Saved: contents, Source: environment.FromFile}
+	build := builder.Options{Saved: contents, SavedTarget: true}
 	t, err := target.Parse(contents.Target)
 	if settings.target != nil {
-		t, build.Source, err = *settings.target, environment.FromTarget, nil
+		t, build.SavedTarget, err = *settings.target, false, nil
 	}
 	if err != nil {
 		return nil, &diag.FileError{Path: path, Problem: err.Error(), Err: err}
 	}
-	built, err := executor.Build(ctx, contents.Program, t, build)
+	built, err := builder.Build(ctx, contents.Program, t, build)
 	return (*Engine)(built), err
 }
 
 // Compilations returns how many engines this process has built, loaded or refitted, through any entry point.
 // It does not move while an engine serves its range.
-func Compilations() int { return executor.Builds() }
+func Compilations() int { return builder.Builds() }

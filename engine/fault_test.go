@@ -10,9 +10,9 @@ import (
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/diag"
 	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/demo"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -16,16 +16,14 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	f "github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/gputest"
-	"github.com/trident-compiler/trident/internal/store"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 var writeGolden = flag.Bool("write-golden", false, "write the golden files that are missing")
-
-const golden = "testdata/v1.engine"
 
 // everything uses each part of the file format: weights, geometry, bodies, checks and a size from data.
 func everything(t *testing.T) *engine.Engine {
@@ -47,12 +45,48 @@ func checkEverything(t *testing.T, e *engine.Engine) {
 	kit.Refused[*diag.ShapeError](t, kit.Err(e.Run(t.Context(), kit.Random(t, 6))), "none of the engine's profiles")
 }
 
-func TestAnEngineOfTheFirstFormatStillRuns(t *testing.T) {
-	if _, err := os.Stat(golden); *writeGolden && errors.Is(err, fs.ErrNotExist) {
-		kit.OK(t, everything(t).Save(golden))
+// golden returns the files of each version of the format that have a suffix. With -write-golden it
+// first saves an engine as the latest version, if that is missing.
+func golden(t *testing.T, suffix string, build func(*testing.T) *engine.Engine) []string {
+	paths := []string{"testdata/v1" + suffix, "testdata/v2" + suffix}
+	if _, err := os.Stat(paths[len(paths)-1]); *writeGolden && errors.Is(err, fs.ErrNotExist) {
+		kit.OK(t, build(t).Save(paths[len(paths)-1]))
 	}
+	return paths
+}
+
+// coarse uses each attribute that version 1 kept in one flag, and attention that it spelled out.
+func coarse(t *testing.T) *engine.Engine {
+	return build(t, cpu, func(x f.Value) (attended, centered, scaled, best f.Value) {
+		shared := x.Narrow(1, 0, 2)
+		_, best = x.TopK(3, 2, true)
+		return f.Attention(x, shared, shared.Neg(), f.AttentionOptions{Causal: true}), x.Standardize(3, 1e-5), x.RMSNormalize(3, 1e-5), best
+	}, aot.Input{Min: []int{1, 4, 1, 8}, Max: []int{1, 4, 9, 8}})
+}
+
+func TestAnOldEngineKeepsItsAttributesAndGetsTheNewKernels(t *testing.T) {
+	fresh, x := coarse(t), kit.Random(t, 1, 4, 7, 8)
+	kinds := func(e *engine.Engine) (all []string) {
+		for _, step := range kit.Must(e.Report())(t).Steps {
+			all = append(all, step.Kind)
+		}
+		slices.Sort(all)
+		return all
+	}
+	for _, path := range golden(t, "-coarse.engine", coarse) {
+		old := kit.Open(engine.Load(t.Context(), path))(t)
+		kit.Same(t, run(t, old, x), run(t, fresh, x)...)
+		if !slices.Equal(kinds(old), kinds(fresh)) {
+			t.Errorf("%s has the steps %v, and a fresh engine %v", path, kinds(old), kinds(fresh))
+		}
+	}
+}
+
+func TestAnEngineOfEachFormatStillRuns(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		checkEverything(t, kit.Open(engine.Load(t.Context(), golden, nil, engine.WithTarget(on)))(t))
+		for _, path := range golden(t, ".engine", everything) {
+			checkEverything(t, kit.Open(engine.Load(t.Context(), path, nil, engine.WithTarget(on)))(t))
+		}
 	})
 }
 
@@ -69,7 +103,7 @@ func TestSavingALoadedEngineGivesTheSameFile(t *testing.T) {
 }
 
 func TestAnEngineFromAnotherGPUAndVersionIsRebuiltAndSaysSo(t *testing.T) {
-	contents, path := kit.Must(store.Load(golden, store.EngineFile))(t), filepath.Join(t.TempDir(), "e")
+	contents, path := kit.Must(store.Load("testdata/v1.engine", store.EngineFile))(t), filepath.Join(t.TempDir(), "e")
 	contents.Target, contents.Device, contents.Compiler = "cuda -gpu=99", "Another GPU (sm_86)", "v0.0.1"
 	kit.OK(t, store.Save(path, store.EngineFile, contents))
 	e := kit.Open(engine.Load(t.Context(), path))(t)
@@ -86,7 +120,7 @@ func TestAnEngineFromAnotherGPUAndVersionIsRebuiltAndSaysSo(t *testing.T) {
 }
 
 func TestADamagedFileIsRefusedByName(t *testing.T) {
-	whole, path := kit.Must(os.ReadFile(golden))(t), filepath.Join(t.TempDir(), "e")
+	whole, path := kit.Must(os.ReadFile("testdata/v1.engine"))(t), filepath.Join(t.TempDir(), "e")
 	if err := kit.Refusal[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), path); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("for a missing file: %v", err)
 	}

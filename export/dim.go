@@ -3,7 +3,7 @@ package export
 import (
 	"fmt"
 
-	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/sym"
 )
 

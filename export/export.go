@@ -12,10 +12,10 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/capture"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/builder/capture"
+	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/internal/program"
-	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -170,6 +170,6 @@ func CompileContext(ctx context.Context, p *Program, options ...Option) (*engine
 			option(&s)
 		}
 	}
-	built, err := executor.Build(ctx, p.traced(), s.target, executor.Options{})
+	built, err := builder.Build(ctx, p.traced(), s.target, builder.Options{})
 	return (*engine.Engine)(built), err
 }

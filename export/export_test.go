@@ -14,8 +14,8 @@ import (
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/export"
 	f "github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -64,12 +64,13 @@ func TestASavedProgramPrintsAndRunsAsTheOriginal(t *testing.T) {
 	kit.Refused[*diag.FileError](t, kit.Err(engine.Load(t.Context(), path)), "not a Trident engine, but an exported program")
 }
 
-func TestAProgramOfTheFirstFormatStillRuns(t *testing.T) {
-	const path = "testdata/v1.program"
+func TestAProgramOfEachFormatStillRuns(t *testing.T) {
+	const path = "testdata/v2.program"
 	if _, err := os.Stat(path); *writeGolden && errors.Is(err, fs.ErrNotExist) {
 		kit.OK(t, weighClips(t).Save(path))
 	}
 	checkWeighClips(t, kit.Must(export.Load(path))(t))
+	checkWeighClips(t, kit.Must(export.Load("testdata/v1.program"))(t))
 }
 
 func TestADerivedDimTakesOnlySizesOfItsForm(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 )
 
 // spell writes the Shapes that keep to the limits, and the shapes of the examples that do not.

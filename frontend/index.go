@@ -159,7 +159,7 @@ func (x Value) NonZero() []Value {
 // ArgSort returns the int64 positions that put an axis in order. It is stable, and NaN is largest.
 func (x Value) ArgSort(axis int, descending bool) Value {
 	n := x.Transpose(axis, -1).node()
-	return finish(ir.New(ir.ArgSort, ir.Type{DType: tensor.Int64, Shape: n.Shape}, ir.Attr{Flag: descending}, n)).Transpose(axis, -1)
+	return finish(ir.NewArgSort(n, n.Shape[n.Rank()-1], descending)).Transpose(axis, -1)
 }
 
 // TopK returns the k largest or smallest elements along an axis, best first, and their positions.

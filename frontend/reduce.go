@@ -93,7 +93,7 @@ func (x Value) RMSNormalize(first int, epsilon float64) Value {
 }
 
 func (x Value) normalize(first int, epsilon float64, center bool) Value {
-	return x.Flatten(first, -1).alongLast(ir.Norm, -1, ir.Attr{Scalar: epsilon, Flag: center}).Reshape(x.Shape())
+	return x.Flatten(first, -1).alongLast(ir.Norm, -1, ir.Attr{Scalar: epsilon, Centered: center}).Reshape(x.Shape())
 }
 
 // extreme returns the scalar that never wins a reduction.

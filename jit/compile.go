@@ -9,9 +9,8 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/capture"
-	"github.com/trident-compiler/trident/internal/environment"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -20,12 +19,12 @@ import (
 // compile builds an engine for a call that none so far accepts.
 func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.Engine, error) {
 	start, done, reason := time.Now(), l.compilations(), "first call"
-	settled, _, err := environment.Override(l.target, environment.FromTarget)
+	settled, err := builder.Settle(l.target)
 	if err != nil {
 		return nil, err
 	}
-	p, asked, err := l.trace(ctx, inputs, !settled.Specialize)
-	if _, mistake := errors.AsType[*diag.ModelError](err); mistake && len(done) > 0 && !settled.Specialize {
+	p, asked, err := l.trace(ctx, inputs, !settled.Target.Specialize)
+	if _, mistake := errors.AsType[*diag.ModelError](err); mistake && len(done) > 0 && !settled.Target.Specialize {
 		// The model's code may need a size as a number, and still work for each size alone.
 		p, asked, err = l.trace(ctx, inputs, false)
 	}
@@ -33,16 +32,16 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 		return nil, err
 	}
 	if len(done) > 0 {
-		reason = problemOf(programOf(done[len(done)-1].Engine).Objection(inputs))
+		reason = problemOf(done[len(done)-1].program.Objection(inputs))
 	}
 	limit := l.limit
-	if limit < 0 && !settled.Specialize {
+	if limit < 0 && !settled.Target.Specialize {
 		limit = DefaultRecompileLimit
 	}
 	if limit >= 0 && len(done) > limit {
 		return nil, fmt.Errorf("%w (%d): %s\n  fix: mark the axes that vary with jit.MarkDynamic, or raise jit.WithRecompileLimit", ErrRecompileLimit, limit, reason)
 	}
-	built, err := executor.Build(ctx, p, l.target, executor.Options{WeightsStay: true}) // in the model, for the next compile
+	built, err := builder.Build(ctx, p, l.target, builder.Options{WeightsStay: true}) // in the model, for the next compile
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +49,7 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 		asked[i].Example = nil
 	}
 	l.seen = asked
-	l.done.Store(new(append(slices.Clip(done), Compilation{Reason: reason, Time: time.Since(start), Engine: (*engine.Engine)(built)})))
+	l.done.Store(new(append(slices.Clip(done), compiled{Compilation{Reason: reason, Time: time.Since(start), Engine: (*engine.Engine)(built)}, built.Program()})))
 	return (*engine.Engine)(built), nil
 }
 
@@ -67,7 +66,7 @@ func (l *Lazy) trace(ctx context.Context, inputs []*tensor.Tensor, generalise bo
 	if err := checkMarks(names, inputs); err != nil {
 		return nil, nil, err
 	}
-	asked, io := l.request(inputs, generalise), executor.DTypeOf(l.target.IO)
+	asked, io := l.request(inputs, generalise), builder.DTypeOf(l.target.IO)
 	p, err := capture.Program(ctx, module, capture.Request{Profiles: [][]capture.Input{asked}, IO: io, AllowUnbounded: true,
 		Spell: func(limits []diag.Limit) []string { return spell(names, inputs, limits) }})
 	if err != nil {

@@ -14,8 +14,7 @@ import (
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/capture"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -35,8 +34,8 @@ type Lazy struct {
 	target target.Target
 	limit  int // or -1 for the default
 
-	done      atomic.Pointer[[]Compilation] // never changed in place
-	compiling chan struct{}                 // held while compiling or closing; it guards what follows
+	done      atomic.Pointer[[]compiled] // never changed in place
+	compiling chan struct{}              // held while compiling or closing; it guards what follows
 	seen      []capture.Input
 	closed    bool
 }
@@ -72,9 +71,14 @@ func Compile(model frontend.Model, options ...Option) *Lazy {
 }
 
 // Compilations returns what has been compiled so far, oldest first.
-func (l *Lazy) Compilations() []Compilation { return slices.Clone(l.compilations()) }
+func (l *Lazy) Compilations() (all []Compilation) {
+	for _, c := range l.compilations() {
+		all = append(all, c.Compilation)
+	}
+	return all
+}
 
-func (l *Lazy) compilations() []Compilation {
+func (l *Lazy) compilations() []compiled {
 	if l == nil || l.done.Load() == nil {
 		return nil
 	}
@@ -116,27 +120,31 @@ func (l *Lazy) Close() (err error) {
 	return err
 }
 
-func programOf(e *engine.Engine) *program.Program { return (*executor.Engine)(e).Program() }
+// A compiled is a Compilation with the guards of its engine.
+type compiled struct {
+	Compilation
+	program *program.Program
+}
 
 // find returns the newest engine whose guards hold.
-func (l *Lazy) find(inputs []*tensor.Tensor) *engine.Engine {
+func (l *Lazy) find(inputs []*tensor.Tensor) compiled {
 	for _, c := range slices.Backward(l.compilations()) {
-		if programOf(c.Engine).Admits(inputs) {
-			return c.Engine
+		if c.program.Admits(inputs) {
+			return c
 		}
 	}
-	return nil
+	return compiled{}
 }
 
 func (l *Lazy) engineFor(ctx context.Context, inputs []*tensor.Tensor) (*engine.Engine, error) {
 	if !l.made() || ctx == nil {
 		return nil, errors.New("the context or the Lazy is nil, or the Lazy did not come from Compile")
 	}
-	if e := l.find(inputs); e != nil {
+	if c := l.find(inputs); c.Engine != nil {
 		if anyStray(inputs) {
-			return e, checkMarks(programOf(e).InputNames(), inputs)
+			return c.Engine, checkMarks(c.program.InputNames(), inputs)
 		}
-		return e, nil
+		return c.Engine, nil
 	}
 	select {
 	case l.compiling <- struct{}{}:
@@ -147,8 +155,8 @@ func (l *Lazy) engineFor(ctx context.Context, inputs []*tensor.Tensor) (*engine.
 	if l.closed {
 		return nil, engine.ErrClosed
 	}
-	if e := l.find(inputs); e != nil {
-		return e, nil // another call compiled it meanwhile
+	if c := l.find(inputs); c.Engine != nil {
+		return c.Engine, nil // another call compiled it meanwhile
 	}
 	return l.compile(ctx, inputs)
 }

@@ -10,7 +10,7 @@ import (
 	"weak"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -19,7 +19,7 @@ import (
 type (
 	// Options says what a graph is lowered for.
 	Options = passes.Options
-	// A Fallback is one op that runs on the host.
+	// A Fallback is one op that misses a kernel of its device's.
 	Fallback = passes.Fallback
 )
 
@@ -33,6 +33,8 @@ var table = []struct {
 	{"recognise GELU", passes.RecogniseGelu},
 	{"recognise norms", passes.RecogniseNorm},
 	{"recognise attention", passes.RecogniseAttention},
+	{"find what attention hides and shares", passes.RefineAttention},
+	{"sort only as far as is read", passes.ShortenSorts},
 	{"compute only the rows that are used", passes.SliceEarly},
 	{"project constant rows ahead of time", passes.ProjectBeforeJoining},
 	{"partition", passes.Partition},
@@ -58,7 +60,18 @@ func Lower(ctx context.Context, g *ir.Graph, options *Options) (*plan.Plan, erro
 			options.Observe(pass.name, g)
 		}
 	}
-	return schedule.Plan(g, options.Host != nil), nil
+	p := schedule.Plan(g, deviceOf(options))
+	if err := p.Verify(); err != nil {
+		return nil, fmt.Errorf("internal error after scheduling: %w", err)
+	}
+	return p, nil
+}
+
+func deviceOf(options *Options) *schedule.Device {
+	if options == nil {
+		return nil
+	}
+	return &schedule.Device{Choose: options.Choose, Host: deviceOf(options.Host)}
 }
 
 // apply runs a pass on the bodies within g and then on g, each for the device that it runs on.

@@ -1,6 +1,7 @@
 package lower_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"testing"
@@ -8,15 +9,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	f "github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/demo"
 	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/reference"
+	"github.com/trident-compiler/trident/internal/ir/reference"
 	"github.com/trident-compiler/trident/lower"
 	"github.com/trident-compiler/trident/tensor"
 )
 
-func everything(*ir.Node) bool { return true }
+func everything(*ir.Node) (string, error) { return "", nil }
 
 // steps lowers a model of one input whose first axis is 1..8, and returns each step's kind, type
 // and shape. It also checks that the passes kept the graph's meaning.
@@ -54,8 +55,8 @@ func steps(t *testing.T, options lower.Options, model f.Model, shape ...int) (li
 			t.Fatalf("the pass %q changed the result:\n%v", pass, g)
 		}
 	}
-	if options.Runs == nil {
-		options.Runs = everything
+	if options.Choose == nil {
+		options.Choose = everything
 	}
 	p, err := lower.Lower(t.Context(), traced.Graph, &options)
 	if err != nil {
@@ -115,13 +116,18 @@ func TestAttentionReadsOneMergedProjectionInPlace(t *testing.T) {
 }
 
 func TestOpsThatADeviceLacksAreSpelledOutOrSentToTheHost(t *testing.T) {
-	nothing := lower.Options{Runs: func(*ir.Node) bool { return false }}
+	nothing := lower.Options{Choose: func(n *ir.Node) (string, error) {
+		if n.Op == ir.Reduce {
+			return "", nil
+		}
+		return "", errors.New("it has nothing")
+	}}
 	for _, step := range steps(t, nothing, attention, 3, 5, 16) {
 		if step[:3] != "Map" && step[:6] != "Reduce" {
 			t.Errorf("a device with no coarse ops was given %s", step)
 		}
 	}
-	nothing.Host = &lower.Options{Runs: everything}
+	nothing.Host = &lower.Options{Choose: everything}
 	expect(t, steps(t, nothing, func(x f.Value) f.Value { return x.TakeAlong(1, x.ArgSort(1, true)) }, 3, 5), "Call", "Map float32[n, 5]")
 }
 

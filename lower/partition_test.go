@@ -11,7 +11,7 @@ import (
 
 func forcing(ops ...string) (options lower.Options, reasons map[string]string) {
 	reasons = map[string]string{}
-	options.Host, options.Partition.Forced = &lower.Options{Runs: everything}, ops
+	options.Host, options.Partition.Forced = &lower.Options{Choose: everything}, ops
 	options.Partition.Report = func(fallback lower.Fallback) { reasons[fallback.Op] = fallback.Reason }
 	return options, reasons
 }

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trident-compiler/trident/internal/floats"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/number/floats"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/floats"
+	"github.com/trident-compiler/trident/internal/number/floats"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/quantize"
+	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/demo"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

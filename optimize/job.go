@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/capture"
+	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/trident-compiler/trident/engine"
 	f "github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/custom"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

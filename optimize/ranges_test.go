@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	f "github.com/trident-compiler/trident/frontend"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 )
 
 func TestRangesAndRelationsComeFromAllTheCalls(t *testing.T) {

@@ -12,10 +12,9 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/environment"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/internal/program"
-	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -71,7 +70,7 @@ func rebuild(ctx context.Context, traced *program.Program, path string) (*engine
 		return nil, changed("it gives other answers")
 	}
 	contents.Program = traced
-	built, err := executor.Build(ctx, traced, t, executor.Options{Saved: contents, Source: environment.FromFile, WeightsStay: true})
+	built, err := builder.Build(ctx, traced, t, builder.Options{Saved: contents, SavedTarget: true, WeightsStay: true})
 	return (*engine.Engine)(built), err
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/trident-compiler/trident/frontend"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

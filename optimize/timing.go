@@ -10,6 +10,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -78,16 +79,13 @@ func medianLatency(ctx context.Context, e *engine.Engine, inputs []*tensor.Tenso
 	const leastCalls = 3
 	outputs, err := e.Run(ctx, inputs...) // the first call at a shape also binds it
 	defer func() { err = errors.Join(err, closeAll(outputs)) }()
-	var latencies []time.Duration
-	for start := time.Now(); err == nil && (len(latencies) < leastCalls || time.Since(start) < window); {
-		before := time.Now()
-		err = cmp.Or(ctx.Err(), e.RunInto(ctx, outputs, inputs...))
-		latencies = append(latencies, time.Since(before))
-	}
 	if err != nil {
 		return 0, err
 	}
-	slices.Sort(latencies)
+	latencies, err := stopwatch.Times(ctx, leastCalls, window, func() error { return e.RunInto(ctx, outputs, inputs...) })
+	if err != nil {
+		return 0, err
+	}
 	return max(latencies[len(latencies)/2], time.Nanosecond), nil
 }
 

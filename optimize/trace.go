@@ -8,11 +8,11 @@ import (
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/capture"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/builder/capture"
+	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/program"
-	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/target"
 )
 
@@ -73,6 +73,6 @@ func fingerprint(p *program.Program) (string, error) {
 
 // build makes an engine for brief use, while the model holds its weights anyway.
 func build(ctx context.Context, p *program.Program, t target.Target) (*engine.Engine, error) {
-	built, err := executor.Build(ctx, p, t, executor.Options{WeightsStay: true})
+	built, err := builder.Build(ctx, p, t, builder.Options{WeightsStay: true})
 	return (*engine.Engine)(built), err
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/environment"
-	"github.com/trident-compiler/trident/internal/store"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/target"
 )
 
@@ -22,10 +22,11 @@ type trial struct {
 
 // keyOf digests all that a variant's trial depends on.
 func (j *job) keyOf(v *Variant) (string, error) {
-	t, _, err := environment.Override(v.Target, environment.FromTarget)
+	settled, err := builder.Settle(v.Target)
 	if err != nil {
 		return "", err
 	}
+	t := settled.Target
 	var ranges []byte
 	if t.Calibration != "" {
 		if ranges, err = store.ReadFile(t.Calibration); err != nil {

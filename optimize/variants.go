@@ -9,7 +9,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cpu"
 	"github.com/trident-compiler/trident/backend/cuda"
-	"github.com/trident-compiler/trident/internal/environment"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/target"
 )
 
@@ -28,8 +28,8 @@ func deviceName(t target.Target) (string, error) {
 
 // devicesFor returns the devices that a target allows and this machine has, a GPU last.
 func devicesFor(t target.Target) ([]target.Device, error) {
-	t, _, err := environment.Override(t, environment.FromTarget)
-	if err != nil || t.Device == target.CPU {
+	settled, err := builder.Settle(t)
+	if t = settled.Target; err != nil || t.Device == target.CPU {
 		return []target.Device{target.CPU}, err
 	}
 	switch _, err := deviceName(target.Target{Device: target.CUDA, GPU: t.GPU}); {
@@ -118,11 +118,11 @@ func checkTarget(t target.Target) error {
 	if t.IO != "" && t.IO != target.FP32 {
 		return fmt.Errorf("the target has -io=%s, but a variant must take and give the types that the pipeline does\n  fix: leave it out", t.IO)
 	}
-	_, settings, err := environment.Override(t, environment.FromTarget)
+	settled, err := builder.Settle(t)
 	asked := maps.Collect(t.Settings())
-	for _, s := range settings {
+	for _, s := range settled.Settings {
 		decides := s.Key == "precision" || s.Key == "device" && asked[s.Key] != "" && t.Device != target.Auto
-		if decides && s.Value != asked[s.Key] && s.Source != environment.FromTarget {
+		if decides && s.Value != asked[s.Key] && s.Source != builder.FromTarget {
 			return fmt.Errorf("the variable %s sets the %s of every build, so variants cannot be compared\n  fix: unset it while optimising", s.Source, s.Key)
 		}
 	}

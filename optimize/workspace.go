@@ -13,8 +13,8 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/atomicfile"
-	"github.com/trident-compiler/trident/internal/store"
+	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/host/atomicfile"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

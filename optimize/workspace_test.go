@@ -12,7 +12,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	f "github.com/trident-compiler/trident/frontend"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
 )
 

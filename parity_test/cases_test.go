@@ -3,6 +3,7 @@ package parity
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,9 +12,9 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend/onnx"
-	"github.com/trident-compiler/trident/internal/gputest"
-	"github.com/trident-compiler/trident/internal/onnxproto"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
@@ -23,9 +24,10 @@ import (
 func numbered(t *testing.T, folder, role string) (tensors []*tensor.Tensor) {
 	for {
 		data, err := os.ReadFile(filepath.Join(folder, fmt.Sprintf("%s_%d.pb", role, len(tensors))))
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
 			return tensors
 		}
+		kit.OK(t, err)
 		tensors = append(tensors, kit.Must(onnxproto.DecodeTensor(data))(t))
 	}
 }
@@ -61,9 +63,17 @@ func runNodeCase(t *testing.T, path string, on target.Target) {
 		t.Skip(err)
 	}
 	lazy := harness.Closing(t, jit.Compile(kit.Must(model, err)(t), jit.WithTarget(on)))
-	for _, folder := range kit.Must(filepath.Glob(filepath.Join(filepath.Dir(path), "test_data_set_*")))(t) {
+	folders := kit.Must(filepath.Glob(filepath.Join(filepath.Dir(path), "test_data_set_*")))(t)
+	if len(folders) == 0 {
+		t.Fatal("the case has no data")
+	}
+	for _, folder := range folders {
 		outputs := kit.Must(lazy.Run(t.Context(), numbered(t, folder, "input")...))(t)
-		for i, want := range numbered(t, folder, "output") {
+		expected := numbered(t, folder, "output")
+		if len(expected) == 0 || len(expected) != len(outputs) {
+			t.Fatalf("%s has %d outputs, and the model gives %d", folder, len(expected), len(outputs))
+		}
+		for i, want := range expected {
 			limits := map[tensor.DType][2]float64{
 				tensor.Float32: {1e-3, 1e-5}, tensor.Float64: {1e-3, 1e-7}, tensor.Float16: {4e-3, 2e-3}, tensor.BFloat16: {3e-2, 2e-2},
 			}[want.DType()]

@@ -4,9 +4,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/trident-compiler/trident/internal/corpus"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/demo"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -36,7 +36,7 @@ func TestProductsBehaveAsFloat32OverItsWholeRange(t *testing.T) {
 		for name, change := range rows {
 			inputs := kit.Must(c.Sample(3, harness.Most))(t)
 			change(kit.Must(tensor.Data[float32](inputs[0]))(t)[:depth])
-			got, want := harness.Floats(t, kit.Must(e.Run(t.Context(), inputs...))(t)[0]), harness.Floats(t, kit.Must(harness.Evaluate(e, inputs))(t)[0])
+			got, want := harness.Floats(t, kit.Must(e.Run(t.Context(), inputs...))(t)[0]), harness.Floats(t, kit.Must(harness.Evaluate(c, inputs))(t)[0])
 			for row := range 2 {
 				var errors, values float64
 				for i := row * columns; i < (row+1)*columns; i++ {

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/corpus"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
 )
@@ -69,7 +69,7 @@ func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
 			if integerSteps(t, e) > 0 {
 				t.Fatal("it is in int8 too early")
 			}
-			harness.MatchesReference(t, "while calibrating", kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(e, inputs))(t),
+			harness.MatchesReference(t, "while calibrating", kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(c, inputs))(t),
 				harness.Tolerance(target.Target{Precision: target.FP16}))
 		}
 		if on.Device == target.CUDA && integerSteps(t, e) == 0 {

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trident-compiler/trident/internal/corpus"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
@@ -58,18 +59,18 @@ func TestEveryBatchInRangeIsServedByOneCompile(t *testing.T) {
 	c := corpus.Architectures()[0]
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		eager, exported, lazy := harness.ViaAOT(t, c, on), harness.ViaExport(t, c, on), harness.Closing(t, jit.Compile(c.Model, jit.WithTarget(on)))
-		kernels := eager.Stats().KernelsCompiled
+		before := engine.Compilations()
 		for batch := 1; batch <= 32; batch++ {
 			inputs := kit.Must(c.Sample(uint64(batch), func(corpus.Dim) int { return batch }))(t)
 			outputs := kit.Must(eager.Run(t.Context(), inputs...))(t)
-			harness.MatchesReference(t, "aot", outputs, kit.Must(harness.Evaluate(eager, inputs))(t), harness.Tolerance(on))
+			harness.MatchesReference(t, "aot", outputs, kit.Must(harness.Evaluate(c, inputs))(t), harness.Tolerance(on))
 			harness.SameBits(t, "export", kit.Must(exported.Run(t.Context(), inputs...))(t), outputs)
 			if batch > 2 || harness.Marked(t, c, inputs) { // only the first tensor is marked
 				harness.SameBits(t, "jit", kit.Must(lazy.Run(t.Context(), inputs...))(t), outputs)
 			}
 		}
-		if len(lazy.Compilations()) != 1 || eager.Stats().KernelsCompiled != kernels {
-			t.Errorf("jit compiled %d times, and aot made %d kernels after its build", len(lazy.Compilations()), eager.Stats().KernelsCompiled-kernels)
+		if len(lazy.Compilations()) != 1 || engine.Compilations() != before+1 {
+			t.Errorf("jit compiled %d times, and the process %d times", len(lazy.Compilations()), engine.Compilations()-before)
 		}
 	})
 }
@@ -89,7 +90,7 @@ func TestRandomGraphsMatchTheReference(t *testing.T) {
 				e := harness.ViaAOT(t, c, on) // a GPU build is slow, so most graphs get only one
 				for _, point := range harness.Points {
 					inputs := kit.Must(c.Sample(7, point.Size))(t)
-					harness.MatchesReference(t, "at "+point.Name, kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(e, inputs))(t), harness.Tolerance(on))
+					harness.MatchesReference(t, "at "+point.Name, kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(c, inputs))(t), harness.Tolerance(on))
 				}
 			})
 		}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -114,13 +112,13 @@ func (m *model) execute(ctx context.Context, inputs []*tensor.Tensor, rows int) 
 
 // pooledOutputs leaves to the engine, as nil, the outputs whose size is unknown or very large.
 func (m *model) pooledOutputs(inputs []*tensor.Tensor) ([]*tensor.Tensor, *buffer) {
-	outputs, symbols := make([]*tensor.Tensor, len(m.outputs)), make([]int64, len(m.program.Symbols))
-	if !m.sized || m.program.Solve(inputs, symbols) != nil {
+	outputs := make([]*tensor.Tensor, len(m.outputs))
+	shapes, err := m.engine.OutputShapes(inputs...)
+	if err != nil || slices.Contains(slices.Concat(shapes...), -1) {
 		return outputs, nil
 	}
-	shapes, sizes, total := make([][]int, len(outputs)), make([]int, len(outputs)), 0.0
-	for i, n := range m.program.Graph.Outputs {
-		shapes[i] = sym.EvalAll(n.Shape, symbols)
+	sizes, total := make([]int, len(outputs)), 0.0
+	for i := range shapes {
 		bytes := float64(m.outputs[i].DType.Size()) // a float cannot overflow
 		for _, size := range shapes[i] {
 			bytes *= float64(max(size, 0))
@@ -135,16 +133,4 @@ func (m *model) pooledOutputs(inputs []*tensor.Tensor) ([]*tensor.Tensor, *buffe
 		outputs[i], _ = tensor.FromBytes(m.outputs[i].DType, pieces[i], shapes[i]...) // the engine explains a bad shape
 	}
 	return outputs, memory
-}
-
-func outputsAreSized(g *ir.Graph) bool {
-	given := map[int]bool{}
-	for _, n := range g.Inputs {
-		for _, s := range sym.Symbols(n.Shape...) {
-			given[s.ID] = true
-		}
-	}
-	return !slices.ContainsFunc(g.Outputs, func(n *ir.Node) bool {
-		return slices.ContainsFunc(sym.Symbols(n.Shape...), func(s sym.Symbol) bool { return !given[s.ID] })
-	})
 }

@@ -14,10 +14,10 @@ import (
 
 	"github.com/trident-compiler/trident/aot"
 	f "github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/demo"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/serve"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"

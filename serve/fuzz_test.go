@@ -8,7 +8,7 @@ import (
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/frontend"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/serve"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -11,8 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/executor"
-	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -20,13 +18,12 @@ import (
 type model struct {
 	name            string
 	engine          *engine.Engine
-	program         *program.Program
+	profiles        [][]engine.Range
 	inputs, outputs []engine.Port
 	metrics         *modelMetrics
 
 	maxRows  int
 	whyAlone string // why maxRows is 1
-	sized    bool   // the inputs' shapes give the outputs'
 
 	places  *semaphore.Weighted // requests
 	queue   *queue
@@ -37,15 +34,15 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	if source.Engine == nil {
 		return nil, errors.New("its engine is nil")
 	}
-	if _, err := source.Engine.Report(); err != nil {
+	report, err := source.Engine.Report()
+	if err != nil {
 		return nil, err
 	}
 	m := &model{
-		name: source.Name, engine: source.Engine, program: (*executor.Engine)(source.Engine).Program(),
+		name: source.Name, engine: source.Engine, profiles: source.Engine.Profiles(),
 		inputs: source.Engine.Inputs(), outputs: source.Engine.Outputs(), metrics: metrics, maxRows: 1,
 		places: semaphore.NewWeighted(int64(config.MaxQueue)), queue: newQueue(config.MaxDelay, metrics.queued),
 	}
-	m.sized = outputsAreSized(m.program.Graph)
 	fixed := slices.IndexFunc(slices.Concat(m.inputs, m.outputs), func(p engine.Port) bool { return len(p.Shape) == 0 || p.Shape[0] >= 0 })
 	switch {
 	case len(m.inputs) == 0 || fixed >= 0:
@@ -56,11 +53,11 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	case config.MaxBatch == 1:
 		m.whyAlone = "batching is turned off"
 	case !source.IndependentRows:
-		m.whyAlone = (*executor.Engine)(source.Engine).WhyRowsMayMix()
+		m.whyAlone = report.RowsMayMix
 	}
 	if m.whyAlone == "" {
-		for _, p := range m.program.Profiles {
-			m.maxRows = max(m.maxRows, min(p.Max[0][0], config.MaxBatch))
+		for _, p := range m.profiles {
+			m.maxRows = max(m.maxRows, min(p[0].Max[0], config.MaxBatch))
 		}
 	}
 	return m, nil
@@ -87,7 +84,7 @@ func (m *model) stop() {
 // run returns the outputs for one request, and their memory, which the caller releases.
 func (m *model) run(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, *buffer, error) {
 	// Joined to others, shapes that the engine refuses might pass, or fail them all.
-	if err := m.program.Objection(inputs); err != nil {
+	if _, err := m.engine.OutputShapes(inputs...); err != nil {
 		return nil, nil, err
 	}
 	c := &call{ctx: ctx, inputs: inputs, arrived: time.Now(), done: make(chan struct{})}
@@ -113,15 +110,15 @@ func (m *model) rowsOf(inputs []*tensor.Tensor) (rows, limit int) {
 	if m.maxRows == 1 || rows == 0 || slices.ContainsFunc(inputs, func(x *tensor.Tensor) bool { return x.Size(0) != rows }) {
 		return rows, 0
 	}
-	for _, p := range m.program.Profiles {
+	for _, p := range m.profiles {
 		most := m.maxRows
 		for i, x := range inputs {
 			for axis := range x.Rank() {
-				if x.Size(axis) < p.Min[i][axis] || x.Size(axis) > p.Max[i][axis] {
+				if x.Size(axis) < p[i].Min[axis] || x.Size(axis) > p[i].Max[axis] {
 					most = 0
 				}
 			}
-			most = min(most, p.Max[i][0])
+			most = min(most, p[i].Max[0])
 		}
 		limit = max(limit, most)
 	}

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -104,7 +106,8 @@ func (m *model) decode(header http.Header, body []byte) (*request, error) {
 		body, binary = body[:length], body[length:]
 	}
 	var wire wireRequest
-	if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &wire); err != nil {
+	decoded, err := text.Decode(body)
+	if err := cmp.Or(err, json.Unmarshal(decoded, &wire)); err != nil {
 		return nil, badRequest("the request is malformed: %.200v", err)
 	}
 	for _, t := range slices.Concat(wire.Inputs, wire.Outputs) {

@@ -21,9 +21,9 @@ type key struct {
 var keys = []key{
 	choice("precision", func(t *Target) *Precision { return &t.Precision }, FP32, TF32, FP16, BF16, INT8),
 	choice("io", func(t *Target) *Precision { return &t.IO }, FP32, FP16, BF16),
-	text("calibration", func(t *Target) *string { return &t.Calibration }, func(string) error { return nil }),
+	textKey("calibration", func(t *Target) *string { return &t.Calibration }, func(string) error { return nil }),
 	count("calibration_calls", func(t *Target) *int { return &t.CalibrationCalls }),
-	text("pin", func(t *Target) *string { return &t.Pin }, checkPins),
+	textKey("pin", func(t *Target) *string { return &t.Pin }, checkPins),
 	choice("tactic", func(t *Target) *Tactic { return &t.Tactic }, WGMMA, MMA, CuBLASLt),
 	size("workspace", func(t *Target) *int64 { return &t.Workspace }),
 	count("gpu", func(t *Target) *int { return &t.GPU }),
@@ -31,7 +31,7 @@ var keys = []key{
 	flag("tune", func(t *Target) *bool { return &t.Tune }),
 	flag("specialize", func(t *Target) *bool { return &t.Specialize }),
 	choice("fallback", func(t *Target) *Device { return &t.Fallback }, CPU),
-	text("force_fallback", func(t *Target) *string { return &t.ForceFallback }, checkNames),
+	textKey("force_fallback", func(t *Target) *string { return &t.ForceFallback }, checkNames),
 	count("min_block_size", func(t *Target) *int { return &t.MinBlockSize }),
 	flag("remove_no_mac_subgraphs", func(t *Target) *bool { return &t.RemoveNoMACSubgraphs }),
 	flag("require_full_compilation", func(t *Target) *bool { return &t.RequireFullCompilation }),
@@ -65,7 +65,7 @@ func flag(name string, field func(*Target) *bool) key {
 	}}
 }
 
-func text(name string, field func(*Target) *string, check func(string) error) key {
+func textKey(name string, field func(*Target) *string, check func(string) error) key {
 	return key{name, func(t *Target) string { return *field(t) }, func(t *Target, value string) error {
 		*field(t) = value
 		if err := check(value); err != nil || value != "" && value != "true" {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/trident-compiler/trident/internal/format/text"
 )
 
 const deviceKey = "device"
@@ -93,16 +93,13 @@ func unknownKey(name string, known []key) error {
 	for _, k := range keys {
 		names = append(names, "-"+k.name)
 	}
-	name = strings.ToLower(name[:min(len(name), 64)])
-	distance := func(k key) int {
-		if len(name) > 2 && strings.Contains(k.name, name) {
-			return 0
-		}
-		return levenshtein.ComputeDistance(name, k.name)
+	var candidates []string
+	for _, k := range known {
+		candidates = append(candidates, k.name)
 	}
-	nearest := slices.MinFunc(known, func(a, b key) int { return cmp.Compare(distance(a), distance(b)) }).name
+	nearest := text.Nearest(name, candidates)[0]
 	if new(Target).Set("precision", name) == nil {
-		nearest = "precision=" + name
+		nearest = "precision=" + strings.ToLower(name)
 	}
 	return fmt.Errorf("there is no such option\n  fix: the nearest is -%s; the options are %s", nearest, strings.Join(names, ", "))
 }

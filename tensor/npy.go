@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 )
 
 // maxBytes keeps sizes far from overflow. No machine holds such a tensor.

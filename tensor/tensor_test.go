@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/trident-compiler/trident/diag"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -13,7 +13,6 @@ import (
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/target"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 type device struct {
@@ -44,20 +43,8 @@ func (d *device) Name() string {
 	return fmt.Sprintf("cpu (%s, %d threads)", d.kernels.Name, d.threads())
 }
 
-func (d *device) Runs(n *ir.Node) bool {
-	if n.Op == ir.ArgSort || n.Op == ir.Suppress {
-		return true
-	}
-	if n.Op == ir.Conv && len(n.Geometry.Strides) > 3 {
-		return false
-	}
-	for _, arg := range n.Args {
-		if arg.DType != tensor.Float32 {
-			return false
-		}
-	}
-	return n.Op.Class() == ir.Coarse && n.DType == tensor.Float32
-}
+// Choose is [backend.Tactics.Choose] for the CPU.
+func Choose(n *ir.Node) (tactic string, objection error) { return step.Choose(n) }
 
 func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cache) ([]backend.Executable, error) {
 	compiler, constants := step.NewCompiler(d.kernels, d.threads()), map[*plan.Buffer][]byte{}

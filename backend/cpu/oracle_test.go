@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/ir/reference"
 	"github.com/trident-compiler/trident/internal/plan"
-	"github.com/trident-compiler/trident/internal/reference"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -135,7 +135,7 @@ func (r *rig) produce(s *plan.Step) *ir.Node {
 		return ir.NewConv(tensor.Float32, in[0].Transpose(first...), in[1].Transpose(first...), s.Geometry).
 			Transpose(append(slices.Delete(ir.Axes(last+1), 1, 2), 1)...)
 	case ir.Attention:
-		return ir.NewAttention(tensor.Float32, s.Scalar, s.Flag, in...).Swap(1, 2)
+		return ir.New(s.Op, ir.Type{DType: tensor.Float32, Shape: ir.WithSize(in[0].Shape, 3, in[2].Shape[3])}, s.Attr, in...).Swap(1, 2)
 	case ir.Scatter:
 		in = slices.Insert(in, 0, r.read(s.Output))
 	}

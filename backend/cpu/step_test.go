@@ -99,14 +99,24 @@ func TestAttentionMatchesTheReference(t *testing.T) {
 		operand := func(free int, sizes ...int) plan.Operand {
 			return r.strided(plan.External, tensor.Float32, free, append([]int{b, h}, sizes...)...)
 		}
-		s := &plan.Step{Op: ir.Attention, Attr: ir.Attr{Scalar: 0.2, Flag: seed%2 == 0 && keys > 0},
+		s := &plan.Step{Op: ir.Attention, Attr: ir.Attr{Scalar: 0.2, Masking: ir.Masking{ZeroIfBlind: seed%2 == 0 && keys > 0}},
 			Inputs: []plan.Operand{operand(3, queries, depth), operand(3, keys, depth), operand(3, keys, width)}}
+		if seed%4 == 0 {
+			h *= 2
+			s.Inputs[0] = operand(3, queries, depth)
+		}
+		if seed%5 < 2 {
+			s.Causal, s.Window, s.Sizes = true, pick(r, 0, 5), sym.Ints(pick(r, -2, 0, keys-queries))
+		}
 		if seed%3 > 0 {
 			mask := operand(4, queries, keys)
 			for i, values := 0, must(tensor.Data[float32](r.data[mask.Buffer.ID])); i < len(values); i++ {
 				values[i] = pick(r, values[i], float32(math.Inf(-1)))
 			}
 			s.Inputs = append(s.Inputs, mask)
+		}
+		if seed%7 < 3 {
+			s.Inputs, s.Filler = append(s.Inputs, r.strided(plan.External, tensor.Bool, 4, b, h, queries, keys)), pick(r, 0, -1e9)
 		}
 		r.check(r.fused(s, pick(r, []int{b, queries, h, width}, []int{b * h, queries, width})...), sumTolerance)
 	}
@@ -120,7 +130,7 @@ func TestNormAndSoftmaxMatchTheReference(t *testing.T) {
 		if x := c.load(r.strided(plan.External, tensor.Float32, r.IntN(len(shape)+1), shape...)); seed%2 == 0 {
 			c.apply(ir.Mul, x, c.literal(30))
 		}
-		s := &plan.Step{Op: pick(r, ir.Norm, ir.Softmax), Attr: ir.Attr{Scalar: 10, Flag: r.IntN(2) == 0}, Prologue: &c.Program}
+		s := &plan.Step{Op: pick(r, ir.Norm, ir.Softmax), Attr: ir.Attr{Scalar: 10, Centered: r.IntN(2) == 0}, Prologue: &c.Program}
 		r.check(r.fused(s, shape...), sumTolerance)
 	}
 }
@@ -133,8 +143,8 @@ func TestScanSortAndScatterMatchTheReference(t *testing.T) {
 			if dtype == tensor.Float32 {
 				copy(must(tensor.Data[float32](r.data[in.Buffer.ID])), []float32{float32(math.NaN()), 0, float32(math.NaN()), 0})
 			}
-			r.check(&plan.Step{Op: ir.ArgSort, Attr: ir.Attr{Flag: descending}, Inputs: []plan.Operand{in},
-				Output: r.dense(plan.External, tensor.Int64, 3, 50)}, 0)
+			r.check(&plan.Step{Op: ir.ArgSort, Attr: ir.Attr{Descending: descending}, Inputs: []plan.Operand{in},
+				Output: r.dense(plan.External, tensor.Int64, 3, pick(r, 50, 7))}, 0)
 		}
 		for _, combine := range []ir.Op{ir.Invalid, ir.Max, ir.Add, ir.Mul} {
 			sums := combine == ir.Add || combine == ir.Mul

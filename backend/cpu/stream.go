@@ -6,7 +6,7 @@ import (
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/step"
-	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -10,12 +10,12 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
 	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
-	"github.com/trident-compiler/trident/internal/corpus"
-	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program"
-	"github.com/trident-compiler/trident/internal/store"
 	"github.com/trident-compiler/trident/target"
 )
 
@@ -41,7 +41,7 @@ func machine(capability int, precision target.Precision) *kernel.Machine {
 }
 
 func kernelsOf(t *testing.T, traced *program.Program, m *kernel.Machine) (kernels []*kernel.Kernel) {
-	p, _, err := executor.Lower(t.Context(), traced, m.Target, nil, nil)
+	p, _, err := builder.Lower(t.Context(), traced, m.Target, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -95,10 +95,8 @@ func New(t target.Target) (backend.Device, error) {
 
 func (d *device) Name() string { return fmt.Sprintf("%s (sm_%d)", d.gpu.Name, d.gpu.Capability) }
 
-func (d *device) Runs(n *ir.Node) bool { return Runs(n) }
-
-// Runs is the method of a GPU's [backend.Device], for planning without one. Programs have no use for it.
-func Runs(n *ir.Node) bool { return kernel.Runs(n) }
+// Choose is [backend.Tactics.Choose] for a GPU, which need not be present. Programs have no use for it.
+func Choose(n *ir.Node) (tactic string, objection error) { return kernel.Choose(n) }
 
 func (d *device) Close() error {
 	return d.gpu.Do(func() (err error) {

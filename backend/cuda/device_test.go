@@ -8,13 +8,14 @@ import (
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/backend/cuda"
+	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/export"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/corpus"
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -124,12 +125,12 @@ func TestManyShapesLeaveMemoryBounded(t *testing.T) {
 	for length := 150; length > 0; length-- {
 		run(6, length)
 	}
-	before, kernels := freeMemory(t), e.Stats().KernelsCompiled
+	before, kernels := freeMemory(t), driver.Loads()
 	for shape := range 1000 {
 		run(1+shape%6, 1+shape/6%150)
 	}
-	if grown := before - freeMemory(t); grown > 4<<20 || e.Stats().KernelsCompiled != kernels {
-		t.Errorf("new shapes took %d bytes, and compiled %d kernels", grown, e.Stats().KernelsCompiled-kernels)
+	if grown := before - freeMemory(t); grown > 4<<20 || kernels == 0 || driver.Loads() != kernels {
+		t.Errorf("new shapes took %d bytes, and loaded %d kernels", grown, driver.Loads()-kernels)
 	}
 }
 

@@ -43,7 +43,19 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		}
 		return d.loaded[k].Launch(into, launch, slices.Collect(slices.Chunk(pointers, 1))...)
 	}
-	var structure []uint64
+	maps, err := d.encodeMaps(k, sizes, locate)
+	if err != nil {
+		return err
+	}
+	loaded := d.loaded[k]
+	args := k.Args(kernel.Header{Maps: maps, Report: driver.AddressOf(s.report), FirstSite: loaded.firstSite,
+		Ahead: d.weights + loaded.aheadOffset, AheadBytes: loaded.aheadBytes}, pointers, sizes)
+	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
+	launch.Overlap, s.cold = d.overlaps() && !s.cold && (s.capturing || !k.Apart), false
+	return loaded.Launch(into, launch, args)
+}
+
+func (d *device) encodeMaps(k *kernel.Kernel, sizes []int64, locate locator) (words []uint64, err error) {
 	for _, describe := range k.Maps {
 		m := describe(sizes)
 		elements := [...]int{1: driver.MapBits8, 2: driver.MapBits16, 4: driver.MapBits32}[m.Base.Buffer.DType.Size()]
@@ -53,19 +65,9 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		encoded, err := d.gpu.Encode(driver.TensorMap{Elements: elements, Address: locate.at(m.Base, sizes),
 			Shape: m.Shape, Strides: m.Strides, Box: m.Box, Steps: m.Steps, Lower: m.Lower, Upper: m.Upper})
 		if err != nil {
-			return fmt.Errorf("%w, for %+v", err, m)
+			return nil, fmt.Errorf("%w, for %+v", err, m)
 		}
-		structure = append(structure, encoded...)
+		words = append(words, encoded...)
 	}
-	loaded := d.loaded[k]
-	structure = append(structure, driver.AddressOf(s.report), uint64(loaded.firstSite), d.weights+loaded.aheadOffset, loaded.aheadBytes)
-	structure = append(structure, pointers...)
-	for _, size := range k.Sizes {
-		structure = append(structure, uint64(size.Eval(sizes)))
-	}
-	// Each array has a spare element, and the driver also copies the structure's padding.
-	structure = slices.Concat(structure, []uint64{0}, k.Literals, make([]uint64, 9))
-	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
-	launch.Overlap, s.cold = d.overlaps() && !s.cold && (s.capturing || !k.Apart), false
-	return loaded.Launch(into, launch, structure)
+	return words, nil
 }

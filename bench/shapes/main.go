@@ -41,7 +41,7 @@ func measure(ctx context.Context, path string) (err error) {
 	if len(ranges) != 1 || len(ranges[0].Max) != 2 || ranges[0].Max[0]*ranges[0].Max[1] < count {
 		return fmt.Errorf("the engine must take one input of two axes that start at 1, with at least %d shapes", count)
 	}
-	batches, lengths, kernels := ranges[0].Max[0], ranges[0].Max[1], e.Stats().KernelsCompiled
+	batches, lengths, builds := ranges[0].Max[0], ranges[0].Max[1], engine.Compilations()
 	var slowest time.Duration
 	for i, shape := range rand.New(rand.NewPCG(1, 2)).Perm(batches * lengths)[:count] {
 		first, err := call(ctx, e, 1+shape%batches, 1+shape/batches)
@@ -52,7 +52,7 @@ func measure(ctx context.Context, path string) (err error) {
 			return err
 		}
 	}
-	fmt.Printf("slowest first call %v, %d kernels compiled\n", slowest.Round(time.Microsecond), e.Stats().KernelsCompiled-kernels)
+	fmt.Printf("slowest first call %v, %d compilations\n", slowest.Round(time.Microsecond), engine.Compilations()-builds)
 	return nil
 }
 

@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/trident-compiler/trident/internal/cli"
+	"github.com/trident-compiler/trident/cmd/trident/internal/cli"
 )
 
 func main() {

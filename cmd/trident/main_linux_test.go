@@ -14,10 +14,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trident-compiler/trident/internal/atomicfile"
-	"github.com/trident-compiler/trident/internal/onnxproto"
-	ot "github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	ot "github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
+	"github.com/trident-compiler/trident/internal/host/atomicfile"
 	"github.com/trident-compiler/trident/tensor"
 )
 

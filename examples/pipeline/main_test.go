@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trident-compiler/trident/internal/gputest"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/optimize"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"

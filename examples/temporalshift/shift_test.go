@@ -7,7 +7,7 @@ import (
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/ir/registry"
 	"github.com/trident-compiler/trident/internal/number"
-	"github.com/trident-compiler/trident/internal/registry"
 )
 
 // Attributes are the constant settings of one use of an operator: an ONNX node's attributes, or a

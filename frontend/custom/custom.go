@@ -10,7 +10,7 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/registry"
+	"github.com/trident-compiler/trident/internal/ir/registry"
 	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/lookalike"
+	"github.com/trident-compiler/trident/internal/format/lookalike"
 )
 
 // LoadSafetensors sets the exported [frontend.Value] fields of a model, which must be a pointer or

@@ -13,7 +13,7 @@ import (
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/modeltest"
 	"github.com/trident-compiler/trident/frontend/nn"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 )
 
 func safetensors(header string, data ...byte) []byte {

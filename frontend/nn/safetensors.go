@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/trident-compiler/trident/internal/hostmemory"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/lookalike"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/lookalike"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 )
 
 // notAModel explains why data could not be decoded.

@@ -8,7 +8,7 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 	"github.com/trident-compiler/trident/internal/trace"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend/onnx"
-	"github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
+	"github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
 	"github.com/trident-compiler/trident/tensor"
 )
 

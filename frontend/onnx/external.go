@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/hostmemory"
-	"github.com/trident-compiler/trident/internal/lookalike"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/lookalike"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 )
 
 // A dataFolder reads the files that hold a model's external data. It reads each one once, under

@@ -9,8 +9,8 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend/onnx"
-	"github.com/trident-compiler/trident/internal/onnxproto"
-	"github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
 )
 
 func write(t *testing.T, path string, data []byte) string {

@@ -9,9 +9,9 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/onnx"
-	"github.com/trident-compiler/trident/internal/capture"
-	"github.com/trident-compiler/trident/internal/onnxproto"
-	"github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
+	"github.com/trident-compiler/trident/internal/builder/capture"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/custom"
-	"github.com/trident-compiler/trident/internal/hostmemory"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 )
 
 // An Option changes how a model is imported.

@@ -8,9 +8,9 @@ import (
 )
 
 var activationOperators = table{
-	"Celu":            inFloat32(celu),
+	"Celu":            inFloat32(func(n *node, x value) value { return compose.Elu(x, n.float("alpha", 1), 1/n.float("alpha", 1)) }),
 	"Dropout":         many(dropout).noting("not in training mode, unless the ratio is 0"),
-	"Elu":             inFloat32(elu),
+	"Elu":             inFloat32(func(n *node, x value) value { return compose.Elu(x, n.float("alpha", 1), 1) }),
 	"Gelu":            one(gelu),
 	"HardSigmoid":     inFloat32(hardSigmoid),
 	"HardSwish":       inFloat32(hardSwish),
@@ -32,19 +32,8 @@ var activationOperators = table{
 	"ThresholdedRelu": one(thresholdedRelu),
 }
 
-func exponentialLinear(x value, alpha float64) value {
-	return frontend.Where(x.Less(0), x.Expm1().Mul(alpha), x)
-}
-
-func elu(n *node, x value) value { return exponentialLinear(x, n.float("alpha", 1)) }
-
 func selu(n *node, x value) value {
-	return exponentialLinear(x, n.float("alpha", 1.6732632)).Mul(n.float("gamma", 1.050701))
-}
-
-func celu(n *node, x value) value {
-	alpha := n.float("alpha", 1)
-	return x.Relu().Add(x.Div(alpha).Expm1().Mul(alpha).Min(0))
+	return compose.Elu(x, n.float("alpha", 1.6732632), 1).Mul(n.float("gamma", 1.050701))
 }
 
 func gelu(n *node) value {
@@ -149,7 +138,7 @@ func namedActivation(name string, alpha, beta func(fallback float32) float64) fu
 		return func(x value) value { return frontend.Where(x.Greater(a), x, 0) }
 	case "elu":
 		a := alpha(1)
-		return func(x value) value { return exponentialLinear(x, a) }
+		return func(x value) value { return compose.Elu(x, a, 1) }
 	}
 	frontend.Failf("the activation %q is unknown", name)
 	return nil

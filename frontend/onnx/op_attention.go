@@ -39,26 +39,41 @@ func (n *node) withPast(input int, x value) value {
 type scoring struct {
 	scale, softcap float64 // 0 for the default, and for none
 	bias           value   // optional
-	causal         bool    // query i sees the keys up to i
+	visible        value   // optional bools
+	causal         bool    // query i sees the keys up to i + past
+	past           dim
 }
 
 // hide takes from each query the keys for which visible is false.
-func (s *scoring) hide(visible value, dtype tensor.DType) {
-	s.bias = frontend.Where(visible, cmp.Or(s.bias, frontend.Full(dtype, 0)), math.Inf(-1))
+func (s *scoring) hide(visible value) {
+	if !s.visible.IsZero() {
+		visible = visible.And(s.visible)
+	}
+	s.visible = visible
 }
 
 // hideFuture lets query i see the keys up to i + offset.
 func (s *scoring) hideFuture(q, k value, offset frontend.Operand) {
-	if offset == frontend.Operand(dimZero) {
-		s.causal = true
-		return
+	if s.past, s.causal = offset.(dim); !s.causal {
+		s.hide(upTo(q, k, offset))
 	}
-	s.hide(frontend.Range(0, k.Size(2), 1).LessEqual(compose.Positions(q, 2).Add(offset)), q.DType())
+}
+
+func upTo(q, k value, offset frontend.Operand) value {
+	return frontend.Range(0, k.Size(2), 1).LessEqual(compose.Positions(q, 2).Add(offset))
+}
+
+// mask returns the bias and what is visible as one operand, if there is either.
+func (s scoring) mask() value {
+	if s.bias.IsZero() || s.visible.IsZero() {
+		return cmp.Or(s.bias, s.visible)
+	}
+	return frontend.Where(s.visible, s.bias, math.Inf(-1))
 }
 
 func (s scoring) attend(q, k, v value) value {
 	if s.softcap == 0 {
-		return frontend.Attention(q, k, v, frontend.AttentionOptions{Mask: s.bias, Causal: s.causal, Scale: s.scale})
+		return frontend.Attention(q, k, v, frontend.AttentionOptions{Mask: s.mask(), Causal: s.causal, Past: s.past, Scale: s.scale})
 	}
 	weights := s.stages(q, k)[3]
 	return weights.MatMul(repeatHeads(v, q.Size(1)).Cast(weights.DType())).Cast(q.DType())
@@ -67,7 +82,7 @@ func (s scoring) attend(q, k, v value) value {
 // stages returns the scores when scaled, when capped, when masked, and as weights.
 func (s scoring) stages(q, k value) [4]value {
 	if s.causal {
-		s.hide(frontend.Range(0, k.Size(2), 1).LessEqual(compose.Positions(q, 2)), q.DType())
+		s.hide(upTo(q, k, s.past))
 	}
 	scaled := compose.Widen(q).MatMul(compose.Widen(repeatHeads(k, q.Size(1))).Transpose(2, 3))
 	if s.scale != 0 {
@@ -79,11 +94,17 @@ func (s scoring) stages(q, k value) [4]value {
 	if s.softcap != 0 {
 		capped = scaled.Div(s.softcap).Tanh().Mul(s.softcap)
 	}
-	if s.bias.IsZero() {
+	if s.mask().IsZero() {
 		return [4]value{scaled, capped, capped, capped.Softmax(-1)}
 	}
-	masked := capped.Add(s.bias.Cast(capped.DType()))
-	blind := s.bias.MaxOf(-1).Unsqueeze(-1).Equal(math.Inf(-1))
+	masked := capped
+	if !s.bias.IsZero() {
+		masked = masked.Add(s.bias.Cast(capped.DType()))
+	}
+	if !s.visible.IsZero() {
+		masked = frontend.Where(s.visible, masked, math.Inf(-1))
+	}
+	blind := masked.MaxOf(-1).Unsqueeze(-1).Equal(math.Inf(-1))
 	return [4]value{scaled, capped, masked, frontend.Where(blind, 0, masked.Softmax(-1))}
 }
 
@@ -99,19 +120,20 @@ func attention(n *node) []value {
 
 	s := scoring{scale: n.float("scale", 0), softcap: n.float("softcap", 0)}
 	if mask := n.optional(3); !mask.IsZero() {
-		if mask.DType() == tensor.Bool {
-			s.hide(mask, q.DType())
-		} else {
-			s.bias = mask.Cast(q.DType())
-		}
+		missing := dimZero
 		if n.opset >= 24 && mask.Size(-1) != dimOne {
-			s.bias = s.bias.Pad(-1, 0, k.Size(2).Sub(mask.Size(-1)), math.Inf(-1))
+			missing = k.Size(2).Sub(mask.Size(-1))
+		}
+		if mask.DType() == tensor.Bool {
+			s.hide(mask.Pad(-1, 0, missing, 0))
+		} else {
+			s.bias = mask.Cast(q.DType()).Pad(-1, 0, missing, math.Inf(-1))
 		}
 	}
 	var offset frontend.Operand = k.Size(2).Sub(fresh)
 	if n.given(6) {
 		lengths := compose.Along(n.in(6), 0, q)
-		s.hide(frontend.Range(0, k.Size(2), 1).Less(lengths), q.DType())
+		s.hide(frontend.Range(0, k.Size(2), 1).Less(lengths))
 		offset = lengths.Sub(q.Size(2))
 	}
 	if n.flag("is_causal") {

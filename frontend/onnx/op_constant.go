@@ -71,7 +71,6 @@ func arange(n *node) value {
 	if !dtype.IsFloat() {
 		return frontend.Range(n.size(0), n.size(1), n.size(2)).Cast(dtype)
 	}
-	start, limit, delta := compose.Widen(n.in(0)).Reshape(), compose.Widen(n.in(1)).Reshape(), compose.Widen(n.in(2)).Reshape()
-	count := limit.Sub(start).Div(delta).Ceil().Cast(tensor.Int64).Dims()[0]
-	return frontend.Range(0, count, 1).Cast(start.DType()).Mul(delta).Add(start).Cast(dtype)
+	operand := func(i int) value { return compose.Widen(n.in(i)).Reshape() }
+	return compose.FloatRange(operand(0), operand(1), operand(2)).Cast(dtype)
 }

@@ -157,7 +157,7 @@ func groupQueryAttention(n *node) []value {
 		visible = visible.And(keys.Greater(slots.Sub(window)))
 	}
 	s := scoring{scale: n.float("scale", 0), softcap: n.float("softcap", 0), bias: n.optional(10)}
-	s.hide(visible, q.DType())
+	s.hide(visible)
 	return []value{mergeHeads(s.attend(q, k, v)), k, v}
 }
 

@@ -1,8 +1,12 @@
 package onnx
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/frontend/nn"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -18,6 +22,9 @@ var normOperators = table{
 }
 
 func (n *node) epsilon() float64 { return n.float("epsilon", 1e-5) }
+
+// layerEpsilon is epsilon for package nn, where 0 would mean the default.
+func (n *node) layerEpsilon() float64 { return cmp.Or(n.epsilon(), math.SmallestNonzeroFloat64) }
 
 // moments returns the mean and the variance over axes, which remain with size 1.
 func moments(x value, axes ...int) (mean, variance value) {
@@ -39,10 +46,11 @@ func batchNorm(n *node) []value {
 			running = append(running, parameter(3+i).Mul(momentum).Add(batch.Mul(1-momentum)).Cast(n.in(3+i).DType()))
 		}
 	}
-	scale := parameter(1).Div(variance.Add(n.epsilon()).Sqrt())
-	shift := parameter(2).Sub(mean.Mul(scale))
-	channels := min(1, x.Rank()-1)
-	y := x.Mul(compose.Along(scale.Cast(x.DType()), channels, x)).Add(compose.Along(shift.Cast(x.DType()), channels, x))
+	y := x
+	if x.Rank() == 1 { // one channel
+		y = x.Unsqueeze(1)
+	}
+	y = nn.BatchNorm{Weight: parameter(1), Bias: parameter(2), RunningMean: mean, RunningVar: variance, Epsilon: n.layerEpsilon()}.Forward(y).Reshape(x.Shape())
 	return append([]value{y}, running...)
 }
 
@@ -55,11 +63,14 @@ func instanceNorm(n *node, x value) value { return n.scaleAndShift(x.Standardize
 
 func groupNorm(n *node, x value) value {
 	groups := n.positive("num_groups")
-	grouped := x.Reshape(x.Size(0), groups, x.Size(1).Div(groups), x.Shape()[2:]).Standardize(2, n.epsilon())
-	if n.opset < 21 && n.in(1).Len() != x.Size(1) { // the parameters are per group
-		return n.scaleAndShift(grouped).Reshape(x.Shape())
+	perChannel := func(i int) value {
+		p := n.in(i).Cast(x.DType())
+		if n.opset < 21 && p.Len() != x.Size(1) { // there is one for each group
+			return p.Unsqueeze(1).Expand(groups, x.Size(1).Div(groups)).Flatten(0, 1)
+		}
+		return p
 	}
-	return n.scaleAndShift(grouped.Reshape(x.Shape()))
+	return nn.GroupNorm{Weight: perChannel(1), Bias: perChannel(2), Groups: groups, Epsilon: n.layerEpsilon()}.Forward(x)
 }
 
 func layerNorm(n *node) []value {

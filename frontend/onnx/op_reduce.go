@@ -1,9 +1,6 @@
 package onnx
 
 import (
-	"math"
-
-	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
@@ -15,7 +12,7 @@ var reductionOperators = table{
 	"ReduceL1":        reduction(sumOfMagnitudes),
 	"ReduceL2":        reduction(euclideanNorm),
 	"ReduceLogSum":    reduction(logSum),
-	"ReduceLogSumExp": reduction(logSumExp),
+	"ReduceLogSumExp": reduction(func(x value, axes ...int) value { return compose.LogSumExp(asFloat(x), axes...) }),
 	"ReduceMax":       reduction(value.MaxOf),
 	"ReduceMean":      reduction(value.Mean),
 	"ReduceMin":       reduction(value.MinOf),
@@ -51,13 +48,6 @@ func sumOfSquares(x value, axes ...int) value {
 func euclideanNorm(x value, axes ...int) value { return sumOfSquares(asFloat(x), axes...).Sqrt() }
 
 func logSum(x value, axes ...int) value { return asFloat(x).Sum(axes...).Log() }
-
-func logSumExp(x value, axes ...int) value {
-	x = asFloat(x)
-	peak := x.MaxOf(axes...)
-	peak = frontend.Where(peak.Abs().Less(math.Inf(1)), peak, 0)
-	return x.Sub(peak.Unsqueeze(axes...)).Exp().Sum(axes...).Log().Add(peak)
-}
 
 func extremePosition(find func(x value, axis int) value) operator {
 	return one(func(n *node) value {

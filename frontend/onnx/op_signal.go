@@ -1,35 +1,24 @@
 package onnx
 
 import (
-	"math"
-
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 var signalOperators = table{
-	"BlackmanWindow":  cosineWindow(0.42, -0.5, 0.08),
+	"BlackmanWindow":  windowRow(0.42, -0.5, 0.08),
 	"DFT":             one(dft).noting("a matrix product, so its time is quadratic in the length"),
-	"HammingWindow":   cosineWindow(25.0/46, -21.0/46),
-	"HannWindow":      cosineWindow(0.5, -0.5),
+	"HammingWindow":   windowRow(25.0/46, -21.0/46),
+	"HannWindow":      windowRow(0.5, -0.5),
 	"MelWeightMatrix": one(melWeightMatrix),
 	"STFT":            one(stft),
 }
 
-// cosineWindow is the row of a window that is a sum of harmonics.
-func cosineWindow(mean float64, amplitudes ...float64) operator {
+// windowRow is the row of a window that is a sum of harmonics.
+func windowRow(mean float64, amplitudes ...float64) operator {
 	return one(func(n *node) value {
-		length := n.size(0)
-		period := length
-		if n.int("periodic", 1) == 0 {
-			period = length.Sub(1)
-		}
-		angle := frontend.Range(0, length, 1).Cast(tensor.Float64).Mul(2 * math.Pi).Div(period)
-		window := scalar(mean)
-		for i, amplitude := range amplitudes {
-			window = window.Add(angle.Mul(i + 1).Cos().Mul(amplitude))
-		}
+		window := compose.CosineWindow(n.size(0), n.int("periodic", 1) != 0, mean, amplitudes...)
 		return window.Cast(n.dtype("output_datatype", tensor.Float32))
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/diag"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 )
 
 // A survey goes through a model once, before any trace. It leaves in each graph only the nodes that

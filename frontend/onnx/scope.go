@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 	"github.com/trident-compiler/trident/tensor"
 )
 

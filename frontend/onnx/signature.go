@@ -9,7 +9,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 )
 
 func signatureOf(g *onnxproto.Graph) (frontend.Signature, error) {

@@ -11,7 +11,7 @@ import (
 	gt "gorgonia.org/tensor"
 
 	"github.com/trident-compiler/trident/frontend/internal/dense"
-	"github.com/trident-compiler/trident/internal/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 )
 
 // The fields of onnx.proto that a recorded model needs.

@@ -8,7 +8,7 @@ import (
 	gt "gorgonia.org/tensor"
 
 	"github.com/trident-compiler/trident/frontend/onnxgo"
-	o "github.com/trident-compiler/trident/internal/onnxproto/onnxtest"
+	o "github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -10,8 +10,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/trident-compiler/trident/internal/hostmemory"
-	"github.com/trident-compiler/trident/internal/lookalike"
+	"github.com/trident-compiler/trident/internal/format/lookalike"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 )
 
 // The limits on a file. PyTorch does not compress, so its files do not expand at all.

@@ -20,10 +20,12 @@ var activationOperators = map[string]operator{
 		return frontend.Where(c.working(0).LessEqual(c.working(1)), c.working(2), c.working(0))
 	},
 	"elu": func(c *call) any {
-		return c.scaled(elu(c.working(0), c.floatOr("alpha", 1), c.floatOr("input_scale", 1)), "scale")
+		return c.scaled(compose.Elu(c.working(0), c.floatOr("alpha", 1), c.floatOr("input_scale", 1)), "scale")
 	},
-	"celu":                  func(c *call) any { return elu(c.working(0), c.floatOr("alpha", 1), 1/c.floatOr("alpha", 1)) },
-	"selu":                  unary(func(x frontend.Value) frontend.Value { return elu(x, 1.6732632423543772, 1).Mul(1.0507009873554805) }),
+	"celu": func(c *call) any { return compose.Elu(c.working(0), c.floatOr("alpha", 1), 1/c.floatOr("alpha", 1)) },
+	"selu": unary(func(x frontend.Value) frontend.Value {
+		return compose.Elu(x, 1.6732632423543772, 1).Mul(1.0507009873554805)
+	}),
 	"gelu":                  gelu,
 	"silu":                  unary(frontend.Value.Silu),
 	"mish":                  unary(func(x frontend.Value) frontend.Value { return x.Mul(x.Softplus().Tanh()) }),
@@ -47,10 +49,6 @@ var activationOperators = map[string]operator{
 	"native_dropout": func(c *call) any {
 		return []any{readTensor(dropout(c)), frontend.Full(c.typeAt(1), true, c.self().Shape())}
 	},
-}
-
-func elu(x frontend.Value, alpha, inputScale float64) frontend.Value {
-	return frontend.Where(x.Greater(0), x, x.Mul(inputScale).Expm1().Mul(alpha))
 }
 
 func gelu(c *call) any {

@@ -36,8 +36,7 @@ func arange(c *call) any {
 	if !isFloat(start) && !isFloat(end) && !isFloat(step) {
 		return frontend.Range(asDim(start), asDim(end), asDim(step))
 	}
-	count := asFloat(end).Sub(asFloat(start)).Div(asFloat(step)).Ceil().Cast(tensor.Int64).Dims()[0]
-	return frontend.Range(0, count, 1).Cast(tensor.Float64).Mul(asFloat(step)).Add(asFloat(start))
+	return compose.FloatRange(asFloat(start), asFloat(end), asFloat(step))
 }
 
 func linspace(c *call) any {

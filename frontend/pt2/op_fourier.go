@@ -7,7 +7,6 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 var fourierOperators = map[string]operator{
@@ -27,8 +26,8 @@ var fourierOperators = map[string]operator{
 	"_fft_c2c":       func(c *call) any { return c.coreFourier(compose.Transform{Inverse: !c.flag("forward", true)}) },
 	"_fft_c2r":       func(c *call) any { return c.coreFourier(compose.Transform{OneSided: true, Inverse: true}) },
 	"stft":           shortTimeFourier,
-	"hann_window":    func(c *call) any { return c.cosineWindow(0.5, 0.5) },
-	"hamming_window": func(c *call) any { return c.cosineWindow(c.floatOr("alpha", 0.54), c.floatOr("beta", 0.46)) },
+	"hann_window":    func(c *call) any { return c.taper(0.5, 0.5) },
+	"hamming_window": func(c *call) any { return c.taper(c.floatOr("alpha", 0.54), c.floatOr("beta", 0.46)) },
 }
 
 // transformed applies a transform along each axis, of which only the last may be one-sided, and
@@ -116,9 +115,8 @@ func shortTimeFourier(c *call) any {
 	return spectra
 }
 
-func (c *call) cosineWindow(level, swing float64) frontend.Value {
+func (c *call) taper(level, swing float64) frontend.Value {
 	length := c.size("window_length")
-	period := length.Sub(1 - c.integerOr("periodic", 1))
-	wave := frontend.Range(0, length, 1).Cast(tensor.Float64).Mul(2 * math.Pi).Div(period).Cos().Mul(-swing).Add(level)
+	wave := compose.CosineWindow(length, c.integerOr("periodic", 1) != 0, level, -swing)
 	return frontend.Where(length.Value().Equal(1), 1, wave)
 }

@@ -26,7 +26,7 @@ var reductionOperators = map[string]operator{
 	"any":                     func(c *call) any { return c.reduced(c.self().Cast(tensor.Bool), frontend.Value.MaxOf) },
 	"all":                     func(c *call) any { return c.reduced(c.self().Cast(tensor.Bool), frontend.Value.MinOf) },
 	"count_nonzero":           func(c *call) any { return c.reduced(c.self().Cast(tensor.Bool).Cast(tensor.Int64), frontend.Value.Sum) },
-	"logsumexp":               reduction(logSumExp),
+	"logsumexp":               reduction(compose.LogSumExp),
 	"var":                     func(c *call) any { return c.variance() },
 	"std":                     func(c *call) any { return c.variance().Sqrt() },
 	"var_mean":                func(c *call) any { return []any{c.variance(), c.reduced(c.working(0), frontend.Value.Mean)} },
@@ -68,12 +68,6 @@ func (c *call) reduced(x frontend.Value, f reduceFunc) frontend.Value {
 
 func nanSum(x frontend.Value, axes ...int) frontend.Value {
 	return frontend.Where(x.IsNaN(), 0, x).Sum(axes...)
-}
-
-func logSumExp(x frontend.Value, axes ...int) frontend.Value {
-	peak := x.MaxOf(axes...)
-	peak = frontend.Where(peak.IsInf(), 0, peak)
-	return x.Sub(peak.Unsqueeze(axes...)).Exp().Sum(axes...).Log().Add(peak)
 }
 
 func (c *call) variance() frontend.Value {

@@ -13,9 +13,9 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/modeltest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
-	kit "github.com/trident-compiler/trident/internal/testkit"
 	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/trident-compiler/trident/internal/ir/registry"
 	"github.com/trident-compiler/trident/internal/plan"
-	"github.com/trident-compiler/trident/internal/registry"
 	"github.com/trident-compiler/trident/tensor"
 )
 

@@ -220,7 +220,7 @@ func (f *frame) newBinding(s *segment, number int) (*binding, error) {
 	sizes := f.caller.sizes
 	for _, c := range s.Checks {
 		if !c.HoldsAt(sizes) {
-			return nil, f.caller.engine.program.Explain(c, sizes)
+			return nil, f.caller.runtime.program.Explain(c, sizes)
 		}
 	}
 	b := &binding{}
@@ -239,6 +239,6 @@ func (f *frame) newBinding(s *segment, number int) (*binding, error) {
 	if b.Binding, err = s.executable.Bind(f.stream, layout); err != nil {
 		return nil, err
 	}
-	f.caller.engine.bindings.Add(1)
+	f.caller.runtime.bindings.Add(1)
 	return b, nil
 }

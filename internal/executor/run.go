@@ -15,13 +15,10 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// ErrClosed reports the use of an engine after Close.
-var ErrClosed = errors.New("the engine is closed")
-
 // A caller is what one call at a time needs: a stream on each device, arenas and bindings.
-// An engine keeps as many as it has had concurrent calls.
+// A runtime keeps as many as it has had concurrent calls.
 type caller struct {
-	engine  *Engine // nil while the caller is idle
+	runtime *Runtime
 	streams []backend.Stream
 	sizes   []int64
 	root    *frame
@@ -34,26 +31,25 @@ type caller struct {
 	profile  *Profile
 }
 
-func (e *Engine) acquire(stream uintptr) (*caller, error) {
-	e.pool.Lock()
+func (r *Runtime) acquire(stream uintptr) (*caller, error) {
+	r.pool.Lock()
 	var c *caller
-	if last := len(e.idle) - 1; last >= 0 {
-		c, e.idle = e.idle[last], e.idle[:last]
+	if last := len(r.idle) - 1; last >= 0 {
+		c, r.idle = r.idle[last], r.idle[:last]
 	}
-	e.pool.Unlock()
+	r.pool.Unlock()
 	if c == nil {
-		c = &caller{sizes: make([]int64, len(e.program.Symbols)),
-			staged: make([]holder, len(e.root.Inputs)), copyOut: make([]bool, len(e.root.Outputs))}
-		for _, device := range e.devices {
+		c = &caller{runtime: r, sizes: make([]int64, len(r.program.Symbols)),
+			staged: make([]holder, len(r.root.Inputs)), copyOut: make([]bool, len(r.root.Outputs))}
+		for _, device := range r.devices {
 			s, err := device.NewStream()
 			if err != nil {
 				return nil, errors.Join(err, c.close())
 			}
 			c.streams = append(c.streams, s)
 		}
-		c.root = newFrame(c, e.root)
+		c.root = newFrame(c, r.root)
 	}
-	c.engine = e
 	for i, s := range c.streams {
 		if err := s.Begin(stream); err != nil {
 			for _, begun := range c.streams[:i] {
@@ -66,16 +62,16 @@ func (e *Engine) acquire(stream uintptr) (*caller, error) {
 	return c, nil
 }
 
-func (e *Engine) release(c *caller) {
+func (r *Runtime) release(c *caller) {
 	for _, s := range c.streams {
 		s.End()
 	}
 	// The caller's tensors must not be kept alive until the next call.
 	clear(c.root.memory)
-	c.engine, c.outputs, c.profile = nil, nil, nil
-	e.pool.Lock()
-	defer e.pool.Unlock()
-	e.idle = append(e.idle, c)
+	c.outputs, c.profile = nil, nil
+	r.pool.Lock()
+	defer r.pool.Unlock()
+	r.idle = append(r.idle, c)
 }
 
 func (c *caller) close() (err error) {
@@ -102,42 +98,29 @@ type Call struct {
 
 // Run fills outputs, which has an entry for each output of the model. It makes those that are nil,
 // on the GPU if an input is there.
-func (e *Engine) Run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) error {
-	if err := e.run(ctx, call, outputs, inputs); err != nil || e.rehearsal == nil || e.rehearsal.over.Load() {
-		return err
-	}
-	return e.rehearse(ctx, inputs)
-}
-
-func (e *Engine) run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) (err error) {
-	e.life.RLock()
-	defer e.life.RUnlock()
-	switch {
-	case e.refusal != nil:
-		return e.refusal
-	case len(outputs) != len(e.program.Outputs):
+func (r *Runtime) Run(ctx context.Context, call Call, outputs, inputs []*tensor.Tensor) (err error) {
+	if len(outputs) != len(r.program.Outputs) {
 		return &diag.ShapeError{Kind: diag.WrongInput, Axis: -1,
-			Problem: fmt.Sprintf("the model has %d outputs, but %d tensors were given for them", len(e.program.Outputs), len(outputs))}
+			Problem: fmt.Sprintf("the model has %d outputs, but %d tensors were given for them", len(r.program.Outputs), len(outputs))}
 	}
-	c, err := e.acquire(call.Stream)
+	c, err := r.acquire(call.Stream)
 	if err != nil {
 		return err
 	}
-	defer e.release(c)
-	defer contain(&err)
-	if err := e.program.Solve(inputs, c.sizes); err != nil {
+	defer r.release(c)
+	defer Contain(&err)
+	if err := r.program.Solve(inputs, c.sizes); err != nil {
 		return err
 	}
-	if err := e.checkOverlap(outputs, inputs); err != nil {
+	if err := r.checkOverlap(outputs, inputs); err != nil {
 		return err
 	}
 	c.outputs, c.profile = outputs, call.Profile
 	// Waiting even after a failure keeps the device from touching the caller's tensors later.
 	if err := cmp.Or(c.run(ctx, inputs), c.streams[0].Wait()); err != nil {
-		return e.adviseOnMemory(err, c.sizes)
+		return r.adviseOnMemory(err, c.sizes)
 	}
 	runtime.KeepAlive(inputs) // the collector frees a tensor's GPU memory
-	e.runs.Add(1)
 	return nil
 }
 
@@ -153,7 +136,7 @@ func (c *caller) run(ctx context.Context, inputs []*tensor.Tensor) error {
 			}
 			memory = c.staged[i].Memory
 			if err := stream.Upload(memory, t); err != nil {
-				return fmt.Errorf("input %q: %w", c.engine.program.Graph.Inputs[i].Name, err)
+				return fmt.Errorf("input %q: %w", c.runtime.program.Graph.Inputs[i].Name, err)
 			}
 		}
 		root.provide(root.Inputs[i], memory)
@@ -164,7 +147,7 @@ func (c *caller) run(ctx context.Context, inputs []*tensor.Tensor) error {
 	for i, t := range c.outputs {
 		if c.copyOut[i] {
 			if err := stream.Download(t, root.results[i].Memory); err != nil {
-				return fmt.Errorf("output %q: %w", c.engine.program.Outputs[i], err)
+				return fmt.Errorf("output %q: %w", c.runtime.program.Outputs[i], err)
 			}
 		}
 	}
@@ -194,7 +177,7 @@ func (c *caller) provideOutputs() (err error) {
 			c.outputs[i], err = tensor.New(out.Buffer.DType, root.shape(out)...)
 		case !c.fits(t, out):
 			err = &diag.ShapeError{Kind: diag.WrongInput, Axis: -1, Fix: "pass a tensor of that type and shape, or nil to have one made",
-				Problem: fmt.Sprintf("output %q is %v%v in this call, but the tensor given for it is %v", c.engine.program.Outputs[i], out.Buffer.DType, root.shape(out), t)}
+				Problem: fmt.Sprintf("output %q is %v%v in this call, but the tensor given for it is %v", c.runtime.program.Outputs[i], out.Buffer.DType, root.shape(out), t)}
 		}
 		if err != nil {
 			return err
@@ -218,7 +201,7 @@ func (c *caller) fits(t *tensor.Tensor, out plan.Operand) bool {
 	return t.DType() == out.Buffer.DType && t.Rank() == len(out.Shape)
 }
 
-func (e *Engine) checkOverlap(outputs, inputs []*tensor.Tensor) error {
+func (r *Runtime) checkOverlap(outputs, inputs []*tensor.Tensor) error {
 	for i, out := range outputs {
 		overlaps := func(other *tensor.Tensor) bool {
 			if other == nil || out == nil || (out.Device() == nil) != (other.Device() == nil) {
@@ -230,7 +213,7 @@ func (e *Engine) checkOverlap(outputs, inputs []*tensor.Tensor) error {
 		}
 		if slices.ContainsFunc(inputs, overlaps) || slices.ContainsFunc(outputs[:i], overlaps) {
 			return &diag.ShapeError{Kind: diag.WrongInput, Axis: -1, Fix: "give each output memory of its own",
-				Problem: fmt.Sprintf("the tensor for output %q shares memory with an input or another output", e.program.Outputs[i])}
+				Problem: fmt.Sprintf("the tensor for output %q shares memory with an input or another output", r.program.Outputs[i])}
 		}
 	}
 	return nil
@@ -244,23 +227,23 @@ func extent(t *tensor.Tensor) (start, end uint64) {
 }
 
 // adviseOnMemory adds to an out-of-memory error the largest size of a dynamic axis that would fit.
-func (e *Engine) adviseOnMemory(err error, sizes []int64) error {
+func (r *Runtime) adviseOnMemory(err error, sizes []int64) error {
 	short, ok := errors.AsType[*diag.MemoryError](err)
 	if !ok || short.Fix != "" {
 		return err
 	}
 	short.Fix = "use smaller inputs, or free memory on the device"
-	for _, s := range e.program.Symbols {
-		input, axis := e.program.Home(s.ID)
+	for _, s := range r.program.Symbols {
+		input, axis := r.program.Home(s.ID)
 		if input < 0 {
 			continue
 		}
 		trial := slices.Clone(sizes)
-		for trial[s.ID] > s.Min && e.workingBytes(trial) > short.Free {
+		for trial[s.ID] > s.Min && r.workingBytes(trial) > short.Free {
 			trial[s.ID] -= 1 + (trial[s.ID]-s.Min)/32
 		}
-		if trial[s.ID] < sizes[s.ID] && e.workingBytes(trial) <= short.Free {
-			short.Fix = fmt.Sprintf("a max of %d for %s would fit", e.program.Graph.Inputs[input].Shape[axis].Eval(trial), e.program.AxisName(input, axis))
+		if trial[s.ID] < sizes[s.ID] && r.workingBytes(trial) <= short.Free {
+			short.Fix = fmt.Sprintf("a max of %d for %s would fit", r.program.Graph.Inputs[input].Shape[axis].Eval(trial), r.program.AxisName(input, axis))
 			break
 		}
 	}
@@ -268,9 +251,9 @@ func (e *Engine) adviseOnMemory(err error, sizes []int64) error {
 }
 
 // workingBytes is what a call needs for its first arena, inputs and outputs.
-func (e *Engine) workingBytes(sizes []int64) int64 {
-	_, total := e.root.segments[0].arena.place(e.slicing.largest(sizes))
-	for _, o := range slices.Concat(e.root.Inputs, e.root.Outputs) {
+func (r *Runtime) workingBytes(sizes []int64) int64 {
+	_, total := r.root.segments[0].arena.place(r.slicing.largest(sizes))
+	for _, o := range slices.Concat(r.root.Inputs, r.root.Outputs) {
 		total += max(o.Buffer.Count.EvalCapped(sizes, maxArena), 0) * int64(o.Buffer.DType.Size())
 	}
 	return total

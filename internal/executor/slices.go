@@ -1,14 +1,11 @@
 package executor
 
 import (
-	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
-	"github.com/trident-compiler/trident/target"
 )
 
 // cachePerThread is about the share of the last cache that a core has.
@@ -27,19 +24,16 @@ type slicing struct {
 	budget  int64    // for those
 }
 
-// WhyRowsMayMix returns "" if each row of the outputs is known to depend only on that row of the inputs.
-func (e *Engine) WhyRowsMayMix() string { return e.rowsMix }
-
-func (e *Engine) planSlices() (s slicing) {
-	if e.target.Device != target.CPU || e.rowsMix != "" || len(e.root.segments) > 1 {
+func (r *Runtime) planSlices(threads int) (s slicing) {
+	if threads == 0 || len(r.root.segments) > 1 {
 		return s
 	}
-	s.batch, _, _, _ = e.program.Graph.Inputs[0].Shape[0].Affine()
-	only := e.root.segments[0]
+	s.batch, _, _, _ = r.program.Graph.Inputs[0].Shape[0].Affine()
+	only := r.root.segments[0]
 	if slices.Contains(symbolIDs(checkedSizes(only.Checks)), s.batch.ID) {
 		return slicing{} // a slice need not pass what the whole batch does
 	}
-	usual, weights := e.program.SizesAt(e.program.Profiles[0].Opt), int64(0)
+	usual, weights := r.program.SizesAt(r.program.Profiles[0].Opt), int64(0)
 	for _, step := range only.Steps {
 		if touched := temporaryBytes(step); touched.EvalCapped(usual, maxArena) > s.busiest.EvalCapped(usual, maxArena) {
 			s.busiest = touched
@@ -50,7 +44,7 @@ func (e *Engine) planSlices() (s slicing) {
 			}
 		}
 	}
-	s.budget = max(cachePerThread*int64(cmp.Or(e.target.Threads, runtime.GOMAXPROCS(0))), weights/weightsPerSlice)
+	s.budget = max(cachePerThread*int64(threads), weights/weightsPerSlice)
 	if s.busiest.UpperBound() <= s.budget {
 		return slicing{}
 	}
@@ -94,14 +88,14 @@ func (s *slicing) largest(sizes []int64) []int64 {
 
 // runRoot executes the root routine, whose inputs have been provided.
 func (c *caller) runRoot(ctx context.Context) error {
-	root, most := c.root, c.engine.slicing.rows(c.sizes)
+	root, most := c.root, c.runtime.slicing.rows(c.sizes)
 	if most == 0 {
 		return root.run(ctx)
 	}
 	if err := c.provideOutputs(); err != nil {
 		return err
 	}
-	id := c.engine.slicing.batch.ID
+	id := c.runtime.slicing.batch.ID
 	batch := c.sizes[id]
 	c.sliced = true
 	defer func() { c.sliced, c.sizes[id] = false, batch }()

@@ -3,11 +3,9 @@ package executor_test
 import (
 	"testing"
 
-	"github.com/trident-compiler/trident/engine"
-	"github.com/trident-compiler/trident/internal/corpus"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/internal/executor"
-	kit "github.com/trident-compiler/trident/internal/testkit"
-	"github.com/trident-compiler/trident/target"
 )
 
 func TestSlicingABatchChangesNoBit(t *testing.T) {
@@ -16,15 +14,15 @@ func TestSlicingABatchChangesNoBit(t *testing.T) {
 		cases = append(cases, corpus.Random(seed))
 	}
 	for _, c := range cases {
-		core := kit.Open(executor.Build(t.Context(), kit.Must(c.Trace())(t), target.Target{Device: target.CPU}, executor.Options{}))(t)
-		e, inputs := (*engine.Engine)(core), kit.Must(c.Sample(1, func(d corpus.Dim) int { return max(d.Min, min(d.Max, 7)) }))(t)
-		whole := kit.Must(e.Run(t.Context(), inputs...))(t)
-		for rows := int64(1); rows <= 3 && core.SliceBy(rows); rows += 2 {
-			before := e.Stats().Bindings
-			if kit.Same(t, kit.Must(e.Run(t.Context(), inputs...))(t), whole...); t.Failed() {
+		e := executor.OnOneThread(t, kit.Must(c.Trace())(t))
+		inputs := kit.Must(c.Sample(1, func(d corpus.Dim) int { return max(d.Min, min(d.Max, 7)) }))(t)
+		whole := executor.OutputsOf(t, e, inputs...)
+		for rows := int64(1); rows <= 3 && e.SliceBy(rows); rows += 2 {
+			before := e.Bindings()
+			if kit.Same(t, executor.OutputsOf(t, e, inputs...), whole...); t.Failed() {
 				t.Fatalf("%s differs in slices of %d rows", c.Name, rows)
 			}
-			sliced += min(e.Stats().Bindings-before, 1)
+			sliced += min(e.Bindings()-before, 1)
 		}
 	}
 	if t.Log(sliced, "calls were sliced"); sliced < 30 {

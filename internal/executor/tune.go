@@ -16,23 +16,23 @@ import (
 const maxTuningBytes = 4 << 30
 
 // tune has the device time its kernels at each rung of the ladder of sizes, and at the usual shapes.
-func (e *Engine) tune(ctx context.Context) error {
+func (r *Runtime) tune(ctx context.Context, cache backend.Cache) error {
 	var given []sym.Symbol
-	for _, s := range e.program.Symbols {
-		if input, _ := e.program.Home(s.ID); input >= 0 {
+	for _, s := range r.program.Symbols {
+		if input, _ := r.program.Home(s.ID); input >= 0 {
 			given = append(given, s)
 		}
 	}
 	rungs := sym.Ladder(given)
-	for _, profile := range e.program.Profiles {
-		rungs = append(rungs, e.program.SizesAt(profile.Opt))
+	for _, profile := range r.program.Profiles {
+		rungs = append(rungs, r.program.SizesAt(profile.Opt))
 	}
 	for _, rung := range rungs {
-		sizes := make([]int64, len(e.program.Symbols))
-		if copy(sizes, rung); e.workingBytes(sizes) > maxTuningBytes {
+		sizes := make([]int64, len(r.program.Symbols))
+		if copy(sizes, rung); r.workingBytes(sizes) > maxTuningBytes {
 			continue
 		}
-		err := e.tuneAt(ctx, sizes)
+		err := r.tuneAt(ctx, cache, sizes)
 		if _, short := errors.AsType[*diag.MemoryError](err); err != nil && !short {
 			return err
 		}
@@ -41,13 +41,13 @@ func (e *Engine) tune(ctx context.Context) error {
 }
 
 // tuneAt goes through the segments for as long as the inputs' shapes decide their sizes.
-func (e *Engine) tuneAt(ctx context.Context, sizes []int64) (err error) {
-	c, err := e.acquire(0)
+func (r *Runtime) tuneAt(ctx context.Context, cache backend.Cache, sizes []int64) (err error) {
+	c, err := r.acquire(0)
 	if err != nil {
 		return err
 	}
 	copy(c.sizes, sizes)
-	externals := make([]holder, e.root.arenas)
+	externals := make([]holder, r.root.arenas)
 	defer func() {
 		for i := range externals {
 			externals[i].release(c.streams[0])
@@ -57,13 +57,13 @@ func (e *Engine) tuneAt(ctx context.Context, sizes []int64) (err error) {
 		}
 		err = errors.Join(err, c.close()) // its bindings hold whichever variants were tried
 	}()
-	for i, s := range e.root.segments {
+	for i, s := range r.root.segments {
 		tuner, tunes := s.executable.(backend.Tuner)
-		fromData := func(id int) bool { input, _ := e.program.Home(id); return input < 0 }
+		fromData := func(id int) bool { input, _ := r.program.Home(id); return input < 0 }
 		if !tunes || slices.ContainsFunc(s.symbols, fromData) || slices.ContainsFunc(s.Checks, func(c ir.Check) bool { return !c.HoldsAt(sizes) }) {
 			return nil
 		}
-		if err := tuner.Tune(ctx, sizes, e.cache, func() (backend.Binding, []backend.Memory, error) { return c.root.bindBlank(i, externals) }); err != nil {
+		if err := tuner.Tune(ctx, sizes, cache, func() (backend.Binding, []backend.Memory, error) { return c.root.bindBlank(i, externals) }); err != nil {
 			return err
 		}
 	}

@@ -183,9 +183,9 @@ func NewConv(result tensor.DType, x, w *Node, g *Geometry) *Node {
 	return New(Conv, Type{result, shape}, Attr{Geometry: g}, x, w)
 }
 
-// NewAttention takes q, k, v and perhaps an additive mask of the scores' shape.
-func NewAttention(result tensor.DType, scale float64, zeroMasked bool, args ...*Node) *Node {
-	return New(Attention, Type{result, WithSize(args[0].Shape, 3, args[2].Shape[3])}, Attr{Scalar: scale, Flag: zeroMasked}, args...)
+// NewArgSort returns the positions of the first count elements in the order along the last axis.
+func NewArgSort(x *Node, count sym.Expr, descending bool) *Node {
+	return New(ArgSort, Type{tensor.Int64, WithSize(x.Shape, x.Rank()-1, count)}, Attr{Descending: descending}, x)
 }
 
 // NewWhile returns a loop that runs at most trips times, and while its bool condition holds.

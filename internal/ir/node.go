@@ -43,11 +43,15 @@ type Node struct {
 
 // Attr holds the parameters of all ops. The comment on an op says which it uses.
 type Attr struct {
-	Axes     []int
-	Sizes    []sym.Expr
-	Combine  Op
-	Scalar   float64
-	Flag     bool
+	Axes    []int
+	Sizes   []sym.Expr
+	Combine Op
+	Scalar  float64
+	// Centered makes a Norm subtract the mean first.
+	Centered bool
+	// Descending makes an ArgSort put the largest first, and NaN before it.
+	Descending bool
+	Masking
 	Name     string
 	Data     *tensor.Tensor
 	Geometry *Geometry
@@ -106,4 +110,10 @@ func ByteRange(d tensor.DType) (least, most float64) {
 		return 0, 255
 	}
 	return -128, 127
+}
+
+// SameOp reports whether two nodes apply one op in one way. It looks at neither operands nor data.
+func (n *Node) SameOp(m *Node) bool {
+	return n.Op == m.Op && n.Same(m.Type) && slices.Equal(n.Axes, m.Axes) && slices.Equal(n.Sizes, m.Sizes) && n.Combine == m.Combine &&
+		n.Scalar == m.Scalar && n.Centered == m.Centered && n.Descending == m.Descending && n.Masking == m.Masking && n.Geometry == m.Geometry
 }

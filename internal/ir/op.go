@@ -80,13 +80,13 @@ const (
 	Scatter  // data, index, updates along Axes[0], merged in order by Combine (Invalid replaces)
 	Reduce   // Combine (Add, Mul, Max or Min) over the ascending Axes, which remain with size 1
 	Scan     // the running Combine (Add or Mul) along the last axis
-	ArgSort  // the stable ascending order along the last axis, NaN last; Flag makes it descending, NaN first
+	ArgSort  // the stable order along the last axis, with NaN as the largest: as many of its first as the result has
 	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit: the kept [g,n]
 
 	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8
 	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
-	Attention // softmax(Scalar*q*kT + mask)*v over [b,h,length,d]; with Flag a fully masked row is 0, not NaN
-	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar); with Flag the mean is subtracted first
+	Attention // softmax(Scalar*q*kT + bias)*v over the keys that a query sees; see Attending
+	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar)
 	Softmax   // along the last axis
 
 	Measure // reads an int64 scalar into the symbol Defines[0]

@@ -54,7 +54,12 @@ func (n *Node) Details() string {
 	add(len(n.Axes) > 0, "axes=%v", n.Axes)
 	add(len(n.Sizes) > 0, "sizes=%v", n.Sizes)
 	add(n.Scalar != 0, "scalar=%v", n.Scalar)
-	add(n.Flag, "flag=%v", n.Flag)
+	add(n.Centered, "%s", "centered")
+	add(n.Descending, "%s", "descending")
+	add(n.Causal, "%s", "causal")
+	add(n.Window != 0, "window=%v", n.Window)
+	add(n.Filler != 0, "filler=%v", n.Filler)
+	add(n.ZeroIfBlind, "%s", "zero-if-blind")
 	if n.Geometry != nil {
 		add(true, "%+v", *n.Geometry)
 	}

@@ -119,7 +119,8 @@ func inferType(n *Node) (Type, bool) {
 	case Reduce:
 		return x.Reduce(n.Combine, n.Axes...).Type, slices.IsSorted(n.Axes) && slices.Contains([]Op{Add, Mul, Max, Min}, n.Combine)
 	case ArgSort:
-		return Type{tensor.Int64, x.Shape}, x.Rank() > 0
+		count := n.Shape[n.Rank()-1]
+		return NewArgSort(x, count, false).Type, !count.AtLeast(x.Shape[x.Rank()-1].Add(sym.One))
 	case Suppress:
 		return n.Args[1].Type, x.Rank() == 3 && compatible(append(slices.Clone(n.Shape), sym.Int(4)), x.Shape)
 	case MatMul:
@@ -131,10 +132,7 @@ func inferType(n *Node) (Type, bool) {
 		return NewConv(n.DType, x, w, n.Geometry).Type, multiplies(x, w) && x.Rank() == w.Rank() &&
 			compatible(x.Shape[1:2], []sym.Expr{w.Shape[1].Mul(sym.Int(n.Geometry.Groups))})
 	case Attention:
-		k, v := n.Args[1], n.Args[2]
-		return NewAttention(n.DType, 1, false, n.Args...).Type, x.Rank() == 4 && x.DType == k.DType && x.DType == v.DType &&
-			compatible(WithSize(x.Shape, 2, k.Shape[2]), k.Shape) && compatible(k.Shape[:3], v.Shape[:3]) &&
-			(len(n.Args) == 3 || compatible(n.Args[3].Shape, WithSize(x.Shape, 3, k.Shape[2])))
+		return inferAttention(n)
 	}
 	return x.Type, x.Rank() > 0 // Scan, Norm, Softmax
 }

@@ -71,9 +71,9 @@ type Operand struct {
 //	Softmax    Prologue [rows..., n]                    rows; n
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
-//	Attention  Inputs q, k, v [b,h,length,d], mask      b, query, h; d of v
+//	Attention  Inputs as the IR op has them             b, query, h; d of v
 //	Scan       Inputs [rows,n]                          as the input
-//	ArgSort    Inputs [rows,n]                          as the input
+//	ArgSort    Inputs [rows,n]                          rows; as many as are wanted
 //	Suppress   Inputs as the IR op has them             g; n
 //	Scatter    Inputs index, updates [outer,m,inner]    updates Output [outer,size,inner] in place
 //	Custom     Inputs, with a user's kernel             Output and MoreOutputs; never on the CPU
@@ -88,6 +88,7 @@ type Step struct {
 	Op ir.Op
 	ir.Attr
 	Origin string
+	Tactic string // the row of the device's table that accepted the op
 
 	// Compute is the type that the op takes its operands in. A Constant operand may be float32
 	// where Compute is narrower: the device rounds it as it packs it.
@@ -108,6 +109,18 @@ type Step struct {
 
 // Outputs returns all that s stores to.
 func (s *Step) Outputs() []Operand { return append([]Operand{s.Output}, s.MoreOutputs...) }
+
+// BiasAndMask returns the optional operands of an Attention. Either may be nil.
+func (s *Step) BiasAndMask() (bias, mask *Operand) {
+	for i := 3; i < len(s.Inputs); i++ {
+		if s.Inputs[i].Buffer.DType == tensor.Bool {
+			mask = &s.Inputs[i]
+		} else {
+			bias = &s.Inputs[i]
+		}
+	}
+	return bias, mask
+}
 
 // Map is the Op of a step that is only its Epilogue.
 const Map = ir.Invalid
@@ -156,7 +169,7 @@ func (s *Step) Programs() []*Program {
 
 // Exprs returns every size that s depends on.
 func (s *Step) Exprs() []sym.Expr {
-	exprs := append(slices.Clone(s.Shape), s.Output.Buffer.Count)
+	exprs := slices.Concat(s.Shape, s.Sizes, []sym.Expr{s.Output.Buffer.Count})
 	for _, o := range slices.Concat(s.Inputs, s.Outputs()) {
 		exprs = append(append(append(exprs, o.Offset), o.Shape...), o.Strides...)
 	}

@@ -93,3 +93,21 @@ func Inverse(order []int) []int {
 func (o Operand) Transposed(order []int) Operand {
 	return Operand{o.Buffer, Permuted(o.Shape, order), o.Permute(order)}
 }
+
+// Slice returns the view that starts elsewhere along an axis, and takes every step-th element.
+func (v View) Slice(axis int, start, step sym.Expr) View {
+	strides := slices.Clone(v.Strides)
+	strides[axis] = strides[axis].Mul(step)
+	return View{v.Offset.Add(start.Mul(v.Strides[axis])), strides}
+}
+
+// Expand returns the view that repeats the axes of size 1, also those that are so only at run time.
+func (v View) Expand(from, to []sym.Expr) View {
+	strides := slices.Clone(v.Strides)
+	for axis, size := range from {
+		if size != to[axis] {
+			strides[axis] = strides[axis].Mul(sym.One.Less(size))
+		}
+	}
+	return View{v.Offset, strides}
+}

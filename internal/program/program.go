@@ -129,19 +129,36 @@ func (p *Program) checkValues(inputs []*tensor.Tensor) error {
 	return nil
 }
 
-// Objection returns why a call cannot run, as far as its inputs show, or nil.
+// Objection returns the error that a call would give for the inputs' types and shapes, if any.
 func (p *Program) Objection(inputs []*tensor.Tensor) error {
+	_, err := p.OutputShapes(inputs)
+	return err
+}
+
+// OutputShapes returns the shapes of a call's results, with -1 for a size that depends on data.
+func (p *Program) OutputShapes(inputs []*tensor.Tensor) ([][]int, error) {
 	sizes := make([]int64, len(p.Symbols))
 	if err := p.Solve(inputs, sizes); err != nil {
-		return err
+		return nil, err
+	}
+	known := func(exprs ...sym.Expr) bool {
+		return !slices.ContainsFunc(sym.Symbols(exprs...), func(s sym.Symbol) bool { return sizes[s.ID] == unset })
 	}
 	for _, c := range p.Graph.Checks {
-		known := !slices.ContainsFunc(sym.Symbols(c.A, c.B), func(s sym.Symbol) bool { return sizes[s.ID] == unset })
-		if known && !c.HoldsAt(sizes) {
-			return p.Explain(c, sizes)
+		if known(c.A, c.B) && !c.HoldsAt(sizes) {
+			return nil, p.Explain(c, sizes)
 		}
 	}
-	return nil
+	shapes := make([][]int, len(p.Graph.Outputs))
+	for i, n := range p.Graph.Outputs {
+		shapes[i] = slices.Repeat([]int{-1}, n.Rank())
+		for axis, size := range n.Shape {
+			if known(size) {
+				shapes[i][axis] = int(size.Eval(sizes))
+			}
+		}
+	}
+	return shapes, nil
 }
 
 // Admits reports whether the inputs have the types, the values and, axis by axis, the sizes that

@@ -5,9 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -67,11 +66,7 @@ func unknownWeight(name string, known []string) error {
 	if len(known) == 0 {
 		return e
 	}
-	distances := make(map[string]int, len(known))
-	for _, other := range known {
-		distances[other] = levenshtein.ComputeDistance(name, other)
-	}
-	nearest := slices.SortedStableFunc(slices.Values(known), func(a, b string) int { return distances[a] - distances[b] })
+	nearest := text.Nearest(name, known)
 	if e.Fix = "use one of " + Quoted(nearest[:min(len(nearest), shown)]); len(known) > shown {
 		e.Fix += fmt.Sprintf(", or of the %d others that Engine.Weights lists", len(known)-shown)
 	}

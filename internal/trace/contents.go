@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/reference"
+	"github.com/trident-compiler/trident/internal/ir/reference"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )

@@ -16,7 +16,7 @@ import (
 	tridentcu "github.com/trident-compiler/trident/backend/cuda/cu"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/gputest"
+	"github.com/trident-compiler/trident/internal/checks/gputest"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )

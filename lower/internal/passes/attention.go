@@ -78,19 +78,30 @@ func saysAllMasked(condition, scores *ir.Node) bool {
 	return eitherWay(some.Args[0].Args[0], ir.Equal, func(a, b *ir.Node) bool { return a == scores && is(b, math.Inf(-1)) })
 }
 
-// scores is scale*product + mask.
+// scores is scale*product + bias where the mask is true, and the filler elsewhere.
 type scores struct {
-	product *ir.Node
-	scale   float64
-	mask    *ir.Node
+	product       *ir.Node
+	scale, filler float64
+	bias, mask    *ir.Node
 }
 
-func (s scores) plus(mask *ir.Node) scores {
-	if s.mask != nil {
-		mask = ir.Apply(ir.Add, s.mask.Reshape(mask.Shape...).Cast(mask.DType), mask)
+// plus adds a bias, which may come after a mask only if it cannot move the filler.
+func (s scores) plus(bias *ir.Node) (scores, bool) {
+	if s.bias != nil {
+		bias = ir.Apply(ir.Add, s.bias.Reshape(bias.Shape...).Cast(bias.DType), bias)
 	}
-	s.mask = mask
-	return s
+	s.bias = bias
+	return s, s.mask == nil || absorbs(s.filler)
+}
+
+// where selects among the scores.
+func (s scores) where(mask *ir.Node, filler float64) (scores, bool) {
+	fits := s.mask == nil || s.filler == filler || absorbs(s.filler) && absorbs(filler)
+	if s.mask != nil {
+		mask, filler = ir.Apply(ir.And, s.mask.Reshape(mask.Shape...), mask), max(filler, s.filler)
+	}
+	s.mask, s.filler = mask, filler
+	return s, fits
 }
 
 func parseScores(n *ir.Node, depth int) (s scores, ok bool) {
@@ -98,37 +109,48 @@ func parseScores(n *ir.Node, depth int) (s scores, ok bool) {
 		return scores{product: n, scale: 1}, n.Op == ir.MatMul
 	}
 	if x, factor := scaled(n); x != nil {
-		if s, ok = parseScores(x, depth-1); s.mask != nil {
-			s.mask = ir.Apply(ir.Mul, s.mask, s.mask.Like(factor))
+		if s, ok = parseScores(x, depth-1); s.bias != nil {
+			s.bias = ir.Apply(ir.Mul, s.bias, s.bias.Like(factor))
 		}
-		s.scale *= factor
+		s.scale, s.filler = s.scale*factor, s.filler*factor
 		return s, ok && factor > 0
 	}
-	for i := range 2 {
-		switch {
-		case n.Op == ir.Add:
-			if s, ok = parseScores(n.Args[i], depth-1); ok {
-				return s.plus(n.Args[1-i]), true
-			}
-		case n.Op == ir.Select && absorbs(n.Args[2-i]):
-			if s, ok = parseScores(n.Args[1+i], depth-1); ok {
-				// The filler replaces the earlier masks too, so it is selected rather than added to them.
-				args := slices.Clone(n.Args)
-				if args[1+i] = n.Like(0); s.mask != nil {
-					args[1+i] = s.mask.Reshape(n.Shape...).Cast(n.DType)
-				}
-				s.mask = ir.Apply(ir.Select, args...)
-				return s, true
-			}
+	if mask, kept, filler := selection(n); mask != nil {
+		if s, ok = parseScores(kept, depth-1); ok {
+			return s.where(mask, filler)
+		}
+	}
+	for i := 0; i < 2 && n.Op == ir.Add; i++ {
+		if s, ok = parseScores(n.Args[i], depth-1); ok {
+			return s.plus(n.Args[1-i])
 		}
 	}
 	return s, false
 }
 
-// absorbs reports whether n is so negative that adding a score to it leaves it as it is.
-func absorbs(n *ir.Node) bool {
-	v, ok := n.Uniform()
-	return ok && v <= -1e30
+// selection matches a choice between kept, where the mask is true, and a negative constant.
+func selection(n *ir.Node) (mask, kept *ir.Node, filler float64) {
+	if n.Op != ir.Select {
+		return nil, nil, 0
+	}
+	if filler, uniform := n.Args[2].Uniform(); uniform && filler < 0 {
+		return n.Args[0], n.Args[1], filler
+	}
+	if filler, uniform := n.Args[1].Uniform(); uniform && filler < 0 {
+		return ir.Apply(ir.Not, n.Args[0]), n.Args[2], filler
+	}
+	return nil, nil, 0
+}
+
+// absorbs reports whether a filler is so negative that adding a score to it leaves it as it is.
+func absorbs(filler float64) bool { return filler <= -1e30 }
+
+// withFiller returns a with the score that its mask gives a hidden key.
+func withFiller(a ir.Attending, filler float64) ir.Attending {
+	if a.Filler = filler; math.IsInf(filler, -1) {
+		a.Filler = 0
+	}
+	return a
 }
 
 // scaled matches x times, or divided by, a finite constant other than 0.
@@ -187,15 +209,17 @@ func buildAttention(n *ir.Node, s scores, shape []sym.Expr, zeroMasked bool) *ir
 	if operands[0].DType != operands[1].DType || operands[0].DType != operands[2].DType {
 		return nil
 	}
-	if s.mask != nil {
-		operands = append(operands, s.mask.Cast(n.DType))
-	}
 	batch := []sym.Expr{sym.One, sym.One}
 	if leading := shape[:len(shape)-2]; len(leading) > 0 {
 		batch = []sym.Expr{sym.Product(leading[:len(leading)-1]), leading[len(leading)-1]}
 	}
-	for i, x := range operands {
-		operands[i] = x.Reshape(slices.Concat(batch, matrixOf(x.Shape))...)
+	asHeads := func(x *ir.Node) *ir.Node { return x.Reshape(slices.Concat(batch, matrixOf(x.Shape))...) }
+	a := ir.Attending{Q: asHeads(operands[0]), K: asHeads(operands[1]), V: asHeads(operands[2]), Scale: s.scale * qScale * kScale}
+	if a.ZeroIfBlind = zeroMasked; s.bias != nil {
+		a.Bias = asHeads(s.bias.Cast(n.DType))
 	}
-	return ir.NewAttention(n.DType, s.scale*qScale*kScale, zeroMasked, operands...).Reshape(n.Shape...)
+	if s.mask != nil {
+		a.Mask = asHeads(s.mask)
+	}
+	return withFiller(a, s.filler).Node(n.DType).Reshape(n.Shape...)
 }

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -12,13 +13,21 @@ import (
 // reduction of a product or convolution, so every type works everywhere, if not at full speed.
 func Decompose(g *ir.Graph, options *Options) *ir.Graph {
 	d := decomposer{options}
-	return rewrite(g, d.lower)
+	return rewrite(g, func(n *ir.Node) *ir.Node {
+		if n.Op.Class() != ir.Coarse && n.Op != ir.Saturate {
+			return nil
+		}
+		if _, objection := d.Choose(n); objection != nil && n.Op.Class() == ir.Coarse && d.SpelledOut != nil {
+			d.SpelledOut(Fallback{nameOf(n), n.Origin, objection.Error()})
+		}
+		return d.lower(n)
+	})
 }
 
 type decomposer struct{ *Options }
 
 func (d decomposer) lower(n *ir.Node) *ir.Node {
-	if n.Op.Class() != ir.Coarse && n.Op != ir.Saturate || d.Runs(n) {
+	if d.Runs(n) {
 		return n
 	}
 	switch x := n.Args[0]; n.Op {
@@ -35,13 +44,16 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 		return ir.Apply(ir.Div, exp, overRows(ir.Add, exp))
 	case ir.Norm:
 		count := ir.NewSize(x.Shape[x.Rank()-1]).Cast(x.DType).Broadcast(x.Shape)
-		if n.Flag {
+		if n.Centered {
 			x = ir.Apply(ir.Sub, x, ir.Apply(ir.Div, overRows(ir.Add, x), count))
 		}
 		variance := ir.Apply(ir.Div, overRows(ir.Add, ir.Apply(ir.Mul, x, x)), count)
 		return ir.Apply(ir.Div, x, ir.Apply(ir.Sqrt, ir.Apply(ir.Add, variance, x.Like(n.Scalar))))
+	case ir.Attention:
+		return d.spellAttention(n)
 	}
-	return d.spellAttention(n)
+	d.Fail(fmt.Errorf("internal error: %v, from %s, has no kernel and cannot be spelled out", n.Op, n.Origin))
+	return n
 }
 
 func overRows(combine ir.Op, x *ir.Node) *ir.Node {
@@ -75,15 +87,51 @@ func spellConv(n *ir.Node) *ir.Node {
 }
 
 func (d decomposer) spellAttention(n *ir.Node) *ir.Node {
-	scores := d.lower(ir.NewMatMul(n.DType, n.Args[0], n.Args[1].Swap(2, 3)))
-	scores = ir.Apply(ir.Mul, scores, scores.Like(n.Scalar))
-	if len(n.Args) == 4 {
-		scores = ir.Apply(ir.Add, scores, n.Args[3])
+	a := n.Attending()
+	repeated := func(x *ir.Node) *ir.Node {
+		if x.Shape[1] == n.Shape[1] {
+			return x
+		}
+		grouped := slices.Insert(slices.Clone(x.Shape), 2, n.Shape[1].Div(x.Shape[1]))
+		return x.Unsqueeze(2).Broadcast(grouped).Reshape(ir.WithSize(x.Shape, 1, n.Shape[1])...)
+	}
+	scores := d.lower(ir.NewMatMul(n.DType, a.Q, repeated(a.K).Swap(2, 3)))
+	scores = ir.Apply(ir.Mul, scores, scores.Like(a.Scale))
+	never := scores.Like(math.Inf(-1))
+	if a.Bias != nil {
+		scores = ir.Apply(ir.Select, ir.Apply(ir.Equal, a.Bias, never), never, ir.Apply(ir.Add, scores, a.Bias))
+	}
+	if a.Mask != nil {
+		scores = ir.Apply(ir.Select, a.Mask, scores, scores.Like(a.MaskedScore()))
+	}
+	if a.Causal {
+		scores = ir.Apply(ir.Select, denseBand(a, scores.Shape), scores, never)
 	}
 	weights := d.lower(ir.New(ir.Softmax, scores.Type, ir.Attr{}, scores))
-	if n.Flag {
-		masked := ir.Apply(ir.Equal, overRows(ir.Max, scores), scores.Like(math.Inf(-1)))
-		weights = ir.Apply(ir.Select, masked, weights.Like(0), weights)
+	if a.ZeroIfBlind {
+		weights = ir.Apply(ir.Select, ir.Apply(ir.Equal, overRows(ir.Max, scores), never), weights.Like(0), weights)
 	}
-	return d.lower(ir.NewMatMul(n.DType, weights, n.Args[2]))
+	if len(n.Args) == 3 && !a.Causal {
+		return d.lower(ir.NewMatMul(n.DType, weights, repeated(a.V)))
+	}
+	return d.mixWeighted(weights, repeated(a.V))
+}
+
+// mixWeighted multiplies weights by values, of which those with no weight cannot reach the result.
+// Values that are not finite stay out of the product, and a second finds the results that they touch.
+func (d decomposer) mixWeighted(weights, values *ir.Node) *ir.Node {
+	finite := ir.Apply(ir.Less, ir.Apply(ir.Abs, values), values.Like(math.Inf(1)))
+	mixed := d.lower(ir.NewMatMul(weights.DType, weights, ir.Apply(ir.Select, finite, values, values.Like(0))))
+	touched := d.lower(ir.NewMatMul(weights.DType, weights, ir.Apply(ir.Not, finite).Cast(values.DType)))
+	return ir.Apply(ir.Select, ir.Apply(ir.Equal, touched, touched.Like(0)), mixed, mixed.Like(math.NaN()))
+}
+
+func denseBand(a ir.Attending, shape []sym.Expr) *ir.Node {
+	query := ir.NewIota(shape[2]).Unsqueeze(1).Broadcast(shape)
+	behind := ir.Apply(ir.Sub, ir.Apply(ir.Add, query, ir.NewSize(a.Offset).Broadcast(shape)), ir.NewIota(shape[3]).Broadcast(shape))
+	visible := ir.Apply(ir.LessEqual, behind.Like(0), behind)
+	if a.Window == 0 {
+		return visible
+	}
+	return ir.Apply(ir.And, visible, ir.Apply(ir.Less, behind, behind.Like(float64(a.Window))))
 }

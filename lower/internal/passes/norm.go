@@ -37,7 +37,7 @@ func RecogniseNorm(g *ir.Graph, _ *Options) *ir.Graph {
 		order := slices.Concat(kept, axes)
 		moved := x.Transpose(order...)
 		rows := moved.Reshape(append(slices.Clone(moved.Shape[:len(kept)]), sym.Product(moved.Shape[len(kept):]))...)
-		norm := ir.New(ir.Norm, rows.Type, ir.Attr{Scalar: epsilon, Flag: centered}, rows)
+		norm := ir.New(ir.Norm, rows.Type, ir.Attr{Scalar: epsilon, Centered: centered}, rows)
 		return norm.Reshape(moved.Shape...).Transpose(plan.Inverse(order)...)
 	})
 }

@@ -25,7 +25,7 @@ type Partitioning struct {
 	Report func(Fallback)
 }
 
-// A Fallback is one op that runs on the host.
+// A Fallback is one op that misses a kernel of its device's.
 type Fallback struct{ Op, Origin, Reason string }
 
 func nameOf(n *ir.Node) string {
@@ -91,10 +91,12 @@ func (p *partitioner) classify(n *ir.Node) {
 	case anchored(n) || everywhere(n):
 	case p.Partition.forces(n):
 		p.reasons[n] = "the target forces it to"
-	case (n.Op == ir.ArgSort || n.Op == ir.Suppress) && !p.Runs(n):
-		p.reasons[n] = "the GPU has no kernel for it"
-	case n.Op == ir.Custom && !p.Runs(n):
-		if p.reasons[n] = "it has only a Go function"; !p.Partition.Allowed {
+	case n.Op == ir.Custom || n.Op.Class() == ir.Primitive && n.Op != ir.Gather: // these cannot be spelled out
+		_, objection := p.Choose(n)
+		if objection == nil {
+			return
+		}
+		if p.reasons[n] = objection.Error(); n.Op == ir.Custom && !p.Partition.Allowed {
 			p.Fail(&diag.ModelError{Node: n.Origin, Op: n.Name, Problem: "the GPU cannot run it, as " + p.reasons[n],
 				Fix: `give it a Compose or a CUDA kernel, or let it fall back with the target "cuda, cpu"`})
 		}

@@ -6,14 +6,16 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/quantize"
+	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // Options says what a graph is lowered for.
 type Options struct {
-	// Runs is the device's method of that name.
-	Runs func(*ir.Node) bool
+	// Choose asks the device's table of tactics.
+	Choose func(*ir.Node) (tactic string, objection error)
+	// SpelledOut, if not nil, is told of each coarse op that no tactic accepts.
+	SpelledOut func(Fallback)
 	// Narrow, if not 0, is the type that float32 matmuls, convolutions and attention take operands in.
 	Narrow tensor.DType
 	// Ranges holds, by origin, the input's range for each layer that is to run in int8.
@@ -29,6 +31,12 @@ type Options struct {
 	Observe func(pass string, g *ir.Graph)
 
 	err error
+}
+
+// Runs reports whether the device has a tactic for a node.
+func (o *Options) Runs(n *ir.Node) bool {
+	_, objection := o.Choose(n)
+	return objection == nil
 }
 
 // Fail records that the graph cannot be lowered. The first error stands.
@@ -104,5 +112,5 @@ func retyped(n *ir.Node, dtype tensor.DType, args ...*ir.Node) *ir.Node {
 
 func isProduct(n *ir.Node) bool { return n.Op == ir.MatMul || n.Op == ir.Conv || n.Op == ir.Attention }
 
-// factors returns the operands of a product that are multiplied: all but attention's mask.
+// factors returns the operands of a product that are multiplied: all but attention's bias and mask.
 func factors(n *ir.Node) []*ir.Node { return n.Args[:min(len(n.Args), 3)] }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/quantize"
-	"github.com/trident-compiler/trident/internal/reference"
+	"github.com/trident-compiler/trident/internal/ir/reference"
+	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )

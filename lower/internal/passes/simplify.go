@@ -85,8 +85,7 @@ func (s simplifier) merge(n *ir.Node) *ir.Node {
 		key.data = fmt.Sprintf("%p", n.Data.Bytes())
 	}
 	for _, m := range s.alike[key] {
-		if m.Same(n.Type) && slices.Equal(m.Args, n.Args) && slices.Equal(m.Axes, n.Axes) && slices.Equal(m.Sizes, n.Sizes) &&
-			m.Combine == n.Combine && m.Scalar == n.Scalar && m.Flag == n.Flag && m.Geometry == n.Geometry {
+		if m.SameOp(n) && slices.Equal(m.Args, n.Args) {
 			return m
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -89,7 +90,7 @@ func (v lazy) reshape(shape []sym.Expr) (lazy, bool) {
 // place puts v at an offset along an axis of a larger shape, and returns the guard for where it is.
 func (v lazy) place(shape []sym.Expr, axis int, start sym.Expr) (lazy, plan.Guard) {
 	guard := plan.Guard{View: along(len(shape), axis, start.Neg()), Limit: v.shape[axis]}
-	shifted := v.move(shape, func(view plan.View) plan.View { return slice(view, axis, start.Neg(), sym.One) })
+	shifted := v.move(shape, func(view plan.View) plan.View { return view.Slice(axis, start.Neg(), sym.One) })
 	return shifted.edit(shape, func(instr *plan.Instr) {
 		if instr.Kind == plan.Load || instr.Op == ir.CheckIndex {
 			instr.Guards = append(instr.Guards, guard)
@@ -104,11 +105,6 @@ func along(rank, axis int, offset sym.Expr) plan.View {
 		view.Strides[axis] = sym.One
 	}
 	return view
-}
-
-func slice(view plan.View, axis int, start, step sym.Expr) plan.View {
-	stride := view.Strides[axis]
-	return plan.View{Offset: view.Offset.Add(start.Mul(stride)), Strides: ir.WithSize(view.Strides, axis, stride.Mul(step))}
 }
 
 // choose is inside where the guard admits a position, and outside elsewhere.
@@ -162,42 +158,49 @@ func (v lazy) trivial() bool {
 // memoryOrder returns the axes from the outermost to the innermost, as v's main load has them.
 // Storing a result in that order keeps a layout, such as channels last, from one step to the next.
 func (v lazy) memoryOrder() []int {
-	order, best := ir.Axes(len(v.shape)), 0
-	var strides []int64
-	for _, t := range v.terms() {
-		if t.Kind != plan.Load {
-			continue
-		}
-		candidate, spanned := make([]int64, len(v.shape)), 0
-		for axis, stride := range t.Strides {
-			if stride == sym.Zero {
-				stride = t.Stride
-			}
-			if candidate[axis] = max(stride.Typical(), -stride.Typical()); stride != sym.Zero && v.shape[axis] != sym.One {
-				spanned += 2
-			}
-		}
-		if t.Buffer.Role == plan.Temporary {
-			spanned++
-		}
-		if spanned > best {
-			best, strides = spanned, candidate
-		}
-	}
-	if strides == nil {
+	order, steps := ir.Axes(len(v.shape)), v.mainSteps()
+	if steps == nil {
 		return order
 	}
-	// The axes that the load does not span keep their places, and those of size 1 go first.
-	free := func(axis int) bool { return strides[axis] == 0 || v.shape[axis] == sym.One }
-	ranked := slices.DeleteFunc(slices.Clone(order), free)
-	slices.SortStableFunc(ranked, func(a, b int) int { return cmp.Compare(strides[b], strides[a]) })
-	for i := range order {
-		if !free(i) {
-			order[i], ranked = ranked[0], ranked[1:]
-		}
+	// The axes that the load spans are ranked among their own places. The others say nothing.
+	places := slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return steps[axis] == 0 })
+	ranked := slices.SortedStableFunc(slices.Values(places), func(a, b int) int { return cmp.Compare(steps[b], steps[a]) })
+	for i, place := range places {
+		order[place] = ranked[i]
 	}
+	// An axis of size 1 goes first, where it is never taken for the columns.
 	slices.SortStableFunc(order, func(a, b int) int {
 		return cmp.Compare(min(v.shape[a].UpperBound(), 2), min(v.shape[b].UpperBound(), 2))
 	})
 	return order
+}
+
+// mainSteps returns the steps of the load that spans the most axes, or nil if there is none. Among
+// equals a temporary wins, since its layout was chosen, while an input's is only the caller's.
+func (v lazy) mainSteps() (best []int64) {
+	most := int64(0)
+	for _, t := range v.terms() {
+		if t.Kind != plan.Load {
+			continue
+		}
+		steps, score := v.stepsOf(t), number.Truth(t.Buffer.Role == plan.Temporary)
+		for _, step := range steps {
+			score += 2 * number.Truth(step != 0)
+		}
+		if score > most {
+			most, best = score, steps
+		}
+	}
+	return best
+}
+
+// stepsOf returns how far a load typically moves along each axis, and 0 for those that it does not span.
+func (v lazy) stepsOf(load *term) []int64 {
+	steps := make([]int64, len(v.shape))
+	for axis, stride := range load.Strides {
+		if stride = cmp.Or(stride, load.Stride); v.shape[axis] != sym.One { // a gather moves by its index
+			steps[axis] = max(stride.Typical(), -stride.Typical())
+		}
+	}
+	return steps
 }

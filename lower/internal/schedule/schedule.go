@@ -21,8 +21,14 @@ const (
 	maxLazyParts = 4  // of a Concat that is read through selects
 )
 
+// A Device is what a graph is scheduled for.
+type Device struct {
+	Choose func(*ir.Node) (tactic string, objection error)
+	Host   *Device // runs the bodies of Calls; nil if this is the host
+}
+
 type scheduler struct {
-	offHost bool
+	*Device
 	plan    *plan.Plan
 	segment *plan.Segment
 	values  map[*ir.Node]lazy
@@ -31,9 +37,9 @@ type scheduler struct {
 	writer  map[*plan.Buffer]*plan.Step // within the current segment
 }
 
-// Plan schedules a graph that the passes have run on, for the host or for another device.
-func Plan(g *ir.Graph, offHost bool) *plan.Plan {
-	s := &scheduler{offHost: offHost, plan: &plan.Plan{}, values: map[*ir.Node]lazy{}, results: map[*ir.Node][]plan.Operand{}, copies: map[*term][]plan.Operand{}}
+// Plan schedules a graph that the passes have run on.
+func Plan(g *ir.Graph, device *Device) *plan.Plan {
+	s := &scheduler{Device: device, plan: &plan.Plan{}, values: map[*ir.Node]lazy{}, results: map[*ir.Node][]plan.Operand{}, copies: map[*term][]plan.Operand{}}
 	s.startSegment()
 	for _, n := range g.Inputs {
 		s.plan.Inputs = append(s.plan.Inputs, s.external(n.Type))
@@ -43,7 +49,7 @@ func Plan(g *ir.Graph, offHost bool) *plan.Plan {
 	for _, n := range g.Nodes {
 		switch {
 		case n.Op == ir.Input:
-		case n.Op == ir.Custom && offHost:
+		case n.Op == ir.Custom && s.Host != nil:
 			s.customKernel(n)
 		case n.Op.Class() == ir.Control && n.Op != ir.Result:
 			s.control(n)
@@ -195,8 +201,12 @@ func (s *scheduler) control(n *ir.Node) {
 	for _, t := range n.Results {
 		c.Outputs = append(c.Outputs, s.external(t))
 	}
+	device := s.Device
+	if n.Op == ir.Call {
+		device = s.Host
+	}
 	for _, body := range n.Bodies {
-		c.Bodies = append(c.Bodies, Plan(body, s.offHost && n.Op != ir.Call))
+		c.Bodies = append(c.Bodies, Plan(body, device))
 	}
 	s.results[n], s.segment.Then = c.Outputs, c
 	s.startSegment()
@@ -286,20 +296,13 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 	case ir.Transpose:
 		return x.permute(n.Axes)
 	case ir.Slice:
-		return x.move(n.Shape, func(view plan.View) plan.View { return slice(view, n.Axis(), n.Sizes[0], n.Sizes[1]) })
+		return x.move(n.Shape, func(view plan.View) plan.View { return view.Slice(n.Axis(), n.Sizes[0], n.Sizes[1]) })
 	case ir.Expand:
-		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View {
-			for axis, size := range x.shape {
-				if size != n.Shape[axis] {
-					view.Strides = ir.WithSize(view.Strides, axis, view.Strides[axis].Mul(sym.One.Less(size)))
-				}
-			}
-			return view
-		})
+		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View { return view.Expand(x.shape, n.Shape) })
 	case ir.Windows:
 		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View {
 			within := view.Strides[n.Axis()].Mul(n.Sizes[1])
-			view = slice(view, n.Axis(), sym.Zero, n.Sizes[0])
+			view = view.Slice(n.Axis(), sym.Zero, n.Sizes[0])
 			view.Strides = append(view.Strides, within)
 			return view
 		})
@@ -322,7 +325,7 @@ func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
 			start := sym.Zero
 			for _, part := range parts {
 				if s.producer(part) >= 0 == computed {
-					s.write(part, plan.Operand{Buffer: whole.Buffer, View: slice(whole.View, axis, start, sym.One)}, order)
+					s.write(part, plan.Operand{Buffer: whole.Buffer, View: whole.View.Slice(axis, start, sym.One)}, order)
 				}
 				start = start.Add(part.shape[axis])
 			}

@@ -12,7 +12,8 @@ import (
 // step emits the step of an op that needs one, in the form that plan.Step describes.
 func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 	step := &plan.Step{Op: n.Op, Attr: n.Attr, Origin: n.Origin, Compute: n.Args[0].DType}
-	order := ir.Axes(n.Rank()) // of the result in memory
+	step.Tactic, _ = s.Choose(n) // the passes have left only what the device accepts
+	order := ir.Axes(n.Rank())   // of the result in memory
 	switch n.Op {
 	case ir.Reduce:
 		return s.reduce(step, n, s.storeNarrow(args[0]))
@@ -33,8 +34,8 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 	case ir.Attention:
 		order = []int{0, 2, 1, 3}
 		step.Inputs = []plan.Operand{s.rows(args[0]), s.rows(args[1]), s.rows(args[2])}
-		if len(args) == 4 {
-			step.Inputs = append(step.Inputs, s.strided(args[3]))
+		for _, arg := range args[3:] {
+			step.Inputs = append(step.Inputs, s.strided(arg))
 		}
 	default:
 		return s.rowwise(step, n, args)
@@ -114,7 +115,7 @@ func (s *scheduler) rowwise(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 		step.Inputs = append(step.Inputs, s.dense(arg))
 	}
 	if n.Op != ir.Suppress {
-		step.Inputs[0] = regroup(step.Inputs[0], step.Shape...)
+		step.Inputs[0] = regroup(step.Inputs[0], step.Shape[0], args[0].shape[last])
 	}
 	result := s.allocate(n.DType, n.Shape, ir.Axes(n.Rank()))
 	step.Output = regroup(result, step.Shape...)

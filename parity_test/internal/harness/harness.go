@@ -13,10 +13,9 @@ import (
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/export"
-	"github.com/trident-compiler/trident/internal/corpus"
-	"github.com/trident-compiler/trident/internal/executor"
-	"github.com/trident-compiler/trident/internal/reference"
-	kit "github.com/trident-compiler/trident/internal/testkit"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/ir/reference"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -126,18 +125,17 @@ func SameBits(t testing.TB, what string, got, want []*tensor.Tensor) {
 var referenceResults sync.Map
 
 // expected evaluates the traced graph in the plainest way. Targets share the work.
-func expected(t testing.TB, key string, e *engine.Engine, inputs []*tensor.Tensor) []*tensor.Tensor {
-	once, _ := referenceResults.LoadOrStore(key, sync.OnceValues(func() ([]*tensor.Tensor, error) { return Evaluate(e, inputs) }))
+func expected(t testing.TB, key string, c corpus.Case, inputs []*tensor.Tensor) []*tensor.Tensor {
+	once, _ := referenceResults.LoadOrStore(key, sync.OnceValues(func() ([]*tensor.Tensor, error) { return Evaluate(c, inputs) }))
 	return kit.Must(once.(func() ([]*tensor.Tensor, error))())(t)
 }
 
-// Evaluate runs an engine's traced graph on the reference evaluator.
-func Evaluate(e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	contents, err := (*executor.Engine)(e).Contents()
+// Evaluate runs a case's traced graph on the reference evaluator.
+func Evaluate(c corpus.Case, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	p, err := c.Trace()
 	if err != nil {
 		return nil, err
 	}
-	p := contents.Program.WithIO(executor.DTypeOf((*executor.Engine)(e).Target().IO))
 	sizes := make([]int64, len(p.Symbols))
 	if err := p.Solve(inputs, sizes); err != nil {
 		return nil, err
@@ -186,7 +184,7 @@ func CheckParity(t *testing.T, c corpus.Case, on target.Target) {
 	others := map[string]engine.Runner{"export": ViaExport(t, c, on), "saved": SavedAndLoaded(t, eager), "aot again": eager, "jit": lazy}
 	for i, inputs := range Samples(t, c) {
 		point, outputs := Points[i], kit.Must(eager.Run(t.Context(), inputs...))(t)
-		MatchesReference(t, "at "+point.Name, outputs, expected(t, c.Name+point.Name, eager, inputs), Tolerance(on))
+		MatchesReference(t, "at "+point.Name, outputs, expected(t, c.Name+point.Name, c, inputs), Tolerance(on))
 		for name, other := range others {
 			if name != "jit" || Marked(t, c, inputs) {
 				SameBits(t, name+" at "+point.Name, kit.Must(other.Run(t.Context(), inputs...))(t), outputs)

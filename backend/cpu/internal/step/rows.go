@@ -57,7 +57,7 @@ func (n *normalization) softmax(w *worker, dst, src kernel.Tile) {
 
 func (n *normalization) norm(w *worker, dst, src kernel.Tile) {
 	length, mean := n.grid.cols, float32(0)
-	if n.source.Flag {
+	if n.source.Centered {
 		mean = float32(w.total(n.kernels.Sum, dst, src, length, 0) / float64(length))
 	}
 	variance := w.total(n.kernels.SumSquares, dst, src, length, mean) / float64(length)

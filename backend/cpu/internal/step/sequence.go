@@ -63,16 +63,16 @@ func scanner[T wide](product bool) func(*sequence[T], *worker, int, []T) {
 func bindArgSort(c *Compiled, sizes []int64) Bound {
 	switch dtype := c.source.Inputs[0].Buffer.DType; {
 	case dtype.IsFloat():
-		return newSequence(c, sizes, tensor.Float64, sorter[float64](c.source.Flag))
+		return newSequence(c, sizes, tensor.Float64, sorter[float64](c.source.Descending))
 	case dtype == tensor.Uint64:
-		return newSequence(c, sizes, tensor.Uint64, sorter[uint64](c.source.Flag))
+		return newSequence(c, sizes, tensor.Uint64, sorter[uint64](c.source.Descending))
 	}
-	return newSequence(c, sizes, tensor.Int64, sorter[int64](c.source.Flag))
+	return newSequence(c, sizes, tensor.Int64, sorter[int64](c.source.Descending))
 }
 
 func sorter[T wide](descending bool) func(*sequence[T], *worker, int, []T) {
 	return func(s *sequence[T], w *worker, row int, values []T) {
-		order := elements[int64](&s.out, w.Memory)[row*s.length:][:s.length]
+		order, wanted := space[int64](w, 1, s.length), s.out.last(0).size
 		for i := range order {
 			order[i] = int64(i)
 		}
@@ -84,5 +84,6 @@ func sorter[T wide](descending bool) func(*sequence[T], *worker, int, []T) {
 			}
 			return cmp.Or(cmp.Compare(a, b), cmp.Compare(i, j))
 		})
+		copy(elements[int64](&s.out, w.Memory)[row*wanted:], order[:wanted])
 	}
 }

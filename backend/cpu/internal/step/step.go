@@ -11,7 +11,6 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
-	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
@@ -24,6 +23,7 @@ type Compiled struct {
 	Buffers []*plan.Buffer
 
 	source             plan.Step
+	bind               func(c *Compiled, sizes []int64) Bound
 	kernels            *kernel.Set
 	prologue, epilogue *program.Code
 	packed             []float32 // the weights, if they are constant
@@ -32,28 +32,6 @@ type Compiled struct {
 // A Bound step has concrete sizes. One Machine runs it at a time.
 type Bound interface {
 	run(m *Machine)
-}
-
-// A kind is how one op is run.
-type kind struct {
-	tactic string
-	bind   func(c *Compiled, sizes []int64) Bound
-	// weights, for an op that has some, describes the second input.
-	weights func(c *Compiled) weightSpec
-}
-
-var kinds = map[ir.Op]kind{
-	plan.Map:     {tactic: "map", bind: bindMap},
-	ir.Reduce:    {tactic: "reduce", bind: bindReduce},
-	ir.Norm:      {tactic: "rows", bind: bindRows},
-	ir.Softmax:   {tactic: "rows", bind: bindRows},
-	ir.MatMul:    {tactic: "gemm", bind: bindMatMul, weights: matMulWeights},
-	ir.Conv:      {tactic: "conv", bind: bindConv, weights: convWeights},
-	ir.Attention: {tactic: "attention", bind: bindAttention},
-	ir.Scan:      {tactic: "scan", bind: bindScan},
-	ir.ArgSort:   {tactic: "sort", bind: bindArgSort},
-	ir.Suppress:  {tactic: "suppress", bind: bindSuppress},
-	ir.Scatter:   {tactic: "scatter", bind: bindScatter},
 }
 
 // A Compiler compiles the steps of one engine, which share their packed weights.
@@ -78,11 +56,12 @@ func (c *Compiler) PackedBytes() (total int64) {
 
 // Compile prepares a step.
 func (c *Compiler) Compile(s *plan.Step) (*Compiled, error) {
-	k, ok := kinds[s.Op]
-	if !ok {
-		return nil, fmt.Errorf("%s: the CPU has no kernel for %s", s.Origin, s.Kind())
+	tactic, err := tactics.For(s)
+	if err != nil {
+		return nil, err
 	}
-	out := &Compiled{Tactic: k.tactic, source: *s, kernels: c.kernels}
+	k := tactic.Write
+	out := &Compiled{Tactic: tactic.Name, bind: k.bind, source: *s, kernels: c.kernels}
 	if s.Prologue != nil {
 		out.prologue = program.Compile(s.Prologue, c.kernels)
 	}
@@ -109,7 +88,7 @@ func (c *Compiled) Bind(sizes []int64) Bound {
 	if slices.Contains(sym.EvalAll(c.source.Output.Shape, sizes), 0) {
 		return nil
 	}
-	return kinds[c.source.Op].bind(c, sizes)
+	return c.bind(c, sizes)
 }
 
 // bindEpilogue returns the epilogue as a matrix.

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"errors"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -15,6 +16,11 @@ var (
 	cuTensorMapEncodeIm2col = cu("cuTensorMapEncodeIm2col")
 )
 
+var loads atomic.Int64
+
+// Loads counts the kernels that the process has loaded, wherever they came from.
+func Loads() int64 { return loads.Load() }
+
 // A Kernel is a loaded function.
 type Kernel struct{ module, function uintptr }
 
@@ -22,6 +28,7 @@ type Kernel struct{ module, function uintptr }
 func LoadKernel(cubin []byte, entry string, sharedBytes int) (*Kernel, error) {
 	const maxDynamicShared = 8
 	k := &Kernel{}
+	loads.Add(1)
 	if err := cuModuleLoadData.call(uintptr(unsafe.Pointer(&k.module)), uintptr(unsafe.Pointer(unsafe.SliceData(cubin)))); err != nil {
 		return nil, err
 	}

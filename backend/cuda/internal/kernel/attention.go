@@ -142,7 +142,7 @@ func (a *attention) start(t tile, resident, stagesBytes int) *source {
 	s.define("SCALE", float32(step.Scalar))
 	// A positive scale keeps the scores' order, so it can wait for the multiplication that the exponent needs anyway.
 	s.define("SCALE_LATE", !a.masked() && step.Scalar > 1e-6 && step.Scalar <= 1)
-	s.define("ZERO_MASKED", step.Flag)
+	s.define("ZERO_MASKED", step.ZeroIfBlind)
 	s.include("tensorcore.cu", "attention.cu")
 	return s
 }

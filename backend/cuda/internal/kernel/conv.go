@@ -49,32 +49,46 @@ func (c *cook) conv() {
 // A row of taps is consecutive in memory, so a copy makes it the channels of one pixel. So do the
 // rows that one stride spans, where that makes fewer blocks. It returns the weights to match.
 func (p *product) foldTaps(x, w plan.Operand) plan.Operand {
-	win, channels := p.window, int(p.depth.Typical())
-	length := channels * win.taps[1]
-	padded, rows := ceilDiv(length, p.perCopy())*p.perCopy(), 1
-	blocks := func(rows int) int { return ceilDiv(win.taps[0], rows) * ceilDiv(rows*padded, p.perBlock()) }
-	height, top := x.Shape[1], 0
+	f := fold{length: int(p.depth.Typical()) * p.window.taps[1], rows: 1}
+	f.padded = ceilDiv(f.length, p.perCopy()) * p.perCopy()
+	win := p.window
+	blocks := func(rows int) int { return ceilDiv(win.taps[0], rows) * ceilDiv(rows*f.padded, p.perBlock()) }
 	// Rows beyond the window get weights of 0, which an infinity would turn into NaN: fp32 does without.
 	if stride := win.strides[0]; (p.mode() != split || win.taps[0]%stride == 0) && win.dilations[0] == 1 && blocks(stride) < blocks(1) {
-		rows, top, win.taps[0] = stride, -win.before[0], ceilDiv(win.taps[0], stride)
-		height, win.strides[0], win.before[0], win.after[0] = win.out[0].Add(sym.Int(win.taps[0]-1)), 1, 0, 0
+		f.rows = stride
 	}
-	// The copy is [image, y, x, row, taps and channels].
-	down := plan.View{Offset: sym.Int(top), Strides: sym.Ints(0, rows, 0, 1, 0)}
+	p.a, p.depth = p.foldImage(f, x), sym.Int(f.rows*f.padded)
+	win.taps[1], win.strides[1], win.before[1], win.after[1] = 1, 1, 0, 0
+	if f.rows > 1 {
+		win.taps[0], win.strides[0], win.before[0], win.after[0] = ceilDiv(win.taps[0], f.rows), 1, 0, 0
+	}
+	dense := plan.Whole(p.copyInto(w.Shape, w).Buffer, []sym.Expr{w.Shape[0], w.Shape[1], sym.Int(f.length)})
+	padded := p.copyInto([]sym.Expr{w.Shape[0], sym.Int(win.taps[0] * f.rows), sym.Int(f.padded)}, dense, within(3, 1, w.Shape[1]), within(3, 2, sym.Int(f.length)))
+	return plan.Whole(padded.Buffer, []sym.Expr{w.Shape[0], sym.Int(win.taps[0]), sym.One, p.depth})
+}
+
+// A fold says what becomes the channels of one pixel.
+type fold struct {
+	length, padded int // of a row of taps, in elements; and rounded up to 16 bytes
+	rows           int // of the image
+}
+
+// foldImage copies x to [image, y, output column, the fold's rows, a row of taps], with its padding.
+func (p *product) foldImage(f fold, x plan.Operand) plan.Operand {
+	win, channels, pitch := p.window, int(p.depth.Typical()), x.Strides[1]
+	height, top := x.Shape[1], 0
+	if f.rows > 1 {
+		height, top = win.out[0].Add(sym.Int(ceilDiv(win.taps[0], f.rows)-1)), -win.before[0]
+	}
+	// Where each element of the copy lies in its image: in which row, and how far along it.
+	down := plan.View{Offset: sym.Int(top), Strides: sym.Ints(0, f.rows, 0, 1, 0)}
 	across := plan.View{Offset: sym.Int(-channels * win.before[1]), Strides: sym.Ints(0, 0, channels*win.strides[1], 0, 1)}
-	pitch := x.Strides[1]
-	x.View = plan.View{Offset: x.Offset.Add(down.Offset.Mul(pitch)).Add(across.Offset),
-		Strides: []sym.Expr{x.Strides[0], pitch.Mul(sym.Int(rows)), across.Strides[2], pitch, sym.One}}
-	guards := []plan.Guard{{View: across, Limit: pitch}, within(5, 4, sym.Int(length))}
-	if rows > 1 {
+	guards := []plan.Guard{{View: across, Limit: pitch}, within(5, 4, sym.Int(f.length))}
+	if f.rows > 1 {
 		guards = append(guards, plan.Guard{View: down, Limit: x.Shape[1]})
 	}
-	p.depth = sym.Int(rows * padded)
-	folded := p.copyInto([]sym.Expr{x.Shape[0], height, win.out[1], sym.Int(rows), sym.Int(padded)}, x, guards...)
-	p.a = plan.Whole(folded.Buffer, []sym.Expr{x.Shape[0], height, win.out[1], p.depth})
-	win.taps[1], win.strides[1], win.before[1], win.after[1] = 1, 1, 0, 0
-
-	dense := plan.Whole(p.copyInto(w.Shape, w).Buffer, []sym.Expr{w.Shape[0], w.Shape[1], sym.Int(length)})
-	whole := p.copyInto([]sym.Expr{w.Shape[0], sym.Int(win.taps[0] * rows), sym.Int(padded)}, dense, within(3, 1, w.Shape[1]), within(3, 2, sym.Int(length)))
-	return plan.Whole(whole.Buffer, []sym.Expr{w.Shape[0], sym.Int(win.taps[0]), sym.One, p.depth})
+	x.View = plan.View{Offset: x.Offset.Add(down.Offset.Mul(pitch)).Add(across.Offset),
+		Strides: []sym.Expr{x.Strides[0], pitch.Mul(sym.Int(f.rows)), across.Strides[2], pitch, sym.One}}
+	folded := p.copyInto([]sym.Expr{x.Shape[0], height, win.out[1], sym.Int(f.rows), sym.Int(f.padded)}, x, guards...)
+	return plan.Whole(folded.Buffer, []sym.Expr{x.Shape[0], height, win.out[1], sym.Int(f.rows * f.padded)})
 }

@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/trident-compiler/trident/internal/ir/registry"
 	"github.com/trident-compiler/trident/internal/plan"
-	"github.com/trident-compiler/trident/internal/registry"
 	"github.com/trident-compiler/trident/internal/sym"
 )
 
 // custom launches a user's own kernel.
-func (c *cook) custom() error {
+func (c *cook) custom() {
 	step, user := c.step, registry.Lookup(c.step.Name).Kernel
 	attributes, err := registry.AttributesOf(&step.Attr)
 	if err != nil {
-		return err
+		c.err = err
+		return
 	}
 	launch := func(sizes []int64) (int, []int64) {
 		shapes := func(operands []plan.Operand) (all [][]int) {
@@ -33,7 +34,5 @@ func (c *cook) custom() error {
 	for _, o := range slices.Concat(step.Inputs, step.Outputs()) {
 		k.Pointers = append(k.Pointers, Pointer{o.Buffer, o.Offset})
 	}
-	c.Tactic = "custom"
 	c.add(k)
-	return nil
 }

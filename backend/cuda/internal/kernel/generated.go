@@ -17,6 +17,8 @@ func rowsAndColumns(shape []sym.Expr) (rows, columns sym.Expr) {
 	return sym.Product(shape[:len(shape)-1]), shape[len(shape)-1]
 }
 
+func (c *cook) elementwise() { c.add(mapKernel(c.step.Epilogue, c.step.Output, c.apart)) }
+
 func mapKernel(p *plan.Program, output plan.Operand, apart bool) *Kernel {
 	rows, columns := rowsAndColumns(p.Shape)
 	s, width := newSource("map", plainThreads), runWidth(columns, p.DType())
@@ -103,7 +105,7 @@ func (c *cook) rows() {
 		s.define("HELD", chunks)
 		s.define("WHOLE_CHUNKS", columns.MultipleOf(width))
 		s.define("SOFTMAX", step.Op == ir.Softmax)
-		s.define("CENTERED", step.Flag)
+		s.define("CENTERED", step.Centered)
 		s.define("EPSILON", float32(step.Scalar))
 		return s.finish(blocksFor(rows, s.Threads/t.lanes), "rows.cu")
 	})
@@ -126,6 +128,7 @@ func (c *cook) scan() {
 }
 
 func (c *cook) scatter() {
+	c.InPlace = true
 	step := c.step
 	index := step.Inputs[0]
 	outer, count, inner := index.Shape[0], index.Shape[1], index.Shape[2]

@@ -6,9 +6,7 @@ package kernel
 import (
 	"fmt"
 
-	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
-	"github.com/trident-compiler/trident/internal/registry"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -61,9 +59,7 @@ type Stage struct {
 	Work sym.Expr
 }
 
-// A Kernel is source whose entry point takes one structure: the tensor maps, the pointer
-// to the report of a bad index, the number of its first site, the address and size of constants
-// that it may prefetch for later steps, Pointers, Sizes as int64s, and Literals.
+// A Kernel is source whose entry point takes one structure, which [Kernel.Args] fills.
 type Kernel struct {
 	Name     string
 	Source   string
@@ -110,49 +106,36 @@ type Product struct {
 	TF32                    bool
 }
 
-// Runs reports whether there is a kernel for a coarse or custom op, or a Saturate.
-func Runs(n *ir.Node) bool {
-	if n.Op == ir.Custom {
-		return registry.Lookup(n.Name).Kernel != nil
-	}
-	operands := n.Args[0].DType
-	onTensorCores := n.DType == tensor.Float32 && (operands == tensor.Float32 || ir.IsNarrow(operands))
-	inIntegers := n.DType == tensor.Int32 && ir.IsByte(operands) && len(n.Args) == 2 && n.Args[1].DType == tensor.Int8
-	switch n.Op {
-	case ir.Norm, ir.Softmax, ir.Saturate:
-		return operands == tensor.Float32
-	case ir.MatMul:
-		return onTensorCores || inIntegers
-	case ir.Conv:
-		return (onTensorCores || inIntegers) && n.Geometry.Groups == 1 && n.Rank() <= 4
-	case ir.Attention:
-		return onTensorCores && fitsAttention(n.Args[0].Shape[3], operands) && fitsAttention(n.Shape[3], operands)
-	}
-	return false
-}
-
 // A cook writes one recipe.
 type cook struct {
 	*Machine
 	*Recipe
 	step           *plan.Step
 	previous, next *plan.Step // nil at the ends of a run
+	apart          bool       // see standsApart
+	err            error
 }
 
 // WriteAll returns the recipe for each of a run of steps.
-func (m *Machine) WriteAll(steps []*plan.Step) (recipes []*Recipe, err error) {
-	recipes = make([]*Recipe, len(steps))
+func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
+	recipes := make([]*Recipe, len(steps))
 	for i, step := range steps {
-		c := &cook{Machine: m, Recipe: &Recipe{Tactic: "generated"}, step: step}
+		tactic, err := tactics.For(step)
+		if err != nil {
+			return nil, err
+		}
+		c := &cook{Machine: m, Recipe: &Recipe{Tactic: tactic.Name}, step: step}
 		if i > 0 {
 			c.previous = steps[i-1]
 		}
 		if i < len(steps)-1 {
 			c.next = steps[i+1]
 		}
-		if recipes[i], err = c.write(c.next == nil && standsApart(step, steps[:i])); err != nil {
-			return nil, err
+		c.apart = c.next == nil && standsApart(step, steps[:i])
+		if tactic.Write(c); c.err != nil {
+			return nil, c.err
 		}
+		recipes[i] = c.Recipe
 	}
 	return recipes, nil
 }
@@ -166,33 +149,6 @@ func standsApart(step *plan.Step, before []*plan.Step) bool {
 		other.Reads(func(b *plan.Buffer) { apart = apart && b != step.Output.Buffer })
 	}
 	return apart
-}
-
-func (c *cook) write(apart bool) (*Recipe, error) {
-	switch step := c.step; step.Op {
-	case plan.Map:
-		c.add(mapKernel(step.Epilogue, step.Output, apart))
-	case ir.Reduce:
-		c.reduce()
-	case ir.Norm, ir.Softmax:
-		c.rows()
-	case ir.Scan:
-		c.scan()
-	case ir.Scatter:
-		c.InPlace = true
-		c.scatter()
-	case ir.MatMul:
-		c.matMul()
-	case ir.Conv:
-		c.conv()
-	case ir.Attention:
-		c.attention()
-	case ir.Custom:
-		return c.Recipe, c.custom()
-	default:
-		return nil, fmt.Errorf("the CUDA back end has no kernel for %s", step.Kind())
-	}
-	return c.Recipe, nil
 }
 
 func (c *cook) add(k *Kernel) { c.Stages = append(c.Stages, &Stage{Variants: []*Kernel{k}}) }

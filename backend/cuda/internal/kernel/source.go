@@ -106,18 +106,12 @@ func embedded(name string) string {
 // finish returns the kernel, whose body is in the named files.
 func (s *source) finish(blocks func([]int64) int64, names ...string) *Kernel {
 	s.include(names...)
-	bits, maps := 32, ""
+	bits := 32
 	if s.wide {
 		bits = 64
 	}
-	if len(s.Maps) > 0 {
-		maps = fmt.Sprintf("TensorMap maps[%d]; ", len(s.Maps))
-	}
 	k := s.Kernel
 	k.Blocks = blocks
-	k.Source = embedded("prelude.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) +
-		fmt.Sprintf("struct Args { %sBadIndex* report; u64 site; const u8* ahead; u64 ahead_bytes; void* pointers[%d]; i64 sizes[%d]; u64 literals[%d]; };\n",
-			maps, len(s.Pointers), len(s.Sizes)+1, len(s.Literals)+1) +
-		s.text.String()
+	k.Source = embedded("prelude.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) + k.declareArgs() + s.text.String()
 	return &k
 }

@@ -1,0 +1,37 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+)
+
+// This file has both sides of the one structure that a kernel takes: its declaration, and its bytes.
+
+// A Header is the part of a kernel's arguments that the device knows.
+type Header struct {
+	Maps              []uint64 // the encoded tensor maps
+	Report            uint64   // where a bad index is reported
+	FirstSite         int      // the number of the kernel's first index check
+	Ahead, AheadBytes uint64   // constants that it may prefetch for later steps
+}
+
+// declareArgs returns the structure in CUDA. An array cannot be empty, so two have a spare element.
+func (k *Kernel) declareArgs() string {
+	maps := ""
+	if len(k.Maps) > 0 {
+		maps = fmt.Sprintf("TensorMap maps[%d]; ", len(k.Maps))
+	}
+	return fmt.Sprintf("struct Args { %sBadIndex* report; u64 site; const u8* ahead; u64 ahead_bytes; void* pointers[%d]; i64 sizes[%d]; u64 literals[%d]; };\n",
+		maps, len(k.Pointers), len(k.Sizes)+1, len(k.Literals)+1)
+}
+
+// Args returns the structure for one launch, given the address of each of Pointers.
+func (k *Kernel) Args(h Header, pointers []uint64, sizes []int64) []uint64 {
+	const spare, alignment = 0, 8 // words; a tensor map's alignment pads the structure
+	words := slices.Concat(h.Maps, []uint64{h.Report, uint64(h.FirstSite), h.Ahead, h.AheadBytes}, pointers)
+	for _, size := range k.Sizes {
+		words = append(words, uint64(size.Eval(sizes)))
+	}
+	words = slices.Concat(words, []uint64{spare}, k.Literals, []uint64{spare})
+	return append(words, make([]uint64, -len(words)&(alignment-1))...)
+}

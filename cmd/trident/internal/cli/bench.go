@@ -1,0 +1,226 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/backend/cuda"
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/host/stopwatch"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+type benchFlags struct {
+	compileFlags
+	shapes        []string
+	json, profile bool
+	duration      time.Duration
+	ceilings      ceilings
+}
+
+// ceilings are the rates from which a step's floor is worked out.
+type ceilings struct{ gigabytes, teraflops float64 }
+
+func benchCommand() *cobra.Command {
+	var flags benchFlags
+	cmd := &cobra.Command{
+		Use:     "bench MODEL|ENGINE --shapes=SHAPES",
+		Short:   "Time one call and the wait for it, with inputs and outputs on the device",
+		Example: "  trident bench model.onnx --shapes=x:4x196x768 --minShapes=x:1x196x768 --maxShapes=x:32x196x768",
+		Args:    oneFile,
+		RunE:    func(cmd *cobra.Command, args []string) error { return flags.bench(cmd, args[0]) },
+	}
+	flags.register(cmd)
+	cmd.Flags().StringArrayVar(&flags.shapes, "shapes", nil, "the shapes to time (default: opt); repeat it to time several with one engine")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print one JSON object for each --shapes")
+	cmd.Flags().BoolVar(&flags.profile, "profile", false, "also time each step")
+	cmd.Flags().DurationVar(&flags.duration, "duration", time.Second, "how long to time for, if 10 calls take less")
+	cmd.Flags().Float64Var(&flags.ceilings.gigabytes, "peakGBps", 0, "the device's bandwidth, for the floors (default: the best that a step reached)")
+	cmd.Flags().Float64Var(&flags.ceilings.teraflops, "peakTFLOPS", 0, "the device's arithmetic rate, for the floors (default: the best that a step reached)")
+	return cmd
+}
+
+type benchResult struct {
+	Device      string       `json:"device"`
+	Target      string       `json:"target"`
+	Shapes      string       `json:"shapes"`
+	MedianUS    float64      `json:"median_us"`
+	MinUS       float64      `json:"min_us"`
+	P90US       float64      `json:"p90_us"`
+	FirstCallUS float64      `json:"first_call_us"`
+	Calls       int          `json:"calls"`
+	BuildMS     float64      `json:"build_ms"`
+	ArenaBytes  int64        `json:"arena_bytes"`
+	LiveBytes   int64        `json:"live_bytes"`
+	Steps       []stepResult `json:"steps,omitempty"`
+}
+
+type stepResult struct {
+	Kind       string  `json:"kind"`
+	Tactic     string  `json:"tactic"`
+	Result     string  `json:"result"`
+	Origin     string  `json:"origin"`
+	Fused      string  `json:"fused"`
+	TimeUS     float64 `json:"time_us"`
+	FloorUS    float64 `json:"floor_us"`
+	Bytes      int64   `json:"bytes"`
+	Operations int64   `json:"operations"`
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / 1e3 }
+
+func (f *benchFlags) bench(cmd *cobra.Command, path string) (err error) {
+	start := time.Now()
+	s, err := f.open(cmd, path)
+	if err != nil {
+		return err
+	}
+	calls := make([][][]int, max(len(f.shapes), 1))
+	for i, text := range f.shapes {
+		var list shapeList
+		if err = list.Set(text); err == nil {
+			calls[i], err = list.byInput(s.names)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	e, err := s.compileAhead(calls[0])
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	built := time.Since(start)
+	report, err := s.announce(e)
+	for i := 0; err == nil && i < len(calls); i++ {
+		result := benchResult{Device: report.Device, Target: report.Target.String(), BuildMS: microseconds(built) / 1e3,
+			ArenaBytes: report.ArenaBytes, LiveBytes: report.LiveBytes}
+		if err = f.measure(cmd, e, report.Target, calls[i], &result); err == nil {
+			err = f.print(cmd, result)
+		}
+	}
+	return err
+}
+
+// randomInputs returns seeded inputs on the target's device. An input with no shape gets its opt,
+// except along the axes that it shares with an input that has one.
+func randomInputs(e *engine.Engine, t target.Target, shapes [][]int) ([]*tensor.Tensor, error) {
+	ports, shared := e.Inputs(), map[string]int{}
+	for i, shape := range shapes {
+		for axis, size := range shape {
+			if len(shape) == len(ports[i].Shape) && ports[i].Shape[axis] < 0 {
+				shared[ports[i].Dims[axis]] = size
+			}
+		}
+	}
+	var inputs []*tensor.Tensor
+	for i, port := range ports {
+		shape := e.Profiles()[0][i].Opt
+		for axis, dim := range port.Dims {
+			if size, given := shared[dim]; given {
+				shape[axis] = size
+			}
+		}
+		if shapes != nil && shapes[i] != nil {
+			shape = shapes[i]
+		}
+		x, err := tensor.Random(uint64(i), port.DType, shape...)
+		if err == nil {
+			x, err = onDevice(x, t)
+		}
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, x)
+	}
+	return inputs, nil
+}
+
+func onDevice(x *tensor.Tensor, t target.Target) (*tensor.Tensor, error) {
+	if t.Device == target.CUDA {
+		return cuda.GPU(t.GPU).Upload(x)
+	}
+	return x, nil
+}
+
+// timeCalls returns the time of a first call, and the sorted times of the calls after a warm-up.
+func timeCalls(ctx context.Context, r engine.Runner, outputs, inputs []*tensor.Tensor, duration time.Duration) (first time.Duration, times []time.Duration, err error) {
+	call := func() error { return r.RunInto(ctx, outputs, inputs...) }
+	if times, err = stopwatch.Times(ctx, 1, 0, call); err != nil {
+		return 0, nil, err
+	}
+	if first, err = times[0], stopwatch.Repeat(ctx, 1, duration/5, call); err == nil {
+		times, err = stopwatch.Times(ctx, 10, duration, call)
+	}
+	return first, times, err
+}
+
+func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Target, shapes [][]int, result *benchResult) error {
+	defer showProgress(cmd, "timing")()
+	inputs, err := randomInputs(e, t, shapes)
+	if err != nil {
+		return err
+	}
+	timed := shapeList{}
+	for i, port := range e.Inputs() {
+		timed[port.Name] = inputs[i].Shape()
+	}
+	first, times, err := timeCalls(cmd.Context(), e, make([]*tensor.Tensor, len(e.Outputs())), inputs, f.duration)
+	if err != nil {
+		return err
+	}
+	result.Shapes, result.Calls, result.FirstCallUS = timed.String(), len(times), microseconds(first)
+	result.MinUS, result.MedianUS, result.P90US = microseconds(times[0]), microseconds(times[len(times)/2]), microseconds(times[len(times)*9/10])
+	if f.profile {
+		result.Steps, err = profileSteps(cmd.Context(), e, inputs, f.ceilings)
+	}
+	return err
+}
+
+// profileSteps keeps each step's best time over a few runs.
+func profileSteps(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor, given ceilings) ([]stepResult, error) {
+	var steps []stepResult
+	for range 5 {
+		times, err := e.TimeSteps(ctx, inputs...)
+		if err != nil {
+			return nil, err
+		}
+		for i, t := range times {
+			if i == len(steps) {
+				steps = append(steps, stepResult{t.Kind, t.Tactic, t.Result, t.Origin, strings.Join(t.Fused, " "), microseconds(t.Time), 0, t.Bytes, t.Operations})
+			}
+			steps[i].TimeUS = max(min(steps[i].TimeUS, microseconds(t.Time)), 1e-3)
+		}
+	}
+	reached := ceilings{1e-9, 1e-9}
+	for _, s := range steps {
+		reached = ceilings{max(reached.gigabytes, float64(s.Bytes)/s.TimeUS/1e3), max(reached.teraflops, float64(s.Operations)/s.TimeUS/1e6)}
+	}
+	for i, s := range steps {
+		steps[i].FloorUS = max(float64(s.Bytes)/cmp.Or(given.gigabytes, reached.gigabytes)/1e3, float64(s.Operations)/cmp.Or(given.teraflops, reached.teraflops)/1e6)
+	}
+	return steps, nil
+}
+
+func (f *benchFlags) print(cmd *cobra.Command, r benchResult) error {
+	if f.json {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(r)
+	}
+	if r.Steps != nil {
+		printf(cmd, "%10s %10s %8s %8s  %s\n", "time µs", "floor µs", "GB/s", "TFLOP/s", "step")
+	}
+	for _, s := range r.Steps {
+		printf(cmd, "%10.1f %10.1f %8.0f %8.2f  %s %s (%s) [%s] %s\n", s.TimeUS, s.FloorUS,
+			float64(s.Bytes)/s.TimeUS/1e3, float64(s.Operations)/s.TimeUS/1e6, s.Kind, s.Result, s.Tactic, s.Fused, s.Origin)
+	}
+	printf(cmd, "%s on %s (%s): median %.1f µs, min %.1f, p90 %.1f over %d calls; built in %.0f ms\n",
+		r.Shapes, r.Device, r.Target, r.MedianUS, r.MinUS, r.P90US, r.Calls, r.BuildMS)
+	return nil
+}

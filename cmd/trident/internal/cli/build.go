@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/builder"
+)
+
+func buildCommand() *cobra.Command {
+	var flags compileFlags
+	var output string
+	var dry bool
+	cmd := &cobra.Command{
+		Use:     "build MODEL -o ENGINE",
+		Short:   "Compile an ONNX or .pt2 model for a range of shapes, and save the engine",
+		Example: "  trident build model.onnx --minShapes=x:1x196x768 --optShapes=x:4x196x768 --maxShapes=x:32x196x768 -o model.engine",
+		Args:    oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if dry {
+				return dryRun(cmd, &flags, args[0])
+			}
+			return build(cmd, &flags, args[0], output)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the engine file to write")
+	cmd.Flags().BoolVar(&dry, "dry-run", false, "print the partitions and fallbacks, and compile and write nothing; the target's GPU need not be present")
+	return cmd
+}
+
+func build(cmd *cobra.Command, flags *compileFlags, path, output string) (err error) {
+	if output == "" {
+		return errors.New("say where to save the engine, with -o FILE")
+	}
+	if sameFile(path, output) {
+		return errors.New("the engine would overwrite the model\n  fix: give -o another path")
+	}
+	s, err := flags.open(cmd, path)
+	if err != nil {
+		return err
+	}
+	e, err := s.compileAhead(nil)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	report, err := s.announce(e)
+	if err = cmp.Or(err, cmd.Context().Err()); err == nil {
+		err = e.Save(output)
+	}
+	if err == nil {
+		printReport(cmd, e, report)
+		printf(cmd, "saved    %s\n", output)
+	}
+	return err
+}
+
+func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
+	printf(cmd, "device   %s (%v)\n", report.Device, report.Target)
+	for _, s := range report.Settings {
+		if s.Source != builder.FromDefault {
+			printf(cmd, "setting  %s=%s, from %s\n", s.Key, cmp.Or(s.Value, "default"), s.Source)
+		}
+	}
+	for _, port := range e.Inputs() {
+		printf(cmd, "input    %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
+	}
+	for _, port := range e.Outputs() {
+		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
+	}
+	printf(cmd, "built    %d steps in %.2f s, compiling %d kernels\n", len(report.Steps), report.BuildTime.Seconds(), e.Stats().KernelsCompiled)
+	printf(cmd, "memory   weights %.1f MiB, packed %.1f, with %.1f of originals %s\n", mebibytes(report.WeightBytes), mebibytes(report.PackedBytes),
+		mebibytes(report.OriginalBytes), map[bool]string{false: "in memory", true: "on disk"}[report.OriginalsOnDisk])
+	printf(cmd, "         arena at max %.1f MiB, of which %.1f are live at once\n", mebibytes(report.ArenaBytes), mebibytes(report.LiveBytes))
+	for _, f := range report.Fallbacks {
+		printf(cmd, "on host  %s, from %s: %s\n", f.Op, f.Origin, f.Reason)
+	}
+	for _, f := range report.SpelledOut {
+		printf(cmd, "slow     %s, from %s, is spelled out: %s\n", f.Op, f.Origin, f.Reason)
+	}
+}
+
+func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }

@@ -1,0 +1,222 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/builder/capture"
+	"github.com/trident-compiler/trident/internal/format/lookalike"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/host/atomicfile"
+	"github.com/trident-compiler/trident/internal/number/floats"
+	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+const zipMagic = "PK\x03\x04"
+
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
+
+// readTensors reads a .npy, .npz or TensorProto file, by what it holds. Only a .npz gives names.
+func readTensors(path string) (map[string]*tensor.Tensor, error) {
+	data, err := store.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	tensors := map[string]*tensor.Tensor{}
+	switch {
+	case bytes.HasPrefix(data, []byte("\x93NUMPY")):
+		tensors[""], err = tensor.ReadNPY(bytes.NewReader(data))
+	case bytes.HasPrefix(data, []byte(zipMagic)):
+		tensors, err = tensor.ReadNPZ(bytes.NewReader(data), int64(len(data)))
+	default:
+		if tensors[""], err = onnxproto.DecodeTensor(data); err != nil {
+			err = fmt.Errorf("it is not a .npy or .npz file, nor a TensorProto (%w)", err)
+		}
+	}
+	if err == nil {
+		return tensors, nil
+	}
+	const fix = "write the array with numpy.save, or several with numpy.savez"
+	if other := lookalike.Refuse(path, bytes.NewReader(data), lookalike.NumPy, fix); other != nil {
+		return nil, other
+	}
+	return nil, &diag.FileError{Path: path, Problem: err.Error(), Err: err}
+}
+
+// A givenTensor is one tensor of the command line. It has no name if it is to fill the next free input.
+type givenTensor struct {
+	*tensor.Tensor
+	name, path string
+}
+
+// readArgument reads [NAME=]FILE. Of a .npz that names some inputs, the other arrays are left out.
+func (s *subject) readArgument(arg string) ([]givenTensor, error) {
+	name, path := s.splitArgument(arg)
+	tensors, err := readTensors(path)
+	if err != nil {
+		return nil, err
+	}
+	isInput := func(key string) bool { return slices.Contains(s.names, key) }
+	keys := slices.SortedFunc(maps.Keys(tensors), func(a, b string) int { return cmp.Or(savezPosition(a)-savezPosition(b), strings.Compare(a, b)) })
+	switch {
+	case len(keys) == 1 && (name != "" || !isInput(keys[0])):
+		return []givenTensor{{tensors[keys[0]], name, path}}, nil
+	case name != "" && tensors[name] != nil:
+		return []givenTensor{{tensors[name], name, path}}, nil
+	case name != "":
+		return nil, fmt.Errorf("%s holds %d arrays, and none is %q\n  fix: save that input's array to a file of its own", path, len(keys), name)
+	}
+	var given []givenTensor
+	for _, key := range keys {
+		switch {
+		case isInput(key):
+			given = append(given, givenTensor{tensors[key], key, path})
+		case savezPosition(key) >= 0:
+			given = append(given, givenTensor{tensors[key], "", path})
+		case slices.ContainsFunc(keys, isInput):
+			s.cmd.PrintErrf("note: %s holds %q, which is not an input of the model\n", path, key)
+		default:
+			return nil, fmt.Errorf("%s holds %s, but the model takes %s\n  fix: give numpy.savez the arrays under the inputs' names", path, program.Quoted(keys), program.Quoted(s.names))
+		}
+	}
+	return given, nil
+}
+
+// savezPosition returns the position of an array that numpy.savez was given without a name, or else -1.
+func savezPosition(key string) int {
+	digits, unnamed := strings.CutPrefix(key, "arr_")
+	if position, err := strconv.ParseUint(digits, 10, 31); unnamed && err == nil {
+		return int(position)
+	}
+	return -1
+}
+
+// readInputs reads arguments of the form [NAME=]FILE. Those without a name fill the rest in order.
+func (s *subject) readInputs(args []string) ([]*tensor.Tensor, error) {
+	var given []givenTensor
+	for _, arg := range args {
+		more, err := s.readArgument(arg)
+		if err != nil {
+			return nil, err
+		}
+		given = append(given, more...)
+	}
+	inputs, all := make([]*tensor.Tensor, len(s.names)), make([]*tensor.Tensor, len(given))
+	for at, t := range given {
+		if all[at] = t.Tensor; t.name == "" {
+			continue
+		}
+		i, err := capture.Position(s.names, t.name)
+		if err != nil {
+			return nil, err
+		}
+		if inputs[i] != nil {
+			return nil, fmt.Errorf("input %q is given twice", t.name)
+		}
+		inputs[i] = t.Tensor
+	}
+	if err := program.CheckCount(s.names, all); err != nil {
+		return nil, err
+	}
+	for _, t := range given {
+		if t.name != "" {
+			continue
+		}
+		i := slices.Index(inputs, nil)
+		inputs[i] = t.Tensor
+		if stem := strings.TrimSuffix(filepath.Base(t.path), filepath.Ext(t.path)); stem != s.names[i] && slices.Contains(s.names, stem) {
+			s.cmd.PrintErrf("note: files fill the inputs in order, so %s is input %q; if it is %q, write %[3]s=%[1]s\n", t.path, s.names[i], stem)
+		}
+	}
+	return inputs, s.convertInputs(inputs)
+}
+
+// splitArgument separates NAME=FILE. Either part may hold an = of its own.
+func (s *subject) splitArgument(arg string) (name, path string) {
+	if _, err := os.Stat(arg); err == nil {
+		return "", arg
+	}
+	for _, name := range s.names {
+		if path, found := strings.CutPrefix(arg, name+"="); found {
+			return name, path
+		}
+	}
+	if name, path, found := strings.Cut(arg, "="); found {
+		return name, path
+	}
+	return "", arg
+}
+
+// dtypeOf returns the type in which an input is passed, or 0 if the model takes any.
+func (s *subject) dtypeOf(input int) tensor.DType {
+	if io := builder.DTypeOf(s.target.IO); io != 0 && s.engine == nil && s.inputs[input].DType == tensor.Float32 {
+		return io
+	}
+	return s.inputs[input].DType
+}
+
+// convertInputs gives floats, integers and masks the type that the model takes, where no value is lost
+// to overflow, and says so. Integers for floats, such as raw pixels, are left for the engine to refuse.
+func (s *subject) convertInputs(inputs []*tensor.Tensor) error {
+	for i, t := range inputs {
+		from, to := t.DType(), s.dtypeOf(i)
+		if to == 0 || from == to || from.IsFloat() != to.IsFloat() {
+			continue
+		}
+		converted, err := t.Convert(to)
+		if err != nil {
+			return err
+		}
+		before, errBefore := floats.Of(t)
+		after, errAfter := floats.Of(converted)
+		if err := cmp.Or(errBefore, errAfter); err != nil {
+			return err
+		}
+		for j, value := range before {
+			if !to.IsFloat() && value != after[j] || math.IsInf(after[j], 0) && !math.IsInf(value, 0) {
+				return fmt.Errorf("input %q is %v, but the model takes %v, which cannot hold its value %v", s.names[i], from, to, value)
+			}
+		}
+		s.cmd.PrintErrf("note: input %q was converted from %v to %v\n", s.names[i], from, to)
+		inputs[i] = converted
+	}
+	return nil
+}
+
+func writeOutputs(dir, format string, outputs []*tensor.Tensor) ([]string, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, fmt.Errorf("cannot write the outputs: %w\n  fix: give --out a folder that can be written", err)
+	}
+	paths := make([]string, len(outputs))
+	for i, t := range outputs {
+		paths[i] = filepath.Join(dir, fmt.Sprintf("output_%d.%s", i, format))
+		err := atomicfile.Write(paths[i], func(w io.Writer) error {
+			if format == "npy" {
+				return tensor.WriteNPY(w, t)
+			}
+			_, err := w.Write(onnxproto.EncodeTensor(t))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}

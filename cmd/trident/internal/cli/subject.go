@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/aot"
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/export"
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/onnx"
+	"github.com/trident-compiler/trident/frontend/pt2"
+	"github.com/trident-compiler/trident/internal/builder/capture"
+	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/target"
+)
+
+// compileFlags holds the flags of every command that compiles.
+type compileFlags struct {
+	target  string
+	ranges  rangeFlags
+	dynamic []string
+}
+
+func (f *compileFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.target, "target", "", `auto (the default), cpu or cuda, then options, as in "cuda -precision=fp16 -io=fp16"`)
+	cmd.Flags().Var(&f.ranges.min, "minShapes", "the smallest input shapes, as in x:1x196x768,mask:1x196")
+	cmd.Flags().Var(&f.ranges.opt, "optShapes", "the usual input shapes")
+	cmd.Flags().Var(&f.ranges.max, "maxShapes", "the largest input shapes")
+	cmd.Flags().StringSliceVar(&f.dynamic, "dynamic", nil, "axes that an ONNX model fixes, to make dynamic, as in frames:0")
+}
+
+// oneFile accepts the arguments of a command that takes shapes and a single file.
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("say which file to work on, as in: trident %s", cmd.Use)
+	}
+	if len(args) > 1 {
+		return fmt.Errorf("%s takes one file, but was given %s\n  fix: put quotes around a path or a list of shapes that has spaces", cmd.Name(), program.Quoted(args))
+	}
+	return nil
+}
+
+// A subject is the file that a command works on: a model, or something already traced.
+type subject struct {
+	*compileFlags
+	cmd    *cobra.Command
+	target target.Target
+
+	module frontend.Module // of a model
+	engine *engine.Engine  // of a saved engine or exported program
+	inputs []frontend.Input
+	names  []string
+}
+
+// open reads a file by what it holds, whatever its extension.
+func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
+	defer showProgress(cmd, "loading")()
+	s := &subject{compileFlags: f, cmd: cmd}
+	var err error
+	if s.target, err = target.Parse(f.target); err != nil {
+		return nil, err
+	}
+	kind := store.Sniff(path)
+	if kind == "" {
+		if s.module, err = f.loadModel(path); err != nil {
+			return nil, err
+		}
+		s.inputs, s.names = s.module.Signature().Inputs, capture.Names(s.module.Signature())
+		return s, nil
+	}
+	if f.ranges.given() || len(f.dynamic) > 0 {
+		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes, --maxShapes and --dynamic, or start from the model", path)
+	}
+	if s.engine, err = s.loadTraced(cmd.Context(), path, kind); err != nil {
+		return nil, err
+	}
+	for _, port := range s.engine.Inputs() {
+		s.inputs, s.names = append(s.inputs, frontend.Input{Name: port.Name, DType: port.DType}), append(s.names, port.Name)
+	}
+	return s, nil
+}
+
+func (s *subject) loadTraced(ctx context.Context, path string, kind store.Kind) (*engine.Engine, error) {
+	if kind == store.ProgramFile {
+		p, err := export.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		return export.CompileContext(ctx, p, export.WithTarget(s.target))
+	}
+	if s.compileFlags.target == "" {
+		return engine.Load(ctx, path)
+	}
+	return engine.Load(ctx, path, engine.WithTarget(s.target))
+}
+
+func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, store.PathError(path, err)
+	}
+	if store.Head(path, len(zipMagic)) == zipMagic {
+		if len(f.dynamic) > 0 {
+			return nil, fmt.Errorf("--dynamic takes an ONNX model, and %s is not one\n  fix: export it again, with that axis in dynamic_shapes", path)
+		}
+		return pt2.Load(path)
+	}
+	var options []onnx.Option
+	for _, text := range f.dynamic {
+		colon := strings.LastIndexByte(text, ':')
+		axis, err := strconv.Atoi(text[colon+1:])
+		if colon < 1 || err != nil {
+			return nil, fmt.Errorf("--dynamic=%s does not name an input and an axis\n  fix: write it as in --dynamic=frames:0", text)
+		}
+		options = append(options, onnx.Dynamic(text[:colon], axis))
+	}
+	return onnx.Load(path, options...)
+}
+
+// compileAhead returns the subject's engine. An input that has no range gets its shape from shapes,
+// if that has one for it and the model does not name its axes like those that have a range.
+func (s *subject) compileAhead(shapes [][]int) (*engine.Engine, error) {
+	if s.engine != nil {
+		return s.engine, nil
+	}
+	defer showProgress(s.cmd, "compiling")()
+	ranges, err := s.ranges.byInput(s.names)
+	if err != nil {
+		return nil, err
+	}
+	options := []aot.Option{aot.WithTarget(s.target)}
+	for i, r := range ranges {
+		in := aot.Input{Name: s.names[i], Min: r.min, Opt: r.opt, Max: r.max}
+		if r.opt == nil && shapes != nil && !s.followsOthers(i, ranges) {
+			in.Shape = shapes[i]
+		}
+		options = append(options, in)
+	}
+	e, err := aot.CompileContext(s.cmd.Context(), s.takeModule(), options...)
+	return e, s.explain(err)
+}
+
+// takeModule gives up the model, so that the memory of its weights can go once they are packed.
+func (s *subject) takeModule() frontend.Module {
+	module := s.module
+	s.module = nil
+	return module
+}
+
+// followsOthers reports whether every dynamic axis of an input shares its name with one that has a range.
+func (s *subject) followsOthers(input int, ranges []shapeRange) bool {
+	ranged := map[string]bool{}
+	for i, in := range s.inputs {
+		for _, axis := range in.Shape {
+			ranged[axis.Name] = ranged[axis.Name] || ranges[i].opt != nil && axis.Name != ""
+		}
+	}
+	for _, axis := range s.inputs[input].Shape {
+		if axis.Dynamic && !ranged[axis.Name] {
+			return false
+		}
+	}
+	return !s.inputs[input].AnyRank
+}
+
+// explain puts an error's advice in the command's own terms.
+func (s *subject) explain(err error) error {
+	if e, ok := errors.AsType[*diag.ShapeError](err); ok {
+		s.ranges.respell(e, s.names)
+		if e.Kind == diag.BadRequest && !s.ranges.given() && e.Input != "" {
+			e.Fix = fmt.Sprintf("give its range, as in --minShapes=%[1]s:... --optShapes=%[1]s:... --maxShapes=%[1]s:...", e.Input)
+		}
+	}
+	return err
+}
+
+// announce says on standard error what a user should know of an engine, and returns its report.
+func (s *subject) announce(e *engine.Engine) (engine.Report, error) {
+	report, err := e.Report()
+	for _, note := range report.Notes {
+		s.cmd.PrintErrln("note:", note)
+	}
+	if n := len(report.Fallbacks); n > 0 {
+		s.cmd.PrintErrf("note: %d ops run on the CPU, such as %s: %s\n", n, report.Fallbacks[0].Op, report.Fallbacks[0].Reason)
+	}
+	if asked := s.target.Device; (asked == "" || asked == target.Auto) && s.engine == nil && report.Target.Device == target.CUDA {
+		s.cmd.PrintErrln("note: the GPU was taken:", report.Device)
+	}
+	return report, err
+}

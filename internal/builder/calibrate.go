@@ -1,0 +1,166 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+
+	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/program/quantize"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// An observer runs an engine's model in fp32, and gathers the ranges of its layers.
+type observer struct {
+	*quantize.Probe
+	engine *Engine
+}
+
+func (e *Engine) newObserver(ctx context.Context) (o *observer, err error) {
+	defer executor.Contain(&err)
+	contents, err := e.Contents()
+	if err != nil {
+		return nil, err
+	}
+	settled := e.settled()
+	t := settled.Target
+	o = &observer{Probe: quantize.NewProbe(contents.Program.WithIO(DTypeOf(t.IO)))}
+	settled.Target, settled.Settings = target.Target{Device: t.Device, GPU: t.GPU, Threads: t.Threads, Fallback: target.CPU}, nil
+	o.engine, err = newEngine(ctx, o.Program, settled, Options{WeightsStay: true})
+	return o, err
+}
+
+func (o *observer) observe(ctx context.Context, inputs []*tensor.Tensor) error {
+	outputs := make([]*tensor.Tensor, len(o.Program.Outputs))
+	if err := o.engine.Run(ctx, executor.Call{}, outputs, inputs); err != nil {
+		return err
+	}
+	return o.Add(outputs)
+}
+
+// Calibrate returns the ranges that the layers' inputs take on the samples.
+func (e *Engine) Calibrate(ctx context.Context, samples [][]*tensor.Tensor) (_ quantize.Table, err error) {
+	if len(samples) == 0 {
+		return nil, errors.New("calibration needs at least one sample")
+	}
+	o, err := e.newObserver(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, o.engine.Close()) }()
+	for i, sample := range samples {
+		if err := o.observe(ctx, sample); err != nil {
+			return nil, fmt.Errorf("sample %d: %w", i, err)
+		}
+	}
+	return o.Table()
+}
+
+// findCalibration settles where an int8 engine's ranges come from.
+func (e *Engine) findCalibration(options Options) (err error) {
+	switch path := e.Target.Calibration; {
+	case e.Target.Precision != target.INT8:
+		return nil
+	case options.Saved != nil && options.Saved.Calibration != nil && (path == "" || options.sameTarget || e.inherits("calibration")):
+		e.calibration = options.Saved.Calibration
+	case path != "":
+		if e.calibration, err = quantize.Load(path); errors.Is(err, fs.ErrNotExist) && e.Target.CalibrationCalls > 0 {
+			err = nil
+		}
+	}
+	switch {
+	case e.calibration != nil || err != nil:
+	case e.Target.CalibrationCalls > 0:
+		e.rehearsal = &rehearsal{left: e.Target.CalibrationCalls}
+		e.notef("the first %d calls run in fp16 and calibrate int8; the last of them compiles again", e.Target.CalibrationCalls)
+	case e.Target.Device == target.CUDA:
+		e.notef("WARNING: int8 without calibration gives WRONG RESULTS, and serves only for timing; for -calibration=FILE, %s", quantize.HowToCalibrate)
+	}
+	return err
+}
+
+// A rehearsal is the calls on which an engine calibrates itself.
+type rehearsal struct {
+	over     atomic.Bool
+	mutex    sync.Mutex // it is taken before the engine's life
+	observer *observer
+	left     int
+}
+
+// rehearse takes in the inputs of a call that has succeeded.
+func (e *Engine) rehearse(ctx context.Context, inputs []*tensor.Tensor) (err error) {
+	r := e.rehearsal
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.over.Load() {
+		return nil
+	}
+	if r.observer == nil {
+		o, err := e.newObserver(ctx)
+		if err != nil {
+			return err
+		}
+		r.observer = o
+	}
+	err = r.observer.observe(ctx, inputs)
+	if _, notFinite := errors.AsType[*diag.ModelError](err); notFinite {
+		return nil // the call has its answer, and does not count
+	}
+	if err != nil {
+		return err
+	}
+	if r.left--; r.left > 0 {
+		return nil
+	}
+	table, err := r.observer.Table()
+	if err != nil {
+		return nil // some layer has had no input yet
+	}
+	if err := e.switchToInt8(ctx, table); err != nil {
+		return fmt.Errorf("switching to int8: %w", err)
+	}
+	return r.end()
+}
+
+func (r *rehearsal) end() (err error) {
+	if r.over.Store(true); r.observer != nil {
+		err, r.observer = r.observer.engine.Close(), nil
+	}
+	return err
+}
+
+func (r *rehearsal) close() error {
+	if r == nil {
+		return nil
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.end()
+}
+
+// switchToInt8 builds the calibrated engine, and takes over what it has.
+func (e *Engine) switchToInt8(ctx context.Context, table quantize.Table) error {
+	contents, err := e.Contents()
+	if err != nil {
+		return err
+	}
+	contents.Calibration = table
+	next, err := newEngine(ctx, contents.Program, e.settled(), Options{Saved: contents, sameTarget: true})
+	if err != nil {
+		return err
+	}
+	if path := next.Target.Calibration; path != "" {
+		if err := table.Save(path); err != nil {
+			next.notef("the calibration cache was not written: %v", err)
+		}
+	}
+	e.life.Lock()
+	*e.build, *next.build = *next.build, *e.build
+	e.life.Unlock()
+	return next.Close()
+}

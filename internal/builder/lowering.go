@@ -1,0 +1,47 @@
+package builder
+
+import (
+	"context"
+	"strings"
+
+	"github.com/trident-compiler/trident/backend/cpu"
+	"github.com/trident-compiler/trident/backend/cuda"
+	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/program"
+	"github.com/trident-compiler/trident/internal/program/quantize"
+	"github.com/trident-compiler/trident/lower"
+	"github.com/trident-compiler/trident/target"
+)
+
+// Detours lists the ops that miss a kernel of their device's.
+type Detours struct {
+	Fallbacks  []lower.Fallback // run on the CPU although the engine is on a GPU
+	SpelledOut []lower.Fallback // run as elementwise ops and reductions
+}
+
+// Lower returns the plan for a program on a target's device, which need not be present.
+// The program must have the target's input and output types.
+func Lower(ctx context.Context, p *program.Program, t target.Target, table quantize.Table,
+	observe func(string, *ir.Graph)) (_ *plan.Plan, detours Detours, err error) {
+	defer executor.Contain(&err)
+	spelled := func(f lower.Fallback) { detours.SpelledOut = append(detours.SpelledOut, f) }
+	options := &lower.Options{Choose: cpu.Choose, SpelledOut: spelled}
+	onGPU := &lower.Options{Choose: cuda.Choose, SpelledOut: spelled, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
+	g, err := chooseLayerPrecisions(p.Graph, t, table, onGPU) // a mistake in them is one on any machine
+	if err != nil {
+		return nil, detours, err
+	}
+	if t.Device == target.CUDA {
+		options = onGPU
+		partition := &options.Partition
+		partition.Allowed, partition.Forbidden = t.Fallback == target.CPU, t.RequireFullCompilation
+		partition.Forced = strings.FieldsFunc(t.ForceFallback, func(r rune) bool { return r == ',' })
+		partition.MinBlockSize, partition.NeedsProduct = t.MinBlockSize, t.RemoveNoMACSubgraphs
+		partition.Report = func(f lower.Fallback) { detours.Fallbacks = append(detours.Fallbacks, f) }
+	}
+	options.Observe = observe
+	lowered, err := lower.Lower(ctx, g, options)
+	return lowered, detours, err
+}

@@ -1,0 +1,125 @@
+package passes
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/trident-compiler/trident/internal/checks/irtest"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/ir/reference"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+func acceptAll(*ir.Node) (string, error) { return "", nil }
+
+// run applies one pass, and checks that the graph is still well formed and means the same.
+func run(t *testing.T, pass func(*ir.Graph, *Options) *ir.Graph, options *Options, outputs ...*ir.Node) *ir.Graph {
+	t.Helper()
+	before, sizes := irtest.Graph(outputs...), []int64{5}
+	after := pass(before, options)
+	kit.OK(t, errors.Join(options.Err(), before.Verify(), after.Verify()))
+	var inputs []*tensor.Tensor
+	for i, n := range before.Inputs {
+		inputs = append(inputs, kit.Must(tensor.Random(uint64(i), n.DType, sym.EvalAll(n.Shape, sizes)...))(t))
+	}
+	evaluate := func(g *ir.Graph) []float64 {
+		result := kit.Must(reference.Run(g, sizes, inputs...))(t)[0]
+		return kit.Must(tensor.Data[float64](kit.Must(result.Convert(tensor.Float64))(t)))(t)
+	}
+	if diff := cmp.Diff(evaluate(before), evaluate(after), cmpopts.EquateApprox(0, 1e-5), cmpopts.EquateNaNs()); diff != "" {
+		t.Errorf("the result changed: %s\n%v", diff, after)
+	}
+	return after
+}
+
+func expectOps(t *testing.T, pass func(*ir.Graph, *Options) *ir.Graph, output *ir.Node, want string) *ir.Graph {
+	t.Helper()
+	g := run(t, pass, &Options{Choose: acceptAll}, output)
+	if got := irtest.Ops(g); got != want {
+		t.Errorf("got %q, want %q:\n%v", got, want, g)
+	}
+	return g
+}
+
+func TestSimplifyFoldsAndMerges(t *testing.T) {
+	x, two := irtest.Input(2), irtest.Const([]float32{1, 2}, 2)
+	expectOps(t, Simplify, ir.Apply(ir.Mul, ir.Apply(ir.Add, x, x.Like(0)), ir.Apply(ir.Exp, two)), "Mul")
+	expectOps(t, Simplify, ir.Apply(ir.Add, ir.Apply(ir.Exp, x), ir.Apply(ir.Exp, x)), "Exp Add")
+	norm := func(centered bool) *ir.Node { return ir.New(ir.Norm, x.Type, ir.Attr{Centered: centered}, x) }
+	expectOps(t, Simplify, ir.Apply(ir.Add, norm(true), norm(false)), "Norm Norm Add")
+}
+
+func TestWidenComputesInFloat32(t *testing.T) {
+	expectOps(t, Widen, ir.Apply(ir.Exp, irtest.InputOf(tensor.Float16, 3)), "Cast Exp Cast")
+}
+
+func TestASortIsShortenedOnlyIfNothingElseReadsIt(t *testing.T) {
+	sort := ir.NewArgSort(irtest.Input(3, 9), sym.Int(9), true).Swap(0, 1)
+	first := sort.Slice(0, sym.Zero, sym.Int(2), sym.One)
+	for want, outputs := range map[string][]*ir.Node{"descending : int64[3, 2]": {first}, "descending : int64[3, 9]": {first, sort}} {
+		if g := run(t, ShortenSorts, &Options{}, outputs...); !strings.Contains(g.String(), want) {
+			t.Errorf("want %q in\n%v", want, g)
+		}
+	}
+}
+
+func TestDecomposeKeepsTheMeaningAndSaysWhy(t *testing.T) {
+	var told []Fallback
+	options := &Options{SpelledOut: func(f Fallback) { told = append(told, f) }, Choose: func(*ir.Node) (string, error) { return "", errors.New("no room") }}
+	a := ir.Attending{Q: irtest.Input(2, 4, -1, 3), K: irtest.Input(2, 2, 7, 3), V: irtest.Input(2, 2, 7, 2), Scale: 0.3, Offset: sym.One,
+		Bias: irtest.Input(2, 4, -1, 7), Mask: irtest.InputOf(tensor.Bool, 2, 4, -1, 7), Masking: ir.Masking{Causal: true, Window: 3, ZeroIfBlind: true}}
+	n := a.Node(tensor.Float32)
+	n.Origin = "here"
+	g := run(t, Decompose, options, n)
+	if slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Op.Class() == ir.Coarse }) || !slices.Equal(told, []Fallback{{"Attention", "here", "no room"}}) {
+		t.Errorf("it told of %v, and gave\n%v", told, g)
+	}
+	if (decomposer{options}).lower(ir.New(ir.Scan, a.Q.Type, ir.Attr{}, a.Q)); options.Err() == nil {
+		t.Error("an op that it does not know was accepted")
+	}
+}
+
+func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
+	recognise := func(g *ir.Graph, o *Options) *ir.Graph {
+		return RefineAttention(RecogniseAttention(Simplify(g, o), o), o)
+	}
+	for _, length := range []int{-1, 6} { // a fixed length folds the masks into constants
+		q := irtest.Input(1, 4, length, 8)
+		n := q.Shape[2]
+		shape := ir.WithSize(q.Shape, 3, n)
+		query, key := ir.NewIota(n).Unsqueeze(1).Broadcast(shape), ir.NewIota(n).Broadcast(shape)
+		past, near := ir.Apply(ir.LessEqual, key, query), ir.Apply(ir.Less, ir.Apply(ir.Sub, query, query.Like(3)), key)
+		given := irtest.InputOf(tensor.Bool, 1, 1, 1, length).Broadcast(shape)
+		repeated := irtest.Input(1, 2, 1, length, 8).Broadcast([]sym.Expr{sym.One, sym.Int(2), sym.Int(2), n, sym.Int(8)}).Reshape(q.Shape...)
+		s := ir.NewMatMul(tensor.Float32, q, repeated.Swap(2, 3))
+		where := func(mask, kept *ir.Node, filler float64) *ir.Node {
+			return ir.Apply(ir.Select, mask, kept, kept.Like(filler))
+		}
+		for _, c := range []struct {
+			scores   *ir.Node
+			want     ir.Masking
+			operands int
+		}{
+			{where(past, s, math.Inf(-1)), ir.Masking{Causal: true}, 3},
+			{ir.Apply(ir.Add, s, where(past, s.Like(0), -math.MaxFloat32)), ir.Masking{Causal: true}, 3},
+			{where(ir.Apply(ir.And, past, near), s, math.Inf(-1)), ir.Masking{Causal: true, Window: 3}, 3},
+			{where(ir.Apply(ir.And, past, given), s, math.Inf(-1)), ir.Masking{Causal: true}, 4},
+			{where(ir.Apply(ir.And, past, given), s, -math.MaxFloat32), ir.Masking{Filler: -math.MaxFloat32}, 4},
+			{where(given, s, -1e4), ir.Masking{Filler: -1e4}, 4},
+		} {
+			weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, c.scores)
+			g := run(t, recognise, &Options{}, ir.NewMatMul(tensor.Float32, weights, repeated))
+			if got := g.Outputs[0]; got.Masking != c.want || len(got.Args) != c.operands || got.Args[1].Shape[1] != sym.Int(2) {
+				t.Errorf("want %+v with %d operands:\n%v", c.want, c.operands, g)
+			}
+		}
+	}
+}

@@ -1,0 +1,26 @@
+package passes
+
+import (
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
+)
+
+// ShortenSorts tells a sort how many results are wanted, where only its first ones are read.
+func ShortenSorts(g *ir.Graph, _ *Options) *ir.Graph {
+	users := g.Users()
+	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
+		if n.Op != ir.Slice || n.Sizes[0] != sym.Zero || n.Sizes[1] != sym.One || len(users[original.Args[0]]) > 1 {
+			return nil
+		}
+		sort, order := n.Args[0], ir.Axes(n.Rank())
+		if sort.Op == ir.Transpose && len(users[original.Args[0].Args[0]]) == 1 {
+			sort, order = sort.Args[0], sort.Axes
+		}
+		if sort.Op != ir.ArgSort || order[n.Axis()] != n.Rank()-1 {
+			return nil
+		}
+		short := ir.NewArgSort(sort.Args[0], n.Shape[n.Axis()], sort.Descending)
+		short.Origin = sort.Origin
+		return short.Transpose(order...)
+	})
+}

@@ -40,6 +40,7 @@ var table = []struct {
 	{"partition", passes.Partition},
 	{"merge sibling matmuls", passes.MergeSiblings},
 	{"quantize calibrated layers", passes.Quantize},
+	{"round weights in blocks", passes.PackWeights},
 	{"assign precision", passes.AssignPrecision},
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},

@@ -23,6 +23,9 @@ var keys = []key{
 	choice("io", func(t *Target) *Precision { return &t.IO }, FP32, FP16, BF16),
 	textKey("calibration", func(t *Target) *string { return &t.Calibration }, func(string) error { return nil }),
 	count("calibration_calls", func(t *Target) *int { return &t.CalibrationCalls }),
+	choice("weights", func(t *Target) *WeightType { return &t.Weights }, WeightsINT4, WeightsINT8),
+	countAmong("weight_block", func(t *Target) *int { return &t.WeightBlock }, "32", "64", "128", "256"),
+	flag("round_activations", func(t *Target) *bool { return &t.RoundActivations }),
 	textKey("pin", func(t *Target) *string { return &t.Pin }, checkPins),
 	choice("tactic", func(t *Target) *Tactic { return &t.Tactic }, WGMMA, MMA, CuBLASLt),
 	size("workspace", func(t *Target) *int64 { return &t.Workspace }),
@@ -55,6 +58,16 @@ func count(name string, field func(*Target) *int) key {
 		}
 		*field(t) = int(n)
 		return nil
+	}}
+}
+
+func countAmong(name string, field func(*Target) *int, allowed ...string) key {
+	k := count(name, field)
+	return key{name, k.get, func(t *Target, value string) error {
+		if !slices.Contains(allowed, value) {
+			return fmt.Errorf("the choices are %v", allowed)
+		}
+		return k.set(t, value)
 	}}
 }
 

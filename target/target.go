@@ -30,6 +30,15 @@ const (
 	INT8 Precision = "int8" // layers with weights, as Target.Calibration scales them; FP16 for the rest
 )
 
+// A WeightType says what the weights of matrix products are rounded to.
+type WeightType string
+
+// The weight types. The empty WeightType leaves the weights as the model has them.
+const (
+	WeightsINT4 WeightType = "int4"
+	WeightsINT8 WeightType = "int8"
+)
+
 // A Tactic is a family of GPU kernels for matrix products and convolutions.
 type Tactic string
 
@@ -52,6 +61,13 @@ type Target struct {
 	// CalibrationCalls makes an INT8 engine calibrate itself: it serves that many calls in FP16,
 	// and the rest in INT8. It then writes Calibration, unless that file was there to be used.
 	CalibrationCalls int
+	// Weights rounds the float weights of matrix products, in blocks that share a scale. It needs no
+	// calibration. Pinned layers keep their weights.
+	Weights WeightType
+	// WeightBlock is the length of those blocks: 32, which 0 stands for, 64, 128 or 256.
+	WeightBlock int
+	// RoundActivations lets a device round the inputs of those products to 8 bits, where that is faster.
+	RoundActivations bool
 	// Pin keeps layers at a higher precision. It lists NAME:fp32 or NAME:fp16 between commas,
 	// and a * in a name stands for any text.
 	Pin string

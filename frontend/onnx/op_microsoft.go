@@ -21,7 +21,6 @@ var microsoftOperators = table{
 	"com.microsoft.FusedMatMul":                      one(fusedMatMul).noting("no `transBatchA` or `transBatchB`"),
 	"com.microsoft.Gelu":                             unary(value.Gelu),
 	"com.microsoft.GroupQueryAttention":              many(groupQueryAttention).noting("the past is exactly as long as the longest sequence, not a shared buffer; no head sinks"),
-	"com.microsoft.MatMulNBits":                      one(matMulNBits).noting("no `g_idx`; the weights are expanded to floats"),
 	"com.microsoft.MultiHeadAttention":               many(multiHeadAttention).noting("no packed keys and values, or shared buffers"),
 	"com.microsoft.QuickGelu":                        inFloat32(quickGelu),
 	"com.microsoft.RotaryEmbedding":                  one(microsoftRotaryEmbedding),
@@ -178,21 +177,4 @@ func microsoftRotaryEmbedding(n *node) value {
 		return mergeHeads(y)
 	}
 	return y
-}
-
-func matMulNBits(n *node) value {
-	bits, block, columns, depth := n.int("bits", 4), n.positive("block_size"), n.positive("N"), n.positive("K")
-	n.refuse(n.given(4), "g_idx")
-	n.refuse(bits != 2 && bits != 4 && bits != 8, "that number of bits")
-	dtype, blocks := n.in(0).DType(), (depth+block-1)/block
-	unpack := func(packed value) value { // the low bits of a byte come first
-		shifts := frontend.Range(0, 8, bits).Cast(tensor.Uint8)
-		return packed.Reshape(columns, -1, 1).ShiftRight(shifts).And(1<<bits-1).Flatten(1, 2).Cast(dtype)
-	}
-	zero := n.inputOr(3, frontend.Full(dtype, 1<<(bits-1), columns, blocks))
-	if zero.DType() == tensor.Uint8 {
-		zero = unpack(zero).Narrow(1, 0, blocks)
-	}
-	weight := unpack(n.in(1)).Reshape(columns, blocks, block).Sub(zero.Reshape(columns, blocks, 1)).Mul(n.in(2).Reshape(columns, blocks, 1))
-	return n.plus(n.in(0).MatMul(weight.Flatten(1, 2).Narrow(1, 0, depth).Transpose(0, 1)), 5)
 }

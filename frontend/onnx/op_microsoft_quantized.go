@@ -9,6 +9,7 @@ import (
 // its integers, its scale and its zero point.
 var microsoftQuantizedOperators = table{
 	"com.microsoft.DequantizeLinear":         one(dequantizeLinear),
+	"com.microsoft.MatMulNBits":              one(matMulNBits).noting("no `g_idx`"),
 	"com.microsoft.QGemm":                    one(qGemm),
 	"com.microsoft.QLinearAdd":               qLinearBinary(value.Add),
 	"com.microsoft.QLinearAveragePool":       qLinearUnary(averagePool).noting("no `channels_last`"),
@@ -66,4 +67,29 @@ func qGemm(n *node) value {
 		return y
 	}
 	return n.quantized(y, 7, n.in(0).DType())
+}
+
+// unpackBits returns the integers of a few bits that the bytes along the last axis hold, low bits first.
+func unpackBits(packed value, bits int) value {
+	shifts := frontend.Range(0, 8, bits).Cast(tensor.Uint8)
+	return packed.Unsqueeze(-1).ShiftRight(shifts).And(1<<bits-1).Flatten(-2, -1)
+}
+
+func matMulNBits(n *node) value {
+	const inIntegers = 4 // the accuracy level that lets the input be rounded to 8 bits
+	bits, block, columns, depth := n.int("bits", 4), n.positive("block_size"), n.positive("N"), n.positive("K")
+	n.refuse(n.given(4), "g_idx")
+	n.refuse(bits != 2 && bits != 4 && bits != 8, "that number of bits")
+	blocks := (depth + block - 1) / block
+	w := frontend.PackedWeights{
+		Integers: n.in(1).Reshape(columns, blocks, block*bits/8), Scales: n.in(2).Reshape(columns, blocks),
+		Bits: bits, RoundInput: n.int("accuracy_level", 0) == inIntegers,
+	}
+	if n.given(3) {
+		if w.Zeros = n.in(3).Reshape(columns, -1); w.Zeros.DType() == tensor.Uint8 {
+			w.Zeros = unpackBits(w.Zeros, bits).Narrow(1, 0, blocks)
+		}
+	}
+	x := n.in(0).RequireEqual(n.in(0).Size(-1), depth, "the input's last axis to have K elements")
+	return n.plus(x.Narrow(-1, 0, depth).MatMulPacked(w), 5)
 }

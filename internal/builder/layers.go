@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,9 +12,12 @@ import (
 	"github.com/trident-compiler/trident/target"
 )
 
-// chooseLayerPrecisions tells the passes which layers are pinned and which run in int8, and returns
+// chooseLayerPrecisions tells the passes which layers are pinned, packed or run in int8, and returns
 // the graph in which they can tell layers apart. With no table, the ranges are assumed.
 func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, options *lower.Options) (*ir.Graph, error) {
+	if bits := map[target.WeightType]int{target.WeightsINT4: 4, target.WeightsINT8: 8}[t.Weights]; bits != 0 {
+		options.Packing = ir.Packing{Bits: bits, Block: cmp.Or(t.WeightBlock, 32), RoundsInput: t.RoundActivations}
+	}
 	if t.Precision != target.INT8 && t.Pin == "" {
 		return g, nil
 	}
@@ -22,9 +26,9 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 	if err != nil {
 		return nil, err
 	}
-	options.Pinned, options.Ranges = map[string]bool{}, map[string]quantize.Range{}
+	options.Pinned, options.Unpacked, options.Ranges = map[string]bool{}, map[string]bool{}, map[string]quantize.Range{}
 	for _, l := range layers {
-		options.Pinned[l.Origin] = pins[l.Name] == target.FP32
+		options.Pinned[l.Origin], options.Unpacked[l.Origin] = pins[l.Name] == target.FP32, pins[l.Name] != ""
 		if t.Precision != target.INT8 || !l.Weighted || pins[l.Name] != "" {
 			continue
 		}

@@ -28,18 +28,17 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 	defer executor.Contain(&err)
 	spelled := func(f lower.Fallback) { detours.SpelledOut = append(detours.SpelledOut, f) }
 	options := &lower.Options{Choose: cpu.Choose, SpelledOut: spelled}
-	onGPU := &lower.Options{Choose: cuda.Choose, SpelledOut: spelled, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
-	g, err := chooseLayerPrecisions(p.Graph, t, table, onGPU) // a mistake in them is one on any machine
-	if err != nil {
-		return nil, detours, err
-	}
 	if t.Device == target.CUDA {
-		options = onGPU
+		options = &lower.Options{Choose: cuda.Choose, SpelledOut: spelled, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
 		partition := &options.Partition
 		partition.Allowed, partition.Forbidden = t.Fallback == target.CPU, t.RequireFullCompilation
 		partition.Forced = strings.FieldsFunc(t.ForceFallback, func(r rune) bool { return r == ',' })
 		partition.MinBlockSize, partition.NeedsProduct = t.MinBlockSize, t.RemoveNoMACSubgraphs
 		partition.Report = func(f lower.Fallback) { detours.Fallbacks = append(detours.Fallbacks, f) }
+	}
+	g, err := chooseLayerPrecisions(p.Graph, t, table, options)
+	if err != nil {
+		return nil, detours, err
 	}
 	options.Observe = observe
 	lowered, err := lower.Lower(ctx, g, options)

@@ -89,6 +89,8 @@ const (
 	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar)
 	Softmax   // along the last axis
 
+	PackedMatMul // [m,k] by weights of a few bits, in blocks that share a scale; never folded; see Packing
+
 	Measure // reads an int64 scalar into the symbol Defines[0]
 	If      // condition, captured...: the results of Bodies[0] or Bodies[1]
 	While   // see NewWhile
@@ -234,6 +236,8 @@ var ops = [opCount]OpInfo{
 	Attention: other("Attention", Coarse, -1, floats),
 	Norm:      other("Norm", Coarse, 1, floats),
 	Softmax:   other("Softmax", Coarse, 1, floats),
+
+	PackedMatMul: other("PackedMatMul", Coarse, -1, floats),
 
 	Measure: other("Measure", Control, 1, integers),
 	If:      other("If", Control, -1, anything),

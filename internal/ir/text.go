@@ -60,6 +60,7 @@ func (n *Node) Details() string {
 	add(n.Window != 0, "window=%v", n.Window)
 	add(n.Filler != 0, "filler=%v", n.Filler)
 	add(n.ZeroIfBlind, "%s", "zero-if-blind")
+	add(n.Bits != 0, "%+v", n.Packing)
 	if n.Geometry != nil {
 		add(true, "%+v", *n.Geometry)
 	}

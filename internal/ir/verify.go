@@ -131,6 +131,8 @@ func inferType(n *Node) (Type, bool) {
 		w := n.Args[1]
 		return NewConv(n.DType, x, w, n.Geometry).Type, multiplies(x, w) && x.Rank() == w.Rank() &&
 			compatible(x.Shape[1:2], []sym.Expr{w.Shape[1].Mul(sym.Int(n.Geometry.Groups))})
+	case PackedMatMul:
+		return inferPacked(n)
 	case Attention:
 		return inferAttention(n)
 	}

@@ -70,6 +70,7 @@ type Operand struct {
 //	Norm       Prologue [rows..., n]                    rows; n
 //	Softmax    Prologue [rows..., n]                    rows; n
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
+//	PackedMatMul Inputs as the IR op has them           m; n
 //	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
 //	Attention  Inputs as the IR op has them             b, query, h; d of v
 //	Scan       Inputs [rows,n]                          as the input
@@ -79,7 +80,7 @@ type Operand struct {
 //	Custom     Inputs, with a user's kernel             Output and MoreOutputs; never on the CPU
 //
 // The last five have no Epilogue, and their operands and Output are dense. So is the image of a
-// Conv. The first operand of a MatMul, and q, k and v, have stride 1 along their last axis. All
+// Conv, and so are packed weights. The first operand of either matmul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
 //
 // How a step rounds may depend on its Op, Attr, Compute type and concrete sizes. It may not depend

@@ -120,7 +120,7 @@ func (d *decoder) graph(stored storedGraph) *ir.Graph {
 		s = s.migrated()
 		n := ir.New(s.Op, d.irType(s.storedType), ir.Attr{
 			Axes: s.Axes, Sizes: mapped(s.Sizes, d.size), Combine: s.Combine, Scalar: math.Float64frombits(s.Scalar),
-			Centered: s.Centered, Descending: s.Descending, Masking: s.Masking,
+			Centered: s.Centered, Descending: s.Descending, Masking: s.Masking, Packing: s.Packing,
 			Name: s.Name, Geometry: s.Geometry, Bodies: mapped(s.Bodies, d.graph), Results: mapped(s.Results, d.irType),
 			Defines: mapped(s.Defines, func(id int) sym.Symbol { return at(d, d.symbols, id) }),
 		}, mapped(s.Args, node)...)

@@ -61,7 +61,7 @@ func (e *encoder) graph(g *ir.Graph) storedGraph {
 		stored := storedNode{
 			Op: n.Op, storedType: encodeType(n.Type), Args: mapped(n.Args, position), Axes: n.Axes, Sizes: mapped(n.Sizes, encodeSize),
 			Combine: n.Combine, Scalar: math.Float64bits(n.Scalar), Name: n.Name, Geometry: n.Geometry,
-			Centered: n.Centered, Descending: n.Descending, Masking: n.Masking,
+			Centered: n.Centered, Descending: n.Descending, Masking: n.Masking, Packing: n.Packing,
 			Bodies: mapped(n.Bodies, e.graph), Results: mapped(n.Results, encodeType), Origin: n.Origin,
 			Defines: mapped(n.Defines, func(s sym.Symbol) int { return s.ID }),
 		}

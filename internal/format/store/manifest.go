@@ -71,6 +71,7 @@ type storedNode struct {
 	Centered   bool     `json:"centered,omitempty"`
 	Descending bool     `json:"descending,omitempty"`
 	ir.Masking
+	ir.Packing
 	Flag     bool          `json:"flag,omitempty"` // version 1 only; see migrated
 	Name     string        `json:"name,omitempty"`
 	Data     *storedTensor `json:"data,omitempty"`

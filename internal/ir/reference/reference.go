@@ -145,6 +145,8 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 		return suppress(args[0], args[1], floats(args[2])[0])
 	case ir.Attention:
 		return attention(n, args, shape, e.sizes)
+	case ir.PackedMatMul:
+		return packedMatMul(n, args, shape)
 	case ir.Norm, ir.Softmax:
 		return normalize(n, args[0])
 	}

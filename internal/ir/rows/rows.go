@@ -126,6 +126,8 @@ func (p proof) keepsApart(n *ir.Node, axis int) bool {
 		return axis != n.Rank()-1
 	case ir.Attention:
 		return axis < 2
+	case ir.PackedMatMul:
+		return axis == 0 && !slices.ContainsFunc(n.Args[1:], p.hasRows)
 	case ir.Conv:
 		return axis == 0 && !p.hasRows(n.Args[1])
 	}

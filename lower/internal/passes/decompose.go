@@ -37,6 +37,8 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 	case ir.MatMul:
 		last := x.Rank() - 1
 		return sumOfProducts(n, x.Unsqueeze(last+1), n.Args[1].Unsqueeze(last-1), last)
+	case ir.PackedMatMul:
+		return d.lower(unpacked(n))
 	case ir.Conv:
 		return spellConv(n)
 	case ir.Softmax:
@@ -54,6 +56,12 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 	}
 	d.Fail(fmt.Errorf("internal error: %v, from %s, has no kernel and cannot be spelled out", n.Op, n.Origin))
 	return n
+}
+
+// unpacked returns a PackedMatMul as a MatMul.
+func unpacked(n *ir.Node) *ir.Node {
+	x := n.Args[0]
+	return ir.NewMatMul(n.DType, x, n.Unpack(x.Shape[1], n.Args[1:]...).Cast(x.DType).Swap(0, 1))
 }
 
 func overRows(combine ir.Op, x *ir.Node) *ir.Node {

@@ -65,6 +65,8 @@ func worthFolding(n *ir.Node) bool {
 		return count <= 1
 	case n.Op == ir.Cast && ir.IsNarrow(n.DType) && n.Args[0].DType == tensor.Float32:
 		return count <= 1<<12 // a device rounds a weight as it packs it
+	case n.Op == ir.PackedMatMul:
+		return false
 	case n.Op == ir.MatMul:
 		return count*n.Args[0].Shape[n.Rank()-1].Typical() <= maxFoldedProducts && count <= smallConstant
 	case isProduct(n):

@@ -22,6 +22,9 @@ type Options struct {
 	Ranges map[string]quantize.Range
 	// Pinned holds, by origin, the layers that stay in float32 whatever Narrow is.
 	Pinned map[string]bool
+	// Packing, unless it is zero, is how the weights of matmuls are rounded, but for those in Unpacked.
+	Packing  ir.Packing
+	Unpacked map[string]bool
 	// MergeSiblings is for a device on which one wide product beats several narrow ones.
 	MergeSiblings bool
 	// Host is for the CPU, if that is not the device. Partition says what goes to it.
@@ -110,7 +113,15 @@ func retyped(n *ir.Node, dtype tensor.DType, args ...*ir.Node) *ir.Node {
 	return n
 }
 
-func isProduct(n *ir.Node) bool { return n.Op == ir.MatMul || n.Op == ir.Conv || n.Op == ir.Attention }
+func isProduct(n *ir.Node) bool {
+	return n.Op == ir.MatMul || n.Op == ir.PackedMatMul || n.Op == ir.Conv || n.Op == ir.Attention
+}
 
-// factors returns the operands of a product that are multiplied: all but attention's bias and mask.
-func factors(n *ir.Node) []*ir.Node { return n.Args[:min(len(n.Args), 3)] }
+// factors returns the operands of a product that are multiplied: all but attention's bias and mask,
+// and packed weights.
+func factors(n *ir.Node) []*ir.Node {
+	if n.Op == ir.PackedMatMul {
+		return n.Args[:1]
+	}
+	return n.Args[:min(len(n.Args), 3)]
+}

@@ -26,7 +26,7 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 	var rounding errgroup.Group
 	rounding.SetLimit(runtime.GOMAXPROCS(0))
 	for _, n := range g.Nodes {
-		if _, calibrated := options.Ranges[n.Origin]; calibrated && isProduct(n) && n.Op != ir.Attention && n.Args[0].DType == tensor.Float32 &&
+		if _, calibrated := options.Ranges[n.Origin]; calibrated && (n.Op == ir.MatMul || n.Op == ir.Conv) && n.Args[0].DType == tensor.Float32 &&
 			isConstantView(n.Args[1]) && options.multipliesIntegers(n, n.Args[0].Saturate(tensor.Int8), n.Args[1].Saturate(tensor.Int8)) {
 			w := &roundedWeights{}
 			weights[n] = w

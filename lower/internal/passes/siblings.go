@@ -13,8 +13,8 @@ type linear struct {
 
 // kin is what layers must share to be merged: their input and their precision.
 type kin struct {
-	input              *ir.Node
-	inIntegers, pinned bool
+	input                        *ir.Node
+	inIntegers, pinned, unpacked bool
 }
 
 // MergeSiblings turns the linear layers that read one tensor, such as Q, K and V, into one layer
@@ -30,7 +30,7 @@ func MergeSiblings(g *ir.Graph, options *Options) *ir.Graph {
 		if n.Op == ir.MatMul && n.Rank() == 2 && n.DType.IsFloat() && isConstantView(n.Args[1]) && n.Shape[1].MultipleOf(8) {
 			l := findBias(n, users)
 			_, inIntegers := options.Ranges[n.Origin]
-			k := kin{n.Args[0], inIntegers, options.Pinned[n.Origin]}
+			k := kin{n.Args[0], inIntegers, options.Pinned[n.Origin], options.Unpacked[n.Origin]}
 			member[l.last], kinOf[l.last], families[k] = len(families[k]), k, append(families[k], l)
 		}
 	}

@@ -82,7 +82,7 @@ func commonPick(n *ir.Node, users []*ir.Node, wanted map[*ir.Node]pick) (common 
 
 // rowOperands returns the operands of n whose rows go with its own.
 func rowOperands(n *ir.Node) []*ir.Node {
-	if n.Op == ir.MatMul {
+	if n.Op == ir.MatMul || n.Op == ir.PackedMatMul {
 		return n.Args[:1]
 	}
 	return n.Args
@@ -97,6 +97,8 @@ func operandPick(n *ir.Node, p pick) (pick, bool) {
 		return p, p.axis != n.Rank()-1
 	case n.Op == ir.MatMul:
 		return p, p.axis == n.Rank()-2 && isConstantView(n.Args[1]) // a library may round by the row count
+	case n.Op == ir.PackedMatMul:
+		return p, p.axis == 0
 	case n.Op == ir.Transpose:
 		p.axis = n.Axes[p.axis]
 		return p, true

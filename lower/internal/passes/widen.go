@@ -24,7 +24,8 @@ func Widen(g *ir.Graph, options *Options) *ir.Graph {
 			}
 		}
 		if isProduct(n) {
-			if mixed := retyped(n, dtype, slices.Concat(factors(n), args[len(factors(n)):])...); options.Runs(mixed) {
+			mixed := retyped(n, dtype, slices.Concat(factors(n), args[len(factors(n)):])...)
+			if options.Runs(mixed) || n.Op == ir.PackedMatMul && !options.Runs(retyped(n, dtype, args...)) && options.Runs(unpacked(mixed)) {
 				return mixed.Cast(n.DType)
 			}
 		}

@@ -25,6 +25,11 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		step.Prologue = s.storeNarrow(args[0]).permute(order).program()
 	case ir.MatMul:
 		step.Inputs = []plan.Operand{s.rows(args[0]), s.weights(args[1])}
+	case ir.PackedMatMul:
+		step.Inputs = []plan.Operand{s.rows(args[0])}
+		for _, arg := range args[1:] {
+			step.Inputs = append(step.Inputs, s.dense(arg))
+		}
 	case ir.Conv:
 		order = append(without(order, 1), 1)
 		x, w := s.store(args[0], order), s.weights(args[1])

@@ -23,6 +23,8 @@ type AttentionOptions struct {
 	Past Dim
 	// Window, if not 0, lets a query of causal attention see only its last so many keys.
 	Window int
+	// Bias is added to the scores, for attention that has a Mask of bools as well.
+	Bias Value
 }
 
 // Attention is scaled dot-product attention over [..., length, head size]. If k and v have fewer
@@ -73,6 +75,12 @@ func Attention(q, k, v Value, options AttentionOptions) Value {
 		a.Mask = asHeads(mask.node(), leading, queries, keys)
 	default:
 		a.Bias = asHeads(mask.Cast(dtype).node(), leading, queries, keys)
+	}
+	if !options.Bias.IsZero() {
+		if a.Bias != nil {
+			Failf("with a Bias, the Mask must be bools")
+		}
+		a.Bias = asHeads(options.Bias.Cast(dtype).node(), leading, queries, keys)
 	}
 	return finish(a.Node(dtype).Reshape(append(slices.Clone(leading), queries, width)...), demands...).Cast(result)
 }

@@ -16,6 +16,7 @@ type node struct {
 	scope  *scope
 	opset  int     // of the node's domain
 	inputs []value // the zero Value where one is omitted
+	read   *reading
 }
 
 // in returns an input that must be there.
@@ -32,7 +33,16 @@ func (n *node) optional(i int) value {
 	if i >= len(n.inputs) {
 		return value{}
 	}
+	n.read.inputs[i] = true
 	return n.inputs[i]
+}
+
+// from returns the inputs from a position on.
+func (n *node) from(first int) (inputs []value) {
+	for i := first; i < len(n.inputs); i++ {
+		inputs = append(inputs, n.optional(i))
+	}
+	return inputs
 }
 
 func (n *node) inputOr(i int, fallback value) value { return cmp.Or(n.optional(i), fallback) }
@@ -66,6 +76,7 @@ func (n *node) attribute(name string) *onnxproto.Attribute {
 			continue
 		}
 		if a = n.scope.substitute(a); a != nil {
+			n.read.attributes = append(n.read.attributes, name)
 			return a
 		}
 	}

@@ -98,6 +98,7 @@ func hardmax(x value, axis int) value {
 
 func dropout(n *node) []value {
 	x := n.in(0)
+	n.ignore(1) // the ratio, which only training uses
 	if firstOr(n.structure("", 2), 0) != 0 && (!n.given(1) || asDoubles(n.in(1).Specialize())[0] != 0) {
 		frontend.Failf("training mode, which is random, is not supported")
 	}

@@ -84,7 +84,7 @@ func variadic(op binaryOp) operator {
 
 func (n *node) fold(op binaryOp) value {
 	total := n.in(0)
-	for _, x := range n.inputs[1:] {
+	for _, x := range n.from(1) {
 		total = op(total, x)
 	}
 	return total

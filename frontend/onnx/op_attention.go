@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -42,6 +41,7 @@ type scoring struct {
 	visible        value   // optional bools
 	causal         bool    // query i sees the keys up to i + past
 	past           dim
+	window         int // if not 0, it sees only the last so many of those
 }
 
 // hide takes from each query the keys for which visible is false.
@@ -59,30 +59,46 @@ func (s *scoring) hideFuture(q, k value, offset frontend.Operand) {
 	}
 }
 
+// ahead returns how far each key lies after its query's own.
+func ahead(q, k value, offset frontend.Operand) value {
+	return frontend.Range(0, k.Size(2), 1).Sub(compose.Positions(q, 2).Add(offset))
+}
+
 func upTo(q, k value, offset frontend.Operand) value {
 	return frontend.Range(0, k.Size(2), 1).LessEqual(compose.Positions(q, 2).Add(offset))
 }
 
-// mask returns the bias and what is visible as one operand, if there is either.
-func (s scoring) mask() value {
-	if s.bias.IsZero() || s.visible.IsZero() {
-		return cmp.Or(s.bias, s.visible)
+// hideOutside lets query i see only the keys from left before i + offset to right after it. A
+// negative reach has no limit.
+func (s *scoring) hideOutside(q, k value, offset frontend.Operand, left, right int) {
+	if left >= 0 && s.causal {
+		s.window = left + 1
+	} else if left >= 0 {
+		s.hide(ahead(q, k, offset).GreaterEqual(-left))
 	}
-	return frontend.Where(s.visible, s.bias, math.Inf(-1))
+	if right >= 0 && !s.causal {
+		s.hide(ahead(q, k, offset).LessEqual(right))
+	}
 }
 
 func (s scoring) attend(q, k, v value) value {
-	if s.softcap == 0 {
-		return frontend.Attention(q, k, v, frontend.AttentionOptions{Mask: s.mask(), Causal: s.causal, Past: s.past, Scale: s.scale})
+	options := frontend.AttentionOptions{Mask: s.visible, Bias: s.bias, Causal: s.causal, Past: s.past, Window: s.window, Scale: s.scale}
+	if s.softcap != 0 { // the capped scores go in as a bias, so that the mask still selects
+		if options.Bias = s.stages(q, k)[1]; !s.bias.IsZero() {
+			options.Bias = options.Bias.Add(s.bias.Cast(options.Bias.DType()))
+		}
+		q, k = frontend.Full(q.DType(), 0, q.Shape()[:3], 1), frontend.Full(k.DType(), 0, k.Shape()[:3], 1)
 	}
-	weights := s.stages(q, k)[3]
-	return weights.MatMul(repeatHeads(v, q.Size(1)).Cast(weights.DType())).Cast(q.DType())
+	return frontend.Attention(q, k, v, options)
 }
 
 // stages returns the scores when scaled, when capped, when masked, and as weights.
 func (s scoring) stages(q, k value) [4]value {
 	if s.causal {
 		s.hide(upTo(q, k, s.past))
+	}
+	if s.window > 0 {
+		s.hide(ahead(q, k, s.past).Greater(-s.window))
 	}
 	scaled := compose.Widen(q).MatMul(compose.Widen(repeatHeads(k, q.Size(1))).Transpose(2, 3))
 	if s.scale != 0 {
@@ -94,7 +110,7 @@ func (s scoring) stages(q, k value) [4]value {
 	if s.softcap != 0 {
 		capped = scaled.Div(s.softcap).Tanh().Mul(s.softcap)
 	}
-	if s.mask().IsZero() {
+	if s.bias.IsZero() && s.visible.IsZero() {
 		return [4]value{scaled, capped, capped, capped.Softmax(-1)}
 	}
 	masked := capped
@@ -140,6 +156,7 @@ func attention(n *node) []value {
 		s.hideFuture(q, k, offset)
 	}
 
+	s.hideOutside(q, k, offset, n.int("left_window_size", -1), n.int("right_window_size", -1))
 	results := []value{s.attend(q, k, v), k, v}
 	if packed {
 		results[0] = mergeHeads(results[0])
@@ -183,6 +200,7 @@ func linearAttention(n *node) []value {
 	rule := choice(n, "update_rule", "gated_delta", map[string]updateRule{
 		"linear": {}, "gated": {gated: true}, "delta": {delta: true}, "gated_delta": {true, true},
 	})
+	n.ignore(4, 5) // the rule says whether they count
 	heads, shared := n.positive("q_num_heads"), n.positive("kv_num_heads")
 	perHead := func(input, heads int) value { return splitHeads(compose.Widen(n.in(input)), heads) }
 	q, k, v := perHead(0, heads), perHead(1, shared), perHead(2, shared)

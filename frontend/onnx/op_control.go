@@ -14,7 +14,7 @@ var controlOperators = table{
 }
 
 func branch(n *node) []value {
-	sequences := false
+	sequences, _, _ := false, n.graph("then_branch"), n.graph("else_branch")
 	run := func(name string) func() []value {
 		return func() []value {
 			results := n.subgraph(name)
@@ -37,7 +37,7 @@ func loop(n *node) []value {
 		trips = n.size(0)
 		count, static = frontend.DimOf(trips).Static()
 	}
-	state := n.inputs[min(2, len(n.inputs)):]
+	state, _ := n.from(2), n.graph("body")
 	switch {
 	case !slices.ContainsFunc(state, n.scope.isSequence):
 		final, stacked := frontend.Loop(trips, n.optional(1), state, n.iterate)
@@ -137,14 +137,14 @@ func needResults(results []value, least int) {
 
 func scan(n *node) []value {
 	if n.opset >= 9 {
-		return n.scanOver(n.inputs, "scan_input_directions")
+		return n.scanOver(n.from(0), "scan_input_directions")
 	}
 	if n.given(0) {
 		frontend.Failf("sequence_lens is not supported")
 	}
 	// In opset 8 every input and output has a batch axis in front.
 	_, stacked := frontend.Loop(n.in(1).Size(0), value{}, nil, func(item value, _ []value) frontend.Step {
-		return frontend.Step{Outputs: n.scanOver(takeEach(n.inputs[1:], item), "directions")}
+		return frontend.Step{Outputs: n.scanOver(takeEach(n.from(1), item), "directions")}
 	})
 	return stacked
 }

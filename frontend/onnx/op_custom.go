@@ -1,8 +1,6 @@
 package onnx
 
 import (
-	"slices"
-
 	"github.com/trident-compiler/trident/frontend/custom"
 )
 
@@ -21,7 +19,7 @@ func applyCustom(n *node) []value {
 			attributes[declared.Name] = a.Ints
 		}
 	}
-	inputs := slices.Clone(n.inputs)
+	inputs := n.from(0)
 	for len(inputs) > 0 && inputs[len(inputs)-1].IsZero() {
 		inputs = inputs[:len(inputs)-1]
 	}

@@ -66,8 +66,10 @@ func resize(n *node) value {
 	}
 	x := n.in(0)
 	axes := axesOr(n.ints("axes"), x.Rank())
+	n.ignore(1) // the region, which only cropping uses
 	var extents []compose.Extent
 	if n.given(3) && n.in(3).Len() != dimZero {
+		n.ignore(2)
 		extents = n.sizedExtents(x, axes, n.in(3).Dims())
 	} else {
 		extents = scaledExtents(x, axes, n.in(2))

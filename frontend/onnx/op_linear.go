@@ -61,4 +61,4 @@ func determinant(_ *node, x value) value {
 	return final[1]
 }
 
-func einsum(n *node) value { return compose.Einsum(n.string("equation", ""), n.inputs...) }
+func einsum(n *node) value { return compose.Einsum(n.string("equation", ""), n.from(0)...) }

@@ -13,6 +13,7 @@ import (
 var normOperators = table{
 	"BatchNormalization":        many(batchNorm),
 	"GroupNormalization":        inFloat32(groupNorm),
+	"ImageScaler":               inFloat32(imageScaler),
 	"InstanceNormalization":     inFloat32(instanceNorm),
 	"LRN":                       inFloat32(localResponseNorm),
 	"LayerNormalization":        many(layerNorm),
@@ -38,6 +39,10 @@ func batchNorm(n *node) []value {
 	parameter := func(i int) value { return n.in(i).Cast(compose.Widen(x).DType()) }
 	mean, variance := parameter(3), parameter(4)
 	var running []value
+	if n.int("spatial", 1) == 0 && mean.Rank() > 1 { // each position has statistics of its own
+		y := compose.Widen(x).Sub(mean).Div(variance.Add(n.epsilon()).Sqrt())
+		return []value{y.Mul(parameter(1)).Add(parameter(2)).Cast(x.DType())}
+	}
 	if n.flag("training_mode") {
 		mean, variance = moments(compose.Widen(x), append([]int{0}, x.Axes()[min(2, x.Rank()):]...)...)
 		mean, variance = mean.Flatten(0, -1), variance.Flatten(0, -1)
@@ -103,7 +108,13 @@ func meanVarianceNorm(n *node, x value) value {
 	if len(axes) == 0 {
 		axes = []int{0, 2, 3}
 	}
+	if n.flag("across_channels") {
+		axes = []int{0, 1, 2, 3}
+	}
 	mean, variance := moments(x, axes...)
+	if n.int("normalize_variance", 1) == 0 {
+		return x.Sub(mean)
+	}
 	return x.Sub(mean).Div(variance.Sqrt().Add(1e-9))
 }
 
@@ -111,4 +122,11 @@ func localResponseNorm(n *node, x value) value {
 	size := n.positive("size")
 	energy := x.Mul(x).Pad(1, (size-1)/2, size/2, 0).Windows(1, size, 1, 1).Sum(-1)
 	return x.Div(energy.Mul(n.float("alpha", 1e-4) / float64(size)).Add(n.float("bias", 1)).Pow(n.float("beta", 0.75)))
+}
+
+func imageScaler(n *node, x value) value {
+	if x = x.Mul(n.float("scale", 1)); !n.has("bias") {
+		return x
+	}
+	return x.Add(compose.Along(vector(n.attribute("bias").Floats).Cast(x.DType()), 1, x))
 }

@@ -75,6 +75,9 @@ func recurrent(layer func(pass) []value, defaults ...string) operator {
 				p.InputBias, p.HiddenBias = biases.Index(0, 0), biases.Index(0, 1)
 			}
 			for j, result := range layer(p) {
+				if j > 0 && n.given(4) { // a sequence of no steps ends on zeros, as in ONNX Runtime, and not on its first state
+					result = frontend.Where(n.in(4).Greater(0).Unsqueeze(1), result, 0)
+				}
 				parts[j] = append(parts[j], result)
 			}
 		}

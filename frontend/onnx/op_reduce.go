@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
@@ -14,7 +15,7 @@ var reductionOperators = table{
 	"ReduceLogSum":    reduction(logSum),
 	"ReduceLogSumExp": reduction(func(x value, axes ...int) value { return compose.LogSumExp(asFloat(x), axes...) }),
 	"ReduceMax":       reduction(value.MaxOf),
-	"ReduceMean":      reduction(value.Mean),
+	"ReduceMean":      reduction(meanOrZero),
 	"ReduceMin":       reduction(value.MinOf),
 	"ReduceProd":      reduction(value.Prod),
 	"ReduceSum":       reduction(value.Sum),
@@ -75,4 +76,16 @@ func cumulative(scan func(x value, axis int) value, identity int) operator {
 		}
 		return x
 	})
+}
+
+// meanOrZero gives 0 for the mean of nothing, which ONNX leaves open, as ONNX Runtime does.
+func meanOrZero(x value, axes ...int) value {
+	count := dimOne
+	for _, axis := range axes {
+		count = count.Mul(x.Size(axis))
+	}
+	if least, _ := count.Bounds(); least > 0 {
+		return x.Mean(axes...)
+	}
+	return frontend.Where(count.Value().Equal(0), 0, x.Mean(axes...))
 }

@@ -10,7 +10,7 @@ import (
 var sequenceOperators = table{
 	"ConcatFromSequence": one(concatFromSequence),
 	"SequenceAt":         one(sequenceAt),
-	"SequenceConstruct":  one(func(n *node) value { return n.give(sequence{items: n.inputs}) }).noting("no sequence is an input or output of the model"),
+	"SequenceConstruct":  one(func(n *node) value { return n.give(sequence{items: n.from(0)}) }).noting("no sequence is an input or output of the model"),
 	"SequenceEmpty":      one(func(n *node) value { return n.give(sequence{}) }),
 	"SequenceErase":      one(sequenceErase).noting("the length is fixed"),
 	"SequenceInsert":     one(sequenceInsert).noting("only at the end, if the length is dynamic"),

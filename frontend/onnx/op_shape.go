@@ -112,11 +112,12 @@ func tile(n *node) value { return n.in(0).Tile(n.in(1).Dims()) }
 
 func concat(n *node) value {
 	// PyTorch lets an empty vector join a tensor of any rank, and its exporter keeps those.
-	parts := slices.DeleteFunc(slices.Clone(n.inputs), func(x value) bool { return x.Rank() == 1 && x.Len() == dimZero })
+	parts := slices.DeleteFunc(n.from(0), func(x value) bool { return x.Rank() == 1 && x.Len() == dimZero })
+	axis := n.int("axis", 1)
 	if len(parts) == 0 {
 		return n.in(0)
 	}
-	return frontend.Cat(n.int("axis", 1), parts...)
+	return frontend.Cat(axis, parts...)
 }
 
 // axesOr returns axes, or the first count axes if there are none.
@@ -155,6 +156,9 @@ func slice(n *node) value {
 
 func split(n *node) []value {
 	x, axis, sizes := n.in(0), n.int("axis", 0), n.sizes("split", 1)
+	if parts := n.int("num_outputs", len(n.Outputs)); parts != len(n.Outputs) {
+		frontend.Failf("num_outputs is %d, but there are %d outputs", parts, len(n.Outputs))
+	}
 	if len(sizes) == 0 {
 		rest := x.Size(axis)
 		part := rest.CeilDiv(len(n.Outputs))

@@ -44,10 +44,11 @@ func stft(n *node) value {
 		signal = signal.Unsqueeze(2)
 	}
 	length := signal.Size(1)
+	if n.given(3) {
+		length = n.size(3)
+	}
 	if n.given(2) {
 		length = n.in(2).Len()
-	} else if n.given(3) {
-		length = n.size(3)
 	}
 	frames := signal.Windows(1, length, n.size(1), 1).Transpose(2, 3)
 	if n.given(2) {

@@ -20,7 +20,7 @@ var windowOperators = table{
 	"GlobalMaxPool":       one(globalMaxPool),
 	"LpPool":              one(lpPool),
 	"MaxPool":             many(maxPool),
-	"MaxUnpool":           one(maxUnpool),
+	"MaxUnpool":           one(maxUnpool).noting("the indices address `output_shape` if the model has a MaxPool that gives indices, and else the shape that the kernel covers"),
 }
 
 // A geometry is the attributes of a windowed operator, with one entry for each spatial axis.
@@ -123,13 +123,14 @@ func convTranspose(n *node) value {
 		sizes = sizes[max(len(sizes)-len(g.kernel), 0):] // some exporters put the batch and channels in front
 		needLength(sizes, len(g.kernel), "output_shape")
 	}
+	same := n.padsToSame()
 	for i, stride := range g.strides {
 		full := y.Size(2 + i)
 		switch {
 		case len(sizes) > 0:
 			n.sharePadding(g, i, full.Sub(sizes[i]).Max(0))
 			g.after[i] = full.Sub(sizes[i]).Sub(g.before[i])
-		case n.padsToSame():
+		case same:
 			n.sharePadding(g, i, full.Sub(x.Size(2+i).Mul(stride)).Max(0))
 		}
 		y = y.Pad(2+i, g.before[i].Mul(-1), g.after[i].Mul(-1), 0)
@@ -196,15 +197,16 @@ func lpPool(n *node) value {
 
 func maxPool(n *node) []value {
 	x := n.in(0)
-	g := n.geometry(x, n.ints("kernel_shape"))
+	g, columnsFirst := n.geometry(x, n.ints("kernel_shape")), n.flag("storage_order")
 	lowest := frontend.Full(x.DType(), 0, 0).MaxOf(0)
 	padded, window := g.window(x, lowest)
 	y := padded.MaxPool(g.kernel, window)
 	if !n.wants(1) {
 		return []value{y}
 	}
+	n.scope.pooled = true
 	order := x.Axes()
-	if n.flag("storage_order") {
+	if columnsFirst {
 		slices.Reverse(order[2:])
 	}
 	offsets, _ := g.window(frontend.Range(0, x.Len(), 1).Reshape(x.Permute(order...).Shape()).Permute(order...), -1)
@@ -220,6 +222,11 @@ func maxUnpool(n *node) value {
 	needLength(g.kernel, x.Rank()-2, "kernel_shape")
 	for i, stride := range g.strides {
 		sizes[2+i] = sizes[2+i].Sub(1).Mul(stride).Add(g.kernel[i]).Sub(g.before[i]).Sub(g.after[i])
+	}
+	// A MaxPool's indices address its input, whose shape is the one given here. Any others address
+	// the shape that the kernel covers, as ONNX's own example has it.
+	if n.given(2) && n.scope.pooled {
+		sizes = n.sizes("", 2)
 	}
 	y := frontend.Full(x.DType(), 0, compose.Product(sizes)).PutAt(frontend.MergeReplace, x, n.in(1)).Reshape(sizes)
 	for axis, size := range n.sizes("", 2) {

@@ -86,7 +86,9 @@ func parseCase(t testing.TB, line string) (c operatorCase) {
 		outputs = append(outputs, fmt.Sprint("y", i))
 	}
 	for _, text := range head[2:] {
-		attributes = append(attributes, parseAttribute(text))
+		if !strings.HasPrefix(text, "outputs=") { // that tells expect.py how many to ask for
+			attributes = append(attributes, parseAttribute(text))
+		}
 	}
 	opset, err := strconv.Atoi(head[1])
 	check(t, err)

@@ -24,6 +24,7 @@ type tracing struct {
 	// through functions and subgraphs as a tensor does.
 	sequences map[value]sequence
 	nodes     int
+	pooled    bool // a MaxPool has given its indices
 }
 
 func (m *module) trace(inputs []value, r *refit) []value {
@@ -48,6 +49,8 @@ type scope struct {
 	arguments map[string]*onnxproto.Attribute // inside a function, the attributes of its call
 	depth     int
 	values    map[string]value
+	lengths   map[value]dim
+	lacking   map[string]*node // the outputs that their operators do not give, which is fine until one is used
 }
 
 // run traces g in a new scope inside s.
@@ -63,7 +66,7 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 	}
 	inner := &scope{
 		tracing: s.tracing, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1,
-		values: make(map[string]value, len(g.Nodes)),
+		values: make(map[string]value, len(g.Nodes)), lengths: map[value]dim{}, lacking: map[string]*node{},
 	}
 	for i, in := range g.Inputs {
 		inner.values[in.Name] = inputs[i]
@@ -89,30 +92,46 @@ func (s *scope) value(name string) value {
 		if v, ok := s.values[name]; ok {
 			return v
 		}
+		if n := s.lacking[name]; n != nil {
+			n.reject("export the model without that output", "output %d, %q, is not supported", slices.Index(n.Outputs, name), name)
+		}
 	}
 	return value{}
 }
 
 func (s *scope) apply(proto *onnxproto.Node) (results []value) {
 	n := &node{Node: proto, scope: s, opset: cmp.Or(s.opsets[proto.Domain], 1), inputs: make([]value, len(proto.Inputs))}
+	n.read = &reading{inputs: make([]bool, len(proto.Inputs))}
 	for i, name := range proto.Inputs {
 		n.inputs[i] = s.value(name)
 	}
-	switch op, function := s.module.resolve(proto); {
-	case function != nil:
+	op, function := s.module.resolve(proto)
+	if function != nil {
 		results = n.call(function)
-	case s.refit != nil:
-		results = s.refit.build(op, n)
-	default:
-		results = op.build(n)
+	} else {
+		results = n.build(op)
 	}
 	for i, name := range proto.Outputs {
-		if i < len(results) {
-			s.values[name] = results[i]
-		} else if name != "" {
+		switch {
+		case name == "":
+		case i >= len(results):
 			frontend.Failf("output %d, %q, is not supported", i, name)
+		case results[i].IsZero() && function == nil && proto.Op != "Identity":
+			s.lacking[name] = n
+		default:
+			s.values[name] = results[i]
 		}
 	}
+	return results
+}
+
+func (n *node) build(op operator) (results []value) {
+	if n.checkOpset(); n.scope.refit != nil {
+		results = n.scope.refit.build(op, n)
+	} else {
+		results = op.build(n)
+	}
+	n.checkAllRead()
 	return results
 }
 

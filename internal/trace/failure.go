@@ -20,10 +20,14 @@ const (
 type failure struct {
 	error
 	scoped bool
+	final  bool // Attempt does not stop it
 }
 
 // Fail stops the trace with an error.
 func Fail(err error) { panic(&failure{error: err}) }
+
+// FailForGood is Fail for an error that names its node, and that refuses the model wherever that is.
+func FailForGood(err error) { panic(&failure{error: err, scoped: true, final: true}) }
 
 // Failf stops the trace with a ModelError that names the op and the author's line.
 func Failf(format string, args ...any) { FailWithFix(fmt.Sprintf(format, args...), "") }
@@ -60,6 +64,8 @@ func caller() (origin, op string) {
 		ours := strings.HasPrefix(name, frontendPrefix) || strings.HasPrefix(name, modulePrefix+"internal/trace.")
 		switch {
 		case strings.HasPrefix(name, "runtime."):
+		case strings.HasPrefix(name, modulePrefix+"internal/builder/capture."): // an importer, outside any node
+			return "the model", ""
 		case !ours || strings.HasSuffix(frame.File, "_test.go"):
 			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line), op
 		case strings.HasPrefix(name, frontendPrefix+"."):

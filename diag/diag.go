@@ -106,7 +106,7 @@ type IndexError struct {
 
 func (e *IndexError) Error() string {
 	return withFix(fmt.Sprintf("%s: index %d is out of range for an axis of size %d", e.Node, e.Index, e.Size),
-		"check the input that holds the indices, such as token ids beyond the vocabulary")
+		"check the input that holds the indices, such as token ids beyond the vocabulary, or a position beyond a cache's capacity")
 }
 
 // A MemoryError reports that a device could not give the memory that a build or a call needs.

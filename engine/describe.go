@@ -41,13 +41,13 @@ func portsOf(names []string, nodes []*ir.Node) []Port {
 // Inputs describes the engine's inputs, in order.
 func (e *Engine) Inputs() []Port {
 	p := e.core().Program()
-	return portsOf(p.InputNames(), p.Graph.Inputs)
+	return portsOf(p.InputNames(), p.Inputs())
 }
 
 // Outputs describes the engine's outputs, in order.
 func (e *Engine) Outputs() []Port {
 	p := e.core().Program()
-	return portsOf(p.Outputs, p.Graph.Outputs)
+	return portsOf(p.Outputs, p.Results())
 }
 
 // OutputShapes returns the shapes that a call with these inputs would give, with -1 for a size that
@@ -130,6 +130,8 @@ type Report struct {
 	// up to the first size that depends on data. LiveBytes is the most that is in use at once.
 	// Both are 0 where a range has no end.
 	ArenaBytes, LiveBytes int64
+	// StateBytes is the memory that each session holds on the device.
+	StateBytes int64
 }
 
 // A Setting is one part of an engine's target.
@@ -166,7 +168,7 @@ func (e *Engine) Report() (Report, error) {
 	report := Report{Device: o.Device, Target: o.Target, BuildTime: o.BuildTime, Notes: o.Notes, RowsMayMix: o.RowsMayMix,
 		Fallbacks: fallbacksOf(o.Fallbacks), SpelledOut: fallbacksOf(o.SpelledOut),
 		WeightBytes: o.Weights, PackedBytes: o.Packed, OriginalBytes: o.Originals, OriginalsOnDisk: o.OriginalsOnDisk,
-		ArenaBytes: o.Arena, LiveBytes: o.Live}
+		ArenaBytes: o.Arena, LiveBytes: o.Live, StateBytes: o.Program.StateBytes()}
 	for _, setting := range o.Settings {
 		report.Settings = append(report.Settings, Setting(setting))
 	}
@@ -199,6 +201,11 @@ func (e *Engine) TimeSteps(ctx context.Context, inputs ...*tensor.Tensor) ([]Ste
 	if err := e.core().Run(ctx, executor.Call{Profile: &profile}, outputs, inputs); err != nil {
 		return nil, err
 	}
+	return stepTimes(profile, outputs)
+}
+
+// stepTimes also releases the outputs of the call that was profiled.
+func stepTimes(profile executor.Profile, outputs []*tensor.Tensor) ([]StepTime, error) {
 	for _, t := range outputs {
 		if err := t.Close(); err != nil {
 			return nil, err

@@ -35,6 +35,7 @@ func (e *Engine) core() *builder.Engine { return (*builder.Engine)(e).OrAbsent()
 
 // Run computes the outputs, and waits for them. They are on the GPU if an input is, and otherwise
 // on the host. Shapes outside the engine's range give a *diag.ShapeError; Run never compiles.
+// An input that the model changes is updated in its tensor. A model that reads state needs a [Session].
 func (e *Engine) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
 	outputs := make([]*tensor.Tensor, len(e.core().Program().Outputs))
 	if err := e.RunInto(ctx, outputs, inputs...); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
@@ -104,6 +105,23 @@ func (l *Lazy) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...
 		return err
 	}
 	return e.RunInto(ctx, outputs, inputs...)
+}
+
+// NewSession is [engine.Engine.NewSession]. The session compiles as the Lazy does, and takes its state
+// from one engine to the next. That state can be read, set or saved once the model has been compiled.
+func (l *Lazy) NewSession() (*engine.Session, error) {
+	if !l.made() {
+		return nil, errors.New("the Lazy is nil, or did not come from Compile")
+	}
+	var latest *engine.Engine
+	if done := l.compilations(); len(done) > 0 {
+		latest = done[len(done)-1].Engine
+	}
+	s, err := builder.NewSession((*builder.Engine)(latest), func(ctx context.Context, inputs []*tensor.Tensor) (*builder.Engine, error) {
+		e, err := l.engineFor(ctx, inputs)
+		return (*builder.Engine)(e), err
+	})
+	return (*engine.Session)(s), err
 }
 
 // Close closes every engine.

@@ -30,6 +30,7 @@ var table = []struct {
 	{"choose how custom operators run", passes.ChooseCustom},
 	{"recognise quantized arithmetic", passes.RecogniseQuantized},
 	{"simplify and fold constants", passes.Simplify},
+	{"scatter where the elements lie", passes.ScatterInPlace},
 	{"recognise GELU", passes.RecogniseGelu},
 	{"recognise norms", passes.RecogniseNorm},
 	{"recognise attention", passes.RecogniseAttention},
@@ -61,7 +62,7 @@ func Lower(ctx context.Context, g *ir.Graph, options *Options) (*plan.Plan, erro
 			options.Observe(pass.name, g)
 		}
 	}
-	p := schedule.Plan(g, deviceOf(options))
+	p := schedule.Plan(g, deviceOf(options), options.Updates...)
 	if err := p.Verify(); err != nil {
 		return nil, fmt.Errorf("internal error after scheduling: %w", err)
 	}

@@ -28,8 +28,8 @@ func (e *executable) Scratch(step int) sym.Expr {
 
 func (e *executable) Tactic(step int) string { return e.recipes[step].Tactic }
 
-// maxGraphs bounds the sets of addresses that one binding keeps a graph for.
-const maxGraphs = 8
+// maxGraphs bounds the sets of addresses that one binding keeps a graph for. Each session has its own.
+const maxGraphs = 64
 
 type binding struct {
 	*executable

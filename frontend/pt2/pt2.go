@@ -62,6 +62,7 @@ type module struct {
 	inputs    []string   // the graph's name for each input of the signature
 	arguments []string   // the inputs, and among them the arguments that the export froze
 	outputs   []argument // those that the user's forward returned
+	mutations []spec     // the outputs that are the next values of inputs and weights
 	weights   map[string]weight
 	ranges    map[string]valueRange
 	symbols   map[string]inputAxis
@@ -114,12 +115,21 @@ func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 	if len(inputs) != len(m.inputs) {
 		frontend.Failf("the program takes %d inputs, not %d", len(m.inputs), len(inputs))
 	}
-	f := newFrame(m, m.graph)
-	for name, w := range m.weights {
-		if f.values[name] = (&variable{value: w.value, state: w.state}); w.pairs {
-			f.values[name] = fromPairs(w.value)
+	// Only a trace shows which weights are written, through whatever views. They are then no constants.
+	for state := map[string]frontend.Value{}; ; {
+		f := m.run(inputs, state)
+		if !m.findState(f, state) {
+			results := f.results(m.outputs)
+			results[0] = results[0].After(m.updates(f, inputs, state)...)
+			return results
 		}
 	}
+}
+
+// run traces the graph, with the values in state for the weights that have their names.
+func (m *module) run(inputs []frontend.Value, state map[string]frontend.Value) *frame {
+	f := newFrame(m, m.graph)
+	m.provideWeights(f, state)
 	for i, name := range m.inputs {
 		if m.isInteger(name) {
 			f.values[name] = f.integerIn(inputs[i], name, fmt.Sprintf("input %q", name))
@@ -131,5 +141,6 @@ func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 		scoped(guardOrigin, func() { f.require(guardOrigin, asCondition(m.evaluate(g.test, inputs)), g.text) })
 	}
 	f.run()
-	return f.results(m.outputs)
+	m.mutate(f)
+	return f
 }

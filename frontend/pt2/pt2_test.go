@@ -164,7 +164,6 @@ func TestANodesMistakeNamesTheNode(t *testing.T) {
 		"y = sin.out(self=x, out=x)":                      `the argument "out" of aten.sin.out is not supported`,
 		"y[3 2] = sin.default(self=x)":                    "not the shape that the file records",
 		"y = dropout.default(input=x, p=0.5, train=True)": "call model.eval()",
-		"y = add_.Tensor(self=w, other=1)":                `changes "net.w"`,
 		"y = sin.default(self=z)":                         `"z" is used, but nothing before defines it`,
 	} {
 		_, err := modeltest.Run(t, draft{source: "input x[2 3];" + node + "; return y", weights: projection.weights}.load(t), "float32[2 3]")

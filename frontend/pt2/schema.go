@@ -33,6 +33,7 @@ type spec struct {
 	Parameter string `json:"parameter_name"`
 	Buffer    string `json:"buffer_name"`
 	Constant  string `json:"tensor_constant_name"`
+	Input     string `json:"user_input_name"` // that an output is the next value of
 	Name      string // of a constant input
 }
 

@@ -3,6 +3,7 @@ package pt2
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
 )
@@ -40,8 +41,8 @@ func (m *module) declare(p *program) error {
 			switch {
 			case role == "user_output" && s.Arg.value != nil:
 				m.outputs = append(m.outputs, s.Arg)
-			case role == "buffer_mutation" || role == "parameter_mutation":
-				return errors.New(stateProblem(s.Buffer + s.Parameter))
+			case strings.HasSuffix(role, "_mutation"):
+				m.mutations = append(m.mutations, s)
 			}
 		}
 	}
@@ -49,11 +50,6 @@ func (m *module) declare(p *program) error {
 		return errors.New("the program has no outputs")
 	}
 	return m.declareGuards(p.Guards)
-}
-
-func stateProblem(name string) string {
-	return fmt.Sprintf("the program changes %q, but an engine keeps nothing between calls: "+
-		"export in eval mode, with any state as inputs and outputs", name)
 }
 
 // isInteger reports whether an input is a Python integer, which is passed as an int64 without axes.

@@ -13,7 +13,6 @@ type variable struct {
 	owner *variable // nil for an owner
 	// version counts an owner's writes. A view holds the count at which its value was right.
 	version int
-	state   string // the name of the parameter or buffer that it is, if it is one
 }
 
 // A view is an operator's result that shares the storage of an operand.
@@ -52,9 +51,6 @@ func (v *variable) read() frontend.Value {
 }
 
 func (v *variable) write(value frontend.Value) {
-	if v.state != "" {
-		frontend.Failf("%s", stateProblem(v.state))
-	}
 	if v.view == nil {
 		v.value, v.version = value, v.version+1
 		return

@@ -14,8 +14,9 @@ import (
 // A weight is a parameter, a buffer or a constant.
 type weight struct {
 	value frontend.Value
-	state string // the name of a parameter or buffer, which outlives a call
-	pairs bool   // it is complex, and value has the two parts on a last axis
+	name  string // in the model
+	data  *tensor.Tensor
+	pairs bool // it is complex, and value has the two parts on a last axis
 }
 
 // A payload says where a weight's elements are. Several may share one storage.
@@ -77,7 +78,7 @@ func (a *archive) weights(inputs []map[string]spec) (map[string]weight, error) {
 			if err != nil {
 				return nil, fmt.Errorf("weight %q: %w", name, err)
 			}
-			weights[s.Arg.name()] = weight{frontend.Weight(name, t), cmp.Or(s.Parameter, s.Buffer), isComplex}
+			weights[s.Arg.name()] = weight{frontend.Weight(name, t), name, t, isComplex}
 		}
 	}
 	return weights, nil

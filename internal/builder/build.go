@@ -144,7 +144,11 @@ func (e *Engine) compile(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	run := executor.Options{Device: e.device, Host: host, Cache: e.cache, Tune: t.Tune}
-	if e.report.RowsMayMix = rows.WhyTheyMayMix(e.program.Graph); t.Device == target.CPU && e.report.RowsMayMix == "" {
+	if e.report.RowsMayMix = rows.WhyTheyMayMix(e.program.Graph); len(e.program.Updates) > 0 {
+		e.report.RowsMayMix = "the model changes its state or an input"
+	}
+	e.recalled, e.recalls = e.program.Recalled()
+	if t.Device == target.CPU && e.report.RowsMayMix == "" {
 		run.SliceFor = cmp.Or(t.Threads, runtime.GOMAXPROCS(0))
 	}
 	if !options.WeightsStay {

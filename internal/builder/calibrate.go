@@ -18,7 +18,8 @@ import (
 // An observer runs an engine's model in fp32, and gathers the ranges of its layers.
 type observer struct {
 	*quantize.Probe
-	engine *Engine
+	engine  *Engine
+	session *Session // the samples are its calls, in order
 }
 
 func (e *Engine) newObserver(ctx context.Context) (o *observer, err error) {
@@ -31,13 +32,20 @@ func (e *Engine) newObserver(ctx context.Context) (o *observer, err error) {
 	t := settled.Target
 	o = &observer{Probe: quantize.NewProbe(contents.Program.WithIO(DTypeOf(t.IO)))}
 	settled.Target, settled.Settings = target.Target{Device: t.Device, GPU: t.GPU, Threads: t.Threads, Fallback: target.CPU}, nil
-	o.engine, err = newEngine(ctx, o.Program, settled, Options{WeightsStay: true})
-	return o, err
+	if o.engine, err = newEngine(ctx, o.Program, settled, Options{WeightsStay: true}); err != nil {
+		return nil, err
+	}
+	if o.session, err = o.engine.NewSession(); err != nil {
+		return nil, errors.Join(err, o.engine.Close())
+	}
+	return o, nil
 }
+
+func (o *observer) close() error { return errors.Join(o.session.Close(), o.engine.Close()) }
 
 func (o *observer) observe(ctx context.Context, inputs []*tensor.Tensor) error {
 	outputs := make([]*tensor.Tensor, len(o.Program.Outputs))
-	if err := o.engine.Run(ctx, executor.Call{}, outputs, inputs); err != nil {
+	if err := o.session.Run(ctx, executor.Call{}, outputs, inputs); err != nil {
 		return err
 	}
 	return o.Add(outputs)
@@ -52,7 +60,7 @@ func (e *Engine) Calibrate(ctx context.Context, samples [][]*tensor.Tensor) (_ q
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, o.engine.Close()) }()
+	defer func() { err = errors.Join(err, o.close()) }()
 	for i, sample := range samples {
 		if err := o.observe(ctx, sample); err != nil {
 			return nil, fmt.Errorf("sample %d: %w", i, err)
@@ -75,6 +83,8 @@ func (e *Engine) findCalibration(options Options) (err error) {
 	}
 	switch {
 	case e.calibration != nil || err != nil:
+	case e.Target.CalibrationCalls > 0 && len(e.traced.Updates) > 0:
+		return errors.New("a model that changes its state or an input cannot calibrate on its own calls\n  fix: " + quantize.HowToCalibrate)
 	case e.Target.CalibrationCalls > 0:
 		e.rehearsal = &rehearsal{left: e.Target.CalibrationCalls}
 		e.notef("the first %d calls run in fp16 and calibrate int8; the last of them compiles again", e.Target.CalibrationCalls)
@@ -129,7 +139,7 @@ func (e *Engine) rehearse(ctx context.Context, inputs []*tensor.Tensor) (err err
 
 func (r *rehearsal) end() (err error) {
 	if r.over.Store(true); r.observer != nil {
-		err, r.observer = r.observer.engine.Close(), nil
+		err, r.observer = r.observer.close(), nil
 	}
 	return err
 }

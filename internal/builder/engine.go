@@ -3,6 +3,7 @@ package builder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -15,10 +16,15 @@ import (
 // ErrClosed reports the use of an engine after Close.
 var ErrClosed = errors.New("the engine is closed")
 
+// ErrNeedsSession reports a call without a session to a model that reads its state.
+var ErrNeedsSession = errors.New("the model has state, and runs only in a session")
+
 // An Engine is a program compiled for a device. What it computes never changes.
 type Engine struct {
 	*build
 	program   *program.Program // with the target's input and output types
+	recalls   bool             // its results depend on its state
+	recalled  string           // the name of one that they depend on
 	rehearsal *rehearsal       // nil unless the engine calibrates itself, and then replaces its build
 
 	life    sync.RWMutex // calls hold it for reading, and Close for writing
@@ -52,12 +58,26 @@ func (e *Engine) Counts() (produced, bindings, runs int) {
 	return int(e.cache.produced.Load()), bindings, int(e.runs.Load())
 }
 
-// Run is [executor.Runtime.Run].
+// Run is [executor.Runtime.Run]. A call may lack a state if the model only writes to that.
 func (e *Engine) Run(ctx context.Context, call executor.Call, outputs, inputs []*tensor.Tensor) error {
+	if call.State == nil && len(e.program.State) > 0 {
+		return e.runAlone(ctx, call, outputs, inputs)
+	}
 	if err := e.run(ctx, call, outputs, inputs); err != nil || e.rehearsal == nil || e.rehearsal.over.Load() {
 		return err
 	}
 	return e.rehearse(ctx, inputs)
+}
+
+func (e *Engine) runAlone(ctx context.Context, call executor.Call, outputs, inputs []*tensor.Tensor) error {
+	if e.recalls {
+		return fmt.Errorf("%w: each call reads the %q that the one before left\n  fix: make a session with NewSession, and call that", ErrNeedsSession, e.recalled)
+	}
+	s, err := e.NewSession()
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Run(ctx, call, outputs, inputs), s.Close())
 }
 
 func (e *Engine) run(ctx context.Context, call executor.Call, outputs, inputs []*tensor.Tensor) error {

@@ -40,7 +40,7 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 	if err != nil {
 		return nil, detours, err
 	}
-	options.Observe = observe
+	options.Observe, options.Updates = observe, p.Updates
 	lowered, err := lower.Lower(ctx, g, options)
 	return lowered, detours, err
 }

@@ -3,6 +3,7 @@ package builder
 import (
 	"io"
 	"os"
+	"slices"
 
 	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/internal/host/scratchfile"
@@ -81,6 +82,10 @@ func outlineOf(p *program.Program) *program.Program {
 	outline.Graph, outline.Fixed = withoutWeights(p.Graph), map[int]*tensor.Tensor{}
 	for i, t := range p.Fixed {
 		outline.Fixed[i] = copyOf(t)
+	}
+	outline.State = slices.Clone(p.State)
+	for i, v := range p.State {
+		outline.State[i].Data = copyOf(v.Data)
 	}
 	return &outline
 }

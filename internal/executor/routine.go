@@ -20,18 +20,20 @@ type routine struct {
 
 type segment struct {
 	*plan.Segment
-	executable backend.Executable
-	scratch    []sym.Expr // bytes, by step; 0 before it is compiled
-	tactics    []string   // by step; empty before it is compiled
-	bodies     []*routine
-	arena      *arena
-	symbols    []int // those that its layout depends on
+	executable  backend.Executable
+	scratch     []sym.Expr // bytes, by step; 0 before it is compiled
+	tactics     []string   // by step; empty before it is compiled
+	bodies      []*routine
+	arena       *arena
+	symbols     []int // those that its layout depends on
+	writesInput bool  // of its routine, which is how state changes
 }
 
 func newRoutine(p *plan.Plan, device int, byDevice *[2][]*segment) *routine {
 	r := &routine{Plan: p, device: device}
 	for _, planned := range p.Segments {
 		s := &segment{Segment: planned, scratch: make([]sym.Expr, len(planned.Steps)), tactics: make([]string, len(planned.Steps))}
+		s.writesInput = writesInput(p, planned)
 		r.segments, byDevice[device] = append(r.segments, s), append(byDevice[device], s)
 		if planned.Then == nil {
 			continue

@@ -24,6 +24,7 @@ type caller struct {
 	root    *frame
 	staged  []holder // for the inputs that steps cannot read in place
 
+	state    *State           // of the current call
 	outputs  []*tensor.Tensor // of the current call; a nil one is to be made
 	copyOut  []bool
 	onDevice bool
@@ -68,7 +69,7 @@ func (r *Runtime) release(c *caller) {
 	}
 	// The caller's tensors must not be kept alive until the next call.
 	clear(c.root.memory)
-	c.outputs, c.profile = nil, nil
+	c.outputs, c.profile, c.state = nil, nil, nil
 	r.pool.Lock()
 	defer r.pool.Unlock()
 	r.idle = append(r.idle, c)
@@ -94,6 +95,8 @@ type Call struct {
 	Stream uintptr
 	// Profile, if not nil, gets the time of each step.
 	Profile *Profile
+	// State is what the call starts from and updates. A program that has state needs it.
+	State *State
 }
 
 // Run fills outputs, which has an entry for each output of the model. It makes those that are nil,
@@ -115,10 +118,13 @@ func (r *Runtime) Run(ctx context.Context, call Call, outputs, inputs []*tensor.
 	if err := r.checkOverlap(outputs, inputs); err != nil {
 		return err
 	}
-	c.outputs, c.profile = outputs, call.Profile
+	c.outputs, c.profile, c.state = outputs, call.Profile, call.State
 	// Waiting even after a failure keeps the device from touching the caller's tensors later.
 	if err := cmp.Or(c.run(ctx, inputs), c.streams[0].Wait()); err != nil {
 		return r.adviseOnMemory(err, c.sizes)
+	}
+	if c.state != nil {
+		c.state.Torn = false
 	}
 	runtime.KeepAlive(inputs) // the collector frees a tensor's GPU memory
 	return nil
@@ -141,7 +147,13 @@ func (c *caller) run(ctx context.Context, inputs []*tensor.Tensor) error {
 		}
 		root.provide(root.Inputs[i], memory)
 	}
+	if err := c.provideState(); err != nil {
+		return err
+	}
 	if err := c.runRoot(ctx); err != nil {
+		return err
+	}
+	if err := c.returnChanged(inputs); err != nil {
 		return err
 	}
 	for i, t := range c.outputs {
@@ -155,6 +167,9 @@ func (c *caller) run(ctx context.Context, inputs []*tensor.Tensor) error {
 }
 
 func (c *caller) launch(ctx context.Context, s *segment, b *binding, memory []backend.Memory) error {
+	if c.state != nil && s.writesInput {
+		c.state.Torn = true
+	}
 	if c.profile == nil {
 		return b.Launch(ctx, memory)
 	}
@@ -202,21 +217,31 @@ func (c *caller) fits(t *tensor.Tensor, out plan.Operand) bool {
 }
 
 func (r *Runtime) checkOverlap(outputs, inputs []*tensor.Tensor) error {
-	for i, out := range outputs {
-		overlaps := func(other *tensor.Tensor) bool {
-			if other == nil || out == nil || (out.Device() == nil) != (other.Device() == nil) {
-				return false
-			}
-			start, end := extent(out)
-			otherStart, otherEnd := extent(other)
-			return start != 0 && max(start, otherStart) < min(end, otherEnd)
+	for _, i := range r.program.Changed() {
+		if overlaps(inputs[i], inputs[:i]) || overlaps(inputs[i], inputs[i+1:]) {
+			name := r.program.Graph.Inputs[i].Name
+			return &diag.ShapeError{Kind: diag.WrongInput, Input: name, Axis: -1, Fix: "give it memory of its own",
+				Problem: fmt.Sprintf("the model changes input %q, but its tensor shares memory with another input", name)}
 		}
-		if slices.ContainsFunc(inputs, overlaps) || slices.ContainsFunc(outputs[:i], overlaps) {
+	}
+	for i, out := range outputs {
+		if overlaps(out, inputs) || overlaps(out, outputs[:i]) {
 			return &diag.ShapeError{Kind: diag.WrongInput, Axis: -1, Fix: "give each output memory of its own",
 				Problem: fmt.Sprintf("the tensor for output %q shares memory with an input or another output", r.program.Outputs[i])}
 		}
 	}
 	return nil
+}
+
+func overlaps(t *tensor.Tensor, others []*tensor.Tensor) bool {
+	return t != nil && slices.ContainsFunc(others, func(other *tensor.Tensor) bool {
+		if other == nil || (t.Device() == nil) != (other.Device() == nil) {
+			return false
+		}
+		start, end := extent(t)
+		otherStart, otherEnd := extent(other)
+		return start != 0 && max(start, otherStart) < min(end, otherEnd)
+	})
 }
 
 func extent(t *tensor.Tensor) (start, end uint64) {

@@ -12,7 +12,7 @@ import (
 // A Plan computes one graph. Its segments run in order.
 type Plan struct {
 	Buffers  []*Buffer // by ID
-	Inputs   []Operand // dense, one for each input of the graph
+	Inputs   []Operand // dense, one for each input of the graph; steps write to those that the program updates
 	Outputs  []Operand // dense, each a buffer of its own
 	Segments []*Segment
 }

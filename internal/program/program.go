@@ -23,6 +23,11 @@ type Program struct {
 	Profiles []Profile
 	// Fixed holds, by position, the inputs whose values the graph was traced for.
 	Fixed map[int]*tensor.Tensor
+	// State holds the first values of the graph's last inputs, which a session passes. They are sorted by name.
+	State []Variable
+	// Updates has an entry for each of the graph's outputs beyond those that Outputs names: the
+	// position of the input whose next value it is. They ascend, and each state has one.
+	Updates []int
 }
 
 // A Handle is what an export.Program converts to, so that the graph stays out of the public API.
@@ -48,8 +53,8 @@ type Profile struct {
 
 // InputNames returns the names of the inputs.
 func (p *Program) InputNames() []string {
-	names := make([]string, len(p.Graph.Inputs))
-	for i, n := range p.Graph.Inputs {
+	names := make([]string, len(p.Inputs()))
+	for i, n := range p.Inputs() {
 		names[i] = n.Name
 	}
 	return names
@@ -92,13 +97,13 @@ func CheckCount(names []string, inputs []*tensor.Tensor) error {
 
 // Solve sets the inputs' symbols in sizes from a call's tensors. It allocates only to fail.
 func (p *Program) Solve(inputs []*tensor.Tensor, sizes []int64) error {
-	if len(inputs) != len(p.Graph.Inputs) || slices.Contains(inputs, nil) {
+	if len(inputs) != len(p.Inputs()) || slices.Contains(inputs, nil) {
 		return CheckCount(p.InputNames(), inputs)
 	}
 	for i := range sizes {
 		sizes[i] = unset
 	}
-	for i, n := range p.Graph.Inputs {
+	for i, n := range p.Inputs() {
 		t := inputs[i]
 		if t.DType() != n.DType || t.Rank() != n.Rank() {
 			return WrongType(n.Name, n.DType, sym.ShapeString(n.Shape), t.DType(), t.Shape())
@@ -149,8 +154,8 @@ func (p *Program) OutputShapes(inputs []*tensor.Tensor) ([][]int, error) {
 			return nil, p.Explain(c, sizes)
 		}
 	}
-	shapes := make([][]int, len(p.Graph.Outputs))
-	for i, n := range p.Graph.Outputs {
+	shapes := make([][]int, len(p.Outputs))
+	for i, n := range p.Results() {
 		shapes[i] = slices.Repeat([]int{-1}, n.Rank())
 		for axis, size := range n.Shape {
 			if known(size) {
@@ -164,10 +169,10 @@ func (p *Program) OutputShapes(inputs []*tensor.Tensor) ([][]int, error) {
 // Admits reports whether the inputs have the types, the values and, axis by axis, the sizes that
 // the program is for. Whatever else is wrong with them, tracing again would not mend.
 func (p *Program) Admits(inputs []*tensor.Tensor) bool {
-	if len(inputs) != len(p.Graph.Inputs) {
+	if len(inputs) != len(p.Inputs()) {
 		return false
 	}
-	for i, n := range p.Graph.Inputs {
+	for i, n := range p.Inputs() {
 		t := inputs[i]
 		if t == nil || t.DType() != n.DType || t.Rank() != n.Rank() {
 			return false
@@ -254,7 +259,7 @@ func (p *Program) checkProfiles(inputs []*tensor.Tensor) error {
 // SizesAt returns the values of the symbols for the inputs' shapes, which must be in range.
 func (p *Program) SizesAt(shapes [][]int) []int64 {
 	sizes := make([]int64, len(p.Symbols))
-	for i, n := range p.Graph.Inputs {
+	for i, n := range p.Inputs() {
 		for axis, e := range n.Shape {
 			if s, scale, offset, ok := e.Affine(); ok {
 				sizes[s.ID] = (int64(shapes[i][axis]) - offset) / scale
@@ -266,7 +271,7 @@ func (p *Program) SizesAt(shapes [][]int) []int64 {
 
 // Home returns the first axis of an input that holds a symbol, or -1s if data decides the symbol.
 func (p *Program) Home(id int) (input, axis int) {
-	for i, n := range p.Graph.Inputs {
+	for i, n := range p.Inputs() {
 		for axis, e := range n.Shape {
 			if s, _, _, ok := e.Affine(); ok && s.ID == id {
 				return i, axis
@@ -297,7 +302,7 @@ func (p *Program) WithIO(dtype tensor.DType) *Program {
 	inputs := slices.Clone(p.Graph.Inputs)
 	g := p.Graph.Rewrite(func(n, original *ir.Node) *ir.Node {
 		i := slices.Index(p.Graph.Inputs, original)
-		if n.Op != ir.Input || n.DType != tensor.Float32 || p.Fixed[i] != nil {
+		if n.Op != ir.Input || n.DType != tensor.Float32 || p.Fixed[i] != nil || i >= len(p.Inputs()) {
 			return nil
 		}
 		inputs[i] = n.With()
@@ -305,7 +310,9 @@ func (p *Program) WithIO(dtype tensor.DType) *Program {
 		return inputs[i].Cast(tensor.Float32)
 	})
 	for i, n := range g.Outputs {
-		if n.DType == tensor.Float32 {
+		if update := i - len(p.Outputs); update >= 0 {
+			g.Outputs[i] = n.Cast(inputs[p.Updates[update]].DType)
+		} else if n.DType == tensor.Float32 {
 			g.Outputs[i] = n.Cast(dtype)
 		}
 	}
@@ -319,6 +326,9 @@ func (p *Program) String() string {
 	var b strings.Builder
 	for _, s := range p.Symbols {
 		fmt.Fprintf(&b, "dim %s: %s\n", s.Name, Range(s.Min, s.Max))
+	}
+	for i, input := range p.Updates {
+		fmt.Fprintf(&b, "result %d is the next %q\n", len(p.Outputs)+i, p.Graph.Inputs[input].Name)
 	}
 	return b.String() + p.Graph.String()
 }

@@ -19,7 +19,7 @@ func reach(roots []*ir.Node, inside func(*ir.Node) bool, visit func(*ir.Node)) {
 		}
 		seen[n] = true
 		visit(n)
-		stack = append(append(stack, n.Args...), owners(n)...)
+		stack = append(append(append(stack, n.Args...), owners(n)...), notesOf(n).after...)
 	}
 }
 
@@ -83,7 +83,10 @@ func (b Body) Captures(captured []*ir.Node) []*ir.Node {
 		}
 	}
 	capture(b.Outputs)
-	reach(b.Outputs, b.owns, func(n *ir.Node) { capture(n.Args) })
+	reach(b.Outputs, b.owns, func(n *ir.Node) {
+		refuseState(n)
+		capture(n.Args)
+	})
 	return captured
 }
 

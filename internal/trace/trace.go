@@ -49,6 +49,11 @@ type notes struct {
 
 	example *tensor.Tensor // of an input that may be specialised
 	guarded bool           // the trace used the example
+
+	initial  *tensor.Tensor // of a state
+	changed  bool           // of an input that has been given a next value
+	replaces *ir.Node       // the input or state whose next value this is
+	after    []*ir.Node     // are in any graph that this is in
 }
 
 func notesOf(n *ir.Node) *notes { return n.Trace.(*notes) }

@@ -194,6 +194,12 @@ func traceOnce(ctx context.Context, module frontend.Module, signature frontend.S
 			}
 		}
 	}
+	for _, u := range trace.Updates(inputs, outputs) {
+		if initial := trace.Initial(u.Target); initial != nil {
+			inputs, p.State = append(inputs, u.Target), append(p.State, program.NewVariable(u.Target.Name, initial))
+		}
+		outputs, p.Updates = append(outputs, u.Next), append(p.Updates, slices.Index(inputs, u.Target))
+	}
 	p.Graph = trace.Collect(inputs, outputs)
 	p.Graph.Checks = append(shapes.checks(), p.Graph.Checks...)
 	numberFreshSymbols(p)

@@ -1,4 +1,4 @@
-// Package store reads and writes the files that hold programs, engines and entries of the disk cache.
+// Package store reads and writes the files that hold programs, engines, saved state and entries of the disk cache.
 //
 // A file is a 32-byte header, a JSON manifest, the blobs that the manifest points at, each at a
 // multiple of 64 bytes, and a 16-byte XXH3 checksum of all before it. The header is an 8-byte
@@ -32,11 +32,19 @@ type Kind string
 const (
 	EngineFile  Kind = "TRIDENTe"
 	ProgramFile Kind = "TRIDENTp"
+	StateFile   Kind = "TRIDENTs"
 	cacheFile   Kind = "TRIDENTc"
 )
 
 func (k Kind) noun() string {
-	return map[Kind]string{EngineFile: "engine", ProgramFile: "exported program", cacheFile: "entry of the disk cache"}[k]
+	return map[Kind]string{EngineFile: "engine", ProgramFile: "exported program", StateFile: "saved state", cacheFile: "entry of the disk cache"}[k]
+}
+
+func article(noun string) string {
+	if noun[0] == 'e' {
+		return "an "
+	}
+	return "a "
 }
 
 const (
@@ -143,8 +151,11 @@ func unpack(data []byte, kind Kind, manifest any) (blobReader, error) {
 	const again = "copy the file again, or make it again from the model"
 	if len(data) < len(kind) || Kind(data[:len(kind)]) != kind {
 		e := &diag.FileError{Problem: "it is not a Trident " + kind.noun(), Fix: "make one from the model's .onnx or .pt2 file"}
+		if kind == StateFile {
+			e.Fix = "give a file that Session.Save or trident run --state wrote"
+		}
 		if other := Kind(data[:min(len(data), len(kind))]).noun(); other != "" {
-			e.Problem += ", but an " + other
+			e.Problem += ", but " + article(other) + other
 		} else if known := lookalike.Refuse("", bytes.NewReader(data), "a Trident "+kind.noun(), e.Fix); known != nil {
 			e = known
 		}
@@ -178,10 +189,15 @@ func Load(path string, kind Kind) (*Contents, error) {
 		return nil, err
 	}
 	c, err := Decode(data, kind)
+	return c, inFile(path, kind, err)
+}
+
+// inFile returns the failure to decode a file, if there is one, as a *diag.FileError.
+func inFile(path string, kind Kind, err error) error {
 	if e, ok := errors.AsType[*diag.FileError](err); ok {
 		e.Path = path
 	} else if err != nil {
 		err = &diag.FileError{Path: path, Problem: "it is not a valid " + kind.noun() + ": " + err.Error(), Err: err}
 	}
-	return c, err
+	return err
 }

@@ -41,9 +41,10 @@ func Decode(data []byte, kind Kind) (*Contents, error) {
 		d.symbols = append(d.symbols, sym.Symbol{ID: id, Name: s.Name, Min: s.Min, Max: s.Max})
 	}
 	p := &program.Program{Graph: d.graph(m.Graph), Outputs: m.Outputs, Symbols: d.symbols, Profiles: m.Profiles, Fixed: map[int]*tensor.Tensor{}}
+	p.State, p.Updates = mapped(m.State, d.variable), m.Updates
 	c := &Contents{Program: p, Target: m.Target, Device: m.Device, Compiler: m.Compiler, Calibration: m.Calibration}
 	for i, stored := range m.Fixed {
-		at(d, p.Graph.Inputs, i)
+		at(d, p.Graph.Inputs[:max(len(p.Graph.Inputs)-len(p.State), 0)], i)
 		p.Fixed[i] = d.tensor(stored)
 	}
 	c.Cache, err = d.all(m.Cache)
@@ -57,19 +58,22 @@ func Decode(data []byte, kind Kind) (*Contents, error) {
 }
 
 func verifyInterface(p *program.Program) error {
+	if !updatesFit(p) {
+		return errors.New("its state does not suit its graph")
+	}
 	irregular := func(size sym.Expr) bool {
 		_, scale, _, _ := size.Affine()
 		return !size.IsConst() && scale < 1 || !size.AtLeast(sym.Zero)
 	}
 	misfit := func(shapes [][]int) bool {
-		return !slices.EqualFunc(shapes, p.Graph.Inputs, func(shape []int, n *ir.Node) bool {
+		return !slices.EqualFunc(shapes, p.Inputs(), func(shape []int, n *ir.Node) bool {
 			return n.Op == ir.Input && !slices.ContainsFunc(n.Shape, irregular) && slices.EqualFunc(shape, n.Shape, func(size int, declared sym.Expr) bool {
 				lo, hi := declared.Bounds()
 				return lo <= int64(size) && int64(size) <= hi
 			})
 		})
 	}
-	if len(p.Outputs) != len(p.Graph.Outputs) || len(p.Profiles) == 0 ||
+	if len(p.Outputs)+len(p.Updates) != len(p.Graph.Outputs) || len(p.Profiles) == 0 ||
 		slices.ContainsFunc(p.Profiles, func(f program.Profile) bool { return misfit(f.Min) || misfit(f.Opt) || misfit(f.Max) }) {
 		return errors.New("its profiles or output names do not suit its graph")
 	}

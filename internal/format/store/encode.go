@@ -31,7 +31,7 @@ func encode(out io.Writer, kind Kind, c *Contents) ([checksumSize]byte, error) {
 	m := manifest{
 		Target: c.Target, Device: c.Device, Compiler: c.Compiler, Profiles: p.Profiles, Outputs: p.Outputs, Graph: e.graph(p.Graph),
 		Symbols: mapped(p.Symbols, func(s sym.Symbol) storedSymbol { return storedSymbol{s.Name, s.Min, s.Max} }),
-		Fixed:   map[int]storedTensor{}, Calibration: c.Calibration,
+		Fixed:   map[int]storedTensor{}, Calibration: c.Calibration, State: mapped(p.State, e.variable), Updates: p.Updates,
 	}
 	for _, i := range slices.Sorted(maps.Keys(p.Fixed)) {
 		m.Fixed[i] = e.tensor(p.Fixed[i])

@@ -30,6 +30,8 @@ type manifest struct {
 	Profiles []program.Profile    `json:"profiles"`
 	Outputs  []string             `json:"outputs"`
 	Fixed    map[int]storedTensor `json:"fixed,omitempty"`
+	State    []storedVariable     `json:"state,omitempty"`
+	Updates  []int                `json:"updates,omitempty"`
 	Graph    storedGraph          `json:"graph"`
 	Cache    map[string]span      `json:"cache,omitempty"`
 

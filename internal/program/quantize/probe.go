@@ -37,7 +37,10 @@ func NewProbe(p *program.Program) *Probe {
 			overAll(ir.Add, ir.Apply(ir.Mul, x, x)), ir.NewSize(x.Count()), overAll(ir.Add, ir.Apply(ir.Mul, y, y)), ir.NewSize(y.Count()))
 		probe.totals = append(probe.totals, moments{})
 	}
-	observed.Graph, observed.Outputs = ir.NewGraph(g.Inputs, outputs, slices.Concat(g.Nodes, outputs), g.Checks), make([]string, len(outputs))
+	// The state goes on from one sample to the next, and the samples themselves stay as they are.
+	observed.Outputs, observed.Updates = make([]string, len(outputs)), p.Updates[len(p.Changed()):]
+	outputs = append(outputs, g.Outputs[len(g.Outputs)-len(p.State):]...)
+	observed.Graph = ir.NewGraph(g.Inputs, outputs, slices.Concat(g.Nodes, outputs), g.Checks)
 	probe.Program = &observed
 	return probe
 }

@@ -30,6 +30,8 @@ type Options struct {
 	// Host is for the CPU, if that is not the device. Partition says what goes to it.
 	Host      *Options
 	Partition Partitioning
+	// Updates holds, for each of the graph's last outputs, the position of the input that it overwrites.
+	Updates []int
 	// Observe, if not nil, sees the graph after each pass.
 	Observe func(pass string, g *ir.Graph)
 

@@ -46,7 +46,7 @@ func fuseEpilogues(p *plan.Plan) {
 			})
 			slices.Sort(candidates)
 			for _, at := range slices.Backward(candidates) {
-				if absorb(steps[at], step) {
+				if !overwritten(steps[at], steps[at+1:i+1]) && absorb(steps[at], step) {
 					steps[i], steps[at] = steps[at], nil
 					break
 				}

@@ -29,6 +29,7 @@ type Device struct {
 
 type scheduler struct {
 	*Device
+	mutation
 	plan    *plan.Plan
 	segment *plan.Segment
 	values  map[*ir.Node]lazy
@@ -37,14 +38,16 @@ type scheduler struct {
 	writer  map[*plan.Buffer]*plan.Step // within the current segment
 }
 
-// Plan schedules a graph that the passes have run on.
-func Plan(g *ir.Graph, device *Device) *plan.Plan {
+// Plan schedules a graph that the passes have run on. Its last outputs overwrite the inputs at the
+// positions in updates, and are not outputs of the plan.
+func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 	s := &scheduler{Device: device, plan: &plan.Plan{}, values: map[*ir.Node]lazy{}, results: map[*ir.Node][]plan.Operand{}, copies: map[*term][]plan.Operand{}}
 	s.startSegment()
 	for _, n := range g.Inputs {
 		s.plan.Inputs = append(s.plan.Inputs, s.external(n.Type))
 		s.values[n] = loadOf(s.plan.Inputs[len(s.plan.Inputs)-1])
 	}
+	s.expectUpdates(g, updates)
 	shared := findShared(g)
 	for _, n := range g.Nodes {
 		switch {
@@ -67,10 +70,9 @@ func Plan(g *ir.Graph, device *Device) *plan.Plan {
 			}
 			s.values[n] = v
 		}
+		s.advance()
 	}
-	for _, n := range g.Outputs {
-		s.plan.Outputs = append(s.plan.Outputs, s.output(s.values[n]))
-	}
+	s.finish(g.Outputs, updates)
 	assignChecks(s.plan, g.Checks)
 	fuseEpilogues(s.plan)
 	for _, segment := range s.plan.Segments {
@@ -191,9 +193,10 @@ func (s *scheduler) output(v lazy) plan.Operand {
 
 func (s *scheduler) control(n *ir.Node) {
 	c := &plan.Control{Node: n}
-	for _, arg := range n.Args {
+	for i, arg := range n.Args {
 		o := s.dense(s.values[arg])
-		if o.Buffer.Role == plan.Constant || o.Offset != sym.Zero { // a body expects aligned memory of the engine's
+		outlives := n.Op == ir.While && i <= n.Axis() && s.mutable(o.Buffer)    // as the result of a loop that does not run
+		if o.Buffer.Role == plan.Constant || o.Offset != sym.Zero || outlives { // a body expects aligned memory of the engine's
 			o = s.copy(loadOf(o), ir.Axes(arg.Rank()))
 		}
 		c.Inputs = append(c.Inputs, o)

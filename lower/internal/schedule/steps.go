@@ -105,7 +105,7 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
 	}
 	step.Inputs = []plan.Operand{around(s.dense(args[1])), around(s.dense(args[2]))}
-	result := s.copy(args[0], ir.Axes(n.Rank()))
+	result := s.writable(args[0], step.Inputs)
 	step.Output = around(result)
 	step.Shape = step.Output.Shape
 	s.emit(step)

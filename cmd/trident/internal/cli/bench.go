@@ -5,14 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trident-compiler/trident/backend/cuda"
+	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/host/stopwatch"
+	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -23,6 +26,7 @@ type benchFlags struct {
 	json, profile bool
 	duration      time.Duration
 	ceilings      ceilings
+	inputs        []*tensor.Tensor // from files, in place of random ones
 }
 
 // ceilings are the rates from which a step's floor is worked out.
@@ -31,11 +35,11 @@ type ceilings struct{ gigabytes, teraflops float64 }
 func benchCommand() *cobra.Command {
 	var flags benchFlags
 	cmd := &cobra.Command{
-		Use:     "bench MODEL|ENGINE --shapes=SHAPES",
+		Use:     "bench MODEL|ENGINE [--shapes=SHAPES | [NAME=]FILE...]",
 		Short:   "Time one call and the wait for it, with inputs and outputs on the device",
 		Example: "  trident bench model.onnx --shapes=x:4x196x768 --minShapes=x:1x196x768 --maxShapes=x:32x196x768",
-		Args:    oneFile,
-		RunE:    func(cmd *cobra.Command, args []string) error { return flags.bench(cmd, args[0]) },
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return flags.bench(cmd, args[0], args[1:]) },
 	}
 	flags.register(cmd)
 	cmd.Flags().StringArrayVar(&flags.shapes, "shapes", nil, "the shapes to time (default: opt); repeat it to time several with one engine")
@@ -59,6 +63,7 @@ type benchResult struct {
 	BuildMS     float64      `json:"build_ms"`
 	ArenaBytes  int64        `json:"arena_bytes"`
 	LiveBytes   int64        `json:"live_bytes"`
+	StateBytes  int64        `json:"state_bytes"`
 	Steps       []stepResult `json:"steps,omitempty"`
 }
 
@@ -76,7 +81,10 @@ type stepResult struct {
 
 func microseconds(d time.Duration) float64 { return float64(d) / 1e3 }
 
-func (f *benchFlags) bench(cmd *cobra.Command, path string) (err error) {
+func (f *benchFlags) bench(cmd *cobra.Command, path string, files []string) (err error) {
+	if len(files) > 0 && len(f.shapes) > 0 {
+		return fmt.Errorf("bench takes --shapes or input files, but was given both: %s\n  fix: leave one out, or put quotes around a path or a list of shapes that has spaces", program.Quoted(files))
+	}
 	start := time.Now()
 	s, err := f.open(cmd, path)
 	if err != nil {
@@ -92,6 +100,14 @@ func (f *benchFlags) bench(cmd *cobra.Command, path string) (err error) {
 			return err
 		}
 	}
+	if len(files) > 0 {
+		if f.inputs, err = s.readInputs(files); err != nil {
+			return err
+		}
+		for _, t := range f.inputs {
+			calls[0] = append(calls[0], t.Shape())
+		}
+	}
 	e, err := s.compileAhead(calls[0])
 	if err != nil {
 		return err
@@ -101,7 +117,7 @@ func (f *benchFlags) bench(cmd *cobra.Command, path string) (err error) {
 	report, err := s.announce(e)
 	for i := 0; err == nil && i < len(calls); i++ {
 		result := benchResult{Device: report.Device, Target: report.Target.String(), BuildMS: microseconds(built) / 1e3,
-			ArenaBytes: report.ArenaBytes, LiveBytes: report.LiveBytes}
+			ArenaBytes: report.ArenaBytes, LiveBytes: report.LiveBytes, StateBytes: report.StateBytes}
 		if err = f.measure(cmd, e, report.Target, calls[i], &result); err == nil {
 			err = f.print(cmd, result)
 		}
@@ -143,11 +159,38 @@ func randomInputs(e *engine.Engine, t target.Target, shapes [][]int) ([]*tensor.
 	return inputs, nil
 }
 
+func (f *benchFlags) inputsFor(e *engine.Engine, t target.Target, shapes [][]int) (inputs []*tensor.Tensor, err error) {
+	if f.inputs == nil {
+		return randomInputs(e, t, shapes)
+	}
+	inputs = make([]*tensor.Tensor, len(f.inputs))
+	for i, x := range f.inputs {
+		if inputs[i], err = onDevice(x, t); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, nil
+}
+
 func onDevice(x *tensor.Tensor, t target.Target) (*tensor.Tensor, error) {
 	if t.Device == target.CUDA {
 		return cuda.GPU(t.GPU).Upload(x)
 	}
 	return x, nil
+}
+
+// An endless session starts again when it is full, as one does whose model counts its own position.
+type endless struct{ *engine.Session }
+
+func (s endless) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
+	err := s.Session.RunInto(ctx, outputs, inputs...)
+	if _, full := errors.AsType[*diag.IndexError](err); !full {
+		return err
+	}
+	if err := s.Reset(); err != nil {
+		return err
+	}
+	return s.Session.RunInto(ctx, outputs, inputs...)
 }
 
 // timeCalls returns the time of a first call, and the sorted times of the calls after a warm-up.
@@ -162,17 +205,22 @@ func timeCalls(ctx context.Context, r engine.Runner, outputs, inputs []*tensor.T
 	return first, times, err
 }
 
-func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Target, shapes [][]int, result *benchResult) error {
+func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Target, shapes [][]int, result *benchResult) (err error) {
 	defer showProgress(cmd, "timing")()
-	inputs, err := randomInputs(e, t, shapes)
+	inputs, err := f.inputsFor(e, t, shapes)
 	if err != nil {
 		return err
 	}
+	session, err := e.NewSession()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, session.Close()) }()
 	timed := shapeList{}
 	for i, port := range e.Inputs() {
 		timed[port.Name] = inputs[i].Shape()
 	}
-	first, times, err := timeCalls(cmd.Context(), e, make([]*tensor.Tensor, len(e.Outputs())), inputs, f.duration)
+	first, times, err := timeCalls(cmd.Context(), endless{session}, make([]*tensor.Tensor, len(e.Outputs())), inputs, f.duration)
 	if err != nil {
 		return err
 	}
@@ -185,10 +233,17 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 }
 
 // profileSteps keeps each step's best time over a few runs.
-func profileSteps(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor, given ceilings) ([]stepResult, error) {
-	var steps []stepResult
+func profileSteps(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor, given ceilings) (steps []stepResult, err error) {
+	session, err := e.NewSession()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, session.Close()) }()
 	for range 5 {
-		times, err := e.TimeSteps(ctx, inputs...)
+		if err := session.Reset(); err != nil {
+			return nil, err
+		}
+		times, err := session.TimeSteps(ctx, inputs...)
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,7 @@ import (
 
 type runFlags struct {
 	compileFlags
-	out, format, frontend string
+	out, format, frontend, state string
 }
 
 func runCommand() *cobra.Command {
@@ -31,6 +32,7 @@ func runCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.out, "out", "", "the folder for output_0.npy, output_1.npy, ...")
 	cmd.Flags().StringVar(&flags.format, "format", "npy", "npy or pb")
 	cmd.Flags().StringVar(&flags.frontend, "frontend", "jit", "the entry point that compiles a model: jit, aot or export")
+	cmd.Flags().StringVar(&flags.state, "state", "", "the file of the model's state: it is read if it exists, and then written")
 	return cmd
 }
 
@@ -56,8 +58,13 @@ func (f *runFlags) run(cmd *cobra.Command, path string, files []string) (err err
 		return s.explain(err)
 	}
 	defer func() { err = errors.Join(err, runner.Close()) }()
+	session, err := openSession(runner, f.state)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, session.Close()) }()
 	stop := showProgress(cmd, "running")
-	outputs, err := runner.Run(cmd.Context(), inputs...)
+	outputs, err := session.Run(cmd.Context(), inputs...)
 	if stop(); err != nil {
 		return s.explain(err)
 	}
@@ -68,14 +75,39 @@ func (f *runFlags) run(cmd *cobra.Command, path string, files []string) (err err
 	if _, err := s.announce(e); err != nil {
 		return err
 	}
+	ports := e.Outputs()
+	for _, i := range e.ChangedInputs() {
+		ports, outputs = append(ports, e.Inputs()[i]), append(outputs, inputs[i])
+	}
 	paths, err := writeOutputs(f.out, f.format, outputs)
 	for i, path := range paths {
-		printf(cmd, "%s: %q %v\n", path, e.Outputs()[i].Name, outputs[i])
+		printf(cmd, "%s: %q %v\n", path, ports[i].Name, outputs[i])
 	}
-	return err
+	if err != nil || f.state == "" {
+		return err
+	}
+	return session.Save(f.state) // last, so that a command that failed can be run again
 }
 
-func (s *subject) runner(frontend string, inputs []*tensor.Tensor) (engine.Runner, error) {
+// A compiled model is an engine, or jit's lazy equivalent.
+type compiled interface {
+	NewSession() (*engine.Session, error)
+	Close() error
+}
+
+// openSession starts from the state at path, if there is such a file.
+func openSession(model compiled, path string) (*engine.Session, error) {
+	session, err := model.NewSession()
+	if err != nil || path == "" {
+		return session, err
+	}
+	if err := session.Restore(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.Join(err, session.Close())
+	}
+	return session, nil
+}
+
+func (s *subject) runner(frontend string, inputs []*tensor.Tensor) (compiled, error) {
 	if s.engine != nil || frontend == "aot" {
 		shapes := make([][]int, len(inputs))
 		for i, t := range inputs {
@@ -105,7 +137,7 @@ func (s *subject) runner(frontend string, inputs []*tensor.Tensor) (engine.Runne
 	return jit.Compile(s.module, jit.WithTarget(s.target)), err
 }
 
-func (s *subject) viaExport(ranges []shapeRange, inputs []*tensor.Tensor) (engine.Runner, error) {
+func (s *subject) viaExport(ranges []shapeRange, inputs []*tensor.Tensor) (compiled, error) {
 	defer showProgress(s.cmd, "compiling")()
 	examples, shapes := make([]*tensor.Tensor, len(inputs)), export.Shapes{}
 	for i, r := range ranges {

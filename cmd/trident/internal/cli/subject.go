@@ -70,6 +70,9 @@ func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 		return nil, err
 	}
 	kind := store.Sniff(path)
+	if kind == store.StateFile {
+		return nil, fmt.Errorf("%s is a saved state, not a model\n  fix: give the model or engine first, and this file as --state", path)
+	}
 	if kind == "" {
 		if s.module, err = f.loadModel(path); err != nil {
 			return nil, err

@@ -122,7 +122,7 @@ type StepTime struct {
 func Describe(file string, o *builder.Outline) *Report {
 	p := o.Program
 	r := &Report{File: file, Device: o.Device, Target: o.Target.String(), Notes: o.Notes, Dims: dimsOf(p),
-		Inputs: portsOf(p.InputNames(), p.Graph.Inputs), Outputs: portsOf(p.Outputs, p.Graph.Outputs), Memory: memoryOf(o)}
+		Inputs: portsOf(p.InputNames(), p.Inputs()), Outputs: portsOf(p.Outputs, p.Results()), Memory: memoryOf(o)}
 	seen := map[string]bool{}
 	for _, c := range p.Graph.Checks {
 		if condition := c.String(); !seen[condition] {

@@ -109,8 +109,8 @@ func (s *Stages) ObservePlan(o *builder.Outline) {
 	for _, step := range o.Steps {
 		d.steps[step.Step] = stepOf(step)
 	}
-	for i, name := range o.Program.InputNames() {
-		d.writers[o.Plan.Inputs[i].Buffer] = []int{d.add(box{Op: "Input", Type: o.Program.Graph.Inputs[i].String(), Details: name})}
+	for i, n := range o.Program.Graph.Inputs {
+		d.writers[o.Plan.Inputs[i].Buffer] = []int{d.add(box{Op: "Input", Type: n.String(), Details: n.Name})}
 	}
 	d.draw(o.Plan)
 	for i, name := range o.Program.Outputs {

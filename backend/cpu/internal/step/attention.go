@@ -11,22 +11,33 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// attention takes a block of one head's queries at a time, so that their scores never leave the cache.
+// keyTile is how many keys are skipped or visited together. Values are summed a tile at a time, so
+// it fixes the rounding, and skipping a hidden tile changes no bit.
+const keyTile = 128
+
+// attention takes a block of queries at a time, so that their scores never leave the cache.
 type attention struct {
 	kernels    *kernel.Set
 	q, k, v    operand
 	bias, mask *operand
 	ir.Masking
-	offset        int // of a causal band
-	group         int // the heads of q that share one of k and v
-	keys, values  panels
-	heads         int
-	queries       int
-	block         int // of queries
-	scale         float32
-	epilogue      *program.Loop
-	times, plus   kernel.Func
-	blocksPerHead int
+	offset             int // of a causal band
+	heads, queries     int
+	keys, depth, width int
+	group              int // the heads of q that share one of k and v
+	scale              float32
+	epilogue           *program.Loop
+	times, plus, widen kernel.Func
+
+	// A block has so many queries of each of so many heads, all of one group.
+	blockQueries, blockHeads int
+}
+
+func acceptsAttention(n *ir.Node) error {
+	if a := n.Attending(); n.DType == tensor.Float32 && ir.IsNarrow(a.Q.DType) && (a.Bias == nil || a.Bias.DType == tensor.Float32) {
+		return nil
+	}
+	return inFloat32(n)
 }
 
 func bindAttention(c *Compiled, sizes []int64) Bound {
@@ -34,7 +45,7 @@ func bindAttention(c *Compiled, sizes []int64) Bound {
 	in := c.source.Inputs
 	a := &attention{
 		kernels: c.kernels, q: bindOperand(in[0], sizes), k: bindOperand(in[1], sizes), v: bindOperand(in[2], sizes),
-		scale: float32(c.source.Scalar), Masking: c.source.Masking,
+		scale: float32(c.source.Scalar), Masking: c.source.Masking, widen: c.kernels.Cast(in[0].Buffer.DType, tensor.Float32),
 		times: c.kernels.Elementwise(ir.Mul, tensor.Float32), plus: c.kernels.Elementwise(ir.Add, tensor.Float32),
 	}
 	bias, mask := c.source.BiasAndMask()
@@ -47,20 +58,23 @@ func bindAttention(c *Compiled, sizes []int64) Bound {
 	if a.Causal {
 		a.offset = int(c.source.Sizes[0].Eval(sizes))
 	}
-	a.group = a.q.axes[1].size / a.k.axes[1].size
-	keys := a.k.last(1).size
-	a.heads, a.queries = a.q.axes[1].size, a.q.last(1).size
+	a.heads, a.queries, a.group = a.q.axes[1].size, a.q.last(1).size, a.q.axes[1].size/a.k.axes[1].size
+	a.keys, a.depth, a.width = a.k.last(1).size, a.k.last(0).size, a.v.last(0).size
 	a.epilogue = c.bindEpilogue(sizes).SpaceRows(a.heads) // the heads of one query are neighbours
-	a.keys, a.values = panels{c.kernels, a.k.last(0).size, keys}, panels{c.kernels, keys, a.v.last(0).size}
-	a.block = evenly(a.queries, max(4*kernel.MaxRows, blockScores/max(keys, 1)), kernel.MaxRows)
-	a.blocksPerHead = ceilDiv(a.queries, a.block)
+	a.blockQueries = min(a.queries, evenly(a.queries, max(4*kernel.MaxRows, blockScores/max(a.keys, 1)), kernel.MaxRows))
 	return a
 }
 
 func (a *attention) run(m *Machine) {
 	heads := a.q.axes[:2].count()
-	work := heads * (a.queries + 8) * a.keys.cols * (a.keys.depth + a.values.cols + 32) / flopsPerOp
-	m.spread(a, heads*a.blocksPerHead, m.threadsFor(work))
+	threads := m.threadsFor(heads * (a.queries + 8) * a.keys * (a.depth + a.width + 32) / flopsPerOp)
+	// With few queries the time goes into reading the keys, so heads that share them go together.
+	for a.blockHeads = a.group; a.blockHeads > 1; a.blockHeads-- {
+		if a.group%a.blockHeads == 0 && a.blockHeads*a.queries <= 4*kernel.MaxRows && heads/a.blockHeads >= threads {
+			break
+		}
+	}
+	m.spread(a, heads/a.blockHeads*ceilDiv(a.queries, a.blockQueries), threads)
 }
 
 // matrix returns rows of one head of an operand.
@@ -68,57 +82,106 @@ func (o *operand) matrix(memory [][]byte, head, row, rows int) kernel.Tile {
 	return o.tile(memory, o.axes[:2].offset(head)+row*o.last(1).stride, axis{rows, o.last(1).stride}, o.last(0))
 }
 
+// A queryBlock is one task of an attention, with its worker's memory. Its rows are the queries of
+// its first head, then those of the next, and so on.
+type queryBlock struct {
+	*attention
+	*worker
+	head, query int // the first
+	count, rows int // of queries in each head, and in all
+
+	sight
+	cache                  keyCache
+	asked, scores, results kernel.Tile
+	reciprocals            []float32
+}
+
 func (a *attention) work(w *worker) {
-	length, width := a.keys.cols, a.values.cols
-	keys, values := space[float32](w, 0, a.keys.size()), space[float32](w, 1, a.values.size())
-	stride := roundUp(length, kernel.MaxLanes) | kernel.MaxLanes // odd, to use all cache sets
-	scores := kernel.Dense(space[float32](w, 2, a.block*stride), stride)
-	rest := space[float32](w, 3, a.block*(width+1))
-	results, reciprocals := kernel.Dense(rest, width), rest[a.block*width:]
-	held := -1
+	most, tiles := a.blockHeads*a.blockQueries, ceilDiv(a.keys, keyTile)
+	stride := roundUp(a.keys, kernel.MaxLanes) | kernel.MaxLanes // odd, to use all cache sets
+	rest, flags := space[float32](w, 3, most*(1+a.width+a.depth)+keyTile*max(a.depth, a.width)), space[bool](w, 4, 2*tiles)
+	take := func(count int) (taken []float32) {
+		taken, rest = rest[:count], rest[count:]
+		return taken
+	}
+	b := queryBlock{attention: a, worker: w, scores: kernel.Dense(space[float32](w, 2, most*stride), stride), sight: sight{tiles: flags[:tiles]},
+		results: kernel.Dense(take(most*a.width), a.width), asked: kernel.Dense(take(most*a.depth), a.depth), reciprocals: take(most)}
+	b.cache = a.newKeyCache(w, flags[tiles:], rest)
+	blocksPerHead := ceilDiv(a.queries, a.blockQueries)
 	for task := range w.tasks() {
-		head, row := task/a.blocksPerHead, task%a.blocksPerHead*a.block
-		rows := min(a.block, a.queries-row)
-		if shared := head / a.group; shared != held {
-			a.keys.fillAll(w, keys, a.k.matrix(w.Memory, shared, 0, length).Transposed())
-			a.values.fillAll(w, values, a.v.matrix(w.Memory, shared, 0, length))
-			held = shared
-		}
-		queries := a.q.matrix(w.Memory, head, row, rows)
-		w.multiply(&multiplication{dst: scores, sums: scores, a: queries, b: keys, layout: a.keys, rows: rows, cols: length})
-		w.call(a.times, scores, scores, kernel.Tile{P: unsafe.Pointer(&a.scale)}, rows, length)
-		if a.bias != nil {
-			w.call(a.plus, scores, scores, a.bias.matrix(w.Memory, head, row, rows), rows, length)
-		}
-		for i := range rows {
-			a.hide(w, head, row+i, floatRow(scores, i, length))
-			reciprocals[i] = a.exponentiate(w, scores.At(i, 0))
-		}
-		w.multiply(&multiplication{dst: results, sums: results, a: scores, b: values, layout: a.values, rows: rows, cols: width})
-		w.call(a.times, results, results, kernel.Dense(reciprocals, 0).Transposed(), rows, width)
-		for i := 0; i < rows && (a.Causal || a.mask != nil || a.bias != nil); i++ {
-			if result := floatRow(results, i, width); slices.ContainsFunc(result, func(x float32) bool { return x != x }) {
-				a.attendCarefully(w, head, row+i, floatRow(scores, i, length), result)
-			}
-		}
-		first := (head/a.heads*a.queries+row)*a.heads + head%a.heads
-		w.Store(a.epilogue, program.Block{Row: first, Rows: rows, Cols: width}, results)
+		b.head, b.query = task/blocksPerHead*a.blockHeads, task%blocksPerHead*a.blockQueries
+		b.count = min(a.blockQueries, a.queries-b.query)
+		b.rows = b.count * a.blockHeads
+		b.attend()
 	}
 }
 
-// exponentiate turns a row of scores into weights, and returns what scales their sum to 1.
-func (a *attention) exponentiate(w *worker, scores kernel.Tile) float32 {
-	length := a.keys.cols
-	if length == 0 {
+func (b *queryBlock) attend() {
+	b.turnTo(b.head / b.group)
+	for h := range b.blockHeads {
+		b.call(b.widen, b.asked.At(h*b.count, 0), b.q.matrix(b.Memory, b.head+h, b.query, b.count), kernel.Zeros(), b.count, b.depth)
+	}
+	if b.look(b.mask); !b.weigh() {
+		b.look(nil)
+		b.weigh()
+	}
+	clear(floatRow(b.results, 0, b.rows*b.width))
+	for first, count := range b.visible() {
+		b.addValues(first, count)
+	}
+	b.call(b.times, b.results, b.results, kernel.Dense(b.reciprocals, 0).Transposed(), b.rows, b.width)
+	for row := 0; row < b.rows && (b.Causal || b.mask != nil || b.bias != nil); row++ {
+		if slices.ContainsFunc(floatRow(b.results, row, b.width), func(x float32) bool { return x != x }) {
+			b.attendCarefully(row)
+		}
+	}
+	for h := range b.blockHeads {
+		first := (b.head/b.heads*b.queries+b.query)*b.heads + b.head%b.heads + h
+		b.Store(b.epilogue, program.Block{Row: first, Rows: b.count, Cols: b.width}, b.results.At(h*b.count, 0))
+	}
+}
+
+// weigh leaves each row's weights in scores. It reports whether they are right for the keys out of
+// sight too, which they are not if a Filler gives those a weight.
+func (b *queryBlock) weigh() (complete bool) {
+	const vanishing = 200 // how far below the largest score the weight is 0
+	for first, count := range b.visible() {
+		b.score(first, count)
+		scores := b.scores.At(0, first)
+		b.call(b.times, scores, scores, kernel.Tile{P: unsafe.Pointer(&b.scale)}, b.rows, count)
+		for h := 0; h < b.blockHeads && b.bias != nil; h++ {
+			own := scores.At(h*b.count, 0)
+			b.call(b.plus, own, own, b.bias.matrix(b.Memory, b.head+h, b.query, b.count).At(0, first), b.count, count)
+		}
+	}
+	complete = true
+	for row := range b.rows {
+		b.hide(row)
+		largest := b.exponentiate(row)
+		complete = complete && (b.Filler == 0 || b.mask == nil || float64(largest)-b.Filler > vanishing)
+	}
+	return complete
+}
+
+// exponentiate turns a row of scores into weights, and notes what scales their sum to 1.
+func (b *queryBlock) exponentiate(row int) (largest float32) {
+	if b.reciprocals[row] = 0; b.keys == 0 {
 		return 0
 	}
-	w.row = kernel.Row{Src: scores.P, Len: length}
-	largest := a.kernels.Largest(&w.row)
-	if a.ZeroIfBlind && math.IsInf(float64(largest), -1) {
-		largest = 0
+	start, end := b.aligned()
+	b.row = kernel.Row{Src: b.scores.At(row, start).P, Len: end - start}
+	largest = b.kernels.Largest(&b.row)
+	shift, sum := largest, 0.0
+	if b.ZeroIfBlind && math.IsInf(float64(largest), -1) {
+		shift = 0
 	}
-	if sum := w.total(a.kernels.Exponentiate, scores, scores, length, largest); sum != 0 {
-		return float32(1 / sum)
+	const piece = 8 * keyTile // each is summed alone, wherever the visible keys begin
+	for at := start - start%piece; at < end; at += piece {
+		scores := b.scores.At(row, max(at, start))
+		sum += b.total(b.kernels.Exponentiate, scores, scores, min(at+piece, end)-max(at, start), shift)
 	}
-	return 0
+	if sum != 0 {
+		b.reciprocals[row] = float32(1 / sum)
+	}
+	return largest
 }

@@ -25,7 +25,7 @@ var tactics = backend.Tactics[method]{
 	{Op: ir.Softmax, Name: "rows", Accepts: inFloat32, Write: method{bind: bindRows}},
 	{Op: ir.MatMul, Name: "gemm", Accepts: inFloat32, Write: method{bindMatMul, matMulWeights}},
 	{Op: ir.Conv, Name: "conv", Accepts: acceptsConv, Write: method{bindConv, convWeights}},
-	{Op: ir.Attention, Name: "attention", Accepts: inFloat32, Write: method{bind: bindAttention}},
+	{Op: ir.Attention, Name: "attention", Accepts: acceptsAttention, Write: method{bind: bindAttention}},
 	{Op: ir.Scan, Name: "scan", Write: method{bind: bindScan}},
 	{Op: ir.ArgSort, Name: "sort", Write: method{bind: bindArgSort}},
 	{Op: ir.Suppress, Name: "suppress", Write: method{bind: bindSuppress}},

@@ -120,7 +120,7 @@ type Report struct {
 	// so that batches can be joined. Otherwise it says why not.
 	RowsMayMix string
 	// WeightBytes is the size of the constants that steps read, and PackedBytes the memory that they
-	// take on the device, in the forms that its kernels want.
+	// take on the device, in the forms that its kernels want. Engines that have the same weights share it.
 	WeightBytes, PackedBytes int64
 	// OriginalBytes is the size of the constants as the model gave them, which Save and Refit need.
 	// They are in host memory too, unless OriginalsOnDisk says that they went to a temporary file.

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -75,7 +76,8 @@ func TestALargeEngineLetsGoOfItsModelsMemory(t *testing.T) {
 func TestALargeEngineHoldsWhatItsReportSays(t *testing.T) {
 	model, _ := largeModel(t)
 	path := filepath.Join(t.TempDir(), "large.engine")
-	kit.OK(t, build(t, cpu, model, wide).Save(path))
+	first := build(t, cpu, model, wide)
+	kit.OK(t, errors.Join(first.Save(path), first.Close())) // or the next would share its weights
 
 	before := usageOf(t, cpu).heap
 	e := kit.Open(engine.Load(t.Context(), path))(t)

@@ -8,6 +8,7 @@ import (
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/step"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
@@ -42,7 +43,7 @@ func constantMemory(b *plan.Buffer) []byte {
 	if len(data) > 1<<16 && !b.Borrowed {
 		return data
 	}
-	return append(kernel.Aligned(len(data), 64)[:0], data...)
+	return hostmemory.Intern(append(kernel.Aligned(len(data), 64)[:0], data...))
 }
 
 func (e *executable) Scratch(i int) sym.Expr { return e.steps[i].Scratch }

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,27 +26,67 @@ func (d *device) ConstantBytes() (total int64) {
 	return total
 }
 
-// placeConstants puts on the device the constants that calls read, in one allocation. One that is
-// only packed passes through a temporary buffer instead.
+// placeConstants puts on the device the constants that calls read. Those that no other engine has
+// there go into one allocation, in the order of their steps.
 func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kernel.Recipe) (err error) {
 	d.constants = map[*plan.Buffer]uint64{}
-	var kept []*plan.Buffer
-	var total, largestPassing int64
-	ends := make([]int64, len(recipes))
-	for i, recipe := range recipes {
+	kept, ends := keptConstants(recipes)
+	identities := identify(recipes, kept)
+	if missing := d.borrow(kept, identities); len(missing) > 0 {
+		own := &block{gpu: d.gpu, addresses: map[identity]uint64{}, users: 1}
+		for _, b := range missing {
+			own.bytes += footprint(b).Eval(nil)
+		}
+		if own.address, err = d.gpu.Alloc(own.bytes); err != nil {
+			return err
+		}
+		d.blocks = append(d.blocks, own)
+		next := own.address
+		for _, b := range missing {
+			d.constants[b], own.addresses[identities[b]] = next, next
+			next += uint64(footprint(b).Eval(nil))
+		}
+		if err := d.fill(ctx, s, recipes, missing); err != nil {
+			return err
+		}
+		delete(own.addresses, identity{}) // of a constant whose contents nothing here decides
+		own.offer()
+	}
+	d.planPrefetches(recipes, kept, ends)
+	return nil
+}
+
+// keptConstants returns the constants that calls read, and for each recipe how many have been read by its end.
+func keptConstants(recipes []*kernel.Recipe) (kept []*plan.Buffer, ends []int) {
+	seen := map[*plan.Buffer]bool{}
+	for _, recipe := range recipes {
 		for _, stage := range recipe.Stages {
 			for _, p := range stage.Pointers() {
-				if _, placed := d.constants[p.Buffer]; p.Buffer.Role == plan.Constant && !placed {
-					d.constants[p.Buffer], kept = uint64(total), append(kept, p.Buffer)
-					total += footprint(p.Buffer).Eval(nil)
+				if p.Buffer.Role == plan.Constant && !seen[p.Buffer] {
+					seen[p.Buffer], kept = true, append(kept, p.Buffer)
 				}
 			}
 		}
-		ends[i] = total
+		ends = append(ends, len(kept))
 	}
-	d.planPrefetches(recipes, ends)
+	return kept, ends
+}
+
+// fill uploads and packs some constants, and waits. One that is only packed passes through a temporary buffer.
+func (d *device) fill(ctx context.Context, s *stream, recipes []*kernel.Recipe, missing []*plan.Buffer) (err error) {
+	wanted := map[*plan.Buffer]bool{}
+	for _, b := range missing {
+		if wanted[b] = true; b.Data != nil {
+			if err := s.Upload(backend.Memory{Address: d.constants[b]}, b.Data); err != nil {
+				return err
+			}
+		}
+	}
+	recipes = slices.DeleteFunc(slices.Clone(recipes), func(recipe *kernel.Recipe) bool {
+		return !slices.ContainsFunc(recipe.Packed, func(b *plan.Buffer) bool { return wanted[b] })
+	})
 	// A packing step may read what an earlier one of the same recipe wrote, and no call ever reads.
-	passing := make([]map[*plan.Buffer]uint64, len(recipes))
+	passing, largestPassing := make([]map[*plan.Buffer]uint64, len(recipes)), int64(0)
 	for i, recipe := range recipes {
 		bytes := int64(0)
 		passing[i] = map[*plan.Buffer]uint64{}
@@ -56,16 +97,6 @@ func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kerne
 			}
 		}
 		largestPassing = max(largestPassing, bytes)
-	}
-	if d.weights, err = d.gpu.Alloc(total); err != nil {
-		return err
-	}
-	for _, b := range kept {
-		if d.constants[b] += d.weights; b.Data != nil {
-			if err := s.Upload(backend.Memory{Address: d.constants[b]}, b.Data); err != nil {
-				return err
-			}
-		}
 	}
 	temporary, err := d.gpu.Alloc(largestPassing)
 	if err != nil {
@@ -80,15 +111,22 @@ func (d *device) placeConstants(ctx context.Context, s *stream, recipes []*kerne
 	return nil
 }
 
-// planPrefetches tells each kernel what to bring into the L2 cache for the steps after it. The
-// constants lie in the order of their recipes, and ends says where those of each stop.
-func (d *device) planPrefetches(recipes []*kernel.Recipe, ends []int64) {
+// planPrefetches tells each kernel what to bring into the L2 cache for the steps after it: their
+// constants up to those of the next product, as far as they are neighbours in memory.
+func (d *device) planPrefetches(recipes []*kernel.Recipe, kept []*plan.Buffer, ends []int) {
 	const partOfTheCache = 12 << 20
-	limit := int64(0)
+	limit := 0
 	for i, recipe := range slices.Backward(recipes) {
+		var start, bytes uint64
+		for _, b := range kept[ends[i]:max(limit, ends[i])] {
+			if start = cmp.Or(start, d.constants[b]); d.constants[b] != start+bytes || bytes >= partOfTheCache {
+				break
+			}
+			bytes += uint64(footprint(b).Eval(nil))
+		}
 		for _, k := range recipe.Kernels() {
 			loaded := d.loaded[k]
-			loaded.aheadOffset, loaded.aheadBytes = uint64(ends[i]), uint64(min(max(limit-ends[i], 0), partOfTheCache))
+			loaded.ahead, loaded.aheadBytes = start, min(bytes, partOfTheCache)
 			d.loaded[k] = loaded
 		}
 		if len(recipe.Packed) > 0 {

@@ -54,7 +54,7 @@ type device struct {
 	modules   map[[2]string]*driver.Kernel // by source and entry point
 	loaded    map[*kernel.Kernel]loadedKernel
 	sites     []string // the origins of index checks; a kernel reports its position here plus 1
-	weights   uint64   // one allocation for all constants
+	blocks    []*block // that hold the constants, which other engines may share
 	constants map[*plan.Buffer]uint64
 	tuned     map[*kernel.Stage][]timing
 	lt        driver.Lt
@@ -63,8 +63,8 @@ type device struct {
 type loadedKernel struct {
 	*driver.Kernel
 	firstSite int
-	// The constants that the steps after it read, up to those of the next product, within device.weights.
-	aheadOffset, aheadBytes uint64
+	// The constants that the steps after it read, up to those of the next product.
+	ahead, aheadBytes uint64
 }
 
 // New returns the device that an engine compiles for and runs on. Programs have no use for it.
@@ -103,9 +103,12 @@ func (d *device) Close() error {
 		for _, module := range d.modules {
 			err = errors.Join(err, module.Close())
 		}
-		if d.weights != 0 {
-			err = errors.Join(err, driver.Free(d.weights))
+		for _, b := range d.blocks {
+			if b.leave() {
+				err = errors.Join(err, driver.Free(b.address))
+			}
 		}
+		d.blocks = nil
 		if d.lt != 0 {
 			err = errors.Join(err, d.lt.Close())
 		}

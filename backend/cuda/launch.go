@@ -49,7 +49,7 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 	}
 	loaded := d.loaded[k]
 	args := k.Args(kernel.Header{Maps: maps, Report: driver.AddressOf(s.report), FirstSite: loaded.firstSite,
-		Ahead: d.weights + loaded.aheadOffset, AheadBytes: loaded.aheadBytes}, pointers, sizes)
+		Ahead: loaded.ahead, AheadBytes: loaded.aheadBytes}, pointers, sizes)
 	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
 	launch.Overlap, s.cold = d.overlaps() && !s.cold && (s.capturing || !k.Apart), false
 	return loaded.Launch(into, launch, args)

@@ -79,7 +79,7 @@ func (s simplifier) merge(n *ir.Node) *ir.Node {
 	}
 	switch {
 	case n.Op != ir.Const:
-	case n.Data.Len() == 1:
+	case n.Data.Len() == 1, !n.DType.IsFloat() && n.Name == "" && n.Data.Len() <= smallConstant: // as each layer makes its own positions
 		key.data = string(n.Data.Bytes())
 	default:
 		key.data = fmt.Sprintf("%p", n.Data.Bytes())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -50,7 +51,7 @@ func (c *Compiler) prepareWeights(out *Compiled, spec weightSpec) error {
 		if err := c.machine.Run(job); err != nil {
 			return err
 		}
-		c.packed[key] = job.dst
+		c.packed[key] = hostmemory.Intern(job.dst)
 	}
 	out.Tactic, out.packed = p.tactic(), c.packed[key]
 	out.source.Inputs = slices.Clone(out.source.Inputs)

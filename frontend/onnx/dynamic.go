@@ -63,16 +63,16 @@ type refit struct {
 
 type visit struct{ inputs, results []value }
 
-func (m *module) traceRefitted(inputs []value) []value {
+func (m *module) traceRefitted(inputs []value, starts map[value]filled) []value {
 	r := &refit{freed: m.freed, recording: true, exported: map[*onnxproto.Node][]visit{}, factors: map[factor][]factor{}}
 	asExported := slices.Clone(inputs)
 	for _, f := range m.freed {
 		x := asExported[f.input]
 		asExported[f.input] = x.Pad(f.axis, 0, frontend.DimOf(f.size).Sub(x.Size(f.axis)), 0)
 	}
-	m.trace(asExported, r)
+	m.trace(asExported, r, nil)
 	r.recording = false
-	return m.trace(inputs, r)
+	return m.trace(inputs, r, starts)
 }
 
 func (r *refit) build(op operator, n *node) []value {

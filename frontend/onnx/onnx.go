@@ -77,6 +77,7 @@ type module struct {
 	operators map[string]operator
 	functions map[functionKey]*onnxproto.Function
 	freed     []freedAxis // by the option Dynamic
+	past      *keptPast   // by the option KeepPast, or nil
 }
 
 type functionKey struct{ domain, name, overload string }
@@ -125,12 +126,22 @@ func (m *module) Signature() frontend.Signature {
 	for i := range s.Inputs {
 		s.Inputs[i].Shape = slices.Clone(s.Inputs[i].Shape)
 	}
+	if m.past != nil {
+		return m.past.hideIn(s)
+	}
 	return s
 }
 
 func (m *module) Trace(inputs []value) []value {
-	if len(m.freed) > 0 {
-		return m.traceRefitted(inputs)
+	if m.past != nil {
+		return m.past.trace(m, slices.Clone(inputs))
 	}
-	return m.trace(inputs, nil)
+	return m.traceWith(inputs, nil)
+}
+
+func (m *module) traceWith(inputs []value, starts map[value]filled) []value {
+	if len(m.freed) > 0 {
+		return m.traceRefitted(inputs, starts)
+	}
+	return m.trace(inputs, nil, starts)
 }

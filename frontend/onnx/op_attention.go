@@ -31,7 +31,7 @@ func (n *node) withPast(input int, x value) value {
 	if !n.given(input) {
 		return x
 	}
-	return frontend.Cat(2, n.in(input), x)
+	return n.scope.cat(2, n.in(input), x)
 }
 
 // A scoring is how attention gets from queries and keys to weights.

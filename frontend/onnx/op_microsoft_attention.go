@@ -122,6 +122,11 @@ func groupQueryAttention(n *node) []value {
 			return x
 		}
 		cache, growth := n.in(past), x.Size(2)
+		if n.scope.starts[cache].axis == 2 {
+			return n.scope.grow(cache, cache.Size(2).Add(growth), func(whole value) value {
+				return whole.PutAlong(2, frontend.MergeReplace, slots.Expand(x.Shape()), x)
+			})
+		}
 		if n.wants(1) || n.wants(2) { // the present keeps the capacity of a past that has room to spare
 			growth = n.scope.totalLength(n.in(6)).Sub(cache.Size(2)).Max(0).Min(growth)
 			cache = frontend.Where(compose.Positions(cache, 2).LessEqual(last.Unsqueeze(2, 3)), cache, 0)

@@ -117,7 +117,7 @@ func concat(n *node) value {
 	if len(parts) == 0 {
 		return n.in(0)
 	}
-	return frontend.Cat(axis, parts...)
+	return n.scope.cat(axis, parts...)
 }
 
 // axesOr returns axes, or the first count axes if there are none.

@@ -23,12 +23,13 @@ type tracing struct {
 	// sequences holds lists of tensors, each under a Value that stands for it. So a sequence passes
 	// through functions and subgraphs as a tensor does.
 	sequences map[value]sequence
+	starts    map[value]filled // the pasts and presents that lie in caches
 	nodes     int
 	pooled    bool // a MaxPool has given its indices
 }
 
-func (m *module) trace(inputs []value, r *refit) []value {
-	t := &tracing{module: m, refit: r, sequences: map[value]sequence{}}
+func (m *module) trace(inputs []value, r *refit, starts map[value]filled) []value {
+	t := &tracing{module: m, refit: r, starts: starts, sequences: map[value]sequence{}}
 	outputs := (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
 	if i := slices.IndexFunc(outputs, t.isSequence); i >= 0 {
 		frontend.Failf("the output %q is a sequence, not a tensor", m.model.Graph.Outputs[i])

@@ -6,14 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trident-compiler/trident/backend/cuda"
-	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
@@ -108,6 +109,9 @@ func (f *benchFlags) bench(cmd *cobra.Command, path string, files []string) (err
 			calls[0] = append(calls[0], t.Shape())
 		}
 	}
+	for i, shapes := range calls {
+		calls[i] = s.decoderShapes(shapes)
+	}
 	e, err := s.compileAhead(calls[0])
 	if err != nil {
 		return err
@@ -126,7 +130,7 @@ func (f *benchFlags) bench(cmd *cobra.Command, path string, files []string) (err
 }
 
 // randomInputs returns seeded inputs on the target's device. An input with no shape gets its opt,
-// except along the axes that it shares with an input that has one.
+// except along the axes that it shares with an input that has one, or that would not fit the others.
 func randomInputs(e *engine.Engine, t target.Target, shapes [][]int) ([]*tensor.Tensor, error) {
 	ports, shared := e.Inputs(), map[string]int{}
 	for i, shape := range shapes {
@@ -136,7 +140,7 @@ func randomInputs(e *engine.Engine, t target.Target, shapes [][]int) ([]*tensor.
 			}
 		}
 	}
-	var inputs []*tensor.Tensor
+	usual := make([][]int, len(ports))
 	for i, port := range ports {
 		shape := e.Profiles()[0][i].Opt
 		for axis, dim := range port.Dims {
@@ -147,7 +151,14 @@ func randomInputs(e *engine.Engine, t target.Target, shapes [][]int) ([]*tensor.
 		if shapes != nil && shapes[i] != nil {
 			shape = shapes[i]
 		}
-		x, err := tensor.Random(uint64(i), port.DType, shape...)
+		usual[i] = shape
+	}
+	if slices.EqualFunc(usual, ports, func(shape []int, port engine.Port) bool { return len(shape) == len(port.Shape) }) {
+		usual = (*builder.Engine)(e).Program().Reconcile(usual, shapes)
+	}
+	var inputs []*tensor.Tensor
+	for i, shape := range usual {
+		x, err := tensor.Random(uint64(i), ports[i].DType, shape...)
 		if err == nil {
 			x, err = onDevice(x, t)
 		}
@@ -179,20 +190,6 @@ func onDevice(x *tensor.Tensor, t target.Target) (*tensor.Tensor, error) {
 	return x, nil
 }
 
-// An endless session starts again when it is full, as one does whose model counts its own position.
-type endless struct{ *engine.Session }
-
-func (s endless) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
-	err := s.Session.RunInto(ctx, outputs, inputs...)
-	if _, full := errors.AsType[*diag.IndexError](err); !full {
-		return err
-	}
-	if err := s.Reset(); err != nil {
-		return err
-	}
-	return s.Session.RunInto(ctx, outputs, inputs...)
-}
-
 // timeCalls returns the time of a first call, and the sorted times of the calls after a warm-up.
 func timeCalls(ctx context.Context, r engine.Runner, outputs, inputs []*tensor.Tensor, duration time.Duration) (first time.Duration, times []time.Duration, err error) {
 	call := func() error { return r.RunInto(ctx, outputs, inputs...) }
@@ -211,7 +208,7 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 	if err != nil {
 		return err
 	}
-	session, err := e.NewSession()
+	session, err := newEndless(e, inputs)
 	if err != nil {
 		return err
 	}
@@ -220,7 +217,7 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 	for i, port := range e.Inputs() {
 		timed[port.Name] = inputs[i].Shape()
 	}
-	first, times, err := timeCalls(cmd.Context(), endless{session}, make([]*tensor.Tensor, len(e.Outputs())), inputs, f.duration)
+	first, times, err := timeCalls(cmd.Context(), session, make([]*tensor.Tensor, len(e.Outputs())), inputs, f.duration)
 	if err != nil {
 		return err
 	}
@@ -234,15 +231,12 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 
 // profileSteps keeps each step's best time over a few runs.
 func profileSteps(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor, given ceilings) (steps []stepResult, err error) {
-	session, err := e.NewSession()
+	session, err := newEndless(e, inputs)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, session.Close()) }()
 	for range 5 {
-		if err := session.Reset(); err != nil {
-			return nil, err
-		}
 		times, err := session.TimeSteps(ctx, inputs...)
 		if err != nil {
 			return nil, err

@@ -73,6 +73,9 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 	for _, port := range e.Outputs() {
 		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
 	}
+	if state := e.State(); len(state) > 0 {
+		printf(cmd, "state    %d tensors, %.1f MiB in each session\n", len(state), mebibytes(report.StateBytes))
+	}
 	printf(cmd, "built    %d steps in %.2f s, compiling %d kernels\n", len(report.Steps), report.BuildTime.Seconds(), e.Stats().KernelsCompiled)
 	printf(cmd, "memory   weights %.1f MiB, packed %.1f, with %.1f of originals %s\n", mebibytes(report.WeightBytes), mebibytes(report.PackedBytes),
 		mebibytes(report.OriginalBytes), map[bool]string{false: "in memory", true: "on disk"}[report.OriginalsOnDisk])

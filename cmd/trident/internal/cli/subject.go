@@ -25,9 +25,10 @@ import (
 
 // compileFlags holds the flags of every command that compiles.
 type compileFlags struct {
-	target  string
-	ranges  rangeFlags
-	dynamic []string
+	target   string
+	ranges   rangeFlags
+	dynamic  []string
+	keepPast string
 }
 
 func (f *compileFlags) register(cmd *cobra.Command) {
@@ -36,6 +37,7 @@ func (f *compileFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.ranges.opt, "optShapes", "the usual input shapes")
 	cmd.Flags().Var(&f.ranges.max, "maxShapes", "the largest input shapes")
 	cmd.Flags().StringSliceVar(&f.dynamic, "dynamic", nil, "axes that an ONNX model fixes, to make dynamic, as in frames:0")
+	cmd.Flags().StringVar(&f.keepPast, "keepPast", "", "keep an ONNX decoder's past as state, for a batch and a capacity in tokens, as in 1x2048")
 }
 
 // oneFile accepts the arguments of a command that takes shapes and a single file.
@@ -80,8 +82,8 @@ func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 		s.inputs, s.names = s.module.Signature().Inputs, capture.Names(s.module.Signature())
 		return s, nil
 	}
-	if f.ranges.given() || len(f.dynamic) > 0 {
-		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes, --maxShapes and --dynamic, or start from the model", path)
+	if f.ranges.given() || len(f.dynamic) > 0 || f.keepPast != "" {
+		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes, --maxShapes, --dynamic and --keepPast, or start from the model", path)
 	}
 	if s.engine, err = s.loadTraced(cmd.Context(), path, kind); err != nil {
 		return nil, err
@@ -114,6 +116,9 @@ func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
 		if len(f.dynamic) > 0 {
 			return nil, fmt.Errorf("--dynamic takes an ONNX model, and %s is not one\n  fix: export it again, with that axis in dynamic_shapes", path)
 		}
+		if f.keepPast != "" {
+			return nil, fmt.Errorf("--keepPast takes an ONNX model, and %s is not one\n  fix: export it with its cache in buffers, which become state", path)
+		}
 		return pt2.Load(path)
 	}
 	var options []onnx.Option
@@ -124,6 +129,15 @@ func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
 			return nil, fmt.Errorf("--dynamic=%s does not name an input and an axis\n  fix: write it as in --dynamic=frames:0", text)
 		}
 		options = append(options, onnx.Dynamic(text[:colon], axis))
+	}
+	if f.keepPast != "" {
+		before, after, _ := strings.Cut(f.keepPast, "x")
+		batch, err := strconv.Atoi(before)
+		capacity, alsoErr := strconv.Atoi(after)
+		if err != nil || alsoErr != nil {
+			return nil, fmt.Errorf("--keepPast=%s is not a batch and a capacity\n  fix: write it as in --keepPast=1x2048", f.keepPast)
+		}
+		options = append(options, onnx.KeepPast(batch, capacity))
 	}
 	return onnx.Load(path, options...)
 }

@@ -26,6 +26,8 @@ type Report struct {
 	Notes       []string     `json:"notes,omitempty"`
 	Inputs      []Port       `json:"inputs,omitempty"`
 	Outputs     []Port       `json:"outputs,omitempty"`
+	State       []Port       `json:"state,omitempty"`
+	Changed     []string     `json:"changed_inputs,omitempty"`
 	Dims        []Dim        `json:"dims,omitempty"`
 	Constraints []Constraint `json:"constraints,omitempty"`
 	Partitions  []Partition  `json:"partitions,omitempty"`
@@ -123,6 +125,13 @@ func Describe(file string, o *builder.Outline) *Report {
 	p := o.Program
 	r := &Report{File: file, Device: o.Device, Target: o.Target.String(), Notes: o.Notes, Dims: dimsOf(p),
 		Inputs: portsOf(p.InputNames(), p.Inputs()), Outputs: portsOf(p.Outputs, p.Results()), Memory: memoryOf(o)}
+	for _, input := range p.Updates {
+		if n := p.Graph.Inputs[input]; input < len(p.Inputs()) {
+			r.Changed = append(r.Changed, n.Name)
+		} else {
+			r.State = append(r.State, portsOf([]string{n.Name}, []*ir.Node{n})...)
+		}
+	}
 	seen := map[string]bool{}
 	for _, c := range p.Graph.Checks {
 		if condition := c.String(); !seen[condition] {

@@ -43,6 +43,12 @@ func (r *Report) Overview() string {
 	for _, p := range r.Outputs {
 		l.add("output", "%v", p)
 	}
+	for _, p := range r.State {
+		l.add("state", "%v", p)
+	}
+	for _, name := range r.Changed {
+		l.add("changes", "input %q", name)
+	}
 	for _, d := range r.Dims {
 		l.add("dim", "%v", d)
 	}

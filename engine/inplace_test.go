@@ -27,6 +27,25 @@ var writes = []func(x, y, at f.Value) f.Value{
 	func(x, y, at f.Value) f.Value {
 		return x.Permute(2, 0, 1).Flatten(0, -1).PutAt(f.MergeMax, y.Index(0, 0).Index(0, 0).Narrow(0, 0, 2), at.Mul(7)).Reshape(4, 4, -1).Permute(1, 2, 0)
 	},
+	func(x, y, _ f.Value) f.Value { return splice(x, y.Narrow(1, 0, 1), 1, 2) },
+	func(x, y, _ f.Value) f.Value { // x[1:3, 3:4] = y
+		return splice(x, splice(x.Narrow(0, 1, 2), y.Narrow(0, 0, 2).Narrow(1, 0, 1), 1, 3), 0, 1)
+	},
+	func(x, y, _ f.Value) f.Value { // x[:2, :1] = y
+		return splice(x, splice(x.Narrow(0, 0, 2), y.Narrow(0, 0, 2).Narrow(1, 0, 1), 1, 0), 0, 0)
+	},
+	func(x, y, at f.Value) f.Value { // x[2][at] = y
+		return splice(x, x.Index(0, 2).PutAt(f.MergeReplace, y.Index(0, 0).Narrow(0, 0, 2), at).Unsqueeze(0), 0, 2)
+	},
+	func(x, y, at f.Value) f.Value { // x[:, :, 0:1] = a changed x[:, :, 1:2], which has not been written where it belongs
+		return splice(x, x.Narrow(2, 1, 1).PutAt(f.MergeAdd, y.Narrow(0, 0, 2).Narrow(2, 0, 1), at), 2, 0)
+	},
+}
+
+// splice is x with part in place of a run along an axis, as PyTorch's assignment to a slice gives it.
+func splice(x, part f.Value, axis, start int) f.Value {
+	end := part.Size(axis).Add(start)
+	return f.Cat(axis, x.Narrow(axis, 0, start), part, x.Narrow(axis, end, x.Size(axis).Sub(end)))
 }
 
 // tangle returns a result and the next values of a and b, made by random reads and writes of old and new values.
@@ -50,7 +69,7 @@ func tangle(seed uint64, a, b, x, at f.Value) []f.Value {
 func TestUpdatesInPlaceGiveWhatCopiesGive(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		cube, pair := aot.Input{Shape: []int{4, 4, 4}}, aot.Input{Shape: []int{2}, DType: tensor.Int64}
-		for seed := range uint64(4 * repeats(on, 100)) {
+		for seed := range uint64(repeats(on, 300)) {
 			random := func(i uint64) *tensor.Tensor { return kit.Must(tensor.Random(i, tensor.Float32, 4, 4, 4))(t) }
 			a, b, changed, x := random(1), random(2), random(2), random(3)
 			state := f.State("a", a)
@@ -79,7 +98,7 @@ func isLargeCopy(s engine.Step) bool {
 
 func TestAWriteToACacheDoesNotCopyIt(t *testing.T) {
 	const capacity = 1 << 12
-	for i, write := range writes[1:] { // the first covers half of the cache
+	for i, write := range writes[1 : len(writes)-1] { // the first and the last cover much of the cache
 		cache := f.State("cache", kit.Must(tensor.New(tensor.Float32, 4, capacity, 4))(t))
 		e := build(t, cpu, func(y, at f.Value) f.Value {
 			return cache.Becomes(write(cache, y.Expand(cache.Shape()), at)).Sum(1)

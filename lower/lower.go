@@ -78,10 +78,14 @@ func deviceOf(options *Options) *schedule.Device {
 
 // apply runs a pass on the bodies within g and then on g, each for the device that it runs on.
 func apply(pass func(*ir.Graph, *Options) *ir.Graph, g *ir.Graph, options *Options) *ir.Graph {
-	return pass(g.RewriteBodies(func(owner *ir.Node, body *ir.Graph) *ir.Graph {
+	updates := options.Updates
+	options.Updates = nil // a body changes none of its inputs
+	g = g.RewriteBodies(func(owner *ir.Node, body *ir.Graph) *ir.Graph {
 		if owner.Op == ir.Call {
 			return apply(pass, body, options.Host)
 		}
 		return apply(pass, body, options)
-	}), options)
+	})
+	options.Updates = updates
+	return pass(g, options)
 }

@@ -12,8 +12,11 @@ import (
 
 // Simplify folds constants, applies identities, and merges nodes that compute the same thing.
 func Simplify(g *ir.Graph, _ *Options) *ir.Graph {
-	s := simplifier{settled: map[*ir.Node]*ir.Node{}, alike: map[signature][]*ir.Node{}}
-	return rewrite(g, s.settle)
+	return rewrite(g, newSimplifier().settle)
+}
+
+func newSimplifier() simplifier {
+	return simplifier{settled: map[*ir.Node]*ir.Node{}, alike: map[signature][]*ir.Node{}}
 }
 
 type simplifier struct {

@@ -32,11 +32,11 @@ func (e *Engine) NewSession() (*Session, error) {
 // State describes the tensors that a session holds, sorted by name.
 func (e *Engine) State() []Port {
 	p := e.core().Program()
-	names := make([]string, len(p.State))
+	ports := portsOf(make([]string, len(p.State)), p.StateInputs())
 	for i, v := range p.State {
-		names[i] = v.Name
+		ports[i].Name, ports[i].DType = v.Name, v.DType
 	}
-	return portsOf(names, p.Graph.Inputs[len(p.Inputs()):])
+	return ports
 }
 
 // ChangedInputs returns the positions of the inputs that a call updates in the caller's tensors.

@@ -42,9 +42,6 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	if name, recalls := (*builder.Engine)(source.Engine).Program().Recalled(); recalls {
 		return nil, fmt.Errorf("each call reads the state %q that the one before left, but requests have no session\n  fix: export the model with its state as inputs and outputs", name)
 	}
-	if changed := source.Engine.ChangedInputs(); len(changed) > 0 {
-		return nil, fmt.Errorf("it changes input %q, which a client would never see\n  fix: clone that input in the model, and return the clone", source.Engine.Inputs()[changed[0]].Name)
-	}
 	m := &model{
 		name: source.Name, engine: source.Engine, profiles: source.Engine.Profiles(),
 		inputs: source.Engine.Inputs(), outputs: source.Engine.Outputs(), metrics: metrics, maxRows: 1,

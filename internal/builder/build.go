@@ -121,6 +121,14 @@ func DTypeOf(p target.Precision) tensor.DType {
 	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16, target.INT8: tensor.Float16}[p]
 }
 
+// storedFor returns a program with the types in which a target holds its inputs, outputs and state.
+func storedFor(p *program.Program, t target.Target) *program.Program {
+	if t.Device == target.CUDA && t.Pin == "" {
+		p = p.WithNarrowCaches(DTypeOf(t.Precision))
+	}
+	return p.WithIO(DTypeOf(t.IO))
+}
+
 func (e *Engine) compile(ctx context.Context, options Options) (err error) {
 	defer executor.Contain(&err)
 	host, err := cpu.New(e.Target) // it holds nothing that needs closing
@@ -134,7 +142,7 @@ func (e *Engine) compile(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	e.cache = newCache(e.request(), cmp.Or(options.Saved, &store.Contents{}).Cache, e.disk)
-	e.program = e.traced.WithIO(DTypeOf(e.Target.IO))
+	e.program = storedFor(e.traced, e.Target)
 	t := e.Target
 	if e.rehearsal != nil {
 		t.Precision = target.FP16
@@ -144,8 +152,8 @@ func (e *Engine) compile(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	run := executor.Options{Device: e.device, Host: host, Cache: e.cache, Tune: t.Tune}
-	if e.report.RowsMayMix = rows.WhyTheyMayMix(e.program.Graph); len(e.program.Updates) > 0 {
-		e.report.RowsMayMix = "the model changes its state or an input"
+	if e.report.RowsMayMix = rows.WhyTheyMayMix(e.program.Graph); len(e.program.State) > 0 {
+		e.report.RowsMayMix = "the model has state"
 	}
 	e.recalled, e.recalls = e.program.Recalled()
 	if t.Device == target.CPU && e.report.RowsMayMix == "" {

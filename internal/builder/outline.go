@@ -58,7 +58,7 @@ func Draft(ctx context.Context, p *program.Program, t target.Target, options Opt
 			o.Notes = []string{"no usable GPU was found, so this is the plan for the CPU; the target cuda plans for a GPU without one"}
 		}
 	}
-	o.Program, o.Device = p.WithIO(DTypeOf(o.Target.IO)), string(o.Target.Device)
+	o.Program, o.Device = storedFor(p, o.Target), string(o.Target.Device)
 	var lowered *plan.Plan
 	if lowered, o.Detours, err = Lower(ctx, o.Program, o.Target, nil, options.Observe); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -92,6 +93,9 @@ func (s *Session) adopt(e *Engine) (err error) {
 		if difference := differenceOf(s.engine.program.State, e.program.State); difference != "" {
 			return fmt.Errorf("the model's state is another for these inputs: the session %s\n  fix: use a new session", difference)
 		}
+		if !slices.EqualFunc(s.state.Tensors, e.program.StateInputs(), func(t *tensor.Tensor, n *ir.Node) bool { return t.DType() == n.DType }) {
+			return errors.New("the model keeps its state in another precision for these inputs\n  fix: use a new session")
+		}
 		s.engine = e
 		return nil
 	}
@@ -117,13 +121,39 @@ func (s *Session) allocate(e *Engine) error {
 	})
 }
 
+// converted returns t, or if that has another type a copy on the host. A device may hold a cache in fewer bits than the model says.
+func converted(t *tensor.Tensor, dtype tensor.DType) (*tensor.Tensor, error) {
+	if t.DType() == dtype {
+		return t, nil
+	}
+	host, err := t.Host()
+	if err != nil {
+		return nil, err
+	}
+	return host.Convert(dtype)
+}
+
+// get returns a state on the host, in the model's type. It may share the state's memory.
+func (s *Session) get(i int) (*tensor.Tensor, error) {
+	host, err := s.state.Tensors[i].Host()
+	if err != nil {
+		return nil, err
+	}
+	return converted(host, s.engine.program.State[i].DType)
+}
+
 func (s *Session) put(i int, value *tensor.Tensor) error {
+	value, err := converted(value, s.state.Tensors[i].DType())
+	if err != nil {
+		return err
+	}
 	return s.engine.withRuntime(func(r *executor.Runtime) error { return r.Fill(s.state.Tensors[i], value) })
 }
 
 func (s *Session) fill(variables []program.Variable) error {
 	s.state.Torn = true
 	for i, v := range variables {
+		v.DType = s.state.Tensors[i].DType() // zeros need no converting
 		value, err := v.Tensor()
 		if err == nil {
 			err = s.put(i, value)
@@ -256,7 +286,11 @@ func (s *Session) Get(name string) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.state.Tensors[i].Clone()
+	value, err := s.get(i)
+	if err != nil || value != s.state.Tensors[i] {
+		return value, err
+	}
+	return value.Clone()
 }
 
 // Set copies a tensor over one state.
@@ -269,8 +303,8 @@ func (s *Session) Set(name string, value *tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	if t := s.state.Tensors[i]; value == nil || value.DType() != t.DType() || !slices.Equal(value.Shape(), t.Shape()) {
-		return fmt.Errorf("state %q is %v, but the tensor given for it is %v", name, t, value)
+	if v := s.engine.program.State[i]; value == nil || value.DType() != v.DType || !slices.Equal(value.Shape(), v.Shape) {
+		return fmt.Errorf("state %q is %v%v, but the tensor given for it is %v", name, v.DType, v.Shape, value)
 	}
 	return s.put(i, value)
 }
@@ -285,12 +319,12 @@ func (s *Session) Save(path string) error {
 		return err
 	}
 	var variables []program.Variable
-	for i, t := range s.state.Tensors {
-		host, err := t.Host()
+	for i, v := range s.engine.program.State {
+		host, err := s.get(i)
 		if err != nil {
 			return err
 		}
-		variables = append(variables, program.NewVariable(s.engine.program.State[i].Name, host))
+		variables = append(variables, program.NewVariable(v.Name, host))
 	}
 	return store.SaveState(path, variables)
 }

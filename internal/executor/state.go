@@ -33,8 +33,8 @@ func (s *State) Close() (err error) {
 func (r *Runtime) NewState() (*State, error) {
 	state := &State{}
 	err := r.onStream(func(stream backend.Stream) error {
-		for _, v := range r.program.State {
-			t, err := stream.NewTensor(v.DType, v.Shape)
+		for i, v := range r.program.State {
+			t, err := stream.NewTensor(r.program.StateInputs()[i].DType, v.Shape)
 			if err != nil {
 				return fmt.Errorf("state %q: %w", v.Name, err)
 			}

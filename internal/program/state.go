@@ -42,6 +42,9 @@ func (v Variable) Like(w Variable) bool {
 // Inputs returns the inputs of the graph that a caller passes.
 func (p *Program) Inputs() []*ir.Node { return p.Graph.Inputs[:len(p.Graph.Inputs)-len(p.State)] }
 
+// StateInputs returns the inputs of the graph that a session passes. Their types are those of its memory.
+func (p *Program) StateInputs() []*ir.Node { return p.Graph.Inputs[len(p.Inputs()):] }
+
 // Results returns the outputs of the graph that a caller gets.
 func (p *Program) Results() []*ir.Node { return p.Graph.Outputs[:len(p.Outputs)] }
 
@@ -50,7 +53,7 @@ func (p *Program) Changed() []int { return p.Updates[:len(p.Updates)-len(p.State
 
 // StateBytes returns the memory that one copy of the state takes.
 func (p *Program) StateBytes() (total int64) {
-	for _, n := range p.Graph.Inputs[len(p.Inputs()):] {
+	for _, n := range p.StateInputs() {
 		total += n.Count().Typical() * int64(n.DType.Size())
 	}
 	return total

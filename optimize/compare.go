@@ -3,6 +3,7 @@ package optimize
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/number/floats"
@@ -12,10 +13,29 @@ import (
 // incomparable is the error of outputs that no tolerance excuses. JSON has no infinity.
 const incomparable = math.MaxFloat64
 
+// spare returns inputs with copies in place of those that an engine would change.
+func spare(e *engine.Engine, inputs []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
+	inputs = slices.Clone(inputs)
+	for _, i := range e.ChangedInputs() {
+		if inputs[i], err = inputs[i].Clone(); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, nil
+}
+
+func runOnCopies(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	inputs, err := spare(e, inputs)
+	if err != nil {
+		return nil, err
+	}
+	return e.Run(ctx, inputs...)
+}
+
 // replay returns the calls with an engine's outputs for them.
 func replay(ctx context.Context, e *engine.Engine, recorded []Call) (calls []Call, err error) {
 	for _, call := range recorded {
-		if call.Got, err = e.Run(ctx, call.Inputs...); err != nil {
+		if call.Got, err = runOnCopies(ctx, e, call.Inputs); err != nil {
 			return nil, err
 		}
 		calls = append(calls, call)

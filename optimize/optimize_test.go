@@ -267,3 +267,11 @@ func TestEachDeviceGetsEachPrecisionAndTactic(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAModelThatChangesItsInputIsCheckedOnTheOriginals(t *testing.T) {
+	r := newRig(t)
+	r.Wrap("m", func(x f.Value) f.Value { return x.Becomes(x.Add(1)) })
+	if v := r.variant("second", rows(t, 2, 4), withSecondVariant); v.Error != 0 {
+		t.Errorf("the variant is %+v", v)
+	}
+}

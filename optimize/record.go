@@ -57,33 +57,39 @@ func (r *recorder) begin(sample, batch int) {
 }
 
 func (r *recorder) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
-	if err := r.admit(inputs); err != nil {
+	copied, err := r.admit(inputs)
+	if err != nil {
 		return nil, err
 	}
 	outputs, err := r.Lazy.Run(ctx, inputs...)
 	if err != nil {
 		return nil, err
 	}
-	return outputs, r.note(outputs, inputs)
+	return outputs, r.note(outputs, inputs, copied)
 }
 
 func (r *recorder) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
-	if err := r.admit(inputs); err != nil {
+	copied, err := r.admit(inputs)
+	if err != nil {
 		return err
 	}
 	if err := r.Lazy.RunInto(ctx, outputs, inputs...); err != nil {
 		return err
 	}
-	return r.note(outputs, inputs)
+	return r.note(outputs, inputs, copied)
 }
 
-func (r *recorder) admit(inputs []*tensor.Tensor) error {
+// admit returns copies of a call's inputs, which the model may change and the pipeline fill again.
+func (r *recorder) admit(inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	if err := program.CheckCount(r.names, inputs); err != nil {
-		return err
+		return nil, err
 	}
 	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return r.checkAgreement(inputs)
+	err := r.checkAgreement(inputs)
+	if r.mutex.Unlock(); err != nil {
+		return nil, err
+	}
+	return cloneAll(inputs)
 }
 
 func (r *recorder) checkAgreement(inputs []*tensor.Tensor) error {
@@ -98,11 +104,7 @@ func (r *recorder) checkAgreement(inputs []*tensor.Tensor) error {
 	return nil
 }
 
-func (r *recorder) note(outputs, inputs []*tensor.Tensor) error {
-	copied, err := cloneAll(inputs) // the pipeline may fill its tensors again
-	if err != nil {
-		return err
-	}
+func (r *recorder) note(outputs, inputs, copied []*tensor.Tensor) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if err := r.checkAgreement(inputs); err != nil { // a concurrent call may have come first

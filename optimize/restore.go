@@ -116,6 +116,6 @@ func runOnce(ctx context.Context, p *program.Program, t target.Target, inputs []
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := e.Run(ctx, inputs...)
+	outputs, err := runOnCopies(ctx, e, inputs)
 	return outputs, errors.Join(err, e.Close())
 }

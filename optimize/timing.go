@@ -58,10 +58,13 @@ func (j *job) time(ctx context.Context, v *Variant, e *engine.Engine) ([]Timing,
 	}
 	timings, err := climb(usual, limit, func(batch int) (_ time.Duration, err error) {
 		j.show(v, "timing batch %d", batch)
-		inputs := make([]*tensor.Tensor, len(call))
+		inputs, err := spare(e, call)
+		if err != nil {
+			return 0, err
+		}
 		defer func() { err = errors.Join(err, closeAll(inputs)) }()
 		for i := range inputs {
-			inputs[i], err = atBatch(call[i], j.status.Inputs[i], batch)
+			inputs[i], err = atBatch(inputs[i], j.status.Inputs[i], batch)
 			// Transfers are part of the time if, and only if, the pipeline would make them.
 			if err == nil && j.recording.onGPU[i] && v.Target.Device == target.CUDA {
 				inputs[i], err = cuda.GPU(v.Target.GPU).Upload(inputs[i])

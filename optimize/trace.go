@@ -39,11 +39,7 @@ func traceOver(ctx context.Context, model frontend.Module, inputs []Input) (*pro
 			request[i].Axes[axis] = capture.Axis{Mode: capture.Auto, Min: a.Min, Opt: a.Opt, Max: a.Max, Name: a.Dim, Scale: a.Scale}
 		}
 	}
-	p, err := capture.Program(ctx, model, capture.Request{Profiles: [][]capture.Input{request}})
-	if err == nil && len(p.Changed()) > 0 {
-		return nil, fmt.Errorf("it changes input %q, so its calls cannot be replayed to compare variants\n  fix: clone that input in the model, and return the clone", p.InputNames()[p.Changed()[0]])
-	}
-	return p, err
+	return capture.Program(ctx, model, capture.Request{Profiles: [][]capture.Input{request}})
 }
 
 // narrowTo gives the inputs the ranges that tracing left of them.

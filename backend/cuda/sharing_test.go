@@ -51,7 +51,7 @@ func TestConstantsAreBorrowedOnlyIfTheyAreTheSame(t *testing.T) {
 			t.Errorf("%+v: %d constants are missing", p, len(missing))
 		}
 	}
-	if held.leave() || held.leave() || !held.leave() {
+	if freed := [3]bool{held.leave(), held.leave(), held.leave()}; freed != [3]bool{2: true} {
 		t.Error("the block is not freed by the last of its three users")
 	}
 }

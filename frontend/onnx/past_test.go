@@ -56,5 +56,5 @@ func TestAKeptPastGivesWhatAPassedOneDoes(t *testing.T) {
 
 func TestAModelWithoutAPastCannotKeepOne(t *testing.T) {
 	_, err := onnx.Parse(modelOf(17, input("x", f32, 2), node("Neg", "x", "y"), outputs("y")), onnx.KeepPast(1, 8))
-	wantError[*diag.ModelError](t, err, "no past to keep")
+	kit.Refused[*diag.ModelError](t, err, "no past to keep")
 }

@@ -57,7 +57,11 @@ func bytesMoved(step *plan.Step, sizes []int64) (total int64) {
 			}
 		}
 	}
-	count(step.Output, step.Output.Buffer.DType.Size())
+	written := step.Output
+	if step.Op == ir.Scatter {
+		written = step.Inputs[1]
+	}
+	count(written, step.Output.Buffer.DType.Size())
 	return total
 }
 

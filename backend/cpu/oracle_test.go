@@ -119,25 +119,34 @@ func (r *rig) produce(s *plan.Step) *ir.Node {
 	if s.Prologue != nil {
 		in = append(in, r.interpret(s.Prologue, nil))
 	}
+	sums := tensor.Float32
+	if len(in) > 0 && ir.IsByte(in[0].DType) {
+		sums = tensor.Int32
+	}
+	if (s.Op == ir.MatMul || s.Op == ir.Conv) && ir.IsNarrow(in[0].DType) {
+		in[1] = in[1].Cast(in[0].DType)
+	}
 	switch s.Op {
 	case plan.Map:
 		return nil
+	case ir.PackedMatMul:
+		return ir.NewPackedMatMul(sums, s.Packing, in[0], in[1:]...)
 	case ir.Reduce:
 		return ir.New(s.Op, ir.Type{DType: in[0].DType, Shape: slices.Concat(in[0].Shape[:in[0].Rank()-s.Reduced], slices.Repeat([]sym.Expr{sym.One}, s.Reduced))},
 			ir.Attr{Combine: s.Combine, Axes: ir.Axes(in[0].Rank())[in[0].Rank()-s.Reduced:]}, in[0])
 	case ir.Norm, ir.Softmax:
 		return ir.New(s.Op, in[0].Type, s.Attr, in...)
 	case ir.MatMul:
-		return ir.NewMatMul(tensor.Float32, in[0], in[1])
+		return ir.NewMatMul(sums, in[0], in[1])
 	case ir.Conv:
 		last := in[0].Rank() - 1
 		first := slices.Insert(ir.Axes(last), 1, last)
-		return ir.NewConv(tensor.Float32, in[0].Transpose(first...), in[1].Transpose(first...), s.Geometry).
+		return ir.NewConv(sums, in[0].Transpose(first...), in[1].Transpose(first...), s.Geometry).
 			Transpose(append(slices.Delete(ir.Axes(last+1), 1, 2), 1)...)
 	case ir.Attention:
 		return ir.New(s.Op, ir.Type{DType: tensor.Float32, Shape: ir.WithSize(in[0].Shape, 3, in[2].Shape[3])}, s.Attr, in...).Swap(1, 2)
 	case ir.Scatter:
-		in = slices.Insert(in, 0, r.read(s.Output))
+		in = []*ir.Node{r.read(s.Output), in[0].Broadcast(in[1].Shape), in[1]}
 	}
 	return ir.New(s.Op, ir.Type{DType: s.Output.Buffer.DType, Shape: s.Output.Shape}, s.Attr, in...)
 }

@@ -112,7 +112,7 @@ func TestElementwiseOpsMatchTheOpTable(t *testing.T) {
 					}
 					c.apply(op, args...)
 					tolerance := 0.0
-					if dtype == tensor.Float32 && slices.Contains([]ir.Op{ir.Exp, ir.Tanh, ir.Erf, ir.Sigmoid, ir.Gelu}, op) {
+					if dtype == tensor.Float32 && slices.Contains([]ir.Op{ir.Exp, ir.Tanh, ir.Erf, ir.Sigmoid, ir.Gelu, ir.Log, ir.Log1p, ir.Expm1, ir.Pow}, op) {
 						tolerance = 3e-7
 					}
 					r.check(r.finish(&plan.Step{}, c), tolerance)
@@ -138,7 +138,7 @@ func TestCastsMatchConvert(t *testing.T) {
 	}
 }
 
-func TestReduceFoldsInRowMajorOrderWhateverTheStrides(t *testing.T) {
+func TestReduceMatchesTheReferenceWhateverTheStrides(t *testing.T) {
 	for seed := range uint64(300) {
 		r := newRig(t, seed)
 		shape, dtype := r.shape(1+r.IntN(4)), pick(r, tensor.Float32, pick(r, dtypes...))

@@ -68,24 +68,32 @@ func (r *rig) conv(role plan.Role, g *ir.Geometry, image, weights []int) (*plan.
 	}}, append(shape, weights[0])
 }
 
+// anyConv returns a random convolution, or nil if that would be slow to check.
+func (r *rig) anyConv() (*plan.Step, []int) {
+	g := &ir.Geometry{Groups: pick(r, 1, 1, 3, 20, 70)}
+	in, out := pick(r, 1, 3, 20), pick(r, 1, 5, 70)
+	if g.Groups > 3 {
+		in, out = 1, pick(r, 1, 1, 2, 5)
+	}
+	image, weights := []int{pick(r, 1, 2)}, []int{out * g.Groups}
+	for range 1 + r.IntN(3) {
+		taps, dilation := pick(r, 1, 1, 2, 3, 5), pick(r, 1, 1, 2)
+		before, after := r.IntN(taps+1), r.IntN(taps)
+		g.Strides, g.Dilations = append(g.Strides, pick(r, 1, 1, 2, 3)), append(g.Dilations, dilation)
+		g.Before, g.After = append(g.Before, before), append(g.After, after)
+		image, weights = append(image, max(1, (taps-1)*dilation+1-before-after)+pick(r, 0, 3, 18)), append(weights, taps)
+	}
+	s, shape := r.conv(pick(r, plan.Constant, plan.External), g, append(image, in*g.Groups), append(weights, in))
+	if count(shape)*count(weights[1:])*in >= 2e6 {
+		return nil, nil
+	}
+	return s, shape
+}
+
 func TestConvMatchesTheReference(t *testing.T) {
 	for seed := range uint64(200) {
 		r := newRig(t, seed)
-		g := &ir.Geometry{Groups: pick(r, 1, 1, 3, 20, 70)}
-		in, out := pick(r, 1, 3, 20), pick(r, 1, 5, 70)
-		if g.Groups > 3 {
-			in, out = 1, pick(r, 1, 1, 1, 2)
-		}
-		image, weights := []int{pick(r, 1, 2)}, []int{out * g.Groups}
-		for range 1 + r.IntN(3) {
-			taps, dilation := pick(r, 1, 1, 2, 3, 5), pick(r, 1, 1, 2)
-			before, after := r.IntN(taps+1), r.IntN(taps)
-			g.Strides, g.Dilations = append(g.Strides, pick(r, 1, 1, 2, 3)), append(g.Dilations, dilation)
-			g.Before, g.After = append(g.Before, before), append(g.After, after)
-			image, weights = append(image, max(1, (taps-1)*dilation+1-before-after)+pick(r, 0, 3, 18)), append(weights, taps)
-		}
-		s, shape := r.conv(pick(r, plan.Constant, plan.External), g, append(image, in*g.Groups), append(weights, in))
-		if count(shape)*count(weights[1:])*in < 2e6 {
+		if s, shape := r.anyConv(); s != nil {
 			r.check(r.fused(s, shape...), sumTolerance)
 		}
 	}
@@ -172,8 +180,10 @@ func TestSuppressMatchesTheReference(t *testing.T) {
 		corners[2], corners[3] = corners[0]+2, corners[1]+2
 	}
 	limit := r.holding(plan.Constant, must(tensor.Of([]float32{0.3})))
-	r.check(&plan.Step{Op: ir.Suppress, Inputs: []plan.Operand{boxes, r.dense(plan.External, tensor.Bool, 2, 60), limit},
-		Output: r.dense(plan.External, tensor.Bool, 2, 60)}, 0)
+	inputs := []plan.Operand{boxes, r.dense(plan.External, tensor.Bool, 2, 60), limit, r.holding(plan.External, must(tensor.Of([]int64{3})))}
+	for _, count := range []int{3, 4} {
+		r.check(&plan.Step{Op: ir.Suppress, Inputs: inputs[:count], Output: r.dense(plan.External, tensor.Bool, 2, 60)}, 0)
+	}
 }
 
 func TestAConstantMayBeViewedWithSymbolicSizes(t *testing.T) {

@@ -6,11 +6,18 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 func accelerated() []*Set {
 	var sets []*Set
-	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasBMI2 {
+	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512BW && cpu.X86.HasBMI2 {
+		if cpu.X86.HasAVX512VNNI {
+			vnni := *avx512
+			vnni.Name, vnni.Integers = "avx512vnni", Quads
+			vnni.Grouped = byRows(groupedVNNI1AVX512, groupedVNNI2AVX512, groupedVNNI3AVX512, groupedVNNI4AVX512)
+			sets = append(sets, &vnni)
+		}
 		sets = append(sets, avx512)
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
@@ -19,24 +26,49 @@ func accelerated() []*Set {
 	return sets
 }
 
+func byRows(kernels ...func(*Blocks)) func(*Blocks) {
+	return func(b *Blocks) { kernels[b.Rows-1](b) }
+}
+
 var avx2 = &Set{
-	Name: "avx2", Lanes: 8, Panel: 16,
+	Name: "avx2", Lanes: 8, Panel: 16, Integers: Pairs, Wide: true,
 	Multiply: func(p *Product) { productsAVX2[min(p.Rows, MaxRows)-1][(p.Cols-1)/8](p) },
-	Filter:   filterAVX2, Spread: spreadAVX2, Collect: collectAVX2, Widen: widenAVX2,
-	Sum: sumAVX2, SumSquares: sumSquaresAVX2, Largest: largestAVX2, Exponentiate: exponentiateAVX2, Rescale: rescaleAVX2,
+	Expand:   map[int]func(*Blocks){2: expand2AVX2, 4: expand4AVX2, 8: expand8AVX2},
+	Dot:      map[int]func(*Blocks){2: dot2AVX2, 4: dot4AVX2, 8: dot8AVX2},
+	Grouped:  byRows(grouped1AVX2, grouped2AVX2, grouped3AVX2, grouped4AVX2), RoundGroups: roundGroupsAVX2,
+	Filter: filterAVX2, Spread: spreadAVX2, Collect: collectAVX2, Widen: widenAVX2,
+	Sum: sumAVX2, SumSquares: sumSquaresAVX2, Largest: largestAVX2, Exponentiate: exponentiateAVX2, Rescale: rescaleAVX2, Skip: skipAVX2,
 	elementwise: map[ir.Op]Func{
 		ir.Add: addAVX2, ir.Sub: subAVX2, ir.Mul: mulAVX2, ir.Div: divAVX2,
 		ir.Max: maxAVX2, ir.Min: minAVX2, ir.Neg: negAVX2, ir.Abs: absAVX2, ir.Sqrt: sqrtAVX2,
 		ir.Exp: expAVX2, ir.Tanh: tanhAVX2, ir.Erf: erfAVX2, ir.Sigmoid: sigmoidAVX2, ir.Gelu: geluAVX2,
+		ir.Log: logAVX2, ir.Log1p: log1pAVX2, ir.Expm1: expm1AVX2, ir.Pow: powAVX2,
 		ir.Floor: floorAVX2, ir.Ceil: ceilAVX2, ir.Round: roundAVX2,
 		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
-	choose: chooseAVX2, fromHalf: fromHalfAVX2, toHalf: toHalfAVX2,
+	choose: chooseAVX2,
+	casts: map[[2]tensor.DType]Func{
+		{tensor.Float16, tensor.Float32}: fromHalfAVX2, {tensor.Float32, tensor.Float16}: toHalfAVX2,
+		{tensor.BFloat16, tensor.Float32}: fromBFloatAVX2, {tensor.Float32, tensor.BFloat16}: toBFloatAVX2,
+		{tensor.Int8, tensor.Float32}: fromInt8AVX2, {tensor.Float32, tensor.Int8}: toInt8AVX2,
+		{tensor.Uint8, tensor.Float32}: fromUint8AVX2, {tensor.Float32, tensor.Uint8}: toUint8AVX2,
+		{tensor.Int32, tensor.Float32}: fromInt32AVX2, {tensor.Float32, tensor.Float64}: toDoubleAVX2,
+		{tensor.Float64, tensor.Float32}: fromDoubleAVX2, {tensor.Uint8, tensor.Int64}: uint8To64AVX2, {tensor.Int32, tensor.Int64}: int32To64AVX2,
+		{tensor.Int8, tensor.Int16}: int8To16AVX2, {tensor.Uint8, tensor.Int16}: uint8To16AVX2,
+		{tensor.Int8, tensor.Int32}: int8To32AVX2, {tensor.Uint8, tensor.Int32}: uint8To32AVX2,
+	},
+	otherTypes: map[typedOp]Func{
+		{ir.Max, tensor.Int8}: maxInt8AVX2, {ir.Max, tensor.Uint8}: maxUint8AVX2, {ir.Min, tensor.Uint8}: minUint8AVX2,
+		{ir.And, tensor.Uint8}: andBytesAVX2, {ir.Or, tensor.Uint8}: orBytesAVX2, {ir.Xor, tensor.Uint8}: xorBytesAVX2,
+		{ir.Add, tensor.Int32}: addInt32AVX2, {ir.Sub, tensor.Int32}: subInt32AVX2, {ir.Mul, tensor.Int32}: mulInt32AVX2,
+		{ir.Max, tensor.Int32}: maxInt32AVX2, {ir.Min, tensor.Int32}: minInt32AVX2,
+		{ir.Add, tensor.Int64}: addInt64AVX2, {ir.Sub, tensor.Int64}: subInt64AVX2, {ir.Add, tensor.Float64}: addDoubleAVX2,
+	},
 }
 
-var productsAVX2 = [MaxRows][2]func(*Product){
-	{product1x1AVX2, product1x2AVX2},
+var productsAVX2 = [MaxRows][RowWidth / 8]func(*Product){
+	{product1x1AVX2, product1x2AVX2, 7: product1x8AVX2},
 	{product2x1AVX2, product2x2AVX2},
 	{product3x1AVX2, product3x2AVX2},
 	{product4x1AVX2, product4x2AVX2},
@@ -45,19 +77,40 @@ var productsAVX2 = [MaxRows][2]func(*Product){
 }
 
 var avx512 = &Set{
-	Name: "avx512", Lanes: 16, Panel: 64,
+	Name: "avx512", Lanes: 16, Panel: 64, Integers: Pairs,
 	Multiply: func(p *Product) { productsAVX512[min(p.Rows, MaxRows)-1][(p.Cols-1)/16](p) },
-	Filter:   filterAVX512, Spread: spreadAVX512, Collect: collectAVX512, Widen: widenAVX512,
-	Sum: sumAVX512, SumSquares: sumSquaresAVX512, Largest: largestAVX512, Exponentiate: exponentiateAVX512, Rescale: rescaleAVX512,
+	Expand:   map[int]func(*Blocks){2: expand2AVX512, 4: expand4AVX512, 8: expand8AVX512},
+	Dot:      map[int]func(*Blocks){2: dot2AVX512, 4: dot4AVX512, 8: dot8AVX512},
+	Grouped:  byRows(grouped1AVX512, grouped2AVX512, grouped3AVX512, grouped4AVX512), RoundGroups: roundGroupsAVX2,
+	Filter: filterAVX512, Spread: spreadAVX512, Collect: collectAVX512, Widen: widenAVX512,
+	Sum: sumAVX512, SumSquares: sumSquaresAVX512, Largest: largestAVX512, Exponentiate: exponentiateAVX512, Rescale: rescaleAVX512, Skip: skipAVX512,
 	elementwise: map[ir.Op]Func{
 		ir.Add: addAVX512, ir.Sub: subAVX512, ir.Mul: mulAVX512, ir.Div: divAVX512,
 		ir.Max: maxAVX512, ir.Min: minAVX512, ir.Neg: negAVX512, ir.Abs: absAVX512, ir.Sqrt: sqrtAVX512,
 		ir.Exp: expAVX512, ir.Tanh: tanhAVX512, ir.Erf: erfAVX512, ir.Sigmoid: sigmoidAVX512, ir.Gelu: geluAVX512,
+		ir.Log: logAVX512, ir.Log1p: log1pAVX512, ir.Expm1: expm1AVX512, ir.Pow: powAVX512,
 		ir.Floor: floorAVX512, ir.Ceil: ceilAVX512, ir.Round: roundAVX512,
 		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
-	choose: chooseAVX512, fromHalf: fromHalfAVX512, toHalf: toHalfAVX512,
+	choose: chooseAVX512,
+	casts: map[[2]tensor.DType]Func{
+		{tensor.Float16, tensor.Float32}: fromHalfAVX512, {tensor.Float32, tensor.Float16}: toHalfAVX512,
+		{tensor.BFloat16, tensor.Float32}: fromBFloatAVX512, {tensor.Float32, tensor.BFloat16}: toBFloatAVX512,
+		{tensor.Int8, tensor.Float32}: fromInt8AVX512, {tensor.Float32, tensor.Int8}: toInt8AVX512,
+		{tensor.Uint8, tensor.Float32}: fromUint8AVX512, {tensor.Float32, tensor.Uint8}: toUint8AVX512,
+		{tensor.Int32, tensor.Float32}: fromInt32AVX512, {tensor.Float32, tensor.Float64}: toDoubleAVX512,
+		{tensor.Float64, tensor.Float32}: fromDoubleAVX512, {tensor.Uint8, tensor.Int64}: uint8To64AVX512, {tensor.Int32, tensor.Int64}: int32To64AVX512,
+		{tensor.Int8, tensor.Int16}: int8To16AVX512, {tensor.Uint8, tensor.Int16}: uint8To16AVX512,
+		{tensor.Int8, tensor.Int32}: int8To32AVX512, {tensor.Uint8, tensor.Int32}: uint8To32AVX512,
+	},
+	otherTypes: map[typedOp]Func{
+		{ir.Max, tensor.Int8}: maxInt8AVX512, {ir.Max, tensor.Uint8}: maxUint8AVX512, {ir.Min, tensor.Uint8}: minUint8AVX512,
+		{ir.And, tensor.Uint8}: andBytesAVX512, {ir.Or, tensor.Uint8}: orBytesAVX512, {ir.Xor, tensor.Uint8}: xorBytesAVX512,
+		{ir.Add, tensor.Int32}: addInt32AVX512, {ir.Sub, tensor.Int32}: subInt32AVX512, {ir.Mul, tensor.Int32}: mulInt32AVX512,
+		{ir.Max, tensor.Int32}: maxInt32AVX512, {ir.Min, tensor.Int32}: minInt32AVX512,
+		{ir.Add, tensor.Int64}: addInt64AVX512, {ir.Sub, tensor.Int64}: subInt64AVX512, {ir.Add, tensor.Float64}: addDoubleAVX512,
+	},
 }
 
 var productsAVX512 = [MaxRows][4]func(*Product){

@@ -20,7 +20,10 @@ type Operands struct {
 
 // A Finish is what a kernel does to its sums before it stores them: each stage that is present, in
 // this order. Every stage rounds as the elementwise op does.
+// Integer sums have the first two stages, and the others only if they are converted.
 type Finish struct {
+	Offset     unsafe.Pointer // subtract: one int32 for each column
+	Convert    int            // if not 0, from int32 to float32
 	Scale      unsafe.Pointer // multiply: one for each column
 	Bias       unsafe.Pointer // add: one for each column
 	Residual   Tile           // add
@@ -42,11 +45,26 @@ const (
 	Gated    // x times the ramp, as in the hard swish
 )
 
-// A Product is Dst = A x B + Partial in float32, summed in order of depth, and then finished.
+// A Format says what the operands of a [Product] hold for one unit of depth. A has four bytes for it.
+type Format int
+
+// The formats. Those of integers have exact int32 sums.
+const (
+	Float32     Format = iota
+	Float16            // in B; A is float32
+	BFloat16           // in B; A is float32
+	Pairs              // two int16 in A, and two int8 in B
+	Quads              // four uint8 in A, and four int8 in B
+	SignedQuads        // four int8 in each
+)
+
+// A Product is Dst = A x B + Partial, summed in order of depth, and then finished.
 // Rows is at most MaxRows, or a multiple of it. All tiles are dense along their rows.
 type Product struct {
 	Dst, A, B         Tile
 	Rows, Cols, Depth int
+	Format            Format
+	NextPanel         int  // bytes from one panel of B to the next, if Cols spans several
 	Partial           Tile // the sum over earlier depths, if there is one
 	Finish
 
@@ -63,6 +81,7 @@ type Window struct {
 	Weights          unsafe.Pointer
 	Taps             []Tap
 	Pixels, Channels int
+	Integers         int // if not 0, the sums are whole, and are finished as int32
 	Finish
 
 	// Ahead is as in a Product, with AheadRate bytes fetched for each byte of Dst.
@@ -93,4 +112,20 @@ type FilterRow struct {
 	Dst, Src            Tile
 	Len                 int
 	Top, Middle, Bottom float32
+}
+
+// Blocks is part of one whole panel of weights that have a few bits each. A row of Words has four bytes
+// of each column, low bits first, and a row of Scales and of Zeros a float32 for each column and block.
+type Blocks struct {
+	Dst, A               Tile
+	Words, Scales, Zeros Tile
+	Rows                 int // of A
+	Count, Length        int // blocks, and rows of Words in each; both are positive
+}
+
+// A Group is 32 elements of a row, rounded to 8 bits: first those at even places, to meet the low
+// halves of the bytes of 4-bit weights, and then the others.
+type Group struct {
+	Values     [32]int8
+	Scale, Sum float32
 }

@@ -41,6 +41,9 @@ func product6x1AVX2(p *Product)
 func product6x2AVX2(p *Product)
 
 //go:noescape
+func product1x8AVX2(p *Product)
+
+//go:noescape
 func filterAVX2(p *Window)
 
 //go:noescape
@@ -110,6 +113,18 @@ func minAVX2(p *Operands)
 func fillAVX2(p *Operands)
 
 //go:noescape
+func logAVX2(p *Operands)
+
+//go:noescape
+func log1pAVX2(p *Operands)
+
+//go:noescape
+func expm1AVX2(p *Operands)
+
+//go:noescape
+func powAVX2(p *Operands)
+
+//go:noescape
 func equalAVX2(p *Operands)
 
 //go:noescape
@@ -122,13 +137,133 @@ func lessEqualAVX2(p *Operands)
 func chooseAVX2(p *Operands)
 
 //go:noescape
+func accumulateAVX2(p *Operands)
+
+//go:noescape
 func fromHalfAVX2(p *Operands)
+
+//go:noescape
+func fromBFloatAVX2(p *Operands)
+
+//go:noescape
+func fromInt32AVX2(p *Operands)
+
+//go:noescape
+func fromInt8AVX2(p *Operands)
+
+//go:noescape
+func fromUint8AVX2(p *Operands)
+
+//go:noescape
+func int8To16AVX2(p *Operands)
+
+//go:noescape
+func uint8To16AVX2(p *Operands)
+
+//go:noescape
+func int8To32AVX2(p *Operands)
+
+//go:noescape
+func uint8To32AVX2(p *Operands)
+
+//go:noescape
+func uint8To64AVX2(p *Operands)
+
+//go:noescape
+func int32To64AVX2(p *Operands)
+
+//go:noescape
+func toDoubleAVX2(p *Operands)
+
+//go:noescape
+func fromDoubleAVX2(p *Operands)
 
 //go:noescape
 func toHalfAVX2(p *Operands)
 
 //go:noescape
-func accumulateAVX2(p *Operands)
+func toBFloatAVX2(p *Operands)
+
+//go:noescape
+func toInt8AVX2(p *Operands)
+
+//go:noescape
+func toUint8AVX2(p *Operands)
+
+//go:noescape
+func maxInt8AVX2(p *Operands)
+
+//go:noescape
+func maxUint8AVX2(p *Operands)
+
+//go:noescape
+func minUint8AVX2(p *Operands)
+
+//go:noescape
+func andBytesAVX2(p *Operands)
+
+//go:noescape
+func orBytesAVX2(p *Operands)
+
+//go:noescape
+func xorBytesAVX2(p *Operands)
+
+//go:noescape
+func addInt32AVX2(p *Operands)
+
+//go:noescape
+func subInt32AVX2(p *Operands)
+
+//go:noescape
+func mulInt32AVX2(p *Operands)
+
+//go:noescape
+func maxInt32AVX2(p *Operands)
+
+//go:noescape
+func minInt32AVX2(p *Operands)
+
+//go:noescape
+func addInt64AVX2(p *Operands)
+
+//go:noescape
+func subInt64AVX2(p *Operands)
+
+//go:noescape
+func addDoubleAVX2(p *Operands)
+
+//go:noescape
+func expand2AVX2(p *Blocks)
+
+//go:noescape
+func dot2AVX2(p *Blocks)
+
+//go:noescape
+func expand4AVX2(p *Blocks)
+
+//go:noescape
+func dot4AVX2(p *Blocks)
+
+//go:noescape
+func expand8AVX2(p *Blocks)
+
+//go:noescape
+func dot8AVX2(p *Blocks)
+
+//go:noescape
+func grouped1AVX2(p *Blocks)
+
+//go:noescape
+func grouped2AVX2(p *Blocks)
+
+//go:noescape
+func grouped3AVX2(p *Blocks)
+
+//go:noescape
+func grouped4AVX2(p *Blocks)
+
+//go:noescape
+func roundGroupsAVX2(p *Operands)
 
 //go:noescape
 func transposeAVX2(p *Operands)
@@ -147,3 +282,6 @@ func exponentiateAVX2(p *Row) float32
 
 //go:noescape
 func rescaleAVX2(p *Row)
+
+//go:noescape
+func skipAVX2(p *Row) int

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func product1x1AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product1x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
@@ -17,17 +17,19 @@ band1:
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
+	CMPQ       168(AX), $+0
 	JE         skip2
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 
 skip2:
 	CMPQ  88(AX), $+0
 	JE    skip3
+	CMPQ  96(AX), $+0
+	JNE   skip5
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -37,184 +39,327 @@ skip2:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  184(AX), R8
-	MOVQ  192(AX), R9
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
 
-depth4:
-	VMOVUPS      (SI), Y1
+depth6:
 	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y1
 	VBROADCASTSS (BX)(DX*4), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	ADDQ         DI, SI
-	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth4
-	MOVQ         R8, 184(AX)
+	JNE          depth6
+	MOVQ         R8, 216(AX)
+	JMP          done4
 
+skip5:
+	CMPQ  96(AX), $+1
+	JNE   skip8
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth9:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Y1
+	VBROADCASTSS (BX)(DX*4), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth9
+	MOVQ         R8, 216(AX)
+	JMP          done7
+
+skip8:
+	CMPQ  96(AX), $+2
+	JNE   skip11
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth12:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth12
+	MOVQ         R8, 216(AX)
+	JMP          done10
+
+skip11:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth13:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Y1
+	VBROADCASTSS (BX)(DX*4), Y2
+	VPMADDWD     Y1, Y2, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth13
+	MOVQ         R8, 216(AX)
+
+done10:
+done7:
+done4:
 skip3:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip6
-	CMPQ   96(AX), $+0
-	JE     skip7
+	JNE    skip15
+	CMPQ   96(AX), $+3
+	JGE    skip17
+	CMPQ   112(AX), $+0
+	JE     skip18
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 
-skip7:
-	CMPQ    120(AX), $+0
-	JE      skip8
-	MOVQ    120(AX), DX
+skip18:
+	JMP done16
+
+skip17:
+	CMPQ   112(AX), $+0
+	JE     skip19
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+
+skip19:
+done16:
+	CMPQ    136(AX), $+0
+	JE      skip20
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y1
+	VPSUBD  Y1, Y0, Y0
+
+skip20:
+	CMPQ      144(AX), $+0
+	JE        skip21
+	VCVTDQ2PS Y0, Y0
+
+skip21:
+	CMPQ    152(AX), $+0
+	JE      skip22
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip8:
-	CMPQ    128(AX), $+0
-	JE      skip9
-	MOVQ    128(AX), DX
+skip22:
+	CMPQ    160(AX), $+0
+	JE      skip23
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip9:
-	CMPQ   136(AX), $+0
-	JE     skip10
+skip23:
+	CMPQ   168(AX), $+0
+	JE     skip24
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 
-skip10:
-	CMPQ   160(AX), $+0
-	JE     skip11
-	CMPQ   160(AX), $+1
-	JNE    skip13
+skip24:
+	CMPQ   192(AX), $+0
+	JE     skip25
+	CMPQ   192(AX), $+1
+	JNE    skip27
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-	JMP    done12
+	JMP    done26
 
-skip13:
-	CMPQ         160(AX), $+3
-	JE           skip15
-	VBROADCASTSS 168(AX), Y1
+skip27:
+	CMPQ         192(AX), $+3
+	JE           skip29
+	VBROADCASTSS 200(AX), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS 172(AX), Y1
+	VBROADCASTSS 204(AX), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS 176(AX), Y1
+	VBROADCASTSS 208(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS 180(AX), Y1
+	VBROADCASTSS 212(AX), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done14
+	JMP          done28
 
-skip15:
-	VBROADCASTSS 168(AX), Y1
+skip29:
+	VBROADCASTSS 200(AX), Y1
 	VMULPS       Y1, Y0, Y1
-	VBROADCASTSS 172(AX), Y2
+	VBROADCASTSS 204(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 176(AX), Y2
+	VBROADCASTSS 208(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 180(AX), Y2
+	VBROADCASTSS 212(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 
-done14:
-done12:
-skip11:
+done28:
+done26:
+skip25:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
 	ADDQ    BX, DX
 	VMOVUPS Y0, (DX)
-	JMP     done5
+	JMP     done14
 
-skip6:
+skip15:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y1
-	CMPQ       96(AX), $+0
-	JE         skip16
+	CMPQ       96(AX), $+3
+	JGE        skip31
+	CMPQ       112(AX), $+0
+	JE         skip32
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip16:
-	CMPQ       120(AX), $+0
-	JE         skip17
-	MOVQ       120(AX), DX
+skip32:
+	JMP done30
+
+skip31:
+	CMPQ       112(AX), $+0
+	JE         skip33
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y1, Y2
+	VPADDD     Y2, Y0, Y0
+
+skip33:
+done30:
+	CMPQ       136(AX), $+0
+	JE         skip34
+	MOVQ       136(AX), DX
+	VMASKMOVPS (DX), Y1, Y2
+	VPSUBD     Y2, Y0, Y0
+
+skip34:
+	CMPQ      144(AX), $+0
+	JE        skip35
+	VCVTDQ2PS Y0, Y0
+
+skip35:
+	CMPQ       152(AX), $+0
+	JE         skip36
+	MOVQ       152(AX), DX
 	VMASKMOVPS (DX), Y1, Y2
 	VMULPS     Y2, Y0, Y0
 
-skip17:
-	CMPQ       128(AX), $+0
-	JE         skip18
-	MOVQ       128(AX), DX
+skip36:
+	CMPQ       160(AX), $+0
+	JE         skip37
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip18:
-	CMPQ       136(AX), $+0
-	JE         skip19
+skip37:
+	CMPQ       168(AX), $+0
+	JE         skip38
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip19:
-	CMPQ   160(AX), $+0
-	JE     skip20
-	CMPQ   160(AX), $+1
-	JNE    skip22
+skip38:
+	CMPQ   192(AX), $+0
+	JE     skip39
+	CMPQ   192(AX), $+1
+	JNE    skip41
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
-	JMP    done21
+	JMP    done40
 
-skip22:
-	CMPQ         160(AX), $+3
-	JE           skip24
-	VBROADCASTSS 168(AX), Y2
+skip41:
+	CMPQ         192(AX), $+3
+	JE           skip43
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 172(AX), Y2
+	VBROADCASTSS 204(AX), Y2
 	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 176(AX), Y2
+	VBROADCASTSS 208(AX), Y2
 	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS 180(AX), Y2
+	VBROADCASTSS 212(AX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done23
+	JMP          done42
 
-skip24:
-	VBROADCASTSS 168(AX), Y2
+skip43:
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y0, Y2
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y0, Y0
 
-done23:
-done21:
-skip20:
+done42:
+done40:
+skip39:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS Y0, Y1, (DX)
 
-done5:
+done14:
 	ADDQ $+1, CX
 	CMPQ CX, 72(AX)
 	JL   band1
@@ -240,12 +385,12 @@ DATA ramp<>+60(SB)/4, $0x00000000
 GLOBL ramp<>(SB), RODATA|NOPTR, $64
 
 // func product1x2AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product1x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band25:
+band44:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       CX, DX
@@ -253,17 +398,19 @@ band25:
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip26
+	CMPQ       168(AX), $+0
+	JE         skip45
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 
-skip26:
+skip45:
 	CMPQ  88(AX), $+0
-	JE    skip27
+	JE    skip46
+	CMPQ  96(AX), $+0
+	JNE   skip48
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -273,232 +420,391 @@ skip26:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  184(AX), R8
-	MOVQ  192(AX), R9
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
 
-depth28:
+depth49:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
-	PREFETCHT1   (R8)
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         DI, SI
-	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth28
-	MOVQ         R8, 184(AX)
+	JNE          depth49
+	MOVQ         R8, 216(AX)
+	JMP          done47
 
-skip27:
+skip48:
+	CMPQ  96(AX), $+1
+	JNE   skip51
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth52:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Y2
+	VCVTPH2PS    16(SI), Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth52
+	MOVQ         R8, 216(AX)
+	JMP          done50
+
+skip51:
+	CMPQ  96(AX), $+2
+	JNE   skip54
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth55:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    16(SI), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth55
+	MOVQ         R8, 216(AX)
+	JMP          done53
+
+skip54:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth56:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Y2
+	VPMOVSXBW    16(SI), Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDWD     Y2, Y4, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDWD     Y3, Y4, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth56
+	MOVQ         R8, 216(AX)
+
+done53:
+done50:
+done47:
+skip46:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip30
-	CMPQ   96(AX), $+0
-	JE     skip31
+	JNE    skip58
+	CMPQ   96(AX), $+3
+	JGE    skip60
+	CMPQ   112(AX), $+0
+	JE     skip61
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
-skip31:
-	CMPQ    120(AX), $+0
-	JE      skip32
-	MOVQ    120(AX), DX
+skip61:
+	JMP done59
+
+skip60:
+	CMPQ   112(AX), $+0
+	JE     skip62
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+
+skip62:
+done59:
+	CMPQ    136(AX), $+0
+	JE      skip63
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y2
+	VMOVUPS 32(DX), Y3
+	VPSUBD  Y2, Y0, Y0
+	VPSUBD  Y3, Y1, Y1
+
+skip63:
+	CMPQ      144(AX), $+0
+	JE        skip64
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip64:
+	CMPQ    152(AX), $+0
+	JE      skip65
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y2
 	VMOVUPS 32(DX), Y3
 	VMULPS  Y2, Y0, Y0
 	VMULPS  Y3, Y1, Y1
 
-skip32:
-	CMPQ    128(AX), $+0
-	JE      skip33
-	MOVQ    128(AX), DX
+skip65:
+	CMPQ    160(AX), $+0
+	JE      skip66
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y2
 	VMOVUPS 32(DX), Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 
-skip33:
-	CMPQ   136(AX), $+0
-	JE     skip34
+skip66:
+	CMPQ   168(AX), $+0
+	JE     skip67
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
-skip34:
-	CMPQ   160(AX), $+0
-	JE     skip35
-	CMPQ   160(AX), $+1
-	JNE    skip37
+skip67:
+	CMPQ   192(AX), $+0
+	JE     skip68
+	CMPQ   192(AX), $+1
+	JNE    skip70
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
-	JMP    done36
+	JMP    done69
 
-skip37:
-	CMPQ         160(AX), $+3
-	JE           skip39
-	VBROADCASTSS 168(AX), Y2
+skip70:
+	CMPQ         192(AX), $+3
+	JE           skip72
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 172(AX), Y2
+	VBROADCASTSS 204(AX), Y2
 	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 176(AX), Y2
+	VBROADCASTSS 208(AX), Y2
 	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS 180(AX), Y2
+	VBROADCASTSS 212(AX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y2
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS 172(AX), Y2
+	VBROADCASTSS 204(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 176(AX), Y2
+	VBROADCASTSS 208(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 180(AX), Y2
+	VBROADCASTSS 212(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done38
+	JMP          done71
 
-skip39:
-	VBROADCASTSS 168(AX), Y2
+skip72:
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y0, Y2
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 168(AX), Y2
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 
-done38:
-done36:
-skip35:
+done71:
+done69:
+skip68:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
 	ADDQ    BX, DX
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y1, 32(DX)
-	JMP     done29
+	JMP     done57
 
-skip30:
+skip58:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y2
-	CMPQ       96(AX), $+0
-	JE         skip40
+	CMPQ       96(AX), $+3
+	JGE        skip74
+	CMPQ       112(AX), $+0
+	JE         skip75
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip40:
-	CMPQ       120(AX), $+0
-	JE         skip41
-	MOVQ       120(AX), DX
+skip75:
+	JMP done73
+
+skip74:
+	CMPQ       112(AX), $+0
+	JE         skip76
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VPADDD     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y2, Y3
+	VPADDD     Y3, Y1, Y1
+
+skip76:
+done73:
+	CMPQ       136(AX), $+0
+	JE         skip77
+	MOVQ       136(AX), DX
+	VMOVUPS    (DX), Y3
+	VMASKMOVPS 32(DX), Y2, Y4
+	VPSUBD     Y3, Y0, Y0
+	VPSUBD     Y4, Y1, Y1
+
+skip77:
+	CMPQ      144(AX), $+0
+	JE        skip78
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip78:
+	CMPQ       152(AX), $+0
+	JE         skip79
+	MOVQ       152(AX), DX
 	VMOVUPS    (DX), Y3
 	VMASKMOVPS 32(DX), Y2, Y4
 	VMULPS     Y3, Y0, Y0
 	VMULPS     Y4, Y1, Y1
 
-skip41:
-	CMPQ       128(AX), $+0
-	JE         skip42
-	MOVQ       128(AX), DX
+skip79:
+	CMPQ       160(AX), $+0
+	JE         skip80
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y3
 	VMASKMOVPS 32(DX), Y2, Y4
 	VADDPS     Y3, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 
-skip42:
-	CMPQ       136(AX), $+0
-	JE         skip43
+skip80:
+	CMPQ       168(AX), $+0
+	JE         skip81
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip43:
-	CMPQ   160(AX), $+0
-	JE     skip44
-	CMPQ   160(AX), $+1
-	JNE    skip46
+skip81:
+	CMPQ   192(AX), $+0
+	JE     skip82
+	CMPQ   192(AX), $+1
+	JNE    skip84
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
 	VMAXPS Y1, Y3, Y1
 	VADDPS Y3, Y1, Y1
-	JMP    done45
+	JMP    done83
 
-skip46:
-	CMPQ         160(AX), $+3
-	JE           skip48
-	VBROADCASTSS 168(AX), Y3
+skip84:
+	CMPQ         192(AX), $+3
+	JE           skip86
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y0, Y0
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y0, Y3, Y0
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done47
+	JMP          done85
 
-skip48:
-	VBROADCASTSS 168(AX), Y3
+skip86:
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y0, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y1, Y1
 
-done47:
-done45:
-skip44:
+done85:
+done83:
+skip82:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -506,20 +812,20 @@ skip44:
 	VMOVUPS    Y0, (DX)
 	VMASKMOVPS Y1, Y2, 32(DX)
 
-done29:
+done57:
 	ADDQ $+1, CX
 	CMPQ CX, 72(AX)
-	JL   band25
+	JL   band44
 	VZEROUPPER
 	RET
 
 // func product2x1AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product2x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band49:
+band87:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       CX, DX
@@ -529,19 +835,21 @@ band49:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip50
+	CMPQ       168(AX), $+0
+	JE         skip88
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip50:
+skip88:
 	CMPQ  88(AX), $+0
-	JE    skip51
+	JE    skip89
+	CMPQ  96(AX), $+0
+	JNE   skip91
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -553,122 +861,250 @@ skip50:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  184(AX), R9
-	MOVQ  192(AX), R10
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
 
-depth52:
-	VMOVUPS      (DI), Y2
+depth92:
 	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Y2
 	VBROADCASTSS (SI)(DX*4), Y3
 	VFMADD231PS  Y2, Y3, Y0
 	VBROADCASTSS (BX)(DX*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         R8, DI
-	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth52
-	MOVQ         R9, 184(AX)
+	JNE          depth92
+	MOVQ         R9, 216(AX)
+	JMP          done90
 
-skip51:
+skip91:
+	CMPQ  96(AX), $+1
+	JNE   skip94
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth95:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VCVTPH2PS    (DI), Y2
+	VBROADCASTSS (SI)(DX*4), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS (BX)(DX*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth95
+	MOVQ         R9, 216(AX)
+	JMP          done93
+
+skip94:
+	CMPQ  96(AX), $+2
+	JNE   skip97
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth98:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVZXWD    (DI), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VBROADCASTSS (SI)(DX*4), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS (BX)(DX*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth98
+	MOVQ         R9, 216(AX)
+	JMP          done96
+
+skip97:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth99:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVSXBW    (DI), Y2
+	VBROADCASTSS (SI)(DX*4), Y3
+	VPMADDWD     Y2, Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	VBROADCASTSS (BX)(DX*4), Y3
+	VPMADDWD     Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth99
+	MOVQ         R9, 216(AX)
+
+done96:
+done93:
+done90:
+skip89:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip54
-	CMPQ   96(AX), $+0
-	JE     skip55
+	JNE    skip101
+	CMPQ   96(AX), $+3
+	JGE    skip103
+	CMPQ   112(AX), $+0
+	JE     skip104
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y1, Y1
 
-skip55:
-	CMPQ    120(AX), $+0
-	JE      skip56
-	MOVQ    120(AX), DX
+skip104:
+	JMP done102
+
+skip103:
+	CMPQ   112(AX), $+0
+	JE     skip105
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y1, Y1
+
+skip105:
+done102:
+	CMPQ    136(AX), $+0
+	JE      skip106
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y2
+	VPSUBD  Y2, Y0, Y0
+	VPSUBD  Y2, Y1, Y1
+
+skip106:
+	CMPQ      144(AX), $+0
+	JE        skip107
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip107:
+	CMPQ    152(AX), $+0
+	JE      skip108
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y2
 	VMULPS  Y2, Y0, Y0
 	VMULPS  Y2, Y1, Y1
 
-skip56:
-	CMPQ    128(AX), $+0
-	JE      skip57
-	MOVQ    128(AX), DX
+skip108:
+	CMPQ    160(AX), $+0
+	JE      skip109
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y2
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y2, Y1, Y1
 
-skip57:
-	CMPQ   136(AX), $+0
-	JE     skip58
+skip109:
+	CMPQ   168(AX), $+0
+	JE     skip110
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y1, Y1
 
-skip58:
-	CMPQ   160(AX), $+0
-	JE     skip59
-	CMPQ   160(AX), $+1
-	JNE    skip61
+skip110:
+	CMPQ   192(AX), $+0
+	JE     skip111
+	CMPQ   192(AX), $+1
+	JNE    skip113
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
-	JMP    done60
+	JMP    done112
 
-skip61:
-	CMPQ         160(AX), $+3
-	JE           skip63
-	VBROADCASTSS 168(AX), Y2
+skip113:
+	CMPQ         192(AX), $+3
+	JE           skip115
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 172(AX), Y2
+	VBROADCASTSS 204(AX), Y2
 	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 176(AX), Y2
+	VBROADCASTSS 208(AX), Y2
 	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS 180(AX), Y2
+	VBROADCASTSS 212(AX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y2
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS 172(AX), Y2
+	VBROADCASTSS 204(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 176(AX), Y2
+	VBROADCASTSS 208(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 180(AX), Y2
+	VBROADCASTSS 212(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done62
+	JMP          done114
 
-skip63:
-	VBROADCASTSS 168(AX), Y2
+skip115:
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y0, Y2
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 168(AX), Y2
+	VBROADCASTSS 200(AX), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 
-done62:
-done60:
-skip59:
+done114:
+done112:
+skip111:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -676,112 +1112,145 @@ skip59:
 	VMOVUPS Y0, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y1, (DX)
-	JMP     done53
+	JMP     done100
 
-skip54:
+skip101:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y2
-	CMPQ       96(AX), $+0
-	JE         skip64
+	CMPQ       96(AX), $+3
+	JGE        skip117
+	CMPQ       112(AX), $+0
+	JE         skip118
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y0, Y0
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip64:
-	CMPQ       120(AX), $+0
-	JE         skip65
-	MOVQ       120(AX), DX
+skip118:
+	JMP done116
+
+skip117:
+	CMPQ       112(AX), $+0
+	JE         skip119
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y2, Y3
+	VPADDD     Y3, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VPADDD     Y3, Y1, Y1
+
+skip119:
+done116:
+	CMPQ       136(AX), $+0
+	JE         skip120
+	MOVQ       136(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VPSUBD     Y3, Y0, Y0
+	VPSUBD     Y3, Y1, Y1
+
+skip120:
+	CMPQ      144(AX), $+0
+	JE        skip121
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip121:
+	CMPQ       152(AX), $+0
+	JE         skip122
+	MOVQ       152(AX), DX
 	VMASKMOVPS (DX), Y2, Y3
 	VMULPS     Y3, Y0, Y0
 	VMULPS     Y3, Y1, Y1
 
-skip65:
-	CMPQ       128(AX), $+0
-	JE         skip66
-	MOVQ       128(AX), DX
+skip122:
+	CMPQ       160(AX), $+0
+	JE         skip123
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y0, Y0
 	VADDPS     Y3, Y1, Y1
 
-skip66:
-	CMPQ       136(AX), $+0
-	JE         skip67
+skip123:
+	CMPQ       168(AX), $+0
+	JE         skip124
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y0, Y0
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip67:
-	CMPQ   160(AX), $+0
-	JE     skip68
-	CMPQ   160(AX), $+1
-	JNE    skip70
+skip124:
+	CMPQ   192(AX), $+0
+	JE     skip125
+	CMPQ   192(AX), $+1
+	JNE    skip127
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
 	VMAXPS Y1, Y3, Y1
 	VADDPS Y3, Y1, Y1
-	JMP    done69
+	JMP    done126
 
-skip70:
-	CMPQ         160(AX), $+3
-	JE           skip72
-	VBROADCASTSS 168(AX), Y3
+skip127:
+	CMPQ         192(AX), $+3
+	JE           skip129
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y0, Y0
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y0, Y3, Y0
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done71
+	JMP          done128
 
-skip72:
-	VBROADCASTSS 168(AX), Y3
+skip129:
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y0, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y1, Y1
 
-done71:
-done69:
-skip68:
+done128:
+done126:
+skip125:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -790,20 +1259,20 @@ skip68:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y1, Y2, (DX)
 
-done53:
+done100:
 	ADDQ $+2, CX
 	CMPQ CX, 72(AX)
-	JL   band49
+	JL   band87
 	VZEROUPPER
 	RET
 
 // func product2x2AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product2x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band73:
+band130:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -815,19 +1284,21 @@ band73:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip74
+	CMPQ       168(AX), $+0
+	JE         skip131
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip74:
+skip131:
 	CMPQ  88(AX), $+0
-	JE    skip75
+	JE    skip132
+	CMPQ  96(AX), $+0
+	JNE   skip134
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -839,13 +1310,14 @@ skip74:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  184(AX), R9
-	MOVQ  192(AX), R10
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
 
-depth76:
+depth135:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
-	PREFETCHT1   (R9)
 	VBROADCASTSS (SI)(DX*4), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
@@ -853,32 +1325,178 @@ depth76:
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         R8, DI
-	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth76
-	MOVQ         R9, 184(AX)
+	JNE          depth135
+	MOVQ         R9, 216(AX)
+	JMP          done133
 
-skip75:
+skip134:
+	CMPQ  96(AX), $+1
+	JNE   skip137
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth138:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VCVTPH2PS    (DI), Y4
+	VCVTPH2PS    16(DI), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (BX)(DX*4), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth138
+	MOVQ         R9, 216(AX)
+	JMP          done136
+
+skip137:
+	CMPQ  96(AX), $+2
+	JNE   skip140
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth141:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVZXWD    (DI), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    16(DI), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (BX)(DX*4), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth141
+	MOVQ         R9, 216(AX)
+	JMP          done139
+
+skip140:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth142:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVSXBW    (DI), Y4
+	VPMOVSXBW    16(DI), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VPMADDWD     Y4, Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y6
+	VPMADDWD     Y4, Y6, Y4
+	VPADDD       Y4, Y2, Y2
+	VPMADDWD     Y5, Y6, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth142
+	MOVQ         R9, 216(AX)
+
+done139:
+done136:
+done133:
+skip132:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip78
-	CMPQ   96(AX), $+0
-	JE     skip79
+	JNE    skip144
+	CMPQ   96(AX), $+3
+	JGE    skip146
+	CMPQ   112(AX), $+0
+	JE     skip147
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 
-skip79:
-	CMPQ    120(AX), $+0
-	JE      skip80
-	MOVQ    120(AX), DX
+skip147:
+	JMP done145
+
+skip146:
+	CMPQ   112(AX), $+0
+	JE     skip148
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	VPADDD 32(DX), Y3, Y3
+
+skip148:
+done145:
+	CMPQ    136(AX), $+0
+	JE      skip149
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VPSUBD  Y4, Y0, Y0
+	VPSUBD  Y5, Y1, Y1
+	VPSUBD  Y4, Y2, Y2
+	VPSUBD  Y5, Y3, Y3
+
+skip149:
+	CMPQ      144(AX), $+0
+	JE        skip150
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+
+skip150:
+	CMPQ    152(AX), $+0
+	JE      skip151
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMULPS  Y4, Y0, Y0
@@ -886,10 +1504,10 @@ skip79:
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y5, Y3, Y3
 
-skip80:
-	CMPQ    128(AX), $+0
-	JE      skip81
-	MOVQ    128(AX), DX
+skip151:
+	CMPQ    160(AX), $+0
+	JE      skip152
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VADDPS  Y4, Y0, Y0
@@ -897,24 +1515,24 @@ skip80:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y5, Y3, Y3
 
-skip81:
-	CMPQ   136(AX), $+0
-	JE     skip82
+skip152:
+	CMPQ   168(AX), $+0
+	JE     skip153
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 
-skip82:
-	CMPQ   160(AX), $+0
-	JE     skip83
-	CMPQ   160(AX), $+1
-	JNE    skip85
+skip153:
+	CMPQ   192(AX), $+0
+	JE     skip154
+	CMPQ   192(AX), $+1
+	JNE    skip156
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -924,90 +1542,90 @@ skip82:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done84
+	JMP    done155
 
-skip85:
-	CMPQ         160(AX), $+3
-	JE           skip87
-	VBROADCASTSS 168(AX), Y4
+skip156:
+	CMPQ         192(AX), $+3
+	JE           skip158
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done86
+	JMP          done157
 
-skip87:
-	VBROADCASTSS 168(AX), Y4
+skip158:
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done86:
-done84:
-skip83:
+done157:
+done155:
+skip154:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1017,31 +1635,71 @@ skip83:
 	ADDQ    8(AX), DX
 	VMOVUPS Y2, (DX)
 	VMOVUPS Y3, 32(DX)
-	JMP     done77
+	JMP     done143
 
-skip78:
+skip144:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y4
-	CMPQ       96(AX), $+0
-	JE         skip88
+	CMPQ       96(AX), $+3
+	JGE        skip160
+	CMPQ       112(AX), $+0
+	JE         skip161
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip88:
-	CMPQ       120(AX), $+0
-	JE         skip89
-	MOVQ       120(AX), DX
+skip161:
+	JMP done159
+
+skip160:
+	CMPQ       112(AX), $+0
+	JE         skip162
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VPADDD     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y4, Y5
+	VPADDD     Y5, Y1, Y1
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y4, Y5
+	VPADDD     Y5, Y3, Y3
+
+skip162:
+done159:
+	CMPQ       136(AX), $+0
+	JE         skip163
+	MOVQ       136(AX), DX
+	VMOVUPS    (DX), Y5
+	VMASKMOVPS 32(DX), Y4, Y6
+	VPSUBD     Y5, Y0, Y0
+	VPSUBD     Y6, Y1, Y1
+	VPSUBD     Y5, Y2, Y2
+	VPSUBD     Y6, Y3, Y3
+
+skip163:
+	CMPQ      144(AX), $+0
+	JE        skip164
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+
+skip164:
+	CMPQ       152(AX), $+0
+	JE         skip165
+	MOVQ       152(AX), DX
 	VMOVUPS    (DX), Y5
 	VMASKMOVPS 32(DX), Y4, Y6
 	VMULPS     Y5, Y0, Y0
@@ -1049,10 +1707,10 @@ skip88:
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y6, Y3, Y3
 
-skip89:
-	CMPQ       128(AX), $+0
-	JE         skip90
-	MOVQ       128(AX), DX
+skip165:
+	CMPQ       160(AX), $+0
+	JE         skip166
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y5
 	VMASKMOVPS 32(DX), Y4, Y6
 	VADDPS     Y5, Y0, Y0
@@ -1060,26 +1718,26 @@ skip89:
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y6, Y3, Y3
 
-skip90:
-	CMPQ       136(AX), $+0
-	JE         skip91
+skip166:
+	CMPQ       168(AX), $+0
+	JE         skip167
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip91:
-	CMPQ   160(AX), $+0
-	JE     skip92
-	CMPQ   160(AX), $+1
-	JNE    skip94
+skip167:
+	CMPQ   192(AX), $+0
+	JE     skip168
+	CMPQ   192(AX), $+1
+	JNE    skip170
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -1089,90 +1747,90 @@ skip91:
 	VADDPS Y5, Y2, Y2
 	VMAXPS Y3, Y5, Y3
 	VADDPS Y5, Y3, Y3
-	JMP    done93
+	JMP    done169
 
-skip94:
-	CMPQ         160(AX), $+3
-	JE           skip96
-	VBROADCASTSS 168(AX), Y5
+skip170:
+	CMPQ         192(AX), $+3
+	JE           skip172
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y0, Y0
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y0, Y5, Y0
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done95
+	JMP          done171
 
-skip96:
-	VBROADCASTSS 168(AX), Y5
+skip172:
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
 
-done95:
-done93:
-skip92:
+done171:
+done169:
+skip168:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -1183,20 +1841,20 @@ skip92:
 	VMOVUPS    Y2, (DX)
 	VMASKMOVPS Y3, Y4, 32(DX)
 
-done77:
+done143:
 	ADDQ $+2, CX
 	CMPQ CX, 72(AX)
-	JL   band73
+	JL   band130
 	VZEROUPPER
 	RET
 
 // func product3x1AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product3x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band97:
+band173:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1209,21 +1867,23 @@ band97:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip98
+	CMPQ       168(AX), $+0
+	JE         skip174
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip98:
+skip174:
 	CMPQ  88(AX), $+0
-	JE    skip99
+	JE    skip175
+	CMPQ  96(AX), $+0
+	JNE   skip177
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1237,12 +1897,13 @@ skip98:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  184(AX), R10
-	MOVQ  192(AX), R11
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
 
-depth100:
-	VMOVUPS      (R8), Y3
+depth178:
 	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Y3
 	VBROADCASTSS (SI)(DX*4), Y4
 	VFMADD231PS  Y3, Y4, Y0
 	VBROADCASTSS (DI)(DX*4), Y4
@@ -1250,64 +1911,208 @@ depth100:
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         R9, R8
-	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth100
-	MOVQ         R10, 184(AX)
+	JNE          depth178
+	MOVQ         R10, 216(AX)
+	JMP          done176
 
-skip99:
+skip177:
+	CMPQ  96(AX), $+1
+	JNE   skip180
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth181:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VCVTPH2PS    (R8), Y3
+	VBROADCASTSS (SI)(DX*4), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS (DI)(DX*4), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (BX)(DX*4), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth181
+	MOVQ         R10, 216(AX)
+	JMP          done179
+
+skip180:
+	CMPQ  96(AX), $+2
+	JNE   skip183
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth184:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVZXWD    (R8), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VBROADCASTSS (SI)(DX*4), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS (DI)(DX*4), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (BX)(DX*4), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth184
+	MOVQ         R10, 216(AX)
+	JMP          done182
+
+skip183:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth185:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVSXBW    (R8), Y3
+	VBROADCASTSS (SI)(DX*4), Y4
+	VPMADDWD     Y3, Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y4
+	VPMADDWD     Y3, Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDWD     Y3, Y4, Y3
+	VPADDD       Y3, Y2, Y2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth185
+	MOVQ         R10, 216(AX)
+
+done182:
+done179:
+done176:
+skip175:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip102
-	CMPQ   96(AX), $+0
-	JE     skip103
+	JNE    skip187
+	CMPQ   96(AX), $+3
+	JGE    skip189
+	CMPQ   112(AX), $+0
+	JE     skip190
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 
-skip103:
-	CMPQ    120(AX), $+0
-	JE      skip104
-	MOVQ    120(AX), DX
+skip190:
+	JMP done188
+
+skip189:
+	CMPQ   112(AX), $+0
+	JE     skip191
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+
+skip191:
+done188:
+	CMPQ    136(AX), $+0
+	JE      skip192
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y3
+	VPSUBD  Y3, Y0, Y0
+	VPSUBD  Y3, Y1, Y1
+	VPSUBD  Y3, Y2, Y2
+
+skip192:
+	CMPQ      144(AX), $+0
+	JE        skip193
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+
+skip193:
+	CMPQ    152(AX), $+0
+	JE      skip194
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y3
 	VMULPS  Y3, Y0, Y0
 	VMULPS  Y3, Y1, Y1
 	VMULPS  Y3, Y2, Y2
 
-skip104:
-	CMPQ    128(AX), $+0
-	JE      skip105
-	MOVQ    128(AX), DX
+skip194:
+	CMPQ    160(AX), $+0
+	JE      skip195
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y3
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y3, Y2, Y2
 
-skip105:
-	CMPQ   136(AX), $+0
-	JE     skip106
+skip195:
+	CMPQ   168(AX), $+0
+	JE     skip196
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
 
-skip106:
-	CMPQ   160(AX), $+0
-	JE     skip107
-	CMPQ   160(AX), $+1
-	JNE    skip109
+skip196:
+	CMPQ   192(AX), $+0
+	JE     skip197
+	CMPQ   192(AX), $+1
+	JNE    skip199
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
@@ -1315,72 +2120,72 @@ skip106:
 	VADDPS Y3, Y1, Y1
 	VMAXPS Y2, Y3, Y2
 	VADDPS Y3, Y2, Y2
-	JMP    done108
+	JMP    done198
 
-skip109:
-	CMPQ         160(AX), $+3
-	JE           skip111
-	VBROADCASTSS 168(AX), Y3
+skip199:
+	CMPQ         192(AX), $+3
+	JE           skip201
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y0, Y0
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y0, Y3, Y0
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS 172(AX), Y3
+	VBROADCASTSS 204(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
+	VBROADCASTSS 208(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
+	VBROADCASTSS 212(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMOVAPS      Y2, Y2
-	JMP          done110
+	JMP          done200
 
-skip111:
-	VBROADCASTSS 168(AX), Y3
+skip201:
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y0, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 168(AX), Y3
+	VBROADCASTSS 200(AX), Y3
 	VMULPS       Y3, Y2, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y2, Y2
 
-done110:
-done108:
-skip107:
+done200:
+done198:
+skip197:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1390,67 +2195,105 @@ skip107:
 	VMOVUPS Y1, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y2, (DX)
-	JMP     done101
+	JMP     done186
 
-skip102:
+skip187:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y3
-	CMPQ       96(AX), $+0
-	JE         skip112
+	CMPQ       96(AX), $+3
+	JGE        skip203
+	CMPQ       112(AX), $+0
+	JE         skip204
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y2, Y2
 
-skip112:
-	CMPQ       120(AX), $+0
-	JE         skip113
-	MOVQ       120(AX), DX
+skip204:
+	JMP done202
+
+skip203:
+	CMPQ       112(AX), $+0
+	JE         skip205
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y3, Y4
+	VPADDD     Y4, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
+	VPADDD     Y4, Y1, Y1
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
+	VPADDD     Y4, Y2, Y2
+
+skip205:
+done202:
+	CMPQ       136(AX), $+0
+	JE         skip206
+	MOVQ       136(AX), DX
+	VMASKMOVPS (DX), Y3, Y4
+	VPSUBD     Y4, Y0, Y0
+	VPSUBD     Y4, Y1, Y1
+	VPSUBD     Y4, Y2, Y2
+
+skip206:
+	CMPQ      144(AX), $+0
+	JE        skip207
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+
+skip207:
+	CMPQ       152(AX), $+0
+	JE         skip208
+	MOVQ       152(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VMULPS     Y4, Y0, Y0
 	VMULPS     Y4, Y1, Y1
 	VMULPS     Y4, Y2, Y2
 
-skip113:
-	CMPQ       128(AX), $+0
-	JE         skip114
-	MOVQ       128(AX), DX
+skip208:
+	CMPQ       160(AX), $+0
+	JE         skip209
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 	VADDPS     Y4, Y2, Y2
 
-skip114:
-	CMPQ       136(AX), $+0
-	JE         skip115
+skip209:
+	CMPQ       168(AX), $+0
+	JE         skip210
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y2, Y2
 
-skip115:
-	CMPQ   160(AX), $+0
-	JE     skip116
-	CMPQ   160(AX), $+1
-	JNE    skip118
+skip210:
+	CMPQ   192(AX), $+0
+	JE     skip211
+	CMPQ   192(AX), $+1
+	JNE    skip213
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -1458,72 +2301,72 @@ skip115:
 	VADDPS Y4, Y1, Y1
 	VMAXPS Y2, Y4, Y2
 	VADDPS Y4, Y2, Y2
-	JMP    done117
+	JMP    done212
 
-skip118:
-	CMPQ         160(AX), $+3
-	JE           skip120
-	VBROADCASTSS 168(AX), Y4
+skip213:
+	CMPQ         192(AX), $+3
+	JE           skip215
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	JMP          done119
+	JMP          done214
 
-skip120:
-	VBROADCASTSS 168(AX), Y4
+skip215:
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
 
-done119:
-done117:
-skip116:
+done214:
+done212:
+skip211:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -1534,20 +2377,20 @@ skip116:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y2, Y3, (DX)
 
-done101:
+done186:
 	ADDQ $+3, CX
 	CMPQ CX, 72(AX)
-	JL   band97
+	JL   band173
 	VZEROUPPER
 	RET
 
 // func product3x2AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product3x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band121:
+band216:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1563,21 +2406,23 @@ band121:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip122
+	CMPQ       168(AX), $+0
+	JE         skip217
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip122:
+skip217:
 	CMPQ  88(AX), $+0
-	JE    skip123
+	JE    skip218
+	CMPQ  96(AX), $+0
+	JNE   skip220
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1591,13 +2436,14 @@ skip122:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  184(AX), R10
-	MOVQ  192(AX), R11
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
 
-depth124:
+depth221:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
-	PREFETCHT1   (R10)
 	VBROADCASTSS (SI)(DX*4), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
@@ -1608,35 +2454,205 @@ depth124:
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
 	ADDQ         R9, R8
-	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth124
-	MOVQ         R10, 184(AX)
+	JNE          depth221
+	MOVQ         R10, 216(AX)
+	JMP          done219
 
-skip123:
+skip220:
+	CMPQ  96(AX), $+1
+	JNE   skip223
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth224:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VCVTPH2PS    (R8), Y6
+	VCVTPH2PS    16(R8), Y7
+	VBROADCASTSS (SI)(DX*4), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (DI)(DX*4), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth224
+	MOVQ         R10, 216(AX)
+	JMP          done222
+
+skip223:
+	CMPQ  96(AX), $+2
+	JNE   skip226
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth227:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVZXWD    (R8), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    16(R8), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS (SI)(DX*4), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (DI)(DX*4), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth227
+	MOVQ         R10, 216(AX)
+	JMP          done225
+
+skip226:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth228:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVSXBW    (R8), Y6
+	VPMOVSXBW    16(R8), Y7
+	VBROADCASTSS (SI)(DX*4), Y8
+	VPMADDWD     Y6, Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y7, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y8
+	VPMADDWD     Y6, Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y7, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     Y6, Y8, Y6
+	VPADDD       Y6, Y4, Y4
+	VPMADDWD     Y7, Y8, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth228
+	MOVQ         R10, 216(AX)
+
+done225:
+done222:
+done219:
+skip218:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip126
-	CMPQ   96(AX), $+0
-	JE     skip127
+	JNE    skip230
+	CMPQ   96(AX), $+3
+	JGE    skip232
+	CMPQ   112(AX), $+0
+	JE     skip233
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 
-skip127:
-	CMPQ    120(AX), $+0
-	JE      skip128
-	MOVQ    120(AX), DX
+skip233:
+	JMP done231
+
+skip232:
+	CMPQ   112(AX), $+0
+	JE     skip234
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	VPADDD 32(DX), Y3, Y3
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y4, Y4
+	VPADDD 32(DX), Y5, Y5
+
+skip234:
+done231:
+	CMPQ    136(AX), $+0
+	JE      skip235
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y6
+	VMOVUPS 32(DX), Y7
+	VPSUBD  Y6, Y0, Y0
+	VPSUBD  Y7, Y1, Y1
+	VPSUBD  Y6, Y2, Y2
+	VPSUBD  Y7, Y3, Y3
+	VPSUBD  Y6, Y4, Y4
+	VPSUBD  Y7, Y5, Y5
+
+skip235:
+	CMPQ      144(AX), $+0
+	JE        skip236
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+
+skip236:
+	CMPQ    152(AX), $+0
+	JE      skip237
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y6
 	VMOVUPS 32(DX), Y7
 	VMULPS  Y6, Y0, Y0
@@ -1646,10 +2662,10 @@ skip127:
 	VMULPS  Y6, Y4, Y4
 	VMULPS  Y7, Y5, Y5
 
-skip128:
-	CMPQ    128(AX), $+0
-	JE      skip129
-	MOVQ    128(AX), DX
+skip237:
+	CMPQ    160(AX), $+0
+	JE      skip238
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y6
 	VMOVUPS 32(DX), Y7
 	VADDPS  Y6, Y0, Y0
@@ -1659,27 +2675,27 @@ skip128:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y7, Y5, Y5
 
-skip129:
-	CMPQ   136(AX), $+0
-	JE     skip130
+skip238:
+	CMPQ   168(AX), $+0
+	JE     skip239
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 
-skip130:
-	CMPQ   160(AX), $+0
-	JE     skip131
-	CMPQ   160(AX), $+1
-	JNE    skip133
+skip239:
+	CMPQ   192(AX), $+0
+	JE     skip240
+	CMPQ   192(AX), $+1
+	JNE    skip242
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -1693,126 +2709,126 @@ skip130:
 	VADDPS Y6, Y4, Y4
 	VMAXPS Y5, Y6, Y5
 	VADDPS Y6, Y5, Y5
-	JMP    done132
+	JMP    done241
 
-skip133:
-	CMPQ         160(AX), $+3
-	JE           skip135
-	VBROADCASTSS 168(AX), Y6
+skip242:
+	CMPQ         192(AX), $+3
+	JE           skip244
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y0, Y0
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y1, Y1
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y1, Y6, Y1
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y2, Y2
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y2, Y6, Y2
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y2, Y6, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y3, Y3
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y3, Y6, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y4, Y6, Y4
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y4, Y6, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done134
+	JMP          done243
 
-skip135:
-	VBROADCASTSS 168(AX), Y6
+skip244:
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y1, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y2, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y3, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y4, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y5, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y5, Y5
 
-done134:
-done132:
-skip131:
+done243:
+done241:
+skip240:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1825,35 +2841,83 @@ skip131:
 	ADDQ    8(AX), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y5, 32(DX)
-	JMP     done125
+	JMP     done229
 
-skip126:
+skip230:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y6
-	CMPQ       96(AX), $+0
-	JE         skip136
+	CMPQ       96(AX), $+3
+	JGE        skip246
+	CMPQ       112(AX), $+0
+	JE         skip247
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip136:
-	CMPQ       120(AX), $+0
-	JE         skip137
-	MOVQ       120(AX), DX
+skip247:
+	JMP done245
+
+skip246:
+	CMPQ       112(AX), $+0
+	JE         skip248
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VPADDD     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y6, Y7
+	VPADDD     Y7, Y1, Y1
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y6, Y7
+	VPADDD     Y7, Y3, Y3
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y6, Y7
+	VPADDD     Y7, Y5, Y5
+
+skip248:
+done245:
+	CMPQ       136(AX), $+0
+	JE         skip249
+	MOVQ       136(AX), DX
+	VMOVUPS    (DX), Y7
+	VMASKMOVPS 32(DX), Y6, Y8
+	VPSUBD     Y7, Y0, Y0
+	VPSUBD     Y8, Y1, Y1
+	VPSUBD     Y7, Y2, Y2
+	VPSUBD     Y8, Y3, Y3
+	VPSUBD     Y7, Y4, Y4
+	VPSUBD     Y8, Y5, Y5
+
+skip249:
+	CMPQ      144(AX), $+0
+	JE        skip250
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+
+skip250:
+	CMPQ       152(AX), $+0
+	JE         skip251
+	MOVQ       152(AX), DX
 	VMOVUPS    (DX), Y7
 	VMASKMOVPS 32(DX), Y6, Y8
 	VMULPS     Y7, Y0, Y0
@@ -1863,10 +2927,10 @@ skip136:
 	VMULPS     Y7, Y4, Y4
 	VMULPS     Y8, Y5, Y5
 
-skip137:
-	CMPQ       128(AX), $+0
-	JE         skip138
-	MOVQ       128(AX), DX
+skip251:
+	CMPQ       160(AX), $+0
+	JE         skip252
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y7
 	VMASKMOVPS 32(DX), Y6, Y8
 	VADDPS     Y7, Y0, Y0
@@ -1876,30 +2940,30 @@ skip137:
 	VADDPS     Y7, Y4, Y4
 	VADDPS     Y8, Y5, Y5
 
-skip138:
-	CMPQ       136(AX), $+0
-	JE         skip139
+skip252:
+	CMPQ       168(AX), $+0
+	JE         skip253
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip139:
-	CMPQ   160(AX), $+0
-	JE     skip140
-	CMPQ   160(AX), $+1
-	JNE    skip142
+skip253:
+	CMPQ   192(AX), $+0
+	JE     skip254
+	CMPQ   192(AX), $+1
+	JNE    skip256
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
 	VADDPS Y7, Y0, Y0
@@ -1913,126 +2977,126 @@ skip139:
 	VADDPS Y7, Y4, Y4
 	VMAXPS Y5, Y7, Y5
 	VADDPS Y7, Y5, Y5
-	JMP    done141
+	JMP    done255
 
-skip142:
-	CMPQ         160(AX), $+3
-	JE           skip144
-	VBROADCASTSS 168(AX), Y7
+skip256:
+	CMPQ         192(AX), $+3
+	JE           skip258
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y0, Y0
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y0, Y7, Y0
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y0, Y7, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y1, Y1
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y1, Y7, Y1
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y2, Y2
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y2, Y7, Y2
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y2, Y7, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y3, Y7, Y3
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y3, Y7, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y4, Y4
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y4, Y7, Y4
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y4, Y7, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y5, Y7, Y5
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y5, Y7, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done143
+	JMP          done257
 
-skip144:
-	VBROADCASTSS 168(AX), Y7
+skip258:
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y0, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y1, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y2, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y3, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y4, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y5, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y5, Y5
 
-done143:
-done141:
-skip140:
+done257:
+done255:
+skip254:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -2046,20 +3110,20 @@ skip140:
 	VMOVUPS    Y4, (DX)
 	VMASKMOVPS Y5, Y6, 32(DX)
 
-done125:
+done229:
 	ADDQ $+3, CX
 	CMPQ CX, 72(AX)
-	JL   band121
+	JL   band216
 	VZEROUPPER
 	RET
 
 // func product4x1AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product4x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band145:
+band259:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2075,23 +3139,25 @@ band145:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip146
+	CMPQ       168(AX), $+0
+	JE         skip260
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip146:
+skip260:
 	CMPQ  88(AX), $+0
-	JE    skip147
+	JE    skip261
+	CMPQ  96(AX), $+0
+	JNE   skip263
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2107,12 +3173,13 @@ skip146:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  184(AX), R11
-	MOVQ  192(AX), R12
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
 
-depth148:
-	VMOVUPS      (R9), Y4
+depth264:
 	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Y4
 	VBROADCASTSS (SI)(DX*4), Y5
 	VFMADD231PS  Y4, Y5, Y0
 	VBROADCASTSS (DI)(DX*4), Y5
@@ -2122,70 +3189,231 @@ depth148:
 	VBROADCASTSS (BX)(DX*4), Y5
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         R10, R9
-	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth148
-	MOVQ         R11, 184(AX)
+	JNE          depth264
+	MOVQ         R11, 216(AX)
+	JMP          done262
 
-skip147:
+skip263:
+	CMPQ  96(AX), $+1
+	JNE   skip266
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth267:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VCVTPH2PS    (R9), Y4
+	VBROADCASTSS (SI)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS (DI)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (R8)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (BX)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth267
+	MOVQ         R11, 216(AX)
+	JMP          done265
+
+skip266:
+	CMPQ  96(AX), $+2
+	JNE   skip269
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth270:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVZXWD    (R9), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VBROADCASTSS (SI)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS (DI)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (R8)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (BX)(DX*4), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth270
+	MOVQ         R11, 216(AX)
+	JMP          done268
+
+skip269:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth271:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVSXBW    (R9), Y4
+	VBROADCASTSS (SI)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VBROADCASTSS (BX)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth271
+	MOVQ         R11, 216(AX)
+
+done268:
+done265:
+done262:
+skip261:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip150
-	CMPQ   96(AX), $+0
-	JE     skip151
+	JNE    skip273
+	CMPQ   96(AX), $+3
+	JGE    skip275
+	CMPQ   112(AX), $+0
+	JE     skip276
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y3, Y3
 
-skip151:
-	CMPQ    120(AX), $+0
-	JE      skip152
-	MOVQ    120(AX), DX
+skip276:
+	JMP done274
+
+skip275:
+	CMPQ   112(AX), $+0
+	JE     skip277
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y3, Y3
+
+skip277:
+done274:
+	CMPQ    136(AX), $+0
+	JE      skip278
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y4
+	VPSUBD  Y4, Y0, Y0
+	VPSUBD  Y4, Y1, Y1
+	VPSUBD  Y4, Y2, Y2
+	VPSUBD  Y4, Y3, Y3
+
+skip278:
+	CMPQ      144(AX), $+0
+	JE        skip279
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+
+skip279:
+	CMPQ    152(AX), $+0
+	JE      skip280
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y4
 	VMULPS  Y4, Y0, Y0
 	VMULPS  Y4, Y1, Y1
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y4, Y3, Y3
 
-skip152:
-	CMPQ    128(AX), $+0
-	JE      skip153
-	MOVQ    128(AX), DX
+skip280:
+	CMPQ    160(AX), $+0
+	JE      skip281
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y4
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip153:
-	CMPQ   136(AX), $+0
-	JE     skip154
+skip281:
+	CMPQ   168(AX), $+0
+	JE     skip282
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y3, Y3
 
-skip154:
-	CMPQ   160(AX), $+0
-	JE     skip155
-	CMPQ   160(AX), $+1
-	JNE    skip157
+skip282:
+	CMPQ   192(AX), $+0
+	JE     skip283
+	CMPQ   192(AX), $+1
+	JNE    skip285
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -2195,90 +3423,90 @@ skip154:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done156
+	JMP    done284
 
-skip157:
-	CMPQ         160(AX), $+3
-	JE           skip159
-	VBROADCASTSS 168(AX), Y4
+skip285:
+	CMPQ         192(AX), $+3
+	JE           skip287
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 172(AX), Y4
+	VBROADCASTSS 204(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 176(AX), Y4
+	VBROADCASTSS 208(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 180(AX), Y4
+	VBROADCASTSS 212(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done158
+	JMP          done286
 
-skip159:
-	VBROADCASTSS 168(AX), Y4
+skip287:
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 168(AX), Y4
+	VBROADCASTSS 200(AX), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done158:
-done156:
-skip155:
+done286:
+done284:
+skip283:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2290,75 +3518,118 @@ skip155:
 	VMOVUPS Y2, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y3, (DX)
-	JMP     done149
+	JMP     done272
 
-skip150:
+skip273:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y4
-	CMPQ       96(AX), $+0
-	JE         skip160
+	CMPQ       96(AX), $+3
+	JGE        skip289
+	CMPQ       112(AX), $+0
+	JE         skip290
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip160:
-	CMPQ       120(AX), $+0
-	JE         skip161
-	MOVQ       120(AX), DX
+skip290:
+	JMP done288
+
+skip289:
+	CMPQ       112(AX), $+0
+	JE         skip291
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y4, Y5
+	VPADDD     Y5, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
+	VPADDD     Y5, Y1, Y1
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
+	VPADDD     Y5, Y2, Y2
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
+	VPADDD     Y5, Y3, Y3
+
+skip291:
+done288:
+	CMPQ       136(AX), $+0
+	JE         skip292
+	MOVQ       136(AX), DX
+	VMASKMOVPS (DX), Y4, Y5
+	VPSUBD     Y5, Y0, Y0
+	VPSUBD     Y5, Y1, Y1
+	VPSUBD     Y5, Y2, Y2
+	VPSUBD     Y5, Y3, Y3
+
+skip292:
+	CMPQ      144(AX), $+0
+	JE        skip293
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+
+skip293:
+	CMPQ       152(AX), $+0
+	JE         skip294
+	MOVQ       152(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VMULPS     Y5, Y0, Y0
 	VMULPS     Y5, Y1, Y1
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y5, Y3, Y3
 
-skip161:
-	CMPQ       128(AX), $+0
-	JE         skip162
-	MOVQ       128(AX), DX
+skip294:
+	CMPQ       160(AX), $+0
+	JE         skip295
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
 	VADDPS     Y5, Y1, Y1
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y5, Y3, Y3
 
-skip162:
-	CMPQ       136(AX), $+0
-	JE         skip163
+skip295:
+	CMPQ       168(AX), $+0
+	JE         skip296
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip163:
-	CMPQ   160(AX), $+0
-	JE     skip164
-	CMPQ   160(AX), $+1
-	JNE    skip166
+skip296:
+	CMPQ   192(AX), $+0
+	JE     skip297
+	CMPQ   192(AX), $+1
+	JNE    skip299
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -2368,90 +3639,90 @@ skip163:
 	VADDPS Y5, Y2, Y2
 	VMAXPS Y3, Y5, Y3
 	VADDPS Y5, Y3, Y3
-	JMP    done165
+	JMP    done298
 
-skip166:
-	CMPQ         160(AX), $+3
-	JE           skip168
-	VBROADCASTSS 168(AX), Y5
+skip299:
+	CMPQ         192(AX), $+3
+	JE           skip301
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y0, Y0
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y0, Y5, Y0
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done167
+	JMP          done300
 
-skip168:
-	VBROADCASTSS 168(AX), Y5
+skip301:
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
 
-done167:
-done165:
-skip164:
+done300:
+done298:
+skip297:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -2464,20 +3735,20 @@ skip164:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y3, Y4, (DX)
 
-done149:
+done272:
 	ADDQ $+4, CX
 	CMPQ CX, 72(AX)
-	JL   band145
+	JL   band259
 	VZEROUPPER
 	RET
 
 // func product4x2AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product4x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band169:
+band302:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2497,23 +3768,25 @@ band169:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip170
+	CMPQ       168(AX), $+0
+	JE         skip303
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip170:
+skip303:
 	CMPQ  88(AX), $+0
-	JE    skip171
+	JE    skip304
+	CMPQ  96(AX), $+0
+	JNE   skip306
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2529,13 +3802,14 @@ skip170:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  184(AX), R11
-	MOVQ  192(AX), R12
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
 
-depth172:
+depth307:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
-	PREFETCHT1   (R11)
 	VBROADCASTSS (SI)(DX*4), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
@@ -2549,38 +3823,232 @@ depth172:
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         R10, R9
-	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth172
-	MOVQ         R11, 184(AX)
+	JNE          depth307
+	MOVQ         R11, 216(AX)
+	JMP          done305
 
-skip171:
+skip306:
+	CMPQ  96(AX), $+1
+	JNE   skip309
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth310:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VCVTPH2PS    (R9), Y8
+	VCVTPH2PS    16(R9), Y9
+	VBROADCASTSS (SI)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (DI)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (R8)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth310
+	MOVQ         R11, 216(AX)
+	JMP          done308
+
+skip309:
+	CMPQ  96(AX), $+2
+	JNE   skip312
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth313:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVZXWD    (R9), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPMOVZXWD    16(R9), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS (SI)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (DI)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (R8)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth313
+	MOVQ         R11, 216(AX)
+	JMP          done311
+
+skip312:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth314:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVSXBW    (R9), Y8
+	VPMOVSXBW    16(R9), Y9
+	VBROADCASTSS (SI)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth314
+	MOVQ         R11, 216(AX)
+
+done311:
+done308:
+done305:
+skip304:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip174
-	CMPQ   96(AX), $+0
-	JE     skip175
+	JNE    skip316
+	CMPQ   96(AX), $+3
+	JGE    skip318
+	CMPQ   112(AX), $+0
+	JE     skip319
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip175:
-	CMPQ    120(AX), $+0
-	JE      skip176
-	MOVQ    120(AX), DX
+skip319:
+	JMP done317
+
+skip318:
+	CMPQ   112(AX), $+0
+	JE     skip320
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	VPADDD 32(DX), Y3, Y3
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y4, Y4
+	VPADDD 32(DX), Y5, Y5
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y6, Y6
+	VPADDD 32(DX), Y7, Y7
+
+skip320:
+done317:
+	CMPQ    136(AX), $+0
+	JE      skip321
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
+	VPSUBD  Y8, Y0, Y0
+	VPSUBD  Y9, Y1, Y1
+	VPSUBD  Y8, Y2, Y2
+	VPSUBD  Y9, Y3, Y3
+	VPSUBD  Y8, Y4, Y4
+	VPSUBD  Y9, Y5, Y5
+	VPSUBD  Y8, Y6, Y6
+	VPSUBD  Y9, Y7, Y7
+
+skip321:
+	CMPQ      144(AX), $+0
+	JE        skip322
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+
+skip322:
+	CMPQ    152(AX), $+0
+	JE      skip323
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMULPS  Y8, Y0, Y0
@@ -2592,10 +4060,10 @@ skip175:
 	VMULPS  Y8, Y6, Y6
 	VMULPS  Y9, Y7, Y7
 
-skip176:
-	CMPQ    128(AX), $+0
-	JE      skip177
-	MOVQ    128(AX), DX
+skip323:
+	CMPQ    160(AX), $+0
+	JE      skip324
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VADDPS  Y8, Y0, Y0
@@ -2607,30 +4075,30 @@ skip176:
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-skip177:
-	CMPQ   136(AX), $+0
-	JE     skip178
+skip324:
+	CMPQ   168(AX), $+0
+	JE     skip325
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip178:
-	CMPQ   160(AX), $+0
-	JE     skip179
-	CMPQ   160(AX), $+1
-	JNE    skip181
+skip325:
+	CMPQ   192(AX), $+0
+	JE     skip326
+	CMPQ   192(AX), $+1
+	JNE    skip328
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -2648,162 +4116,162 @@ skip178:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
-	JMP    done180
+	JMP    done327
 
-skip181:
-	CMPQ         160(AX), $+3
-	JE           skip183
-	VBROADCASTSS 168(AX), Y8
+skip328:
+	CMPQ         192(AX), $+3
+	JE           skip330
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y0, Y0
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y1, Y1
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y1, Y8, Y1
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y2, Y8, Y2
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y2, Y8, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y3, Y8, Y3
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y3, Y8, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y4, Y8, Y4
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y4, Y8, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y5, Y5
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y5, Y8, Y5
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y5, Y8, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y6, Y6
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y6, Y8, Y6
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y6, Y8, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done182
+	JMP          done329
 
-skip183:
-	VBROADCASTSS 168(AX), Y8
+skip330:
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y0, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y1, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y2, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y3, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y4, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y5, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y6, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 168(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y7, Y8
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y7, Y7
 
-done182:
-done180:
-skip179:
+done329:
+done327:
+skip326:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2819,39 +4287,95 @@ skip179:
 	ADDQ    8(AX), DX
 	VMOVUPS Y6, (DX)
 	VMOVUPS Y7, 32(DX)
-	JMP     done173
+	JMP     done315
 
-skip174:
+skip316:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y8
-	CMPQ       96(AX), $+0
-	JE         skip184
+	CMPQ       96(AX), $+3
+	JGE        skip332
+	CMPQ       112(AX), $+0
+	JE         skip333
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y3, Y3
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y5, Y5
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y7, Y7
 
-skip184:
-	CMPQ       120(AX), $+0
-	JE         skip185
-	MOVQ       120(AX), DX
+skip333:
+	JMP done331
+
+skip332:
+	CMPQ       112(AX), $+0
+	JE         skip334
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VPADDD     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y8, Y9
+	VPADDD     Y9, Y1, Y1
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y8, Y9
+	VPADDD     Y9, Y3, Y3
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y8, Y9
+	VPADDD     Y9, Y5, Y5
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y8, Y9
+	VPADDD     Y9, Y7, Y7
+
+skip334:
+done331:
+	CMPQ       136(AX), $+0
+	JE         skip335
+	MOVQ       136(AX), DX
+	VMOVUPS    (DX), Y9
+	VMASKMOVPS 32(DX), Y8, Y10
+	VPSUBD     Y9, Y0, Y0
+	VPSUBD     Y10, Y1, Y1
+	VPSUBD     Y9, Y2, Y2
+	VPSUBD     Y10, Y3, Y3
+	VPSUBD     Y9, Y4, Y4
+	VPSUBD     Y10, Y5, Y5
+	VPSUBD     Y9, Y6, Y6
+	VPSUBD     Y10, Y7, Y7
+
+skip335:
+	CMPQ      144(AX), $+0
+	JE        skip336
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+
+skip336:
+	CMPQ       152(AX), $+0
+	JE         skip337
+	MOVQ       152(AX), DX
 	VMOVUPS    (DX), Y9
 	VMASKMOVPS 32(DX), Y8, Y10
 	VMULPS     Y9, Y0, Y0
@@ -2863,10 +4387,10 @@ skip184:
 	VMULPS     Y9, Y6, Y6
 	VMULPS     Y10, Y7, Y7
 
-skip185:
-	CMPQ       128(AX), $+0
-	JE         skip186
-	MOVQ       128(AX), DX
+skip337:
+	CMPQ       160(AX), $+0
+	JE         skip338
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y9
 	VMASKMOVPS 32(DX), Y8, Y10
 	VADDPS     Y9, Y0, Y0
@@ -2878,34 +4402,34 @@ skip185:
 	VADDPS     Y9, Y6, Y6
 	VADDPS     Y10, Y7, Y7
 
-skip186:
-	CMPQ       136(AX), $+0
-	JE         skip187
+skip338:
+	CMPQ       168(AX), $+0
+	JE         skip339
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y3, Y3
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y5, Y5
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y7, Y7
 
-skip187:
-	CMPQ   160(AX), $+0
-	JE     skip188
-	CMPQ   160(AX), $+1
-	JNE    skip190
+skip339:
+	CMPQ   192(AX), $+0
+	JE     skip340
+	CMPQ   192(AX), $+1
+	JNE    skip342
 	VXORPS Y9, Y9, Y9
 	VMAXPS Y0, Y9, Y0
 	VADDPS Y9, Y0, Y0
@@ -2923,162 +4447,162 @@ skip187:
 	VADDPS Y9, Y6, Y6
 	VMAXPS Y7, Y9, Y7
 	VADDPS Y9, Y7, Y7
-	JMP    done189
+	JMP    done341
 
-skip190:
-	CMPQ         160(AX), $+3
-	JE           skip192
-	VBROADCASTSS 168(AX), Y9
+skip342:
+	CMPQ         192(AX), $+3
+	JE           skip344
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y0, Y0
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y0, Y0
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y0, Y9, Y0
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y0, Y9, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y1, Y1
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y1, Y1
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y1, Y9, Y1
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y1, Y9, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y2, Y2
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y2, Y2
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y2, Y9, Y2
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y2, Y9, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y3, Y3
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y3, Y3
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y3, Y9, Y3
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y3, Y9, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y4, Y4
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y4, Y4
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y4, Y9, Y4
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y4, Y9, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y5, Y5
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y5, Y5
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y5, Y9, Y5
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y5, Y9, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y6, Y6
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y6, Y6
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y6, Y9, Y6
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y6, Y9, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y7, Y7
-	VBROADCASTSS 172(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS 176(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y7, Y9, Y7
-	VBROADCASTSS 180(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y7, Y9, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done191
+	JMP          done343
 
-skip192:
-	VBROADCASTSS 168(AX), Y9
+skip344:
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y0, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y0, Y0
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y1, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y1, Y1
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y2, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y2, Y2
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y3, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y3, Y3
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y4, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y4, Y4
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y5, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y5, Y5
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y6, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y6, Y6
-	VBROADCASTSS 168(AX), Y9
+	VBROADCASTSS 200(AX), Y9
 	VMULPS       Y9, Y7, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y7, Y7
 
-done191:
-done189:
-skip188:
+done343:
+done341:
+skip340:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -3095,20 +4619,20 @@ skip188:
 	VMOVUPS    Y6, (DX)
 	VMASKMOVPS Y7, Y8, 32(DX)
 
-done173:
+done315:
 	ADDQ $+4, CX
 	CMPQ CX, 72(AX)
-	JL   band169
+	JL   band302
 	VZEROUPPER
 	RET
 
 // func product5x1AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product5x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band193:
+band345:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3127,25 +4651,27 @@ band193:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip194
+	CMPQ       168(AX), $+0
+	JE         skip346
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip194:
+skip346:
 	CMPQ  88(AX), $+0
-	JE    skip195
+	JE    skip347
+	CMPQ  96(AX), $+0
+	JNE   skip349
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3163,12 +4689,13 @@ skip194:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  184(AX), R12
-	MOVQ  192(AX), R13
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
 
-depth196:
-	VMOVUPS      (R10), Y5
+depth350:
 	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Y5
 	VBROADCASTSS (SI)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y0
 	VBROADCASTSS (DI)(DX*4), Y6
@@ -3180,36 +4707,214 @@ depth196:
 	VBROADCASTSS (BX)(DX*4), Y6
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         R11, R10
-	ADDQ         R13, R12
 	INCQ         DX
-	JNE          depth196
-	MOVQ         R12, 184(AX)
+	JNE          depth350
+	MOVQ         R12, 216(AX)
+	JMP          done348
 
-skip195:
+skip349:
+	CMPQ  96(AX), $+1
+	JNE   skip352
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth353:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VCVTPH2PS    (R10), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VBROADCASTSS (DI)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (R8)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (R9)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS (BX)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth353
+	MOVQ         R12, 216(AX)
+	JMP          done351
+
+skip352:
+	CMPQ  96(AX), $+2
+	JNE   skip355
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth356:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVZXWD    (R10), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VBROADCASTSS (DI)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (R8)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (R9)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS (BX)(DX*4), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth356
+	MOVQ         R12, 216(AX)
+	JMP          done354
+
+skip355:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth357:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVSXBW    (R10), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (R9)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y5
+	VPADDD       Y5, Y4, Y4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth357
+	MOVQ         R12, 216(AX)
+
+done354:
+done351:
+done348:
+skip347:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip198
-	CMPQ   96(AX), $+0
-	JE     skip199
+	JNE    skip359
+	CMPQ   96(AX), $+3
+	JGE    skip361
+	CMPQ   112(AX), $+0
+	JE     skip362
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y3, Y3
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
 
-skip199:
-	CMPQ    120(AX), $+0
-	JE      skip200
-	MOVQ    120(AX), DX
+skip362:
+	JMP done360
+
+skip361:
+	CMPQ   112(AX), $+0
+	JE     skip363
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y3, Y3
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y4, Y4
+
+skip363:
+done360:
+	CMPQ    136(AX), $+0
+	JE      skip364
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y5
+	VPSUBD  Y5, Y0, Y0
+	VPSUBD  Y5, Y1, Y1
+	VPSUBD  Y5, Y2, Y2
+	VPSUBD  Y5, Y3, Y3
+	VPSUBD  Y5, Y4, Y4
+
+skip364:
+	CMPQ      144(AX), $+0
+	JE        skip365
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+
+skip365:
+	CMPQ    152(AX), $+0
+	JE      skip366
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y5
 	VMULPS  Y5, Y0, Y0
 	VMULPS  Y5, Y1, Y1
@@ -3217,10 +4922,10 @@ skip199:
 	VMULPS  Y5, Y3, Y3
 	VMULPS  Y5, Y4, Y4
 
-skip200:
-	CMPQ    128(AX), $+0
-	JE      skip201
-	MOVQ    128(AX), DX
+skip366:
+	CMPQ    160(AX), $+0
+	JE      skip367
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y5
 	VADDPS  Y5, Y0, Y0
 	VADDPS  Y5, Y1, Y1
@@ -3228,28 +4933,28 @@ skip200:
 	VADDPS  Y5, Y3, Y3
 	VADDPS  Y5, Y4, Y4
 
-skip201:
-	CMPQ   136(AX), $+0
-	JE     skip202
+skip367:
+	CMPQ   168(AX), $+0
+	JE     skip368
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y3, Y3
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y4, Y4
 
-skip202:
-	CMPQ   160(AX), $+0
-	JE     skip203
-	CMPQ   160(AX), $+1
-	JNE    skip205
+skip368:
+	CMPQ   192(AX), $+0
+	JE     skip369
+	CMPQ   192(AX), $+1
+	JNE    skip371
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -3261,108 +4966,108 @@ skip202:
 	VADDPS Y5, Y3, Y3
 	VMAXPS Y4, Y5, Y4
 	VADDPS Y5, Y4, Y4
-	JMP    done204
+	JMP    done370
 
-skip205:
-	CMPQ         160(AX), $+3
-	JE           skip207
-	VBROADCASTSS 168(AX), Y5
+skip371:
+	CMPQ         192(AX), $+3
+	JE           skip373
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y0, Y0
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y0, Y5, Y0
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS 172(AX), Y5
+	VBROADCASTSS 204(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
+	VBROADCASTSS 208(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
+	VBROADCASTSS 212(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done206
+	JMP          done372
 
-skip207:
-	VBROADCASTSS 168(AX), Y5
+skip373:
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 168(AX), Y5
+	VBROADCASTSS 200(AX), Y5
 	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y4, Y4
 
-done206:
-done204:
-skip203:
+done372:
+done370:
+skip369:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3376,38 +5081,86 @@ skip203:
 	VMOVUPS Y3, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y4, (DX)
-	JMP     done197
+	JMP     done358
 
-skip198:
+skip359:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y5
-	CMPQ       96(AX), $+0
-	JE         skip208
+	CMPQ       96(AX), $+3
+	JGE        skip375
+	CMPQ       112(AX), $+0
+	JE         skip376
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y2, Y2
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y3, Y3
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y4, Y4
 
-skip208:
-	CMPQ       120(AX), $+0
-	JE         skip209
-	MOVQ       120(AX), DX
+skip376:
+	JMP done374
+
+skip375:
+	CMPQ       112(AX), $+0
+	JE         skip377
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y5, Y6
+	VPADDD     Y6, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
+	VPADDD     Y6, Y1, Y1
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
+	VPADDD     Y6, Y2, Y2
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
+	VPADDD     Y6, Y3, Y3
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
+	VPADDD     Y6, Y4, Y4
+
+skip377:
+done374:
+	CMPQ       136(AX), $+0
+	JE         skip378
+	MOVQ       136(AX), DX
+	VMASKMOVPS (DX), Y5, Y6
+	VPSUBD     Y6, Y0, Y0
+	VPSUBD     Y6, Y1, Y1
+	VPSUBD     Y6, Y2, Y2
+	VPSUBD     Y6, Y3, Y3
+	VPSUBD     Y6, Y4, Y4
+
+skip378:
+	CMPQ      144(AX), $+0
+	JE        skip379
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+
+skip379:
+	CMPQ       152(AX), $+0
+	JE         skip380
+	MOVQ       152(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VMULPS     Y6, Y0, Y0
 	VMULPS     Y6, Y1, Y1
@@ -3415,10 +5168,10 @@ skip208:
 	VMULPS     Y6, Y3, Y3
 	VMULPS     Y6, Y4, Y4
 
-skip209:
-	CMPQ       128(AX), $+0
-	JE         skip210
-	MOVQ       128(AX), DX
+skip380:
+	CMPQ       160(AX), $+0
+	JE         skip381
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
 	VADDPS     Y6, Y1, Y1
@@ -3426,33 +5179,33 @@ skip209:
 	VADDPS     Y6, Y3, Y3
 	VADDPS     Y6, Y4, Y4
 
-skip210:
-	CMPQ       136(AX), $+0
-	JE         skip211
+skip381:
+	CMPQ       168(AX), $+0
+	JE         skip382
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y2, Y2
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y3, Y3
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y4, Y4
 
-skip211:
-	CMPQ   160(AX), $+0
-	JE     skip212
-	CMPQ   160(AX), $+1
-	JNE    skip214
+skip382:
+	CMPQ   192(AX), $+0
+	JE     skip383
+	CMPQ   192(AX), $+1
+	JNE    skip385
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -3464,108 +5217,108 @@ skip211:
 	VADDPS Y6, Y3, Y3
 	VMAXPS Y4, Y6, Y4
 	VADDPS Y6, Y4, Y4
-	JMP    done213
+	JMP    done384
 
-skip214:
-	CMPQ         160(AX), $+3
-	JE           skip216
-	VBROADCASTSS 168(AX), Y6
+skip385:
+	CMPQ         192(AX), $+3
+	JE           skip387
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y0, Y0
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y1, Y1
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y1, Y6, Y1
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y2, Y2
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y2, Y6, Y2
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y2, Y6, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y3, Y3
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y3, Y6, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y4, Y6, Y4
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y4, Y6, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done215
+	JMP          done386
 
-skip216:
-	VBROADCASTSS 168(AX), Y6
+skip387:
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y1, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y2, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y3, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y4, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y4, Y4
 
-done215:
-done213:
-skip212:
+done386:
+done384:
+skip383:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -3580,20 +5333,20 @@ skip212:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y4, Y5, (DX)
 
-done197:
+done358:
 	ADDQ $+5, CX
 	CMPQ CX, 72(AX)
-	JL   band193
+	JL   band345
 	VZEROUPPER
 	RET
 
 // func product5x2AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product5x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band217:
+band388:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3617,25 +5370,27 @@ band217:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip218
+	CMPQ       168(AX), $+0
+	JE         skip389
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip218:
+skip389:
 	CMPQ  88(AX), $+0
-	JE    skip219
+	JE    skip390
+	CMPQ  96(AX), $+0
+	JNE   skip392
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3653,13 +5408,14 @@ skip218:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  184(AX), R12
-	MOVQ  192(AX), R13
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
 
-depth220:
+depth393:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
-	PREFETCHT1   (R12)
 	VBROADCASTSS (SI)(DX*4), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
@@ -3676,41 +5432,259 @@ depth220:
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
 	ADDQ         R11, R10
-	ADDQ         R13, R12
 	INCQ         DX
-	JNE          depth220
-	MOVQ         R12, 184(AX)
+	JNE          depth393
+	MOVQ         R12, 216(AX)
+	JMP          done391
 
-skip219:
+skip392:
+	CMPQ  96(AX), $+1
+	JNE   skip395
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth396:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VCVTPH2PS    (R10), Y10
+	VCVTPH2PS    16(R10), Y11
+	VBROADCASTSS (SI)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (DI)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (R8)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R9)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (BX)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth396
+	MOVQ         R12, 216(AX)
+	JMP          done394
+
+skip395:
+	CMPQ  96(AX), $+2
+	JNE   skip398
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth399:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVZXWD    (R10), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VPMOVZXWD    16(R10), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS (SI)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (DI)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (R8)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R9)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (BX)(DX*4), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth399
+	MOVQ         R12, 216(AX)
+	JMP          done397
+
+skip398:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth400:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVSXBW    (R10), Y10
+	VPMOVSXBW    16(R10), Y11
+	VBROADCASTSS (SI)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS (R9)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDWD     Y11, Y12, Y10
+	VPADDD       Y10, Y9, Y9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth400
+	MOVQ         R12, 216(AX)
+
+done397:
+done394:
+done391:
+skip390:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip222
-	CMPQ   96(AX), $+0
-	JE     skip223
+	JNE    skip402
+	CMPQ   96(AX), $+3
+	JGE    skip404
+	CMPQ   112(AX), $+0
+	JE     skip405
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip223:
-	CMPQ    120(AX), $+0
-	JE      skip224
-	MOVQ    120(AX), DX
+skip405:
+	JMP done403
+
+skip404:
+	CMPQ   112(AX), $+0
+	JE     skip406
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	VPADDD 32(DX), Y3, Y3
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y4, Y4
+	VPADDD 32(DX), Y5, Y5
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y6, Y6
+	VPADDD 32(DX), Y7, Y7
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y8, Y8
+	VPADDD 32(DX), Y9, Y9
+
+skip406:
+done403:
+	CMPQ    136(AX), $+0
+	JE      skip407
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y10
+	VMOVUPS 32(DX), Y11
+	VPSUBD  Y10, Y0, Y0
+	VPSUBD  Y11, Y1, Y1
+	VPSUBD  Y10, Y2, Y2
+	VPSUBD  Y11, Y3, Y3
+	VPSUBD  Y10, Y4, Y4
+	VPSUBD  Y11, Y5, Y5
+	VPSUBD  Y10, Y6, Y6
+	VPSUBD  Y11, Y7, Y7
+	VPSUBD  Y10, Y8, Y8
+	VPSUBD  Y11, Y9, Y9
+
+skip407:
+	CMPQ      144(AX), $+0
+	JE        skip408
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VCVTDQ2PS Y9, Y9
+
+skip408:
+	CMPQ    152(AX), $+0
+	JE      skip409
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y10
 	VMOVUPS 32(DX), Y11
 	VMULPS  Y10, Y0, Y0
@@ -3724,10 +5698,10 @@ skip223:
 	VMULPS  Y10, Y8, Y8
 	VMULPS  Y11, Y9, Y9
 
-skip224:
-	CMPQ    128(AX), $+0
-	JE      skip225
-	MOVQ    128(AX), DX
+skip409:
+	CMPQ    160(AX), $+0
+	JE      skip410
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y10
 	VMOVUPS 32(DX), Y11
 	VADDPS  Y10, Y0, Y0
@@ -3741,33 +5715,33 @@ skip224:
 	VADDPS  Y10, Y8, Y8
 	VADDPS  Y11, Y9, Y9
 
-skip225:
-	CMPQ   136(AX), $+0
-	JE     skip226
+skip410:
+	CMPQ   168(AX), $+0
+	JE     skip411
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip226:
-	CMPQ   160(AX), $+0
-	JE     skip227
-	CMPQ   160(AX), $+1
-	JNE    skip229
+skip411:
+	CMPQ   192(AX), $+0
+	JE     skip412
+	CMPQ   192(AX), $+1
+	JNE    skip414
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
 	VADDPS Y10, Y0, Y0
@@ -3789,198 +5763,198 @@ skip226:
 	VADDPS Y10, Y8, Y8
 	VMAXPS Y9, Y10, Y9
 	VADDPS Y10, Y9, Y9
-	JMP    done228
+	JMP    done413
 
-skip229:
-	CMPQ         160(AX), $+3
-	JE           skip231
-	VBROADCASTSS 168(AX), Y10
+skip414:
+	CMPQ         192(AX), $+3
+	JE           skip416
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y0, Y0
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y0, Y0
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y0, Y10, Y0
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y1, Y1
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y1, Y1
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y1, Y10, Y1
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y1, Y10, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y2, Y2
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y2, Y2
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y2, Y10, Y2
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y2, Y10, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y3, Y3
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y3, Y10, Y3
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y3, Y10, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y4, Y4
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y4, Y10, Y4
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y4, Y10, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y5, Y5
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y5, Y10, Y5
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y5, Y10, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y6, Y6
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y6, Y6
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y6, Y10, Y6
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y6, Y10, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y7, Y7
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y7, Y7
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y7, Y10, Y7
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y7, Y10, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y8, Y8
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y8, Y10, Y8
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y8, Y10, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y9, Y9
-	VBROADCASTSS 172(AX), Y10
+	VBROADCASTSS 204(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 176(AX), Y10
+	VBROADCASTSS 208(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 180(AX), Y10
+	VBROADCASTSS 212(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMOVAPS      Y9, Y9
-	JMP          done230
+	JMP          done415
 
-skip231:
-	VBROADCASTSS 168(AX), Y10
+skip416:
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y0, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y0, Y0
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y1, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y1, Y1
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y2, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y2, Y2
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y3, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y3, Y3
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y4, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y4, Y4
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y5, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y5, Y5
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y6, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y6, Y6
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y7, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y7, Y7
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y8, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS 168(AX), Y10
+	VBROADCASTSS 200(AX), Y10
 	VMULPS       Y10, Y9, Y10
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y9, Y9
 
-done230:
-done228:
-skip227:
+done415:
+done413:
+skip412:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3999,43 +5973,107 @@ skip227:
 	ADDQ    8(AX), DX
 	VMOVUPS Y8, (DX)
 	VMOVUPS Y9, 32(DX)
-	JMP     done221
+	JMP     done401
 
-skip222:
+skip402:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y10
-	CMPQ       96(AX), $+0
-	JE         skip232
+	CMPQ       96(AX), $+3
+	JGE        skip418
+	CMPQ       112(AX), $+0
+	JE         skip419
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y3, Y3
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y5, Y5
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y7, Y7
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y8, Y8
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y9, Y9
 
-skip232:
-	CMPQ       120(AX), $+0
-	JE         skip233
-	MOVQ       120(AX), DX
+skip419:
+	JMP done417
+
+skip418:
+	CMPQ       112(AX), $+0
+	JE         skip420
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VPADDD     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y10, Y11
+	VPADDD     Y11, Y1, Y1
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y10, Y11
+	VPADDD     Y11, Y3, Y3
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y10, Y11
+	VPADDD     Y11, Y5, Y5
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y10, Y11
+	VPADDD     Y11, Y7, Y7
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y10, Y11
+	VPADDD     Y11, Y9, Y9
+
+skip420:
+done417:
+	CMPQ       136(AX), $+0
+	JE         skip421
+	MOVQ       136(AX), DX
+	VMOVUPS    (DX), Y11
+	VMASKMOVPS 32(DX), Y10, Y12
+	VPSUBD     Y11, Y0, Y0
+	VPSUBD     Y12, Y1, Y1
+	VPSUBD     Y11, Y2, Y2
+	VPSUBD     Y12, Y3, Y3
+	VPSUBD     Y11, Y4, Y4
+	VPSUBD     Y12, Y5, Y5
+	VPSUBD     Y11, Y6, Y6
+	VPSUBD     Y12, Y7, Y7
+	VPSUBD     Y11, Y8, Y8
+	VPSUBD     Y12, Y9, Y9
+
+skip421:
+	CMPQ      144(AX), $+0
+	JE        skip422
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VCVTDQ2PS Y9, Y9
+
+skip422:
+	CMPQ       152(AX), $+0
+	JE         skip423
+	MOVQ       152(AX), DX
 	VMOVUPS    (DX), Y11
 	VMASKMOVPS 32(DX), Y10, Y12
 	VMULPS     Y11, Y0, Y0
@@ -4049,10 +6087,10 @@ skip232:
 	VMULPS     Y11, Y8, Y8
 	VMULPS     Y12, Y9, Y9
 
-skip233:
-	CMPQ       128(AX), $+0
-	JE         skip234
-	MOVQ       128(AX), DX
+skip423:
+	CMPQ       160(AX), $+0
+	JE         skip424
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y11
 	VMASKMOVPS 32(DX), Y10, Y12
 	VADDPS     Y11, Y0, Y0
@@ -4066,38 +6104,38 @@ skip233:
 	VADDPS     Y11, Y8, Y8
 	VADDPS     Y12, Y9, Y9
 
-skip234:
-	CMPQ       136(AX), $+0
-	JE         skip235
+skip424:
+	CMPQ       168(AX), $+0
+	JE         skip425
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y3, Y3
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y5, Y5
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y7, Y7
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y8, Y8
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y9, Y9
 
-skip235:
-	CMPQ   160(AX), $+0
-	JE     skip236
-	CMPQ   160(AX), $+1
-	JNE    skip238
+skip425:
+	CMPQ   192(AX), $+0
+	JE     skip426
+	CMPQ   192(AX), $+1
+	JNE    skip428
 	VXORPS Y11, Y11, Y11
 	VMAXPS Y0, Y11, Y0
 	VADDPS Y11, Y0, Y0
@@ -4119,198 +6157,198 @@ skip235:
 	VADDPS Y11, Y8, Y8
 	VMAXPS Y9, Y11, Y9
 	VADDPS Y11, Y9, Y9
-	JMP    done237
+	JMP    done427
 
-skip238:
-	CMPQ         160(AX), $+3
-	JE           skip240
-	VBROADCASTSS 168(AX), Y11
+skip428:
+	CMPQ         192(AX), $+3
+	JE           skip430
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y0, Y0
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y0, Y0
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y0, Y11, Y0
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y0, Y11, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y1, Y1
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y1, Y1
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y1, Y11, Y1
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y1, Y11, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y2, Y2
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y2, Y2
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y2, Y11, Y2
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y2, Y11, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y3, Y3
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y3, Y3
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y3, Y11, Y3
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y3, Y11, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y4, Y4
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y4, Y4
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y4, Y11, Y4
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y4, Y11, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y5, Y5
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y5, Y5
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y5, Y11, Y5
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y5, Y11, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y6, Y6
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y6, Y6
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y6, Y11, Y6
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y6, Y11, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y7, Y7
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y7, Y7
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y7, Y11, Y7
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y7, Y11, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y8, Y8
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y8, Y8
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y8, Y11, Y8
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y8, Y11, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y9, Y9
-	VBROADCASTSS 172(AX), Y11
+	VBROADCASTSS 204(AX), Y11
 	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS 176(AX), Y11
+	VBROADCASTSS 208(AX), Y11
 	VMAXPS       Y9, Y11, Y9
-	VBROADCASTSS 180(AX), Y11
+	VBROADCASTSS 212(AX), Y11
 	VMINPS       Y9, Y11, Y9
 	VMOVAPS      Y9, Y9
-	JMP          done239
+	JMP          done429
 
-skip240:
-	VBROADCASTSS 168(AX), Y11
+skip430:
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y0, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y0, Y0
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y1, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y1, Y1
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y2, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y2, Y2
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y3, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y3, Y3
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y4, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y4, Y4
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y5, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y5, Y5
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y6, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y6, Y6
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y7, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y7, Y7
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y8, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y8, Y8
-	VBROADCASTSS 168(AX), Y11
+	VBROADCASTSS 200(AX), Y11
 	VMULPS       Y11, Y9, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y9, Y9
 
-done239:
-done237:
-skip236:
+done429:
+done427:
+skip426:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -4330,20 +6368,20 @@ skip236:
 	VMOVUPS    Y8, (DX)
 	VMASKMOVPS Y9, Y10, 32(DX)
 
-done221:
+done401:
 	ADDQ $+5, CX
 	CMPQ CX, 72(AX)
-	JL   band217
+	JL   band388
 	VZEROUPPER
 	RET
 
 // func product6x1AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product6x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band241:
+band431:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -4365,27 +6403,29 @@ band241:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip242
+	CMPQ       168(AX), $+0
+	JE         skip432
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip242:
+skip432:
 	CMPQ  88(AX), $+0
-	JE    skip243
+	JE    skip433
+	CMPQ  96(AX), $+0
+	JNE   skip435
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4405,12 +6445,13 @@ skip242:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  184(AX), R13
-	MOVQ  192(AX), R14
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
 
-depth244:
-	VMOVUPS      (R11), Y6
+depth436:
 	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Y6
 	VBROADCASTSS (SI)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y0
 	VBROADCASTSS (DI)(DX*4), Y7
@@ -4424,38 +6465,233 @@ depth244:
 	VBROADCASTSS (BX)(DX*4), Y7
 	VFMADD231PS  Y6, Y7, Y5
 	ADDQ         R12, R11
-	ADDQ         R14, R13
 	INCQ         DX
-	JNE          depth244
-	MOVQ         R13, 184(AX)
+	JNE          depth436
+	MOVQ         R13, 216(AX)
+	JMP          done434
 
-skip243:
+skip435:
+	CMPQ  96(AX), $+1
+	JNE   skip438
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth439:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VCVTPH2PS    (R11), Y6
+	VBROADCASTSS (SI)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VBROADCASTSS (DI)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS (R8)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (R9)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS (R10)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS (BX)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth439
+	MOVQ         R13, 216(AX)
+	JMP          done437
+
+skip438:
+	CMPQ  96(AX), $+2
+	JNE   skip441
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth442:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVZXWD    (R11), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VBROADCASTSS (SI)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VBROADCASTSS (DI)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS (R8)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (R9)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS (R10)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS (BX)(DX*4), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth442
+	MOVQ         R13, 216(AX)
+	JMP          done440
+
+skip441:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth443:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVSXBW    (R11), Y6
+	VBROADCASTSS (SI)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (R9)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R10)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (BX)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth443
+	MOVQ         R13, 216(AX)
+
+done440:
+done437:
+done434:
+skip433:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip246
-	CMPQ   96(AX), $+0
-	JE     skip247
+	JNE    skip445
+	CMPQ   96(AX), $+3
+	JGE    skip447
+	CMPQ   112(AX), $+0
+	JE     skip448
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y3, Y3
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y5, Y5
 
-skip247:
-	CMPQ    120(AX), $+0
-	JE      skip248
-	MOVQ    120(AX), DX
+skip448:
+	JMP done446
+
+skip447:
+	CMPQ   112(AX), $+0
+	JE     skip449
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y3, Y3
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y4, Y4
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y5, Y5
+
+skip449:
+done446:
+	CMPQ    136(AX), $+0
+	JE      skip450
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y6
+	VPSUBD  Y6, Y0, Y0
+	VPSUBD  Y6, Y1, Y1
+	VPSUBD  Y6, Y2, Y2
+	VPSUBD  Y6, Y3, Y3
+	VPSUBD  Y6, Y4, Y4
+	VPSUBD  Y6, Y5, Y5
+
+skip450:
+	CMPQ      144(AX), $+0
+	JE        skip451
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+
+skip451:
+	CMPQ    152(AX), $+0
+	JE      skip452
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y6
 	VMULPS  Y6, Y0, Y0
 	VMULPS  Y6, Y1, Y1
@@ -4464,10 +6700,10 @@ skip247:
 	VMULPS  Y6, Y4, Y4
 	VMULPS  Y6, Y5, Y5
 
-skip248:
-	CMPQ    128(AX), $+0
-	JE      skip249
-	MOVQ    128(AX), DX
+skip452:
+	CMPQ    160(AX), $+0
+	JE      skip453
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y6
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y6, Y1, Y1
@@ -4476,30 +6712,30 @@ skip248:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip249:
-	CMPQ   136(AX), $+0
-	JE     skip250
+skip453:
+	CMPQ   168(AX), $+0
+	JE     skip454
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y3, Y3
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y4, Y4
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y5, Y5
 
-skip250:
-	CMPQ   160(AX), $+0
-	JE     skip251
-	CMPQ   160(AX), $+1
-	JNE    skip253
+skip454:
+	CMPQ   192(AX), $+0
+	JE     skip455
+	CMPQ   192(AX), $+1
+	JNE    skip457
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -4513,126 +6749,126 @@ skip250:
 	VADDPS Y6, Y4, Y4
 	VMAXPS Y5, Y6, Y5
 	VADDPS Y6, Y5, Y5
-	JMP    done252
+	JMP    done456
 
-skip253:
-	CMPQ         160(AX), $+3
-	JE           skip255
-	VBROADCASTSS 168(AX), Y6
+skip457:
+	CMPQ         192(AX), $+3
+	JE           skip459
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y0, Y0
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y1, Y1
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y1, Y6, Y1
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y2, Y2
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y2, Y6, Y2
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y2, Y6, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y3, Y3
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y3, Y6, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y4, Y6, Y4
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y4, Y6, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS 172(AX), Y6
+	VBROADCASTSS 204(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
+	VBROADCASTSS 208(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
+	VBROADCASTSS 212(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done254
+	JMP          done458
 
-skip255:
-	VBROADCASTSS 168(AX), Y6
+skip459:
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y1, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y2, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y3, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y4, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 168(AX), Y6
+	VBROADCASTSS 200(AX), Y6
 	VMULPS       Y6, Y5, Y6
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y5, Y5
 
-done254:
-done252:
-skip251:
+done458:
+done456:
+skip455:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -4648,41 +6884,94 @@ skip251:
 	VMOVUPS Y4, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y5, (DX)
-	JMP     done245
+	JMP     done444
 
-skip246:
+skip445:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y6
-	CMPQ       96(AX), $+0
-	JE         skip256
+	CMPQ       96(AX), $+3
+	JGE        skip461
+	CMPQ       112(AX), $+0
+	JE         skip462
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y2, Y2
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y4, Y4
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip256:
-	CMPQ       120(AX), $+0
-	JE         skip257
-	MOVQ       120(AX), DX
+skip462:
+	JMP done460
+
+skip461:
+	CMPQ       112(AX), $+0
+	JE         skip463
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPADDD     Y7, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPADDD     Y7, Y1, Y1
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPADDD     Y7, Y2, Y2
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPADDD     Y7, Y3, Y3
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPADDD     Y7, Y4, Y4
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPADDD     Y7, Y5, Y5
+
+skip463:
+done460:
+	CMPQ       136(AX), $+0
+	JE         skip464
+	MOVQ       136(AX), DX
+	VMASKMOVPS (DX), Y6, Y7
+	VPSUBD     Y7, Y0, Y0
+	VPSUBD     Y7, Y1, Y1
+	VPSUBD     Y7, Y2, Y2
+	VPSUBD     Y7, Y3, Y3
+	VPSUBD     Y7, Y4, Y4
+	VPSUBD     Y7, Y5, Y5
+
+skip464:
+	CMPQ      144(AX), $+0
+	JE        skip465
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+
+skip465:
+	CMPQ       152(AX), $+0
+	JE         skip466
+	MOVQ       152(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VMULPS     Y7, Y0, Y0
 	VMULPS     Y7, Y1, Y1
@@ -4691,10 +6980,10 @@ skip256:
 	VMULPS     Y7, Y4, Y4
 	VMULPS     Y7, Y5, Y5
 
-skip257:
-	CMPQ       128(AX), $+0
-	JE         skip258
-	MOVQ       128(AX), DX
+skip466:
+	CMPQ       160(AX), $+0
+	JE         skip467
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
 	VADDPS     Y7, Y1, Y1
@@ -4703,36 +6992,36 @@ skip257:
 	VADDPS     Y7, Y4, Y4
 	VADDPS     Y7, Y5, Y5
 
-skip258:
-	CMPQ       136(AX), $+0
-	JE         skip259
+skip467:
+	CMPQ       168(AX), $+0
+	JE         skip468
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y2, Y2
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y4, Y4
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip259:
-	CMPQ   160(AX), $+0
-	JE     skip260
-	CMPQ   160(AX), $+1
-	JNE    skip262
+skip468:
+	CMPQ   192(AX), $+0
+	JE     skip469
+	CMPQ   192(AX), $+1
+	JNE    skip471
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
 	VADDPS Y7, Y0, Y0
@@ -4746,126 +7035,126 @@ skip259:
 	VADDPS Y7, Y4, Y4
 	VMAXPS Y5, Y7, Y5
 	VADDPS Y7, Y5, Y5
-	JMP    done261
+	JMP    done470
 
-skip262:
-	CMPQ         160(AX), $+3
-	JE           skip264
-	VBROADCASTSS 168(AX), Y7
+skip471:
+	CMPQ         192(AX), $+3
+	JE           skip473
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y0, Y0
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y0, Y7, Y0
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y0, Y7, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y1, Y1
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y1, Y7, Y1
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y2, Y2
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y2, Y7, Y2
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y2, Y7, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y3, Y7, Y3
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y3, Y7, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y4, Y4
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y4, Y7, Y4
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y4, Y7, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS 172(AX), Y7
+	VBROADCASTSS 204(AX), Y7
 	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS 176(AX), Y7
+	VBROADCASTSS 208(AX), Y7
 	VMAXPS       Y5, Y7, Y5
-	VBROADCASTSS 180(AX), Y7
+	VBROADCASTSS 212(AX), Y7
 	VMINPS       Y5, Y7, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done263
+	JMP          done472
 
-skip264:
-	VBROADCASTSS 168(AX), Y7
+skip473:
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y0, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y1, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y2, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y3, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y4, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 168(AX), Y7
+	VBROADCASTSS 200(AX), Y7
 	VMULPS       Y7, Y5, Y7
-	VBROADCASTSS 172(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 176(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 180(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y5, Y5
 
-done263:
-done261:
-skip260:
+done472:
+done470:
+skip469:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -4882,20 +7171,20 @@ skip260:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y5, Y6, (DX)
 
-done245:
+done444:
 	ADDQ $+6, CX
 	CMPQ CX, 72(AX)
-	JL   band241
+	JL   band431
 	VZEROUPPER
 	RET
 
 // func product6x2AVX2(p *Product)
-// Requires: AVX, FMA3, MMX+
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·product6x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band265:
+band474:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -4923,27 +7212,29 @@ band265:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip266
+	CMPQ       168(AX), $+0
+	JE         skip475
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip266:
+skip475:
 	CMPQ  88(AX), $+0
-	JE    skip267
+	JE    skip476
+	CMPQ  96(AX), $+0
+	JNE   skip478
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4963,13 +7254,14 @@ skip266:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  184(AX), R13
-	MOVQ  192(AX), R14
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
 
-depth268:
+depth479:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
-	PREFETCHT1   (R13)
 	VBROADCASTSS (SI)(DX*4), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
@@ -4989,44 +7281,286 @@ depth268:
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         R12, R11
-	ADDQ         R14, R13
 	INCQ         DX
-	JNE          depth268
-	MOVQ         R13, 184(AX)
+	JNE          depth479
+	MOVQ         R13, 216(AX)
+	JMP          done477
 
-skip267:
+skip478:
+	CMPQ  96(AX), $+1
+	JNE   skip481
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth482:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VCVTPH2PS    (R11), Y12
+	VCVTPH2PS    16(R11), Y13
+	VBROADCASTSS (SI)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DI)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R8)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (BX)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth482
+	MOVQ         R13, 216(AX)
+	JMP          done480
+
+skip481:
+	CMPQ  96(AX), $+2
+	JNE   skip484
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth485:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVZXWD    (R11), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VPMOVZXWD    16(R11), Y13
+	VPSLLD       $0x10, Y13, Y13
+	VBROADCASTSS (SI)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DI)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R8)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (BX)(DX*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth485
+	MOVQ         R13, 216(AX)
+	JMP          done483
+
+skip484:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth486:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVSXBW    (R11), Y12
+	VPMOVSXBW    16(R11), Y13
+	VBROADCASTSS (SI)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (R9)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R10)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth486
+	MOVQ         R13, 216(AX)
+
+done483:
+done480:
+done477:
+skip476:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip270
-	CMPQ   96(AX), $+0
-	JE     skip271
+	JNE    skip488
+	CMPQ   96(AX), $+3
+	JGE    skip490
+	CMPQ   112(AX), $+0
+	JE     skip491
 	MOVQ   CX, DX
-	IMULQ  104(AX), DX
-	MOVQ   96(AX), BX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
-	ADDQ   104(AX), DX
+	ADDQ   120(AX), DX
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip271:
-	CMPQ    120(AX), $+0
-	JE      skip272
-	MOVQ    120(AX), DX
+skip491:
+	JMP done489
+
+skip490:
+	CMPQ   112(AX), $+0
+	JE     skip492
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y2, Y2
+	VPADDD 32(DX), Y3, Y3
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y4, Y4
+	VPADDD 32(DX), Y5, Y5
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y6, Y6
+	VPADDD 32(DX), Y7, Y7
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y8, Y8
+	VPADDD 32(DX), Y9, Y9
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y10, Y10
+	VPADDD 32(DX), Y11, Y11
+
+skip492:
+done489:
+	CMPQ    136(AX), $+0
+	JE      skip493
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y12
+	VMOVUPS 32(DX), Y13
+	VPSUBD  Y12, Y0, Y0
+	VPSUBD  Y13, Y1, Y1
+	VPSUBD  Y12, Y2, Y2
+	VPSUBD  Y13, Y3, Y3
+	VPSUBD  Y12, Y4, Y4
+	VPSUBD  Y13, Y5, Y5
+	VPSUBD  Y12, Y6, Y6
+	VPSUBD  Y13, Y7, Y7
+	VPSUBD  Y12, Y8, Y8
+	VPSUBD  Y13, Y9, Y9
+	VPSUBD  Y12, Y10, Y10
+	VPSUBD  Y13, Y11, Y11
+
+skip493:
+	CMPQ      144(AX), $+0
+	JE        skip494
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y10, Y10
+	VCVTDQ2PS Y11, Y11
+
+skip494:
+	CMPQ    152(AX), $+0
+	JE      skip495
+	MOVQ    152(AX), DX
 	VMOVUPS (DX), Y12
 	VMOVUPS 32(DX), Y13
 	VMULPS  Y12, Y0, Y0
@@ -5042,10 +7576,10 @@ skip271:
 	VMULPS  Y12, Y10, Y10
 	VMULPS  Y13, Y11, Y11
 
-skip272:
-	CMPQ    128(AX), $+0
-	JE      skip273
-	MOVQ    128(AX), DX
+skip495:
+	CMPQ    160(AX), $+0
+	JE      skip496
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y12
 	VMOVUPS 32(DX), Y13
 	VADDPS  Y12, Y0, Y0
@@ -5061,36 +7595,36 @@ skip272:
 	VADDPS  Y12, Y10, Y10
 	VADDPS  Y13, Y11, Y11
 
-skip273:
-	CMPQ   136(AX), $+0
-	JE     skip274
+skip496:
+	CMPQ   168(AX), $+0
+	JE     skip497
 	MOVQ   CX, DX
-	IMULQ  144(AX), DX
-	MOVQ   136(AX), BX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
-	ADDQ   144(AX), DX
+	ADDQ   176(AX), DX
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip274:
-	CMPQ   160(AX), $+0
-	JE     skip275
-	CMPQ   160(AX), $+1
-	JNE    skip277
+skip497:
+	CMPQ   192(AX), $+0
+	JE     skip498
+	CMPQ   192(AX), $+1
+	JNE    skip500
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VADDPS Y12, Y0, Y0
@@ -5116,234 +7650,234 @@ skip274:
 	VADDPS Y12, Y10, Y10
 	VMAXPS Y11, Y12, Y11
 	VADDPS Y12, Y11, Y11
-	JMP    done276
+	JMP    done499
 
-skip277:
-	CMPQ         160(AX), $+3
-	JE           skip279
-	VBROADCASTSS 168(AX), Y12
+skip500:
+	CMPQ         192(AX), $+3
+	JE           skip502
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y0, Y0
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y0, Y0
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y0, Y12, Y0
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y0, Y12, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y1, Y1
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y1, Y1
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y1, Y12, Y1
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y1, Y12, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y2, Y2
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y2, Y2
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y2, Y12, Y2
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y2, Y12, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y3, Y3
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y3, Y3
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y3, Y12, Y3
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y3, Y12, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y4, Y4
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y4, Y4
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y4, Y12, Y4
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y4, Y12, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y5, Y5
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y5, Y12, Y5
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y5, Y12, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y6, Y6
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y6, Y12, Y6
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y6, Y12, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y7, Y7
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y7, Y7
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y7, Y12, Y7
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y7, Y12, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y8, Y8
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y8, Y8
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y8, Y12, Y8
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y8, Y12, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y9, Y9
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y9, Y9
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y9, Y12, Y9
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y9, Y12, Y9
 	VMOVAPS      Y9, Y9
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y10, Y10
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y10, Y10
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y10, Y12, Y10
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y10, Y12, Y10
 	VMOVAPS      Y10, Y10
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y11, Y11
-	VBROADCASTSS 172(AX), Y12
+	VBROADCASTSS 204(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 176(AX), Y12
+	VBROADCASTSS 208(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 180(AX), Y12
+	VBROADCASTSS 212(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMOVAPS      Y11, Y11
-	JMP          done278
+	JMP          done501
 
-skip279:
-	VBROADCASTSS 168(AX), Y12
+skip502:
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y0, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y0, Y0
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y1, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y1, Y1
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y2, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y2, Y2
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y3, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y3, Y3
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y4, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y4, Y4
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y5, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y5, Y5
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y6, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y6, Y6
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y7, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y7, Y7
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y8, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y8, Y8
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y9, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y9, Y9
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y10, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y10, Y10
-	VBROADCASTSS 168(AX), Y12
+	VBROADCASTSS 200(AX), Y12
 	VMULPS       Y12, Y11, Y12
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y11, Y11
 
-done278:
-done276:
-skip275:
+done501:
+done499:
+skip498:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5365,47 +7899,119 @@ skip275:
 	ADDQ    8(AX), DX
 	VMOVUPS Y10, (DX)
 	VMOVUPS Y11, 32(DX)
-	JMP     done269
+	JMP     done487
 
-skip270:
+skip488:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y12
-	CMPQ       96(AX), $+0
-	JE         skip280
+	CMPQ       96(AX), $+3
+	JGE        skip504
+	CMPQ       112(AX), $+0
+	JE         skip505
 	MOVQ       CX, DX
-	IMULQ      104(AX), DX
-	MOVQ       96(AX), BX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y1, Y1
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y3, Y3
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y5, Y5
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y7, Y7
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y8, Y8
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y9, Y9
-	ADDQ       104(AX), DX
+	ADDQ       120(AX), DX
 	VADDPS     (DX), Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y11, Y11
 
-skip280:
-	CMPQ       120(AX), $+0
-	JE         skip281
-	MOVQ       120(AX), DX
+skip505:
+	JMP done503
+
+skip504:
+	CMPQ       112(AX), $+0
+	JE         skip506
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VPADDD     (DX), Y0, Y0
+	VMASKMOVPS 32(DX), Y12, Y13
+	VPADDD     Y13, Y1, Y1
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y2, Y2
+	VMASKMOVPS 32(DX), Y12, Y13
+	VPADDD     Y13, Y3, Y3
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y12, Y13
+	VPADDD     Y13, Y5, Y5
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y12, Y13
+	VPADDD     Y13, Y7, Y7
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y12, Y13
+	VPADDD     Y13, Y9, Y9
+	ADDQ       120(AX), DX
+	VPADDD     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y12, Y13
+	VPADDD     Y13, Y11, Y11
+
+skip506:
+done503:
+	CMPQ       136(AX), $+0
+	JE         skip507
+	MOVQ       136(AX), DX
+	VMOVUPS    (DX), Y13
+	VMASKMOVPS 32(DX), Y12, Y14
+	VPSUBD     Y13, Y0, Y0
+	VPSUBD     Y14, Y1, Y1
+	VPSUBD     Y13, Y2, Y2
+	VPSUBD     Y14, Y3, Y3
+	VPSUBD     Y13, Y4, Y4
+	VPSUBD     Y14, Y5, Y5
+	VPSUBD     Y13, Y6, Y6
+	VPSUBD     Y14, Y7, Y7
+	VPSUBD     Y13, Y8, Y8
+	VPSUBD     Y14, Y9, Y9
+	VPSUBD     Y13, Y10, Y10
+	VPSUBD     Y14, Y11, Y11
+
+skip507:
+	CMPQ      144(AX), $+0
+	JE        skip508
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y10, Y10
+	VCVTDQ2PS Y11, Y11
+
+skip508:
+	CMPQ       152(AX), $+0
+	JE         skip509
+	MOVQ       152(AX), DX
 	VMOVUPS    (DX), Y13
 	VMASKMOVPS 32(DX), Y12, Y14
 	VMULPS     Y13, Y0, Y0
@@ -5421,10 +8027,10 @@ skip280:
 	VMULPS     Y13, Y10, Y10
 	VMULPS     Y14, Y11, Y11
 
-skip281:
-	CMPQ       128(AX), $+0
-	JE         skip282
-	MOVQ       128(AX), DX
+skip509:
+	CMPQ       160(AX), $+0
+	JE         skip510
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y13
 	VMASKMOVPS 32(DX), Y12, Y14
 	VADDPS     Y13, Y0, Y0
@@ -5440,42 +8046,42 @@ skip281:
 	VADDPS     Y13, Y10, Y10
 	VADDPS     Y14, Y11, Y11
 
-skip282:
-	CMPQ       136(AX), $+0
-	JE         skip283
+skip510:
+	CMPQ       168(AX), $+0
+	JE         skip511
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y1, Y1
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y3, Y3
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y5, Y5
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y7, Y7
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y8, Y8
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y9, Y9
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	VADDPS     (DX), Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y11, Y11
 
-skip283:
-	CMPQ   160(AX), $+0
-	JE     skip284
-	CMPQ   160(AX), $+1
-	JNE    skip286
+skip511:
+	CMPQ   192(AX), $+0
+	JE     skip512
+	CMPQ   192(AX), $+1
+	JNE    skip514
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y0, Y13, Y0
 	VADDPS Y13, Y0, Y0
@@ -5501,234 +8107,234 @@ skip283:
 	VADDPS Y13, Y10, Y10
 	VMAXPS Y11, Y13, Y11
 	VADDPS Y13, Y11, Y11
-	JMP    done285
+	JMP    done513
 
-skip286:
-	CMPQ         160(AX), $+3
-	JE           skip288
-	VBROADCASTSS 168(AX), Y13
+skip514:
+	CMPQ         192(AX), $+3
+	JE           skip516
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y0, Y0
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y0, Y0
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y0, Y13, Y0
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y0, Y13, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y1, Y1
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y1, Y1
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y1, Y13, Y1
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y1, Y13, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y2, Y2
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y2, Y2
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y2, Y13, Y2
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y2, Y13, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y3, Y3
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y3, Y3
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y3, Y13, Y3
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y3, Y13, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y4, Y4
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y4, Y4
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y4, Y13, Y4
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y4, Y13, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y5, Y5
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y5, Y5
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y5, Y13, Y5
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y5, Y13, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y6, Y6
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y6, Y6
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y6, Y13, Y6
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y6, Y13, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y7, Y7
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y7, Y7
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y7, Y13, Y7
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y7, Y13, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y8, Y8
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y8, Y8
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y8, Y13, Y8
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y8, Y13, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y9, Y9
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y9, Y9
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y9, Y13, Y9
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y9, Y13, Y9
 	VMOVAPS      Y9, Y9
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y10, Y10
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y10, Y10
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y10, Y13, Y10
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y10, Y13, Y10
 	VMOVAPS      Y10, Y10
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y11, Y11
-	VBROADCASTSS 172(AX), Y13
+	VBROADCASTSS 204(AX), Y13
 	VADDPS       Y13, Y11, Y11
-	VBROADCASTSS 176(AX), Y13
+	VBROADCASTSS 208(AX), Y13
 	VMAXPS       Y11, Y13, Y11
-	VBROADCASTSS 180(AX), Y13
+	VBROADCASTSS 212(AX), Y13
 	VMINPS       Y11, Y13, Y11
 	VMOVAPS      Y11, Y11
-	JMP          done287
+	JMP          done515
 
-skip288:
-	VBROADCASTSS 168(AX), Y13
+skip516:
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y0, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y0, Y0
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y1, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y1, Y1
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y2, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y2, Y2
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y3, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y3, Y3
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y4, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y4, Y4
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y5, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y5, Y5
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y6, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y6, Y6
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y7, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y7, Y7
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y8, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y8, Y8
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y9, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y9, Y9
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y10, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y10, Y10
-	VBROADCASTSS 168(AX), Y13
+	VBROADCASTSS 200(AX), Y13
 	VMULPS       Y13, Y11, Y13
-	VBROADCASTSS 172(AX), Y14
+	VBROADCASTSS 204(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 176(AX), Y14
+	VBROADCASTSS 208(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 180(AX), Y14
+	VBROADCASTSS 212(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y11, Y11
 
-done287:
-done285:
-skip284:
+done515:
+done513:
+skip512:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -5751,142 +8357,421 @@ skip284:
 	VMOVUPS    Y10, (DX)
 	VMASKMOVPS Y11, Y12, 32(DX)
 
-done269:
+done487:
 	ADDQ $+6, CX
 	CMPQ CX, 72(AX)
-	JL   band265
+	JL   band474
 	VZEROUPPER
 	RET
 
-// func filterAVX2(p *Window)
-// Requires: AVX, FMA3, MMX+
-TEXT ·filterAVX2(SB), $0-8
+// func product1x8AVX2(p *Product)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·product1x8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
-	MOVQ 24(AX), DX
-	MOVQ 32(AX), BX
-	MOVQ 80(AX), SI
-	CMPQ SI, $+4
-	JL   skip290
 
-loop289:
-	MOVQ 88(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip292
+band517:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	CMPQ       168(AX), $+0
+	JE         skip518
+	MOVQ       CX, DX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
 
-loop291:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
-	CMPQ R10, $+1
-	JL   skip294
+skip518:
+	CMPQ  88(AX), $+0
+	JE    skip519
+	CMPQ  96(AX), $+0
+	JNE   skip521
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+	MOVQ  104(AX), R9
+	ADDQ  SI, R9
+	MOVQ  104(AX), R10
+	ADDQ  R9, R10
+	MOVQ  104(AX), R11
+	ADDQ  R10, R11
 
-loop293:
-	PREFETCHT1 (R9)
-	PREFETCHT1 64(R9)
-	PREFETCHT1 128(R9)
-	PREFETCHT1 192(R9)
-	ADDQ       $+256, R9
-	SUBQ       $+1, R10
-	CMPQ       R10, $+1
-	JGE        loop293
+depth522:
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y8
+	VMOVUPS      32(SI), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	ADDQ         DI, SI
+	PREFETCHT0   1024(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	ADDQ         DI, R9
+	PREFETCHT0   1024(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   1024(R11)
+	VMOVUPS      (R11), Y8
+	VMOVUPS      32(R11), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         DI, R11
+	INCQ         DX
+	JNE          depth522
+	MOVQ         R8, 216(AX)
+	JMP          done520
 
-skip294:
-	MOVQ   R9, 160(AX)
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   56(AX), R9
-	MOVQ   DX, R10
-	MOVQ   48(AX), R11
-	ADDQ   R8, R10
-	ADDQ   R8, R11
-	MOVQ   64(AX), R12
-	CMPQ   R12, $+1
-	JL     skip296
+skip521:
+	CMPQ  96(AX), $+1
+	JNE   skip524
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+	MOVQ  104(AX), R9
+	ADDQ  SI, R9
+	MOVQ  104(AX), R10
+	ADDQ  R9, R10
+	MOVQ  104(AX), R11
+	ADDQ  R10, R11
 
-loop295:
-	MOVQ        8(R9), R13
-	VMOVUPS     (R11)(R13*1), Y8
-	VMOVUPS     32(R11)(R13*1), Y9
-	MOVQ        (R9), R13
-	ADDQ        R10, R13
-	VFMADD231PS (R13), Y8, Y0
-	VFMADD231PS 32(R13), Y9, Y1
-	VFMADD231PS (R13)(BX*1), Y8, Y2
-	VFMADD231PS 32(R13)(BX*1), Y9, Y3
-	LEAQ        (R13)(BX*2), R13
-	VFMADD231PS (R13), Y8, Y4
-	VFMADD231PS 32(R13), Y9, Y5
-	VFMADD231PS (R13)(BX*1), Y8, Y6
-	VFMADD231PS 32(R13)(BX*1), Y9, Y7
-	ADDQ        $+16, R9
-	SUBQ        $+1, R12
-	CMPQ        R12, $+1
-	JGE         loop295
+depth525:
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Y8
+	VCVTPH2PS    16(SI), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	ADDQ         DI, SI
+	PREFETCHT0   1024(R9)
+	VCVTPH2PS    (R9), Y8
+	VCVTPH2PS    16(R9), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	ADDQ         DI, R9
+	PREFETCHT0   1024(R10)
+	VCVTPH2PS    (R10), Y8
+	VCVTPH2PS    16(R10), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   1024(R11)
+	VCVTPH2PS    (R11), Y8
+	VCVTPH2PS    16(R11), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         DI, R11
+	INCQ         DX
+	JNE          depth525
+	MOVQ         R8, 216(AX)
+	JMP          done523
 
-skip296:
-	CMPQ    96(AX), $+0
-	JE      skip297
-	MOVQ    96(AX), R9
-	ADDQ    R8, R9
-	VMOVUPS (R9), Y8
-	VMOVUPS 32(R9), Y9
+skip524:
+	CMPQ  96(AX), $+2
+	JNE   skip527
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+	MOVQ  104(AX), R9
+	ADDQ  SI, R9
+	MOVQ  104(AX), R10
+	ADDQ  R9, R10
+	MOVQ  104(AX), R11
+	ADDQ  R10, R11
+
+depth528:
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPMOVZXWD    16(SI), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	ADDQ         DI, SI
+	PREFETCHT0   1024(R9)
+	VPMOVZXWD    (R9), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPMOVZXWD    16(R9), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	ADDQ         DI, R9
+	PREFETCHT0   1024(R10)
+	VPMOVZXWD    (R10), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPMOVZXWD    16(R10), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   1024(R11)
+	VPMOVZXWD    (R11), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPMOVZXWD    16(R11), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         DI, R11
+	INCQ         DX
+	JNE          depth528
+	MOVQ         R8, 216(AX)
+	JMP          done526
+
+skip527:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+	MOVQ  104(AX), R9
+	ADDQ  SI, R9
+	MOVQ  104(AX), R10
+	ADDQ  R9, R10
+	MOVQ  104(AX), R11
+	ADDQ  R10, R11
+
+depth529:
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Y8
+	VPMOVSXBW    16(SI), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y0, Y0
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y1, Y1
+	ADDQ         DI, SI
+	PREFETCHT0   1024(R9)
+	VPMOVSXBW    (R9), Y8
+	VPMOVSXBW    16(R9), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y3, Y3
+	ADDQ         DI, R9
+	PREFETCHT0   1024(R10)
+	VPMOVSXBW    (R10), Y8
+	VPMOVSXBW    16(R10), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y4, Y4
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y5, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   1024(R11)
+	VPMOVSXBW    (R11), Y8
+	VPMOVSXBW    16(R11), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         DI, R11
+	INCQ         DX
+	JNE          depth529
+	MOVQ         R8, 216(AX)
+
+done526:
+done523:
+done520:
+skip519:
+	MOVQ   80(AX), DX
+	SUBQ   $+56, DX
+	CMPQ   96(AX), $+3
+	JGE    skip531
+	CMPQ   112(AX), $+0
+	JE     skip532
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
+
+skip532:
+	JMP done530
+
+skip531:
+	CMPQ   112(AX), $+0
+	JE     skip533
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	VPADDD 32(DX), Y1, Y1
+	VPADDD 64(DX), Y2, Y2
+	VPADDD 96(DX), Y3, Y3
+	VPADDD 128(DX), Y4, Y4
+	VPADDD 160(DX), Y5, Y5
+	VPADDD 192(DX), Y6, Y6
+	VPADDD 224(DX), Y7, Y7
+
+skip533:
+done530:
+	CMPQ    136(AX), $+0
+	JE      skip534
+	MOVQ    136(AX), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
+	VMOVUPS 64(DX), Y10
+	VMOVUPS 96(DX), Y11
+	VMOVUPS 128(DX), Y12
+	VMOVUPS 160(DX), Y13
+	VMOVUPS 192(DX), Y14
+	VMOVUPS 224(DX), Y15
+	VPSUBD  Y8, Y0, Y0
+	VPSUBD  Y9, Y1, Y1
+	VPSUBD  Y10, Y2, Y2
+	VPSUBD  Y11, Y3, Y3
+	VPSUBD  Y12, Y4, Y4
+	VPSUBD  Y13, Y5, Y5
+	VPSUBD  Y14, Y6, Y6
+	VPSUBD  Y15, Y7, Y7
+
+skip534:
+	CMPQ      144(AX), $+0
+	JE        skip535
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+
+skip535:
+	CMPQ    152(AX), $+0
+	JE      skip536
+	MOVQ    152(AX), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
+	VMOVUPS 64(DX), Y10
+	VMOVUPS 96(DX), Y11
+	VMOVUPS 128(DX), Y12
+	VMOVUPS 160(DX), Y13
+	VMOVUPS 192(DX), Y14
+	VMOVUPS 224(DX), Y15
 	VMULPS  Y8, Y0, Y0
 	VMULPS  Y9, Y1, Y1
-	VMULPS  Y8, Y2, Y2
-	VMULPS  Y9, Y3, Y3
-	VMULPS  Y8, Y4, Y4
-	VMULPS  Y9, Y5, Y5
-	VMULPS  Y8, Y6, Y6
-	VMULPS  Y9, Y7, Y7
+	VMULPS  Y10, Y2, Y2
+	VMULPS  Y11, Y3, Y3
+	VMULPS  Y12, Y4, Y4
+	VMULPS  Y13, Y5, Y5
+	VMULPS  Y14, Y6, Y6
+	VMULPS  Y15, Y7, Y7
 
-skip297:
-	CMPQ    104(AX), $+0
-	JE      skip298
-	MOVQ    104(AX), R9
-	ADDQ    R8, R9
-	VMOVUPS (R9), Y8
-	VMOVUPS 32(R9), Y9
+skip536:
+	CMPQ    160(AX), $+0
+	JE      skip537
+	MOVQ    160(AX), DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
+	VMOVUPS 64(DX), Y10
+	VMOVUPS 96(DX), Y11
+	VMOVUPS 128(DX), Y12
+	VMOVUPS 160(DX), Y13
+	VMOVUPS 192(DX), Y14
+	VMOVUPS 224(DX), Y15
 	VADDPS  Y8, Y0, Y0
 	VADDPS  Y9, Y1, Y1
-	VADDPS  Y8, Y2, Y2
-	VADDPS  Y9, Y3, Y3
-	VADDPS  Y8, Y4, Y4
-	VADDPS  Y9, Y5, Y5
-	VADDPS  Y8, Y6, Y6
-	VADDPS  Y9, Y7, Y7
+	VADDPS  Y10, Y2, Y2
+	VADDPS  Y11, Y3, Y3
+	VADDPS  Y12, Y4, Y4
+	VADDPS  Y13, Y5, Y5
+	VADDPS  Y14, Y6, Y6
+	VADDPS  Y15, Y7, Y7
 
-skip298:
-	CMPQ   112(AX), $+0
-	JE     skip299
-	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
-	ADDQ   R8, R10
-	ADDQ   R10, R9
-	VADDPS (R9), Y0, Y0
-	VADDPS 32(R9), Y1, Y1
-	ADDQ   120(AX), R9
-	VADDPS (R9), Y2, Y2
-	VADDPS 32(R9), Y3, Y3
-	ADDQ   120(AX), R9
-	VADDPS (R9), Y4, Y4
-	VADDPS 32(R9), Y5, Y5
-	ADDQ   120(AX), R9
-	VADDPS (R9), Y6, Y6
-	VADDPS 32(R9), Y7, Y7
+skip537:
+	CMPQ   168(AX), $+0
+	JE     skip538
+	MOVQ   CX, DX
+	IMULQ  176(AX), DX
+	MOVQ   168(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
 
-skip299:
-	CMPQ   136(AX), $+0
-	JE     skip300
-	CMPQ   136(AX), $+1
-	JNE    skip302
+skip538:
+	CMPQ   192(AX), $+0
+	JE     skip539
+	CMPQ   192(AX), $+1
+	JNE    skip541
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -5904,162 +8789,522 @@ skip299:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
-	JMP    done301
+	JMP    done540
 
-skip302:
-	CMPQ         136(AX), $+3
-	JE           skip304
-	VBROADCASTSS 144(AX), Y8
+skip541:
+	CMPQ         192(AX), $+3
+	JE           skip543
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y0, Y0
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y1, Y1
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y1, Y8, Y1
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y2, Y8, Y2
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y2, Y8, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y3, Y8, Y3
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y3, Y8, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y4, Y8, Y4
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y4, Y8, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y5, Y5
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y5, Y8, Y5
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y5, Y8, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y6, Y6
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y6, Y8, Y6
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y6, Y8, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 148(AX), Y8
+	VBROADCASTSS 204(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 152(AX), Y8
+	VBROADCASTSS 208(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 156(AX), Y8
+	VBROADCASTSS 212(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done303
+	JMP          done542
 
-skip304:
-	VBROADCASTSS 144(AX), Y8
+skip543:
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y0, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y1, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y2, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y3, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y4, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y5, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y6, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 144(AX), Y8
+	VBROADCASTSS 200(AX), Y8
 	VMULPS       Y8, Y7, Y8
-	VBROADCASTSS 148(AX), Y9
+	VBROADCASTSS 204(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 152(AX), Y9
+	VBROADCASTSS 208(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 156(AX), Y9
+	VBROADCASTSS 212(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y7, Y7
 
-done303:
-done301:
-skip300:
+done542:
+done540:
+skip539:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	VMOVUPS Y4, 128(DX)
+	VMOVUPS Y5, 160(DX)
+	VMOVUPS Y6, 192(DX)
+	VMOVUPS Y7, 224(DX)
+	ADDQ    $+1, CX
+	CMPQ    CX, 72(AX)
+	JL      band517
+	VZEROUPPER
+	RET
+
+// func filterAVX2(p *Window)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·filterAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+	MOVQ 24(AX), DX
+	MOVQ 32(AX), BX
+	MOVQ 80(AX), SI
+	CMPQ SI, $+4
+	JL   skip545
+
+loop544:
+	MOVQ 88(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip547
+
+loop546:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
+	CMPQ R10, $+1
+	JL   skip549
+
+loop548:
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	PREFETCHT1 128(R9)
+	PREFETCHT1 192(R9)
+	ADDQ       $+256, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop548
+
+skip549:
+	MOVQ   R9, 184(AX)
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   56(AX), R9
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
+	ADDQ   R8, R10
+	ADDQ   R8, R11
+	MOVQ   64(AX), R12
+	CMPQ   R12, $+1
+	JL     skip551
+
+loop550:
+	MOVQ        8(R9), R13
+	VMOVUPS     (R11)(R13*1), Y8
+	VMOVUPS     32(R11)(R13*1), Y9
+	MOVQ        (R9), R13
+	ADDQ        R10, R13
+	VFMADD231PS (R13), Y8, Y0
+	VFMADD231PS 32(R13), Y9, Y1
+	VFMADD231PS (R13)(BX*1), Y8, Y2
+	VFMADD231PS 32(R13)(BX*1), Y9, Y3
+	LEAQ        (R13)(BX*2), R13
+	VFMADD231PS (R13), Y8, Y4
+	VFMADD231PS 32(R13), Y9, Y5
+	VFMADD231PS (R13)(BX*1), Y8, Y6
+	VFMADD231PS 32(R13)(BX*1), Y9, Y7
+	ADDQ        $+16, R9
+	SUBQ        $+1, R12
+	CMPQ        R12, $+1
+	JGE         loop550
+
+skip551:
+	CMPQ      96(AX), $+0
+	JE        skip552
+	VCVTPS2DQ Y0, Y0
+	VCVTPS2DQ Y1, Y1
+	VCVTPS2DQ Y2, Y2
+	VCVTPS2DQ Y3, Y3
+	VCVTPS2DQ Y4, Y4
+	VCVTPS2DQ Y5, Y5
+	VCVTPS2DQ Y6, Y6
+	VCVTPS2DQ Y7, Y7
+
+skip552:
+	CMPQ    104(AX), $+0
+	JE      skip553
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	VPSUBD  Y8, Y0, Y0
+	VPSUBD  Y9, Y1, Y1
+	VPSUBD  Y8, Y2, Y2
+	VPSUBD  Y9, Y3, Y3
+	VPSUBD  Y8, Y4, Y4
+	VPSUBD  Y9, Y5, Y5
+	VPSUBD  Y8, Y6, Y6
+	VPSUBD  Y9, Y7, Y7
+
+skip553:
+	CMPQ      112(AX), $+0
+	JE        skip554
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+
+skip554:
+	CMPQ    120(AX), $+0
+	JE      skip555
+	MOVQ    120(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	VMULPS  Y8, Y0, Y0
+	VMULPS  Y9, Y1, Y1
+	VMULPS  Y8, Y2, Y2
+	VMULPS  Y9, Y3, Y3
+	VMULPS  Y8, Y4, Y4
+	VMULPS  Y9, Y5, Y5
+	VMULPS  Y8, Y6, Y6
+	VMULPS  Y9, Y7, Y7
+
+skip555:
+	CMPQ    128(AX), $+0
+	JE      skip556
+	MOVQ    128(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	VADDPS  Y8, Y0, Y0
+	VADDPS  Y9, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y8, Y4, Y4
+	VADDPS  Y9, Y5, Y5
+	VADDPS  Y8, Y6, Y6
+	VADDPS  Y9, Y7, Y7
+
+skip556:
+	CMPQ   136(AX), $+0
+	JE     skip557
+	MOVQ   CX, R9
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
+	ADDQ   R8, R10
+	ADDQ   R10, R9
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	ADDQ   144(AX), R9
+	VADDPS (R9), Y2, Y2
+	VADDPS 32(R9), Y3, Y3
+	ADDQ   144(AX), R9
+	VADDPS (R9), Y4, Y4
+	VADDPS 32(R9), Y5, Y5
+	ADDQ   144(AX), R9
+	VADDPS (R9), Y6, Y6
+	VADDPS 32(R9), Y7, Y7
+
+skip557:
+	CMPQ   160(AX), $+0
+	JE     skip558
+	CMPQ   160(AX), $+1
+	JNE    skip560
+	VXORPS Y8, Y8, Y8
+	VMAXPS Y0, Y8, Y0
+	VADDPS Y8, Y0, Y0
+	VMAXPS Y1, Y8, Y1
+	VADDPS Y8, Y1, Y1
+	VMAXPS Y2, Y8, Y2
+	VADDPS Y8, Y2, Y2
+	VMAXPS Y3, Y8, Y3
+	VADDPS Y8, Y3, Y3
+	VMAXPS Y4, Y8, Y4
+	VADDPS Y8, Y4, Y4
+	VMAXPS Y5, Y8, Y5
+	VADDPS Y8, Y5, Y5
+	VMAXPS Y6, Y8, Y6
+	VADDPS Y8, Y6, Y6
+	VMAXPS Y7, Y8, Y7
+	VADDPS Y8, Y7, Y7
+	JMP    done559
+
+skip560:
+	CMPQ         160(AX), $+3
+	JE           skip562
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y0, Y0
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y0, Y8, Y0
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y0, Y8, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y1, Y8, Y1
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y1, Y8, Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y2, Y2
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y2, Y8, Y2
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y2, Y8, Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y3, Y8, Y3
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y3, Y8, Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y4, Y8, Y4
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y4, Y8, Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y5, Y8, Y5
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y6, Y6
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y6, Y8, Y6
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y6, Y8, Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 172(AX), Y8
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS 176(AX), Y8
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS 180(AX), Y8
+	VMINPS       Y7, Y8, Y7
+	VMOVAPS      Y7, Y7
+	JMP          done561
+
+skip562:
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y0, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y0, Y0
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y1, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y1, Y1
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y2, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y2, Y2
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y3, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y4, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y5, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y6, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y6, Y6
+	VBROADCASTSS 168(AX), Y8
+	VMULPS       Y8, Y7, Y8
+	VBROADCASTSS 172(AX), Y9
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS 176(AX), Y9
+	VMAXPS       Y8, Y9, Y8
+	VBROADCASTSS 180(AX), Y9
+	VMINPS       Y8, Y9, Y8
+	VMULPS       Y8, Y7, Y7
+
+done561:
+done559:
+skip558:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6079,28 +9324,28 @@ skip300:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop291
+	JGE     loop546
 
-skip292:
+skip547:
 	CMPQ DI, $+8
-	JL   skip306
+	JL   skip564
 
-loop305:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop563:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip308
+	JL   skip566
 
-loop307:
+loop565:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	ADDQ       $+128, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop307
+	JGE        loop565
 
-skip308:
-	MOVQ   R9, 160(AX)
+skip566:
+	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6112,9 +9357,9 @@ skip308:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip310
+	JL     skip568
 
-loop309:
+loop567:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	MOVQ        (R9), R13
@@ -6127,12 +9372,39 @@ loop309:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop309
+	JGE         loop567
 
-skip310:
-	CMPQ    96(AX), $+0
-	JE      skip311
-	MOVQ    96(AX), R9
+skip568:
+	CMPQ      96(AX), $+0
+	JE        skip569
+	VCVTPS2DQ Y0, Y0
+	VCVTPS2DQ Y1, Y1
+	VCVTPS2DQ Y2, Y2
+	VCVTPS2DQ Y3, Y3
+
+skip569:
+	CMPQ    104(AX), $+0
+	JE      skip570
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VPSUBD  Y4, Y0, Y0
+	VPSUBD  Y4, Y1, Y1
+	VPSUBD  Y4, Y2, Y2
+	VPSUBD  Y4, Y3, Y3
+
+skip570:
+	CMPQ      112(AX), $+0
+	JE        skip571
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+
+skip571:
+	CMPQ    120(AX), $+0
+	JE      skip572
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
 	VMULPS  Y4, Y0, Y0
@@ -6140,10 +9412,10 @@ skip310:
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y4, Y3, Y3
 
-skip311:
-	CMPQ    104(AX), $+0
-	JE      skip312
-	MOVQ    104(AX), R9
+skip572:
+	CMPQ    128(AX), $+0
+	JE      skip573
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
 	VADDPS  Y4, Y0, Y0
@@ -6151,27 +9423,27 @@ skip311:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip312:
-	CMPQ   112(AX), $+0
-	JE     skip313
+skip573:
+	CMPQ   136(AX), $+0
+	JE     skip574
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Y0, Y0
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Y1, Y1
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Y2, Y2
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Y3, Y3
 
-skip313:
-	CMPQ   136(AX), $+0
-	JE     skip314
-	CMPQ   136(AX), $+1
-	JNE    skip316
+skip574:
+	CMPQ   160(AX), $+0
+	JE     skip575
+	CMPQ   160(AX), $+1
+	JNE    skip577
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -6181,90 +9453,90 @@ skip313:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done315
+	JMP    done576
 
-skip316:
-	CMPQ         136(AX), $+3
-	JE           skip318
-	VBROADCASTSS 144(AX), Y4
+skip577:
+	CMPQ         160(AX), $+3
+	JE           skip579
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done317
+	JMP          done578
 
-skip318:
-	VBROADCASTSS 144(AX), Y4
+skip579:
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done317:
-done315:
-skip314:
+done578:
+done576:
+skip575:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6280,30 +9552,30 @@ skip314:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop305
+	JGE     loop563
 
-skip306:
+skip564:
 	CMPQ    DI, $+0
-	JE      skip319
+	JE      skip580
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
 	VMOVUPS 32(DI)(R9*4), Y0
-	MOVQ    160(AX), DI
-	MOVQ    168(AX), R9
+	MOVQ    184(AX), DI
+	MOVQ    192(AX), R9
 	CMPQ    R9, $+1
-	JL      skip321
+	JL      skip582
 
-loop320:
+loop581:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
 	ADDQ       $+128, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop320
+	JGE        loop581
 
-skip321:
-	MOVQ   DI, 160(AX)
+skip582:
+	MOVQ   DI, 184(AX)
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -6315,9 +9587,9 @@ skip321:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip323
+	JL     skip584
 
-loop322:
+loop583:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y5
 	MOVQ        (DI), R12
@@ -6334,12 +9606,39 @@ loop322:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop322
+	JGE         loop583
 
-skip323:
-	CMPQ       96(AX), $+0
-	JE         skip324
-	MOVQ       96(AX), DI
+skip584:
+	CMPQ      96(AX), $+0
+	JE        skip585
+	VCVTPS2DQ Y1, Y1
+	VCVTPS2DQ Y2, Y2
+	VCVTPS2DQ Y3, Y3
+	VCVTPS2DQ Y4, Y4
+
+skip585:
+	CMPQ       104(AX), $+0
+	JE         skip586
+	MOVQ       104(AX), DI
+	ADDQ       R8, DI
+	VMASKMOVPS (DI), Y0, Y5
+	VPSUBD     Y5, Y1, Y1
+	VPSUBD     Y5, Y2, Y2
+	VPSUBD     Y5, Y3, Y3
+	VPSUBD     Y5, Y4, Y4
+
+skip586:
+	CMPQ      112(AX), $+0
+	JE        skip587
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+	VCVTDQ2PS Y4, Y4
+
+skip587:
+	CMPQ       120(AX), $+0
+	JE         skip588
+	MOVQ       120(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
 	VMULPS     Y5, Y1, Y1
@@ -6347,10 +9646,10 @@ skip323:
 	VMULPS     Y5, Y3, Y3
 	VMULPS     Y5, Y4, Y4
 
-skip324:
-	CMPQ       104(AX), $+0
-	JE         skip325
-	MOVQ       104(AX), DI
+skip588:
+	CMPQ       128(AX), $+0
+	JE         skip589
+	MOVQ       128(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y1, Y1
@@ -6358,31 +9657,31 @@ skip324:
 	VADDPS     Y5, Y3, Y3
 	VADDPS     Y5, Y4, Y4
 
-skip325:
-	CMPQ       112(AX), $+0
-	JE         skip326
+skip589:
+	CMPQ       136(AX), $+0
+	JE         skip590
 	MOVQ       CX, DI
-	IMULQ      120(AX), DI
-	MOVQ       112(AX), R9
+	IMULQ      144(AX), DI
+	MOVQ       136(AX), R9
 	ADDQ       R8, R9
 	ADDQ       R9, DI
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       120(AX), DI
+	ADDQ       144(AX), DI
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       120(AX), DI
+	ADDQ       144(AX), DI
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y3, Y3
-	ADDQ       120(AX), DI
+	ADDQ       144(AX), DI
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip326:
-	CMPQ   136(AX), $+0
-	JE     skip327
-	CMPQ   136(AX), $+1
-	JNE    skip329
+skip590:
+	CMPQ   160(AX), $+0
+	JE     skip591
+	CMPQ   160(AX), $+1
+	JNE    skip593
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y1, Y5, Y1
 	VADDPS Y5, Y1, Y1
@@ -6392,90 +9691,90 @@ skip326:
 	VADDPS Y5, Y3, Y3
 	VMAXPS Y4, Y5, Y4
 	VADDPS Y5, Y4, Y4
-	JMP    done328
+	JMP    done592
 
-skip329:
-	CMPQ         136(AX), $+3
-	JE           skip331
-	VBROADCASTSS 144(AX), Y5
+skip593:
+	CMPQ         160(AX), $+3
+	JE           skip595
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 144(AX), Y5
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 144(AX), Y5
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 144(AX), Y5
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done330
+	JMP          done594
 
-skip331:
-	VBROADCASTSS 144(AX), Y5
+skip595:
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 148(AX), Y6
+	VBROADCASTSS 172(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 152(AX), Y6
+	VBROADCASTSS 176(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 156(AX), Y6
+	VBROADCASTSS 180(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 144(AX), Y5
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 148(AX), Y6
+	VBROADCASTSS 172(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 152(AX), Y6
+	VBROADCASTSS 176(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 156(AX), Y6
+	VBROADCASTSS 180(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 144(AX), Y5
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 148(AX), Y6
+	VBROADCASTSS 172(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 152(AX), Y6
+	VBROADCASTSS 176(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 156(AX), Y6
+	VBROADCASTSS 180(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 144(AX), Y5
+	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS 148(AX), Y6
+	VBROADCASTSS 172(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 152(AX), Y6
+	VBROADCASTSS 176(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 156(AX), Y6
+	VBROADCASTSS 180(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y4, Y4
 
-done330:
-done328:
-skip327:
+done594:
+done592:
+skip591:
 	MOVQ       CX, DI
 	IMULQ      8(AX), DI
 	MOVQ       (AX), R9
@@ -6489,39 +9788,39 @@ skip327:
 	ADDQ       8(AX), DI
 	VMASKMOVPS Y4, Y0, (DI)
 
-skip319:
+skip580:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
 	CMPQ SI, $+4
-	JGE  loop289
+	JGE  loop544
 
-skip290:
+skip545:
 	CMPQ SI, $+1
-	JL   skip333
+	JL   skip597
 
-loop332:
+loop596:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip335
+	JL   skip599
 
-loop334:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop598:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip337
+	JL   skip601
 
-loop336:
+loop600:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	ADDQ       $+128, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop336
+	JGE        loop600
 
-skip337:
-	MOVQ   R9, 160(AX)
+skip601:
+	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6533,9 +9832,9 @@ skip337:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip339
+	JL     skip603
 
-loop338:
+loop602:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	VMOVUPS     32(R11)(R13*1), Y5
@@ -6550,12 +9849,42 @@ loop338:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop338
+	JGE         loop602
 
-skip339:
-	CMPQ    96(AX), $+0
-	JE      skip340
-	MOVQ    96(AX), R9
+skip603:
+	CMPQ      96(AX), $+0
+	JE        skip604
+	VCVTPS2DQ Y0, Y0
+	VCVTPS2DQ Y1, Y1
+	VCVTPS2DQ Y2, Y2
+	VCVTPS2DQ Y3, Y3
+
+skip604:
+	CMPQ    104(AX), $+0
+	JE      skip605
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VMOVUPS 96(R9), Y7
+	VPSUBD  Y4, Y0, Y0
+	VPSUBD  Y5, Y1, Y1
+	VPSUBD  Y6, Y2, Y2
+	VPSUBD  Y7, Y3, Y3
+
+skip605:
+	CMPQ      112(AX), $+0
+	JE        skip606
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+	VCVTDQ2PS Y2, Y2
+	VCVTDQ2PS Y3, Y3
+
+skip606:
+	CMPQ    120(AX), $+0
+	JE      skip607
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
@@ -6566,10 +9895,10 @@ skip339:
 	VMULPS  Y6, Y2, Y2
 	VMULPS  Y7, Y3, Y3
 
-skip340:
-	CMPQ    104(AX), $+0
-	JE      skip341
-	MOVQ    104(AX), R9
+skip607:
+	CMPQ    128(AX), $+0
+	JE      skip608
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
@@ -6580,12 +9909,12 @@ skip340:
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
 
-skip341:
-	CMPQ   112(AX), $+0
-	JE     skip342
+skip608:
+	CMPQ   136(AX), $+0
+	JE     skip609
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Y0, Y0
@@ -6593,11 +9922,11 @@ skip341:
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 
-skip342:
-	CMPQ   136(AX), $+0
-	JE     skip343
-	CMPQ   136(AX), $+1
-	JNE    skip345
+skip609:
+	CMPQ   160(AX), $+0
+	JE     skip610
+	CMPQ   160(AX), $+1
+	JNE    skip612
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -6607,90 +9936,90 @@ skip342:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done344
+	JMP    done611
 
-skip345:
-	CMPQ         136(AX), $+3
-	JE           skip347
-	VBROADCASTSS 144(AX), Y4
+skip612:
+	CMPQ         160(AX), $+3
+	JE           skip614
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 148(AX), Y4
+	VBROADCASTSS 172(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 152(AX), Y4
+	VBROADCASTSS 176(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 156(AX), Y4
+	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done346
+	JMP          done613
 
-skip347:
-	VBROADCASTSS 144(AX), Y4
+skip614:
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 144(AX), Y4
+	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS 148(AX), Y5
+	VBROADCASTSS 172(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 152(AX), Y5
+	VBROADCASTSS 176(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 156(AX), Y5
+	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done346:
-done344:
-skip343:
+done613:
+done611:
+skip610:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6703,27 +10032,27 @@ skip343:
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop334
+	JGE     loop598
 
-skip335:
+skip599:
 	CMPQ DI, $+8
-	JL   skip349
+	JL   skip616
 
-loop348:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop615:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip351
+	JL   skip618
 
-loop350:
+loop617:
 	PREFETCHT1 (R9)
 	ADDQ       $+32, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop350
+	JGE        loop617
 
-skip351:
-	MOVQ   R9, 160(AX)
+skip618:
+	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	MOVQ   56(AX), R9
 	MOVQ   DX, R10
@@ -6732,9 +10061,9 @@ skip351:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip353
+	JL     skip620
 
-loop352:
+loop619:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y1
 	MOVQ        (R9), R13
@@ -6743,72 +10072,90 @@ loop352:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop352
+	JGE         loop619
 
-skip353:
-	CMPQ    96(AX), $+0
-	JE      skip354
-	MOVQ    96(AX), R9
+skip620:
+	CMPQ      96(AX), $+0
+	JE        skip621
+	VCVTPS2DQ Y0, Y0
+
+skip621:
+	CMPQ    104(AX), $+0
+	JE      skip622
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y1
+	VPSUBD  Y1, Y0, Y0
+
+skip622:
+	CMPQ      112(AX), $+0
+	JE        skip623
+	VCVTDQ2PS Y0, Y0
+
+skip623:
+	CMPQ    120(AX), $+0
+	JE      skip624
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip354:
-	CMPQ    104(AX), $+0
-	JE      skip355
-	MOVQ    104(AX), R9
+skip624:
+	CMPQ    128(AX), $+0
+	JE      skip625
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip355:
-	CMPQ   112(AX), $+0
-	JE     skip356
+skip625:
+	CMPQ   136(AX), $+0
+	JE     skip626
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Y0, Y0
 
-skip356:
-	CMPQ   136(AX), $+0
-	JE     skip357
-	CMPQ   136(AX), $+1
-	JNE    skip359
+skip626:
+	CMPQ   160(AX), $+0
+	JE     skip627
+	CMPQ   160(AX), $+1
+	JNE    skip629
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-	JMP    done358
+	JMP    done628
 
-skip359:
-	CMPQ         136(AX), $+3
-	JE           skip361
-	VBROADCASTSS 144(AX), Y1
+skip629:
+	CMPQ         160(AX), $+3
+	JE           skip631
+	VBROADCASTSS 168(AX), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS 148(AX), Y1
+	VBROADCASTSS 172(AX), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS 152(AX), Y1
+	VBROADCASTSS 176(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS 156(AX), Y1
+	VBROADCASTSS 180(AX), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done360
+	JMP          done630
 
-skip361:
-	VBROADCASTSS 144(AX), Y1
+skip631:
+	VBROADCASTSS 168(AX), Y1
 	VMULPS       Y1, Y0, Y1
-	VBROADCASTSS 148(AX), Y2
+	VBROADCASTSS 172(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 152(AX), Y2
+	VBROADCASTSS 176(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 156(AX), Y2
+	VBROADCASTSS 180(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 
-done360:
-done358:
-skip357:
+done630:
+done628:
+skip627:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -6818,29 +10165,29 @@ skip357:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop348
+	JGE     loop615
 
-skip349:
+skip616:
 	CMPQ    DI, $+0
-	JE      skip362
+	JE      skip632
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
 	VMOVUPS 32(DI)(R9*4), Y0
-	MOVQ    160(AX), DI
-	MOVQ    168(AX), R9
+	MOVQ    184(AX), DI
+	MOVQ    192(AX), R9
 	CMPQ    R9, $+1
-	JL      skip364
+	JL      skip634
 
-loop363:
+loop633:
 	PREFETCHT1 (DI)
 	ADDQ       $+32, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop363
+	JGE        loop633
 
-skip364:
-	MOVQ   DI, 160(AX)
+skip634:
+	MOVQ   DI, 184(AX)
 	VXORPS Y1, Y1, Y1
 	MOVQ   56(AX), DI
 	MOVQ   DX, R9
@@ -6849,9 +10196,9 @@ skip364:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip366
+	JL     skip636
 
-loop365:
+loop635:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y2
 	MOVQ        (DI), R12
@@ -6861,73 +10208,91 @@ loop365:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop365
+	JGE         loop635
 
-skip366:
-	CMPQ       96(AX), $+0
-	JE         skip367
-	MOVQ       96(AX), DI
+skip636:
+	CMPQ      96(AX), $+0
+	JE        skip637
+	VCVTPS2DQ Y1, Y1
+
+skip637:
+	CMPQ       104(AX), $+0
+	JE         skip638
+	MOVQ       104(AX), DI
+	ADDQ       R8, DI
+	VMASKMOVPS (DI), Y0, Y2
+	VPSUBD     Y2, Y1, Y1
+
+skip638:
+	CMPQ      112(AX), $+0
+	JE        skip639
+	VCVTDQ2PS Y1, Y1
+
+skip639:
+	CMPQ       120(AX), $+0
+	JE         skip640
+	MOVQ       120(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip367:
-	CMPQ       104(AX), $+0
-	JE         skip368
-	MOVQ       104(AX), DI
+skip640:
+	CMPQ       128(AX), $+0
+	JE         skip641
+	MOVQ       128(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip368:
-	CMPQ       112(AX), $+0
-	JE         skip369
+skip641:
+	CMPQ       136(AX), $+0
+	JE         skip642
 	MOVQ       CX, DI
-	IMULQ      120(AX), DI
-	MOVQ       112(AX), R9
+	IMULQ      144(AX), DI
+	MOVQ       136(AX), R9
 	ADDQ       R8, R9
 	ADDQ       R9, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip369:
-	CMPQ   136(AX), $+0
-	JE     skip370
-	CMPQ   136(AX), $+1
-	JNE    skip372
+skip642:
+	CMPQ   160(AX), $+0
+	JE     skip643
+	CMPQ   160(AX), $+1
+	JNE    skip645
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
-	JMP    done371
+	JMP    done644
 
-skip372:
-	CMPQ         136(AX), $+3
-	JE           skip374
-	VBROADCASTSS 144(AX), Y2
+skip645:
+	CMPQ         160(AX), $+3
+	JE           skip647
+	VBROADCASTSS 168(AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS 148(AX), Y2
+	VBROADCASTSS 172(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 152(AX), Y2
+	VBROADCASTSS 176(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 156(AX), Y2
+	VBROADCASTSS 180(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done373
+	JMP          done646
 
-skip374:
-	VBROADCASTSS 144(AX), Y2
+skip647:
+	VBROADCASTSS 168(AX), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS 148(AX), Y3
+	VBROADCASTSS 172(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 152(AX), Y3
+	VBROADCASTSS 176(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 156(AX), Y3
+	VBROADCASTSS 180(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 
-done373:
-done371:
-skip370:
+done646:
+done644:
+skip643:
 	MOVQ       CX, DI
 	IMULQ      8(AX), DI
 	MOVQ       (AX), R9
@@ -6935,14 +10300,14 @@ skip370:
 	ADDQ       R9, DI
 	VMASKMOVPS Y1, Y0, (DI)
 
-skip362:
+skip632:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop332
+	JGE  loop596
 
-skip333:
+skip597:
 	VZEROUPPER
 	RET
 
@@ -6957,17 +10322,17 @@ TEXT ·spreadAVX2(SB), $1184-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip376
+	JL   skip649
 
-loop375:
+loop648:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip378
+	JL   skip651
 
-loop377:
+loop650:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -7025,17 +10390,17 @@ loop377:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop377
+	JGE          loop650
 
-skip378:
+skip651:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip380
+	JL   skip653
 
-loop379:
+loop652:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -7093,17 +10458,17 @@ loop379:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop379
+	JGE          loop652
 
-skip380:
+skip653:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop375
+	JGE  loop648
 
-skip376:
+skip649:
 	CMPQ    SI, $+0
-	JE      skip381
+	JE      skip654
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -7113,9 +10478,9 @@ skip376:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip383
+	JL      skip656
 
-loop382:
+loop655:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -7173,16 +10538,16 @@ loop382:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop382
+	JGE          loop655
 
-skip383:
+skip656:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip385
+	JL   skip658
 
-loop384:
+loop657:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -7240,10 +10605,10 @@ loop384:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop384
+	JGE          loop657
 
-skip385:
-skip381:
+skip658:
+skip654:
 	VZEROUPPER
 	RET
 
@@ -7282,17 +10647,17 @@ TEXT ·collectAVX2(SB), $800-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip387
+	JL   skip660
 
-loop386:
+loop659:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip389
+	JL   skip662
 
-loop388:
+loop661:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -7336,17 +10701,17 @@ loop388:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop388
+	JGE          loop661
 
-skip389:
+skip662:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip391
+	JL   skip664
 
-loop390:
+loop663:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -7388,17 +10753,17 @@ loop390:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop390
+	JGE          loop663
 
-skip391:
+skip664:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop386
+	JGE  loop659
 
-skip387:
+skip660:
 	CMPQ    SI, $+0
-	JE      skip392
+	JE      skip665
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -7408,9 +10773,9 @@ skip387:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip394
+	JL      skip667
 
-loop393:
+loop666:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -7454,16 +10819,16 @@ loop393:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop393
+	JGE          loop666
 
-skip394:
+skip667:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip396
+	JL   skip669
 
-loop395:
+loop668:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -7505,10 +10870,10 @@ loop395:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop395
+	JGE          loop668
 
-skip396:
-skip392:
+skip669:
+skip665:
 	VZEROUPPER
 	RET
 
@@ -7536,9 +10901,9 @@ TEXT ·widenAVX2(SB), $0-8
 	MOVQ         48(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+8
-	JL           skip398
+	JL           skip671
 
-loop397:
+loop670:
 	MOVQ         24(AX), DI
 	MOVQ         (AX), R8
 	VMOVUPS      (DI)(SI*1), Y3
@@ -7615,11 +10980,11 @@ loop397:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop397
+	JGE          loop670
 
-skip398:
+skip671:
 	CMPQ         BX, $+0
-	JE           skip399
+	JE           skip672
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -7698,7 +11063,7 @@ skip398:
 	VMASKMOVPS   Y0, Y3, (AX)(SI*1)
 	ADDQ         DX, AX
 
-skip399:
+skip672:
 	VZEROUPPER
 	RET
 
@@ -7719,15 +11084,15 @@ TEXT ·moveAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip401
+	JL   skip674
 
-loop400:
+loop673:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip403
+	JL   skip676
 
-loop402:
+loop675:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VMOVUPS Y0, (CX)(DI*1)
@@ -7735,23 +11100,23 @@ loop402:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop402
+	JGE     loop675
 
-skip403:
+skip676:
 	CMPQ SI, $+8
-	JL   skip405
+	JL   skip678
 
-loop404:
+loop677:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop404
+	JGE     loop677
 
-skip405:
+skip678:
 	CMPQ       SI, $+0
-	JE         skip406
+	JE         skip679
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7759,14 +11124,14 @@ skip405:
 	VMASKMOVPS (DX)(DI*1), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip406:
+skip679:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop400
+	JGE  loop673
 
-skip401:
+skip674:
 	VZEROUPPER
 	RET
 
@@ -7778,15 +11143,15 @@ TEXT ·negAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip408
+	JL   skip681
 
-loop407:
+loop680:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip410
+	JL   skip683
 
-loop409:
+loop682:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -7797,13 +11162,13 @@ loop409:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop409
+	JGE          loop682
 
-skip410:
+skip683:
 	CMPQ SI, $+8
-	JL   skip412
+	JL   skip685
 
-loop411:
+loop684:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -7811,11 +11176,11 @@ loop411:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop411
+	JGE          loop684
 
-skip412:
+skip685:
 	CMPQ         SI, $+0
-	JE           skip413
+	JE           skip686
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7825,14 +11190,14 @@ skip412:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip413:
+skip686:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop407
+	JGE  loop680
 
-skip408:
+skip681:
 	VZEROUPPER
 	RET
 
@@ -7847,15 +11212,15 @@ TEXT ·absAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip415
+	JL   skip688
 
-loop414:
+loop687:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip417
+	JL   skip690
 
-loop416:
+loop689:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -7866,13 +11231,13 @@ loop416:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop416
+	JGE          loop689
 
-skip417:
+skip690:
 	CMPQ SI, $+8
-	JL   skip419
+	JL   skip692
 
-loop418:
+loop691:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -7880,11 +11245,11 @@ loop418:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop418
+	JGE          loop691
 
-skip419:
+skip692:
 	CMPQ         SI, $+0
-	JE           skip420
+	JE           skip693
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -7894,14 +11259,14 @@ skip419:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip420:
+skip693:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop414
+	JGE  loop687
 
-skip415:
+skip688:
 	VZEROUPPER
 	RET
 
@@ -7916,15 +11281,15 @@ TEXT ·sqrtAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip422
+	JL   skip695
 
-loop421:
+loop694:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip424
+	JL   skip697
 
-loop423:
+loop696:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VSQRTPS Y0, Y0
@@ -7934,24 +11299,24 @@ loop423:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop423
+	JGE     loop696
 
-skip424:
+skip697:
 	CMPQ SI, $+8
-	JL   skip426
+	JL   skip699
 
-loop425:
+loop698:
 	VMOVUPS (DX)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop425
+	JGE     loop698
 
-skip426:
+skip699:
 	CMPQ       SI, $+0
-	JE         skip427
+	JE         skip700
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -7960,14 +11325,14 @@ skip426:
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip427:
+skip700:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop421
+	JGE  loop694
 
-skip422:
+skip695:
 	VZEROUPPER
 	RET
 
@@ -7979,15 +11344,15 @@ TEXT ·roundAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip429
+	JL   skip702
 
-loop428:
+loop701:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip431
+	JL   skip704
 
-loop430:
+loop703:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x00, Y0, Y0
@@ -7997,24 +11362,24 @@ loop430:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop430
+	JGE      loop703
 
-skip431:
+skip704:
 	CMPQ SI, $+8
-	JL   skip433
+	JL   skip706
 
-loop432:
+loop705:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x00, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop432
+	JGE      loop705
 
-skip433:
+skip706:
 	CMPQ       SI, $+0
-	JE         skip434
+	JE         skip707
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -8023,14 +11388,14 @@ skip433:
 	VROUNDPS   $0x00, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip434:
+skip707:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop428
+	JGE  loop701
 
-skip429:
+skip702:
 	VZEROUPPER
 	RET
 
@@ -8042,15 +11407,15 @@ TEXT ·floorAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip436
+	JL   skip709
 
-loop435:
+loop708:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip438
+	JL   skip711
 
-loop437:
+loop710:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x01, Y0, Y0
@@ -8060,24 +11425,24 @@ loop437:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop437
+	JGE      loop710
 
-skip438:
+skip711:
 	CMPQ SI, $+8
-	JL   skip440
+	JL   skip713
 
-loop439:
+loop712:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x01, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop439
+	JGE      loop712
 
-skip440:
+skip713:
 	CMPQ       SI, $+0
-	JE         skip441
+	JE         skip714
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -8086,14 +11451,14 @@ skip440:
 	VROUNDPS   $0x01, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip441:
+skip714:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop435
+	JGE  loop708
 
-skip436:
+skip709:
 	VZEROUPPER
 	RET
 
@@ -8105,15 +11470,15 @@ TEXT ·ceilAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip443
+	JL   skip716
 
-loop442:
+loop715:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip445
+	JL   skip718
 
-loop444:
+loop717:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x02, Y0, Y0
@@ -8123,24 +11488,24 @@ loop444:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop444
+	JGE      loop717
 
-skip445:
+skip718:
 	CMPQ SI, $+8
-	JL   skip447
+	JL   skip720
 
-loop446:
+loop719:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x02, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop446
+	JGE      loop719
 
-skip447:
+skip720:
 	CMPQ       SI, $+0
-	JE         skip448
+	JE         skip721
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -8149,14 +11514,14 @@ skip447:
 	VROUNDPS   $0x02, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip448:
+skip721:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop442
+	JGE  loop715
 
-skip443:
+skip716:
 	VZEROUPPER
 	RET
 
@@ -8168,15 +11533,15 @@ TEXT ·expAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip450
+	JL   skip723
 
-loop449:
+loop722:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip452
+	JL   skip725
 
-loop451:
+loop724:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -8249,13 +11614,13 @@ loop451:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop451
+	JGE          loop724
 
-skip452:
+skip725:
 	CMPQ SI, $+8
-	JL   skip454
+	JL   skip727
 
-loop453:
+loop726:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -8301,11 +11666,11 @@ loop453:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop453
+	JGE          loop726
 
-skip454:
+skip727:
 	CMPQ         SI, $+0
-	JE           skip455
+	JE           skip728
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8353,14 +11718,14 @@ skip454:
 	VMULPS       Y4, Y2, Y2
 	VMASKMOVPS   Y2, Y0, (CX)(DI*1)
 
-skip455:
+skip728:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop449
+	JGE  loop722
 
-skip450:
+skip723:
 	VZEROUPPER
 	RET
 
@@ -8411,15 +11776,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip457
+	JL   skip730
 
-loop456:
+loop729:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip459
+	JL   skip732
 
-loop458:
+loop731:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -8536,13 +11901,13 @@ loop458:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop458
+	JGE          loop731
 
-skip459:
+skip732:
 	CMPQ SI, $+8
-	JL   skip461
+	JL   skip734
 
-loop460:
+loop733:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8615,11 +11980,11 @@ loop460:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop460
+	JGE          loop733
 
-skip461:
+skip734:
 	CMPQ         SI, $+0
-	JE           skip462
+	JE           skip735
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -8694,14 +12059,14 @@ skip461:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip462:
+skip735:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop456
+	JGE  loop729
 
-skip457:
+skip730:
 	VZEROUPPER
 	RET
 
@@ -8734,15 +12099,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip464
+	JL   skip737
 
-loop463:
+loop736:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip466
+	JL   skip739
 
-loop465:
+loop738:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -8882,13 +12247,13 @@ loop465:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop465
+	JGE          loop738
 
-skip466:
+skip739:
 	CMPQ SI, $+8
-	JL   skip468
+	JL   skip741
 
-loop467:
+loop740:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -8977,11 +12342,11 @@ loop467:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop467
+	JGE          loop740
 
-skip468:
+skip741:
 	CMPQ         SI, $+0
-	JE           skip469
+	JE           skip742
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9072,14 +12437,14 @@ skip468:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip469:
+skip742:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop463
+	JGE  loop736
 
-skip464:
+skip737:
 	VZEROUPPER
 	RET
 
@@ -9136,15 +12501,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip471
+	JL   skip744
 
-loop470:
+loop743:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip473
+	JL   skip746
 
-loop472:
+loop745:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -9228,13 +12593,13 @@ loop472:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop472
+	JGE          loop745
 
-skip473:
+skip746:
 	CMPQ SI, $+8
-	JL   skip475
+	JL   skip748
 
-loop474:
+loop747:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -9287,11 +12652,11 @@ loop474:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop474
+	JGE          loop747
 
-skip475:
+skip748:
 	CMPQ         SI, $+0
-	JE           skip476
+	JE           skip749
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9346,14 +12711,14 @@ skip475:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip476:
+skip749:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop470
+	JGE  loop743
 
-skip471:
+skip744:
 	VZEROUPPER
 	RET
 
@@ -9365,15 +12730,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip478
+	JL   skip751
 
-loop477:
+loop750:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip480
+	JL   skip753
 
-loop479:
+loop752:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -9506,13 +12871,13 @@ loop479:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop479
+	JGE          loop752
 
-skip480:
+skip753:
 	CMPQ SI, $+8
-	JL   skip482
+	JL   skip755
 
-loop481:
+loop754:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -9596,11 +12961,11 @@ loop481:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop481
+	JGE          loop754
 
-skip482:
+skip755:
 	CMPQ         SI, $+0
-	JE           skip483
+	JE           skip756
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -9686,14 +13051,14 @@ skip482:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip483:
+skip756:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop477
+	JGE  loop750
 
-skip478:
+skip751:
 	VZEROUPPER
 	RET
 
@@ -9741,21 +13106,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip485
+	JNE  skip758
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip487
+	JL   skip760
 
-loop486:
+loop759:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip489
+	JL   skip762
 
-loop488:
+loop761:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9766,13 +13131,13 @@ loop488:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop488
+	JGE          loop761
 
-skip489:
+skip762:
 	CMPQ DI, $+8
-	JL   skip491
+	JL   skip764
 
-loop490:
+loop763:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9780,11 +13145,11 @@ loop490:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop490
+	JGE          loop763
 
-skip491:
+skip764:
 	CMPQ         DI, $+0
-	JE           skip492
+	JE           skip765
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9794,34 +13159,34 @@ skip491:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip492:
+skip765:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop486
+	JGE  loop759
 
-skip487:
-	JMP done484
+skip760:
+	JMP done757
 
-skip485:
+skip758:
 	CMPQ 64(AX), $+0
-	JNE  skip494
+	JNE  skip767
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip496
+	JL   skip769
 
-loop495:
+loop768:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip498
+	JL   skip771
 
-loop497:
+loop770:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -9832,13 +13197,13 @@ loop497:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop497
+	JGE          loop770
 
-skip498:
+skip771:
 	CMPQ DI, $+8
-	JL   skip500
+	JL   skip773
 
-loop499:
+loop772:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -9846,11 +13211,11 @@ loop499:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop499
+	JGE          loop772
 
-skip500:
+skip773:
 	CMPQ         DI, $+0
-	JE           skip501
+	JE           skip774
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9860,32 +13225,32 @@ skip500:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip501:
+skip774:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop495
+	JGE  loop768
 
-skip496:
-	JMP done493
+skip769:
+	JMP done766
 
-skip494:
+skip767:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip503
+	JL   skip776
 
-loop502:
+loop775:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip505
+	JL   skip778
 
-loop504:
+loop777:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -9897,13 +13262,13 @@ loop504:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop504
+	JGE     loop777
 
-skip505:
+skip778:
 	CMPQ DI, $+8
-	JL   skip507
+	JL   skip780
 
-loop506:
+loop779:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -9911,11 +13276,11 @@ loop506:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop506
+	JGE     loop779
 
-skip507:
+skip780:
 	CMPQ       DI, $+0
-	JE         skip508
+	JE         skip781
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -9925,17 +13290,17 @@ skip507:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip508:
+skip781:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop502
+	JGE  loop775
 
-skip503:
-done493:
-done484:
+skip776:
+done766:
+done757:
 	VZEROUPPER
 	RET
 
@@ -9944,21 +13309,21 @@ done484:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip510
+	JNE  skip783
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip512
+	JL   skip785
 
-loop511:
+loop784:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip514
+	JL   skip787
 
-loop513:
+loop786:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -9969,13 +13334,13 @@ loop513:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop513
+	JGE          loop786
 
-skip514:
+skip787:
 	CMPQ DI, $+8
-	JL   skip516
+	JL   skip789
 
-loop515:
+loop788:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -9983,11 +13348,11 @@ loop515:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop515
+	JGE          loop788
 
-skip516:
+skip789:
 	CMPQ         DI, $+0
-	JE           skip517
+	JE           skip790
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -9997,34 +13362,34 @@ skip516:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip517:
+skip790:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop511
+	JGE  loop784
 
-skip512:
-	JMP done509
+skip785:
+	JMP done782
 
-skip510:
+skip783:
 	CMPQ 64(AX), $+0
-	JNE  skip519
+	JNE  skip792
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip521
+	JL   skip794
 
-loop520:
+loop793:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip523
+	JL   skip796
 
-loop522:
+loop795:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10035,13 +13400,13 @@ loop522:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop522
+	JGE          loop795
 
-skip523:
+skip796:
 	CMPQ DI, $+8
-	JL   skip525
+	JL   skip798
 
-loop524:
+loop797:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -10049,11 +13414,11 @@ loop524:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop524
+	JGE          loop797
 
-skip525:
+skip798:
 	CMPQ         DI, $+0
-	JE           skip526
+	JE           skip799
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10063,32 +13428,32 @@ skip525:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip526:
+skip799:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop520
+	JGE  loop793
 
-skip521:
-	JMP done518
+skip794:
+	JMP done791
 
-skip519:
+skip792:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip528
+	JL   skip801
 
-loop527:
+loop800:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip530
+	JL   skip803
 
-loop529:
+loop802:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10100,13 +13465,13 @@ loop529:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop529
+	JGE     loop802
 
-skip530:
+skip803:
 	CMPQ DI, $+8
-	JL   skip532
+	JL   skip805
 
-loop531:
+loop804:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -10114,11 +13479,11 @@ loop531:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop531
+	JGE     loop804
 
-skip532:
+skip805:
 	CMPQ       DI, $+0
-	JE         skip533
+	JE         skip806
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10128,17 +13493,17 @@ skip532:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip533:
+skip806:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop527
+	JGE  loop800
 
-skip528:
-done518:
-done509:
+skip801:
+done791:
+done782:
 	VZEROUPPER
 	RET
 
@@ -10147,21 +13512,21 @@ done509:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip535
+	JNE  skip808
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip537
+	JL   skip810
 
-loop536:
+loop809:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip539
+	JL   skip812
 
-loop538:
+loop811:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10172,13 +13537,13 @@ loop538:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop538
+	JGE          loop811
 
-skip539:
+skip812:
 	CMPQ DI, $+8
-	JL   skip541
+	JL   skip814
 
-loop540:
+loop813:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -10186,11 +13551,11 @@ loop540:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop540
+	JGE          loop813
 
-skip541:
+skip814:
 	CMPQ         DI, $+0
-	JE           skip542
+	JE           skip815
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10200,34 +13565,34 @@ skip541:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip542:
+skip815:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop536
+	JGE  loop809
 
-skip537:
-	JMP done534
+skip810:
+	JMP done807
 
-skip535:
+skip808:
 	CMPQ 64(AX), $+0
-	JNE  skip544
+	JNE  skip817
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip546
+	JL   skip819
 
-loop545:
+loop818:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip548
+	JL   skip821
 
-loop547:
+loop820:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10238,13 +13603,13 @@ loop547:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop547
+	JGE          loop820
 
-skip548:
+skip821:
 	CMPQ DI, $+8
-	JL   skip550
+	JL   skip823
 
-loop549:
+loop822:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -10252,11 +13617,11 @@ loop549:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop549
+	JGE          loop822
 
-skip550:
+skip823:
 	CMPQ         DI, $+0
-	JE           skip551
+	JE           skip824
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10266,32 +13631,32 @@ skip550:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip551:
+skip824:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop545
+	JGE  loop818
 
-skip546:
-	JMP done543
+skip819:
+	JMP done816
 
-skip544:
+skip817:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip553
+	JL   skip826
 
-loop552:
+loop825:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip555
+	JL   skip828
 
-loop554:
+loop827:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10303,13 +13668,13 @@ loop554:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop554
+	JGE     loop827
 
-skip555:
+skip828:
 	CMPQ DI, $+8
-	JL   skip557
+	JL   skip830
 
-loop556:
+loop829:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -10317,11 +13682,11 @@ loop556:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop556
+	JGE     loop829
 
-skip557:
+skip830:
 	CMPQ       DI, $+0
-	JE         skip558
+	JE         skip831
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10331,17 +13696,17 @@ skip557:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip558:
+skip831:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop552
+	JGE  loop825
 
-skip553:
-done543:
-done534:
+skip826:
+done816:
+done807:
 	VZEROUPPER
 	RET
 
@@ -10350,21 +13715,21 @@ done534:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip560
+	JNE  skip833
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip562
+	JL   skip835
 
-loop561:
+loop834:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip564
+	JL   skip837
 
-loop563:
+loop836:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10375,13 +13740,13 @@ loop563:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop563
+	JGE          loop836
 
-skip564:
+skip837:
 	CMPQ DI, $+8
-	JL   skip566
+	JL   skip839
 
-loop565:
+loop838:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -10389,11 +13754,11 @@ loop565:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop565
+	JGE          loop838
 
-skip566:
+skip839:
 	CMPQ         DI, $+0
-	JE           skip567
+	JE           skip840
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10403,34 +13768,34 @@ skip566:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip567:
+skip840:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop561
+	JGE  loop834
 
-skip562:
-	JMP done559
+skip835:
+	JMP done832
 
-skip560:
+skip833:
 	CMPQ 64(AX), $+0
-	JNE  skip569
+	JNE  skip842
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip571
+	JL   skip844
 
-loop570:
+loop843:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip573
+	JL   skip846
 
-loop572:
+loop845:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10441,13 +13806,13 @@ loop572:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop572
+	JGE          loop845
 
-skip573:
+skip846:
 	CMPQ DI, $+8
-	JL   skip575
+	JL   skip848
 
-loop574:
+loop847:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -10455,11 +13820,11 @@ loop574:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop574
+	JGE          loop847
 
-skip575:
+skip848:
 	CMPQ         DI, $+0
-	JE           skip576
+	JE           skip849
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10469,32 +13834,32 @@ skip575:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip576:
+skip849:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop570
+	JGE  loop843
 
-skip571:
-	JMP done568
+skip844:
+	JMP done841
 
-skip569:
+skip842:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip578
+	JL   skip851
 
-loop577:
+loop850:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip580
+	JL   skip853
 
-loop579:
+loop852:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -10506,13 +13871,13 @@ loop579:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop579
+	JGE     loop852
 
-skip580:
+skip853:
 	CMPQ DI, $+8
-	JL   skip582
+	JL   skip855
 
-loop581:
+loop854:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -10520,11 +13885,11 @@ loop581:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop581
+	JGE     loop854
 
-skip582:
+skip855:
 	CMPQ       DI, $+0
-	JE         skip583
+	JE         skip856
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10534,17 +13899,17 @@ skip582:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip583:
+skip856:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop577
+	JGE  loop850
 
-skip578:
-done568:
-done559:
+skip851:
+done841:
+done832:
 	VZEROUPPER
 	RET
 
@@ -10553,21 +13918,21 @@ done559:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip585
+	JNE  skip858
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip587
+	JL   skip860
 
-loop586:
+loop859:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip589
+	JL   skip862
 
-loop588:
+loop861:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10588,13 +13953,13 @@ loop588:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop588
+	JGE          loop861
 
-skip589:
+skip862:
 	CMPQ DI, $+8
-	JL   skip591
+	JL   skip864
 
-loop590:
+loop863:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10607,11 +13972,11 @@ loop590:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop590
+	JGE          loop863
 
-skip591:
+skip864:
 	CMPQ         DI, $+0
-	JE           skip592
+	JE           skip865
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10626,34 +13991,34 @@ skip591:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip592:
+skip865:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop586
+	JGE  loop859
 
-skip587:
-	JMP done584
+skip860:
+	JMP done857
 
-skip585:
+skip858:
 	CMPQ 64(AX), $+0
-	JNE  skip594
+	JNE  skip867
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip596
+	JL   skip869
 
-loop595:
+loop868:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip598
+	JL   skip871
 
-loop597:
+loop870:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10674,13 +14039,13 @@ loop597:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop597
+	JGE          loop870
 
-skip598:
+skip871:
 	CMPQ DI, $+8
-	JL   skip600
+	JL   skip873
 
-loop599:
+loop872:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10693,11 +14058,11 @@ loop599:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop599
+	JGE          loop872
 
-skip600:
+skip873:
 	CMPQ         DI, $+0
-	JE           skip601
+	JE           skip874
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10712,32 +14077,32 @@ skip600:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip601:
+skip874:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop595
+	JGE  loop868
 
-skip596:
-	JMP done593
+skip869:
+	JMP done866
 
-skip594:
+skip867:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip603
+	JL   skip876
 
-loop602:
+loop875:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip605
+	JL   skip878
 
-loop604:
+loop877:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -10759,13 +14124,13 @@ loop604:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop604
+	JGE       loop877
 
-skip605:
+skip878:
 	CMPQ DI, $+8
-	JL   skip607
+	JL   skip880
 
-loop606:
+loop879:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -10778,11 +14143,11 @@ loop606:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop606
+	JGE       loop879
 
-skip607:
+skip880:
 	CMPQ       DI, $+0
-	JE         skip608
+	JE         skip881
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -10797,17 +14162,17 @@ skip607:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip608:
+skip881:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop602
+	JGE  loop875
 
-skip603:
-done593:
-done584:
+skip876:
+done866:
+done857:
 	VZEROUPPER
 	RET
 
@@ -10816,21 +14181,21 @@ done584:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip610
+	JNE  skip883
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip612
+	JL   skip885
 
-loop611:
+loop884:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip614
+	JL   skip887
 
-loop613:
+loop886:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -10851,13 +14216,13 @@ loop613:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop613
+	JGE          loop886
 
-skip614:
+skip887:
 	CMPQ DI, $+8
-	JL   skip616
+	JL   skip889
 
-loop615:
+loop888:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10870,11 +14235,11 @@ loop615:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop615
+	JGE          loop888
 
-skip616:
+skip889:
 	CMPQ         DI, $+0
-	JE           skip617
+	JE           skip890
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10889,34 +14254,34 @@ skip616:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip617:
+skip890:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop611
+	JGE  loop884
 
-skip612:
-	JMP done609
+skip885:
+	JMP done882
 
-skip610:
+skip883:
 	CMPQ 64(AX), $+0
-	JNE  skip619
+	JNE  skip892
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip621
+	JL   skip894
 
-loop620:
+loop893:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip623
+	JL   skip896
 
-loop622:
+loop895:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -10937,13 +14302,13 @@ loop622:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop622
+	JGE          loop895
 
-skip623:
+skip896:
 	CMPQ DI, $+8
-	JL   skip625
+	JL   skip898
 
-loop624:
+loop897:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -10956,11 +14321,11 @@ loop624:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop624
+	JGE          loop897
 
-skip625:
+skip898:
 	CMPQ         DI, $+0
-	JE           skip626
+	JE           skip899
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -10975,32 +14340,32 @@ skip625:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip626:
+skip899:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop620
+	JGE  loop893
 
-skip621:
-	JMP done618
+skip894:
+	JMP done891
 
-skip619:
+skip892:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip628
+	JL   skip901
 
-loop627:
+loop900:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip630
+	JL   skip903
 
-loop629:
+loop902:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -11022,13 +14387,13 @@ loop629:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop629
+	JGE       loop902
 
-skip630:
+skip903:
 	CMPQ DI, $+8
-	JL   skip632
+	JL   skip905
 
-loop631:
+loop904:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -11041,11 +14406,11 @@ loop631:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop631
+	JGE       loop904
 
-skip632:
+skip905:
 	CMPQ       DI, $+0
-	JE         skip633
+	JE         skip906
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -11060,17 +14425,17 @@ skip632:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip633:
+skip906:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop627
+	JGE  loop900
 
-skip628:
-done618:
-done609:
+skip901:
+done891:
+done882:
 	VZEROUPPER
 	RET
 
@@ -11082,38 +14447,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip635
+	JL   skip908
 
-loop634:
+loop907:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip637
+	JL   skip910
 
-loop636:
+loop909:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop636
+	JGE          loop909
 
-skip637:
+skip910:
 	CMPQ SI, $+8
-	JL   skip639
+	JL   skip912
 
-loop638:
+loop911:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop638
+	JGE          loop911
 
-skip639:
+skip912:
 	CMPQ         SI, $+0
-	JE           skip640
+	JE           skip913
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -11121,16 +14486,1813 @@ skip639:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip640:
+skip913:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop634
+	JGE  loop907
 
-skip635:
+skip908:
 	VZEROUPPER
 	RET
+
+// func logAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·logAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip915
+
+loop914:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+8
+	JL   skip917
+
+loop916:
+	VMOVUPS      (DX)(DI*1), Y0
+	VBROADCASTSS bits00800000<>+0(SB), Y1
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VBROADCASTSS bits00800000<>+0(SB), Y2
+	VBROADCASTSS bits4b000000<>+0(SB), Y3
+	VMULPS       Y3, Y0, Y3
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y3, Y0, Y2
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y3
+	VPSUBD       Y3, Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VDIVPS       Y3, Y5, Y5
+	VMULPS       Y5, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y3, Y7
+	VSUBPS       Y2, Y7, Y2
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y7, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y6, Y3
+	VMULPS       Y5, Y3, Y2
+	VMULPS       Y6, Y6, Y3
+	VMULPS       Y3, Y6, Y4
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3e638e39<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS bits3e924925<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVAPS      Y2, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y2
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y3
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y5, Y3
+	VADDPS       Y6, Y6, Y2
+	VBROADCASTSS bits3f318000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y2, Y1, Y4
+	VSUBPS       Y4, Y1, Y1
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y1, Y4, Y1
+	VBROADCASTSS bits7f800000<>+0(SB), Y2
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bits7f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y3
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bits7fc00000<>+0(SB), Y3
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop916
+
+skip917:
+	CMPQ         SI, $+0
+	JE           skip918
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VBROADCASTSS bits00800000<>+0(SB), Y2
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bits4b000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y1, Y3
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y3, Y4
+	VPSRAD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VPSUBD       Y5, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VDIVPS       Y4, Y6, Y6
+	VMULPS       Y6, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y4, Y8
+	VSUBPS       Y3, Y8, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y7, Y4
+	VMULPS       Y6, Y4, Y3
+	VMULPS       Y7, Y7, Y4
+	VMULPS       Y4, Y7, Y5
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS bits3e638e39<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3e924925<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVAPS      Y3, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VBROADCASTSS bits40000000<>+0(SB), Y3
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y4
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y6, Y4
+	VADDPS       Y7, Y7, Y3
+	VBROADCASTSS bits3f318000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y3, Y2, Y5
+	VSUBPS       Y5, Y2, Y2
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y2, Y5, Y2
+	VBROADCASTSS bits7f800000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VXORPS       Y5, Y4, Y4
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSS bits7fc00000<>+0(SB), Y4
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip918:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop914
+
+skip915:
+	VZEROUPPER
+	RET
+
+DATA bits00800000<>+0(SB)/4, $0x00800000
+GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
+
+DATA bitsc1b80000<>+0(SB)/4, $0xc1b80000
+GLOBL bitsc1b80000<>(SB), RODATA|NOPTR, $4
+
+DATA bits4b000000<>+0(SB)/4, $0x4b000000
+GLOBL bits4b000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f3504f3<>+0(SB)/4, $0x3f3504f3
+GLOBL bits3f3504f3<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e3a2e8c<>+0(SB)/4, $0x3e3a2e8c
+GLOBL bits3e3a2e8c<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e638e39<>+0(SB)/4, $0x3e638e39
+GLOBL bits3e638e39<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e924925<>+0(SB)/4, $0x3e924925
+GLOBL bits3e924925<>(SB), RODATA|NOPTR, $4
+
+DATA bits3ecccccd<>+0(SB)/4, $0x3ecccccd
+GLOBL bits3ecccccd<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f2aaaab<>+0(SB)/4, $0x3f2aaaab
+GLOBL bits3f2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bitsb95e8083<>+0(SB)/4, $0xb95e8083
+GLOBL bitsb95e8083<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f318000<>+0(SB)/4, $0x3f318000
+GLOBL bits3f318000<>(SB), RODATA|NOPTR, $4
+
+DATA bits7f800000<>+0(SB)/4, $0x7f800000
+GLOBL bits7f800000<>(SB), RODATA|NOPTR, $4
+
+DATA bits7fc00000<>+0(SB)/4, $0x7fc00000
+GLOBL bits7fc00000<>(SB), RODATA|NOPTR, $4
+
+// func log1pAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·log1pAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip920
+
+loop919:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+8
+	JL   skip922
+
+loop921:
+	VMOVUPS      (DX)(DI*1), Y0
+	VBROADCASTSS bits3f800000<>+0(SB), Y1
+	VADDPS       Y1, Y0, Y1
+	VBROADCASTSS bits00800000<>+0(SB), Y2
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bits4b000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y1, Y3
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y3, Y4
+	VPSRAD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VPSUBD       Y5, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VDIVPS       Y4, Y6, Y6
+	VMULPS       Y6, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y4, Y8
+	VSUBPS       Y3, Y8, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y7, Y4
+	VMULPS       Y6, Y4, Y3
+	VMULPS       Y7, Y7, Y4
+	VMULPS       Y4, Y7, Y5
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS bits3e638e39<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3e924925<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVAPS      Y3, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VBROADCASTSS bits40000000<>+0(SB), Y3
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y4
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y6, Y4
+	VADDPS       Y7, Y7, Y3
+	VBROADCASTSS bits3f318000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y3, Y2, Y5
+	VSUBPS       Y5, Y2, Y2
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VSUBPS       Y3, Y1, Y3
+	VSUBPS       Y3, Y0, Y3
+	VDIVPS       Y1, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y2, Y5, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y2, Y1, Y2
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VXORPS       Y6, Y5, Y5
+	VCMPPS       $0x00, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y2
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits7fc00000<>+0(SB), Y5
+	VCMPPS       $0x11, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop921
+
+skip922:
+	CMPQ         SI, $+0
+	JE           skip923
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VADDPS       Y2, Y1, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y2, Y4
+	VSUBPS       Y4, Y1, Y4
+	VDIVPS       Y2, Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y3, Y6, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y3, Y2, Y3
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VCMPPS       $0x00, Y4, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip923:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop919
+
+skip920:
+	VZEROUPPER
+	RET
+
+// func expm1AVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expm1AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip925
+
+loop924:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+8
+	JL   skip927
+
+loop926:
+	VMOVUPS      (DX)(DI*1), Y0
+	VBROADCASTSS bits42b20000<>+0(SB), Y1
+	VBROADCASTSS bitsc1a00000<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y2
+	VMINPS       Y2, Y1, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS bits4b400000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS bits4b400000<>+0(SB), Y2
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS bits395e8083<>+0(SB), Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y4
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y4, Y2, Y1
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y3, Y2, Y1
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bits37d00d01<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits39500d01<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3ab60b61<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3c088889<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VCVTPS2DQ    Y2, Y6
+	VPSRAD       $0x01, Y6, Y5
+	VPSUBD       Y5, Y6, Y6
+	VPADDD       Y4, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y3, Y3
+	VPADDD       Y4, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS bits41a00000<>+0(SB), Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y1, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VCVTPS2DQ    Y2, Y7
+	VPSRAD       $0x01, Y7, Y2
+	VPSUBD       Y2, Y7, Y7
+	VPADDD       Y6, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y5, Y2
+	VPADDD       Y6, Y7, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y3, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y3, Y1, Y5
+	VCMPPS       $0x11, Y0, Y4, Y1
+	VBLENDVPS    Y1, Y2, Y5, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop926
+
+skip927:
+	CMPQ         SI, $+0
+	JE           skip928
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VBROADCASTSS bits42b20000<>+0(SB), Y2
+	VBROADCASTSS bitsc1a00000<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y3, Y2, Y2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y3
+	VBROADCASTSS bits4b400000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS bits4b400000<>+0(SB), Y3
+	VSUBPS       Y3, Y4, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y4
+	VBROADCASTSS bitsbf318000<>+0(SB), Y5
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y5, Y3, Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y4, Y3, Y2
+	VMULPS       Y2, Y2, Y4
+	VBROADCASTSS bits37d00d01<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits39500d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3ab60b61<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3c088889<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3f000000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VCVTPS2DQ    Y3, Y7
+	VPSRAD       $0x01, Y7, Y6
+	VPSUBD       Y6, Y7, Y7
+	VPADDD       Y5, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VPADDD       Y5, Y7, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS bits41a00000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y2, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VCVTPS2DQ    Y3, Y8
+	VPSRAD       $0x01, Y8, Y3
+	VPSUBD       Y3, Y8, Y8
+	VPADDD       Y7, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y6, Y3
+	VPADDD       Y7, Y8, Y8
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y4, Y2, Y6
+	VCMPPS       $0x11, Y1, Y5, Y2
+	VBLENDVPS    Y2, Y3, Y6, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip928:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop924
+
+skip925:
+	VZEROUPPER
+	RET
+
+DATA bitsc1a00000<>+0(SB)/4, $0xc1a00000
+GLOBL bitsc1a00000<>(SB), RODATA|NOPTR, $4
+
+DATA bits37d00d01<>+0(SB)/4, $0x37d00d01
+GLOBL bits37d00d01<>(SB), RODATA|NOPTR, $4
+
+DATA bits39500d01<>+0(SB)/4, $0x39500d01
+GLOBL bits39500d01<>(SB), RODATA|NOPTR, $4
+
+DATA bits3ab60b61<>+0(SB)/4, $0x3ab60b61
+GLOBL bits3ab60b61<>(SB), RODATA|NOPTR, $4
+
+DATA bits3c088889<>+0(SB)/4, $0x3c088889
+GLOBL bits3c088889<>(SB), RODATA|NOPTR, $4
+
+DATA bits3d2aaaab<>+0(SB)/4, $0x3d2aaaab
+GLOBL bits3d2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e2aaaab<>+0(SB)/4, $0x3e2aaaab
+GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits41a00000<>+0(SB)/4, $0x41a00000
+GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
+
+// func powAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·powAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip930
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip932
+
+loop931:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip934
+
+loop933:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y1, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y1, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VCVTPS2DQ    Y5, Y6
+	VPSRAD       $0x01, Y6, Y5
+	VPSUBD       Y5, Y6, Y6
+	VPADDD       Y3, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VPADDD       Y3, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y1, Y1, Y7
+	VBLENDVPS    Y7, Y1, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VROUNDPS     $0x00, Y3, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y0, Y6
+	VORPS        Y6, Y4, Y6
+	VCMPPS       $0x00, Y5, Y3, Y3
+	VBLENDVPS    Y3, Y4, Y6, Y3
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y4, Y7, Y2
+	VCMPPS       $0x11, Y5, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y4, Y2
+	VROUNDPS     $0x00, Y1, Y4
+	VCMPPS       $0x00, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop933
+
+skip934:
+	CMPQ         DI, $+0
+	JE           skip935
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPS       $0x11, Y4, Y3, Y4
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VBROADCASTSS bits00800000<>+0(SB), Y5
+	VBROADCASTSS bits4b000000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y5
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y6
+	VPSRAD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y6, Y7
+	VPSUBD       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y5, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VDIVPS       Y6, Y8, Y8
+	VMULPS       Y8, Y7, Y9
+	VBROADCASTSS bits3f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y10
+	VSUBPS       Y5, Y10, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y10
+	VXORPS       Y10, Y9, Y10
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y10, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMULPS       Y8, Y6, Y5
+	VMULPS       Y9, Y9, Y6
+	VMULPS       Y6, Y9, Y7
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bits3e638e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3e924925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVAPS      Y5, Y8
+	VFMADD231PS  Y6, Y5, Y8
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y4, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y8, Y6
+	VADDPS       Y9, Y9, Y5
+	VBROADCASTSS bits3f318000<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y7
+	VSUBPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y4, Y7, Y5
+	VSUBPS       Y7, Y5, Y6
+	VSUBPS       Y6, Y4, Y4
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y5, Y3, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VMULPS       Y5, Y2, Y6
+	VBROADCASTSS bits7fffffff<>+0(SB), Y7
+	VANDPS       Y7, Y6, Y7
+	VBROADCASTSS bits43000000<>+0(SB), Y8
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y6, Y9
+	VMOVAPS      Y9, Y9
+	VFMADD231PS  Y5, Y2, Y9
+	VMOVAPS      Y9, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y8, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y4, Y4
+	VBROADCASTSS bits43000000<>+0(SB), Y5
+	VBROADCASTSS bitsc3000000<>+0(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMINPS       Y6, Y5, Y5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VBROADCASTSS bits395e8083<>+0(SB), Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y8, Y6, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y7, Y6, Y5
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3ab52296<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3efffffe<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VCVTPS2DQ    Y6, Y7
+	VPSRAD       $0x01, Y7, Y6
+	VPSUBD       Y6, Y7, Y7
+	VPADDD       Y4, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VPADDD       Y4, Y7, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x03, Y2, Y2, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VROUNDPS     $0x00, Y4, Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VANDPS       Y7, Y1, Y7
+	VORPS        Y7, Y5, Y7
+	VCMPPS       $0x00, Y6, Y4, Y4
+	VBLENDVPS    Y4, Y5, Y7, Y4
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits7fc00000<>+0(SB), Y8
+	VCMPPS       $0x00, Y7, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y8, Y3
+	VCMPPS       $0x11, Y6, Y1, Y6
+	VBLENDVPS    Y6, Y3, Y5, Y3
+	VROUNDPS     $0x00, Y2, Y5
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VCMPPS       $0x00, Y4, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip935:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop931
+
+skip932:
+	JMP done929
+
+skip930:
+	CMPQ 64(AX), $+0
+	JNE  skip937
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip939
+
+loop938:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip941
+
+loop940:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y1, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y1, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VCVTPS2DQ    Y5, Y6
+	VPSRAD       $0x01, Y6, Y5
+	VPSUBD       Y5, Y6, Y6
+	VPADDD       Y3, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VPADDD       Y3, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y1, Y1, Y7
+	VBLENDVPS    Y7, Y1, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VROUNDPS     $0x00, Y3, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y0, Y6
+	VORPS        Y6, Y4, Y6
+	VCMPPS       $0x00, Y5, Y3, Y3
+	VBLENDVPS    Y3, Y4, Y6, Y3
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y4, Y7, Y2
+	VCMPPS       $0x11, Y5, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y4, Y2
+	VROUNDPS     $0x00, Y1, Y4
+	VCMPPS       $0x00, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop940
+
+skip941:
+	CMPQ         DI, $+0
+	JE           skip942
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPS       $0x11, Y4, Y3, Y4
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VBROADCASTSS bits00800000<>+0(SB), Y5
+	VBROADCASTSS bits4b000000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y5
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y6
+	VPSRAD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y6, Y7
+	VPSUBD       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y5, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VDIVPS       Y6, Y8, Y8
+	VMULPS       Y8, Y7, Y9
+	VBROADCASTSS bits3f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y10
+	VSUBPS       Y5, Y10, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y10
+	VXORPS       Y10, Y9, Y10
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y10, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMULPS       Y8, Y6, Y5
+	VMULPS       Y9, Y9, Y6
+	VMULPS       Y6, Y9, Y7
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bits3e638e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3e924925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVAPS      Y5, Y8
+	VFMADD231PS  Y6, Y5, Y8
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y4, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y8, Y6
+	VADDPS       Y9, Y9, Y5
+	VBROADCASTSS bits3f318000<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y7
+	VSUBPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y4, Y7, Y5
+	VSUBPS       Y7, Y5, Y6
+	VSUBPS       Y6, Y4, Y4
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y5, Y3, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VMULPS       Y5, Y2, Y6
+	VBROADCASTSS bits7fffffff<>+0(SB), Y7
+	VANDPS       Y7, Y6, Y7
+	VBROADCASTSS bits43000000<>+0(SB), Y8
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y6, Y9
+	VMOVAPS      Y9, Y9
+	VFMADD231PS  Y5, Y2, Y9
+	VMOVAPS      Y9, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y8, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y4, Y4
+	VBROADCASTSS bits43000000<>+0(SB), Y5
+	VBROADCASTSS bitsc3000000<>+0(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMINPS       Y6, Y5, Y5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VBROADCASTSS bits395e8083<>+0(SB), Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y8, Y6, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y7, Y6, Y5
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3ab52296<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3efffffe<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VCVTPS2DQ    Y6, Y7
+	VPSRAD       $0x01, Y7, Y6
+	VPSUBD       Y6, Y7, Y7
+	VPADDD       Y4, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VPADDD       Y4, Y7, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x03, Y2, Y2, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VROUNDPS     $0x00, Y4, Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VANDPS       Y7, Y1, Y7
+	VORPS        Y7, Y5, Y7
+	VCMPPS       $0x00, Y6, Y4, Y4
+	VBLENDVPS    Y4, Y5, Y7, Y4
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits7fc00000<>+0(SB), Y8
+	VCMPPS       $0x00, Y7, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y8, Y3
+	VCMPPS       $0x11, Y6, Y1, Y6
+	VBLENDVPS    Y6, Y3, Y5, Y3
+	VROUNDPS     $0x00, Y2, Y5
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VCMPPS       $0x00, Y4, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip942:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop938
+
+skip939:
+	JMP done936
+
+skip937:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip944
+
+loop943:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip946
+
+loop945:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y1, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y1, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VCVTPS2DQ    Y5, Y6
+	VPSRAD       $0x01, Y6, Y5
+	VPSUBD       Y5, Y6, Y6
+	VPADDD       Y3, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VPADDD       Y3, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y1, Y1, Y7
+	VBLENDVPS    Y7, Y1, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VROUNDPS     $0x00, Y3, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y0, Y6
+	VORPS        Y6, Y4, Y6
+	VCMPPS       $0x00, Y5, Y3, Y3
+	VBLENDVPS    Y3, Y4, Y6, Y3
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y4, Y7, Y2
+	VCMPPS       $0x11, Y5, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y4, Y2
+	VROUNDPS     $0x00, Y1, Y4
+	VCMPPS       $0x00, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop945
+
+skip946:
+	CMPQ         DI, $+0
+	JE           skip947
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPS       $0x11, Y4, Y3, Y4
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VBROADCASTSS bits00800000<>+0(SB), Y5
+	VBROADCASTSS bits4b000000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y5
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y6
+	VPSRAD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y6, Y7
+	VPSUBD       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y5, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VDIVPS       Y6, Y8, Y8
+	VMULPS       Y8, Y7, Y9
+	VBROADCASTSS bits3f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y10
+	VSUBPS       Y5, Y10, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y10
+	VXORPS       Y10, Y9, Y10
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y10, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMULPS       Y8, Y6, Y5
+	VMULPS       Y9, Y9, Y6
+	VMULPS       Y6, Y9, Y7
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bits3e638e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3e924925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVAPS      Y5, Y8
+	VFMADD231PS  Y6, Y5, Y8
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y4, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y8, Y6
+	VADDPS       Y9, Y9, Y5
+	VBROADCASTSS bits3f318000<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y7
+	VSUBPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y4, Y7, Y5
+	VSUBPS       Y7, Y5, Y6
+	VSUBPS       Y6, Y4, Y4
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y5, Y3, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VMULPS       Y5, Y2, Y6
+	VBROADCASTSS bits7fffffff<>+0(SB), Y7
+	VANDPS       Y7, Y6, Y7
+	VBROADCASTSS bits43000000<>+0(SB), Y8
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y6, Y9
+	VMOVAPS      Y9, Y9
+	VFMADD231PS  Y5, Y2, Y9
+	VMOVAPS      Y9, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y8, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y4, Y4
+	VBROADCASTSS bits43000000<>+0(SB), Y5
+	VBROADCASTSS bitsc3000000<>+0(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMINPS       Y6, Y5, Y5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VBROADCASTSS bits395e8083<>+0(SB), Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y8, Y6, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y7, Y6, Y5
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3ab52296<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3efffffe<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VCVTPS2DQ    Y6, Y7
+	VPSRAD       $0x01, Y7, Y6
+	VPSUBD       Y6, Y7, Y7
+	VPADDD       Y4, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VPADDD       Y4, Y7, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x03, Y2, Y2, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VROUNDPS     $0x00, Y4, Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VANDPS       Y7, Y1, Y7
+	VORPS        Y7, Y5, Y7
+	VCMPPS       $0x00, Y6, Y4, Y4
+	VBLENDVPS    Y4, Y5, Y7, Y4
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits7fc00000<>+0(SB), Y8
+	VCMPPS       $0x00, Y7, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y8, Y3
+	VCMPPS       $0x11, Y6, Y1, Y6
+	VBLENDVPS    Y6, Y3, Y5, Y3
+	VROUNDPS     $0x00, Y2, Y5
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VCMPPS       $0x00, Y4, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip947:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop943
+
+skip944:
+done936:
+done929:
+	VZEROUPPER
+	RET
+
+DATA bits43000000<>+0(SB)/4, $0x43000000
+GLOBL bits43000000<>(SB), RODATA|NOPTR, $4
+
+DATA bitsc3000000<>+0(SB)/4, $0xc3000000
+GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 
 // func equalAVX2(p *Operands)
 // Requires: AVX, AVX2
@@ -11139,23 +16301,23 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip642
+	JE           skip949
 	CMPQ         64(AX), $+0
-	JE           skip644
+	JE           skip951
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip646
+	JL           skip953
 
-loop645:
+loop952:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip648
+	JL   skip955
 
-loop647:
+loop954:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11167,34 +16329,34 @@ loop647:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop647
+	JGE          loop954
 
-skip648:
+skip955:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop645
+	JGE  loop952
 
-skip646:
-	JMP done643
+skip953:
+	JMP done950
 
-skip644:
+skip951:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip650
+	JL   skip957
 
-loop649:
+loop956:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip652
+	JL   skip959
 
-loop651:
+loop958:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11206,37 +16368,37 @@ loop651:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop651
+	JGE          loop958
 
-skip652:
+skip959:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop649
+	JGE  loop956
 
-skip650:
-done643:
-	JMP done641
+skip957:
+done950:
+	JMP done948
 
-skip642:
+skip949:
 	CMPQ 64(AX), $+0
-	JE   skip654
+	JE   skip961
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip656
+	JL   skip963
 
-loop655:
+loop962:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip658
+	JL   skip965
 
-loop657:
+loop964:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11248,34 +16410,34 @@ loop657:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop657
+	JGE          loop964
 
-skip658:
+skip965:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop655
+	JGE  loop962
 
-skip656:
-	JMP done653
+skip963:
+	JMP done960
 
-skip654:
+skip961:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip660
+	JL   skip967
 
-loop659:
+loop966:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip662
+	JL   skip969
 
-loop661:
+loop968:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -11287,19 +16449,19 @@ loop661:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop661
+	JGE          loop968
 
-skip662:
+skip969:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop659
+	JGE  loop966
 
-skip660:
-done653:
-done641:
+skip967:
+done960:
+done948:
 	VZEROUPPER
 	RET
 
@@ -11313,23 +16475,23 @@ TEXT ·lessAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip664
+	JE           skip971
 	CMPQ         64(AX), $+0
-	JE           skip666
+	JE           skip973
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip668
+	JL           skip975
 
-loop667:
+loop974:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip670
+	JL   skip977
 
-loop669:
+loop976:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11341,34 +16503,34 @@ loop669:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop669
+	JGE          loop976
 
-skip670:
+skip977:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop667
+	JGE  loop974
 
-skip668:
-	JMP done665
+skip975:
+	JMP done972
 
-skip666:
+skip973:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip672
+	JL   skip979
 
-loop671:
+loop978:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip674
+	JL   skip981
 
-loop673:
+loop980:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11380,37 +16542,37 @@ loop673:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop673
+	JGE          loop980
 
-skip674:
+skip981:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop671
+	JGE  loop978
 
-skip672:
-done665:
-	JMP done663
+skip979:
+done972:
+	JMP done970
 
-skip664:
+skip971:
 	CMPQ 64(AX), $+0
-	JE   skip676
+	JE   skip983
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip678
+	JL   skip985
 
-loop677:
+loop984:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip680
+	JL   skip987
 
-loop679:
+loop986:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11422,34 +16584,34 @@ loop679:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop679
+	JGE          loop986
 
-skip680:
+skip987:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop677
+	JGE  loop984
 
-skip678:
-	JMP done675
+skip985:
+	JMP done982
 
-skip676:
+skip983:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip682
+	JL   skip989
 
-loop681:
+loop988:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip684
+	JL   skip991
 
-loop683:
+loop990:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -11461,19 +16623,19 @@ loop683:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop683
+	JGE          loop990
 
-skip684:
+skip991:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop681
+	JGE  loop988
 
-skip682:
-done675:
-done663:
+skip989:
+done982:
+done970:
 	VZEROUPPER
 	RET
 
@@ -11484,23 +16646,23 @@ TEXT ·lessEqualAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip686
+	JE           skip993
 	CMPQ         64(AX), $+0
-	JE           skip688
+	JE           skip995
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip690
+	JL           skip997
 
-loop689:
+loop996:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip692
+	JL   skip999
 
-loop691:
+loop998:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11512,34 +16674,34 @@ loop691:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop691
+	JGE          loop998
 
-skip692:
+skip999:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop689
+	JGE  loop996
 
-skip690:
-	JMP done687
+skip997:
+	JMP done994
 
-skip688:
+skip995:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip694
+	JL   skip1001
 
-loop693:
+loop1000:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip696
+	JL   skip1003
 
-loop695:
+loop1002:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11551,37 +16713,37 @@ loop695:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop695
+	JGE          loop1002
 
-skip696:
+skip1003:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop693
+	JGE  loop1000
 
-skip694:
-done687:
-	JMP done685
+skip1001:
+done994:
+	JMP done992
 
-skip686:
+skip993:
 	CMPQ 64(AX), $+0
-	JE   skip698
+	JE   skip1005
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip700
+	JL   skip1007
 
-loop699:
+loop1006:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip702
+	JL   skip1009
 
-loop701:
+loop1008:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11593,34 +16755,34 @@ loop701:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop701
+	JGE          loop1008
 
-skip702:
+skip1009:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop699
+	JGE  loop1006
 
-skip700:
-	JMP done697
+skip1007:
+	JMP done1004
 
-skip698:
+skip1005:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip704
+	JL   skip1011
 
-loop703:
+loop1010:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip706
+	JL   skip1013
 
-loop705:
+loop1012:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -11632,19 +16794,19 @@ loop705:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop705
+	JGE          loop1012
 
-skip706:
+skip1013:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop703
+	JGE  loop1010
 
-skip704:
-done697:
-done685:
+skip1011:
+done1004:
+done992:
 	VZEROUPPER
 	RET
 
@@ -11654,24 +16816,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip708
+	JE     skip1015
 	CMPQ   88(AX), $+0
-	JE     skip710
+	JE     skip1017
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip712
+	JL     skip1019
 
-loop711:
+loop1018:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip714
+	JL   skip1021
 
-loop713:
+loop1020:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -11682,36 +16844,36 @@ loop713:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop713
+	JGE       loop1020
 
-skip714:
+skip1021:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop711
+	JGE  loop1018
 
-skip712:
-	JMP done709
+skip1019:
+	JMP done1016
 
-skip710:
+skip1017:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip716
+	JL   skip1023
 
-loop715:
+loop1022:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip718
+	JL   skip1025
 
-loop717:
+loop1024:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -11722,39 +16884,39 @@ loop717:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop717
+	JGE          loop1024
 
-skip718:
+skip1025:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop715
+	JGE  loop1022
 
-skip716:
-done709:
-	JMP done707
+skip1023:
+done1016:
+	JMP done1014
 
-skip708:
+skip1015:
 	CMPQ 88(AX), $+0
-	JE   skip720
+	JE   skip1027
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip722
+	JL   skip1029
 
-loop721:
+loop1028:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip724
+	JL   skip1031
 
-loop723:
+loop1030:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -11765,36 +16927,36 @@ loop723:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop723
+	JGE          loop1030
 
-skip724:
+skip1031:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop721
+	JGE  loop1028
 
-skip722:
-	JMP done719
+skip1029:
+	JMP done1026
 
-skip720:
+skip1027:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip726
+	JL   skip1033
 
-loop725:
+loop1032:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip728
+	JL   skip1035
 
-loop727:
+loop1034:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -11805,90 +16967,20 @@ loop727:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop727
+	JGE          loop1034
 
-skip728:
+skip1035:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop725
+	JGE  loop1032
 
-skip726:
-done719:
-done707:
-	VZEROUPPER
-	RET
-
-// func fromHalfAVX2(p *Operands)
-// Requires: AVX, F16C
-TEXT ·fromHalfAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip730
-
-loop729:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip732
-
-loop731:
-	VCVTPH2PS (DX)(SI*2), Y0
-	VMOVUPS   Y0, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop731
-
-skip732:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop729
-
-skip730:
-	VZEROUPPER
-	RET
-
-// func toHalfAVX2(p *Operands)
-// Requires: AVX, F16C
-TEXT ·toHalfAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip734
-
-loop733:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip736
-
-loop735:
-	VMOVUPS   (DX)(SI*4), Y0
-	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop735
-
-skip736:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop733
-
-skip734:
+skip1033:
+done1026:
+done1014:
 	VZEROUPPER
 	RET
 
@@ -11901,28 +16993,28 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip738
+	JL   skip1037
 
-loop737:
+loop1036:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip740
+	JL   skip1039
 
-loop739:
+loop1038:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop739
+	JGE       loop1038
 
-skip740:
+skip1039:
 	CMPQ DI, $+1
-	JL   skip742
+	JL   skip1041
 
-loop741:
+loop1040:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -11930,19 +17022,4280 @@ loop741:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop741
+	JGE       loop1040
 
-skip742:
+skip1041:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop737
+	JGE  loop1036
 
-skip738:
+skip1037:
 	VZEROUPPER
 	RET
+
+// func fromHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·fromHalfAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1043
+
+loop1042:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1045
+
+loop1044:
+	VCVTPH2PS (DX)(SI*2), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1044
+
+skip1045:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1042
+
+skip1043:
+	VZEROUPPER
+	RET
+
+// func fromBFloatAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·fromBFloatAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1047
+
+loop1046:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1049
+
+loop1048:
+	VPMOVZXWD (DX)(SI*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1048
+
+skip1049:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1046
+
+skip1047:
+	VZEROUPPER
+	RET
+
+// func fromInt32AVX2(p *Operands)
+// Requires: AVX
+TEXT ·fromInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1051
+
+loop1050:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1053
+
+loop1052:
+	VCVTDQ2PS (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1052
+
+skip1053:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1050
+
+skip1051:
+	VZEROUPPER
+	RET
+
+// func fromInt8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·fromInt8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1055
+
+loop1054:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1057
+
+loop1056:
+	VPMOVSXBD (DX)(SI*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1056
+
+skip1057:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1054
+
+skip1055:
+	VZEROUPPER
+	RET
+
+// func fromUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·fromUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1059
+
+loop1058:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1061
+
+loop1060:
+	VPMOVZXBD (DX)(SI*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1060
+
+skip1061:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1058
+
+skip1059:
+	VZEROUPPER
+	RET
+
+// func int8To16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·int8To16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1063
+
+loop1062:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1065
+
+loop1064:
+	VPMOVSXBW (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1064
+
+skip1065:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1062
+
+skip1063:
+	VZEROUPPER
+	RET
+
+// func uint8To16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·uint8To16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1067
+
+loop1066:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1069
+
+loop1068:
+	VPMOVZXBW (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1068
+
+skip1069:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1066
+
+skip1067:
+	VZEROUPPER
+	RET
+
+// func int8To32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·int8To32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1071
+
+loop1070:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1073
+
+loop1072:
+	VPMOVSXBD (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1072
+
+skip1073:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1070
+
+skip1071:
+	VZEROUPPER
+	RET
+
+// func uint8To32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·uint8To32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1075
+
+loop1074:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1077
+
+loop1076:
+	VPMOVZXBD (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1076
+
+skip1077:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1074
+
+skip1075:
+	VZEROUPPER
+	RET
+
+// func uint8To64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·uint8To64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1079
+
+loop1078:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+4
+	JL   skip1081
+
+loop1080:
+	VPMOVZXBQ (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1080
+
+skip1081:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1078
+
+skip1079:
+	VZEROUPPER
+	RET
+
+// func int32To64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·int32To64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1083
+
+loop1082:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+4
+	JL   skip1085
+
+loop1084:
+	VPMOVSXDQ (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1084
+
+skip1085:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1082
+
+skip1083:
+	VZEROUPPER
+	RET
+
+// func toDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·toDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1087
+
+loop1086:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+4
+	JL   skip1089
+
+loop1088:
+	VCVTPS2PD (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1088
+
+skip1089:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1086
+
+skip1087:
+	VZEROUPPER
+	RET
+
+// func fromDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·fromDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1091
+
+loop1090:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+4
+	JL   skip1093
+
+loop1092:
+	VMOVUPS    (DX)(SI*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)(SI*4)
+	ADDQ       $+4, SI
+	SUBQ       $+4, DI
+	CMPQ       DI, $+4
+	JGE        loop1092
+
+skip1093:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1090
+
+skip1091:
+	VZEROUPPER
+	RET
+
+// func toHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·toHalfAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1095
+
+loop1094:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1097
+
+loop1096:
+	VMOVUPS   (DX)(SI*4), Y0
+	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1096
+
+skip1097:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1094
+
+skip1095:
+	VZEROUPPER
+	RET
+
+// func toBFloatAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·toBFloatAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1099
+
+loop1098:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1101
+
+loop1100:
+	VMOVUPS      (DX)(SI*4), Y0
+	VPSRLD       $0x10, Y0, Y1
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSS bits00007fff<>+0(SB), Y2
+	VBROADCASTSS bits00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y0, Y3
+	VPADDD       Y1, Y3, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSDW    X1, X0, X1
+	VMOVUPS      X1, (CX)(SI*2)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1100
+
+skip1101:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1098
+
+skip1099:
+	VZEROUPPER
+	RET
+
+DATA bits00007fff<>+0(SB)/4, $0x00007fff
+GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
+
+// func toInt8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·toInt8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1103
+
+loop1102:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1105
+
+loop1104:
+	VMOVUPS      (DX)(SI*4), Y0
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VBROADCASTSS bitsc3000000<>+0(SB), Y1
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS bits42fe0000<>+0(SB), Y1
+	VMINPS       Y1, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKSSWB    X1, X1, X1
+	VMOVQ        X1, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1104
+
+skip1105:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1102
+
+skip1103:
+	VZEROUPPER
+	RET
+
+DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
+GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
+
+// func toUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·toUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1107
+
+loop1106:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1109
+
+loop1108:
+	VMOVUPS      (DX)(SI*4), Y0
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS bits437f0000<>+0(SB), Y1
+	VMINPS       Y1, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1108
+
+skip1109:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1106
+
+skip1107:
+	VZEROUPPER
+	RET
+
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits437f0000<>+0(SB)/4, $0x437f0000
+GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
+
+// func maxInt8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1111
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1113
+
+loop1112:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1115
+
+loop1114:
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMAXSB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1114
+
+skip1115:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1112
+
+skip1113:
+	JMP done1110
+
+skip1111:
+	CMPQ 64(AX), $+0
+	JNE  skip1117
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1119
+
+loop1118:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1121
+
+loop1120:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXSB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1120
+
+skip1121:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1118
+
+skip1119:
+	JMP done1116
+
+skip1117:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1123
+
+loop1122:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1125
+
+loop1124:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1124
+
+skip1125:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1122
+
+skip1123:
+done1116:
+done1110:
+	VZEROUPPER
+	RET
+
+// func maxUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1127
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1129
+
+loop1128:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1131
+
+loop1130:
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMAXUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1130
+
+skip1131:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1128
+
+skip1129:
+	JMP done1126
+
+skip1127:
+	CMPQ 64(AX), $+0
+	JNE  skip1133
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1135
+
+loop1134:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1137
+
+loop1136:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1136
+
+skip1137:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1134
+
+skip1135:
+	JMP done1132
+
+skip1133:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1139
+
+loop1138:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1141
+
+loop1140:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1140
+
+skip1141:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1138
+
+skip1139:
+done1132:
+done1126:
+	VZEROUPPER
+	RET
+
+// func minUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1143
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1145
+
+loop1144:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1147
+
+loop1146:
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1146
+
+skip1147:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1144
+
+skip1145:
+	JMP done1142
+
+skip1143:
+	CMPQ 64(AX), $+0
+	JNE  skip1149
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1151
+
+loop1150:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1153
+
+loop1152:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1152
+
+skip1153:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1150
+
+skip1151:
+	JMP done1148
+
+skip1149:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1155
+
+loop1154:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1157
+
+loop1156:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1156
+
+skip1157:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1154
+
+skip1155:
+done1148:
+done1142:
+	VZEROUPPER
+	RET
+
+// func andBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·andBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1159
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1161
+
+loop1160:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1163
+
+loop1162:
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1162
+
+skip1163:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1160
+
+skip1161:
+	JMP done1158
+
+skip1159:
+	CMPQ 64(AX), $+0
+	JNE  skip1165
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1167
+
+loop1166:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1169
+
+loop1168:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1168
+
+skip1169:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1166
+
+skip1167:
+	JMP done1164
+
+skip1165:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1171
+
+loop1170:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1173
+
+loop1172:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1172
+
+skip1173:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1170
+
+skip1171:
+done1164:
+done1158:
+	VZEROUPPER
+	RET
+
+// func orBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·orBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1175
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1177
+
+loop1176:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1179
+
+loop1178:
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1178
+
+skip1179:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1176
+
+skip1177:
+	JMP done1174
+
+skip1175:
+	CMPQ 64(AX), $+0
+	JNE  skip1181
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1183
+
+loop1182:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1185
+
+loop1184:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1184
+
+skip1185:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1182
+
+skip1183:
+	JMP done1180
+
+skip1181:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1187
+
+loop1186:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1189
+
+loop1188:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1188
+
+skip1189:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1186
+
+skip1187:
+done1180:
+done1174:
+	VZEROUPPER
+	RET
+
+// func xorBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·xorBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1191
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1193
+
+loop1192:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1195
+
+loop1194:
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1194
+
+skip1195:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1192
+
+skip1193:
+	JMP done1190
+
+skip1191:
+	CMPQ 64(AX), $+0
+	JNE  skip1197
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1199
+
+loop1198:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1201
+
+loop1200:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1200
+
+skip1201:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1198
+
+skip1199:
+	JMP done1196
+
+skip1197:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1203
+
+loop1202:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1205
+
+loop1204:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1204
+
+skip1205:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1202
+
+skip1203:
+done1196:
+done1190:
+	VZEROUPPER
+	RET
+
+// func addInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1207
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1209
+
+loop1208:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1211
+
+loop1210:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPADDD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1210
+
+skip1211:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1208
+
+skip1209:
+	JMP done1206
+
+skip1207:
+	CMPQ 64(AX), $+0
+	JNE  skip1213
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1215
+
+loop1214:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1217
+
+loop1216:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPADDD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1216
+
+skip1217:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1214
+
+skip1215:
+	JMP done1212
+
+skip1213:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1219
+
+loop1218:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1221
+
+loop1220:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1220
+
+skip1221:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1218
+
+skip1219:
+done1212:
+done1206:
+	VZEROUPPER
+	RET
+
+// func subInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1223
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1225
+
+loop1224:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1227
+
+loop1226:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1226
+
+skip1227:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1224
+
+skip1225:
+	JMP done1222
+
+skip1223:
+	CMPQ 64(AX), $+0
+	JNE  skip1229
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1231
+
+loop1230:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1233
+
+loop1232:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSUBD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1232
+
+skip1233:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1230
+
+skip1231:
+	JMP done1228
+
+skip1229:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1235
+
+loop1234:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1237
+
+loop1236:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1236
+
+skip1237:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1234
+
+skip1235:
+done1228:
+done1222:
+	VZEROUPPER
+	RET
+
+// func mulInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·mulInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1239
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1241
+
+loop1240:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1243
+
+loop1242:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMULLD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1242
+
+skip1243:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1240
+
+skip1241:
+	JMP done1238
+
+skip1239:
+	CMPQ 64(AX), $+0
+	JNE  skip1245
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1247
+
+loop1246:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1249
+
+loop1248:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMULLD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1248
+
+skip1249:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1246
+
+skip1247:
+	JMP done1244
+
+skip1245:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1251
+
+loop1250:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1253
+
+loop1252:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1252
+
+skip1253:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1250
+
+skip1251:
+done1244:
+done1238:
+	VZEROUPPER
+	RET
+
+// func maxInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1255
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1257
+
+loop1256:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1259
+
+loop1258:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1258
+
+skip1259:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1256
+
+skip1257:
+	JMP done1254
+
+skip1255:
+	CMPQ 64(AX), $+0
+	JNE  skip1261
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1263
+
+loop1262:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1265
+
+loop1264:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1264
+
+skip1265:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1262
+
+skip1263:
+	JMP done1260
+
+skip1261:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1267
+
+loop1266:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1269
+
+loop1268:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1268
+
+skip1269:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1266
+
+skip1267:
+done1260:
+done1254:
+	VZEROUPPER
+	RET
+
+// func minInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1271
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1273
+
+loop1272:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1275
+
+loop1274:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1274
+
+skip1275:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1272
+
+skip1273:
+	JMP done1270
+
+skip1271:
+	CMPQ 64(AX), $+0
+	JNE  skip1277
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1279
+
+loop1278:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1281
+
+loop1280:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1280
+
+skip1281:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1278
+
+skip1279:
+	JMP done1276
+
+skip1277:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1283
+
+loop1282:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1285
+
+loop1284:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1284
+
+skip1285:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1282
+
+skip1283:
+done1276:
+done1270:
+	VZEROUPPER
+	RET
+
+// func addInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1287
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1289
+
+loop1288:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1291
+
+loop1290:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPADDQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1290
+
+skip1291:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1288
+
+skip1289:
+	JMP done1286
+
+skip1287:
+	CMPQ 64(AX), $+0
+	JNE  skip1293
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1295
+
+loop1294:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1297
+
+loop1296:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPADDQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1296
+
+skip1297:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1294
+
+skip1295:
+	JMP done1292
+
+skip1293:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1299
+
+loop1298:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1301
+
+loop1300:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1300
+
+skip1301:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1298
+
+skip1299:
+done1292:
+done1286:
+	VZEROUPPER
+	RET
+
+// func subInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1303
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1305
+
+loop1304:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1307
+
+loop1306:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPSUBQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1306
+
+skip1307:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1304
+
+skip1305:
+	JMP done1302
+
+skip1303:
+	CMPQ 64(AX), $+0
+	JNE  skip1309
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1311
+
+loop1310:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1313
+
+loop1312:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPSUBQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1312
+
+skip1313:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1310
+
+skip1311:
+	JMP done1308
+
+skip1309:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1315
+
+loop1314:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1317
+
+loop1316:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1316
+
+skip1317:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1314
+
+skip1315:
+done1308:
+done1302:
+	VZEROUPPER
+	RET
+
+// func addDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1319
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1321
+
+loop1320:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1323
+
+loop1322:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1322
+
+skip1323:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1320
+
+skip1321:
+	JMP done1318
+
+skip1319:
+	CMPQ 64(AX), $+0
+	JNE  skip1325
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1327
+
+loop1326:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1329
+
+loop1328:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1328
+
+skip1329:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1326
+
+skip1327:
+	JMP done1324
+
+skip1325:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1331
+
+loop1330:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1333
+
+loop1332:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1332
+
+skip1333:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1330
+
+skip1331:
+done1324:
+done1318:
+	VZEROUPPER
+	RET
+
+// func expand2AVX2(p *Blocks)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand2AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits00000003<>+0(SB), Y0
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1335
+
+loop1334:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Y1
+	VMOVUPS    32(BX), Y2
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1337
+
+loop1336:
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VMOVUPS    32(DX), Y6
+	ADDQ       $+64, DX
+	VANDPS     Y0, Y5, Y7
+	VANDPS     Y0, Y6, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x02, Y5, Y7
+	VPSRLD     $0x02, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x04, Y5, Y7
+	VPSRLD     $0x04, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x06, Y5, Y7
+	VPSRLD     $0x06, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x08, Y5, Y7
+	VPSRLD     $0x08, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x0a, Y5, Y7
+	VPSRLD     $0x0a, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x0c, Y5, Y7
+	VPSRLD     $0x0c, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x0e, Y5, Y7
+	VPSRLD     $0x0e, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x10, Y5, Y7
+	VPSRLD     $0x10, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x12, Y5, Y7
+	VPSRLD     $0x12, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x14, Y5, Y7
+	VPSRLD     $0x14, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x16, Y5, Y7
+	VPSRLD     $0x16, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x18, Y5, Y7
+	VPSRLD     $0x18, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x1a, Y5, Y7
+	VPSRLD     $0x1a, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x1c, Y5, Y7
+	VPSRLD     $0x1c, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x1e, Y5, Y5
+	VPSRLD     $0x1e, Y6, Y6
+	VCVTDQ2PS  Y5, Y5
+	VCVTDQ2PS  Y6, Y6
+	VSUBPS     Y3, Y5, Y5
+	VSUBPS     Y4, Y6, Y6
+	VMULPS     Y1, Y5, Y5
+	VMULPS     Y2, Y6, Y6
+	VMOVUPS    Y5, (CX)
+	VMOVUPS    Y6, 32(CX)
+	ADDQ       $+64, CX
+	SUBQ       $+1, R8
+	CMPQ       R8, $+1
+	JGE        loop1336
+
+skip1337:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1334
+
+skip1335:
+	VZEROUPPER
+	RET
+
+DATA bits00000003<>+0(SB)/4, $0x00000003
+GLOBL bits00000003<>(SB), RODATA|NOPTR, $4
+
+// func dot2AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dot2AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         24(AX), CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS bits00000003<>+0(SB), Y2
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1339
+
+loop1338:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Y3
+	VMOVUPS    32(BX), Y4
+	VMOVUPS    (SI), Y5
+	VMOVUPS    32(SI), Y6
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1341
+
+loop1340:
+	PREFETCHT0   2048(DX)
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	ADDQ         $+64, DX
+	VANDPS       Y2, Y7, Y9
+	VANDPS       Y2, Y8, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x02, Y7, Y9
+	VPSRLD       $0x02, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x04, Y7, Y9
+	VPSRLD       $0x04, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x06, Y7, Y9
+	VPSRLD       $0x06, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x08, Y7, Y9
+	VPSRLD       $0x08, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x0a, Y7, Y9
+	VPSRLD       $0x0a, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x0c, Y7, Y9
+	VPSRLD       $0x0c, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x0e, Y7, Y9
+	VPSRLD       $0x0e, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x10, Y7, Y9
+	VPSRLD       $0x10, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x12, Y7, Y9
+	VPSRLD       $0x12, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x14, Y7, Y9
+	VPSRLD       $0x14, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x16, Y7, Y9
+	VPSRLD       $0x16, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x18, Y7, Y9
+	VPSRLD       $0x18, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x1a, Y7, Y9
+	VPSRLD       $0x1a, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x1c, Y7, Y9
+	VPSRLD       $0x1c, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x1e, Y7, Y7
+	VPSRLD       $0x1e, Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VSUBPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y8, Y8
+	VMULPS       Y3, Y7, Y7
+	VMULPS       Y4, Y8, Y8
+	VBROADCASTSS (CX), Y9
+	VFMADD231PS  Y7, Y9, Y0
+	VFMADD231PS  Y8, Y9, Y1
+	ADDQ         $+4, CX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1340
+
+skip1341:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1338
+
+skip1339:
+	MOVQ    (AX), AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+// func expand4AVX2(p *Blocks)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand4AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0000000f<>+0(SB), Y0
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1343
+
+loop1342:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Y1
+	VMOVUPS    32(BX), Y2
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1345
+
+loop1344:
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VMOVUPS    32(DX), Y6
+	ADDQ       $+64, DX
+	VANDPS     Y0, Y5, Y7
+	VANDPS     Y0, Y6, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x04, Y5, Y7
+	VPSRLD     $0x04, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x08, Y5, Y7
+	VPSRLD     $0x08, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x0c, Y5, Y7
+	VPSRLD     $0x0c, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x10, Y5, Y7
+	VPSRLD     $0x10, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x14, Y5, Y7
+	VPSRLD     $0x14, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x18, Y5, Y7
+	VPSRLD     $0x18, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x1c, Y5, Y5
+	VPSRLD     $0x1c, Y6, Y6
+	VCVTDQ2PS  Y5, Y5
+	VCVTDQ2PS  Y6, Y6
+	VSUBPS     Y3, Y5, Y5
+	VSUBPS     Y4, Y6, Y6
+	VMULPS     Y1, Y5, Y5
+	VMULPS     Y2, Y6, Y6
+	VMOVUPS    Y5, (CX)
+	VMOVUPS    Y6, 32(CX)
+	ADDQ       $+64, CX
+	SUBQ       $+1, R8
+	CMPQ       R8, $+1
+	JGE        loop1344
+
+skip1345:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1342
+
+skip1343:
+	VZEROUPPER
+	RET
+
+DATA bits0000000f<>+0(SB)/4, $0x0000000f
+GLOBL bits0000000f<>(SB), RODATA|NOPTR, $4
+
+// func dot4AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dot4AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         24(AX), CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS bits0000000f<>+0(SB), Y2
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1347
+
+loop1346:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Y3
+	VMOVUPS    32(BX), Y4
+	VMOVUPS    (SI), Y5
+	VMOVUPS    32(SI), Y6
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1349
+
+loop1348:
+	PREFETCHT0   2048(DX)
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	ADDQ         $+64, DX
+	VANDPS       Y2, Y7, Y9
+	VANDPS       Y2, Y8, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x04, Y7, Y9
+	VPSRLD       $0x04, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x08, Y7, Y9
+	VPSRLD       $0x08, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x0c, Y7, Y9
+	VPSRLD       $0x0c, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x10, Y7, Y9
+	VPSRLD       $0x10, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x14, Y7, Y9
+	VPSRLD       $0x14, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x18, Y7, Y9
+	VPSRLD       $0x18, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x1c, Y7, Y7
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VSUBPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y8, Y8
+	VMULPS       Y3, Y7, Y7
+	VMULPS       Y4, Y8, Y8
+	VBROADCASTSS (CX), Y9
+	VFMADD231PS  Y7, Y9, Y0
+	VFMADD231PS  Y8, Y9, Y1
+	ADDQ         $+4, CX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1348
+
+skip1349:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1346
+
+skip1347:
+	MOVQ    (AX), AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+// func expand8AVX2(p *Blocks)
+// Requires: AVX, AVX2, MMX+
+TEXT ·expand8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits000000ff<>+0(SB), Y0
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1351
+
+loop1350:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Y1
+	VMOVUPS    32(BX), Y2
+	VMOVUPS    (SI), Y3
+	VMOVUPS    32(SI), Y4
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1353
+
+loop1352:
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VMOVUPS    32(DX), Y6
+	ADDQ       $+64, DX
+	VANDPS     Y0, Y5, Y7
+	VANDPS     Y0, Y6, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x08, Y5, Y7
+	VPSRLD     $0x08, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x10, Y5, Y7
+	VPSRLD     $0x10, Y6, Y8
+	VANDPS     Y0, Y7, Y7
+	VANDPS     Y0, Y8, Y8
+	VCVTDQ2PS  Y7, Y7
+	VCVTDQ2PS  Y8, Y8
+	VSUBPS     Y3, Y7, Y7
+	VSUBPS     Y4, Y8, Y8
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y2, Y8, Y8
+	VMOVUPS    Y7, (CX)
+	VMOVUPS    Y8, 32(CX)
+	ADDQ       $+64, CX
+	VPSRLD     $0x18, Y5, Y5
+	VPSRLD     $0x18, Y6, Y6
+	VCVTDQ2PS  Y5, Y5
+	VCVTDQ2PS  Y6, Y6
+	VSUBPS     Y3, Y5, Y5
+	VSUBPS     Y4, Y6, Y6
+	VMULPS     Y1, Y5, Y5
+	VMULPS     Y2, Y6, Y6
+	VMOVUPS    Y5, (CX)
+	VMOVUPS    Y6, 32(CX)
+	ADDQ       $+64, CX
+	SUBQ       $+1, R8
+	CMPQ       R8, $+1
+	JGE        loop1352
+
+skip1353:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1350
+
+skip1351:
+	VZEROUPPER
+	RET
+
+DATA bits000000ff<>+0(SB)/4, $0x000000ff
+GLOBL bits000000ff<>(SB), RODATA|NOPTR, $4
+
+// func dot8AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dot8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         24(AX), CX
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS bits000000ff<>+0(SB), Y2
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1355
+
+loop1354:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Y3
+	VMOVUPS    32(BX), Y4
+	VMOVUPS    (SI), Y5
+	VMOVUPS    32(SI), Y6
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1357
+
+loop1356:
+	PREFETCHT0   2048(DX)
+	VMOVUPS      (DX), Y7
+	VMOVUPS      32(DX), Y8
+	ADDQ         $+64, DX
+	VANDPS       Y2, Y7, Y9
+	VANDPS       Y2, Y8, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x08, Y7, Y9
+	VPSRLD       $0x08, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x10, Y7, Y9
+	VPSRLD       $0x10, Y8, Y10
+	VANDPS       Y2, Y9, Y9
+	VANDPS       Y2, Y10, Y10
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y10, Y10
+	VSUBPS       Y5, Y9, Y9
+	VSUBPS       Y6, Y10, Y10
+	VMULPS       Y3, Y9, Y9
+	VMULPS       Y4, Y10, Y10
+	VBROADCASTSS (CX), Y11
+	VFMADD231PS  Y9, Y11, Y0
+	VFMADD231PS  Y10, Y11, Y1
+	ADDQ         $+4, CX
+	VPSRLD       $0x18, Y7, Y7
+	VPSRLD       $0x18, Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VSUBPS       Y5, Y7, Y7
+	VSUBPS       Y6, Y8, Y8
+	VMULPS       Y3, Y7, Y7
+	VMULPS       Y4, Y8, Y8
+	VBROADCASTSS (CX), Y9
+	VFMADD231PS  Y7, Y9, Y0
+	VFMADD231PS  Y8, Y9, Y1
+	ADDQ         $+4, CX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1356
+
+skip1357:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1354
+
+skip1355:
+	MOVQ    (AX), AX
+	VMOVUPS (AX), Y2
+	VMOVUPS 32(AX), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VZEROUPPER
+	RET
+
+// func grouped1AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·grouped1AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Y0
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         128(AX), R8
+	CMPQ         R8, $+1
+	JL           skip1359
+
+loop1358:
+	PREFETCHT0 512(SI)
+	MOVQ       136(AX), R9
+	CMPQ       R9, $+4
+	JL         skip1361
+
+loop1360:
+	PREFETCHT0   2048(BX)
+	VMOVUPS      (BX), Y1
+	VMOVUPS      32(BX), Y2
+	ADDQ         $+64, BX
+	VANDPS       Y0, Y1, Y3
+	VANDPS       Y0, Y2, Y4
+	VBROADCASTSS (DX), Y5
+	VPMADDUBSW   Y5, Y3, Y3
+	VPMADDUBSW   Y5, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 16(DX), Y5
+	VPMADDUBSW   Y5, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y5, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(BX)
+	VMOVUPS      (BX), Y1
+	VMOVUPS      32(BX), Y2
+	ADDQ         $+64, BX
+	VANDPS       Y0, Y1, Y5
+	VANDPS       Y0, Y2, Y6
+	VBROADCASTSS 4(DX), Y7
+	VPMADDUBSW   Y7, Y5, Y5
+	VPADDW       Y5, Y3, Y3
+	VPMADDUBSW   Y7, Y6, Y5
+	VPADDW       Y5, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 20(DX), Y5
+	VPMADDUBSW   Y5, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y5, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(BX)
+	VMOVUPS      (BX), Y1
+	VMOVUPS      32(BX), Y2
+	ADDQ         $+64, BX
+	VANDPS       Y0, Y1, Y5
+	VANDPS       Y0, Y2, Y6
+	VBROADCASTSS 8(DX), Y7
+	VPMADDUBSW   Y7, Y5, Y5
+	VPADDW       Y5, Y3, Y3
+	VPMADDUBSW   Y7, Y6, Y5
+	VPADDW       Y5, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 24(DX), Y5
+	VPMADDUBSW   Y5, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y5, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(BX)
+	VMOVUPS      (BX), Y1
+	VMOVUPS      32(BX), Y2
+	ADDQ         $+64, BX
+	VANDPS       Y0, Y1, Y5
+	VANDPS       Y0, Y2, Y6
+	VBROADCASTSS 12(DX), Y7
+	VPMADDUBSW   Y7, Y5, Y5
+	VPADDW       Y5, Y3, Y3
+	VPMADDUBSW   Y7, Y6, Y5
+	VPADDW       Y5, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 28(DX), Y5
+	VPMADDUBSW   Y5, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y5, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	MOVQ         CX, R10
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y3, Y2
+	VPMADDWD     Y1, Y4, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(DX), Y3
+	VBROADCASTSS 32(DX), Y4
+	VFNMADD231PS (DI), Y3, Y2
+	VMULPS       (SI), Y4, Y5
+	VFMADD213PS  (R10), Y5, Y2
+	VFNMADD231PS 32(DI), Y3, Y1
+	VMULPS       32(SI), Y4, Y3
+	VFMADD213PS  32(R10), Y3, Y1
+	VMOVUPS      Y2, (R10)
+	VMOVUPS      Y1, 32(R10)
+	ADDQ         8(AX), R10
+	ADDQ         $+40, DX
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1360
+
+skip1361:
+	ADDQ 80(AX), SI
+	ADDQ 104(AX), DI
+	SUBQ $+1, R8
+	CMPQ R8, $+1
+	JGE  loop1358
+
+skip1359:
+	VZEROUPPER
+	RET
+
+DATA bits0f0f0f0f<>+0(SB)/4, $0x0f0f0f0f
+GLOBL bits0f0f0f0f<>(SB), RODATA|NOPTR, $4
+
+DATA bits00010001<>+0(SB)/4, $0x00010001
+GLOBL bits00010001<>(SB), RODATA|NOPTR, $4
+
+// func grouped2AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·grouped2AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Y0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         128(AX), R9
+	CMPQ         R9, $+1
+	JL           skip1363
+
+loop1362:
+	PREFETCHT0 512(DI)
+	MOVQ       136(AX), R10
+	CMPQ       R10, $+4
+	JL         skip1365
+
+loop1364:
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y1
+	VMOVUPS      32(SI), Y2
+	ADDQ         $+64, SI
+	VANDPS       Y0, Y1, Y3
+	VANDPS       Y0, Y2, Y4
+	VBROADCASTSS (DX), Y5
+	VPMADDUBSW   Y5, Y3, Y6
+	VPMADDUBSW   Y5, Y4, Y5
+	VBROADCASTSS (BX), Y7
+	VPMADDUBSW   Y7, Y3, Y3
+	VPMADDUBSW   Y7, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 16(DX), Y7
+	VPMADDUBSW   Y7, Y1, Y8
+	VPADDW       Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VBROADCASTSS 16(BX), Y7
+	VPMADDUBSW   Y7, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y7, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y1
+	VMOVUPS      32(SI), Y2
+	ADDQ         $+64, SI
+	VANDPS       Y0, Y1, Y7
+	VANDPS       Y0, Y2, Y8
+	VBROADCASTSS 4(DX), Y9
+	VPMADDUBSW   Y9, Y7, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y8, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 4(BX), Y9
+	VPMADDUBSW   Y9, Y7, Y7
+	VPADDW       Y7, Y3, Y3
+	VPMADDUBSW   Y9, Y8, Y7
+	VPADDW       Y7, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 20(DX), Y7
+	VPMADDUBSW   Y7, Y1, Y8
+	VPADDW       Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VBROADCASTSS 20(BX), Y7
+	VPMADDUBSW   Y7, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y7, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y1
+	VMOVUPS      32(SI), Y2
+	ADDQ         $+64, SI
+	VANDPS       Y0, Y1, Y7
+	VANDPS       Y0, Y2, Y8
+	VBROADCASTSS 8(DX), Y9
+	VPMADDUBSW   Y9, Y7, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y8, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 8(BX), Y9
+	VPMADDUBSW   Y9, Y7, Y7
+	VPADDW       Y7, Y3, Y3
+	VPMADDUBSW   Y9, Y8, Y7
+	VPADDW       Y7, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 24(DX), Y7
+	VPMADDUBSW   Y7, Y1, Y8
+	VPADDW       Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VBROADCASTSS 24(BX), Y7
+	VPMADDUBSW   Y7, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y7, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(SI)
+	VMOVUPS      (SI), Y1
+	VMOVUPS      32(SI), Y2
+	ADDQ         $+64, SI
+	VANDPS       Y0, Y1, Y7
+	VANDPS       Y0, Y2, Y8
+	VBROADCASTSS 12(DX), Y9
+	VPMADDUBSW   Y9, Y7, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y8, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 12(BX), Y9
+	VPMADDUBSW   Y9, Y7, Y7
+	VPADDW       Y7, Y3, Y3
+	VPMADDUBSW   Y9, Y8, Y7
+	VPADDW       Y7, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 28(DX), Y7
+	VPMADDUBSW   Y7, Y1, Y8
+	VPADDW       Y8, Y6, Y6
+	VPMADDUBSW   Y7, Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VBROADCASTSS 28(BX), Y7
+	VPMADDUBSW   Y7, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y7, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	MOVQ         CX, R11
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y6, Y2
+	VPMADDWD     Y1, Y5, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 32(DX), Y6
+	VFNMADD231PS (R8), Y5, Y2
+	VMULPS       (DI), Y6, Y7
+	VFMADD213PS  (R11), Y7, Y2
+	VFNMADD231PS 32(R8), Y5, Y1
+	VMULPS       32(DI), Y6, Y5
+	VFMADD213PS  32(R11), Y5, Y1
+	VMOVUPS      Y2, (R11)
+	VMOVUPS      Y1, 32(R11)
+	ADDQ         8(AX), R11
+	ADDQ         $+40, DX
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y3, Y2
+	VPMADDWD     Y1, Y4, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(BX), Y3
+	VBROADCASTSS 32(BX), Y4
+	VFNMADD231PS (R8), Y3, Y2
+	VMULPS       (DI), Y4, Y5
+	VFMADD213PS  (R11), Y5, Y2
+	VFNMADD231PS 32(R8), Y3, Y1
+	VMULPS       32(DI), Y4, Y3
+	VFMADD213PS  32(R11), Y3, Y1
+	VMOVUPS      Y2, (R11)
+	VMOVUPS      Y1, 32(R11)
+	ADDQ         8(AX), R11
+	ADDQ         $+40, BX
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1364
+
+skip1365:
+	ADDQ 80(AX), DI
+	ADDQ 104(AX), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+1
+	JGE  loop1362
+
+skip1363:
+	VZEROUPPER
+	RET
+
+// func grouped3AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·grouped3AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Y0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         BX, SI
+	ADDQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         72(AX), R8
+	MOVQ         96(AX), R9
+	MOVQ         128(AX), R10
+	CMPQ         R10, $+1
+	JL           skip1367
+
+loop1366:
+	PREFETCHT0 512(R8)
+	MOVQ       136(AX), R11
+	CMPQ       R11, $+4
+	JL         skip1369
+
+loop1368:
+	PREFETCHT0   2048(DI)
+	VMOVUPS      (DI), Y1
+	VMOVUPS      32(DI), Y2
+	ADDQ         $+64, DI
+	VANDPS       Y0, Y1, Y3
+	VANDPS       Y0, Y2, Y4
+	VBROADCASTSS (DX), Y5
+	VPMADDUBSW   Y5, Y3, Y6
+	VPMADDUBSW   Y5, Y4, Y5
+	VBROADCASTSS (BX), Y7
+	VPMADDUBSW   Y7, Y3, Y8
+	VPMADDUBSW   Y7, Y4, Y7
+	VBROADCASTSS (SI), Y9
+	VPMADDUBSW   Y9, Y3, Y3
+	VPMADDUBSW   Y9, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 16(DX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 16(BX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y8, Y8
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y7, Y7
+	VBROADCASTSS 16(SI), Y9
+	VPMADDUBSW   Y9, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y9, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(DI)
+	VMOVUPS      (DI), Y1
+	VMOVUPS      32(DI), Y2
+	ADDQ         $+64, DI
+	VANDPS       Y0, Y1, Y9
+	VANDPS       Y0, Y2, Y10
+	VBROADCASTSS 4(DX), Y11
+	VPMADDUBSW   Y11, Y9, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y10, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 4(BX), Y11
+	VPMADDUBSW   Y11, Y9, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y10, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 4(SI), Y11
+	VPMADDUBSW   Y11, Y9, Y9
+	VPADDW       Y9, Y3, Y3
+	VPMADDUBSW   Y11, Y10, Y9
+	VPADDW       Y9, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 20(DX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 20(BX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y8, Y8
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y7, Y7
+	VBROADCASTSS 20(SI), Y9
+	VPMADDUBSW   Y9, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y9, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(DI)
+	VMOVUPS      (DI), Y1
+	VMOVUPS      32(DI), Y2
+	ADDQ         $+64, DI
+	VANDPS       Y0, Y1, Y9
+	VANDPS       Y0, Y2, Y10
+	VBROADCASTSS 8(DX), Y11
+	VPMADDUBSW   Y11, Y9, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y10, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 8(BX), Y11
+	VPMADDUBSW   Y11, Y9, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y10, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 8(SI), Y11
+	VPMADDUBSW   Y11, Y9, Y9
+	VPADDW       Y9, Y3, Y3
+	VPMADDUBSW   Y11, Y10, Y9
+	VPADDW       Y9, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 24(DX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 24(BX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y8, Y8
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y7, Y7
+	VBROADCASTSS 24(SI), Y9
+	VPMADDUBSW   Y9, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y9, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(DI)
+	VMOVUPS      (DI), Y1
+	VMOVUPS      32(DI), Y2
+	ADDQ         $+64, DI
+	VANDPS       Y0, Y1, Y9
+	VANDPS       Y0, Y2, Y10
+	VBROADCASTSS 12(DX), Y11
+	VPMADDUBSW   Y11, Y9, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y10, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 12(BX), Y11
+	VPMADDUBSW   Y11, Y9, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y10, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 12(SI), Y11
+	VPMADDUBSW   Y11, Y9, Y9
+	VPADDW       Y9, Y3, Y3
+	VPMADDUBSW   Y11, Y10, Y9
+	VPADDW       Y9, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 28(DX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y6, Y6
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y5, Y5
+	VBROADCASTSS 28(BX), Y9
+	VPMADDUBSW   Y9, Y1, Y10
+	VPADDW       Y10, Y8, Y8
+	VPMADDUBSW   Y9, Y2, Y9
+	VPADDW       Y9, Y7, Y7
+	VBROADCASTSS 28(SI), Y9
+	VPMADDUBSW   Y9, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y9, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	MOVQ         CX, R12
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y6, Y2
+	VPMADDWD     Y1, Y5, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 32(DX), Y6
+	VFNMADD231PS (R9), Y5, Y2
+	VMULPS       (R8), Y6, Y9
+	VFMADD213PS  (R12), Y9, Y2
+	VFNMADD231PS 32(R9), Y5, Y1
+	VMULPS       32(R8), Y6, Y5
+	VFMADD213PS  32(R12), Y5, Y1
+	VMOVUPS      Y2, (R12)
+	VMOVUPS      Y1, 32(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, DX
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y8, Y2
+	VPMADDWD     Y1, Y7, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(BX), Y5
+	VBROADCASTSS 32(BX), Y6
+	VFNMADD231PS (R9), Y5, Y2
+	VMULPS       (R8), Y6, Y7
+	VFMADD213PS  (R12), Y7, Y2
+	VFNMADD231PS 32(R9), Y5, Y1
+	VMULPS       32(R8), Y6, Y5
+	VFMADD213PS  32(R12), Y5, Y1
+	VMOVUPS      Y2, (R12)
+	VMOVUPS      Y1, 32(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, BX
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y3, Y2
+	VPMADDWD     Y1, Y4, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(SI), Y3
+	VBROADCASTSS 32(SI), Y4
+	VFNMADD231PS (R9), Y3, Y2
+	VMULPS       (R8), Y4, Y5
+	VFMADD213PS  (R12), Y5, Y2
+	VFNMADD231PS 32(R9), Y3, Y1
+	VMULPS       32(R8), Y4, Y3
+	VFMADD213PS  32(R12), Y3, Y1
+	VMOVUPS      Y2, (R12)
+	VMOVUPS      Y1, 32(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, SI
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1368
+
+skip1369:
+	ADDQ 80(AX), R8
+	ADDQ 104(AX), R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE  loop1366
+
+skip1367:
+	VZEROUPPER
+	RET
+
+// func grouped4AVX2(p *Blocks)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·grouped4AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Y0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         BX, SI
+	ADDQ         32(AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         SI, DI
+	ADDQ         32(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         72(AX), R9
+	MOVQ         96(AX), R10
+	MOVQ         128(AX), R11
+	CMPQ         R11, $+1
+	JL           skip1371
+
+loop1370:
+	PREFETCHT0 512(R9)
+	MOVQ       136(AX), R12
+	CMPQ       R12, $+4
+	JL         skip1373
+
+loop1372:
+	PREFETCHT0   2048(R8)
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	ADDQ         $+64, R8
+	VANDPS       Y0, Y1, Y3
+	VANDPS       Y0, Y2, Y4
+	VBROADCASTSS (DX), Y5
+	VPMADDUBSW   Y5, Y3, Y6
+	VPMADDUBSW   Y5, Y4, Y5
+	VBROADCASTSS (BX), Y7
+	VPMADDUBSW   Y7, Y3, Y8
+	VPMADDUBSW   Y7, Y4, Y7
+	VBROADCASTSS (SI), Y9
+	VPMADDUBSW   Y9, Y3, Y10
+	VPMADDUBSW   Y9, Y4, Y9
+	VBROADCASTSS (DI), Y11
+	VPMADDUBSW   Y11, Y3, Y3
+	VPMADDUBSW   Y11, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 16(DX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 16(BX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 16(SI), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y9, Y9
+	VBROADCASTSS 16(DI), Y11
+	VPMADDUBSW   Y11, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y11, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(R8)
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	ADDQ         $+64, R8
+	VANDPS       Y0, Y1, Y11
+	VANDPS       Y0, Y2, Y12
+	VBROADCASTSS 4(DX), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y6, Y6
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y5, Y5
+	VBROADCASTSS 4(BX), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y8, Y8
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y7, Y7
+	VBROADCASTSS 4(SI), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y10, Y10
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y9, Y9
+	VBROADCASTSS 4(DI), Y13
+	VPMADDUBSW   Y13, Y11, Y11
+	VPADDW       Y11, Y3, Y3
+	VPMADDUBSW   Y13, Y12, Y11
+	VPADDW       Y11, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 20(DX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 20(BX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 20(SI), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y9, Y9
+	VBROADCASTSS 20(DI), Y11
+	VPMADDUBSW   Y11, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y11, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(R8)
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	ADDQ         $+64, R8
+	VANDPS       Y0, Y1, Y11
+	VANDPS       Y0, Y2, Y12
+	VBROADCASTSS 8(DX), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y6, Y6
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y5, Y5
+	VBROADCASTSS 8(BX), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y8, Y8
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y7, Y7
+	VBROADCASTSS 8(SI), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y10, Y10
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y9, Y9
+	VBROADCASTSS 8(DI), Y13
+	VPMADDUBSW   Y13, Y11, Y11
+	VPADDW       Y11, Y3, Y3
+	VPMADDUBSW   Y13, Y12, Y11
+	VPADDW       Y11, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 24(DX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 24(BX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 24(SI), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y9, Y9
+	VBROADCASTSS 24(DI), Y11
+	VPMADDUBSW   Y11, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y11, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	PREFETCHT0   2048(R8)
+	VMOVUPS      (R8), Y1
+	VMOVUPS      32(R8), Y2
+	ADDQ         $+64, R8
+	VANDPS       Y0, Y1, Y11
+	VANDPS       Y0, Y2, Y12
+	VBROADCASTSS 12(DX), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y6, Y6
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y5, Y5
+	VBROADCASTSS 12(BX), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y8, Y8
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y7, Y7
+	VBROADCASTSS 12(SI), Y13
+	VPMADDUBSW   Y13, Y11, Y14
+	VPADDW       Y14, Y10, Y10
+	VPMADDUBSW   Y13, Y12, Y13
+	VPADDW       Y13, Y9, Y9
+	VBROADCASTSS 12(DI), Y13
+	VPMADDUBSW   Y13, Y11, Y11
+	VPADDW       Y11, Y3, Y3
+	VPMADDUBSW   Y13, Y12, Y11
+	VPADDW       Y11, Y4, Y4
+	VPSRLD       $0x04, Y1, Y1
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y1, Y1
+	VANDPS       Y0, Y2, Y2
+	VBROADCASTSS 28(DX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y6, Y6
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y5, Y5
+	VBROADCASTSS 28(BX), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y8, Y8
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y7, Y7
+	VBROADCASTSS 28(SI), Y11
+	VPMADDUBSW   Y11, Y1, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDUBSW   Y11, Y2, Y11
+	VPADDW       Y11, Y9, Y9
+	VBROADCASTSS 28(DI), Y11
+	VPMADDUBSW   Y11, Y1, Y1
+	VPADDW       Y1, Y3, Y3
+	VPMADDUBSW   Y11, Y2, Y1
+	VPADDW       Y1, Y4, Y4
+	MOVQ         CX, R13
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y6, Y2
+	VPMADDWD     Y1, Y5, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(DX), Y5
+	VBROADCASTSS 32(DX), Y6
+	VFNMADD231PS (R10), Y5, Y2
+	VMULPS       (R9), Y6, Y11
+	VFMADD213PS  (R13), Y11, Y2
+	VFNMADD231PS 32(R10), Y5, Y1
+	VMULPS       32(R9), Y6, Y5
+	VFMADD213PS  32(R13), Y5, Y1
+	VMOVUPS      Y2, (R13)
+	VMOVUPS      Y1, 32(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, DX
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y8, Y2
+	VPMADDWD     Y1, Y7, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(BX), Y5
+	VBROADCASTSS 32(BX), Y6
+	VFNMADD231PS (R10), Y5, Y2
+	VMULPS       (R9), Y6, Y7
+	VFMADD213PS  (R13), Y7, Y2
+	VFNMADD231PS 32(R10), Y5, Y1
+	VMULPS       32(R9), Y6, Y5
+	VFMADD213PS  32(R13), Y5, Y1
+	VMOVUPS      Y2, (R13)
+	VMOVUPS      Y1, 32(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, BX
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y10, Y2
+	VPMADDWD     Y1, Y9, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(SI), Y5
+	VBROADCASTSS 32(SI), Y6
+	VFNMADD231PS (R10), Y5, Y2
+	VMULPS       (R9), Y6, Y7
+	VFMADD213PS  (R13), Y7, Y2
+	VFNMADD231PS 32(R10), Y5, Y1
+	VMULPS       32(R9), Y6, Y5
+	VFMADD213PS  32(R13), Y5, Y1
+	VMOVUPS      Y2, (R13)
+	VMOVUPS      Y1, 32(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, SI
+	VBROADCASTSS bits00010001<>+0(SB), Y1
+	VPMADDWD     Y1, Y3, Y2
+	VPMADDWD     Y1, Y4, Y1
+	VCVTDQ2PS    Y2, Y2
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 36(DI), Y3
+	VBROADCASTSS 32(DI), Y4
+	VFNMADD231PS (R10), Y3, Y2
+	VMULPS       (R9), Y4, Y5
+	VFMADD213PS  (R13), Y5, Y2
+	VFNMADD231PS 32(R10), Y3, Y1
+	VMULPS       32(R9), Y4, Y3
+	VFMADD213PS  32(R13), Y3, Y1
+	VMOVUPS      Y2, (R13)
+	VMOVUPS      Y1, 32(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, DI
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1372
+
+skip1373:
+	ADDQ 80(AX), R9
+	ADDQ 104(AX), R10
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop1370
+
+skip1371:
+	VZEROUPPER
+	RET
+
+// func roundGroupsAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·roundGroupsAVX2(SB), $0-8
+	MOVQ    p+0(FP), AX
+	VMOVUPS evensFirst<>+0(SB), Y0
+	MOVQ    (AX), CX
+	MOVQ    24(AX), DX
+	MOVQ    96(AX), BX
+	CMPQ    BX, $+1
+	JL      skip1375
+
+loop1374:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1377
+
+loop1376:
+	VMOVUPS      (DI), Y1
+	VMOVUPS      32(DI), Y2
+	VMOVUPS      64(DI), Y3
+	VMOVUPS      96(DI), Y4
+	VPERMPS      Y1, Y0, Y1
+	VPERMPS      Y2, Y0, Y2
+	VPERMPS      Y3, Y0, Y3
+	VPERMPS      Y4, Y0, Y4
+	VBROADCASTSS bits0da24260<>+0(SB), Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y1, Y7
+	VANDPS       Y6, Y2, Y8
+	VANDPS       Y6, Y3, Y9
+	VANDPS       Y6, Y4, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y6, Y8, Y6
+	VPMAXSD      Y6, Y7, Y6
+	VPERMQ       $0x4e, Y6, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPSHUFD      $0x4e, Y6, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPSHUFD      $0xb1, Y6, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMAXPS       Y6, Y5, Y5
+	VBROADCASTSS bits42fe0000<>+0(SB), Y6
+	VDIVPS       Y5, Y6, Y6
+	VMULPS       Y6, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VMULPS       Y6, Y4, Y4
+	VCVTPS2DQ    Y1, Y1
+	VCVTPS2DQ    Y2, Y2
+	VCVTPS2DQ    Y3, Y3
+	VCVTPS2DQ    Y4, Y4
+	VPACKSSDW    Y2, Y1, Y6
+	VPACKSSDW    Y4, Y3, Y7
+	VPACKSSWB    Y7, Y6, Y6
+	VMOVUPS      Y6, (SI)
+	VBROADCASTSS bits42fe0000<>+0(SB), Y6
+	VDIVPS       Y6, Y5, Y5
+	VMOVSS       X5, 32(SI)
+	VPADDD       Y3, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VPERMQ       $0x4e, Y1, Y2
+	VPADDD       Y2, Y1, Y1
+	VPSHUFD      $0x4e, Y1, Y2
+	VPADDD       Y2, Y1, Y1
+	VPSHUFD      $0xb1, Y1, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVSS       X1, 36(SI)
+	ADDQ         $+128, DI
+	ADDQ         $+40, SI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1376
+
+skip1377:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1374
+
+skip1375:
+	VZEROUPPER
+	RET
+
+DATA evensFirst<>+0(SB)/4, $0x00000000
+DATA evensFirst<>+4(SB)/4, $0x00000002
+DATA evensFirst<>+8(SB)/4, $0x00000004
+DATA evensFirst<>+12(SB)/4, $0x00000006
+DATA evensFirst<>+16(SB)/4, $0x00000001
+DATA evensFirst<>+20(SB)/4, $0x00000003
+DATA evensFirst<>+24(SB)/4, $0x00000005
+DATA evensFirst<>+28(SB)/4, $0x00000007
+GLOBL evensFirst<>(SB), RODATA|NOPTR, $32
+
+DATA bits0da24260<>+0(SB)/4, $0x0da24260
+GLOBL bits0da24260<>(SB), RODATA|NOPTR, $4
 
 // func transposeAVX2(p *Operands)
 // Requires: AVX
@@ -11954,16 +21307,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip744
+	JL   skip1379
 
-loop743:
+loop1378:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip746
+	JL   skip1381
 
-loop745:
+loop1380:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -12024,16 +21377,16 @@ loop745:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop745
+	JGE        loop1380
 
-skip746:
+skip1381:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop743
+	JGE  loop1378
 
-skip744:
+skip1379:
 	VZEROUPPER
 	RET
 
@@ -12048,9 +21401,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip748
+	JL           skip1383
 
-loop747:
+loop1382:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -12058,23 +21411,23 @@ loop747:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop747
+	JGE     loop1382
 
-skip748:
+skip1383:
 	CMPQ AX, $+8
-	JL   skip750
+	JL   skip1385
 
-loop749:
+loop1384:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop749
+	JGE     loop1384
 
-skip750:
+skip1385:
 	CMPQ         AX, $+0
-	JE           skip751
+	JE           skip1386
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -12084,7 +21437,7 @@ skip750:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip751:
+skip1386:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -12095,9 +21448,6 @@ skip751:
 	VZEROUPPER
 	MOVSS        X1, ret+8(FP)
 	RET
-
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 
 // func largestAVX2(p *Row) float32
 // Requires: AVX, SSE
@@ -12110,9 +21460,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip753
+	JL           skip1388
 
-loop752:
+loop1387:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -12120,23 +21470,23 @@ loop752:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop752
+	JGE     loop1387
 
-skip753:
+skip1388:
 	CMPQ AX, $+8
-	JL   skip755
+	JL   skip1390
 
-loop754:
+loop1389:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop754
+	JGE     loop1389
 
-skip755:
+skip1390:
 	CMPQ         AX, $+0
-	JE           skip756
+	JE           skip1391
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -12146,7 +21496,7 @@ skip755:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip756:
+skip1391:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -12172,9 +21522,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip758
+	JL           skip1393
 
-loop757:
+loop1392:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -12187,13 +21537,13 @@ loop757:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop757
+	JGE          loop1392
 
-skip758:
+skip1393:
 	CMPQ DX, $+8
-	JL   skip760
+	JL   skip1395
 
-loop759:
+loop1394:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -12202,11 +21552,11 @@ loop759:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop759
+	JGE          loop1394
 
-skip760:
+skip1395:
 	CMPQ         DX, $+0
-	JE           skip761
+	JE           skip1396
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -12219,7 +21569,7 @@ skip760:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip761:
+skip1396:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -12242,9 +21592,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip763
+	JL           skip1398
 
-loop762:
+loop1397:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -12326,13 +21676,13 @@ loop762:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop762
+	JGE          loop1397
 
-skip763:
+skip1398:
 	CMPQ DX, $+8
-	JL   skip765
+	JL   skip1400
 
-loop764:
+loop1399:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -12384,11 +21734,11 @@ loop764:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop764
+	JGE          loop1399
 
-skip765:
+skip1400:
 	CMPQ         DX, $+0
-	JE           skip766
+	JE           skip1401
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -12444,7 +21794,7 @@ skip765:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip766:
+skip1401:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -12469,9 +21819,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip768
+	JL           skip1403
 
-loop767:
+loop1402:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -12484,13 +21834,13 @@ loop767:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop767
+	JGE          loop1402
 
-skip768:
+skip1403:
 	CMPQ BX, $+8
-	JL   skip770
+	JL   skip1405
 
-loop769:
+loop1404:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -12499,11 +21849,11 @@ loop769:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop769
+	JGE          loop1404
 
-skip770:
+skip1405:
 	CMPQ         BX, $+0
-	JE           skip771
+	JE           skip1406
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -12514,6 +21864,64 @@ skip770:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip771:
+skip1406:
+	VZEROUPPER
+	RET
+
+// func skipAVX2(p *Row) int
+// Requires: AVX
+TEXT ·skipAVX2(SB), $0-16
+	MOVQ         p+0(FP), AX
+	MOVQ         8(AX), CX
+	MOVQ         16(AX), DX
+	XORQ         BX, BX
+	VBROADCASTSS 28(AX), Y0
+	VBROADCASTSS 24(AX), Y1
+	CMPQ         DX, $+32
+	JL           skip1410
+
+loop1409:
+	VMULPS    (CX)(BX*4), Y0, Y2
+	VCMPPS    $0x16, Y1, Y2, Y2
+	VMULPS    32(CX)(BX*4), Y0, Y3
+	VCMPPS    $0x16, Y1, Y3, Y3
+	VORPS     Y3, Y2, Y2
+	VMULPS    64(CX)(BX*4), Y0, Y3
+	VCMPPS    $0x16, Y1, Y3, Y3
+	VORPS     Y3, Y2, Y2
+	VMULPS    96(CX)(BX*4), Y0, Y3
+	VCMPPS    $0x16, Y1, Y3, Y3
+	VORPS     Y3, Y2, Y2
+	VMOVMSKPS Y2, AX
+	TESTL     AX, AX
+	JNE       near1407
+	ADDQ      $+32, BX
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop1409
+
+skip1410:
+near1407:
+	CMPQ DX, $+8
+	JL   skip1412
+
+loop1411:
+	VMULPS    (CX)(BX*4), Y0, Y2
+	VCMPPS    $0x16, Y1, Y2, Y2
+	VMOVMSKPS Y2, AX
+	TESTL     AX, AX
+	JNE       found1408
+	ADDQ      $+8, BX
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop1411
+
+skip1412:
+	MOVL $0x00000001, AX
+
+found1408:
+	BSFL AX, AX
+	ADDQ AX, BX
+	MOVQ BX, ret+8(FP)
 	VZEROUPPER
 	RET

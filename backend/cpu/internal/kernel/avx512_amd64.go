@@ -146,6 +146,18 @@ func minAVX512(p *Operands)
 func fillAVX512(p *Operands)
 
 //go:noescape
+func logAVX512(p *Operands)
+
+//go:noescape
+func log1pAVX512(p *Operands)
+
+//go:noescape
+func expm1AVX512(p *Operands)
+
+//go:noescape
+func powAVX512(p *Operands)
+
+//go:noescape
 func equalAVX512(p *Operands)
 
 //go:noescape
@@ -158,13 +170,142 @@ func lessEqualAVX512(p *Operands)
 func chooseAVX512(p *Operands)
 
 //go:noescape
+func accumulateAVX512(p *Operands)
+
+//go:noescape
 func fromHalfAVX512(p *Operands)
+
+//go:noescape
+func fromBFloatAVX512(p *Operands)
+
+//go:noescape
+func fromInt32AVX512(p *Operands)
+
+//go:noescape
+func fromInt8AVX512(p *Operands)
+
+//go:noescape
+func fromUint8AVX512(p *Operands)
+
+//go:noescape
+func int8To16AVX512(p *Operands)
+
+//go:noescape
+func uint8To16AVX512(p *Operands)
+
+//go:noescape
+func int8To32AVX512(p *Operands)
+
+//go:noescape
+func uint8To32AVX512(p *Operands)
+
+//go:noescape
+func uint8To64AVX512(p *Operands)
+
+//go:noescape
+func int32To64AVX512(p *Operands)
+
+//go:noescape
+func toDoubleAVX512(p *Operands)
+
+//go:noescape
+func fromDoubleAVX512(p *Operands)
 
 //go:noescape
 func toHalfAVX512(p *Operands)
 
 //go:noescape
-func accumulateAVX512(p *Operands)
+func toBFloatAVX512(p *Operands)
+
+//go:noescape
+func toInt8AVX512(p *Operands)
+
+//go:noescape
+func toUint8AVX512(p *Operands)
+
+//go:noescape
+func maxInt8AVX512(p *Operands)
+
+//go:noescape
+func maxUint8AVX512(p *Operands)
+
+//go:noescape
+func minUint8AVX512(p *Operands)
+
+//go:noescape
+func andBytesAVX512(p *Operands)
+
+//go:noescape
+func orBytesAVX512(p *Operands)
+
+//go:noescape
+func xorBytesAVX512(p *Operands)
+
+//go:noescape
+func addInt32AVX512(p *Operands)
+
+//go:noescape
+func subInt32AVX512(p *Operands)
+
+//go:noescape
+func mulInt32AVX512(p *Operands)
+
+//go:noescape
+func maxInt32AVX512(p *Operands)
+
+//go:noescape
+func minInt32AVX512(p *Operands)
+
+//go:noescape
+func addInt64AVX512(p *Operands)
+
+//go:noescape
+func subInt64AVX512(p *Operands)
+
+//go:noescape
+func addDoubleAVX512(p *Operands)
+
+//go:noescape
+func expand2AVX512(p *Blocks)
+
+//go:noescape
+func dot2AVX512(p *Blocks)
+
+//go:noescape
+func expand4AVX512(p *Blocks)
+
+//go:noescape
+func dot4AVX512(p *Blocks)
+
+//go:noescape
+func expand8AVX512(p *Blocks)
+
+//go:noescape
+func dot8AVX512(p *Blocks)
+
+//go:noescape
+func grouped1AVX512(p *Blocks)
+
+//go:noescape
+func groupedVNNI1AVX512(p *Blocks)
+
+//go:noescape
+func grouped2AVX512(p *Blocks)
+
+//go:noescape
+func groupedVNNI2AVX512(p *Blocks)
+
+//go:noescape
+func grouped3AVX512(p *Blocks)
+
+//go:noescape
+func groupedVNNI3AVX512(p *Blocks)
+
+//go:noescape
+func grouped4AVX512(p *Blocks)
+
+//go:noescape
+func groupedVNNI4AVX512(p *Blocks)
 
 //go:noescape
 func transposeAVX512(p *Operands)
@@ -183,3 +324,6 @@ func exponentiateAVX512(p *Row) float32
 
 //go:noescape
 func rescaleAVX512(p *Row)
+
+//go:noescape
+func skipAVX512(p *Row) int

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func product1x1AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product1x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
@@ -17,17 +17,19 @@ band1:
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
+	CMPQ       168(AX), $+0
 	JE         skip2
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 
 skip2:
 	CMPQ  88(AX), $+0
 	JE    skip3
+	CMPQ  96(AX), $+0
+	JNE   skip5
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -37,97 +39,242 @@ skip2:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  184(AX), R8
-	MOVQ  192(AX), R9
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
 
-depth4:
-	VMOVUPS      (SI), Z1
+depth6:
 	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z1
 	VBROADCASTSS (BX)(DX*4), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         DI, SI
-	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth4
-	MOVQ         R8, 184(AX)
+	JNE          depth6
+	MOVQ         R8, 216(AX)
+	JMP          done4
 
+skip5:
+	CMPQ  96(AX), $+1
+	JNE   skip8
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth9:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Z1
+	VBROADCASTSS (BX)(DX*4), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth9
+	MOVQ         R8, 216(AX)
+	JMP          done7
+
+skip8:
+	CMPQ  96(AX), $+2
+	JNE   skip11
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth12:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Z1
+	VPSLLD       $0x10, Z1, Z1
+	VBROADCASTSS (BX)(DX*4), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth12
+	MOVQ         R8, 216(AX)
+	JMP          done10
+
+skip11:
+	CMPQ  96(AX), $+3
+	JNE   skip14
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth15:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Z1
+	VBROADCASTSS (BX)(DX*4), Z2
+	VPMADDWD     Z1, Z2, Z1
+	VPADDD       Z1, Z0, Z0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth15
+	MOVQ         R8, 216(AX)
+	JMP          done13
+
+skip14:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth16:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (BX)(DX*4), Z2
+	VPDPBUSD     Z1, Z2, Z0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth16
+	MOVQ         R8, 216(AX)
+
+done13:
+done10:
+done7:
+done4:
 skip3:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip5
+	CMPQ      96(AX), $+3
+	JGE       skip18
+	CMPQ      112(AX), $+0
+	JE        skip19
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip5:
-	CMPQ      120(AX), $+0
-	JE        skip6
-	MOVQ      120(AX), DX
+skip19:
+	JMP done17
+
+skip18:
+	CMPQ      112(AX), $+0
+	JE        skip20
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VPADDD    Z1, Z0, Z0
+
+skip20:
+done17:
+	CMPQ      136(AX), $+0
+	JE        skip21
+	MOVQ      136(AX), DX
+	VMOVUPS.Z (DX), K1, Z1
+	VPSUBD    Z1, Z0, Z0
+
+skip21:
+	CMPQ      144(AX), $+0
+	JE        skip22
+	VCVTDQ2PS Z0, Z0
+
+skip22:
+	CMPQ      152(AX), $+0
+	JE        skip23
+	MOVQ      152(AX), DX
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip6:
-	CMPQ      128(AX), $+0
-	JE        skip7
-	MOVQ      128(AX), DX
+skip23:
+	CMPQ      160(AX), $+0
+	JE        skip24
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip7:
-	CMPQ      136(AX), $+0
-	JE        skip8
+skip24:
+	CMPQ      168(AX), $+0
+	JE        skip25
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip8:
-	CMPQ   160(AX), $+0
-	JE     skip9
-	CMPQ   160(AX), $+1
-	JNE    skip11
+skip25:
+	CMPQ   192(AX), $+0
+	JE     skip26
+	CMPQ   192(AX), $+1
+	JNE    skip28
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done10
+	JMP    done27
 
-skip11:
-	CMPQ         160(AX), $+3
-	JE           skip13
-	VBROADCASTSS 168(AX), Z1
-	VBROADCASTSS 172(AX), Z2
-	VBROADCASTSS 176(AX), Z3
-	VBROADCASTSS 180(AX), Z4
+skip28:
+	CMPQ         192(AX), $+3
+	JE           skip30
+	VBROADCASTSS 200(AX), Z1
+	VBROADCASTSS 204(AX), Z2
+	VBROADCASTSS 208(AX), Z3
+	VBROADCASTSS 212(AX), Z4
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done12
+	JMP          done29
 
-skip13:
-	VBROADCASTSS 168(AX), Z1
-	VBROADCASTSS 172(AX), Z2
-	VBROADCASTSS 176(AX), Z3
-	VBROADCASTSS 180(AX), Z4
+skip30:
+	VBROADCASTSS 200(AX), Z1
+	VBROADCASTSS 204(AX), Z2
+	VBROADCASTSS 208(AX), Z3
+	VBROADCASTSS 212(AX), Z4
 	VMULPS       Z1, Z0, Z1
 	VADDPS       Z2, Z1, Z1
 	VMAXPS       Z1, Z3, Z1
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done12:
-done10:
-skip9:
+done29:
+done27:
+skip26:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -140,12 +287,12 @@ skip9:
 	RET
 
 // func product1x2AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product1x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band14:
+band31:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       CX, DX
@@ -154,18 +301,20 @@ band14:
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       136(AX), $+0
-	JE         skip15
+	CMPQ       168(AX), $+0
+	JE         skip32
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip15:
+skip32:
 	CMPQ  88(AX), $+0
-	JE    skip16
+	JE    skip33
+	CMPQ  96(AX), $+0
+	JNE   skip35
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -175,86 +324,245 @@ skip15:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  184(AX), R8
-	MOVQ  192(AX), R9
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
 
-depth17:
+depth36:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
-	PREFETCHT1   (R8)
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         DI, SI
-	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth17
-	MOVQ         R8, 184(AX)
+	JNE          depth36
+	MOVQ         R8, 216(AX)
+	JMP          done34
 
-skip16:
+skip35:
+	CMPQ  96(AX), $+1
+	JNE   skip38
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth39:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Z2
+	VCVTPH2PS    32(SI), Z3
+	VBROADCASTSS (BX)(DX*4), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth39
+	MOVQ         R8, 216(AX)
+	JMP          done37
+
+skip38:
+	CMPQ  96(AX), $+2
+	JNE   skip41
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth42:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Z2
+	VPSLLD       $0x10, Z2, Z2
+	VPMOVZXWD    32(SI), Z3
+	VPSLLD       $0x10, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth42
+	MOVQ         R8, 216(AX)
+	JMP          done40
+
+skip41:
+	CMPQ  96(AX), $+3
+	JNE   skip44
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth45:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Z2
+	VPMOVSXBW    32(SI), Z3
+	VBROADCASTSS (BX)(DX*4), Z4
+	VPMADDWD     Z2, Z4, Z2
+	VPADDD       Z2, Z0, Z0
+	VPMADDWD     Z3, Z4, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth45
+	MOVQ         R8, 216(AX)
+	JMP          done43
+
+skip44:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth46:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (BX)(DX*4), Z4
+	VPDPBUSD     Z2, Z4, Z0
+	VPDPBUSD     Z3, Z4, Z1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth46
+	MOVQ         R8, 216(AX)
+
+done43:
+done40:
+done37:
+done34:
+skip33:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip18
+	CMPQ      96(AX), $+3
+	JGE       skip48
+	CMPQ      112(AX), $+0
+	JE        skip49
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip18:
-	CMPQ      120(AX), $+0
-	JE        skip19
-	MOVQ      120(AX), DX
+skip49:
+	JMP done47
+
+skip48:
+	CMPQ      112(AX), $+0
+	JE        skip50
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z2
+	VPADDD    Z2, Z1, Z1
+
+skip50:
+done47:
+	CMPQ      136(AX), $+0
+	JE        skip51
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z2
+	VMOVUPS.Z 64(DX), K1, Z3
+	VPSUBD    Z2, Z0, Z0
+	VPSUBD    Z3, Z1, Z1
+
+skip51:
+	CMPQ      144(AX), $+0
+	JE        skip52
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+
+skip52:
+	CMPQ      152(AX), $+0
+	JE        skip53
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z2
 	VMOVUPS.Z 64(DX), K1, Z3
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z3, Z1, Z1
 
-skip19:
-	CMPQ      128(AX), $+0
-	JE        skip20
-	MOVQ      128(AX), DX
+skip53:
+	CMPQ      160(AX), $+0
+	JE        skip54
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z2
 	VMOVUPS.Z 64(DX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
-skip20:
-	CMPQ      136(AX), $+0
-	JE        skip21
+skip54:
+	CMPQ      168(AX), $+0
+	JE        skip55
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip21:
-	CMPQ   160(AX), $+0
-	JE     skip22
-	CMPQ   160(AX), $+1
-	JNE    skip24
+skip55:
+	CMPQ   192(AX), $+0
+	JE     skip56
+	CMPQ   192(AX), $+1
+	JNE    skip58
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VADDPS Z2, Z0, Z0
 	VMAXPS Z1, Z2, Z1
 	VADDPS Z2, Z1, Z1
-	JMP    done23
+	JMP    done57
 
-skip24:
-	CMPQ         160(AX), $+3
-	JE           skip26
-	VBROADCASTSS 168(AX), Z2
-	VBROADCASTSS 172(AX), Z3
-	VBROADCASTSS 176(AX), Z4
-	VBROADCASTSS 180(AX), Z5
+skip58:
+	CMPQ         192(AX), $+3
+	JE           skip60
+	VBROADCASTSS 200(AX), Z2
+	VBROADCASTSS 204(AX), Z3
+	VBROADCASTSS 208(AX), Z4
+	VBROADCASTSS 212(AX), Z5
 	VMULPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	VMAXPS       Z0, Z4, Z0
@@ -265,13 +573,13 @@ skip24:
 	VMAXPS       Z1, Z4, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z1, Z1
-	JMP          done25
+	JMP          done59
 
-skip26:
-	VBROADCASTSS 168(AX), Z2
-	VBROADCASTSS 172(AX), Z3
-	VBROADCASTSS 176(AX), Z4
-	VBROADCASTSS 180(AX), Z5
+skip60:
+	VBROADCASTSS 200(AX), Z2
+	VBROADCASTSS 204(AX), Z3
+	VBROADCASTSS 208(AX), Z4
+	VBROADCASTSS 212(AX), Z5
 	VMULPS       Z2, Z0, Z6
 	VADDPS       Z3, Z6, Z6
 	VMAXPS       Z6, Z4, Z6
@@ -283,9 +591,9 @@ skip26:
 	VMINPS       Z2, Z5, Z2
 	VMULPS       Z2, Z1, Z1
 
-done25:
-done23:
-skip22:
+done59:
+done57:
+skip56:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -294,17 +602,17 @@ skip22:
 	VMOVUPS Z1, K1, 64(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band14
+	JL      band31
 	VZEROUPPER
 	RET
 
 // func product1x3AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product1x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band27:
+band61:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -315,19 +623,21 @@ band27:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       136(AX), $+0
-	JE         skip28
+	CMPQ       168(AX), $+0
+	JE         skip62
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip28:
+skip62:
 	CMPQ  88(AX), $+0
-	JE    skip29
+	JE    skip63
+	CMPQ  96(AX), $+0
+	JNE   skip65
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -337,45 +647,218 @@ skip28:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  184(AX), R8
-	MOVQ  192(AX), R9
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
 
-depth30:
+depth66:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
 	VMOVUPS      (SI), Z3
 	VMOVUPS      64(SI), Z4
 	VMOVUPS      128(SI), Z5
-	PREFETCHT1   (R8)
 	VBROADCASTSS (BX)(DX*4), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         DI, SI
-	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth30
-	MOVQ         R8, 184(AX)
+	JNE          depth66
+	MOVQ         R8, 216(AX)
+	JMP          done64
 
-skip29:
+skip65:
+	CMPQ  96(AX), $+1
+	JNE   skip68
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth69:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Z3
+	VCVTPH2PS    32(SI), Z4
+	VCVTPH2PS    64(SI), Z5
+	VBROADCASTSS (BX)(DX*4), Z6
+	VFMADD231PS  Z3, Z6, Z0
+	VFMADD231PS  Z4, Z6, Z1
+	VFMADD231PS  Z5, Z6, Z2
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth69
+	MOVQ         R8, 216(AX)
+	JMP          done67
+
+skip68:
+	CMPQ  96(AX), $+2
+	JNE   skip71
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth72:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Z3
+	VPSLLD       $0x10, Z3, Z3
+	VPMOVZXWD    32(SI), Z4
+	VPSLLD       $0x10, Z4, Z4
+	VPMOVZXWD    64(SI), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VBROADCASTSS (BX)(DX*4), Z6
+	VFMADD231PS  Z3, Z6, Z0
+	VFMADD231PS  Z4, Z6, Z1
+	VFMADD231PS  Z5, Z6, Z2
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth72
+	MOVQ         R8, 216(AX)
+	JMP          done70
+
+skip71:
+	CMPQ  96(AX), $+3
+	JNE   skip74
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth75:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Z3
+	VPMOVSXBW    32(SI), Z4
+	VPMOVSXBW    64(SI), Z5
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPMADDWD     Z3, Z6, Z3
+	VPADDD       Z3, Z0, Z0
+	VPMADDWD     Z4, Z6, Z3
+	VPADDD       Z3, Z1, Z1
+	VPMADDWD     Z5, Z6, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth75
+	MOVQ         R8, 216(AX)
+	JMP          done73
+
+skip74:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth76:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPDPBUSD     Z3, Z6, Z0
+	VPDPBUSD     Z4, Z6, Z1
+	VPDPBUSD     Z5, Z6, Z2
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth76
+	MOVQ         R8, 216(AX)
+
+done73:
+done70:
+done67:
+done64:
+skip63:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip31
+	CMPQ      96(AX), $+3
+	JGE       skip78
+	CMPQ      112(AX), $+0
+	JE        skip79
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip31:
-	CMPQ      120(AX), $+0
-	JE        skip32
-	MOVQ      120(AX), DX
+skip79:
+	JMP done77
+
+skip78:
+	CMPQ      112(AX), $+0
+	JE        skip80
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z3
+	VPADDD    Z3, Z2, Z2
+
+skip80:
+done77:
+	CMPQ      136(AX), $+0
+	JE        skip81
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z3
+	VMOVUPS   64(DX), Z4
+	VMOVUPS.Z 128(DX), K1, Z5
+	VPSUBD    Z3, Z0, Z0
+	VPSUBD    Z4, Z1, Z1
+	VPSUBD    Z5, Z2, Z2
+
+skip81:
+	CMPQ      144(AX), $+0
+	JE        skip82
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+
+skip82:
+	CMPQ      152(AX), $+0
+	JE        skip83
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z3
 	VMOVUPS   64(DX), Z4
 	VMOVUPS.Z 128(DX), K1, Z5
@@ -383,10 +866,10 @@ skip31:
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z5, Z2, Z2
 
-skip32:
-	CMPQ      128(AX), $+0
-	JE        skip33
-	MOVQ      128(AX), DX
+skip83:
+	CMPQ      160(AX), $+0
+	JE        skip84
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z3
 	VMOVUPS   64(DX), Z4
 	VMOVUPS.Z 128(DX), K1, Z5
@@ -394,23 +877,23 @@ skip32:
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z5, Z2, Z2
 
-skip33:
-	CMPQ      136(AX), $+0
-	JE        skip34
+skip84:
+	CMPQ      168(AX), $+0
+	JE        skip85
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip34:
-	CMPQ   160(AX), $+0
-	JE     skip35
-	CMPQ   160(AX), $+1
-	JNE    skip37
+skip85:
+	CMPQ   192(AX), $+0
+	JE     skip86
+	CMPQ   192(AX), $+1
+	JNE    skip88
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VADDPS Z3, Z0, Z0
@@ -418,15 +901,15 @@ skip34:
 	VADDPS Z3, Z1, Z1
 	VMAXPS Z2, Z3, Z2
 	VADDPS Z3, Z2, Z2
-	JMP    done36
+	JMP    done87
 
-skip37:
-	CMPQ         160(AX), $+3
-	JE           skip39
-	VBROADCASTSS 168(AX), Z3
-	VBROADCASTSS 172(AX), Z4
-	VBROADCASTSS 176(AX), Z5
-	VBROADCASTSS 180(AX), Z6
+skip88:
+	CMPQ         192(AX), $+3
+	JE           skip90
+	VBROADCASTSS 200(AX), Z3
+	VBROADCASTSS 204(AX), Z4
+	VBROADCASTSS 208(AX), Z5
+	VBROADCASTSS 212(AX), Z6
 	VMULPS       Z3, Z0, Z0
 	VADDPS       Z4, Z0, Z0
 	VMAXPS       Z0, Z5, Z0
@@ -442,13 +925,13 @@ skip37:
 	VMAXPS       Z2, Z5, Z2
 	VMINPS       Z2, Z6, Z2
 	VMOVAPS      Z2, Z2
-	JMP          done38
+	JMP          done89
 
-skip39:
-	VBROADCASTSS 168(AX), Z3
-	VBROADCASTSS 172(AX), Z4
-	VBROADCASTSS 176(AX), Z5
-	VBROADCASTSS 180(AX), Z6
+skip90:
+	VBROADCASTSS 200(AX), Z3
+	VBROADCASTSS 204(AX), Z4
+	VBROADCASTSS 208(AX), Z5
+	VBROADCASTSS 212(AX), Z6
 	VMULPS       Z3, Z0, Z7
 	VADDPS       Z4, Z7, Z7
 	VMAXPS       Z7, Z5, Z7
@@ -465,9 +948,9 @@ skip39:
 	VMINPS       Z3, Z6, Z3
 	VMULPS       Z3, Z2, Z2
 
-done38:
-done36:
-skip35:
+done89:
+done87:
+skip86:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -477,17 +960,17 @@ skip35:
 	VMOVUPS Z2, K1, 128(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band27
+	JL      band61
 	VZEROUPPER
 	RET
 
 // func product1x4AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product1x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band40:
+band91:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -500,20 +983,22 @@ band40:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       136(AX), $+0
-	JE         skip41
+	CMPQ       168(AX), $+0
+	JE         skip92
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip41:
+skip92:
 	CMPQ  88(AX), $+0
-	JE    skip42
+	JE    skip93
+	CMPQ  96(AX), $+0
+	JNE   skip95
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -523,37 +1008,186 @@ skip41:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  184(AX), R8
-	MOVQ  192(AX), R9
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
 
-depth43:
+depth96:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
 	VMOVUPS      192(SI), Z7
-	PREFETCHT1   (R8)
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         DI, SI
-	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth43
-	MOVQ         R8, 184(AX)
+	JNE          depth96
+	MOVQ         R8, 216(AX)
+	JMP          done94
 
-skip42:
+skip95:
+	CMPQ  96(AX), $+1
+	JNE   skip98
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth99:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Z4
+	VCVTPH2PS    32(SI), Z5
+	VCVTPH2PS    64(SI), Z6
+	VCVTPH2PS    96(SI), Z7
+	VBROADCASTSS (BX)(DX*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth99
+	MOVQ         R8, 216(AX)
+	JMP          done97
+
+skip98:
+	CMPQ  96(AX), $+2
+	JNE   skip101
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth102:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVZXWD    (SI), Z4
+	VPSLLD       $0x10, Z4, Z4
+	VPMOVZXWD    32(SI), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VPMOVZXWD    64(SI), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    96(SI), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VBROADCASTSS (BX)(DX*4), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth102
+	MOVQ         R8, 216(AX)
+	JMP          done100
+
+skip101:
+	CMPQ  96(AX), $+3
+	JNE   skip104
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth105:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VPMOVSXBW    (SI), Z4
+	VPMOVSXBW    32(SI), Z5
+	VPMOVSXBW    64(SI), Z6
+	VPMOVSXBW    96(SI), Z7
+	VBROADCASTSS (BX)(DX*4), Z8
+	VPMADDWD     Z4, Z8, Z4
+	VPADDD       Z4, Z0, Z0
+	VPMADDWD     Z5, Z8, Z4
+	VPADDD       Z4, Z1, Z1
+	VPMADDWD     Z6, Z8, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMADDWD     Z7, Z8, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth105
+	MOVQ         R8, 216(AX)
+	JMP          done103
+
+skip104:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  216(AX), R8
+	MOVQ  224(AX), R9
+
+depth106:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX)(DX*4), Z8
+	VPDPBUSD     Z4, Z8, Z0
+	VPDPBUSD     Z5, Z8, Z1
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth106
+	MOVQ         R8, 216(AX)
+
+done103:
+done100:
+done97:
+done94:
+skip93:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip44
+	CMPQ      96(AX), $+3
+	JGE       skip108
+	CMPQ      112(AX), $+0
+	JE        skip109
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
@@ -561,10 +1195,48 @@ skip42:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip44:
-	CMPQ      120(AX), $+0
-	JE        skip45
-	MOVQ      120(AX), DX
+skip109:
+	JMP done107
+
+skip108:
+	CMPQ      112(AX), $+0
+	JE        skip110
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VPADDD    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+skip110:
+done107:
+	CMPQ      136(AX), $+0
+	JE        skip111
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z4
+	VMOVUPS   64(DX), Z5
+	VMOVUPS   128(DX), Z6
+	VMOVUPS.Z 192(DX), K1, Z7
+	VPSUBD    Z4, Z0, Z0
+	VPSUBD    Z5, Z1, Z1
+	VPSUBD    Z6, Z2, Z2
+	VPSUBD    Z7, Z3, Z3
+
+skip111:
+	CMPQ      144(AX), $+0
+	JE        skip112
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+
+skip112:
+	CMPQ      152(AX), $+0
+	JE        skip113
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS   64(DX), Z5
 	VMOVUPS   128(DX), Z6
@@ -574,10 +1246,10 @@ skip44:
 	VMULPS    Z6, Z2, Z2
 	VMULPS    Z7, Z3, Z3
 
-skip45:
-	CMPQ      128(AX), $+0
-	JE        skip46
-	MOVQ      128(AX), DX
+skip113:
+	CMPQ      160(AX), $+0
+	JE        skip114
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS   64(DX), Z5
 	VMOVUPS   128(DX), Z6
@@ -587,12 +1259,12 @@ skip45:
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z7, Z3, Z3
 
-skip46:
-	CMPQ      136(AX), $+0
-	JE        skip47
+skip114:
+	CMPQ      168(AX), $+0
+	JE        skip115
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
@@ -600,11 +1272,11 @@ skip46:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip47:
-	CMPQ   160(AX), $+0
-	JE     skip48
-	CMPQ   160(AX), $+1
-	JNE    skip50
+skip115:
+	CMPQ   192(AX), $+0
+	JE     skip116
+	CMPQ   192(AX), $+1
+	JNE    skip118
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -614,15 +1286,15 @@ skip47:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done49
+	JMP    done117
 
-skip50:
-	CMPQ         160(AX), $+3
-	JE           skip52
-	VBROADCASTSS 168(AX), Z4
-	VBROADCASTSS 172(AX), Z5
-	VBROADCASTSS 176(AX), Z6
-	VBROADCASTSS 180(AX), Z7
+skip118:
+	CMPQ         192(AX), $+3
+	JE           skip120
+	VBROADCASTSS 200(AX), Z4
+	VBROADCASTSS 204(AX), Z5
+	VBROADCASTSS 208(AX), Z6
+	VBROADCASTSS 212(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -643,13 +1315,13 @@ skip50:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done51
+	JMP          done119
 
-skip52:
-	VBROADCASTSS 168(AX), Z4
-	VBROADCASTSS 172(AX), Z5
-	VBROADCASTSS 176(AX), Z6
-	VBROADCASTSS 180(AX), Z7
+skip120:
+	VBROADCASTSS 200(AX), Z4
+	VBROADCASTSS 204(AX), Z5
+	VBROADCASTSS 208(AX), Z6
+	VBROADCASTSS 212(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -671,9 +1343,9 @@ skip52:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done51:
-done49:
-skip48:
+done119:
+done117:
+skip116:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -684,17 +1356,17 @@ skip48:
 	VMOVUPS Z3, K1, 192(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band40
+	JL      band91
 	VZEROUPPER
 	RET
 
 // func product2x1AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product2x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band53:
+band121:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       CX, DX
@@ -704,19 +1376,21 @@ band53:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip54
+	CMPQ       168(AX), $+0
+	JE         skip122
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip54:
+skip122:
 	CMPQ  88(AX), $+0
-	JE    skip55
+	JE    skip123
+	CMPQ  96(AX), $+0
+	JNE   skip125
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -728,88 +1402,250 @@ skip54:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  184(AX), R9
-	MOVQ  192(AX), R10
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
 
-depth56:
-	VMOVUPS      (DI), Z2
+depth126:
 	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z2
 	VBROADCASTSS (SI)(DX*4), Z3
 	VFMADD231PS  Z2, Z3, Z0
 	VBROADCASTSS (BX)(DX*4), Z3
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         R8, DI
-	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth56
-	MOVQ         R9, 184(AX)
+	JNE          depth126
+	MOVQ         R9, 216(AX)
+	JMP          done124
 
-skip55:
+skip125:
+	CMPQ  96(AX), $+1
+	JNE   skip128
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth129:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VCVTPH2PS    (DI), Z2
+	VBROADCASTSS (SI)(DX*4), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS (BX)(DX*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth129
+	MOVQ         R9, 216(AX)
+	JMP          done127
+
+skip128:
+	CMPQ  96(AX), $+2
+	JNE   skip131
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth132:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVZXWD    (DI), Z2
+	VPSLLD       $0x10, Z2, Z2
+	VBROADCASTSS (SI)(DX*4), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS (BX)(DX*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth132
+	MOVQ         R9, 216(AX)
+	JMP          done130
+
+skip131:
+	CMPQ  96(AX), $+3
+	JNE   skip134
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth135:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVSXBW    (DI), Z2
+	VBROADCASTSS (SI)(DX*4), Z3
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VBROADCASTSS (BX)(DX*4), Z3
+	VPMADDWD     Z2, Z3, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth135
+	MOVQ         R9, 216(AX)
+	JMP          done133
+
+skip134:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth136:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z2
+	VBROADCASTSS (SI)(DX*4), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VBROADCASTSS (BX)(DX*4), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth136
+	MOVQ         R9, 216(AX)
+
+done133:
+done130:
+done127:
+done124:
+skip123:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip57
+	CMPQ      96(AX), $+3
+	JGE       skip138
+	CMPQ      112(AX), $+0
+	JE        skip139
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip57:
-	CMPQ      120(AX), $+0
-	JE        skip58
-	MOVQ      120(AX), DX
+skip139:
+	JMP done137
+
+skip138:
+	CMPQ      112(AX), $+0
+	JE        skip140
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z2
+	VPADDD    Z2, Z0, Z0
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z2
+	VPADDD    Z2, Z1, Z1
+
+skip140:
+done137:
+	CMPQ      136(AX), $+0
+	JE        skip141
+	MOVQ      136(AX), DX
+	VMOVUPS.Z (DX), K1, Z2
+	VPSUBD    Z2, Z0, Z0
+	VPSUBD    Z2, Z1, Z1
+
+skip141:
+	CMPQ      144(AX), $+0
+	JE        skip142
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+
+skip142:
+	CMPQ      152(AX), $+0
+	JE        skip143
+	MOVQ      152(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z2, Z1, Z1
 
-skip58:
-	CMPQ      128(AX), $+0
-	JE        skip59
-	MOVQ      128(AX), DX
+skip143:
+	CMPQ      160(AX), $+0
+	JE        skip144
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip59:
-	CMPQ      136(AX), $+0
-	JE        skip60
+skip144:
+	CMPQ      168(AX), $+0
+	JE        skip145
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip60:
-	CMPQ   160(AX), $+0
-	JE     skip61
-	CMPQ   160(AX), $+1
-	JNE    skip63
+skip145:
+	CMPQ   192(AX), $+0
+	JE     skip146
+	CMPQ   192(AX), $+1
+	JNE    skip148
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VADDPS Z2, Z0, Z0
 	VMAXPS Z1, Z2, Z1
 	VADDPS Z2, Z1, Z1
-	JMP    done62
+	JMP    done147
 
-skip63:
-	CMPQ         160(AX), $+3
-	JE           skip65
-	VBROADCASTSS 168(AX), Z2
-	VBROADCASTSS 172(AX), Z3
-	VBROADCASTSS 176(AX), Z4
-	VBROADCASTSS 180(AX), Z5
+skip148:
+	CMPQ         192(AX), $+3
+	JE           skip150
+	VBROADCASTSS 200(AX), Z2
+	VBROADCASTSS 204(AX), Z3
+	VBROADCASTSS 208(AX), Z4
+	VBROADCASTSS 212(AX), Z5
 	VMULPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	VMAXPS       Z0, Z4, Z0
@@ -820,13 +1656,13 @@ skip63:
 	VMAXPS       Z1, Z4, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z1, Z1
-	JMP          done64
+	JMP          done149
 
-skip65:
-	VBROADCASTSS 168(AX), Z2
-	VBROADCASTSS 172(AX), Z3
-	VBROADCASTSS 176(AX), Z4
-	VBROADCASTSS 180(AX), Z5
+skip150:
+	VBROADCASTSS 200(AX), Z2
+	VBROADCASTSS 204(AX), Z3
+	VBROADCASTSS 208(AX), Z4
+	VBROADCASTSS 212(AX), Z5
 	VMULPS       Z2, Z0, Z6
 	VADDPS       Z3, Z6, Z6
 	VMAXPS       Z6, Z4, Z6
@@ -838,9 +1674,9 @@ skip65:
 	VMINPS       Z2, Z5, Z2
 	VMULPS       Z2, Z1, Z1
 
-done64:
-done62:
-skip61:
+done149:
+done147:
+skip146:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -850,17 +1686,17 @@ skip61:
 	VMOVUPS Z1, K1, (DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band53
+	JL      band121
 	VZEROUPPER
 	RET
 
 // func product2x2AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product2x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band66:
+band151:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -874,21 +1710,23 @@ band66:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       136(AX), $+0
-	JE         skip67
+	CMPQ       168(AX), $+0
+	JE         skip152
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip67:
+skip152:
 	CMPQ  88(AX), $+0
-	JE    skip68
+	JE    skip153
+	CMPQ  96(AX), $+0
+	JNE   skip155
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -900,13 +1738,14 @@ skip67:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  184(AX), R9
-	MOVQ  192(AX), R10
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
 
-depth69:
+depth156:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
-	PREFETCHT1   (R9)
 	VBROADCASTSS (SI)(DX*4), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
@@ -914,35 +1753,218 @@ depth69:
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         R8, DI
-	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth69
-	MOVQ         R9, 184(AX)
+	JNE          depth156
+	MOVQ         R9, 216(AX)
+	JMP          done154
 
-skip68:
+skip155:
+	CMPQ  96(AX), $+1
+	JNE   skip158
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth159:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VCVTPH2PS    (DI), Z4
+	VCVTPH2PS    32(DI), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (BX)(DX*4), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth159
+	MOVQ         R9, 216(AX)
+	JMP          done157
+
+skip158:
+	CMPQ  96(AX), $+2
+	JNE   skip161
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth162:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVZXWD    (DI), Z4
+	VPSLLD       $0x10, Z4, Z4
+	VPMOVZXWD    32(DI), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (BX)(DX*4), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth162
+	MOVQ         R9, 216(AX)
+	JMP          done160
+
+skip161:
+	CMPQ  96(AX), $+3
+	JNE   skip164
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth165:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVSXBW    (DI), Z4
+	VPMOVSXBW    32(DI), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VPMADDWD     Z4, Z6, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPMADDWD     Z4, Z6, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMADDWD     Z5, Z6, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth165
+	MOVQ         R9, 216(AX)
+	JMP          done163
+
+skip164:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth166:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VPDPBUSD     Z4, Z6, Z0
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPDPBUSD     Z4, Z6, Z2
+	VPDPBUSD     Z5, Z6, Z3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth166
+	MOVQ         R9, 216(AX)
+
+done163:
+done160:
+done157:
+done154:
+skip153:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip70
+	CMPQ      96(AX), $+3
+	JGE       skip168
+	CMPQ      112(AX), $+0
+	JE        skip169
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip70:
-	CMPQ      120(AX), $+0
-	JE        skip71
-	MOVQ      120(AX), DX
+skip169:
+	JMP done167
+
+skip168:
+	CMPQ      112(AX), $+0
+	JE        skip170
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z4
+	VPADDD    Z4, Z1, Z1
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+skip170:
+done167:
+	CMPQ      136(AX), $+0
+	JE        skip171
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z4
+	VMOVUPS.Z 64(DX), K1, Z5
+	VPSUBD    Z4, Z0, Z0
+	VPSUBD    Z5, Z1, Z1
+	VPSUBD    Z4, Z2, Z2
+	VPSUBD    Z5, Z3, Z3
+
+skip171:
+	CMPQ      144(AX), $+0
+	JE        skip172
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+
+skip172:
+	CMPQ      152(AX), $+0
+	JE        skip173
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS.Z 64(DX), K1, Z5
 	VMULPS    Z4, Z0, Z0
@@ -950,10 +1972,10 @@ skip70:
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z5, Z3, Z3
 
-skip71:
-	CMPQ      128(AX), $+0
-	JE        skip72
-	MOVQ      128(AX), DX
+skip173:
+	CMPQ      160(AX), $+0
+	JE        skip174
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS.Z 64(DX), K1, Z5
 	VADDPS    Z4, Z0, Z0
@@ -961,26 +1983,26 @@ skip71:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z5, Z3, Z3
 
-skip72:
-	CMPQ      136(AX), $+0
-	JE        skip73
+skip174:
+	CMPQ      168(AX), $+0
+	JE        skip175
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip73:
-	CMPQ   160(AX), $+0
-	JE     skip74
-	CMPQ   160(AX), $+1
-	JNE    skip76
+skip175:
+	CMPQ   192(AX), $+0
+	JE     skip176
+	CMPQ   192(AX), $+1
+	JNE    skip178
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -990,15 +2012,15 @@ skip73:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done75
+	JMP    done177
 
-skip76:
-	CMPQ         160(AX), $+3
-	JE           skip78
-	VBROADCASTSS 168(AX), Z4
-	VBROADCASTSS 172(AX), Z5
-	VBROADCASTSS 176(AX), Z6
-	VBROADCASTSS 180(AX), Z7
+skip178:
+	CMPQ         192(AX), $+3
+	JE           skip180
+	VBROADCASTSS 200(AX), Z4
+	VBROADCASTSS 204(AX), Z5
+	VBROADCASTSS 208(AX), Z6
+	VBROADCASTSS 212(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -1019,13 +2041,13 @@ skip76:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done77
+	JMP          done179
 
-skip78:
-	VBROADCASTSS 168(AX), Z4
-	VBROADCASTSS 172(AX), Z5
-	VBROADCASTSS 176(AX), Z6
-	VBROADCASTSS 180(AX), Z7
+skip180:
+	VBROADCASTSS 200(AX), Z4
+	VBROADCASTSS 204(AX), Z5
+	VBROADCASTSS 208(AX), Z6
+	VBROADCASTSS 212(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -1047,9 +2069,9 @@ skip78:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done77:
-done75:
-skip74:
+done179:
+done177:
+skip176:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1061,17 +2083,17 @@ skip74:
 	VMOVUPS Z3, K1, 64(DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band66
+	JL      band151
 	VZEROUPPER
 	RET
 
 // func product2x3AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product2x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band79:
+band181:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1089,23 +2111,25 @@ band79:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       136(AX), $+0
-	JE         skip80
+	CMPQ       168(AX), $+0
+	JE         skip182
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip80:
+skip182:
 	CMPQ  88(AX), $+0
-	JE    skip81
+	JE    skip183
+	CMPQ  96(AX), $+0
+	JNE   skip185
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1117,14 +2141,15 @@ skip80:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  184(AX), R9
-	MOVQ  192(AX), R10
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
 
-depth82:
+depth186:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
-	PREFETCHT1   (R9)
 	VBROADCASTSS (SI)(DX*4), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
@@ -1134,37 +2159,242 @@ depth82:
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         R8, DI
-	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth82
-	MOVQ         R9, 184(AX)
+	JNE          depth186
+	MOVQ         R9, 216(AX)
+	JMP          done184
 
-skip81:
+skip185:
+	CMPQ  96(AX), $+1
+	JNE   skip188
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth189:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VCVTPH2PS    (DI), Z6
+	VCVTPH2PS    32(DI), Z7
+	VCVTPH2PS    64(DI), Z8
+	VBROADCASTSS (SI)(DX*4), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VBROADCASTSS (BX)(DX*4), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth189
+	MOVQ         R9, 216(AX)
+	JMP          done187
+
+skip188:
+	CMPQ  96(AX), $+2
+	JNE   skip191
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth192:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVZXWD    (DI), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    32(DI), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    64(DI), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VBROADCASTSS (SI)(DX*4), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VBROADCASTSS (BX)(DX*4), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth192
+	MOVQ         R9, 216(AX)
+	JMP          done190
+
+skip191:
+	CMPQ  96(AX), $+3
+	JNE   skip194
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth195:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVSXBW    (DI), Z6
+	VPMOVSXBW    32(DI), Z7
+	VPMOVSXBW    64(DI), Z8
+	VBROADCASTSS (SI)(DX*4), Z9
+	VPMADDWD     Z6, Z9, Z10
+	VPADDD       Z10, Z0, Z0
+	VPMADDWD     Z7, Z9, Z10
+	VPADDD       Z10, Z1, Z1
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VBROADCASTSS (BX)(DX*4), Z9
+	VPMADDWD     Z6, Z9, Z6
+	VPADDD       Z6, Z3, Z3
+	VPMADDWD     Z7, Z9, Z6
+	VPADDD       Z6, Z4, Z4
+	VPMADDWD     Z8, Z9, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth195
+	MOVQ         R9, 216(AX)
+	JMP          done193
+
+skip194:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth196:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VBROADCASTSS (SI)(DX*4), Z9
+	VPDPBUSD     Z6, Z9, Z0
+	VPDPBUSD     Z7, Z9, Z1
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (BX)(DX*4), Z9
+	VPDPBUSD     Z6, Z9, Z3
+	VPDPBUSD     Z7, Z9, Z4
+	VPDPBUSD     Z8, Z9, Z5
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth196
+	MOVQ         R9, 216(AX)
+
+done193:
+done190:
+done187:
+done184:
+skip183:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip83
+	CMPQ      96(AX), $+3
+	JGE       skip198
+	CMPQ      112(AX), $+0
+	JE        skip199
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip83:
-	CMPQ      120(AX), $+0
-	JE        skip84
-	MOVQ      120(AX), DX
+skip199:
+	JMP done197
+
+skip198:
+	CMPQ      112(AX), $+0
+	JE        skip200
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z6
+	VPADDD    Z6, Z2, Z2
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z3, Z3
+	VPADDD    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+skip200:
+done197:
+	CMPQ      136(AX), $+0
+	JE        skip201
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS   64(DX), Z7
+	VMOVUPS.Z 128(DX), K1, Z8
+	VPSUBD    Z6, Z0, Z0
+	VPSUBD    Z7, Z1, Z1
+	VPSUBD    Z8, Z2, Z2
+	VPSUBD    Z6, Z3, Z3
+	VPSUBD    Z7, Z4, Z4
+	VPSUBD    Z8, Z5, Z5
+
+skip201:
+	CMPQ      144(AX), $+0
+	JE        skip202
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+
+skip202:
+	CMPQ      152(AX), $+0
+	JE        skip203
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS   64(DX), Z7
 	VMOVUPS.Z 128(DX), K1, Z8
@@ -1175,10 +2405,10 @@ skip83:
 	VMULPS    Z7, Z4, Z4
 	VMULPS    Z8, Z5, Z5
 
-skip84:
-	CMPQ      128(AX), $+0
-	JE        skip85
-	MOVQ      128(AX), DX
+skip203:
+	CMPQ      160(AX), $+0
+	JE        skip204
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS   64(DX), Z7
 	VMOVUPS.Z 128(DX), K1, Z8
@@ -1189,28 +2419,28 @@ skip84:
 	VADDPS    Z7, Z4, Z4
 	VADDPS    Z8, Z5, Z5
 
-skip85:
-	CMPQ      136(AX), $+0
-	JE        skip86
+skip204:
+	CMPQ      168(AX), $+0
+	JE        skip205
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip86:
-	CMPQ   160(AX), $+0
-	JE     skip87
-	CMPQ   160(AX), $+1
-	JNE    skip89
+skip205:
+	CMPQ   192(AX), $+0
+	JE     skip206
+	CMPQ   192(AX), $+1
+	JNE    skip208
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -1224,15 +2454,15 @@ skip86:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
-	JMP    done88
+	JMP    done207
 
-skip89:
-	CMPQ         160(AX), $+3
-	JE           skip91
-	VBROADCASTSS 168(AX), Z6
-	VBROADCASTSS 172(AX), Z7
-	VBROADCASTSS 176(AX), Z8
-	VBROADCASTSS 180(AX), Z9
+skip208:
+	CMPQ         192(AX), $+3
+	JE           skip210
+	VBROADCASTSS 200(AX), Z6
+	VBROADCASTSS 204(AX), Z7
+	VBROADCASTSS 208(AX), Z8
+	VBROADCASTSS 212(AX), Z9
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMAXPS       Z0, Z8, Z0
@@ -1263,13 +2493,13 @@ skip89:
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z5, Z9, Z5
 	VMOVAPS      Z5, Z5
-	JMP          done90
+	JMP          done209
 
-skip91:
-	VBROADCASTSS 168(AX), Z6
-	VBROADCASTSS 172(AX), Z7
-	VBROADCASTSS 176(AX), Z8
-	VBROADCASTSS 180(AX), Z9
+skip210:
+	VBROADCASTSS 200(AX), Z6
+	VBROADCASTSS 204(AX), Z7
+	VBROADCASTSS 208(AX), Z8
+	VBROADCASTSS 212(AX), Z9
 	VMULPS       Z6, Z0, Z10
 	VADDPS       Z7, Z10, Z10
 	VMAXPS       Z10, Z8, Z10
@@ -1301,9 +2531,9 @@ skip91:
 	VMINPS       Z6, Z9, Z6
 	VMULPS       Z6, Z5, Z5
 
-done90:
-done88:
-skip87:
+done209:
+done207:
+skip206:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1317,17 +2547,17 @@ skip87:
 	VMOVUPS Z5, K1, 128(DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band79
+	JL      band181
 	VZEROUPPER
 	RET
 
 // func product2x4AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product2x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band92:
+band211:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1349,25 +2579,27 @@ band92:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       136(AX), $+0
-	JE         skip93
+	CMPQ       168(AX), $+0
+	JE         skip212
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip93:
+skip212:
 	CMPQ  88(AX), $+0
-	JE    skip94
+	JE    skip213
+	CMPQ  96(AX), $+0
+	JNE   skip215
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1379,15 +2611,16 @@ skip93:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  184(AX), R9
-	MOVQ  192(AX), R10
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
 
-depth95:
+depth216:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
 	VMOVUPS      192(DI), Z11
-	PREFETCHT1   (R9)
 	VBROADCASTSS (SI)(DX*4), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
@@ -1399,39 +2632,266 @@ depth95:
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         R8, DI
-	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth95
-	MOVQ         R9, 184(AX)
+	JNE          depth216
+	MOVQ         R9, 216(AX)
+	JMP          done214
 
-skip94:
+skip215:
+	CMPQ  96(AX), $+1
+	JNE   skip218
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth219:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VCVTPH2PS    (DI), Z8
+	VCVTPH2PS    32(DI), Z9
+	VCVTPH2PS    64(DI), Z10
+	VCVTPH2PS    96(DI), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (BX)(DX*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth219
+	MOVQ         R9, 216(AX)
+	JMP          done217
+
+skip218:
+	CMPQ  96(AX), $+2
+	JNE   skip221
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth222:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVZXWD    (DI), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    32(DI), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    64(DI), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    96(DI), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (BX)(DX*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth222
+	MOVQ         R9, 216(AX)
+	JMP          done220
+
+skip221:
+	CMPQ  96(AX), $+3
+	JNE   skip224
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth225:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VPMOVSXBW    (DI), Z8
+	VPMOVSXBW    32(DI), Z9
+	VPMOVSXBW    64(DI), Z10
+	VPMOVSXBW    96(DI), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPMADDWD     Z8, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z1, Z1
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPMADDWD     Z8, Z12, Z8
+	VPADDD       Z8, Z4, Z4
+	VPMADDWD     Z9, Z12, Z8
+	VPADDD       Z8, Z5, Z5
+	VPMADDWD     Z10, Z12, Z8
+	VPADDD       Z8, Z6, Z6
+	VPMADDWD     Z11, Z12, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth225
+	MOVQ         R9, 216(AX)
+	JMP          done223
+
+skip224:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  216(AX), R9
+	MOVQ  224(AX), R10
+
+depth226:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPDPBUSD     Z8, Z12, Z0
+	VPDPBUSD     Z9, Z12, Z1
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPDPBUSD     Z8, Z12, Z4
+	VPDPBUSD     Z9, Z12, Z5
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth226
+	MOVQ         R9, 216(AX)
+
+done223:
+done220:
+done217:
+done214:
+skip213:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip96
+	CMPQ      96(AX), $+3
+	JGE       skip228
+	CMPQ      112(AX), $+0
+	JE        skip229
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip96:
-	CMPQ      120(AX), $+0
-	JE        skip97
-	MOVQ      120(AX), DX
+skip229:
+	JMP done227
+
+skip228:
+	CMPQ      112(AX), $+0
+	JE        skip230
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VPADDD    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VPADDD    64(DX), Z5, Z5
+	VPADDD    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+skip230:
+done227:
+	CMPQ      136(AX), $+0
+	JE        skip231
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS   64(DX), Z9
+	VMOVUPS   128(DX), Z10
+	VMOVUPS.Z 192(DX), K1, Z11
+	VPSUBD    Z8, Z0, Z0
+	VPSUBD    Z9, Z1, Z1
+	VPSUBD    Z10, Z2, Z2
+	VPSUBD    Z11, Z3, Z3
+	VPSUBD    Z8, Z4, Z4
+	VPSUBD    Z9, Z5, Z5
+	VPSUBD    Z10, Z6, Z6
+	VPSUBD    Z11, Z7, Z7
+
+skip231:
+	CMPQ      144(AX), $+0
+	JE        skip232
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+
+skip232:
+	CMPQ      152(AX), $+0
+	JE        skip233
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS   64(DX), Z9
 	VMOVUPS   128(DX), Z10
@@ -1445,10 +2905,10 @@ skip96:
 	VMULPS    Z10, Z6, Z6
 	VMULPS    Z11, Z7, Z7
 
-skip97:
-	CMPQ      128(AX), $+0
-	JE        skip98
-	MOVQ      128(AX), DX
+skip233:
+	CMPQ      160(AX), $+0
+	JE        skip234
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS   64(DX), Z9
 	VMOVUPS   128(DX), Z10
@@ -1462,30 +2922,30 @@ skip97:
 	VADDPS    Z10, Z6, Z6
 	VADDPS    Z11, Z7, Z7
 
-skip98:
-	CMPQ      136(AX), $+0
-	JE        skip99
+skip234:
+	CMPQ      168(AX), $+0
+	JE        skip235
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip99:
-	CMPQ   160(AX), $+0
-	JE     skip100
-	CMPQ   160(AX), $+1
-	JNE    skip102
+skip235:
+	CMPQ   192(AX), $+0
+	JE     skip236
+	CMPQ   192(AX), $+1
+	JNE    skip238
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -1503,15 +2963,15 @@ skip99:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done101
+	JMP    done237
 
-skip102:
-	CMPQ         160(AX), $+3
-	JE           skip104
-	VBROADCASTSS 168(AX), Z8
-	VBROADCASTSS 172(AX), Z9
-	VBROADCASTSS 176(AX), Z10
-	VBROADCASTSS 180(AX), Z11
+skip238:
+	CMPQ         192(AX), $+3
+	JE           skip240
+	VBROADCASTSS 200(AX), Z8
+	VBROADCASTSS 204(AX), Z9
+	VBROADCASTSS 208(AX), Z10
+	VBROADCASTSS 212(AX), Z11
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 	VMAXPS       Z0, Z10, Z0
@@ -1552,13 +3012,13 @@ skip102:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done103
+	JMP          done239
 
-skip104:
-	VBROADCASTSS 168(AX), Z8
-	VBROADCASTSS 172(AX), Z9
-	VBROADCASTSS 176(AX), Z10
-	VBROADCASTSS 180(AX), Z11
+skip240:
+	VBROADCASTSS 200(AX), Z8
+	VBROADCASTSS 204(AX), Z9
+	VBROADCASTSS 208(AX), Z10
+	VBROADCASTSS 212(AX), Z11
 	VMULPS       Z8, Z0, Z12
 	VADDPS       Z9, Z12, Z12
 	VMAXPS       Z12, Z10, Z12
@@ -1600,9 +3060,9 @@ skip104:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
-done103:
-done101:
-skip100:
+done239:
+done237:
+skip236:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1618,17 +3078,17 @@ skip100:
 	VMOVUPS Z7, K1, 192(DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band92
+	JL      band211
 	VZEROUPPER
 	RET
 
 // func product3x1AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product3x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band105:
+band241:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1641,21 +3101,23 @@ band105:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip106
+	CMPQ       168(AX), $+0
+	JE         skip242
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip106:
+skip242:
 	CMPQ  88(AX), $+0
-	JE    skip107
+	JE    skip243
+	CMPQ  96(AX), $+0
+	JNE   skip245
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1669,12 +3131,13 @@ skip106:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  184(AX), R10
-	MOVQ  192(AX), R11
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
 
-depth108:
-	VMOVUPS      (R8), Z3
+depth246:
 	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z3
 	VBROADCASTSS (SI)(DX*4), Z4
 	VFMADD231PS  Z3, Z4, Z0
 	VBROADCASTSS (DI)(DX*4), Z4
@@ -1682,71 +3145,254 @@ depth108:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  Z3, Z4, Z2
 	ADDQ         R9, R8
-	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth108
-	MOVQ         R10, 184(AX)
+	JNE          depth246
+	MOVQ         R10, 216(AX)
+	JMP          done244
 
-skip107:
+skip245:
+	CMPQ  96(AX), $+1
+	JNE   skip248
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth249:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VCVTPH2PS    (R8), Z3
+	VBROADCASTSS (SI)(DX*4), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS (DI)(DX*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS (BX)(DX*4), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth249
+	MOVQ         R10, 216(AX)
+	JMP          done247
+
+skip248:
+	CMPQ  96(AX), $+2
+	JNE   skip251
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth252:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVZXWD    (R8), Z3
+	VPSLLD       $0x10, Z3, Z3
+	VBROADCASTSS (SI)(DX*4), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS (DI)(DX*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS (BX)(DX*4), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth252
+	MOVQ         R10, 216(AX)
+	JMP          done250
+
+skip251:
+	CMPQ  96(AX), $+3
+	JNE   skip254
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth255:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVSXBW    (R8), Z3
+	VBROADCASTSS (SI)(DX*4), Z4
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z4
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VBROADCASTSS (BX)(DX*4), Z4
+	VPMADDWD     Z3, Z4, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth255
+	MOVQ         R10, 216(AX)
+	JMP          done253
+
+skip254:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth256:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z3
+	VBROADCASTSS (SI)(DX*4), Z4
+	VPDPBUSD     Z3, Z4, Z0
+	VBROADCASTSS (DI)(DX*4), Z4
+	VPDPBUSD     Z3, Z4, Z1
+	VBROADCASTSS (BX)(DX*4), Z4
+	VPDPBUSD     Z3, Z4, Z2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth256
+	MOVQ         R10, 216(AX)
+
+done253:
+done250:
+done247:
+done244:
+skip243:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip109
+	CMPQ      96(AX), $+3
+	JGE       skip258
+	CMPQ      112(AX), $+0
+	JE        skip259
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip109:
-	CMPQ      120(AX), $+0
-	JE        skip110
-	MOVQ      120(AX), DX
+skip259:
+	JMP done257
+
+skip258:
+	CMPQ      112(AX), $+0
+	JE        skip260
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z3
+	VPADDD    Z3, Z0, Z0
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
+	VPADDD    Z3, Z1, Z1
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
+	VPADDD    Z3, Z2, Z2
+
+skip260:
+done257:
+	CMPQ      136(AX), $+0
+	JE        skip261
+	MOVQ      136(AX), DX
+	VMOVUPS.Z (DX), K1, Z3
+	VPSUBD    Z3, Z0, Z0
+	VPSUBD    Z3, Z1, Z1
+	VPSUBD    Z3, Z2, Z2
+
+skip261:
+	CMPQ      144(AX), $+0
+	JE        skip262
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+
+skip262:
+	CMPQ      152(AX), $+0
+	JE        skip263
+	MOVQ      152(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VMULPS    Z3, Z0, Z0
 	VMULPS    Z3, Z1, Z1
 	VMULPS    Z3, Z2, Z2
 
-skip110:
-	CMPQ      128(AX), $+0
-	JE        skip111
-	MOVQ      128(AX), DX
+skip263:
+	CMPQ      160(AX), $+0
+	JE        skip264
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip111:
-	CMPQ      136(AX), $+0
-	JE        skip112
+skip264:
+	CMPQ      168(AX), $+0
+	JE        skip265
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip112:
-	CMPQ   160(AX), $+0
-	JE     skip113
-	CMPQ   160(AX), $+1
-	JNE    skip115
+skip265:
+	CMPQ   192(AX), $+0
+	JE     skip266
+	CMPQ   192(AX), $+1
+	JNE    skip268
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VADDPS Z3, Z0, Z0
@@ -1754,15 +3400,15 @@ skip112:
 	VADDPS Z3, Z1, Z1
 	VMAXPS Z2, Z3, Z2
 	VADDPS Z3, Z2, Z2
-	JMP    done114
+	JMP    done267
 
-skip115:
-	CMPQ         160(AX), $+3
-	JE           skip117
-	VBROADCASTSS 168(AX), Z3
-	VBROADCASTSS 172(AX), Z4
-	VBROADCASTSS 176(AX), Z5
-	VBROADCASTSS 180(AX), Z6
+skip268:
+	CMPQ         192(AX), $+3
+	JE           skip270
+	VBROADCASTSS 200(AX), Z3
+	VBROADCASTSS 204(AX), Z4
+	VBROADCASTSS 208(AX), Z5
+	VBROADCASTSS 212(AX), Z6
 	VMULPS       Z3, Z0, Z0
 	VADDPS       Z4, Z0, Z0
 	VMAXPS       Z0, Z5, Z0
@@ -1778,13 +3424,13 @@ skip115:
 	VMAXPS       Z2, Z5, Z2
 	VMINPS       Z2, Z6, Z2
 	VMOVAPS      Z2, Z2
-	JMP          done116
+	JMP          done269
 
-skip117:
-	VBROADCASTSS 168(AX), Z3
-	VBROADCASTSS 172(AX), Z4
-	VBROADCASTSS 176(AX), Z5
-	VBROADCASTSS 180(AX), Z6
+skip270:
+	VBROADCASTSS 200(AX), Z3
+	VBROADCASTSS 204(AX), Z4
+	VBROADCASTSS 208(AX), Z5
+	VBROADCASTSS 212(AX), Z6
 	VMULPS       Z3, Z0, Z7
 	VADDPS       Z4, Z7, Z7
 	VMAXPS       Z7, Z5, Z7
@@ -1801,9 +3447,9 @@ skip117:
 	VMINPS       Z3, Z6, Z3
 	VMULPS       Z3, Z2, Z2
 
-done116:
-done114:
-skip113:
+done269:
+done267:
+skip266:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1815,17 +3461,17 @@ skip113:
 	VMOVUPS Z2, K1, (DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band105
+	JL      band241
 	VZEROUPPER
 	RET
 
 // func product3x2AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product3x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band118:
+band271:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1844,24 +3490,26 @@ band118:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       136(AX), $+0
-	JE         skip119
+	CMPQ       168(AX), $+0
+	JE         skip272
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip119:
+skip272:
 	CMPQ  88(AX), $+0
-	JE    skip120
+	JE    skip273
+	CMPQ  96(AX), $+0
+	JNE   skip275
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1875,13 +3523,14 @@ skip119:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  184(AX), R10
-	MOVQ  192(AX), R11
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
 
-depth121:
+depth276:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
 	VMOVUPS      (R8), Z6
 	VMOVUPS      64(R8), Z7
-	PREFETCHT1   (R10)
 	VBROADCASTSS (SI)(DX*4), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
@@ -1892,39 +3541,252 @@ depth121:
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
 	ADDQ         R9, R8
-	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth121
-	MOVQ         R10, 184(AX)
+	JNE          depth276
+	MOVQ         R10, 216(AX)
+	JMP          done274
 
-skip120:
+skip275:
+	CMPQ  96(AX), $+1
+	JNE   skip278
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth279:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VCVTPH2PS    (R8), Z6
+	VCVTPH2PS    32(R8), Z7
+	VBROADCASTSS (SI)(DX*4), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS (DI)(DX*4), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS (BX)(DX*4), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth279
+	MOVQ         R10, 216(AX)
+	JMP          done277
+
+skip278:
+	CMPQ  96(AX), $+2
+	JNE   skip281
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth282:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVZXWD    (R8), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    32(R8), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VBROADCASTSS (SI)(DX*4), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS (DI)(DX*4), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS (BX)(DX*4), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth282
+	MOVQ         R10, 216(AX)
+	JMP          done280
+
+skip281:
+	CMPQ  96(AX), $+3
+	JNE   skip284
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth285:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVSXBW    (R8), Z6
+	VPMOVSXBW    32(R8), Z7
+	VBROADCASTSS (SI)(DX*4), Z8
+	VPMADDWD     Z6, Z8, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDWD     Z7, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z8
+	VPMADDWD     Z6, Z8, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDWD     Z7, Z8, Z8
+	VPADDD       Z8, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z8
+	VPMADDWD     Z6, Z8, Z6
+	VPADDD       Z6, Z4, Z4
+	VPMADDWD     Z7, Z8, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth285
+	MOVQ         R10, 216(AX)
+	JMP          done283
+
+skip284:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth286:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z6
+	VMOVUPS      64(R8), Z7
+	VBROADCASTSS (SI)(DX*4), Z8
+	VPDPBUSD     Z6, Z8, Z0
+	VPDPBUSD     Z7, Z8, Z1
+	VBROADCASTSS (DI)(DX*4), Z8
+	VPDPBUSD     Z6, Z8, Z2
+	VPDPBUSD     Z7, Z8, Z3
+	VBROADCASTSS (BX)(DX*4), Z8
+	VPDPBUSD     Z6, Z8, Z4
+	VPDPBUSD     Z7, Z8, Z5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth286
+	MOVQ         R10, 216(AX)
+
+done283:
+done280:
+done277:
+done274:
+skip273:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip122
+	CMPQ      96(AX), $+3
+	JGE       skip288
+	CMPQ      112(AX), $+0
+	JE        skip289
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip122:
-	CMPQ      120(AX), $+0
-	JE        skip123
-	MOVQ      120(AX), DX
+skip289:
+	JMP done287
+
+skip288:
+	CMPQ      112(AX), $+0
+	JE        skip290
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z6
+	VPADDD    Z6, Z1, Z1
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z6
+	VPADDD    Z6, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+skip290:
+done287:
+	CMPQ      136(AX), $+0
+	JE        skip291
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS.Z 64(DX), K1, Z7
+	VPSUBD    Z6, Z0, Z0
+	VPSUBD    Z7, Z1, Z1
+	VPSUBD    Z6, Z2, Z2
+	VPSUBD    Z7, Z3, Z3
+	VPSUBD    Z6, Z4, Z4
+	VPSUBD    Z7, Z5, Z5
+
+skip291:
+	CMPQ      144(AX), $+0
+	JE        skip292
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+
+skip292:
+	CMPQ      152(AX), $+0
+	JE        skip293
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS.Z 64(DX), K1, Z7
 	VMULPS    Z6, Z0, Z0
@@ -1934,10 +3796,10 @@ skip122:
 	VMULPS    Z6, Z4, Z4
 	VMULPS    Z7, Z5, Z5
 
-skip123:
-	CMPQ      128(AX), $+0
-	JE        skip124
-	MOVQ      128(AX), DX
+skip293:
+	CMPQ      160(AX), $+0
+	JE        skip294
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS.Z 64(DX), K1, Z7
 	VADDPS    Z6, Z0, Z0
@@ -1947,30 +3809,30 @@ skip123:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z7, Z5, Z5
 
-skip124:
-	CMPQ      136(AX), $+0
-	JE        skip125
+skip294:
+	CMPQ      168(AX), $+0
+	JE        skip295
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip125:
-	CMPQ   160(AX), $+0
-	JE     skip126
-	CMPQ   160(AX), $+1
-	JNE    skip128
+skip295:
+	CMPQ   192(AX), $+0
+	JE     skip296
+	CMPQ   192(AX), $+1
+	JNE    skip298
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -1984,15 +3846,15 @@ skip125:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
-	JMP    done127
+	JMP    done297
 
-skip128:
-	CMPQ         160(AX), $+3
-	JE           skip130
-	VBROADCASTSS 168(AX), Z6
-	VBROADCASTSS 172(AX), Z7
-	VBROADCASTSS 176(AX), Z8
-	VBROADCASTSS 180(AX), Z9
+skip298:
+	CMPQ         192(AX), $+3
+	JE           skip300
+	VBROADCASTSS 200(AX), Z6
+	VBROADCASTSS 204(AX), Z7
+	VBROADCASTSS 208(AX), Z8
+	VBROADCASTSS 212(AX), Z9
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMAXPS       Z0, Z8, Z0
@@ -2023,13 +3885,13 @@ skip128:
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z5, Z9, Z5
 	VMOVAPS      Z5, Z5
-	JMP          done129
+	JMP          done299
 
-skip130:
-	VBROADCASTSS 168(AX), Z6
-	VBROADCASTSS 172(AX), Z7
-	VBROADCASTSS 176(AX), Z8
-	VBROADCASTSS 180(AX), Z9
+skip300:
+	VBROADCASTSS 200(AX), Z6
+	VBROADCASTSS 204(AX), Z7
+	VBROADCASTSS 208(AX), Z8
+	VBROADCASTSS 212(AX), Z9
 	VMULPS       Z6, Z0, Z10
 	VADDPS       Z7, Z10, Z10
 	VMAXPS       Z10, Z8, Z10
@@ -2061,9 +3923,9 @@ skip130:
 	VMINPS       Z6, Z9, Z6
 	VMULPS       Z6, Z5, Z5
 
-done129:
-done127:
-skip126:
+done299:
+done297:
+skip296:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2078,17 +3940,17 @@ skip126:
 	VMOVUPS Z5, K1, 64(DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band118
+	JL      band271
 	VZEROUPPER
 	RET
 
 // func product3x3AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product3x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band131:
+band301:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2113,27 +3975,29 @@ band131:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       136(AX), $+0
-	JE         skip132
+	CMPQ       168(AX), $+0
+	JE         skip302
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip132:
+skip302:
 	CMPQ  88(AX), $+0
-	JE    skip133
+	JE    skip303
+	CMPQ  96(AX), $+0
+	JNE   skip305
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2147,14 +4011,15 @@ skip132:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  184(AX), R10
-	MOVQ  192(AX), R11
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
 
-depth134:
+depth306:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
-	PREFETCHT1   (R10)
 	VBROADCASTSS (SI)(DX*4), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
@@ -2168,42 +4033,285 @@ depth134:
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
 	ADDQ         R9, R8
-	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth134
-	MOVQ         R10, 184(AX)
+	JNE          depth306
+	MOVQ         R10, 216(AX)
+	JMP          done304
 
-skip133:
+skip305:
+	CMPQ  96(AX), $+1
+	JNE   skip308
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth309:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VCVTPH2PS    (R8), Z9
+	VCVTPH2PS    32(R8), Z10
+	VCVTPH2PS    64(R8), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VFMADD231PS  Z9, Z12, Z0
+	VFMADD231PS  Z10, Z12, Z1
+	VFMADD231PS  Z11, Z12, Z2
+	VBROADCASTSS (DI)(DX*4), Z12
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (BX)(DX*4), Z12
+	VFMADD231PS  Z9, Z12, Z6
+	VFMADD231PS  Z10, Z12, Z7
+	VFMADD231PS  Z11, Z12, Z8
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth309
+	MOVQ         R10, 216(AX)
+	JMP          done307
+
+skip308:
+	CMPQ  96(AX), $+2
+	JNE   skip311
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth312:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVZXWD    (R8), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    32(R8), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    64(R8), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VFMADD231PS  Z9, Z12, Z0
+	VFMADD231PS  Z10, Z12, Z1
+	VFMADD231PS  Z11, Z12, Z2
+	VBROADCASTSS (DI)(DX*4), Z12
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (BX)(DX*4), Z12
+	VFMADD231PS  Z9, Z12, Z6
+	VFMADD231PS  Z10, Z12, Z7
+	VFMADD231PS  Z11, Z12, Z8
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth312
+	MOVQ         R10, 216(AX)
+	JMP          done310
+
+skip311:
+	CMPQ  96(AX), $+3
+	JNE   skip314
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth315:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVSXBW    (R8), Z9
+	VPMOVSXBW    32(R8), Z10
+	VPMOVSXBW    64(R8), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z1, Z1
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z12
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z3, Z3
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPMADDWD     Z9, Z12, Z9
+	VPADDD       Z9, Z6, Z6
+	VPMADDWD     Z10, Z12, Z9
+	VPADDD       Z9, Z7, Z7
+	VPMADDWD     Z11, Z12, Z9
+	VPADDD       Z9, Z8, Z8
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth315
+	MOVQ         R10, 216(AX)
+	JMP          done313
+
+skip314:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth316:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z9
+	VMOVUPS      64(R8), Z10
+	VMOVUPS      128(R8), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPDPBUSD     Z9, Z12, Z0
+	VPDPBUSD     Z10, Z12, Z1
+	VPDPBUSD     Z11, Z12, Z2
+	VBROADCASTSS (DI)(DX*4), Z12
+	VPDPBUSD     Z9, Z12, Z3
+	VPDPBUSD     Z10, Z12, Z4
+	VPDPBUSD     Z11, Z12, Z5
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPDPBUSD     Z9, Z12, Z6
+	VPDPBUSD     Z10, Z12, Z7
+	VPDPBUSD     Z11, Z12, Z8
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth316
+	MOVQ         R10, 216(AX)
+
+done313:
+done310:
+done307:
+done304:
+skip303:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip135
+	CMPQ      96(AX), $+3
+	JGE       skip318
+	CMPQ      112(AX), $+0
+	JE        skip319
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip135:
-	CMPQ      120(AX), $+0
-	JE        skip136
-	MOVQ      120(AX), DX
+skip319:
+	JMP done317
+
+skip318:
+	CMPQ      112(AX), $+0
+	JE        skip320
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z9
+	VPADDD    Z9, Z2, Z2
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z3, Z3
+	VPADDD    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z9
+	VPADDD    Z9, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VPADDD    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z9
+	VPADDD    Z9, Z8, Z8
+
+skip320:
+done317:
+	CMPQ      136(AX), $+0
+	JE        skip321
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS.Z 128(DX), K1, Z11
+	VPSUBD    Z9, Z0, Z0
+	VPSUBD    Z10, Z1, Z1
+	VPSUBD    Z11, Z2, Z2
+	VPSUBD    Z9, Z3, Z3
+	VPSUBD    Z10, Z4, Z4
+	VPSUBD    Z11, Z5, Z5
+	VPSUBD    Z9, Z6, Z6
+	VPSUBD    Z10, Z7, Z7
+	VPSUBD    Z11, Z8, Z8
+
+skip321:
+	CMPQ      144(AX), $+0
+	JE        skip322
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+
+skip322:
+	CMPQ      152(AX), $+0
+	JE        skip323
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z9
 	VMOVUPS   64(DX), Z10
 	VMOVUPS.Z 128(DX), K1, Z11
@@ -2217,10 +4325,10 @@ skip135:
 	VMULPS    Z10, Z7, Z7
 	VMULPS    Z11, Z8, Z8
 
-skip136:
-	CMPQ      128(AX), $+0
-	JE        skip137
-	MOVQ      128(AX), DX
+skip323:
+	CMPQ      160(AX), $+0
+	JE        skip324
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z9
 	VMOVUPS   64(DX), Z10
 	VMOVUPS.Z 128(DX), K1, Z11
@@ -2234,33 +4342,33 @@ skip136:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z11, Z8, Z8
 
-skip137:
-	CMPQ      136(AX), $+0
-	JE        skip138
+skip324:
+	CMPQ      168(AX), $+0
+	JE        skip325
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip138:
-	CMPQ   160(AX), $+0
-	JE     skip139
-	CMPQ   160(AX), $+1
-	JNE    skip141
+skip325:
+	CMPQ   192(AX), $+0
+	JE     skip326
+	CMPQ   192(AX), $+1
+	JNE    skip328
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VADDPS Z9, Z0, Z0
@@ -2280,15 +4388,15 @@ skip138:
 	VADDPS Z9, Z7, Z7
 	VMAXPS Z8, Z9, Z8
 	VADDPS Z9, Z8, Z8
-	JMP    done140
+	JMP    done327
 
-skip141:
-	CMPQ         160(AX), $+3
-	JE           skip143
-	VBROADCASTSS 168(AX), Z9
-	VBROADCASTSS 172(AX), Z10
-	VBROADCASTSS 176(AX), Z11
-	VBROADCASTSS 180(AX), Z12
+skip328:
+	CMPQ         192(AX), $+3
+	JE           skip330
+	VBROADCASTSS 200(AX), Z9
+	VBROADCASTSS 204(AX), Z10
+	VBROADCASTSS 208(AX), Z11
+	VBROADCASTSS 212(AX), Z12
 	VMULPS       Z9, Z0, Z0
 	VADDPS       Z10, Z0, Z0
 	VMAXPS       Z0, Z11, Z0
@@ -2334,13 +4442,13 @@ skip141:
 	VMAXPS       Z8, Z11, Z8
 	VMINPS       Z8, Z12, Z8
 	VMOVAPS      Z8, Z8
-	JMP          done142
+	JMP          done329
 
-skip143:
-	VBROADCASTSS 168(AX), Z9
-	VBROADCASTSS 172(AX), Z10
-	VBROADCASTSS 176(AX), Z11
-	VBROADCASTSS 180(AX), Z12
+skip330:
+	VBROADCASTSS 200(AX), Z9
+	VBROADCASTSS 204(AX), Z10
+	VBROADCASTSS 208(AX), Z11
+	VBROADCASTSS 212(AX), Z12
 	VMULPS       Z9, Z0, Z13
 	VADDPS       Z10, Z13, Z13
 	VMAXPS       Z13, Z11, Z13
@@ -2387,9 +4495,9 @@ skip143:
 	VMINPS       Z9, Z12, Z9
 	VMULPS       Z9, Z8, Z8
 
-done142:
-done140:
-skip139:
+done329:
+done327:
+skip326:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2407,17 +4515,17 @@ skip139:
 	VMOVUPS Z8, K1, 128(DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band131
+	JL      band301
 	VZEROUPPER
 	RET
 
 // func product3x4AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product3x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band144:
+band331:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2448,30 +4556,32 @@ band144:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       136(AX), $+0
-	JE         skip145
+	CMPQ       168(AX), $+0
+	JE         skip332
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip145:
+skip332:
 	CMPQ  88(AX), $+0
-	JE    skip146
+	JE    skip333
+	CMPQ  96(AX), $+0
+	JNE   skip335
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2485,15 +4595,16 @@ skip145:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  184(AX), R10
-	MOVQ  192(AX), R11
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
 
-depth147:
+depth336:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
 	VMOVUPS      192(R8), Z15
-	PREFETCHT1   (R10)
 	VBROADCASTSS (SI)(DX*4), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
@@ -2510,45 +4621,318 @@ depth147:
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
 	ADDQ         R9, R8
-	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth147
-	MOVQ         R10, 184(AX)
+	JNE          depth336
+	MOVQ         R10, 216(AX)
+	JMP          done334
 
-skip146:
+skip335:
+	CMPQ  96(AX), $+1
+	JNE   skip338
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth339:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VCVTPH2PS    (R8), Z12
+	VCVTPH2PS    32(R8), Z13
+	VCVTPH2PS    64(R8), Z14
+	VCVTPH2PS    96(R8), Z15
+	VBROADCASTSS (SI)(DX*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (DI)(DX*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (BX)(DX*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth339
+	MOVQ         R10, 216(AX)
+	JMP          done337
+
+skip338:
+	CMPQ  96(AX), $+2
+	JNE   skip341
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth342:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVZXWD    (R8), Z12
+	VPSLLD       $0x10, Z12, Z12
+	VPMOVZXWD    32(R8), Z13
+	VPSLLD       $0x10, Z13, Z13
+	VPMOVZXWD    64(R8), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VPMOVZXWD    96(R8), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VBROADCASTSS (SI)(DX*4), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (DI)(DX*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (BX)(DX*4), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth342
+	MOVQ         R10, 216(AX)
+	JMP          done340
+
+skip341:
+	CMPQ  96(AX), $+3
+	JNE   skip344
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth345:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VPMOVSXBW    (R8), Z12
+	VPMOVSXBW    32(R8), Z13
+	VPMOVSXBW    64(R8), Z14
+	VPMOVSXBW    96(R8), Z15
+	VBROADCASTSS (SI)(DX*4), Z16
+	VPMADDWD     Z12, Z16, Z17
+	VPADDD       Z17, Z0, Z0
+	VPMADDWD     Z13, Z16, Z17
+	VPADDD       Z17, Z1, Z1
+	VPMADDWD     Z14, Z16, Z17
+	VPADDD       Z17, Z2, Z2
+	VPMADDWD     Z15, Z16, Z16
+	VPADDD       Z16, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z16
+	VPMADDWD     Z12, Z16, Z17
+	VPADDD       Z17, Z4, Z4
+	VPMADDWD     Z13, Z16, Z17
+	VPADDD       Z17, Z5, Z5
+	VPMADDWD     Z14, Z16, Z17
+	VPADDD       Z17, Z6, Z6
+	VPMADDWD     Z15, Z16, Z16
+	VPADDD       Z16, Z7, Z7
+	VBROADCASTSS (BX)(DX*4), Z16
+	VPMADDWD     Z12, Z16, Z12
+	VPADDD       Z12, Z8, Z8
+	VPMADDWD     Z13, Z16, Z12
+	VPADDD       Z12, Z9, Z9
+	VPMADDWD     Z14, Z16, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z15, Z16, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth345
+	MOVQ         R10, 216(AX)
+	JMP          done343
+
+skip344:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  216(AX), R10
+	MOVQ  224(AX), R11
+
+depth346:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VMOVUPS      192(R8), Z15
+	VBROADCASTSS (SI)(DX*4), Z16
+	VPDPBUSD     Z12, Z16, Z0
+	VPDPBUSD     Z13, Z16, Z1
+	VPDPBUSD     Z14, Z16, Z2
+	VPDPBUSD     Z15, Z16, Z3
+	VBROADCASTSS (DI)(DX*4), Z16
+	VPDPBUSD     Z12, Z16, Z4
+	VPDPBUSD     Z13, Z16, Z5
+	VPDPBUSD     Z14, Z16, Z6
+	VPDPBUSD     Z15, Z16, Z7
+	VBROADCASTSS (BX)(DX*4), Z16
+	VPDPBUSD     Z12, Z16, Z8
+	VPDPBUSD     Z13, Z16, Z9
+	VPDPBUSD     Z14, Z16, Z10
+	VPDPBUSD     Z15, Z16, Z11
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth346
+	MOVQ         R10, 216(AX)
+
+done343:
+done340:
+done337:
+done334:
+skip333:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip148
+	CMPQ      96(AX), $+3
+	JGE       skip348
+	CMPQ      112(AX), $+0
+	JE        skip349
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip148:
-	CMPQ      120(AX), $+0
-	JE        skip149
-	MOVQ      120(AX), DX
+skip349:
+	JMP done347
+
+skip348:
+	CMPQ      112(AX), $+0
+	JE        skip350
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VPADDD    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z12
+	VPADDD    Z12, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VPADDD    64(DX), Z5, Z5
+	VPADDD    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z12
+	VPADDD    Z12, Z7, Z7
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z8, Z8
+	VPADDD    64(DX), Z9, Z9
+	VPADDD    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+skip350:
+done347:
+	CMPQ      136(AX), $+0
+	JE        skip351
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS   64(DX), Z13
+	VMOVUPS   128(DX), Z14
+	VMOVUPS.Z 192(DX), K1, Z15
+	VPSUBD    Z12, Z0, Z0
+	VPSUBD    Z13, Z1, Z1
+	VPSUBD    Z14, Z2, Z2
+	VPSUBD    Z15, Z3, Z3
+	VPSUBD    Z12, Z4, Z4
+	VPSUBD    Z13, Z5, Z5
+	VPSUBD    Z14, Z6, Z6
+	VPSUBD    Z15, Z7, Z7
+	VPSUBD    Z12, Z8, Z8
+	VPSUBD    Z13, Z9, Z9
+	VPSUBD    Z14, Z10, Z10
+	VPSUBD    Z15, Z11, Z11
+
+skip351:
+	CMPQ      144(AX), $+0
+	JE        skip352
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+
+skip352:
+	CMPQ      152(AX), $+0
+	JE        skip353
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS   128(DX), Z14
@@ -2566,10 +4950,10 @@ skip148:
 	VMULPS    Z14, Z10, Z10
 	VMULPS    Z15, Z11, Z11
 
-skip149:
-	CMPQ      128(AX), $+0
-	JE        skip150
-	MOVQ      128(AX), DX
+skip353:
+	CMPQ      160(AX), $+0
+	JE        skip354
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS   128(DX), Z14
@@ -2587,36 +4971,36 @@ skip149:
 	VADDPS    Z14, Z10, Z10
 	VADDPS    Z15, Z11, Z11
 
-skip150:
-	CMPQ      136(AX), $+0
-	JE        skip151
+skip354:
+	CMPQ      168(AX), $+0
+	JE        skip355
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip151:
-	CMPQ   160(AX), $+0
-	JE     skip152
-	CMPQ   160(AX), $+1
-	JNE    skip154
+skip355:
+	CMPQ   192(AX), $+0
+	JE     skip356
+	CMPQ   192(AX), $+1
+	JNE    skip358
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -2642,15 +5026,15 @@ skip151:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
-	JMP    done153
+	JMP    done357
 
-skip154:
-	CMPQ         160(AX), $+3
-	JE           skip156
-	VBROADCASTSS 168(AX), Z12
-	VBROADCASTSS 172(AX), Z13
-	VBROADCASTSS 176(AX), Z14
-	VBROADCASTSS 180(AX), Z15
+skip358:
+	CMPQ         192(AX), $+3
+	JE           skip360
+	VBROADCASTSS 200(AX), Z12
+	VBROADCASTSS 204(AX), Z13
+	VBROADCASTSS 208(AX), Z14
+	VBROADCASTSS 212(AX), Z15
 	VMULPS       Z12, Z0, Z0
 	VADDPS       Z13, Z0, Z0
 	VMAXPS       Z0, Z14, Z0
@@ -2711,13 +5095,13 @@ skip154:
 	VMAXPS       Z11, Z14, Z11
 	VMINPS       Z11, Z15, Z11
 	VMOVAPS      Z11, Z11
-	JMP          done155
+	JMP          done359
 
-skip156:
-	VBROADCASTSS 168(AX), Z12
-	VBROADCASTSS 172(AX), Z13
-	VBROADCASTSS 176(AX), Z14
-	VBROADCASTSS 180(AX), Z15
+skip360:
+	VBROADCASTSS 200(AX), Z12
+	VBROADCASTSS 204(AX), Z13
+	VBROADCASTSS 208(AX), Z14
+	VBROADCASTSS 212(AX), Z15
 	VMULPS       Z12, Z0, Z16
 	VADDPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z14, Z16
@@ -2779,9 +5163,9 @@ skip156:
 	VMINPS       Z12, Z15, Z12
 	VMULPS       Z12, Z11, Z11
 
-done155:
-done153:
-skip152:
+done359:
+done357:
+skip356:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2802,17 +5186,17 @@ skip152:
 	VMOVUPS Z11, K1, 192(DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band144
+	JL      band331
 	VZEROUPPER
 	RET
 
 // func product4x1AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product4x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band157:
+band361:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2828,23 +5212,25 @@ band157:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip158
+	CMPQ       168(AX), $+0
+	JE         skip362
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip158:
+skip362:
 	CMPQ  88(AX), $+0
-	JE    skip159
+	JE    skip363
+	CMPQ  96(AX), $+0
+	JNE   skip365
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2860,12 +5246,13 @@ skip158:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  184(AX), R11
-	MOVQ  192(AX), R12
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
 
-depth160:
-	VMOVUPS      (R9), Z4
+depth366:
 	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z4
 	VBROADCASTSS (SI)(DX*4), Z5
 	VFMADD231PS  Z4, Z5, Z0
 	VBROADCASTSS (DI)(DX*4), Z5
@@ -2875,79 +5262,284 @@ depth160:
 	VBROADCASTSS (BX)(DX*4), Z5
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         R10, R9
-	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth160
-	MOVQ         R11, 184(AX)
+	JNE          depth366
+	MOVQ         R11, 216(AX)
+	JMP          done364
 
-skip159:
+skip365:
+	CMPQ  96(AX), $+1
+	JNE   skip368
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth369:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VCVTPH2PS    (R9), Z4
+	VBROADCASTSS (SI)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS (DI)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS (R8)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS (BX)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth369
+	MOVQ         R11, 216(AX)
+	JMP          done367
+
+skip368:
+	CMPQ  96(AX), $+2
+	JNE   skip371
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth372:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVZXWD    (R9), Z4
+	VPSLLD       $0x10, Z4, Z4
+	VBROADCASTSS (SI)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS (DI)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS (R8)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS (BX)(DX*4), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth372
+	MOVQ         R11, 216(AX)
+	JMP          done370
+
+skip371:
+	CMPQ  96(AX), $+3
+	JNE   skip374
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth375:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVSXBW    (R9), Z4
+	VBROADCASTSS (SI)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z5
+	VPADDD       Z5, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z5
+	VPADDD       Z5, Z1, Z1
+	VBROADCASTSS (R8)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z5
+	VPADDD       Z5, Z2, Z2
+	VBROADCASTSS (BX)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth375
+	MOVQ         R11, 216(AX)
+	JMP          done373
+
+skip374:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth376:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z4
+	VBROADCASTSS (SI)(DX*4), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (DI)(DX*4), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (R8)(DX*4), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (BX)(DX*4), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth376
+	MOVQ         R11, 216(AX)
+
+done373:
+done370:
+done367:
+done364:
+skip363:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip161
+	CMPQ      96(AX), $+3
+	JGE       skip378
+	CMPQ      112(AX), $+0
+	JE        skip379
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip161:
-	CMPQ      120(AX), $+0
-	JE        skip162
-	MOVQ      120(AX), DX
+skip379:
+	JMP done377
+
+skip378:
+	CMPQ      112(AX), $+0
+	JE        skip380
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z4
+	VPADDD    Z4, Z0, Z0
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
+	VPADDD    Z4, Z1, Z1
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
+	VPADDD    Z4, Z2, Z2
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+skip380:
+done377:
+	CMPQ      136(AX), $+0
+	JE        skip381
+	MOVQ      136(AX), DX
+	VMOVUPS.Z (DX), K1, Z4
+	VPSUBD    Z4, Z0, Z0
+	VPSUBD    Z4, Z1, Z1
+	VPSUBD    Z4, Z2, Z2
+	VPSUBD    Z4, Z3, Z3
+
+skip381:
+	CMPQ      144(AX), $+0
+	JE        skip382
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+
+skip382:
+	CMPQ      152(AX), $+0
+	JE        skip383
+	MOVQ      152(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VMULPS    Z4, Z0, Z0
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z4, Z3, Z3
 
-skip162:
-	CMPQ      128(AX), $+0
-	JE        skip163
-	MOVQ      128(AX), DX
+skip383:
+	CMPQ      160(AX), $+0
+	JE        skip384
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip163:
-	CMPQ      136(AX), $+0
-	JE        skip164
+skip384:
+	CMPQ      168(AX), $+0
+	JE        skip385
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip164:
-	CMPQ   160(AX), $+0
-	JE     skip165
-	CMPQ   160(AX), $+1
-	JNE    skip167
+skip385:
+	CMPQ   192(AX), $+0
+	JE     skip386
+	CMPQ   192(AX), $+1
+	JNE    skip388
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -2957,15 +5549,15 @@ skip164:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done166
+	JMP    done387
 
-skip167:
-	CMPQ         160(AX), $+3
-	JE           skip169
-	VBROADCASTSS 168(AX), Z4
-	VBROADCASTSS 172(AX), Z5
-	VBROADCASTSS 176(AX), Z6
-	VBROADCASTSS 180(AX), Z7
+skip388:
+	CMPQ         192(AX), $+3
+	JE           skip390
+	VBROADCASTSS 200(AX), Z4
+	VBROADCASTSS 204(AX), Z5
+	VBROADCASTSS 208(AX), Z6
+	VBROADCASTSS 212(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -2986,13 +5578,13 @@ skip167:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done168
+	JMP          done389
 
-skip169:
-	VBROADCASTSS 168(AX), Z4
-	VBROADCASTSS 172(AX), Z5
-	VBROADCASTSS 176(AX), Z6
-	VBROADCASTSS 180(AX), Z7
+skip390:
+	VBROADCASTSS 200(AX), Z4
+	VBROADCASTSS 204(AX), Z5
+	VBROADCASTSS 208(AX), Z6
+	VBROADCASTSS 212(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -3014,9 +5606,9 @@ skip169:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done168:
-done166:
-skip165:
+done389:
+done387:
+skip386:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3030,17 +5622,17 @@ skip165:
 	VMOVUPS Z3, K1, (DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band157
+	JL      band361
 	VZEROUPPER
 	RET
 
 // func product4x2AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product4x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band170:
+band391:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3064,27 +5656,29 @@ band170:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       136(AX), $+0
-	JE         skip171
+	CMPQ       168(AX), $+0
+	JE         skip392
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip171:
+skip392:
 	CMPQ  88(AX), $+0
-	JE    skip172
+	JE    skip393
+	CMPQ  96(AX), $+0
+	JNE   skip395
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3100,13 +5694,14 @@ skip171:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  184(AX), R11
-	MOVQ  192(AX), R12
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
 
-depth173:
+depth396:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
-	PREFETCHT1   (R11)
 	VBROADCASTSS (SI)(DX*4), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
@@ -3120,43 +5715,286 @@ depth173:
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         R10, R9
-	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth173
-	MOVQ         R11, 184(AX)
+	JNE          depth396
+	MOVQ         R11, 216(AX)
+	JMP          done394
 
-skip172:
+skip395:
+	CMPQ  96(AX), $+1
+	JNE   skip398
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth399:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VCVTPH2PS    (R9), Z8
+	VCVTPH2PS    32(R9), Z9
+	VBROADCASTSS (SI)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (DI)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (R8)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (BX)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth399
+	MOVQ         R11, 216(AX)
+	JMP          done397
+
+skip398:
+	CMPQ  96(AX), $+2
+	JNE   skip401
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth402:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVZXWD    (R9), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    32(R9), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VBROADCASTSS (SI)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (DI)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (R8)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (BX)(DX*4), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth402
+	MOVQ         R11, 216(AX)
+	JMP          done400
+
+skip401:
+	CMPQ  96(AX), $+3
+	JNE   skip404
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth405:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVSXBW    (R9), Z8
+	VPMOVSXBW    32(R9), Z9
+	VBROADCASTSS (SI)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (R8)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS (BX)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z8
+	VPADDD       Z8, Z6, Z6
+	VPMADDWD     Z9, Z10, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth405
+	MOVQ         R11, 216(AX)
+	JMP          done403
+
+skip404:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth406:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VBROADCASTSS (SI)(DX*4), Z10
+	VPDPBUSD     Z8, Z10, Z0
+	VPDPBUSD     Z9, Z10, Z1
+	VBROADCASTSS (DI)(DX*4), Z10
+	VPDPBUSD     Z8, Z10, Z2
+	VPDPBUSD     Z9, Z10, Z3
+	VBROADCASTSS (R8)(DX*4), Z10
+	VPDPBUSD     Z8, Z10, Z4
+	VPDPBUSD     Z9, Z10, Z5
+	VBROADCASTSS (BX)(DX*4), Z10
+	VPDPBUSD     Z8, Z10, Z6
+	VPDPBUSD     Z9, Z10, Z7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth406
+	MOVQ         R11, 216(AX)
+
+done403:
+done400:
+done397:
+done394:
+skip393:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip174
+	CMPQ      96(AX), $+3
+	JGE       skip408
+	CMPQ      112(AX), $+0
+	JE        skip409
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip174:
-	CMPQ      120(AX), $+0
-	JE        skip175
-	MOVQ      120(AX), DX
+skip409:
+	JMP done407
+
+skip408:
+	CMPQ      112(AX), $+0
+	JE        skip410
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z8
+	VPADDD    Z8, Z1, Z1
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z8
+	VPADDD    Z8, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+skip410:
+done407:
+	CMPQ      136(AX), $+0
+	JE        skip411
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS.Z 64(DX), K1, Z9
+	VPSUBD    Z8, Z0, Z0
+	VPSUBD    Z9, Z1, Z1
+	VPSUBD    Z8, Z2, Z2
+	VPSUBD    Z9, Z3, Z3
+	VPSUBD    Z8, Z4, Z4
+	VPSUBD    Z9, Z5, Z5
+	VPSUBD    Z8, Z6, Z6
+	VPSUBD    Z9, Z7, Z7
+
+skip411:
+	CMPQ      144(AX), $+0
+	JE        skip412
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+
+skip412:
+	CMPQ      152(AX), $+0
+	JE        skip413
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS.Z 64(DX), K1, Z9
 	VMULPS    Z8, Z0, Z0
@@ -3168,10 +6006,10 @@ skip174:
 	VMULPS    Z8, Z6, Z6
 	VMULPS    Z9, Z7, Z7
 
-skip175:
-	CMPQ      128(AX), $+0
-	JE        skip176
-	MOVQ      128(AX), DX
+skip413:
+	CMPQ      160(AX), $+0
+	JE        skip414
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS.Z 64(DX), K1, Z9
 	VADDPS    Z8, Z0, Z0
@@ -3183,34 +6021,34 @@ skip175:
 	VADDPS    Z8, Z6, Z6
 	VADDPS    Z9, Z7, Z7
 
-skip176:
-	CMPQ      136(AX), $+0
-	JE        skip177
+skip414:
+	CMPQ      168(AX), $+0
+	JE        skip415
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip177:
-	CMPQ   160(AX), $+0
-	JE     skip178
-	CMPQ   160(AX), $+1
-	JNE    skip180
+skip415:
+	CMPQ   192(AX), $+0
+	JE     skip416
+	CMPQ   192(AX), $+1
+	JNE    skip418
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -3228,15 +6066,15 @@ skip177:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done179
+	JMP    done417
 
-skip180:
-	CMPQ         160(AX), $+3
-	JE           skip182
-	VBROADCASTSS 168(AX), Z8
-	VBROADCASTSS 172(AX), Z9
-	VBROADCASTSS 176(AX), Z10
-	VBROADCASTSS 180(AX), Z11
+skip418:
+	CMPQ         192(AX), $+3
+	JE           skip420
+	VBROADCASTSS 200(AX), Z8
+	VBROADCASTSS 204(AX), Z9
+	VBROADCASTSS 208(AX), Z10
+	VBROADCASTSS 212(AX), Z11
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 	VMAXPS       Z0, Z10, Z0
@@ -3277,13 +6115,13 @@ skip180:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done181
+	JMP          done419
 
-skip182:
-	VBROADCASTSS 168(AX), Z8
-	VBROADCASTSS 172(AX), Z9
-	VBROADCASTSS 176(AX), Z10
-	VBROADCASTSS 180(AX), Z11
+skip420:
+	VBROADCASTSS 200(AX), Z8
+	VBROADCASTSS 204(AX), Z9
+	VBROADCASTSS 208(AX), Z10
+	VBROADCASTSS 212(AX), Z11
 	VMULPS       Z8, Z0, Z12
 	VADDPS       Z9, Z12, Z12
 	VMAXPS       Z12, Z10, Z12
@@ -3325,9 +6163,9 @@ skip182:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
-done181:
-done179:
-skip178:
+done419:
+done417:
+skip416:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3345,17 +6183,17 @@ skip178:
 	VMOVUPS Z7, K1, 64(DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band170
+	JL      band391
 	VZEROUPPER
 	RET
 
 // func product4x3AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product4x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band183:
+band421:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3387,31 +6225,33 @@ band183:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       136(AX), $+0
-	JE         skip184
+	CMPQ       168(AX), $+0
+	JE         skip422
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip184:
+skip422:
 	CMPQ  88(AX), $+0
-	JE    skip185
+	JE    skip423
+	CMPQ  96(AX), $+0
+	JNE   skip425
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3427,14 +6267,15 @@ skip184:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  184(AX), R11
-	MOVQ  192(AX), R12
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
 
-depth186:
+depth426:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
-	PREFETCHT1   (R11)
 	VBROADCASTSS (SI)(DX*4), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
@@ -3452,47 +6293,328 @@ depth186:
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         R10, R9
-	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth186
-	MOVQ         R11, 184(AX)
+	JNE          depth426
+	MOVQ         R11, 216(AX)
+	JMP          done424
 
-skip185:
+skip425:
+	CMPQ  96(AX), $+1
+	JNE   skip428
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth429:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VCVTPH2PS    (R9), Z12
+	VCVTPH2PS    32(R9), Z13
+	VCVTPH2PS    64(R9), Z14
+	VBROADCASTSS (SI)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (DI)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (R8)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (BX)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth429
+	MOVQ         R11, 216(AX)
+	JMP          done427
+
+skip428:
+	CMPQ  96(AX), $+2
+	JNE   skip431
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth432:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVZXWD    (R9), Z12
+	VPSLLD       $0x10, Z12, Z12
+	VPMOVZXWD    32(R9), Z13
+	VPSLLD       $0x10, Z13, Z13
+	VPMOVZXWD    64(R9), Z14
+	VPSLLD       $0x10, Z14, Z14
+	VBROADCASTSS (SI)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (DI)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (R8)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (BX)(DX*4), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth432
+	MOVQ         R11, 216(AX)
+	JMP          done430
+
+skip431:
+	CMPQ  96(AX), $+3
+	JNE   skip434
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth435:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVSXBW    (R9), Z12
+	VPMOVSXBW    32(R9), Z13
+	VPMOVSXBW    64(R9), Z14
+	VBROADCASTSS (SI)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z16
+	VPADDD       Z16, Z0, Z0
+	VPMADDWD     Z13, Z15, Z16
+	VPADDD       Z16, Z1, Z1
+	VPMADDWD     Z14, Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z16
+	VPADDD       Z16, Z3, Z3
+	VPMADDWD     Z13, Z15, Z16
+	VPADDD       Z16, Z4, Z4
+	VPMADDWD     Z14, Z15, Z15
+	VPADDD       Z15, Z5, Z5
+	VBROADCASTSS (R8)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z16
+	VPADDD       Z16, Z6, Z6
+	VPMADDWD     Z13, Z15, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDWD     Z14, Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VBROADCASTSS (BX)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z12
+	VPADDD       Z12, Z9, Z9
+	VPMADDWD     Z13, Z15, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z14, Z15, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth435
+	MOVQ         R11, 216(AX)
+	JMP          done433
+
+skip434:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth436:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z12
+	VMOVUPS      64(R9), Z13
+	VMOVUPS      128(R9), Z14
+	VBROADCASTSS (SI)(DX*4), Z15
+	VPDPBUSD     Z12, Z15, Z0
+	VPDPBUSD     Z13, Z15, Z1
+	VPDPBUSD     Z14, Z15, Z2
+	VBROADCASTSS (DI)(DX*4), Z15
+	VPDPBUSD     Z12, Z15, Z3
+	VPDPBUSD     Z13, Z15, Z4
+	VPDPBUSD     Z14, Z15, Z5
+	VBROADCASTSS (R8)(DX*4), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VPDPBUSD     Z14, Z15, Z8
+	VBROADCASTSS (BX)(DX*4), Z15
+	VPDPBUSD     Z12, Z15, Z9
+	VPDPBUSD     Z13, Z15, Z10
+	VPDPBUSD     Z14, Z15, Z11
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth436
+	MOVQ         R11, 216(AX)
+
+done433:
+done430:
+done427:
+done424:
+skip423:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip187
+	CMPQ      96(AX), $+3
+	JGE       skip438
+	CMPQ      112(AX), $+0
+	JE        skip439
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z8, Z8
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip187:
-	CMPQ      120(AX), $+0
-	JE        skip188
-	MOVQ      120(AX), DX
+skip439:
+	JMP done437
+
+skip438:
+	CMPQ      112(AX), $+0
+	JE        skip440
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z12
+	VPADDD    Z12, Z2, Z2
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z3, Z3
+	VPADDD    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z12
+	VPADDD    Z12, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VPADDD    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z12
+	VPADDD    Z12, Z8, Z8
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z9, Z9
+	VPADDD    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+skip440:
+done437:
+	CMPQ      136(AX), $+0
+	JE        skip441
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS   64(DX), Z13
+	VMOVUPS.Z 128(DX), K1, Z14
+	VPSUBD    Z12, Z0, Z0
+	VPSUBD    Z13, Z1, Z1
+	VPSUBD    Z14, Z2, Z2
+	VPSUBD    Z12, Z3, Z3
+	VPSUBD    Z13, Z4, Z4
+	VPSUBD    Z14, Z5, Z5
+	VPSUBD    Z12, Z6, Z6
+	VPSUBD    Z13, Z7, Z7
+	VPSUBD    Z14, Z8, Z8
+	VPSUBD    Z12, Z9, Z9
+	VPSUBD    Z13, Z10, Z10
+	VPSUBD    Z14, Z11, Z11
+
+skip441:
+	CMPQ      144(AX), $+0
+	JE        skip442
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+
+skip442:
+	CMPQ      152(AX), $+0
+	JE        skip443
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS.Z 128(DX), K1, Z14
@@ -3509,10 +6631,10 @@ skip187:
 	VMULPS    Z13, Z10, Z10
 	VMULPS    Z14, Z11, Z11
 
-skip188:
-	CMPQ      128(AX), $+0
-	JE        skip189
-	MOVQ      128(AX), DX
+skip443:
+	CMPQ      160(AX), $+0
+	JE        skip444
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS.Z 128(DX), K1, Z14
@@ -3529,38 +6651,38 @@ skip188:
 	VADDPS    Z13, Z10, Z10
 	VADDPS    Z14, Z11, Z11
 
-skip189:
-	CMPQ      136(AX), $+0
-	JE        skip190
+skip444:
+	CMPQ      168(AX), $+0
+	JE        skip445
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z8, Z8
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip190:
-	CMPQ   160(AX), $+0
-	JE     skip191
-	CMPQ   160(AX), $+1
-	JNE    skip193
+skip445:
+	CMPQ   192(AX), $+0
+	JE     skip446
+	CMPQ   192(AX), $+1
+	JNE    skip448
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -3586,15 +6708,15 @@ skip190:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
-	JMP    done192
+	JMP    done447
 
-skip193:
-	CMPQ         160(AX), $+3
-	JE           skip195
-	VBROADCASTSS 168(AX), Z12
-	VBROADCASTSS 172(AX), Z13
-	VBROADCASTSS 176(AX), Z14
-	VBROADCASTSS 180(AX), Z15
+skip448:
+	CMPQ         192(AX), $+3
+	JE           skip450
+	VBROADCASTSS 200(AX), Z12
+	VBROADCASTSS 204(AX), Z13
+	VBROADCASTSS 208(AX), Z14
+	VBROADCASTSS 212(AX), Z15
 	VMULPS       Z12, Z0, Z0
 	VADDPS       Z13, Z0, Z0
 	VMAXPS       Z0, Z14, Z0
@@ -3655,13 +6777,13 @@ skip193:
 	VMAXPS       Z11, Z14, Z11
 	VMINPS       Z11, Z15, Z11
 	VMOVAPS      Z11, Z11
-	JMP          done194
+	JMP          done449
 
-skip195:
-	VBROADCASTSS 168(AX), Z12
-	VBROADCASTSS 172(AX), Z13
-	VBROADCASTSS 176(AX), Z14
-	VBROADCASTSS 180(AX), Z15
+skip450:
+	VBROADCASTSS 200(AX), Z12
+	VBROADCASTSS 204(AX), Z13
+	VBROADCASTSS 208(AX), Z14
+	VBROADCASTSS 212(AX), Z15
 	VMULPS       Z12, Z0, Z16
 	VADDPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z14, Z16
@@ -3723,9 +6845,9 @@ skip195:
 	VMINPS       Z12, Z15, Z12
 	VMULPS       Z12, Z11, Z11
 
-done194:
-done192:
-skip191:
+done449:
+done447:
+skip446:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3747,17 +6869,17 @@ skip191:
 	VMOVUPS Z11, K1, 128(DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band183
+	JL      band421
 	VZEROUPPER
 	RET
 
 // func product4x4AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product4x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band196:
+band451:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3797,35 +6919,37 @@ band196:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       136(AX), $+0
-	JE         skip197
+	CMPQ       168(AX), $+0
+	JE         skip452
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip197:
+skip452:
 	CMPQ  88(AX), $+0
-	JE    skip198
+	JE    skip453
+	CMPQ  96(AX), $+0
+	JNE   skip455
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3841,15 +6965,16 @@ skip197:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  184(AX), R11
-	MOVQ  192(AX), R12
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
 
-depth199:
+depth456:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
 	VMOVUPS      192(R9), Z19
-	PREFETCHT1   (R11)
 	VBROADCASTSS (SI)(DX*4), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
@@ -3871,51 +6996,370 @@ depth199:
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         R10, R9
-	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth199
-	MOVQ         R11, 184(AX)
+	JNE          depth456
+	MOVQ         R11, 216(AX)
+	JMP          done454
 
-skip198:
+skip455:
+	CMPQ  96(AX), $+1
+	JNE   skip458
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth459:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VCVTPH2PS    (R9), Z16
+	VCVTPH2PS    32(R9), Z17
+	VCVTPH2PS    64(R9), Z18
+	VCVTPH2PS    96(R9), Z19
+	VBROADCASTSS (SI)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (DI)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (R8)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (BX)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth459
+	MOVQ         R11, 216(AX)
+	JMP          done457
+
+skip458:
+	CMPQ  96(AX), $+2
+	JNE   skip461
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth462:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVZXWD    (R9), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VPMOVZXWD    32(R9), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VPMOVZXWD    64(R9), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VPMOVZXWD    96(R9), Z19
+	VPSLLD       $0x10, Z19, Z19
+	VBROADCASTSS (SI)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (DI)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (R8)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (BX)(DX*4), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth462
+	MOVQ         R11, 216(AX)
+	JMP          done460
+
+skip461:
+	CMPQ  96(AX), $+3
+	JNE   skip464
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth465:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VPMOVSXBW    (R9), Z16
+	VPMOVSXBW    32(R9), Z17
+	VPMOVSXBW    64(R9), Z18
+	VPMOVSXBW    96(R9), Z19
+	VBROADCASTSS (SI)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z7, Z7
+	VBROADCASTSS (R8)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z11, Z11
+	VBROADCASTSS (BX)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z16
+	VPADDD       Z16, Z12, Z12
+	VPMADDWD     Z17, Z20, Z16
+	VPADDD       Z16, Z13, Z13
+	VPMADDWD     Z18, Z20, Z16
+	VPADDD       Z16, Z14, Z14
+	VPMADDWD     Z19, Z20, Z16
+	VPADDD       Z16, Z15, Z15
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth465
+	MOVQ         R11, 216(AX)
+	JMP          done463
+
+skip464:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  216(AX), R11
+	MOVQ  224(AX), R12
+
+depth466:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VMOVUPS      128(R9), Z18
+	VMOVUPS      192(R9), Z19
+	VBROADCASTSS (SI)(DX*4), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (DI)(DX*4), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (R8)(DX*4), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (BX)(DX*4), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth466
+	MOVQ         R11, 216(AX)
+
+done463:
+done460:
+done457:
+done454:
+skip453:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip200
+	CMPQ      96(AX), $+3
+	JGE       skip468
+	CMPQ      112(AX), $+0
+	JE        skip469
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z7, Z7
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z11, Z11
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip200:
-	CMPQ      120(AX), $+0
-	JE        skip201
-	MOVQ      120(AX), DX
+skip469:
+	JMP done467
+
+skip468:
+	CMPQ      112(AX), $+0
+	JE        skip470
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VPADDD    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z16
+	VPADDD    Z16, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VPADDD    64(DX), Z5, Z5
+	VPADDD    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z16
+	VPADDD    Z16, Z7, Z7
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z8, Z8
+	VPADDD    64(DX), Z9, Z9
+	VPADDD    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z16
+	VPADDD    Z16, Z11, Z11
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z12, Z12
+	VPADDD    64(DX), Z13, Z13
+	VPADDD    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z16
+	VPADDD    Z16, Z15, Z15
+
+skip470:
+done467:
+	CMPQ      136(AX), $+0
+	JE        skip471
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPS   128(DX), Z18
+	VMOVUPS.Z 192(DX), K1, Z19
+	VPSUBD    Z16, Z0, Z0
+	VPSUBD    Z17, Z1, Z1
+	VPSUBD    Z18, Z2, Z2
+	VPSUBD    Z19, Z3, Z3
+	VPSUBD    Z16, Z4, Z4
+	VPSUBD    Z17, Z5, Z5
+	VPSUBD    Z18, Z6, Z6
+	VPSUBD    Z19, Z7, Z7
+	VPSUBD    Z16, Z8, Z8
+	VPSUBD    Z17, Z9, Z9
+	VPSUBD    Z18, Z10, Z10
+	VPSUBD    Z19, Z11, Z11
+	VPSUBD    Z16, Z12, Z12
+	VPSUBD    Z17, Z13, Z13
+	VPSUBD    Z18, Z14, Z14
+	VPSUBD    Z19, Z15, Z15
+
+skip471:
+	CMPQ      144(AX), $+0
+	JE        skip472
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+	VCVTDQ2PS Z12, Z12
+	VCVTDQ2PS Z13, Z13
+	VCVTDQ2PS Z14, Z14
+	VCVTDQ2PS Z15, Z15
+
+skip472:
+	CMPQ      152(AX), $+0
+	JE        skip473
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z16
 	VMOVUPS   64(DX), Z17
 	VMOVUPS   128(DX), Z18
@@ -3937,10 +7381,10 @@ skip200:
 	VMULPS    Z18, Z14, Z14
 	VMULPS    Z19, Z15, Z15
 
-skip201:
-	CMPQ      128(AX), $+0
-	JE        skip202
-	MOVQ      128(AX), DX
+skip473:
+	CMPQ      160(AX), $+0
+	JE        skip474
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z16
 	VMOVUPS   64(DX), Z17
 	VMOVUPS   128(DX), Z18
@@ -3962,42 +7406,42 @@ skip201:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z19, Z15, Z15
 
-skip202:
-	CMPQ      136(AX), $+0
-	JE        skip203
+skip474:
+	CMPQ      168(AX), $+0
+	JE        skip475
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z7, Z7
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z11, Z11
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip203:
-	CMPQ   160(AX), $+0
-	JE     skip204
-	CMPQ   160(AX), $+1
-	JNE    skip206
+skip475:
+	CMPQ   192(AX), $+0
+	JE     skip476
+	CMPQ   192(AX), $+1
+	JNE    skip478
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VADDPS Z16, Z0, Z0
@@ -4031,15 +7475,15 @@ skip203:
 	VADDPS Z16, Z14, Z14
 	VMAXPS Z15, Z16, Z15
 	VADDPS Z16, Z15, Z15
-	JMP    done205
+	JMP    done477
 
-skip206:
-	CMPQ         160(AX), $+3
-	JE           skip208
-	VBROADCASTSS 168(AX), Z16
-	VBROADCASTSS 172(AX), Z17
-	VBROADCASTSS 176(AX), Z18
-	VBROADCASTSS 180(AX), Z19
+skip478:
+	CMPQ         192(AX), $+3
+	JE           skip480
+	VBROADCASTSS 200(AX), Z16
+	VBROADCASTSS 204(AX), Z17
+	VBROADCASTSS 208(AX), Z18
+	VBROADCASTSS 212(AX), Z19
 	VMULPS       Z16, Z0, Z0
 	VADDPS       Z17, Z0, Z0
 	VMAXPS       Z0, Z18, Z0
@@ -4120,13 +7564,13 @@ skip206:
 	VMAXPS       Z15, Z18, Z15
 	VMINPS       Z15, Z19, Z15
 	VMOVAPS      Z15, Z15
-	JMP          done207
+	JMP          done479
 
-skip208:
-	VBROADCASTSS 168(AX), Z16
-	VBROADCASTSS 172(AX), Z17
-	VBROADCASTSS 176(AX), Z18
-	VBROADCASTSS 180(AX), Z19
+skip480:
+	VBROADCASTSS 200(AX), Z16
+	VBROADCASTSS 204(AX), Z17
+	VBROADCASTSS 208(AX), Z18
+	VBROADCASTSS 212(AX), Z19
 	VMULPS       Z16, Z0, Z20
 	VADDPS       Z17, Z20, Z20
 	VMAXPS       Z20, Z18, Z20
@@ -4208,9 +7652,9 @@ skip208:
 	VMINPS       Z16, Z19, Z16
 	VMULPS       Z16, Z15, Z15
 
-done207:
-done205:
-skip204:
+done479:
+done477:
+skip476:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -4236,17 +7680,17 @@ skip204:
 	VMOVUPS Z15, K1, 192(DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band196
+	JL      band451
 	VZEROUPPER
 	RET
 
 // func product5x1AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product5x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band209:
+band481:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4265,25 +7709,27 @@ band209:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip210
+	CMPQ       168(AX), $+0
+	JE         skip482
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip210:
+skip482:
 	CMPQ  88(AX), $+0
-	JE    skip211
+	JE    skip483
+	CMPQ  96(AX), $+0
+	JNE   skip485
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4301,12 +7747,13 @@ skip210:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  184(AX), R12
-	MOVQ  192(AX), R13
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
 
-depth212:
-	VMOVUPS      (R10), Z5
+depth486:
 	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z5
 	VBROADCASTSS (SI)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z0
 	VBROADCASTSS (DI)(DX*4), Z6
@@ -4318,42 +7765,269 @@ depth212:
 	VBROADCASTSS (BX)(DX*4), Z6
 	VFMADD231PS  Z5, Z6, Z4
 	ADDQ         R11, R10
-	ADDQ         R13, R12
 	INCQ         DX
-	JNE          depth212
-	MOVQ         R12, 184(AX)
+	JNE          depth486
+	MOVQ         R12, 216(AX)
+	JMP          done484
 
-skip211:
+skip485:
+	CMPQ  96(AX), $+1
+	JNE   skip488
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth489:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VCVTPH2PS    (R10), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z0
+	VBROADCASTSS (DI)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (R8)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS (R9)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS (BX)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth489
+	MOVQ         R12, 216(AX)
+	JMP          done487
+
+skip488:
+	CMPQ  96(AX), $+2
+	JNE   skip491
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth492:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVZXWD    (R10), Z5
+	VPSLLD       $0x10, Z5, Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z0
+	VBROADCASTSS (DI)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (R8)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS (R9)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS (BX)(DX*4), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth492
+	MOVQ         R12, 216(AX)
+	JMP          done490
+
+skip491:
+	CMPQ  96(AX), $+3
+	JNE   skip494
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth495:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVSXBW    (R10), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (R8)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z2, Z2
+	VBROADCASTSS (R9)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z5
+	VPADDD       Z5, Z4, Z4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth495
+	MOVQ         R12, 216(AX)
+	JMP          done493
+
+skip494:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth496:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VPDPBUSD     Z5, Z6, Z0
+	VBROADCASTSS (DI)(DX*4), Z6
+	VPDPBUSD     Z5, Z6, Z1
+	VBROADCASTSS (R8)(DX*4), Z6
+	VPDPBUSD     Z5, Z6, Z2
+	VBROADCASTSS (R9)(DX*4), Z6
+	VPDPBUSD     Z5, Z6, Z3
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPDPBUSD     Z5, Z6, Z4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth496
+	MOVQ         R12, 216(AX)
+
+done493:
+done490:
+done487:
+done484:
+skip483:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip213
+	CMPQ      96(AX), $+3
+	JGE       skip498
+	CMPQ      112(AX), $+0
+	JE        skip499
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip213:
-	CMPQ      120(AX), $+0
-	JE        skip214
-	MOVQ      120(AX), DX
+skip499:
+	JMP done497
+
+skip498:
+	CMPQ      112(AX), $+0
+	JE        skip500
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z5
+	VPADDD    Z5, Z0, Z0
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
+	VPADDD    Z5, Z1, Z1
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
+	VPADDD    Z5, Z2, Z2
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
+	VPADDD    Z5, Z3, Z3
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
+	VPADDD    Z5, Z4, Z4
+
+skip500:
+done497:
+	CMPQ      136(AX), $+0
+	JE        skip501
+	MOVQ      136(AX), DX
+	VMOVUPS.Z (DX), K1, Z5
+	VPSUBD    Z5, Z0, Z0
+	VPSUBD    Z5, Z1, Z1
+	VPSUBD    Z5, Z2, Z2
+	VPSUBD    Z5, Z3, Z3
+	VPSUBD    Z5, Z4, Z4
+
+skip501:
+	CMPQ      144(AX), $+0
+	JE        skip502
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+
+skip502:
+	CMPQ      152(AX), $+0
+	JE        skip503
+	MOVQ      152(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VMULPS    Z5, Z0, Z0
 	VMULPS    Z5, Z1, Z1
@@ -4361,10 +8035,10 @@ skip213:
 	VMULPS    Z5, Z3, Z3
 	VMULPS    Z5, Z4, Z4
 
-skip214:
-	CMPQ      128(AX), $+0
-	JE        skip215
-	MOVQ      128(AX), DX
+skip503:
+	CMPQ      160(AX), $+0
+	JE        skip504
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
@@ -4372,33 +8046,33 @@ skip214:
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip215:
-	CMPQ      136(AX), $+0
-	JE        skip216
+skip504:
+	CMPQ      168(AX), $+0
+	JE        skip505
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip216:
-	CMPQ   160(AX), $+0
-	JE     skip217
-	CMPQ   160(AX), $+1
-	JNE    skip219
+skip505:
+	CMPQ   192(AX), $+0
+	JE     skip506
+	CMPQ   192(AX), $+1
+	JNE    skip508
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VADDPS Z5, Z0, Z0
@@ -4410,15 +8084,15 @@ skip216:
 	VADDPS Z5, Z3, Z3
 	VMAXPS Z4, Z5, Z4
 	VADDPS Z5, Z4, Z4
-	JMP    done218
+	JMP    done507
 
-skip219:
-	CMPQ         160(AX), $+3
-	JE           skip221
-	VBROADCASTSS 168(AX), Z5
-	VBROADCASTSS 172(AX), Z6
-	VBROADCASTSS 176(AX), Z7
-	VBROADCASTSS 180(AX), Z8
+skip508:
+	CMPQ         192(AX), $+3
+	JE           skip510
+	VBROADCASTSS 200(AX), Z5
+	VBROADCASTSS 204(AX), Z6
+	VBROADCASTSS 208(AX), Z7
+	VBROADCASTSS 212(AX), Z8
 	VMULPS       Z5, Z0, Z0
 	VADDPS       Z6, Z0, Z0
 	VMAXPS       Z0, Z7, Z0
@@ -4444,13 +8118,13 @@ skip219:
 	VMAXPS       Z4, Z7, Z4
 	VMINPS       Z4, Z8, Z4
 	VMOVAPS      Z4, Z4
-	JMP          done220
+	JMP          done509
 
-skip221:
-	VBROADCASTSS 168(AX), Z5
-	VBROADCASTSS 172(AX), Z6
-	VBROADCASTSS 176(AX), Z7
-	VBROADCASTSS 180(AX), Z8
+skip510:
+	VBROADCASTSS 200(AX), Z5
+	VBROADCASTSS 204(AX), Z6
+	VBROADCASTSS 208(AX), Z7
+	VBROADCASTSS 212(AX), Z8
 	VMULPS       Z5, Z0, Z9
 	VADDPS       Z6, Z9, Z9
 	VMAXPS       Z9, Z7, Z9
@@ -4477,9 +8151,9 @@ skip221:
 	VMINPS       Z5, Z8, Z5
 	VMULPS       Z5, Z4, Z4
 
-done220:
-done218:
-skip217:
+done509:
+done507:
+skip506:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -4495,17 +8169,17 @@ skip217:
 	VMOVUPS Z4, K1, (DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band209
+	JL      band481
 	VZEROUPPER
 	RET
 
 // func product5x2AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product5x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band222:
+band511:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4534,30 +8208,32 @@ band222:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       136(AX), $+0
-	JE         skip223
+	CMPQ       168(AX), $+0
+	JE         skip512
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip223:
+skip512:
 	CMPQ  88(AX), $+0
-	JE    skip224
+	JE    skip513
+	CMPQ  96(AX), $+0
+	JNE   skip515
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4575,13 +8251,14 @@ skip223:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  184(AX), R12
-	MOVQ  192(AX), R13
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
 
-depth225:
+depth516:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
 	VMOVUPS      (R10), Z10
 	VMOVUPS      64(R10), Z11
-	PREFETCHT1   (R12)
 	VBROADCASTSS (SI)(DX*4), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
@@ -4598,47 +8275,320 @@ depth225:
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
 	ADDQ         R11, R10
-	ADDQ         R13, R12
 	INCQ         DX
-	JNE          depth225
-	MOVQ         R12, 184(AX)
+	JNE          depth516
+	MOVQ         R12, 216(AX)
+	JMP          done514
 
-skip224:
+skip515:
+	CMPQ  96(AX), $+1
+	JNE   skip518
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth519:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VCVTPH2PS    (R10), Z10
+	VCVTPH2PS    32(R10), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS (DI)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (R8)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R9)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (BX)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth519
+	MOVQ         R12, 216(AX)
+	JMP          done517
+
+skip518:
+	CMPQ  96(AX), $+2
+	JNE   skip521
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth522:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVZXWD    (R10), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    32(R10), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS (DI)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (R8)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R9)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (BX)(DX*4), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth522
+	MOVQ         R12, 216(AX)
+	JMP          done520
+
+skip521:
+	CMPQ  96(AX), $+3
+	JNE   skip524
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth525:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVSXBW    (R10), Z10
+	VPMOVSXBW    32(R10), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z3, Z3
+	VBROADCASTSS (R8)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VBROADCASTSS (R9)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z7, Z7
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z10
+	VPADDD       Z10, Z8, Z8
+	VPMADDWD     Z11, Z12, Z10
+	VPADDD       Z10, Z9, Z9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth525
+	MOVQ         R12, 216(AX)
+	JMP          done523
+
+skip524:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth526:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z10
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPDPBUSD     Z10, Z12, Z0
+	VPDPBUSD     Z11, Z12, Z1
+	VBROADCASTSS (DI)(DX*4), Z12
+	VPDPBUSD     Z10, Z12, Z2
+	VPDPBUSD     Z11, Z12, Z3
+	VBROADCASTSS (R8)(DX*4), Z12
+	VPDPBUSD     Z10, Z12, Z4
+	VPDPBUSD     Z11, Z12, Z5
+	VBROADCASTSS (R9)(DX*4), Z12
+	VPDPBUSD     Z10, Z12, Z6
+	VPDPBUSD     Z11, Z12, Z7
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPDPBUSD     Z10, Z12, Z8
+	VPDPBUSD     Z11, Z12, Z9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth526
+	MOVQ         R12, 216(AX)
+
+done523:
+done520:
+done517:
+done514:
+skip513:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip226
+	CMPQ      96(AX), $+3
+	JGE       skip528
+	CMPQ      112(AX), $+0
+	JE        skip529
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z7, Z7
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip226:
-	CMPQ      120(AX), $+0
-	JE        skip227
-	MOVQ      120(AX), DX
+skip529:
+	JMP done527
+
+skip528:
+	CMPQ      112(AX), $+0
+	JE        skip530
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z10
+	VPADDD    Z10, Z1, Z1
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z10
+	VPADDD    Z10, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z10
+	VPADDD    Z10, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z10
+	VPADDD    Z10, Z7, Z7
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z10
+	VPADDD    Z10, Z9, Z9
+
+skip530:
+done527:
+	CMPQ      136(AX), $+0
+	JE        skip531
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z10
+	VMOVUPS.Z 64(DX), K1, Z11
+	VPSUBD    Z10, Z0, Z0
+	VPSUBD    Z11, Z1, Z1
+	VPSUBD    Z10, Z2, Z2
+	VPSUBD    Z11, Z3, Z3
+	VPSUBD    Z10, Z4, Z4
+	VPSUBD    Z11, Z5, Z5
+	VPSUBD    Z10, Z6, Z6
+	VPSUBD    Z11, Z7, Z7
+	VPSUBD    Z10, Z8, Z8
+	VPSUBD    Z11, Z9, Z9
+
+skip531:
+	CMPQ      144(AX), $+0
+	JE        skip532
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+
+skip532:
+	CMPQ      152(AX), $+0
+	JE        skip533
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z10
 	VMOVUPS.Z 64(DX), K1, Z11
 	VMULPS    Z10, Z0, Z0
@@ -4652,10 +8602,10 @@ skip226:
 	VMULPS    Z10, Z8, Z8
 	VMULPS    Z11, Z9, Z9
 
-skip227:
-	CMPQ      128(AX), $+0
-	JE        skip228
-	MOVQ      128(AX), DX
+skip533:
+	CMPQ      160(AX), $+0
+	JE        skip534
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z10
 	VMOVUPS.Z 64(DX), K1, Z11
 	VADDPS    Z10, Z0, Z0
@@ -4669,38 +8619,38 @@ skip227:
 	VADDPS    Z10, Z8, Z8
 	VADDPS    Z11, Z9, Z9
 
-skip228:
-	CMPQ      136(AX), $+0
-	JE        skip229
+skip534:
+	CMPQ      168(AX), $+0
+	JE        skip535
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z7, Z7
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip229:
-	CMPQ   160(AX), $+0
-	JE     skip230
-	CMPQ   160(AX), $+1
-	JNE    skip232
+skip535:
+	CMPQ   192(AX), $+0
+	JE     skip536
+	CMPQ   192(AX), $+1
+	JNE    skip538
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VADDPS Z10, Z0, Z0
@@ -4722,15 +8672,15 @@ skip229:
 	VADDPS Z10, Z8, Z8
 	VMAXPS Z9, Z10, Z9
 	VADDPS Z10, Z9, Z9
-	JMP    done231
+	JMP    done537
 
-skip232:
-	CMPQ         160(AX), $+3
-	JE           skip234
-	VBROADCASTSS 168(AX), Z10
-	VBROADCASTSS 172(AX), Z11
-	VBROADCASTSS 176(AX), Z12
-	VBROADCASTSS 180(AX), Z13
+skip538:
+	CMPQ         192(AX), $+3
+	JE           skip540
+	VBROADCASTSS 200(AX), Z10
+	VBROADCASTSS 204(AX), Z11
+	VBROADCASTSS 208(AX), Z12
+	VBROADCASTSS 212(AX), Z13
 	VMULPS       Z10, Z0, Z0
 	VADDPS       Z11, Z0, Z0
 	VMAXPS       Z0, Z12, Z0
@@ -4781,13 +8731,13 @@ skip232:
 	VMAXPS       Z9, Z12, Z9
 	VMINPS       Z9, Z13, Z9
 	VMOVAPS      Z9, Z9
-	JMP          done233
+	JMP          done539
 
-skip234:
-	VBROADCASTSS 168(AX), Z10
-	VBROADCASTSS 172(AX), Z11
-	VBROADCASTSS 176(AX), Z12
-	VBROADCASTSS 180(AX), Z13
+skip540:
+	VBROADCASTSS 200(AX), Z10
+	VBROADCASTSS 204(AX), Z11
+	VBROADCASTSS 208(AX), Z12
+	VBROADCASTSS 212(AX), Z13
 	VMULPS       Z10, Z0, Z14
 	VADDPS       Z11, Z14, Z14
 	VMAXPS       Z14, Z12, Z14
@@ -4839,9 +8789,9 @@ skip234:
 	VMINPS       Z10, Z13, Z10
 	VMULPS       Z10, Z9, Z9
 
-done233:
-done231:
-skip230:
+done539:
+done537:
+skip536:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -4862,17 +8812,17 @@ skip230:
 	VMOVUPS Z9, K1, 64(DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band222
+	JL      band511
 	VZEROUPPER
 	RET
 
 // func product5x3AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product5x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band235:
+band541:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4911,35 +8861,37 @@ band235:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       136(AX), $+0
-	JE         skip236
+	CMPQ       168(AX), $+0
+	JE         skip542
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip236:
+skip542:
 	CMPQ  88(AX), $+0
-	JE    skip237
+	JE    skip543
+	CMPQ  96(AX), $+0
+	JNE   skip545
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4957,14 +8909,15 @@ skip236:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  184(AX), R12
-	MOVQ  192(AX), R13
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
 
-depth238:
+depth546:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
 	VMOVUPS      (R10), Z15
 	VMOVUPS      64(R10), Z16
 	VMOVUPS      128(R10), Z17
-	PREFETCHT1   (R12)
 	VBROADCASTSS (SI)(DX*4), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
@@ -4986,52 +8939,371 @@ depth238:
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
 	ADDQ         R11, R10
-	ADDQ         R13, R12
 	INCQ         DX
-	JNE          depth238
-	MOVQ         R12, 184(AX)
+	JNE          depth546
+	MOVQ         R12, 216(AX)
+	JMP          done544
 
-skip237:
+skip545:
+	CMPQ  96(AX), $+1
+	JNE   skip548
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth549:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VCVTPH2PS    (R10), Z15
+	VCVTPH2PS    32(R10), Z16
+	VCVTPH2PS    64(R10), Z17
+	VBROADCASTSS (SI)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS (DI)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R8)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS (R9)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (BX)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth549
+	MOVQ         R12, 216(AX)
+	JMP          done547
+
+skip548:
+	CMPQ  96(AX), $+2
+	JNE   skip551
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth552:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVZXWD    (R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VPMOVZXWD    32(R10), Z16
+	VPSLLD       $0x10, Z16, Z16
+	VPMOVZXWD    64(R10), Z17
+	VPSLLD       $0x10, Z17, Z17
+	VBROADCASTSS (SI)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS (DI)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R8)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS (R9)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (BX)(DX*4), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth552
+	MOVQ         R12, 216(AX)
+	JMP          done550
+
+skip551:
+	CMPQ  96(AX), $+3
+	JNE   skip554
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth555:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVSXBW    (R10), Z15
+	VPMOVSXBW    32(R10), Z16
+	VPMOVSXBW    64(R10), Z17
+	VBROADCASTSS (SI)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z1, Z1
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z3, Z3
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z5, Z5
+	VBROADCASTSS (R8)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z6, Z6
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z7, Z7
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z8, Z8
+	VBROADCASTSS (R9)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z9, Z9
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z10, Z10
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z11, Z11
+	VBROADCASTSS (BX)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z15
+	VPADDD       Z15, Z12, Z12
+	VPMADDWD     Z16, Z18, Z15
+	VPADDD       Z15, Z13, Z13
+	VPMADDWD     Z17, Z18, Z15
+	VPADDD       Z15, Z14, Z14
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth555
+	MOVQ         R12, 216(AX)
+	JMP          done553
+
+skip554:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth556:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z15
+	VMOVUPS      64(R10), Z16
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS (SI)(DX*4), Z18
+	VPDPBUSD     Z15, Z18, Z0
+	VPDPBUSD     Z16, Z18, Z1
+	VPDPBUSD     Z17, Z18, Z2
+	VBROADCASTSS (DI)(DX*4), Z18
+	VPDPBUSD     Z15, Z18, Z3
+	VPDPBUSD     Z16, Z18, Z4
+	VPDPBUSD     Z17, Z18, Z5
+	VBROADCASTSS (R8)(DX*4), Z18
+	VPDPBUSD     Z15, Z18, Z6
+	VPDPBUSD     Z16, Z18, Z7
+	VPDPBUSD     Z17, Z18, Z8
+	VBROADCASTSS (R9)(DX*4), Z18
+	VPDPBUSD     Z15, Z18, Z9
+	VPDPBUSD     Z16, Z18, Z10
+	VPDPBUSD     Z17, Z18, Z11
+	VBROADCASTSS (BX)(DX*4), Z18
+	VPDPBUSD     Z15, Z18, Z12
+	VPDPBUSD     Z16, Z18, Z13
+	VPDPBUSD     Z17, Z18, Z14
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth556
+	MOVQ         R12, 216(AX)
+
+done553:
+done550:
+done547:
+done544:
+skip543:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip239
+	CMPQ      96(AX), $+3
+	JGE       skip558
+	CMPQ      112(AX), $+0
+	JE        skip559
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z8, Z8
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z11, Z11
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip239:
-	CMPQ      120(AX), $+0
-	JE        skip240
-	MOVQ      120(AX), DX
+skip559:
+	JMP done557
+
+skip558:
+	CMPQ      112(AX), $+0
+	JE        skip560
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z15
+	VPADDD    Z15, Z2, Z2
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z3, Z3
+	VPADDD    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z15
+	VPADDD    Z15, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VPADDD    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z15
+	VPADDD    Z15, Z8, Z8
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z9, Z9
+	VPADDD    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z15
+	VPADDD    Z15, Z11, Z11
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z12, Z12
+	VPADDD    64(DX), Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z15
+	VPADDD    Z15, Z14, Z14
+
+skip560:
+done557:
+	CMPQ      136(AX), $+0
+	JE        skip561
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z15
+	VMOVUPS   64(DX), Z16
+	VMOVUPS.Z 128(DX), K1, Z17
+	VPSUBD    Z15, Z0, Z0
+	VPSUBD    Z16, Z1, Z1
+	VPSUBD    Z17, Z2, Z2
+	VPSUBD    Z15, Z3, Z3
+	VPSUBD    Z16, Z4, Z4
+	VPSUBD    Z17, Z5, Z5
+	VPSUBD    Z15, Z6, Z6
+	VPSUBD    Z16, Z7, Z7
+	VPSUBD    Z17, Z8, Z8
+	VPSUBD    Z15, Z9, Z9
+	VPSUBD    Z16, Z10, Z10
+	VPSUBD    Z17, Z11, Z11
+	VPSUBD    Z15, Z12, Z12
+	VPSUBD    Z16, Z13, Z13
+	VPSUBD    Z17, Z14, Z14
+
+skip561:
+	CMPQ      144(AX), $+0
+	JE        skip562
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+	VCVTDQ2PS Z12, Z12
+	VCVTDQ2PS Z13, Z13
+	VCVTDQ2PS Z14, Z14
+
+skip562:
+	CMPQ      152(AX), $+0
+	JE        skip563
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z15
 	VMOVUPS   64(DX), Z16
 	VMOVUPS.Z 128(DX), K1, Z17
@@ -5051,10 +9323,10 @@ skip239:
 	VMULPS    Z16, Z13, Z13
 	VMULPS    Z17, Z14, Z14
 
-skip240:
-	CMPQ      128(AX), $+0
-	JE        skip241
-	MOVQ      128(AX), DX
+skip563:
+	CMPQ      160(AX), $+0
+	JE        skip564
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z15
 	VMOVUPS   64(DX), Z16
 	VMOVUPS.Z 128(DX), K1, Z17
@@ -5074,43 +9346,43 @@ skip240:
 	VADDPS    Z16, Z13, Z13
 	VADDPS    Z17, Z14, Z14
 
-skip241:
-	CMPQ      136(AX), $+0
-	JE        skip242
+skip564:
+	CMPQ      168(AX), $+0
+	JE        skip565
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z8, Z8
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z11, Z11
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip242:
-	CMPQ   160(AX), $+0
-	JE     skip243
-	CMPQ   160(AX), $+1
-	JNE    skip245
+skip565:
+	CMPQ   192(AX), $+0
+	JE     skip566
+	CMPQ   192(AX), $+1
+	JNE    skip568
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VADDPS Z15, Z0, Z0
@@ -5142,15 +9414,15 @@ skip242:
 	VADDPS Z15, Z13, Z13
 	VMAXPS Z14, Z15, Z14
 	VADDPS Z15, Z14, Z14
-	JMP    done244
+	JMP    done567
 
-skip245:
-	CMPQ         160(AX), $+3
-	JE           skip247
-	VBROADCASTSS 168(AX), Z15
-	VBROADCASTSS 172(AX), Z16
-	VBROADCASTSS 176(AX), Z17
-	VBROADCASTSS 180(AX), Z18
+skip568:
+	CMPQ         192(AX), $+3
+	JE           skip570
+	VBROADCASTSS 200(AX), Z15
+	VBROADCASTSS 204(AX), Z16
+	VBROADCASTSS 208(AX), Z17
+	VBROADCASTSS 212(AX), Z18
 	VMULPS       Z15, Z0, Z0
 	VADDPS       Z16, Z0, Z0
 	VMAXPS       Z0, Z17, Z0
@@ -5226,13 +9498,13 @@ skip245:
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z18, Z14
 	VMOVAPS      Z14, Z14
-	JMP          done246
+	JMP          done569
 
-skip247:
-	VBROADCASTSS 168(AX), Z15
-	VBROADCASTSS 172(AX), Z16
-	VBROADCASTSS 176(AX), Z17
-	VBROADCASTSS 180(AX), Z18
+skip570:
+	VBROADCASTSS 200(AX), Z15
+	VBROADCASTSS 204(AX), Z16
+	VBROADCASTSS 208(AX), Z17
+	VBROADCASTSS 212(AX), Z18
 	VMULPS       Z15, Z0, Z19
 	VADDPS       Z16, Z19, Z19
 	VMAXPS       Z19, Z17, Z19
@@ -5309,9 +9581,9 @@ skip247:
 	VMINPS       Z15, Z18, Z15
 	VMULPS       Z15, Z14, Z14
 
-done246:
-done244:
-skip243:
+done569:
+done567:
+skip566:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5337,17 +9609,17 @@ skip243:
 	VMOVUPS Z14, K1, 128(DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band235
+	JL      band541
 	VZEROUPPER
 	RET
 
 // func product5x4AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product5x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band248:
+band571:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5396,40 +9668,42 @@ band248:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       136(AX), $+0
-	JE         skip249
+	CMPQ       168(AX), $+0
+	JE         skip572
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip249:
+skip572:
 	CMPQ  88(AX), $+0
-	JE    skip250
+	JE    skip573
+	CMPQ  96(AX), $+0
+	JNE   skip575
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5447,15 +9721,16 @@ skip249:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  184(AX), R12
-	MOVQ  192(AX), R13
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
 
-depth251:
+depth576:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
 	VMOVUPS      (R10), Z20
 	VMOVUPS      64(R10), Z21
 	VMOVUPS      128(R10), Z22
 	VMOVUPS      192(R10), Z23
-	PREFETCHT1   (R12)
 	VBROADCASTSS (SI)(DX*4), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
@@ -5482,57 +9757,422 @@ depth251:
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
 	ADDQ         R11, R10
-	ADDQ         R13, R12
 	INCQ         DX
-	JNE          depth251
-	MOVQ         R12, 184(AX)
+	JNE          depth576
+	MOVQ         R12, 216(AX)
+	JMP          done574
 
-skip250:
+skip575:
+	CMPQ  96(AX), $+1
+	JNE   skip578
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth579:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VCVTPH2PS    (R10), Z20
+	VCVTPH2PS    32(R10), Z21
+	VCVTPH2PS    64(R10), Z22
+	VCVTPH2PS    96(R10), Z23
+	VBROADCASTSS (SI)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (DI)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (R8)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R9)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (BX)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth579
+	MOVQ         R12, 216(AX)
+	JMP          done577
+
+skip578:
+	CMPQ  96(AX), $+2
+	JNE   skip581
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth582:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVZXWD    (R10), Z20
+	VPSLLD       $0x10, Z20, Z20
+	VPMOVZXWD    32(R10), Z21
+	VPSLLD       $0x10, Z21, Z21
+	VPMOVZXWD    64(R10), Z22
+	VPSLLD       $0x10, Z22, Z22
+	VPMOVZXWD    96(R10), Z23
+	VPSLLD       $0x10, Z23, Z23
+	VBROADCASTSS (SI)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (DI)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (R8)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R9)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (BX)(DX*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth582
+	MOVQ         R12, 216(AX)
+	JMP          done580
+
+skip581:
+	CMPQ  96(AX), $+3
+	JNE   skip584
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth585:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VPMOVSXBW    (R10), Z20
+	VPMOVSXBW    32(R10), Z21
+	VPMOVSXBW    64(R10), Z22
+	VPMOVSXBW    96(R10), Z23
+	VBROADCASTSS (SI)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z0, Z0
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z1, Z1
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z2, Z2
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z4, Z4
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z5, Z5
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z6, Z6
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z7, Z7
+	VBROADCASTSS (R8)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z8, Z8
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z9, Z9
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z10, Z10
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z11, Z11
+	VBROADCASTSS (R9)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z12, Z12
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z13, Z13
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z14, Z14
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z15, Z15
+	VBROADCASTSS (BX)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z20
+	VPADDD       Z20, Z16, Z16
+	VPMADDWD     Z21, Z24, Z20
+	VPADDD       Z20, Z17, Z17
+	VPMADDWD     Z22, Z24, Z20
+	VPADDD       Z20, Z18, Z18
+	VPMADDWD     Z23, Z24, Z20
+	VPADDD       Z20, Z19, Z19
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth585
+	MOVQ         R12, 216(AX)
+	JMP          done583
+
+skip584:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  216(AX), R12
+	MOVQ  224(AX), R13
+
+depth586:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z20
+	VMOVUPS      64(R10), Z21
+	VMOVUPS      128(R10), Z22
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (SI)(DX*4), Z24
+	VPDPBUSD     Z20, Z24, Z0
+	VPDPBUSD     Z21, Z24, Z1
+	VPDPBUSD     Z22, Z24, Z2
+	VPDPBUSD     Z23, Z24, Z3
+	VBROADCASTSS (DI)(DX*4), Z24
+	VPDPBUSD     Z20, Z24, Z4
+	VPDPBUSD     Z21, Z24, Z5
+	VPDPBUSD     Z22, Z24, Z6
+	VPDPBUSD     Z23, Z24, Z7
+	VBROADCASTSS (R8)(DX*4), Z24
+	VPDPBUSD     Z20, Z24, Z8
+	VPDPBUSD     Z21, Z24, Z9
+	VPDPBUSD     Z22, Z24, Z10
+	VPDPBUSD     Z23, Z24, Z11
+	VBROADCASTSS (R9)(DX*4), Z24
+	VPDPBUSD     Z20, Z24, Z12
+	VPDPBUSD     Z21, Z24, Z13
+	VPDPBUSD     Z22, Z24, Z14
+	VPDPBUSD     Z23, Z24, Z15
+	VBROADCASTSS (BX)(DX*4), Z24
+	VPDPBUSD     Z20, Z24, Z16
+	VPDPBUSD     Z21, Z24, Z17
+	VPDPBUSD     Z22, Z24, Z18
+	VPDPBUSD     Z23, Z24, Z19
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth586
+	MOVQ         R12, 216(AX)
+
+done583:
+done580:
+done577:
+done574:
+skip573:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip252
+	CMPQ      96(AX), $+3
+	JGE       skip588
+	CMPQ      112(AX), $+0
+	JE        skip589
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z7, Z7
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z11, Z11
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z15, Z15
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z16, Z16
 	VADDPS    64(DX), Z17, Z17
 	VADDPS    128(DX), Z18, Z18
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip252:
-	CMPQ      120(AX), $+0
-	JE        skip253
-	MOVQ      120(AX), DX
+skip589:
+	JMP done587
+
+skip588:
+	CMPQ      112(AX), $+0
+	JE        skip590
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VPADDD    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z20
+	VPADDD    Z20, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VPADDD    64(DX), Z5, Z5
+	VPADDD    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z20
+	VPADDD    Z20, Z7, Z7
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z8, Z8
+	VPADDD    64(DX), Z9, Z9
+	VPADDD    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z20
+	VPADDD    Z20, Z11, Z11
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z12, Z12
+	VPADDD    64(DX), Z13, Z13
+	VPADDD    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z20
+	VPADDD    Z20, Z15, Z15
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z16, Z16
+	VPADDD    64(DX), Z17, Z17
+	VPADDD    128(DX), Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z20
+	VPADDD    Z20, Z19, Z19
+
+skip590:
+done587:
+	CMPQ      136(AX), $+0
+	JE        skip591
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z20
+	VMOVUPS   64(DX), Z21
+	VMOVUPS   128(DX), Z22
+	VMOVUPS.Z 192(DX), K1, Z23
+	VPSUBD    Z20, Z0, Z0
+	VPSUBD    Z21, Z1, Z1
+	VPSUBD    Z22, Z2, Z2
+	VPSUBD    Z23, Z3, Z3
+	VPSUBD    Z20, Z4, Z4
+	VPSUBD    Z21, Z5, Z5
+	VPSUBD    Z22, Z6, Z6
+	VPSUBD    Z23, Z7, Z7
+	VPSUBD    Z20, Z8, Z8
+	VPSUBD    Z21, Z9, Z9
+	VPSUBD    Z22, Z10, Z10
+	VPSUBD    Z23, Z11, Z11
+	VPSUBD    Z20, Z12, Z12
+	VPSUBD    Z21, Z13, Z13
+	VPSUBD    Z22, Z14, Z14
+	VPSUBD    Z23, Z15, Z15
+	VPSUBD    Z20, Z16, Z16
+	VPSUBD    Z21, Z17, Z17
+	VPSUBD    Z22, Z18, Z18
+	VPSUBD    Z23, Z19, Z19
+
+skip591:
+	CMPQ      144(AX), $+0
+	JE        skip592
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+	VCVTDQ2PS Z12, Z12
+	VCVTDQ2PS Z13, Z13
+	VCVTDQ2PS Z14, Z14
+	VCVTDQ2PS Z15, Z15
+	VCVTDQ2PS Z16, Z16
+	VCVTDQ2PS Z17, Z17
+	VCVTDQ2PS Z18, Z18
+	VCVTDQ2PS Z19, Z19
+
+skip592:
+	CMPQ      152(AX), $+0
+	JE        skip593
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z20
 	VMOVUPS   64(DX), Z21
 	VMOVUPS   128(DX), Z22
@@ -5558,10 +10198,10 @@ skip252:
 	VMULPS    Z22, Z18, Z18
 	VMULPS    Z23, Z19, Z19
 
-skip253:
-	CMPQ      128(AX), $+0
-	JE        skip254
-	MOVQ      128(AX), DX
+skip593:
+	CMPQ      160(AX), $+0
+	JE        skip594
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z20
 	VMOVUPS   64(DX), Z21
 	VMOVUPS   128(DX), Z22
@@ -5587,48 +10227,48 @@ skip253:
 	VADDPS    Z22, Z18, Z18
 	VADDPS    Z23, Z19, Z19
 
-skip254:
-	CMPQ      136(AX), $+0
-	JE        skip255
+skip594:
+	CMPQ      168(AX), $+0
+	JE        skip595
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z7, Z7
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z11, Z11
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z15, Z15
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z16, Z16
 	VADDPS    64(DX), Z17, Z17
 	VADDPS    128(DX), Z18, Z18
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip255:
-	CMPQ   160(AX), $+0
-	JE     skip256
-	CMPQ   160(AX), $+1
-	JNE    skip258
+skip595:
+	CMPQ   192(AX), $+0
+	JE     skip596
+	CMPQ   192(AX), $+1
+	JNE    skip598
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VADDPS Z20, Z0, Z0
@@ -5670,15 +10310,15 @@ skip255:
 	VADDPS Z20, Z18, Z18
 	VMAXPS Z19, Z20, Z19
 	VADDPS Z20, Z19, Z19
-	JMP    done257
+	JMP    done597
 
-skip258:
-	CMPQ         160(AX), $+3
-	JE           skip260
-	VBROADCASTSS 168(AX), Z20
-	VBROADCASTSS 172(AX), Z21
-	VBROADCASTSS 176(AX), Z22
-	VBROADCASTSS 180(AX), Z23
+skip598:
+	CMPQ         192(AX), $+3
+	JE           skip600
+	VBROADCASTSS 200(AX), Z20
+	VBROADCASTSS 204(AX), Z21
+	VBROADCASTSS 208(AX), Z22
+	VBROADCASTSS 212(AX), Z23
 	VMULPS       Z20, Z0, Z0
 	VADDPS       Z21, Z0, Z0
 	VMAXPS       Z0, Z22, Z0
@@ -5779,13 +10419,13 @@ skip258:
 	VMAXPS       Z19, Z22, Z19
 	VMINPS       Z19, Z23, Z19
 	VMOVAPS      Z19, Z19
-	JMP          done259
+	JMP          done599
 
-skip260:
-	VBROADCASTSS 168(AX), Z20
-	VBROADCASTSS 172(AX), Z21
-	VBROADCASTSS 176(AX), Z22
-	VBROADCASTSS 180(AX), Z23
+skip600:
+	VBROADCASTSS 200(AX), Z20
+	VBROADCASTSS 204(AX), Z21
+	VBROADCASTSS 208(AX), Z22
+	VBROADCASTSS 212(AX), Z23
 	VMULPS       Z20, Z0, Z24
 	VADDPS       Z21, Z24, Z24
 	VMAXPS       Z24, Z22, Z24
@@ -5887,9 +10527,9 @@ skip260:
 	VMINPS       Z20, Z23, Z20
 	VMULPS       Z20, Z19, Z19
 
-done259:
-done257:
-skip256:
+done599:
+done597:
+skip596:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5920,17 +10560,17 @@ skip256:
 	VMOVUPS Z19, K1, 192(DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band248
+	JL      band571
 	VZEROUPPER
 	RET
 
 // func product6x1AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product6x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band261:
+band601:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5952,27 +10592,29 @@ band261:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       136(AX), $+0
-	JE         skip262
+	CMPQ       168(AX), $+0
+	JE         skip602
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 
-skip262:
+skip602:
 	CMPQ  88(AX), $+0
-	JE    skip263
+	JE    skip603
+	CMPQ  96(AX), $+0
+	JNE   skip605
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5992,12 +10634,13 @@ skip262:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  184(AX), R13
-	MOVQ  192(AX), R14
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
 
-depth264:
-	VMOVUPS      (R11), Z6
+depth606:
 	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z6
 	VBROADCASTSS (SI)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z0
 	VBROADCASTSS (DI)(DX*4), Z7
@@ -6011,45 +10654,294 @@ depth264:
 	VBROADCASTSS (BX)(DX*4), Z7
 	VFMADD231PS  Z6, Z7, Z5
 	ADDQ         R12, R11
-	ADDQ         R14, R13
 	INCQ         DX
-	JNE          depth264
-	MOVQ         R13, 184(AX)
+	JNE          depth606
+	MOVQ         R13, 216(AX)
+	JMP          done604
 
-skip263:
+skip605:
+	CMPQ  96(AX), $+1
+	JNE   skip608
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth609:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VCVTPH2PS    (R11), Z6
+	VBROADCASTSS (SI)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS (DI)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS (R8)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R9)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS (R10)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS (BX)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth609
+	MOVQ         R13, 216(AX)
+	JMP          done607
+
+skip608:
+	CMPQ  96(AX), $+2
+	JNE   skip611
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth612:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVZXWD    (R11), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VBROADCASTSS (SI)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS (DI)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS (R8)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R9)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS (R10)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS (BX)(DX*4), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth612
+	MOVQ         R13, 216(AX)
+	JMP          done610
+
+skip611:
+	CMPQ  96(AX), $+3
+	JNE   skip614
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth615:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVSXBW    (R11), Z6
+	VBROADCASTSS (SI)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (R8)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VBROADCASTSS (R9)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VBROADCASTSS (R10)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VBROADCASTSS (BX)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth615
+	MOVQ         R13, 216(AX)
+	JMP          done613
+
+skip614:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth616:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (SI)(DX*4), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (DI)(DX*4), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (R8)(DX*4), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (R9)(DX*4), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R10)(DX*4), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (BX)(DX*4), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth616
+	MOVQ         R13, 216(AX)
+
+done613:
+done610:
+done607:
+done604:
+skip603:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip265
+	CMPQ      96(AX), $+3
+	JGE       skip618
+	CMPQ      112(AX), $+0
+	JE        skip619
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z4, Z4
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip265:
-	CMPQ      120(AX), $+0
-	JE        skip266
-	MOVQ      120(AX), DX
+skip619:
+	JMP done617
+
+skip618:
+	CMPQ      112(AX), $+0
+	JE        skip620
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPADDD    Z6, Z0, Z0
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPADDD    Z6, Z1, Z1
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPADDD    Z6, Z2, Z2
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPADDD    Z6, Z3, Z3
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPADDD    Z6, Z4, Z4
+	ADDQ      120(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+skip620:
+done617:
+	CMPQ      136(AX), $+0
+	JE        skip621
+	MOVQ      136(AX), DX
+	VMOVUPS.Z (DX), K1, Z6
+	VPSUBD    Z6, Z0, Z0
+	VPSUBD    Z6, Z1, Z1
+	VPSUBD    Z6, Z2, Z2
+	VPSUBD    Z6, Z3, Z3
+	VPSUBD    Z6, Z4, Z4
+	VPSUBD    Z6, Z5, Z5
+
+skip621:
+	CMPQ      144(AX), $+0
+	JE        skip622
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+
+skip622:
+	CMPQ      152(AX), $+0
+	JE        skip623
+	MOVQ      152(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VMULPS    Z6, Z0, Z0
 	VMULPS    Z6, Z1, Z1
@@ -6058,10 +10950,10 @@ skip265:
 	VMULPS    Z6, Z4, Z4
 	VMULPS    Z6, Z5, Z5
 
-skip266:
-	CMPQ      128(AX), $+0
-	JE        skip267
-	MOVQ      128(AX), DX
+skip623:
+	CMPQ      160(AX), $+0
+	JE        skip624
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
@@ -6070,36 +10962,36 @@ skip266:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip267:
-	CMPQ      136(AX), $+0
-	JE        skip268
+skip624:
+	CMPQ      168(AX), $+0
+	JE        skip625
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z4, Z4
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip268:
-	CMPQ   160(AX), $+0
-	JE     skip269
-	CMPQ   160(AX), $+1
-	JNE    skip271
+skip625:
+	CMPQ   192(AX), $+0
+	JE     skip626
+	CMPQ   192(AX), $+1
+	JNE    skip628
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -6113,15 +11005,15 @@ skip268:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
-	JMP    done270
+	JMP    done627
 
-skip271:
-	CMPQ         160(AX), $+3
-	JE           skip273
-	VBROADCASTSS 168(AX), Z6
-	VBROADCASTSS 172(AX), Z7
-	VBROADCASTSS 176(AX), Z8
-	VBROADCASTSS 180(AX), Z9
+skip628:
+	CMPQ         192(AX), $+3
+	JE           skip630
+	VBROADCASTSS 200(AX), Z6
+	VBROADCASTSS 204(AX), Z7
+	VBROADCASTSS 208(AX), Z8
+	VBROADCASTSS 212(AX), Z9
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMAXPS       Z0, Z8, Z0
@@ -6152,13 +11044,13 @@ skip271:
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z5, Z9, Z5
 	VMOVAPS      Z5, Z5
-	JMP          done272
+	JMP          done629
 
-skip273:
-	VBROADCASTSS 168(AX), Z6
-	VBROADCASTSS 172(AX), Z7
-	VBROADCASTSS 176(AX), Z8
-	VBROADCASTSS 180(AX), Z9
+skip630:
+	VBROADCASTSS 200(AX), Z6
+	VBROADCASTSS 204(AX), Z7
+	VBROADCASTSS 208(AX), Z8
+	VBROADCASTSS 212(AX), Z9
 	VMULPS       Z6, Z0, Z10
 	VADDPS       Z7, Z10, Z10
 	VMAXPS       Z10, Z8, Z10
@@ -6190,9 +11082,9 @@ skip273:
 	VMINPS       Z6, Z9, Z6
 	VMULPS       Z6, Z5, Z5
 
-done272:
-done270:
-skip269:
+done629:
+done627:
+skip626:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -6210,17 +11102,17 @@ skip269:
 	VMOVUPS Z5, K1, (DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band261
+	JL      band601
 	VZEROUPPER
 	RET
 
 // func product6x2AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product6x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band274:
+band631:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6254,33 +11146,35 @@ band274:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       136(AX), $+0
-	JE         skip275
+	CMPQ       168(AX), $+0
+	JE         skip632
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip275:
+skip632:
 	CMPQ  88(AX), $+0
-	JE    skip276
+	JE    skip633
+	CMPQ  96(AX), $+0
+	JNE   skip635
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6300,13 +11194,14 @@ skip275:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  184(AX), R13
-	MOVQ  192(AX), R14
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
 
-depth277:
+depth636:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
 	VMOVUPS      (R11), Z12
 	VMOVUPS      64(R11), Z13
-	PREFETCHT1   (R13)
 	VBROADCASTSS (SI)(DX*4), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
@@ -6326,51 +11221,354 @@ depth277:
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
 	ADDQ         R12, R11
-	ADDQ         R14, R13
 	INCQ         DX
-	JNE          depth277
-	MOVQ         R13, 184(AX)
+	JNE          depth636
+	MOVQ         R13, 216(AX)
+	JMP          done634
 
-skip276:
+skip635:
+	CMPQ  96(AX), $+1
+	JNE   skip638
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth639:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VCVTPH2PS    (R11), Z12
+	VCVTPH2PS    32(R11), Z13
+	VBROADCASTSS (SI)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (DI)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS (R8)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (R9)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R10)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (BX)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth639
+	MOVQ         R13, 216(AX)
+	JMP          done637
+
+skip638:
+	CMPQ  96(AX), $+2
+	JNE   skip641
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth642:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVZXWD    (R11), Z12
+	VPSLLD       $0x10, Z12, Z12
+	VPMOVZXWD    32(R11), Z13
+	VPSLLD       $0x10, Z13, Z13
+	VBROADCASTSS (SI)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (DI)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS (R8)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (R9)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R10)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (BX)(DX*4), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth642
+	MOVQ         R13, 216(AX)
+	JMP          done640
+
+skip641:
+	CMPQ  96(AX), $+3
+	JNE   skip644
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth645:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVSXBW    (R11), Z12
+	VPMOVSXBW    32(R11), Z13
+	VBROADCASTSS (SI)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (R8)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (R9)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R10)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (BX)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z13, Z14, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth645
+	MOVQ         R13, 216(AX)
+	JMP          done643
+
+skip644:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth646:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (SI)(DX*4), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS (DI)(DX*4), Z14
+	VPDPBUSD     Z12, Z14, Z2
+	VPDPBUSD     Z13, Z14, Z3
+	VBROADCASTSS (R8)(DX*4), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS (R9)(DX*4), Z14
+	VPDPBUSD     Z12, Z14, Z6
+	VPDPBUSD     Z13, Z14, Z7
+	VBROADCASTSS (R10)(DX*4), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS (BX)(DX*4), Z14
+	VPDPBUSD     Z12, Z14, Z10
+	VPDPBUSD     Z13, Z14, Z11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth646
+	MOVQ         R13, 216(AX)
+
+done643:
+done640:
+done637:
+done634:
+skip633:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip278
+	CMPQ      96(AX), $+3
+	JGE       skip648
+	CMPQ      112(AX), $+0
+	JE        skip649
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z10, Z10
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip278:
-	CMPQ      120(AX), $+0
-	JE        skip279
-	MOVQ      120(AX), DX
+skip649:
+	JMP done647
+
+skip648:
+	CMPQ      112(AX), $+0
+	JE        skip650
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VMOVUPS.Z 64(DX), K1, Z12
+	VPADDD    Z12, Z1, Z1
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z2, Z2
+	VMOVUPS.Z 64(DX), K1, Z12
+	VPADDD    Z12, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z12
+	VPADDD    Z12, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z12
+	VPADDD    Z12, Z7, Z7
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z12
+	VPADDD    Z12, Z9, Z9
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+skip650:
+done647:
+	CMPQ      136(AX), $+0
+	JE        skip651
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z12
+	VMOVUPS.Z 64(DX), K1, Z13
+	VPSUBD    Z12, Z0, Z0
+	VPSUBD    Z13, Z1, Z1
+	VPSUBD    Z12, Z2, Z2
+	VPSUBD    Z13, Z3, Z3
+	VPSUBD    Z12, Z4, Z4
+	VPSUBD    Z13, Z5, Z5
+	VPSUBD    Z12, Z6, Z6
+	VPSUBD    Z13, Z7, Z7
+	VPSUBD    Z12, Z8, Z8
+	VPSUBD    Z13, Z9, Z9
+	VPSUBD    Z12, Z10, Z10
+	VPSUBD    Z13, Z11, Z11
+
+skip651:
+	CMPQ      144(AX), $+0
+	JE        skip652
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+
+skip652:
+	CMPQ      152(AX), $+0
+	JE        skip653
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS.Z 64(DX), K1, Z13
 	VMULPS    Z12, Z0, Z0
@@ -6386,10 +11584,10 @@ skip278:
 	VMULPS    Z12, Z10, Z10
 	VMULPS    Z13, Z11, Z11
 
-skip279:
-	CMPQ      128(AX), $+0
-	JE        skip280
-	MOVQ      128(AX), DX
+skip653:
+	CMPQ      160(AX), $+0
+	JE        skip654
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS.Z 64(DX), K1, Z13
 	VADDPS    Z12, Z0, Z0
@@ -6405,42 +11603,42 @@ skip279:
 	VADDPS    Z12, Z10, Z10
 	VADDPS    Z13, Z11, Z11
 
-skip280:
-	CMPQ      136(AX), $+0
-	JE        skip281
+skip654:
+	CMPQ      168(AX), $+0
+	JE        skip655
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z10, Z10
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip281:
-	CMPQ   160(AX), $+0
-	JE     skip282
-	CMPQ   160(AX), $+1
-	JNE    skip284
+skip655:
+	CMPQ   192(AX), $+0
+	JE     skip656
+	CMPQ   192(AX), $+1
+	JNE    skip658
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -6466,15 +11664,15 @@ skip281:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
-	JMP    done283
+	JMP    done657
 
-skip284:
-	CMPQ         160(AX), $+3
-	JE           skip286
-	VBROADCASTSS 168(AX), Z12
-	VBROADCASTSS 172(AX), Z13
-	VBROADCASTSS 176(AX), Z14
-	VBROADCASTSS 180(AX), Z15
+skip658:
+	CMPQ         192(AX), $+3
+	JE           skip660
+	VBROADCASTSS 200(AX), Z12
+	VBROADCASTSS 204(AX), Z13
+	VBROADCASTSS 208(AX), Z14
+	VBROADCASTSS 212(AX), Z15
 	VMULPS       Z12, Z0, Z0
 	VADDPS       Z13, Z0, Z0
 	VMAXPS       Z0, Z14, Z0
@@ -6535,13 +11733,13 @@ skip284:
 	VMAXPS       Z11, Z14, Z11
 	VMINPS       Z11, Z15, Z11
 	VMOVAPS      Z11, Z11
-	JMP          done285
+	JMP          done659
 
-skip286:
-	VBROADCASTSS 168(AX), Z12
-	VBROADCASTSS 172(AX), Z13
-	VBROADCASTSS 176(AX), Z14
-	VBROADCASTSS 180(AX), Z15
+skip660:
+	VBROADCASTSS 200(AX), Z12
+	VBROADCASTSS 204(AX), Z13
+	VBROADCASTSS 208(AX), Z14
+	VBROADCASTSS 212(AX), Z15
 	VMULPS       Z12, Z0, Z16
 	VADDPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z14, Z16
@@ -6603,9 +11801,9 @@ skip286:
 	VMINPS       Z12, Z15, Z12
 	VMULPS       Z12, Z11, Z11
 
-done285:
-done283:
-skip282:
+done659:
+done657:
+skip656:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -6629,17 +11827,17 @@ skip282:
 	VMOVUPS Z11, K1, 64(DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band274
+	JL      band631
 	VZEROUPPER
 	RET
 
 // func product6x3AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product6x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band287:
+band661:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6685,39 +11883,41 @@ band287:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       136(AX), $+0
-	JE         skip288
+	CMPQ       168(AX), $+0
+	JE         skip662
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip288:
+skip662:
 	CMPQ  88(AX), $+0
-	JE    skip289
+	JE    skip663
+	CMPQ  96(AX), $+0
+	JNE   skip665
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6737,14 +11937,15 @@ skip288:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  184(AX), R13
-	MOVQ  192(AX), R14
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
 
-depth290:
+depth666:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
 	VMOVUPS      (R11), Z18
 	VMOVUPS      64(R11), Z19
 	VMOVUPS      128(R11), Z20
-	PREFETCHT1   (R13)
 	VBROADCASTSS (SI)(DX*4), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
@@ -6770,57 +11971,414 @@ depth290:
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
 	ADDQ         R12, R11
-	ADDQ         R14, R13
 	INCQ         DX
-	JNE          depth290
-	MOVQ         R13, 184(AX)
+	JNE          depth666
+	MOVQ         R13, 216(AX)
+	JMP          done664
 
-skip289:
+skip665:
+	CMPQ  96(AX), $+1
+	JNE   skip668
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth669:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VCVTPH2PS    (R11), Z18
+	VCVTPH2PS    32(R11), Z19
+	VCVTPH2PS    64(R11), Z20
+	VBROADCASTSS (SI)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS (DI)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS (R8)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS (R9)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS (R10)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS (BX)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth669
+	MOVQ         R13, 216(AX)
+	JMP          done667
+
+skip668:
+	CMPQ  96(AX), $+2
+	JNE   skip671
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth672:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVZXWD    (R11), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VPMOVZXWD    32(R11), Z19
+	VPSLLD       $0x10, Z19, Z19
+	VPMOVZXWD    64(R11), Z20
+	VPSLLD       $0x10, Z20, Z20
+	VBROADCASTSS (SI)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS (DI)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS (R8)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS (R9)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS (R10)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS (BX)(DX*4), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth672
+	MOVQ         R13, 216(AX)
+	JMP          done670
+
+skip671:
+	CMPQ  96(AX), $+3
+	JNE   skip674
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth675:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVSXBW    (R11), Z18
+	VPMOVSXBW    32(R11), Z19
+	VPMOVSXBW    64(R11), Z20
+	VBROADCASTSS (SI)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z0, Z0
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z1, Z1
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z3, Z3
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z4, Z4
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z6, Z6
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z7, Z7
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VBROADCASTSS (R9)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z9, Z9
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z10, Z10
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R10)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z12, Z12
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z13, Z13
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VBROADCASTSS (BX)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z18
+	VPADDD       Z18, Z15, Z15
+	VPMADDWD     Z19, Z21, Z18
+	VPADDD       Z18, Z16, Z16
+	VPMADDWD     Z20, Z21, Z18
+	VPADDD       Z18, Z17, Z17
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth675
+	MOVQ         R13, 216(AX)
+	JMP          done673
+
+skip674:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth676:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (SI)(DX*4), Z21
+	VPDPBUSD     Z18, Z21, Z0
+	VPDPBUSD     Z19, Z21, Z1
+	VPDPBUSD     Z20, Z21, Z2
+	VBROADCASTSS (DI)(DX*4), Z21
+	VPDPBUSD     Z18, Z21, Z3
+	VPDPBUSD     Z19, Z21, Z4
+	VPDPBUSD     Z20, Z21, Z5
+	VBROADCASTSS (R8)(DX*4), Z21
+	VPDPBUSD     Z18, Z21, Z6
+	VPDPBUSD     Z19, Z21, Z7
+	VPDPBUSD     Z20, Z21, Z8
+	VBROADCASTSS (R9)(DX*4), Z21
+	VPDPBUSD     Z18, Z21, Z9
+	VPDPBUSD     Z19, Z21, Z10
+	VPDPBUSD     Z20, Z21, Z11
+	VBROADCASTSS (R10)(DX*4), Z21
+	VPDPBUSD     Z18, Z21, Z12
+	VPDPBUSD     Z19, Z21, Z13
+	VPDPBUSD     Z20, Z21, Z14
+	VBROADCASTSS (BX)(DX*4), Z21
+	VPDPBUSD     Z18, Z21, Z15
+	VPDPBUSD     Z19, Z21, Z16
+	VPDPBUSD     Z20, Z21, Z17
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth676
+	MOVQ         R13, 216(AX)
+
+done673:
+done670:
+done667:
+done664:
+skip663:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip291
+	CMPQ      96(AX), $+3
+	JGE       skip678
+	CMPQ      112(AX), $+0
+	JE        skip679
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z2, Z2
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z5, Z5
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z8, Z8
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z11, Z11
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z14, Z14
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z15, Z15
 	VADDPS    64(DX), Z16, Z16
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip291:
-	CMPQ      120(AX), $+0
-	JE        skip292
-	MOVQ      120(AX), DX
+skip679:
+	JMP done677
+
+skip678:
+	CMPQ      112(AX), $+0
+	JE        skip680
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VMOVUPS.Z 128(DX), K1, Z18
+	VPADDD    Z18, Z2, Z2
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z3, Z3
+	VPADDD    64(DX), Z4, Z4
+	VMOVUPS.Z 128(DX), K1, Z18
+	VPADDD    Z18, Z5, Z5
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z6, Z6
+	VPADDD    64(DX), Z7, Z7
+	VMOVUPS.Z 128(DX), K1, Z18
+	VPADDD    Z18, Z8, Z8
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z9, Z9
+	VPADDD    64(DX), Z10, Z10
+	VMOVUPS.Z 128(DX), K1, Z18
+	VPADDD    Z18, Z11, Z11
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z12, Z12
+	VPADDD    64(DX), Z13, Z13
+	VMOVUPS.Z 128(DX), K1, Z18
+	VPADDD    Z18, Z14, Z14
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z15, Z15
+	VPADDD    64(DX), Z16, Z16
+	VMOVUPS.Z 128(DX), K1, Z18
+	VPADDD    Z18, Z17, Z17
+
+skip680:
+done677:
+	CMPQ      136(AX), $+0
+	JE        skip681
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z18
+	VMOVUPS   64(DX), Z19
+	VMOVUPS.Z 128(DX), K1, Z20
+	VPSUBD    Z18, Z0, Z0
+	VPSUBD    Z19, Z1, Z1
+	VPSUBD    Z20, Z2, Z2
+	VPSUBD    Z18, Z3, Z3
+	VPSUBD    Z19, Z4, Z4
+	VPSUBD    Z20, Z5, Z5
+	VPSUBD    Z18, Z6, Z6
+	VPSUBD    Z19, Z7, Z7
+	VPSUBD    Z20, Z8, Z8
+	VPSUBD    Z18, Z9, Z9
+	VPSUBD    Z19, Z10, Z10
+	VPSUBD    Z20, Z11, Z11
+	VPSUBD    Z18, Z12, Z12
+	VPSUBD    Z19, Z13, Z13
+	VPSUBD    Z20, Z14, Z14
+	VPSUBD    Z18, Z15, Z15
+	VPSUBD    Z19, Z16, Z16
+	VPSUBD    Z20, Z17, Z17
+
+skip681:
+	CMPQ      144(AX), $+0
+	JE        skip682
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+	VCVTDQ2PS Z12, Z12
+	VCVTDQ2PS Z13, Z13
+	VCVTDQ2PS Z14, Z14
+	VCVTDQ2PS Z15, Z15
+	VCVTDQ2PS Z16, Z16
+	VCVTDQ2PS Z17, Z17
+
+skip682:
+	CMPQ      152(AX), $+0
+	JE        skip683
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z18
 	VMOVUPS   64(DX), Z19
 	VMOVUPS.Z 128(DX), K1, Z20
@@ -6843,10 +12401,10 @@ skip291:
 	VMULPS    Z19, Z16, Z16
 	VMULPS    Z20, Z17, Z17
 
-skip292:
-	CMPQ      128(AX), $+0
-	JE        skip293
-	MOVQ      128(AX), DX
+skip683:
+	CMPQ      160(AX), $+0
+	JE        skip684
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z18
 	VMOVUPS   64(DX), Z19
 	VMOVUPS.Z 128(DX), K1, Z20
@@ -6869,48 +12427,48 @@ skip292:
 	VADDPS    Z19, Z16, Z16
 	VADDPS    Z20, Z17, Z17
 
-skip293:
-	CMPQ      136(AX), $+0
-	JE        skip294
+skip684:
+	CMPQ      168(AX), $+0
+	JE        skip685
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z2, Z2
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z5, Z5
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z8, Z8
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z11, Z11
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z14, Z14
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z15, Z15
 	VADDPS    64(DX), Z16, Z16
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip294:
-	CMPQ   160(AX), $+0
-	JE     skip295
-	CMPQ   160(AX), $+1
-	JNE    skip297
+skip685:
+	CMPQ   192(AX), $+0
+	JE     skip686
+	CMPQ   192(AX), $+1
+	JNE    skip688
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VADDPS Z18, Z0, Z0
@@ -6948,15 +12506,15 @@ skip294:
 	VADDPS Z18, Z16, Z16
 	VMAXPS Z17, Z18, Z17
 	VADDPS Z18, Z17, Z17
-	JMP    done296
+	JMP    done687
 
-skip297:
-	CMPQ         160(AX), $+3
-	JE           skip299
-	VBROADCASTSS 168(AX), Z18
-	VBROADCASTSS 172(AX), Z19
-	VBROADCASTSS 176(AX), Z20
-	VBROADCASTSS 180(AX), Z21
+skip688:
+	CMPQ         192(AX), $+3
+	JE           skip690
+	VBROADCASTSS 200(AX), Z18
+	VBROADCASTSS 204(AX), Z19
+	VBROADCASTSS 208(AX), Z20
+	VBROADCASTSS 212(AX), Z21
 	VMULPS       Z18, Z0, Z0
 	VADDPS       Z19, Z0, Z0
 	VMAXPS       Z0, Z20, Z0
@@ -7047,13 +12605,13 @@ skip297:
 	VMAXPS       Z17, Z20, Z17
 	VMINPS       Z17, Z21, Z17
 	VMOVAPS      Z17, Z17
-	JMP          done298
+	JMP          done689
 
-skip299:
-	VBROADCASTSS 168(AX), Z18
-	VBROADCASTSS 172(AX), Z19
-	VBROADCASTSS 176(AX), Z20
-	VBROADCASTSS 180(AX), Z21
+skip690:
+	VBROADCASTSS 200(AX), Z18
+	VBROADCASTSS 204(AX), Z19
+	VBROADCASTSS 208(AX), Z20
+	VBROADCASTSS 212(AX), Z21
 	VMULPS       Z18, Z0, Z22
 	VADDPS       Z19, Z22, Z22
 	VMAXPS       Z22, Z20, Z22
@@ -7145,9 +12703,9 @@ skip299:
 	VMINPS       Z18, Z21, Z18
 	VMULPS       Z18, Z17, Z17
 
-done298:
-done296:
-skip295:
+done689:
+done687:
+skip686:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -7177,17 +12735,17 @@ skip295:
 	VMOVUPS Z17, K1, 128(DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band287
+	JL      band661
 	VZEROUPPER
 	RET
 
 // func product6x4AVX512(p *Product)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2, MMX+
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, BMI2, MMX+
 TEXT ·product6x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band300:
+band691:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7245,45 +12803,47 @@ band300:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       136(AX), $+0
-	JE         skip301
+	CMPQ       168(AX), $+0
+	JE         skip692
 	MOVQ       CX, DX
-	IMULQ      144(AX), DX
-	MOVQ       136(AX), BX
+	IMULQ      176(AX), DX
+	MOVQ       168(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       144(AX), DX
+	ADDQ       176(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip301:
+skip692:
 	CMPQ  88(AX), $+0
-	JE    skip302
+	JE    skip693
+	CMPQ  96(AX), $+0
+	JNE   skip695
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7303,15 +12863,16 @@ skip301:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  184(AX), R13
-	MOVQ  192(AX), R14
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
 
-depth303:
+depth696:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
 	VMOVUPS      (R11), Z24
 	VMOVUPS      64(R11), Z25
 	VMOVUPS      128(R11), Z26
 	VMOVUPS      192(R11), Z27
-	PREFETCHT1   (R13)
 	VBROADCASTSS (SI)(DX*4), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
@@ -7343,63 +12904,474 @@ depth303:
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         R12, R11
-	ADDQ         R14, R13
 	INCQ         DX
-	JNE          depth303
-	MOVQ         R13, 184(AX)
+	JNE          depth696
+	MOVQ         R13, 216(AX)
+	JMP          done694
 
-skip302:
+skip695:
+	CMPQ  96(AX), $+1
+	JNE   skip698
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth699:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VCVTPH2PS    (R11), Z24
+	VCVTPH2PS    32(R11), Z25
+	VCVTPH2PS    64(R11), Z26
+	VCVTPH2PS    96(R11), Z27
+	VBROADCASTSS (SI)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (DI)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R8)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R9)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R10)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (BX)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth699
+	MOVQ         R13, 216(AX)
+	JMP          done697
+
+skip698:
+	CMPQ  96(AX), $+2
+	JNE   skip701
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth702:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVZXWD    (R11), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(R11), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(R11), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VPMOVZXWD    96(R11), Z27
+	VPSLLD       $0x10, Z27, Z27
+	VBROADCASTSS (SI)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (DI)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R8)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R9)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R10)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (BX)(DX*4), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth702
+	MOVQ         R13, 216(AX)
+	JMP          done700
+
+skip701:
+	CMPQ  96(AX), $+3
+	JNE   skip704
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth705:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VPMOVSXBW    (R11), Z24
+	VPMOVSXBW    32(R11), Z25
+	VPMOVSXBW    64(R11), Z26
+	VPMOVSXBW    96(R11), Z27
+	VBROADCASTSS (SI)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z5, Z5
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z7, Z7
+	VBROADCASTSS (R8)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z11, Z11
+	VBROADCASTSS (R9)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z15, Z15
+	VBROADCASTSS (R10)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z17, Z17
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS (BX)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z24
+	VPADDD       Z24, Z20, Z20
+	VPMADDWD     Z25, Z28, Z24
+	VPADDD       Z24, Z21, Z21
+	VPMADDWD     Z26, Z28, Z24
+	VPADDD       Z24, Z22, Z22
+	VPMADDWD     Z27, Z28, Z24
+	VPADDD       Z24, Z23, Z23
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth705
+	MOVQ         R13, 216(AX)
+	JMP          done703
+
+skip704:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  216(AX), R13
+	MOVQ  224(AX), R14
+
+depth706:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (SI)(DX*4), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (DI)(DX*4), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (R8)(DX*4), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R9)(DX*4), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R10)(DX*4), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (BX)(DX*4), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth706
+	MOVQ         R13, 216(AX)
+
+done703:
+done700:
+done697:
+done694:
+skip693:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
-	CMPQ      96(AX), $+0
-	JE        skip304
+	CMPQ      96(AX), $+3
+	JGE       skip708
+	CMPQ      112(AX), $+0
+	JE        skip709
 	MOVQ      CX, DX
-	IMULQ     104(AX), DX
-	MOVQ      96(AX), BX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z3, Z3
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z7, Z7
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z11, Z11
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z15, Z15
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z16, Z16
 	VADDPS    64(DX), Z17, Z17
 	VADDPS    128(DX), Z18, Z18
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z19, Z19
-	ADDQ      104(AX), DX
+	ADDQ      120(AX), DX
 	VADDPS    (DX), Z20, Z20
 	VADDPS    64(DX), Z21, Z21
 	VADDPS    128(DX), Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip304:
-	CMPQ      120(AX), $+0
-	JE        skip305
-	MOVQ      120(AX), DX
+skip709:
+	JMP done707
+
+skip708:
+	CMPQ      112(AX), $+0
+	JE        skip710
+	MOVQ      CX, DX
+	IMULQ     120(AX), DX
+	MOVQ      112(AX), BX
+	ADDQ      BX, DX
+	VPADDD    (DX), Z0, Z0
+	VPADDD    64(DX), Z1, Z1
+	VPADDD    128(DX), Z2, Z2
+	VMOVUPS.Z 192(DX), K1, Z24
+	VPADDD    Z24, Z3, Z3
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z4, Z4
+	VPADDD    64(DX), Z5, Z5
+	VPADDD    128(DX), Z6, Z6
+	VMOVUPS.Z 192(DX), K1, Z24
+	VPADDD    Z24, Z7, Z7
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z8, Z8
+	VPADDD    64(DX), Z9, Z9
+	VPADDD    128(DX), Z10, Z10
+	VMOVUPS.Z 192(DX), K1, Z24
+	VPADDD    Z24, Z11, Z11
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z12, Z12
+	VPADDD    64(DX), Z13, Z13
+	VPADDD    128(DX), Z14, Z14
+	VMOVUPS.Z 192(DX), K1, Z24
+	VPADDD    Z24, Z15, Z15
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z16, Z16
+	VPADDD    64(DX), Z17, Z17
+	VPADDD    128(DX), Z18, Z18
+	VMOVUPS.Z 192(DX), K1, Z24
+	VPADDD    Z24, Z19, Z19
+	ADDQ      120(AX), DX
+	VPADDD    (DX), Z20, Z20
+	VPADDD    64(DX), Z21, Z21
+	VPADDD    128(DX), Z22, Z22
+	VMOVUPS.Z 192(DX), K1, Z24
+	VPADDD    Z24, Z23, Z23
+
+skip710:
+done707:
+	CMPQ      136(AX), $+0
+	JE        skip711
+	MOVQ      136(AX), DX
+	VMOVUPS   (DX), Z24
+	VMOVUPS   64(DX), Z25
+	VMOVUPS   128(DX), Z26
+	VMOVUPS.Z 192(DX), K1, Z27
+	VPSUBD    Z24, Z0, Z0
+	VPSUBD    Z25, Z1, Z1
+	VPSUBD    Z26, Z2, Z2
+	VPSUBD    Z27, Z3, Z3
+	VPSUBD    Z24, Z4, Z4
+	VPSUBD    Z25, Z5, Z5
+	VPSUBD    Z26, Z6, Z6
+	VPSUBD    Z27, Z7, Z7
+	VPSUBD    Z24, Z8, Z8
+	VPSUBD    Z25, Z9, Z9
+	VPSUBD    Z26, Z10, Z10
+	VPSUBD    Z27, Z11, Z11
+	VPSUBD    Z24, Z12, Z12
+	VPSUBD    Z25, Z13, Z13
+	VPSUBD    Z26, Z14, Z14
+	VPSUBD    Z27, Z15, Z15
+	VPSUBD    Z24, Z16, Z16
+	VPSUBD    Z25, Z17, Z17
+	VPSUBD    Z26, Z18, Z18
+	VPSUBD    Z27, Z19, Z19
+	VPSUBD    Z24, Z20, Z20
+	VPSUBD    Z25, Z21, Z21
+	VPSUBD    Z26, Z22, Z22
+	VPSUBD    Z27, Z23, Z23
+
+skip711:
+	CMPQ      144(AX), $+0
+	JE        skip712
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+	VCVTDQ2PS Z12, Z12
+	VCVTDQ2PS Z13, Z13
+	VCVTDQ2PS Z14, Z14
+	VCVTDQ2PS Z15, Z15
+	VCVTDQ2PS Z16, Z16
+	VCVTDQ2PS Z17, Z17
+	VCVTDQ2PS Z18, Z18
+	VCVTDQ2PS Z19, Z19
+	VCVTDQ2PS Z20, Z20
+	VCVTDQ2PS Z21, Z21
+	VCVTDQ2PS Z22, Z22
+	VCVTDQ2PS Z23, Z23
+
+skip712:
+	CMPQ      152(AX), $+0
+	JE        skip713
+	MOVQ      152(AX), DX
 	VMOVUPS   (DX), Z24
 	VMOVUPS   64(DX), Z25
 	VMOVUPS   128(DX), Z26
@@ -7429,10 +13401,10 @@ skip304:
 	VMULPS    Z26, Z22, Z22
 	VMULPS    Z27, Z23, Z23
 
-skip305:
-	CMPQ      128(AX), $+0
-	JE        skip306
-	MOVQ      128(AX), DX
+skip713:
+	CMPQ      160(AX), $+0
+	JE        skip714
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z24
 	VMOVUPS   64(DX), Z25
 	VMOVUPS   128(DX), Z26
@@ -7462,54 +13434,54 @@ skip305:
 	VADDPS    Z26, Z22, Z22
 	VADDPS    Z27, Z23, Z23
 
-skip306:
-	CMPQ      136(AX), $+0
-	JE        skip307
+skip714:
+	CMPQ      168(AX), $+0
+	JE        skip715
 	MOVQ      CX, DX
-	IMULQ     144(AX), DX
-	MOVQ      136(AX), BX
+	IMULQ     176(AX), DX
+	MOVQ      168(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z3, Z3
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z7, Z7
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z11, Z11
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z15, Z15
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z16, Z16
 	VADDPS    64(DX), Z17, Z17
 	VADDPS    128(DX), Z18, Z18
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z19, Z19
-	ADDQ      144(AX), DX
+	ADDQ      176(AX), DX
 	VADDPS    (DX), Z20, Z20
 	VADDPS    64(DX), Z21, Z21
 	VADDPS    128(DX), Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip307:
-	CMPQ   160(AX), $+0
-	JE     skip308
-	CMPQ   160(AX), $+1
-	JNE    skip310
+skip715:
+	CMPQ   192(AX), $+0
+	JE     skip716
+	CMPQ   192(AX), $+1
+	JNE    skip718
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VADDPS Z24, Z0, Z0
@@ -7559,15 +13531,15 @@ skip307:
 	VADDPS Z24, Z22, Z22
 	VMAXPS Z23, Z24, Z23
 	VADDPS Z24, Z23, Z23
-	JMP    done309
+	JMP    done717
 
-skip310:
-	CMPQ         160(AX), $+3
-	JE           skip312
-	VBROADCASTSS 168(AX), Z24
-	VBROADCASTSS 172(AX), Z25
-	VBROADCASTSS 176(AX), Z26
-	VBROADCASTSS 180(AX), Z27
+skip718:
+	CMPQ         192(AX), $+3
+	JE           skip720
+	VBROADCASTSS 200(AX), Z24
+	VBROADCASTSS 204(AX), Z25
+	VBROADCASTSS 208(AX), Z26
+	VBROADCASTSS 212(AX), Z27
 	VMULPS       Z24, Z0, Z0
 	VADDPS       Z25, Z0, Z0
 	VMAXPS       Z0, Z26, Z0
@@ -7688,13 +13660,13 @@ skip310:
 	VMAXPS       Z23, Z26, Z23
 	VMINPS       Z23, Z27, Z23
 	VMOVAPS      Z23, Z23
-	JMP          done311
+	JMP          done719
 
-skip312:
-	VBROADCASTSS 168(AX), Z24
-	VBROADCASTSS 172(AX), Z25
-	VBROADCASTSS 176(AX), Z26
-	VBROADCASTSS 180(AX), Z27
+skip720:
+	VBROADCASTSS 200(AX), Z24
+	VBROADCASTSS 204(AX), Z25
+	VBROADCASTSS 208(AX), Z26
+	VBROADCASTSS 212(AX), Z27
 	VMULPS       Z24, Z0, Z28
 	VADDPS       Z25, Z28, Z28
 	VMAXPS       Z28, Z26, Z28
@@ -7816,9 +13788,9 @@ skip312:
 	VMINPS       Z24, Z27, Z24
 	VMULPS       Z24, Z23, Z23
 
-done311:
-done309:
-skip308:
+done719:
+done717:
+skip716:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -7854,7 +13826,7 @@ skip308:
 	VMOVUPS Z23, K1, 192(DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band300
+	JL      band691
 	VZEROUPPER
 	RET
 
@@ -7867,21 +13839,21 @@ TEXT ·filterAVX512(SB), $0-8
 	MOVQ 32(AX), BX
 	MOVQ 80(AX), SI
 	CMPQ SI, $+4
-	JL   skip314
+	JL   skip722
 
-loop313:
+loop721:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip316
+	JL   skip724
 
-loop315:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop723:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip318
+	JL   skip726
 
-loop317:
+loop725:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -7893,10 +13865,10 @@ loop317:
 	ADDQ       $+512, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop317
+	JGE        loop725
 
-skip318:
-	MOVQ   R9, 160(AX)
+skip726:
+	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7912,9 +13884,9 @@ skip318:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip320
+	JL     skip728
 
-loop319:
+loop727:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z8
 	VMOVUPS     64(R11)(R13*1), Z9
@@ -7932,12 +13904,52 @@ loop319:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop319
+	JGE         loop727
 
-skip320:
-	CMPQ    96(AX), $+0
-	JE      skip321
-	MOVQ    96(AX), R9
+skip728:
+	CMPQ      96(AX), $+0
+	JE        skip729
+	VCVTPS2DQ Z0, Z0
+	VCVTPS2DQ Z1, Z1
+	VCVTPS2DQ Z2, Z2
+	VCVTPS2DQ Z3, Z3
+	VCVTPS2DQ Z4, Z4
+	VCVTPS2DQ Z5, Z5
+	VCVTPS2DQ Z6, Z6
+	VCVTPS2DQ Z7, Z7
+
+skip729:
+	CMPQ    104(AX), $+0
+	JE      skip730
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VPSUBD  Z8, Z0, Z0
+	VPSUBD  Z9, Z1, Z1
+	VPSUBD  Z8, Z2, Z2
+	VPSUBD  Z9, Z3, Z3
+	VPSUBD  Z8, Z4, Z4
+	VPSUBD  Z9, Z5, Z5
+	VPSUBD  Z8, Z6, Z6
+	VPSUBD  Z9, Z7, Z7
+
+skip730:
+	CMPQ      112(AX), $+0
+	JE        skip731
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+	VCVTDQ2PS Z4, Z4
+	VCVTDQ2PS Z5, Z5
+	VCVTDQ2PS Z6, Z6
+	VCVTDQ2PS Z7, Z7
+
+skip731:
+	CMPQ    120(AX), $+0
+	JE      skip732
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
 	VMOVUPS 64(R9), Z9
@@ -7950,10 +13962,10 @@ skip320:
 	VMULPS  Z8, Z6, Z6
 	VMULPS  Z9, Z7, Z7
 
-skip321:
-	CMPQ    104(AX), $+0
-	JE      skip322
-	MOVQ    104(AX), R9
+skip732:
+	CMPQ    128(AX), $+0
+	JE      skip733
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
 	VMOVUPS 64(R9), Z9
@@ -7966,31 +13978,31 @@ skip321:
 	VADDPS  Z8, Z6, Z6
 	VADDPS  Z9, Z7, Z7
 
-skip322:
-	CMPQ   112(AX), $+0
-	JE     skip323
+skip733:
+	CMPQ   136(AX), $+0
+	JE     skip734
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Z0, Z0
 	VADDPS 64(R9), Z1, Z1
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Z2, Z2
 	VADDPS 64(R9), Z3, Z3
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Z4, Z4
 	VADDPS 64(R9), Z5, Z5
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
-skip323:
-	CMPQ   136(AX), $+0
-	JE     skip324
-	CMPQ   136(AX), $+1
-	JNE    skip326
+skip734:
+	CMPQ   160(AX), $+0
+	JE     skip735
+	CMPQ   160(AX), $+1
+	JNE    skip737
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -8008,15 +14020,15 @@ skip323:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done325
+	JMP    done736
 
-skip326:
-	CMPQ         136(AX), $+3
-	JE           skip328
-	VBROADCASTSS 144(AX), Z8
-	VBROADCASTSS 148(AX), Z9
-	VBROADCASTSS 152(AX), Z10
-	VBROADCASTSS 156(AX), Z11
+skip737:
+	CMPQ         160(AX), $+3
+	JE           skip739
+	VBROADCASTSS 168(AX), Z8
+	VBROADCASTSS 172(AX), Z9
+	VBROADCASTSS 176(AX), Z10
+	VBROADCASTSS 180(AX), Z11
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 	VMAXPS       Z0, Z10, Z0
@@ -8057,13 +14069,13 @@ skip326:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done327
+	JMP          done738
 
-skip328:
-	VBROADCASTSS 144(AX), Z8
-	VBROADCASTSS 148(AX), Z9
-	VBROADCASTSS 152(AX), Z10
-	VBROADCASTSS 156(AX), Z11
+skip739:
+	VBROADCASTSS 168(AX), Z8
+	VBROADCASTSS 172(AX), Z9
+	VBROADCASTSS 176(AX), Z10
+	VBROADCASTSS 180(AX), Z11
 	VMULPS       Z8, Z0, Z12
 	VADDPS       Z9, Z12, Z12
 	VMAXPS       Z12, Z10, Z12
@@ -8105,9 +14117,9 @@ skip328:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
-done327:
-done325:
-skip324:
+done738:
+done736:
+skip735:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8127,19 +14139,19 @@ skip324:
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop315
+	JGE     loop723
 
-skip316:
+skip724:
 	CMPQ DI, $+16
-	JL   skip330
+	JL   skip741
 
-loop329:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop740:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip332
+	JL   skip743
 
-loop331:
+loop742:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -8147,10 +14159,10 @@ loop331:
 	ADDQ       $+256, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop331
+	JGE        loop742
 
-skip332:
-	MOVQ   R9, 160(AX)
+skip743:
+	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8162,9 +14174,9 @@ skip332:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip334
+	JL     skip745
 
-loop333:
+loop744:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	MOVQ        (R9), R13
@@ -8177,12 +14189,39 @@ loop333:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop333
+	JGE         loop744
 
-skip334:
-	CMPQ    96(AX), $+0
-	JE      skip335
-	MOVQ    96(AX), R9
+skip745:
+	CMPQ      96(AX), $+0
+	JE        skip746
+	VCVTPS2DQ Z0, Z0
+	VCVTPS2DQ Z1, Z1
+	VCVTPS2DQ Z2, Z2
+	VCVTPS2DQ Z3, Z3
+
+skip746:
+	CMPQ    104(AX), $+0
+	JE      skip747
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z4
+	VPSUBD  Z4, Z0, Z0
+	VPSUBD  Z4, Z1, Z1
+	VPSUBD  Z4, Z2, Z2
+	VPSUBD  Z4, Z3, Z3
+
+skip747:
+	CMPQ      112(AX), $+0
+	JE        skip748
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+
+skip748:
+	CMPQ    120(AX), $+0
+	JE      skip749
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
 	VMULPS  Z4, Z0, Z0
@@ -8190,10 +14229,10 @@ skip334:
 	VMULPS  Z4, Z2, Z2
 	VMULPS  Z4, Z3, Z3
 
-skip335:
-	CMPQ    104(AX), $+0
-	JE      skip336
-	MOVQ    104(AX), R9
+skip749:
+	CMPQ    128(AX), $+0
+	JE      skip750
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
 	VADDPS  Z4, Z0, Z0
@@ -8201,27 +14240,27 @@ skip335:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip336:
-	CMPQ   112(AX), $+0
-	JE     skip337
+skip750:
+	CMPQ   136(AX), $+0
+	JE     skip751
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Z0, Z0
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Z1, Z1
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Z2, Z2
-	ADDQ   120(AX), R9
+	ADDQ   144(AX), R9
 	VADDPS (R9), Z3, Z3
 
-skip337:
-	CMPQ   136(AX), $+0
-	JE     skip338
-	CMPQ   136(AX), $+1
-	JNE    skip340
+skip751:
+	CMPQ   160(AX), $+0
+	JE     skip752
+	CMPQ   160(AX), $+1
+	JNE    skip754
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -8231,15 +14270,15 @@ skip337:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done339
+	JMP    done753
 
-skip340:
-	CMPQ         136(AX), $+3
-	JE           skip342
-	VBROADCASTSS 144(AX), Z4
-	VBROADCASTSS 148(AX), Z5
-	VBROADCASTSS 152(AX), Z6
-	VBROADCASTSS 156(AX), Z7
+skip754:
+	CMPQ         160(AX), $+3
+	JE           skip756
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -8260,13 +14299,13 @@ skip340:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done341
+	JMP          done755
 
-skip342:
-	VBROADCASTSS 144(AX), Z4
-	VBROADCASTSS 148(AX), Z5
-	VBROADCASTSS 152(AX), Z6
-	VBROADCASTSS 156(AX), Z7
+skip756:
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -8288,9 +14327,9 @@ skip342:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done341:
-done339:
-skip338:
+done755:
+done753:
+skip752:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8306,20 +14345,20 @@ skip338:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop329
+	JGE     loop740
 
-skip330:
+skip741:
 	CMPQ  DI, $+0
-	JE    skip343
+	JE    skip757
 	MOVL  $0x0000ffff, R9
 	BZHIL DI, R9, R9
 	KMOVW R9, K1
-	MOVQ  160(AX), DI
-	MOVQ  168(AX), R9
+	MOVQ  184(AX), DI
+	MOVQ  192(AX), R9
 	CMPQ  R9, $+1
-	JL    skip345
+	JL    skip759
 
-loop344:
+loop758:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
 	PREFETCHT1 128(DI)
@@ -8327,10 +14366,10 @@ loop344:
 	ADDQ       $+256, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop344
+	JGE        loop758
 
-skip345:
-	MOVQ   DI, 160(AX)
+skip759:
+	MOVQ   DI, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8342,9 +14381,9 @@ skip345:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip347
+	JL     skip761
 
-loop346:
+loop760:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z4
 	MOVQ        (DI), R12
@@ -8361,12 +14400,39 @@ loop346:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop346
+	JGE         loop760
 
-skip347:
+skip761:
 	CMPQ      96(AX), $+0
-	JE        skip348
-	MOVQ      96(AX), DI
+	JE        skip762
+	VCVTPS2DQ Z0, Z0
+	VCVTPS2DQ Z1, Z1
+	VCVTPS2DQ Z2, Z2
+	VCVTPS2DQ Z3, Z3
+
+skip762:
+	CMPQ      104(AX), $+0
+	JE        skip763
+	MOVQ      104(AX), DI
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z4
+	VPSUBD    Z4, Z0, Z0
+	VPSUBD    Z4, Z1, Z1
+	VPSUBD    Z4, Z2, Z2
+	VPSUBD    Z4, Z3, Z3
+
+skip763:
+	CMPQ      112(AX), $+0
+	JE        skip764
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+
+skip764:
+	CMPQ      120(AX), $+0
+	JE        skip765
+	MOVQ      120(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
 	VMULPS    Z4, Z0, Z0
@@ -8374,10 +14440,10 @@ skip347:
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z4, Z3, Z3
 
-skip348:
-	CMPQ      104(AX), $+0
-	JE        skip349
-	MOVQ      104(AX), DI
+skip765:
+	CMPQ      128(AX), $+0
+	JE        skip766
+	MOVQ      128(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z0, Z0
@@ -8385,31 +14451,31 @@ skip348:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip349:
-	CMPQ      112(AX), $+0
-	JE        skip350
+skip766:
+	CMPQ      136(AX), $+0
+	JE        skip767
 	MOVQ      CX, DI
-	IMULQ     120(AX), DI
-	MOVQ      112(AX), R9
+	IMULQ     144(AX), DI
+	MOVQ      136(AX), R9
 	ADDQ      R8, R9
 	ADDQ      R9, DI
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	ADDQ      120(AX), DI
+	ADDQ      144(AX), DI
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      120(AX), DI
+	ADDQ      144(AX), DI
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      120(AX), DI
+	ADDQ      144(AX), DI
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip350:
-	CMPQ   136(AX), $+0
-	JE     skip351
-	CMPQ   136(AX), $+1
-	JNE    skip353
+skip767:
+	CMPQ   160(AX), $+0
+	JE     skip768
+	CMPQ   160(AX), $+1
+	JNE    skip770
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -8419,15 +14485,15 @@ skip350:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done352
+	JMP    done769
 
-skip353:
-	CMPQ         136(AX), $+3
-	JE           skip355
-	VBROADCASTSS 144(AX), Z4
-	VBROADCASTSS 148(AX), Z5
-	VBROADCASTSS 152(AX), Z6
-	VBROADCASTSS 156(AX), Z7
+skip770:
+	CMPQ         160(AX), $+3
+	JE           skip772
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -8448,13 +14514,13 @@ skip353:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done354
+	JMP          done771
 
-skip355:
-	VBROADCASTSS 144(AX), Z4
-	VBROADCASTSS 148(AX), Z5
-	VBROADCASTSS 152(AX), Z6
-	VBROADCASTSS 156(AX), Z7
+skip772:
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -8476,9 +14542,9 @@ skip355:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done354:
-done352:
-skip351:
+done771:
+done769:
+skip768:
 	MOVQ    CX, DI
 	IMULQ   8(AX), DI
 	MOVQ    (AX), R9
@@ -8492,30 +14558,30 @@ skip351:
 	ADDQ    8(AX), DI
 	VMOVUPS Z3, K1, (DI)
 
-skip343:
+skip757:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
 	CMPQ SI, $+4
-	JGE  loop313
+	JGE  loop721
 
-skip314:
+skip722:
 	CMPQ SI, $+1
-	JL   skip357
+	JL   skip774
 
-loop356:
+loop773:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip359
+	JL   skip776
 
-loop358:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop775:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip361
+	JL   skip778
 
-loop360:
+loop777:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -8523,10 +14589,10 @@ loop360:
 	ADDQ       $+256, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop360
+	JGE        loop777
 
-skip361:
-	MOVQ   R9, 160(AX)
+skip778:
+	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8538,9 +14604,9 @@ skip361:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip363
+	JL     skip780
 
-loop362:
+loop779:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	VMOVUPS     64(R11)(R13*1), Z5
@@ -8555,12 +14621,42 @@ loop362:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop362
+	JGE         loop779
 
-skip363:
-	CMPQ    96(AX), $+0
-	JE      skip364
-	MOVQ    96(AX), R9
+skip780:
+	CMPQ      96(AX), $+0
+	JE        skip781
+	VCVTPS2DQ Z0, Z0
+	VCVTPS2DQ Z1, Z1
+	VCVTPS2DQ Z2, Z2
+	VCVTPS2DQ Z3, Z3
+
+skip781:
+	CMPQ    104(AX), $+0
+	JE      skip782
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	VPSUBD  Z4, Z0, Z0
+	VPSUBD  Z5, Z1, Z1
+	VPSUBD  Z6, Z2, Z2
+	VPSUBD  Z7, Z3, Z3
+
+skip782:
+	CMPQ      112(AX), $+0
+	JE        skip783
+	VCVTDQ2PS Z0, Z0
+	VCVTDQ2PS Z1, Z1
+	VCVTDQ2PS Z2, Z2
+	VCVTDQ2PS Z3, Z3
+
+skip783:
+	CMPQ    120(AX), $+0
+	JE      skip784
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
 	VMOVUPS 64(R9), Z5
@@ -8571,10 +14667,10 @@ skip363:
 	VMULPS  Z6, Z2, Z2
 	VMULPS  Z7, Z3, Z3
 
-skip364:
-	CMPQ    104(AX), $+0
-	JE      skip365
-	MOVQ    104(AX), R9
+skip784:
+	CMPQ    128(AX), $+0
+	JE      skip785
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
 	VMOVUPS 64(R9), Z5
@@ -8585,12 +14681,12 @@ skip364:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
 
-skip365:
-	CMPQ   112(AX), $+0
-	JE     skip366
+skip785:
+	CMPQ   136(AX), $+0
+	JE     skip786
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Z0, Z0
@@ -8598,11 +14694,11 @@ skip365:
 	VADDPS 128(R9), Z2, Z2
 	VADDPS 192(R9), Z3, Z3
 
-skip366:
-	CMPQ   136(AX), $+0
-	JE     skip367
-	CMPQ   136(AX), $+1
-	JNE    skip369
+skip786:
+	CMPQ   160(AX), $+0
+	JE     skip787
+	CMPQ   160(AX), $+1
+	JNE    skip789
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -8612,15 +14708,15 @@ skip366:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done368
+	JMP    done788
 
-skip369:
-	CMPQ         136(AX), $+3
-	JE           skip371
-	VBROADCASTSS 144(AX), Z4
-	VBROADCASTSS 148(AX), Z5
-	VBROADCASTSS 152(AX), Z6
-	VBROADCASTSS 156(AX), Z7
+skip789:
+	CMPQ         160(AX), $+3
+	JE           skip791
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -8641,13 +14737,13 @@ skip369:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done370
+	JMP          done790
 
-skip371:
-	VBROADCASTSS 144(AX), Z4
-	VBROADCASTSS 148(AX), Z5
-	VBROADCASTSS 152(AX), Z6
-	VBROADCASTSS 156(AX), Z7
+skip791:
+	VBROADCASTSS 168(AX), Z4
+	VBROADCASTSS 172(AX), Z5
+	VBROADCASTSS 176(AX), Z6
+	VBROADCASTSS 180(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -8669,9 +14765,9 @@ skip371:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done370:
-done368:
-skip367:
+done790:
+done788:
+skip787:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8684,27 +14780,27 @@ skip367:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop358
+	JGE     loop775
 
-skip359:
+skip776:
 	CMPQ DI, $+16
-	JL   skip373
+	JL   skip793
 
-loop372:
-	MOVQ 160(AX), R9
-	MOVQ 168(AX), R10
+loop792:
+	MOVQ 184(AX), R9
+	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip375
+	JL   skip795
 
-loop374:
+loop794:
 	PREFETCHT1 (R9)
 	ADDQ       $+64, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop374
+	JGE        loop794
 
-skip375:
-	MOVQ   R9, 160(AX)
+skip795:
+	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), R9
 	MOVQ   DX, R10
@@ -8713,9 +14809,9 @@ skip375:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip377
+	JL     skip797
 
-loop376:
+loop796:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z1
 	MOVQ        (R9), R13
@@ -8724,72 +14820,90 @@ loop376:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop376
+	JGE         loop796
 
-skip377:
-	CMPQ    96(AX), $+0
-	JE      skip378
-	MOVQ    96(AX), R9
+skip797:
+	CMPQ      96(AX), $+0
+	JE        skip798
+	VCVTPS2DQ Z0, Z0
+
+skip798:
+	CMPQ    104(AX), $+0
+	JE      skip799
+	MOVQ    104(AX), R9
+	ADDQ    R8, R9
+	VMOVUPS (R9), Z1
+	VPSUBD  Z1, Z0, Z0
+
+skip799:
+	CMPQ      112(AX), $+0
+	JE        skip800
+	VCVTDQ2PS Z0, Z0
+
+skip800:
+	CMPQ    120(AX), $+0
+	JE      skip801
+	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VMULPS  Z1, Z0, Z0
 
-skip378:
-	CMPQ    104(AX), $+0
-	JE      skip379
-	MOVQ    104(AX), R9
+skip801:
+	CMPQ    128(AX), $+0
+	JE      skip802
+	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip379:
-	CMPQ   112(AX), $+0
-	JE     skip380
+skip802:
+	CMPQ   136(AX), $+0
+	JE     skip803
 	MOVQ   CX, R9
-	IMULQ  120(AX), R9
-	MOVQ   112(AX), R10
+	IMULQ  144(AX), R9
+	MOVQ   136(AX), R10
 	ADDQ   R8, R10
 	ADDQ   R10, R9
 	VADDPS (R9), Z0, Z0
 
-skip380:
-	CMPQ   136(AX), $+0
-	JE     skip381
-	CMPQ   136(AX), $+1
-	JNE    skip383
+skip803:
+	CMPQ   160(AX), $+0
+	JE     skip804
+	CMPQ   160(AX), $+1
+	JNE    skip806
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done382
+	JMP    done805
 
-skip383:
-	CMPQ         136(AX), $+3
-	JE           skip385
-	VBROADCASTSS 144(AX), Z1
-	VBROADCASTSS 148(AX), Z2
-	VBROADCASTSS 152(AX), Z3
-	VBROADCASTSS 156(AX), Z4
+skip806:
+	CMPQ         160(AX), $+3
+	JE           skip808
+	VBROADCASTSS 168(AX), Z1
+	VBROADCASTSS 172(AX), Z2
+	VBROADCASTSS 176(AX), Z3
+	VBROADCASTSS 180(AX), Z4
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done384
+	JMP          done807
 
-skip385:
-	VBROADCASTSS 144(AX), Z1
-	VBROADCASTSS 148(AX), Z2
-	VBROADCASTSS 152(AX), Z3
-	VBROADCASTSS 156(AX), Z4
+skip808:
+	VBROADCASTSS 168(AX), Z1
+	VBROADCASTSS 172(AX), Z2
+	VBROADCASTSS 176(AX), Z3
+	VBROADCASTSS 180(AX), Z4
 	VMULPS       Z1, Z0, Z1
 	VADDPS       Z2, Z1, Z1
 	VMAXPS       Z1, Z3, Z1
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done384:
-done382:
-skip381:
+done807:
+done805:
+skip804:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -8799,28 +14913,28 @@ skip381:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop372
+	JGE     loop792
 
-skip373:
+skip793:
 	CMPQ  DI, $+0
-	JE    skip386
+	JE    skip809
 	MOVL  $0x0000ffff, R9
 	BZHIL DI, R9, R9
 	KMOVW R9, K1
-	MOVQ  160(AX), DI
-	MOVQ  168(AX), R9
+	MOVQ  184(AX), DI
+	MOVQ  192(AX), R9
 	CMPQ  R9, $+1
-	JL    skip388
+	JL    skip811
 
-loop387:
+loop810:
 	PREFETCHT1 (DI)
 	ADDQ       $+64, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop387
+	JGE        loop810
 
-skip388:
-	MOVQ   DI, 160(AX)
+skip811:
+	MOVQ   DI, 184(AX)
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), DI
 	MOVQ   DX, R9
@@ -8829,9 +14943,9 @@ skip388:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip390
+	JL     skip813
 
-loop389:
+loop812:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z1
 	MOVQ        (DI), R12
@@ -8841,73 +14955,91 @@ loop389:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop389
+	JGE         loop812
 
-skip390:
+skip813:
 	CMPQ      96(AX), $+0
-	JE        skip391
-	MOVQ      96(AX), DI
+	JE        skip814
+	VCVTPS2DQ Z0, Z0
+
+skip814:
+	CMPQ      104(AX), $+0
+	JE        skip815
+	MOVQ      104(AX), DI
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VPSUBD    Z1, Z0, Z0
+
+skip815:
+	CMPQ      112(AX), $+0
+	JE        skip816
+	VCVTDQ2PS Z0, Z0
+
+skip816:
+	CMPQ      120(AX), $+0
+	JE        skip817
+	MOVQ      120(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip391:
-	CMPQ      104(AX), $+0
-	JE        skip392
-	MOVQ      104(AX), DI
+skip817:
+	CMPQ      128(AX), $+0
+	JE        skip818
+	MOVQ      128(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip392:
-	CMPQ      112(AX), $+0
-	JE        skip393
+skip818:
+	CMPQ      136(AX), $+0
+	JE        skip819
 	MOVQ      CX, DI
-	IMULQ     120(AX), DI
-	MOVQ      112(AX), R9
+	IMULQ     144(AX), DI
+	MOVQ      136(AX), R9
 	ADDQ      R8, R9
 	ADDQ      R9, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip393:
-	CMPQ   136(AX), $+0
-	JE     skip394
-	CMPQ   136(AX), $+1
-	JNE    skip396
+skip819:
+	CMPQ   160(AX), $+0
+	JE     skip820
+	CMPQ   160(AX), $+1
+	JNE    skip822
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done395
+	JMP    done821
 
-skip396:
-	CMPQ         136(AX), $+3
-	JE           skip398
-	VBROADCASTSS 144(AX), Z1
-	VBROADCASTSS 148(AX), Z2
-	VBROADCASTSS 152(AX), Z3
-	VBROADCASTSS 156(AX), Z4
+skip822:
+	CMPQ         160(AX), $+3
+	JE           skip824
+	VBROADCASTSS 168(AX), Z1
+	VBROADCASTSS 172(AX), Z2
+	VBROADCASTSS 176(AX), Z3
+	VBROADCASTSS 180(AX), Z4
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done397
+	JMP          done823
 
-skip398:
-	VBROADCASTSS 144(AX), Z1
-	VBROADCASTSS 148(AX), Z2
-	VBROADCASTSS 152(AX), Z3
-	VBROADCASTSS 156(AX), Z4
+skip824:
+	VBROADCASTSS 168(AX), Z1
+	VBROADCASTSS 172(AX), Z2
+	VBROADCASTSS 176(AX), Z3
+	VBROADCASTSS 180(AX), Z4
 	VMULPS       Z1, Z0, Z1
 	VADDPS       Z2, Z1, Z1
 	VMAXPS       Z1, Z3, Z1
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done397:
-done395:
-skip394:
+done823:
+done821:
+skip820:
 	MOVQ    CX, DI
 	IMULQ   8(AX), DI
 	MOVQ    (AX), R9
@@ -8915,14 +15047,14 @@ skip394:
 	ADDQ    R9, DI
 	VMOVUPS Z0, K1, (DI)
 
-skip386:
+skip809:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop356
+	JGE  loop773
 
-skip357:
+skip774:
 	VZEROUPPER
 	RET
 
@@ -8937,17 +15069,17 @@ TEXT ·spreadAVX512(SB), $2368-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip400
+	JL   skip826
 
-loop399:
+loop825:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip402
+	JL   skip828
 
-loop401:
+loop827:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -9005,17 +15137,17 @@ loop401:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop401
+	JGE          loop827
 
-skip402:
+skip828:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip404
+	JL   skip830
 
-loop403:
+loop829:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -9073,17 +15205,17 @@ loop403:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop403
+	JGE          loop829
 
-skip404:
+skip830:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop399
+	JGE  loop825
 
-skip400:
+skip826:
 	CMPQ  SI, $+0
-	JE    skip405
+	JE    skip831
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -9092,9 +15224,9 @@ skip400:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip407
+	JL    skip833
 
-loop406:
+loop832:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -9152,16 +15284,16 @@ loop406:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop406
+	JGE          loop832
 
-skip407:
+skip833:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip409
+	JL   skip835
 
-loop408:
+loop834:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -9219,10 +15351,10 @@ loop408:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop408
+	JGE          loop834
 
-skip409:
-skip405:
+skip835:
+skip831:
 	VZEROUPPER
 	RET
 
@@ -9261,17 +15393,17 @@ TEXT ·collectAVX512(SB), $1600-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip411
+	JL   skip837
 
-loop410:
+loop836:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip413
+	JL   skip839
 
-loop412:
+loop838:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -9315,17 +15447,17 @@ loop412:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop412
+	JGE          loop838
 
-skip413:
+skip839:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip415
+	JL   skip841
 
-loop414:
+loop840:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -9367,17 +15499,17 @@ loop414:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop414
+	JGE          loop840
 
-skip415:
+skip841:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop410
+	JGE  loop836
 
-skip411:
+skip837:
 	CMPQ  SI, $+0
-	JE    skip416
+	JE    skip842
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -9386,9 +15518,9 @@ skip411:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip418
+	JL    skip844
 
-loop417:
+loop843:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -9432,16 +15564,16 @@ loop417:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop417
+	JGE          loop843
 
-skip418:
+skip844:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip420
+	JL   skip846
 
-loop419:
+loop845:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -9483,10 +15615,10 @@ loop419:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop419
+	JGE          loop845
 
-skip420:
-skip416:
+skip846:
+skip842:
 	VZEROUPPER
 	RET
 
@@ -9514,9 +15646,9 @@ TEXT ·widenAVX512(SB), $0-8
 	MOVQ         48(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip422
+	JL           skip848
 
-loop421:
+loop847:
 	MOVQ         24(AX), DI
 	MOVQ         (AX), R8
 	VMOVUPS      (DI)(SI*1), Z3
@@ -9593,11 +15725,11 @@ loop421:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop421
+	JGE          loop847
 
-skip422:
+skip848:
 	CMPQ         BX, $+0
-	JE           skip423
+	JE           skip849
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -9675,7 +15807,7 @@ skip422:
 	VMOVUPS      Z0, K1, (AX)(SI*1)
 	ADDQ         DX, AX
 
-skip423:
+skip849:
 	VZEROUPPER
 	RET
 
@@ -9696,15 +15828,15 @@ TEXT ·moveAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip425
+	JL   skip851
 
-loop424:
+loop850:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip427
+	JL   skip853
 
-loop426:
+loop852:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -9716,37 +15848,37 @@ loop426:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop426
+	JGE     loop852
 
-skip427:
+skip853:
 	CMPQ SI, $+16
-	JL   skip429
+	JL   skip855
 
-loop428:
+loop854:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop428
+	JGE     loop854
 
-skip429:
+skip855:
 	CMPQ      SI, $+0
-	JE        skip430
+	JE        skip856
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(DI*1), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip430:
+skip856:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop424
+	JGE  loop850
 
-skip425:
+skip851:
 	VZEROUPPER
 	RET
 
@@ -9758,15 +15890,15 @@ TEXT ·negAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip432
+	JL   skip858
 
-loop431:
+loop857:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip434
+	JL   skip860
 
-loop433:
+loop859:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9783,13 +15915,13 @@ loop433:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop433
+	JGE          loop859
 
-skip434:
+skip860:
 	CMPQ SI, $+16
-	JL   skip436
+	JL   skip862
 
-loop435:
+loop861:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -9797,11 +15929,11 @@ loop435:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop435
+	JGE          loop861
 
-skip436:
+skip862:
 	CMPQ         SI, $+0
-	JE           skip437
+	JE           skip863
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9810,14 +15942,14 @@ skip436:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip437:
+skip863:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop431
+	JGE  loop857
 
-skip432:
+skip858:
 	VZEROUPPER
 	RET
 
@@ -9832,15 +15964,15 @@ TEXT ·absAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip439
+	JL   skip865
 
-loop438:
+loop864:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip441
+	JL   skip867
 
-loop440:
+loop866:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -9857,13 +15989,13 @@ loop440:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop440
+	JGE          loop866
 
-skip441:
+skip867:
 	CMPQ SI, $+16
-	JL   skip443
+	JL   skip869
 
-loop442:
+loop868:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -9871,11 +16003,11 @@ loop442:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop442
+	JGE          loop868
 
-skip443:
+skip869:
 	CMPQ         SI, $+0
-	JE           skip444
+	JE           skip870
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -9884,14 +16016,14 @@ skip443:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip444:
+skip870:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop438
+	JGE  loop864
 
-skip439:
+skip865:
 	VZEROUPPER
 	RET
 
@@ -9906,15 +16038,15 @@ TEXT ·sqrtAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip446
+	JL   skip872
 
-loop445:
+loop871:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip448
+	JL   skip874
 
-loop447:
+loop873:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -9930,24 +16062,24 @@ loop447:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop447
+	JGE     loop873
 
-skip448:
+skip874:
 	CMPQ SI, $+16
-	JL   skip450
+	JL   skip876
 
-loop449:
+loop875:
 	VMOVUPS (DX)(DI*1), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop449
+	JGE     loop875
 
-skip450:
+skip876:
 	CMPQ      SI, $+0
-	JE        skip451
+	JE        skip877
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
@@ -9955,14 +16087,14 @@ skip450:
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip451:
+skip877:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop445
+	JGE  loop871
 
-skip446:
+skip872:
 	VZEROUPPER
 	RET
 
@@ -9974,15 +16106,15 @@ TEXT ·roundAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip453
+	JL   skip879
 
-loop452:
+loop878:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip455
+	JL   skip881
 
-loop454:
+loop880:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -9998,24 +16130,24 @@ loop454:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop454
+	JGE         loop880
 
-skip455:
+skip881:
 	CMPQ SI, $+16
-	JL   skip457
+	JL   skip883
 
-loop456:
+loop882:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop456
+	JGE         loop882
 
-skip457:
+skip883:
 	CMPQ        SI, $+0
-	JE          skip458
+	JE          skip884
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -10023,14 +16155,14 @@ skip457:
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip458:
+skip884:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop452
+	JGE  loop878
 
-skip453:
+skip879:
 	VZEROUPPER
 	RET
 
@@ -10042,15 +16174,15 @@ TEXT ·floorAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip460
+	JL   skip886
 
-loop459:
+loop885:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip462
+	JL   skip888
 
-loop461:
+loop887:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -10066,24 +16198,24 @@ loop461:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop461
+	JGE         loop887
 
-skip462:
+skip888:
 	CMPQ SI, $+16
-	JL   skip464
+	JL   skip890
 
-loop463:
+loop889:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop463
+	JGE         loop889
 
-skip464:
+skip890:
 	CMPQ        SI, $+0
-	JE          skip465
+	JE          skip891
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -10091,14 +16223,14 @@ skip464:
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip465:
+skip891:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop459
+	JGE  loop885
 
-skip460:
+skip886:
 	VZEROUPPER
 	RET
 
@@ -10110,15 +16242,15 @@ TEXT ·ceilAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip467
+	JL   skip893
 
-loop466:
+loop892:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip469
+	JL   skip895
 
-loop468:
+loop894:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -10134,24 +16266,24 @@ loop468:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop468
+	JGE         loop894
 
-skip469:
+skip895:
 	CMPQ SI, $+16
-	JL   skip471
+	JL   skip897
 
-loop470:
+loop896:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop470
+	JGE         loop896
 
-skip471:
+skip897:
 	CMPQ        SI, $+0
-	JE          skip472
+	JE          skip898
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -10159,14 +16291,14 @@ skip471:
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip472:
+skip898:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop466
+	JGE  loop892
 
-skip467:
+skip893:
 	VZEROUPPER
 	RET
 
@@ -10178,15 +16310,15 @@ TEXT ·expAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip474
+	JL   skip900
 
-loop473:
+loop899:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip476
+	JL   skip902
 
-loop475:
+loop901:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10280,13 +16412,13 @@ loop475:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop475
+	JGE          loop901
 
-skip476:
+skip902:
 	CMPQ SI, $+16
-	JL   skip478
+	JL   skip904
 
-loop477:
+loop903:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -10323,11 +16455,11 @@ loop477:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop477
+	JGE          loop903
 
-skip478:
+skip904:
 	CMPQ         SI, $+0
-	JE           skip479
+	JE           skip905
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10365,14 +16497,14 @@ skip478:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip479:
+skip905:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop473
+	JGE  loop899
 
-skip474:
+skip900:
 	VZEROUPPER
 	RET
 
@@ -10420,15 +16552,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip481
+	JL   skip907
 
-loop480:
+loop906:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip483
+	JL   skip909
 
-loop482:
+loop908:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10444,155 +16576,159 @@ loop482:
 	VMINPS       Z8, Z4, Z8
 	VMINPS       Z5, Z4, Z4
 	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z15
-	VADDPS       Z6, Z6, Z16
-	VADDPS       Z7, Z7, Z17
-	VADDPS       Z8, Z8, Z18
-	VADDPS       Z4, Z4, Z19
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z20
-	VBROADCASTSS bits4b400000<>+0(SB), Z21
-	VMOVAPS      Z21, Z22
-	VMOVAPS      Z21, Z23
-	VMOVAPS      Z21, Z24
-	VMOVAPS      Z21, Z21
-	VFMADD231PS  Z20, Z16, Z22
-	VFMADD231PS  Z20, Z17, Z23
-	VFMADD231PS  Z20, Z18, Z24
-	VFMADD231PS  Z20, Z19, Z21
-	VBROADCASTSS bits4b400000<>+0(SB), Z20
-	VSUBPS       Z20, Z22, Z22
-	VSUBPS       Z20, Z23, Z23
-	VSUBPS       Z20, Z24, Z24
-	VSUBPS       Z20, Z21, Z20
-	VBROADCASTSS bits395e8083<>+0(SB), Z21
-	VBROADCASTSS bitsbf318000<>+0(SB), Z25
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VADDPS       Z6, Z6, Z10
+	VADDPS       Z7, Z7, Z11
+	VADDPS       Z8, Z8, Z12
+	VADDPS       Z4, Z4, Z13
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z14
+	VBROADCASTSS bits4b400000<>+0(SB), Z15
+	VMOVAPS      Z15, Z16
+	VMOVAPS      Z15, Z17
+	VMOVAPS      Z15, Z18
+	VMOVAPS      Z15, Z15
+	VFMADD231PS  Z14, Z10, Z16
+	VFMADD231PS  Z14, Z11, Z17
+	VFMADD231PS  Z14, Z12, Z18
+	VFMADD231PS  Z14, Z13, Z15
+	VBROADCASTSS bits4b400000<>+0(SB), Z14
+	VSUBPS       Z14, Z16, Z16
+	VSUBPS       Z14, Z17, Z17
+	VSUBPS       Z14, Z18, Z18
+	VSUBPS       Z14, Z15, Z14
+	VBROADCASTSS bits395e8083<>+0(SB), Z15
+	VBROADCASTSS bitsbf318000<>+0(SB), Z19
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z19, Z17, Z11
+	VFMADD231PS  Z19, Z18, Z12
+	VFMADD231PS  Z19, Z14, Z13
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VFMADD231PS  Z15, Z16, Z10
+	VFMADD231PS  Z15, Z17, Z11
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z15, Z14, Z13
+	VBROADCASTSS bits3ab52296<>+0(SB), Z15
+	VMOVAPS      Z15, Z19
+	VMOVAPS      Z15, Z20
+	VMOVAPS      Z15, Z21
+	VMOVAPS      Z15, Z15
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z22
+	VFMADD213PS  Z22, Z10, Z19
+	VFMADD213PS  Z22, Z11, Z20
+	VFMADD213PS  Z22, Z12, Z21
+	VFMADD213PS  Z22, Z13, Z15
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z22
+	VFMADD213PS  Z22, Z10, Z19
+	VFMADD213PS  Z22, Z11, Z20
+	VFMADD213PS  Z22, Z12, Z21
+	VFMADD213PS  Z22, Z13, Z15
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z22
+	VFMADD213PS  Z22, Z10, Z19
+	VFMADD213PS  Z22, Z11, Z20
+	VFMADD213PS  Z22, Z12, Z21
+	VFMADD213PS  Z22, Z13, Z15
+	VBROADCASTSS bits3efffffe<>+0(SB), Z22
+	VFMADD213PS  Z22, Z10, Z19
+	VFMADD213PS  Z22, Z11, Z20
+	VFMADD213PS  Z22, Z12, Z21
+	VFMADD213PS  Z22, Z13, Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z22
+	VFMADD213PS  Z22, Z10, Z19
+	VFMADD213PS  Z22, Z11, Z20
+	VFMADD213PS  Z22, Z12, Z21
+	VFMADD213PS  Z22, Z13, Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z22
+	VFMADD213PS  Z22, Z10, Z19
+	VFMADD213PS  Z22, Z11, Z20
+	VFMADD213PS  Z22, Z12, Z21
+	VFMADD213PS  Z22, Z13, Z15
+	VSCALEFPS    Z16, Z19, Z10
+	VSCALEFPS    Z17, Z20, Z11
+	VSCALEFPS    Z18, Z21, Z12
+	VSCALEFPS    Z14, Z15, Z13
+	VBROADCASTSS bits3f800000<>+0(SB), Z14
+	VADDPS       Z14, Z10, Z10
+	VADDPS       Z14, Z11, Z11
+	VADDPS       Z14, Z12, Z12
+	VADDPS       Z14, Z13, Z13
+	VDIVPS       Z10, Z9, Z10
+	VDIVPS       Z11, Z9, Z11
+	VDIVPS       Z12, Z9, Z12
+	VDIVPS       Z13, Z9, Z9
+	VSUBPS       Z10, Z5, Z10
+	VSUBPS       Z11, Z5, Z11
+	VSUBPS       Z12, Z5, Z12
+	VSUBPS       Z9, Z5, Z5
+	VMULPS       Z6, Z6, Z9
+	VMULPS       Z7, Z7, Z13
+	VMULPS       Z8, Z8, Z14
+	VMULPS       Z4, Z4, Z15
+	VBROADCASTSS bitsbbbb4efc<>+0(SB), Z16
+	VMOVAPS      Z16, Z17
+	VMOVAPS      Z16, Z18
+	VMOVAPS      Z16, Z19
 	VMOVAPS      Z16, Z16
-	VMOVAPS      Z17, Z17
-	VMOVAPS      Z18, Z18
-	VMOVAPS      Z19, Z19
-	VFMADD231PS  Z25, Z22, Z16
-	VFMADD231PS  Z25, Z23, Z17
-	VFMADD231PS  Z25, Z24, Z18
-	VFMADD231PS  Z25, Z20, Z19
-	VMOVAPS      Z16, Z16
-	VMOVAPS      Z17, Z17
-	VMOVAPS      Z18, Z18
-	VMOVAPS      Z19, Z19
-	VFMADD231PS  Z21, Z22, Z16
-	VFMADD231PS  Z21, Z23, Z17
-	VFMADD231PS  Z21, Z24, Z18
-	VFMADD231PS  Z21, Z20, Z19
-	VBROADCASTSS bits3ab52296<>+0(SB), Z21
-	VMOVAPS      Z21, Z25
-	VMOVAPS      Z21, Z26
-	VMOVAPS      Z21, Z27
-	VMOVAPS      Z21, Z21
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z28
-	VFMADD213PS  Z28, Z16, Z25
-	VFMADD213PS  Z28, Z17, Z26
-	VFMADD213PS  Z28, Z18, Z27
-	VFMADD213PS  Z28, Z19, Z21
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z28
-	VFMADD213PS  Z28, Z16, Z25
-	VFMADD213PS  Z28, Z17, Z26
-	VFMADD213PS  Z28, Z18, Z27
-	VFMADD213PS  Z28, Z19, Z21
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z28
-	VFMADD213PS  Z28, Z16, Z25
-	VFMADD213PS  Z28, Z17, Z26
-	VFMADD213PS  Z28, Z18, Z27
-	VFMADD213PS  Z28, Z19, Z21
-	VBROADCASTSS bits3efffffe<>+0(SB), Z28
-	VFMADD213PS  Z28, Z16, Z25
-	VFMADD213PS  Z28, Z17, Z26
-	VFMADD213PS  Z28, Z18, Z27
-	VFMADD213PS  Z28, Z19, Z21
-	VBROADCASTSS bits3f800000<>+0(SB), Z28
-	VFMADD213PS  Z28, Z16, Z25
-	VFMADD213PS  Z28, Z17, Z26
-	VFMADD213PS  Z28, Z18, Z27
-	VFMADD213PS  Z28, Z19, Z21
-	VBROADCASTSS bits3f800000<>+0(SB), Z28
-	VFMADD213PS  Z28, Z16, Z25
-	VFMADD213PS  Z28, Z17, Z26
-	VFMADD213PS  Z28, Z18, Z27
-	VFMADD213PS  Z28, Z19, Z21
-	VSCALEFPS    Z22, Z25, Z16
-	VSCALEFPS    Z23, Z26, Z17
-	VSCALEFPS    Z24, Z27, Z18
-	VSCALEFPS    Z20, Z21, Z19
-	VBROADCASTSS bits3f800000<>+0(SB), Z20
-	VADDPS       Z20, Z16, Z16
-	VADDPS       Z20, Z17, Z17
-	VADDPS       Z20, Z18, Z18
-	VADDPS       Z20, Z19, Z19
-	VDIVPS       Z16, Z15, Z16
-	VDIVPS       Z17, Z15, Z17
-	VDIVPS       Z18, Z15, Z18
-	VDIVPS       Z19, Z15, Z15
-	VSUBPS       Z16, Z5, Z16
-	VSUBPS       Z17, Z5, Z17
-	VSUBPS       Z18, Z5, Z18
-	VSUBPS       Z15, Z5, Z5
-	VMULPS       Z6, Z6, Z15
-	VMULPS       Z7, Z7, Z19
-	VMULPS       Z8, Z8, Z20
-	VMULPS       Z4, Z4, Z21
-	VBROADCASTSS bitsbbbb4efc<>+0(SB), Z22
-	VMOVAPS      Z22, Z23
-	VMOVAPS      Z22, Z24
-	VMOVAPS      Z22, Z25
-	VMOVAPS      Z22, Z22
-	VBROADCASTSS bits3ca92994<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bitsbd5c21cd<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bits3e0883b1<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bitsbeaaaa9a<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VMULPS       Z15, Z23, Z15
-	VMULPS       Z19, Z24, Z19
-	VMULPS       Z20, Z25, Z20
-	VMULPS       Z21, Z22, Z21
-	VMOVAPS      Z6, Z22
-	VMOVAPS      Z7, Z23
-	VMOVAPS      Z8, Z24
-	VMOVAPS      Z4, Z25
-	VFMADD231PS  Z6, Z15, Z22
-	VFMADD231PS  Z7, Z19, Z23
-	VFMADD231PS  Z8, Z20, Z24
-	VFMADD231PS  Z4, Z21, Z25
-	VBROADCASTSS bits3f200000<>+0(SB), Z15
-	VCMPPS       $0x11, Z15, Z6, K1
-	VBLENDMPS    Z22, Z16, K1, Z9
-	VCMPPS       $0x11, Z15, Z7, K1
-	VBLENDMPS    Z23, Z17, K1, Z10
-	VCMPPS       $0x11, Z15, Z8, K1
-	VBLENDMPS    Z24, Z18, K1, Z11
-	VCMPPS       $0x11, Z15, Z4, K1
-	VBLENDMPS    Z25, Z5, K1, Z12
-	VBROADCASTSS bits80000000<>+0(SB), Z4
-	VANDPS       Z4, Z0, Z0
-	VANDPS       Z4, Z1, Z1
-	VANDPS       Z4, Z2, Z2
-	VANDPS       Z4, Z3, Z3
-	VORPS        Z0, Z9, Z0
-	VORPS        Z1, Z10, Z1
-	VORPS        Z2, Z11, Z2
-	VORPS        Z3, Z12, Z3
+	VBROADCASTSS bits3ca92994<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bitsbd5c21cd<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bits3e0883b1<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bitsbeaaaa9a<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VMULPS       Z9, Z17, Z9
+	VMULPS       Z13, Z18, Z13
+	VMULPS       Z14, Z19, Z14
+	VMULPS       Z15, Z16, Z15
+	VMOVAPS      Z6, Z16
+	VMOVAPS      Z7, Z17
+	VMOVAPS      Z8, Z18
+	VMOVAPS      Z4, Z19
+	VFMADD231PS  Z6, Z9, Z16
+	VFMADD231PS  Z7, Z13, Z17
+	VFMADD231PS  Z8, Z14, Z18
+	VFMADD231PS  Z4, Z15, Z19
+	VBROADCASTSS bits3f200000<>+0(SB), Z9
+	VCMPPS       $0x11, Z9, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z16, Z10, K1, Z6
+	VCMPPS       $0x11, Z9, Z7, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z17, Z11, K1, Z7
+	VCMPPS       $0x11, Z9, Z8, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z18, Z12, K1, Z8
+	VCMPPS       $0x11, Z9, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z19, Z5, K1, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z5
+	VANDPS       Z5, Z0, Z0
+	VANDPS       Z5, Z1, Z1
+	VANDPS       Z5, Z2, Z2
+	VANDPS       Z5, Z3, Z3
+	VORPS        Z0, Z6, Z0
+	VORPS        Z1, Z7, Z1
+	VORPS        Z2, Z8, Z2
+	VORPS        Z3, Z4, Z3
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z1, 64(CX)(DI*1)
 	VMOVUPS      Z2, 128(CX)(DI*1)
@@ -10600,13 +16736,13 @@ loop482:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop482
+	JGE          loop908
 
-skip483:
+skip909:
 	CMPQ SI, $+16
-	JL   skip485
+	JL   skip911
 
-loop484:
+loop910:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -10662,19 +16798,20 @@ loop484:
 	VFMADD231PS  Z1, Z3, Z4
 	VBROADCASTSS bits3f200000<>+0(SB), Z3
 	VCMPPS       $0x11, Z3, Z1, K1
-	VBLENDMPS    Z4, Z2, K1, Z13
-	VBROADCASTSS bits80000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VORPS        Z0, Z13, Z0
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z4, Z2, K1, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop484
+	JGE          loop910
 
-skip485:
+skip911:
 	CMPQ         SI, $+0
-	JE           skip486
+	JE           skip912
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -10733,20 +16870,21 @@ skip485:
 	VFMADD231PS  Z1, Z3, Z4
 	VBROADCASTSS bits3f200000<>+0(SB), Z3
 	VCMPPS       $0x11, Z3, Z1, K2
-	VBLENDMPS    Z4, Z2, K2, Z14
-	VBROADCASTSS bits80000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VORPS        Z0, Z14, Z0
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z4, Z2, K2, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip486:
+skip912:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop480
+	JGE  loop906
 
-skip481:
+skip907:
 	VZEROUPPER
 	RET
 
@@ -10779,15 +16917,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip488
+	JL   skip914
 
-loop487:
+loop913:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip490
+	JL   skip916
 
-loop489:
+loop915:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -10803,192 +16941,196 @@ loop489:
 	VMINPS       Z8, Z4, Z8
 	VMINPS       Z5, Z4, Z4
 	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VMAXPS       Z6, Z5, Z15
-	VMAXPS       Z7, Z5, Z16
-	VMAXPS       Z8, Z5, Z17
+	VMAXPS       Z6, Z5, Z9
+	VMAXPS       Z7, Z5, Z10
+	VMAXPS       Z8, Z5, Z11
 	VMAXPS       Z4, Z5, Z5
-	VBROADCASTSS bits3f800000<>+0(SB), Z18
-	VSUBPS       Z18, Z15, Z15
-	VSUBPS       Z18, Z16, Z16
-	VSUBPS       Z18, Z17, Z17
-	VSUBPS       Z18, Z5, Z5
-	VBROADCASTSS bits38cb5c4e<>+0(SB), Z18
-	VMOVAPS      Z18, Z19
-	VMOVAPS      Z18, Z20
-	VMOVAPS      Z18, Z21
-	VMOVAPS      Z18, Z18
-	VBROADCASTSS bitsbac56941<>+0(SB), Z22
-	VFMADD213PS  Z22, Z15, Z19
-	VFMADD213PS  Z22, Z16, Z20
-	VFMADD213PS  Z22, Z17, Z21
-	VFMADD213PS  Z22, Z5, Z18
-	VBROADCASTSS bits3c1b6500<>+0(SB), Z22
-	VFMADD213PS  Z22, Z15, Z19
-	VFMADD213PS  Z22, Z16, Z20
-	VFMADD213PS  Z22, Z17, Z21
-	VFMADD213PS  Z22, Z5, Z18
-	VBROADCASTSS bitsbd29147a<>+0(SB), Z22
-	VFMADD213PS  Z22, Z15, Z19
-	VFMADD213PS  Z22, Z16, Z20
-	VFMADD213PS  Z22, Z17, Z21
-	VFMADD213PS  Z22, Z5, Z18
-	VBROADCASTSS bitsbf57d9e7<>+0(SB), Z22
-	VFMADD213PS  Z22, Z15, Z19
-	VFMADD213PS  Z22, Z16, Z20
-	VFMADD213PS  Z22, Z17, Z21
-	VFMADD213PS  Z22, Z5, Z18
-	VBROADCASTSS bitsc028e4c5<>+0(SB), Z22
-	VFMADD213PS  Z22, Z15, Z19
-	VFMADD213PS  Z22, Z16, Z20
-	VFMADD213PS  Z22, Z17, Z21
-	VFMADD213PS  Z22, Z5, Z18
-	VBROADCASTSS bitsbfecbfe0<>+0(SB), Z22
-	VFMADD213PS  Z22, Z15, Z19
-	VFMADD213PS  Z22, Z16, Z20
-	VFMADD213PS  Z22, Z17, Z21
-	VFMADD213PS  Z22, Z5, Z18
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z12, Z9, Z9
+	VSUBPS       Z12, Z10, Z10
+	VSUBPS       Z12, Z11, Z11
+	VSUBPS       Z12, Z5, Z5
+	VBROADCASTSS bits38cb5c4e<>+0(SB), Z12
+	VMOVAPS      Z12, Z13
+	VMOVAPS      Z12, Z14
+	VMOVAPS      Z12, Z15
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS bitsbac56941<>+0(SB), Z16
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VFMADD213PS  Z16, Z5, Z12
+	VBROADCASTSS bits3c1b6500<>+0(SB), Z16
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VFMADD213PS  Z16, Z5, Z12
+	VBROADCASTSS bitsbd29147a<>+0(SB), Z16
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VFMADD213PS  Z16, Z5, Z12
+	VBROADCASTSS bitsbf57d9e7<>+0(SB), Z16
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VFMADD213PS  Z16, Z5, Z12
+	VBROADCASTSS bitsc028e4c5<>+0(SB), Z16
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VFMADD213PS  Z16, Z5, Z12
+	VBROADCASTSS bitsbfecbfe0<>+0(SB), Z16
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VFMADD213PS  Z16, Z5, Z12
 	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z15
-	VBROADCASTSS bits4b400000<>+0(SB), Z16
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z9
+	VBROADCASTSS bits4b400000<>+0(SB), Z10
+	VMOVAPS      Z10, Z11
+	VMOVAPS      Z10, Z16
+	VMOVAPS      Z10, Z17
+	VMOVAPS      Z10, Z10
+	VFMADD231PS  Z9, Z13, Z11
+	VFMADD231PS  Z9, Z14, Z16
+	VFMADD231PS  Z9, Z15, Z17
+	VFMADD231PS  Z9, Z12, Z10
+	VBROADCASTSS bits4b400000<>+0(SB), Z9
+	VSUBPS       Z9, Z11, Z11
+	VSUBPS       Z9, Z16, Z16
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z9, Z10, Z9
+	VBROADCASTSS bits395e8083<>+0(SB), Z10
+	VBROADCASTSS bitsbf318000<>+0(SB), Z18
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z18, Z11, Z13
+	VFMADD231PS  Z18, Z16, Z14
+	VFMADD231PS  Z18, Z17, Z15
+	VFMADD231PS  Z18, Z9, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z14, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z10, Z11, Z13
+	VFMADD231PS  Z10, Z16, Z14
+	VFMADD231PS  Z10, Z17, Z15
+	VFMADD231PS  Z10, Z9, Z12
+	VBROADCASTSS bits3ab52296<>+0(SB), Z10
+	VMOVAPS      Z10, Z18
+	VMOVAPS      Z10, Z19
+	VMOVAPS      Z10, Z20
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z21
+	VFMADD213PS  Z21, Z13, Z18
+	VFMADD213PS  Z21, Z14, Z19
+	VFMADD213PS  Z21, Z15, Z20
+	VFMADD213PS  Z21, Z12, Z10
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z21
+	VFMADD213PS  Z21, Z13, Z18
+	VFMADD213PS  Z21, Z14, Z19
+	VFMADD213PS  Z21, Z15, Z20
+	VFMADD213PS  Z21, Z12, Z10
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z21
+	VFMADD213PS  Z21, Z13, Z18
+	VFMADD213PS  Z21, Z14, Z19
+	VFMADD213PS  Z21, Z15, Z20
+	VFMADD213PS  Z21, Z12, Z10
+	VBROADCASTSS bits3efffffe<>+0(SB), Z21
+	VFMADD213PS  Z21, Z13, Z18
+	VFMADD213PS  Z21, Z14, Z19
+	VFMADD213PS  Z21, Z15, Z20
+	VFMADD213PS  Z21, Z12, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z21
+	VFMADD213PS  Z21, Z13, Z18
+	VFMADD213PS  Z21, Z14, Z19
+	VFMADD213PS  Z21, Z15, Z20
+	VFMADD213PS  Z21, Z12, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z21
+	VFMADD213PS  Z21, Z13, Z18
+	VFMADD213PS  Z21, Z14, Z19
+	VFMADD213PS  Z21, Z15, Z20
+	VFMADD213PS  Z21, Z12, Z10
+	VSCALEFPS    Z11, Z18, Z11
+	VSCALEFPS    Z16, Z19, Z12
+	VSCALEFPS    Z17, Z20, Z13
+	VSCALEFPS    Z9, Z10, Z9
+	VSUBPS       Z11, Z5, Z10
+	VSUBPS       Z12, Z5, Z11
+	VSUBPS       Z13, Z5, Z12
+	VSUBPS       Z9, Z5, Z5
+	VMULPS       Z6, Z6, Z9
+	VMULPS       Z7, Z7, Z13
+	VMULPS       Z8, Z8, Z14
+	VMULPS       Z4, Z4, Z15
+	VBROADCASTSS bits38a61a27<>+0(SB), Z16
 	VMOVAPS      Z16, Z17
-	VMOVAPS      Z16, Z22
-	VMOVAPS      Z16, Z23
+	VMOVAPS      Z16, Z18
+	VMOVAPS      Z16, Z19
 	VMOVAPS      Z16, Z16
-	VFMADD231PS  Z15, Z19, Z17
-	VFMADD231PS  Z15, Z20, Z22
-	VFMADD231PS  Z15, Z21, Z23
-	VFMADD231PS  Z15, Z18, Z16
-	VBROADCASTSS bits4b400000<>+0(SB), Z15
-	VSUBPS       Z15, Z17, Z17
-	VSUBPS       Z15, Z22, Z22
-	VSUBPS       Z15, Z23, Z23
-	VSUBPS       Z15, Z16, Z15
-	VBROADCASTSS bits395e8083<>+0(SB), Z16
-	VBROADCASTSS bitsbf318000<>+0(SB), Z24
-	VMOVAPS      Z19, Z19
-	VMOVAPS      Z20, Z20
-	VMOVAPS      Z21, Z21
-	VMOVAPS      Z18, Z18
-	VFMADD231PS  Z24, Z17, Z19
-	VFMADD231PS  Z24, Z22, Z20
-	VFMADD231PS  Z24, Z23, Z21
-	VFMADD231PS  Z24, Z15, Z18
-	VMOVAPS      Z19, Z19
-	VMOVAPS      Z20, Z20
-	VMOVAPS      Z21, Z21
-	VMOVAPS      Z18, Z18
-	VFMADD231PS  Z16, Z17, Z19
-	VFMADD231PS  Z16, Z22, Z20
-	VFMADD231PS  Z16, Z23, Z21
-	VFMADD231PS  Z16, Z15, Z18
-	VBROADCASTSS bits3ab52296<>+0(SB), Z16
-	VMOVAPS      Z16, Z24
-	VMOVAPS      Z16, Z25
-	VMOVAPS      Z16, Z26
-	VMOVAPS      Z16, Z16
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z27
-	VFMADD213PS  Z27, Z19, Z24
-	VFMADD213PS  Z27, Z20, Z25
-	VFMADD213PS  Z27, Z21, Z26
-	VFMADD213PS  Z27, Z18, Z16
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z27
-	VFMADD213PS  Z27, Z19, Z24
-	VFMADD213PS  Z27, Z20, Z25
-	VFMADD213PS  Z27, Z21, Z26
-	VFMADD213PS  Z27, Z18, Z16
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z27
-	VFMADD213PS  Z27, Z19, Z24
-	VFMADD213PS  Z27, Z20, Z25
-	VFMADD213PS  Z27, Z21, Z26
-	VFMADD213PS  Z27, Z18, Z16
-	VBROADCASTSS bits3efffffe<>+0(SB), Z27
-	VFMADD213PS  Z27, Z19, Z24
-	VFMADD213PS  Z27, Z20, Z25
-	VFMADD213PS  Z27, Z21, Z26
-	VFMADD213PS  Z27, Z18, Z16
-	VBROADCASTSS bits3f800000<>+0(SB), Z27
-	VFMADD213PS  Z27, Z19, Z24
-	VFMADD213PS  Z27, Z20, Z25
-	VFMADD213PS  Z27, Z21, Z26
-	VFMADD213PS  Z27, Z18, Z16
-	VBROADCASTSS bits3f800000<>+0(SB), Z27
-	VFMADD213PS  Z27, Z19, Z24
-	VFMADD213PS  Z27, Z20, Z25
-	VFMADD213PS  Z27, Z21, Z26
-	VFMADD213PS  Z27, Z18, Z16
-	VSCALEFPS    Z17, Z24, Z17
-	VSCALEFPS    Z22, Z25, Z18
-	VSCALEFPS    Z23, Z26, Z19
-	VSCALEFPS    Z15, Z16, Z15
-	VSUBPS       Z17, Z5, Z16
-	VSUBPS       Z18, Z5, Z17
-	VSUBPS       Z19, Z5, Z18
-	VSUBPS       Z15, Z5, Z5
-	VMULPS       Z6, Z6, Z15
-	VMULPS       Z7, Z7, Z19
-	VMULPS       Z8, Z8, Z20
-	VMULPS       Z4, Z4, Z21
-	VBROADCASTSS bits38a61a27<>+0(SB), Z22
-	VMOVAPS      Z22, Z23
-	VMOVAPS      Z22, Z24
-	VMOVAPS      Z22, Z25
-	VMOVAPS      Z22, Z22
-	VBROADCASTSS bitsba528587<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bits3baa1708<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bitsbcdbff48<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bits3de716a8<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bitsbec093a0<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bits3e0375d4<>+0(SB), Z26
-	VFMADD213PS  Z26, Z15, Z23
-	VFMADD213PS  Z26, Z19, Z24
-	VFMADD213PS  Z26, Z20, Z25
-	VFMADD213PS  Z26, Z21, Z22
-	VBROADCASTSS bits3f800000<>+0(SB), Z15
-	VMOVAPS      Z6, Z19
-	VMOVAPS      Z7, Z20
-	VMOVAPS      Z8, Z21
-	VMOVAPS      Z4, Z26
-	VFMADD231PS  Z6, Z23, Z19
-	VFMADD231PS  Z7, Z24, Z20
-	VFMADD231PS  Z8, Z25, Z21
-	VFMADD231PS  Z4, Z22, Z26
-	VCMPPS       $0x11, Z15, Z6, K1
-	VBLENDMPS    Z19, Z16, K1, Z9
-	VCMPPS       $0x11, Z15, Z7, K1
-	VBLENDMPS    Z20, Z17, K1, Z10
-	VCMPPS       $0x11, Z15, Z8, K1
-	VBLENDMPS    Z21, Z18, K1, Z11
-	VCMPPS       $0x11, Z15, Z4, K1
-	VBLENDMPS    Z26, Z5, K1, Z12
-	VBROADCASTSS bits80000000<>+0(SB), Z4
-	VANDPS       Z4, Z0, Z0
-	VANDPS       Z4, Z1, Z1
-	VANDPS       Z4, Z2, Z2
-	VANDPS       Z4, Z3, Z3
-	VORPS        Z0, Z9, Z0
-	VORPS        Z1, Z10, Z1
-	VORPS        Z2, Z11, Z2
-	VORPS        Z3, Z12, Z3
+	VBROADCASTSS bitsba528587<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bits3baa1708<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bitsbcdbff48<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bits3de716a8<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bitsbec093a0<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bits3e0375d4<>+0(SB), Z20
+	VFMADD213PS  Z20, Z9, Z17
+	VFMADD213PS  Z20, Z13, Z18
+	VFMADD213PS  Z20, Z14, Z19
+	VFMADD213PS  Z20, Z15, Z16
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VMOVAPS      Z6, Z13
+	VMOVAPS      Z7, Z14
+	VMOVAPS      Z8, Z15
+	VMOVAPS      Z4, Z20
+	VFMADD231PS  Z6, Z17, Z13
+	VFMADD231PS  Z7, Z18, Z14
+	VFMADD231PS  Z8, Z19, Z15
+	VFMADD231PS  Z4, Z16, Z20
+	VCMPPS       $0x11, Z9, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z13, Z10, K1, Z6
+	VCMPPS       $0x11, Z9, Z7, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z14, Z11, K1, Z7
+	VCMPPS       $0x11, Z9, Z8, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z15, Z12, K1, Z8
+	VCMPPS       $0x11, Z9, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z20, Z5, K1, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z5
+	VANDPS       Z5, Z0, Z0
+	VANDPS       Z5, Z1, Z1
+	VANDPS       Z5, Z2, Z2
+	VANDPS       Z5, Z3, Z3
+	VORPS        Z0, Z6, Z0
+	VORPS        Z1, Z7, Z1
+	VORPS        Z2, Z8, Z2
+	VORPS        Z3, Z4, Z3
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z1, 64(CX)(DI*1)
 	VMOVUPS      Z2, 128(CX)(DI*1)
@@ -10996,13 +17138,13 @@ loop489:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop489
+	JGE          loop915
 
-skip490:
+skip916:
 	CMPQ SI, $+16
-	JL   skip492
+	JL   skip918
 
-loop491:
+loop917:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -11074,19 +17216,20 @@ loop491:
 	VMOVAPS      Z1, Z5
 	VFMADD231PS  Z1, Z4, Z5
 	VCMPPS       $0x11, Z3, Z1, K1
-	VBLENDMPS    Z5, Z2, K1, Z13
-	VBROADCASTSS bits80000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VORPS        Z0, Z13, Z0
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K1, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop491
+	JGE          loop917
 
-skip492:
+skip918:
 	CMPQ         SI, $+0
-	JE           skip493
+	JE           skip919
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11161,20 +17304,21 @@ skip492:
 	VMOVAPS      Z1, Z5
 	VFMADD231PS  Z1, Z4, Z5
 	VCMPPS       $0x11, Z3, Z1, K2
-	VBLENDMPS    Z5, Z2, K2, Z14
-	VBROADCASTSS bits80000000<>+0(SB), Z1
-	VANDPS       Z1, Z0, Z0
-	VORPS        Z0, Z14, Z0
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K2, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z0
+	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip493:
+skip919:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop487
+	JGE  loop913
 
-skip488:
+skip914:
 	VZEROUPPER
 	RET
 
@@ -11231,15 +17375,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip495
+	JL   skip921
 
-loop494:
+loop920:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip497
+	JL   skip923
 
-loop496:
+loop922:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11255,110 +17399,114 @@ loop496:
 	VMAXPS       Z8, Z4, Z8
 	VMAXPS       Z5, Z4, Z4
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z5
-	VBROADCASTSS bits4b400000<>+0(SB), Z15
-	VMOVAPS      Z15, Z16
-	VMOVAPS      Z15, Z17
-	VMOVAPS      Z15, Z18
-	VMOVAPS      Z15, Z15
-	VFMADD231PS  Z5, Z6, Z16
-	VFMADD231PS  Z5, Z7, Z17
-	VFMADD231PS  Z5, Z8, Z18
-	VFMADD231PS  Z5, Z4, Z15
+	VBROADCASTSS bits4b400000<>+0(SB), Z9
+	VMOVAPS      Z9, Z10
+	VMOVAPS      Z9, Z11
+	VMOVAPS      Z9, Z12
+	VMOVAPS      Z9, Z9
+	VFMADD231PS  Z5, Z6, Z10
+	VFMADD231PS  Z5, Z7, Z11
+	VFMADD231PS  Z5, Z8, Z12
+	VFMADD231PS  Z5, Z4, Z9
 	VBROADCASTSS bits4b400000<>+0(SB), Z5
-	VSUBPS       Z5, Z16, Z16
-	VSUBPS       Z5, Z17, Z17
-	VSUBPS       Z5, Z18, Z18
-	VSUBPS       Z5, Z15, Z5
-	VBROADCASTSS bits395e8083<>+0(SB), Z15
-	VBROADCASTSS bitsbf318000<>+0(SB), Z19
+	VSUBPS       Z5, Z10, Z10
+	VSUBPS       Z5, Z11, Z11
+	VSUBPS       Z5, Z12, Z12
+	VSUBPS       Z5, Z9, Z5
+	VBROADCASTSS bits395e8083<>+0(SB), Z9
+	VBROADCASTSS bitsbf318000<>+0(SB), Z13
 	VMOVAPS      Z6, Z6
 	VMOVAPS      Z7, Z7
 	VMOVAPS      Z8, Z8
 	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z19, Z16, Z6
-	VFMADD231PS  Z19, Z17, Z7
-	VFMADD231PS  Z19, Z18, Z8
-	VFMADD231PS  Z19, Z5, Z4
+	VFMADD231PS  Z13, Z10, Z6
+	VFMADD231PS  Z13, Z11, Z7
+	VFMADD231PS  Z13, Z12, Z8
+	VFMADD231PS  Z13, Z5, Z4
 	VMOVAPS      Z6, Z6
 	VMOVAPS      Z7, Z7
 	VMOVAPS      Z8, Z8
 	VMOVAPS      Z4, Z4
-	VFMADD231PS  Z15, Z16, Z6
-	VFMADD231PS  Z15, Z17, Z7
-	VFMADD231PS  Z15, Z18, Z8
-	VFMADD231PS  Z15, Z5, Z4
-	VBROADCASTSS bits3ab52296<>+0(SB), Z15
-	VMOVAPS      Z15, Z19
-	VMOVAPS      Z15, Z20
-	VMOVAPS      Z15, Z21
-	VMOVAPS      Z15, Z15
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z22
-	VFMADD213PS  Z22, Z6, Z19
-	VFMADD213PS  Z22, Z7, Z20
-	VFMADD213PS  Z22, Z8, Z21
-	VFMADD213PS  Z22, Z4, Z15
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z22
-	VFMADD213PS  Z22, Z6, Z19
-	VFMADD213PS  Z22, Z7, Z20
-	VFMADD213PS  Z22, Z8, Z21
-	VFMADD213PS  Z22, Z4, Z15
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z22
-	VFMADD213PS  Z22, Z6, Z19
-	VFMADD213PS  Z22, Z7, Z20
-	VFMADD213PS  Z22, Z8, Z21
-	VFMADD213PS  Z22, Z4, Z15
-	VBROADCASTSS bits3efffffe<>+0(SB), Z22
-	VFMADD213PS  Z22, Z6, Z19
-	VFMADD213PS  Z22, Z7, Z20
-	VFMADD213PS  Z22, Z8, Z21
-	VFMADD213PS  Z22, Z4, Z15
-	VBROADCASTSS bits3f800000<>+0(SB), Z22
-	VFMADD213PS  Z22, Z6, Z19
-	VFMADD213PS  Z22, Z7, Z20
-	VFMADD213PS  Z22, Z8, Z21
-	VFMADD213PS  Z22, Z4, Z15
-	VBROADCASTSS bits3f800000<>+0(SB), Z22
-	VFMADD213PS  Z22, Z6, Z19
-	VFMADD213PS  Z22, Z7, Z20
-	VFMADD213PS  Z22, Z8, Z21
-	VFMADD213PS  Z22, Z4, Z15
-	VSCALEFPS    Z16, Z19, Z4
-	VSCALEFPS    Z17, Z20, Z6
-	VSCALEFPS    Z18, Z21, Z7
-	VSCALEFPS    Z5, Z15, Z5
+	VFMADD231PS  Z9, Z10, Z6
+	VFMADD231PS  Z9, Z11, Z7
+	VFMADD231PS  Z9, Z12, Z8
+	VFMADD231PS  Z9, Z5, Z4
+	VBROADCASTSS bits3ab52296<>+0(SB), Z9
+	VMOVAPS      Z9, Z13
+	VMOVAPS      Z9, Z14
+	VMOVAPS      Z9, Z15
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z13
+	VFMADD213PS  Z16, Z7, Z14
+	VFMADD213PS  Z16, Z8, Z15
+	VFMADD213PS  Z16, Z4, Z9
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z13
+	VFMADD213PS  Z16, Z7, Z14
+	VFMADD213PS  Z16, Z8, Z15
+	VFMADD213PS  Z16, Z4, Z9
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z13
+	VFMADD213PS  Z16, Z7, Z14
+	VFMADD213PS  Z16, Z8, Z15
+	VFMADD213PS  Z16, Z4, Z9
+	VBROADCASTSS bits3efffffe<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z13
+	VFMADD213PS  Z16, Z7, Z14
+	VFMADD213PS  Z16, Z8, Z15
+	VFMADD213PS  Z16, Z4, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z13
+	VFMADD213PS  Z16, Z7, Z14
+	VFMADD213PS  Z16, Z8, Z15
+	VFMADD213PS  Z16, Z4, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z13
+	VFMADD213PS  Z16, Z7, Z14
+	VFMADD213PS  Z16, Z8, Z15
+	VFMADD213PS  Z16, Z4, Z9
+	VSCALEFPS    Z10, Z13, Z4
+	VSCALEFPS    Z11, Z14, Z6
+	VSCALEFPS    Z12, Z15, Z7
+	VSCALEFPS    Z5, Z9, Z5
 	VXORPS       Z8, Z8, Z8
-	VBROADCASTSS bits3f800000<>+0(SB), Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
 	VCMPPS       $0x11, Z8, Z0, K1
-	VBLENDMPS    Z4, Z15, K1, Z9
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z4, Z9, K1, Z0
 	VCMPPS       $0x11, Z8, Z1, K1
-	VBLENDMPS    Z6, Z15, K1, Z10
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z6, Z9, K1, Z1
 	VCMPPS       $0x11, Z8, Z2, K1
-	VBLENDMPS    Z7, Z15, K1, Z11
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z9, K1, Z2
 	VCMPPS       $0x11, Z8, Z3, K1
-	VBLENDMPS    Z5, Z15, K1, Z12
-	VBROADCASTSS bits3f800000<>+0(SB), Z0
-	VADDPS       Z0, Z4, Z1
-	VADDPS       Z0, Z6, Z2
-	VADDPS       Z0, Z7, Z3
-	VADDPS       Z0, Z5, Z0
-	VDIVPS       Z1, Z9, Z1
-	VDIVPS       Z2, Z10, Z2
-	VDIVPS       Z3, Z11, Z3
-	VDIVPS       Z0, Z12, Z0
-	VMOVUPS      Z1, (CX)(DI*1)
-	VMOVUPS      Z2, 64(CX)(DI*1)
-	VMOVUPS      Z3, 128(CX)(DI*1)
-	VMOVUPS      Z0, 192(CX)(DI*1)
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z9, K1, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z8, Z5, Z5
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z6, Z1, Z1
+	VDIVPS       Z7, Z2, Z2
+	VDIVPS       Z5, Z3, Z3
+	VMOVUPS      Z0, (CX)(DI*1)
+	VMOVUPS      Z1, 64(CX)(DI*1)
+	VMOVUPS      Z2, 128(CX)(DI*1)
+	VMOVUPS      Z3, 192(CX)(DI*1)
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop496
+	JGE          loop922
 
-skip497:
+skip923:
 	CMPQ SI, $+16
-	JL   skip499
+	JL   skip925
 
-loop498:
+loop924:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -11394,19 +17542,20 @@ loop498:
 	VXORPS       Z2, Z2, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z3
 	VCMPPS       $0x11, Z2, Z0, K1
-	VBLENDMPS    Z1, Z3, K1, Z13
-	VBROADCASTSS bits3f800000<>+0(SB), Z0
-	VADDPS       Z0, Z1, Z0
-	VDIVPS       Z0, Z13, Z0
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z3, K1, Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop498
+	JGE          loop924
 
-skip499:
+skip925:
 	CMPQ         SI, $+0
-	JE           skip500
+	JE           skip926
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11445,20 +17594,21 @@ skip499:
 	VXORPS       Z2, Z2, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z3
 	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z1, Z3, K2, Z14
-	VBROADCASTSS bits3f800000<>+0(SB), Z0
-	VADDPS       Z0, Z1, Z0
-	VDIVPS       Z0, Z14, Z0
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z3, K2, Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip500:
+skip926:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop494
+	JGE  loop920
 
-skip495:
+skip921:
 	VZEROUPPER
 	RET
 
@@ -11470,15 +17620,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip502
+	JL   skip928
 
-loop501:
+loop927:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip504
+	JL   skip930
 
-loop503:
+loop929:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -11494,177 +17644,181 @@ loop503:
 	VMINPS       Z8, Z4, Z8
 	VMINPS       Z5, Z4, Z4
 	VBROADCASTSS bits40400000<>+0(SB), Z5
-	VBROADCASTSS bits40400000<>+0(SB), Z15
-	VADDPS       Z15, Z6, Z16
-	VADDPS       Z15, Z7, Z17
-	VADDPS       Z15, Z8, Z18
-	VADDPS       Z15, Z4, Z15
-	VDIVPS       Z16, Z5, Z16
-	VDIVPS       Z17, Z5, Z17
-	VDIVPS       Z18, Z5, Z18
-	VDIVPS       Z15, Z5, Z5
-	VBROADCASTSS bits3f000000<>+0(SB), Z15
-	VSUBPS       Z15, Z16, Z19
-	VSUBPS       Z15, Z17, Z20
-	VSUBPS       Z15, Z18, Z21
-	VSUBPS       Z15, Z5, Z15
-	VBROADCASTSS bitsbcb8186a<>+0(SB), Z22
-	VMOVAPS      Z22, Z23
-	VMOVAPS      Z22, Z24
-	VMOVAPS      Z22, Z25
+	VBROADCASTSS bits40400000<>+0(SB), Z9
+	VADDPS       Z9, Z6, Z10
+	VADDPS       Z9, Z7, Z11
+	VADDPS       Z9, Z8, Z12
+	VADDPS       Z9, Z4, Z9
+	VDIVPS       Z10, Z5, Z10
+	VDIVPS       Z11, Z5, Z11
+	VDIVPS       Z12, Z5, Z12
+	VDIVPS       Z9, Z5, Z5
+	VBROADCASTSS bits3f000000<>+0(SB), Z9
+	VSUBPS       Z9, Z10, Z13
+	VSUBPS       Z9, Z11, Z14
+	VSUBPS       Z9, Z12, Z15
+	VSUBPS       Z9, Z5, Z9
+	VBROADCASTSS bitsbcb8186a<>+0(SB), Z16
+	VMOVAPS      Z16, Z17
+	VMOVAPS      Z16, Z18
+	VMOVAPS      Z16, Z19
+	VMOVAPS      Z16, Z16
+	VBROADCASTSS bits3d1d4a4e<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bits3cbb8bbe<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bitsbd973698<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bitsbd64e8ac<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bits3e010a40<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bits3e9d06be<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bits3eadda22<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VBROADCASTSS bits3e78dc4e<>+0(SB), Z20
+	VFMADD213PS  Z20, Z13, Z17
+	VFMADD213PS  Z20, Z14, Z18
+	VFMADD213PS  Z20, Z15, Z19
+	VFMADD213PS  Z20, Z9, Z16
+	VMULPS       Z17, Z10, Z9
+	VMULPS       Z18, Z11, Z10
+	VMULPS       Z19, Z12, Z11
+	VMULPS       Z16, Z5, Z5
+	VBROADCASTSS bitsbf000000<>+0(SB), Z12
+	VMULPS       Z12, Z6, Z13
+	VMULPS       Z12, Z7, Z14
+	VMULPS       Z12, Z8, Z15
+	VMULPS       Z12, Z4, Z12
+	VMULPS       Z6, Z13, Z16
+	VMULPS       Z7, Z14, Z17
+	VMULPS       Z8, Z15, Z18
+	VMULPS       Z4, Z12, Z19
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z20
+	VBROADCASTSS bits4b400000<>+0(SB), Z21
+	VMOVAPS      Z21, Z22
+	VMOVAPS      Z21, Z23
+	VMOVAPS      Z21, Z24
+	VMOVAPS      Z21, Z21
+	VFMADD231PS  Z20, Z16, Z22
+	VFMADD231PS  Z20, Z17, Z23
+	VFMADD231PS  Z20, Z18, Z24
+	VFMADD231PS  Z20, Z19, Z21
+	VBROADCASTSS bits4b400000<>+0(SB), Z16
+	VSUBPS       Z16, Z22, Z17
+	VSUBPS       Z16, Z23, Z18
+	VSUBPS       Z16, Z24, Z19
+	VSUBPS       Z16, Z21, Z16
+	VBROADCASTSS bits395e8083<>+0(SB), Z20
+	VBROADCASTSS bitsbf318000<>+0(SB), Z21
+	VMULPS       Z21, Z17, Z22
+	VMULPS       Z21, Z18, Z23
+	VMULPS       Z21, Z19, Z24
+	VMULPS       Z21, Z16, Z21
 	VMOVAPS      Z22, Z22
-	VBROADCASTSS bits3d1d4a4e<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bits3cbb8bbe<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bitsbd973698<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bitsbd64e8ac<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bits3e010a40<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bits3e9d06be<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bits3eadda22<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VBROADCASTSS bits3e78dc4e<>+0(SB), Z26
-	VFMADD213PS  Z26, Z19, Z23
-	VFMADD213PS  Z26, Z20, Z24
-	VFMADD213PS  Z26, Z21, Z25
-	VFMADD213PS  Z26, Z15, Z22
-	VMULPS       Z23, Z16, Z15
-	VMULPS       Z24, Z17, Z16
-	VMULPS       Z25, Z18, Z17
-	VMULPS       Z22, Z5, Z5
-	VBROADCASTSS bitsbf000000<>+0(SB), Z18
-	VMULPS       Z18, Z6, Z19
-	VMULPS       Z18, Z7, Z20
-	VMULPS       Z18, Z8, Z21
-	VMULPS       Z18, Z4, Z18
-	VMULPS       Z6, Z19, Z22
-	VMULPS       Z7, Z20, Z23
-	VMULPS       Z8, Z21, Z24
-	VMULPS       Z4, Z18, Z25
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z26
-	VBROADCASTSS bits4b400000<>+0(SB), Z27
-	VMOVAPS      Z27, Z28
-	VMOVAPS      Z27, Z29
-	VMOVAPS      Z27, Z30
-	VMOVAPS      Z27, Z27
-	VFMADD231PS  Z26, Z22, Z28
-	VFMADD231PS  Z26, Z23, Z29
-	VFMADD231PS  Z26, Z24, Z30
-	VFMADD231PS  Z26, Z25, Z27
-	VBROADCASTSS bits4b400000<>+0(SB), Z22
-	VSUBPS       Z22, Z28, Z23
-	VSUBPS       Z22, Z29, Z24
-	VSUBPS       Z22, Z30, Z25
-	VSUBPS       Z22, Z27, Z22
-	VBROADCASTSS bits395e8083<>+0(SB), Z26
-	VBROADCASTSS bitsbf318000<>+0(SB), Z27
-	VMULPS       Z27, Z23, Z28
-	VMULPS       Z27, Z24, Z29
-	VMULPS       Z27, Z25, Z30
-	VMULPS       Z27, Z22, Z27
-	VMOVAPS      Z28, Z28
-	VMOVAPS      Z29, Z29
-	VMOVAPS      Z30, Z30
-	VMOVAPS      Z27, Z27
-	VFMADD231PS  Z6, Z19, Z28
-	VFMADD231PS  Z7, Z20, Z29
-	VFMADD231PS  Z8, Z21, Z30
-	VFMADD231PS  Z4, Z18, Z27
-	VMOVAPS      Z28, Z18
-	VMOVAPS      Z29, Z19
-	VMOVAPS      Z30, Z20
-	VMOVAPS      Z27, Z21
-	VFMADD231PS  Z26, Z23, Z18
-	VFMADD231PS  Z26, Z24, Z19
-	VFMADD231PS  Z26, Z25, Z20
-	VFMADD231PS  Z26, Z22, Z21
-	VBROADCASTSS bits3ab52296<>+0(SB), Z26
-	VMOVAPS      Z26, Z27
-	VMOVAPS      Z26, Z28
-	VMOVAPS      Z26, Z29
-	VMOVAPS      Z26, Z26
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z30
-	VFMADD213PS  Z30, Z18, Z27
-	VFMADD213PS  Z30, Z19, Z28
-	VFMADD213PS  Z30, Z20, Z29
-	VFMADD213PS  Z30, Z21, Z26
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z30
-	VFMADD213PS  Z30, Z18, Z27
-	VFMADD213PS  Z30, Z19, Z28
-	VFMADD213PS  Z30, Z20, Z29
-	VFMADD213PS  Z30, Z21, Z26
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z30
-	VFMADD213PS  Z30, Z18, Z27
-	VFMADD213PS  Z30, Z19, Z28
-	VFMADD213PS  Z30, Z20, Z29
-	VFMADD213PS  Z30, Z21, Z26
-	VBROADCASTSS bits3efffffe<>+0(SB), Z30
-	VFMADD213PS  Z30, Z18, Z27
-	VFMADD213PS  Z30, Z19, Z28
-	VFMADD213PS  Z30, Z20, Z29
-	VFMADD213PS  Z30, Z21, Z26
-	VBROADCASTSS bits3f800000<>+0(SB), Z30
-	VFMADD213PS  Z30, Z18, Z27
-	VFMADD213PS  Z30, Z19, Z28
-	VFMADD213PS  Z30, Z20, Z29
-	VFMADD213PS  Z30, Z21, Z26
-	VBROADCASTSS bits3f800000<>+0(SB), Z30
-	VFMADD213PS  Z30, Z18, Z27
-	VFMADD213PS  Z30, Z19, Z28
-	VFMADD213PS  Z30, Z20, Z29
-	VFMADD213PS  Z30, Z21, Z26
-	VMULPS       Z6, Z15, Z6
-	VMULPS       Z7, Z16, Z7
-	VMULPS       Z8, Z17, Z8
+	VMOVAPS      Z23, Z23
+	VMOVAPS      Z24, Z24
+	VMOVAPS      Z21, Z21
+	VFMADD231PS  Z6, Z13, Z22
+	VFMADD231PS  Z7, Z14, Z23
+	VFMADD231PS  Z8, Z15, Z24
+	VFMADD231PS  Z4, Z12, Z21
+	VMOVAPS      Z22, Z12
+	VMOVAPS      Z23, Z13
+	VMOVAPS      Z24, Z14
+	VMOVAPS      Z21, Z15
+	VFMADD231PS  Z20, Z17, Z12
+	VFMADD231PS  Z20, Z18, Z13
+	VFMADD231PS  Z20, Z19, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	VBROADCASTSS bits3ab52296<>+0(SB), Z20
+	VMOVAPS      Z20, Z21
+	VMOVAPS      Z20, Z22
+	VMOVAPS      Z20, Z23
+	VMOVAPS      Z20, Z20
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z24
+	VFMADD213PS  Z24, Z12, Z21
+	VFMADD213PS  Z24, Z13, Z22
+	VFMADD213PS  Z24, Z14, Z23
+	VFMADD213PS  Z24, Z15, Z20
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z24
+	VFMADD213PS  Z24, Z12, Z21
+	VFMADD213PS  Z24, Z13, Z22
+	VFMADD213PS  Z24, Z14, Z23
+	VFMADD213PS  Z24, Z15, Z20
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z24
+	VFMADD213PS  Z24, Z12, Z21
+	VFMADD213PS  Z24, Z13, Z22
+	VFMADD213PS  Z24, Z14, Z23
+	VFMADD213PS  Z24, Z15, Z20
+	VBROADCASTSS bits3efffffe<>+0(SB), Z24
+	VFMADD213PS  Z24, Z12, Z21
+	VFMADD213PS  Z24, Z13, Z22
+	VFMADD213PS  Z24, Z14, Z23
+	VFMADD213PS  Z24, Z15, Z20
+	VBROADCASTSS bits3f800000<>+0(SB), Z24
+	VFMADD213PS  Z24, Z12, Z21
+	VFMADD213PS  Z24, Z13, Z22
+	VFMADD213PS  Z24, Z14, Z23
+	VFMADD213PS  Z24, Z15, Z20
+	VBROADCASTSS bits3f800000<>+0(SB), Z24
+	VFMADD213PS  Z24, Z12, Z21
+	VFMADD213PS  Z24, Z13, Z22
+	VFMADD213PS  Z24, Z14, Z23
+	VFMADD213PS  Z24, Z15, Z20
+	VMULPS       Z6, Z9, Z6
+	VMULPS       Z7, Z10, Z7
+	VMULPS       Z8, Z11, Z8
 	VMULPS       Z4, Z5, Z4
-	VMULPS       Z6, Z27, Z5
-	VMULPS       Z7, Z28, Z6
-	VMULPS       Z8, Z29, Z7
-	VMULPS       Z4, Z26, Z4
-	VSCALEFPS    Z23, Z5, Z5
-	VSCALEFPS    Z24, Z6, Z6
-	VSCALEFPS    Z25, Z7, Z7
-	VSCALEFPS    Z22, Z4, Z4
+	VMULPS       Z6, Z21, Z5
+	VMULPS       Z7, Z22, Z6
+	VMULPS       Z8, Z23, Z7
+	VMULPS       Z4, Z20, Z4
+	VSCALEFPS    Z17, Z5, Z5
+	VSCALEFPS    Z18, Z6, Z6
+	VSCALEFPS    Z19, Z7, Z7
+	VSCALEFPS    Z16, Z4, Z4
 	VXORPS       Z8, Z8, Z8
-	VXORPS       Z15, Z15, Z15
-	VBROADCASTSS bits3f800000<>+0(SB), Z16
+	VXORPS       Z9, Z9, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
 	VCMPPS       $0x11, Z8, Z0, K1
-	VBLENDMPS    Z15, Z16, K1, Z9
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z9, Z10, K1, Z11
 	VCMPPS       $0x11, Z8, Z1, K1
-	VBLENDMPS    Z15, Z16, K1, Z10
+	VXORPS       Z12, Z12, Z12
+	VBLENDMPS    Z9, Z10, K1, Z12
 	VCMPPS       $0x11, Z8, Z2, K1
-	VBLENDMPS    Z15, Z16, K1, Z11
+	VXORPS       Z13, Z13, Z13
+	VBLENDMPS    Z9, Z10, K1, Z13
 	VCMPPS       $0x11, Z8, Z3, K1
-	VBLENDMPS    Z15, Z16, K1, Z12
-	VMULPS       Z9, Z0, Z0
-	VMULPS       Z10, Z1, Z1
-	VMULPS       Z11, Z2, Z2
-	VMULPS       Z12, Z3, Z3
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z9, Z10, K1, Z8
+	VMULPS       Z11, Z0, Z0
+	VMULPS       Z12, Z1, Z1
+	VMULPS       Z13, Z2, Z2
+	VMULPS       Z8, Z3, Z3
 	VSUBPS       Z5, Z0, Z0
 	VSUBPS       Z6, Z1, Z1
 	VSUBPS       Z7, Z2, Z2
@@ -11676,13 +17830,13 @@ loop503:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop503
+	JGE          loop929
 
-skip504:
+skip930:
 	CMPQ SI, $+16
-	JL   skip506
+	JL   skip932
 
-loop505:
+loop931:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -11750,18 +17904,19 @@ loop505:
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS bits3f800000<>+0(SB), Z4
 	VCMPPS       $0x11, Z2, Z0, K1
-	VBLENDMPS    Z3, Z4, K1, Z13
-	VMULPS       Z13, Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VMULPS       Z2, Z0, Z0
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop505
+	JGE          loop931
 
-skip506:
+skip932:
 	CMPQ         SI, $+0
-	JE           skip507
+	JE           skip933
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -11832,19 +17987,20 @@ skip506:
 	VXORPS       Z3, Z3, Z3
 	VBROADCASTSS bits3f800000<>+0(SB), Z4
 	VCMPPS       $0x11, Z2, Z0, K2
-	VBLENDMPS    Z3, Z4, K2, Z14
-	VMULPS       Z14, Z0, Z0
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VMULPS       Z2, Z0, Z0
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip507:
+skip933:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop501
+	JGE  loop927
 
-skip502:
+skip928:
 	VZEROUPPER
 	RET
 
@@ -11892,21 +18048,21 @@ GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip509
+	JNE  skip935
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip511
+	JL   skip937
 
-loop510:
+loop936:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip513
+	JL   skip939
 
-loop512:
+loop938:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -11923,13 +18079,13 @@ loop512:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop512
+	JGE          loop938
 
-skip513:
+skip939:
 	CMPQ DI, $+16
-	JL   skip515
+	JL   skip941
 
-loop514:
+loop940:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -11937,11 +18093,11 @@ loop514:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop514
+	JGE          loop940
 
-skip515:
+skip941:
 	CMPQ         DI, $+0
-	JE           skip516
+	JE           skip942
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -11950,34 +18106,34 @@ skip515:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip516:
+skip942:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop510
+	JGE  loop936
 
-skip511:
-	JMP done508
+skip937:
+	JMP done934
 
-skip509:
+skip935:
 	CMPQ 64(AX), $+0
-	JNE  skip518
+	JNE  skip944
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip520
+	JL   skip946
 
-loop519:
+loop945:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip522
+	JL   skip948
 
-loop521:
+loop947:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -11994,13 +18150,13 @@ loop521:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop521
+	JGE          loop947
 
-skip522:
+skip948:
 	CMPQ DI, $+16
-	JL   skip524
+	JL   skip950
 
-loop523:
+loop949:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -12008,11 +18164,11 @@ loop523:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop523
+	JGE          loop949
 
-skip524:
+skip950:
 	CMPQ         DI, $+0
-	JE           skip525
+	JE           skip951
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12021,32 +18177,32 @@ skip524:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip525:
+skip951:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop519
+	JGE  loop945
 
-skip520:
-	JMP done517
+skip946:
+	JMP done943
 
-skip518:
+skip944:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip527
+	JL   skip953
 
-loop526:
+loop952:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip529
+	JL   skip955
 
-loop528:
+loop954:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12066,13 +18222,13 @@ loop528:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop528
+	JGE     loop954
 
-skip529:
+skip955:
 	CMPQ DI, $+16
-	JL   skip531
+	JL   skip957
 
-loop530:
+loop956:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -12080,11 +18236,11 @@ loop530:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop530
+	JGE     loop956
 
-skip531:
+skip957:
 	CMPQ      DI, $+0
-	JE        skip532
+	JE        skip958
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12093,17 +18249,17 @@ skip531:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip532:
+skip958:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop526
+	JGE  loop952
 
-skip527:
-done517:
-done508:
+skip953:
+done943:
+done934:
 	VZEROUPPER
 	RET
 
@@ -12112,21 +18268,21 @@ done508:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip534
+	JNE  skip960
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip536
+	JL   skip962
 
-loop535:
+loop961:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip538
+	JL   skip964
 
-loop537:
+loop963:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12143,13 +18299,13 @@ loop537:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop537
+	JGE          loop963
 
-skip538:
+skip964:
 	CMPQ DI, $+16
-	JL   skip540
+	JL   skip966
 
-loop539:
+loop965:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -12157,11 +18313,11 @@ loop539:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop539
+	JGE          loop965
 
-skip540:
+skip966:
 	CMPQ         DI, $+0
-	JE           skip541
+	JE           skip967
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12170,34 +18326,34 @@ skip540:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip541:
+skip967:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop535
+	JGE  loop961
 
-skip536:
-	JMP done533
+skip962:
+	JMP done959
 
-skip534:
+skip960:
 	CMPQ 64(AX), $+0
-	JNE  skip543
+	JNE  skip969
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip545
+	JL   skip971
 
-loop544:
+loop970:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip547
+	JL   skip973
 
-loop546:
+loop972:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12214,13 +18370,13 @@ loop546:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop546
+	JGE          loop972
 
-skip547:
+skip973:
 	CMPQ DI, $+16
-	JL   skip549
+	JL   skip975
 
-loop548:
+loop974:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -12228,11 +18384,11 @@ loop548:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop548
+	JGE          loop974
 
-skip549:
+skip975:
 	CMPQ         DI, $+0
-	JE           skip550
+	JE           skip976
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12241,32 +18397,32 @@ skip549:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip550:
+skip976:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop544
+	JGE  loop970
 
-skip545:
-	JMP done542
+skip971:
+	JMP done968
 
-skip543:
+skip969:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip552
+	JL   skip978
 
-loop551:
+loop977:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip554
+	JL   skip980
 
-loop553:
+loop979:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12286,13 +18442,13 @@ loop553:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop553
+	JGE     loop979
 
-skip554:
+skip980:
 	CMPQ DI, $+16
-	JL   skip556
+	JL   skip982
 
-loop555:
+loop981:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -12300,11 +18456,11 @@ loop555:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop555
+	JGE     loop981
 
-skip556:
+skip982:
 	CMPQ      DI, $+0
-	JE        skip557
+	JE        skip983
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12313,17 +18469,17 @@ skip556:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip557:
+skip983:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop551
+	JGE  loop977
 
-skip552:
-done542:
-done533:
+skip978:
+done968:
+done959:
 	VZEROUPPER
 	RET
 
@@ -12332,21 +18488,21 @@ done533:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip559
+	JNE  skip985
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip561
+	JL   skip987
 
-loop560:
+loop986:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip563
+	JL   skip989
 
-loop562:
+loop988:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12363,13 +18519,13 @@ loop562:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop562
+	JGE          loop988
 
-skip563:
+skip989:
 	CMPQ DI, $+16
-	JL   skip565
+	JL   skip991
 
-loop564:
+loop990:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -12377,11 +18533,11 @@ loop564:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop564
+	JGE          loop990
 
-skip565:
+skip991:
 	CMPQ         DI, $+0
-	JE           skip566
+	JE           skip992
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12390,34 +18546,34 @@ skip565:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip566:
+skip992:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop560
+	JGE  loop986
 
-skip561:
-	JMP done558
+skip987:
+	JMP done984
 
-skip559:
+skip985:
 	CMPQ 64(AX), $+0
-	JNE  skip568
+	JNE  skip994
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip570
+	JL   skip996
 
-loop569:
+loop995:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip572
+	JL   skip998
 
-loop571:
+loop997:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12434,13 +18590,13 @@ loop571:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop571
+	JGE          loop997
 
-skip572:
+skip998:
 	CMPQ DI, $+16
-	JL   skip574
+	JL   skip1000
 
-loop573:
+loop999:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -12448,11 +18604,11 @@ loop573:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop573
+	JGE          loop999
 
-skip574:
+skip1000:
 	CMPQ         DI, $+0
-	JE           skip575
+	JE           skip1001
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12461,32 +18617,32 @@ skip574:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip575:
+skip1001:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop569
+	JGE  loop995
 
-skip570:
-	JMP done567
+skip996:
+	JMP done993
 
-skip568:
+skip994:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip577
+	JL   skip1003
 
-loop576:
+loop1002:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip579
+	JL   skip1005
 
-loop578:
+loop1004:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12506,13 +18662,13 @@ loop578:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop578
+	JGE     loop1004
 
-skip579:
+skip1005:
 	CMPQ DI, $+16
-	JL   skip581
+	JL   skip1007
 
-loop580:
+loop1006:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -12520,11 +18676,11 @@ loop580:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop580
+	JGE     loop1006
 
-skip581:
+skip1007:
 	CMPQ      DI, $+0
-	JE        skip582
+	JE        skip1008
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12533,17 +18689,17 @@ skip581:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip582:
+skip1008:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop576
+	JGE  loop1002
 
-skip577:
-done567:
-done558:
+skip1003:
+done993:
+done984:
 	VZEROUPPER
 	RET
 
@@ -12552,21 +18708,21 @@ done558:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip584
+	JNE  skip1010
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip586
+	JL   skip1012
 
-loop585:
+loop1011:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip588
+	JL   skip1014
 
-loop587:
+loop1013:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12583,13 +18739,13 @@ loop587:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop587
+	JGE          loop1013
 
-skip588:
+skip1014:
 	CMPQ DI, $+16
-	JL   skip590
+	JL   skip1016
 
-loop589:
+loop1015:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12597,11 +18753,11 @@ loop589:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop589
+	JGE          loop1015
 
-skip590:
+skip1016:
 	CMPQ         DI, $+0
-	JE           skip591
+	JE           skip1017
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12610,34 +18766,34 @@ skip590:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip591:
+skip1017:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop585
+	JGE  loop1011
 
-skip586:
-	JMP done583
+skip1012:
+	JMP done1009
 
-skip584:
+skip1010:
 	CMPQ 64(AX), $+0
-	JNE  skip593
+	JNE  skip1019
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip595
+	JL   skip1021
 
-loop594:
+loop1020:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip597
+	JL   skip1023
 
-loop596:
+loop1022:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12654,13 +18810,13 @@ loop596:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop596
+	JGE          loop1022
 
-skip597:
+skip1023:
 	CMPQ DI, $+16
-	JL   skip599
+	JL   skip1025
 
-loop598:
+loop1024:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -12668,11 +18824,11 @@ loop598:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop598
+	JGE          loop1024
 
-skip599:
+skip1025:
 	CMPQ         DI, $+0
-	JE           skip600
+	JE           skip1026
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12681,32 +18837,32 @@ skip599:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip600:
+skip1026:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop594
+	JGE  loop1020
 
-skip595:
-	JMP done592
+skip1021:
+	JMP done1018
 
-skip593:
+skip1019:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip602
+	JL   skip1028
 
-loop601:
+loop1027:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip604
+	JL   skip1030
 
-loop603:
+loop1029:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -12726,13 +18882,13 @@ loop603:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop603
+	JGE     loop1029
 
-skip604:
+skip1030:
 	CMPQ DI, $+16
-	JL   skip606
+	JL   skip1032
 
-loop605:
+loop1031:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -12740,11 +18896,11 @@ loop605:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop605
+	JGE     loop1031
 
-skip606:
+skip1032:
 	CMPQ      DI, $+0
-	JE        skip607
+	JE        skip1033
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -12753,17 +18909,17 @@ skip606:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip607:
+skip1033:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop601
+	JGE  loop1027
 
-skip602:
-done592:
-done583:
+skip1028:
+done1018:
+done1009:
 	VZEROUPPER
 	RET
 
@@ -12772,21 +18928,21 @@ done583:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip609
+	JNE  skip1035
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip611
+	JL   skip1037
 
-loop610:
+loop1036:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip613
+	JL   skip1039
 
-loop612:
+loop1038:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -12809,27 +18965,31 @@ loop612:
 	VANDPS       Z15, Z11, Z11
 	VANDPS       Z16, Z12, Z12
 	VCMPPS       $0x03, Z1, Z0, K1
-	VBLENDMPS    Z5, Z9, K1, Z17
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z9, K1, Z1
 	VCMPPS       $0x03, Z2, Z0, K1
-	VBLENDMPS    Z6, Z10, K1, Z18
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z6, Z10, K1, Z2
 	VCMPPS       $0x03, Z3, Z0, K1
-	VBLENDMPS    Z7, Z11, K1, Z19
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z7, Z11, K1, Z3
 	VCMPPS       $0x03, Z4, Z0, K1
-	VBLENDMPS    Z8, Z12, K1, Z20
-	VMOVUPS      Z17, (CX)(R8*1)
-	VMOVUPS      Z18, 64(CX)(R8*1)
-	VMOVUPS      Z19, 128(CX)(R8*1)
-	VMOVUPS      Z20, 192(CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z8, Z12, K1, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop612
+	JGE          loop1038
 
-skip613:
+skip1039:
 	CMPQ DI, $+16
-	JL   skip615
+	JL   skip1041
 
-loop614:
+loop1040:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12837,16 +18997,17 @@ loop614:
 	VMAXPS       Z0, Z1, Z4
 	VANDPS       Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z21
-	VMOVUPS      Z21, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop614
+	JGE          loop1040
 
-skip615:
+skip1041:
 	CMPQ         DI, $+0
-	JE           skip616
+	JE           skip1042
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12857,37 +19018,38 @@ skip615:
 	VMAXPS       Z0, Z1, Z4
 	VANDPS       Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z22
-	VMOVUPS      Z22, K1, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip616:
+skip1042:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop610
+	JGE  loop1036
 
-skip611:
-	JMP done608
+skip1037:
+	JMP done1034
 
-skip609:
+skip1035:
 	CMPQ 64(AX), $+0
-	JNE  skip618
+	JNE  skip1044
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip620
+	JL   skip1046
 
-loop619:
+loop1045:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip622
+	JL   skip1048
 
-loop621:
+loop1047:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -12910,27 +19072,31 @@ loop621:
 	VANDPS       Z15, Z11, Z11
 	VANDPS       Z16, Z12, Z12
 	VCMPPS       $0x03, Z4, Z0, K1
-	VBLENDMPS    Z5, Z9, K1, Z17
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z5, Z9, K1, Z0
 	VCMPPS       $0x03, Z4, Z1, K1
-	VBLENDMPS    Z6, Z10, K1, Z18
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z6, Z10, K1, Z1
 	VCMPPS       $0x03, Z4, Z2, K1
-	VBLENDMPS    Z7, Z11, K1, Z19
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z11, K1, Z2
 	VCMPPS       $0x03, Z4, Z3, K1
-	VBLENDMPS    Z8, Z12, K1, Z20
-	VMOVUPS      Z17, (CX)(R8*1)
-	VMOVUPS      Z18, 64(CX)(R8*1)
-	VMOVUPS      Z19, 128(CX)(R8*1)
-	VMOVUPS      Z20, 192(CX)(R8*1)
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z12, K1, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop621
+	JGE          loop1047
 
-skip622:
+skip1048:
 	CMPQ DI, $+16
-	JL   skip624
+	JL   skip1050
 
-loop623:
+loop1049:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -12938,16 +19104,17 @@ loop623:
 	VMAXPS       Z0, Z1, Z4
 	VANDPS       Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z21
-	VMOVUPS      Z21, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop623
+	JGE          loop1049
 
-skip624:
+skip1050:
 	CMPQ         DI, $+0
-	JE           skip625
+	JE           skip1051
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -12958,35 +19125,36 @@ skip624:
 	VMAXPS       Z0, Z1, Z4
 	VANDPS       Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z22
-	VMOVUPS      Z22, K1, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip625:
+skip1051:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop619
+	JGE  loop1045
 
-skip620:
-	JMP done617
+skip1046:
+	JMP done1043
 
-skip618:
+skip1044:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip627
+	JL   skip1053
 
-loop626:
+loop1052:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip629
+	JL   skip1055
 
-loop628:
+loop1054:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -13012,27 +19180,31 @@ loop628:
 	VANDPS    Z18, Z14, Z14
 	VANDPS    Z19, Z15, Z15
 	VCMPPS    $0x03, Z4, Z0, K1
-	VBLENDMPS Z8, Z12, K1, Z20
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z8, Z12, K1, Z0
 	VCMPPS    $0x03, Z5, Z1, K1
-	VBLENDMPS Z9, Z13, K1, Z21
+	VXORPS    Z1, Z1, Z1
+	VBLENDMPS Z9, Z13, K1, Z1
 	VCMPPS    $0x03, Z6, Z2, K1
-	VBLENDMPS Z10, Z14, K1, Z22
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z10, Z14, K1, Z2
 	VCMPPS    $0x03, Z7, Z3, K1
-	VBLENDMPS Z11, Z15, K1, Z23
-	VMOVUPS   Z20, (CX)(R8*1)
-	VMOVUPS   Z21, 64(CX)(R8*1)
-	VMOVUPS   Z22, 128(CX)(R8*1)
-	VMOVUPS   Z23, 192(CX)(R8*1)
+	VXORPS    Z3, Z3, Z3
+	VBLENDMPS Z11, Z15, K1, Z3
+	VMOVUPS   Z0, (CX)(R8*1)
+	VMOVUPS   Z1, 64(CX)(R8*1)
+	VMOVUPS   Z2, 128(CX)(R8*1)
+	VMOVUPS   Z3, 192(CX)(R8*1)
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop628
+	JGE       loop1054
 
-skip629:
+skip1055:
 	CMPQ DI, $+16
-	JL   skip631
+	JL   skip1057
 
-loop630:
+loop1056:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -13040,16 +19212,17 @@ loop630:
 	VMAXPS    Z0, Z1, Z4
 	VANDPS    Z4, Z3, Z3
 	VCMPPS    $0x03, Z1, Z0, K1
-	VBLENDMPS Z2, Z3, K1, Z24
-	VMOVUPS   Z24, (CX)(R8*1)
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K1, Z0
+	VMOVUPS   Z0, (CX)(R8*1)
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop630
+	JGE       loop1056
 
-skip631:
+skip1057:
 	CMPQ      DI, $+0
-	JE        skip632
+	JE        skip1058
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -13060,20 +19233,21 @@ skip631:
 	VMAXPS    Z0, Z1, Z4
 	VANDPS    Z4, Z3, Z3
 	VCMPPS    $0x03, Z1, Z0, K2
-	VBLENDMPS Z2, Z3, K2, Z25
-	VMOVUPS   Z25, K1, (CX)(R8*1)
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K2, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip632:
+skip1058:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop626
+	JGE  loop1052
 
-skip627:
-done617:
-done608:
+skip1053:
+done1043:
+done1034:
 	VZEROUPPER
 	RET
 
@@ -13082,21 +19256,21 @@ done608:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip634
+	JNE  skip1060
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip636
+	JL   skip1062
 
-loop635:
+loop1061:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip638
+	JL   skip1064
 
-loop637:
+loop1063:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -13119,27 +19293,31 @@ loop637:
 	VORPS        Z15, Z11, Z11
 	VORPS        Z16, Z12, Z12
 	VCMPPS       $0x03, Z1, Z0, K1
-	VBLENDMPS    Z5, Z9, K1, Z17
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z9, K1, Z1
 	VCMPPS       $0x03, Z2, Z0, K1
-	VBLENDMPS    Z6, Z10, K1, Z18
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z6, Z10, K1, Z2
 	VCMPPS       $0x03, Z3, Z0, K1
-	VBLENDMPS    Z7, Z11, K1, Z19
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z7, Z11, K1, Z3
 	VCMPPS       $0x03, Z4, Z0, K1
-	VBLENDMPS    Z8, Z12, K1, Z20
-	VMOVUPS      Z17, (CX)(R8*1)
-	VMOVUPS      Z18, 64(CX)(R8*1)
-	VMOVUPS      Z19, 128(CX)(R8*1)
-	VMOVUPS      Z20, 192(CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z8, Z12, K1, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop637
+	JGE          loop1063
 
-skip638:
+skip1064:
 	CMPQ DI, $+16
-	JL   skip640
+	JL   skip1066
 
-loop639:
+loop1065:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -13147,16 +19325,17 @@ loop639:
 	VMINPS       Z0, Z1, Z4
 	VORPS        Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z21
-	VMOVUPS      Z21, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop639
+	JGE          loop1065
 
-skip640:
+skip1066:
 	CMPQ         DI, $+0
-	JE           skip641
+	JE           skip1067
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -13167,37 +19346,38 @@ skip640:
 	VMINPS       Z0, Z1, Z4
 	VORPS        Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z22
-	VMOVUPS      Z22, K1, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip641:
+skip1067:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop635
+	JGE  loop1061
 
-skip636:
-	JMP done633
+skip1062:
+	JMP done1059
 
-skip634:
+skip1060:
 	CMPQ 64(AX), $+0
-	JNE  skip643
+	JNE  skip1069
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip645
+	JL   skip1071
 
-loop644:
+loop1070:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip647
+	JL   skip1073
 
-loop646:
+loop1072:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -13220,27 +19400,31 @@ loop646:
 	VORPS        Z15, Z11, Z11
 	VORPS        Z16, Z12, Z12
 	VCMPPS       $0x03, Z4, Z0, K1
-	VBLENDMPS    Z5, Z9, K1, Z17
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z5, Z9, K1, Z0
 	VCMPPS       $0x03, Z4, Z1, K1
-	VBLENDMPS    Z6, Z10, K1, Z18
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z6, Z10, K1, Z1
 	VCMPPS       $0x03, Z4, Z2, K1
-	VBLENDMPS    Z7, Z11, K1, Z19
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z11, K1, Z2
 	VCMPPS       $0x03, Z4, Z3, K1
-	VBLENDMPS    Z8, Z12, K1, Z20
-	VMOVUPS      Z17, (CX)(R8*1)
-	VMOVUPS      Z18, 64(CX)(R8*1)
-	VMOVUPS      Z19, 128(CX)(R8*1)
-	VMOVUPS      Z20, 192(CX)(R8*1)
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z12, K1, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop646
+	JGE          loop1072
 
-skip647:
+skip1073:
 	CMPQ DI, $+16
-	JL   skip649
+	JL   skip1075
 
-loop648:
+loop1074:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -13248,16 +19432,17 @@ loop648:
 	VMINPS       Z0, Z1, Z4
 	VORPS        Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z21
-	VMOVUPS      Z21, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop648
+	JGE          loop1074
 
-skip649:
+skip1075:
 	CMPQ         DI, $+0
-	JE           skip650
+	JE           skip1076
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -13268,35 +19453,36 @@ skip649:
 	VMINPS       Z0, Z1, Z4
 	VORPS        Z4, Z3, Z3
 	VCMPPS       $0x03, Z1, Z0, K2
-	VBLENDMPS    Z2, Z3, K2, Z22
-	VMOVUPS      Z22, K1, (CX)(R8*1)
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip650:
+skip1076:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop644
+	JGE  loop1070
 
-skip645:
-	JMP done642
+skip1071:
+	JMP done1068
 
-skip643:
+skip1069:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip652
+	JL   skip1078
 
-loop651:
+loop1077:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip654
+	JL   skip1080
 
-loop653:
+loop1079:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -13322,27 +19508,31 @@ loop653:
 	VORPS     Z18, Z14, Z14
 	VORPS     Z19, Z15, Z15
 	VCMPPS    $0x03, Z4, Z0, K1
-	VBLENDMPS Z8, Z12, K1, Z20
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z8, Z12, K1, Z0
 	VCMPPS    $0x03, Z5, Z1, K1
-	VBLENDMPS Z9, Z13, K1, Z21
+	VXORPS    Z1, Z1, Z1
+	VBLENDMPS Z9, Z13, K1, Z1
 	VCMPPS    $0x03, Z6, Z2, K1
-	VBLENDMPS Z10, Z14, K1, Z22
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z10, Z14, K1, Z2
 	VCMPPS    $0x03, Z7, Z3, K1
-	VBLENDMPS Z11, Z15, K1, Z23
-	VMOVUPS   Z20, (CX)(R8*1)
-	VMOVUPS   Z21, 64(CX)(R8*1)
-	VMOVUPS   Z22, 128(CX)(R8*1)
-	VMOVUPS   Z23, 192(CX)(R8*1)
+	VXORPS    Z3, Z3, Z3
+	VBLENDMPS Z11, Z15, K1, Z3
+	VMOVUPS   Z0, (CX)(R8*1)
+	VMOVUPS   Z1, 64(CX)(R8*1)
+	VMOVUPS   Z2, 128(CX)(R8*1)
+	VMOVUPS   Z3, 192(CX)(R8*1)
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop653
+	JGE       loop1079
 
-skip654:
+skip1080:
 	CMPQ DI, $+16
-	JL   skip656
+	JL   skip1082
 
-loop655:
+loop1081:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -13350,16 +19540,17 @@ loop655:
 	VMINPS    Z0, Z1, Z4
 	VORPS     Z4, Z3, Z3
 	VCMPPS    $0x03, Z1, Z0, K1
-	VBLENDMPS Z2, Z3, K1, Z24
-	VMOVUPS   Z24, (CX)(R8*1)
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K1, Z0
+	VMOVUPS   Z0, (CX)(R8*1)
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop655
+	JGE       loop1081
 
-skip656:
+skip1082:
 	CMPQ      DI, $+0
-	JE        skip657
+	JE        skip1083
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -13370,20 +19561,21 @@ skip656:
 	VMINPS    Z0, Z1, Z4
 	VORPS     Z4, Z3, Z3
 	VCMPPS    $0x03, Z1, Z0, K2
-	VBLENDMPS Z2, Z3, K2, Z25
-	VMOVUPS   Z25, K1, (CX)(R8*1)
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K2, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip657:
+skip1083:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop651
+	JGE  loop1077
 
-skip652:
-done642:
-done633:
+skip1078:
+done1068:
+done1059:
 	VZEROUPPER
 	RET
 
@@ -13395,15 +19587,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip659
+	JL   skip1085
 
-loop658:
+loop1084:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip661
+	JL   skip1087
 
-loop660:
+loop1086:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -13412,39 +19604,3102 @@ loop660:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop660
+	JGE          loop1086
 
-skip661:
+skip1087:
 	CMPQ SI, $+16
-	JL   skip663
+	JL   skip1089
 
-loop662:
+loop1088:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop662
+	JGE          loop1088
 
-skip663:
+skip1089:
 	CMPQ         SI, $+0
-	JE           skip664
+	JE           skip1090
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip664:
+skip1090:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop658
+	JGE  loop1084
 
-skip659:
+skip1085:
 	VZEROUPPER
 	RET
+
+// func logAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·logAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1092
+
+loop1091:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+32
+	JL   skip1094
+
+loop1093:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VBROADCASTSS bits00800000<>+0(SB), Z2
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x11, Z2, Z0, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z3, Z4, K1, Z5
+	VCMPPS       $0x11, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bits4b000000<>+0(SB), Z4
+	VMULPS       Z4, Z0, Z6
+	VMULPS       Z4, Z1, Z4
+	VCMPPS       $0x11, Z3, Z0, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z6, Z0, K1, Z7
+	VCMPPS       $0x11, Z3, Z1, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z1, K1, Z3
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z4
+	VPSUBD       Z4, Z7, Z6
+	VPSUBD       Z4, Z3, Z4
+	VPSRAD       $0x17, Z6, Z6
+	VPSRAD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z6, Z8
+	VPSLLD       $0x17, Z4, Z9
+	VPSUBD       Z8, Z7, Z7
+	VPSUBD       Z9, Z3, Z3
+	VCVTDQ2PS    Z6, Z6
+	VCVTDQ2PS    Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z7, Z6
+	VADDPS       Z4, Z3, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VSUBPS       Z8, Z7, Z9
+	VSUBPS       Z8, Z3, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VDIVPS       Z6, Z10, Z11
+	VDIVPS       Z4, Z10, Z10
+	VMULPS       Z11, Z9, Z12
+	VMULPS       Z10, Z8, Z13
+	VBROADCASTSS bits3f800000<>+0(SB), Z14
+	VSUBPS       Z14, Z6, Z15
+	VSUBPS       Z14, Z4, Z14
+	VSUBPS       Z7, Z15, Z7
+	VSUBPS       Z3, Z14, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z14
+	VXORPS       Z14, Z12, Z15
+	VXORPS       Z14, Z13, Z14
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z6, Z15, Z9
+	VFMADD231PS  Z4, Z14, Z8
+	VMOVAPS      Z9, Z4
+	VMOVAPS      Z8, Z6
+	VFMADD231PS  Z7, Z12, Z4
+	VFMADD231PS  Z3, Z13, Z6
+	VMULPS       Z11, Z4, Z3
+	VMULPS       Z10, Z6, Z4
+	VMULPS       Z12, Z12, Z6
+	VMULPS       Z13, Z13, Z7
+	VMULPS       Z6, Z12, Z8
+	VMULPS       Z7, Z13, Z9
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z10
+	VMOVAPS      Z10, Z11
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS bits3e638e39<>+0(SB), Z14
+	VFMADD213PS  Z14, Z6, Z11
+	VFMADD213PS  Z14, Z7, Z10
+	VBROADCASTSS bits3e924925<>+0(SB), Z14
+	VFMADD213PS  Z14, Z6, Z11
+	VFMADD213PS  Z14, Z7, Z10
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z14
+	VFMADD213PS  Z14, Z6, Z11
+	VFMADD213PS  Z14, Z7, Z10
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z14
+	VFMADD213PS  Z14, Z6, Z11
+	VFMADD213PS  Z14, Z7, Z10
+	VMULPS       Z11, Z8, Z8
+	VMULPS       Z10, Z9, Z9
+	VMOVAPS      Z3, Z10
+	VMOVAPS      Z4, Z11
+	VFMADD231PS  Z6, Z3, Z10
+	VFMADD231PS  Z7, Z4, Z11
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z4
+	VMOVAPS      Z8, Z6
+	VMOVAPS      Z9, Z7
+	VFMADD231PS  Z4, Z5, Z6
+	VFMADD231PS  Z4, Z2, Z7
+	VMOVAPS      Z6, Z4
+	VMOVAPS      Z7, Z6
+	VFMADD231PS  Z3, Z10, Z4
+	VFMADD231PS  Z3, Z11, Z6
+	VADDPS       Z12, Z12, Z3
+	VADDPS       Z13, Z13, Z7
+	VBROADCASTSS bits3f318000<>+0(SB), Z8
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z2, Z2
+	VADDPS       Z3, Z5, Z8
+	VADDPS       Z7, Z2, Z9
+	VSUBPS       Z8, Z5, Z5
+	VSUBPS       Z9, Z2, Z2
+	VADDPS       Z3, Z5, Z3
+	VADDPS       Z7, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z3, Z8, Z3
+	VADDPS       Z2, Z9, Z2
+	VBROADCASTSS bits7f800000<>+0(SB), Z4
+	VCMPPS       $0x11, Z4, Z0, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z3, Z0, K1, Z5
+	VCMPPS       $0x11, Z4, Z1, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS bits7f800000<>+0(SB), Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VXORPS       Z6, Z4, Z4
+	VCMPPS       $0x00, Z2, Z0, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z4, Z5, K1, Z6
+	VCMPPS       $0x00, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z4, Z3, K1, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS bits7fc00000<>+0(SB), Z4
+	VCMPPS       $0x11, Z3, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z4, Z6, K1, Z0
+	VCMPPS       $0x11, Z3, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z4, Z2, K1, Z1
+	VMOVUPS      Z0, (CX)(DI*1)
+	VMOVUPS      Z1, 64(CX)(DI*1)
+	ADDQ         $+128, DI
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop1093
+
+skip1094:
+	CMPQ SI, $+16
+	JL   skip1096
+
+loop1095:
+	VMOVUPS      (DX)(DI*1), Z0
+	VBROADCASTSS bits00800000<>+0(SB), Z1
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z2
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VBROADCASTSS bits00800000<>+0(SB), Z2
+	VBROADCASTSS bits4b000000<>+0(SB), Z3
+	VMULPS       Z3, Z0, Z3
+	VCMPPS       $0x11, Z2, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z0, K1, Z2
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z3
+	VPSUBD       Z3, Z2, Z3
+	VPSRAD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z3, Z4
+	VPSUBD       Z4, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VADDPS       Z3, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VADDPS       Z3, Z2, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VSUBPS       Z4, Z2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VDIVPS       Z3, Z5, Z5
+	VMULPS       Z5, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z3, Z7
+	VSUBPS       Z2, Z7, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z7
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z7, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z6, Z3
+	VMULPS       Z5, Z3, Z2
+	VMULPS       Z6, Z6, Z3
+	VMULPS       Z3, Z6, Z4
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3e638e39<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS bits3e924925<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VMULPS       Z5, Z4, Z4
+	VMOVAPS      Z2, Z5
+	VFMADD231PS  Z3, Z2, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z2
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z3
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z5, Z3
+	VADDPS       Z6, Z6, Z2
+	VBROADCASTSS bits3f318000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z2, Z1, Z4
+	VSUBPS       Z4, Z1, Z1
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z3, Z1, Z1
+	VADDPS       Z1, Z4, Z1
+	VBROADCASTSS bits7f800000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS bits7f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VXORPS       Z4, Z3, Z3
+	VCMPPS       $0x00, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z3, Z2, K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS bits7fc00000<>+0(SB), Z3
+	VCMPPS       $0x11, Z2, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z1, K1, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1095
+
+skip1096:
+	CMPQ         SI, $+0
+	JE           skip1097
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VBROADCASTSS bits00800000<>+0(SB), Z1
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z2
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z1, Z0, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K2, Z1
+	VBROADCASTSS bits00800000<>+0(SB), Z2
+	VBROADCASTSS bits4b000000<>+0(SB), Z3
+	VMULPS       Z3, Z0, Z3
+	VCMPPS       $0x11, Z2, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z0, K2, Z2
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z3
+	VPSUBD       Z3, Z2, Z3
+	VPSRAD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z3, Z4
+	VPSUBD       Z4, Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VADDPS       Z3, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VADDPS       Z3, Z2, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VSUBPS       Z4, Z2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VDIVPS       Z3, Z5, Z5
+	VMULPS       Z5, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z3, Z7
+	VSUBPS       Z2, Z7, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z7
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z7, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z6, Z3
+	VMULPS       Z5, Z3, Z2
+	VMULPS       Z6, Z6, Z3
+	VMULPS       Z3, Z6, Z4
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3e638e39<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS bits3e924925<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z7
+	VFMADD213PS  Z7, Z3, Z5
+	VMULPS       Z5, Z4, Z4
+	VMOVAPS      Z2, Z5
+	VFMADD231PS  Z3, Z2, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z2
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z3
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z5, Z3
+	VADDPS       Z6, Z6, Z2
+	VBROADCASTSS bits3f318000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z2, Z1, Z4
+	VSUBPS       Z4, Z1, Z1
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z3, Z1, Z1
+	VADDPS       Z1, Z4, Z1
+	VBROADCASTSS bits7f800000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K2, Z2
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS bits7f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VXORPS       Z4, Z3, Z3
+	VCMPPS       $0x00, Z1, Z0, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z3, Z2, K2, Z1
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS bits7fc00000<>+0(SB), Z3
+	VCMPPS       $0x11, Z2, Z0, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z1, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(DI*1)
+
+skip1097:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1091
+
+skip1092:
+	VZEROUPPER
+	RET
+
+DATA bits00800000<>+0(SB)/4, $0x00800000
+GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
+
+DATA bitsc1b80000<>+0(SB)/4, $0xc1b80000
+GLOBL bitsc1b80000<>(SB), RODATA|NOPTR, $4
+
+DATA bits4b000000<>+0(SB)/4, $0x4b000000
+GLOBL bits4b000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f3504f3<>+0(SB)/4, $0x3f3504f3
+GLOBL bits3f3504f3<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e3a2e8c<>+0(SB)/4, $0x3e3a2e8c
+GLOBL bits3e3a2e8c<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e638e39<>+0(SB)/4, $0x3e638e39
+GLOBL bits3e638e39<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e924925<>+0(SB)/4, $0x3e924925
+GLOBL bits3e924925<>(SB), RODATA|NOPTR, $4
+
+DATA bits3ecccccd<>+0(SB)/4, $0x3ecccccd
+GLOBL bits3ecccccd<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f2aaaab<>+0(SB)/4, $0x3f2aaaab
+GLOBL bits3f2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bitsb95e8083<>+0(SB)/4, $0xb95e8083
+GLOBL bitsb95e8083<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f318000<>+0(SB)/4, $0x3f318000
+GLOBL bits3f318000<>(SB), RODATA|NOPTR, $4
+
+DATA bits7f800000<>+0(SB)/4, $0x7f800000
+GLOBL bits7f800000<>(SB), RODATA|NOPTR, $4
+
+DATA bits7fc00000<>+0(SB)/4, $0x7fc00000
+GLOBL bits7fc00000<>(SB), RODATA|NOPTR, $4
+
+// func log1pAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·log1pAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1099
+
+loop1098:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+32
+	JL   skip1101
+
+loop1100:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z0, Z3
+	VADDPS       Z2, Z1, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z5, Z6, K1, Z7
+	VCMPPS       $0x11, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z6, K1, Z4
+	VBROADCASTSS bits00800000<>+0(SB), Z5
+	VBROADCASTSS bits4b000000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z8
+	VMULPS       Z6, Z2, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z8, Z3, K1, Z9
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z2, K1, Z5
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z6
+	VPSUBD       Z6, Z9, Z8
+	VPSUBD       Z6, Z5, Z6
+	VPSRAD       $0x17, Z8, Z8
+	VPSRAD       $0x17, Z6, Z6
+	VPSLLD       $0x17, Z8, Z10
+	VPSLLD       $0x17, Z6, Z11
+	VPSUBD       Z10, Z9, Z9
+	VPSUBD       Z11, Z5, Z5
+	VCVTDQ2PS    Z8, Z8
+	VCVTDQ2PS    Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VADDPS       Z6, Z9, Z8
+	VADDPS       Z6, Z5, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VSUBPS       Z10, Z9, Z11
+	VSUBPS       Z10, Z5, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VDIVPS       Z8, Z12, Z13
+	VDIVPS       Z6, Z12, Z12
+	VMULPS       Z13, Z11, Z14
+	VMULPS       Z12, Z10, Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z16
+	VSUBPS       Z16, Z8, Z17
+	VSUBPS       Z16, Z6, Z16
+	VSUBPS       Z9, Z17, Z9
+	VSUBPS       Z5, Z16, Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z16
+	VXORPS       Z16, Z14, Z17
+	VXORPS       Z16, Z15, Z16
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z10, Z10
+	VFMADD231PS  Z8, Z17, Z11
+	VFMADD231PS  Z6, Z16, Z10
+	VMOVAPS      Z11, Z6
+	VMOVAPS      Z10, Z8
+	VFMADD231PS  Z9, Z14, Z6
+	VFMADD231PS  Z5, Z15, Z8
+	VMULPS       Z13, Z6, Z5
+	VMULPS       Z12, Z8, Z6
+	VMULPS       Z14, Z14, Z8
+	VMULPS       Z15, Z15, Z9
+	VMULPS       Z8, Z14, Z10
+	VMULPS       Z9, Z15, Z11
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z12
+	VMOVAPS      Z12, Z13
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS bits3e638e39<>+0(SB), Z16
+	VFMADD213PS  Z16, Z8, Z13
+	VFMADD213PS  Z16, Z9, Z12
+	VBROADCASTSS bits3e924925<>+0(SB), Z16
+	VFMADD213PS  Z16, Z8, Z13
+	VFMADD213PS  Z16, Z9, Z12
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z16
+	VFMADD213PS  Z16, Z8, Z13
+	VFMADD213PS  Z16, Z9, Z12
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z16
+	VFMADD213PS  Z16, Z8, Z13
+	VFMADD213PS  Z16, Z9, Z12
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VMOVAPS      Z5, Z12
+	VMOVAPS      Z6, Z13
+	VFMADD231PS  Z8, Z5, Z12
+	VFMADD231PS  Z9, Z6, Z13
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z6
+	VMOVAPS      Z10, Z8
+	VMOVAPS      Z11, Z9
+	VFMADD231PS  Z6, Z7, Z8
+	VFMADD231PS  Z6, Z4, Z9
+	VMOVAPS      Z8, Z6
+	VMOVAPS      Z9, Z8
+	VFMADD231PS  Z5, Z12, Z6
+	VFMADD231PS  Z5, Z13, Z8
+	VADDPS       Z14, Z14, Z5
+	VADDPS       Z15, Z15, Z9
+	VBROADCASTSS bits3f318000<>+0(SB), Z10
+	VMULPS       Z10, Z7, Z7
+	VMULPS       Z10, Z4, Z4
+	VADDPS       Z5, Z7, Z10
+	VADDPS       Z9, Z4, Z11
+	VSUBPS       Z10, Z7, Z7
+	VSUBPS       Z11, Z4, Z4
+	VADDPS       Z5, Z7, Z5
+	VADDPS       Z9, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z8, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z3, Z7
+	VSUBPS       Z6, Z2, Z6
+	VSUBPS       Z7, Z0, Z7
+	VSUBPS       Z6, Z1, Z6
+	VDIVPS       Z3, Z7, Z7
+	VDIVPS       Z2, Z6, Z6
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z5, Z10, Z5
+	VADDPS       Z4, Z11, Z4
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits7f800000<>+0(SB), Z7
+	VCMPPS       $0x11, Z7, Z3, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z5, Z3, K1, Z8
+	VCMPPS       $0x11, Z7, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K1, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z7, Z7
+	VCMPPS       $0x00, Z4, Z3, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z7, Z8, K1, Z9
+	VCMPPS       $0x00, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z7, Z5, K1, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x11, Z5, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z7, Z9, K1, Z3
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z4, K1, Z2
+	VCMPPS       $0x00, Z6, Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z0, Z3, K1, Z4
+	VCMPPS       $0x00, Z6, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z2, K1, Z0
+	VMOVUPS      Z4, (CX)(DI*1)
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         $+128, DI
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop1100
+
+skip1101:
+	CMPQ SI, $+16
+	JL   skip1103
+
+loop1102:
+	VMOVUPS      (DX)(DI*1), Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VBROADCASTSS bits00800000<>+0(SB), Z2
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x11, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bits4b000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VCMPPS       $0x11, Z3, Z1, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z1, K1, Z3
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z4
+	VPSUBD       Z4, Z3, Z4
+	VPSRAD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z4, Z5
+	VPSUBD       Z5, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z3, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VSUBPS       Z5, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z4, Z6, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VSUBPS       Z8, Z4, Z8
+	VSUBPS       Z3, Z8, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z7, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z7, Z4
+	VMULPS       Z6, Z4, Z3
+	VMULPS       Z7, Z7, Z4
+	VMULPS       Z4, Z7, Z5
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS bits3e638e39<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VBROADCASTSS bits3e924925<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VMULPS       Z6, Z5, Z5
+	VMOVAPS      Z3, Z6
+	VFMADD231PS  Z4, Z3, Z6
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z4
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z2, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z6, Z4
+	VADDPS       Z7, Z7, Z3
+	VBROADCASTSS bits3f318000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z5, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z3
+	VSUBPS       Z3, Z0, Z3
+	VDIVPS       Z1, Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z5, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z4
+	VCMPPS       $0x11, Z4, Z1, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z1, K1, Z4
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VXORPS       Z6, Z5, Z5
+	VCMPPS       $0x00, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K1, Z2
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7fc00000<>+0(SB), Z5
+	VCMPPS       $0x11, Z4, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K1, Z1
+	VCMPPS       $0x00, Z3, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VMOVUPS      Z2, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1102
+
+skip1103:
+	CMPQ         SI, $+0
+	JE           skip1104
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VBROADCASTSS bits00800000<>+0(SB), Z2
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x11, Z2, Z1, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bits4b000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VCMPPS       $0x11, Z3, Z1, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z1, K2, Z3
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z4
+	VPSUBD       Z4, Z3, Z4
+	VPSRAD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z4, Z5
+	VPSUBD       Z5, Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z3, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VSUBPS       Z5, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z4, Z6, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VSUBPS       Z8, Z4, Z8
+	VSUBPS       Z3, Z8, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z7, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z7, Z4
+	VMULPS       Z6, Z4, Z3
+	VMULPS       Z7, Z7, Z4
+	VMULPS       Z4, Z7, Z5
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS bits3e638e39<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VBROADCASTSS bits3e924925<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VMULPS       Z6, Z5, Z5
+	VMOVAPS      Z3, Z6
+	VFMADD231PS  Z4, Z3, Z6
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z4
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z2, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z6, Z4
+	VADDPS       Z7, Z7, Z3
+	VBROADCASTSS bits3f318000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z3, Z2, Z5
+	VSUBPS       Z5, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VSUBPS       Z3, Z1, Z3
+	VSUBPS       Z3, Z0, Z3
+	VDIVPS       Z1, Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z5, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z4
+	VCMPPS       $0x11, Z4, Z1, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z1, K2, Z4
+	VXORPS       Z2, Z2, Z2
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VXORPS       Z6, Z5, Z5
+	VCMPPS       $0x00, Z2, Z1, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K2, Z2
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7fc00000<>+0(SB), Z5
+	VCMPPS       $0x11, Z4, Z1, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K2, Z1
+	VCMPPS       $0x00, Z3, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K2, Z2
+	VMOVUPS      Z2, K1, (CX)(DI*1)
+
+skip1104:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1098
+
+skip1099:
+	VZEROUPPER
+	RET
+
+// func expm1AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·expm1AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1106
+
+loop1105:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+32
+	JL   skip1108
+
+loop1107:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VBROADCASTSS bits42b20000<>+0(SB), Z2
+	VBROADCASTSS bitsc1a00000<>+0(SB), Z3
+	VMAXPS       Z0, Z3, Z4
+	VMAXPS       Z1, Z3, Z3
+	VMINPS       Z4, Z2, Z4
+	VMINPS       Z3, Z2, Z2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z6
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z3, Z4, Z6
+	VFMADD231PS  Z3, Z2, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z3
+	VSUBPS       Z3, Z6, Z6
+	VSUBPS       Z3, Z5, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z7, Z6, Z4
+	VFMADD231PS  Z7, Z3, Z2
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z5, Z6, Z4
+	VFMADD231PS  Z5, Z3, Z2
+	VMULPS       Z4, Z4, Z5
+	VMULPS       Z2, Z2, Z7
+	VBROADCASTSS bits37d00d01<>+0(SB), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bits39500d01<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z2, Z8
+	VBROADCASTSS bits3ab60b61<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z2, Z8
+	VBROADCASTSS bits3c088889<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z2, Z8
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z2, Z8
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z2, Z8
+	VBROADCASTSS bits3f000000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z2, Z8
+	VMOVAPS      Z4, Z4
+	VMOVAPS      Z2, Z2
+	VFMADD231PS  Z9, Z5, Z4
+	VFMADD231PS  Z8, Z7, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMOVAPS      Z5, Z7
+	VMOVAPS      Z5, Z5
+	VSCALEFPS    Z6, Z7, Z7
+	VSCALEFPS    Z3, Z5, Z5
+	VBROADCASTSS bits41a00000<>+0(SB), Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VADDPS       Z9, Z4, Z10
+	VADDPS       Z9, Z2, Z9
+	VSCALEFPS    Z6, Z10, Z6
+	VSCALEFPS    Z3, Z9, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z7, Z10
+	VSUBPS       Z9, Z5, Z9
+	VMOVAPS      Z10, Z10
+	VMOVAPS      Z9, Z9
+	VFMADD231PS  Z7, Z4, Z10
+	VFMADD231PS  Z5, Z2, Z9
+	VCMPPS       $0x11, Z0, Z8, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z6, Z10, K1, Z2
+	VCMPPS       $0x11, Z1, Z8, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z3, Z9, K1, Z4
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x00, Z3, Z0, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z0, Z2, K1, Z5
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z4, K1, Z0
+	VMOVUPS      Z5, (CX)(DI*1)
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         $+128, DI
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop1107
+
+skip1108:
+	CMPQ SI, $+16
+	JL   skip1110
+
+loop1109:
+	VMOVUPS      (DX)(DI*1), Z0
+	VBROADCASTSS bits42b20000<>+0(SB), Z1
+	VBROADCASTSS bitsc1a00000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z2
+	VMINPS       Z2, Z1, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b400000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VBROADCASTSS bits4b400000<>+0(SB), Z2
+	VSUBPS       Z2, Z3, Z2
+	VBROADCASTSS bits395e8083<>+0(SB), Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z4, Z2, Z1
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z3, Z2, Z1
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS bits37d00d01<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits39500d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3ab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3c088889<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VSCALEFPS    Z2, Z3, Z3
+	VBROADCASTSS bits41a00000<>+0(SB), Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z1, Z5
+	VSCALEFPS    Z2, Z5, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VSUBPS       Z5, Z3, Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VCMPPS       $0x11, Z0, Z4, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z5, K1, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VMOVUPS      Z2, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1109
+
+skip1110:
+	CMPQ         SI, $+0
+	JE           skip1111
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VBROADCASTSS bits42b20000<>+0(SB), Z1
+	VBROADCASTSS bitsc1a00000<>+0(SB), Z2
+	VMAXPS       Z0, Z2, Z2
+	VMINPS       Z2, Z1, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b400000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VBROADCASTSS bits4b400000<>+0(SB), Z2
+	VSUBPS       Z2, Z3, Z2
+	VBROADCASTSS bits395e8083<>+0(SB), Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z4, Z2, Z1
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z3, Z2, Z1
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS bits37d00d01<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits39500d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3ab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3c088889<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VBROADCASTSS bits3f000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z1, Z4
+	VMOVAPS      Z1, Z1
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VSCALEFPS    Z2, Z3, Z3
+	VBROADCASTSS bits41a00000<>+0(SB), Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z1, Z5
+	VSCALEFPS    Z2, Z5, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VSUBPS       Z5, Z3, Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VCMPPS       $0x11, Z0, Z4, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z5, K2, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K2, Z2
+	VMOVUPS      Z2, K1, (CX)(DI*1)
+
+skip1111:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1105
+
+skip1106:
+	VZEROUPPER
+	RET
+
+DATA bitsc1a00000<>+0(SB)/4, $0xc1a00000
+GLOBL bitsc1a00000<>(SB), RODATA|NOPTR, $4
+
+DATA bits37d00d01<>+0(SB)/4, $0x37d00d01
+GLOBL bits37d00d01<>(SB), RODATA|NOPTR, $4
+
+DATA bits39500d01<>+0(SB)/4, $0x39500d01
+GLOBL bits39500d01<>(SB), RODATA|NOPTR, $4
+
+DATA bits3ab60b61<>+0(SB)/4, $0x3ab60b61
+GLOBL bits3ab60b61<>(SB), RODATA|NOPTR, $4
+
+DATA bits3c088889<>+0(SB)/4, $0x3c088889
+GLOBL bits3c088889<>(SB), RODATA|NOPTR, $4
+
+DATA bits3d2aaaab<>+0(SB)/4, $0x3d2aaaab
+GLOBL bits3d2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e2aaaab<>+0(SB)/4, $0x3e2aaaab
+GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits41a00000<>+0(SB)/4, $0x41a00000
+GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
+
+// func powAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·powAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1113
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1115
+
+loop1114:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+32
+	JL   skip1117
+
+loop1116:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z6, K1, Z4
+	VBROADCASTSS bits00800000<>+0(SB), Z5
+	VBROADCASTSS bits4b000000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z6
+	VCMPPS       $0x11, Z5, Z3, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z3, K1, Z5
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z6
+	VPSUBD       Z6, Z5, Z6
+	VPSRAD       $0x17, Z6, Z6
+	VPSLLD       $0x17, Z6, Z7
+	VPSUBD       Z7, Z5, Z5
+	VCVTDQ2PS    Z6, Z6
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VADDPS       Z6, Z5, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z5, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VDIVPS       Z6, Z8, Z8
+	VMULPS       Z8, Z7, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VSUBPS       Z10, Z6, Z10
+	VSUBPS       Z5, Z10, Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z10
+	VXORPS       Z10, Z9, Z10
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z6, Z10, Z7
+	VMOVAPS      Z7, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMULPS       Z8, Z6, Z5
+	VMULPS       Z9, Z9, Z6
+	VMULPS       Z6, Z9, Z7
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bits3e638e39<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VBROADCASTSS bits3e924925<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VMULPS       Z8, Z7, Z7
+	VMOVAPS      Z5, Z8
+	VFMADD231PS  Z6, Z5, Z8
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z6
+	VMOVAPS      Z7, Z7
+	VFMADD231PS  Z6, Z4, Z7
+	VMOVAPS      Z7, Z6
+	VFMADD231PS  Z5, Z8, Z6
+	VADDPS       Z9, Z9, Z5
+	VBROADCASTSS bits3f318000<>+0(SB), Z7
+	VMULPS       Z7, Z4, Z4
+	VADDPS       Z5, Z4, Z7
+	VSUBPS       Z7, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z4, Z7, Z5
+	VSUBPS       Z7, Z5, Z6
+	VSUBPS       Z6, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VCMPPS       $0x11, Z6, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K1, Z6
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7f800000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z7, Z7
+	VCMPPS       $0x00, Z5, Z3, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z6, K1, Z5
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x11, Z6, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z7, Z5, K1, Z6
+	VMULPS       Z6, Z1, Z5
+	VMULPS       Z6, Z2, Z7
+	VBROADCASTSS bits7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z5, Z9
+	VANDPS       Z8, Z7, Z8
+	VBROADCASTSS bits43000000<>+0(SB), Z10
+	VBROADCASTSS bits80000000<>+0(SB), Z11
+	VXORPS       Z11, Z5, Z12
+	VXORPS       Z11, Z7, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z11, Z11
+	VFMADD231PS  Z6, Z1, Z12
+	VFMADD231PS  Z6, Z2, Z11
+	VMOVAPS      Z12, Z6
+	VMOVAPS      Z11, Z11
+	VFMADD231PS  Z4, Z1, Z6
+	VFMADD231PS  Z4, Z2, Z11
+	VXORPS       Z4, Z4, Z4
+	VCMPPS       $0x11, Z10, Z9, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z6, Z4, K1, Z9
+	VCMPPS       $0x11, Z10, Z8, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z11, Z4, K1, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z4
+	VBROADCASTSS bitsc3000000<>+0(SB), Z8
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z5, Z4, Z5
+	VMINPS       Z7, Z4, Z4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z7
+	VBROADCASTSS bits4b400000<>+0(SB), Z8
+	VMOVAPS      Z8, Z10
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z7, Z5, Z10
+	VFMADD231PS  Z7, Z4, Z8
+	VBROADCASTSS bits4b400000<>+0(SB), Z7
+	VSUBPS       Z7, Z10, Z10
+	VSUBPS       Z7, Z8, Z7
+	VBROADCASTSS bits395e8083<>+0(SB), Z8
+	VBROADCASTSS bitsbf318000<>+0(SB), Z11
+	VMOVAPS      Z5, Z5
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z11, Z10, Z5
+	VFMADD231PS  Z11, Z7, Z4
+	VMOVAPS      Z5, Z5
+	VMOVAPS      Z4, Z4
+	VFMADD231PS  Z8, Z10, Z5
+	VFMADD231PS  Z8, Z7, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3ab52296<>+0(SB), Z6
+	VMOVAPS      Z6, Z8
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z8
+	VFMADD213PS  Z9, Z4, Z6
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z8
+	VFMADD213PS  Z9, Z4, Z6
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z8
+	VFMADD213PS  Z9, Z4, Z6
+	VBROADCASTSS bits3efffffe<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z8
+	VFMADD213PS  Z9, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z8
+	VFMADD213PS  Z9, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z8
+	VFMADD213PS  Z9, Z4, Z6
+	VSCALEFPS    Z10, Z8, Z4
+	VSCALEFPS    Z7, Z6, Z5
+	VBROADCASTSS bits3f000000<>+0(SB), Z6
+	VMULPS       Z6, Z1, Z7
+	VMULPS       Z6, Z2, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VCMPPS       $0x03, Z1, Z1, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z1, Z9, K1, Z10
+	VCMPPS       $0x03, Z2, Z2, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z2, Z9, K1, Z11
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z10, Z4, K1, Z9
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z11, Z5, K1, Z4
+	VRNDSCALEPS  $0x00, Z7, Z5
+	VRNDSCALEPS  $0x00, Z6, Z8
+	VBROADCASTSS bits80000000<>+0(SB), Z10
+	VANDPS       Z10, Z0, Z10
+	VORPS        Z10, Z9, Z11
+	VORPS        Z10, Z4, Z10
+	VCMPPS       $0x00, Z5, Z7, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z9, Z11, K1, Z5
+	VCMPPS       $0x00, Z8, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z4, Z10, K1, Z6
+	VXORPS       Z7, Z7, Z7
+	VBROADCASTSS bits7f800000<>+0(SB), Z8
+	VBROADCASTSS bits7fc00000<>+0(SB), Z10
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z9, Z10, K1, Z11
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z10, K1, Z3
+	VCMPPS       $0x11, Z7, Z0, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z11, Z9, K1, Z8
+	VCMPPS       $0x11, Z7, Z0, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z3, Z4, K1, Z7
+	VRNDSCALEPS  $0x00, Z1, Z3
+	VRNDSCALEPS  $0x00, Z2, Z4
+	VCMPPS       $0x00, Z3, Z1, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z8, K1, Z3
+	VCMPPS       $0x00, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z7, K1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z7, Z3, K1, Z1
+	VCMPPS       $0x00, Z6, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z4, K1, Z2
+	VCMPPS       $0x00, Z5, Z0, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z0, Z1, K1, Z3
+	VCMPPS       $0x00, Z5, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z2, K1, Z1
+	VMOVUPS      Z3, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	ADDQ         $+128, R8
+	SUBQ         $+32, DI
+	CMPQ         DI, $+32
+	JGE          loop1116
+
+skip1117:
+	CMPQ DI, $+16
+	JL   skip1119
+
+loop1118:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z5, K1, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bits4b000000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z2, K1, Z4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z5
+	VPSUBD       Z5, Z4, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VPSUBD       Z6, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VDIVPS       Z5, Z7, Z7
+	VMULPS       Z7, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z5, Z9
+	VSUBPS       Z4, Z9, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z8, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMULPS       Z7, Z5, Z4
+	VMULPS       Z8, Z8, Z5
+	VMULPS       Z5, Z8, Z6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3e638e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3e924925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z4, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z3, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VADDPS       Z8, Z8, Z4
+	VBROADCASTSS bits3f318000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z6
+	VSUBPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z6, Z4
+	VSUBPS       Z6, Z4, Z5
+	VSUBPS       Z5, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K1, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z5, K1, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z4, K1, Z5
+	VMULPS       Z5, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z4, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z8
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z5, Z1, Z8
+	VMOVAPS      Z8, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K1, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z3
+	VBROADCASTSS bitsc3000000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z3, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z3, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS bits3ab52296<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3efffffe<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VSCALEFPS    Z4, Z5, Z3
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x03, Z1, Z1, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z1, Z6, K1, Z7
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z3, K1, Z5
+	VRNDSCALEPS  $0x00, Z4, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z5, Z6
+	VCMPPS       $0x00, Z3, Z4, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z6, K1, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z7, K1, Z2
+	VCMPPS       $0x11, Z4, Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z5, K1, Z4
+	VRNDSCALEPS  $0x00, Z1, Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VCMPPS       $0x00, Z4, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K1, Z1
+	VCMPPS       $0x00, Z3, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VMOVUPS      Z2, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1118
+
+skip1119:
+	CMPQ         DI, $+0
+	JE           skip1120
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z3, Z2, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z5, K2, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bits4b000000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z2, K2, Z4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z5
+	VPSUBD       Z5, Z4, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VPSUBD       Z6, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VDIVPS       Z5, Z7, Z7
+	VMULPS       Z7, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z5, Z9
+	VSUBPS       Z4, Z9, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z8, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMULPS       Z7, Z5, Z4
+	VMULPS       Z8, Z8, Z5
+	VMULPS       Z5, Z8, Z6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3e638e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3e924925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z4, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z3, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VADDPS       Z8, Z8, Z4
+	VBROADCASTSS bits3f318000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z6
+	VSUBPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z6, Z4
+	VSUBPS       Z6, Z4, Z5
+	VSUBPS       Z5, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VCMPPS       $0x11, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K2, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z4, Z2, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z5, K2, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z4, K2, Z5
+	VMULPS       Z5, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z4, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z8
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z5, Z1, Z8
+	VMOVAPS      Z8, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z7, Z6, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K2, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z3
+	VBROADCASTSS bitsc3000000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z3, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z3, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS bits3ab52296<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3efffffe<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VSCALEFPS    Z4, Z5, Z3
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x03, Z1, Z1, K2
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z1, Z6, K2, Z7
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z3, K2, Z5
+	VRNDSCALEPS  $0x00, Z4, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z5, Z6
+	VCMPPS       $0x00, Z3, Z4, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z6, K2, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z7, K2, Z2
+	VCMPPS       $0x11, Z4, Z0, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z5, K2, Z4
+	VRNDSCALEPS  $0x00, Z1, Z2
+	VCMPPS       $0x00, Z2, Z1, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VCMPPS       $0x00, Z4, Z1, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K2, Z1
+	VCMPPS       $0x00, Z3, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K2, Z2
+	VMOVUPS      Z2, K1, (CX)(R8*1)
+
+skip1120:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1114
+
+skip1115:
+	JMP done1112
+
+skip1113:
+	CMPQ 64(AX), $+0
+	JNE  skip1122
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1124
+
+loop1123:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+32
+	JL   skip1126
+
+loop1125:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VBROADCASTSS (BX), Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z4
+	VANDPS       Z3, Z1, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z5
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z6
+	VXORPS       Z7, Z7, Z7
+	VCMPPS       $0x11, Z5, Z4, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z6, Z7, K1, Z8
+	VCMPPS       $0x11, Z5, Z3, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K1, Z5
+	VBROADCASTSS bits00800000<>+0(SB), Z6
+	VBROADCASTSS bits4b000000<>+0(SB), Z7
+	VMULPS       Z7, Z4, Z9
+	VMULPS       Z7, Z3, Z7
+	VCMPPS       $0x11, Z6, Z4, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z9, Z4, K1, Z10
+	VCMPPS       $0x11, Z6, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z7, Z3, K1, Z6
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z7
+	VPSUBD       Z7, Z10, Z9
+	VPSUBD       Z7, Z6, Z7
+	VPSRAD       $0x17, Z9, Z9
+	VPSRAD       $0x17, Z7, Z7
+	VPSLLD       $0x17, Z9, Z11
+	VPSLLD       $0x17, Z7, Z12
+	VPSUBD       Z11, Z10, Z10
+	VPSUBD       Z12, Z6, Z6
+	VCVTDQ2PS    Z9, Z9
+	VCVTDQ2PS    Z7, Z7
+	VADDPS       Z9, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VADDPS       Z7, Z10, Z9
+	VADDPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z11
+	VSUBPS       Z11, Z10, Z12
+	VSUBPS       Z11, Z6, Z11
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VDIVPS       Z9, Z13, Z14
+	VDIVPS       Z7, Z13, Z13
+	VMULPS       Z14, Z12, Z15
+	VMULPS       Z13, Z11, Z16
+	VBROADCASTSS bits3f800000<>+0(SB), Z17
+	VSUBPS       Z17, Z9, Z18
+	VSUBPS       Z17, Z7, Z17
+	VSUBPS       Z10, Z18, Z10
+	VSUBPS       Z6, Z17, Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z17
+	VXORPS       Z17, Z15, Z18
+	VXORPS       Z17, Z16, Z17
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z11, Z11
+	VFMADD231PS  Z9, Z18, Z12
+	VFMADD231PS  Z7, Z17, Z11
+	VMOVAPS      Z12, Z7
+	VMOVAPS      Z11, Z9
+	VFMADD231PS  Z10, Z15, Z7
+	VFMADD231PS  Z6, Z16, Z9
+	VMULPS       Z14, Z7, Z6
+	VMULPS       Z13, Z9, Z7
+	VMULPS       Z15, Z15, Z9
+	VMULPS       Z16, Z16, Z10
+	VMULPS       Z9, Z15, Z11
+	VMULPS       Z10, Z16, Z12
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z13
+	VMOVAPS      Z13, Z14
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS bits3e638e39<>+0(SB), Z17
+	VFMADD213PS  Z17, Z9, Z14
+	VFMADD213PS  Z17, Z10, Z13
+	VBROADCASTSS bits3e924925<>+0(SB), Z17
+	VFMADD213PS  Z17, Z9, Z14
+	VFMADD213PS  Z17, Z10, Z13
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z17
+	VFMADD213PS  Z17, Z9, Z14
+	VFMADD213PS  Z17, Z10, Z13
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z17
+	VFMADD213PS  Z17, Z9, Z14
+	VFMADD213PS  Z17, Z10, Z13
+	VMULPS       Z14, Z11, Z11
+	VMULPS       Z13, Z12, Z12
+	VMOVAPS      Z6, Z13
+	VMOVAPS      Z7, Z14
+	VFMADD231PS  Z9, Z6, Z13
+	VFMADD231PS  Z10, Z7, Z14
+	VBROADCASTSS bits40000000<>+0(SB), Z6
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z7
+	VMOVAPS      Z11, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD231PS  Z7, Z8, Z9
+	VFMADD231PS  Z7, Z5, Z10
+	VMOVAPS      Z9, Z7
+	VMOVAPS      Z10, Z9
+	VFMADD231PS  Z6, Z13, Z7
+	VFMADD231PS  Z6, Z14, Z9
+	VADDPS       Z15, Z15, Z6
+	VADDPS       Z16, Z16, Z10
+	VBROADCASTSS bits3f318000<>+0(SB), Z11
+	VMULPS       Z11, Z8, Z8
+	VMULPS       Z11, Z5, Z5
+	VADDPS       Z6, Z8, Z11
+	VADDPS       Z10, Z5, Z12
+	VSUBPS       Z11, Z8, Z8
+	VSUBPS       Z12, Z5, Z5
+	VADDPS       Z6, Z8, Z6
+	VADDPS       Z10, Z5, Z5
+	VADDPS       Z7, Z6, Z6
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z6, Z11, Z7
+	VADDPS       Z5, Z12, Z8
+	VSUBPS       Z11, Z7, Z9
+	VSUBPS       Z12, Z8, Z10
+	VSUBPS       Z9, Z6, Z6
+	VSUBPS       Z10, Z5, Z5
+	VBROADCASTSS bits7f800000<>+0(SB), Z9
+	VCMPPS       $0x11, Z9, Z4, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z7, Z4, K1, Z10
+	VCMPPS       $0x11, Z9, Z3, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z8, Z3, K1, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits7f800000<>+0(SB), Z9
+	VBROADCASTSS bits80000000<>+0(SB), Z11
+	VXORPS       Z11, Z9, Z9
+	VCMPPS       $0x00, Z8, Z4, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z9, Z10, K1, Z11
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z9, Z7, K1, Z8
+	VXORPS       Z7, Z7, Z7
+	VBROADCASTSS bits7fc00000<>+0(SB), Z9
+	VCMPPS       $0x11, Z7, Z4, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z9, Z11, K1, Z10
+	VCMPPS       $0x11, Z7, Z3, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z9, Z8, K1, Z7
+	VMULPS       Z10, Z2, Z8
+	VMULPS       Z7, Z2, Z9
+	VBROADCASTSS bits7fffffff<>+0(SB), Z11
+	VANDPS       Z11, Z8, Z12
+	VANDPS       Z11, Z9, Z11
+	VBROADCASTSS bits43000000<>+0(SB), Z13
+	VBROADCASTSS bits80000000<>+0(SB), Z14
+	VXORPS       Z14, Z8, Z15
+	VXORPS       Z14, Z9, Z14
+	VMOVAPS      Z15, Z15
+	VMOVAPS      Z14, Z14
+	VFMADD231PS  Z10, Z2, Z15
+	VFMADD231PS  Z7, Z2, Z14
+	VMOVAPS      Z15, Z7
+	VMOVAPS      Z14, Z10
+	VFMADD231PS  Z6, Z2, Z7
+	VFMADD231PS  Z5, Z2, Z10
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z13, Z12, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z7, Z5, K1, Z6
+	VCMPPS       $0x11, Z13, Z11, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z10, Z5, K1, Z7
+	VBROADCASTSS bits43000000<>+0(SB), Z5
+	VBROADCASTSS bitsc3000000<>+0(SB), Z10
+	VMAXPS       Z8, Z10, Z8
+	VMAXPS       Z9, Z10, Z9
+	VMINPS       Z8, Z5, Z8
+	VMINPS       Z9, Z5, Z5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z9
+	VBROADCASTSS bits4b400000<>+0(SB), Z10
+	VMOVAPS      Z10, Z11
+	VMOVAPS      Z10, Z10
+	VFMADD231PS  Z9, Z8, Z11
+	VFMADD231PS  Z9, Z5, Z10
+	VBROADCASTSS bits4b400000<>+0(SB), Z9
+	VSUBPS       Z9, Z11, Z11
+	VSUBPS       Z9, Z10, Z9
+	VBROADCASTSS bits395e8083<>+0(SB), Z10
+	VBROADCASTSS bitsbf318000<>+0(SB), Z12
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z12, Z11, Z8
+	VFMADD231PS  Z12, Z9, Z5
+	VMOVAPS      Z8, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z10, Z11, Z8
+	VFMADD231PS  Z10, Z9, Z5
+	VADDPS       Z6, Z8, Z6
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3ab52296<>+0(SB), Z7
+	VMOVAPS      Z7, Z8
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VFMADD213PS  Z10, Z5, Z7
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VFMADD213PS  Z10, Z5, Z7
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VFMADD213PS  Z10, Z5, Z7
+	VBROADCASTSS bits3efffffe<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VFMADD213PS  Z10, Z5, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VFMADD213PS  Z10, Z5, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z6, Z8
+	VFMADD213PS  Z10, Z5, Z7
+	VSCALEFPS    Z11, Z8, Z5
+	VSCALEFPS    Z9, Z7, Z6
+	VBROADCASTSS bits3f000000<>+0(SB), Z7
+	VMULPS       Z7, Z2, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VCMPPS       $0x03, Z2, Z2, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z2, Z9, K1, Z10
+	VCMPPS       $0x00, Z8, Z4, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z10, Z5, K1, Z9
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z10, Z6, K1, Z5
+	VRNDSCALEPS  $0x00, Z7, Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z10
+	VANDPS       Z8, Z1, Z8
+	VORPS        Z10, Z9, Z10
+	VORPS        Z8, Z5, Z8
+	VCMPPS       $0x00, Z6, Z7, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z9, Z10, K1, Z11
+	VCMPPS       $0x00, Z6, Z7, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z8, K1, Z6
+	VXORPS       Z7, Z7, Z7
+	VBROADCASTSS bits7f800000<>+0(SB), Z8
+	VBROADCASTSS bits7fc00000<>+0(SB), Z10
+	VCMPPS       $0x00, Z8, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z9, Z10, K1, Z4
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z10, K1, Z3
+	VCMPPS       $0x11, Z7, Z0, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z4, Z9, K1, Z8
+	VCMPPS       $0x11, Z7, Z1, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z3, Z5, K1, Z4
+	VRNDSCALEPS  $0x00, Z2, Z3
+	VCMPPS       $0x00, Z3, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z11, Z8, K1, Z5
+	VCMPPS       $0x00, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z6, Z4, K1, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z7, Z5, K1, Z8
+	VCMPPS       $0x00, Z6, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z3, K1, Z2
+	VCMPPS       $0x00, Z4, Z0, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z0, Z8, K1, Z3
+	VCMPPS       $0x00, Z4, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z2, K1, Z0
+	VMOVUPS      Z3, (CX)(R8*1)
+	VMOVUPS      Z0, 64(CX)(R8*1)
+	ADDQ         $+128, R8
+	SUBQ         $+32, DI
+	CMPQ         DI, $+32
+	JGE          loop1125
+
+skip1126:
+	CMPQ DI, $+16
+	JL   skip1128
+
+loop1127:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z5, K1, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bits4b000000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z2, K1, Z4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z5
+	VPSUBD       Z5, Z4, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VPSUBD       Z6, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VDIVPS       Z5, Z7, Z7
+	VMULPS       Z7, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z5, Z9
+	VSUBPS       Z4, Z9, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z8, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMULPS       Z7, Z5, Z4
+	VMULPS       Z8, Z8, Z5
+	VMULPS       Z5, Z8, Z6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3e638e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3e924925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z4, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z3, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VADDPS       Z8, Z8, Z4
+	VBROADCASTSS bits3f318000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z6
+	VSUBPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z6, Z4
+	VSUBPS       Z6, Z4, Z5
+	VSUBPS       Z5, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K1, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z5, K1, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z4, K1, Z5
+	VMULPS       Z5, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z4, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z8
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z5, Z1, Z8
+	VMOVAPS      Z8, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K1, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z3
+	VBROADCASTSS bitsc3000000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z3, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z3, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS bits3ab52296<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3efffffe<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VSCALEFPS    Z4, Z5, Z3
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x03, Z1, Z1, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z1, Z6, K1, Z7
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z3, K1, Z5
+	VRNDSCALEPS  $0x00, Z4, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z5, Z6
+	VCMPPS       $0x00, Z3, Z4, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z6, K1, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z7, K1, Z2
+	VCMPPS       $0x11, Z4, Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z5, K1, Z4
+	VRNDSCALEPS  $0x00, Z1, Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VCMPPS       $0x00, Z4, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K1, Z1
+	VCMPPS       $0x00, Z3, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VMOVUPS      Z2, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1127
+
+skip1128:
+	CMPQ         DI, $+0
+	JE           skip1129
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z3, Z2, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z5, K2, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bits4b000000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z2, K2, Z4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z5
+	VPSUBD       Z5, Z4, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VPSUBD       Z6, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VDIVPS       Z5, Z7, Z7
+	VMULPS       Z7, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z5, Z9
+	VSUBPS       Z4, Z9, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z8, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMULPS       Z7, Z5, Z4
+	VMULPS       Z8, Z8, Z5
+	VMULPS       Z5, Z8, Z6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3e638e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3e924925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z4, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z3, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VADDPS       Z8, Z8, Z4
+	VBROADCASTSS bits3f318000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z6
+	VSUBPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z6, Z4
+	VSUBPS       Z6, Z4, Z5
+	VSUBPS       Z5, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VCMPPS       $0x11, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K2, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z4, Z2, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z5, K2, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z4, K2, Z5
+	VMULPS       Z5, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z4, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z8
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z5, Z1, Z8
+	VMOVAPS      Z8, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z7, Z6, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K2, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z3
+	VBROADCASTSS bitsc3000000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z3, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z3, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS bits3ab52296<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3efffffe<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VSCALEFPS    Z4, Z5, Z3
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x03, Z1, Z1, K2
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z1, Z6, K2, Z7
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z3, K2, Z5
+	VRNDSCALEPS  $0x00, Z4, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z5, Z6
+	VCMPPS       $0x00, Z3, Z4, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z6, K2, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z7, K2, Z2
+	VCMPPS       $0x11, Z4, Z0, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z5, K2, Z4
+	VRNDSCALEPS  $0x00, Z1, Z2
+	VCMPPS       $0x00, Z2, Z1, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VCMPPS       $0x00, Z4, Z1, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K2, Z1
+	VCMPPS       $0x00, Z3, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K2, Z2
+	VMOVUPS      Z2, K1, (CX)(R8*1)
+
+skip1129:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1123
+
+skip1124:
+	JMP done1121
+
+skip1122:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1131
+
+loop1130:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+32
+	JL   skip1133
+
+loop1132:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      (BX)(R8*1), Z2
+	VMOVUPS      64(BX)(R8*1), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z4
+	VBROADCASTSS bits00800000<>+0(SB), Z6
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z7
+	VXORPS       Z8, Z8, Z8
+	VCMPPS       $0x11, Z6, Z5, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z7, Z8, K1, Z9
+	VCMPPS       $0x11, Z6, Z4, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z7, Z8, K1, Z6
+	VBROADCASTSS bits00800000<>+0(SB), Z7
+	VBROADCASTSS bits4b000000<>+0(SB), Z8
+	VMULPS       Z8, Z5, Z10
+	VMULPS       Z8, Z4, Z8
+	VCMPPS       $0x11, Z7, Z5, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z10, Z5, K1, Z11
+	VCMPPS       $0x11, Z7, Z4, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z8, Z4, K1, Z7
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z8
+	VPSUBD       Z8, Z11, Z10
+	VPSUBD       Z8, Z7, Z8
+	VPSRAD       $0x17, Z10, Z10
+	VPSRAD       $0x17, Z8, Z8
+	VPSLLD       $0x17, Z10, Z12
+	VPSLLD       $0x17, Z8, Z13
+	VPSUBD       Z12, Z11, Z11
+	VPSUBD       Z13, Z7, Z7
+	VCVTDQ2PS    Z10, Z10
+	VCVTDQ2PS    Z8, Z8
+	VADDPS       Z10, Z9, Z9
+	VADDPS       Z8, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z11, Z10
+	VADDPS       Z8, Z7, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z12, Z11, Z13
+	VSUBPS       Z12, Z7, Z12
+	VBROADCASTSS bits3f800000<>+0(SB), Z14
+	VDIVPS       Z10, Z14, Z15
+	VDIVPS       Z8, Z14, Z14
+	VMULPS       Z15, Z13, Z16
+	VMULPS       Z14, Z12, Z17
+	VBROADCASTSS bits3f800000<>+0(SB), Z18
+	VSUBPS       Z18, Z10, Z19
+	VSUBPS       Z18, Z8, Z18
+	VSUBPS       Z11, Z19, Z11
+	VSUBPS       Z7, Z18, Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z18
+	VXORPS       Z18, Z16, Z19
+	VXORPS       Z18, Z17, Z18
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z12, Z12
+	VFMADD231PS  Z10, Z19, Z13
+	VFMADD231PS  Z8, Z18, Z12
+	VMOVAPS      Z13, Z8
+	VMOVAPS      Z12, Z10
+	VFMADD231PS  Z11, Z16, Z8
+	VFMADD231PS  Z7, Z17, Z10
+	VMULPS       Z15, Z8, Z7
+	VMULPS       Z14, Z10, Z8
+	VMULPS       Z16, Z16, Z10
+	VMULPS       Z17, Z17, Z11
+	VMULPS       Z10, Z16, Z12
+	VMULPS       Z11, Z17, Z13
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z14
+	VMOVAPS      Z14, Z15
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS bits3e638e39<>+0(SB), Z18
+	VFMADD213PS  Z18, Z10, Z15
+	VFMADD213PS  Z18, Z11, Z14
+	VBROADCASTSS bits3e924925<>+0(SB), Z18
+	VFMADD213PS  Z18, Z10, Z15
+	VFMADD213PS  Z18, Z11, Z14
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z18
+	VFMADD213PS  Z18, Z10, Z15
+	VFMADD213PS  Z18, Z11, Z14
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z18
+	VFMADD213PS  Z18, Z10, Z15
+	VFMADD213PS  Z18, Z11, Z14
+	VMULPS       Z15, Z12, Z12
+	VMULPS       Z14, Z13, Z13
+	VMOVAPS      Z7, Z14
+	VMOVAPS      Z8, Z15
+	VFMADD231PS  Z10, Z7, Z14
+	VFMADD231PS  Z11, Z8, Z15
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z8
+	VMOVAPS      Z12, Z10
+	VMOVAPS      Z13, Z11
+	VFMADD231PS  Z8, Z9, Z10
+	VFMADD231PS  Z8, Z6, Z11
+	VMOVAPS      Z10, Z8
+	VMOVAPS      Z11, Z10
+	VFMADD231PS  Z7, Z14, Z8
+	VFMADD231PS  Z7, Z15, Z10
+	VADDPS       Z16, Z16, Z7
+	VADDPS       Z17, Z17, Z11
+	VBROADCASTSS bits3f318000<>+0(SB), Z12
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z6, Z6
+	VADDPS       Z7, Z9, Z12
+	VADDPS       Z11, Z6, Z13
+	VSUBPS       Z12, Z9, Z9
+	VSUBPS       Z13, Z6, Z6
+	VADDPS       Z7, Z9, Z7
+	VADDPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z10, Z6, Z6
+	VADDPS       Z7, Z12, Z8
+	VADDPS       Z6, Z13, Z9
+	VSUBPS       Z12, Z8, Z10
+	VSUBPS       Z13, Z9, Z11
+	VSUBPS       Z10, Z7, Z7
+	VSUBPS       Z11, Z6, Z6
+	VBROADCASTSS bits7f800000<>+0(SB), Z10
+	VCMPPS       $0x11, Z10, Z5, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z8, Z5, K1, Z11
+	VCMPPS       $0x11, Z10, Z4, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z9, Z4, K1, Z8
+	VXORPS       Z9, Z9, Z9
+	VBROADCASTSS bits7f800000<>+0(SB), Z10
+	VBROADCASTSS bits80000000<>+0(SB), Z12
+	VXORPS       Z12, Z10, Z10
+	VCMPPS       $0x00, Z9, Z5, K1
+	VXORPS       Z12, Z12, Z12
+	VBLENDMPS    Z10, Z11, K1, Z12
+	VCMPPS       $0x00, Z9, Z4, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z10, Z8, K1, Z9
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits7fc00000<>+0(SB), Z10
+	VCMPPS       $0x11, Z8, Z5, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z10, Z12, K1, Z11
+	VCMPPS       $0x11, Z8, Z4, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z10, Z9, K1, Z8
+	VMULPS       Z11, Z2, Z9
+	VMULPS       Z8, Z3, Z10
+	VBROADCASTSS bits7fffffff<>+0(SB), Z12
+	VANDPS       Z12, Z9, Z13
+	VANDPS       Z12, Z10, Z12
+	VBROADCASTSS bits43000000<>+0(SB), Z14
+	VBROADCASTSS bits80000000<>+0(SB), Z15
+	VXORPS       Z15, Z9, Z16
+	VXORPS       Z15, Z10, Z15
+	VMOVAPS      Z16, Z16
+	VMOVAPS      Z15, Z15
+	VFMADD231PS  Z11, Z2, Z16
+	VFMADD231PS  Z8, Z3, Z15
+	VMOVAPS      Z16, Z8
+	VMOVAPS      Z15, Z11
+	VFMADD231PS  Z7, Z2, Z8
+	VFMADD231PS  Z6, Z3, Z11
+	VXORPS       Z6, Z6, Z6
+	VCMPPS       $0x11, Z14, Z13, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z8, Z6, K1, Z7
+	VCMPPS       $0x11, Z14, Z12, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z11, Z6, K1, Z8
+	VBROADCASTSS bits43000000<>+0(SB), Z6
+	VBROADCASTSS bitsc3000000<>+0(SB), Z11
+	VMAXPS       Z9, Z11, Z9
+	VMAXPS       Z10, Z11, Z10
+	VMINPS       Z9, Z6, Z9
+	VMINPS       Z10, Z6, Z6
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z10
+	VBROADCASTSS bits4b400000<>+0(SB), Z11
+	VMOVAPS      Z11, Z12
+	VMOVAPS      Z11, Z11
+	VFMADD231PS  Z10, Z9, Z12
+	VFMADD231PS  Z10, Z6, Z11
+	VBROADCASTSS bits4b400000<>+0(SB), Z10
+	VSUBPS       Z10, Z12, Z12
+	VSUBPS       Z10, Z11, Z10
+	VBROADCASTSS bits395e8083<>+0(SB), Z11
+	VBROADCASTSS bitsbf318000<>+0(SB), Z13
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z13, Z12, Z9
+	VFMADD231PS  Z13, Z10, Z6
+	VMOVAPS      Z9, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z11, Z12, Z9
+	VFMADD231PS  Z11, Z10, Z6
+	VADDPS       Z7, Z9, Z7
+	VADDPS       Z8, Z6, Z6
+	VBROADCASTSS bits3ab52296<>+0(SB), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z11
+	VFMADD213PS  Z11, Z7, Z9
+	VFMADD213PS  Z11, Z6, Z8
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z11
+	VFMADD213PS  Z11, Z7, Z9
+	VFMADD213PS  Z11, Z6, Z8
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z11
+	VFMADD213PS  Z11, Z7, Z9
+	VFMADD213PS  Z11, Z6, Z8
+	VBROADCASTSS bits3efffffe<>+0(SB), Z11
+	VFMADD213PS  Z11, Z7, Z9
+	VFMADD213PS  Z11, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z11
+	VFMADD213PS  Z11, Z7, Z9
+	VFMADD213PS  Z11, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z11
+	VFMADD213PS  Z11, Z7, Z9
+	VFMADD213PS  Z11, Z6, Z8
+	VSCALEFPS    Z12, Z9, Z6
+	VSCALEFPS    Z10, Z8, Z7
+	VBROADCASTSS bits3f000000<>+0(SB), Z8
+	VMULPS       Z8, Z2, Z9
+	VMULPS       Z8, Z3, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z11
+	VCMPPS       $0x03, Z2, Z2, K1
+	VXORPS       Z12, Z12, Z12
+	VBLENDMPS    Z2, Z11, K1, Z12
+	VCMPPS       $0x03, Z3, Z3, K1
+	VXORPS       Z13, Z13, Z13
+	VBLENDMPS    Z3, Z11, K1, Z13
+	VCMPPS       $0x00, Z10, Z5, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z12, Z6, K1, Z11
+	VCMPPS       $0x00, Z10, Z4, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z13, Z7, K1, Z6
+	VRNDSCALEPS  $0x00, Z9, Z7
+	VRNDSCALEPS  $0x00, Z8, Z10
+	VBROADCASTSS bits80000000<>+0(SB), Z12
+	VANDPS       Z12, Z0, Z13
+	VANDPS       Z12, Z1, Z12
+	VORPS        Z13, Z11, Z13
+	VORPS        Z12, Z6, Z12
+	VCMPPS       $0x00, Z7, Z9, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z11, Z13, K1, Z7
+	VCMPPS       $0x00, Z10, Z8, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z6, Z12, K1, Z8
+	VXORPS       Z9, Z9, Z9
+	VBROADCASTSS bits7f800000<>+0(SB), Z10
+	VBROADCASTSS bits7fc00000<>+0(SB), Z12
+	VCMPPS       $0x00, Z10, Z5, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z11, Z12, K1, Z5
+	VCMPPS       $0x00, Z10, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z12, K1, Z4
+	VCMPPS       $0x11, Z9, Z0, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z5, Z11, K1, Z10
+	VCMPPS       $0x11, Z9, Z1, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z6, K1, Z5
+	VRNDSCALEPS  $0x00, Z2, Z4
+	VRNDSCALEPS  $0x00, Z3, Z6
+	VCMPPS       $0x00, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z7, Z10, K1, Z4
+	VCMPPS       $0x00, Z6, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z8, Z5, K1, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VXORPS       Z7, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VCMPPS       $0x00, Z7, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z8, Z4, K1, Z2
+	VCMPPS       $0x00, Z7, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z6, K1, Z3
+	VCMPPS       $0x00, Z5, Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z0, Z2, K1, Z4
+	VCMPPS       $0x00, Z5, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z3, K1, Z0
+	VMOVUPS      Z4, (CX)(R8*1)
+	VMOVUPS      Z0, 64(CX)(R8*1)
+	ADDQ         $+128, R8
+	SUBQ         $+32, DI
+	CMPQ         DI, $+32
+	JGE          loop1132
+
+skip1133:
+	CMPQ DI, $+16
+	JL   skip1135
+
+loop1134:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z5, K1, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bits4b000000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z2, K1, Z4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z5
+	VPSUBD       Z5, Z4, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VPSUBD       Z6, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VDIVPS       Z5, Z7, Z7
+	VMULPS       Z7, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z5, Z9
+	VSUBPS       Z4, Z9, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z8, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMULPS       Z7, Z5, Z4
+	VMULPS       Z8, Z8, Z5
+	VMULPS       Z5, Z8, Z6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3e638e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3e924925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z4, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z3, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VADDPS       Z8, Z8, Z4
+	VBROADCASTSS bits3f318000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z6
+	VSUBPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z6, Z4
+	VSUBPS       Z6, Z4, Z5
+	VSUBPS       Z5, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K1, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z4, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z5, K1, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z6
+	VCMPPS       $0x11, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z4, K1, Z5
+	VMULPS       Z5, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z4, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z8
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z5, Z1, Z8
+	VMOVAPS      Z8, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K1, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z3
+	VBROADCASTSS bitsc3000000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z3, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z3, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS bits3ab52296<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3efffffe<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VSCALEFPS    Z4, Z5, Z3
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x03, Z1, Z1, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z1, Z6, K1, Z7
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z3, K1, Z5
+	VRNDSCALEPS  $0x00, Z4, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z5, Z6
+	VCMPPS       $0x00, Z3, Z4, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z6, K1, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z7, K1, Z2
+	VCMPPS       $0x11, Z4, Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z5, K1, Z4
+	VRNDSCALEPS  $0x00, Z1, Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VCMPPS       $0x00, Z4, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K1, Z1
+	VCMPPS       $0x00, Z3, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VMOVUPS      Z2, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1134
+
+skip1135:
+	CMPQ         DI, $+0
+	JE           skip1136
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits00800000<>+0(SB), Z3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x11, Z3, Z2, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z4, Z5, K2, Z3
+	VBROADCASTSS bits00800000<>+0(SB), Z4
+	VBROADCASTSS bits4b000000<>+0(SB), Z5
+	VMULPS       Z5, Z2, Z5
+	VCMPPS       $0x11, Z4, Z2, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z2, K2, Z4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Z5
+	VPSUBD       Z5, Z4, Z5
+	VPSRAD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z5, Z6
+	VPSUBD       Z6, Z4, Z4
+	VCVTDQ2PS    Z5, Z5
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VADDPS       Z5, Z4, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z6, Z4, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VDIVPS       Z5, Z7, Z7
+	VMULPS       Z7, Z6, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VSUBPS       Z9, Z5, Z9
+	VSUBPS       Z4, Z9, Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VXORPS       Z9, Z8, Z9
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z9, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z8, Z5
+	VMULPS       Z7, Z5, Z4
+	VMULPS       Z8, Z8, Z5
+	VMULPS       Z5, Z8, Z6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS bits3e638e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3e924925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z5, Z7
+	VMULPS       Z7, Z6, Z6
+	VMOVAPS      Z4, Z7
+	VFMADD231PS  Z5, Z4, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z5, Z3, Z6
+	VMOVAPS      Z6, Z5
+	VFMADD231PS  Z4, Z7, Z5
+	VADDPS       Z8, Z8, Z4
+	VBROADCASTSS bits3f318000<>+0(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z6
+	VSUBPS       Z6, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z6, Z4
+	VSUBPS       Z6, Z4, Z5
+	VSUBPS       Z5, Z3, Z3
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VCMPPS       $0x11, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z4, Z2, K2, Z5
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VXORPS       Z7, Z6, Z6
+	VCMPPS       $0x00, Z4, Z2, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z5, K2, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits7fc00000<>+0(SB), Z6
+	VCMPPS       $0x11, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z4, K2, Z5
+	VMULPS       Z5, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z4, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z8
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z5, Z1, Z8
+	VMOVAPS      Z8, Z5
+	VFMADD231PS  Z3, Z1, Z5
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x11, Z7, Z6, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z3, K2, Z6
+	VBROADCASTSS bits43000000<>+0(SB), Z3
+	VBROADCASTSS bitsc3000000<>+0(SB), Z5
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z3, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b400000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z4, Z3, Z5
+	VBROADCASTSS bits4b400000<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z7, Z4, Z3
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VADDPS       Z6, Z3, Z3
+	VBROADCASTSS bits3ab52296<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3efffffe<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VFMADD213PS  Z6, Z3, Z5
+	VSCALEFPS    Z4, Z5, Z3
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z4, Z1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x03, Z1, Z1, K2
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z1, Z6, K2, Z7
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z7, Z3, K2, Z5
+	VRNDSCALEPS  $0x00, Z4, Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z5, Z6
+	VCMPPS       $0x00, Z3, Z4, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z6, K2, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z6
+	VBROADCASTSS bits7fc00000<>+0(SB), Z7
+	VCMPPS       $0x00, Z6, Z2, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z7, K2, Z2
+	VCMPPS       $0x11, Z4, Z0, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z2, Z5, K2, Z4
+	VRNDSCALEPS  $0x00, Z1, Z2
+	VCMPPS       $0x00, Z2, Z1, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VCMPPS       $0x00, Z4, Z1, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z2, K2, Z1
+	VCMPPS       $0x00, Z3, Z0, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K2, Z2
+	VMOVUPS      Z2, K1, (CX)(R8*1)
+
+skip1136:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1130
+
+skip1131:
+done1121:
+done1112:
+	VZEROUPPER
+	RET
+
+DATA bits43000000<>+0(SB)/4, $0x43000000
+GLOBL bits43000000<>(SB), RODATA|NOPTR, $4
+
+DATA bitsc3000000<>+0(SB)/4, $0xc3000000
+GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 
 // func equalAVX512(p *Operands)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -13453,155 +22708,159 @@ TEXT ·equalAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip666
+	JE           skip1138
 	CMPQ         64(AX), $+0
-	JE           skip668
+	JE           skip1140
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip670
+	JL           skip1142
 
-loop669:
+loop1141:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip672
+	JL   skip1144
 
-loop671:
+loop1143:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x00, Z3, Z2, K1
-	VBLENDMPS Z0, Z1, K1, Z4
-	VPMOVDB   Z4, (CX)(DI*1)
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z0, Z1, K1, Z2
+	VPMOVDB   Z2, (CX)(DI*1)
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop671
+	JGE       loop1143
 
-skip672:
+skip1144:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop669
+	JGE  loop1141
 
-skip670:
-	JMP done667
+skip1142:
+	JMP done1139
 
-skip668:
+skip1140:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip674
+	JL   skip1146
 
-loop673:
+loop1145:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip676
+	JL   skip1148
 
-loop675:
+loop1147:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop675
+	JGE          loop1147
 
-skip676:
+skip1148:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop673
+	JGE  loop1145
 
-skip674:
-done667:
-	JMP done665
+skip1146:
+done1139:
+	JMP done1137
 
-skip666:
+skip1138:
 	CMPQ 64(AX), $+0
-	JE   skip678
+	JE   skip1150
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip680
+	JL   skip1152
 
-loop679:
+loop1151:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip682
+	JL   skip1154
 
-loop681:
+loop1153:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop681
+	JGE          loop1153
 
-skip682:
+skip1154:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop679
+	JGE  loop1151
 
-skip680:
-	JMP done677
+skip1152:
+	JMP done1149
 
-skip678:
+skip1150:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip684
+	JL   skip1156
 
-loop683:
+loop1155:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip686
+	JL   skip1158
 
-loop685:
+loop1157:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop685
+	JGE          loop1157
 
-skip686:
+skip1158:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop683
+	JGE  loop1155
 
-skip684:
-done677:
-done665:
+skip1156:
+done1149:
+done1137:
 	VZEROUPPER
 	RET
 
@@ -13615,155 +22874,159 @@ TEXT ·lessAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip688
+	JE           skip1160
 	CMPQ         64(AX), $+0
-	JE           skip690
+	JE           skip1162
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip692
+	JL           skip1164
 
-loop691:
+loop1163:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip694
+	JL   skip1166
 
-loop693:
+loop1165:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x11, Z3, Z2, K1
-	VBLENDMPS Z0, Z1, K1, Z4
-	VPMOVDB   Z4, (CX)(DI*1)
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z0, Z1, K1, Z2
+	VPMOVDB   Z2, (CX)(DI*1)
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop693
+	JGE       loop1165
 
-skip694:
+skip1166:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop691
+	JGE  loop1163
 
-skip692:
-	JMP done689
+skip1164:
+	JMP done1161
 
-skip690:
+skip1162:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip696
+	JL   skip1168
 
-loop695:
+loop1167:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip698
+	JL   skip1170
 
-loop697:
+loop1169:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop697
+	JGE          loop1169
 
-skip698:
+skip1170:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop695
+	JGE  loop1167
 
-skip696:
-done689:
-	JMP done687
+skip1168:
+done1161:
+	JMP done1159
 
-skip688:
+skip1160:
 	CMPQ 64(AX), $+0
-	JE   skip700
+	JE   skip1172
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip702
+	JL   skip1174
 
-loop701:
+loop1173:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip704
+	JL   skip1176
 
-loop703:
+loop1175:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop703
+	JGE          loop1175
 
-skip704:
+skip1176:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop701
+	JGE  loop1173
 
-skip702:
-	JMP done699
+skip1174:
+	JMP done1171
 
-skip700:
+skip1172:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip706
+	JL   skip1178
 
-loop705:
+loop1177:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip708
+	JL   skip1180
 
-loop707:
+loop1179:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop707
+	JGE          loop1179
 
-skip708:
+skip1180:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop705
+	JGE  loop1177
 
-skip706:
-done699:
-done687:
+skip1178:
+done1171:
+done1159:
 	VZEROUPPER
 	RET
 
@@ -13774,155 +23037,159 @@ TEXT ·lessEqualAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip710
+	JE           skip1182
 	CMPQ         64(AX), $+0
-	JE           skip712
+	JE           skip1184
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip714
+	JL           skip1186
 
-loop713:
+loop1185:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip716
+	JL   skip1188
 
-loop715:
+loop1187:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x12, Z3, Z2, K1
-	VBLENDMPS Z0, Z1, K1, Z4
-	VPMOVDB   Z4, (CX)(DI*1)
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z0, Z1, K1, Z2
+	VPMOVDB   Z2, (CX)(DI*1)
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop715
+	JGE       loop1187
 
-skip716:
+skip1188:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop713
+	JGE  loop1185
 
-skip714:
-	JMP done711
+skip1186:
+	JMP done1183
 
-skip712:
+skip1184:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip718
+	JL   skip1190
 
-loop717:
+loop1189:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip720
+	JL   skip1192
 
-loop719:
+loop1191:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop719
+	JGE          loop1191
 
-skip720:
+skip1192:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop717
+	JGE  loop1189
 
-skip718:
-done711:
-	JMP done709
+skip1190:
+done1183:
+	JMP done1181
 
-skip710:
+skip1182:
 	CMPQ 64(AX), $+0
-	JE   skip722
+	JE   skip1194
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip724
+	JL   skip1196
 
-loop723:
+loop1195:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip726
+	JL   skip1198
 
-loop725:
+loop1197:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop725
+	JGE          loop1197
 
-skip726:
+skip1198:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop723
+	JGE  loop1195
 
-skip724:
-	JMP done721
+skip1196:
+	JMP done1193
 
-skip722:
+skip1194:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip728
+	JL   skip1200
 
-loop727:
+loop1199:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip730
+	JL   skip1202
 
-loop729:
+loop1201:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
-	VBLENDMPS    Z0, Z1, K1, Z4
-	VPMOVDB      Z4, (CX)(DI*1)
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop729
+	JGE          loop1201
 
-skip730:
+skip1202:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop727
+	JGE  loop1199
 
-skip728:
-done721:
-done709:
+skip1200:
+done1193:
+done1181:
 	VZEROUPPER
 	RET
 
@@ -13932,241 +23199,175 @@ TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip732
+	JE     skip1204
 	CMPQ   88(AX), $+0
-	JE     skip734
+	JE     skip1206
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip736
+	JL     skip1208
 
-loop735:
+loop1207:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip738
+	JL   skip1210
 
-loop737:
+loop1209:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
 	VMOVUPS   (SI)(R8*4), Z3
 	VCMPPS    $0x11, Z1, Z0, K1
-	VBLENDMPS Z2, Z3, K1, Z4
-	VMOVUPS   Z4, (CX)(R8*4)
+	VXORPS    Z1, Z1, Z1
+	VBLENDMPS Z2, Z3, K1, Z1
+	VMOVUPS   Z1, (CX)(R8*4)
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop737
+	JGE       loop1209
 
-skip738:
+skip1210:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop735
+	JGE  loop1207
 
-skip736:
-	JMP done733
+skip1208:
+	JMP done1205
 
-skip734:
+skip1206:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip740
+	JL   skip1212
 
-loop739:
+loop1211:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip742
+	JL   skip1214
 
-loop741:
+loop1213:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
 	VBROADCASTSS (SI), Z3
 	VCMPPS       $0x11, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z4
-	VMOVUPS      Z4, (CX)(R8*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*4)
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop741
+	JGE          loop1213
 
-skip742:
+skip1214:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop739
+	JGE  loop1211
 
-skip740:
-done733:
-	JMP done731
+skip1212:
+done1205:
+	JMP done1203
 
-skip732:
+skip1204:
 	CMPQ 88(AX), $+0
-	JE   skip744
+	JE   skip1216
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip746
+	JL   skip1218
 
-loop745:
+loop1217:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip748
+	JL   skip1220
 
-loop747:
+loop1219:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
 	VMOVUPS      (SI)(R8*4), Z3
 	VCMPPS       $0x11, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z4
-	VMOVUPS      Z4, (CX)(R8*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*4)
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop747
+	JGE          loop1219
 
-skip748:
+skip1220:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop745
+	JGE  loop1217
 
-skip746:
-	JMP done743
+skip1218:
+	JMP done1215
 
-skip744:
+skip1216:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip750
+	JL   skip1222
 
-loop749:
+loop1221:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip752
+	JL   skip1224
 
-loop751:
+loop1223:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
 	VBROADCASTSS (SI), Z3
 	VCMPPS       $0x11, Z1, Z0, K1
-	VBLENDMPS    Z2, Z3, K1, Z4
-	VMOVUPS      Z4, (CX)(R8*4)
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*4)
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop751
+	JGE          loop1223
 
-skip752:
+skip1224:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop749
+	JGE  loop1221
 
-skip750:
-done743:
-done731:
-	VZEROUPPER
-	RET
-
-// func fromHalfAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·fromHalfAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip754
-
-loop753:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+16
-	JL   skip756
-
-loop755:
-	VCVTPH2PS (DX)(SI*2), Z0
-	VMOVUPS   Z0, (CX)(SI*4)
-	ADDQ      $+16, SI
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop755
-
-skip756:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop753
-
-skip754:
-	VZEROUPPER
-	RET
-
-// func toHalfAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·toHalfAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip758
-
-loop757:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+16
-	JL   skip760
-
-loop759:
-	VMOVUPS   (DX)(SI*4), Z0
-	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
-	ADDQ      $+16, SI
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop759
-
-skip760:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop757
-
-skip758:
+skip1222:
+done1215:
+done1203:
 	VZEROUPPER
 	RET
 
@@ -14179,28 +23380,28 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip762
+	JL   skip1226
 
-loop761:
+loop1225:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip764
+	JL   skip1228
 
-loop763:
+loop1227:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop763
+	JGE       loop1227
 
-skip764:
+skip1228:
 	CMPQ DI, $+1
-	JL   skip766
+	JL   skip1230
 
-loop765:
+loop1229:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -14208,17 +23409,6675 @@ loop765:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop765
+	JGE       loop1229
 
-skip766:
+skip1230:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop761
+	JGE  loop1225
 
-skip762:
+skip1226:
+	VZEROUPPER
+	RET
+
+// func fromHalfAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromHalfAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1232
+
+loop1231:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1234
+
+loop1233:
+	VCVTPH2PS (DX)(SI*2), Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1233
+
+skip1234:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1231
+
+skip1232:
+	VZEROUPPER
+	RET
+
+// func fromBFloatAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromBFloatAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1236
+
+loop1235:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1238
+
+loop1237:
+	VPMOVZXWD (DX)(SI*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1237
+
+skip1238:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1235
+
+skip1236:
+	VZEROUPPER
+	RET
+
+// func fromInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1240
+
+loop1239:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1242
+
+loop1241:
+	VCVTDQ2PS (DX)(SI*4), Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1241
+
+skip1242:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1239
+
+skip1240:
+	VZEROUPPER
+	RET
+
+// func fromInt8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromInt8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1244
+
+loop1243:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1246
+
+loop1245:
+	VPMOVSXBD (DX)(SI*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1245
+
+skip1246:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1243
+
+skip1244:
+	VZEROUPPER
+	RET
+
+// func fromUint8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1248
+
+loop1247:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1250
+
+loop1249:
+	VPMOVZXBD (DX)(SI*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1249
+
+skip1250:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1247
+
+skip1248:
+	VZEROUPPER
+	RET
+
+// func int8To16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·int8To16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1252
+
+loop1251:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+32
+	JL   skip1254
+
+loop1253:
+	VPMOVSXBW (DX)(SI*1), Z0
+	VMOVUPS   Z0, (CX)(SI*2)
+	ADDQ      $+32, SI
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop1253
+
+skip1254:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1251
+
+skip1252:
+	VZEROUPPER
+	RET
+
+// func uint8To16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·uint8To16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1256
+
+loop1255:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+32
+	JL   skip1258
+
+loop1257:
+	VPMOVZXBW (DX)(SI*1), Z0
+	VMOVUPS   Z0, (CX)(SI*2)
+	ADDQ      $+32, SI
+	SUBQ      $+32, DI
+	CMPQ      DI, $+32
+	JGE       loop1257
+
+skip1258:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1255
+
+skip1256:
+	VZEROUPPER
+	RET
+
+// func int8To32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·int8To32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1260
+
+loop1259:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1262
+
+loop1261:
+	VPMOVSXBD (DX)(SI*1), Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1261
+
+skip1262:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1259
+
+skip1260:
+	VZEROUPPER
+	RET
+
+// func uint8To32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·uint8To32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1264
+
+loop1263:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1266
+
+loop1265:
+	VPMOVZXBD (DX)(SI*1), Z0
+	VMOVUPS   Z0, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1265
+
+skip1266:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1263
+
+skip1264:
+	VZEROUPPER
+	RET
+
+// func uint8To64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·uint8To64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1268
+
+loop1267:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1270
+
+loop1269:
+	VPMOVZXBQ (DX)(SI*1), Z0
+	VMOVUPS   Z0, (CX)(SI*8)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1269
+
+skip1270:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1267
+
+skip1268:
+	VZEROUPPER
+	RET
+
+// func int32To64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·int32To64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1272
+
+loop1271:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1274
+
+loop1273:
+	VPMOVSXDQ (DX)(SI*4), Z0
+	VMOVUPS   Z0, (CX)(SI*8)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1273
+
+skip1274:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1271
+
+skip1272:
+	VZEROUPPER
+	RET
+
+// func toDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·toDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1276
+
+loop1275:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1278
+
+loop1277:
+	VCVTPS2PD (DX)(SI*4), Z0
+	VMOVUPS   Z0, (CX)(SI*8)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1277
+
+skip1278:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1275
+
+skip1276:
+	VZEROUPPER
+	RET
+
+// func fromDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·fromDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1280
+
+loop1279:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1282
+
+loop1281:
+	VMOVUPS   (DX)(SI*8), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1281
+
+skip1282:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1279
+
+skip1280:
+	VZEROUPPER
+	RET
+
+// func toHalfAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·toHalfAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1284
+
+loop1283:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1286
+
+loop1285:
+	VMOVUPS   (DX)(SI*4), Z0
+	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1285
+
+skip1286:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1283
+
+skip1284:
+	VZEROUPPER
+	RET
+
+// func toBFloatAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·toBFloatAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1288
+
+loop1287:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1290
+
+loop1289:
+	VMOVUPS      (DX)(SI*4), Z0
+	VPSRLD       $0x10, Z0, Z1
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS bits00007fff<>+0(SB), Z2
+	VBROADCASTSS bits00007fff<>+0(SB), Z3
+	VPADDD       Z3, Z0, Z3
+	VPADDD       Z1, Z3, Z1
+	VPSRLD       $0x10, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z1, K1, Z0
+	VPMOVDW      Z0, (CX)(SI*2)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1289
+
+skip1290:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1287
+
+skip1288:
+	VZEROUPPER
+	RET
+
+DATA bits00007fff<>+0(SB)/4, $0x00007fff
+GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
+
+// func toInt8AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·toInt8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1292
+
+loop1291:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1294
+
+loop1293:
+	VMOVUPS      (DX)(SI*4), Z0
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VBROADCASTSS bitsc3000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VBROADCASTSS bits42fe0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPMOVDB      Z0, (CX)(SI*1)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1293
+
+skip1294:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1291
+
+skip1292:
+	VZEROUPPER
+	RET
+
+DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
+GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
+
+// func toUint8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·toUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1296
+
+loop1295:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1298
+
+loop1297:
+	VMOVUPS      (DX)(SI*4), Z0
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS bits437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPMOVDB      Z0, (CX)(SI*1)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1297
+
+skip1298:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1295
+
+skip1296:
+	VZEROUPPER
+	RET
+
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits437f0000<>+0(SB)/4, $0x437f0000
+GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
+
+// func maxInt8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·maxInt8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1300
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1302
+
+loop1301:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1304
+
+loop1303:
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMAXSB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1303
+
+skip1304:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1301
+
+skip1302:
+	JMP done1299
+
+skip1300:
+	CMPQ 64(AX), $+0
+	JNE  skip1306
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1308
+
+loop1307:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1310
+
+loop1309:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXSB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1309
+
+skip1310:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1307
+
+skip1308:
+	JMP done1305
+
+skip1306:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1312
+
+loop1311:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1314
+
+loop1313:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXSB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1313
+
+skip1314:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1311
+
+skip1312:
+done1305:
+done1299:
+	VZEROUPPER
+	RET
+
+// func maxUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·maxUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1316
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1318
+
+loop1317:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1320
+
+loop1319:
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMAXUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1319
+
+skip1320:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1317
+
+skip1318:
+	JMP done1315
+
+skip1316:
+	CMPQ 64(AX), $+0
+	JNE  skip1322
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1324
+
+loop1323:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1326
+
+loop1325:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1325
+
+skip1326:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1323
+
+skip1324:
+	JMP done1321
+
+skip1322:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1328
+
+loop1327:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1330
+
+loop1329:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1329
+
+skip1330:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1327
+
+skip1328:
+done1321:
+done1315:
+	VZEROUPPER
+	RET
+
+// func minUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·minUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1332
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1334
+
+loop1333:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1336
+
+loop1335:
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1335
+
+skip1336:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1333
+
+skip1334:
+	JMP done1331
+
+skip1332:
+	CMPQ 64(AX), $+0
+	JNE  skip1338
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1340
+
+loop1339:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1342
+
+loop1341:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1341
+
+skip1342:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1339
+
+skip1340:
+	JMP done1337
+
+skip1338:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1344
+
+loop1343:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1346
+
+loop1345:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMINUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1345
+
+skip1346:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1343
+
+skip1344:
+done1337:
+done1331:
+	VZEROUPPER
+	RET
+
+// func andBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·andBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1348
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1350
+
+loop1349:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1352
+
+loop1351:
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1351
+
+skip1352:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1349
+
+skip1350:
+	JMP done1347
+
+skip1348:
+	CMPQ 64(AX), $+0
+	JNE  skip1354
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1356
+
+loop1355:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1358
+
+loop1357:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1357
+
+skip1358:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1355
+
+skip1356:
+	JMP done1353
+
+skip1354:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1360
+
+loop1359:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1362
+
+loop1361:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1361
+
+skip1362:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1359
+
+skip1360:
+done1353:
+done1347:
+	VZEROUPPER
+	RET
+
+// func orBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·orBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1364
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1366
+
+loop1365:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1368
+
+loop1367:
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1367
+
+skip1368:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1365
+
+skip1366:
+	JMP done1363
+
+skip1364:
+	CMPQ 64(AX), $+0
+	JNE  skip1370
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1372
+
+loop1371:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1374
+
+loop1373:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1373
+
+skip1374:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1371
+
+skip1372:
+	JMP done1369
+
+skip1370:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1376
+
+loop1375:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1378
+
+loop1377:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1377
+
+skip1378:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1375
+
+skip1376:
+done1369:
+done1363:
+	VZEROUPPER
+	RET
+
+// func xorBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·xorBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1380
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1382
+
+loop1381:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1384
+
+loop1383:
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1383
+
+skip1384:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1381
+
+skip1382:
+	JMP done1379
+
+skip1380:
+	CMPQ 64(AX), $+0
+	JNE  skip1386
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1388
+
+loop1387:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1390
+
+loop1389:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1389
+
+skip1390:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1387
+
+skip1388:
+	JMP done1385
+
+skip1386:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1392
+
+loop1391:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1394
+
+loop1393:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1393
+
+skip1394:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1391
+
+skip1392:
+done1385:
+done1379:
+	VZEROUPPER
+	RET
+
+// func addInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1396
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1398
+
+loop1397:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1400
+
+loop1399:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1399
+
+skip1400:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1397
+
+skip1398:
+	JMP done1395
+
+skip1396:
+	CMPQ 64(AX), $+0
+	JNE  skip1402
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1404
+
+loop1403:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1406
+
+loop1405:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1405
+
+skip1406:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1403
+
+skip1404:
+	JMP done1401
+
+skip1402:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1408
+
+loop1407:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1410
+
+loop1409:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1409
+
+skip1410:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1407
+
+skip1408:
+done1401:
+done1395:
+	VZEROUPPER
+	RET
+
+// func subInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1412
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1414
+
+loop1413:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1416
+
+loop1415:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1415
+
+skip1416:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1413
+
+skip1414:
+	JMP done1411
+
+skip1412:
+	CMPQ 64(AX), $+0
+	JNE  skip1418
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1420
+
+loop1419:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1422
+
+loop1421:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1421
+
+skip1422:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1419
+
+skip1420:
+	JMP done1417
+
+skip1418:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1424
+
+loop1423:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1426
+
+loop1425:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1425
+
+skip1426:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1423
+
+skip1424:
+done1417:
+done1411:
+	VZEROUPPER
+	RET
+
+// func mulInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·mulInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1428
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1430
+
+loop1429:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1432
+
+loop1431:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMULLD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1431
+
+skip1432:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1429
+
+skip1430:
+	JMP done1427
+
+skip1428:
+	CMPQ 64(AX), $+0
+	JNE  skip1434
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1436
+
+loop1435:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1438
+
+loop1437:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMULLD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1437
+
+skip1438:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1435
+
+skip1436:
+	JMP done1433
+
+skip1434:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1440
+
+loop1439:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1442
+
+loop1441:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1441
+
+skip1442:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1439
+
+skip1440:
+done1433:
+done1427:
+	VZEROUPPER
+	RET
+
+// func maxInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·maxInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1444
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1446
+
+loop1445:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1448
+
+loop1447:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMAXSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1447
+
+skip1448:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1445
+
+skip1446:
+	JMP done1443
+
+skip1444:
+	CMPQ 64(AX), $+0
+	JNE  skip1450
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1452
+
+loop1451:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1454
+
+loop1453:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMAXSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1453
+
+skip1454:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1451
+
+skip1452:
+	JMP done1449
+
+skip1450:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1456
+
+loop1455:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1458
+
+loop1457:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMAXSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1457
+
+skip1458:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1455
+
+skip1456:
+done1449:
+done1443:
+	VZEROUPPER
+	RET
+
+// func minInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1460
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1462
+
+loop1461:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1464
+
+loop1463:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1463
+
+skip1464:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1461
+
+skip1462:
+	JMP done1459
+
+skip1460:
+	CMPQ 64(AX), $+0
+	JNE  skip1466
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1468
+
+loop1467:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1470
+
+loop1469:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1469
+
+skip1470:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1467
+
+skip1468:
+	JMP done1465
+
+skip1466:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1472
+
+loop1471:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1474
+
+loop1473:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1473
+
+skip1474:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1471
+
+skip1472:
+done1465:
+done1459:
+	VZEROUPPER
+	RET
+
+// func addInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1476
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1478
+
+loop1477:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1480
+
+loop1479:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPADDQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1479
+
+skip1480:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1477
+
+skip1478:
+	JMP done1475
+
+skip1476:
+	CMPQ 64(AX), $+0
+	JNE  skip1482
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1484
+
+loop1483:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1486
+
+loop1485:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPADDQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1485
+
+skip1486:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1483
+
+skip1484:
+	JMP done1481
+
+skip1482:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1488
+
+loop1487:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1490
+
+loop1489:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1489
+
+skip1490:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1487
+
+skip1488:
+done1481:
+done1475:
+	VZEROUPPER
+	RET
+
+// func subInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1492
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1494
+
+loop1493:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1496
+
+loop1495:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1495
+
+skip1496:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1493
+
+skip1494:
+	JMP done1491
+
+skip1492:
+	CMPQ 64(AX), $+0
+	JNE  skip1498
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1500
+
+loop1499:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1502
+
+loop1501:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1501
+
+skip1502:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1499
+
+skip1500:
+	JMP done1497
+
+skip1498:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1504
+
+loop1503:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1506
+
+loop1505:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1505
+
+skip1506:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1503
+
+skip1504:
+done1497:
+done1491:
+	VZEROUPPER
+	RET
+
+// func addDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1508
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1510
+
+loop1509:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1512
+
+loop1511:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1511
+
+skip1512:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1509
+
+skip1510:
+	JMP done1507
+
+skip1508:
+	CMPQ 64(AX), $+0
+	JNE  skip1514
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1516
+
+loop1515:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1518
+
+loop1517:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1517
+
+skip1518:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1515
+
+skip1516:
+	JMP done1513
+
+skip1514:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1520
+
+loop1519:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1522
+
+loop1521:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1521
+
+skip1522:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1519
+
+skip1520:
+done1513:
+done1507:
+	VZEROUPPER
+	RET
+
+// func expand2AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·expand2AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits00000003<>+0(SB), Z0
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1524
+
+loop1523:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Z1
+	VMOVUPS    64(BX), Z2
+	VMOVUPS    128(BX), Z3
+	VMOVUPS    192(BX), Z4
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VMOVUPS    128(SI), Z7
+	VMOVUPS    192(SI), Z8
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1526
+
+loop1525:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	VMOVUPS    (DX), Z9
+	VMOVUPS    64(DX), Z10
+	VMOVUPS    128(DX), Z11
+	VMOVUPS    192(DX), Z12
+	ADDQ       $+256, DX
+	VANDPS     Z0, Z9, Z13
+	VANDPS     Z0, Z10, Z14
+	VANDPS     Z0, Z11, Z15
+	VANDPS     Z0, Z12, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x02, Z9, Z13
+	VPSRLD     $0x02, Z10, Z14
+	VPSRLD     $0x02, Z11, Z15
+	VPSRLD     $0x02, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x04, Z9, Z13
+	VPSRLD     $0x04, Z10, Z14
+	VPSRLD     $0x04, Z11, Z15
+	VPSRLD     $0x04, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x06, Z9, Z13
+	VPSRLD     $0x06, Z10, Z14
+	VPSRLD     $0x06, Z11, Z15
+	VPSRLD     $0x06, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x08, Z9, Z13
+	VPSRLD     $0x08, Z10, Z14
+	VPSRLD     $0x08, Z11, Z15
+	VPSRLD     $0x08, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x0a, Z9, Z13
+	VPSRLD     $0x0a, Z10, Z14
+	VPSRLD     $0x0a, Z11, Z15
+	VPSRLD     $0x0a, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x0c, Z9, Z13
+	VPSRLD     $0x0c, Z10, Z14
+	VPSRLD     $0x0c, Z11, Z15
+	VPSRLD     $0x0c, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x0e, Z9, Z13
+	VPSRLD     $0x0e, Z10, Z14
+	VPSRLD     $0x0e, Z11, Z15
+	VPSRLD     $0x0e, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x10, Z9, Z13
+	VPSRLD     $0x10, Z10, Z14
+	VPSRLD     $0x10, Z11, Z15
+	VPSRLD     $0x10, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x12, Z9, Z13
+	VPSRLD     $0x12, Z10, Z14
+	VPSRLD     $0x12, Z11, Z15
+	VPSRLD     $0x12, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x14, Z9, Z13
+	VPSRLD     $0x14, Z10, Z14
+	VPSRLD     $0x14, Z11, Z15
+	VPSRLD     $0x14, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x16, Z9, Z13
+	VPSRLD     $0x16, Z10, Z14
+	VPSRLD     $0x16, Z11, Z15
+	VPSRLD     $0x16, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x18, Z9, Z13
+	VPSRLD     $0x18, Z10, Z14
+	VPSRLD     $0x18, Z11, Z15
+	VPSRLD     $0x18, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x1a, Z9, Z13
+	VPSRLD     $0x1a, Z10, Z14
+	VPSRLD     $0x1a, Z11, Z15
+	VPSRLD     $0x1a, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x1c, Z9, Z13
+	VPSRLD     $0x1c, Z10, Z14
+	VPSRLD     $0x1c, Z11, Z15
+	VPSRLD     $0x1c, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x1e, Z9, Z9
+	VPSRLD     $0x1e, Z10, Z10
+	VPSRLD     $0x1e, Z11, Z11
+	VPSRLD     $0x1e, Z12, Z12
+	VCVTDQ2PS  Z9, Z9
+	VCVTDQ2PS  Z10, Z10
+	VCVTDQ2PS  Z11, Z11
+	VCVTDQ2PS  Z12, Z12
+	VSUBPS     Z5, Z9, Z9
+	VSUBPS     Z6, Z10, Z10
+	VSUBPS     Z7, Z11, Z11
+	VSUBPS     Z8, Z12, Z12
+	VMULPS     Z1, Z9, Z9
+	VMULPS     Z2, Z10, Z10
+	VMULPS     Z3, Z11, Z11
+	VMULPS     Z4, Z12, Z12
+	VMOVUPS    Z9, (CX)
+	VMOVUPS    Z10, 64(CX)
+	VMOVUPS    Z11, 128(CX)
+	VMOVUPS    Z12, 192(CX)
+	ADDQ       $+256, CX
+	SUBQ       $+1, R8
+	CMPQ       R8, $+1
+	JGE        loop1525
+
+skip1526:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1523
+
+skip1524:
+	VZEROUPPER
+	RET
+
+DATA bits00000003<>+0(SB)/4, $0x00000003
+GLOBL bits00000003<>(SB), RODATA|NOPTR, $4
+
+// func dot2AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dot2AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         24(AX), CX
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS bits00000003<>+0(SB), Z4
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1528
+
+loop1527:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Z5
+	VMOVUPS    64(BX), Z6
+	VMOVUPS    128(BX), Z7
+	VMOVUPS    192(BX), Z8
+	VMOVUPS    (SI), Z9
+	VMOVUPS    64(SI), Z10
+	VMOVUPS    128(SI), Z11
+	VMOVUPS    192(SI), Z12
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1530
+
+loop1529:
+	PREFETCHT0   2048(DX)
+	PREFETCHT0   2112(DX)
+	PREFETCHT0   2176(DX)
+	PREFETCHT0   2240(DX)
+	VMOVUPS      (DX), Z13
+	VMOVUPS      64(DX), Z14
+	VMOVUPS      128(DX), Z15
+	VMOVUPS      192(DX), Z16
+	ADDQ         $+256, DX
+	VANDPS       Z4, Z13, Z17
+	VANDPS       Z4, Z14, Z18
+	VANDPS       Z4, Z15, Z19
+	VANDPS       Z4, Z16, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x02, Z13, Z17
+	VPSRLD       $0x02, Z14, Z18
+	VPSRLD       $0x02, Z15, Z19
+	VPSRLD       $0x02, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x04, Z13, Z17
+	VPSRLD       $0x04, Z14, Z18
+	VPSRLD       $0x04, Z15, Z19
+	VPSRLD       $0x04, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x06, Z13, Z17
+	VPSRLD       $0x06, Z14, Z18
+	VPSRLD       $0x06, Z15, Z19
+	VPSRLD       $0x06, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x08, Z13, Z17
+	VPSRLD       $0x08, Z14, Z18
+	VPSRLD       $0x08, Z15, Z19
+	VPSRLD       $0x08, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x0a, Z13, Z17
+	VPSRLD       $0x0a, Z14, Z18
+	VPSRLD       $0x0a, Z15, Z19
+	VPSRLD       $0x0a, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x0c, Z13, Z17
+	VPSRLD       $0x0c, Z14, Z18
+	VPSRLD       $0x0c, Z15, Z19
+	VPSRLD       $0x0c, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x0e, Z13, Z17
+	VPSRLD       $0x0e, Z14, Z18
+	VPSRLD       $0x0e, Z15, Z19
+	VPSRLD       $0x0e, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x10, Z13, Z17
+	VPSRLD       $0x10, Z14, Z18
+	VPSRLD       $0x10, Z15, Z19
+	VPSRLD       $0x10, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x12, Z13, Z17
+	VPSRLD       $0x12, Z14, Z18
+	VPSRLD       $0x12, Z15, Z19
+	VPSRLD       $0x12, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x14, Z13, Z17
+	VPSRLD       $0x14, Z14, Z18
+	VPSRLD       $0x14, Z15, Z19
+	VPSRLD       $0x14, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x16, Z13, Z17
+	VPSRLD       $0x16, Z14, Z18
+	VPSRLD       $0x16, Z15, Z19
+	VPSRLD       $0x16, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x18, Z13, Z17
+	VPSRLD       $0x18, Z14, Z18
+	VPSRLD       $0x18, Z15, Z19
+	VPSRLD       $0x18, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x1a, Z13, Z17
+	VPSRLD       $0x1a, Z14, Z18
+	VPSRLD       $0x1a, Z15, Z19
+	VPSRLD       $0x1a, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x1c, Z13, Z17
+	VPSRLD       $0x1c, Z14, Z18
+	VPSRLD       $0x1c, Z15, Z19
+	VPSRLD       $0x1c, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x1e, Z13, Z13
+	VPSRLD       $0x1e, Z14, Z14
+	VPSRLD       $0x1e, Z15, Z15
+	VPSRLD       $0x1e, Z16, Z16
+	VCVTDQ2PS    Z13, Z13
+	VCVTDQ2PS    Z14, Z14
+	VCVTDQ2PS    Z15, Z15
+	VCVTDQ2PS    Z16, Z16
+	VSUBPS       Z9, Z13, Z13
+	VSUBPS       Z10, Z14, Z14
+	VSUBPS       Z11, Z15, Z15
+	VSUBPS       Z12, Z16, Z16
+	VMULPS       Z5, Z13, Z13
+	VMULPS       Z6, Z14, Z14
+	VMULPS       Z7, Z15, Z15
+	VMULPS       Z8, Z16, Z16
+	VBROADCASTSS (CX), Z17
+	VFMADD231PS  Z13, Z17, Z0
+	VFMADD231PS  Z14, Z17, Z1
+	VFMADD231PS  Z15, Z17, Z2
+	VFMADD231PS  Z16, Z17, Z3
+	ADDQ         $+4, CX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1529
+
+skip1530:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1527
+
+skip1528:
+	MOVQ    (AX), AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+// func expand4AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·expand4AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0000000f<>+0(SB), Z0
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1532
+
+loop1531:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Z1
+	VMOVUPS    64(BX), Z2
+	VMOVUPS    128(BX), Z3
+	VMOVUPS    192(BX), Z4
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VMOVUPS    128(SI), Z7
+	VMOVUPS    192(SI), Z8
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1534
+
+loop1533:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	VMOVUPS    (DX), Z9
+	VMOVUPS    64(DX), Z10
+	VMOVUPS    128(DX), Z11
+	VMOVUPS    192(DX), Z12
+	ADDQ       $+256, DX
+	VANDPS     Z0, Z9, Z13
+	VANDPS     Z0, Z10, Z14
+	VANDPS     Z0, Z11, Z15
+	VANDPS     Z0, Z12, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x04, Z9, Z13
+	VPSRLD     $0x04, Z10, Z14
+	VPSRLD     $0x04, Z11, Z15
+	VPSRLD     $0x04, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x08, Z9, Z13
+	VPSRLD     $0x08, Z10, Z14
+	VPSRLD     $0x08, Z11, Z15
+	VPSRLD     $0x08, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x0c, Z9, Z13
+	VPSRLD     $0x0c, Z10, Z14
+	VPSRLD     $0x0c, Z11, Z15
+	VPSRLD     $0x0c, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x10, Z9, Z13
+	VPSRLD     $0x10, Z10, Z14
+	VPSRLD     $0x10, Z11, Z15
+	VPSRLD     $0x10, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x14, Z9, Z13
+	VPSRLD     $0x14, Z10, Z14
+	VPSRLD     $0x14, Z11, Z15
+	VPSRLD     $0x14, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x18, Z9, Z13
+	VPSRLD     $0x18, Z10, Z14
+	VPSRLD     $0x18, Z11, Z15
+	VPSRLD     $0x18, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x1c, Z9, Z9
+	VPSRLD     $0x1c, Z10, Z10
+	VPSRLD     $0x1c, Z11, Z11
+	VPSRLD     $0x1c, Z12, Z12
+	VCVTDQ2PS  Z9, Z9
+	VCVTDQ2PS  Z10, Z10
+	VCVTDQ2PS  Z11, Z11
+	VCVTDQ2PS  Z12, Z12
+	VSUBPS     Z5, Z9, Z9
+	VSUBPS     Z6, Z10, Z10
+	VSUBPS     Z7, Z11, Z11
+	VSUBPS     Z8, Z12, Z12
+	VMULPS     Z1, Z9, Z9
+	VMULPS     Z2, Z10, Z10
+	VMULPS     Z3, Z11, Z11
+	VMULPS     Z4, Z12, Z12
+	VMOVUPS    Z9, (CX)
+	VMOVUPS    Z10, 64(CX)
+	VMOVUPS    Z11, 128(CX)
+	VMOVUPS    Z12, 192(CX)
+	ADDQ       $+256, CX
+	SUBQ       $+1, R8
+	CMPQ       R8, $+1
+	JGE        loop1533
+
+skip1534:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1531
+
+skip1532:
+	VZEROUPPER
+	RET
+
+DATA bits0000000f<>+0(SB)/4, $0x0000000f
+GLOBL bits0000000f<>(SB), RODATA|NOPTR, $4
+
+// func dot4AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dot4AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         24(AX), CX
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS bits0000000f<>+0(SB), Z4
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1536
+
+loop1535:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Z5
+	VMOVUPS    64(BX), Z6
+	VMOVUPS    128(BX), Z7
+	VMOVUPS    192(BX), Z8
+	VMOVUPS    (SI), Z9
+	VMOVUPS    64(SI), Z10
+	VMOVUPS    128(SI), Z11
+	VMOVUPS    192(SI), Z12
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1538
+
+loop1537:
+	PREFETCHT0   2048(DX)
+	PREFETCHT0   2112(DX)
+	PREFETCHT0   2176(DX)
+	PREFETCHT0   2240(DX)
+	VMOVUPS      (DX), Z13
+	VMOVUPS      64(DX), Z14
+	VMOVUPS      128(DX), Z15
+	VMOVUPS      192(DX), Z16
+	ADDQ         $+256, DX
+	VANDPS       Z4, Z13, Z17
+	VANDPS       Z4, Z14, Z18
+	VANDPS       Z4, Z15, Z19
+	VANDPS       Z4, Z16, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x04, Z13, Z17
+	VPSRLD       $0x04, Z14, Z18
+	VPSRLD       $0x04, Z15, Z19
+	VPSRLD       $0x04, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x08, Z13, Z17
+	VPSRLD       $0x08, Z14, Z18
+	VPSRLD       $0x08, Z15, Z19
+	VPSRLD       $0x08, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x0c, Z13, Z17
+	VPSRLD       $0x0c, Z14, Z18
+	VPSRLD       $0x0c, Z15, Z19
+	VPSRLD       $0x0c, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x10, Z13, Z17
+	VPSRLD       $0x10, Z14, Z18
+	VPSRLD       $0x10, Z15, Z19
+	VPSRLD       $0x10, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x14, Z13, Z17
+	VPSRLD       $0x14, Z14, Z18
+	VPSRLD       $0x14, Z15, Z19
+	VPSRLD       $0x14, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x18, Z13, Z17
+	VPSRLD       $0x18, Z14, Z18
+	VPSRLD       $0x18, Z15, Z19
+	VPSRLD       $0x18, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x1c, Z13, Z13
+	VPSRLD       $0x1c, Z14, Z14
+	VPSRLD       $0x1c, Z15, Z15
+	VPSRLD       $0x1c, Z16, Z16
+	VCVTDQ2PS    Z13, Z13
+	VCVTDQ2PS    Z14, Z14
+	VCVTDQ2PS    Z15, Z15
+	VCVTDQ2PS    Z16, Z16
+	VSUBPS       Z9, Z13, Z13
+	VSUBPS       Z10, Z14, Z14
+	VSUBPS       Z11, Z15, Z15
+	VSUBPS       Z12, Z16, Z16
+	VMULPS       Z5, Z13, Z13
+	VMULPS       Z6, Z14, Z14
+	VMULPS       Z7, Z15, Z15
+	VMULPS       Z8, Z16, Z16
+	VBROADCASTSS (CX), Z17
+	VFMADD231PS  Z13, Z17, Z0
+	VFMADD231PS  Z14, Z17, Z1
+	VFMADD231PS  Z15, Z17, Z2
+	VFMADD231PS  Z16, Z17, Z3
+	ADDQ         $+4, CX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1537
+
+skip1538:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1535
+
+skip1536:
+	MOVQ    (AX), AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+// func expand8AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·expand8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits000000ff<>+0(SB), Z0
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1540
+
+loop1539:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Z1
+	VMOVUPS    64(BX), Z2
+	VMOVUPS    128(BX), Z3
+	VMOVUPS    192(BX), Z4
+	VMOVUPS    (SI), Z5
+	VMOVUPS    64(SI), Z6
+	VMOVUPS    128(SI), Z7
+	VMOVUPS    192(SI), Z8
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1542
+
+loop1541:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	PREFETCHT0 2176(DX)
+	PREFETCHT0 2240(DX)
+	VMOVUPS    (DX), Z9
+	VMOVUPS    64(DX), Z10
+	VMOVUPS    128(DX), Z11
+	VMOVUPS    192(DX), Z12
+	ADDQ       $+256, DX
+	VANDPS     Z0, Z9, Z13
+	VANDPS     Z0, Z10, Z14
+	VANDPS     Z0, Z11, Z15
+	VANDPS     Z0, Z12, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x08, Z9, Z13
+	VPSRLD     $0x08, Z10, Z14
+	VPSRLD     $0x08, Z11, Z15
+	VPSRLD     $0x08, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x10, Z9, Z13
+	VPSRLD     $0x10, Z10, Z14
+	VPSRLD     $0x10, Z11, Z15
+	VPSRLD     $0x10, Z12, Z16
+	VANDPS     Z0, Z13, Z13
+	VANDPS     Z0, Z14, Z14
+	VANDPS     Z0, Z15, Z15
+	VANDPS     Z0, Z16, Z16
+	VCVTDQ2PS  Z13, Z13
+	VCVTDQ2PS  Z14, Z14
+	VCVTDQ2PS  Z15, Z15
+	VCVTDQ2PS  Z16, Z16
+	VSUBPS     Z5, Z13, Z13
+	VSUBPS     Z6, Z14, Z14
+	VSUBPS     Z7, Z15, Z15
+	VSUBPS     Z8, Z16, Z16
+	VMULPS     Z1, Z13, Z13
+	VMULPS     Z2, Z14, Z14
+	VMULPS     Z3, Z15, Z15
+	VMULPS     Z4, Z16, Z16
+	VMOVUPS    Z13, (CX)
+	VMOVUPS    Z14, 64(CX)
+	VMOVUPS    Z15, 128(CX)
+	VMOVUPS    Z16, 192(CX)
+	ADDQ       $+256, CX
+	VPSRLD     $0x18, Z9, Z9
+	VPSRLD     $0x18, Z10, Z10
+	VPSRLD     $0x18, Z11, Z11
+	VPSRLD     $0x18, Z12, Z12
+	VCVTDQ2PS  Z9, Z9
+	VCVTDQ2PS  Z10, Z10
+	VCVTDQ2PS  Z11, Z11
+	VCVTDQ2PS  Z12, Z12
+	VSUBPS     Z5, Z9, Z9
+	VSUBPS     Z6, Z10, Z10
+	VSUBPS     Z7, Z11, Z11
+	VSUBPS     Z8, Z12, Z12
+	VMULPS     Z1, Z9, Z9
+	VMULPS     Z2, Z10, Z10
+	VMULPS     Z3, Z11, Z11
+	VMULPS     Z4, Z12, Z12
+	VMOVUPS    Z9, (CX)
+	VMOVUPS    Z10, 64(CX)
+	VMOVUPS    Z11, 128(CX)
+	VMOVUPS    Z12, 192(CX)
+	ADDQ       $+256, CX
+	SUBQ       $+1, R8
+	CMPQ       R8, $+1
+	JGE        loop1541
+
+skip1542:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1539
+
+skip1540:
+	VZEROUPPER
+	RET
+
+DATA bits000000ff<>+0(SB)/4, $0x000000ff
+GLOBL bits000000ff<>(SB), RODATA|NOPTR, $4
+
+// func dot8AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dot8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         24(AX), CX
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSS bits000000ff<>+0(SB), Z4
+	MOVQ         48(AX), DX
+	MOVQ         72(AX), BX
+	MOVQ         96(AX), SI
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JL           skip1544
+
+loop1543:
+	PREFETCHT0 512(BX)
+	VMOVUPS    (BX), Z5
+	VMOVUPS    64(BX), Z6
+	VMOVUPS    128(BX), Z7
+	VMOVUPS    192(BX), Z8
+	VMOVUPS    (SI), Z9
+	VMOVUPS    64(SI), Z10
+	VMOVUPS    128(SI), Z11
+	VMOVUPS    192(SI), Z12
+	MOVQ       136(AX), R8
+	CMPQ       R8, $+1
+	JL         skip1546
+
+loop1545:
+	PREFETCHT0   2048(DX)
+	PREFETCHT0   2112(DX)
+	PREFETCHT0   2176(DX)
+	PREFETCHT0   2240(DX)
+	VMOVUPS      (DX), Z13
+	VMOVUPS      64(DX), Z14
+	VMOVUPS      128(DX), Z15
+	VMOVUPS      192(DX), Z16
+	ADDQ         $+256, DX
+	VANDPS       Z4, Z13, Z17
+	VANDPS       Z4, Z14, Z18
+	VANDPS       Z4, Z15, Z19
+	VANDPS       Z4, Z16, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x08, Z13, Z17
+	VPSRLD       $0x08, Z14, Z18
+	VPSRLD       $0x08, Z15, Z19
+	VPSRLD       $0x08, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x10, Z13, Z17
+	VPSRLD       $0x10, Z14, Z18
+	VPSRLD       $0x10, Z15, Z19
+	VPSRLD       $0x10, Z16, Z20
+	VANDPS       Z4, Z17, Z17
+	VANDPS       Z4, Z18, Z18
+	VANDPS       Z4, Z19, Z19
+	VANDPS       Z4, Z20, Z20
+	VCVTDQ2PS    Z17, Z17
+	VCVTDQ2PS    Z18, Z18
+	VCVTDQ2PS    Z19, Z19
+	VCVTDQ2PS    Z20, Z20
+	VSUBPS       Z9, Z17, Z17
+	VSUBPS       Z10, Z18, Z18
+	VSUBPS       Z11, Z19, Z19
+	VSUBPS       Z12, Z20, Z20
+	VMULPS       Z5, Z17, Z17
+	VMULPS       Z6, Z18, Z18
+	VMULPS       Z7, Z19, Z19
+	VMULPS       Z8, Z20, Z20
+	VBROADCASTSS (CX), Z21
+	VFMADD231PS  Z17, Z21, Z0
+	VFMADD231PS  Z18, Z21, Z1
+	VFMADD231PS  Z19, Z21, Z2
+	VFMADD231PS  Z20, Z21, Z3
+	ADDQ         $+4, CX
+	VPSRLD       $0x18, Z13, Z13
+	VPSRLD       $0x18, Z14, Z14
+	VPSRLD       $0x18, Z15, Z15
+	VPSRLD       $0x18, Z16, Z16
+	VCVTDQ2PS    Z13, Z13
+	VCVTDQ2PS    Z14, Z14
+	VCVTDQ2PS    Z15, Z15
+	VCVTDQ2PS    Z16, Z16
+	VSUBPS       Z9, Z13, Z13
+	VSUBPS       Z10, Z14, Z14
+	VSUBPS       Z11, Z15, Z15
+	VSUBPS       Z12, Z16, Z16
+	VMULPS       Z5, Z13, Z13
+	VMULPS       Z6, Z14, Z14
+	VMULPS       Z7, Z15, Z15
+	VMULPS       Z8, Z16, Z16
+	VBROADCASTSS (CX), Z17
+	VFMADD231PS  Z13, Z17, Z0
+	VFMADD231PS  Z14, Z17, Z1
+	VFMADD231PS  Z15, Z17, Z2
+	VFMADD231PS  Z16, Z17, Z3
+	ADDQ         $+4, CX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop1545
+
+skip1546:
+	ADDQ 80(AX), BX
+	ADDQ 104(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1543
+
+skip1544:
+	MOVQ    (AX), AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+// func grouped1AVX512(p *Blocks)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·grouped1AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         128(AX), R8
+	CMPQ         R8, $+1
+	JL           skip1548
+
+loop1547:
+	PREFETCHT0 512(SI)
+	MOVQ       136(AX), R9
+	CMPQ       R9, $+4
+	JL         skip1550
+
+loop1549:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VPMADDUBSW   Z9, Z5, Z5
+	VPMADDUBSW   Z9, Z6, Z6
+	VPMADDUBSW   Z9, Z7, Z7
+	VPMADDUBSW   Z9, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z9
+	VPMADDUBSW   Z9, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z9, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z9, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z9, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z9
+	VANDPS       Z0, Z2, Z10
+	VANDPS       Z0, Z3, Z11
+	VANDPS       Z0, Z4, Z12
+	VBROADCASTSS 4(DX), Z13
+	VPMADDUBSW   Z13, Z9, Z9
+	VPADDW       Z9, Z5, Z5
+	VPMADDUBSW   Z13, Z10, Z9
+	VPADDW       Z9, Z6, Z6
+	VPMADDUBSW   Z13, Z11, Z9
+	VPADDW       Z9, Z7, Z7
+	VPMADDUBSW   Z13, Z12, Z9
+	VPADDW       Z9, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z9
+	VPMADDUBSW   Z9, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z9, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z9, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z9, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z9
+	VANDPS       Z0, Z2, Z10
+	VANDPS       Z0, Z3, Z11
+	VANDPS       Z0, Z4, Z12
+	VBROADCASTSS 8(DX), Z13
+	VPMADDUBSW   Z13, Z9, Z9
+	VPADDW       Z9, Z5, Z5
+	VPMADDUBSW   Z13, Z10, Z9
+	VPADDW       Z9, Z6, Z6
+	VPMADDUBSW   Z13, Z11, Z9
+	VPADDW       Z9, Z7, Z7
+	VPMADDUBSW   Z13, Z12, Z9
+	VPADDW       Z9, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z9
+	VPMADDUBSW   Z9, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z9, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z9, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z9, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z9
+	VANDPS       Z0, Z2, Z10
+	VANDPS       Z0, Z3, Z11
+	VANDPS       Z0, Z4, Z12
+	VBROADCASTSS 12(DX), Z13
+	VPMADDUBSW   Z13, Z9, Z9
+	VPADDW       Z9, Z5, Z5
+	VPMADDUBSW   Z13, Z10, Z9
+	VPADDW       Z9, Z6, Z6
+	VPMADDUBSW   Z13, Z11, Z9
+	VPADDW       Z9, Z7, Z7
+	VPMADDUBSW   Z13, Z12, Z9
+	VPADDW       Z9, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z9
+	VPMADDUBSW   Z9, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z9, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z9, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z9, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	MOVQ         CX, R10
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z5, Z2
+	VPMADDWD     Z1, Z6, Z3
+	VPMADDWD     Z1, Z7, Z4
+	VPMADDWD     Z1, Z8, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(DX), Z5
+	VBROADCASTSS 32(DX), Z6
+	VFNMADD231PS (DI), Z5, Z2
+	VMULPS       (SI), Z6, Z7
+	VFMADD213PS  (R10), Z7, Z2
+	VFNMADD231PS 64(DI), Z5, Z3
+	VMULPS       64(SI), Z6, Z7
+	VFMADD213PS  64(R10), Z7, Z3
+	VFNMADD231PS 128(DI), Z5, Z4
+	VMULPS       128(SI), Z6, Z7
+	VFMADD213PS  128(R10), Z7, Z4
+	VFNMADD231PS 192(DI), Z5, Z1
+	VMULPS       192(SI), Z6, Z5
+	VFMADD213PS  192(R10), Z5, Z1
+	VMOVUPS      Z2, (R10)
+	VMOVUPS      Z3, 64(R10)
+	VMOVUPS      Z4, 128(R10)
+	VMOVUPS      Z1, 192(R10)
+	ADDQ         8(AX), R10
+	ADDQ         $+40, DX
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1549
+
+skip1550:
+	ADDQ 80(AX), SI
+	ADDQ 104(AX), DI
+	SUBQ $+1, R8
+	CMPQ R8, $+1
+	JGE  loop1547
+
+skip1548:
+	VZEROUPPER
+	RET
+
+DATA bits0f0f0f0f<>+0(SB)/4, $0x0f0f0f0f
+GLOBL bits0f0f0f0f<>(SB), RODATA|NOPTR, $4
+
+DATA bits00010001<>+0(SB)/4, $0x00010001
+GLOBL bits00010001<>(SB), RODATA|NOPTR, $4
+
+// func groupedVNNI1AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·groupedVNNI1AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         128(AX), R8
+	CMPQ         R8, $+1
+	JL           skip1552
+
+loop1551:
+	PREFETCHT0 512(SI)
+	MOVQ       136(AX), R9
+	CMPQ       R9, $+4
+	JL         skip1554
+
+loop1553:
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 4(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 8(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	PREFETCHT0   2048(BX)
+	PREFETCHT0   2112(BX)
+	PREFETCHT0   2176(BX)
+	PREFETCHT0   2240(BX)
+	VMOVUPS      (BX), Z1
+	VMOVUPS      64(BX), Z2
+	VMOVUPS      128(BX), Z3
+	VMOVUPS      192(BX), Z4
+	ADDQ         $+256, BX
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 12(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	MOVQ         CX, R10
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VCVTDQ2PS    Z12, Z3
+	VCVTDQ2PS    Z13, Z4
+	VBROADCASTSS 36(DX), Z5
+	VBROADCASTSS 32(DX), Z6
+	VFNMADD231PS (DI), Z5, Z1
+	VMULPS       (SI), Z6, Z7
+	VFMADD213PS  (R10), Z7, Z1
+	VFNMADD231PS 64(DI), Z5, Z2
+	VMULPS       64(SI), Z6, Z7
+	VFMADD213PS  64(R10), Z7, Z2
+	VFNMADD231PS 128(DI), Z5, Z3
+	VMULPS       128(SI), Z6, Z7
+	VFMADD213PS  128(R10), Z7, Z3
+	VFNMADD231PS 192(DI), Z5, Z4
+	VMULPS       192(SI), Z6, Z5
+	VFMADD213PS  192(R10), Z5, Z4
+	VMOVUPS      Z1, (R10)
+	VMOVUPS      Z2, 64(R10)
+	VMOVUPS      Z3, 128(R10)
+	VMOVUPS      Z4, 192(R10)
+	ADDQ         8(AX), R10
+	ADDQ         $+40, DX
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1553
+
+skip1554:
+	ADDQ 80(AX), SI
+	ADDQ 104(AX), DI
+	SUBQ $+1, R8
+	CMPQ R8, $+1
+	JGE  loop1551
+
+skip1552:
+	VZEROUPPER
+	RET
+
+// func grouped2AVX512(p *Blocks)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·grouped2AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         128(AX), R9
+	CMPQ         R9, $+1
+	JL           skip1556
+
+loop1555:
+	PREFETCHT0 512(DI)
+	MOVQ       136(AX), R10
+	CMPQ       R10, $+4
+	JL         skip1558
+
+loop1557:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VPMADDUBSW   Z9, Z5, Z10
+	VPMADDUBSW   Z9, Z6, Z11
+	VPMADDUBSW   Z9, Z7, Z12
+	VPMADDUBSW   Z9, Z8, Z9
+	VBROADCASTSS (BX), Z13
+	VPMADDUBSW   Z13, Z5, Z5
+	VPMADDUBSW   Z13, Z6, Z6
+	VPMADDUBSW   Z13, Z7, Z7
+	VPMADDUBSW   Z13, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z13
+	VPMADDUBSW   Z13, Z1, Z14
+	VPADDW       Z14, Z10, Z10
+	VPMADDUBSW   Z13, Z2, Z14
+	VPADDW       Z14, Z11, Z11
+	VPMADDUBSW   Z13, Z3, Z14
+	VPADDW       Z14, Z12, Z12
+	VPMADDUBSW   Z13, Z4, Z13
+	VPADDW       Z13, Z9, Z9
+	VBROADCASTSS 16(BX), Z13
+	VPMADDUBSW   Z13, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z13, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z13, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z13, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z13
+	VANDPS       Z0, Z2, Z14
+	VANDPS       Z0, Z3, Z15
+	VANDPS       Z0, Z4, Z16
+	VBROADCASTSS 4(DX), Z17
+	VPMADDUBSW   Z17, Z13, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z14, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z15, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z16, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 4(BX), Z17
+	VPMADDUBSW   Z17, Z13, Z13
+	VPADDW       Z13, Z5, Z5
+	VPMADDUBSW   Z17, Z14, Z13
+	VPADDW       Z13, Z6, Z6
+	VPMADDUBSW   Z17, Z15, Z13
+	VPADDW       Z13, Z7, Z7
+	VPMADDUBSW   Z17, Z16, Z13
+	VPADDW       Z13, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z13
+	VPMADDUBSW   Z13, Z1, Z14
+	VPADDW       Z14, Z10, Z10
+	VPMADDUBSW   Z13, Z2, Z14
+	VPADDW       Z14, Z11, Z11
+	VPMADDUBSW   Z13, Z3, Z14
+	VPADDW       Z14, Z12, Z12
+	VPMADDUBSW   Z13, Z4, Z13
+	VPADDW       Z13, Z9, Z9
+	VBROADCASTSS 20(BX), Z13
+	VPMADDUBSW   Z13, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z13, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z13, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z13, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z13
+	VANDPS       Z0, Z2, Z14
+	VANDPS       Z0, Z3, Z15
+	VANDPS       Z0, Z4, Z16
+	VBROADCASTSS 8(DX), Z17
+	VPMADDUBSW   Z17, Z13, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z14, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z15, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z16, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 8(BX), Z17
+	VPMADDUBSW   Z17, Z13, Z13
+	VPADDW       Z13, Z5, Z5
+	VPMADDUBSW   Z17, Z14, Z13
+	VPADDW       Z13, Z6, Z6
+	VPMADDUBSW   Z17, Z15, Z13
+	VPADDW       Z13, Z7, Z7
+	VPMADDUBSW   Z17, Z16, Z13
+	VPADDW       Z13, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z13
+	VPMADDUBSW   Z13, Z1, Z14
+	VPADDW       Z14, Z10, Z10
+	VPMADDUBSW   Z13, Z2, Z14
+	VPADDW       Z14, Z11, Z11
+	VPMADDUBSW   Z13, Z3, Z14
+	VPADDW       Z14, Z12, Z12
+	VPMADDUBSW   Z13, Z4, Z13
+	VPADDW       Z13, Z9, Z9
+	VBROADCASTSS 24(BX), Z13
+	VPMADDUBSW   Z13, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z13, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z13, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z13, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z13
+	VANDPS       Z0, Z2, Z14
+	VANDPS       Z0, Z3, Z15
+	VANDPS       Z0, Z4, Z16
+	VBROADCASTSS 12(DX), Z17
+	VPMADDUBSW   Z17, Z13, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z14, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z15, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z16, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 12(BX), Z17
+	VPMADDUBSW   Z17, Z13, Z13
+	VPADDW       Z13, Z5, Z5
+	VPMADDUBSW   Z17, Z14, Z13
+	VPADDW       Z13, Z6, Z6
+	VPMADDUBSW   Z17, Z15, Z13
+	VPADDW       Z13, Z7, Z7
+	VPMADDUBSW   Z17, Z16, Z13
+	VPADDW       Z13, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z13
+	VPMADDUBSW   Z13, Z1, Z14
+	VPADDW       Z14, Z10, Z10
+	VPMADDUBSW   Z13, Z2, Z14
+	VPADDW       Z14, Z11, Z11
+	VPMADDUBSW   Z13, Z3, Z14
+	VPADDW       Z14, Z12, Z12
+	VPMADDUBSW   Z13, Z4, Z13
+	VPADDW       Z13, Z9, Z9
+	VBROADCASTSS 28(BX), Z13
+	VPMADDUBSW   Z13, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z13, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z13, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z13, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	MOVQ         CX, R11
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z10, Z2
+	VPMADDWD     Z1, Z11, Z3
+	VPMADDWD     Z1, Z12, Z4
+	VPMADDWD     Z1, Z9, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(DX), Z9
+	VBROADCASTSS 32(DX), Z10
+	VFNMADD231PS (R8), Z9, Z2
+	VMULPS       (DI), Z10, Z11
+	VFMADD213PS  (R11), Z11, Z2
+	VFNMADD231PS 64(R8), Z9, Z3
+	VMULPS       64(DI), Z10, Z11
+	VFMADD213PS  64(R11), Z11, Z3
+	VFNMADD231PS 128(R8), Z9, Z4
+	VMULPS       128(DI), Z10, Z11
+	VFMADD213PS  128(R11), Z11, Z4
+	VFNMADD231PS 192(R8), Z9, Z1
+	VMULPS       192(DI), Z10, Z9
+	VFMADD213PS  192(R11), Z9, Z1
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      Z3, 64(R11)
+	VMOVUPS      Z4, 128(R11)
+	VMOVUPS      Z1, 192(R11)
+	ADDQ         8(AX), R11
+	ADDQ         $+40, DX
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z5, Z2
+	VPMADDWD     Z1, Z6, Z3
+	VPMADDWD     Z1, Z7, Z4
+	VPMADDWD     Z1, Z8, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(BX), Z5
+	VBROADCASTSS 32(BX), Z6
+	VFNMADD231PS (R8), Z5, Z2
+	VMULPS       (DI), Z6, Z7
+	VFMADD213PS  (R11), Z7, Z2
+	VFNMADD231PS 64(R8), Z5, Z3
+	VMULPS       64(DI), Z6, Z7
+	VFMADD213PS  64(R11), Z7, Z3
+	VFNMADD231PS 128(R8), Z5, Z4
+	VMULPS       128(DI), Z6, Z7
+	VFMADD213PS  128(R11), Z7, Z4
+	VFNMADD231PS 192(R8), Z5, Z1
+	VMULPS       192(DI), Z6, Z5
+	VFMADD213PS  192(R11), Z5, Z1
+	VMOVUPS      Z2, (R11)
+	VMOVUPS      Z3, 64(R11)
+	VMOVUPS      Z4, 128(R11)
+	VMOVUPS      Z1, 192(R11)
+	ADDQ         8(AX), R11
+	ADDQ         $+40, BX
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1557
+
+skip1558:
+	ADDQ 80(AX), DI
+	ADDQ 104(AX), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+1
+	JGE  loop1555
+
+skip1556:
+	VZEROUPPER
+	RET
+
+// func groupedVNNI2AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·groupedVNNI2AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         48(AX), SI
+	MOVQ         72(AX), DI
+	MOVQ         96(AX), R8
+	MOVQ         128(AX), R9
+	CMPQ         R9, $+1
+	JL           skip1560
+
+loop1559:
+	PREFETCHT0 512(DI)
+	MOVQ       136(AX), R10
+	CMPQ       R10, $+4
+	JL         skip1562
+
+loop1561:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS (BX), Z9
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 16(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 4(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 4(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 20(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 8(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 8(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 24(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VMOVUPS      (SI), Z1
+	VMOVUPS      64(SI), Z2
+	VMOVUPS      128(SI), Z3
+	VMOVUPS      192(SI), Z4
+	ADDQ         $+256, SI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 12(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 12(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 28(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	MOVQ         CX, R11
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VCVTDQ2PS    Z12, Z3
+	VCVTDQ2PS    Z13, Z4
+	VBROADCASTSS 36(DX), Z5
+	VBROADCASTSS 32(DX), Z6
+	VFNMADD231PS (R8), Z5, Z1
+	VMULPS       (DI), Z6, Z7
+	VFMADD213PS  (R11), Z7, Z1
+	VFNMADD231PS 64(R8), Z5, Z2
+	VMULPS       64(DI), Z6, Z7
+	VFMADD213PS  64(R11), Z7, Z2
+	VFNMADD231PS 128(R8), Z5, Z3
+	VMULPS       128(DI), Z6, Z7
+	VFMADD213PS  128(R11), Z7, Z3
+	VFNMADD231PS 192(R8), Z5, Z4
+	VMULPS       192(DI), Z6, Z5
+	VFMADD213PS  192(R11), Z5, Z4
+	VMOVUPS      Z1, (R11)
+	VMOVUPS      Z2, 64(R11)
+	VMOVUPS      Z3, 128(R11)
+	VMOVUPS      Z4, 192(R11)
+	ADDQ         8(AX), R11
+	ADDQ         $+40, DX
+	VCVTDQ2PS    Z14, Z1
+	VCVTDQ2PS    Z15, Z2
+	VCVTDQ2PS    Z16, Z3
+	VCVTDQ2PS    Z17, Z4
+	VBROADCASTSS 36(BX), Z5
+	VBROADCASTSS 32(BX), Z6
+	VFNMADD231PS (R8), Z5, Z1
+	VMULPS       (DI), Z6, Z7
+	VFMADD213PS  (R11), Z7, Z1
+	VFNMADD231PS 64(R8), Z5, Z2
+	VMULPS       64(DI), Z6, Z7
+	VFMADD213PS  64(R11), Z7, Z2
+	VFNMADD231PS 128(R8), Z5, Z3
+	VMULPS       128(DI), Z6, Z7
+	VFMADD213PS  128(R11), Z7, Z3
+	VFNMADD231PS 192(R8), Z5, Z4
+	VMULPS       192(DI), Z6, Z5
+	VFMADD213PS  192(R11), Z5, Z4
+	VMOVUPS      Z1, (R11)
+	VMOVUPS      Z2, 64(R11)
+	VMOVUPS      Z3, 128(R11)
+	VMOVUPS      Z4, 192(R11)
+	ADDQ         8(AX), R11
+	ADDQ         $+40, BX
+	SUBQ         $+4, R10
+	CMPQ         R10, $+4
+	JGE          loop1561
+
+skip1562:
+	ADDQ 80(AX), DI
+	ADDQ 104(AX), R8
+	SUBQ $+1, R9
+	CMPQ R9, $+1
+	JGE  loop1559
+
+skip1560:
+	VZEROUPPER
+	RET
+
+// func grouped3AVX512(p *Blocks)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·grouped3AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         BX, SI
+	ADDQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         72(AX), R8
+	MOVQ         96(AX), R9
+	MOVQ         128(AX), R10
+	CMPQ         R10, $+1
+	JL           skip1564
+
+loop1563:
+	PREFETCHT0 512(R8)
+	MOVQ       136(AX), R11
+	CMPQ       R11, $+4
+	JL         skip1566
+
+loop1565:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VPMADDUBSW   Z9, Z5, Z10
+	VPMADDUBSW   Z9, Z6, Z11
+	VPMADDUBSW   Z9, Z7, Z12
+	VPMADDUBSW   Z9, Z8, Z9
+	VBROADCASTSS (BX), Z13
+	VPMADDUBSW   Z13, Z5, Z14
+	VPMADDUBSW   Z13, Z6, Z15
+	VPMADDUBSW   Z13, Z7, Z16
+	VPMADDUBSW   Z13, Z8, Z13
+	VBROADCASTSS (SI), Z17
+	VPMADDUBSW   Z17, Z5, Z5
+	VPMADDUBSW   Z17, Z6, Z6
+	VPMADDUBSW   Z17, Z7, Z7
+	VPMADDUBSW   Z17, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 16(BX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z14, Z14
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z15, Z15
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z16, Z16
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z13, Z13
+	VBROADCASTSS 16(SI), Z17
+	VPMADDUBSW   Z17, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z17, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z17, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z17, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z17
+	VANDPS       Z0, Z2, Z18
+	VANDPS       Z0, Z3, Z19
+	VANDPS       Z0, Z4, Z20
+	VBROADCASTSS 4(DX), Z21
+	VPMADDUBSW   Z21, Z17, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z18, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z19, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z20, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 4(BX), Z21
+	VPMADDUBSW   Z21, Z17, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z18, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z19, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z20, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 4(SI), Z21
+	VPMADDUBSW   Z21, Z17, Z17
+	VPADDW       Z17, Z5, Z5
+	VPMADDUBSW   Z21, Z18, Z17
+	VPADDW       Z17, Z6, Z6
+	VPMADDUBSW   Z21, Z19, Z17
+	VPADDW       Z17, Z7, Z7
+	VPMADDUBSW   Z21, Z20, Z17
+	VPADDW       Z17, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 20(BX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z14, Z14
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z15, Z15
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z16, Z16
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z13, Z13
+	VBROADCASTSS 20(SI), Z17
+	VPMADDUBSW   Z17, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z17, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z17, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z17, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z17
+	VANDPS       Z0, Z2, Z18
+	VANDPS       Z0, Z3, Z19
+	VANDPS       Z0, Z4, Z20
+	VBROADCASTSS 8(DX), Z21
+	VPMADDUBSW   Z21, Z17, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z18, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z19, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z20, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 8(BX), Z21
+	VPMADDUBSW   Z21, Z17, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z18, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z19, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z20, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 8(SI), Z21
+	VPMADDUBSW   Z21, Z17, Z17
+	VPADDW       Z17, Z5, Z5
+	VPMADDUBSW   Z21, Z18, Z17
+	VPADDW       Z17, Z6, Z6
+	VPMADDUBSW   Z21, Z19, Z17
+	VPADDW       Z17, Z7, Z7
+	VPMADDUBSW   Z21, Z20, Z17
+	VPADDW       Z17, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 24(BX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z14, Z14
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z15, Z15
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z16, Z16
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z13, Z13
+	VBROADCASTSS 24(SI), Z17
+	VPMADDUBSW   Z17, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z17, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z17, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z17, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z17
+	VANDPS       Z0, Z2, Z18
+	VANDPS       Z0, Z3, Z19
+	VANDPS       Z0, Z4, Z20
+	VBROADCASTSS 12(DX), Z21
+	VPMADDUBSW   Z21, Z17, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z18, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z19, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z20, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 12(BX), Z21
+	VPMADDUBSW   Z21, Z17, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z18, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z19, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z20, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 12(SI), Z21
+	VPMADDUBSW   Z21, Z17, Z17
+	VPADDW       Z17, Z5, Z5
+	VPMADDUBSW   Z21, Z18, Z17
+	VPADDW       Z17, Z6, Z6
+	VPMADDUBSW   Z21, Z19, Z17
+	VPADDW       Z17, Z7, Z7
+	VPMADDUBSW   Z21, Z20, Z17
+	VPADDW       Z17, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z10, Z10
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z11, Z11
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z12, Z12
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z9, Z9
+	VBROADCASTSS 28(BX), Z17
+	VPMADDUBSW   Z17, Z1, Z18
+	VPADDW       Z18, Z14, Z14
+	VPMADDUBSW   Z17, Z2, Z18
+	VPADDW       Z18, Z15, Z15
+	VPMADDUBSW   Z17, Z3, Z18
+	VPADDW       Z18, Z16, Z16
+	VPMADDUBSW   Z17, Z4, Z17
+	VPADDW       Z17, Z13, Z13
+	VBROADCASTSS 28(SI), Z17
+	VPMADDUBSW   Z17, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z17, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z17, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z17, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	MOVQ         CX, R12
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z10, Z2
+	VPMADDWD     Z1, Z11, Z3
+	VPMADDWD     Z1, Z12, Z4
+	VPMADDWD     Z1, Z9, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(DX), Z9
+	VBROADCASTSS 32(DX), Z10
+	VFNMADD231PS (R9), Z9, Z2
+	VMULPS       (R8), Z10, Z11
+	VFMADD213PS  (R12), Z11, Z2
+	VFNMADD231PS 64(R9), Z9, Z3
+	VMULPS       64(R8), Z10, Z11
+	VFMADD213PS  64(R12), Z11, Z3
+	VFNMADD231PS 128(R9), Z9, Z4
+	VMULPS       128(R8), Z10, Z11
+	VFMADD213PS  128(R12), Z11, Z4
+	VFNMADD231PS 192(R9), Z9, Z1
+	VMULPS       192(R8), Z10, Z9
+	VFMADD213PS  192(R12), Z9, Z1
+	VMOVUPS      Z2, (R12)
+	VMOVUPS      Z3, 64(R12)
+	VMOVUPS      Z4, 128(R12)
+	VMOVUPS      Z1, 192(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, DX
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z14, Z2
+	VPMADDWD     Z1, Z15, Z3
+	VPMADDWD     Z1, Z16, Z4
+	VPMADDWD     Z1, Z13, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(BX), Z9
+	VBROADCASTSS 32(BX), Z10
+	VFNMADD231PS (R9), Z9, Z2
+	VMULPS       (R8), Z10, Z11
+	VFMADD213PS  (R12), Z11, Z2
+	VFNMADD231PS 64(R9), Z9, Z3
+	VMULPS       64(R8), Z10, Z11
+	VFMADD213PS  64(R12), Z11, Z3
+	VFNMADD231PS 128(R9), Z9, Z4
+	VMULPS       128(R8), Z10, Z11
+	VFMADD213PS  128(R12), Z11, Z4
+	VFNMADD231PS 192(R9), Z9, Z1
+	VMULPS       192(R8), Z10, Z9
+	VFMADD213PS  192(R12), Z9, Z1
+	VMOVUPS      Z2, (R12)
+	VMOVUPS      Z3, 64(R12)
+	VMOVUPS      Z4, 128(R12)
+	VMOVUPS      Z1, 192(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, BX
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z5, Z2
+	VPMADDWD     Z1, Z6, Z3
+	VPMADDWD     Z1, Z7, Z4
+	VPMADDWD     Z1, Z8, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(SI), Z5
+	VBROADCASTSS 32(SI), Z6
+	VFNMADD231PS (R9), Z5, Z2
+	VMULPS       (R8), Z6, Z7
+	VFMADD213PS  (R12), Z7, Z2
+	VFNMADD231PS 64(R9), Z5, Z3
+	VMULPS       64(R8), Z6, Z7
+	VFMADD213PS  64(R12), Z7, Z3
+	VFNMADD231PS 128(R9), Z5, Z4
+	VMULPS       128(R8), Z6, Z7
+	VFMADD213PS  128(R12), Z7, Z4
+	VFNMADD231PS 192(R9), Z5, Z1
+	VMULPS       192(R8), Z6, Z5
+	VFMADD213PS  192(R12), Z5, Z1
+	VMOVUPS      Z2, (R12)
+	VMOVUPS      Z3, 64(R12)
+	VMOVUPS      Z4, 128(R12)
+	VMOVUPS      Z1, 192(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, SI
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1565
+
+skip1566:
+	ADDQ 80(AX), R8
+	ADDQ 104(AX), R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE  loop1563
+
+skip1564:
+	VZEROUPPER
+	RET
+
+// func groupedVNNI3AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·groupedVNNI3AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         BX, SI
+	ADDQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         72(AX), R8
+	MOVQ         96(AX), R9
+	MOVQ         128(AX), R10
+	CMPQ         R10, $+1
+	JL           skip1568
+
+loop1567:
+	PREFETCHT0 512(R8)
+	MOVQ       136(AX), R11
+	CMPQ       R11, $+4
+	JL         skip1570
+
+loop1569:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS (BX), Z9
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS (SI), Z9
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 16(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 16(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 4(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 4(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS 4(SI), Z9
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 20(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 20(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 8(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 8(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS 8(SI), Z9
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 24(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 24(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2112(DI)
+	PREFETCHT0   2176(DI)
+	PREFETCHT0   2240(DI)
+	VMOVUPS      (DI), Z1
+	VMOVUPS      64(DI), Z2
+	VMOVUPS      128(DI), Z3
+	VMOVUPS      192(DI), Z4
+	ADDQ         $+256, DI
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 12(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 12(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS 12(SI), Z9
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 28(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 28(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	MOVQ         CX, R12
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VCVTDQ2PS    Z12, Z3
+	VCVTDQ2PS    Z13, Z4
+	VBROADCASTSS 36(DX), Z5
+	VBROADCASTSS 32(DX), Z6
+	VFNMADD231PS (R9), Z5, Z1
+	VMULPS       (R8), Z6, Z7
+	VFMADD213PS  (R12), Z7, Z1
+	VFNMADD231PS 64(R9), Z5, Z2
+	VMULPS       64(R8), Z6, Z7
+	VFMADD213PS  64(R12), Z7, Z2
+	VFNMADD231PS 128(R9), Z5, Z3
+	VMULPS       128(R8), Z6, Z7
+	VFMADD213PS  128(R12), Z7, Z3
+	VFNMADD231PS 192(R9), Z5, Z4
+	VMULPS       192(R8), Z6, Z5
+	VFMADD213PS  192(R12), Z5, Z4
+	VMOVUPS      Z1, (R12)
+	VMOVUPS      Z2, 64(R12)
+	VMOVUPS      Z3, 128(R12)
+	VMOVUPS      Z4, 192(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, DX
+	VCVTDQ2PS    Z14, Z1
+	VCVTDQ2PS    Z15, Z2
+	VCVTDQ2PS    Z16, Z3
+	VCVTDQ2PS    Z17, Z4
+	VBROADCASTSS 36(BX), Z5
+	VBROADCASTSS 32(BX), Z6
+	VFNMADD231PS (R9), Z5, Z1
+	VMULPS       (R8), Z6, Z7
+	VFMADD213PS  (R12), Z7, Z1
+	VFNMADD231PS 64(R9), Z5, Z2
+	VMULPS       64(R8), Z6, Z7
+	VFMADD213PS  64(R12), Z7, Z2
+	VFNMADD231PS 128(R9), Z5, Z3
+	VMULPS       128(R8), Z6, Z7
+	VFMADD213PS  128(R12), Z7, Z3
+	VFNMADD231PS 192(R9), Z5, Z4
+	VMULPS       192(R8), Z6, Z5
+	VFMADD213PS  192(R12), Z5, Z4
+	VMOVUPS      Z1, (R12)
+	VMOVUPS      Z2, 64(R12)
+	VMOVUPS      Z3, 128(R12)
+	VMOVUPS      Z4, 192(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, BX
+	VCVTDQ2PS    Z18, Z1
+	VCVTDQ2PS    Z19, Z2
+	VCVTDQ2PS    Z20, Z3
+	VCVTDQ2PS    Z21, Z4
+	VBROADCASTSS 36(SI), Z5
+	VBROADCASTSS 32(SI), Z6
+	VFNMADD231PS (R9), Z5, Z1
+	VMULPS       (R8), Z6, Z7
+	VFMADD213PS  (R12), Z7, Z1
+	VFNMADD231PS 64(R9), Z5, Z2
+	VMULPS       64(R8), Z6, Z7
+	VFMADD213PS  64(R12), Z7, Z2
+	VFNMADD231PS 128(R9), Z5, Z3
+	VMULPS       128(R8), Z6, Z7
+	VFMADD213PS  128(R12), Z7, Z3
+	VFNMADD231PS 192(R9), Z5, Z4
+	VMULPS       192(R8), Z6, Z5
+	VFMADD213PS  192(R12), Z5, Z4
+	VMOVUPS      Z1, (R12)
+	VMOVUPS      Z2, 64(R12)
+	VMOVUPS      Z3, 128(R12)
+	VMOVUPS      Z4, 192(R12)
+	ADDQ         8(AX), R12
+	ADDQ         $+40, SI
+	SUBQ         $+4, R11
+	CMPQ         R11, $+4
+	JGE          loop1569
+
+skip1570:
+	ADDQ 80(AX), R8
+	ADDQ 104(AX), R9
+	SUBQ $+1, R10
+	CMPQ R10, $+1
+	JGE  loop1567
+
+skip1568:
+	VZEROUPPER
+	RET
+
+// func grouped4AVX512(p *Blocks)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·grouped4AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         BX, SI
+	ADDQ         32(AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         SI, DI
+	ADDQ         32(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         72(AX), R9
+	MOVQ         96(AX), R10
+	MOVQ         128(AX), R11
+	CMPQ         R11, $+1
+	JL           skip1572
+
+loop1571:
+	PREFETCHT0 512(R9)
+	MOVQ       136(AX), R12
+	CMPQ       R12, $+4
+	JL         skip1574
+
+loop1573:
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VPMADDUBSW   Z9, Z5, Z10
+	VPMADDUBSW   Z9, Z6, Z11
+	VPMADDUBSW   Z9, Z7, Z12
+	VPMADDUBSW   Z9, Z8, Z9
+	VBROADCASTSS (BX), Z13
+	VPMADDUBSW   Z13, Z5, Z14
+	VPMADDUBSW   Z13, Z6, Z15
+	VPMADDUBSW   Z13, Z7, Z16
+	VPMADDUBSW   Z13, Z8, Z13
+	VBROADCASTSS (SI), Z17
+	VPMADDUBSW   Z17, Z5, Z18
+	VPMADDUBSW   Z17, Z6, Z19
+	VPMADDUBSW   Z17, Z7, Z20
+	VPMADDUBSW   Z17, Z8, Z17
+	VBROADCASTSS (DI), Z21
+	VPMADDUBSW   Z21, Z5, Z5
+	VPMADDUBSW   Z21, Z6, Z6
+	VPMADDUBSW   Z21, Z7, Z7
+	VPMADDUBSW   Z21, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 16(BX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 16(SI), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z18, Z18
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z19, Z19
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z20, Z20
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z17, Z17
+	VBROADCASTSS 16(DI), Z21
+	VPMADDUBSW   Z21, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z21, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z21, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z21, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z21
+	VANDPS       Z0, Z2, Z22
+	VANDPS       Z0, Z3, Z23
+	VANDPS       Z0, Z4, Z24
+	VBROADCASTSS 4(DX), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z10, Z10
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z11, Z11
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z12, Z12
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z9, Z9
+	VBROADCASTSS 4(BX), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z14, Z14
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z15, Z15
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z16, Z16
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z13, Z13
+	VBROADCASTSS 4(SI), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z18, Z18
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z19, Z19
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z20, Z20
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z17, Z17
+	VBROADCASTSS 4(DI), Z25
+	VPMADDUBSW   Z25, Z21, Z21
+	VPADDW       Z21, Z5, Z5
+	VPMADDUBSW   Z25, Z22, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z25, Z23, Z21
+	VPADDW       Z21, Z7, Z7
+	VPMADDUBSW   Z25, Z24, Z21
+	VPADDW       Z21, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 20(BX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 20(SI), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z18, Z18
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z19, Z19
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z20, Z20
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z17, Z17
+	VBROADCASTSS 20(DI), Z21
+	VPMADDUBSW   Z21, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z21, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z21, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z21, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z21
+	VANDPS       Z0, Z2, Z22
+	VANDPS       Z0, Z3, Z23
+	VANDPS       Z0, Z4, Z24
+	VBROADCASTSS 8(DX), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z10, Z10
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z11, Z11
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z12, Z12
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z9, Z9
+	VBROADCASTSS 8(BX), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z14, Z14
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z15, Z15
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z16, Z16
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z13, Z13
+	VBROADCASTSS 8(SI), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z18, Z18
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z19, Z19
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z20, Z20
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z17, Z17
+	VBROADCASTSS 8(DI), Z25
+	VPMADDUBSW   Z25, Z21, Z21
+	VPADDW       Z21, Z5, Z5
+	VPMADDUBSW   Z25, Z22, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z25, Z23, Z21
+	VPADDW       Z21, Z7, Z7
+	VPMADDUBSW   Z25, Z24, Z21
+	VPADDW       Z21, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 24(BX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 24(SI), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z18, Z18
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z19, Z19
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z20, Z20
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z17, Z17
+	VBROADCASTSS 24(DI), Z21
+	VPMADDUBSW   Z21, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z21, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z21, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z21, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z21
+	VANDPS       Z0, Z2, Z22
+	VANDPS       Z0, Z3, Z23
+	VANDPS       Z0, Z4, Z24
+	VBROADCASTSS 12(DX), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z10, Z10
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z11, Z11
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z12, Z12
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z9, Z9
+	VBROADCASTSS 12(BX), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z14, Z14
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z15, Z15
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z16, Z16
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z13, Z13
+	VBROADCASTSS 12(SI), Z25
+	VPMADDUBSW   Z25, Z21, Z26
+	VPADDW       Z26, Z18, Z18
+	VPMADDUBSW   Z25, Z22, Z26
+	VPADDW       Z26, Z19, Z19
+	VPMADDUBSW   Z25, Z23, Z26
+	VPADDW       Z26, Z20, Z20
+	VPMADDUBSW   Z25, Z24, Z25
+	VPADDW       Z25, Z17, Z17
+	VBROADCASTSS 12(DI), Z25
+	VPMADDUBSW   Z25, Z21, Z21
+	VPADDW       Z21, Z5, Z5
+	VPMADDUBSW   Z25, Z22, Z21
+	VPADDW       Z21, Z6, Z6
+	VPMADDUBSW   Z25, Z23, Z21
+	VPADDW       Z21, Z7, Z7
+	VPMADDUBSW   Z25, Z24, Z21
+	VPADDW       Z21, Z8, Z8
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z10, Z10
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z11, Z11
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z12, Z12
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z9, Z9
+	VBROADCASTSS 28(BX), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z14, Z14
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z15, Z15
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z16, Z16
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z13, Z13
+	VBROADCASTSS 28(SI), Z21
+	VPMADDUBSW   Z21, Z1, Z22
+	VPADDW       Z22, Z18, Z18
+	VPMADDUBSW   Z21, Z2, Z22
+	VPADDW       Z22, Z19, Z19
+	VPMADDUBSW   Z21, Z3, Z22
+	VPADDW       Z22, Z20, Z20
+	VPMADDUBSW   Z21, Z4, Z21
+	VPADDW       Z21, Z17, Z17
+	VBROADCASTSS 28(DI), Z21
+	VPMADDUBSW   Z21, Z1, Z1
+	VPADDW       Z1, Z5, Z5
+	VPMADDUBSW   Z21, Z2, Z1
+	VPADDW       Z1, Z6, Z6
+	VPMADDUBSW   Z21, Z3, Z1
+	VPADDW       Z1, Z7, Z7
+	VPMADDUBSW   Z21, Z4, Z1
+	VPADDW       Z1, Z8, Z8
+	MOVQ         CX, R13
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z10, Z2
+	VPMADDWD     Z1, Z11, Z3
+	VPMADDWD     Z1, Z12, Z4
+	VPMADDWD     Z1, Z9, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(DX), Z9
+	VBROADCASTSS 32(DX), Z10
+	VFNMADD231PS (R10), Z9, Z2
+	VMULPS       (R9), Z10, Z11
+	VFMADD213PS  (R13), Z11, Z2
+	VFNMADD231PS 64(R10), Z9, Z3
+	VMULPS       64(R9), Z10, Z11
+	VFMADD213PS  64(R13), Z11, Z3
+	VFNMADD231PS 128(R10), Z9, Z4
+	VMULPS       128(R9), Z10, Z11
+	VFMADD213PS  128(R13), Z11, Z4
+	VFNMADD231PS 192(R10), Z9, Z1
+	VMULPS       192(R9), Z10, Z9
+	VFMADD213PS  192(R13), Z9, Z1
+	VMOVUPS      Z2, (R13)
+	VMOVUPS      Z3, 64(R13)
+	VMOVUPS      Z4, 128(R13)
+	VMOVUPS      Z1, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, DX
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z14, Z2
+	VPMADDWD     Z1, Z15, Z3
+	VPMADDWD     Z1, Z16, Z4
+	VPMADDWD     Z1, Z13, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(BX), Z9
+	VBROADCASTSS 32(BX), Z10
+	VFNMADD231PS (R10), Z9, Z2
+	VMULPS       (R9), Z10, Z11
+	VFMADD213PS  (R13), Z11, Z2
+	VFNMADD231PS 64(R10), Z9, Z3
+	VMULPS       64(R9), Z10, Z11
+	VFMADD213PS  64(R13), Z11, Z3
+	VFNMADD231PS 128(R10), Z9, Z4
+	VMULPS       128(R9), Z10, Z11
+	VFMADD213PS  128(R13), Z11, Z4
+	VFNMADD231PS 192(R10), Z9, Z1
+	VMULPS       192(R9), Z10, Z9
+	VFMADD213PS  192(R13), Z9, Z1
+	VMOVUPS      Z2, (R13)
+	VMOVUPS      Z3, 64(R13)
+	VMOVUPS      Z4, 128(R13)
+	VMOVUPS      Z1, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, BX
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z18, Z2
+	VPMADDWD     Z1, Z19, Z3
+	VPMADDWD     Z1, Z20, Z4
+	VPMADDWD     Z1, Z17, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(SI), Z9
+	VBROADCASTSS 32(SI), Z10
+	VFNMADD231PS (R10), Z9, Z2
+	VMULPS       (R9), Z10, Z11
+	VFMADD213PS  (R13), Z11, Z2
+	VFNMADD231PS 64(R10), Z9, Z3
+	VMULPS       64(R9), Z10, Z11
+	VFMADD213PS  64(R13), Z11, Z3
+	VFNMADD231PS 128(R10), Z9, Z4
+	VMULPS       128(R9), Z10, Z11
+	VFMADD213PS  128(R13), Z11, Z4
+	VFNMADD231PS 192(R10), Z9, Z1
+	VMULPS       192(R9), Z10, Z9
+	VFMADD213PS  192(R13), Z9, Z1
+	VMOVUPS      Z2, (R13)
+	VMOVUPS      Z3, 64(R13)
+	VMOVUPS      Z4, 128(R13)
+	VMOVUPS      Z1, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, SI
+	VBROADCASTSS bits00010001<>+0(SB), Z1
+	VPMADDWD     Z1, Z5, Z2
+	VPMADDWD     Z1, Z6, Z3
+	VPMADDWD     Z1, Z7, Z4
+	VPMADDWD     Z1, Z8, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VCVTDQ2PS    Z4, Z4
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 36(DI), Z5
+	VBROADCASTSS 32(DI), Z6
+	VFNMADD231PS (R10), Z5, Z2
+	VMULPS       (R9), Z6, Z7
+	VFMADD213PS  (R13), Z7, Z2
+	VFNMADD231PS 64(R10), Z5, Z3
+	VMULPS       64(R9), Z6, Z7
+	VFMADD213PS  64(R13), Z7, Z3
+	VFNMADD231PS 128(R10), Z5, Z4
+	VMULPS       128(R9), Z6, Z7
+	VFMADD213PS  128(R13), Z7, Z4
+	VFNMADD231PS 192(R10), Z5, Z1
+	VMULPS       192(R9), Z6, Z5
+	VFMADD213PS  192(R13), Z5, Z1
+	VMOVUPS      Z2, (R13)
+	VMOVUPS      Z3, 64(R13)
+	VMOVUPS      Z4, 128(R13)
+	VMOVUPS      Z1, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, DI
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1573
+
+skip1574:
+	ADDQ 80(AX), R9
+	ADDQ 104(AX), R10
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop1571
+
+skip1572:
+	VZEROUPPER
+	RET
+
+// func groupedVNNI4AVX512(p *Blocks)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI, MMX+
+TEXT ·groupedVNNI4AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         (AX), CX
+	VBROADCASTSS bits0f0f0f0f<>+0(SB), Z0
+	MOVQ         24(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         DX, BX
+	ADDQ         32(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         BX, SI
+	ADDQ         32(AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         SI, DI
+	ADDQ         32(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         72(AX), R9
+	MOVQ         96(AX), R10
+	MOVQ         128(AX), R11
+	CMPQ         R11, $+1
+	JL           skip1576
+
+loop1575:
+	PREFETCHT0 512(R9)
+	MOVQ       136(AX), R12
+	CMPQ       R12, $+4
+	JL         skip1578
+
+loop1577:
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS (DX), Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	VXORPS       Z13, Z13, Z13
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS (BX), Z9
+	VXORPS       Z14, Z14, Z14
+	VXORPS       Z15, Z15, Z15
+	VXORPS       Z16, Z16, Z16
+	VXORPS       Z17, Z17, Z17
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS (SI), Z9
+	VXORPS       Z18, Z18, Z18
+	VXORPS       Z19, Z19, Z19
+	VXORPS       Z20, Z20, Z20
+	VXORPS       Z21, Z21, Z21
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VBROADCASTSS (DI), Z9
+	VXORPS       Z22, Z22, Z22
+	VXORPS       Z23, Z23, Z23
+	VXORPS       Z24, Z24, Z24
+	VXORPS       Z25, Z25, Z25
+	VPDPBUSD     Z9, Z5, Z22
+	VPDPBUSD     Z9, Z6, Z23
+	VPDPBUSD     Z9, Z7, Z24
+	VPDPBUSD     Z9, Z8, Z25
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 16(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 16(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 16(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	VBROADCASTSS 16(DI), Z5
+	VPDPBUSD     Z5, Z1, Z22
+	VPDPBUSD     Z5, Z2, Z23
+	VPDPBUSD     Z5, Z3, Z24
+	VPDPBUSD     Z5, Z4, Z25
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 4(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 4(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS 4(SI), Z9
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VBROADCASTSS 4(DI), Z9
+	VPDPBUSD     Z9, Z5, Z22
+	VPDPBUSD     Z9, Z6, Z23
+	VPDPBUSD     Z9, Z7, Z24
+	VPDPBUSD     Z9, Z8, Z25
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 20(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 20(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 20(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	VBROADCASTSS 20(DI), Z5
+	VPDPBUSD     Z5, Z1, Z22
+	VPDPBUSD     Z5, Z2, Z23
+	VPDPBUSD     Z5, Z3, Z24
+	VPDPBUSD     Z5, Z4, Z25
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 8(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 8(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS 8(SI), Z9
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VBROADCASTSS 8(DI), Z9
+	VPDPBUSD     Z9, Z5, Z22
+	VPDPBUSD     Z9, Z6, Z23
+	VPDPBUSD     Z9, Z7, Z24
+	VPDPBUSD     Z9, Z8, Z25
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 24(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 24(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 24(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	VBROADCASTSS 24(DI), Z5
+	VPDPBUSD     Z5, Z1, Z22
+	VPDPBUSD     Z5, Z2, Z23
+	VPDPBUSD     Z5, Z3, Z24
+	VPDPBUSD     Z5, Z4, Z25
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	VMOVUPS      (R8), Z1
+	VMOVUPS      64(R8), Z2
+	VMOVUPS      128(R8), Z3
+	VMOVUPS      192(R8), Z4
+	ADDQ         $+256, R8
+	VANDPS       Z0, Z1, Z5
+	VANDPS       Z0, Z2, Z6
+	VANDPS       Z0, Z3, Z7
+	VANDPS       Z0, Z4, Z8
+	VBROADCASTSS 12(DX), Z9
+	VPDPBUSD     Z9, Z5, Z10
+	VPDPBUSD     Z9, Z6, Z11
+	VPDPBUSD     Z9, Z7, Z12
+	VPDPBUSD     Z9, Z8, Z13
+	VBROADCASTSS 12(BX), Z9
+	VPDPBUSD     Z9, Z5, Z14
+	VPDPBUSD     Z9, Z6, Z15
+	VPDPBUSD     Z9, Z7, Z16
+	VPDPBUSD     Z9, Z8, Z17
+	VBROADCASTSS 12(SI), Z9
+	VPDPBUSD     Z9, Z5, Z18
+	VPDPBUSD     Z9, Z6, Z19
+	VPDPBUSD     Z9, Z7, Z20
+	VPDPBUSD     Z9, Z8, Z21
+	VBROADCASTSS 12(DI), Z9
+	VPDPBUSD     Z9, Z5, Z22
+	VPDPBUSD     Z9, Z6, Z23
+	VPDPBUSD     Z9, Z7, Z24
+	VPDPBUSD     Z9, Z8, Z25
+	VPSRLD       $0x04, Z1, Z1
+	VPSRLD       $0x04, Z2, Z2
+	VPSRLD       $0x04, Z3, Z3
+	VPSRLD       $0x04, Z4, Z4
+	VANDPS       Z0, Z1, Z1
+	VANDPS       Z0, Z2, Z2
+	VANDPS       Z0, Z3, Z3
+	VANDPS       Z0, Z4, Z4
+	VBROADCASTSS 28(DX), Z5
+	VPDPBUSD     Z5, Z1, Z10
+	VPDPBUSD     Z5, Z2, Z11
+	VPDPBUSD     Z5, Z3, Z12
+	VPDPBUSD     Z5, Z4, Z13
+	VBROADCASTSS 28(BX), Z5
+	VPDPBUSD     Z5, Z1, Z14
+	VPDPBUSD     Z5, Z2, Z15
+	VPDPBUSD     Z5, Z3, Z16
+	VPDPBUSD     Z5, Z4, Z17
+	VBROADCASTSS 28(SI), Z5
+	VPDPBUSD     Z5, Z1, Z18
+	VPDPBUSD     Z5, Z2, Z19
+	VPDPBUSD     Z5, Z3, Z20
+	VPDPBUSD     Z5, Z4, Z21
+	VBROADCASTSS 28(DI), Z5
+	VPDPBUSD     Z5, Z1, Z22
+	VPDPBUSD     Z5, Z2, Z23
+	VPDPBUSD     Z5, Z3, Z24
+	VPDPBUSD     Z5, Z4, Z25
+	MOVQ         CX, R13
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VCVTDQ2PS    Z12, Z3
+	VCVTDQ2PS    Z13, Z4
+	VBROADCASTSS 36(DX), Z5
+	VBROADCASTSS 32(DX), Z6
+	VFNMADD231PS (R10), Z5, Z1
+	VMULPS       (R9), Z6, Z7
+	VFMADD213PS  (R13), Z7, Z1
+	VFNMADD231PS 64(R10), Z5, Z2
+	VMULPS       64(R9), Z6, Z7
+	VFMADD213PS  64(R13), Z7, Z2
+	VFNMADD231PS 128(R10), Z5, Z3
+	VMULPS       128(R9), Z6, Z7
+	VFMADD213PS  128(R13), Z7, Z3
+	VFNMADD231PS 192(R10), Z5, Z4
+	VMULPS       192(R9), Z6, Z5
+	VFMADD213PS  192(R13), Z5, Z4
+	VMOVUPS      Z1, (R13)
+	VMOVUPS      Z2, 64(R13)
+	VMOVUPS      Z3, 128(R13)
+	VMOVUPS      Z4, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, DX
+	VCVTDQ2PS    Z14, Z1
+	VCVTDQ2PS    Z15, Z2
+	VCVTDQ2PS    Z16, Z3
+	VCVTDQ2PS    Z17, Z4
+	VBROADCASTSS 36(BX), Z5
+	VBROADCASTSS 32(BX), Z6
+	VFNMADD231PS (R10), Z5, Z1
+	VMULPS       (R9), Z6, Z7
+	VFMADD213PS  (R13), Z7, Z1
+	VFNMADD231PS 64(R10), Z5, Z2
+	VMULPS       64(R9), Z6, Z7
+	VFMADD213PS  64(R13), Z7, Z2
+	VFNMADD231PS 128(R10), Z5, Z3
+	VMULPS       128(R9), Z6, Z7
+	VFMADD213PS  128(R13), Z7, Z3
+	VFNMADD231PS 192(R10), Z5, Z4
+	VMULPS       192(R9), Z6, Z5
+	VFMADD213PS  192(R13), Z5, Z4
+	VMOVUPS      Z1, (R13)
+	VMOVUPS      Z2, 64(R13)
+	VMOVUPS      Z3, 128(R13)
+	VMOVUPS      Z4, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, BX
+	VCVTDQ2PS    Z18, Z1
+	VCVTDQ2PS    Z19, Z2
+	VCVTDQ2PS    Z20, Z3
+	VCVTDQ2PS    Z21, Z4
+	VBROADCASTSS 36(SI), Z5
+	VBROADCASTSS 32(SI), Z6
+	VFNMADD231PS (R10), Z5, Z1
+	VMULPS       (R9), Z6, Z7
+	VFMADD213PS  (R13), Z7, Z1
+	VFNMADD231PS 64(R10), Z5, Z2
+	VMULPS       64(R9), Z6, Z7
+	VFMADD213PS  64(R13), Z7, Z2
+	VFNMADD231PS 128(R10), Z5, Z3
+	VMULPS       128(R9), Z6, Z7
+	VFMADD213PS  128(R13), Z7, Z3
+	VFNMADD231PS 192(R10), Z5, Z4
+	VMULPS       192(R9), Z6, Z5
+	VFMADD213PS  192(R13), Z5, Z4
+	VMOVUPS      Z1, (R13)
+	VMOVUPS      Z2, 64(R13)
+	VMOVUPS      Z3, 128(R13)
+	VMOVUPS      Z4, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, SI
+	VCVTDQ2PS    Z22, Z1
+	VCVTDQ2PS    Z23, Z2
+	VCVTDQ2PS    Z24, Z3
+	VCVTDQ2PS    Z25, Z4
+	VBROADCASTSS 36(DI), Z5
+	VBROADCASTSS 32(DI), Z6
+	VFNMADD231PS (R10), Z5, Z1
+	VMULPS       (R9), Z6, Z7
+	VFMADD213PS  (R13), Z7, Z1
+	VFNMADD231PS 64(R10), Z5, Z2
+	VMULPS       64(R9), Z6, Z7
+	VFMADD213PS  64(R13), Z7, Z2
+	VFNMADD231PS 128(R10), Z5, Z3
+	VMULPS       128(R9), Z6, Z7
+	VFMADD213PS  128(R13), Z7, Z3
+	VFNMADD231PS 192(R10), Z5, Z4
+	VMULPS       192(R9), Z6, Z5
+	VFMADD213PS  192(R13), Z5, Z4
+	VMOVUPS      Z1, (R13)
+	VMOVUPS      Z2, 64(R13)
+	VMOVUPS      Z3, 128(R13)
+	VMOVUPS      Z4, 192(R13)
+	ADDQ         8(AX), R13
+	ADDQ         $+40, DI
+	SUBQ         $+4, R12
+	CMPQ         R12, $+4
+	JGE          loop1577
+
+skip1578:
+	ADDQ 80(AX), R9
+	ADDQ 104(AX), R10
+	SUBQ $+1, R11
+	CMPQ R11, $+1
+	JGE  loop1575
+
+skip1576:
 	VZEROUPPER
 	RET
 
@@ -14232,16 +30091,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip768
+	JL   skip1580
 
-loop767:
+loop1579:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip770
+	JL   skip1582
 
-loop769:
+loop1581:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -14302,16 +30161,16 @@ loop769:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop769
+	JGE        loop1581
 
-skip770:
+skip1582:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop767
+	JGE  loop1579
 
-skip768:
+skip1580:
 	VZEROUPPER
 	RET
 
@@ -14328,46 +30187,47 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip772
+	JL           skip1584
 
-loop771:
-	VMOVUPS (CX)(DX*1), Z5
-	VMOVUPS 64(CX)(DX*1), Z6
-	VMOVUPS 128(CX)(DX*1), Z7
-	VMOVUPS 192(CX)(DX*1), Z8
-	VADDPS  Z5, Z1, Z1
-	VADDPS  Z6, Z2, Z2
-	VADDPS  Z7, Z3, Z3
-	VADDPS  Z8, Z0, Z0
+loop1583:
+	VMOVUPS (CX)(DX*1), Z4
+	VMOVUPS 64(CX)(DX*1), Z5
+	VMOVUPS 128(CX)(DX*1), Z6
+	VMOVUPS 192(CX)(DX*1), Z7
+	VADDPS  Z4, Z1, Z1
+	VADDPS  Z5, Z2, Z2
+	VADDPS  Z6, Z3, Z3
+	VADDPS  Z7, Z0, Z0
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop771
+	JGE     loop1583
 
-skip772:
+skip1584:
 	CMPQ AX, $+16
-	JL   skip774
+	JL   skip1586
 
-loop773:
-	VMOVUPS (CX)(DX*1), Z5
-	VADDPS  Z5, Z1, Z1
+loop1585:
+	VMOVUPS (CX)(DX*1), Z4
+	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop773
+	JGE     loop1585
 
-skip774:
+skip1586:
 	CMPQ         AX, $+0
-	JE           skip775
+	JE           skip1587
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
-	VMOVUPS.Z    (CX)(DX*1), K1, Z5
-	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VBLENDMPS    Z5, Z6, K1, Z4
-	VADDPS       Z4, Z1, Z1
+	VMOVUPS.Z    (CX)(DX*1), K1, Z4
+	VBROADCASTSS bits00000000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z4, Z5, K1, Z6
+	VADDPS       Z6, Z1, Z1
 
-skip775:
+skip1587:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14383,9 +30243,6 @@ skip775:
 	MOVSS         X1, ret+8(FP)
 	RET
 
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
-
 // func largestAVX512(p *Row) float32
 // Requires: AVX, AVX512DQ, AVX512F, BMI2, SSE
 TEXT ·largestAVX512(SB), $0-12
@@ -14399,46 +30256,47 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip777
+	JL           skip1589
 
-loop776:
-	VMOVUPS (CX)(DX*1), Z5
-	VMOVUPS 64(CX)(DX*1), Z6
-	VMOVUPS 128(CX)(DX*1), Z7
-	VMOVUPS 192(CX)(DX*1), Z8
-	VMAXPS  Z5, Z1, Z1
-	VMAXPS  Z6, Z2, Z2
-	VMAXPS  Z7, Z3, Z3
-	VMAXPS  Z8, Z0, Z0
+loop1588:
+	VMOVUPS (CX)(DX*1), Z4
+	VMOVUPS 64(CX)(DX*1), Z5
+	VMOVUPS 128(CX)(DX*1), Z6
+	VMOVUPS 192(CX)(DX*1), Z7
+	VMAXPS  Z4, Z1, Z1
+	VMAXPS  Z5, Z2, Z2
+	VMAXPS  Z6, Z3, Z3
+	VMAXPS  Z7, Z0, Z0
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop776
+	JGE     loop1588
 
-skip777:
+skip1589:
 	CMPQ AX, $+16
-	JL   skip779
+	JL   skip1591
 
-loop778:
-	VMOVUPS (CX)(DX*1), Z5
-	VMAXPS  Z5, Z1, Z1
+loop1590:
+	VMOVUPS (CX)(DX*1), Z4
+	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop778
+	JGE     loop1590
 
-skip779:
+skip1591:
 	CMPQ         AX, $+0
-	JE           skip780
+	JE           skip1592
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
-	VMOVUPS.Z    (CX)(DX*1), K1, Z5
-	VBROADCASTSS bitsff800000<>+0(SB), Z6
-	VBLENDMPS    Z5, Z6, K1, Z4
-	VMAXPS       Z4, Z1, Z1
+	VMOVUPS.Z    (CX)(DX*1), K1, Z4
+	VBROADCASTSS bitsff800000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z4, Z5, K1, Z6
+	VMAXPS       Z6, Z1, Z1
 
-skip780:
+skip1592:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -14470,61 +30328,62 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip782
+	JL           skip1594
 
-loop781:
-	VMOVUPS      (CX)(BX*1), Z5
-	VMOVUPS      64(CX)(BX*1), Z6
-	VMOVUPS      128(CX)(BX*1), Z7
-	VMOVUPS      192(CX)(BX*1), Z8
-	VBROADCASTSS 24(AX), Z9
-	VSUBPS       Z9, Z5, Z5
-	VSUBPS       Z9, Z6, Z6
-	VSUBPS       Z9, Z7, Z7
-	VSUBPS       Z9, Z8, Z8
+loop1593:
+	VMOVUPS      (CX)(BX*1), Z4
+	VMOVUPS      64(CX)(BX*1), Z5
+	VMOVUPS      128(CX)(BX*1), Z6
+	VMOVUPS      192(CX)(BX*1), Z7
+	VBROADCASTSS 24(AX), Z8
+	VSUBPS       Z8, Z4, Z4
+	VSUBPS       Z8, Z5, Z5
+	VSUBPS       Z8, Z6, Z6
+	VSUBPS       Z8, Z7, Z7
+	VMULPS       Z4, Z4, Z4
 	VMULPS       Z5, Z5, Z5
 	VMULPS       Z6, Z6, Z6
 	VMULPS       Z7, Z7, Z7
-	VMULPS       Z8, Z8, Z8
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z7, Z3, Z3
-	VADDPS       Z8, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z6, Z3, Z3
+	VADDPS       Z7, Z0, Z0
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop781
+	JGE          loop1593
 
-skip782:
+skip1594:
 	CMPQ DX, $+16
-	JL   skip784
+	JL   skip1596
 
-loop783:
-	VMOVUPS      (CX)(BX*1), Z5
-	VBROADCASTSS 24(AX), Z6
-	VSUBPS       Z6, Z5, Z5
-	VMULPS       Z5, Z5, Z5
-	VADDPS       Z5, Z1, Z1
+loop1595:
+	VMOVUPS      (CX)(BX*1), Z4
+	VBROADCASTSS 24(AX), Z5
+	VSUBPS       Z5, Z4, Z4
+	VMULPS       Z4, Z4, Z4
+	VADDPS       Z4, Z1, Z1
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop783
+	JGE          loop1595
 
-skip784:
+skip1596:
 	CMPQ         DX, $+0
-	JE           skip785
+	JE           skip1597
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
-	VMOVUPS.Z    (CX)(BX*1), K1, Z5
-	VBROADCASTSS 24(AX), Z6
-	VSUBPS       Z6, Z5, Z5
-	VMULPS       Z5, Z5, Z5
-	VBROADCASTSS bits00000000<>+0(SB), Z6
-	VBLENDMPS    Z5, Z6, K1, Z4
-	VADDPS       Z4, Z1, Z1
+	VMOVUPS.Z    (CX)(BX*1), K1, Z4
+	VBROADCASTSS 24(AX), Z5
+	VSUBPS       Z5, Z4, Z4
+	VMULPS       Z4, Z4, Z4
+	VBROADCASTSS bits00000000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z4, Z5, K1, Z6
+	VADDPS       Z6, Z1, Z1
 
-skip785:
+skip1597:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14553,105 +30412,109 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip787
+	JL           skip1599
 
-loop786:
-	VMOVUPS      (CX)(BX*1), Z11
-	VMOVUPS      64(CX)(BX*1), Z12
-	VMOVUPS      128(CX)(BX*1), Z13
-	VMOVUPS      192(CX)(BX*1), Z14
-	VBROADCASTSS 24(AX), Z15
-	VSUBPS       Z15, Z11, Z11
-	VSUBPS       Z15, Z12, Z12
-	VSUBPS       Z15, Z13, Z13
-	VSUBPS       Z15, Z14, Z14
-	VBROADCASTSS bitsc2ae0000<>+0(SB), Z15
-	VXORPS       Z16, Z16, Z16
-	VBROADCASTSS bitsc2ae0000<>+0(SB), Z17
-	VMAXPS       Z11, Z17, Z18
-	VMAXPS       Z12, Z17, Z19
-	VMAXPS       Z13, Z17, Z20
-	VMAXPS       Z14, Z17, Z17
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z21
-	VBROADCASTSS bits4b400000<>+0(SB), Z22
-	VMOVAPS      Z22, Z23
-	VMOVAPS      Z22, Z24
-	VMOVAPS      Z22, Z25
-	VMOVAPS      Z22, Z22
-	VFMADD231PS  Z21, Z18, Z23
-	VFMADD231PS  Z21, Z19, Z24
-	VFMADD231PS  Z21, Z20, Z25
-	VFMADD231PS  Z21, Z17, Z22
-	VBROADCASTSS bits4b400000<>+0(SB), Z21
-	VSUBPS       Z21, Z23, Z23
-	VSUBPS       Z21, Z24, Z24
-	VSUBPS       Z21, Z25, Z25
-	VSUBPS       Z21, Z22, Z21
-	VBROADCASTSS bits395e8083<>+0(SB), Z22
-	VBROADCASTSS bitsbf318000<>+0(SB), Z26
-	VMOVAPS      Z18, Z18
-	VMOVAPS      Z19, Z19
-	VMOVAPS      Z20, Z20
-	VMOVAPS      Z17, Z17
-	VFMADD231PS  Z26, Z23, Z18
-	VFMADD231PS  Z26, Z24, Z19
-	VFMADD231PS  Z26, Z25, Z20
-	VFMADD231PS  Z26, Z21, Z17
-	VMOVAPS      Z18, Z18
-	VMOVAPS      Z19, Z19
-	VMOVAPS      Z20, Z20
-	VMOVAPS      Z17, Z17
-	VFMADD231PS  Z22, Z23, Z18
-	VFMADD231PS  Z22, Z24, Z19
-	VFMADD231PS  Z22, Z25, Z20
-	VFMADD231PS  Z22, Z21, Z17
-	VBROADCASTSS bits3ab52296<>+0(SB), Z22
-	VMOVAPS      Z22, Z26
-	VMOVAPS      Z22, Z27
-	VMOVAPS      Z22, Z28
-	VMOVAPS      Z22, Z22
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z29
-	VFMADD213PS  Z29, Z18, Z26
-	VFMADD213PS  Z29, Z19, Z27
-	VFMADD213PS  Z29, Z20, Z28
-	VFMADD213PS  Z29, Z17, Z22
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z29
-	VFMADD213PS  Z29, Z18, Z26
-	VFMADD213PS  Z29, Z19, Z27
-	VFMADD213PS  Z29, Z20, Z28
-	VFMADD213PS  Z29, Z17, Z22
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z29
-	VFMADD213PS  Z29, Z18, Z26
-	VFMADD213PS  Z29, Z19, Z27
-	VFMADD213PS  Z29, Z20, Z28
-	VFMADD213PS  Z29, Z17, Z22
-	VBROADCASTSS bits3efffffe<>+0(SB), Z29
-	VFMADD213PS  Z29, Z18, Z26
-	VFMADD213PS  Z29, Z19, Z27
-	VFMADD213PS  Z29, Z20, Z28
-	VFMADD213PS  Z29, Z17, Z22
-	VBROADCASTSS bits3f800000<>+0(SB), Z29
-	VFMADD213PS  Z29, Z18, Z26
-	VFMADD213PS  Z29, Z19, Z27
-	VFMADD213PS  Z29, Z20, Z28
-	VFMADD213PS  Z29, Z17, Z22
-	VBROADCASTSS bits3f800000<>+0(SB), Z29
-	VFMADD213PS  Z29, Z18, Z26
-	VFMADD213PS  Z29, Z19, Z27
-	VFMADD213PS  Z29, Z20, Z28
-	VFMADD213PS  Z29, Z17, Z22
-	VSCALEFPS    Z23, Z26, Z17
-	VSCALEFPS    Z24, Z27, Z18
-	VSCALEFPS    Z25, Z28, Z19
-	VSCALEFPS    Z21, Z22, Z20
-	VCMPPS       $0x11, Z15, Z11, K1
-	VBLENDMPS    Z16, Z17, K1, Z4
-	VCMPPS       $0x11, Z15, Z12, K1
-	VBLENDMPS    Z16, Z18, K1, Z5
-	VCMPPS       $0x11, Z15, Z13, K1
-	VBLENDMPS    Z16, Z19, K1, Z6
-	VCMPPS       $0x11, Z15, Z14, K1
-	VBLENDMPS    Z16, Z20, K1, Z7
+loop1598:
+	VMOVUPS      (CX)(BX*1), Z4
+	VMOVUPS      64(CX)(BX*1), Z5
+	VMOVUPS      128(CX)(BX*1), Z6
+	VMOVUPS      192(CX)(BX*1), Z7
+	VBROADCASTSS 24(AX), Z8
+	VSUBPS       Z8, Z4, Z4
+	VSUBPS       Z8, Z5, Z5
+	VSUBPS       Z8, Z6, Z6
+	VSUBPS       Z8, Z7, Z7
+	VBROADCASTSS bitsc2ae0000<>+0(SB), Z8
+	VXORPS       Z9, Z9, Z9
+	VBROADCASTSS bitsc2ae0000<>+0(SB), Z10
+	VMAXPS       Z4, Z10, Z11
+	VMAXPS       Z5, Z10, Z12
+	VMAXPS       Z6, Z10, Z13
+	VMAXPS       Z7, Z10, Z10
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z14
+	VBROADCASTSS bits4b400000<>+0(SB), Z15
+	VMOVAPS      Z15, Z16
+	VMOVAPS      Z15, Z17
+	VMOVAPS      Z15, Z18
+	VMOVAPS      Z15, Z15
+	VFMADD231PS  Z14, Z11, Z16
+	VFMADD231PS  Z14, Z12, Z17
+	VFMADD231PS  Z14, Z13, Z18
+	VFMADD231PS  Z14, Z10, Z15
+	VBROADCASTSS bits4b400000<>+0(SB), Z14
+	VSUBPS       Z14, Z16, Z16
+	VSUBPS       Z14, Z17, Z17
+	VSUBPS       Z14, Z18, Z18
+	VSUBPS       Z14, Z15, Z14
+	VBROADCASTSS bits395e8083<>+0(SB), Z15
+	VBROADCASTSS bitsbf318000<>+0(SB), Z19
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z10, Z10
+	VFMADD231PS  Z19, Z16, Z11
+	VFMADD231PS  Z19, Z17, Z12
+	VFMADD231PS  Z19, Z18, Z13
+	VFMADD231PS  Z19, Z14, Z10
+	VMOVAPS      Z11, Z11
+	VMOVAPS      Z12, Z12
+	VMOVAPS      Z13, Z13
+	VMOVAPS      Z10, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	VFMADD231PS  Z15, Z17, Z12
+	VFMADD231PS  Z15, Z18, Z13
+	VFMADD231PS  Z15, Z14, Z10
+	VBROADCASTSS bits3ab52296<>+0(SB), Z15
+	VMOVAPS      Z15, Z19
+	VMOVAPS      Z15, Z20
+	VMOVAPS      Z15, Z21
+	VMOVAPS      Z15, Z15
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z22
+	VFMADD213PS  Z22, Z11, Z19
+	VFMADD213PS  Z22, Z12, Z20
+	VFMADD213PS  Z22, Z13, Z21
+	VFMADD213PS  Z22, Z10, Z15
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z22
+	VFMADD213PS  Z22, Z11, Z19
+	VFMADD213PS  Z22, Z12, Z20
+	VFMADD213PS  Z22, Z13, Z21
+	VFMADD213PS  Z22, Z10, Z15
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z22
+	VFMADD213PS  Z22, Z11, Z19
+	VFMADD213PS  Z22, Z12, Z20
+	VFMADD213PS  Z22, Z13, Z21
+	VFMADD213PS  Z22, Z10, Z15
+	VBROADCASTSS bits3efffffe<>+0(SB), Z22
+	VFMADD213PS  Z22, Z11, Z19
+	VFMADD213PS  Z22, Z12, Z20
+	VFMADD213PS  Z22, Z13, Z21
+	VFMADD213PS  Z22, Z10, Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z22
+	VFMADD213PS  Z22, Z11, Z19
+	VFMADD213PS  Z22, Z12, Z20
+	VFMADD213PS  Z22, Z13, Z21
+	VFMADD213PS  Z22, Z10, Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z22
+	VFMADD213PS  Z22, Z11, Z19
+	VFMADD213PS  Z22, Z12, Z20
+	VFMADD213PS  Z22, Z13, Z21
+	VFMADD213PS  Z22, Z10, Z15
+	VSCALEFPS    Z16, Z19, Z10
+	VSCALEFPS    Z17, Z20, Z11
+	VSCALEFPS    Z18, Z21, Z12
+	VSCALEFPS    Z14, Z15, Z13
+	VCMPPS       $0x11, Z8, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z9, Z10, K1, Z4
+	VCMPPS       $0x11, Z8, Z5, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z9, Z11, K1, Z5
+	VCMPPS       $0x11, Z8, Z6, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z9, Z12, K1, Z6
+	VCMPPS       $0x11, Z8, Z7, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z9, Z13, K1, Z7
 	MOVQ         (AX), SI
 	VMOVUPS      Z4, (SI)(BX*1)
 	VMOVUPS      Z5, 64(SI)(BX*1)
@@ -14664,13 +30527,13 @@ loop786:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop786
+	JGE          loop1598
 
-skip787:
+skip1599:
 	CMPQ DX, $+16
-	JL   skip789
+	JL   skip1601
 
-loop788:
+loop1600:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -14678,46 +30541,47 @@ loop788:
 	VXORPS       Z6, Z6, Z6
 	VBROADCASTSS bitsc2ae0000<>+0(SB), Z7
 	VMAXPS       Z4, Z7, Z7
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z11
-	VBROADCASTSS bits4b400000<>+0(SB), Z12
-	VMOVAPS      Z12, Z12
-	VFMADD231PS  Z11, Z7, Z12
-	VBROADCASTSS bits4b400000<>+0(SB), Z11
-	VSUBPS       Z11, Z12, Z11
-	VBROADCASTSS bits395e8083<>+0(SB), Z12
-	VBROADCASTSS bitsbf318000<>+0(SB), Z13
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS bits4b400000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VFMADD231PS  Z8, Z7, Z9
+	VBROADCASTSS bits4b400000<>+0(SB), Z8
+	VSUBPS       Z8, Z9, Z8
+	VBROADCASTSS bits395e8083<>+0(SB), Z9
+	VBROADCASTSS bitsbf318000<>+0(SB), Z10
 	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z13, Z11, Z7
+	VFMADD231PS  Z10, Z8, Z7
 	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z12, Z11, Z7
-	VBROADCASTSS bits3ab52296<>+0(SB), Z12
-	VMOVAPS      Z12, Z12
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z13
-	VFMADD213PS  Z13, Z7, Z12
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z13
-	VFMADD213PS  Z13, Z7, Z12
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z13
-	VFMADD213PS  Z13, Z7, Z12
-	VBROADCASTSS bits3efffffe<>+0(SB), Z13
-	VFMADD213PS  Z13, Z7, Z12
-	VBROADCASTSS bits3f800000<>+0(SB), Z13
-	VFMADD213PS  Z13, Z7, Z12
-	VBROADCASTSS bits3f800000<>+0(SB), Z13
-	VFMADD213PS  Z13, Z7, Z12
-	VSCALEFPS    Z11, Z12, Z7
+	VFMADD231PS  Z9, Z8, Z7
+	VBROADCASTSS bits3ab52296<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3efffffe<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VSCALEFPS    Z8, Z9, Z7
 	VCMPPS       $0x11, Z5, Z4, K1
-	VBLENDMPS    Z6, Z7, K1, Z8
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z7, K1, Z4
 	MOVQ         (AX), SI
-	VMOVUPS      Z8, (SI)(BX*1)
-	VADDPS       Z8, Z1, Z1
+	VMOVUPS      Z4, (SI)(BX*1)
+	VADDPS       Z4, Z1, Z1
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop788
+	JGE          loop1600
 
-skip789:
+skip1601:
 	CMPQ         DX, $+0
-	JE           skip790
+	JE           skip1602
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -14729,41 +30593,43 @@ skip789:
 	VBROADCASTSS bitsc2ae0000<>+0(SB), Z7
 	VMAXPS       Z4, Z7, Z7
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
-	VBROADCASTSS bits4b400000<>+0(SB), Z11
-	VMOVAPS      Z11, Z11
-	VFMADD231PS  Z8, Z7, Z11
+	VBROADCASTSS bits4b400000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VFMADD231PS  Z8, Z7, Z9
 	VBROADCASTSS bits4b400000<>+0(SB), Z8
-	VSUBPS       Z8, Z11, Z8
-	VBROADCASTSS bits395e8083<>+0(SB), Z11
-	VBROADCASTSS bitsbf318000<>+0(SB), Z12
+	VSUBPS       Z8, Z9, Z8
+	VBROADCASTSS bits395e8083<>+0(SB), Z9
+	VBROADCASTSS bitsbf318000<>+0(SB), Z10
 	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z12, Z8, Z7
+	VFMADD231PS  Z10, Z8, Z7
 	VMOVAPS      Z7, Z7
-	VFMADD231PS  Z11, Z8, Z7
-	VBROADCASTSS bits3ab52296<>+0(SB), Z11
-	VMOVAPS      Z11, Z11
-	VBROADCASTSS bits3c091cd5<>+0(SB), Z12
-	VFMADD213PS  Z12, Z7, Z11
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Z12
-	VFMADD213PS  Z12, Z7, Z11
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Z12
-	VFMADD213PS  Z12, Z7, Z11
-	VBROADCASTSS bits3efffffe<>+0(SB), Z12
-	VFMADD213PS  Z12, Z7, Z11
-	VBROADCASTSS bits3f800000<>+0(SB), Z12
-	VFMADD213PS  Z12, Z7, Z11
-	VBROADCASTSS bits3f800000<>+0(SB), Z12
-	VFMADD213PS  Z12, Z7, Z11
-	VSCALEFPS    Z8, Z11, Z7
+	VFMADD231PS  Z9, Z8, Z7
+	VBROADCASTSS bits3ab52296<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS bits3c091cd5<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3efffffe<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z7, Z9
+	VSCALEFPS    Z8, Z9, Z7
 	VCMPPS       $0x11, Z5, Z4, K2
-	VBLENDMPS    Z6, Z7, K2, Z9
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z7, K2, Z4
 	MOVQ         (AX), AX
-	VMOVUPS      Z9, K1, (AX)(BX*1)
-	VBROADCASTSS bits00000000<>+0(SB), Z4
-	VBLENDMPS    Z9, Z4, K1, Z10
-	VADDPS       Z10, Z1, Z1
+	VMOVUPS      Z4, K1, (AX)(BX*1)
+	VBROADCASTSS bits00000000<>+0(SB), Z5
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z4, Z5, K1, Z6
+	VADDPS       Z6, Z1, Z1
 
-skip790:
+skip1602:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -14792,9 +30658,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip792
+	JL           skip1604
 
-loop791:
+loop1603:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -14815,13 +30681,13 @@ loop791:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop791
+	JGE          loop1603
 
-skip792:
+skip1604:
 	CMPQ BX, $+16
-	JL   skip794
+	JL   skip1606
 
-loop793:
+loop1605:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -14830,11 +30696,11 @@ loop793:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop793
+	JGE          loop1605
 
-skip794:
+skip1606:
 	CMPQ         BX, $+0
-	JE           skip795
+	JE           skip1607
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -14844,6 +30710,64 @@ skip794:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip795:
+skip1607:
+	VZEROUPPER
+	RET
+
+// func skipAVX512(p *Row) int
+// Requires: AVX
+TEXT ·skipAVX512(SB), $0-16
+	MOVQ         p+0(FP), AX
+	MOVQ         8(AX), CX
+	MOVQ         16(AX), DX
+	XORQ         BX, BX
+	VBROADCASTSS 28(AX), Y0
+	VBROADCASTSS 24(AX), Y1
+	CMPQ         DX, $+32
+	JL           skip1611
+
+loop1610:
+	VMULPS    (CX)(BX*4), Y0, Y2
+	VCMPPS    $0x16, Y1, Y2, Y2
+	VMULPS    32(CX)(BX*4), Y0, Y3
+	VCMPPS    $0x16, Y1, Y3, Y3
+	VORPS     Y3, Y2, Y2
+	VMULPS    64(CX)(BX*4), Y0, Y3
+	VCMPPS    $0x16, Y1, Y3, Y3
+	VORPS     Y3, Y2, Y2
+	VMULPS    96(CX)(BX*4), Y0, Y3
+	VCMPPS    $0x16, Y1, Y3, Y3
+	VORPS     Y3, Y2, Y2
+	VMOVMSKPS Y2, AX
+	TESTL     AX, AX
+	JNE       near1608
+	ADDQ      $+32, BX
+	SUBQ      $+32, DX
+	CMPQ      DX, $+32
+	JGE       loop1610
+
+skip1611:
+near1608:
+	CMPQ DX, $+8
+	JL   skip1613
+
+loop1612:
+	VMULPS    (CX)(BX*4), Y0, Y2
+	VCMPPS    $0x16, Y1, Y2, Y2
+	VMOVMSKPS Y2, AX
+	TESTL     AX, AX
+	JNE       found1609
+	ADDQ      $+8, BX
+	SUBQ      $+8, DX
+	CMPQ      DX, $+8
+	JGE       loop1612
+
+skip1613:
+	MOVL $0x00000001, AX
+
+found1609:
+	BSFL AX, AX
+	ADDQ AX, BX
+	MOVQ BX, ret+8(FP)
 	VZEROUPPER
 	RET

@@ -1,23 +1,85 @@
 package kernel
 
 import (
+	"math"
+	"unsafe"
+
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // Cast returns the kernel that converts A as tensor.Convert does.
 func (s *Set) Cast(from, to tensor.DType) Func {
-	dense := func(o *Operands) bool { return o.Dst.Col == to.Size() && o.A.Col == from.Size() }
 	switch {
 	case from == to:
 		return s.Move(from.Size())
-	case from == tensor.Float16 && to == tensor.Float32:
-		return s.wholeVectors(s.fromHalf, cast(from, to), dense)
-	case from == tensor.Float32 && to == tensor.Float16:
-		return s.wholeVectors(s.toHalf, cast(from, to), dense)
+	case from.IsFloat() && to.IsInteger():
+		return cast(from, to)
+	case from == tensor.Bool && to != tensor.Uint8:
+		from = tensor.Uint8
 	}
-	return cast(from, to)
+	return s.converting(from, to, cast(from, to))
 }
+
+// Saturate returns the kernel of the op of that name, from float32.
+func (s *Set) Saturate(to tensor.DType) Func {
+	least, most := ir.ByteRange(to)
+	return s.converting(tensor.Float32, to, unary(func(x float32) uint8 {
+		if x != x {
+			return 0
+		}
+		return uint8(int(math.RoundToEven(min(max(float64(x), least), most))))
+	}))
+}
+
+// Stage returns the kernel that turns elements into those of the A of a Product, and what it adds
+// to each integer on the way: a format may hold bytes of only one kind.
+func (s *Set) Stage(from tensor.DType, format Format) (f Func, added int32) {
+	switch {
+	case !format.IsInteger():
+		return s.Cast(from, tensor.Float32), 0
+	case format == Pairs:
+		return s.Cast(from, tensor.Int16), 0
+	case (format == Quads) == (from == tensor.Uint8):
+		return s.Move(1), 0
+	}
+	xor, sign := s.Elementwise(ir.Xor, tensor.Uint8), Tile{P: unsafe.Pointer(new(uint8(128)))}
+	if added = -128; format == Quads {
+		added = 128
+	}
+	return func(o *Operands) {
+		o.B = sign
+		xor(o)
+	}, added
+}
+
+// converting prefers a vector cast, whose last vector may overlap the one before.
+func (s *Set) converting(from, to tensor.DType, general Func) Func {
+	vector, fromSize, toSize := s.casts[[2]tensor.DType{from, to}], from.Size(), to.Size()
+	if vector == nil {
+		return general
+	}
+	width, fill := s.vectorBytes()/max(fromSize, toSize), s.Move(toSize)
+	return func(o *Operands) {
+		if o.A.P == Zeros().P && o.Dst.Col == toSize { // as in padding
+			fill(o)
+			return
+		}
+		if o.Cols < width || o.Dst.Col != toSize || o.A.Col != fromSize {
+			general(o)
+			return
+		}
+		vector(o)
+		if dst, a, cols := o.Dst, o.A, o.Cols; cols&(width-1) != 0 {
+			o.Dst, o.A, o.Cols = dst.At(0, cols-width), a.At(0, cols-width), width
+			vector(o)
+			o.Dst, o.A, o.Cols = dst, a, cols
+		}
+	}
+}
+
+func (s *Set) vectorBytes() int { return 4 * s.Lanes }
 
 func cast(from, to tensor.DType) Func {
 	switch from {

@@ -17,10 +17,20 @@ type numeric interface{ integer | float32 | float64 }
 // Elementwise returns the kernel of an op that has Go forms in the op table, for operands of a
 // type. It takes tiles with any strides. A unary op wants B to be the same as A.
 func (s *Set) Elementwise(op ir.Op, dtype tensor.DType) Func {
+	size, key := dtype.Size(), typedOp{op, dtype}
+	if dtype == tensor.Bool || size == 1 && (op == ir.And || op == ir.Or || op == ir.Xor) {
+		key.dtype = tensor.Uint8
+	}
+	return wholeVectors(s.vectorBytes()/size, s.otherTypes[key], s.inType(op, dtype), func(o *Operands) bool {
+		return o.Dst.Col == size && o.A.Col|o.B.Col == size
+	})
+}
+
+func (s *Set) inType(op ir.Op, dtype tensor.DType) Func {
 	switch dtype {
 	case tensor.Float32:
 		if op.Info().Compare {
-			return s.wholeVectors(s.elementwise[op], floatOp[float32](op), func(o *Operands) bool { return o.Dst.Col == 1 && o.A.Col|o.B.Col == 4 })
+			return wholeVectors(s.Lanes, s.elementwise[op], floatOp[float32](op), func(o *Operands) bool { return o.Dst.Col == 1 && o.A.Col|o.B.Col == 4 })
 		}
 		return preferring(s.elementwise[op], floatOp[float32](op))
 	case tensor.Float64:
@@ -95,12 +105,12 @@ func preferring(vector, general Func) Func {
 
 // wholeVectors is preferring for a vector kernel that cannot do part of a vector. The two kernels
 // must give the same bits.
-func (s *Set) wholeVectors(vector, general Func, suits func(*Operands) bool) Func {
+func wholeVectors(width int, vector, general Func, suits func(*Operands) bool) Func {
 	if vector == nil {
 		return general
 	}
 	return func(o *Operands) {
-		whole := o.Cols &^ (s.Lanes - 1)
+		whole := o.Cols &^ (width - 1)
 		if whole == 0 || !suits(o) {
 			general(o)
 			return

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // MaxRows is the most rows of a [Product] whose sums are in registers at once.
@@ -20,17 +21,36 @@ const MaxRows = 6
 // MaxLanes is a multiple of the Lanes of every set.
 const MaxLanes = 16
 
+// RowWidth is the columns, in several panels, that a Product of one row may have.
+const RowWidth = 64
+
+// GroupRows is the most rows that [Set.Grouped] takes.
+const GroupRows = 4
+
 // A Func computes a tile, element by element.
 type Func func(*Operands)
 
-// A Set is the float32 kernels for one instruction set.
+// A Set is the kernels for one instruction set.
 type Set struct {
 	Name  string
 	Lanes int // a Product reads the rows of B in whole multiples of this
 	Panel int // the most columns that one Product has; it divides 64
 
 	Multiply func(*Product)
-	Filter   func(*Window)
+	// Integers is the format in which Multiply takes 8-bit integers.
+	Integers Format
+	// Wide says that Multiply takes RowWidth columns of one row, which keeps more sums in flight.
+	Wide bool
+
+	// Expand stores the weights of Blocks as a panel of float32, and Dot adds one row of A times that
+	// panel to Dst, as Multiply would. Both are listed by the bits of a weight.
+	Expand, Dot map[int]func(*Blocks)
+	// Grouped adds rows of Groups, times 4-bit weights, to Dst.
+	Grouped func(*Blocks)
+	// RoundGroups makes Groups of rows of float32, whose length is a multiple of 32.
+	RoundGroups Func
+
+	Filter func(*Window)
 	// Spread and Collect are Winograd's transforms: of 6x6 inputs, and of 6x6 products to 4x4 outputs.
 	Spread, Collect func(*Patch)
 	// Widen is the transform of the weights, for those that are too large to keep transformed.
@@ -46,6 +66,9 @@ type Set struct {
 	Exponentiate func(*Row) float32
 	// Rescale stores (Src - Shift) * Scale.
 	Rescale func(*Row)
+	// Skip returns a number of leading elements of which none, times Scale, exceeds Shift or is NaN.
+	// It stops at the first that does, or less than 8 short of the end.
+	Skip func(*Row) int
 
 	// These may be missing. They need tiles that are dense along their rows, except that one
 	// operand of a binary op, and that of fill, may be constant along them.
@@ -53,10 +76,26 @@ type Set struct {
 	accumulate  Func // as Accumulate
 	move, fill  Func // Dst = A, for any type of four bytes
 	// These, like the comparisons among the above, take only whole vectors.
-	choose, fromHalf, toHalf Func
+	choose     Func
+	casts      map[[2]tensor.DType]Func // from, to; one from a float to 8 bits saturates
+	otherTypes map[typedOp]Func
 	// transpose is move for an A that is dense along its columns, in multiples of 8 both ways.
 	transpose Func
 }
+
+type typedOp struct {
+	op    ir.Op
+	dtype tensor.DType
+}
+
+// Depth returns how many elements make one unit of a format's depth.
+func (f Format) Depth() int { return [...]int{1, 1, 1, 2, 4, 4}[f] }
+
+// Bytes returns the size of one column of B, for one unit of depth.
+func (f Format) Bytes() int { return [...]int{4, 2, 2, 2, 4, 4}[f] }
+
+// IsInteger reports whether a format's sums are int32.
+func (f Format) IsInteger() bool { return f >= Pairs }
 
 // Available returns the sets that this processor can run, the fastest first.
 func Available() []*Set { return append(accelerated(), portable) }
@@ -77,7 +116,7 @@ func (f *Finish) At(row, col int) Finish {
 		}
 		return unsafe.Add(p, 4*col)
 	}
-	return Finish{advance(f.Scale), advance(f.Bias), f.Residual.At(row, col), f.Activation}
+	return Finish{advance(f.Offset), f.Convert, advance(f.Scale), advance(f.Bias), f.Residual.At(row, col), f.Activation}
 }
 
 // Dense returns a tile over data whose rows are stride elements apart.

@@ -50,7 +50,7 @@ func optionalTile(source *rand.Rand, rows, stride int) Tile {
 
 func randomFinish(source *rand.Rand, rows, stride int) Finish {
 	return Finish{
-		optionalTile(source, 1, stride).P, optionalTile(source, 1, stride).P, optionalTile(source, rows, stride),
+		nil, 0, optionalTile(source, 1, stride).P, optionalTile(source, 1, stride).P, optionalTile(source, rows, stride),
 		Activation{source.IntN(Gated + 1), 0.25, 0.5, -0.5, 1},
 	}
 }
@@ -85,7 +85,7 @@ func TestConvolutionKernelsMatchThePortableOnes(t *testing.T) {
 		for channels := 1; channels < stride; channels++ {
 			finish := randomFinish(source, 12, stride)
 			agree(t, s, normal(source, 12*stride), 1e-5, func(s *Set, dst []float32) {
-				s.Filter(&Window{Dense(dst, stride), Dense(src, 2*stride), unsafe.Pointer(&weights[0]), taps[channels%4:], 1 + channels%11, channels, finish, 0, channels % 3})
+				s.Filter(&Window{Dense(dst, stride), Dense(src, 2*stride), unsafe.Pointer(&weights[0]), taps[channels%4:], 1 + channels%11, channels, 0, finish, 0, channels % 3})
 			})
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Spread(&Patch{pixels(dst), pixels(src), channels}) })
 			agree(t, s, normal(source, 36*stride), 1e-4, func(s *Set, dst []float32) { s.Collect(&Patch{pixels(dst), pixels(src), channels}) })
@@ -200,7 +200,7 @@ func TestTranscendentalsAreWithinAFewUlpsWhereverTheyLie(t *testing.T) {
 		inputs = append(inputs, float32(x))
 	}
 	eachAccelerated(t, func(t *testing.T, s *Set, _ *rand.Rand) {
-		for op, limit := range map[ir.Op]float64{ir.Exp: 1.5, ir.Tanh: 2, ir.Erf: 2, ir.Sigmoid: 3, ir.Gelu: 7} {
+		for op, limit := range map[ir.Op]float64{ir.Exp: 1.5, ir.Tanh: 2, ir.Erf: 2, ir.Sigmoid: 3, ir.Gelu: 7, ir.Log: 1, ir.Log1p: 1, ir.Expm1: 2} {
 			apply := func(piece int) []float32 {
 				out, f := make([]float32, len(inputs)), s.Elementwise(op, tensor.Float32)
 				for i := 0; i < len(inputs); i += piece {

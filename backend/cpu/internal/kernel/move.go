@@ -53,6 +53,14 @@ func move[T any](o *Operands) {
 			copy(unsafe.Slice((*T)(dst.P), o.Cols), unsafe.Slice((*T)(a.P), o.Cols))
 			continue
 		}
+		if dst.Col == size && a.Col == 0 && o.Cols > 16 {
+			row := unsafe.Slice((*T)(dst.P), o.Cols)
+			row[0] = *(*T)(a.P)
+			for done := 1; done < len(row); done *= 2 {
+				copy(row[done:], row[:done])
+			}
+			continue
+		}
 		for c := range o.Cols {
 			*at[T](dst, c) = *at[T](a, c)
 		}
@@ -68,7 +76,7 @@ func (s *Set) Select(size int) Func {
 	case 2:
 		mixed = choose[uint16]
 	case 4:
-		mixed = s.wholeVectors(s.choose, choose[uint32], func(o *Operands) bool {
+		mixed = wholeVectors(s.Lanes, s.choose, choose[uint32], func(o *Operands) bool {
 			return o.Dst.Col == 4 && o.A.Col == 1 && o.B.Col|o.C.Col|4 == 4
 		})
 	}

@@ -3,23 +3,36 @@ package kernel
 import (
 	"math"
 	"unsafe"
+
+	"github.com/trident-compiler/trident/internal/number"
 )
 
 var portable = &Set{
 	Name: "portable", Lanes: 4, Panel: 4,
+	Integers: SignedQuads, Expand: byBits(4, expand), Dot: byBits(4, dot), Grouped: func(b *Blocks) { grouped(b, 4) }, RoundGroups: roundGroups,
 	Multiply: multiply, Filter: filter, Spread: spread, Collect: collect, Widen: widen,
-	Sum: sum, SumSquares: sumSquares, Largest: largest, Exponentiate: exponentiate, Rescale: rescale,
+	Sum: sum, SumSquares: sumSquares, Largest: largest, Exponentiate: exponentiate, Rescale: rescale, Skip: skip,
 }
 
 func floats(p unsafe.Pointer, count int) []float32 { return unsafe.Slice((*float32)(p), count) }
 
 func multiply(p *Product) {
+	if p.Format.IsInteger() {
+		multiplyIntegers(p)
+		return
+	}
 	for row := 0; row < p.Rows; row += 2 {
 		second := min(row+1, p.Rows-1)
 		upper, lower := floats(p.A.At(row, 0).P, p.Depth), floats(p.A.At(second, 0).P, p.Depth)
 		var u0, u1, u2, u3, l0, l1, l2, l3 float32
+		var widened [4]float32
 		for k, u := range upper {
-			b, l := Element[[4]float32](p.B, k, 0), lower[k]
+			b, l := &widened, lower[k]
+			if p.Format == Float32 {
+				b = Element[[4]float32](p.B, k, 0)
+			} else {
+				p.Format.widen(b, Element[[4]uint16](p.B, k, 0))
+			}
 			u0, u1, u2, u3 = u0+u*b[0], u1+u*b[1], u2+u*b[2], u3+u*b[3]
 			l0, l1, l2, l3 = l0+l*b[0], l1+l*b[1], l2+l*b[2], l3+l*b[3]
 		}
@@ -30,22 +43,64 @@ func multiply(p *Product) {
 	}
 }
 
+func (f Format) widen(dst *[4]float32, src *[4]uint16) {
+	for i, x := range src {
+		if dst[i] = number.FromBFloat(x); f == Float16 {
+			dst[i] = number.FromHalf(x)
+		}
+	}
+}
+
+// multiplyIntegers takes SignedQuads.
+func multiplyIntegers(p *Product) {
+	for row := range p.Rows {
+		var sums [4]float32
+		totals := asIntegers(sums[:])
+		for k, a := range unsafe.Slice((*[4]int8)(p.A.At(row, 0).P), p.Depth) {
+			a0, a1, a2, a3 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3])
+			for col, b := range Element[[4][4]int8](p.B, k, 0) {
+				totals[col] += a0*int32(b[0]) + a1*int32(b[1]) + a2*int32(b[2]) + a3*int32(b[3])
+			}
+		}
+		p.store(row, sums[:p.Cols])
+	}
+}
+
+// asIntegers returns the memory of sums as int32.
+func asIntegers(sums []float32) []int32 {
+	return unsafe.Slice((*int32)(unsafe.Pointer(&sums[0])), len(sums))
+}
+
 // store finishes the sums of a row, and stores them.
 func (p *Product) store(row int, sums []float32) {
-	if p.Partial.P != nil {
+	switch {
+	case p.Partial.P == nil:
+	case p.Format.IsInteger():
+		addTo(asIntegers(sums), p.Partial.At(row, 0).P)
+	default:
 		addTo(sums, p.Partial.At(row, 0).P)
 	}
 	p.finish(row, sums)
 	copy(floats(p.Dst.At(row, 0).P, len(sums)), sums)
 }
 
-func addTo(sums []float32, terms unsafe.Pointer) {
-	for i, term := range floats(terms, len(sums)) {
+func addTo[T float32 | int32](sums []T, terms unsafe.Pointer) {
+	for i, term := range unsafe.Slice((*T)(terms), len(sums)) {
 		sums[i] += term
 	}
 }
 
 func (f *Finish) finish(row int, sums []float32) {
+	if f.Offset != nil {
+		for i, offset := range unsafe.Slice((*int32)(f.Offset), len(sums)) {
+			asIntegers(sums)[i] -= offset
+		}
+	}
+	if f.Convert != 0 {
+		for i, sum := range asIntegers(sums) {
+			sums[i] = float32(sum)
+		}
+	}
 	if f.Scale != nil {
 		for i, factor := range floats(f.Scale, len(sums)) {
 			sums[i] *= factor
@@ -86,6 +141,11 @@ func filter(w *Window) {
 			src := floats(unsafe.Add(w.Src.P, pixel*w.Src.Row+tap.Src), w.Channels)
 			for c, weight := range floats(unsafe.Add(w.Weights, tap.Weights), w.Channels) {
 				sums[c] += src[c] * weight
+			}
+		}
+		if w.Integers != 0 {
+			for c, sum := range sums {
+				asIntegers(sums)[c] = int32(sum)
 			}
 		}
 		w.finish(pixel, sums)
@@ -132,4 +192,13 @@ func rescale(r *Row) {
 	for i, x := range floats(r.Src, r.Len) {
 		dst[i] = (x - r.Shift) * r.Scale
 	}
+}
+
+func skip(r *Row) int {
+	for i, x := range floats(r.Src, r.Len) {
+		if !(x*r.Scale <= r.Shift) {
+			return i
+		}
+	}
+	return r.Len
 }

@@ -46,6 +46,8 @@ func Compile(p *plan.Program, kernels *kernel.Set) *Code {
 			c.instrs[i].apply = c.instrs[i].move
 		case ir.Cast:
 			c.instrs[i].apply = kernels.Cast(operand, in.DType)
+		case ir.Saturate:
+			c.instrs[i].apply = kernels.Saturate(in.DType)
 		case ir.Select:
 			c.instrs[i].apply = kernels.Select(in.DType.Size())
 		default:

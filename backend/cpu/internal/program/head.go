@@ -7,6 +7,7 @@ import (
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // A Head is the start of an epilogue that a [kernel.Finish] can do, while the sums are in registers.
@@ -14,9 +15,10 @@ type Head struct {
 	// Complete says that nothing remains, so that the kernel can store straight to the output.
 	Complete bool
 
-	loop                  *Loop
-	scale, bias, residual *step
-	activation            kernel.Activation
+	loop                          *Loop
+	offset, scale, bias, residual *step
+	convert                       int
+	activation                    kernel.Activation
 }
 
 // A chain is a run of instructions, each of which takes the one before as an operand.
@@ -41,6 +43,20 @@ func (c *chain) follow(op ir.Op, except int, suits func(*step) bool) *step {
 	}
 	c.links = append(c.links, users[0])
 	return other
+}
+
+// convert extends a chain of int32 sums by what makes floats of them, and reports whether it got that far.
+func (c *chain) convert(h *Head, perColumn func(*step) bool) bool {
+	sums := c.end()
+	if users := c.users(sums); len(users) == 1 && c.steps[users[0]].Args[0] == sums {
+		h.offset = c.follow(ir.Sub, -1, perColumn)
+	}
+	users := c.users(c.end())
+	if len(users) != 1 || c.steps[users[0]].Op != ir.Cast || c.steps[users[0]].DType != tensor.Float32 {
+		return false
+	}
+	h.convert, c.links = 1, append(c.links, users[0])
+	return true
 }
 
 // activation extends the chain by an activation, if one follows.
@@ -96,10 +112,12 @@ func (l *Loop) TakeHead() *Head {
 		return l.isPlainLoad(s) && !slices.ContainsFunc(s.view.strides[:l.ColAxis], func(n int) bool { return n != 0 })
 	}
 	c := chain{l, []int{produced}}
-	h.scale = c.follow(ir.Mul, -1, perColumn)
-	h.bias = c.follow(ir.Add, -1, perColumn)
-	h.residual = c.follow(ir.Add, -1, func(s *step) bool { return l.isPlainLoad(s) && len(l.Shape) == 2 })
-	h.activation = c.activation()
+	if l.steps[produced].DType != tensor.Int32 || c.convert(h, perColumn) {
+		h.scale = c.follow(ir.Mul, -1, perColumn)
+		h.bias = c.follow(ir.Add, -1, perColumn)
+		h.residual = c.follow(ir.Add, -1, func(s *step) bool { return l.isPlainLoad(s) && len(l.Shape) == 2 })
+		h.activation = c.activation()
+	}
 	h.Complete = c.end() == len(l.steps)-1 && len(l.Shape) == 2
 
 	l.steps[c.end()].kind = plan.Produced
@@ -145,5 +163,8 @@ func (h *Head) Locate(memory [][]byte, b Block) (finish kernel.Finish, output ke
 	if h.Complete {
 		output = h.loop.block(memory[h.loop.target], h.loop.output, 4, b)
 	}
-	return kernel.Finish{Scale: locate(h.scale).P, Bias: locate(h.bias).P, Residual: locate(h.residual), Activation: h.activation}, output
+	return kernel.Finish{
+		Offset: locate(h.offset).P, Convert: h.convert,
+		Scale: locate(h.scale).P, Bias: locate(h.bias).P, Residual: locate(h.residual), Activation: h.activation,
+	}, output
 }

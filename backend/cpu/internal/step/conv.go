@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
 )
 
@@ -56,24 +57,27 @@ func (g *geometry) lineAt(line, tapZ, tapY int) (offset int, inside bool) {
 	return (plane/dz.out*dz.in+z)*dz.stride + y*dy.stride, z >= 0 && z < dz.in && y >= 0 && y < dy.in
 }
 
+func suitsWinograd(g *ir.Geometry) bool {
+	return g.Groups == 1 && slices.Equal(g.Strides, []int{1, 1}) && slices.Equal(g.Dilations, []int{1, 1})
+}
+
 func convWeights(c *Compiled) weightSpec {
-	o, attr := c.source.Inputs[1], c.source.Geometry
-	groups := attr.Groups
-	bound := sym.Product(o.Shape[1:]).Mul(sym.Int(groups)).Mul(paddedColumns(o.Shape[0].Div(sym.Int(groups))))
-	suitsWinograd := groups == 1 && slices.Equal(attr.Strides, []int{1, 1}) && slices.Equal(attr.Dilations, []int{1, 1})
-	if suitsWinograd {
+	o, groups := c.source.Inputs[1], c.source.Geometry.Groups
+	bound := c.packedRows(sym.Product(o.Shape[1:])).Mul(sym.Int(groups)).Mul(paddedColumns(o.Shape[0].Div(sym.Int(groups))))
+	mayTransform := c.format == kernel.Float32 && suitsWinograd(c.source.Geometry)
+	if mayTransform {
 		bound = bound.Mul(sym.Int(winogradGrowth))
 	}
-	return weightSpec{o, bound, func(w operand) packing {
+	return weightSpec{1, o, bound, func(w operand) packing {
 		outputs := w.axes[0]
-		if suitsWinograd && winogradPays(w) {
+		if mayTransform && winogradPays(w) {
 			return winogradPacking(c.kernels, w)
 		}
-		if groups > 1 && outputs.size == groups && w.last(0).size == 1 {
+		if groups > 1 && filtersChannels(w, groups, c.format) {
 			return &channelFilters{c.kernels, w}
 		}
 		outputs.size /= groups
-		return newMatrices("conv", c.kernels, w.offset, axes{{groups, outputs.size * outputs.stride}}, w.axes[1:], outputs)
+		return c.inFormat(newMatrices("conv", c.kernels, w.offset, axes{{groups, outputs.size * outputs.stride}}, w.axes[1:], outputs), w.dtype)
 	}}
 }
 
@@ -81,48 +85,40 @@ func convWeights(c *Compiled) weightSpec {
 func bindConv(c *Compiled, sizes []int64) Bound {
 	spec := convWeights(c)
 	weights := bindOperand(spec.operand, sizes)
-	p, g, epilogue := spec.packing(weights), bindGeometry(c, weights, sizes), c.bindEpilogue(sizes)
-	packer := c.newPacker(p, weights)
+	p, g := spec.packing(weights), bindGeometry(c, weights, sizes)
+	packer := c.newPacker(1, p, weights)
 	switch p := p.(type) {
 	case *channelFilters:
-		return newDepthwise(c.kernels, g, packer, epilogue)
+		return newDepthwise(c.kernels, g, weights.axes[0].size, packer, c.bindEpilogue(sizes))
 	case *winogradFilters:
-		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: epilogue}
+		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: c.bindEpilogue(sizes)}
 	case winogradTaps:
-		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: epilogue, widens: true}
-	case *matrices:
-		product := &gemm{
-			weights: packer, layout: p.layout, batch: axes{{p.batch.count(), 1}}, sideBySide: true,
-			rows: g.lines() * g.dims[2].out, maxRows: blockRows,
-		}
-		perGroup := weights.last(0).size
-		if slices.ContainsFunc(g.dims[:], func(d dimension) bool { return d.taps != 1 || d.step != 1 || d.before != 0 || d.in != d.out }) {
-			product.source = &patches{g, c.kernels, perGroup}
-			product.maxRows = min(blockRows, max(4*kernel.MaxRows, patchElements/max(1, p.layout.depth)))
-		} else {
-			g.image.axes = axes{{perGroup, 1}}
-			product.source = &stridedRows{g.image, axes{{p.batch.count(), perGroup}}, axis{product.rows, g.channels}}
-		}
-		return product.setEpilogue(epilogue)
+		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: c.bindEpilogue(sizes), widens: true}
 	}
-	panic("unknown packing")
+	product, groups, perGroup := c.newGemm(p, weights, sizes), c.source.Geometry.Groups, weights.last(0).size
+	product.batch, product.sideBySide, product.rows = axes{{groups, 1}}, true, g.lines()*g.dims[2].out
+	if slices.ContainsFunc(g.dims[:], func(d dimension) bool { return d.taps != 1 || d.step != 1 || d.before != 0 || d.in != d.out }) {
+		stage, _ := c.stage()
+		product.copying(&patches{g, stage, c.format, perGroup})
+	} else {
+		g.image.axes = axes{{perGroup, 1}}
+		product.reading(c, &stridedRows{g.image, axes{{groups, perGroup}}, axis{product.rows, g.channels}})
+	}
+	return product
 }
-
-// patchElements keeps a block of patches in the second-level cache, beside a block of weights.
-const patchElements = 112 << 10
 
 // patches is the first operand of a convolution seen as a product: each row is what one output
 // pixel reads. Only a block of rows ever exists, in the cache of the thread that uses it.
 type patches struct {
 	geometry
-	kernels  *kernel.Set
+	stage    kernel.Func
+	format   kernel.Format
 	perGroup int
 }
 
 func (p *patches) rows(w *worker, group, row, count int) kernel.Tile {
 	dx := &p.dims[2]
-	stride := roundUp(p.taps()*p.perGroup, kernel.MaxLanes) | kernel.MaxLanes // odd, to use all cache sets
-	block := kernel.Dense(space[float32](w, 2, count*stride), stride)
+	block := w.rowBlock(p.format, count, p.taps()*p.perGroup)
 	for done := 0; done < count && p.perGroup > 0; {
 		line, x := (row+done)/dx.out, (row+done)%dx.out
 		pixels := min(count-done, dx.out-x)
@@ -131,7 +127,7 @@ func (p *patches) rows(w *worker, group, row, count int) kernel.Tile {
 			if offset, inside := p.lineAt(line, tap/p.dims[1].taps, tap%p.dims[1].taps); inside {
 				p.copyLine(w, dst, offset+group*p.perGroup, x, x+pixels)
 			} else {
-				w.move(p.kernels, dst, kernel.Zeros(), pixels, dx.taps*p.perGroup)
+				p.move(w, dst, kernel.Zeros(), pixels, dx.taps*p.perGroup)
 			}
 		}
 		done += pixels
@@ -145,7 +141,7 @@ func (p *patches) copyLine(w *worker, dst kernel.Tile, offset, start, end int) {
 	copyTaps := func(from, to, tap, taps int) {
 		if from < to {
 			src := p.image.tile(w.Memory, offset+dx.source(from, tap)*dx.stride, axis{to - from, dx.step * dx.stride}, axis{taps * p.perGroup, 1})
-			w.move(p.kernels, dst.At(from-start, tap*p.perGroup), src, to-from, taps*p.perGroup)
+			p.move(w, dst.At(from-start, tap*p.perGroup), src, to-from, taps*p.perGroup)
 		}
 	}
 	// Away from the edges, neighbouring taps may be one run of memory.
@@ -161,10 +157,14 @@ func (p *patches) copyLine(w *worker, dst kernel.Tile, offset, start, end int) {
 		if edge[0] == edge[1] {
 			continue
 		}
-		w.move(p.kernels, dst.At(edge[0]-start, 0), kernel.Zeros(), edge[1]-edge[0], dx.taps*p.perGroup)
+		p.move(w, dst.At(edge[0]-start, 0), kernel.Zeros(), edge[1]-edge[0], dx.taps*p.perGroup)
 		for tap := range dx.taps {
 			first, last := dx.reach(tap)
 			copyTaps(max(edge[0], first), min(edge[1], last), tap, 1)
 		}
 	}
+}
+
+func (p *patches) move(w *worker, dst, src kernel.Tile, rows, cols int) {
+	w.call(p.stage, dst, src, src, rows, cols)
 }

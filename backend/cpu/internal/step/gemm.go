@@ -5,6 +5,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // The blocking of a product. A block of the second operand stays in the second-level cache while
@@ -23,6 +24,8 @@ type multiplication struct {
 	dst, a    kernel.Tile
 	b         []float32
 	layout    panels
+	format    kernel.Format
+	initial   kernel.Tile // if present, a row that all sums start from
 	rows      int
 	col, cols int
 	finish    kernel.Finish
@@ -37,13 +40,13 @@ type multiplication struct {
 func (w *worker) multiply(m *multiplication) {
 	p, depth := &w.product, m.layout.depth
 	run, strip := max(depth, 1), stripRows(m.cols)
-	if depth > maxDepth {
+	if splitsDepth(m.format, depth) {
 		run = evenly(depth, maxDepth, 16)
 	}
 	if m.epilogue == nil && m.cols <= m.layout.kernels.Panel {
 		strip = m.rows
 	}
-	p.Partial, p.Finish = kernel.Tile{}, kernel.Finish{}
+	p.Format, p.Partial, p.Finish = m.format, kernel.Tile{}, kernel.Finish{}
 	for start := 0; start < max(depth, 1); start += run {
 		p.Depth = min(run, depth-start)
 		m.lookAhead(p, start+p.Depth)
@@ -57,15 +60,23 @@ func (w *worker) multiply(m *multiplication) {
 	}
 }
 
+// splitsDepth reports whether sums are made in several runs. Those of integers lose nothing in one.
+func splitsDepth(f kernel.Format, depth int) bool { return depth > maxDepth && !f.IsInteger() }
+
 // multiplyStrip does one run of depth for some rows.
 func (m *multiplication) multiplyStrip(p *kernel.Product, start, top, rows int) {
 	k, dst := m.layout.kernels, m.dst
 	if m.epilogue == nil {
 		dst = dst.At(top, 0)
 	}
-	for col := 0; col < m.cols; col += k.Panel {
-		p.B, p.Cols = m.layout.panel(m.b, m.col+col)
-		p.B = p.B.At(start, 0)
+	for col := 0; col < m.cols; col += p.Cols {
+		p.B, p.Cols = m.layout.panelIn(m.format, m.b, m.col+col)
+		if rows == 1 && k.Wide && m.cols-col >= kernel.RowWidth {
+			p.Cols, p.NextPanel = kernel.RowWidth, p.B.Row*m.layout.depth
+		}
+		if p.B = p.B.At(start, 0); m.initial.P != nil {
+			p.Partial = m.initial.At(0, m.col+col)
+		}
 		for row := 0; row < rows; row += p.Rows {
 			p.Rows, p.A, p.Dst = nextRows(rows-row), m.a.At(top+row, start), m.sums.At(top+row, col)
 			if start > 0 {
@@ -99,10 +110,10 @@ func nextRows(left int) int {
 func (m *multiplication) lookAhead(p *kernel.Product, nextDepth int) {
 	next := unsafe.Pointer(unsafe.SliceData(m.ahead))
 	if nextDepth < m.layout.depth {
-		panel, _ := m.layout.panel(m.b, m.col)
+		panel, _ := m.layout.panelIn(m.format, m.b, m.col)
 		next = panel.At(nextDepth, 0).P
 	}
-	p.Ahead, p.AheadStep = uintptr(next), min(64, ceilDiv(4*m.layout.kernels.Panel, ceilDiv(m.rows, kernel.MaxRows)))
+	p.Ahead, p.AheadStep = uintptr(next), min(64, ceilDiv(m.format.Bytes()*m.layout.kernels.Panel, ceilDiv(m.rows, kernel.MaxRows)))
 	if next == nil {
 		p.Ahead, p.AheadStep = uintptr(m.a.P), 0
 	}
@@ -119,6 +130,8 @@ type gemm struct {
 	source     rowSource
 	weights    *packer
 	layout     panels
+	format     kernel.Format
+	each       int  // words from one packed matrix to the next
 	batch      axes // its strides count packed matrices
 	rows       int
 	sideBySide bool // the results of the batch are groups of columns, rather than of rows
@@ -130,9 +143,33 @@ type gemm struct {
 	grid     grid
 }
 
-func (g *gemm) setEpilogue(l *program.Loop) *gemm {
-	g.epilogue, g.head = l, l.TakeHead()
+// newGemm returns the product by some packed matrices. The caller describes its first operand.
+func (c *Compiled) newGemm(p packing, weights operand, sizes []int64) *gemm {
+	g := &gemm{weights: c.newPacker(1, p, weights), format: c.format, maxRows: blockRows, epilogue: c.bindEpilogue(sizes)}
+	switch p := p.(type) {
+	case *matrices:
+		g.layout, g.each = p.layout, p.layout.size()
+	case *compactMatrices:
+		g.layout, g.each = p.layout, p.each()
+	}
+	g.head = g.epilogue.TakeHead()
 	return g
+}
+
+// copiedElements keeps a block of rows that were copied in the second-level cache, beside a block of weights.
+const copiedElements = 112 << 10
+
+// copying takes a source that makes its rows in the worker's memory.
+func (g *gemm) copying(source rowSource) {
+	g.source, g.maxRows = source, min(blockRows, max(4*kernel.MaxRows, copiedElements/max(1, g.layout.depth)))
+}
+
+// reading takes rows that lie in memory, and converts them if they are not float32.
+func (g *gemm) reading(c *Compiled, rows *stridedRows) {
+	if g.source = rows; rows.dtype != tensor.Float32 {
+		stage, _ := c.stage()
+		g.copying(&stagedRows{rows, stage, g.format, rows.last(0).size})
+	}
 }
 
 func (g *gemm) run(m *Machine) {
@@ -156,17 +193,20 @@ func (g *gemm) run(m *Machine) {
 }
 
 func (g *gemm) work(w *worker) {
-	m := multiplication{layout: g.layout}
+	m := multiplication{layout: g.layout, format: g.format}
 	blocks, across, held := g.grid.count(), g.grid.across(), -1
 	for task := range w.tasks() {
 		matrix, b := task/blocks, g.grid.block(task%blocks)
 		if task/across != held {
 			m.a, held = g.source.rows(w, matrix, b.Row, b.Rows), task/across
 		}
-		m.b = g.packed[g.batch.offset(matrix)*g.layout.size():]
+		m.b = g.packed[g.batch.offset(matrix)*g.each:]
+		if words := g.layout.size() * g.format.Bytes() / 4; g.each > words {
+			m.initial = kernel.Dense(m.b[words:], 0)
+		}
 		m.rows, m.col, m.cols, m.ahead = b.Rows, b.Col, b.Cols, nil
 		if next := b.Col + b.Cols; across > 1 {
-			m.ahead = m.b[next%g.layout.cols*g.layout.depth:]
+			m.ahead = m.b[next%g.layout.cols*g.layout.depth*g.format.Bytes()/4:]
 		}
 		if g.sideBySide {
 			b.Col += matrix * g.layout.cols
@@ -179,7 +219,7 @@ func (g *gemm) work(w *worker) {
 		if !g.head.Complete {
 			m.dst, m.epilogue = kernel.Dense(space[float32](w, 0, stripRows(b.Cols)*stride), stride), g.epilogue
 		}
-		if g.layout.depth > maxDepth {
+		if splitsDepth(g.format, g.layout.depth) {
 			m.sums = kernel.Dense(space[float32](w, 1, b.Rows*stride), stride)
 		}
 		w.multiply(&m)

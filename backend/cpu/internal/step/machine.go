@@ -42,6 +42,7 @@ type worker struct {
 	patch    kernel.Patch
 	row      kernel.Row
 	filters  kernel.FilterRow
+	blocks   kernel.Blocks
 }
 
 // Run runs a step. An error is a defect in Trident.

@@ -16,8 +16,8 @@ func matMulWeights(c *Compiled) weightSpec {
 			o.Shape[i] = sym.One
 		}
 	}
-	return weightSpec{o, sym.Product(o.Shape[:last]).Mul(paddedColumns(o.Shape[last])), func(b operand) packing {
-		return newMatrices("gemm", c.kernels, b.offset, b.axes[:last-1], b.axes[last-1:last], b.last(0))
+	return weightSpec{1, o, sym.Product(o.Shape[:last-1]).Mul(c.packedRows(o.Shape[last-1])).Mul(paddedColumns(o.Shape[last])), func(b operand) packing {
+		return c.inFormat(newMatrices("gemm", c.kernels, b.offset, b.axes[:last-1], b.axes[last-1:last], b.last(0)), b.dtype)
 	}}
 }
 
@@ -42,11 +42,10 @@ func bindMatMul(c *Compiled, sizes []int64) Bound {
 		left.row.size *= outer.size
 		left.batch, batch = left.batch[:i], batch[:i]
 	}
-	g := &gemm{
-		source: left, weights: c.newPacker(spec.packing(b), b), layout: panels{c.kernels, b.last(1).size, b.last(0).size},
-		batch: batch, rows: left.row.size, maxRows: blockRows,
-	}
-	return g.setEpilogue(c.bindEpilogue(sizes))
+	g := c.newGemm(spec.packing(b), b, sizes)
+	g.batch, g.rows = batch, left.row.size
+	g.reading(c, left)
+	return g
 }
 
 // stridedRows is a first operand that the kernel reads where it lies.

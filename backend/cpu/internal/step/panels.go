@@ -17,9 +17,16 @@ func (p panels) count() int { return ceilDiv(p.cols, p.kernels.Panel) }
 
 // panel returns the panel that starts at a column, and how many of the matrix's columns it has.
 func (p panels) panel(data []float32, col int) (t kernel.Tile, cols int) {
+	return p.panelIn(kernel.Float32, data, col)
+}
+
+// panelIn is panel for any format.
+func (p panels) panelIn(f kernel.Format, data []float32, col int) (t kernel.Tile, cols int) {
 	cols = min(p.kernels.Panel, p.cols-col)
 	width := (cols + p.kernels.Lanes - 1) &^ (p.kernels.Lanes - 1)
-	return kernel.Dense(data[col*p.depth:][:width*p.depth], width), cols
+	size := f.Bytes()
+	t = kernel.Dense(data[col*p.depth*size/4:][:width*p.depth*size/4], 0)
+	return kernel.Tile{P: t.P, Row: width * size, Col: size}, cols
 }
 
 // fill stores rows rows of the panel that starts at a column, from row on. src starts there too.

@@ -3,14 +3,18 @@ package step
 import (
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
 )
 
-// A scatter merges updates in order. A task is one position along the outer axis, since only
-// updates within one can collide.
+// A scatter merges updates in order. A task is one position along the outer axis, since only updates
+// within one can collide. Where those are too few and updates are rows, each task takes a share of
+// the targets, and passes over the updates of the others.
 type scatter struct {
 	index, updates, out operand
 	merge               kernel.Func
 	replace             bool
+	singly              func(s *scatter, w *worker, outer int) // if there is a loop for elements of this kind
+	shares              int
 }
 
 func bindScatter(c *Compiled, sizes []int64) Bound {
@@ -19,35 +23,79 @@ func bindScatter(c *Compiled, sizes []int64) Bound {
 	if s.updates.axes.count() == 0 {
 		return nil
 	}
-	if s.replace = c.source.Combine == ir.Invalid; s.replace {
-		s.merge = c.kernels.Move(s.out.dtype.Size())
-	} else {
-		s.merge = c.kernels.Elementwise(c.source.Combine, s.out.dtype)
+	switch dtype := s.out.dtype; c.source.Combine {
+	case ir.Invalid:
+		s.replace, s.merge = true, c.kernels.Move(dtype.Size())
+		s.singly = map[int]func(*scatter, *worker, int){1: singly[uint8], 2: singly[uint16], 4: singly[uint32], 8: singly[uint64]}[dtype.Size()]
+	case ir.Add:
+		s.singly = map[tensor.DType]func(*scatter, *worker, int){
+			tensor.Float32: singly[float32], tensor.Float64: singly[float64], tensor.Int32: singly[uint32], tensor.Int64: singly[uint64],
+		}[dtype]
+		fallthrough
+	default:
+		s.merge = c.kernels.Elementwise(c.source.Combine, dtype)
+	}
+	if s.inRows() {
+		s.singly = nil
 	}
 	return s
 }
 
+// inRows reports whether each index stands for a run of updates that is worth a kernel's call.
+func (s *scatter) inRows() bool { return s.index.axes[2].size == 1 && s.updates.axes[2].size >= 8 }
+
 func (s *scatter) run(m *Machine) {
-	m.spread(s, s.updates.axes[0].size, m.threadsFor(8*s.updates.axes.count()))
+	outer, threads := s.updates.axes[0].size, m.threadsFor(4*s.updates.axes.count())
+	if s.shares = 1; s.inRows() {
+		s.shares = ceilDiv(threads, outer)
+	}
+	m.spread(s, outer*s.shares, threads)
 }
 
 func (s *scatter) work(w *worker) {
-	indices := elements[int64](&s.index, w.Memory)
+	indices, width := elements[int64](&s.index, w.Memory), s.index.axes[2].size
 	count, inner, size := s.updates.axes[1].size, s.updates.axes[2].size, s.out.axes[1].size
-	for outer := range w.tasks() {
+	for task := range w.tasks() {
+		outer, share := task/s.shares, task%s.shares
+		if s.singly != nil {
+			s.singly(s, w, outer)
+			continue
+		}
+		low, high, run := share*size/s.shares, (share+1)*size/s.shares, inner/width
 		for row := outer * count; row < (outer+1)*count; row++ {
-			targets := indices[row*inner:][:inner]
-			for start, end := 0, 0; start < inner; start = end {
-				for end < inner && targets[end] == targets[start] {
+			targets := indices[row*width:][:width]
+			for start, end := 0, 0; start < width; start = end {
+				for end < width && targets[end] == targets[start] {
 					end++
 				}
-				dst := s.out.run(w.Memory, (outer*size+int(targets[start]))*inner+start, end-start)
-				first, src := dst, s.updates.run(w.Memory, row*inner+start, end-start)
-				if s.replace {
-					first = src
+				if target := int(targets[start]); low <= target && target < high {
+					dst := s.out.run(w.Memory, (outer*size+target)*inner+start, (end-start)*run)
+					first, src := dst, s.updates.run(w.Memory, row*inner+start, (end-start)*run)
+					if s.replace {
+						first = src
+					}
+					w.call(s.merge, dst, first, src, 1, (end-start)*run)
 				}
-				w.call(s.merge, dst, first, src, 1, end-start)
 			}
+		}
+	}
+}
+
+// singly replaces or adds one element at a time.
+func singly[T uint8 | uint16 | uint32 | uint64 | float32 | float64](s *scatter, w *worker, outer int) {
+	count, inner, size, width := s.updates.axes[1].size, s.updates.axes[2].size, s.out.axes[1].size, s.index.axes[2].size
+	indices, out := elements[int64](&s.index, w.Memory)[outer*count*width:], elements[T](&s.out, w.Memory)[outer*size*inner:][:size*inner]
+	replace, next, col := s.replace, 0, 0
+	for _, x := range elements[T](&s.updates, w.Memory)[outer*count*inner:][:count*inner] {
+		if dst := &out[int(indices[next])*inner+col]; replace {
+			*dst = x
+		} else {
+			*dst += x
+		}
+		if col++; col == inner {
+			col, next = 0, next+1
+		} else if width > 1 {
+			next++
 		}
 	}
 }

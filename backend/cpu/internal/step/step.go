@@ -11,6 +11,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
@@ -26,7 +27,8 @@ type Compiled struct {
 	bind               func(c *Compiled, sizes []int64) Bound
 	kernels            *kernel.Set
 	prologue, epilogue *program.Code
-	packed             []float32 // the weights, if they are constant
+	format             kernel.Format // of a product
+	packed             [4][]float32  // by input: the weights that are constant
 }
 
 // A Bound step has concrete sizes. One Machine runs it at a time.
@@ -68,9 +70,14 @@ func (c *Compiler) Compile(s *plan.Step) (*Compiled, error) {
 	if s.Epilogue != nil {
 		out.epilogue = program.Compile(s.Epilogue, c.kernels)
 	}
+	if s.Op == ir.MatMul || s.Op == ir.Conv {
+		out.format = formatOf(s, c.kernels)
+	}
 	if k.weights != nil {
-		if err := c.prepareWeights(out, k.weights(out)); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.Origin, err)
+		for _, spec := range k.weights(out) {
+			if err := c.prepareWeights(out, spec); err != nil {
+				return nil, fmt.Errorf("%s: %w", s.Origin, err)
+			}
 		}
 	}
 	out.Tactic += "/" + c.kernels.Name

@@ -8,7 +8,6 @@ import (
 	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 // A packing rearranges weights into the form that a kernel reads. Constants are packed once, when
@@ -16,13 +15,14 @@ import (
 // arithmetic is the same.
 type packing interface {
 	tactic() string
-	size() int // in elements
+	size() int // in words of four bytes
 	tasks() int
 	pack(w *worker, dst []float32, src []byte, task int)
 }
 
-// A weightSpec describes the second input of a MatMul or a Conv.
+// A weightSpec describes an input that a step reads packed.
 type weightSpec struct {
+	input   int
 	operand plan.Operand // without the axes along which it only repeats
 	bound   sym.Expr     // on the size of the packing
 	packing func(weights operand) packing
@@ -36,16 +36,16 @@ type packKey struct {
 // prepareWeights packs constant weights of a fixed shape, or else asks for scratch space.
 func (c *Compiler) prepareWeights(out *Compiled, spec weightSpec) error {
 	o := spec.operand
-	if o.Buffer.DType != tensor.Float32 || out.source.Inputs[0].Buffer.DType != tensor.Float32 {
-		return fmt.Errorf("the CPU has a kernel for %s only in float32", out.source.Kind())
-	}
 	if _, fixed := sym.Static(slices.Concat(o.Shape, o.Strides, []sym.Expr{o.Offset})); !fixed || o.Buffer.Role != plan.Constant {
-		out.Scratch = spec.bound.Mul(sym.Int(4))
+		if out.format.IsInteger() {
+			out.Tactic += "-int8"
+		}
+		out.Scratch = out.Scratch.Add(spec.bound.Mul(sym.Int(4)))
 		return nil
 	}
 	weights := bindOperand(o, nil)
 	p := spec.packing(weights)
-	key := packKey{o.Buffer, fmt.Sprint(p.tactic(), p.size(), p.tasks(), weights)}
+	key := packKey{o.Buffer, fmt.Sprint(p.tactic(), p.size(), p.tasks(), weights, out.source.Inputs[0].Buffer.DType)}
 	if c.packed[key] == nil {
 		job := &packer{packing: p, dst: kernel.Slice[float32](kernel.Aligned(4*p.size()+4, 64)), src: o.Buffer.Data.Bytes()}
 		if err := c.machine.Run(job); err != nil {
@@ -53,9 +53,9 @@ func (c *Compiler) prepareWeights(out *Compiled, spec weightSpec) error {
 		}
 		c.packed[key] = hostmemory.Intern(job.dst)
 	}
-	out.Tactic, out.packed = p.tactic(), c.packed[key]
+	out.Tactic, out.packed[spec.input] = p.tactic(), c.packed[key]
 	out.source.Inputs = slices.Clone(out.source.Inputs)
-	out.source.Inputs[1].Buffer = nil // so that the original can be collected
+	out.source.Inputs[spec.input].Buffer = nil // so that the original can be collected
 	return nil
 }
 
@@ -66,17 +66,18 @@ type packer struct {
 	src []byte
 
 	buffer   int // of weights that are packed on each run
+	start    int // of their packed form, in the scratch space
 	constant bool
 }
 
-func (c *Compiled) newPacker(p packing, weights operand) *packer {
-	return &packer{packing: p, dst: c.packed, buffer: weights.buffer, constant: c.packed != nil}
+func (c *Compiled) newPacker(input int, p packing, weights operand) *packer {
+	return &packer{packing: p, dst: c.packed[input], buffer: weights.buffer, constant: c.packed[input] != nil}
 }
 
 // ready returns the packed weights.
 func (p *packer) ready(m *Machine) []float32 {
 	if !p.constant {
-		p.dst, p.src = kernel.Slice[float32](m.Scratch), m.Memory[p.buffer]
+		p.dst, p.src = kernel.Slice[float32](m.Scratch)[p.start:], m.Memory[p.buffer]
 		p.run(m)
 	}
 	return p.dst
@@ -97,4 +98,12 @@ func (p *packer) work(w *worker) {
 // paddedColumns bounds the columns that a packed matrix holds.
 func paddedColumns(cols sym.Expr) sym.Expr {
 	return cols.CeilDiv(sym.Int(kernel.MaxLanes)).Mul(sym.Int(kernel.MaxLanes))
+}
+
+// packedRows bounds the rows of words that a packed matrix holds.
+func (c *Compiled) packedRows(depth sym.Expr) sym.Expr {
+	if c.format.IsInteger() {
+		return depth.Add(sym.One)
+	}
+	return depth
 }

@@ -51,11 +51,11 @@ func (b band) prefetch(vectors int, tile ...string) {
 }
 
 // add adds a tile to the sums, if the tile is there.
-func (b band) add(sums []value, s span, tile ...string) {
+func (b band) add(op instruction, sums []value, s span, tile ...string) {
 	ifSet(b.field(append(tile, "P")...), func() {
 		b.eachRow(tile, func(i int, row operand.Mem) {
 			for j, sum := range sums[i] {
-				build.VADDPS(s.operand(row, j), sum, sum)
+				op(s.operand(row, j), sum, sum)
 			}
 		})
 	})
@@ -71,11 +71,21 @@ func (b band) finish(sums []value, s span) {
 			}
 		})
 	}
+	perColumn("Offset", build.VPSUBD)
+	ifSet(b.field("Finish", "Convert"), func() { convertAll(build.VCVTDQ2PS, sums) })
 	perColumn("Scale", build.VMULPS)
 	perColumn("Bias", build.VADDPS)
-	b.add(sums, s, "Finish", "Residual")
+	b.add(build.VADDPS, sums, s, "Finish", "Residual")
 	b.activate(sums)
 	b.eachRow([]string{"Dst"}, func(i int, row operand.Mem) { s.store(row, sums[i]) })
+}
+
+func convertAll(op instruction, sums []value) {
+	for _, row := range sums {
+		for _, sum := range row {
+			op(sum, sum)
+		}
+	}
 }
 
 func (b band) activate(sums []value) {

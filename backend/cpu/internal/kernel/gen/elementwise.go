@@ -25,6 +25,14 @@ func elementwise() {
 	binary("max", maximum)
 	binary("min", minimum)
 	fill()
+
+	// These hold so many values that there are registers for only half as many vectors.
+	unroll /= 2
+	unary("log", logarithm)
+	unary("log1p", log1p)
+	unary("expm1", expm1)
+	binary("pow", pow)
+	unroll *= 2
 }
 
 // eachRow emits body for each row of an Operands, with the addresses of that row in the named tiles.
@@ -50,7 +58,7 @@ func repeated(_ span, row, _ reg.GPVirtual) value { return broadcast(at(row)) }
 // mapRows emits Dst = f(A) or Dst = f(A, B), as there are one or two sources.
 func mapRows(p arguments, f func(args []value) value, sources ...source) {
 	eachRow(p, []string{"Dst", "A", "B"}[:1+len(sources)], func(starts []reg.GPVirtual) {
-		sweep(p.get("Cols"), isa.unroll, func(s span, done reg.GPVirtual) {
+		sweep(p.get("Cols"), unroll, func(s span, done reg.GPVirtual) {
 			var args []value
 			for i, read := range sources {
 				args = append(args, read(s, starts[1+i], done))

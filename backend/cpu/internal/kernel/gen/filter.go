@@ -15,7 +15,9 @@ func filter() {
 		consume(left, shape.pixels, func() {
 			sweep(p.get("Channels"), shape.vectors, func(s span, done reg.GPVirtual) {
 				fetchAhead(p, shape.pixels*s.vectors*vectorBytes())
-				band{p, top, done, shape.pixels}.finish(sumTaps(p, s, shape.pixels, src, stride, done), s)
+				sums := sumTaps(p, s, shape.pixels, src, stride, done)
+				ifSet(p.field("Integers"), func() { convertAll(build.VCVTPS2DQ, sums) })
+				band{p, top, done, shape.pixels}.finish(sums, s)
 			})
 			build.ADDQ(imm(shape.pixels), top)
 			build.LEAQ(at(src).Idx(stride, uint8(shape.pixels)), src)

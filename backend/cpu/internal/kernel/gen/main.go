@@ -16,16 +16,16 @@ import (
 
 // An instructionSet is what the kernels are generated for.
 type instructionSet struct {
-	name   string
-	lanes  int
-	panel  int // vectors across a product's tile
-	unroll int // vectors that an elementwise kernel has in flight
+	name  string
+	lanes int
+	panel int // vectors across a product's tile
 }
 
 var (
-	avx2   = instructionSet{"AVX2", 8, 2, 2}
-	avx512 = instructionSet{"AVX512", 16, 4, 4}
+	avx2   = instructionSet{"AVX2", 8, 2}
+	avx512 = instructionSet{"AVX512", 16, 4}
 	isa    instructionSet
+	unroll int // vectors that an elementwise kernel has in flight
 )
 
 func main() {
@@ -36,6 +36,7 @@ func main() {
 	} else if *name != avx2.name {
 		log.Fatalf("unknown instruction set %q", *name)
 	}
+	unroll = isa.panel
 	build.Package("../args.go")
 	build.ConstraintExpr("amd64,!purego")
 	products()
@@ -43,6 +44,9 @@ func main() {
 	winograd()
 	elementwise()
 	mixedWidths()
+	conversions()
+	otherTypes()
+	packed()
 	transpose()
 	rows()
 	build.Generate()

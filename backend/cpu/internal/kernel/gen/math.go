@@ -17,13 +17,7 @@ func neg(x value) value { return xor(x, bits(signBit)) }
 
 func withSignOf(x, magnitude value) value { return or(magnitude, and(x, bits(signBit))) }
 
-func sqrt(x value) value {
-	out := newValue(len(x))
-	for i, r := range out {
-		build.VSQRTPS(x[i], r)
-	}
-	return out
-}
+func sqrt(x value) value { return instruction(build.VSQRTPS).each(x) }
 
 // rounding takes the mode: 0 for nearest even, 1 for down and 2 for up.
 func rounding(mode operand.U8) func(value) value {

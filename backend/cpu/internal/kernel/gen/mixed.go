@@ -12,17 +12,21 @@ func mixedWidths() {
 	comparison("less", less)
 	comparison("lessEqual", lessEqual)
 	selection()
-	halves()
 	accumulate()
 }
 
 // eachVector emits body for each whole vector of an Operands, with the row and the column it is at.
 func eachVector(p arguments, tiles []string, body func(rows []reg.GPVirtual, col reg.GPVirtual)) {
+	eachRun(p, isa.lanes, tiles, body)
+}
+
+// eachRun is eachVector for runs of any number of elements.
+func eachRun(p arguments, width int, tiles []string, body func(rows []reg.GPVirtual, col reg.GPVirtual)) {
 	eachRow(p, tiles, func(rows []reg.GPVirtual) {
 		col := zeroed()
-		consume(p.get("Cols"), isa.lanes, func() {
+		consume(p.get("Cols"), width, func() {
 			body(rows, col)
-			build.ADDQ(imm(isa.lanes), col)
+			build.ADDQ(imm(width), col)
 		})
 	})
 }
@@ -46,16 +50,7 @@ func comparison(name string, predicate operand.U8) {
 	withReader(p, "A", func(a reader) {
 		withReader(p, "B", func(b reader) {
 			eachVector(p, []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
-				truth, dst := blend(compare(a(rows[1], col), predicate, b(rows[2], col)), one, zero), at(rows[0]).Idx(col, 1)
-				if isa == avx512 {
-					build.VPMOVDB(truth, dst)
-					return
-				}
-				packed := build.XMM()
-				build.VEXTRACTI128(operand.U8(1), truth, packed)
-				build.VPACKSSDW(packed, truth.AsX(), packed)
-				build.VPACKSSWB(packed, packed, packed)
-				build.VMOVQ(packed, dst)
+				storeBytes(blend(compare(a(rows[1], col), predicate, b(rows[2], col)), one, zero), at(rows[0]).Idx(col, 1), true)
 			})
 		})
 	})
@@ -74,21 +69,6 @@ func selection() {
 				build.VMOVUPS(choose(zero, less, truth, value{yes(rows[2], col)}, value{no(rows[3], col)})[0], at(rows[0]).Idx(col, 4))
 			})
 		})
-	})
-	finish()
-}
-
-// halves emits the conversions of float16. Every processor that has AVX2 has these instructions.
-func halves() {
-	eachVector(function("fromHalf", "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
-		x := newValue(1)[0]
-		build.VCVTPH2PS(at(rows[1]).Idx(col, 2), x)
-		build.VMOVUPS(x, at(rows[0]).Idx(col, 4))
-	})
-	finish()
-	eachVector(function("toHalf", "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
-		const nearestEven = 0
-		build.VCVTPS2PH(operand.U8(nearestEven), span{vectors: 1}.load(at(rows[1]).Idx(col, 4))[0], at(rows[0]).Idx(col, 2))
 	})
 	finish()
 }

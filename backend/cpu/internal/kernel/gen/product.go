@@ -8,13 +8,29 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const maxRows = 6
+// These are as in package kernel.
+const (
+	maxRows  = 6
+	rowWidth = 64
+)
+
+// The formats in ../args.go.
+const (
+	inFloat32 = iota
+	inFloat16
+	inBFloat16
+	inPairs
+	inQuads
+)
 
 func products() {
 	for rows := 1; rows <= maxRows; rows++ {
 		for vectors := 1; vectors <= isa.panel; vectors++ {
 			product(rows, vectors)
 		}
+	}
+	if vectors := rowWidth / isa.lanes; vectors > isa.panel {
+		product(1, vectors)
 	}
 }
 
@@ -29,18 +45,22 @@ func product(rows, vectors int) {
 	}
 	b.prefetch(vectors, "Dst")
 	ifSet(p.field("Finish", "Residual", "P"), func() { b.prefetch(vectors, "Finish", "Residual") })
-	ifSet(p.field("Depth"), func() { sumProducts(b, sums) })
+	ifSet(p.field("Depth"), func() { sumInFormat(b, sums, inFloat32) })
 
 	store := func(s span) {
-		b.add(sums, s, "Partial")
+		build.CMPQ(formatOf(p), imm(inPairs))
+		either(build.JGE, func() { b.add(build.VADDPS, sums, s, "Partial") }, func() { b.add(build.VPADDD, sums, s, "Partial") })
 		b.finish(sums, s)
 	}
 	last := p.get("Cols")
 	build.SUBQ(imm((vectors-1)*isa.lanes), last)
 	masked := func() { store(span{vectors, newMask(last)}) }
-	if isa == avx512 {
+	switch {
+	case vectors > isa.panel:
+		store(span{vectors: vectors})
+	case isa == avx512:
 		masked()
-	} else { // whose masked stores are slow
+	default: // AVX2's masked stores are slow
 		build.CMPQ(last, imm(isa.lanes))
 		either(build.JNE, func() { store(span{vectors: vectors}) }, masked)
 	}
@@ -50,7 +70,20 @@ func product(rows, vectors int) {
 	finish()
 }
 
-func sumProducts(tile band, sums []value) {
+// formatOf finds a Product's Format by the field after it, since avo resolves no named types.
+func formatOf(p arguments) operand.Mem { return p.field("NextPanel").Offset(-8) }
+
+// sumInFormat emits the loop of a format, and those of the formats after it.
+func sumInFormat(tile band, sums []value, format int) {
+	if format == inQuads || format == inPairs && isa == avx2 {
+		sumProducts(tile, sums, format)
+		return
+	}
+	build.CMPQ(formatOf(tile.arguments), imm(format))
+	either(build.JNE, func() { sumProducts(tile, sums, format) }, func() { sumInFormat(tile, sums, format+1) })
+}
+
+func sumProducts(tile band, sums []value, format int) {
 	p := tile.arguments
 	// The rows of A are addressed from their ends, so that one register both counts and indexes.
 	depth, ends := p.get("Depth"), make([]reg.GPVirtual, len(sums))
@@ -59,21 +92,67 @@ func sumProducts(tile band, sums []value) {
 		build.LEAQ(row.Idx(depth, 4), ends[i])
 	})
 	build.NEGQ(depth)
-	b, stride, ahead, step := p.get("B", "P"), p.get("B", "Row"), p.get("Ahead"), p.get("AheadStep")
+	panels, stride, ahead, step := []reg.GPVirtual{p.get("B", "P")}, p.get("B", "Row"), p.get("Ahead"), p.get("AheadStep")
+	for len(panels)*isa.panel < len(sums[0]) {
+		next := p.get("NextPanel")
+		build.ADDQ(panels[len(panels)-1], next)
+		panels = append(panels, next)
+	}
 
 	loop := newLabel("depth")
 	place(loop)
-	weights := span{vectors: len(sums[0])}.load(at(b))
-	build.PREFETCHT1(at(ahead))
-	for i, row := range sums {
-		x := broadcast(at(ends[i]).Idx(depth, 4))
-		for j, sum := range row {
-			build.VFMADD231PS(weights[j], x[0], sum)
-		}
+	if len(panels) == 1 {
+		build.PREFETCHT1(at(ahead))
+		build.ADDQ(step, ahead)
 	}
-	build.ADDQ(stride, b)
-	build.ADDQ(step, ahead)
+	for k, b := range panels {
+		if len(sums) == 1 { // one row waits for nothing but its weights
+			build.PREFETCHT0(at(b).Offset(streamAhead))
+		}
+		weights := loadWeights(b, min(isa.panel, len(sums[0])), format)
+		for i, row := range sums {
+			x := broadcast(at(ends[i]).Idx(depth, 4))
+			for j, w := range weights {
+				multiplyAdd(format, w, x[0], row[k*isa.panel+j])
+			}
+		}
+		build.ADDQ(stride, b)
+	}
 	build.INCQ(depth)
 	build.JNE(loop)
 	build.MOVQ(ahead, p.field("Ahead"))
+}
+
+// streamAhead is how many bytes ahead a kernel fetches weights that it uses once.
+const streamAhead = 1024
+
+func loadWeights(b reg.GPVirtual, vectors, format int) value {
+	if format == inFloat32 || format == inQuads {
+		return span{vectors: vectors}.load(at(b))
+	}
+	weights := newValue(vectors)
+	for j, w := range weights {
+		switch source := at(b).Offset(j * vectorBytes() / 2); format {
+		case inFloat16:
+			build.VCVTPH2PS(source, w)
+		case inBFloat16:
+			loadBFloat(source, w)
+		default:
+			build.VPMOVSXBW(source, w)
+		}
+	}
+	return weights
+}
+
+// multiplyAdd multiplies integers in 16 bits where there is no VNNI. VPMADDUBSW would take twice as
+// many, but its sums saturate.
+func multiplyAdd(format int, w, x, sum reg.VecVirtual) {
+	switch format {
+	case inPairs:
+		build.VPADDD(instruction(build.VPMADDWD).of(value{x}, value{w})[0], sum, sum)
+	case inQuads:
+		build.VPDPBUSD(w, x, sum)
+	default:
+		build.VFMADD231PS(w, x, sum)
+	}
 }

@@ -26,9 +26,46 @@ func rows() {
 
 	p := function("rescale", "Row", "")
 	dst, src, factor := p.get("Dst"), p.get("Src"), broadcast(p.field("Scale"))
-	sweep(p.get("Len"), isa.unroll, func(s span, done reg.GPVirtual) {
+	sweep(p.get("Len"), unroll, func(s span, done reg.GPVirtual) {
 		s.store(at(dst).Idx(done, 1), mul(shifted(p, dense(s, src, done)), factor))
 	})
+	finish()
+	skip()
+}
+
+// skip searches in runs of 32 elements, and then in the run that it stops at.
+func skip() {
+	p := function("skip", "Row", " int")
+	src, left, done, hits := p.get("Src"), p.get("Len"), zeroed(), build.GP64()
+	factor, limit := build.YMM(), build.YMM()
+	build.VBROADCASTSS(p.field("Scale"), factor)
+	build.VBROADCASTSS(p.field("Shift"), limit)
+	search := func(vectors int, found operand.LabelRef) {
+		consume(left, 8*vectors, func() {
+			const above = operand.U8(0x16) // or unordered
+			masks := make(value, vectors)
+			for i := range masks {
+				masks[i] = build.YMM()
+				build.VMULPS(at(src).Idx(done, 4).Offset(32*i), factor, masks[i])
+				if build.VCMPPS(above, limit, masks[i], masks[i]); i > 0 {
+					build.VORPS(masks[i], masks[0], masks[0])
+				}
+			}
+			build.VMOVMSKPS(masks[0], hits.As32())
+			build.TESTL(hits.As32(), hits.As32())
+			build.JNE(found)
+			build.ADDQ(imm(8*vectors), done)
+		})
+	}
+	near, found := newLabel("near"), newLabel("found")
+	search(4, near)
+	place(near)
+	search(1, found)
+	build.MOVL(operand.U32(1), hits.As32())
+	place(found)
+	build.BSFL(hits.As32(), hits.As32())
+	build.ADDQ(hits, done)
+	build.Store(done, build.ReturnIndex(0))
 	finish()
 }
 
@@ -37,8 +74,8 @@ func shifted(p arguments, x value) value { return sub(x, broadcast(p.field("Shif
 // fold emits a kernel that combines a term for each element of a Row.
 func fold(name string, combine instruction, identity float32, term func(p arguments, s span, done reg.GPVirtual, x value) value) {
 	p := function(name, "Row", " float32")
-	src, totals := p.get("Src"), clone(constant(identity), isa.unroll)
-	sweep(p.get("Len"), isa.unroll, func(s span, done reg.GPVirtual) {
+	src, totals := p.get("Src"), clone(constant(identity), unroll)
+	sweep(p.get("Len"), unroll, func(s span, done reg.GPVirtual) {
 		combine.into(totals[:s.vectors], s.padded(term(p, s, done, dense(s, src, done)), identity))
 	})
 	for ; len(totals) > 1; totals = totals[:len(totals)/2] {

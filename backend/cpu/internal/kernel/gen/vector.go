@@ -136,6 +136,7 @@ func (s span) padded(v value, filler float32) value {
 func blend(mask reg.Register, yes, no reg.VecVirtual) reg.VecVirtual {
 	r := newValue(1)[0]
 	if isa == avx512 {
+		build.VXORPS(r, r, r) // avo takes a masked result for an operand too, and would keep it alive from the start
 		build.VBLENDMPS(yes, no, mask, r)
 	} else {
 		build.VBLENDVPS(mask, yes, no, r)
@@ -178,6 +179,24 @@ func (op instruction) of(a, b value) value {
 	return out
 }
 
+// each applies an instruction of one operand.
+func (op instruction) each(a value) value {
+	out := newValue(len(a))
+	for i, r := range out {
+		op(a[i], r)
+	}
+	return out
+}
+
+// by applies a shift or a shuffle.
+func (op instruction) by(a value, count uint8) value {
+	out := newValue(len(a))
+	for i, r := range out {
+		op(operand.U8(count), a[i], r)
+	}
+	return out
+}
+
 // into is a = a op b.
 func (op instruction) into(a, b value) {
 	for i, r := range a {
@@ -193,6 +212,10 @@ var (
 	and = instruction(build.VANDPS).of
 	or  = instruction(build.VORPS).of
 	xor = instruction(build.VXORPS).of
+
+	addInt = instruction(build.VPADDD).of
+	subInt = instruction(build.VPSUBD).of
+
 	// These two give their second operand if the two are equal or unordered.
 	larger  = instruction(build.VMAXPS).of
 	smaller = instruction(build.VMINPS).of

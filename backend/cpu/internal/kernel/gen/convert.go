@@ -1,0 +1,153 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// conversions emits the casts. Every processor that has AVX2 has the instructions for float16.
+func conversions() {
+	toFloat := func(load instruction) instruction {
+		return func(o ...operand.Op) {
+			load(o...)
+			build.VCVTDQ2PS(o[1], o[1])
+		}
+	}
+	widening("fromHalf", 2, 4, build.VCVTPH2PS)
+	widening("fromBFloat", 2, 4, loadBFloat)
+	widening("fromInt32", 4, 4, build.VCVTDQ2PS)
+	widening("fromInt8", 1, 4, toFloat(build.VPMOVSXBD))
+	widening("fromUint8", 1, 4, toFloat(build.VPMOVZXBD))
+	widening("int8To16", 1, 2, build.VPMOVSXBW)
+	widening("uint8To16", 1, 2, build.VPMOVZXBW)
+	widening("int8To32", 1, 4, build.VPMOVSXBD)
+	widening("uint8To32", 1, 4, build.VPMOVZXBD)
+	widening("uint8To64", 1, 8, build.VPMOVZXBQ)
+	widening("int32To64", 4, 8, build.VPMOVSXDQ)
+	widening("toDouble", 4, 8, build.VCVTPS2PD)
+
+	eachRun(function("fromDouble", "Operands", ""), isa.lanes/2, []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		x := span{vectors: 1}.load(at(rows[1]).Idx(col, 8))[0]
+		half, convert := x.AsX(), instruction(build.VCVTPD2PSY)
+		if isa == avx512 {
+			half, convert = x.AsY(), build.VCVTPD2PS
+		}
+		convert(x, half)
+		build.VMOVUPS(half, at(rows[0]).Idx(col, 4))
+	})
+	finish()
+	narrowing("toHalf", 2, func(x value, dst operand.Mem) {
+		const nearestEven = 0
+		build.VCVTPS2PH(operand.U8(nearestEven), x[0], dst)
+	})
+	narrowing("toBFloat", 2, storeBFloat)
+	narrowing("toInt8", 1, func(x value, dst operand.Mem) { storeBytes(saturated(x, -128, 127), dst, true) })
+	narrowing("toUint8", 1, func(x value, dst operand.Mem) { storeBytes(saturated(x, 0, 255), dst, false) })
+}
+
+// widening emits a cast whose results fill a vector.
+func widening(name string, from, to uint8, load instruction) {
+	eachRun(function(name, "Operands", ""), vectorBytes()/int(to), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		x := newValue(1)[0]
+		load(at(rows[1]).Idx(col, from), x)
+		build.VMOVUPS(x, at(rows[0]).Idx(col, to))
+	})
+	finish()
+}
+
+// narrowing emits a cast from float32.
+func narrowing(name string, to uint8, store func(x value, dst operand.Mem)) {
+	eachVector(function(name, "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		store(span{vectors: 1}.load(at(rows[1]).Idx(col, 4)), at(rows[0]).Idx(col, to))
+	})
+	finish()
+}
+
+func loadBFloat(o ...operand.Op) {
+	build.VPMOVZXWD(o...)
+	build.VPSLLD(operand.U8(16), o[1], o[1])
+}
+
+func storeBFloat(x value, dst operand.Mem) {
+	odd := and(instruction(build.VPSRLD).by(x, 16), bits(1))
+	rounded := choose(x, unordered, x, bits(0x7fff), instruction(build.VPSRLD).by(addInt(addInt(x, bits(0x7fff)), odd), 16))[0]
+	if isa == avx512 {
+		build.VPMOVDW(rounded, dst)
+		return
+	}
+	build.VMOVUPS(packHalves(build.VPACKUSDW, rounded), dst)
+}
+
+// saturated rounds to the nearest int32 within bounds. NaN gives 0.
+func saturated(x value, least, most float32) reg.VecVirtual {
+	if least < 0 {
+		x = choose(x, unordered, x, zeros(1), x)
+	}
+	return instruction(build.VCVTPS2DQ).each(smaller(larger(x, constant(least)), constant(most)))[0]
+}
+
+// storeBytes stores int32 elements that fit in 8 bits.
+func storeBytes(x reg.VecVirtual, dst operand.Mem, signed bool) {
+	if isa == avx512 {
+		build.VPMOVDB(x, dst)
+		return
+	}
+	packed, pack := packHalves(build.VPACKSSDW, x), build.VPACKUSWB
+	if signed {
+		pack = build.VPACKSSWB
+	}
+	pack(packed, packed, packed)
+	build.VMOVQ(packed, dst)
+}
+
+func packHalves(pack instruction, x reg.VecVirtual) reg.VecVirtual {
+	packed := build.XMM()
+	build.VEXTRACTI128(operand.U8(1), x, packed)
+	pack(packed, x.AsX(), packed)
+	return packed
+}
+
+// otherTypes emits the binary ops on other types than float32.
+func otherTypes() {
+	lanewise("maxInt8", 1, build.VPMAXSB)
+	lanewise("maxUint8", 1, build.VPMAXUB)
+	lanewise("minUint8", 1, build.VPMINUB)
+	lanewise("andBytes", 1, build.VANDPS)
+	lanewise("orBytes", 1, build.VORPS)
+	lanewise("xorBytes", 1, build.VXORPS)
+	lanewise("addInt32", 4, build.VPADDD)
+	lanewise("subInt32", 4, build.VPSUBD)
+	lanewise("mulInt32", 4, build.VPMULLD)
+	lanewise("maxInt32", 4, build.VPMAXSD)
+	lanewise("minInt32", 4, build.VPMINSD)
+	lanewise("addInt64", 8, build.VPADDQ)
+	lanewise("subInt64", 8, build.VPSUBQ)
+	lanewise("addDouble", 8, build.VADDPD)
+}
+
+func lanewise(name string, size uint8, op instruction) {
+	p := function(name, "Operands", "")
+	repeat := map[uint8]instruction{1: build.VPBROADCASTB, 4: build.VPBROADCASTD, 8: build.VPBROADCASTQ}[size]
+	read := func(dense bool, row, col reg.GPVirtual) value {
+		if dense {
+			return span{vectors: 1}.load(at(row).Idx(col, size))
+		}
+		x := newValue(1)
+		repeat(at(row), x[0])
+		return x
+	}
+	with := func(a, b bool) func() {
+		return func() {
+			eachRun(p, vectorBytes()/int(size), []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+				build.VMOVUPS(op.of(read(a, rows[1], col), read(b, rows[2], col))[0], at(rows[0]).Idx(col, size))
+			})
+		}
+	}
+	build.CMPQ(p.field("A", "Col"), imm(0))
+	either(build.JNE, with(false, true), func() {
+		build.CMPQ(p.field("B", "Col"), imm(0))
+		either(build.JNE, with(true, false), with(true, true))
+	})
+	finish()
+}

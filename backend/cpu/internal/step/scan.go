@@ -1,0 +1,76 @@
+package step
+
+import (
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/backend/cpu/internal/program"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A scan works along each row of a dense matrix, in the widest type of its kind. A task is a tile's
+// worth of rows, or one long row.
+type scan[T float64 | int64] struct {
+	in, out       operand
+	grid          grid
+	product       bool
+	widen, narrow kernel.Func
+}
+
+func bindScan(c *Compiled, sizes []int64) Bound {
+	if c.source.Inputs[0].Buffer.DType.IsFloat() {
+		return newScan[float64](c, sizes, tensor.Float64)
+	}
+	return newScan[int64](c, sizes, tensor.Int64)
+}
+
+func newScan[T float64 | int64](c *Compiled, sizes []int64, wide tensor.DType) Bound {
+	s := &scan[T]{in: bindOperand(c.source.Inputs[0], sizes), out: bindOperand(c.source.Output, sizes), product: c.source.Combine == ir.Mul}
+	s.grid = wholeRows(&s.in)
+	s.widen, s.narrow = c.kernels.Cast(s.in.dtype, wide), c.kernels.Cast(wide, s.out.dtype)
+	return s
+}
+
+// wholeRows cuts a dense matrix into blocks of about a tile, or of one row if that is longer.
+func wholeRows(o *operand) grid {
+	length := o.last(0).size
+	return grid{o.axes.count() / length, length, max(1, program.TileSize/length), length}
+}
+
+func (s *scan[T]) run(m *Machine) { m.spread(s, s.grid.count(), m.threadsFor(16*s.in.axes.count())) }
+
+func (s *scan[T]) work(w *worker) {
+	values, length := space[T](w, 0, program.TileSize), s.grid.cols
+	wide := kernel.Dense(values, 0)
+	for task := range w.tasks() {
+		b := s.grid.block(task)
+		var total T
+		for at, end := b.Row*length, (b.Row+b.Rows)*length; at < end; at += len(values) {
+			count := min(len(values), end-at)
+			src := s.in.run(w.Memory, at, count)
+			w.call(s.widen, wide, src, src, 1, count)
+			for start := 0; start < count; start += length {
+				part := values[start:min(count, start+length)]
+				if (at+start)%length == 0 {
+					total, part = part[0], part[1:]
+				}
+				total = s.runOn(total, part)
+			}
+			w.call(s.narrow, s.out.run(w.Memory, at, count), wide, wide, 1, count)
+		}
+	}
+}
+
+func (s *scan[T]) runOn(total T, values []T) T {
+	if s.product {
+		for i, x := range values {
+			total *= x
+			values[i] = total
+		}
+		return total
+	}
+	for i, x := range values {
+		total += x
+		values[i] = total
+	}
+	return total
+}

@@ -1,0 +1,66 @@
+package cpu
+
+import (
+	"bytes"
+	"math"
+	"testing"
+
+	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+func TestLongReductionsHaveTheSameBitsInAnyLayout(t *testing.T) {
+	for seed := range uint64(60) {
+		r := newRig(t, seed)
+		shape := pick(r, []int{1, 1, 1, 140001}, []int{1, 3, 7, 10000}, []int{2, 40, 9, 33}, []int{1, 5, 100, 3}, []int{30, 3, 150, 2}, []int{1, 9, 2, 2100})
+		dtype, combine := pick(r, tensor.Float32, tensor.Float64, tensor.Float64, tensor.Int32, tensor.Uint8), pick(r, ir.Add, ir.Add, ir.Max, ir.Min)
+		scattered := r.strided(plan.External, dtype, 4, shape...)
+		reduce := func(o plan.Operand) *plan.Step {
+			c := newCode(shape...)
+			c.load(o)
+			return r.plain(&plan.Step{Op: ir.Reduce, Attr: ir.Attr{Combine: combine}, Reduced: 2, Prologue: &c.Program}, dtype, shape[:2]...)
+		}
+		s, dense := reduce(scattered), reduce(r.holding(plan.External, r.read(scattered).Data))
+		r.check(s, map[tensor.DType]float64{tensor.Float32: 1e-7, tensor.Float64: 1e-11}[dtype])
+		if d := (&device{kernels: kernel.Available()[0], limit: 1}); !bytes.Equal(r.run(d, s).Bytes(), r.run(d, dense).Bytes()) {
+			t.Errorf("seed %d: the bits depend on the layout", seed)
+		}
+	}
+}
+
+func TestLongRowsAreSortedSelectedAndScanned(t *testing.T) {
+	nan, infinity := float32(math.NaN()), float32(math.Inf(1))
+	for seed := range uint64(80) {
+		r := newRig(t, seed)
+		length, dtype := pick(r, 130, 2048, 5003), pick(r, tensor.Float32, tensor.Float32, pick(r, dtypes...))
+		in := r.dense(plan.External, dtype, 2, length)
+		if dtype == tensor.Float32 {
+			values, kind := must(tensor.Data[float32](r.data[0])), r.IntN(4)
+			for i, x := range values {
+				odd := pick(r, nan, -nan, infinity, -infinity, 0, float32(math.Copysign(0, -1)), 1, x)
+				values[i] = []float32{x, float32(i / 3), odd, pick(r, nan, nan, nan, nan, nan, x)}[kind]
+			}
+		}
+		r.check(&plan.Step{Op: ir.ArgSort, Attr: ir.Attr{Descending: r.IntN(2) == 0}, Inputs: []plan.Operand{in},
+			Output: r.dense(plan.External, tensor.Int64, 2, pick(r, 1, 5, 48, 49, 100, length))}, 0)
+		if dtype != tensor.Bool {
+			r.check(&plan.Step{Op: ir.Scan, Attr: ir.Attr{Combine: ir.Add}, Inputs: []plan.Operand{in}, Output: r.dense(plan.External, dtype, 2, length)}, 0)
+		}
+	}
+}
+
+func TestAScatterOfRowsHasOneIndexForEach(t *testing.T) {
+	for seed := range uint64(20) {
+		r := newRig(t, seed)
+		outer, inner, indices := pick(r, 1, 2), pick(r, 3, 70), make([]int64, 2*500)
+		for i := range indices {
+			indices[i] = r.Int64N(11)
+		}
+		index := r.holding(plan.External, must(tensor.Of(indices[:outer*500], outer, 500, 1)))
+		s := &plan.Step{Op: ir.Scatter, Attr: ir.Attr{Combine: pick(r, ir.Invalid, ir.Add, ir.Max), Axes: []int{1}},
+			Inputs: []plan.Operand{index, r.dense(plan.External, tensor.Int32, outer, 500, inner)}, Output: r.dense(plan.External, tensor.Int32, outer, 11, inner)}
+		r.check(s, 0)
+	}
+}

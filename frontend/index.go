@@ -171,12 +171,20 @@ func (x Value) TopK(axis int, k Size, largest bool) (values, indices Value) {
 // Suppress is greedy non-maximum suppression, in each of several groups. boxes is [groups, n, 4]:
 // a low corner and then a high one, best box first. eligible is [groups, n] bools. The result says
 // which eligible boxes overlap no better kept box by more than limit, as intersection over union.
-func Suppress(boxes, eligible Value, limit Operand) Value {
+func Suppress(boxes, eligible Value, limit Operand) Value { return suppress(boxes, eligible, limit) }
+
+// SuppressAtMost is [Suppress], but stops when it has kept so many boxes of a group. most is a number or a scalar.
+func SuppressAtMost(boxes, eligible Value, limit, most Operand) Value {
+	return suppress(boxes, eligible, limit, Full(tensor.Int64, most).node())
+}
+
+func suppress(boxes, eligible Value, limit Operand, most ...*ir.Node) Value {
 	if boxes.mustSuit(ir.Suppress); eligible.Rank() != 2 {
 		Failf("eligible must have two axes, but it is %v", eligible)
 	}
 	var demands trace.Demands
 	corners := conform(&demands, boxes.node().Cast(tensor.Float32), exprsOf([]Size{eligible.Shape(), 4}), "boxes %v to be four numbers for each of %v", boxes, eligible)
 	scalar := Full(tensor.Float32, finish(operand(limit, boxes.DType())).Reshape()).node()
-	return finish(ir.New(ir.Suppress, eligible.node().Type, ir.Attr{}, corners, operand(eligible, tensor.Bool), scalar), demands...)
+	args := append([]*ir.Node{corners, operand(eligible, tensor.Bool), scalar}, most...)
+	return finish(ir.New(ir.Suppress, eligible.node().Type, ir.Attr{}, args...), demands...)
 }

@@ -29,6 +29,7 @@ var table = []struct {
 }{
 	{"choose how custom operators run", passes.ChooseCustom},
 	{"recognise quantized arithmetic", passes.RecogniseQuantized},
+	{"keep 16-bit weights narrow", passes.KeepNarrowWeights},
 	{"simplify and fold constants", passes.Simplify},
 	{"scatter where the elements lie", passes.ScatterInPlace},
 	{"recognise GELU", passes.RecogniseGelu},

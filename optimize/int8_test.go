@@ -42,39 +42,40 @@ func firstAdvisedPin(t *testing.T, reason string) string {
 }
 
 func TestTheAdvisedPinBringsInt8WithinTheTolerance(t *testing.T) {
-	gputest.Require(t)
-	r := newRig(t)
+	gputest.OnEach(t, checkAdvisedPin, "cpu -precision=int8", "cuda -precision=int8")
+}
+
+func checkAdvisedPin(t *testing.T, on target.Target) {
+	r, name := newRig(t), string(on.Device)+"-int8"
 	r.Wrap("m", spiky(t))
-	c := Config{Target: target.Target{Device: target.CUDA, Precision: target.INT8}, Tolerance: 0.05}
-	v := r.variant("cuda-int8", spikyCalls(t), c)
+	c := Config{Target: on, Tolerance: 0.05}
+	v := r.variant(name, spikyCalls(t), c)
 	if v.Outcome != Rejected {
 		t.Fatalf("got %+v", v)
 	}
-	c.Target.Pin, c.Strategy = firstAdvisedPin(t, v.Reason), Named("cuda-int8")
-	if v = r.variant("cuda-int8", spikyCalls(t), c); v.Outcome != Selected || r.logged("calibrating") != 1 {
+	c.Target.Pin, c.Strategy = firstAdvisedPin(t, v.Reason), Named(name)
+	if v = r.variant(name, spikyCalls(t), c); v.Outcome != Selected || r.logged("calibrating") != 1 {
 		t.Fatalf("got %+v, and the log %v", v, r.lines)
 	}
 	moved := newRigAt(t, filepath.Join(t.TempDir(), "moved"))
 	kit.OK(t, os.Rename(r.config.Workspace, moved.config.Workspace))
 	m, call := moved.Wrap("m", spiky(t)), Call{Inputs: spikyCalls(t)[1]}
 	call.Want = kit.Must(m.Run(t.Context(), call.Inputs...))(t)
-	kit.OK(t, moved.load(target.CUDA))
+	kit.OK(t, moved.load(on.Device))
 	call.Got = kit.Must(m.Run(t.Context(), call.Inputs...))(t)
 	if difference := kit.Must(worstError([]Call{call}))(t); difference == 0 || difference > 0.05 || len(moved.lines) > 0 {
 		t.Errorf("the error is %v, and the log is %v", difference, moved.lines)
 	}
 }
 
-// The CPU has no int8, but it can calibrate and it reads the cache, so this much needs no GPU.
 func TestCalibrationIsKeptAndNamesTheLayersToPin(t *testing.T) {
 	r := newRig(t)
 	m := r.Wrap("m", spiky(t))
 	runWithInt8 := func(calls []tensors, pin string) (*job, *Variant) {
 		j := kit.Must(newJob(m, r.config.with(Config{Target: target.Target{Device: target.CPU, Precision: target.INT8, Pin: pin}}), new(atomic.Pointer[string])))(t)
-		v := &j.status.Variants[1]
-		v.Outcome = ""
+		v := &j.status.Variants[2]
 		kit.OK(t, record(t.Context(), []*job{j}, r.callAll, []Sample[tensors]{{Data: calls[0]}, {Data: calls[1]}}))
-		if kit.OK(t, j.run(t.Context())); v.Latency == 0 {
+		if kit.OK(t, j.run(t.Context())); v.Name != "cpu-int8" || v.Outcome == Skipped {
 			t.Fatalf("got %+v", v)
 		}
 		return j, v

@@ -36,6 +36,7 @@ func newRig(t *testing.T) *rig { return newRigAt(t, t.TempDir()) }
 func newRigAt(t *testing.T, workspace string) *rig {
 	r := &rig{T: t}
 	r.config = Config{Workspace: workspace, Target: onCPU, TimingWindow: time.Microsecond, Verbose: true, Logger: slog.New(slog.NewTextHandler(r, nil))}
+	r.config.Precisions = []target.Precision{target.FP16} // int8 changes results, so its tests ask for it
 	t.Cleanup(func() { kit.OK(t, r.Close()) })
 	return r
 }

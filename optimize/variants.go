@@ -73,7 +73,7 @@ func listVariants(c Config) ([]Variant, error) {
 		if err := checkTarget(v.Target); err != nil {
 			return nil, err
 		}
-		if p := v.Target.Precision; v.Target.Device == target.CPU && p != "" && p != target.FP32 {
+		if p := v.Target.Precision; v.Target.Device == target.CPU && p != "" && p != target.FP32 && p != target.INT8 {
 			v.Outcome, v.Reason = Skipped, fmt.Sprintf("the CPU computes in fp32, not in %s", p)
 		}
 	}

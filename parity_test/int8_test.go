@@ -24,7 +24,23 @@ func integerSteps(t *testing.T, e *engine.Engine) (count int) {
 }
 
 func TestQuantizedModelsGiveTheSameRightBits(t *testing.T) {
-	checkAll(t, corpus.Quantized(), "cpu", "cuda", "cuda -tactic=mma")
+	checkAll(t, slices.Concat(corpus.Quantized(), corpus.Shifted(), corpus.Packed()), "cpu", "cuda", "cuda -tactic=mma")
+}
+
+func TestQuantizedModelsStayQuantizedOnTheCPU(t *testing.T) {
+	for _, c := range slices.Concat(corpus.Quantized(), corpus.Shifted(), corpus.Packed()) {
+		report := kit.Must(harness.ViaAOT(t, c, target.Target{Device: target.CPU}).Report())(t)
+		if !slices.ContainsFunc(report.Steps, func(s engine.Step) bool { return strings.Contains(s.Tactic, "-int") }) || len(report.SpelledOut) > 0 {
+			t.Errorf("%s has the steps %v", c.Name, report.Steps)
+		}
+	}
+}
+
+func TestRoundedWeightsGiveTheSameRightBits(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		t.Parallel()
+		harness.CheckParity(t, corpus.Architectures()[1], on)
+	}, "cpu -weights=int8", "cpu -weights=int4 -round_activations", "cuda -weights=int8", "cuda -precision=fp16 -weights=int4 -weight_block=64")
 }
 
 func TestQuantizedModelsUseIntegerTensorCores(t *testing.T) {
@@ -55,7 +71,7 @@ func TestCalibratedModelsGiveTheSameRightBits(t *testing.T) {
 				}
 			})
 		}
-	}, "cuda -precision=int8", "cuda -precision=int8 -tactic=mma")
+	}, "cpu -precision=int8", "cuda -precision=int8", "cuda -precision=int8 -tactic=mma")
 }
 
 func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
@@ -72,7 +88,7 @@ func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
 			harness.MatchesReference(t, "while calibrating", kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(c, inputs))(t),
 				harness.Tolerance(target.Target{Precision: target.FP16}))
 		}
-		if on.Device == target.CUDA && integerSteps(t, e) == 0 {
+		if integerSteps(t, e) == 0 {
 			t.Error("it did not switch to int8")
 		}
 		on.CalibrationCalls = 0

@@ -122,16 +122,12 @@ func nonMaxSuppression(n *node) value {
 	if n.flag("center_point_box") {
 		first, second = first.Sub(second.Mul(0.5)), first.Add(second.Mul(0.5))
 	}
-	classes := scores.Size(1)
-	boxes = frontend.Cat(2, first.Min(second), first.Max(second)).Unsqueeze(1).Expand(scores.Shape(), 4).Flatten(0, 1)
-	scores = scores.Flatten(0, 1)
-	var eligible value
-	if n.given(4) {
-		eligible = scores.Greater(n.in(4).Reshape())
+	classes, least, most := scores.Size(1), n.optional(4), n.inputOr(2, scalar[int64](0)).Reshape()
+	if !least.IsZero() {
+		least = least.Reshape()
 	}
-	order, kept := compose.NMS(boxes, scores, eligible, n.inputOr(3, frontend.Full(boxes.DType(), 0)))
-	most := n.inputOr(2, scalar[int64](0)).Reshape()
-	chosen := kept.And(kept.Cast(tensor.Int64).CumSum(1).LessEqual(most)).NonZero()
+	order, kept := compose.NMS(frontend.Cat(2, first.Min(second), first.Max(second)), scores, least, most, n.inputOr(3, frontend.Full(boxes.DType(), 0)))
+	chosen := kept.NonZero()
 	return frontend.Stack(1, chosen[0].Div(classes), chosen[0].Rem(classes), order.TakeAt(chosen...))
 }
 

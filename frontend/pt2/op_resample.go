@@ -82,6 +82,6 @@ func roiAlign(c *call) any {
 }
 
 func suppress(c *call) any {
-	order, kept := compose.NMS(c.self().Unsqueeze(0), c.tensor("scores").Unsqueeze(0), frontend.Value{}, c.floatOr("iou_threshold", 0))
+	order, kept := compose.NMS(c.self().Unsqueeze(0), c.tensor("scores").Unsqueeze(0, 1), frontend.Value{}, frontend.Value{}, c.floatOr("iou_threshold", 0))
 	return order.Squeeze(0).Take(0, kept.Squeeze(0).NonZero()[0])
 }

@@ -90,6 +90,8 @@ func (e *Engine) findCalibration(options Options) (err error) {
 		e.notef("the first %d calls run in fp16 and calibrate int8; the last of them compiles again", e.Target.CalibrationCalls)
 	case e.Target.Device == target.CUDA:
 		e.notef("WARNING: int8 without calibration gives WRONG RESULTS, and serves only for timing; for -calibration=FILE, %s", quantize.HowToCalibrate)
+	default:
+		e.notef("without calibration the CPU computes in fp32, not in int8; for -calibration=FILE, %s", quantize.HowToCalibrate)
 	}
 	return err
 }

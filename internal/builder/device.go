@@ -2,6 +2,7 @@ package builder
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cuda"
@@ -22,7 +23,7 @@ func (b *build) openDevice(host backend.Device) error {
 		}
 		b.notef("no usable GPU was found, so the CPU was taken")
 	}
-	if b.device, b.Target.Device = host, target.CPU; b.Target.Precision != "" && b.Target.Precision != target.FP32 {
+	if b.device, b.Target.Device = host, target.CPU; !slices.Contains([]target.Precision{"", target.FP32, target.INT8}, b.Target.Precision) {
 		b.notef("the CPU computes in fp32, not in %s", b.Target.Precision)
 	}
 	return nil

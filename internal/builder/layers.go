@@ -13,7 +13,7 @@ import (
 )
 
 // chooseLayerPrecisions tells the passes which layers are pinned, packed or run in int8, and returns
-// the graph in which they can tell layers apart. With no table, the ranges are assumed.
+// the graph in which they can tell layers apart. With no table, a GPU assumes the ranges.
 func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, options *lower.Options) (*ir.Graph, error) {
 	if bits := map[target.WeightType]int{target.WeightsINT4: 4, target.WeightsINT8: 8}[t.Weights]; bits != 0 {
 		options.Packing = ir.Packing{Bits: bits, Block: cmp.Or(t.WeightBlock, 32), RoundsInput: t.RoundActivations}
@@ -29,7 +29,7 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 	options.Pinned, options.Unpacked, options.Ranges = map[string]bool{}, map[string]bool{}, map[string]quantize.Range{}
 	for _, l := range layers {
 		options.Pinned[l.Origin], options.Unpacked[l.Origin] = pins[l.Name] == target.FP32, pins[l.Name] != ""
-		if t.Precision != target.INT8 || !l.Weighted || pins[l.Name] != "" {
+		if t.Precision != target.INT8 || !l.Weighted || pins[l.Name] != "" || table == nil && t.Device != target.CUDA {
 			continue
 		}
 		r, calibrated := table[l.Name]

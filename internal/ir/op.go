@@ -81,9 +81,9 @@ const (
 	Reduce   // Combine (Add, Mul, Max or Min) over the ascending Axes, which remain with size 1
 	Scan     // the running Combine (Add or Mul) along the last axis
 	ArgSort  // the stable order along the last axis, with NaN as the largest: as many of its first as the result has
-	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit: the kept [g,n]
+	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit; perhaps the int64 most that a group keeps: the kept [g,n]
 
-	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8
+	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float
 	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
 	Attention // softmax(Scalar*q*kT + bias)*v over the keys that a query sees; see Attending
 	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar)
@@ -229,7 +229,7 @@ var ops = [opCount]OpInfo{
 	Reduce:   other("Reduce", Primitive, 1, anything),
 	Scan:     other("Scan", Primitive, 1, numbers),
 	ArgSort:  other("ArgSort", Primitive, 1, anything),
-	Suppress: other("Suppress", Primitive, 3, floats),
+	Suppress: other("Suppress", Primitive, -1, floats),
 
 	MatMul:    other("MatMul", Coarse, 2, numbers),
 	Conv:      other("Conv", Coarse, 2, numbers),

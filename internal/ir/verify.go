@@ -122,7 +122,8 @@ func inferType(n *Node) (Type, bool) {
 		count := n.Shape[n.Rank()-1]
 		return NewArgSort(x, count, false).Type, !count.AtLeast(x.Shape[x.Rank()-1].Add(sym.One))
 	case Suppress:
-		return n.Args[1].Type, x.Rank() == 3 && compatible(append(slices.Clone(n.Shape), sym.Int(4)), x.Shape)
+		return n.Args[1].Type, x.Rank() == 3 && compatible(append(slices.Clone(n.Shape), sym.Int(4)), x.Shape) &&
+			(len(n.Args) == 3 || len(n.Args) == 4 && n.Args[3].Same(Type{DType: tensor.Int64}))
 	case MatMul:
 		b, last := n.Args[1], x.Rank()-1
 		return NewMatMul(n.DType, x, b).Type, multiplies(x, b) &&
@@ -140,7 +141,7 @@ func inferType(n *Node) (Type, bool) {
 }
 
 func multiplies(a, b *Node) bool {
-	return a.DType == b.DType || a.DType == tensor.Uint8 && b.DType == tensor.Int8
+	return a.DType == b.DType || a.DType == tensor.Uint8 && b.DType == tensor.Int8 || a.DType == tensor.Float32 && IsNarrow(b.DType)
 }
 
 func inferElementwise(n *Node) (Type, bool) {

@@ -83,6 +83,8 @@ type Operand struct {
 // Conv, and so are packed weights. The first operand of either matmul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
 //
+// On the CPU, the index of a Scatter has size 1 in place of inner if it is the same all along that axis.
+//
 // How a step rounds may depend on its Op, Attr, Compute type and concrete sizes. It may not depend
 // on strides, on how axes are split, on what was fused into it, or on which sizes are symbolic.
 type Step struct {

@@ -167,10 +167,17 @@ func softmax(row []float64) {
 	}
 }
 
-func suppress(boxes, eligible *tensor.Tensor, limit float64) *tensor.Tensor {
+func suppress(boxes, eligible *tensor.Tensor, limit float64, most ...*tensor.Tensor) *tensor.Tensor {
 	corners, keep, n := floats(boxes), slices.Clone(ints(eligible)), eligible.Size(1)
 	area := func(b []float64) float64 { return max(b[2]-b[0], 0) * max(b[3]-b[1], 0) }
+	var kept int64
 	for i := range keep {
+		if i%n == 0 {
+			kept = 0
+		}
+		if kept += keep[i]; len(most) > 0 && kept > ints(most[0])[0] {
+			keep[i] = 0
+		}
 		a := corners[4*i:]
 		for j := i + 1; keep[i] != 0 && j%n != 0; j++ {
 			b := corners[4*j:]

@@ -142,7 +142,7 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 	case ir.Gather:
 		return gatherElements(args[0], args[1], n.Axis())
 	case ir.Suppress:
-		return suppress(args[0], args[1], floats(args[2])[0])
+		return suppress(args[0], args[1], floats(args[2])[0], args[3:]...)
 	case ir.Attention:
 		return attention(n, args, shape, e.sizes)
 	case ir.PackedMatMul:

@@ -67,14 +67,11 @@ type roundedWeights struct {
 }
 
 // multipliesIntegers reports whether the device can do a product on these operands, in int32 sums
-// that cannot overflow.
+// that cannot overflow, unless the model's own would too.
 func (o *Options) multipliesIntegers(product, x, w *ir.Node) bool {
 	const maxDepth = (1 << 31) / (256 * 128)
-	depth := w.Shape[w.Rank()-2]
-	if product.Op == ir.Conv {
-		depth = sym.Product(w.Shape[1:])
-	}
-	return depth.IsConst() && depth.Typical() <= maxDepth && o.Runs(retyped(product, tensor.Int32, x, w))
+	depth := termsOf(product).depth
+	return (product.DType == tensor.Int32 && o.Host == nil || depth.IsConst() && depth.Typical() <= maxDepth) && o.Runs(retyped(product, tensor.Int32, x, w))
 }
 
 // alongChannels repeats a value for each output channel, or one for all, over a product's result.

@@ -1,17 +1,18 @@
 package passes
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/ir/reference"
-	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // RecogniseQuantized finds the arithmetic of a model that is quantized already. A product of
 // dequantized operands becomes one of the integers themselves, and rounding to 8 bits one op.
+// A product of floats by dequantized weights becomes a PackedMatMul.
 // It comes before constants are folded, which would turn the weights into floats.
 func RecogniseQuantized(g *ir.Graph, options *Options) *ir.Graph {
 	return rewrite(g, func(n *ir.Node) *ir.Node {
@@ -19,7 +20,9 @@ func RecogniseQuantized(g *ir.Graph, options *Options) *ir.Graph {
 		case n.Op == ir.Cast && ir.IsByte(n.DType):
 			return saturation(n, options)
 		case (n.Op == ir.MatMul || n.Op == ir.Conv) && (n.DType == tensor.Float32 || n.DType == tensor.Int32):
-			return integerProduct(n, options)
+			return cmp.Or(integerProduct(n, options), packedProduct(n, options))
+		case n.Op == ir.MatMul && ir.IsNarrow(n.DType):
+			return packedProduct(n, options)
 		}
 		return nil
 	})
@@ -94,60 +97,25 @@ func unrepeated(n *ir.Node) *ir.Node {
 	return n
 }
 
-// byteValue returns a zero point as a scalar of the integers' type, or nil if it may not be one.
-func byteValue(zero *ir.Node, dtype tensor.DType) *ir.Node {
-	if source := viewed(zero); source.Op == ir.Cast && source.Args[0].DType == dtype {
-		return zero.Reshape().Cast(dtype)
+// isConstant reports whether n depends on no input and no symbol, although it may not be folded yet.
+// It gives up on long computations, which weights do not have.
+func isConstant(n *ir.Node) bool {
+	budget := 64
+	var within func(n *ir.Node) bool
+	within = func(n *ir.Node) bool {
+		_, static := sym.Static(n.Exprs())
+		budget--
+		return budget > 0 && static && n.Op != ir.Input && n.Op.Class() != ir.Control && !slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return !within(arg) })
 	}
-	least, most := ir.ByteRange(dtype)
-	if v, uniform := zero.Uniform(); uniform && isWhole(zero) && least <= v && v <= most {
-		return ir.NewScalar(dtype, v)
-	}
-	return nil
+	return within(n)
 }
 
-// integerProduct takes an input with one scale and zero point, and weights that are centred on 0
-// and have at most a scale for each channel. Then sum((x-zero)*w) is sum(x*w) - zero*sum(w).
-func integerProduct(n *ir.Node, options *Options) *ir.Node {
-	x, isAffine := asAffine(n.Args[0])
-	w, weightsAreAffine := asAffine(n.Args[1])
-	if !isAffine || !weightsAreAffine || !isZero(w.zero) || !isConstantView(w.integers) || n.Args[0].DType != n.DType ||
-		!options.multipliesIntegers(n, x.integers, w.integers) || n.Op == ir.MatMul && n.Rank() != 2 {
-		return nil
-	}
-	axis, _ := quantize.ChannelAxis(n)
-	zero, scale, scales := unrepeated(x.zero), unrepeated(x.scale), unrepeated(w.scale)
-	if zero.Count() != sym.One || scale.Count() != sym.One || scales.Count() != scales.Shape[axis] {
-		return nil
-	}
-	sums := retyped(n, tensor.Int32, x.integers, w.integers)
-	if !isZero(zero) {
-		if zero = byteValue(zero, x.integers.DType); zero == nil {
-			return nil
+// evaluated returns a constant node as a Const, and any other node as it is.
+func evaluated(n *ir.Node) *ir.Node {
+	if n.Op != ir.Const && isConstant(n) {
+		if data, err := reference.Constant(n); err == nil {
+			return ir.NewConst(data)
 		}
-		totals := channelSums(w.integers, axis)
-		sums = ir.Apply(ir.Sub, paddedWith(sums, zero), alongChannels(ir.Apply(ir.Mul, totals, zero.Cast(tensor.Int32).Broadcast(totals.Shape)), n))
 	}
-	return ir.Apply(ir.Mul, sums.Cast(n.DType), alongChannels(ir.Apply(ir.Mul, scales, scale.Broadcast(scales.Shape)), n))
-}
-
-func channelSums(weights *ir.Node, axis int) *ir.Node {
-	sums := weights.Cast(tensor.Int32).Reduce(ir.Add, slices.Delete(ir.Axes(weights.Rank()), axis, axis+1)...)
-	if data, err := reference.Constant(sums); err == nil { // folding would keep the widened weights
-		return ir.NewConst(data)
-	}
-	return sums
-}
-
-// paddedWith makes a convolution pad with a value other than 0.
-func paddedWith(product, filler *ir.Node) *ir.Node {
-	if product.Op != ir.Conv {
-		return product
-	}
-	x, g := product.Args[0], *product.Geometry
-	for i := range g.Strides {
-		x = x.Pad(2+i, sym.Int(g.Before[i]), sym.Int(g.After[i]), filler)
-	}
-	g.Before, g.After = make([]int, len(g.Strides)), make([]int, len(g.Strides))
-	return ir.NewConv(product.DType, x, product.Args[1], &g)
+	return n
 }

@@ -49,6 +49,9 @@ func simplerForm(n *ir.Node) *ir.Node {
 	if folded := fold(n); folded != nil {
 		return folded
 	}
+	if n.Op == ir.PackedMatMul && len(n.Args) == 4 && is(n.Args[3], n.Middle()) {
+		return n.With(n.Args[:3]...)
+	}
 	switch n.Op.Class() {
 	case ir.Movement:
 		return simplerMovement(n)

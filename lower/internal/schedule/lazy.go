@@ -137,6 +137,18 @@ func sameInstr(a, b *plan.Instr) bool {
 		slices.EqualFunc(a.Guards, b.Guards, func(g, h plan.Guard) bool { return g.Limit == h.Limit && g.Equal(h.View) })
 }
 
+// repeatsFrom reports whether v is the same all along each of its axes from one on.
+func (v lazy) repeatsFrom(first int) bool {
+	for _, t := range v.terms() {
+		for _, view := range t.Views() {
+			if slices.ContainsFunc(view.Strides[first:], func(stride sym.Expr) bool { return stride != sym.Zero }) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // trivial reports whether computing v again costs no more than reading a stored copy would.
 func (v lazy) trivial() bool {
 	loads, arithmetic := 0, 0

@@ -104,7 +104,12 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	around := func(o plan.Operand) plan.Operand {
 		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
 	}
-	step.Inputs = []plan.Operand{around(s.dense(args[1])), around(s.dense(args[2]))}
+	index := args[1]
+	if s.Host == nil && index.repeatsFrom(n.Axis()+1) {
+		shape := slices.Concat(index.shape[:n.Axis()+1], slices.Repeat([]sym.Expr{sym.One}, n.Rank()-n.Axis()-1))
+		index = index.move(shape, func(view plan.View) plan.View { return view })
+	}
+	step.Inputs = []plan.Operand{around(s.dense(index)), around(s.dense(args[2]))}
 	result := s.writable(args[0], step.Inputs)
 	step.Output = around(result)
 	step.Shape = step.Output.Shape

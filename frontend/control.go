@@ -3,6 +3,7 @@ package frontend
 import (
 	"slices"
 
+	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/internal/trace"
@@ -22,7 +23,8 @@ func results(n *ir.Node) []Value {
 
 // If runs one of two branches, which may use any value around them. The condition is one bool.
 // Where it is known while tracing, from constants or from shapes, only its branch is traced.
-// The branches' results must agree in number and type.
+// The branches' results must agree in number and type. A branch that does not fit the sizes
+// fails only the calls that take it.
 func If(condition Value, then, otherwise func() []Value) []Value {
 	condition = condition.asCondition()
 	branches := []func() []Value{then, otherwise}
@@ -31,9 +33,18 @@ func If(condition Value, then, otherwise func() []Value) []Value {
 		return branches[1-truth[0].Typical()]()
 	}
 	var bodies [2]trace.Body
+	var faults [2]*diag.ModelError
 	for i, branch := range branches {
-		bodies[i].Start = ir.NextSerial()
-		bodies[i].Outputs = nodesOf(branch())
+		bodies[i] = trace.Now()
+		faults[i] = trace.Attempt(func() { bodies[i].Outputs = nodesOf(branch()) })
+	}
+	switch {
+	case faults[0] != nil && faults[1] != nil:
+		trace.Resume(faults[0])
+	case faults[0] != nil:
+		return onlyBranch(bodies[1], condition.Measure(0, 1), 0, "its condition to be false, as the other branch cannot run: "+faults[0].Node+": "+faults[0].Problem)
+	case faults[1] != nil:
+		return onlyBranch(bodies[0], condition.Measure(0, 1), 1, "its condition to be true, as the other branch cannot run: "+faults[1].Node+": "+faults[1].Problem)
 	}
 	yes, no := bodies[0].Outputs, bodies[1].Outputs
 	if !slices.EqualFunc(yes, no, func(a, b *ir.Node) bool { return a.DType == b.DType && a.Rank() == b.Rank() }) {
@@ -46,11 +57,7 @@ func If(condition Value, then, otherwise func() []Value) []Value {
 		}
 		// An engine has one rank for each tensor, so the range must keep to one branch.
 		usual := truth[0].Typical()
-		var values []Value
-		for _, n := range bodies[1-usual].Outputs {
-			values = append(values, finish(n).RequireEqual(dim(truth[0]), usual, "every call to take the same branch, as their ranks differ"))
-		}
-		return values
+		return onlyBranch(bodies[1-usual], dim(truth[0]), usual, "every call to take the same branch, as their ranks differ")
 	}
 	captured := bodies[1].Captures(bodies[0].Captures(nil))
 	n := ir.New(ir.If, ir.Type{}, ir.Attr{Bodies: []*ir.Graph{bodies[0].Graph(captured), bodies[1].Graph(captured)}},
@@ -65,6 +72,14 @@ func If(condition Value, then, otherwise func() []Value) []Value {
 		n.Results = append(n.Results, ir.Type{DType: a.DType, Shape: shape})
 	}
 	return results(n)
+}
+
+// onlyBranch returns a branch's results in line, and fails the calls that would take the other.
+func onlyBranch(body trace.Body, truth Dim, want int64, reason string) (values []Value) {
+	for _, n := range body.Outputs {
+		values = append(values, finish(n).RequireEqual(truth, want, reason))
+	}
+	return values
 }
 
 // A Step is what one iteration of a [Loop] gives.

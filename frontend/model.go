@@ -64,6 +64,8 @@ type Axis struct {
 	Scale, Offset int
 	// Min and Max are the sizes that the module is known to be right for. A Max of 0 means no limit.
 	Min, Max int
+	// MayBeEmpty admits the sizes below Min too, for a caller who asks for them.
+	MayBeEmpty bool
 }
 
 // AsModule returns any kind of model as a Module.

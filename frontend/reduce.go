@@ -70,6 +70,12 @@ func (x Value) CumSum(axis int) Value { return x.alongLast(ir.Scan, axis, ir.Att
 // CumProd returns the running products along an axis.
 func (x Value) CumProd(axis int) Value { return x.alongLast(ir.Scan, axis, ir.Attr{Combine: ir.Mul}) }
 
+// CumMax returns the largest element so far along an axis.
+func (x Value) CumMax(axis int) Value { return x.alongLast(ir.Scan, axis, ir.Attr{Combine: ir.Max}) }
+
+// CumMin returns the smallest element so far along an axis.
+func (x Value) CumMin(axis int) Value { return x.alongLast(ir.Scan, axis, ir.Attr{Combine: ir.Min}) }
+
 // Softmax returns Exp(x) divided by its sum along an axis, without overflow.
 func (x Value) Softmax(axis int) Value { return x.alongLast(ir.Softmax, axis, ir.Attr{}) }
 

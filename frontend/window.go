@@ -59,6 +59,9 @@ func kernelShape(x, weight Value, groups int) []int {
 // Conv correlates x with weights of shape [out channels, in channels / groups, kernel...].
 func (x Value) Conv(weight Value, groups int, window Window) Value {
 	x.mustSuit(ir.Conv)
+	if _, static := sym.Static(weight.node().Shape); !static && weight.Rank() == x.Rank() && groups > 0 {
+		return x.inFloat32(func(x Value) Value { return x.correlate(weight.Cast(x.DType()), window.geometry(x, groups)) })
+	}
 	g, kernel := window.geometry(x, groups), kernelShape(x, weight, groups)
 	var demands trace.Demands
 	n := conform(&demands, x.node(), ir.WithSize(x.node().Shape, 1, sym.Int(kernel[1]*groups)),
@@ -69,6 +72,18 @@ func (x Value) Conv(weight Value, groups int, window Window) Value {
 			"a kernel of %d to fit in axis %d of %v", extent, 2+i, x)
 	}
 	return finish(ir.NewConv(n.DType, n, weight.node(), g), demands...)
+}
+
+// correlate is Conv for weights whose shape changes from call to call, such as a template to look for.
+func (x Value) correlate(weight Value, g *ir.Geometry) Value {
+	spatial, filters := len(g.Strides), weight.Size(0)
+	for i, stride := range g.Strides {
+		x = x.Pad(2+i, g.Before[i], g.After[i], 0).Windows(2+i, weight.Size(2+i), stride, g.Dilations[i])
+	}
+	x = x.Reshape(x.Size(0), g.Groups, 1, weight.Size(1), x.Shape()[2:])
+	products := x.Mul(weight.Reshape(g.Groups, filters.Div(g.Groups), weight.Size(1), dims(ones(spatial)), weight.Shape()[2:]))
+	y := products.Sum(append(products.Axes()[4+spatial:], 3)...)
+	return y.Reshape(y.Size(0), filters, y.Shape()[3:])
 }
 
 // ConvTranspose is the transpose of Conv, with weights of shape

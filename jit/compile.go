@@ -28,6 +28,12 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 		// The model's code may need a size as a number, and still work for each size alone.
 		p, asked, err = l.trace(ctx, inputs, false)
 	}
+	if _, misfit := errors.AsType[*diag.ShapeError](err); misfit && p != nil {
+		// Sizes at which a rank changes lie outside any range with the others, and still work alone.
+		if alone, _, failure := l.traceAs(ctx, inputs, exactly(asked, inputs)); failure == nil {
+			p, err = alone, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +61,26 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 
 // trace returns the program for a call, and what was asked of its inputs.
 func (l *Lazy) trace(ctx context.Context, inputs []*tensor.Tensor, generalise bool) (*program.Program, []capture.Input, error) {
+	return l.traceAs(ctx, inputs, func() []capture.Input { return l.request(inputs, generalise) })
+}
+
+// exactly returns a request for the call's own sizes, whatever range the model brings.
+func exactly(asked []capture.Input, inputs []*tensor.Tensor) func() []capture.Input {
+	return func() []capture.Input {
+		pinned := slices.Clone(asked)
+		for i, in := range asked {
+			pinned[i].Axes = slices.Clone(in.Axes)
+			for axis, size := range inputs[i].Shape() {
+				if in.Axes[axis].Mode != capture.Ranged {
+					pinned[i].Axes[axis] = capture.Axis{Mode: capture.Ranged, Min: size, Opt: size, Max: size}
+				}
+			}
+		}
+		return pinned
+	}
+}
+
+func (l *Lazy) traceAs(ctx context.Context, inputs []*tensor.Tensor, request func() []capture.Input) (*program.Program, []capture.Input, error) {
 	module, signature, err := capture.Open(l.model)
 	if err != nil {
 		return nil, nil, err
@@ -66,7 +92,7 @@ func (l *Lazy) trace(ctx context.Context, inputs []*tensor.Tensor, generalise bo
 	if err := checkMarks(names, inputs); err != nil {
 		return nil, nil, err
 	}
-	asked, io := l.request(inputs, generalise), builder.DTypeOf(l.target.IO)
+	asked, io := request(), builder.DTypeOf(l.target.IO)
 	p, err := capture.Program(ctx, module, capture.Request{Profiles: [][]capture.Input{asked}, IO: io, AllowUnbounded: true,
 		Spell: func(limits []diag.Limit) []string { return spell(names, inputs, limits) }})
 	if err != nil {

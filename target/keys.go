@@ -29,6 +29,7 @@ var keys = []key{
 	textKey("pin", func(t *Target) *string { return &t.Pin }, checkPins),
 	choice("tactic", func(t *Target) *Tactic { return &t.Tactic }, WGMMA, MMA, CuBLASLt),
 	size("workspace", func(t *Target) *int64 { return &t.Workspace }),
+	{"seed", func(t *Target) string { return strings.TrimLeft(strconv.FormatUint(t.Seed, 10), "0") }, setSeed},
 	count("gpu", func(t *Target) *int { return &t.GPU }),
 	count("threads", func(t *Target) *int { return &t.Threads }),
 	flag("tune", func(t *Target) *bool { return &t.Tune }),
@@ -69,6 +70,13 @@ func countAmong(name string, field func(*Target) *int, allowed ...string) key {
 		}
 		return k.set(t, value)
 	}}
+}
+
+func setSeed(t *Target, value string) (err error) {
+	if t.Seed, err = strconv.ParseUint(value, 10, 64); err != nil {
+		return errors.New("it takes a whole number that is not negative")
+	}
+	return nil
 }
 
 func flag(name string, field func(*Target) *bool) key {

@@ -71,6 +71,10 @@ type Target struct {
 	// Pin keeps layers at a higher precision. It lists NAME:fp32 or NAME:fp16 between commas,
 	// and a * in a name stands for any text.
 	Pin string
+	// Seed decides what a model's random operators draw. With one seed and one input, every call
+	// gives the same result.
+	Seed uint64
+
 	// GPU is the ordinal of the CUDA device.
 	GPU int
 	// Threads is the number of CPU threads, or 0 to follow GOMAXPROCS. Results do not depend on it.

@@ -22,8 +22,7 @@ func (*module) StaticAxisFix(input string, axis int) string {
 // Exporters bake such a size into the model's constants. A Reshape that holds it is rewritten, where
 // there is only one place for the axis in the result, and so is a constant that is the same all
 // along the axis. Any other node that holds it, in a shape, a bound or a list of indices, is named
-// in an error. A size that became a plain number, as in a sum divided by 48, cannot be told from
-// any other number.
+// in an error. So is a size that became the divisor of a sum over the axis, or a pooling window.
 func Dynamic(input string, axis int) Option {
 	return func(m *module) error {
 		var names []string
@@ -59,12 +58,13 @@ type refit struct {
 	recording bool
 	exported  map[*onnxproto.Node][]visit // a node of a function or a loop has several
 	factors   map[factor][]factor         // what reshapes merged into an axis; nil where they disagree
+	tallies   map[value]tally
 }
 
 type visit struct{ inputs, results []value }
 
 func (m *module) traceRefitted(inputs []value, starts map[value]filled) []value {
-	r := &refit{freed: m.freed, recording: true, exported: map[*onnxproto.Node][]visit{}, factors: map[factor][]factor{}}
+	r := &refit{freed: m.freed, recording: true, exported: map[*onnxproto.Node][]visit{}, factors: map[factor][]factor{}, tallies: map[value]tally{}}
 	asExported := slices.Clone(inputs)
 	for _, f := range m.freed {
 		x := asExported[f.input]
@@ -92,7 +92,9 @@ func (r *refit) build(op operator, n *node) []value {
 	if !slices.EqualFunc(old.inputs, n.inputs, sameShape) {
 		r.adapt(change{n, old})
 	}
-	return op.build(n)
+	results := op.build(n)
+	r.checkNumbers(change{n, old}, results)
+	return results
 }
 
 func sameShape(a, b value) bool {

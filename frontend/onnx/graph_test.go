@@ -86,11 +86,11 @@ func TestNodesMayBeOutOfOrderOrUnused(t *testing.T) {
 func TestOneErrorListsEveryUnknownOperator(t *testing.T) {
 	branch := subgraph{node("acme.InBranch", "x", "z"), outputs("z")}
 	_, err := onnx.Parse(append(modelOf(17, input("x", f32, 2),
-		node("Bernoulli", "x", "a"), node("local.F", "a", "b"),
+		node("StringConcat", "x", "a"), node("local.F", "a", "b"),
 		node("If", "b", "y", attribute("then_branch", branch), attribute("else_branch", branch)), outputs("y")),
 		function("F", "p", "q", node("acme.InFunction", "p", "q"))...))
 	got := wantError[*diag.UnsupportedError](t, err).Operators
-	if want := []string{"Bernoulli", "acme.InBranch", "acme.InFunction"}; !slices.Equal(got, want) {
+	if want := []string{"StringConcat", "acme.InBranch", "acme.InFunction"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 var activationOperators = table{
 	"Celu":            inFloat32(func(n *node, x value) value { return compose.Elu(x, n.float("alpha", 1), 1/n.float("alpha", 1)) }),
-	"Dropout":         many(dropout).noting("not in training mode, unless the ratio is 0"),
+	"Dropout":         many(dropout),
 	"Elu":             inFloat32(func(n *node, x value) value { return compose.Elu(x, n.float("alpha", 1), 1) }),
 	"Gelu":            one(gelu),
 	"HardSigmoid":     inFloat32(hardSigmoid),
@@ -98,9 +98,11 @@ func hardmax(x value, axis int) value {
 
 func dropout(n *node) []value {
 	x := n.in(0)
-	n.ignore(1) // the ratio, which only training uses
-	if firstOr(n.structure("", 2), 0) != 0 && (!n.given(1) || asDoubles(n.in(1).Specialize())[0] != 0) {
-		frontend.Failf("training mode, which is random, is not supported")
+	ratio := n.inputOr(1, scalar[float32](0.5))
+	if firstOr(n.structure("", 2), 0) != 0 { // training mode
+		keep := ratio.Cast(compose.Widen(x).DType()).Neg().Add(1)
+		kept := n.stream().Bernoulli(keep.Expand(x.Shape()))
+		return []value{frontend.Where(kept, compose.Widen(x).Div(keep), 0).Cast(x.DType()), kept}
 	}
 	mask := scalar(true)
 	if n.opset < 10 {

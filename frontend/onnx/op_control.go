@@ -4,27 +4,48 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/trace"
 )
 
 var controlOperators = table{
-	"If":   many(branch).noting("the branches give tensors of the same ranks, unless shapes decide the condition"),
-	"Loop": many(loop).noting("the state keeps its ranks, and its sequences are only appended to, unless it has one and at most 64 iterations"),
+	"If":   many(branch).noting("the branches give tensors of the same ranks, unless shapes decide the condition and the ranks of the model's outputs do not depend on it"),
+	"Loop": many(loop).noting("the state keeps its ranks. A sequence that the body reads, or gives tensors of varying shapes or number, is copied in each iteration"),
 	"Scan": many(scan).noting("opset 8's `sequence_lens` is not supported"),
 }
 
 func branch(n *node) []value {
-	sequences, _, _ := false, n.graph("then_branch"), n.graph("else_branch")
-	run := func(name string) func() []value {
-		return func() []value {
-			results := n.subgraph(name)
-			sequences = sequences || slices.ContainsFunc(results, n.scope.isSequence)
-			return results
+	names, condition := [2]string{"else_branch", "then_branch"}, n.in(0)
+	n.graph(names[0])
+	n.graph(names[1])
+	truth, fromSizes := trace.Sizes(trace.Value(condition).Node())
+	if fromSizes = fromSizes && len(truth) == 1; fromSizes {
+		if holds, known := n.scope.cases.Answer(dim(trace.DimOf(truth[0]))); known {
+			condition = scalar(holds)
 		}
 	}
-	results := frontend.If(n.in(0), run("then_branch"), run("else_branch"))
-	n.refuse(sequences && !slices.ContainsFunc(results, n.scope.isSequence), "choosing between sequences during a run")
-	return results
+	var traced [2][]value
+	choose := func(finish func([]value) []value) []value {
+		arm := func(i int) func() []value {
+			return func() []value {
+				traced[i] = n.subgraph(names[i])
+				return finish(traced[i])
+			}
+		}
+		return frontend.If(condition, arm(1), arm(0))
+	}
+	results := choose(slices.Clone)
+	if fromSizes && traced[0] != nil && traced[1] != nil && !compose.SameRanks(traced[0], traced[1]) {
+		n.scope.cases.Ask(dim(trace.DimOf(truth[0])), describe(n.Node), "every call to take the same branch, as their ranks differ")
+	}
+	if slices.ContainsFunc(results, n.scope.isSequence) || !slices.ContainsFunc(slices.Concat(traced[:]...), n.scope.isSequence) {
+		return results
+	}
+	c := carrier{node: n}
+	c.learn(traced[0])
+	c.learn(traced[1])
+	return c.unpack(choose(c.pack))
 }
 
 // maxUnrolled is the longest loop over a sequence that is traced one iteration at a time.
@@ -38,21 +59,36 @@ func loop(n *node) []value {
 		count, static = frontend.DimOf(trips).Static()
 	}
 	state, _ := n.from(2), n.graph("body")
-	switch {
-	case !slices.ContainsFunc(state, n.scope.isSequence):
+	if !slices.ContainsFunc(state, n.scope.isSequence) {
 		final, stacked := frontend.Loop(trips, n.optional(1), state, n.iterate)
 		return slices.Concat(final, stacked)
-	case static && count <= maxUnrolled:
-		return n.unroll(count, state)
 	}
-	return n.appendingLoop(trips, state)
+	var results []value
+	_, tooSimple := trace.Intercept[mustCarry](func() {
+		if static && count <= maxUnrolled {
+			results = n.unroll(count, state)
+		} else {
+			results = n.appendingLoop(trips, state)
+		}
+	})
+	if tooSimple {
+		return n.carryingLoop(trips, state)
+	}
+	return results
+}
+
+// iteration traces a loop's body, whose random operators draw other numbers each time.
+func (n *node) iteration(number value, inputs ...value) []value {
+	defer func(outer []value) { n.scope.iterations = outer }(n.scope.iterations)
+	n.scope.iterations = append(n.scope.iterations, number)
+	return n.subgraph("body", inputs...)
 }
 
 func (n *node) iterate(iteration value, state []value) frontend.Step {
 	declared := n.graph("body").Inputs
 	needLength(declared, 2+len(state), "the body's list of inputs")
 	counters := []value{asDeclared(iteration, declared[0]), asDeclared(scalar(true), declared[1])}
-	results := n.subgraph("body", slices.Concat(counters, state)...)
+	results := n.iteration(iteration, slices.Concat(counters, state)...)
 	needResults(results, 1+len(state))
 	step := frontend.Step{State: results[1 : 1+len(state)], Outputs: results[1+len(state):]}
 	if n.given(1) || !n.given(0) {
@@ -67,7 +103,7 @@ func (n *node) appendingLoop(trips frontend.Size, start []value) []value {
 	var grown []int // the sequences that the body appends to, by their position in the state
 	tensors := slices.DeleteFunc(slices.Clone(start), n.scope.isSequence)
 	final, stacked := frontend.Loop(trips, n.optional(1), tensors, func(iteration value, tensors []value) frontend.Step {
-		state := slices.Clone(start)
+		state, body := slices.Clone(start), trace.Now()
 		for i, v := range start {
 			if n.scope.isSequence(v) {
 				state[i] = n.give(sequence{earlier: v})
@@ -79,7 +115,10 @@ func (n *node) appendingLoop(trips frontend.Size, start []value) []value {
 		grown = nil
 		for i, v := range start {
 			added, isSequence := n.scope.sequences[step.State[i]]
-			n.refuse(isSequence != n.scope.isSequence(v) || isSequence && added.earlier != v, "replacing a sequence in a loop of this length")
+			n.refuse(isSequence != n.scope.isSequence(v), "turning a tensor into a sequence, or back,")
+			if isSequence && (added.earlier != v || !stackable(n.scope.sequences[v], added, body)) {
+				trace.Fail(mustCarry{})
+			}
 			if added.length() != dimZero {
 				grown, step.Outputs = append(grown, i), append(step.Outputs, added.stacked())
 			}
@@ -102,7 +141,14 @@ func (n *node) appendingLoop(trips frontend.Size, start []value) []value {
 // unroll traces each iteration of a loop, which can then do anything to its state.
 func (n *node) unroll(trips int, state []value) []value {
 	holds := func(condition value) bool {
-		return condition.IsZero() || fixed(condition.Reshape().Dims()[0], "the condition of a short loop over a sequence") != 0
+		if condition.IsZero() {
+			return true
+		}
+		truth, static := condition.Reshape().Dims()[0].Static()
+		if !static {
+			trace.Fail(mustCarry{})
+		}
+		return truth != 0
 	}
 	step := frontend.Step{State: state, Continue: n.optional(1)}
 	var outputs [][]value
@@ -169,7 +215,7 @@ func (n *node) scanOver(inputs []value, directions string) []value {
 		series[i] = series[i].RequireEqual(series[i].Size(0), series[0].Size(0), "the scanned inputs to have one length")
 	}
 	final, stacked := frontend.Loop(series[0].Size(0), value{}, state, func(time value, state []value) frontend.Step {
-		results := n.subgraph("body", slices.Concat(state, takeEach(series, time))...)
+		results := n.iteration(time, slices.Concat(state, takeEach(series, time))...)
 		needResults(results, len(state))
 		return frontend.Step{State: results[:len(state)], Outputs: results[len(state):]}
 	})

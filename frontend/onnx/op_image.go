@@ -11,6 +11,7 @@ import (
 var imageOperators = table{
 	"AffineGrid":        one(affineGrid),
 	"GridSample":        one(gridSample),
+	"MaxRoiPool":        one(maxRoiPool),
 	"NonMaxSuppression": one(nonMaxSuppression),
 	"Resize":            one(resize).noting("in a file that PyTorch wrote, `align_corners` has PyTorch's meaning where a scale gives no whole size"),
 	"RoiAlign":          one(roiAlign),
@@ -142,4 +143,10 @@ func roiAlign(n *node) value {
 		Aligned: choice(n, "coordinate_transformation_mode", mapping, map[string]bool{"half_pixel": true, "output_half_pixel": false}),
 		Max:     choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
 	})
+}
+
+func maxRoiPool(n *node) value {
+	bins := n.ints("pooled_shape")
+	needLength(bins, 2, "pooled_shape")
+	return compose.RoiPool(n.in(0), n.in(1), bins[0], bins[1], n.float("spatial_scale", 1))
 }

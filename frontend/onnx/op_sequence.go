@@ -5,6 +5,8 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/internal/trace"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 var sequenceOperators = table{
@@ -15,20 +17,24 @@ var sequenceOperators = table{
 	"SequenceErase":      one(sequenceErase).noting("the length is fixed"),
 	"SequenceInsert":     one(sequenceInsert).noting("only at the end, if the length is dynamic"),
 	"SequenceLength":     one(func(n *node) value { return n.readable(0).length().Value() }),
-	"SplitToSequence":    one(splitToSequence).noting("into equal parts, if their number is dynamic"),
+	"SplitToSequence":    one(splitToSequence).noting("if one size is given and the number of parts is dynamic, the parts are equal"),
 }
 
 // A sequence is what exporters make of a Python list. It exists only while tracing, as a head of
 // dynamic length, and then a fixed number of items.
 type sequence struct {
-	head  value // optional: tensors of one shape, along its first axis
-	items []value
+	head   value   // optional: tensors of one shape, along its first axis
+	packed packing // optional, in place of head: tensors of any shapes
+	items  []value
 	// earlier is set in a loop's body. It stands for all that is in front of the iteration's own
 	// items, which the body cannot read.
 	earlier value
 }
 
 func (s sequence) length() dim {
+	if s.isPacked() {
+		return s.packed.table.Size(0).Add(len(s.items))
+	}
 	if s.head.IsZero() {
 		return frontend.DimOf(len(s.items))
 	}
@@ -38,6 +44,8 @@ func (s sequence) length() dim {
 // stacked returns all the tensors along a new first axis.
 func (s sequence) stacked() value {
 	switch {
+	case s.isPacked():
+		return s.repacked().stacked()
 	case s.head.IsZero():
 		return frontend.Stack(0, s.items...)
 	case len(s.items) == 0:
@@ -70,20 +78,25 @@ func (n *node) sequence(input int) sequence {
 }
 
 func (n *node) readable(input int) sequence {
-	n.refuse(!n.sequence(input).earlier.IsZero(), "reading a sequence inside the loop that grows it")
+	if !n.sequence(input).earlier.IsZero() {
+		trace.Fail(mustCarry{})
+	}
 	return n.sequence(input)
 }
 
 // listed returns a copy of the items of a sequence of fixed length.
 func (n *node) listed(input int) []value {
-	n.refuse(!n.readable(input).head.IsZero(), "editing a sequence of dynamic length")
+	n.refuse(!n.readable(input).head.IsZero() || n.sequence(input).isPacked(), "editing a sequence of dynamic length")
 	return slices.Clone(n.sequence(input).items)
 }
 
 func sequenceAt(n *node) value {
 	s := n.readable(0)
-	if at, static := n.in(1).Static(); static && s.head.IsZero() {
+	if at, static := n.in(1).Static(); static && s.head.IsZero() && !s.isPacked() {
 		return s.items[compose.Position(int(firstOr(asDoubles(at), 0)), len(s.items))]
+	}
+	if !s.isUniform() {
+		return s.repacked().at(n.in(1).Reshape())
 	}
 	return s.stacked().Take(0, n.in(1).Reshape())
 }
@@ -112,6 +125,8 @@ func concatFromSequence(n *node) value {
 	switch {
 	case n.flag("new_axis"):
 		return s.stacked().MoveAxis(0, axis)
+	case s.isPacked():
+		return s.repacked().joined(axis)
 	case s.head.IsZero():
 		return frontend.Cat(axis, s.items...)
 	}
@@ -123,7 +138,7 @@ func splitToSequence(n *node) value {
 	x := n.in(0)
 	axis := compose.Position(n.int("axis", 0), x.Rank())
 	if n.given(1) && n.in(1).Rank() > 0 {
-		return n.give(sequence{items: x.Split(axis, n.in(1).Dims())})
+		return n.give(splitBy(x, axis, n.in(1)))
 	}
 	length, shape := firstOr(n.sizes("", 1), dimOne), x.Shape()
 	count, part := shape[axis].CeilDiv(length), []dim{length}
@@ -140,4 +155,15 @@ func splitToSequence(n *node) value {
 		}
 	}
 	return n.give(sequence{items: items})
+}
+
+func splitBy(x value, axis int, lengths value) sequence {
+	if _, static := lengths.Len().Static(); static {
+		return sequence{items: x.Split(axis, lengths.Dims())}
+	}
+	if length, uniform := trace.Value(lengths).Node().Uniform(); uniform {
+		shape := x.Shape()
+		return sequence{head: x.Reshape(shape[:axis], lengths.Len(), int(length), shape[axis+1:]).MoveAxis(axis, 0)}
+	}
+	return sequence{packed: packParts(x, axis, lengths.Cast(tensor.Int64))}
 }

@@ -22,7 +22,7 @@ var shapeOperators = table{
 	"Slice":           one(slice),
 	"SpaceToDepth":    one(spaceToDepth),
 	"Split":           many(split),
-	"Squeeze":         one(squeeze).noting("without `axes`, a dynamic axis must be longer than 1"),
+	"Squeeze":         one(squeeze).noting("without `axes`, a dynamic axis may be 1 in some calls only if the ranks of the model's outputs do not depend on that"),
 	"Tile":            one(tile),
 	"Transpose":       one(transpose),
 	"Trilu":           one(trilu),
@@ -61,13 +61,33 @@ func reshape(n *node) value {
 	if n.flag("allowzero") {
 		return x.Reshape(sizes)
 	}
-	for axis, size := range sizes[:min(len(sizes), x.Rank())] {
-		// A 0 copies the input's size. One that arithmetic on shapes happens to give is meant as it is.
-		if least, _ := size.Bounds(); size == dimZero || least < -1<<32 {
+	asked := slices.Clone(sizes)
+	for axis, size := range asked[:min(len(sizes), x.Rank())] {
+		if mayBeZero(size) && !zeroIsMeant(x, asked, axis) { // a 0 copies the input's size
 			sizes[axis] = size.Add(size.Equal(0).Mul(x.Size(axis)))
 		}
 	}
 	return x.Reshape(sizes)
+}
+
+func mayBeZero(size dim) bool {
+	least, most := size.Bounds()
+	return least <= 0 && 0 <= most
+}
+
+// zeroIsMeant reports whether a size can be taken as it is, which keeps it simple: either the
+// input's size is 0 with it, or a copy would give an empty input a shape that is not empty.
+func zeroIsMeant(x value, sizes []dim, axis int) bool {
+	size := sizes[axis]
+	if size == dimZero {
+		return false
+	}
+	vanishesToo := func(other dim) bool { return other.Div(size).Mul(size) == other }
+	mayAbsorb := func(other dim) bool {
+		least, _ := other.Bounds()
+		return least < 1
+	}
+	return vanishesToo(x.Size(axis)) || vanishesToo(x.Len()) && !slices.ContainsFunc(slices.Delete(slices.Clone(sizes), axis, axis+1), mayAbsorb)
 }
 
 func flatten(n *node) value {
@@ -83,13 +103,7 @@ func squeeze(n *node) value {
 	if len(axes) > 0 {
 		return x.Squeeze(axes...)
 	}
-	for axis, size := range x.Shape() {
-		if _, static := size.Static(); !static {
-			x = x.RequireAtLeast(size, 2, "each dynamic axis to be longer than 1, as it squeezes whichever axes have size 1")
-		} else if size == dimOne {
-			axes = append(axes, axis)
-		}
-	}
+	x, axes = n.scope.cases.UnitAxes(x, x.Axes(), describe(n.Node))
 	return x.Squeeze(axes...)
 }
 

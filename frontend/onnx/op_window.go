@@ -108,7 +108,11 @@ func (n *node) addBias(y value, input int) value {
 }
 
 func (n *node) convolve(x, weight value) value {
-	x, window := n.geometry(x, kernelOf(weight)).window(x, 0)
+	kernel := make([]int, max(x.Rank()-2, 0)) // only automatic padding needs its sizes, which may otherwise be dynamic
+	if n.padsToSame() {
+		kernel = kernelOf(weight)
+	}
+	x, window := n.geometry(x, kernel).window(x, 0)
 	return x.Conv(weight, n.int("group", 1), window)
 }
 
@@ -241,23 +245,7 @@ func col2im(n *node) value {
 	return compose.Col2Im(n.in(0), n.in(1).Dims(), kernel, window)
 }
 
-// deformConv samples what each tap of the kernel sees, and then multiplies by the weights.
 func deformConv(n *node) value {
-	x, weight, offsets := n.in(0), n.in(1), n.in(2)
-	g, groups, offsetGroups := n.geometry(x, kernelOf(weight)), n.int("group", 1), n.int("offset_group", 1)
-	batch, space, rank := x.Size(0), offsets.Shape()[2:], len(g.kernel)
-	offsets = compose.Widen(offsets).Reshape(batch.Mul(offsetGroups), g.kernel, rank, space)
-	positions := unstack(offsets, 1+rank)
-	for i, p := range positions {
-		regular := compose.Positions(p, 1+i).Mul(g.dilations[i]).Add(compose.Positions(p, 1+rank+i).Mul(g.strides[i])).Sub(g.before[i])
-		positions[i] = p.Add(regular.Cast(p.DType()))
-	}
-	images := x.Reshape(batch.Mul(offsetGroups), x.Size(1).Div(offsetGroups), x.Shape()[2:])
-	seen := compose.Sample(images, positions, compose.Linear, compose.Zeros, false)
-	if n.given(4) {
-		seen = seen.Mul(n.in(4).Reshape(seen.Size(0), 1, g.kernel, space))
-	}
-	filters := weight.Reshape(groups, weight.Size(0).Div(groups), -1)
-	y := filters.MatMul(seen.Reshape(batch, groups, filters.Size(2), compose.Product(space)))
-	return n.addBias(y.Reshape(batch, weight.Size(0), space), 3)
+	x, window := n.explicitGeometry(kernelOf(n.in(1))).window(n.in(0), 0)
+	return n.addBias(compose.DeformConv(x, n.in(1), n.in(2), n.optional(4), window, n.int("group", 1), n.int("offset_group", 1)), 3)
 }

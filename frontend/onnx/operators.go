@@ -34,6 +34,8 @@ var families = []struct {
 	{"Images and detection", imageOperators},
 	{"Signals", signalOperators},
 	{"Quantization", quantizationOperators},
+	{"Random numbers", randomOperators},
+	{"Classical machine learning", classicalOperators},
 	{"Losses", lossOperators},
 	{"Text", textOperators},
 	{"Control flow", controlOperators},

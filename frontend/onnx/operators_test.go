@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -125,14 +126,14 @@ func TestOperatorsGiveTheKnownResultsAtFixedAndDynamicShapes(t *testing.T) {
 	}
 }
 
-// Control flow and sequences need whole graphs, so they have tests of their own.
+// Control flow and sequences need whole graphs, and random operators many draws, so they have tests of their own.
 func TestEveryOperatorHasACase(t *testing.T) {
 	tested := map[string]bool{"If": true, "Loop": true, "Scan": true, "SplitToSequence": true, "ConcatFromSequence": true}
 	for _, c := range operatorCases(t) {
 		tested[c.op] = true
 	}
 	for name := range onnx.Operators() {
-		if !tested[name] && !strings.HasPrefix(name, "Sequence") {
+		if !tested[name] && !slices.Contains(randomOperators, name) && !strings.HasPrefix(name, "Sequence") {
 			t.Errorf("%s has no line in testdata/operators", name)
 		}
 	}

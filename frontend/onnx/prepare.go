@@ -14,10 +14,11 @@ import (
 // its outputs need, each after those it reads, and finds what cannot be imported.
 type survey struct {
 	*module
-	unknown map[string]bool
-	costs   map[*onnxproto.Function]int // inProgress while the function is being surveyed
-	depth   int
-	err     error
+	unknown  map[string]bool             // true for an operator that is needed outside any branch
+	branches int                         // how many are around the node at hand
+	costs    map[*onnxproto.Function]int // inProgress while the function is being surveyed
+	depth    int
+	err      error
 }
 
 const inProgress = -1
@@ -31,17 +32,21 @@ func (m *module) prepare() error {
 	s := &survey{module: m, unknown: map[string]bool{}, costs: map[*onnxproto.Function]int{}}
 	free, _ := s.graph(m.model.Graph)
 	switch {
-	case len(s.unknown) > 0:
-		return &diag.UnsupportedError{
-			Operators: slices.Sorted(maps.Keys(s.unknown)),
-			Fix:       "export the model with these written in standard operators, or register them with package frontend/custom; docs/operators.md lists those that are supported",
-		}
+	case slices.Contains(slices.Collect(maps.Values(s.unknown)), true): // the others stop only a trace that reaches them
+		return unsupported(slices.Sorted(maps.Keys(s.unknown))...)
 	case len(free) > 0:
 		s.failf("nothing defines the value %q", free[0])
 	case len(m.model.Graph.Outputs) == 0:
 		s.failf("the model has no outputs")
 	}
 	return s.err
+}
+
+func unsupported(operators ...string) error {
+	return &diag.UnsupportedError{
+		Operators: operators,
+		Fix:       "export the model with these written in standard operators, or register them with package frontend/custom; docs/operators.md lists those that are supported",
+	}
 }
 
 func (s *survey) failf(format string, args ...any) {
@@ -122,8 +127,12 @@ func (s *survey) node(n *onnxproto.Node) (needs []string, cost int) {
 		if a.Graph == nil {
 			continue
 		}
+		outer := s.branches
+		if n.Op == "If" {
+			s.branches++
+		}
 		free, inner := s.graph(a.Graph)
-		if n.Op != "If" {
+		if s.branches = outer; n.Op != "If" {
 			inner *= 2 // a loop's body is traced again if its state changes shape
 		}
 		needs, cost = append(needs, free...), cost+inner
@@ -132,7 +141,7 @@ func (s *survey) node(n *onnxproto.Node) (needs []string, cost int) {
 	case function != nil:
 		cost += s.function(function)
 	case op.build == nil:
-		s.unknown[qualifiedName(n)] = true
+		s.unknown[qualifiedName(n)] = s.unknown[qualifiedName(n)] || s.branches == 0
 	}
 	return needs, cost
 }

@@ -6,8 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -22,24 +25,34 @@ type tracing struct {
 	refit  *refit // or nil
 	// sequences holds lists of tensors, each under a Value that stands for it. So a sequence passes
 	// through functions and subgraphs as a tensor does.
-	sequences map[value]sequence
-	starts    map[value]filled // the pasts and presents that lie in caches
-	nodes     int
-	pooled    bool // a MaxPool has given its indices
+	sequences  map[value]sequence
+	starts     map[value]filled // the pasts and presents that lie in caches
+	nodes      int
+	cases      *compose.Cases // nil in a refit, which must visit each node once, and where the past is state
+	calls      []string       // the nodes whose functions are being traced
+	iterations []value        // of the loops that are being traced
+	pooled     bool           // a MaxPool has given its indices
 }
 
 func (m *module) trace(inputs []value, r *refit, starts map[value]filled) []value {
 	t := &tracing{module: m, refit: r, starts: starts, sequences: map[value]sequence{}}
-	outputs := (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
-	if i := slices.IndexFunc(outputs, t.isSequence); i >= 0 {
-		frontend.Failf("the output %q is a sequence, not a tensor", m.model.Graph.Outputs[i])
-	}
-	return outputs
+	return (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
 }
 
 func (t *tracing) isSequence(v value) bool {
 	_, ok := t.sequences[v]
 	return ok
+}
+
+// withMembers returns values, and the tensors of those that are sequences.
+func (t *tracing) withMembers(values []value) []value {
+	all := slices.Clone(values)
+	for _, v := range values {
+		if s, ok := t.sequences[v]; ok {
+			all = append(append(all, s.head, s.packed.elements, s.packed.table), s.items[max(len(s.items)-1, 0):]...)
+		}
+	}
+	return all
 }
 
 // A scope holds the values of one graph while it is traced.
@@ -63,7 +76,7 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 		frontend.Failf(tooDeep, onnxproto.MaxNesting)
 	}
 	if s.nodes += 1 + len(g.Nodes); s.nodes > onnxproto.MaxNodes {
-		frontend.Failf(tooManyNodes, onnxproto.MaxNodes)
+		trace.FailForGood(&diag.ModelError{Problem: fmt.Sprintf(tooManyNodes, onnxproto.MaxNodes)})
 	}
 	inner := &scope{
 		tracing: s.tracing, outer: s, opsets: s.opsets, arguments: s.arguments, depth: s.depth + 1,
@@ -75,12 +88,37 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 	for _, t := range g.Initializers {
 		inner.values[t.Name] = frontend.Scope(fmt.Sprintf("initializer %q", t.Name), func() []value { return []value{constantOf(t, t.Name)} })[0]
 	}
-	for _, n := range g.Nodes {
-		frontend.Scope(describe(n), func() []value { return inner.apply(n) })
+	step := func(i int) {
+		frontend.Scope(describe(g.Nodes[i]), func() []value { return s.withMembers(inner.apply(g.Nodes[i])) })
 	}
+	if s.depth == 0 && s.refit == nil && s.starts == nil {
+		s.cases = &compose.Cases{
+			Steps: len(g.Nodes), Step: step, Results: func() []value { return inner.modelOutputs(g) },
+			Save: func() func() { return func() { clear(inner.lengths) } }, // a node only replaces its own values
+		}
+		return s.cases.Trace()
+	}
+	for i := range g.Nodes {
+		step(i)
+	}
+	if s.depth == 0 {
+		return inner.modelOutputs(g)
+	}
+	return inner.outputs(g)
+}
+
+func (s *scope) modelOutputs(g *onnxproto.Graph) []value {
+	outputs := s.outputs(g)
+	if i := slices.IndexFunc(outputs, s.isSequence); i >= 0 {
+		frontend.Failf("the output %q is a sequence, not a tensor", g.Outputs[i])
+	}
+	return outputs
+}
+
+func (s *scope) outputs(g *onnxproto.Graph) []value {
 	outputs := make([]value, len(g.Outputs))
 	for i, name := range g.Outputs {
-		if outputs[i] = inner.value(name); outputs[i].IsZero() {
+		if outputs[i] = s.value(name); outputs[i].IsZero() {
 			frontend.Failf("the output %q is not supported", name)
 		}
 	}
@@ -127,6 +165,9 @@ func (s *scope) apply(proto *onnxproto.Node) (results []value) {
 }
 
 func (n *node) build(op operator) (results []value) {
+	if op.build == nil {
+		trace.Fail(unsupported(qualifiedName(n.Node)))
+	}
 	if n.checkOpset(); n.scope.refit != nil {
 		results = n.scope.refit.build(op, n)
 	} else {
@@ -151,6 +192,8 @@ func (n *node) call(f *onnxproto.Function) []value {
 			callee.arguments[a.Name] = given
 		}
 	}
+	defer func(outer []string) { n.scope.calls = outer }(n.scope.calls)
+	n.scope.calls = append(n.scope.calls, cmp.Or(n.Outputs...))
 	omitted := make([]value, max(len(f.Body.Inputs)-len(n.inputs), 0))
 	return callee.run(&f.Body, append(n.inputs, omitted...))
 }

@@ -6,15 +6,19 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // A frame is one trace of one graph.
 type frame struct {
-	module  *module
-	graph   *graph
-	values  map[string]any // a *variable, a complexTensor or a scalar for each name
-	demands []demand
+	module     *module
+	graph      *graph
+	values     map[string]any // a *variable, a complexTensor or a scalar for each name
+	demands    []demand
+	cases      *compose.Cases   // nil unless it is the program's own graph
+	path       string           // of the nodes whose graphs it is within
+	iterations []frontend.Value // of the loops among those
 	// misrecorded is set after a node for which PyTorch records wrong shapes, as all later ones may be.
 	misrecorded bool
 }
@@ -37,16 +41,34 @@ func scoped(origin string, build func()) {
 }
 
 func (f *frame) require(origin string, test condition, reason string) {
-	if !test.assumed {
-		f.demands = append(f.demands, demand{origin, reason, test})
-	}
+	f.demands = append(f.demands, demand{origin, reason, test})
 }
 
 func (f *frame) run() {
 	for i := range f.graph.Nodes {
-		n := &f.graph.Nodes[i]
-		c := &call{frame: f, node: n, outputs: n.Outputs, used: make([]bool, len(n.Inputs))}
-		frontend.Scope(c.origin(), c.trace)
+		f.step(i)
+	}
+}
+
+func (f *frame) step(i int) {
+	n := &f.graph.Nodes[i]
+	c := &call{frame: f, node: n, outputs: n.Outputs, used: make([]bool, len(n.Inputs))}
+	frontend.Scope(c.origin(), c.trace)
+}
+
+// save returns a function that undoes later steps.
+func (f *frame) save() func() {
+	before, variables := *f, map[*variable]variable{}
+	for _, value := range f.values {
+		if v, isTensor := value.(*variable); isTensor {
+			variables[v] = *v
+		}
+	}
+	return func() {
+		f.demands, f.misrecorded = slices.Clone(before.demands), before.misrecorded
+		for v, was := range variables {
+			*v = was
+		}
 	}
 }
 
@@ -87,8 +109,9 @@ func (f *frame) results(outputs []argument) []frontend.Value {
 }
 
 // enter traces a subgraph.
-func (f *frame) enter(g *graph, operands []any) *frame {
-	inner := newFrame(f.module, g)
+func (c *call) enter(g *graph, operands []any) *frame {
+	inner := newFrame(c.module, g)
+	inner.path, inner.iterations, inner.misrecorded = c.path+c.origin(), c.iterations, c.misrecorded
 	mustCount(operands, len(g.Inputs))
 	for i, input := range g.Inputs {
 		inner.values[input.name()] = operands[i]

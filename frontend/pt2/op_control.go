@@ -153,6 +153,13 @@ func branch(c *call) any {
 	return c.asResults(frontend.If(asTensor(c.at(0), tensor.Bool), arm(c.graphAt(1)), arm(c.graphAt(2))))
 }
 
+// inIteration makes the random operators of a body draw other numbers each time, until leave is called.
+func (c *call) inIteration(i frontend.Value) (leave func()) {
+	outer := c.iterations
+	c.iterations = append(slices.Clip(outer), i)
+	return func() { c.iterations = outer }
+}
+
 func whileLoop(c *call) any {
 	body, state, captured := c.graphAt(1), c.tensorsAt(2), c.captured(3)
 	test := func(state []frontend.Value) frontend.Value {
@@ -160,7 +167,8 @@ func whileLoop(c *call) any {
 		mustCount(spread(results), 1)
 		return results[0].Cast(tensor.Bool)
 	}
-	final, _ := frontend.Loop(nil, test(state), state, func(_ frontend.Value, state []frontend.Value) frontend.Step {
+	final, _ := frontend.Loop(nil, test(state), state, func(i frontend.Value, state []frontend.Value) frontend.Step {
+		defer c.inIteration(i)()
 		next := c.traceBody(body, state, captured)
 		return frontend.Step{State: next, Continue: test(next)}
 	})
@@ -177,6 +185,7 @@ func (c *call) scanned(state, sequences []frontend.Value, captured []any) []fron
 		frontend.Failf("there is nothing to iterate over")
 	}
 	final, stacked := frontend.Loop(sequences[0].Size(0), frontend.Value{}, state, func(i frontend.Value, state []frontend.Value) frontend.Step {
+		defer c.inIteration(i)()
 		items := mapSlice(sequences, func(x frontend.Value) frontend.Value { return x.Take(0, i) })
 		results := c.traceBody(c.graphAt(0), slices.Concat(state, items), captured)
 		carried := min(len(state), len(results))

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -73,7 +74,7 @@ var elementwiseOperators = map[string]operator{
 		return frontend.Where(c.working(0).Equal(0), c.working(1), c.working(0).Greater(0).Cast(c.workingType()))
 	},
 	"ldexp":                          func(c *call) any { return c.working(0).Mul(exp2(c.working(1))) },
-	"logaddexp":                      logAddExp,
+	"logaddexp":                      func(c *call) any { return compose.LogAddExp(c.working(0), c.working(1)) },
 	"xlogy":                          xLogY,
 	"addcmul":                        func(c *call) any { return c.working(0).Add(c.scaled(c.working(1), "value").Mul(c.working(2))) },
 	"addcdiv":                        func(c *call) any { return c.working(0).Add(c.scaled(c.working(1), "value").Div(c.working(2))) },
@@ -239,12 +240,6 @@ func nanToNum(c *call) any {
 
 func hypot(c *call) any {
 	return square(asFloat(c.at(0))).Add(square(asFloat(c.at(1)))).Sqrt()
-}
-
-func logAddExp(c *call) any {
-	x, y := c.working(0), c.working(1)
-	gap := frontend.Where(x.Equal(y), 0, x.Sub(y).Abs()) // equal infinities have no difference
-	return x.Max(y).Add(gap.Neg().Exp().Log1p())
 }
 
 func xLogY(c *call) any {

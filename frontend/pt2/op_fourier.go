@@ -25,6 +25,7 @@ var fourierOperators = map[string]operator{
 	"_fft_r2c":       func(c *call) any { return c.coreFourier(compose.Transform{OneSided: c.flag("onesided", true)}) },
 	"_fft_c2c":       func(c *call) any { return c.coreFourier(compose.Transform{Inverse: !c.flag("forward", true)}) },
 	"_fft_c2r":       func(c *call) any { return c.coreFourier(compose.Transform{OneSided: true, Inverse: true}) },
+	"istft":          inverseShortTimeFourier,
 	"stft":           shortTimeFourier,
 	"hann_window":    func(c *call) any { return c.taper(0.5, 0.5) },
 	"hamming_window": func(c *call) any { return c.taper(c.floatOr("alpha", 0.54), c.floatOr("beta", 0.46)) },

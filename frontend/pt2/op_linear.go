@@ -1,6 +1,9 @@
 package pt2
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/frontend/nn"
@@ -8,19 +11,24 @@ import (
 )
 
 var linearOperators = map[string]operator{
-	"matmul mm bmm mv dot vdot":    func(c *call) any { return c.promoted(0).MatMul(c.promoted(1)) },
-	"addmm baddbmm addmv":          addProduct,
-	"linear":                       func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
-	"bilinear":                     bilinear,
-	"_trilinear":                   trilinear,
-	"outer ger":                    func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
-	"inner":                        innerProduct,
-	"kron":                         kronecker,
-	"trace":                        func(c *call) any { return diagonalOf(c.working(0), 0).Sum(0) },
-	"einsum":                       func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
-	"tensordot":                    tensorDot,
-	"linalg_cross cross":           cross,
-	"scaled_dot_product_attention": attention,
+	"matmul mm bmm mv dot vdot": func(c *call) any { return c.promoted(0).MatMul(c.promoted(1)) },
+	"addmm baddbmm addmv":       addProduct,
+	"linear":                    func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
+	"bilinear":                  bilinear,
+	"_trilinear":                trilinear,
+	"outer ger":                 func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
+	"inner":                     innerProduct,
+	"kron":                      kronecker,
+	"trace":                     func(c *call) any { return diagonalOf(c.working(0), 0).Sum(0) },
+	"einsum":                    func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
+	"tensordot":                 tensorDot,
+	"linalg_cross cross":        cross,
+	"scaled_dot_product_attention _scaled_dot_product_efficient_attention _scaled_dot_product_flash_attention " +
+		"_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_cudnn_attention _scaled_dot_product_fused_attention_overrideable": attention,
+	"inverse linalg_inv linalg_inv_ex":              func(c *call) any { return c.solved(compose.IdentityLike(c.working(0))) },
+	"linalg_solve linalg_solve_ex _linalg_solve_ex": solve,
+	"det linalg_det _linalg_det":                    func(c *call) any { return compose.Determinant(c.working(0)) },
+	"_linalg_check_errors":                          checkSolved,
 
 	"_grouped_mm transformers.grouped_mm_fallback": groupedProduct,
 }
@@ -88,16 +96,19 @@ func cross(c *call) any {
 }
 
 func attention(c *call) any {
-	c.ignore("enable_gqa")
+	c.ignore("enable_gqa", "compute_log_sumexp", "return_debug_mask")
 	c.mustNotTrain(c.floatOr("dropout_p", 0) != 0)
 	q, options := c.promoted(0), frontend.AttentionOptions{Causal: c.flag("is_causal", false), Scale: c.floatOr("scale", 0)}
 	if c.has("scale") && options.Scale == 0 {
 		q = q.Mul(0)
 	}
-	if c.has("attn_mask") {
-		if options.Mask = c.tensor("attn_mask"); options.Mask.DType() != tensor.Bool {
+	if c.arg("attn_mask", "attn_bias") != nil {
+		if options.Mask = c.tensor("attn_mask", "attn_bias"); options.Mask.DType() != tensor.Bool {
 			options.Mask = options.Mask.Cast(c.workingType())
 		}
+	}
+	if options.Causal && strings.HasSuffix(operatorName(c.node.Target), "_flash_attention") { // this kernel alone lines up the ends
+		options.Past = c.promoted(1).Size(-2).Sub(q.Size(-2))
 	}
 	return frontend.Attention(q, c.promoted(1), c.promoted(2), options)
 }
@@ -120,4 +131,43 @@ func groupedProduct(c *call) any {
 		products[i], start = x.Narrow(0, start, end.Sub(start)).MatMul(matrices.Index(0, i)), end
 	}
 	return frontend.Cat(0, products...).Pad(0, 0, rows.Sub(start), 0)
+}
+
+// solved returns x with self·x = b. A matrix that has no inverse fails the call, except in the
+// forms that end in _ex, which say so in their last result.
+func (c *call) solved(b frontend.Value) []frontend.Value {
+	x, _, singular := compose.Solve(c.working(0).Expand(b.Shape()[:b.Rank()-2], -1, -1), b)
+	if len(c.outputs) == 1 || c.flag("check_errors", false) {
+		c.requireInverse(singular)
+	}
+	if len(c.outputs) > 2 && (c.node.needed[1] || c.node.needed[2]) {
+		frontend.Failf("its LU factors are not supported")
+	}
+	return []frontend.Value{x, singular, singular, singular}
+}
+
+func (c *call) requireInverse(singular frontend.Value) {
+	c.require(c.origin(), fromBool(singular.Cast(tensor.Bool).MaxOf(singular.Axes()...).Not()), "matrices that have an inverse")
+}
+
+func checkSolved(c *call) any {
+	c.ignore("api_name", "is_matrix")
+	c.requireInverse(c.self())
+	return nil
+}
+
+func solve(c *call) any {
+	if !c.flag("left", true) {
+		frontend.Failf("left=False is not supported")
+	}
+	a, b := c.working(0), c.working(1)
+	vectors := b.Rank() == 1 || slices.Equal(b.Shape(), a.Shape()[:a.Rank()-1])
+	if vectors {
+		b = b.Unsqueeze(-1)
+	}
+	results := c.solved(frontend.Broadcast(b, a.Narrow(-1, 0, 1))[0])
+	if vectors {
+		results[0] = results[0].Squeeze(-1)
+	}
+	return results
 }

@@ -42,8 +42,11 @@ var reductionOperators = map[string]operator{
 	"argmax": func(c *call) any { return c.reduced(c.self(), flatPosition(frontend.Value.ArgMax)) },
 	"argmin": func(c *call) any { return c.reduced(c.self(), flatPosition(frontend.Value.ArgMin)) },
 
-	"cumsum":  normalizing(frontend.Value.CumSum),
-	"cumprod": normalizing(frontend.Value.CumProd),
+	"cummax":                     runningExtreme(frontend.Value.CumMax),
+	"cummin":                     runningExtreme(frontend.Value.CumMin),
+	"logcumsumexp _logcumsumexp": normalizing(func(x frontend.Value, axis int) frontend.Value { return compose.LogCumSumExp(compose.Widen(x), axis) }),
+	"cumsum":                     normalizing(frontend.Value.CumSum),
+	"cumprod":                    normalizing(frontend.Value.CumProd),
 }
 
 func reduction(f reduceFunc) operator {
@@ -148,5 +151,18 @@ func extremum(pairwise binaryFunc, reduce reduceFunc, find func(frontend.Value, 
 			return []any{c.reduced(c.self(), reduce), c.reduced(c.self(), flatPosition(find))}
 		}
 		return c.reduced(c.self(), reduce)
+	}
+}
+
+// runningExtreme also gives the last position at which each extreme was met.
+func runningExtreme(scan func(frontend.Value, int) frontend.Value) operator {
+	return func(c *call) any {
+		x, axis := atLeastVector(c.self()), c.integer("dim")
+		if x.DType() == tensor.Bool {
+			x = x.Cast(tensor.Uint8)
+		}
+		extremes := scan(x, axis)
+		positions := frontend.Where(x.Equal(extremes).Or(x.IsNaN()), compose.Positions(x, axis), 0).CumMax(axis)
+		return []any{extremes.Reshape(c.self().Shape()), positions.Reshape(c.self().Shape())}
 	}
 }

@@ -128,20 +128,20 @@ func unflatten(c *call) any {
 	return c.reshaped(slices.Replace(c.self().Shape(), axis, axis+1, c.sizes("sizes")...))
 }
 
-// squeeze goes by the recorded sizes: a dynamic axis stays even in a call where it is 1.
+// squeeze goes by each call's sizes, as PyTorch does, though the file records the example's ranks.
 func squeeze(c *call) any {
 	x := c.self()
 	axes := x.Axes()
 	if c.has("dim") && x.Rank() > 0 {
 		axes = mapSlice(c.integers("dim"), func(axis int) int { return compose.Position(axis, x.Rank()) })
 	}
-	recorded := c.selfMeta().Sizes
-	axes = slices.DeleteFunc(axes, func(axis int) bool {
-		if len(recorded) != x.Rank() {
-			return x.Size(axis) != frontend.DimOf(1)
-		}
-		return recorded[axis].Int != 1
-	})
+	x, axes = c.cases.UnitAxes(x, axes, c.origin())
+	if recorded := c.resultMeta().Sizes; recorded != nil && len(recorded) != x.Rank()-len(axes) {
+		c.misrecorded = true
+	}
+	if x != c.self() { // it carries a demand
+		c.target().value = x
+	}
 	return c.reshaped(x.Squeeze(axes...).Shape())
 }
 

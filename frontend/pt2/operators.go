@@ -37,6 +37,8 @@ var families = []family{
 	{"Recurrent layers", recurrentOperators},
 	{"Complex numbers", complexOperators},
 	{"Fourier transforms", fourierOperators},
+	{"Quantization", quantizeOperators},
+	{"Random numbers", randomOperators},
 	{"Sizes, assertions and control flow", controlOperators},
 }
 

@@ -49,6 +49,8 @@ var operatorCases = []operatorCase{
 
 	{"sizes are scalars", "n:int = sym_size.int(self=x, dim=0); h:int = _operator.truediv(a=n, b=4); y = full.default(size=[n], fill_value=h)", "float32[2] 0.5 0.5"},
 	{"arange of floats", "y = arange.start_step(start=1, end=2, step=0.4)", "float32[3] 1 1.4 1.8"},
+	{"a size is rounded as a double rounds it", "n:int = sym_size.int(self=x, dim=0); m:int = _operator.mul(a=n, b=45); f:int = _operator.mul(a=m, b=0.7); k:int = _operator.trunc(x=f); y = full.default(size=[1], fill_value=k)", "float32[1] 62"},
+	{"a scale that keeps the size copies", "r = unsqueeze.default(self=x, dim=0); y = upsample_linear1d.vec(input=r, align_corners=False, scale_factors=[1.25])", "float32[1 2 3] 0 1 2 3 4 5"},
 	{"chunk leaves a short last part", "a, y = chunk.default(self=x, chunks=2, dim=-1)", "float32[2 1] 2 5"},
 	{"diagonal", "y = diagonal.default(self=x, offset=1)", "float32[2] 1 5"},
 	{"as_strided", "y = as_strided.default(self=x, size=[2 2], stride=[1 2], storage_offset=1)", "float32[2 2] 1 3 2 4"},
@@ -124,8 +126,36 @@ func TestOperatorsFollowPyTorch(t *testing.T) {
 	}
 }
 
-func TestSqueezeKeepsADynamicAxisOfSizeOne(t *testing.T) {
-	modeltest.Expect(t, "float32[1 2] 0 1", draft{source: "input x[s0 1 2]; y = squeeze.default(self=x); return y"}.load(t), "float32[1 1 2]")
+func TestSqueezeDropsADynamicAxisInTheCallsWhereItIsOne(t *testing.T) {
+	modeltest.Expect(t, "float32[2] 0 1", draft{source: "input x[s0 1 2]; y = squeeze.default(self=x); return y"}.load(t), "float32[1 1 2]")
+
+	// The result's rank is fixed here, so one engine serves both cases.
+	m := draft{source: "input x[s0 2]; s = squeeze.default(self=x); c = cumsum.default(self=s, dim=0); y = reshape.default(self=c, shape=[-1]); return y"}.load(t)
+	modeltest.Expect(t, "float32[2] 3 7", m, "float32[1 2] 3 4")
+	modeltest.Expect(t, "float32[4] 3 4 4 5", m, "float32[2 2] 3 4 1 1")
+}
+
+func TestAnAxisMayBeEmptyWherePyTorchChecksNoMinimum(t *testing.T) {
+	m := draft{source: "input past[s0], x[2]; y = cat.default(tensors=[past x]); return y", ranges: map[string][2]any{"s0": {2, nil}}}.load(t)
+	modeltest.Expect(t, "float32[2] 0 1", m, "float32[0]", "float32[2]")
+}
+
+func TestQuantizingRoundsToTheGridAndSaturates(t *testing.T) {
+	for _, nodes := range []string{
+		"y = fake_quantize_per_tensor_affine.default(self=x, scale=0.5, zero_point=1, quant_min=0, quant_max=4)",
+		"q:uint8 = quantized_decomposed.quantize_per_tensor.default(input=x, scale=0.5, zero_point=1, quant_min=0, quant_max=4, dtype=1);" +
+			"y = quantized_decomposed.dequantize_per_tensor.default(input=q, scale=0.5, zero_point=1, quant_min=0, quant_max=4, dtype=1)",
+	} {
+		modeltest.Expect(t, "float32[4] -0.5 0 1 1.5", draft{source: "input x[4];" + nodes + "; return y"}.load(t), "float32[4] -3 0.25 0.8 9")
+	}
+}
+
+func TestDecomposingIsAdvisedOnlyWhereItHelps(t *testing.T) {
+	for target, advised := range map[string]bool{"aten.hsplit.int": true, "aten.linalg_eig.default": false, "acme.warp.default": false} {
+		if err := unsupported([]string{target}); strings.Contains(err.Error(), "run_decompositions") != advised {
+			t.Errorf("%s: %v", target, err)
+		}
+	}
 }
 
 var update = flag.Bool("update", false, "rewrite the operator table in docs/pytorch.md")

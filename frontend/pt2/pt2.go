@@ -16,6 +16,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
 // Load reads a .pt2 file, weights included. A file that is damaged, or of an unknown schema
@@ -81,10 +82,7 @@ func load(r io.ReaderAt, size int64) (*module, error) {
 	m := &module{graph: &p.GraphModule.Graph, ranges: p.Ranges}
 	unknown := map[string]bool{}
 	if m.graph.resolve(unknown); len(unknown) > 0 {
-		return nil, &diag.UnsupportedError{
-			Operators: slices.Sorted(maps.Keys(unknown)),
-			Fix:       "save program.run_decompositions(), which rewrites most operators in simpler ones",
-		}
+		return nil, unsupported(slices.Sorted(maps.Keys(unknown)))
 	}
 	if err := m.declare(p); err != nil {
 		return nil, err
@@ -115,10 +113,20 @@ func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 	if len(inputs) != len(m.inputs) {
 		frontend.Failf("the program takes %d inputs, not %d", len(m.inputs), len(inputs))
 	}
+	// A program that writes nothing may be traced in cases. State cannot be changed inside a branch.
+	f, writes := m.start(inputs, nil), false
+	f.cases = &compose.Cases{Steps: len(m.graph.Nodes), Step: f.step, Save: f.save, Results: func() []frontend.Value {
+		writes = writes || m.writes(f)
+		return f.results(m.outputs)
+	}}
+	if results := f.cases.Trace(); !writes {
+		return results
+	}
 	// Only a trace shows which weights are written, through whatever views. They are then no constants.
 	for state := map[string]frontend.Value{}; ; {
-		f := m.run(inputs, state)
-		if !m.findState(f, state) {
+		f := m.start(inputs, state)
+		f.run()
+		if m.mutate(f); !m.findState(f, state) {
 			results := f.results(m.outputs)
 			results[0] = results[0].After(m.updates(f, inputs, state)...)
 			return results
@@ -126,8 +134,8 @@ func (m *module) Trace(inputs []frontend.Value) []frontend.Value {
 	}
 }
 
-// run traces the graph, with the values in state for the weights that have their names.
-func (m *module) run(inputs []frontend.Value, state map[string]frontend.Value) *frame {
+// start returns the frame of the graph, with the values in state for the weights that have their names.
+func (m *module) start(inputs []frontend.Value, state map[string]frontend.Value) *frame {
 	f := newFrame(m, m.graph)
 	m.provideWeights(f, state)
 	for i, name := range m.inputs {
@@ -140,7 +148,5 @@ func (m *module) run(inputs []frontend.Value, state map[string]frontend.Value) *
 	for _, g := range m.guards {
 		scoped(guardOrigin, func() { f.require(guardOrigin, asCondition(m.evaluate(g.test, inputs)), g.text) })
 	}
-	f.run()
-	m.mutate(f)
 	return f
 }

@@ -36,7 +36,7 @@ func TestSymbolsBecomeNamedRangedAxes(t *testing.T) {
 		source: "input x[s77 4*s1 3], ids:int64[2*s2+1 s2 s77 s3]; return x",
 		ranges: map[string][2]any{"s77": {2, 8}, "s1": {3, 5}, "s2": {4, nil}, "s3": {0, math.MaxInt64}},
 	}.load(t)
-	batch := frontend.Axis{Dynamic: true, Name: "x[0]", Scale: 1, Min: 1, Max: 8}
+	batch := frontend.Axis{Dynamic: true, Name: "x[0]", Scale: 1, Min: 1, Max: 8, MayBeEmpty: true}
 	want := []frontend.Input{
 		{Name: "x", DType: tensor.Float32, Shape: []frontend.Axis{batch, {Dynamic: true, Name: "(x[1]/4)", Scale: 4, Min: 12, Max: 20}, {Size: 3}}},
 		{Name: "ids", DType: tensor.Int64, Shape: []frontend.Axis{
@@ -69,7 +69,10 @@ func TestGuardsAreCheckedOnEachCall(t *testing.T) {
 		{"min(L['x'].size()[0], 4) <= L['x'].size()[1] or not L['x'].size()[0] > 2", "2 1", "5 3"},
 		{"3 <= L['x'].size()[0] + -L['x'].size()[1]**2 // 2", "8 3", "7 3"},
 		{"math.ceil(L['x'].size()[0] / 4) == (1 if L['x'].size()[1] < 3 else 2)", "5 3", "5 2"},
-		{"L['x'].size()[0] >= 2 and L['x'].size()[0] == L['x'].size()[1] - 1", "1 2", "3 3"},
+		{"L['x'].size()[0] >= 1 and L['x'].size()[0] == L['x'].size()[1] - 1", "1 2", "3 3"},
+		{"L['x'].size()[0] // L['x'].size()[1] >= 1", "4 3", "3 4"},
+		{"L['x'].size()[0] - L['x'].size()[1] != 0", "4 3", "3 3"},
+		{"L['x'].size()[0] - 1 != 1", "3 1", "2 1"},
 	} {
 		t.Run(c.guard, func(t *testing.T) {
 			m := draft{source: "input x[s0 s1]; y = sum.default(self=x); return y", guards: []string{c.guard}}.load(t)
@@ -82,8 +85,8 @@ func TestGuardsAreCheckedOnEachCall(t *testing.T) {
 	}
 }
 
-func TestGuardsThatOnlyExcludeSizeOneAreDropped(t *testing.T) {
-	guards := []string{"A != 1", "1 != A // 1", "A > 1", "2 <= A*B", "A*B != B", "B % (A*B) != 0", "A >= 2 and B != 1", "L['x'].stride()[0] == 9"}
+func TestGuardsOnStridesAreDropped(t *testing.T) {
+	guards := []string{"A*B != B", "B % (A*B) != 0", "L['x'].stride()[0] == 9"}
 	sizes := strings.NewReplacer("A", "L['x'].size()[0]", "B", "L['x'].size()[1]")
 	for _, shape := range []string{"s0 s1", "1 1"} { // whether or not the engine is for a range
 		m := draft{source: "input x[" + shape + "]; return x", guards: mapSlice(guards, sizes.Replace)}.load(t)
@@ -124,8 +127,10 @@ func TestAssertionsOnDataAreChecked(t *testing.T) {
 		some:int = _operator.ge(a=n, b=2); _assert_scalar.default(self=some, assert_msg="u0 >= 2")
 		few:int = _operator.le(a=n, b=3); _assert_scalar.default(self=few, assert_msg="u0 <= 3")
 		return at`}.load(t)
-	modeltest.Expect(t, "int64[0 1]", m, "float32[4] 0 0 0 0")
-	_, err := modeltest.Run(t, m, "float32[4] 1 1 1 1")
+	modeltest.Expect(t, "int64[2 1] 1 3", m, "float32[4] 0 1 0 1")
+	_, err := modeltest.Run(t, m, "float32[4] 0 0 0 0")
+	modeltest.ErrorAs[*diag.ShapeError](t, err, `asserts at "some"`)
+	_, err = modeltest.Run(t, m, "float32[4] 1 1 1 1")
 	modeltest.ErrorAs[*diag.ShapeError](t, err, `asserts at "few"`)
 }
 

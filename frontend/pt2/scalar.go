@@ -1,7 +1,6 @@
 package pt2
 
 import (
-	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -9,21 +8,15 @@ import (
 )
 
 // A scalar is a Python number, in a graph or a guard. A literal is an int64, a float64 or a bool.
-// What may change between calls is a frontend.Dim or a remainder, a varyingFloat, or a condition.
+// What may change between calls is a frontend.Dim, a varyingFloat, or a condition.
 
 // A varyingFloat holds a float64 of rank 0. Tracing turns it back into sizes where it can.
 type varyingFloat struct{ value frontend.Value }
-
-// A remainder is kept apart from other integers since, unlike a size, it may truly have to
-// differ from 0 or 1.
-type remainder struct{ dividend, divisor frontend.Dim }
 
 // A condition is a bool that depends on sizes: a == b, or else a >= b.
 type condition struct {
 	a, b  frontend.Dim
 	equal bool
-	// assumed marks one that only says that a size is not 0 or 1, as PyTorch's tracing takes for granted.
-	assumed bool
 }
 
 func (c condition) truth() frontend.Dim {
@@ -46,8 +39,6 @@ func asDim(scalar any) frontend.Dim {
 	switch s := scalar.(type) {
 	case int64, frontend.Dim:
 		return frontend.DimOf(s)
-	case remainder:
-		return s.dividend.Mod(s.divisor)
 	case condition:
 		return s.truth()
 	case bool:
@@ -182,7 +173,7 @@ func modulo(a, b any) any {
 	if isFloat(a) || isFloat(b) {
 		return varyingFloat{asFloat(a).Mod(asFloat(b))}
 	}
-	return remainder{asDim(a), asDim(b)}
+	return asDim(a).Mod(asDim(b))
 }
 
 func power(base, exponent any) any {
@@ -219,13 +210,7 @@ func equal(a, b any) any {
 }
 
 func unequal(a, b any) any {
-	return condition{a: asDim(equal(a, b)), equal: true, assumed: excludesUnit(a, b) || excludesUnit(b, a)}
-}
-
-// excludesUnit reports whether a != b only says that a size is not 0 or 1.
-func excludesUnit(a, b any) bool {
-	_, isSize := a.(frontend.Dim)
-	return isSize && (b == int64(0) || b == int64(1))
+	return condition{a: asDim(equal(a, b)), equal: true}
 }
 
 // exceeds returns a >= b for a gap of 0, and a > b for a gap of 1.
@@ -236,26 +221,12 @@ func exceeds(a, b any, gap int64) condition {
 		}
 		return fromBool(asFloat(a).Greater(asFloat(b)))
 	}
-	bound, literal := b.(int64)
-	_, isRemainder := a.(remainder)
-	least, _ := asDim(a).Bounds()
-	isSize := !isRemainder && least >= 0
-	return condition{a: asDim(a), b: asDim(b).Add(gap), assumed: isSize && literal && bound < math.MaxInt64 && bound+gap <= 2}
+	return condition{a: asDim(a), b: asDim(b).Add(gap)}
 }
 
-func both(a, b any) any {
-	x, y := asCondition(a), asCondition(b)
-	c := nonZero(x.truth().Min(y.truth()))
-	c.assumed = x.assumed && y.assumed
-	return c
-}
+func both(a, b any) any { return nonZero(asCondition(a).truth().Min(asCondition(b).truth())) }
 
-func either(a, b any) any {
-	x, y := asCondition(a), asCondition(b)
-	c := nonZero(x.truth().Max(y.truth()))
-	c.assumed = x.assumed || y.assumed
-	return c
-}
+func either(a, b any) any { return nonZero(asCondition(a).truth().Max(asCondition(b).truth())) }
 
 func choose(operands []any) any {
 	mustCount(operands, 3)

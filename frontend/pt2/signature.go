@@ -107,7 +107,7 @@ func (m *module) declareAxis(input string, position int, size symInt) (frontend.
 	if bounds.Min != nil && *bounds.Min != 2 { // tracing assumes 2 for every size that is not 0 or 1
 		least = min(max(*bounds.Min, 0), beyond)
 	}
-	axis.Min = max(least*l.scale+l.offset, 0)
+	axis.Min, axis.MayBeEmpty = max(least*l.scale+l.offset, 0), least == 1 // PyTorch checks no minimum up to 2
 	if bounds.Max != nil && *bounds.Max < beyond {
 		if axis.Max = max(*bounds.Max, 0)*l.scale + l.offset; axis.Max < max(axis.Min, 1) {
 			return axis, fmt.Errorf("axis %d has an empty range", position)

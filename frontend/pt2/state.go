@@ -98,3 +98,11 @@ func (m *module) updates(f *frame, inputs []frontend.Value, state map[string]fro
 		return updates
 	})
 }
+
+// writes reports whether the program changes an input or a weight.
+func (m *module) writes(f *frame) bool {
+	return len(m.mutations) > 0 || slices.ContainsFunc(slices.AppendSeq(slices.Clone(m.inputs), maps.Keys(m.weights)), func(name string) bool {
+		v, isTensor := f.values[name].(*variable)
+		return isTensor && v.version > 0
+	})
+}

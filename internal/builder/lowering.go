@@ -2,6 +2,7 @@ package builder
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/trident-compiler/trident/backend/cpu"
@@ -13,6 +14,7 @@ import (
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/lower"
 	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // Detours lists the ops that miss a kernel of their device's.
@@ -36,11 +38,26 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 		partition.MinBlockSize, partition.NeedsProduct = t.MinBlockSize, t.RemoveNoMACSubgraphs
 		partition.Report = func(f lower.Fallback) { detours.Fallbacks = append(detours.Fallbacks, f) }
 	}
-	g, err := chooseLayerPrecisions(p.Graph, t, table, options)
+	g, err := chooseLayerPrecisions(seeded(p.Graph, t.Seed), t, table, options)
 	if err != nil {
 		return nil, detours, err
 	}
 	options.Observe, options.Updates = observe, p.Updates
 	lowered, err := lower.Lower(ctx, g, options)
 	return lowered, detours, err
+}
+
+func seeded(g *ir.Graph, seed uint64) *ir.Graph {
+	return g.Deep(func(g *ir.Graph) *ir.Graph {
+		if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Op == ir.Seed }) {
+			return g
+		}
+		return g.Rewrite(func(n, _ *ir.Node) *ir.Node {
+			if n.Op != ir.Seed {
+				return nil
+			}
+			value, _ := tensor.Of([]uint64{seed})
+			return ir.NewConst(value)
+		})
+	})
 }

@@ -15,6 +15,10 @@ import (
 func (f *frame) control(ctx context.Context, c *plan.Control, state *segmentState) error {
 	switch c.Node.Op {
 	case ir.Measure:
+		if size := c.Node.Args[0]; size.Op == ir.Size { // there is no need to wait for the device
+			f.caller.sizes[c.Node.Defines[0].ID] = size.Sizes[0].Eval(f.caller.sizes)
+			return nil
+		}
 		value, err := f.read(f.locate(c.Inputs[0]), tensor.Int64)
 		f.caller.sizes[c.Node.Defines[0].ID] = value
 		return err

@@ -18,6 +18,7 @@ const (
 	Const // Data, which Name identifies if it is a weight
 	Size  // Sizes[0], as an int64 scalar
 	Iota  // 0, 1, 2, ... along the only axis, as int64
+	Seed  // the target's seed for random numbers, as a uint64 scalar; it is a Const by the time of lowering
 
 	Neg
 	Abs
@@ -79,7 +80,7 @@ const (
 	Gather   // data, index: out[i][j] = data[i][index[i][j]] along Axes[0]; the index is in range
 	Scatter  // data, index, updates along Axes[0], merged in order by Combine (Invalid replaces)
 	Reduce   // Combine (Add, Mul, Max or Min) over the ascending Axes, which remain with size 1
-	Scan     // the running Combine (Add or Mul) along the last axis
+	Scan     // the running Combine (Add, Mul, Max or Min) along the last axis
 	ArgSort  // the stable order along the last axis, with NaN as the largest: as many of its first as the result has
 	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit; perhaps the int64 most that a group keeps: the kept [g,n]
 
@@ -157,6 +158,7 @@ var ops = [opCount]OpInfo{
 	Input: other("Input", Source, 0, anything),
 	Const: other("Const", Source, 0, anything),
 	Size:  other("Size", Source, 0, integers),
+	Seed:  other("Seed", Source, 0, integers),
 	Iota:  other("Iota", Source, 0, integers),
 
 	Neg: elementwise("Neg", 1, numbers, OpInfo{

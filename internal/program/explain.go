@@ -26,16 +26,48 @@ type Solution struct {
 }
 
 type probe struct {
-	symbol sym.Symbol
-	checks []ir.Check
-	sizes  []int64
+	symbol  sym.Symbol
+	checks  []ir.Check
+	sizes   []int64
+	derived []*ir.Node // the abbreviations that follow from the symbol alone
+}
+
+// isAbbreviation reports whether n gives a name to a size that follows from others.
+func isAbbreviation(n *ir.Node) bool { return n.Op == ir.Measure && n.Args[0].Op == ir.Size }
+
+// inputsBehind returns the symbols of exprs, with each abbreviation replaced by those that it follows from.
+func (p *Program) inputsBehind(exprs ...sym.Expr) []sym.Symbol {
+	symbols := sym.Symbols(exprs...)
+	for _, n := range slices.Backward(p.Graph.Nodes) {
+		if !isAbbreviation(n) {
+			continue
+		}
+		if i := slices.IndexFunc(symbols, func(s sym.Symbol) bool { return s.ID == n.Defines[0].ID }); i >= 0 {
+			exprs = []sym.Expr{n.Args[0].Sizes[0]}
+			for _, s := range slices.Delete(symbols, i, i+1) {
+				exprs = append(exprs, sym.Var(s))
+			}
+			symbols = sym.Symbols(exprs...)
+		}
+	}
+	return symbols
 }
 
 // newProbe gathers the checks that involve only one symbol.
 func (p *Program) newProbe(s sym.Symbol, sizes []int64) *probe {
 	search := &probe{symbol: s, sizes: slices.Clone(sizes)}
+	follows := map[int]bool{s.ID: true}
+	involvesOnly := func(exprs ...sym.Expr) bool {
+		used := sym.Symbols(exprs...)
+		return len(used) > 0 && !slices.ContainsFunc(used, func(u sym.Symbol) bool { return !follows[u.ID] })
+	}
+	for _, n := range p.Graph.Nodes {
+		if isAbbreviation(n) && involvesOnly(n.Args[0].Sizes[0]) {
+			follows[n.Defines[0].ID], search.derived = true, append(search.derived, n)
+		}
+	}
 	for _, c := range p.Graph.Checks {
-		if used := sym.Symbols(c.A, c.B); len(used) == 1 && used[0].ID == s.ID {
+		if involvesOnly(c.A, c.B) {
 			search.checks = append(search.checks, c)
 		}
 	}
@@ -45,6 +77,9 @@ func (p *Program) newProbe(s sym.Symbol, sizes []int64) *probe {
 // failing returns the first check that does not hold at a value.
 func (p *probe) failing(value int64) *ir.Check {
 	p.sizes[p.symbol.ID] = value
+	for _, n := range p.derived {
+		p.sizes[n.Defines[0].ID] = n.Args[0].Sizes[0].Eval(p.sizes)
+	}
 	for i := range p.checks {
 		if !p.checks[i].HoldsAt(p.sizes) {
 			return &p.checks[i]
@@ -100,7 +135,7 @@ func (p *probe) solve(near int64) Solution {
 func (p *probe) narrowest(value int64) (blame *ir.Check) {
 	least := p.symbol.Max - p.symbol.Min
 	for i := range p.checks {
-		alone := probe{p.symbol, p.checks[i : i+1], p.sizes}
+		alone := probe{p.symbol, p.checks[i : i+1], p.sizes, p.derived}
 		if s := alone.solve(value); s.Max-s.Min < least {
 			blame, least = &p.checks[i], s.Max-s.Min
 		}
@@ -131,7 +166,7 @@ func (p *Program) Survey(s sym.Symbol, sizes []int64) (Solution, *ir.Check) {
 func (p *Program) Explain(c ir.Check, sizes []int64) error {
 	e := &diag.ShapeError{Kind: diag.Unsatisfied, Axis: -1, Node: c.Origin}
 	var facts, fixes []string
-	for _, s := range sym.Symbols(c.A, c.B) {
+	for _, s := range p.inputsBehind(c.A, c.B) {
 		input, axis := p.Home(s.ID)
 		if input < 0 {
 			facts = append(facts, fmt.Sprintf("the size %s, which %s finds in the data, is %d", s.Name, p.definer(s.ID), sizes[s.ID]))

@@ -149,6 +149,11 @@ func (p *Program) OutputShapes(inputs []*tensor.Tensor) ([][]int, error) {
 	known := func(exprs ...sym.Expr) bool {
 		return !slices.ContainsFunc(sym.Symbols(exprs...), func(s sym.Symbol) bool { return sizes[s.ID] == unset })
 	}
+	for _, n := range p.Graph.Nodes {
+		if isAbbreviation(n) && known(n.Args[0].Sizes[0]) {
+			sizes[n.Defines[0].ID] = n.Args[0].Sizes[0].Eval(sizes)
+		}
+	}
 	for _, c := range p.Graph.Checks {
 		if known(c.A, c.B) && !c.HoldsAt(sizes) {
 			return nil, p.Explain(c, sizes)

@@ -66,7 +66,7 @@ func satisfy(checks []ir.Check, free []sym.Symbol, start []int64) (sizes []int64
 		return start, true
 	}
 	for _, s := range slices.Backward(free) {
-		search := probe{s, checks, slices.Clone(start)}
+		search := probe{symbol: s, checks: checks, sizes: slices.Clone(start)}
 		for _, step := range []int64{-1, 1} {
 			if _, found := search.next(start[s.ID], step, searchLimit); found {
 				return search.sizes, true

@@ -124,7 +124,7 @@ func nonNegative(e Expr, depth int) bool {
 	}
 	for _, t := range e.poly.terms {
 		a := t.atoms[0]
-		if len(t.atoms) != 1 || a.kind == kindSymbol || a.kind == kindMod || a.kind == kindBroadcast || abs(t.coef) > 1<<20 {
+		if len(t.atoms) != 1 || a.kind == kindSymbol || a.kind == kindMod || a.kind >= kindBroadcast || abs(t.coef) > 1<<20 {
 			continue
 		}
 		coef := Int(t.coef)

@@ -31,6 +31,9 @@ func (a *atom) eval(value func(*Symbol) int64) int64 {
 		return value(&a.symbol)
 	}
 	x, y := a.a.EvalFunc(value), a.b.EvalFunc(value)
+	if a.kind >= kindReal {
+		return evalReal(a.kind, x, y)
+	}
 	switch a.kind {
 	case kindDiv:
 		return floorDiv(x, y)
@@ -90,6 +93,9 @@ func (e Expr) Substitute(replace func(Symbol) Expr) Expr {
 }
 
 func constructor(k kind) func(Expr, Expr) Expr {
+	if k >= kindReal {
+		return func(a, b Expr) Expr { return realAtom(k, a, b) }
+	}
 	return [...]func(Expr, Expr) Expr{
 		kindDiv: Expr.Div, kindMod: Expr.Mod, kindMin: Expr.Min, kindMax: Expr.Max, kindBroadcast: Expr.Broadcast,
 	}[k]

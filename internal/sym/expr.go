@@ -1,7 +1,8 @@
 // Package sym is the algebra of symbolic sizes.
 //
 // A size is a canonical polynomial whose variables are atoms: symbols, floor divisions,
-// remainders, minima, maxima and broadcasts. Polynomials are interned, so == on two Exprs says that they are
+// remainders, minima, maxima, broadcasts, and floats that are rounded down.
+// Polynomials are interned, so == on two Exprs says that they are
 // the same polynomial. Each symbol carries its bounds, and simplification uses them.
 package sym
 
@@ -48,6 +49,17 @@ const (
 	kindMin
 	kindMax
 	kindBroadcast
+
+	// These make up a Real: from a size, through operations on floats, back to a size.
+	kindReal
+	kindSum
+	kindProduct
+	kindQuotient
+	kindLarger
+	kindRoot
+	kindSingle
+	kindRound
+	kindFloor
 )
 
 type atom struct {
@@ -56,6 +68,7 @@ type atom struct {
 	a, b   Expr
 	hash   digest
 	bounds interval
+	span   span // of one that is a float
 }
 
 // Zero and One are the commonest constants.

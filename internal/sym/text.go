@@ -16,9 +16,12 @@ func (e Expr) String() string { return e.Format(func(s Symbol) string { return s
 
 // ShapeString writes a shape as [batch, 197, 768].
 func ShapeString(shape []Expr) string {
+	const longest = 200 // nobody reads a longer size
 	parts := make([]string, len(shape))
 	for i, e := range shape {
-		parts[i] = e.String()
+		if parts[i] = e.String(); len(parts[i]) > longest {
+			parts[i] = "..."
+		}
 	}
 	return "[" + strings.Join(parts, ", ") + "]"
 }
@@ -70,10 +73,23 @@ func (a *atom) format(name func(Symbol) string) string {
 	case kindMod:
 		return operand(a.a) + "%" + operand(a.b)
 	}
-	return functions[a.kind] + "(" + a.a.Format(name) + ", " + a.b.Format(name) + ")"
+	argument := func(e Expr) string {
+		if x, constant := (Real{e}).Const(); constant && a.kind > kindReal && x-x == 0 { // what is not finite goes as its bits
+			return strconv.FormatFloat(x, 'e', -1, 64)
+		}
+		return e.Format(name)
+	}
+	if a.kind.isUnary() {
+		return functions[a.kind] + "(" + argument(a.a) + ")"
+	}
+	return functions[a.kind] + "(" + argument(a.a) + ", " + argument(a.b) + ")"
 }
 
-var functions = [...]string{kindMin: "min", kindMax: "max", kindBroadcast: "broadcast"}
+var functions = [...]string{
+	kindMin: "min", kindMax: "max", kindBroadcast: "broadcast",
+	kindReal: "float", kindSum: "fadd", kindProduct: "fmul", kindQuotient: "fdiv", kindLarger: "fmax",
+	kindRoot: "sqrt", kindSingle: "float32", kindRound: "round", kindFloor: "floor",
+}
 
 // MaxWeight bounds the sizes that a model or a file may hold. Real ones weigh under a hundred.
 const MaxWeight = 1 << 14
@@ -118,6 +134,10 @@ func fromSyntax(tree ast.Expr, lookup func(string) (Expr, bool)) (Expr, error) {
 	case *ast.ParenExpr:
 		return fromSyntax(t.X, lookup)
 	case *ast.BasicLit:
+		if t.Kind == token.FLOAT {
+			x, err := strconv.ParseFloat(t.Value, 64)
+			return RealOf(x).bits, err
+		}
 		n, err := strconv.ParseUint(t.Value, 10, 64)
 		return Int(int64(n)), err
 	case *ast.Ident:
@@ -126,6 +146,10 @@ func fromSyntax(tree ast.Expr, lookup func(string) (Expr, bool)) (Expr, error) {
 		}
 		return Zero, fmt.Errorf("unknown name %q", t.Name)
 	case *ast.UnaryExpr:
+		if literal, ok := t.X.(*ast.BasicLit); ok && literal.Kind == token.FLOAT && t.Op == token.SUB {
+			x, err := strconv.ParseFloat(literal.Value, 64)
+			return RealOf(-x).bits, err
+		}
 		if t.Op == token.SUB {
 			e, err := fromSyntax(t.X, lookup)
 			return e.Neg(), err
@@ -138,14 +162,22 @@ func fromSyntax(tree ast.Expr, lookup func(string) (Expr, bool)) (Expr, error) {
 			return apply(op, t.X, t.Y)
 		}
 	case *ast.CallExpr:
-		if f, ok := t.Fun.(*ast.Ident); ok && len(t.Args) == 2 {
-			if k := slices.Index(functions[:], f.Name); k >= 0 {
+		if f, ok := t.Fun.(*ast.Ident); ok {
+			switch k := slices.Index(functions[:], f.Name); {
+			case k < 0:
+			case kind(k).isUnary() && len(t.Args) == 1:
+				return apply(constructor(kind(k)), t.Args[0], &ast.BasicLit{Value: "0"})
+			case !kind(k).isUnary() && len(t.Args) == 2:
 				return apply(constructor(kind(k)), t.Args[0], t.Args[1])
 			}
 		}
 	}
 	return Zero, errors.New("only integers, names, + - * / %, min and max are allowed")
 }
+
+// Heavy reports whether e should go by a name of its own, so that whatever one op makes of it
+// stays far below MaxWeight.
+func (e Expr) Heavy() bool { return e.Weight() > MaxWeight/64 || len(e.allTerms()) > 24 }
 
 // TooComplex reports whether combining a and b could take time out of proportion to any model.
 func TooComplex(a, b Expr) bool {

@@ -69,6 +69,9 @@ type Body struct {
 	Params, Outputs []*ir.Node
 }
 
+// Now returns a body that starts here.
+func Now() Body { return Body{Start: ir.NextSerial()} }
+
 // owns reports whether n goes into the body. What comes from constants alone is copied in, so that
 // a weight is still a constant there.
 func (b Body) owns(n *ir.Node) bool { return n.Serial > b.Start || notesOf(n).detached }
@@ -102,7 +105,9 @@ func (b Body) IsLocal(size sym.Expr) bool {
 func (b Body) Graph(captured []*ir.Node) *ir.Graph {
 	var nodes []*ir.Node
 	reach(slices.Concat(b.Params, b.Outputs), b.owns, func(n *ir.Node) { nodes = append(nodes, n) })
-	slices.SortFunc(nodes, func(a, b *ir.Node) int { return cmp.Compare(a.Serial, b.Serial) })
+	slices.SortFunc(nodes, func(a, b *ir.Node) int {
+		return cmp.Or(cmp.Compare(a.Serial, b.Serial), cmp.Compare(notesOf(a).made, notesOf(b).made))
+	})
 
 	copies := make(map[*ir.Node]*ir.Node, len(nodes))
 	lookUp := func(originals []*ir.Node) []*ir.Node {

@@ -30,7 +30,7 @@ func deduce(n *ir.Node) *contents {
 		return &contents{data: n.Data}
 	case n.Op == ir.Size:
 		return &contents{elements: []fraction{whole(n.Sizes[0])}}
-	case n.Op == ir.Input || n.Op.Class() == ir.Control || !isSmall(n):
+	case n.Op == ir.Input || n.Op == ir.Seed || n.Op.Class() == ir.Control || !isSmall(n):
 		return nil
 	}
 	data := make([]*tensor.Tensor, len(n.Args))
@@ -135,13 +135,19 @@ func elementsOf(n *ir.Node) []fraction {
 }
 
 func asData(n *ir.Node, elements []fraction) *tensor.Tensor {
-	values := make([]int64, len(elements))
+	if n.DType.IsFloat() {
+		return tensorOf(n, elements, func(f fraction) (float64, bool) { return f.asReal().Const() })
+	}
+	return tensorOf(n, elements, func(f fraction) (int64, bool) { return f.num.Const() })
+}
+
+func tensorOf[T int64 | float64](n *ir.Node, elements []fraction, valueOf func(fraction) (T, bool)) *tensor.Tensor {
+	values := make([]T, len(elements))
 	for i, f := range elements {
-		value, constant := f.num.Const()
-		if !constant || f.den != 1 {
+		var constant bool
+		if values[i], constant = valueOf(f); !constant {
 			return nil
 		}
-		values[i] = value
 	}
 	wide, _ := tensor.Of(values, sym.EvalAll(n.Shape, nil)...)
 	data, _ := wide.Convert(n.DType)
@@ -166,6 +172,9 @@ func respell(n *ir.Node) *ir.Node {
 
 // Sizes returns the elements of an integer or bool tensor, if they are known in terms of sizes.
 func Sizes(n *ir.Node) ([]sym.Expr, bool) {
+	if n.DType.IsFloat() {
+		return nil, false
+	}
 	elements := elementsOf(n)
 	if elements != nil {
 		markRead(n)
@@ -203,6 +212,8 @@ func Specialize(n *ir.Node, acceptable func(*tensor.Tensor) bool) (data *tensor.
 			inputs, examples = append(inputs, m), append(examples, example)
 		case m.Op == ir.Input && m.Name != "":
 			obstacle = fmt.Sprintf("the values of input %q", m.Name)
+		case m.Op == ir.Seed:
+			obstacle = "random numbers"
 		case obstacle == "" && (!static || m.Op == ir.Input || m.Op.Class() == ir.Control):
 			obstacle = "sizes or values that change from call to call"
 		case obstacle == "" && m.Op != ir.Const && m.Count().UpperBound() > maxEvaluated:

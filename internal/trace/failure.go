@@ -20,6 +20,7 @@ const (
 type failure struct {
 	error
 	scoped bool
+	misfit bool // the sizes do not suit an op
 	final  bool // Attempt does not stop it
 }
 
@@ -44,6 +45,34 @@ func Catch(err *error) {
 		*err = asFailure(r).error
 	}
 }
+
+// Intercept runs build, and returns the error of type E that stopped it, if one did.
+func Intercept[E error](build func()) (stop E, stopped bool) {
+	return intercept[E](build, func(*failure) bool { return true })
+}
+
+// Attempt runs build, and returns what stopped it if other inputs might not have: sizes that do not
+// fit, or a fault in an imported node. A Go author's other mistakes go on unwinding.
+func Attempt(build func()) *diag.ModelError {
+	stop, _ := intercept[*diag.ModelError](build, func(f *failure) bool { return !f.final && (f.misfit || f.scoped) })
+	return stop
+}
+
+func intercept[E error](build func(), accept func(*failure) bool) (stop E, stopped bool) {
+	defer func() {
+		if r := recover(); r != nil {
+			f := asFailure(r)
+			if stop, stopped = errors.AsType[E](f.error); !stopped || !accept(f) {
+				panic(f)
+			}
+		}
+	}()
+	build()
+	return stop, false
+}
+
+// Resume goes on unwinding with an error that Attempt returned.
+func Resume(err *diag.ModelError) { panic(&failure{error: err, scoped: err.Op == "", misfit: true}) }
 
 func asFailure(recovered any) *failure {
 	if f, ok := recovered.(*failure); ok {

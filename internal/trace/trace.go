@@ -8,8 +8,10 @@ package trace
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
+	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -25,12 +27,7 @@ func (v Value) Node() *ir.Node { return v.node }
 type Dim struct{ expr sym.Expr }
 
 // DimOf wraps a size.
-func DimOf(e sym.Expr) Dim {
-	if e.Weight() > sym.MaxWeight {
-		Failf("%v", sym.ErrTooComplex)
-	}
-	return Dim{e}
-}
+func DimOf(e sym.Expr) Dim { return Dim{abbreviated(e)} }
 
 // Expr returns d's size.
 func (d Dim) Expr() sym.Expr { return d.expr }
@@ -39,8 +36,9 @@ func (d Dim) Expr() sym.Expr { return d.expr }
 type notes struct {
 	checks   []ir.Check
 	contents *contents
-	detached bool // no input of a graph or body reaches it
-	scoped   bool // a Scope has named its origin
+	detached bool  // no input of a graph or body reaches it
+	scoped   bool  // a Scope has named its origin
+	made     int64 // orders the nodes that were dated back to one Serial
 	// read is set once a trace has used the node's values. It is atomic since traces share weights.
 	read atomic.Bool
 
@@ -64,7 +62,7 @@ const maxRank = 32
 // Finish turns the nodes that one frontend op made into a value that demands checks.
 func Finish(n *ir.Node, checks ...ir.Check) Value {
 	origin, _ := caller()
-	if len(checks) > 0 {
+	if n = withLightShape(n); len(checks) > 0 {
 		n = ir.New(ir.Reshape, n.Type, ir.Attr{}, n)
 	}
 	annotate(n, origin)
@@ -97,8 +95,8 @@ func annotate(n *ir.Node, origin string) {
 	if info.ctx != nil && info.ctx.Err() != nil {
 		Fail(info.ctx.Err())
 	}
-	for _, size := range n.Shape {
-		DimOf(size)
+	if slices.ContainsFunc(n.Shape, func(size sym.Expr) bool { return size.Weight() > sym.MaxWeight }) {
+		Failf("%v", sym.ErrTooComplex)
 	}
 	n.Origin, n.Trace = origin, info
 	info.contents = deduce(n)
@@ -155,7 +153,8 @@ func (d *Demands) Add(a sym.Expr, relation ir.Relation, b sym.Expr, reason strin
 		return
 	}
 	if c.Reason = fmt.Sprintf(reason, args...); c.Refuted() {
-		Failf("needs %s", c.Reason)
+		origin, op := caller()
+		panic(&failure{error: &diag.ModelError{Node: origin, Op: op, Problem: "needs " + c.Reason}, misfit: true})
 	}
 	*d = append(*d, c)
 }

@@ -32,8 +32,31 @@ func CosineWindow(length frontend.Dim, periodic bool, level float64, amplitudes 
 	return window
 }
 
-// FloatRange counts from start up to limit, in the type of its scalar operands.
+// FloatRange counts from start up to limit, in the type of its scalar operands. Like ONNX Runtime
+// and PyTorch, it divides in float64 to find the length.
 func FloatRange(start, limit, step frontend.Value) frontend.Value {
-	length := limit.Sub(start).Div(step).Ceil().Cast(tensor.Int64).Dims()[0]
+	length := limit.Sub(start).Cast(tensor.Float64).Div(step.Cast(tensor.Float64)).Ceil().Cast(tensor.Int64).Dims()[0]
 	return count(length).Cast(start.DType()).Mul(step).Add(start)
+}
+
+// LogCumSumExp returns the logarithm of the running sum of exponentials along an axis.
+//
+// No one shift keeps every prefix from underflow, so it joins neighbouring runs instead, each round
+// twice as long as the last.
+func LogCumSumExp(x frontend.Value, axis int) frontend.Value {
+	positions := Positions(x, axis)
+	start := []value{x, frontend.Full(tensor.Int64, 1)}
+	final, _ := frontend.Loop(nil, value{}, start, func(_ value, state []value) frontend.Step {
+		sums, run := state[0], state[1]
+		earlier := sums.TakeAlong(axis, positions.Sub(run).Max(0).Expand(x.Shape()))
+		joined := frontend.Where(positions.Less(run), sums, LogAddExp(sums, earlier))
+		return frontend.Step{State: []value{joined, run.Mul(2)}, Continue: run.Mul(2).Less(x.Size(axis))}
+	})
+	return final[0]
+}
+
+// LogAddExp returns the logarithm of the sum of two exponentials, without overflow.
+func LogAddExp(x, y frontend.Value) frontend.Value {
+	gap := frontend.Where(x.Equal(y), 0, x.Sub(y).Abs()) // equal infinities have no difference
+	return x.Max(y).Add(gap.Neg().Exp().Log1p())
 }

@@ -50,10 +50,8 @@ func (f Filter) taps(position value, a float64) []tap {
 // index returns the nearest position that is inside an axis.
 func (t tap) index(size dim) value { return t.position.Cast(tensor.Int64).Clamp(0, size.Sub(1)) }
 
-// inside returns t with no weight where it is outside an axis.
-func (t tap) inside(size dim) tap {
-	return tap{t.position, frontend.Where(within(t.position, 0, size.Sub(1)), t.weight, 0)}
-}
+// inside returns the bools that say where t is inside an axis.
+func (t tap) inside(size dim) value { return within(t.position, 0, size.Sub(1)) }
 
 func within(x value, least, most frontend.Operand) value {
 	return x.GreaterEqual(least).And(x.LessEqual(most))

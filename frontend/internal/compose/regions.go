@@ -57,7 +57,9 @@ func (p RoiPooling) pool(pixels, boxes, images value) value {
 	for _, row := range rowTaps {
 		for _, column := range columnTaps {
 			term := pixels.TakeAt(images.Unsqueeze(1, 2, 3, 4), asRow(row.index(height)), asColumn(column.index(width)))
-			if term = term.Mul(asRow(row.weight).Mul(asColumn(column.weight)).Unsqueeze(-1)); p.Max && !y.IsZero() {
+			weight := asRow(row.weight).Mul(asColumn(column.weight)).Unsqueeze(-1)
+			// A sample outside the image reads the edge, whose NaN must not get through.
+			if term = frontend.Where(weight.Equal(0), 0, term.Mul(weight)); p.Max && !y.IsZero() {
 				y = y.Max(term)
 			} else {
 				y = accumulate(y, term)
@@ -104,8 +106,12 @@ func (p RoiPooling) sample(a roiAxis, size dim) (taps []tap, used value) {
 	sample := count(most).Cast(dtype)
 	position := a.start.Add(count(a.bins).Cast(dtype).Unsqueeze(1).Mul(a.bin)).Add(sample.Add(0.5).Mul(a.bin).Div(a.samples))
 	taps = Linear.taps(position.Clamp(0, size.Sub(1)), 0)
+	counts := within(position, -1, size)
+	if p.Samples <= 0 {
+		counts = counts.And(a.bin.Greater(0)) // a box without area has no samples
+	}
 	for i := range taps {
-		taps[i].weight = frontend.Where(within(position, -1, size), taps[i].weight, 0)
+		taps[i].weight = frontend.Where(counts, taps[i].weight, 0)
 	}
 	return taps, sample.Less(a.samples)
 }

@@ -2,8 +2,10 @@ package compose
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -43,6 +45,9 @@ type Resampling struct {
 	Antialias bool
 	// ExcludeOutside gives no weight to positions beyond the axis, which otherwise repeat its ends.
 	ExcludeOutside bool
+	// PyTorch follows that library's arithmetic, which decides the element that Nearest takes: it
+	// multiplies by a rounded step. It also keeps bytes as bytes between the axes, the last axis first.
+	PyTorch bool
 	// Outside is the result wherever Crop reaches beyond the axis.
 	Outside float64
 }
@@ -69,7 +74,10 @@ func ScaledSize(size frontend.Dim, scale frontend.Value) frontend.Dim {
 	if !(factor >= 0 && factor <= maxScale) {
 		frontend.Failf("the scale %v must be between 0 and %d", factor, maxScale)
 	}
-	return scaled.Measure(0, size.Mul(int(factor)+1))
+	if factor == math.Floor(factor) {
+		return size.Mul(int(factor))
+	}
+	return scaled.Dims()[0]
 }
 
 func staticFloat(x value) (float64, bool) {
@@ -84,7 +92,11 @@ func staticFloat(x value) (float64, bool) {
 
 // Resize resamples x along each extent's axis in turn.
 func Resize(x frontend.Value, r Resampling, extents ...Extent) frontend.Value {
-	y := x
+	y, bytewise := x, r.PyTorch && x.DType().IsInteger()
+	if bytewise {
+		extents = slices.Clone(extents)
+		slices.Reverse(extents)
+	}
 	for _, e := range extents {
 		e.Axis = Position(e.Axis, x.Rank())
 		if r.Mapping == HalfPixelByCorners {
@@ -100,11 +112,22 @@ func Resize(x frontend.Value, r Resampling, extents ...Extent) frontend.Value {
 		default:
 			y = r.resample(y, e)
 		}
+		if bytewise {
+			y = saturated(y, x.DType())
+		}
 	}
-	if x.DType().IsInteger() {
-		y = y.Round()
+	return saturated(y, x.DType())
+}
+
+// saturated rounds to a type. A cubic filter overshoots beside an edge, which must not wrap around.
+func saturated(x value, dtype tensor.DType) value {
+	if !dtype.IsInteger() || x.DType() == dtype {
+		return x.Cast(dtype)
 	}
-	return y.Cast(x.DType())
+	if dtype.Size() < 4 {
+		x = x.Clamp(frontend.Const(ir.Identity(ir.Max, dtype)).Cast(x.DType()), frontend.Const(ir.Identity(ir.Min, dtype)).Cast(x.DType()))
+	}
+	return x.Round().Cast(dtype)
 }
 
 // wholeFactor returns the scale if it is one whole number in every call.
@@ -162,6 +185,13 @@ func (r Resampling) sources(x value, e Extent) value {
 		scale := e.Scale.Cast(dtype)
 		exact, unscale = before.Mul(scale), func(i value) value { return i.Div(scale) }
 	}
+	if r.PyTorch {
+		step := before.Div(after)
+		if !e.Scale.IsZero() {
+			step = e.Scale.Reciprocal().Cast(dtype)
+		}
+		unscale = func(i value) value { return i.Mul(step) }
+	}
 	centred := unscale(i.Add(0.5)).Sub(0.5)
 	switch r.Mapping {
 	case AlignCorners:
@@ -197,11 +227,12 @@ func (r Resampling) interpolated(x value, axis int, source value) value {
 	var y, total value
 	size := x.Size(axis)
 	for _, t := range r.Filter.taps(source, r.Cubic) {
+		term := x.Take(axis, t.index(size)).Mul(Along(t.weight, axis, x))
 		if r.ExcludeOutside {
-			t = t.inside(size)
-			total = accumulate(total, t.weight)
+			term = frontend.Where(Along(t.inside(size), axis, x), term, 0)
+			total = accumulate(total, frontend.Where(t.inside(size), t.weight, 0))
 		}
-		y = accumulate(y, x.Take(axis, t.index(size)).Mul(Along(t.weight, axis, x)))
+		y = accumulate(y, term)
 	}
 	if r.ExcludeOutside {
 		return y.Div(Along(total, axis, x))
@@ -224,8 +255,9 @@ func (r Resampling) antialiased(x value, e Extent, source value) value {
 	t := tap{position: source.Floor().Unsqueeze(1).Add(frontend.Range(side.Mul(-1).Add(1), side.Add(1), 1).Cast(x.DType()))}
 	t.weight = r.Filter.weight(t.position.Sub(source.Unsqueeze(1)).Abs().Mul(scale.Min(1)).Min(reach), r.Cubic)
 	if r.ExcludeOutside {
-		t = t.inside(size)
+		t.weight = frontend.Where(t.inside(size), t.weight, 0)
 	}
 	taken := x.Take(e.Axis, t.index(size))
+	taken = frontend.Where(Along(t.weight.Equal(0), e.Axis, taken), 0, taken) // there is room for more taps than the filter has
 	return taken.Mul(Along(t.weight.Div(t.weight.Sum(1).Unsqueeze(1)), e.Axis, taken)).Sum(e.Axis + 1)
 }

@@ -19,8 +19,8 @@ func Sample(x frontend.Value, positions []frontend.Value, filter Filter, border 
 		frontend.Failf("%d coordinates cannot sample %v", len(positions), x)
 	}
 	dtype, points := workingType(x), positions[0].Shape()[1:]
-	type corner struct{ offset, weight value }
-	corners := []corner{{frontend.Full(tensor.Int64, 0), frontend.Full(dtype, 1)}}
+	type corner struct{ offset, weight, inside value }
+	corners := []corner{{frontend.Full(tensor.Int64, 0), frontend.Full(dtype, 1), frontend.Full(tensor.Bool, true)}}
 	for i, position := range positions {
 		size := x.Size(2 + i)
 		position = position.Cast(dtype).Reshape(position.Size(0), 1, Product(points))
@@ -29,13 +29,11 @@ func Sample(x frontend.Value, positions []frontend.Value, filter Filter, border 
 		}
 		var next []corner
 		for _, t := range filter.taps(position, DefaultCubic) {
-			if border == Zeros {
-				t = t.inside(size)
-			} else if border == Reflect && filter == Cubic {
+			if border == Reflect && filter == Cubic {
 				t.position = mirrored(t.position, size, alignCorners)
 			}
 			for _, c := range corners {
-				next = append(next, corner{c.offset.Mul(size).Add(t.index(size)), c.weight.Mul(t.weight)})
+				next = append(next, corner{c.offset.Mul(size).Add(t.index(size)), c.weight.Mul(t.weight), c.inside.And(t.inside(size))})
 			}
 		}
 		corners = next
@@ -43,7 +41,11 @@ func Sample(x frontend.Value, positions []frontend.Value, filter Filter, border 
 	var y value
 	flat := x.Cast(dtype).Flatten(2, -1)
 	for _, c := range corners {
-		y = accumulate(y, flat.TakeAlong(2, c.offset.Expand(x.Shape()[:2], -1)).Mul(c.weight))
+		term := flat.TakeAlong(2, c.offset.Expand(x.Shape()[:2], -1)).Mul(c.weight)
+		if border == Zeros { // a weight of 0 would let a NaN on the edge through
+			term = frontend.Where(c.inside, term, 0)
+		}
+		y = accumulate(y, term)
 	}
 	return y.Reshape(x.Shape()[:2], points).Cast(x.DType())
 }
@@ -88,4 +90,24 @@ func AffineGrid(theta frontend.Value, space []frontend.Dim, alignCorners bool) f
 	}
 	points := frontend.Stack(-1, append(coordinates, one)...).Reshape(Product(space), len(space)+1)
 	return points.MatMul(theta.Cast(dtype).Transpose(1, 2)).Reshape(theta.Size(0), space, len(space)).Cast(theta.DType())
+}
+
+// DeformConv samples what each tap of the kernel sees, moved by the offsets and scaled by the
+// optional mask, and then multiplies by the weights. The window has an entry for each spatial axis.
+func DeformConv(x, weight, offsets, mask frontend.Value, window frontend.Window, groups, offsetGroups int) frontend.Value {
+	batch, space, kernel := x.Size(0), offsets.Shape()[2:], weight.Shape()[2:]
+	rank := len(kernel)
+	offsets = Widen(offsets).Reshape(batch.Mul(offsetGroups), kernel, rank, space)
+	positions := make([]value, rank)
+	for i := range positions {
+		p := offsets.Index(1+rank, i)
+		regular := Positions(p, 1+i).Mul(window.Dilations[i]).Add(Positions(p, 1+rank+i).Mul(window.Strides[i])).Sub(window.Pads[i])
+		positions[i] = p.Add(regular.Cast(p.DType()))
+	}
+	seen := Sample(x.Reshape(batch.Mul(offsetGroups), x.Size(1).Div(offsetGroups), x.Shape()[2:]), positions, Linear, Zeros, false)
+	if !mask.IsZero() {
+		seen = seen.Mul(mask.Reshape(seen.Size(0), 1, kernel, space))
+	}
+	filters := weight.Reshape(groups, weight.Size(0).Div(groups), -1)
+	return filters.MatMul(seen.Reshape(batch, groups, filters.Size(2), Product(space))).Reshape(batch, weight.Size(0), space)
 }

@@ -39,7 +39,7 @@ def evaluate(case: str) -> list[np.ndarray]:
     node = helper.make_node(op, [f"x{i}" if text != "-" else "" for i, text in enumerate(operands)], outputs, domain=domain, **attributes)
     declared = [helper.make_tensor_value_info(name, numpy_helper.from_array(x).data_type, x.shape) for name, x in values.items()]
     graph = helper.make_graph([node], "case", declared, [onnx.ValueInfoProto(name=name) for name in outputs])
-    opsets = [helper.make_opsetid("", int(opset)), helper.make_opsetid("com.microsoft", 1)]
+    opsets = [helper.make_opsetid("", int(opset)), helper.make_opsetid("com.microsoft", 1), helper.make_opsetid("ai.onnx.ml", 3)]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
     try:
         session = onnxruntime.InferenceSession(model.SerializeToString())

@@ -109,14 +109,14 @@ def export_linear() -> None:
 def export_operators() -> None:
     torch.manual_seed(0)
     model = Operators().eval()
-    x, image = torch.randn(2, 4, 5), torch.randn(2, 4, 6, 7)
+    x, image = torch.randn(3, 4, 5), torch.randn(3, 4, 6, 7)
     with torch.no_grad():
         outputs = {f"output_{i}": y for i, y in enumerate(model(x, image))}
     tensors = outputs | {"x": x, "image": image}
     arrays = {name: t.numpy(force=True) for name, t in tensors.items()}
     np.savez_compressed(HERE / "expected.npz", allow_pickle=False, **arrays)
 
-    examples = (torch.randn(3, 4, 5), torch.randn(3, 4, 6, 7))  # another batch size
+    examples = (torch.randn(6, 4, 5), torch.randn(6, 4, 6, 7))  # another batch size
     batch = {0: torch.export.Dim.DYNAMIC}
     program = torch.export.export(model, examples, dynamic_shapes=(batch, batch))
     save(program, "operators.pt2")

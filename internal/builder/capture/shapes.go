@@ -293,6 +293,9 @@ func settleRange(a *axisShape, request Request) error {
 	}
 	proved := cmp.Or(a.declared.Max, sym.Unbounded)
 	lo, hi := a.rootRange(a.declared.Min, proved)
+	if a.declared.MayBeEmpty && r.mode != Unstated && (r.mode == Ranged || r.opt < lo) {
+		lo, _ = a.rootRange(0, proved)
+	}
 	switch {
 	case r.mode <= Seen && hi == sym.Unbounded && !request.AllowUnbounded:
 		return a.fail(diag.BadRequest, "give a range for it, with its min, opt and max", "(%s) is dynamic, and has no maximum", r.name)

@@ -132,6 +132,8 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 		return n.Data
 	case ir.Size:
 		return must(tensor.Of([]int64{int64(sizes[0])}))
+	case ir.Seed: // the default
+		return must(tensor.Of([]uint64{0}))
 	case ir.Iota:
 		out := must(tensor.New(tensor.Int64, shape...))
 		values := ints(out)

@@ -9,10 +9,10 @@ import (
 
 // A scan works along each row of a dense matrix, in the widest type of its kind. A task is a tile's
 // worth of rows, or one long row.
-type scan[T float64 | int64] struct {
+type scan[T float64 | int64 | uint64] struct {
 	in, out       operand
 	grid          grid
-	product       bool
+	combine       ir.Op
 	widen, narrow kernel.Func
 }
 
@@ -20,11 +20,14 @@ func bindScan(c *Compiled, sizes []int64) Bound {
 	if c.source.Inputs[0].Buffer.DType.IsFloat() {
 		return newScan[float64](c, sizes, tensor.Float64)
 	}
+	if c.source.Inputs[0].Buffer.DType == tensor.Uint64 {
+		return newScan[uint64](c, sizes, tensor.Uint64)
+	}
 	return newScan[int64](c, sizes, tensor.Int64)
 }
 
-func newScan[T float64 | int64](c *Compiled, sizes []int64, wide tensor.DType) Bound {
-	s := &scan[T]{in: bindOperand(c.source.Inputs[0], sizes), out: bindOperand(c.source.Output, sizes), product: c.source.Combine == ir.Mul}
+func newScan[T float64 | int64 | uint64](c *Compiled, sizes []int64, wide tensor.DType) Bound {
+	s := &scan[T]{in: bindOperand(c.source.Inputs[0], sizes), out: bindOperand(c.source.Output, sizes), combine: c.source.Combine}
 	s.grid = wholeRows(&s.in)
 	s.widen, s.narrow = c.kernels.Cast(s.in.dtype, wide), c.kernels.Cast(wide, s.out.dtype)
 	return s
@@ -61,16 +64,27 @@ func (s *scan[T]) work(w *worker) {
 }
 
 func (s *scan[T]) runOn(total T, values []T) T {
-	if s.product {
+	switch s.combine {
+	case ir.Add:
+		for i, x := range values {
+			total += x
+			values[i] = total
+		}
+	case ir.Mul:
 		for i, x := range values {
 			total *= x
 			values[i] = total
 		}
-		return total
-	}
-	for i, x := range values {
-		total += x
-		values[i] = total
+	case ir.Max:
+		for i, x := range values {
+			total = max(total, x)
+			values[i] = total
+		}
+	default:
+		for i, x := range values {
+			total = min(total, x)
+			values[i] = total
+		}
 	}
 	return total
 }

@@ -7,7 +7,8 @@ import (
 
 const (
 	winogradPoints = 6 * 6
-	winogradGrowth = winogradPoints / (3 * 3) // of the weights
+	winogradGrowth = 1 + winogradPoints/(3*3) // of the weights, which are kept as they are too
+	widenedRows    = 64                       // enough tiles to pay for transforming a task's weights
 )
 
 // winogradPays reports whether 3x3 weights are worth transforming. With few channels the transforms
@@ -20,26 +21,32 @@ func winogradPays(w operand) bool {
 // winogradPacking keeps weights transformed only while that costs little memory.
 func winogradPacking(k *kernel.Set, w operand) packing {
 	const maxTransformed = 128 * 128
+	taps := newMatrices("winograd", k, w.offset, w.axes[1:3], w.axes[3:], w.axes[0])
 	if in, out := w.last(0).size, w.axes[0].size; in*out <= maxTransformed {
-		return &winogradFilters{w, panels{k, in, out}}
+		return &winogradFilters{w, panels{k, in, out}, taps}
 	}
-	return winogradTaps{newMatrices("winograd", k, w.offset, w.axes[1:3], w.axes[3:], w.axes[0])}
+	return winogradTaps{taps}
 }
 
 // winogradTaps is the packing of 3x3 weights as one matrix for each tap. Each task transforms its own.
 type winogradTaps struct{ *matrices }
 
-// winogradFilters is the packing of 3x3 weights as one matrix for each point of the transform.
+// winogradFilters is the packing of 3x3 weights as one matrix for each point of the transform,
+// and after those one for each tap.
 type winogradFilters struct {
 	weights operand
 	layout  panels
+	taps    *matrices
 }
 
 func (f *winogradFilters) tactic() string { return "winograd" }
-func (f *winogradFilters) size() int      { return winogradPoints * f.layout.size() }
+func (f *winogradFilters) size() int      { return winogradPoints*f.layout.size() + f.taps.size() }
 func (f *winogradFilters) tasks() int     { return f.layout.count() }
 
 func (f *winogradFilters) pack(w *worker, dst []float32, src []byte, task int) {
+	for tap := range 9 {
+		f.taps.pack(w, dst[winogradPoints*f.layout.size():], src, tap*f.layout.count()+task)
+	}
 	a, first := f.weights.axes, task*f.layout.kernels.Panel
 	cols := min(f.layout.kernels.Panel, f.layout.cols-first)
 	rows := kernel.Dense(space[float32](w, 0, winogradPoints*cols), cols)
@@ -83,7 +90,6 @@ func (c *winograd) locate(tile int) (image, y, x int) {
 
 func (c *winograd) run(m *Machine) {
 	const blockElements = 128 << 10
-	const widenedRows = 64 // enough tiles to pay for transforming a task's weights
 	c.packed = c.weights.ready(m)
 	tiles, in, out := c.images*c.tilesDown()*c.tilesAcross(), c.layout.depth, c.layout.cols
 	threads := m.threadsFor(tiles * winogradPoints * in * out / flopsPerOp)
@@ -109,11 +115,14 @@ func (c *winograd) work(w *worker) {
 		return kernel.Tile{P: planes.At(point, 0).P, Row: planes.Col, Col: 4}
 	}
 	held := -1
+	var direct [max(8*kernel.MaxRows, widenedRows)]bool // for each tile of the held rows
 	for task := range w.tasks() {
 		b := c.grid.block(task)
 		if b.Row != held {
 			for i := range b.Rows {
-				c.spread(w, square(inputs, i), b.Row+i)
+				w.patch = kernel.Patch{Dst: square(inputs, i), Src: c.pixelsOf(w, b.Row+i), Channels: c.channels}
+				c.layout.kernels.Spread(&w.patch)
+				direct[i] = c.hasOutlier(w, w.patch.Src, b.Row+i)
 			}
 			held = b.Row
 		}
@@ -127,7 +136,7 @@ func (c *winograd) work(w *worker) {
 			}
 			w.multiply(&m)
 		}
-		c.collect(w, products, b)
+		c.collect(w, products, b, direct[:])
 	}
 }
 
@@ -150,7 +159,8 @@ func square(planes kernel.Tile, tile int) kernel.Tile {
 	return kernel.Tile{P: planes.At(0, tile).P, Row: 6 * planes.Row, Col: planes.Row}
 }
 
-func (c *winograd) spread(w *worker, dst kernel.Tile, tile int) {
+// pixelsOf returns the 6x6 pixels that a tile reads.
+func (c *winograd) pixelsOf(w *worker, tile int) kernel.Tile {
 	dy, dx, k := &c.dims[1], &c.dims[2], c.layout.kernels
 	image, y, x := c.locate(tile)
 	y, x = y-dy.before, x-dx.before
@@ -166,12 +176,11 @@ func (c *winograd) spread(w *worker, dst kernel.Tile, tile int) {
 		src = padded
 	}
 	src.Col = 4 * c.channels
-	w.patch = kernel.Patch{Dst: dst, Src: src, Channels: c.channels}
-	k.Spread(&w.patch)
+	return src
 }
 
 // collect finishes a few neighbouring tiles at a time, so that the epilogue gets runs of pixels.
-func (c *winograd) collect(w *worker, products kernel.Tile, b program.Block) {
+func (c *winograd) collect(w *worker, products kernel.Tile, b program.Block, direct []bool) {
 	const most = 4
 	dy, dx := &c.dims[1], &c.dims[2]
 	pixels := kernel.Dense(space[float32](w, 3, 4*4*most*blockColumns), 4*most*blockColumns)
@@ -180,6 +189,10 @@ func (c *winograd) collect(w *worker, products kernel.Tile, b program.Block) {
 		image, y, x := c.locate(b.Row + done)
 		tiles := min(most, b.Rows-done, ceilDiv(dx.out-x, 4))
 		for i := range tiles {
+			if direct[done+i] {
+				c.sumDirectly(w, pixels.At(0, 4*i), b, b.Row+done+i)
+				continue
+			}
 			w.patch = kernel.Patch{Dst: pixels.At(0, 4*i), Src: square(products, done+i), Channels: b.Cols}
 			c.layout.kernels.Collect(&w.patch)
 		}

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 
+import hazards  # noqa: F401 (it adds to PROPOSALS)
 import numpy as np
 from graphs import Graph, Value, generate
 from proposals import PROPOSALS
@@ -67,7 +68,7 @@ def main() -> int:
         if fault := first_fault(g, [v for v in g.results if not v.read], command, folder):
             # With every value as an output, the first to differ names the node, unless fusion is at fault.
             (folder / "every-value").mkdir()
-            print(f"graph {seed}, opset {g.opset}, kept in {folder}\n  {first_fault(g, g.results, command, folder / 'every-value') or fault}", flush=True)
+            print(f"graph {seed}, opset {g.opset}, kept in {folder}\n  {first_fault(g, [v for v in g.results if not v.wild], command, folder / 'every-value') or fault}", flush=True)
             failed += 1
         else:
             shutil.rmtree(folder)

@@ -36,6 +36,7 @@ class Value:
     samples: list[np.ndarray]  # one for each sampled shape
     exact: bool = True  # only such values feed a step function, whose result a rounding error could flip
     read: bool = False
+    wild: bool = False  # it holds NaN or huge numbers, which only a mask may read
 
     @property
     def rank(self) -> int:
@@ -75,6 +76,12 @@ class Graph:
         samples = [self.noise([point[size] if isinstance(size, str) else size for size in shape], dtype) for point in self.points]
         self.inputs[Value(f"x{len(self.inputs)}", samples)] = shape
 
+    def junk(self, like: Value) -> Value:
+        """Returns a scalar that must not reach any result."""
+        value = self.constant(self.random.choice([np.nan, np.inf, -np.inf, 1e30, -3e38]), like.dtype)
+        value.wild = True
+        return value
+
     def constant(self, data: Any, dtype: Any = None) -> Value:
         array = np.asarray(data, dtype)
         if array.dtype == np.float64 and dtype is None:
@@ -85,10 +92,11 @@ class Graph:
     def weight(self, *shape: int) -> Value:
         return self.constant(self.noise(shape) / 4)
 
-    def pick(self, kinds: str = "fib", ranks: Sequence[int] = range(1, 6), exact: bool = False) -> Value:
+    def pick(self, kinds: str = "fib", ranks: Sequence[int] = range(1, 6), exact: bool = False, empty: bool = False) -> Value:
         """Prefers recent values, which makes chains, but not always, which makes shared ones."""
         suitable = [v for v in [*self.inputs, *self.results]
-                    if v.dtype.kind in kinds and v.rank in ranks and (v.exact or not exact) and all(sample.size for sample in v.samples)]
+                    if v.dtype.kind in kinds and v.rank in ranks and (v.exact or not exact) and not v.wild
+                    and (empty or all(sample.size for sample in v.samples))]
         if not suitable:
             raise Unsuitable
         return suitable[max(self.random.randrange(len(suitable)) for _ in range(2))]
@@ -102,9 +110,9 @@ class Graph:
     def file(self, outputs: list[Value]) -> bytes:
         return self.model(self.nodes, [v.declared(shape) for v, shape in self.inputs.items()], [v.declared() for v in outputs])
 
-    def add(self, op: str, *operands: Value, outputs: int = 1, captured: Sequence[Value] = (), **settings: Any) -> Value:
+    def add(self, op: str, *operands: Value, outputs: int = 1, captured: Sequence[Value] = (), wild: bool = False, **settings: Any) -> Value:
         """Adds a node. A setting becomes an attribute or an input, whichever it is in the graph's opset; None leaves it out.
-        captured holds the values that its subgraphs read."""
+        captured holds the values that its subgraphs read, and wild lets its results be NaN or huge."""
         if not onnx.defs.has(op, self.opset):
             raise Unsuitable
         schema = onnx.defs.get_schema(op, self.opset)
@@ -120,8 +128,8 @@ class Graph:
         names = [f"v{len(self.results) + i}" for i in range(outputs)]
         node = helper.make_node(op, [a.name if a else "" for a in arguments], names, name=f"{op}_{names[0]}", **settings)
         given = [a for a in [*arguments, *captured] if a]
-        for name, samples in zip(names, self.evaluate(node, [a for a in dict.fromkeys(given) if a not in self.constants])):
-            self.results.append(Value(name, samples, samples[0].dtype.kind != "f" or op in EXACT and all(a.exact for a in given)))
+        for name, samples in zip(names, self.evaluate(node, [a for a in dict.fromkeys(given) if a not in self.constants], wild)):
+            self.results.append(Value(name, samples, samples[0].dtype.kind != "f" or op in EXACT and all(a.exact for a in given), wild=wild))
         self.nodes.append(node)
         for a in given:
             a.read = True
@@ -138,7 +146,7 @@ class Graph:
             return False
         return True
 
-    def evaluate(self, node: onnx.NodeProto, operands: list[Value]) -> list[list[np.ndarray]]:
+    def evaluate(self, node: onnx.NodeProto, operands: list[Value], wild: bool) -> list[list[np.ndarray]]:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level, options.intra_op_num_threads = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 1
         model = self.model([node], [v.declared() for v in operands], [onnx.ValueInfoProto(name=name) for name in node.output])
@@ -149,7 +157,9 @@ class Graph:
             raise Unsuitable from refusal
         results = [list(samples) for samples in zip(*runs)]
         for samples in results:
-            if any(y.ndim != samples[0].ndim or y.size > MOST_ELEMENTS or y.dtype.kind == "f" and not np.all(abs(y) <= LARGEST_VALUE) for y in samples):
+            if any(y.ndim != samples[0].ndim or y.size > MOST_ELEMENTS for y in samples):
+                raise Unsuitable
+            if not wild and any(y.dtype.kind == "f" and not np.all(abs(y) <= LARGEST_VALUE) for y in samples):
                 raise Unsuitable
         return results
 

@@ -75,7 +75,11 @@ func CompileContext(ctx context.Context, model frontend.Model, options ...Option
 	if len(s.inputs) > 0 || len(s.profiles) == 0 {
 		s.profiles = slices.Insert(s.profiles, 0, s.inputs)
 	}
-	module, signature, err := capture.Open(model)
+	var named []string
+	for _, in := range slices.Concat(s.profiles...) {
+		named = append(named, in.Name)
+	}
+	module, signature, err := capture.OpenFor(model, len(s.profiles[0]), named...)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/checks/gputest"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
@@ -60,8 +61,10 @@ func TestAnEngineKeepsItsRangesWithoutTheCache(t *testing.T) {
 
 func TestTheGoldenCalibrationCacheOpens(t *testing.T) {
 	want := []engine.LayerLoss{{Name: "second", Loss: 0.5}, {Name: "first", Loss: 0.01}}
-	if got := kit.Must(engine.LoadCalibration("testdata/v1.calibration"))(t).Layers(); !cmp.Equal(got, want) {
-		t.Errorf("got %v", got)
+	for _, path := range []string{"testdata/v1.calibration", "testdata/v2.calibration"} {
+		if got := kit.Must(engine.LoadCalibration(path))(t).Layers(); !cmp.Equal(got, want) {
+			t.Errorf("%s has %v", path, got)
+		}
 	}
 }
 
@@ -69,7 +72,7 @@ func TestABadCalibrationCacheIsRefused(t *testing.T) {
 	golden := string(kit.Must(os.ReadFile("testdata/v1.calibration"))(t))
 	for contents, want := range map[string]string{
 		"": "not a calibration cache", "{}": "not a calibration cache", "TRT-8601-EntropyCalibration2\nx: 3c010a14": "TensorRT's",
-		strings.Replace(golden, `"version": 1`, `"version": 2`, 1): "a later Trident",
+		strings.Replace(golden, `"version": 1`, `"version": 3`, 1): "a later Trident",
 		strings.Replace(golden, "first", "other", 1):               `no range for layer "first"`,
 	} {
 		on := target.Target{Precision: target.INT8, Calibration: filepath.Join(t.TempDir(), "c")}
@@ -108,10 +111,34 @@ func TestCallsGoOnWhileAnEngineCalibratesItself(t *testing.T) {
 	})
 }
 
-func TestInt8WithoutCalibrationSaysSo(t *testing.T) {
+func TestInt8WithoutRangesGivesNoAnswers(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		if notes := kit.Must(build(t, on, spiky(t), rows).Report())(t).Notes; !strings.Contains(strings.Join(notes, " "), "WRONG RESULTS") {
-			t.Errorf("the notes are %q", notes)
-		}
-	}, "cuda -precision=int8")
+		on.Precision = target.INT8
+		kit.Refused[error](t, kit.Err(aot.Compile(spiky(t), rows, aot.WithTarget(on))), "trident calibrate")
+
+		x, saved := kit.Random(t, 3, 16), filepath.Join(t.TempDir(), "e")
+		timed := kit.Open(aot.CompileContext(builder.ForTiming(t.Context(), target.FP16), spiky(t), rows, aot.WithTarget(on)))(t)
+		kit.OK(t, timed.Save(saved))
+		kit.Refused[error](t, kit.Err(kit.Open(engine.Load(t.Context(), saved))(t).Run(t.Context(), x)), "made up")
+
+		on.Calibration = filepath.Join(t.TempDir(), "c")
+		kit.OK(t, kit.Must(timed.Calibrate(t.Context(), []*tensor.Tensor{x}))(t).Save(on.Calibration))
+		kit.Same(t, run(t, kit.Open(engine.Load(t.Context(), saved, engine.WithTarget(on)))(t), x), run(t, build(t, on, spiky(t), rows), x)...)
+	})
+}
+
+func TestRangesForOtherWeightsAreRefused(t *testing.T) {
+	other := seeded(t, 1)["project"]
+	for _, cache := range []string{"testdata/v1.calibration", "testdata/v2.calibration"} {
+		e := build(t, target.Target{Device: target.CPU, Precision: target.INT8, Calibration: cache}, spiky(t), rows)
+		kit.Refused[*diag.WeightError](t, kit.Err(e.Refit(t.Context(), weights{"first": other})), `"first"`, "calibrated for other")
+	}
+	for _, name := range []string{"named", ""} {
+		model := func(w *tensor.Tensor) f.Model { return func(x f.Value) f.Value { return x.MatMul(f.Weight(name, w)) } }
+		on := target.Target{Device: target.CPU, Precision: target.INT8, Calibration: filepath.Join(t.TempDir(), "c")}
+		calibration := kit.Must(build(t, cpu, model(other), rows).Calibrate(t.Context(), []*tensor.Tensor{kit.Random(t, 3, 16)}))(t)
+		kit.OK(t, calibration.Save(on.Calibration))
+		build(t, on, model(other), rows)
+		kit.Refused[*diag.WeightError](t, kit.Err(aot.Compile(model(seeded(t, 0)["project"]), rows, aot.WithTarget(on))), "calibrated for other")
+	}
 }

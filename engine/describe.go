@@ -116,6 +116,8 @@ type Report struct {
 	// SpelledOut lists the products, convolutions, norms and attentions that their device has no kernel
 	// for. They run as elementwise ops and reductions, which is right but may be slow.
 	SpelledOut []Fallback
+	// TimingOnly says that the engine's int8 ranges are made up, so that it refuses every call.
+	TimingOnly bool
 	// RowsMayMix is empty if each row of the outputs is proved to depend only on that row of the inputs,
 	// so that batches can be joined. Otherwise it says why not.
 	RowsMayMix string
@@ -165,7 +167,7 @@ func (e *Engine) Report() (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Device: o.Device, Target: o.Target, BuildTime: o.BuildTime, Notes: o.Notes, RowsMayMix: o.RowsMayMix,
+	report := Report{Device: o.Device, Target: o.Target, BuildTime: o.BuildTime, Notes: o.Notes, RowsMayMix: o.RowsMayMix, TimingOnly: o.TimingOnly,
 		Fallbacks: fallbacksOf(o.Fallbacks), SpelledOut: fallbacksOf(o.SpelledOut),
 		WeightBytes: o.Weights, PackedBytes: o.Packed, OriginalBytes: o.Originals, OriginalsOnDisk: o.OriginalsOnDisk,
 		ArenaBytes: o.Arena, LiveBytes: o.Live, StateBytes: o.Program.StateBytes()}

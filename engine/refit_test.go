@@ -94,3 +94,12 @@ func TestRefitRefusesWhatDoesNotFit(t *testing.T) {
 		t.Errorf("the error knows %q, and the engine %v", known, e.Weights())
 	}
 }
+
+func TestRefitRefusesANameThatTwoWeightsShare(t *testing.T) {
+	a, b := seeded(t, 0)["project"], seeded(t, 1)["project"]
+	model := func(second *tensor.Tensor) f.Model {
+		return func(x f.Value) f.Value { return x.MatMul(f.Weight("w", a)).MatMul(f.Weight("w", second)) }
+	}
+	kit.Refused[*diag.WeightError](t, kit.Err(build(t, cpu, model(b), rows).Refit(t.Context(), weights{"w": b})), "two different weights")
+	kit.Open(build(t, cpu, model(a), rows).Refit(t.Context(), weights{"w": b}))(t)
+}

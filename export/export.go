@@ -37,7 +37,7 @@ func Export(model frontend.Model, examples []*tensor.Tensor, shapes Shapes) (*Pr
 
 // ExportContext is Export with a context that can cancel it.
 func ExportContext(ctx context.Context, model frontend.Model, examples []*tensor.Tensor, shapes Shapes) (*Program, error) {
-	module, signature, err := capture.Open(model)
+	module, signature, err := capture.OpenFor(model, len(examples), slices.Collect(maps.Keys(shapes))...)
 	if err != nil {
 		return nil, err
 	}

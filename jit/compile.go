@@ -81,7 +81,7 @@ func exactly(asked []capture.Input, inputs []*tensor.Tensor) func() []capture.In
 }
 
 func (l *Lazy) traceAs(ctx context.Context, inputs []*tensor.Tensor, request func() []capture.Input) (*program.Program, []capture.Input, error) {
-	module, signature, err := capture.Open(l.model)
+	module, signature, err := capture.OpenFor(l.model, len(inputs))
 	if err != nil {
 		return nil, nil, err
 	}

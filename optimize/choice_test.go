@@ -79,7 +79,8 @@ func TestTheErrorIsRelativeToTheLargestValueAndHidesNoNaN(t *testing.T) {
 		error     float64
 	}{
 		{kit.Vector(t, 1.0, -8), kit.Vector(t, 0.0, -8), 0.125},
-		{kit.Vector(t, nan, -inf, 3), kit.Vector(t, nan, -inf, 2), 0.5},
+		{kit.Vector(t, -inf, 3), kit.Vector(t, -inf, 2), 0.5},
+		{kit.Vector(t, nan, 1), kit.Vector(t, nan, 1), incomparable},
 		{kit.Vector(t, nan, 1), kit.Vector(t, 1.0, 1), incomparable},
 		{kit.Vector(t, 1.0, 1), kit.Vector(t, nan, 1), incomparable},
 		{kit.Vector(t, inf, 1), kit.Vector(t, 7e4, 1), incomparable},

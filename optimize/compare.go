@@ -83,7 +83,7 @@ func (d *discrepancy) add(got, want *tensor.Tensor) error {
 			d.magnitude = max(d.magnitude, math.Abs(w))
 		}
 		g := gotValues[i]
-		if g == w || math.IsNaN(g) && math.IsNaN(w) {
+		if g == w { // a NaN is wrong even where fp32 has one too, as nothing can be checked there
 			continue
 		}
 		difference := math.Abs(g - w)
@@ -94,4 +94,14 @@ func (d *discrepancy) add(got, want *tensor.Tensor) error {
 	}
 	d.elements += len(wantValues)
 	return err
+}
+
+// holdsNaN reports whether the model itself gave a NaN in any of the calls.
+func holdsNaN(calls []Call) bool {
+	return slices.ContainsFunc(calls, func(call Call) bool {
+		return slices.ContainsFunc(call.Want, func(t *tensor.Tensor) bool {
+			values, err := floats.Of(t)
+			return err != nil || slices.ContainsFunc(values, math.IsNaN)
+		})
+	})
 }

@@ -83,6 +83,7 @@ func (j *job) usualAmong(timings []Timing) int {
 // resume does what an earlier run left undone of a trial. The verdict is why the variant is rejected.
 func (j *job) resume(ctx context.Context, v *Variant, key string) (t trial, verdict, err error) {
 	t, known := j.earlier[key]
+	known = known && !holdsNaN(j.calls) // a workspace may remember passing what matched the model's own NaN
 	timed := j.usualAmong(t.Timings) >= 0
 	// Nothing can tell whether a Verify function is the one that it was, so it is always asked again.
 	if verdict = j.judge(t.Error); known && !j.config.Debug && (verdict != nil || timed && j.config.Verify == nil) {
@@ -122,7 +123,7 @@ func (j *job) check(ctx context.Context, v *Variant, e *engine.Engine) (differen
 func (j *job) judge(difference float64) error {
 	switch {
 	case difference == incomparable:
-		return errors.New("an output has another shape, or is NaN, infinite or not zero where the model's is otherwise")
+		return errors.New("an output has another shape, or is NaN, or is infinite or not zero where the model's is otherwise")
 	case difference > j.config.Tolerance:
 		return fmt.Errorf("its error is above the tolerance of %v", j.config.Tolerance)
 	}

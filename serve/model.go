@@ -39,6 +39,9 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	if err != nil {
 		return nil, err
 	}
+	if report.TimingOnly {
+		return nil, builder.ErrTimingOnly
+	}
 	if name, recalls := (*builder.Engine)(source.Engine).Program().Recalled(); recalls {
 		return nil, fmt.Errorf("each call reads the state %q that the one before left, but requests have no session\n  fix: export the model with its state as inputs and outputs", name)
 	}

@@ -56,7 +56,7 @@ type Target struct {
 	// IO, if FP16 or BF16, is the type of the inputs and outputs that the model has as float32.
 	IO Precision
 	// Calibration is the path of the calibration cache that INT8 takes its ranges from. Without
-	// it or CalibrationCalls, an INT8 engine gives wrong answers, and serves only for timing.
+	// it or CalibrationCalls, an INT8 build is an error.
 	Calibration string
 	// CalibrationCalls makes an INT8 engine calibrate itself: it serves that many calls in FP16,
 	// and the rest in INT8. It then writes Calibration, unless that file was there to be used.

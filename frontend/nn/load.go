@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -13,11 +12,11 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
-	"github.com/trident-compiler/trident/internal/format/lookalike"
 )
 
 // LoadSafetensors sets the exported [frontend.Value] fields of a model, which must be a pointer or
-// a slice, from a safetensors file. The weights keep their names, by which an engine can replace them.
+// a slice, from a safetensors file, from the index file of a sharded checkpoint, or from a folder that
+// holds either. The weights keep their names, by which an engine can replace them, and bf16 becomes float32.
 //
 // A weight's name is its path, joined by dots as in PyTorch: a field gives its name in lower snake
 // case (OutProj is out_proj), an element of a slice or array its index, and an embedded struct
@@ -55,20 +54,9 @@ type slot struct {
 }
 
 func fill(path string, slots []slot) error {
-	file, err := os.Open(path)
+	stored, err := openCheckpoint(path)
+	defer stored.close()
 	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	stored, err := readCheckpoint(file, info.Size())
-	if err != nil {
-		if other := lookalike.Refuse(path, file, lookalike.Safetensors, "save the weights with safetensors.torch.save_file"); other != nil {
-			return other
-		}
 		return err
 	}
 	if err := checkComplete(stored, slots); err != nil {

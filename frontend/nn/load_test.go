@@ -121,3 +121,22 @@ func ExampleLoadSafetensors() {
 		log.Fatal(err)
 	}
 }
+
+func TestAShardedCheckpointLoadsWholeOrNotAtAll(t *testing.T) {
+	folder := t.TempDir()
+	for name, data := range map[string][]byte{
+		"m-00001-of-00002.safetensors": safetensors(`{"weight":{"dtype":"BF16","shape":[1,1],"data_offsets":[0,2]}}`, 0x40, 0x40),
+		"m-00002-of-00002.safetensors": safetensors(`{"bias":{"dtype":"BF16","shape":[1],"data_offsets":[0,2]}}`, 0x80, 0x3f),
+		"m.safetensors.index.json":     []byte(`{"weight_map":{"weight":"m-00001-of-00002.safetensors","bias":"m-00002-of-00002.safetensors"}}`),
+	} {
+		kit.OK(t, os.WriteFile(filepath.Join(folder, name), data, 0o600))
+	}
+	for _, path := range []string{folder, filepath.Join(folder, "m.safetensors.index.json")} {
+		layer := &nn.Linear{}
+		kit.OK(t, nn.LoadSafetensors(path, layer))
+		modeltest.Expect(t, "float32[1 1] 7", layer, "float32[1 1] 2")
+	}
+	kit.Refused[*diag.FileError](t, nn.LoadSafetensors(filepath.Join(folder, "m-00001-of-00002.safetensors"), &nn.Linear{}), "one of 2 shards")
+	kit.OK(t, os.Remove(filepath.Join(folder, "m-00002-of-00002.safetensors")))
+	kit.Refused[*diag.FileError](t, nn.LoadSafetensors(folder, &nn.Linear{}), "m-00002-of-00002")
+}

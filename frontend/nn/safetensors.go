@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/tensor"
@@ -20,16 +21,17 @@ var storedTypes = map[string]tensor.DType{
 	"U8": tensor.Uint8, "U16": tensor.Uint16, "U32": tensor.Uint32, "U64": tensor.Uint64,
 }
 
-// A checkpoint is a safetensors file whose header has been read.
+// A checkpoint is one or more safetensors files whose headers have been read.
 type checkpoint struct {
 	entries map[string]entry
-	data    *io.SectionReader
+	files   []*os.File
 }
 
 type entry struct {
 	DType   string   `json:"dtype"`
 	Shape   []int    `json:"shape"`
 	Offsets [2]int64 `json:"data_offsets"`
+	data    *io.SectionReader
 }
 
 func readCheckpoint(r io.ReaderAt, size int64) (*checkpoint, error) {
@@ -47,16 +49,16 @@ func readCheckpoint(r io.ReaderAt, size int64) (*checkpoint, error) {
 	}
 	delete(header, "__metadata__")
 	start := 8 + int64(length)
-	c := &checkpoint{entries: make(map[string]entry, len(header)), data: io.NewSectionReader(r, start, size-start)}
+	c, data := &checkpoint{entries: make(map[string]entry, len(header))}, io.NewSectionReader(r, start, size-start)
 	var total int64 // tensors do not overlap, so reading them all takes no more memory than the file
 	for name, text := range header {
-		var e entry
+		e := entry{data: data}
 		if err := json.Unmarshal(text, &e); err != nil {
 			return nil, fmt.Errorf("the entry of %q is damaged: %w", name, err)
 		}
 		from, to := e.Offsets[0], e.Offsets[1]
-		if total += to - from; from < 0 || to < from || max(to, total) > c.data.Size() {
-			return nil, fmt.Errorf("the tensors need more than the file's %d bytes of data: it was cut short or is damaged", c.data.Size())
+		if total += to - from; from < 0 || to < from || max(to, total) > data.Size() {
+			return nil, fmt.Errorf("the tensors need more than the file's %d bytes of data: it was cut short or is damaged", data.Size())
 		}
 		c.entries[name] = e
 	}
@@ -75,7 +77,10 @@ func (c *checkpoint) read(name string) (*tensor.Tensor, error) {
 	data := make([]byte, e.Offsets[1]-e.Offsets[0])
 	t, err := tensor.FromBytes(dtype, data, e.Shape...)
 	if err == nil && len(data) > 0 {
-		_, err = c.data.ReadAt(data, e.Offsets[0])
+		_, err = e.data.ReadAt(data, e.Offsets[0])
+	}
+	if err == nil && dtype == tensor.BFloat16 {
+		t, err = t.Convert(tensor.Float32)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)

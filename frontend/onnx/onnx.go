@@ -3,7 +3,7 @@
 // An input axis that the file names, leaves open or gives as -1 is dynamic. Axes with one name are
 // one size, and a name such as "4*h" or "2*d+1" relates them. The shapes that the file declares for
 // outputs and inner values are ignored, as exporters often get them wrong. An initializer is a
-// weight, even if it is also listed as an input. docs/operators.md lists the operators.
+// weight. If it is also listed as an input, it can be [Given]. docs/operators.md lists the operators.
 package onnx
 
 import (
@@ -76,14 +76,15 @@ type module struct {
 	signature frontend.Signature
 	operators map[string]operator
 	functions map[functionKey]*onnxproto.Function
-	freed     []freedAxis // by the option Dynamic
-	past      *keptPast   // by the option KeepPast, or nil
+	declared  []onnxproto.Input // the file's inputs, those with defaults included
+	freed     []freedAxis       // by the option Dynamic
+	past      *keptPast         // by the option KeepPast, or nil
 }
 
 type functionKey struct{ domain, name, overload string }
 
 func newModule(model *onnxproto.Model, options []Option) (frontend.Module, error) {
-	m := &module{model: model, operators: operators(), functions: map[functionKey]*onnxproto.Function{}}
+	m := &module{model: model, declared: slices.Clone(model.Graph.Inputs), operators: operators(), functions: map[functionKey]*onnxproto.Function{}}
 	for _, f := range model.Functions {
 		m.functions[functionKey{f.Domain, f.Name, f.Overload}] = f
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -15,6 +16,7 @@ var classicalOperators = table{
 	"ai.onnx.ml.Binarizer":              one(binarize),
 	"ai.onnx.ml.FeatureVectorizer":      one(vectorizeFeatures),
 	"ai.onnx.ml.Imputer":                one(impute),
+	"ai.onnx.ml.LabelEncoder":           one(encodeLabels).noting("lists of numbers"),
 	"ai.onnx.ml.LinearClassifier":       many(linearClassifier).noting("integer labels"),
 	"ai.onnx.ml.LinearRegressor":        one(linearRegressor),
 	"ai.onnx.ml.Normalizer":             one(normalizeRows),
@@ -119,6 +121,22 @@ func encodeOneHot(n *node) value {
 		hot = hot.RequireEqual(hot.MaxOf(-1).Flatten(0, -1).MinOf(0).Measure(0, 1), 1, "every value to be one of its categories")
 	}
 	return hot.Cast(tensor.Float32)
+}
+
+func encodeLabels(n *node) value {
+	list := func(name string) value {
+		if n.has(name + "_floats") {
+			return vector(n.attribute(name + "_floats").Floats)
+		}
+		n.refuse(!n.has(name+"_int64s"), "anything but a list of numbers for its "+name)
+		return vector(n.attribute(name + "_int64s").Ints)
+	}
+	keys, values := list("keys"), list("values")
+	n.attribute("default_string")
+	fallback := map[bool]frontend.Operand{true: n.float("default_float", 0), false: n.int("default_int64", -1)}[values.DType().IsFloat()]
+	x := n.in(0).Unsqueeze(-1)
+	found := frontend.Where(x.Equal(keys).Or(x.IsNaN().And(keys.IsNaN())), compose.Positions(keys, 0), keys.Len()).MinOf(-1)
+	return values.Pad(0, 0, 1, fallback).Take(0, found)
 }
 
 // transformed turns a model's scores into what post_transform asks for.

@@ -138,7 +138,7 @@ func (e *Engine) compile(ctx context.Context, options Options) (err error) {
 	if err := e.openDevice(host); err != nil {
 		return err
 	}
-	if err := e.findCalibration(options); err != nil {
+	if err := e.findCalibration(ctx, options); err != nil {
 		return err
 	}
 	e.cache = newCache(e.request(), cmp.Or(options.Saved, &store.Contents{}).Cache, e.disk)

@@ -70,7 +70,7 @@ func (e *Engine) Calibrate(ctx context.Context, samples [][]*tensor.Tensor) (_ q
 }
 
 // findCalibration settles where an int8 engine's ranges come from.
-func (e *Engine) findCalibration(options Options) (err error) {
+func (e *Engine) findCalibration(ctx context.Context, options Options) (err error) {
 	switch path := e.Target.Calibration; {
 	case e.Target.Precision != target.INT8:
 		return nil
@@ -82,16 +82,16 @@ func (e *Engine) findCalibration(options Options) (err error) {
 		}
 	}
 	switch {
-	case e.calibration != nil || err != nil:
+	case err != nil:
+	case e.calibration != nil:
+		e.calibration, err = e.calibration.For(e.traced.Graph)
 	case e.Target.CalibrationCalls > 0 && len(e.traced.Updates) > 0:
 		return errors.New("a model that changes its state or an input cannot calibrate on its own calls\n  fix: " + quantize.HowToCalibrate)
 	case e.Target.CalibrationCalls > 0:
 		e.rehearsal = &rehearsal{left: e.Target.CalibrationCalls}
 		e.notef("the first %d calls run in fp16 and calibrate int8; the last of them compiles again", e.Target.CalibrationCalls)
-	case e.Target.Device == target.CUDA:
-		e.notef("WARNING: int8 without calibration gives WRONG RESULTS, and serves only for timing; for -calibration=FILE, %s", quantize.HowToCalibrate)
 	default:
-		e.notef("without calibration the CPU computes in fp32, not in int8; for -calibration=FILE, %s", quantize.HowToCalibrate)
+		err = e.doWithoutRanges(ctx, options)
 	}
 	return err
 }

@@ -86,6 +86,9 @@ func (e *Engine) run(ctx context.Context, call executor.Call, outputs, inputs []
 	if e.refusal != nil {
 		return e.refusal
 	}
+	if err := e.mayAnswer(ctx); err != nil {
+		return err
+	}
 	err := e.runtime.Run(ctx, call, outputs, inputs)
 	if err == nil {
 		e.runs.Add(1)

@@ -19,6 +19,9 @@ func (e *Engine) Refit(ctx context.Context, weights map[string]*tensor.Tensor) (
 	if err != nil {
 		return nil, err
 	}
+	if e.settled().Target.CalibrationCalls > 0 && len(weights) > 0 {
+		contents.Calibration = nil // it calibrates itself again
+	}
 	refitted, err := newEngine(ctx, p, e.settled(), Options{Saved: contents, sameTarget: true})
 	if err != nil {
 		return nil, err

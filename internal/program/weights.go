@@ -1,6 +1,8 @@
 package program
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,6 +34,8 @@ func (p *Program) WithWeights(weights map[string]*tensor.Tensor) (_ *Program, er
 		switch {
 		case !slices.Contains(known, name):
 			return nil, unknownWeight(name, known)
+		case p.isShared(name):
+			return nil, &diag.WeightError{Name: name, Problem: "two different weights have that name", Fix: "give each a name of its own, and compile the model again"}
 		case weights[name] == nil:
 			return nil, &diag.WeightError{Name: name, Problem: "the tensor given for it is nil"}
 		}
@@ -57,6 +61,18 @@ func (p *Program) WithWeights(weights map[string]*tensor.Tensor) (_ *Program, er
 		return nil, err
 	}
 	return &refitted, nil
+}
+
+// isShared reports whether constants with different values have a name.
+func (p *Program) isShared(name string) (shared bool) {
+	var first *tensor.Tensor
+	p.Graph.Each(func(n *ir.Node) {
+		if isWeight(n) && n.Name == name {
+			first = cmp.Or(first, n.Data)
+			shared = shared || first != n.Data && (first.String() != n.Data.String() || !bytes.Equal(first.Bytes(), n.Data.Bytes()))
+		}
+	})
+	return shared
 }
 
 func unknownWeight(name string, known []string) error {

@@ -93,14 +93,19 @@ func OtherNodes(g *ir.Graph) (others []Layer) {
 	return others
 }
 
+func weightBehind(layer *ir.Node) *ir.Node {
+	weight := layer.Args[1]
+	for weight.Op.Class() == ir.Movement {
+		weight = weight.Args[0]
+	}
+	return weight
+}
+
 func describe(n *ir.Node) (name, source string) {
 	if name, source = imported(n); name != "" {
 		return name, source
 	}
-	weight := n.Args[1]
-	for weight.Op.Class() == ir.Movement {
-		weight = weight.Args[0]
-	}
+	weight := weightBehind(n)
 	if name = n.Origin; weight.Op == ir.Const && weight.Name != "" {
 		name = weight.Name
 	}

@@ -17,8 +17,9 @@ type Probe struct {
 	// Program takes the model's inputs, and gives the statistics of one call.
 	Program *program.Program
 
-	layers []Layer
-	totals []moments
+	layers  []Layer
+	digests []Digests
+	totals  []moments
 }
 
 // moments describes a layer's input and its result, in the order of the program's outputs.
@@ -28,8 +29,8 @@ const outputsPerLayer = 6
 
 // NewProbe returns a probe that has seen nothing.
 func NewProbe(p *program.Program) *Probe {
-	g, layers := NameLayers(p.Graph)
-	probe, observed := &Probe{layers: slices.DeleteFunc(layers, func(l Layer) bool { return !l.Weighted })}, *p
+	g, layers := WeightedLayers(p.Graph)
+	probe, observed := &Probe{layers: layers, digests: digestsOf(g, layers)}, *p
 	var outputs []*ir.Node
 	for _, l := range probe.layers {
 		x, y := l.Args[0], l.Node
@@ -85,7 +86,7 @@ func (p *Probe) Table() (Table, error) {
 		if t.inputs == 0 && l.Args[0].Count().UpperBound() > 0 {
 			return nil, fmt.Errorf("no sample gives %s any input\n  fix: add samples that reach it", l.Origin)
 		}
-		r := Range{Min: float32(t.least), Max: float32(t.most)}
+		r := Range{Min: float32(t.least), Max: float32(t.most), Weights: p.digests[i]}
 		if w := WeightsOf(l.Node); w != nil {
 			r.Loss = t.loss(r, w)
 		}

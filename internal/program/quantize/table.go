@@ -23,6 +23,8 @@ type Range struct {
 	Max float32 `json:"max"`
 	// Loss estimates the relative error of the layer's result, if it alone is in int8.
 	Loss float64 `json:"loss"`
+	// Weights holds digests of the weights that the range was found with. Version 1 has none.
+	Weights Digests `json:"weights,omitempty"`
 }
 
 // Assumed stands in for a layer's range where only timing matters.
@@ -42,7 +44,7 @@ type Table map[string]Range
 
 const (
 	format       = "Trident calibration cache"
-	version      = 1
+	version      = 2
 	maxFileBytes = 64 << 20
 )
 

@@ -40,7 +40,10 @@ func benchCommand() *cobra.Command {
 		Short:   "Time one call and the wait for it, with inputs and outputs on the device",
 		Example: "  trident bench model.onnx --shapes=x:4x196x768 --minShapes=x:1x196x768 --maxShapes=x:32x196x768",
 		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return flags.bench(cmd, args[0], args[1:]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cmd.SetContext(builder.ForTiming(cmd.Context(), target.FP16))
+			return flags.bench(cmd, args[0], args[1:])
+		},
 	}
 	flags.register(cmd)
 	cmd.Flags().StringArrayVar(&flags.shapes, "shapes", nil, "the shapes to time (default: opt); repeat it to time several with one engine")

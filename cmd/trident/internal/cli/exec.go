@@ -14,6 +14,7 @@ import (
 	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/cmd/trident/internal/trtexec"
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/target"
@@ -65,6 +66,7 @@ func (x *execution) run() (err error) {
 	if err != nil {
 		return err
 	}
+	x.cmd.SetContext(builder.ForTiming(x.cmd.Context(), x.FloatPrecision()))
 	if x.Model != "" {
 		x.engine, err = x.build(path)
 	} else {
@@ -83,8 +85,8 @@ func (x *execution) run() (err error) {
 	x.describe()
 	defer func() {
 		// This comes last, where the timings cannot bury it.
-		if t := x.report.Target; err == nil && t.Precision == target.INT8 && t.Calibration == "" && t.CalibrationCalls == 0 {
-			x.log.Warn("THIS ENGINE IS FOR TIMING ONLY: on a GPU, int8 without calibration gives wrong results. For --calib=FILE, " + quantize.HowToCalibrate)
+		if err == nil && x.report.TimingOnly {
+			x.log.Warn("THIS ENGINE IS FOR TIMING ONLY: its int8 ranges are made up, so run and serve refuse it. For --calib=FILE, " + quantize.HowToCalibrate)
 		}
 	}()
 	if x.SaveEngine != "" {

@@ -77,6 +77,11 @@ func TestExecSaysLastThatInt8WithoutCalibrationIsOnlyForTiming(t *testing.T) {
 					t.Errorf("%s printed\n%s%s", line, &d.stdout, &d.stderr)
 				}
 			}
+			if !calibrated {
+				d.exits(1, "run e samples/a.npy --out=out", "made up")
+				d.exits(1, "serve e --listen=127.0.0.1:0", "made up")
+				d.exits(0, "bench e --duration=1ms")
+			}
 		}
 	})
 }

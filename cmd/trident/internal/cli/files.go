@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/format/lookalike"
@@ -73,6 +74,9 @@ func (s *subject) readArgument(arg string) ([]givenTensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.include(0, append(slices.Collect(maps.Keys(tensors)), name)...); err != nil {
+		return nil, err
+	}
 	isInput := func(key string) bool { return slices.Contains(s.names, key) }
 	keys := slices.SortedFunc(maps.Keys(tensors), func(a, b string) int { return cmp.Or(savezPosition(a)-savezPosition(b), strings.Compare(a, b)) })
 	switch {
@@ -90,6 +94,8 @@ func (s *subject) readArgument(arg string) ([]givenTensor, error) {
 			given = append(given, givenTensor{tensors[key], key, path})
 		case savezPosition(key) >= 0:
 			given = append(given, givenTensor{tensors[key], "", path})
+		case s.engine != nil && slices.ContainsFunc(s.engine.Weights(), func(w engine.Port) bool { return w.Name == key }):
+			return nil, fmt.Errorf("%s holds %q, which is a weight in this engine\n  fix: take it out of the file, or, if the model has it as an input with a default, name it in --optShapes when building", path, key)
 		case slices.ContainsFunc(keys, isInput):
 			s.cmd.PrintErrf("note: %s holds %q, which is not an input of the model\n", path, key)
 		default:
@@ -117,6 +123,9 @@ func (s *subject) readInputs(args []string) ([]*tensor.Tensor, error) {
 			return nil, err
 		}
 		given = append(given, more...)
+	}
+	if err := s.include(len(given)); err != nil {
+		return nil, err
 	}
 	inputs, all := make([]*tensor.Tensor, len(s.names)), make([]*tensor.Tensor, len(given))
 	for at, t := range given {

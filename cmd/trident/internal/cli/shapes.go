@@ -129,6 +129,10 @@ type rangeFlags struct{ min, opt, max shapeList }
 
 func (f *rangeFlags) given() bool { return len(f.min)+len(f.opt)+len(f.max) > 0 }
 
+func (f *rangeFlags) names() []string {
+	return slices.Concat(slices.Collect(maps.Keys(f.min)), slices.Collect(maps.Keys(f.opt)), slices.Collect(maps.Keys(f.max)))
+}
+
 // byInput returns a range for each input, with the missing ends filled in as trtexec does.
 func (f *rangeFlags) byInput(names []string) ([]shapeRange, error) {
 	var lists [3][][]int

@@ -79,8 +79,7 @@ func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 		if s.module, err = f.loadModel(path); err != nil {
 			return nil, err
 		}
-		s.inputs, s.names = s.module.Signature().Inputs, capture.Names(s.module.Signature())
-		return s, nil
+		return s, s.include(0, f.ranges.names()...)
 	}
 	if f.ranges.given() || len(f.dynamic) > 0 || f.keepPast != "" {
 		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes, --maxShapes, --dynamic and --keepPast, or start from the model", path)
@@ -92,6 +91,17 @@ func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 		s.inputs, s.names = append(s.inputs, frontend.Input{Name: port.Name, DType: port.DType}), append(s.names, port.Name)
 	}
 	return s, nil
+}
+
+// include makes inputs of those with defaults that are named, or of all if there are count tensors for them.
+func (s *subject) include(count int, names ...string) (err error) {
+	if s.module == nil {
+		return nil
+	}
+	var signature frontend.Signature
+	s.module, signature, err = capture.OpenFor(s.module, count, names...)
+	s.inputs, s.names = signature.Inputs, capture.Names(signature)
+	return err
 }
 
 func (s *subject) loadTraced(ctx context.Context, path string, kind store.Kind) (*engine.Engine, error) {

@@ -191,3 +191,16 @@ func (o *Options) CheckDLA() error {
 	}
 	return nil
 }
+
+// FloatPrecision returns the precision of the layers that --int8 leaves alone in a quantized model.
+func (o *Options) FloatPrecision() target.Precision {
+	switch {
+	case o.fp16:
+		return target.FP16
+	case o.bf16:
+		return target.BF16
+	case o.noTF32:
+		return target.FP32
+	}
+	return target.TF32
+}

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
@@ -84,7 +85,26 @@ func resize(n *node) value {
 			extents[i].Scale = value{}
 		}
 	}
+	if r.Mapping != compose.Crop {
+		copyWhereShapeStays(x, extents)
+	}
 	return compose.Resize(x, r, extents...)
+}
+
+// copyWhereShapeStays makes the scales 1 in the calls where they change no size, as ONNX Runtime does.
+func copyWhereShapeStays(x value, extents []compose.Extent) {
+	stays := dimOne
+	for _, e := range extents {
+		stays = stays.Min(e.Size.Equal(x.Size(e.Axis)))
+	}
+	for i, e := range extents {
+		if e.Scale.IsZero() || stays == dimZero {
+			continue
+		}
+		if scale, static := e.Scale.Static(); !static || math.Mod(asDoubles(scale)[0], 1) != 0 { // a whole one keeps no size but as 1
+			extents[i].Scale = frontend.Where(stays.Value().Equal(1), 1, e.Scale)
+		}
+	}
 }
 
 func scaledExtents(x value, axes []int, scales value) []compose.Extent {

@@ -27,6 +27,9 @@ func (n *node) scaledProduct() value {
 
 func gemm(n *node) value {
 	y := n.scaledProduct()
+	if n.in(0).Rank() == 1 { // ONNX Runtime takes a vector as one row, as it comes from squeezing a batch of 1
+		y = y.Unsqueeze(0)
+	}
 	if beta := n.float("beta", 1); n.given(2) && beta != 0 {
 		y = y.Add(scaled(n.in(2), beta).Expand(y.Shape()))
 	}

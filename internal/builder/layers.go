@@ -29,7 +29,7 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 	options.Pinned, options.Unpacked, options.Ranges = map[string]bool{}, map[string]bool{}, map[string]quantize.Range{}
 	for _, l := range layers {
 		options.Pinned[l.Origin], options.Unpacked[l.Origin] = pins[l.Name] == target.FP32, pins[l.Name] != ""
-		if t.Precision != target.INT8 || !l.Weighted || pins[l.Name] != "" || table == nil && t.Device != target.CUDA {
+		if t.Precision != target.INT8 || !l.Weighted || pins[l.Name] != "" {
 			continue
 		}
 		r, calibrated := table[l.Name]

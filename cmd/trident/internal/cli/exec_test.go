@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"math"
 	"os"
@@ -12,7 +14,9 @@ import (
 
 	"github.com/trident-compiler/trident/internal/checks/gputest"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/format/onnxproto/onnxtest"
 	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 const briefly = " --duration=0 --warmUp=0 --iterations=3"
@@ -124,4 +128,38 @@ func TestAFailedExecHasOneErrorAndEndsInFAILED(t *testing.T) {
 			t.Errorf("%s printed\n%s%s", flags, &d.stdout, problems)
 		}
 	}
+}
+
+func TestExecLeavesTheFloatLayersOfAQuantizedModelAlone(t *testing.T) {
+	d := newDesk(t)
+	d.write("q.onnx", onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, 2, 4),
+		onnxtest.Initializer("step", kit.Vector[float32](t, 0.5)), onnxtest.Initializer("w", kit.Random(t, 4, 4)),
+		onnxtest.Node("QuantizeLinear", "x,step", "q"), onnxtest.Node("DequantizeLinear", "q,step", "r"), onnxtest.Node("Tanh", "r", "t"),
+		onnxtest.Node("MatMul", "t,w", "y"), onnxtest.Outputs("y")))
+	d.write("x.npy", d.npy(kit.Random(t, 2, 4)))
+	d.exits(0, "exec --onnx=q.onnx --int8 --target=cpu --saveEngine=e"+briefly)
+	d.exits(0, "run e x.npy --out=int8")
+	d.exits(0, "run q.onnx x.npy --target=cpu --out=float")
+	if !bytes.Equal(kit.Must(os.ReadFile("int8/output_0.npy"))(t), kit.Must(os.ReadFile("float/output_0.npy"))(t)) {
+		t.Error("--int8 changed the result")
+	}
+}
+
+func TestAnArchiveMayGiveAnInputThatHasADefault(t *testing.T) {
+	d := newDesk(t)
+	d.write("m.onnx", onnxtest.Model(17, onnxtest.Input("x", tensor.Float32, 2), onnxtest.Input("adapter", tensor.Float32, 2),
+		onnxtest.Initializer("adapter", kit.Vector[float32](t, 0, 0)), onnxtest.Node("Add", "x,adapter", "y"), onnxtest.Outputs("y")))
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for _, name := range []string{"x.npy", "adapter.npy"} {
+		kit.OK(t, tensor.WriteNPY(kit.Must(w.Create(name))(t), kit.Vector[float32](t, 1, 2)))
+	}
+	kit.OK(t, w.Close())
+	d.write("in.npz", archive.Bytes())
+	d.exits(0, "run m.onnx in.npz --target=cpu --out=out")
+	if !bytes.Equal(kit.Must(os.ReadFile("out/output_0.npy"))(t), d.npy(kit.Vector[float32](t, 2, 4))) {
+		t.Error("the adapter was dropped")
+	}
+	d.exits(0, "build m.onnx --target=cpu -o e")
+	d.exits(1, "run e in.npz --out=out", `"adapter", which is a weight`)
 }

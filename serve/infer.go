@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 func (s *Server) infer(w http.ResponseWriter, r *http.Request, m *model) {
@@ -18,17 +20,22 @@ func (s *Server) infer(w http.ResponseWriter, r *http.Request, m *model) {
 	m.metrics.answered(status, time.Since(start))
 }
 
-// answer writes nothing if it returns an error. It takes a place in the queue before it reads the
-// body, so a request that is turned away costs no memory.
+// answer writes nothing if it returns an error.
 func (s *Server) answer(w http.ResponseWriter, r *http.Request, m *model, deadline time.Time) error {
+	return s.admit(w, r, m.places, deadline, func(body []byte) error { return s.compute(w, r, m, deadline, body) })
+}
+
+// admit gives a request's body to handle, under the server's limits. It takes a place in the queue
+// before it reads the body, so a request that is turned away costs no memory.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, places *semaphore.Weighted, deadline time.Time, handle func(body []byte) error) error {
 	if !s.enter() {
 		return errorf(http.StatusServiceUnavailable, "the server is shutting down")
 	}
 	defer s.requests.Done()
-	if !m.places.TryAcquire(1) {
+	if !places.TryAcquire(1) {
 		return errorf(http.StatusTooManyRequests, "the model already holds its limit of %d requests", s.config.MaxQueue)
 	}
-	defer m.places.Release(1)
+	defer places.Release(1)
 
 	// A ResponseWriter that has no deadlines leaves them to its own server.
 	connection := http.NewResponseController(w)
@@ -43,7 +50,11 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, m *model, deadli
 		return err
 	}
 	_ = connection.SetReadDeadline(time.Time{}) // its passing would look like a client that has gone
-	request, err := m.decode(r.Header, body.bytes)
+	return handle(body.bytes)
+}
+
+func (s *Server) compute(w http.ResponseWriter, r *http.Request, m *model, deadline time.Time, body []byte) error {
+	request, err := m.decode(r.Header, body)
 	if err != nil {
 		return err
 	}

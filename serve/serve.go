@@ -84,6 +84,11 @@ type Server struct {
 
 // New returns a server. The engines stay the caller's, to close after [Server.Close].
 func New(config Config, models ...Model) (*Server, error) {
+	return NewWithRoutes(config, nil, models...)
+}
+
+// NewWithRoutes is [New] with endpoints beside those of the inference protocol. With some, it needs no model.
+func NewWithRoutes(config Config, routes []Route, models ...Model) (*Server, error) {
 	config.MaxBatch = cmp.Or(config.MaxBatch, DefaultMaxBatch)
 	config.Instances = cmp.Or(config.Instances, DefaultInstances)
 	config.MaxQueue = cmp.Or(config.MaxQueue, DefaultMaxQueue)
@@ -94,7 +99,7 @@ func New(config Config, models ...Model) (*Server, error) {
 		return nil, errors.New("a limit of the server is negative")
 	case config.MaxBodyBytes > 1<<40 || config.Instances > 1024:
 		return nil, errors.New("the server takes at most 1 TiB in a body, and 1024 instances")
-	case len(models) == 0:
+	case len(models) == 0 && len(routes) == 0:
 		return nil, errors.New("there is no model to serve")
 	}
 	s := &Server{config: config, models: map[string]*model{}, metrics: newMetrics(), bodies: semaphore.NewWeighted(4 * config.MaxBodyBytes)}
@@ -111,6 +116,9 @@ func New(config Config, models ...Model) (*Server, error) {
 		}
 	}
 	s.routes = s.newRoutes()
+	if err := s.addRoutes(routes); err != nil {
+		return nil, err
+	}
 	for _, m := range s.models {
 		m.start(config.Instances)
 	}

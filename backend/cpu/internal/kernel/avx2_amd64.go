@@ -92,6 +92,15 @@ func sigmoidAVX2(p *Operands)
 func geluAVX2(p *Operands)
 
 //go:noescape
+func logAVX2(p *Operands)
+
+//go:noescape
+func log1pAVX2(p *Operands)
+
+//go:noescape
+func expm1AVX2(p *Operands)
+
+//go:noescape
 func addAVX2(p *Operands)
 
 //go:noescape
@@ -110,19 +119,10 @@ func maxAVX2(p *Operands)
 func minAVX2(p *Operands)
 
 //go:noescape
-func fillAVX2(p *Operands)
-
-//go:noescape
-func logAVX2(p *Operands)
-
-//go:noescape
-func log1pAVX2(p *Operands)
-
-//go:noescape
-func expm1AVX2(p *Operands)
-
-//go:noescape
 func powAVX2(p *Operands)
+
+//go:noescape
+func fillAVX2(p *Operands)
 
 //go:noescape
 func equalAVX2(p *Operands)

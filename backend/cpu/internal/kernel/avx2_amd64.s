@@ -11590,27 +11590,28 @@ loop724:
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VFMADD213PS  Y6, Y0, Y5
 	VFMADD213PS  Y6, Y1, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y0
-	VCVTPS2DQ    Y4, Y4
-	VPSRAD       $0x01, Y4, Y1
-	VPSUBD       Y1, Y4, Y4
-	VPADDD       Y0, Y1, Y1
+	VCVTPS2DQ    Y4, Y0
+	VCVTPS2DQ    Y2, Y1
+	VPSRAD       $0x01, Y0, Y2
+	VPSRAD       $0x01, Y1, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y2, Y7
+	VPADDD       Y6, Y4, Y6
+	VPSLLD       $0x17, Y7, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VPSUBD       Y2, Y0, Y0
+	VPSUBD       Y4, Y1, Y1
+	VBROADCASTSS bits0000007f<>+0(SB), Y2
+	VPADDD       Y2, Y0, Y0
+	VPADDD       Y2, Y1, Y1
+	VPSLLD       $0x17, Y0, Y0
 	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y1, Y5, Y1
-	VPADDD       Y0, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y1, Y1
-	VCVTPS2DQ    Y2, Y4
-	VPSRAD       $0x01, Y4, Y2
-	VPSUBD       Y2, Y4, Y4
-	VPADDD       Y0, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y3, Y2
-	VPADDD       Y0, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VMOVUPS      Y1, (CX)(DI*1)
-	VMOVUPS      Y2, 32(CX)(DI*1)
+	VMULPS       Y0, Y5, Y0
+	VMULPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (CX)(DI*1)
+	VMOVUPS      Y1, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
@@ -11652,17 +11653,18 @@ loop726:
 	VFMADD213PS  Y3, Y0, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
 	VFMADD213PS  Y3, Y0, Y2
-	VBROADCASTSS bits0000007f<>+0(SB), Y0
-	VCVTPS2DQ    Y1, Y3
-	VPSRAD       $0x01, Y3, Y1
-	VPSUBD       Y1, Y3, Y3
-	VPADDD       Y0, Y1, Y1
-	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y1, Y2, Y1
-	VPADDD       Y0, Y3, Y3
+	VCVTPS2DQ    Y1, Y0
+	VPSRAD       $0x01, Y0, Y1
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VPADDD       Y3, Y1, Y3
 	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (CX)(DI*1)
+	VMULPS       Y3, Y2, Y2
+	VPSUBD       Y1, Y0, Y0
+	VBROADCASTSS bits0000007f<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y2, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
@@ -11706,17 +11708,18 @@ skip727:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y1
-	VCVTPS2DQ    Y2, Y4
-	VPSRAD       $0x01, Y4, Y2
-	VPSUBD       Y2, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y3, Y2
-	VPADDD       Y1, Y4, Y4
+	VCVTPS2DQ    Y2, Y1
+	VPSRAD       $0x01, Y1, Y2
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y2, Y4
 	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VMASKMOVPS   Y2, Y0, (CX)(DI*1)
+	VMULPS       Y4, Y3, Y3
+	VPSUBD       Y2, Y1, Y1
+	VBROADCASTSS bits0000007f<>+0(SB), Y2
+	VPADDD       Y2, Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
 skip728:
 	ADDQ 8(AX), CX
@@ -11837,31 +11840,32 @@ loop731:
 	VBROADCASTSS bits3f800000<>+0(SB), Y12
 	VFMADD213PS  Y12, Y6, Y11
 	VFMADD213PS  Y12, Y7, Y9
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VCVTPS2DQ    Y10, Y10
-	VPSRAD       $0x01, Y10, Y7
-	VPSUBD       Y7, Y10, Y10
-	VPADDD       Y6, Y7, Y7
+	VCVTPS2DQ    Y10, Y6
+	VCVTPS2DQ    Y8, Y7
+	VPSRAD       $0x01, Y6, Y8
+	VPSRAD       $0x01, Y7, Y10
+	VBROADCASTSS bits0000007f<>+0(SB), Y12
+	VPADDD       Y12, Y8, Y13
+	VPADDD       Y12, Y10, Y12
+	VPSLLD       $0x17, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y13, Y11, Y11
+	VMULPS       Y12, Y9, Y9
+	VPSUBD       Y8, Y6, Y6
+	VPSUBD       Y10, Y7, Y7
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y11, Y7
-	VPADDD       Y6, Y10, Y10
-	VPSLLD       $0x17, Y10, Y10
-	VMULPS       Y10, Y7, Y7
-	VCVTPS2DQ    Y8, Y10
-	VPSRAD       $0x01, Y10, Y8
-	VPSUBD       Y8, Y10, Y10
-	VPADDD       Y6, Y8, Y8
-	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y9, Y8
-	VPADDD       Y6, Y10, Y10
-	VPSLLD       $0x17, Y10, Y10
-	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y7, Y7
-	VADDPS       Y6, Y8, Y6
-	VDIVPS       Y7, Y5, Y7
-	VDIVPS       Y6, Y5, Y5
-	VSUBPS       Y7, Y3, Y6
+	VMULPS       Y6, Y11, Y6
+	VMULPS       Y7, Y9, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
+	VDIVPS       Y6, Y5, Y6
+	VDIVPS       Y7, Y5, Y5
+	VSUBPS       Y6, Y3, Y6
 	VSUBPS       Y5, Y3, Y3
 	VMULPS       Y4, Y4, Y5
 	VMULPS       Y2, Y2, Y7
@@ -11942,18 +11946,19 @@ loop733:
 	VFMADD213PS  Y7, Y4, Y6
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y5, Y7
-	VPSRAD       $0x01, Y7, Y5
-	VPSUBD       Y5, Y7, Y7
-	VPADDD       Y4, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y6, Y5
-	VPADDD       Y4, Y7, Y7
+	VCVTPS2DQ    Y5, Y4
+	VPSRAD       $0x01, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y7
 	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y5, Y4
+	VMULPS       Y7, Y6, Y6
+	VPSUBD       Y5, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y6, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y4
 	VDIVPS       Y4, Y3, Y3
 	VSUBPS       Y3, Y2, Y2
 	VMULPS       Y1, Y1, Y3
@@ -12023,18 +12028,19 @@ skip734:
 	VFMADD213PS  Y8, Y5, Y7
 	VBROADCASTSS bits3f800000<>+0(SB), Y8
 	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VCVTPS2DQ    Y6, Y8
-	VPSRAD       $0x01, Y8, Y6
-	VPSUBD       Y6, Y8, Y8
-	VPADDD       Y5, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y7, Y6
-	VPADDD       Y5, Y8, Y8
+	VCVTPS2DQ    Y6, Y5
+	VPSRAD       $0x01, Y5, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y6, Y8
 	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y6, Y5
+	VMULPS       Y8, Y7, Y7
+	VPSUBD       Y6, Y5, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y7, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y5, Y5
 	VDIVPS       Y5, Y4, Y4
 	VSUBPS       Y4, Y3, Y3
 	VMULPS       Y2, Y2, Y4
@@ -12184,26 +12190,27 @@ loop738:
 	VBROADCASTSS bits3f800000<>+0(SB), Y11
 	VFMADD213PS  Y11, Y7, Y10
 	VFMADD213PS  Y11, Y6, Y8
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VCVTPS2DQ    Y9, Y9
-	VPSRAD       $0x01, Y9, Y7
-	VPSUBD       Y7, Y9, Y9
-	VPADDD       Y6, Y7, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y10, Y7
-	VPADDD       Y6, Y9, Y9
-	VPSLLD       $0x17, Y9, Y9
-	VMULPS       Y9, Y7, Y7
-	VCVTPS2DQ    Y5, Y9
-	VPSRAD       $0x01, Y9, Y5
-	VPSUBD       Y5, Y9, Y9
-	VPADDD       Y6, Y5, Y5
+	VCVTPS2DQ    Y9, Y6
+	VCVTPS2DQ    Y5, Y5
+	VPSRAD       $0x01, Y6, Y7
+	VPSRAD       $0x01, Y5, Y9
+	VBROADCASTSS bits0000007f<>+0(SB), Y11
+	VPADDD       Y11, Y7, Y12
+	VPADDD       Y11, Y9, Y11
+	VPSLLD       $0x17, Y12, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y11, Y8, Y8
+	VPSUBD       Y7, Y6, Y6
+	VPSUBD       Y9, Y5, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPADDD       Y7, Y5, Y5
+	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y6, Y10, Y6
 	VMULPS       Y5, Y8, Y5
-	VPADDD       Y6, Y9, Y9
-	VPSLLD       $0x17, Y9, Y9
-	VMULPS       Y9, Y5, Y5
-	VSUBPS       Y7, Y3, Y6
+	VSUBPS       Y6, Y3, Y6
 	VSUBPS       Y5, Y3, Y3
 	VMULPS       Y4, Y4, Y5
 	VMULPS       Y2, Y2, Y7
@@ -12304,17 +12311,18 @@ loop740:
 	VFMADD213PS  Y6, Y3, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y3
-	VCVTPS2DQ    Y4, Y6
-	VPSRAD       $0x01, Y6, Y4
-	VPSUBD       Y4, Y6, Y6
-	VPADDD       Y3, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y5, Y4
-	VPADDD       Y3, Y6, Y6
+	VCVTPS2DQ    Y4, Y3
+	VPSRAD       $0x01, Y3, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y6
 	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y4, Y4
-	VSUBPS       Y4, Y2, Y2
+	VMULPS       Y6, Y5, Y5
+	VPSUBD       Y4, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y5, Y3
+	VSUBPS       Y3, Y2, Y2
 	VMULPS       Y1, Y1, Y3
 	VBROADCASTSS bits38a61a27<>+0(SB), Y4
 	VMOVAPS      Y4, Y4
@@ -12401,17 +12409,18 @@ skip741:
 	VFMADD213PS  Y7, Y4, Y6
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y5, Y7
-	VPSRAD       $0x01, Y7, Y5
-	VPSUBD       Y5, Y7, Y7
-	VPADDD       Y4, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y6, Y5
-	VPADDD       Y4, Y7, Y7
+	VCVTPS2DQ    Y5, Y4
+	VPSRAD       $0x01, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y7
 	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VSUBPS       Y5, Y3, Y3
+	VMULPS       Y7, Y6, Y6
+	VPSUBD       Y5, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y6, Y4
+	VSUBPS       Y4, Y3, Y3
 	VMULPS       Y2, Y2, Y4
 	VBROADCASTSS bits38a61a27<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
@@ -12558,36 +12567,37 @@ loop745:
 	VBROADCASTSS bits3f800000<>+0(SB), Y8
 	VFMADD213PS  Y8, Y4, Y7
 	VFMADD213PS  Y8, Y2, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y2
-	VCVTPS2DQ    Y6, Y6
-	VPSRAD       $0x01, Y6, Y4
-	VPSUBD       Y4, Y6, Y6
-	VPADDD       Y2, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y7, Y4
-	VPADDD       Y2, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y4, Y4
-	VCVTPS2DQ    Y3, Y6
-	VPSRAD       $0x01, Y6, Y3
-	VPSUBD       Y3, Y6, Y6
-	VPADDD       Y2, Y3, Y3
+	VCVTPS2DQ    Y6, Y2
+	VCVTPS2DQ    Y3, Y3
+	VPSRAD       $0x01, Y2, Y4
+	VPSRAD       $0x01, Y3, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y4, Y9
+	VPADDD       Y8, Y6, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y9, Y7, Y7
+	VMULPS       Y8, Y5, Y5
+	VPSUBD       Y4, Y2, Y2
+	VPSUBD       Y6, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y2, Y2
+	VPADDD       Y4, Y3, Y3
+	VPSLLD       $0x17, Y2, Y2
 	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y2, Y7, Y2
 	VMULPS       Y3, Y5, Y3
-	VPADDD       Y2, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y3, Y3
-	VXORPS       Y2, Y2, Y2
+	VXORPS       Y4, Y4, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VCMPPS       $0x11, Y2, Y0, Y0
-	VBLENDVPS    Y0, Y4, Y5, Y0
-	VCMPPS       $0x11, Y2, Y1, Y1
+	VCMPPS       $0x11, Y4, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y5, Y0
+	VCMPPS       $0x11, Y4, Y1, Y1
 	VBLENDVPS    Y1, Y3, Y5, Y1
-	VBROADCASTSS bits3f800000<>+0(SB), Y2
-	VADDPS       Y2, Y4, Y4
-	VADDPS       Y2, Y3, Y2
-	VDIVPS       Y4, Y0, Y0
-	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y3, Y1, Y1
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y1, 32(CX)(DI*1)
 	ADDQ         $+64, DI
@@ -12631,22 +12641,23 @@ loop747:
 	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
 	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y1
-	VCVTPS2DQ    Y2, Y4
-	VPSRAD       $0x01, Y4, Y2
-	VPSUBD       Y2, Y4, Y4
-	VPADDD       Y1, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y3, Y2
-	VPADDD       Y1, Y4, Y4
+	VCVTPS2DQ    Y2, Y1
+	VPSRAD       $0x01, Y1, Y2
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y2, Y4
 	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VXORPS       Y1, Y1, Y1
+	VMULPS       Y4, Y3, Y3
+	VPSUBD       Y2, Y1, Y1
+	VBROADCASTSS bits0000007f<>+0(SB), Y2
+	VPADDD       Y2, Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y3, Y1
+	VXORPS       Y2, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VCMPPS       $0x11, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VBROADCASTSS bits3f800000<>+0(SB), Y1
-	VADDPS       Y1, Y2, Y1
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y1, Y3, Y0
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VADDPS       Y2, Y1, Y1
 	VDIVPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
@@ -12692,22 +12703,23 @@ skip748:
 	VFMADD213PS  Y5, Y2, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
 	VFMADD213PS  Y5, Y2, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y2
-	VCVTPS2DQ    Y3, Y5
-	VPSRAD       $0x01, Y5, Y3
-	VPSUBD       Y3, Y5, Y5
-	VPADDD       Y2, Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y4, Y3
-	VPADDD       Y2, Y5, Y5
+	VCVTPS2DQ    Y3, Y2
+	VPSRAD       $0x01, Y2, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y5
 	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	VXORPS       Y2, Y2, Y2
+	VMULPS       Y5, Y4, Y4
+	VPSUBD       Y3, Y2, Y2
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VPADDD       Y3, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y4, Y2
+	VXORPS       Y3, Y3, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VBROADCASTSS bits3f800000<>+0(SB), Y2
-	VADDPS       Y2, Y3, Y2
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y2
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
@@ -12836,25 +12848,26 @@ loop752:
 	VMULPS       Y2, Y3, Y2
 	VMULPS       Y4, Y11, Y3
 	VMULPS       Y2, Y10, Y2
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y9, Y6
-	VPSRAD       $0x01, Y6, Y5
-	VPSUBD       Y5, Y6, Y6
-	VPADDD       Y4, Y5, Y5
+	VCVTPS2DQ    Y9, Y4
+	VCVTPS2DQ    Y8, Y5
+	VPSRAD       $0x01, Y4, Y6
+	VPSRAD       $0x01, Y5, Y7
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y6, Y9
+	VPADDD       Y8, Y7, Y8
+	VPSLLD       $0x17, Y9, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y9, Y3, Y3
+	VMULPS       Y8, Y2, Y2
+	VPSUBD       Y6, Y4, Y4
+	VPSUBD       Y7, Y5, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y4
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x17, Y4, Y4
 	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	VPADDD       Y4, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y3, Y3
-	VCVTPS2DQ    Y8, Y6
-	VPSRAD       $0x01, Y6, Y5
-	VPSUBD       Y5, Y6, Y6
-	VPADDD       Y4, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y4, Y3, Y3
 	VMULPS       Y5, Y2, Y2
-	VPADDD       Y4, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y2, Y2
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
@@ -12940,16 +12953,17 @@ loop754:
 	VFMADD213PS  Y6, Y3, Y5
 	VMULPS       Y1, Y2, Y1
 	VMULPS       Y1, Y5, Y1
-	VBROADCASTSS bits0000007f<>+0(SB), Y2
-	VCVTPS2DQ    Y4, Y4
-	VPSRAD       $0x01, Y4, Y3
-	VPSUBD       Y3, Y4, Y4
-	VPADDD       Y2, Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y1, Y1
-	VPADDD       Y2, Y4, Y4
+	VCVTPS2DQ    Y4, Y2
+	VPSRAD       $0x01, Y2, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y3, Y4
 	VPSLLD       $0x17, Y4, Y4
 	VMULPS       Y4, Y1, Y1
+	VPSUBD       Y3, Y2, Y2
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VPADDD       Y3, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
@@ -13032,16 +13046,17 @@ skip755:
 	VFMADD213PS  Y7, Y4, Y6
 	VMULPS       Y2, Y3, Y2
 	VMULPS       Y2, Y6, Y2
-	VBROADCASTSS bits0000007f<>+0(SB), Y3
-	VCVTPS2DQ    Y5, Y5
-	VPSRAD       $0x01, Y5, Y4
-	VPSUBD       Y4, Y5, Y5
-	VPADDD       Y3, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y2, Y2
-	VPADDD       Y3, Y5, Y5
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y5
 	VPSLLD       $0x17, Y5, Y5
 	VMULPS       Y5, Y2, Y2
+	VPSUBD       Y4, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
@@ -13101,1402 +13116,6 @@ GLOBL bits3e78dc4e<>(SB), RODATA|NOPTR, $4
 DATA bitsbf000000<>+0(SB)/4, $0xbf000000
 GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 
-// func addAVX2(p *Operands)
-// Requires: AVX
-TEXT ·addAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip758
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip760
-
-loop759:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip762
-
-loop761:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMOVUPS      32(BX)(R8*1), Y2
-	VADDPS       Y1, Y0, Y1
-	VADDPS       Y2, Y0, Y0
-	VMOVUPS      Y1, (CX)(R8*1)
-	VMOVUPS      Y0, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop761
-
-skip762:
-	CMPQ DI, $+8
-	JL   skip764
-
-loop763:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VADDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop763
-
-skip764:
-	CMPQ         DI, $+0
-	JE           skip765
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VADDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip765:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop759
-
-skip760:
-	JMP done757
-
-skip758:
-	CMPQ 64(AX), $+0
-	JNE  skip767
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip769
-
-loop768:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip771
-
-loop770:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop770
-
-skip771:
-	CMPQ DI, $+8
-	JL   skip773
-
-loop772:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VADDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop772
-
-skip773:
-	CMPQ         DI, $+0
-	JE           skip774
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip774:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop768
-
-skip769:
-	JMP done766
-
-skip767:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip776
-
-loop775:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip778
-
-loop777:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS 32(DX)(R8*1), Y1
-	VMOVUPS (BX)(R8*1), Y2
-	VMOVUPS 32(BX)(R8*1), Y3
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y3, Y1, Y1
-	VMOVUPS Y0, (CX)(R8*1)
-	VMOVUPS Y1, 32(CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop777
-
-skip778:
-	CMPQ DI, $+8
-	JL   skip780
-
-loop779:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS (BX)(R8*1), Y1
-	VADDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(R8*1)
-	ADDQ    $+32, R8
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop779
-
-skip780:
-	CMPQ       DI, $+0
-	JE         skip781
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VADDPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
-
-skip781:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop775
-
-skip776:
-done766:
-done757:
-	VZEROUPPER
-	RET
-
-// func subAVX2(p *Operands)
-// Requires: AVX
-TEXT ·subAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip783
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip785
-
-loop784:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip787
-
-loop786:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMOVUPS      32(BX)(R8*1), Y2
-	VSUBPS       Y1, Y0, Y1
-	VSUBPS       Y2, Y0, Y0
-	VMOVUPS      Y1, (CX)(R8*1)
-	VMOVUPS      Y0, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop786
-
-skip787:
-	CMPQ DI, $+8
-	JL   skip789
-
-loop788:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VSUBPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop788
-
-skip789:
-	CMPQ         DI, $+0
-	JE           skip790
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VSUBPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip790:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop784
-
-skip785:
-	JMP done782
-
-skip783:
-	CMPQ 64(AX), $+0
-	JNE  skip792
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip794
-
-loop793:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip796
-
-loop795:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VSUBPS       Y2, Y0, Y0
-	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop795
-
-skip796:
-	CMPQ DI, $+8
-	JL   skip798
-
-loop797:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VSUBPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop797
-
-skip798:
-	CMPQ         DI, $+0
-	JE           skip799
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VSUBPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip799:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop793
-
-skip794:
-	JMP done791
-
-skip792:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip801
-
-loop800:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip803
-
-loop802:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS 32(DX)(R8*1), Y1
-	VMOVUPS (BX)(R8*1), Y2
-	VMOVUPS 32(BX)(R8*1), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y3, Y1, Y1
-	VMOVUPS Y0, (CX)(R8*1)
-	VMOVUPS Y1, 32(CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop802
-
-skip803:
-	CMPQ DI, $+8
-	JL   skip805
-
-loop804:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS (BX)(R8*1), Y1
-	VSUBPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(R8*1)
-	ADDQ    $+32, R8
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop804
-
-skip805:
-	CMPQ       DI, $+0
-	JE         skip806
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VSUBPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
-
-skip806:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop800
-
-skip801:
-done791:
-done782:
-	VZEROUPPER
-	RET
-
-// func mulAVX2(p *Operands)
-// Requires: AVX
-TEXT ·mulAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip808
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip810
-
-loop809:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip812
-
-loop811:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMOVUPS      32(BX)(R8*1), Y2
-	VMULPS       Y1, Y0, Y1
-	VMULPS       Y2, Y0, Y0
-	VMOVUPS      Y1, (CX)(R8*1)
-	VMOVUPS      Y0, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop811
-
-skip812:
-	CMPQ DI, $+8
-	JL   skip814
-
-loop813:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop813
-
-skip814:
-	CMPQ         DI, $+0
-	JE           skip815
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip815:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop809
-
-skip810:
-	JMP done807
-
-skip808:
-	CMPQ 64(AX), $+0
-	JNE  skip817
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip819
-
-loop818:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip821
-
-loop820:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop820
-
-skip821:
-	CMPQ DI, $+8
-	JL   skip823
-
-loop822:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop822
-
-skip823:
-	CMPQ         DI, $+0
-	JE           skip824
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip824:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop818
-
-skip819:
-	JMP done816
-
-skip817:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip826
-
-loop825:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip828
-
-loop827:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS 32(DX)(R8*1), Y1
-	VMOVUPS (BX)(R8*1), Y2
-	VMOVUPS 32(BX)(R8*1), Y3
-	VMULPS  Y2, Y0, Y0
-	VMULPS  Y3, Y1, Y1
-	VMOVUPS Y0, (CX)(R8*1)
-	VMOVUPS Y1, 32(CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop827
-
-skip828:
-	CMPQ DI, $+8
-	JL   skip830
-
-loop829:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS (BX)(R8*1), Y1
-	VMULPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(R8*1)
-	ADDQ    $+32, R8
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop829
-
-skip830:
-	CMPQ       DI, $+0
-	JE         skip831
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VMULPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
-
-skip831:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop825
-
-skip826:
-done816:
-done807:
-	VZEROUPPER
-	RET
-
-// func divAVX2(p *Operands)
-// Requires: AVX
-TEXT ·divAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip833
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip835
-
-loop834:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip837
-
-loop836:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMOVUPS      32(BX)(R8*1), Y2
-	VDIVPS       Y1, Y0, Y1
-	VDIVPS       Y2, Y0, Y0
-	VMOVUPS      Y1, (CX)(R8*1)
-	VMOVUPS      Y0, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop836
-
-skip837:
-	CMPQ DI, $+8
-	JL   skip839
-
-loop838:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VDIVPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop838
-
-skip839:
-	CMPQ         DI, $+0
-	JE           skip840
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip840:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop834
-
-skip835:
-	JMP done832
-
-skip833:
-	CMPQ 64(AX), $+0
-	JNE  skip842
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip844
-
-loop843:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip846
-
-loop845:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VDIVPS       Y2, Y0, Y0
-	VDIVPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop845
-
-skip846:
-	CMPQ DI, $+8
-	JL   skip848
-
-loop847:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VDIVPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop847
-
-skip848:
-	CMPQ         DI, $+0
-	JE           skip849
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip849:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop843
-
-skip844:
-	JMP done841
-
-skip842:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip851
-
-loop850:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip853
-
-loop852:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS 32(DX)(R8*1), Y1
-	VMOVUPS (BX)(R8*1), Y2
-	VMOVUPS 32(BX)(R8*1), Y3
-	VDIVPS  Y2, Y0, Y0
-	VDIVPS  Y3, Y1, Y1
-	VMOVUPS Y0, (CX)(R8*1)
-	VMOVUPS Y1, 32(CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop852
-
-skip853:
-	CMPQ DI, $+8
-	JL   skip855
-
-loop854:
-	VMOVUPS (DX)(R8*1), Y0
-	VMOVUPS (BX)(R8*1), Y1
-	VDIVPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(R8*1)
-	ADDQ    $+32, R8
-	SUBQ    $+8, DI
-	CMPQ    DI, $+8
-	JGE     loop854
-
-skip855:
-	CMPQ       DI, $+0
-	JE         skip856
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VDIVPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
-
-skip856:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop850
-
-skip851:
-done841:
-done832:
-	VZEROUPPER
-	RET
-
-// func maxAVX2(p *Operands)
-// Requires: AVX
-TEXT ·maxAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip858
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip860
-
-loop859:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip862
-
-loop861:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMOVUPS      32(BX)(R8*1), Y2
-	VADDPS       Y1, Y0, Y3
-	VADDPS       Y2, Y0, Y4
-	VMAXPS       Y1, Y0, Y5
-	VMAXPS       Y2, Y0, Y6
-	VMAXPS       Y0, Y1, Y7
-	VMAXPS       Y0, Y2, Y8
-	VANDPS       Y7, Y5, Y5
-	VANDPS       Y8, Y6, Y6
-	VCMPPS       $0x03, Y1, Y0, Y1
-	VBLENDVPS    Y1, Y3, Y5, Y1
-	VCMPPS       $0x03, Y2, Y0, Y0
-	VBLENDVPS    Y0, Y4, Y6, Y0
-	VMOVUPS      Y1, (CX)(R8*1)
-	VMOVUPS      Y0, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop861
-
-skip862:
-	CMPQ DI, $+8
-	JL   skip864
-
-loop863:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VADDPS       Y1, Y0, Y2
-	VMAXPS       Y1, Y0, Y3
-	VMAXPS       Y0, Y1, Y4
-	VANDPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop863
-
-skip864:
-	CMPQ         DI, $+0
-	JE           skip865
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VADDPS       Y2, Y1, Y3
-	VMAXPS       Y2, Y1, Y4
-	VMAXPS       Y1, Y2, Y5
-	VANDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip865:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop859
-
-skip860:
-	JMP done857
-
-skip858:
-	CMPQ 64(AX), $+0
-	JNE  skip867
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip869
-
-loop868:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip871
-
-loop870:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y0, Y3
-	VADDPS       Y2, Y1, Y4
-	VMAXPS       Y2, Y0, Y5
-	VMAXPS       Y2, Y1, Y6
-	VMAXPS       Y0, Y2, Y7
-	VMAXPS       Y1, Y2, Y8
-	VANDPS       Y7, Y5, Y5
-	VANDPS       Y8, Y6, Y6
-	VCMPPS       $0x03, Y2, Y0, Y0
-	VBLENDVPS    Y0, Y3, Y5, Y0
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y4, Y6, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop870
-
-skip871:
-	CMPQ DI, $+8
-	JL   skip873
-
-loop872:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VADDPS       Y1, Y0, Y2
-	VMAXPS       Y1, Y0, Y3
-	VMAXPS       Y0, Y1, Y4
-	VANDPS       Y4, Y3, Y3
-	VCMPPS       $0x03, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop872
-
-skip873:
-	CMPQ         DI, $+0
-	JE           skip874
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y3
-	VMAXPS       Y2, Y1, Y4
-	VMAXPS       Y1, Y2, Y5
-	VANDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip874:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop868
-
-skip869:
-	JMP done866
-
-skip867:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip876
-
-loop875:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip878
-
-loop877:
-	VMOVUPS   (DX)(R8*1), Y0
-	VMOVUPS   32(DX)(R8*1), Y1
-	VMOVUPS   (BX)(R8*1), Y2
-	VMOVUPS   32(BX)(R8*1), Y3
-	VADDPS    Y2, Y0, Y4
-	VADDPS    Y3, Y1, Y5
-	VMAXPS    Y2, Y0, Y6
-	VMAXPS    Y3, Y1, Y7
-	VMAXPS    Y0, Y2, Y8
-	VMAXPS    Y1, Y3, Y9
-	VANDPS    Y8, Y6, Y6
-	VANDPS    Y9, Y7, Y7
-	VCMPPS    $0x03, Y2, Y0, Y0
-	VBLENDVPS Y0, Y4, Y6, Y0
-	VCMPPS    $0x03, Y3, Y1, Y1
-	VBLENDVPS Y1, Y5, Y7, Y1
-	VMOVUPS   Y0, (CX)(R8*1)
-	VMOVUPS   Y1, 32(CX)(R8*1)
-	ADDQ      $+64, R8
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop877
-
-skip878:
-	CMPQ DI, $+8
-	JL   skip880
-
-loop879:
-	VMOVUPS   (DX)(R8*1), Y0
-	VMOVUPS   (BX)(R8*1), Y1
-	VADDPS    Y1, Y0, Y2
-	VMAXPS    Y1, Y0, Y3
-	VMAXPS    Y0, Y1, Y4
-	VANDPS    Y4, Y3, Y3
-	VCMPPS    $0x03, Y1, Y0, Y0
-	VBLENDVPS Y0, Y2, Y3, Y0
-	VMOVUPS   Y0, (CX)(R8*1)
-	ADDQ      $+32, R8
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop879
-
-skip880:
-	CMPQ       DI, $+0
-	JE         skip881
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VADDPS     Y2, Y1, Y3
-	VMAXPS     Y2, Y1, Y4
-	VMAXPS     Y1, Y2, Y5
-	VANDPS     Y5, Y4, Y4
-	VCMPPS     $0x03, Y2, Y1, Y1
-	VBLENDVPS  Y1, Y3, Y4, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
-
-skip881:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop875
-
-skip876:
-done866:
-done857:
-	VZEROUPPER
-	RET
-
-// func minAVX2(p *Operands)
-// Requires: AVX
-TEXT ·minAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip883
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip885
-
-loop884:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip887
-
-loop886:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VMOVUPS      32(BX)(R8*1), Y2
-	VADDPS       Y1, Y0, Y3
-	VADDPS       Y2, Y0, Y4
-	VMINPS       Y1, Y0, Y5
-	VMINPS       Y2, Y0, Y6
-	VMINPS       Y0, Y1, Y7
-	VMINPS       Y0, Y2, Y8
-	VORPS        Y7, Y5, Y5
-	VORPS        Y8, Y6, Y6
-	VCMPPS       $0x03, Y1, Y0, Y1
-	VBLENDVPS    Y1, Y3, Y5, Y1
-	VCMPPS       $0x03, Y2, Y0, Y0
-	VBLENDVPS    Y0, Y4, Y6, Y0
-	VMOVUPS      Y1, (CX)(R8*1)
-	VMOVUPS      Y0, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop886
-
-skip887:
-	CMPQ DI, $+8
-	JL   skip889
-
-loop888:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VADDPS       Y1, Y0, Y2
-	VMINPS       Y1, Y0, Y3
-	VMINPS       Y0, Y1, Y4
-	VORPS        Y4, Y3, Y3
-	VCMPPS       $0x03, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop888
-
-skip889:
-	CMPQ         DI, $+0
-	JE           skip890
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VADDPS       Y2, Y1, Y3
-	VMINPS       Y2, Y1, Y4
-	VMINPS       Y1, Y2, Y5
-	VORPS        Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip890:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop884
-
-skip885:
-	JMP done882
-
-skip883:
-	CMPQ 64(AX), $+0
-	JNE  skip892
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip894
-
-loop893:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip896
-
-loop895:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y0, Y3
-	VADDPS       Y2, Y1, Y4
-	VMINPS       Y2, Y0, Y5
-	VMINPS       Y2, Y1, Y6
-	VMINPS       Y0, Y2, Y7
-	VMINPS       Y1, Y2, Y8
-	VORPS        Y7, Y5, Y5
-	VORPS        Y8, Y6, Y6
-	VCMPPS       $0x03, Y2, Y0, Y0
-	VBLENDVPS    Y0, Y3, Y5, Y0
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y4, Y6, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop895
-
-skip896:
-	CMPQ DI, $+8
-	JL   skip898
-
-loop897:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VADDPS       Y1, Y0, Y2
-	VMINPS       Y1, Y0, Y3
-	VMINPS       Y0, Y1, Y4
-	VORPS        Y4, Y3, Y3
-	VCMPPS       $0x03, Y1, Y0, Y0
-	VBLENDVPS    Y0, Y2, Y3, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop897
-
-skip898:
-	CMPQ         DI, $+0
-	JE           skip899
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y3
-	VMINPS       Y2, Y1, Y4
-	VMINPS       Y1, Y2, Y5
-	VORPS        Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip899:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop893
-
-skip894:
-	JMP done891
-
-skip892:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip901
-
-loop900:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip903
-
-loop902:
-	VMOVUPS   (DX)(R8*1), Y0
-	VMOVUPS   32(DX)(R8*1), Y1
-	VMOVUPS   (BX)(R8*1), Y2
-	VMOVUPS   32(BX)(R8*1), Y3
-	VADDPS    Y2, Y0, Y4
-	VADDPS    Y3, Y1, Y5
-	VMINPS    Y2, Y0, Y6
-	VMINPS    Y3, Y1, Y7
-	VMINPS    Y0, Y2, Y8
-	VMINPS    Y1, Y3, Y9
-	VORPS     Y8, Y6, Y6
-	VORPS     Y9, Y7, Y7
-	VCMPPS    $0x03, Y2, Y0, Y0
-	VBLENDVPS Y0, Y4, Y6, Y0
-	VCMPPS    $0x03, Y3, Y1, Y1
-	VBLENDVPS Y1, Y5, Y7, Y1
-	VMOVUPS   Y0, (CX)(R8*1)
-	VMOVUPS   Y1, 32(CX)(R8*1)
-	ADDQ      $+64, R8
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop902
-
-skip903:
-	CMPQ DI, $+8
-	JL   skip905
-
-loop904:
-	VMOVUPS   (DX)(R8*1), Y0
-	VMOVUPS   (BX)(R8*1), Y1
-	VADDPS    Y1, Y0, Y2
-	VMINPS    Y1, Y0, Y3
-	VMINPS    Y0, Y1, Y4
-	VORPS     Y4, Y3, Y3
-	VCMPPS    $0x03, Y1, Y0, Y0
-	VBLENDVPS Y0, Y2, Y3, Y0
-	VMOVUPS   Y0, (CX)(R8*1)
-	ADDQ      $+32, R8
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop904
-
-skip905:
-	CMPQ       DI, $+0
-	JE         skip906
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VADDPS     Y2, Y1, Y3
-	VMINPS     Y2, Y1, Y4
-	VMINPS     Y1, Y2, Y5
-	VORPS      Y5, Y4, Y4
-	VCMPPS     $0x03, Y2, Y1, Y1
-	VBLENDVPS  Y1, Y3, Y4, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
-
-skip906:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop900
-
-skip901:
-done891:
-done882:
-	VZEROUPPER
-	RET
-
-// func fillAVX2(p *Operands)
-// Requires: AVX
-TEXT ·fillAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip908
-
-loop907:
-	MOVQ 104(AX), SI
-	XORQ DI, DI
-	CMPQ SI, $+16
-	JL   skip910
-
-loop909:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	VMOVUPS      Y0, 32(CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
-	JGE          loop909
-
-skip910:
-	CMPQ SI, $+8
-	JL   skip912
-
-loop911:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+8, SI
-	CMPQ         SI, $+8
-	JGE          loop911
-
-skip912:
-	CMPQ         SI, $+0
-	JE           skip913
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
-
-skip913:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop907
-
-skip908:
-	VZEROUPPER
-	RET
-
 // func logAVX2(p *Operands)
 // Requires: AVX, AVX2, FMA3
 TEXT ·logAVX2(SB), $0-8
@@ -14505,15 +13124,15 @@ TEXT ·logAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip915
+	JL   skip758
 
-loop914:
+loop757:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip917
+	JL   skip760
 
-loop916:
+loop759:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits00800000<>+0(SB), Y1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Y2
@@ -14595,11 +13214,11 @@ loop916:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop916
+	JGE          loop759
 
-skip917:
+skip760:
 	CMPQ         SI, $+0
-	JE           skip918
+	JE           skip761
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -14683,14 +13302,14 @@ skip917:
 	VBLENDVPS    Y1, Y4, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip918:
+skip761:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop914
+	JGE  loop757
 
-skip915:
+skip758:
 	VZEROUPPER
 	RET
 
@@ -14741,15 +13360,15 @@ TEXT ·log1pAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip920
+	JL   skip763
 
-loop919:
+loop762:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip922
+	JL   skip765
 
-loop921:
+loop764:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f800000<>+0(SB), Y1
 	VADDPS       Y1, Y0, Y1
@@ -14841,11 +13460,11 @@ loop921:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop921
+	JGE          loop764
 
-skip922:
+skip765:
 	CMPQ         SI, $+0
-	JE           skip923
+	JE           skip766
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -14939,14 +13558,14 @@ skip922:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip923:
+skip766:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop919
+	JGE  loop762
 
-skip920:
+skip763:
 	VZEROUPPER
 	RET
 
@@ -14958,15 +13577,15 @@ TEXT ·expm1AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip925
+	JL   skip768
 
-loop924:
+loop767:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip927
+	JL   skip770
 
-loop926:
+loop769:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Y2
@@ -15002,30 +13621,31 @@ loop926:
 	VMOVAPS      Y1, Y1
 	VFMADD231PS  Y4, Y3, Y1
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y2, Y6
-	VPSRAD       $0x01, Y6, Y5
-	VPSUBD       Y5, Y6, Y6
-	VPADDD       Y4, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y3, Y3
-	VPADDD       Y4, Y6, Y6
+	VCVTPS2DQ    Y2, Y4
+	VPSRAD       $0x01, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
 	VPSLLD       $0x17, Y6, Y6
 	VMULPS       Y6, Y3, Y3
+	VPSUBD       Y5, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y3, Y3
 	VBROADCASTSS bits41a00000<>+0(SB), Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
 	VADDPS       Y5, Y1, Y5
+	VCVTPS2DQ    Y2, Y2
+	VPSRAD       $0x01, Y2, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VPSUBD       Y6, Y2, Y2
 	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VCVTPS2DQ    Y2, Y7
-	VPSRAD       $0x01, Y7, Y2
-	VPSUBD       Y2, Y7, Y7
 	VPADDD       Y6, Y2, Y2
 	VPSLLD       $0x17, Y2, Y2
 	VMULPS       Y2, Y5, Y2
-	VPADDD       Y6, Y7, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
 	VSUBPS       Y5, Y3, Y5
 	VMOVAPS      Y5, Y5
@@ -15039,11 +13659,11 @@ loop926:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop926
+	JGE          loop769
 
-skip927:
+skip770:
 	CMPQ         SI, $+0
-	JE           skip928
+	JE           skip771
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -15083,30 +13703,31 @@ skip927:
 	VMOVAPS      Y2, Y2
 	VFMADD231PS  Y5, Y4, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VCVTPS2DQ    Y3, Y7
-	VPSRAD       $0x01, Y7, Y6
-	VPSUBD       Y6, Y7, Y7
-	VPADDD       Y5, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y4, Y4
-	VPADDD       Y5, Y7, Y7
+	VCVTPS2DQ    Y3, Y5
+	VPSRAD       $0x01, Y5, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y7
 	VPSLLD       $0x17, Y7, Y7
 	VMULPS       Y7, Y4, Y4
+	VPSUBD       Y6, Y5, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y4, Y4
 	VBROADCASTSS bits41a00000<>+0(SB), Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VADDPS       Y6, Y2, Y6
+	VCVTPS2DQ    Y3, Y3
+	VPSRAD       $0x01, Y3, Y7
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y8
+	VPSLLD       $0x17, Y8, Y8
+	VMULPS       Y8, Y6, Y6
+	VPSUBD       Y7, Y3, Y3
 	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VCVTPS2DQ    Y3, Y8
-	VPSRAD       $0x01, Y8, Y3
-	VPSUBD       Y3, Y8, Y8
 	VPADDD       Y7, Y3, Y3
 	VPSLLD       $0x17, Y3, Y3
 	VMULPS       Y3, Y6, Y3
-	VPADDD       Y7, Y8, Y8
-	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y3, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VSUBPS       Y6, Y4, Y6
 	VMOVAPS      Y6, Y6
@@ -15118,14 +13739,14 @@ skip927:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip928:
+skip771:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop924
+	JGE  loop767
 
-skip925:
+skip768:
 	VZEROUPPER
 	RET
 
@@ -15153,26 +13774,1364 @@ GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
 DATA bits41a00000<>+0(SB)/4, $0x41a00000
 GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
 
-// func powAVX2(p *Operands)
-// Requires: AVX, AVX2, FMA3
-TEXT ·powAVX2(SB), $0-8
+// func addAVX2(p *Operands)
+// Requires: AVX
+TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip930
+	JNE  skip773
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip932
+	JL   skip775
 
-loop931:
+loop774:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip777
+
+loop776:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMOVUPS      32(BX)(R8*1), Y2
+	VADDPS       Y1, Y0, Y1
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(R8*1)
+	VMOVUPS      Y0, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop776
+
+skip777:
+	CMPQ DI, $+8
+	JL   skip779
+
+loop778:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop778
+
+skip779:
+	CMPQ         DI, $+0
+	JE           skip780
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VADDPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip780:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop774
+
+skip775:
+	JMP done772
+
+skip773:
+	CMPQ 64(AX), $+0
+	JNE  skip782
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip784
+
+loop783:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip786
+
+loop785:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop785
+
+skip786:
+	CMPQ DI, $+8
+	JL   skip788
+
+loop787:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop787
+
+skip788:
+	CMPQ         DI, $+0
+	JE           skip789
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip789:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop783
+
+skip784:
+	JMP done781
+
+skip782:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip791
+
+loop790:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip793
+
+loop792:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS 32(DX)(R8*1), Y1
+	VMOVUPS (BX)(R8*1), Y2
+	VMOVUPS 32(BX)(R8*1), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(R8*1)
+	VMOVUPS Y1, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop792
+
+skip793:
+	CMPQ DI, $+8
+	JL   skip795
+
+loop794:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS (BX)(R8*1), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R8*1)
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop794
+
+skip795:
+	CMPQ       DI, $+0
+	JE         skip796
+	MOVQ       DI, R9
+	LEAQ       ramp<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*1), Y0, Y1
+	VMASKMOVPS (BX)(R8*1), Y0, Y2
+	VADDPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+
+skip796:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop790
+
+skip791:
+done781:
+done772:
+	VZEROUPPER
+	RET
+
+// func subAVX2(p *Operands)
+// Requires: AVX
+TEXT ·subAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip798
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip800
+
+loop799:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip802
+
+loop801:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMOVUPS      32(BX)(R8*1), Y2
+	VSUBPS       Y1, Y0, Y1
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(R8*1)
+	VMOVUPS      Y0, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop801
+
+skip802:
+	CMPQ DI, $+8
+	JL   skip804
+
+loop803:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop803
+
+skip804:
+	CMPQ         DI, $+0
+	JE           skip805
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip805:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop799
+
+skip800:
+	JMP done797
+
+skip798:
+	CMPQ 64(AX), $+0
+	JNE  skip807
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip809
+
+loop808:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip811
+
+loop810:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop810
+
+skip811:
+	CMPQ DI, $+8
+	JL   skip813
+
+loop812:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop812
+
+skip813:
+	CMPQ         DI, $+0
+	JE           skip814
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip814:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop808
+
+skip809:
+	JMP done806
+
+skip807:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip816
+
+loop815:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip818
+
+loop817:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS 32(DX)(R8*1), Y1
+	VMOVUPS (BX)(R8*1), Y2
+	VMOVUPS 32(BX)(R8*1), Y3
+	VSUBPS  Y2, Y0, Y0
+	VSUBPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(R8*1)
+	VMOVUPS Y1, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop817
+
+skip818:
+	CMPQ DI, $+8
+	JL   skip820
+
+loop819:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS (BX)(R8*1), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R8*1)
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop819
+
+skip820:
+	CMPQ       DI, $+0
+	JE         skip821
+	MOVQ       DI, R9
+	LEAQ       ramp<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*1), Y0, Y1
+	VMASKMOVPS (BX)(R8*1), Y0, Y2
+	VSUBPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+
+skip821:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop815
+
+skip816:
+done806:
+done797:
+	VZEROUPPER
+	RET
+
+// func mulAVX2(p *Operands)
+// Requires: AVX
+TEXT ·mulAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip823
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip825
+
+loop824:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip827
+
+loop826:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMOVUPS      32(BX)(R8*1), Y2
+	VMULPS       Y1, Y0, Y1
+	VMULPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(R8*1)
+	VMOVUPS      Y0, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop826
+
+skip827:
+	CMPQ DI, $+8
+	JL   skip829
+
+loop828:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop828
+
+skip829:
+	CMPQ         DI, $+0
+	JE           skip830
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip830:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop824
+
+skip825:
+	JMP done822
+
+skip823:
+	CMPQ 64(AX), $+0
+	JNE  skip832
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip834
+
+loop833:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip836
+
+loop835:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop835
+
+skip836:
+	CMPQ DI, $+8
+	JL   skip838
+
+loop837:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop837
+
+skip838:
+	CMPQ         DI, $+0
+	JE           skip839
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip839:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop833
+
+skip834:
+	JMP done831
+
+skip832:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip841
+
+loop840:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip843
+
+loop842:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS 32(DX)(R8*1), Y1
+	VMOVUPS (BX)(R8*1), Y2
+	VMOVUPS 32(BX)(R8*1), Y3
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(R8*1)
+	VMOVUPS Y1, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop842
+
+skip843:
+	CMPQ DI, $+8
+	JL   skip845
+
+loop844:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS (BX)(R8*1), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R8*1)
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop844
+
+skip845:
+	CMPQ       DI, $+0
+	JE         skip846
+	MOVQ       DI, R9
+	LEAQ       ramp<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*1), Y0, Y1
+	VMASKMOVPS (BX)(R8*1), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+
+skip846:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop840
+
+skip841:
+done831:
+done822:
+	VZEROUPPER
+	RET
+
+// func divAVX2(p *Operands)
+// Requires: AVX
+TEXT ·divAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip848
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip850
+
+loop849:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip852
+
+loop851:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMOVUPS      32(BX)(R8*1), Y2
+	VDIVPS       Y1, Y0, Y1
+	VDIVPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(R8*1)
+	VMOVUPS      Y0, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop851
+
+skip852:
+	CMPQ DI, $+8
+	JL   skip854
+
+loop853:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop853
+
+skip854:
+	CMPQ         DI, $+0
+	JE           skip855
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip855:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop849
+
+skip850:
+	JMP done847
+
+skip848:
+	CMPQ 64(AX), $+0
+	JNE  skip857
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip859
+
+loop858:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip861
+
+loop860:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop860
+
+skip861:
+	CMPQ DI, $+8
+	JL   skip863
+
+loop862:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop862
+
+skip863:
+	CMPQ         DI, $+0
+	JE           skip864
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip864:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop858
+
+skip859:
+	JMP done856
+
+skip857:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip866
+
+loop865:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip868
+
+loop867:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS 32(DX)(R8*1), Y1
+	VMOVUPS (BX)(R8*1), Y2
+	VMOVUPS 32(BX)(R8*1), Y3
+	VDIVPS  Y2, Y0, Y0
+	VDIVPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(R8*1)
+	VMOVUPS Y1, 32(CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop867
+
+skip868:
+	CMPQ DI, $+8
+	JL   skip870
+
+loop869:
+	VMOVUPS (DX)(R8*1), Y0
+	VMOVUPS (BX)(R8*1), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(R8*1)
+	ADDQ    $+32, R8
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop869
+
+skip870:
+	CMPQ       DI, $+0
+	JE         skip871
+	MOVQ       DI, R9
+	LEAQ       ramp<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*1), Y0, Y1
+	VMASKMOVPS (BX)(R8*1), Y0, Y2
+	VDIVPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+
+skip871:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop865
+
+skip866:
+done856:
+done847:
+	VZEROUPPER
+	RET
+
+// func maxAVX2(p *Operands)
+// Requires: AVX
+TEXT ·maxAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip873
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip875
+
+loop874:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip877
+
+loop876:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMOVUPS      32(BX)(R8*1), Y2
+	VADDPS       Y1, Y0, Y3
+	VADDPS       Y2, Y0, Y4
+	VMAXPS       Y1, Y0, Y5
+	VMAXPS       Y2, Y0, Y6
+	VMAXPS       Y0, Y1, Y7
+	VMAXPS       Y0, Y2, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDPS       Y8, Y6, Y6
+	VCMPPS       $0x03, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y3, Y5, Y1
+	VCMPPS       $0x03, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y4, Y6, Y0
+	VMOVUPS      Y1, (CX)(R8*1)
+	VMOVUPS      Y0, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop876
+
+skip877:
+	CMPQ DI, $+8
+	JL   skip879
+
+loop878:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VADDPS       Y1, Y0, Y2
+	VMAXPS       Y1, Y0, Y3
+	VMAXPS       Y0, Y1, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop878
+
+skip879:
+	CMPQ         DI, $+0
+	JE           skip880
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VADDPS       Y2, Y1, Y3
+	VMAXPS       Y2, Y1, Y4
+	VMAXPS       Y1, Y2, Y5
+	VANDPS       Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip880:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop874
+
+skip875:
+	JMP done872
+
+skip873:
+	CMPQ 64(AX), $+0
+	JNE  skip882
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip884
+
+loop883:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip886
+
+loop885:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y0, Y3
+	VADDPS       Y2, Y1, Y4
+	VMAXPS       Y2, Y0, Y5
+	VMAXPS       Y2, Y1, Y6
+	VMAXPS       Y0, Y2, Y7
+	VMAXPS       Y1, Y2, Y8
+	VANDPS       Y7, Y5, Y5
+	VANDPS       Y8, Y6, Y6
+	VCMPPS       $0x03, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y6, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop885
+
+skip886:
+	CMPQ DI, $+8
+	JL   skip888
+
+loop887:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y2
+	VMAXPS       Y1, Y0, Y3
+	VMAXPS       Y0, Y1, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop887
+
+skip888:
+	CMPQ         DI, $+0
+	JE           skip889
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y1, Y3
+	VMAXPS       Y2, Y1, Y4
+	VMAXPS       Y1, Y2, Y5
+	VANDPS       Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip889:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop883
+
+skip884:
+	JMP done881
+
+skip882:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip891
+
+loop890:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip893
+
+loop892:
+	VMOVUPS   (DX)(R8*1), Y0
+	VMOVUPS   32(DX)(R8*1), Y1
+	VMOVUPS   (BX)(R8*1), Y2
+	VMOVUPS   32(BX)(R8*1), Y3
+	VADDPS    Y2, Y0, Y4
+	VADDPS    Y3, Y1, Y5
+	VMAXPS    Y2, Y0, Y6
+	VMAXPS    Y3, Y1, Y7
+	VMAXPS    Y0, Y2, Y8
+	VMAXPS    Y1, Y3, Y9
+	VANDPS    Y8, Y6, Y6
+	VANDPS    Y9, Y7, Y7
+	VCMPPS    $0x03, Y2, Y0, Y0
+	VBLENDVPS Y0, Y4, Y6, Y0
+	VCMPPS    $0x03, Y3, Y1, Y1
+	VBLENDVPS Y1, Y5, Y7, Y1
+	VMOVUPS   Y0, (CX)(R8*1)
+	VMOVUPS   Y1, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop892
+
+skip893:
+	CMPQ DI, $+8
+	JL   skip895
+
+loop894:
+	VMOVUPS   (DX)(R8*1), Y0
+	VMOVUPS   (BX)(R8*1), Y1
+	VADDPS    Y1, Y0, Y2
+	VMAXPS    Y1, Y0, Y3
+	VMAXPS    Y0, Y1, Y4
+	VANDPS    Y4, Y3, Y3
+	VCMPPS    $0x03, Y1, Y0, Y0
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVUPS   Y0, (CX)(R8*1)
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop894
+
+skip895:
+	CMPQ       DI, $+0
+	JE         skip896
+	MOVQ       DI, R9
+	LEAQ       ramp<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*1), Y0, Y1
+	VMASKMOVPS (BX)(R8*1), Y0, Y2
+	VADDPS     Y2, Y1, Y3
+	VMAXPS     Y2, Y1, Y4
+	VMAXPS     Y1, Y2, Y5
+	VANDPS     Y5, Y4, Y4
+	VCMPPS     $0x03, Y2, Y1, Y1
+	VBLENDVPS  Y1, Y3, Y4, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+
+skip896:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop890
+
+skip891:
+done881:
+done872:
+	VZEROUPPER
+	RET
+
+// func minAVX2(p *Operands)
+// Requires: AVX
+TEXT ·minAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip898
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip900
+
+loop899:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip902
+
+loop901:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VMOVUPS      32(BX)(R8*1), Y2
+	VADDPS       Y1, Y0, Y3
+	VADDPS       Y2, Y0, Y4
+	VMINPS       Y1, Y0, Y5
+	VMINPS       Y2, Y0, Y6
+	VMINPS       Y0, Y1, Y7
+	VMINPS       Y0, Y2, Y8
+	VORPS        Y7, Y5, Y5
+	VORPS        Y8, Y6, Y6
+	VCMPPS       $0x03, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y3, Y5, Y1
+	VCMPPS       $0x03, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y4, Y6, Y0
+	VMOVUPS      Y1, (CX)(R8*1)
+	VMOVUPS      Y0, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop901
+
+skip902:
+	CMPQ DI, $+8
+	JL   skip904
+
+loop903:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VADDPS       Y1, Y0, Y2
+	VMINPS       Y1, Y0, Y3
+	VMINPS       Y0, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop903
+
+skip904:
+	CMPQ         DI, $+0
+	JE           skip905
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VADDPS       Y2, Y1, Y3
+	VMINPS       Y2, Y1, Y4
+	VMINPS       Y1, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip905:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop899
+
+skip900:
+	JMP done897
+
+skip898:
+	CMPQ 64(AX), $+0
+	JNE  skip907
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip909
+
+loop908:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip911
+
+loop910:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y0, Y3
+	VADDPS       Y2, Y1, Y4
+	VMINPS       Y2, Y0, Y5
+	VMINPS       Y2, Y1, Y6
+	VMINPS       Y0, Y2, Y7
+	VMINPS       Y1, Y2, Y8
+	VORPS        Y7, Y5, Y5
+	VORPS        Y8, Y6, Y6
+	VCMPPS       $0x03, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y6, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop910
+
+skip911:
+	CMPQ DI, $+8
+	JL   skip913
+
+loop912:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y2
+	VMINPS       Y1, Y0, Y3
+	VMINPS       Y0, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop912
+
+skip913:
+	CMPQ         DI, $+0
+	JE           skip914
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y1, Y3
+	VMINPS       Y2, Y1, Y4
+	VMINPS       Y1, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip914:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop908
+
+skip909:
+	JMP done906
+
+skip907:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip916
+
+loop915:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip918
+
+loop917:
+	VMOVUPS   (DX)(R8*1), Y0
+	VMOVUPS   32(DX)(R8*1), Y1
+	VMOVUPS   (BX)(R8*1), Y2
+	VMOVUPS   32(BX)(R8*1), Y3
+	VADDPS    Y2, Y0, Y4
+	VADDPS    Y3, Y1, Y5
+	VMINPS    Y2, Y0, Y6
+	VMINPS    Y3, Y1, Y7
+	VMINPS    Y0, Y2, Y8
+	VMINPS    Y1, Y3, Y9
+	VORPS     Y8, Y6, Y6
+	VORPS     Y9, Y7, Y7
+	VCMPPS    $0x03, Y2, Y0, Y0
+	VBLENDVPS Y0, Y4, Y6, Y0
+	VCMPPS    $0x03, Y3, Y1, Y1
+	VBLENDVPS Y1, Y5, Y7, Y1
+	VMOVUPS   Y0, (CX)(R8*1)
+	VMOVUPS   Y1, 32(CX)(R8*1)
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop917
+
+skip918:
+	CMPQ DI, $+8
+	JL   skip920
+
+loop919:
+	VMOVUPS   (DX)(R8*1), Y0
+	VMOVUPS   (BX)(R8*1), Y1
+	VADDPS    Y1, Y0, Y2
+	VMINPS    Y1, Y0, Y3
+	VMINPS    Y0, Y1, Y4
+	VORPS     Y4, Y3, Y3
+	VCMPPS    $0x03, Y1, Y0, Y0
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVUPS   Y0, (CX)(R8*1)
+	ADDQ      $+32, R8
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop919
+
+skip920:
+	CMPQ       DI, $+0
+	JE         skip921
+	MOVQ       DI, R9
+	LEAQ       ramp<>+0(SB), DI
+	NEGQ       R9
+	VMOVUPS    32(DI)(R9*4), Y0
+	VMASKMOVPS (DX)(R8*1), Y0, Y1
+	VMASKMOVPS (BX)(R8*1), Y0, Y2
+	VADDPS     Y2, Y1, Y3
+	VMINPS     Y2, Y1, Y4
+	VMINPS     Y1, Y2, Y5
+	VORPS      Y5, Y4, Y4
+	VCMPPS     $0x03, Y2, Y1, Y1
+	VBLENDVPS  Y1, Y3, Y4, Y1
+	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+
+skip921:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop915
+
+skip916:
+done906:
+done897:
+	VZEROUPPER
+	RET
+
+// func powAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·powAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip923
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip925
+
+loop924:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip934
+	JL   skip927
 
-loop933:
+loop926:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -15299,40 +15258,41 @@ loop933:
 	VFMADD213PS  Y6, Y3, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y3
-	VCVTPS2DQ    Y5, Y6
-	VPSRAD       $0x01, Y6, Y5
-	VPSUBD       Y5, Y6, Y6
-	VPADDD       Y3, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPADDD       Y3, Y6, Y6
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
 	VPSLLD       $0x17, Y6, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VCMPPS       $0x03, Y1, Y1, Y7
 	VBLENDVPS    Y7, Y1, Y6, Y6
 	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VROUNDPS     $0x00, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
 	VBROADCASTSS bits80000000<>+0(SB), Y6
 	VANDPS       Y6, Y0, Y6
-	VORPS        Y6, Y4, Y6
-	VCMPPS       $0x00, Y5, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y6, Y3
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits7f800000<>+0(SB), Y6
 	VBROADCASTSS bits7fc00000<>+0(SB), Y7
 	VCMPPS       $0x00, Y6, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y7, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
 	VCMPPS       $0x11, Y5, Y0, Y5
-	VBLENDVPS    Y5, Y2, Y4, Y2
-	VROUNDPS     $0x00, Y1, Y4
-	VCMPPS       $0x00, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y1, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
 	VXORPS       Y4, Y4, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
@@ -15344,11 +15304,11 @@ loop933:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop933
+	JGE          loop926
 
-skip934:
+skip927:
 	CMPQ         DI, $+0
-	JE           skip935
+	JE           skip928
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15479,40 +15439,41 @@ skip934:
 	VFMADD213PS  Y7, Y4, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y6, Y7
-	VPSRAD       $0x01, Y7, Y6
-	VPSUBD       Y6, Y7, Y7
-	VPADDD       Y4, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPADDD       Y4, Y7, Y7
+	VCVTPS2DQ    Y6, Y4
+	VPSRAD       $0x01, Y4, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y7
 	VPSLLD       $0x17, Y7, Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS bits3f000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y5, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VCMPPS       $0x03, Y2, Y2, Y8
 	VBLENDVPS    Y8, Y2, Y7, Y7
 	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VROUNDPS     $0x00, Y4, Y6
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y6
 	VBROADCASTSS bits80000000<>+0(SB), Y7
 	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y5, Y7
-	VCMPPS       $0x00, Y6, Y4, Y4
-	VBLENDVPS    Y4, Y5, Y7, Y4
+	VORPS        Y7, Y4, Y7
+	VCMPPS       $0x00, Y6, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y5
 	VXORPS       Y6, Y6, Y6
 	VBROADCASTSS bits7f800000<>+0(SB), Y7
 	VBROADCASTSS bits7fc00000<>+0(SB), Y8
 	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y5, Y8, Y3
+	VBLENDVPS    Y3, Y4, Y8, Y3
 	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y5, Y3
-	VROUNDPS     $0x00, Y2, Y5
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBLENDVPS    Y6, Y3, Y4, Y3
+	VROUNDPS     $0x00, Y2, Y4
+	VCMPPS       $0x00, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y3, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
@@ -15522,34 +15483,34 @@ skip934:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip935:
+skip928:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop931
+	JGE  loop924
 
-skip932:
-	JMP done929
+skip925:
+	JMP done922
 
-skip930:
+skip923:
 	CMPQ 64(AX), $+0
-	JNE  skip937
+	JNE  skip930
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip939
+	JL   skip932
 
-loop938:
+loop931:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip941
+	JL   skip934
 
-loop940:
+loop933:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -15676,40 +15637,41 @@ loop940:
 	VFMADD213PS  Y6, Y3, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y3
-	VCVTPS2DQ    Y5, Y6
-	VPSRAD       $0x01, Y6, Y5
-	VPSUBD       Y5, Y6, Y6
-	VPADDD       Y3, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPADDD       Y3, Y6, Y6
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
 	VPSLLD       $0x17, Y6, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VCMPPS       $0x03, Y1, Y1, Y7
 	VBLENDVPS    Y7, Y1, Y6, Y6
 	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VROUNDPS     $0x00, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
 	VBROADCASTSS bits80000000<>+0(SB), Y6
 	VANDPS       Y6, Y0, Y6
-	VORPS        Y6, Y4, Y6
-	VCMPPS       $0x00, Y5, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y6, Y3
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits7f800000<>+0(SB), Y6
 	VBROADCASTSS bits7fc00000<>+0(SB), Y7
 	VCMPPS       $0x00, Y6, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y7, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
 	VCMPPS       $0x11, Y5, Y0, Y5
-	VBLENDVPS    Y5, Y2, Y4, Y2
-	VROUNDPS     $0x00, Y1, Y4
-	VCMPPS       $0x00, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y1, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
 	VXORPS       Y4, Y4, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
@@ -15721,11 +15683,11 @@ loop940:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop940
+	JGE          loop933
 
-skip941:
+skip934:
 	CMPQ         DI, $+0
-	JE           skip942
+	JE           skip935
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15856,40 +15818,41 @@ skip941:
 	VFMADD213PS  Y7, Y4, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y6, Y7
-	VPSRAD       $0x01, Y7, Y6
-	VPSUBD       Y6, Y7, Y7
-	VPADDD       Y4, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPADDD       Y4, Y7, Y7
+	VCVTPS2DQ    Y6, Y4
+	VPSRAD       $0x01, Y4, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y7
 	VPSLLD       $0x17, Y7, Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS bits3f000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y5, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VCMPPS       $0x03, Y2, Y2, Y8
 	VBLENDVPS    Y8, Y2, Y7, Y7
 	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VROUNDPS     $0x00, Y4, Y6
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y6
 	VBROADCASTSS bits80000000<>+0(SB), Y7
 	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y5, Y7
-	VCMPPS       $0x00, Y6, Y4, Y4
-	VBLENDVPS    Y4, Y5, Y7, Y4
+	VORPS        Y7, Y4, Y7
+	VCMPPS       $0x00, Y6, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y5
 	VXORPS       Y6, Y6, Y6
 	VBROADCASTSS bits7f800000<>+0(SB), Y7
 	VBROADCASTSS bits7fc00000<>+0(SB), Y8
 	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y5, Y8, Y3
+	VBLENDVPS    Y3, Y4, Y8, Y3
 	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y5, Y3
-	VROUNDPS     $0x00, Y2, Y5
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBLENDVPS    Y6, Y3, Y4, Y3
+	VROUNDPS     $0x00, Y2, Y4
+	VCMPPS       $0x00, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y3, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
@@ -15899,32 +15862,32 @@ skip941:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip942:
+skip935:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop938
+	JGE  loop931
 
-skip939:
-	JMP done936
+skip932:
+	JMP done929
 
-skip937:
+skip930:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip944
+	JL   skip937
 
-loop943:
+loop936:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip946
+	JL   skip939
 
-loop945:
+loop938:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -16051,40 +16014,41 @@ loop945:
 	VFMADD213PS  Y6, Y3, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y3
-	VCVTPS2DQ    Y5, Y6
-	VPSRAD       $0x01, Y6, Y5
-	VPSUBD       Y5, Y6, Y6
-	VPADDD       Y3, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPADDD       Y3, Y6, Y6
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
 	VPSLLD       $0x17, Y6, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y3
-	VMULPS       Y3, Y1, Y3
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VCMPPS       $0x03, Y1, Y1, Y7
 	VBLENDVPS    Y7, Y1, Y6, Y6
 	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VROUNDPS     $0x00, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
 	VBROADCASTSS bits80000000<>+0(SB), Y6
 	VANDPS       Y6, Y0, Y6
-	VORPS        Y6, Y4, Y6
-	VCMPPS       $0x00, Y5, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y6, Y3
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits7f800000<>+0(SB), Y6
 	VBROADCASTSS bits7fc00000<>+0(SB), Y7
 	VCMPPS       $0x00, Y6, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y7, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
 	VCMPPS       $0x11, Y5, Y0, Y5
-	VBLENDVPS    Y5, Y2, Y4, Y2
-	VROUNDPS     $0x00, Y1, Y4
-	VCMPPS       $0x00, Y4, Y1, Y4
-	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y1, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
 	VXORPS       Y4, Y4, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
@@ -16096,11 +16060,11 @@ loop945:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop945
+	JGE          loop938
 
-skip946:
+skip939:
 	CMPQ         DI, $+0
-	JE           skip947
+	JE           skip940
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16231,40 +16195,41 @@ skip946:
 	VFMADD213PS  Y7, Y4, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VCVTPS2DQ    Y6, Y7
-	VPSRAD       $0x01, Y7, Y6
-	VPSUBD       Y6, Y7, Y7
-	VPADDD       Y4, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VPADDD       Y4, Y7, Y7
+	VCVTPS2DQ    Y6, Y4
+	VPSRAD       $0x01, Y4, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y7
 	VPSLLD       $0x17, Y7, Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS bits3f000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y5, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VBROADCASTSS bits3f800000<>+0(SB), Y7
 	VCMPPS       $0x03, Y2, Y2, Y8
 	VBLENDVPS    Y8, Y2, Y7, Y7
 	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VROUNDPS     $0x00, Y4, Y6
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y6
 	VBROADCASTSS bits80000000<>+0(SB), Y7
 	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y5, Y7
-	VCMPPS       $0x00, Y6, Y4, Y4
-	VBLENDVPS    Y4, Y5, Y7, Y4
+	VORPS        Y7, Y4, Y7
+	VCMPPS       $0x00, Y6, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y5
 	VXORPS       Y6, Y6, Y6
 	VBROADCASTSS bits7f800000<>+0(SB), Y7
 	VBROADCASTSS bits7fc00000<>+0(SB), Y8
 	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y5, Y8, Y3
+	VBLENDVPS    Y3, Y4, Y8, Y3
 	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y5, Y3
-	VROUNDPS     $0x00, Y2, Y5
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y4, Y3, Y3
+	VBLENDVPS    Y6, Y3, Y4, Y3
+	VROUNDPS     $0x00, Y2, Y4
+	VCMPPS       $0x00, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y3, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
 	VXORPS       Y5, Y5, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
@@ -16274,17 +16239,17 @@ skip946:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip947:
+skip940:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop943
+	JGE  loop936
 
-skip944:
-done936:
+skip937:
 done929:
+done922:
 	VZEROUPPER
 	RET
 
@@ -16293,6 +16258,64 @@ GLOBL bits43000000<>(SB), RODATA|NOPTR, $4
 
 DATA bitsc3000000<>+0(SB)/4, $0xc3000000
 GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
+
+// func fillAVX2(p *Operands)
+// Requires: AVX
+TEXT ·fillAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip942
+
+loop941:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+16
+	JL   skip944
+
+loop943:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	VMOVUPS      Y0, 32(CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop943
+
+skip944:
+	CMPQ SI, $+8
+	JL   skip946
+
+loop945:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop945
+
+skip946:
+	CMPQ         SI, $+0
+	JE           skip947
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip947:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop941
+
+skip942:
+	VZEROUPPER
+	RET
 
 // func equalAVX2(p *Operands)
 // Requires: AVX, AVX2
@@ -17548,18 +17571,18 @@ loop1098:
 
 loop1100:
 	VMOVUPS      (DX)(SI*4), Y0
-	VPSRLD       $0x10, Y0, Y1
+	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
 	VANDPS       Y2, Y1, Y1
 	VBROADCASTSS bits00007fff<>+0(SB), Y2
 	VBROADCASTSS bits00007fff<>+0(SB), Y3
 	VPADDD       Y3, Y0, Y3
 	VPADDD       Y1, Y3, Y1
-	VPSRLD       $0x10, Y1, Y1
+	VPSRAD       $0x10, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y0
 	VBLENDVPS    Y0, Y2, Y1, Y0
 	VEXTRACTI128 $0x01, Y0, X1
-	VPACKUSDW    X1, X0, X1
+	VPACKSSDW    X1, X0, X1
 	VMOVUPS      X1, (CX)(SI*2)
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
@@ -21645,29 +21668,30 @@ loop1397:
 	VBROADCASTSS bits3f800000<>+0(SB), Y12
 	VFMADD213PS  Y12, Y7, Y11
 	VFMADD213PS  Y12, Y6, Y9
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VCVTPS2DQ    Y10, Y10
-	VPSRAD       $0x01, Y10, Y7
-	VPSUBD       Y7, Y10, Y10
-	VPADDD       Y6, Y7, Y7
+	VCVTPS2DQ    Y10, Y6
+	VCVTPS2DQ    Y8, Y7
+	VPSRAD       $0x01, Y6, Y8
+	VPSRAD       $0x01, Y7, Y10
+	VBROADCASTSS bits0000007f<>+0(SB), Y12
+	VPADDD       Y12, Y8, Y13
+	VPADDD       Y12, Y10, Y12
+	VPSLLD       $0x17, Y13, Y13
+	VPSLLD       $0x17, Y12, Y12
+	VMULPS       Y13, Y11, Y11
+	VMULPS       Y12, Y9, Y9
+	VPSUBD       Y8, Y6, Y6
+	VPSUBD       Y10, Y7, Y7
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x17, Y6, Y6
 	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y11, Y7
-	VPADDD       Y6, Y10, Y10
-	VPSLLD       $0x17, Y10, Y10
-	VMULPS       Y10, Y7, Y7
-	VCVTPS2DQ    Y8, Y10
-	VPSRAD       $0x01, Y10, Y8
-	VPSUBD       Y8, Y10, Y10
-	VPADDD       Y6, Y8, Y8
-	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y9, Y8
-	VPADDD       Y6, Y10, Y10
-	VPSLLD       $0x17, Y10, Y10
-	VMULPS       Y10, Y8, Y8
+	VMULPS       Y6, Y11, Y6
+	VMULPS       Y7, Y9, Y7
 	VCMPPS       $0x11, Y4, Y2, Y2
-	VBLENDVPS    Y2, Y5, Y7, Y2
+	VBLENDVPS    Y2, Y5, Y6, Y2
 	VCMPPS       $0x11, Y4, Y3, Y3
-	VBLENDVPS    Y3, Y5, Y8, Y3
+	VBLENDVPS    Y3, Y5, Y7, Y3
 	MOVQ         (AX), SI
 	VMOVUPS      Y2, (SI)(BX*1)
 	VMOVUPS      Y3, 32(SI)(BX*1)
@@ -21716,18 +21740,19 @@ loop1399:
 	VFMADD213PS  Y8, Y5, Y7
 	VBROADCASTSS bits3f800000<>+0(SB), Y8
 	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VCVTPS2DQ    Y6, Y8
-	VPSRAD       $0x01, Y8, Y6
-	VPSUBD       Y6, Y8, Y8
-	VPADDD       Y5, Y6, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y7, Y6
-	VPADDD       Y5, Y8, Y8
+	VCVTPS2DQ    Y6, Y5
+	VPSRAD       $0x01, Y5, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y8
+	VPADDD       Y8, Y6, Y8
 	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VPSUBD       Y6, Y5, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VMULPS       Y5, Y7, Y5
 	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y4, Y6, Y2
+	VBLENDVPS    Y2, Y4, Y5, Y2
 	MOVQ         (AX), SI
 	VMOVUPS      Y2, (SI)(BX*1)
 	VADDPS       Y2, Y1, Y1
@@ -21776,18 +21801,19 @@ skip1400:
 	VFMADD213PS  Y9, Y6, Y8
 	VBROADCASTSS bits3f800000<>+0(SB), Y9
 	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VCVTPS2DQ    Y7, Y9
-	VPSRAD       $0x01, Y9, Y7
-	VPSUBD       Y7, Y9, Y9
-	VPADDD       Y6, Y7, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y8, Y7
-	VPADDD       Y6, Y9, Y9
+	VCVTPS2DQ    Y7, Y6
+	VPSRAD       $0x01, Y6, Y7
+	VBROADCASTSS bits0000007f<>+0(SB), Y9
+	VPADDD       Y9, Y7, Y9
 	VPSLLD       $0x17, Y9, Y9
-	VMULPS       Y9, Y7, Y7
+	VMULPS       Y9, Y8, Y8
+	VPSUBD       Y7, Y6, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y8, Y6
 	VCMPPS       $0x11, Y4, Y3, Y3
-	VBLENDVPS    Y3, Y5, Y7, Y3
+	VBLENDVPS    Y3, Y5, Y6, Y3
 	MOVQ         (AX), AX
 	VMASKMOVPS   Y3, Y2, (AX)(BX*1)
 	VBROADCASTSS bits00000000<>+0(SB), Y4

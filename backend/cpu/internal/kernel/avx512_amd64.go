@@ -125,6 +125,15 @@ func sigmoidAVX512(p *Operands)
 func geluAVX512(p *Operands)
 
 //go:noescape
+func logAVX512(p *Operands)
+
+//go:noescape
+func log1pAVX512(p *Operands)
+
+//go:noescape
+func expm1AVX512(p *Operands)
+
+//go:noescape
 func addAVX512(p *Operands)
 
 //go:noescape
@@ -143,19 +152,10 @@ func maxAVX512(p *Operands)
 func minAVX512(p *Operands)
 
 //go:noescape
-func fillAVX512(p *Operands)
-
-//go:noescape
-func logAVX512(p *Operands)
-
-//go:noescape
-func log1pAVX512(p *Operands)
-
-//go:noescape
-func expm1AVX512(p *Operands)
-
-//go:noescape
 func powAVX512(p *Operands)
+
+//go:noescape
+func fillAVX512(p *Operands)
 
 //go:noescape
 func equalAVX512(p *Operands)

@@ -18043,1601 +18043,6 @@ GLOBL bits3e78dc4e<>(SB), RODATA|NOPTR, $4
 DATA bitsbf000000<>+0(SB)/4, $0xbf000000
 GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
 
-// func addAVX512(p *Operands)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·addAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip935
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip937
-
-loop936:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip939
-
-loop938:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMOVUPS      64(BX)(R8*1), Z2
-	VMOVUPS      128(BX)(R8*1), Z3
-	VMOVUPS      192(BX)(R8*1), Z4
-	VADDPS       Z1, Z0, Z1
-	VADDPS       Z2, Z0, Z2
-	VADDPS       Z3, Z0, Z3
-	VADDPS       Z4, Z0, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop938
-
-skip939:
-	CMPQ DI, $+16
-	JL   skip941
-
-loop940:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop940
-
-skip941:
-	CMPQ         DI, $+0
-	JE           skip942
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip942:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop936
-
-skip937:
-	JMP done934
-
-skip935:
-	CMPQ 64(AX), $+0
-	JNE  skip944
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip946
-
-loop945:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip948
-
-loop947:
-	VMOVUPS      (DX)(R8*1), Z0
-	VMOVUPS      64(DX)(R8*1), Z1
-	VMOVUPS      128(DX)(R8*1), Z2
-	VMOVUPS      192(DX)(R8*1), Z3
-	VBROADCASTSS (BX), Z4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z1, Z1
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop947
-
-skip948:
-	CMPQ DI, $+16
-	JL   skip950
-
-loop949:
-	VMOVUPS      (DX)(R8*1), Z0
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop949
-
-skip950:
-	CMPQ         DI, $+0
-	JE           skip951
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VMOVUPS.Z    (DX)(R8*1), K1, Z0
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip951:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop945
-
-skip946:
-	JMP done943
-
-skip944:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip953
-
-loop952:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip955
-
-loop954:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS 64(DX)(R8*1), Z1
-	VMOVUPS 128(DX)(R8*1), Z2
-	VMOVUPS 192(DX)(R8*1), Z3
-	VMOVUPS (BX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMOVUPS 128(BX)(R8*1), Z6
-	VMOVUPS 192(BX)(R8*1), Z7
-	VADDPS  Z4, Z0, Z0
-	VADDPS  Z5, Z1, Z1
-	VADDPS  Z6, Z2, Z2
-	VADDPS  Z7, Z3, Z3
-	VMOVUPS Z0, (CX)(R8*1)
-	VMOVUPS Z1, 64(CX)(R8*1)
-	VMOVUPS Z2, 128(CX)(R8*1)
-	VMOVUPS Z3, 192(CX)(R8*1)
-	ADDQ    $+256, R8
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop954
-
-skip955:
-	CMPQ DI, $+16
-	JL   skip957
-
-loop956:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS (BX)(R8*1), Z1
-	VADDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop956
-
-skip957:
-	CMPQ      DI, $+0
-	JE        skip958
-	MOVL      $0x0000ffff, R9
-	BZHIL     DI, R9, R9
-	KMOVW     R9, K1
-	VMOVUPS.Z (DX)(R8*1), K1, Z0
-	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VADDPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
-
-skip958:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop952
-
-skip953:
-done943:
-done934:
-	VZEROUPPER
-	RET
-
-// func subAVX512(p *Operands)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·subAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip960
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip962
-
-loop961:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip964
-
-loop963:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMOVUPS      64(BX)(R8*1), Z2
-	VMOVUPS      128(BX)(R8*1), Z3
-	VMOVUPS      192(BX)(R8*1), Z4
-	VSUBPS       Z1, Z0, Z1
-	VSUBPS       Z2, Z0, Z2
-	VSUBPS       Z3, Z0, Z3
-	VSUBPS       Z4, Z0, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop963
-
-skip964:
-	CMPQ DI, $+16
-	JL   skip966
-
-loop965:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VSUBPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop965
-
-skip966:
-	CMPQ         DI, $+0
-	JE           skip967
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VSUBPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip967:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop961
-
-skip962:
-	JMP done959
-
-skip960:
-	CMPQ 64(AX), $+0
-	JNE  skip969
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip971
-
-loop970:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip973
-
-loop972:
-	VMOVUPS      (DX)(R8*1), Z0
-	VMOVUPS      64(DX)(R8*1), Z1
-	VMOVUPS      128(DX)(R8*1), Z2
-	VMOVUPS      192(DX)(R8*1), Z3
-	VBROADCASTSS (BX), Z4
-	VSUBPS       Z4, Z0, Z0
-	VSUBPS       Z4, Z1, Z1
-	VSUBPS       Z4, Z2, Z2
-	VSUBPS       Z4, Z3, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop972
-
-skip973:
-	CMPQ DI, $+16
-	JL   skip975
-
-loop974:
-	VMOVUPS      (DX)(R8*1), Z0
-	VBROADCASTSS (BX), Z1
-	VSUBPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop974
-
-skip975:
-	CMPQ         DI, $+0
-	JE           skip976
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VMOVUPS.Z    (DX)(R8*1), K1, Z0
-	VBROADCASTSS (BX), Z1
-	VSUBPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip976:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop970
-
-skip971:
-	JMP done968
-
-skip969:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip978
-
-loop977:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip980
-
-loop979:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS 64(DX)(R8*1), Z1
-	VMOVUPS 128(DX)(R8*1), Z2
-	VMOVUPS 192(DX)(R8*1), Z3
-	VMOVUPS (BX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMOVUPS 128(BX)(R8*1), Z6
-	VMOVUPS 192(BX)(R8*1), Z7
-	VSUBPS  Z4, Z0, Z0
-	VSUBPS  Z5, Z1, Z1
-	VSUBPS  Z6, Z2, Z2
-	VSUBPS  Z7, Z3, Z3
-	VMOVUPS Z0, (CX)(R8*1)
-	VMOVUPS Z1, 64(CX)(R8*1)
-	VMOVUPS Z2, 128(CX)(R8*1)
-	VMOVUPS Z3, 192(CX)(R8*1)
-	ADDQ    $+256, R8
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop979
-
-skip980:
-	CMPQ DI, $+16
-	JL   skip982
-
-loop981:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS (BX)(R8*1), Z1
-	VSUBPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop981
-
-skip982:
-	CMPQ      DI, $+0
-	JE        skip983
-	MOVL      $0x0000ffff, R9
-	BZHIL     DI, R9, R9
-	KMOVW     R9, K1
-	VMOVUPS.Z (DX)(R8*1), K1, Z0
-	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VSUBPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
-
-skip983:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop977
-
-skip978:
-done968:
-done959:
-	VZEROUPPER
-	RET
-
-// func mulAVX512(p *Operands)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·mulAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip985
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip987
-
-loop986:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip989
-
-loop988:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMOVUPS      64(BX)(R8*1), Z2
-	VMOVUPS      128(BX)(R8*1), Z3
-	VMOVUPS      192(BX)(R8*1), Z4
-	VMULPS       Z1, Z0, Z1
-	VMULPS       Z2, Z0, Z2
-	VMULPS       Z3, Z0, Z3
-	VMULPS       Z4, Z0, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop988
-
-skip989:
-	CMPQ DI, $+16
-	JL   skip991
-
-loop990:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop990
-
-skip991:
-	CMPQ         DI, $+0
-	JE           skip992
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip992:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop986
-
-skip987:
-	JMP done984
-
-skip985:
-	CMPQ 64(AX), $+0
-	JNE  skip994
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip996
-
-loop995:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip998
-
-loop997:
-	VMOVUPS      (DX)(R8*1), Z0
-	VMOVUPS      64(DX)(R8*1), Z1
-	VMOVUPS      128(DX)(R8*1), Z2
-	VMOVUPS      192(DX)(R8*1), Z3
-	VBROADCASTSS (BX), Z4
-	VMULPS       Z4, Z0, Z0
-	VMULPS       Z4, Z1, Z1
-	VMULPS       Z4, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop997
-
-skip998:
-	CMPQ DI, $+16
-	JL   skip1000
-
-loop999:
-	VMOVUPS      (DX)(R8*1), Z0
-	VBROADCASTSS (BX), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop999
-
-skip1000:
-	CMPQ         DI, $+0
-	JE           skip1001
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VMOVUPS.Z    (DX)(R8*1), K1, Z0
-	VBROADCASTSS (BX), Z1
-	VMULPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1001:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop995
-
-skip996:
-	JMP done993
-
-skip994:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1003
-
-loop1002:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1005
-
-loop1004:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS 64(DX)(R8*1), Z1
-	VMOVUPS 128(DX)(R8*1), Z2
-	VMOVUPS 192(DX)(R8*1), Z3
-	VMOVUPS (BX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMOVUPS 128(BX)(R8*1), Z6
-	VMOVUPS 192(BX)(R8*1), Z7
-	VMULPS  Z4, Z0, Z0
-	VMULPS  Z5, Z1, Z1
-	VMULPS  Z6, Z2, Z2
-	VMULPS  Z7, Z3, Z3
-	VMOVUPS Z0, (CX)(R8*1)
-	VMOVUPS Z1, 64(CX)(R8*1)
-	VMOVUPS Z2, 128(CX)(R8*1)
-	VMOVUPS Z3, 192(CX)(R8*1)
-	ADDQ    $+256, R8
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop1004
-
-skip1005:
-	CMPQ DI, $+16
-	JL   skip1007
-
-loop1006:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS (BX)(R8*1), Z1
-	VMULPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop1006
-
-skip1007:
-	CMPQ      DI, $+0
-	JE        skip1008
-	MOVL      $0x0000ffff, R9
-	BZHIL     DI, R9, R9
-	KMOVW     R9, K1
-	VMOVUPS.Z (DX)(R8*1), K1, Z0
-	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VMULPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
-
-skip1008:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1002
-
-skip1003:
-done993:
-done984:
-	VZEROUPPER
-	RET
-
-// func divAVX512(p *Operands)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·divAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1010
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1012
-
-loop1011:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1014
-
-loop1013:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMOVUPS      64(BX)(R8*1), Z2
-	VMOVUPS      128(BX)(R8*1), Z3
-	VMOVUPS      192(BX)(R8*1), Z4
-	VDIVPS       Z1, Z0, Z1
-	VDIVPS       Z2, Z0, Z2
-	VDIVPS       Z3, Z0, Z3
-	VDIVPS       Z4, Z0, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop1013
-
-skip1014:
-	CMPQ DI, $+16
-	JL   skip1016
-
-loop1015:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VDIVPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop1015
-
-skip1016:
-	CMPQ         DI, $+0
-	JE           skip1017
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VDIVPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1017:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1011
-
-skip1012:
-	JMP done1009
-
-skip1010:
-	CMPQ 64(AX), $+0
-	JNE  skip1019
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1021
-
-loop1020:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1023
-
-loop1022:
-	VMOVUPS      (DX)(R8*1), Z0
-	VMOVUPS      64(DX)(R8*1), Z1
-	VMOVUPS      128(DX)(R8*1), Z2
-	VMOVUPS      192(DX)(R8*1), Z3
-	VBROADCASTSS (BX), Z4
-	VDIVPS       Z4, Z0, Z0
-	VDIVPS       Z4, Z1, Z1
-	VDIVPS       Z4, Z2, Z2
-	VDIVPS       Z4, Z3, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop1022
-
-skip1023:
-	CMPQ DI, $+16
-	JL   skip1025
-
-loop1024:
-	VMOVUPS      (DX)(R8*1), Z0
-	VBROADCASTSS (BX), Z1
-	VDIVPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop1024
-
-skip1025:
-	CMPQ         DI, $+0
-	JE           skip1026
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VMOVUPS.Z    (DX)(R8*1), K1, Z0
-	VBROADCASTSS (BX), Z1
-	VDIVPS       Z1, Z0, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1026:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1020
-
-skip1021:
-	JMP done1018
-
-skip1019:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1028
-
-loop1027:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1030
-
-loop1029:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS 64(DX)(R8*1), Z1
-	VMOVUPS 128(DX)(R8*1), Z2
-	VMOVUPS 192(DX)(R8*1), Z3
-	VMOVUPS (BX)(R8*1), Z4
-	VMOVUPS 64(BX)(R8*1), Z5
-	VMOVUPS 128(BX)(R8*1), Z6
-	VMOVUPS 192(BX)(R8*1), Z7
-	VDIVPS  Z4, Z0, Z0
-	VDIVPS  Z5, Z1, Z1
-	VDIVPS  Z6, Z2, Z2
-	VDIVPS  Z7, Z3, Z3
-	VMOVUPS Z0, (CX)(R8*1)
-	VMOVUPS Z1, 64(CX)(R8*1)
-	VMOVUPS Z2, 128(CX)(R8*1)
-	VMOVUPS Z3, 192(CX)(R8*1)
-	ADDQ    $+256, R8
-	SUBQ    $+64, DI
-	CMPQ    DI, $+64
-	JGE     loop1029
-
-skip1030:
-	CMPQ DI, $+16
-	JL   skip1032
-
-loop1031:
-	VMOVUPS (DX)(R8*1), Z0
-	VMOVUPS (BX)(R8*1), Z1
-	VDIVPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(R8*1)
-	ADDQ    $+64, R8
-	SUBQ    $+16, DI
-	CMPQ    DI, $+16
-	JGE     loop1031
-
-skip1032:
-	CMPQ      DI, $+0
-	JE        skip1033
-	MOVL      $0x0000ffff, R9
-	BZHIL     DI, R9, R9
-	KMOVW     R9, K1
-	VMOVUPS.Z (DX)(R8*1), K1, Z0
-	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VDIVPS    Z1, Z0, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
-
-skip1033:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1027
-
-skip1028:
-done1018:
-done1009:
-	VZEROUPPER
-	RET
-
-// func maxAVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·maxAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1035
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1037
-
-loop1036:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1039
-
-loop1038:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMOVUPS      64(BX)(R8*1), Z2
-	VMOVUPS      128(BX)(R8*1), Z3
-	VMOVUPS      192(BX)(R8*1), Z4
-	VADDPS       Z1, Z0, Z5
-	VADDPS       Z2, Z0, Z6
-	VADDPS       Z3, Z0, Z7
-	VADDPS       Z4, Z0, Z8
-	VMAXPS       Z1, Z0, Z9
-	VMAXPS       Z2, Z0, Z10
-	VMAXPS       Z3, Z0, Z11
-	VMAXPS       Z4, Z0, Z12
-	VMAXPS       Z0, Z1, Z13
-	VMAXPS       Z0, Z2, Z14
-	VMAXPS       Z0, Z3, Z15
-	VMAXPS       Z0, Z4, Z16
-	VANDPS       Z13, Z9, Z9
-	VANDPS       Z14, Z10, Z10
-	VANDPS       Z15, Z11, Z11
-	VANDPS       Z16, Z12, Z12
-	VCMPPS       $0x03, Z1, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z5, Z9, K1, Z1
-	VCMPPS       $0x03, Z2, Z0, K1
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPS    Z6, Z10, K1, Z2
-	VCMPPS       $0x03, Z3, Z0, K1
-	VXORPS       Z3, Z3, Z3
-	VBLENDMPS    Z7, Z11, K1, Z3
-	VCMPPS       $0x03, Z4, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z8, Z12, K1, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop1038
-
-skip1039:
-	CMPQ DI, $+16
-	JL   skip1041
-
-loop1040:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VADDPS       Z1, Z0, Z2
-	VMAXPS       Z1, Z0, Z3
-	VMAXPS       Z0, Z1, Z4
-	VANDPS       Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K1, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop1040
-
-skip1041:
-	CMPQ         DI, $+0
-	JE           skip1042
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VADDPS       Z1, Z0, Z2
-	VMAXPS       Z1, Z0, Z3
-	VMAXPS       Z0, Z1, Z4
-	VANDPS       Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K2
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1042:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1036
-
-skip1037:
-	JMP done1034
-
-skip1035:
-	CMPQ 64(AX), $+0
-	JNE  skip1044
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1046
-
-loop1045:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1048
-
-loop1047:
-	VMOVUPS      (DX)(R8*1), Z0
-	VMOVUPS      64(DX)(R8*1), Z1
-	VMOVUPS      128(DX)(R8*1), Z2
-	VMOVUPS      192(DX)(R8*1), Z3
-	VBROADCASTSS (BX), Z4
-	VADDPS       Z4, Z0, Z5
-	VADDPS       Z4, Z1, Z6
-	VADDPS       Z4, Z2, Z7
-	VADDPS       Z4, Z3, Z8
-	VMAXPS       Z4, Z0, Z9
-	VMAXPS       Z4, Z1, Z10
-	VMAXPS       Z4, Z2, Z11
-	VMAXPS       Z4, Z3, Z12
-	VMAXPS       Z0, Z4, Z13
-	VMAXPS       Z1, Z4, Z14
-	VMAXPS       Z2, Z4, Z15
-	VMAXPS       Z3, Z4, Z16
-	VANDPS       Z13, Z9, Z9
-	VANDPS       Z14, Z10, Z10
-	VANDPS       Z15, Z11, Z11
-	VANDPS       Z16, Z12, Z12
-	VCMPPS       $0x03, Z4, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z5, Z9, K1, Z0
-	VCMPPS       $0x03, Z4, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z6, Z10, K1, Z1
-	VCMPPS       $0x03, Z4, Z2, K1
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPS    Z7, Z11, K1, Z2
-	VCMPPS       $0x03, Z4, Z3, K1
-	VXORPS       Z3, Z3, Z3
-	VBLENDMPS    Z8, Z12, K1, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop1047
-
-skip1048:
-	CMPQ DI, $+16
-	JL   skip1050
-
-loop1049:
-	VMOVUPS      (DX)(R8*1), Z0
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z2
-	VMAXPS       Z1, Z0, Z3
-	VMAXPS       Z0, Z1, Z4
-	VANDPS       Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K1, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop1049
-
-skip1050:
-	CMPQ         DI, $+0
-	JE           skip1051
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VMOVUPS.Z    (DX)(R8*1), K1, Z0
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z2
-	VMAXPS       Z1, Z0, Z3
-	VMAXPS       Z0, Z1, Z4
-	VANDPS       Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K2
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1051:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1045
-
-skip1046:
-	JMP done1043
-
-skip1044:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1053
-
-loop1052:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1055
-
-loop1054:
-	VMOVUPS   (DX)(R8*1), Z0
-	VMOVUPS   64(DX)(R8*1), Z1
-	VMOVUPS   128(DX)(R8*1), Z2
-	VMOVUPS   192(DX)(R8*1), Z3
-	VMOVUPS   (BX)(R8*1), Z4
-	VMOVUPS   64(BX)(R8*1), Z5
-	VMOVUPS   128(BX)(R8*1), Z6
-	VMOVUPS   192(BX)(R8*1), Z7
-	VADDPS    Z4, Z0, Z8
-	VADDPS    Z5, Z1, Z9
-	VADDPS    Z6, Z2, Z10
-	VADDPS    Z7, Z3, Z11
-	VMAXPS    Z4, Z0, Z12
-	VMAXPS    Z5, Z1, Z13
-	VMAXPS    Z6, Z2, Z14
-	VMAXPS    Z7, Z3, Z15
-	VMAXPS    Z0, Z4, Z16
-	VMAXPS    Z1, Z5, Z17
-	VMAXPS    Z2, Z6, Z18
-	VMAXPS    Z3, Z7, Z19
-	VANDPS    Z16, Z12, Z12
-	VANDPS    Z17, Z13, Z13
-	VANDPS    Z18, Z14, Z14
-	VANDPS    Z19, Z15, Z15
-	VCMPPS    $0x03, Z4, Z0, K1
-	VXORPS    Z0, Z0, Z0
-	VBLENDMPS Z8, Z12, K1, Z0
-	VCMPPS    $0x03, Z5, Z1, K1
-	VXORPS    Z1, Z1, Z1
-	VBLENDMPS Z9, Z13, K1, Z1
-	VCMPPS    $0x03, Z6, Z2, K1
-	VXORPS    Z2, Z2, Z2
-	VBLENDMPS Z10, Z14, K1, Z2
-	VCMPPS    $0x03, Z7, Z3, K1
-	VXORPS    Z3, Z3, Z3
-	VBLENDMPS Z11, Z15, K1, Z3
-	VMOVUPS   Z0, (CX)(R8*1)
-	VMOVUPS   Z1, 64(CX)(R8*1)
-	VMOVUPS   Z2, 128(CX)(R8*1)
-	VMOVUPS   Z3, 192(CX)(R8*1)
-	ADDQ      $+256, R8
-	SUBQ      $+64, DI
-	CMPQ      DI, $+64
-	JGE       loop1054
-
-skip1055:
-	CMPQ DI, $+16
-	JL   skip1057
-
-loop1056:
-	VMOVUPS   (DX)(R8*1), Z0
-	VMOVUPS   (BX)(R8*1), Z1
-	VADDPS    Z1, Z0, Z2
-	VMAXPS    Z1, Z0, Z3
-	VMAXPS    Z0, Z1, Z4
-	VANDPS    Z4, Z3, Z3
-	VCMPPS    $0x03, Z1, Z0, K1
-	VXORPS    Z0, Z0, Z0
-	VBLENDMPS Z2, Z3, K1, Z0
-	VMOVUPS   Z0, (CX)(R8*1)
-	ADDQ      $+64, R8
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop1056
-
-skip1057:
-	CMPQ      DI, $+0
-	JE        skip1058
-	MOVL      $0x0000ffff, R9
-	BZHIL     DI, R9, R9
-	KMOVW     R9, K1
-	VMOVUPS.Z (DX)(R8*1), K1, Z0
-	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VADDPS    Z1, Z0, Z2
-	VMAXPS    Z1, Z0, Z3
-	VMAXPS    Z0, Z1, Z4
-	VANDPS    Z4, Z3, Z3
-	VCMPPS    $0x03, Z1, Z0, K2
-	VXORPS    Z0, Z0, Z0
-	VBLENDMPS Z2, Z3, K2, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
-
-skip1058:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1052
-
-skip1053:
-done1043:
-done1034:
-	VZEROUPPER
-	RET
-
-// func minAVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·minAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1060
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1062
-
-loop1061:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1064
-
-loop1063:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VMOVUPS      64(BX)(R8*1), Z2
-	VMOVUPS      128(BX)(R8*1), Z3
-	VMOVUPS      192(BX)(R8*1), Z4
-	VADDPS       Z1, Z0, Z5
-	VADDPS       Z2, Z0, Z6
-	VADDPS       Z3, Z0, Z7
-	VADDPS       Z4, Z0, Z8
-	VMINPS       Z1, Z0, Z9
-	VMINPS       Z2, Z0, Z10
-	VMINPS       Z3, Z0, Z11
-	VMINPS       Z4, Z0, Z12
-	VMINPS       Z0, Z1, Z13
-	VMINPS       Z0, Z2, Z14
-	VMINPS       Z0, Z3, Z15
-	VMINPS       Z0, Z4, Z16
-	VORPS        Z13, Z9, Z9
-	VORPS        Z14, Z10, Z10
-	VORPS        Z15, Z11, Z11
-	VORPS        Z16, Z12, Z12
-	VCMPPS       $0x03, Z1, Z0, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z5, Z9, K1, Z1
-	VCMPPS       $0x03, Z2, Z0, K1
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPS    Z6, Z10, K1, Z2
-	VCMPPS       $0x03, Z3, Z0, K1
-	VXORPS       Z3, Z3, Z3
-	VBLENDMPS    Z7, Z11, K1, Z3
-	VCMPPS       $0x03, Z4, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z8, Z12, K1, Z0
-	VMOVUPS      Z1, (CX)(R8*1)
-	VMOVUPS      Z2, 64(CX)(R8*1)
-	VMOVUPS      Z3, 128(CX)(R8*1)
-	VMOVUPS      Z0, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop1063
-
-skip1064:
-	CMPQ DI, $+16
-	JL   skip1066
-
-loop1065:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      (BX)(R8*1), Z1
-	VADDPS       Z1, Z0, Z2
-	VMINPS       Z1, Z0, Z3
-	VMINPS       Z0, Z1, Z4
-	VORPS        Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K1, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop1065
-
-skip1066:
-	CMPQ         DI, $+0
-	JE           skip1067
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS.Z    (BX)(R8*1), K1, Z1
-	VADDPS       Z1, Z0, Z2
-	VMINPS       Z1, Z0, Z3
-	VMINPS       Z0, Z1, Z4
-	VORPS        Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K2
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1067:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1061
-
-skip1062:
-	JMP done1059
-
-skip1060:
-	CMPQ 64(AX), $+0
-	JNE  skip1069
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1071
-
-loop1070:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1073
-
-loop1072:
-	VMOVUPS      (DX)(R8*1), Z0
-	VMOVUPS      64(DX)(R8*1), Z1
-	VMOVUPS      128(DX)(R8*1), Z2
-	VMOVUPS      192(DX)(R8*1), Z3
-	VBROADCASTSS (BX), Z4
-	VADDPS       Z4, Z0, Z5
-	VADDPS       Z4, Z1, Z6
-	VADDPS       Z4, Z2, Z7
-	VADDPS       Z4, Z3, Z8
-	VMINPS       Z4, Z0, Z9
-	VMINPS       Z4, Z1, Z10
-	VMINPS       Z4, Z2, Z11
-	VMINPS       Z4, Z3, Z12
-	VMINPS       Z0, Z4, Z13
-	VMINPS       Z1, Z4, Z14
-	VMINPS       Z2, Z4, Z15
-	VMINPS       Z3, Z4, Z16
-	VORPS        Z13, Z9, Z9
-	VORPS        Z14, Z10, Z10
-	VORPS        Z15, Z11, Z11
-	VORPS        Z16, Z12, Z12
-	VCMPPS       $0x03, Z4, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z5, Z9, K1, Z0
-	VCMPPS       $0x03, Z4, Z1, K1
-	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z6, Z10, K1, Z1
-	VCMPPS       $0x03, Z4, Z2, K1
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPS    Z7, Z11, K1, Z2
-	VCMPPS       $0x03, Z4, Z3, K1
-	VXORPS       Z3, Z3, Z3
-	VBLENDMPS    Z8, Z12, K1, Z3
-	VMOVUPS      Z0, (CX)(R8*1)
-	VMOVUPS      Z1, 64(CX)(R8*1)
-	VMOVUPS      Z2, 128(CX)(R8*1)
-	VMOVUPS      Z3, 192(CX)(R8*1)
-	ADDQ         $+256, R8
-	SUBQ         $+64, DI
-	CMPQ         DI, $+64
-	JGE          loop1072
-
-skip1073:
-	CMPQ DI, $+16
-	JL   skip1075
-
-loop1074:
-	VMOVUPS      (DX)(R8*1), Z0
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z2
-	VMINPS       Z1, Z0, Z3
-	VMINPS       Z0, Z1, Z4
-	VORPS        Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K1
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K1, Z0
-	VMOVUPS      Z0, (CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop1074
-
-skip1075:
-	CMPQ         DI, $+0
-	JE           skip1076
-	MOVL         $0x0000ffff, R9
-	BZHIL        DI, R9, R9
-	KMOVW        R9, K1
-	VMOVUPS.Z    (DX)(R8*1), K1, Z0
-	VBROADCASTSS (BX), Z1
-	VADDPS       Z1, Z0, Z2
-	VMINPS       Z1, Z0, Z3
-	VMINPS       Z0, Z1, Z4
-	VORPS        Z4, Z3, Z3
-	VCMPPS       $0x03, Z1, Z0, K2
-	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z2, Z3, K2, Z0
-	VMOVUPS      Z0, K1, (CX)(R8*1)
-
-skip1076:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1070
-
-skip1071:
-	JMP done1068
-
-skip1069:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1078
-
-loop1077:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+64
-	JL   skip1080
-
-loop1079:
-	VMOVUPS   (DX)(R8*1), Z0
-	VMOVUPS   64(DX)(R8*1), Z1
-	VMOVUPS   128(DX)(R8*1), Z2
-	VMOVUPS   192(DX)(R8*1), Z3
-	VMOVUPS   (BX)(R8*1), Z4
-	VMOVUPS   64(BX)(R8*1), Z5
-	VMOVUPS   128(BX)(R8*1), Z6
-	VMOVUPS   192(BX)(R8*1), Z7
-	VADDPS    Z4, Z0, Z8
-	VADDPS    Z5, Z1, Z9
-	VADDPS    Z6, Z2, Z10
-	VADDPS    Z7, Z3, Z11
-	VMINPS    Z4, Z0, Z12
-	VMINPS    Z5, Z1, Z13
-	VMINPS    Z6, Z2, Z14
-	VMINPS    Z7, Z3, Z15
-	VMINPS    Z0, Z4, Z16
-	VMINPS    Z1, Z5, Z17
-	VMINPS    Z2, Z6, Z18
-	VMINPS    Z3, Z7, Z19
-	VORPS     Z16, Z12, Z12
-	VORPS     Z17, Z13, Z13
-	VORPS     Z18, Z14, Z14
-	VORPS     Z19, Z15, Z15
-	VCMPPS    $0x03, Z4, Z0, K1
-	VXORPS    Z0, Z0, Z0
-	VBLENDMPS Z8, Z12, K1, Z0
-	VCMPPS    $0x03, Z5, Z1, K1
-	VXORPS    Z1, Z1, Z1
-	VBLENDMPS Z9, Z13, K1, Z1
-	VCMPPS    $0x03, Z6, Z2, K1
-	VXORPS    Z2, Z2, Z2
-	VBLENDMPS Z10, Z14, K1, Z2
-	VCMPPS    $0x03, Z7, Z3, K1
-	VXORPS    Z3, Z3, Z3
-	VBLENDMPS Z11, Z15, K1, Z3
-	VMOVUPS   Z0, (CX)(R8*1)
-	VMOVUPS   Z1, 64(CX)(R8*1)
-	VMOVUPS   Z2, 128(CX)(R8*1)
-	VMOVUPS   Z3, 192(CX)(R8*1)
-	ADDQ      $+256, R8
-	SUBQ      $+64, DI
-	CMPQ      DI, $+64
-	JGE       loop1079
-
-skip1080:
-	CMPQ DI, $+16
-	JL   skip1082
-
-loop1081:
-	VMOVUPS   (DX)(R8*1), Z0
-	VMOVUPS   (BX)(R8*1), Z1
-	VADDPS    Z1, Z0, Z2
-	VMINPS    Z1, Z0, Z3
-	VMINPS    Z0, Z1, Z4
-	VORPS     Z4, Z3, Z3
-	VCMPPS    $0x03, Z1, Z0, K1
-	VXORPS    Z0, Z0, Z0
-	VBLENDMPS Z2, Z3, K1, Z0
-	VMOVUPS   Z0, (CX)(R8*1)
-	ADDQ      $+64, R8
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop1081
-
-skip1082:
-	CMPQ      DI, $+0
-	JE        skip1083
-	MOVL      $0x0000ffff, R9
-	BZHIL     DI, R9, R9
-	KMOVW     R9, K1
-	VMOVUPS.Z (DX)(R8*1), K1, Z0
-	VMOVUPS.Z (BX)(R8*1), K1, Z1
-	VADDPS    Z1, Z0, Z2
-	VMINPS    Z1, Z0, Z3
-	VMINPS    Z0, Z1, Z4
-	VORPS     Z4, Z3, Z3
-	VCMPPS    $0x03, Z1, Z0, K2
-	VXORPS    Z0, Z0, Z0
-	VBLENDMPS Z2, Z3, K2, Z0
-	VMOVUPS   Z0, K1, (CX)(R8*1)
-
-skip1083:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1077
-
-skip1078:
-done1068:
-done1059:
-	VZEROUPPER
-	RET
-
-// func fillAVX512(p *Operands)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·fillAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip1085
-
-loop1084:
-	MOVQ 104(AX), SI
-	XORQ DI, DI
-	CMPQ SI, $+64
-	JL   skip1087
-
-loop1086:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	VMOVUPS      Z0, 64(CX)(DI*1)
-	VMOVUPS      Z0, 128(CX)(DI*1)
-	VMOVUPS      Z0, 192(CX)(DI*1)
-	ADDQ         $+256, DI
-	SUBQ         $+64, SI
-	CMPQ         SI, $+64
-	JGE          loop1086
-
-skip1087:
-	CMPQ SI, $+16
-	JL   skip1089
-
-loop1088:
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+16, SI
-	CMPQ         SI, $+16
-	JGE          loop1088
-
-skip1089:
-	CMPQ         SI, $+0
-	JE           skip1090
-	MOVL         $0x0000ffff, R8
-	BZHIL        SI, R8, R8
-	KMOVW        R8, K1
-	VBROADCASTSS (DX), Z0
-	VMOVUPS      Z0, K1, (CX)(DI*1)
-
-skip1090:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1084
-
-skip1085:
-	VZEROUPPER
-	RET
-
 // func logAVX512(p *Operands)
 // Requires: AVX, AVX512DQ, AVX512F, BMI2
 TEXT ·logAVX512(SB), $0-8
@@ -19646,15 +18051,15 @@ TEXT ·logAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1092
+	JL   skip935
 
-loop1091:
+loop934:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1094
+	JL   skip937
 
-loop1093:
+loop936:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits00800000<>+0(SB), Z2
@@ -19798,13 +18203,13 @@ loop1093:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1093
+	JGE          loop936
 
-skip1094:
+skip937:
 	CMPQ SI, $+16
-	JL   skip1096
+	JL   skip939
 
-loop1095:
+loop938:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits00800000<>+0(SB), Z1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Z2
@@ -19891,11 +18296,11 @@ loop1095:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1095
+	JGE          loop938
 
-skip1096:
+skip939:
 	CMPQ         SI, $+0
-	JE           skip1097
+	JE           skip940
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -19983,14 +18388,14 @@ skip1096:
 	VBLENDMPS    Z3, Z1, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1097:
+skip940:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1091
+	JGE  loop934
 
-skip1092:
+skip935:
 	VZEROUPPER
 	RET
 
@@ -20041,15 +18446,15 @@ TEXT ·log1pAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1099
+	JL   skip942
 
-loop1098:
+loop941:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1101
+	JL   skip944
 
-loop1100:
+loop943:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
@@ -20212,13 +18617,13 @@ loop1100:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1100
+	JGE          loop943
 
-skip1101:
+skip944:
 	CMPQ SI, $+16
-	JL   skip1103
+	JL   skip946
 
-loop1102:
+loop945:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits3f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -20316,11 +18721,11 @@ loop1102:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1102
+	JGE          loop945
 
-skip1103:
+skip946:
 	CMPQ         SI, $+0
-	JE           skip1104
+	JE           skip947
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -20419,14 +18824,14 @@ skip1103:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip1104:
+skip947:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1098
+	JGE  loop941
 
-skip1099:
+skip942:
 	VZEROUPPER
 	RET
 
@@ -20438,15 +18843,15 @@ TEXT ·expm1AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1106
+	JL   skip949
 
-loop1105:
+loop948:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1108
+	JL   skip951
 
-loop1107:
+loop950:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits42b20000<>+0(SB), Z2
@@ -20502,9 +18907,7 @@ loop1107:
 	VFMADD231PS  Z9, Z5, Z4
 	VFMADD231PS  Z8, Z7, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VMOVAPS      Z5, Z7
-	VMOVAPS      Z5, Z5
-	VSCALEFPS    Z6, Z7, Z7
+	VSCALEFPS    Z6, Z5, Z7
 	VSCALEFPS    Z3, Z5, Z5
 	VBROADCASTSS bits41a00000<>+0(SB), Z8
 	VBROADCASTSS bits3f800000<>+0(SB), Z9
@@ -20537,13 +18940,13 @@ loop1107:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1107
+	JGE          loop950
 
-skip1108:
+skip951:
 	CMPQ SI, $+16
-	JL   skip1110
+	JL   skip953
 
-loop1109:
+loop952:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Z2
@@ -20579,7 +18982,6 @@ loop1109:
 	VMOVAPS      Z1, Z1
 	VFMADD231PS  Z4, Z3, Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
 	VSCALEFPS    Z2, Z3, Z3
 	VBROADCASTSS bits41a00000<>+0(SB), Z4
 	VBROADCASTSS bits3f800000<>+0(SB), Z5
@@ -20600,11 +19002,11 @@ loop1109:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1109
+	JGE          loop952
 
-skip1110:
+skip953:
 	CMPQ         SI, $+0
-	JE           skip1111
+	JE           skip954
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -20643,7 +19045,6 @@ skip1110:
 	VMOVAPS      Z1, Z1
 	VFMADD231PS  Z4, Z3, Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z3
-	VMOVAPS      Z3, Z3
 	VSCALEFPS    Z2, Z3, Z3
 	VBROADCASTSS bits41a00000<>+0(SB), Z4
 	VBROADCASTSS bits3f800000<>+0(SB), Z5
@@ -20662,14 +19063,14 @@ skip1110:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip1111:
+skip954:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1105
+	JGE  loop948
 
-skip1106:
+skip949:
 	VZEROUPPER
 	RET
 
@@ -20697,26 +19098,1562 @@ GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
 DATA bits41a00000<>+0(SB)/4, $0x41a00000
 GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
 
-// func powAVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F, BMI2
-TEXT ·powAVX512(SB), $0-8
+// func addAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1113
+	JNE  skip956
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1115
+	JL   skip958
 
-loop1114:
+loop957:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip960
+
+loop959:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VMOVUPS      128(BX)(R8*1), Z3
+	VMOVUPS      192(BX)(R8*1), Z4
+	VADDPS       Z1, Z0, Z1
+	VADDPS       Z2, Z0, Z2
+	VADDPS       Z3, Z0, Z3
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop959
+
+skip960:
+	CMPQ DI, $+16
+	JL   skip962
+
+loop961:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop961
+
+skip962:
+	CMPQ         DI, $+0
+	JE           skip963
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip963:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop957
+
+skip958:
+	JMP done955
+
+skip956:
+	CMPQ 64(AX), $+0
+	JNE  skip965
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip967
+
+loop966:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip969
+
+loop968:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      128(DX)(R8*1), Z2
+	VMOVUPS      192(DX)(R8*1), Z3
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop968
+
+skip969:
+	CMPQ DI, $+16
+	JL   skip971
+
+loop970:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop970
+
+skip971:
+	CMPQ         DI, $+0
+	JE           skip972
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip972:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop966
+
+skip967:
+	JMP done964
+
+skip965:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip974
+
+loop973:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip976
+
+loop975:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS 64(DX)(R8*1), Z1
+	VMOVUPS 128(DX)(R8*1), Z2
+	VMOVUPS 192(DX)(R8*1), Z3
+	VMOVUPS (BX)(R8*1), Z4
+	VMOVUPS 64(BX)(R8*1), Z5
+	VMOVUPS 128(BX)(R8*1), Z6
+	VMOVUPS 192(BX)(R8*1), Z7
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	VMOVUPS Z2, 128(CX)(R8*1)
+	VMOVUPS Z3, 192(CX)(R8*1)
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop975
+
+skip976:
+	CMPQ DI, $+16
+	JL   skip978
+
+loop977:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS (BX)(R8*1), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop977
+
+skip978:
+	CMPQ      DI, $+0
+	JE        skip979
+	MOVL      $0x0000ffff, R9
+	BZHIL     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (DX)(R8*1), K1, Z0
+	VMOVUPS.Z (BX)(R8*1), K1, Z1
+	VADDPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
+
+skip979:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop973
+
+skip974:
+done964:
+done955:
+	VZEROUPPER
+	RET
+
+// func subAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·subAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip981
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip983
+
+loop982:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip985
+
+loop984:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VMOVUPS      128(BX)(R8*1), Z3
+	VMOVUPS      192(BX)(R8*1), Z4
+	VSUBPS       Z1, Z0, Z1
+	VSUBPS       Z2, Z0, Z2
+	VSUBPS       Z3, Z0, Z3
+	VSUBPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop984
+
+skip985:
+	CMPQ DI, $+16
+	JL   skip987
+
+loop986:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop986
+
+skip987:
+	CMPQ         DI, $+0
+	JE           skip988
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip988:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop982
+
+skip983:
+	JMP done980
+
+skip981:
+	CMPQ 64(AX), $+0
+	JNE  skip990
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip992
+
+loop991:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip994
+
+loop993:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      128(DX)(R8*1), Z2
+	VMOVUPS      192(DX)(R8*1), Z3
+	VBROADCASTSS (BX), Z4
+	VSUBPS       Z4, Z0, Z0
+	VSUBPS       Z4, Z1, Z1
+	VSUBPS       Z4, Z2, Z2
+	VSUBPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop993
+
+skip994:
+	CMPQ DI, $+16
+	JL   skip996
+
+loop995:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop995
+
+skip996:
+	CMPQ         DI, $+0
+	JE           skip997
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip997:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop991
+
+skip992:
+	JMP done989
+
+skip990:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip999
+
+loop998:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1001
+
+loop1000:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS 64(DX)(R8*1), Z1
+	VMOVUPS 128(DX)(R8*1), Z2
+	VMOVUPS 192(DX)(R8*1), Z3
+	VMOVUPS (BX)(R8*1), Z4
+	VMOVUPS 64(BX)(R8*1), Z5
+	VMOVUPS 128(BX)(R8*1), Z6
+	VMOVUPS 192(BX)(R8*1), Z7
+	VSUBPS  Z4, Z0, Z0
+	VSUBPS  Z5, Z1, Z1
+	VSUBPS  Z6, Z2, Z2
+	VSUBPS  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	VMOVUPS Z2, 128(CX)(R8*1)
+	VMOVUPS Z3, 192(CX)(R8*1)
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop1000
+
+skip1001:
+	CMPQ DI, $+16
+	JL   skip1003
+
+loop1002:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS (BX)(R8*1), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop1002
+
+skip1003:
+	CMPQ      DI, $+0
+	JE        skip1004
+	MOVL      $0x0000ffff, R9
+	BZHIL     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (DX)(R8*1), K1, Z0
+	VMOVUPS.Z (BX)(R8*1), K1, Z1
+	VSUBPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
+
+skip1004:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop998
+
+skip999:
+done989:
+done980:
+	VZEROUPPER
+	RET
+
+// func mulAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·mulAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1006
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1008
+
+loop1007:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1010
+
+loop1009:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VMOVUPS      128(BX)(R8*1), Z3
+	VMOVUPS      192(BX)(R8*1), Z4
+	VMULPS       Z1, Z0, Z1
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z3, Z0, Z3
+	VMULPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1009
+
+skip1010:
+	CMPQ DI, $+16
+	JL   skip1012
+
+loop1011:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1011
+
+skip1012:
+	CMPQ         DI, $+0
+	JE           skip1013
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1013:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1007
+
+skip1008:
+	JMP done1005
+
+skip1006:
+	CMPQ 64(AX), $+0
+	JNE  skip1015
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1017
+
+loop1016:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1019
+
+loop1018:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      128(DX)(R8*1), Z2
+	VMOVUPS      192(DX)(R8*1), Z3
+	VBROADCASTSS (BX), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1018
+
+skip1019:
+	CMPQ DI, $+16
+	JL   skip1021
+
+loop1020:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1020
+
+skip1021:
+	CMPQ         DI, $+0
+	JE           skip1022
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1022:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1016
+
+skip1017:
+	JMP done1014
+
+skip1015:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1024
+
+loop1023:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1026
+
+loop1025:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS 64(DX)(R8*1), Z1
+	VMOVUPS 128(DX)(R8*1), Z2
+	VMOVUPS 192(DX)(R8*1), Z3
+	VMOVUPS (BX)(R8*1), Z4
+	VMOVUPS 64(BX)(R8*1), Z5
+	VMOVUPS 128(BX)(R8*1), Z6
+	VMOVUPS 192(BX)(R8*1), Z7
+	VMULPS  Z4, Z0, Z0
+	VMULPS  Z5, Z1, Z1
+	VMULPS  Z6, Z2, Z2
+	VMULPS  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	VMOVUPS Z2, 128(CX)(R8*1)
+	VMOVUPS Z3, 192(CX)(R8*1)
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop1025
+
+skip1026:
+	CMPQ DI, $+16
+	JL   skip1028
+
+loop1027:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS (BX)(R8*1), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop1027
+
+skip1028:
+	CMPQ      DI, $+0
+	JE        skip1029
+	MOVL      $0x0000ffff, R9
+	BZHIL     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (DX)(R8*1), K1, Z0
+	VMOVUPS.Z (BX)(R8*1), K1, Z1
+	VMULPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
+
+skip1029:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1023
+
+skip1024:
+done1014:
+done1005:
+	VZEROUPPER
+	RET
+
+// func divAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·divAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1031
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1033
+
+loop1032:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1035
+
+loop1034:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VMOVUPS      128(BX)(R8*1), Z3
+	VMOVUPS      192(BX)(R8*1), Z4
+	VDIVPS       Z1, Z0, Z1
+	VDIVPS       Z2, Z0, Z2
+	VDIVPS       Z3, Z0, Z3
+	VDIVPS       Z4, Z0, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1034
+
+skip1035:
+	CMPQ DI, $+16
+	JL   skip1037
+
+loop1036:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1036
+
+skip1037:
+	CMPQ         DI, $+0
+	JE           skip1038
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1038:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1032
+
+skip1033:
+	JMP done1030
+
+skip1031:
+	CMPQ 64(AX), $+0
+	JNE  skip1040
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1042
+
+loop1041:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1044
+
+loop1043:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      128(DX)(R8*1), Z2
+	VMOVUPS      192(DX)(R8*1), Z3
+	VBROADCASTSS (BX), Z4
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z4, Z1, Z1
+	VDIVPS       Z4, Z2, Z2
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1043
+
+skip1044:
+	CMPQ DI, $+16
+	JL   skip1046
+
+loop1045:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1045
+
+skip1046:
+	CMPQ         DI, $+0
+	JE           skip1047
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1047:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1041
+
+skip1042:
+	JMP done1039
+
+skip1040:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1049
+
+loop1048:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1051
+
+loop1050:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS 64(DX)(R8*1), Z1
+	VMOVUPS 128(DX)(R8*1), Z2
+	VMOVUPS 192(DX)(R8*1), Z3
+	VMOVUPS (BX)(R8*1), Z4
+	VMOVUPS 64(BX)(R8*1), Z5
+	VMOVUPS 128(BX)(R8*1), Z6
+	VMOVUPS 192(BX)(R8*1), Z7
+	VDIVPS  Z4, Z0, Z0
+	VDIVPS  Z5, Z1, Z1
+	VDIVPS  Z6, Z2, Z2
+	VDIVPS  Z7, Z3, Z3
+	VMOVUPS Z0, (CX)(R8*1)
+	VMOVUPS Z1, 64(CX)(R8*1)
+	VMOVUPS Z2, 128(CX)(R8*1)
+	VMOVUPS Z3, 192(CX)(R8*1)
+	ADDQ    $+256, R8
+	SUBQ    $+64, DI
+	CMPQ    DI, $+64
+	JGE     loop1050
+
+skip1051:
+	CMPQ DI, $+16
+	JL   skip1053
+
+loop1052:
+	VMOVUPS (DX)(R8*1), Z0
+	VMOVUPS (BX)(R8*1), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(R8*1)
+	ADDQ    $+64, R8
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     loop1052
+
+skip1053:
+	CMPQ      DI, $+0
+	JE        skip1054
+	MOVL      $0x0000ffff, R9
+	BZHIL     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (DX)(R8*1), K1, Z0
+	VMOVUPS.Z (BX)(R8*1), K1, Z1
+	VDIVPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
+
+skip1054:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1048
+
+skip1049:
+done1039:
+done1030:
+	VZEROUPPER
+	RET
+
+// func maxAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·maxAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1056
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1058
+
+loop1057:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1060
+
+loop1059:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VMOVUPS      128(BX)(R8*1), Z3
+	VMOVUPS      192(BX)(R8*1), Z4
+	VADDPS       Z1, Z0, Z5
+	VADDPS       Z2, Z0, Z6
+	VADDPS       Z3, Z0, Z7
+	VADDPS       Z4, Z0, Z8
+	VMAXPS       Z1, Z0, Z9
+	VMAXPS       Z2, Z0, Z10
+	VMAXPS       Z3, Z0, Z11
+	VMAXPS       Z4, Z0, Z12
+	VMAXPS       Z0, Z1, Z13
+	VMAXPS       Z0, Z2, Z14
+	VMAXPS       Z0, Z3, Z15
+	VMAXPS       Z0, Z4, Z16
+	VANDPS       Z13, Z9, Z9
+	VANDPS       Z14, Z10, Z10
+	VANDPS       Z15, Z11, Z11
+	VANDPS       Z16, Z12, Z12
+	VCMPPS       $0x03, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z9, K1, Z1
+	VCMPPS       $0x03, Z2, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z6, Z10, K1, Z2
+	VCMPPS       $0x03, Z3, Z0, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z7, Z11, K1, Z3
+	VCMPPS       $0x03, Z4, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z8, Z12, K1, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1059
+
+skip1060:
+	CMPQ DI, $+16
+	JL   skip1062
+
+loop1061:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VADDPS       Z1, Z0, Z2
+	VMAXPS       Z1, Z0, Z3
+	VMAXPS       Z0, Z1, Z4
+	VANDPS       Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1061
+
+skip1062:
+	CMPQ         DI, $+0
+	JE           skip1063
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VADDPS       Z1, Z0, Z2
+	VMAXPS       Z1, Z0, Z3
+	VMAXPS       Z0, Z1, Z4
+	VANDPS       Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1063:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1057
+
+skip1058:
+	JMP done1055
+
+skip1056:
+	CMPQ 64(AX), $+0
+	JNE  skip1065
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1067
+
+loop1066:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1069
+
+loop1068:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      128(DX)(R8*1), Z2
+	VMOVUPS      192(DX)(R8*1), Z3
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z0, Z5
+	VADDPS       Z4, Z1, Z6
+	VADDPS       Z4, Z2, Z7
+	VADDPS       Z4, Z3, Z8
+	VMAXPS       Z4, Z0, Z9
+	VMAXPS       Z4, Z1, Z10
+	VMAXPS       Z4, Z2, Z11
+	VMAXPS       Z4, Z3, Z12
+	VMAXPS       Z0, Z4, Z13
+	VMAXPS       Z1, Z4, Z14
+	VMAXPS       Z2, Z4, Z15
+	VMAXPS       Z3, Z4, Z16
+	VANDPS       Z13, Z9, Z9
+	VANDPS       Z14, Z10, Z10
+	VANDPS       Z15, Z11, Z11
+	VANDPS       Z16, Z12, Z12
+	VCMPPS       $0x03, Z4, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z5, Z9, K1, Z0
+	VCMPPS       $0x03, Z4, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z6, Z10, K1, Z1
+	VCMPPS       $0x03, Z4, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z11, K1, Z2
+	VCMPPS       $0x03, Z4, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z12, K1, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1068
+
+skip1069:
+	CMPQ DI, $+16
+	JL   skip1071
+
+loop1070:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z2
+	VMAXPS       Z1, Z0, Z3
+	VMAXPS       Z0, Z1, Z4
+	VANDPS       Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1070
+
+skip1071:
+	CMPQ         DI, $+0
+	JE           skip1072
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z2
+	VMAXPS       Z1, Z0, Z3
+	VMAXPS       Z0, Z1, Z4
+	VANDPS       Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1072:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1066
+
+skip1067:
+	JMP done1064
+
+skip1065:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1074
+
+loop1073:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1076
+
+loop1075:
+	VMOVUPS   (DX)(R8*1), Z0
+	VMOVUPS   64(DX)(R8*1), Z1
+	VMOVUPS   128(DX)(R8*1), Z2
+	VMOVUPS   192(DX)(R8*1), Z3
+	VMOVUPS   (BX)(R8*1), Z4
+	VMOVUPS   64(BX)(R8*1), Z5
+	VMOVUPS   128(BX)(R8*1), Z6
+	VMOVUPS   192(BX)(R8*1), Z7
+	VADDPS    Z4, Z0, Z8
+	VADDPS    Z5, Z1, Z9
+	VADDPS    Z6, Z2, Z10
+	VADDPS    Z7, Z3, Z11
+	VMAXPS    Z4, Z0, Z12
+	VMAXPS    Z5, Z1, Z13
+	VMAXPS    Z6, Z2, Z14
+	VMAXPS    Z7, Z3, Z15
+	VMAXPS    Z0, Z4, Z16
+	VMAXPS    Z1, Z5, Z17
+	VMAXPS    Z2, Z6, Z18
+	VMAXPS    Z3, Z7, Z19
+	VANDPS    Z16, Z12, Z12
+	VANDPS    Z17, Z13, Z13
+	VANDPS    Z18, Z14, Z14
+	VANDPS    Z19, Z15, Z15
+	VCMPPS    $0x03, Z4, Z0, K1
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z8, Z12, K1, Z0
+	VCMPPS    $0x03, Z5, Z1, K1
+	VXORPS    Z1, Z1, Z1
+	VBLENDMPS Z9, Z13, K1, Z1
+	VCMPPS    $0x03, Z6, Z2, K1
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z10, Z14, K1, Z2
+	VCMPPS    $0x03, Z7, Z3, K1
+	VXORPS    Z3, Z3, Z3
+	VBLENDMPS Z11, Z15, K1, Z3
+	VMOVUPS   Z0, (CX)(R8*1)
+	VMOVUPS   Z1, 64(CX)(R8*1)
+	VMOVUPS   Z2, 128(CX)(R8*1)
+	VMOVUPS   Z3, 192(CX)(R8*1)
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop1075
+
+skip1076:
+	CMPQ DI, $+16
+	JL   skip1078
+
+loop1077:
+	VMOVUPS   (DX)(R8*1), Z0
+	VMOVUPS   (BX)(R8*1), Z1
+	VADDPS    Z1, Z0, Z2
+	VMAXPS    Z1, Z0, Z3
+	VMAXPS    Z0, Z1, Z4
+	VANDPS    Z4, Z3, Z3
+	VCMPPS    $0x03, Z1, Z0, K1
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K1, Z0
+	VMOVUPS   Z0, (CX)(R8*1)
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1077
+
+skip1078:
+	CMPQ      DI, $+0
+	JE        skip1079
+	MOVL      $0x0000ffff, R9
+	BZHIL     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (DX)(R8*1), K1, Z0
+	VMOVUPS.Z (BX)(R8*1), K1, Z1
+	VADDPS    Z1, Z0, Z2
+	VMAXPS    Z1, Z0, Z3
+	VMAXPS    Z0, Z1, Z4
+	VANDPS    Z4, Z3, Z3
+	VCMPPS    $0x03, Z1, Z0, K2
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K2, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
+
+skip1079:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1073
+
+skip1074:
+done1064:
+done1055:
+	VZEROUPPER
+	RET
+
+// func minAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·minAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1081
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1083
+
+loop1082:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1085
+
+loop1084:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VMOVUPS      128(BX)(R8*1), Z3
+	VMOVUPS      192(BX)(R8*1), Z4
+	VADDPS       Z1, Z0, Z5
+	VADDPS       Z2, Z0, Z6
+	VADDPS       Z3, Z0, Z7
+	VADDPS       Z4, Z0, Z8
+	VMINPS       Z1, Z0, Z9
+	VMINPS       Z2, Z0, Z10
+	VMINPS       Z3, Z0, Z11
+	VMINPS       Z4, Z0, Z12
+	VMINPS       Z0, Z1, Z13
+	VMINPS       Z0, Z2, Z14
+	VMINPS       Z0, Z3, Z15
+	VMINPS       Z0, Z4, Z16
+	VORPS        Z13, Z9, Z9
+	VORPS        Z14, Z10, Z10
+	VORPS        Z15, Z11, Z11
+	VORPS        Z16, Z12, Z12
+	VCMPPS       $0x03, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z9, K1, Z1
+	VCMPPS       $0x03, Z2, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z6, Z10, K1, Z2
+	VCMPPS       $0x03, Z3, Z0, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z7, Z11, K1, Z3
+	VCMPPS       $0x03, Z4, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z8, Z12, K1, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z2, 64(CX)(R8*1)
+	VMOVUPS      Z3, 128(CX)(R8*1)
+	VMOVUPS      Z0, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1084
+
+skip1085:
+	CMPQ DI, $+16
+	JL   skip1087
+
+loop1086:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1086
+
+skip1087:
+	CMPQ         DI, $+0
+	JE           skip1088
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1088:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1082
+
+skip1083:
+	JMP done1080
+
+skip1081:
+	CMPQ 64(AX), $+0
+	JNE  skip1090
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1092
+
+loop1091:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1094
+
+loop1093:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      128(DX)(R8*1), Z2
+	VMOVUPS      192(DX)(R8*1), Z3
+	VBROADCASTSS (BX), Z4
+	VADDPS       Z4, Z0, Z5
+	VADDPS       Z4, Z1, Z6
+	VADDPS       Z4, Z2, Z7
+	VADDPS       Z4, Z3, Z8
+	VMINPS       Z4, Z0, Z9
+	VMINPS       Z4, Z1, Z10
+	VMINPS       Z4, Z2, Z11
+	VMINPS       Z4, Z3, Z12
+	VMINPS       Z0, Z4, Z13
+	VMINPS       Z1, Z4, Z14
+	VMINPS       Z2, Z4, Z15
+	VMINPS       Z3, Z4, Z16
+	VORPS        Z13, Z9, Z9
+	VORPS        Z14, Z10, Z10
+	VORPS        Z15, Z11, Z11
+	VORPS        Z16, Z12, Z12
+	VCMPPS       $0x03, Z4, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z5, Z9, K1, Z0
+	VCMPPS       $0x03, Z4, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z6, Z10, K1, Z1
+	VCMPPS       $0x03, Z4, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z7, Z11, K1, Z2
+	VCMPPS       $0x03, Z4, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z12, K1, Z3
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	VMOVUPS      Z2, 128(CX)(R8*1)
+	VMOVUPS      Z3, 192(CX)(R8*1)
+	ADDQ         $+256, R8
+	SUBQ         $+64, DI
+	CMPQ         DI, $+64
+	JGE          loop1093
+
+skip1094:
+	CMPQ DI, $+16
+	JL   skip1096
+
+loop1095:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1095
+
+skip1096:
+	CMPQ         DI, $+0
+	JE           skip1097
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VADDPS       Z1, Z0, Z2
+	VMINPS       Z1, Z0, Z3
+	VMINPS       Z0, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z1, Z0, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1097:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1091
+
+skip1092:
+	JMP done1089
+
+skip1090:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1099
+
+loop1098:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+64
+	JL   skip1101
+
+loop1100:
+	VMOVUPS   (DX)(R8*1), Z0
+	VMOVUPS   64(DX)(R8*1), Z1
+	VMOVUPS   128(DX)(R8*1), Z2
+	VMOVUPS   192(DX)(R8*1), Z3
+	VMOVUPS   (BX)(R8*1), Z4
+	VMOVUPS   64(BX)(R8*1), Z5
+	VMOVUPS   128(BX)(R8*1), Z6
+	VMOVUPS   192(BX)(R8*1), Z7
+	VADDPS    Z4, Z0, Z8
+	VADDPS    Z5, Z1, Z9
+	VADDPS    Z6, Z2, Z10
+	VADDPS    Z7, Z3, Z11
+	VMINPS    Z4, Z0, Z12
+	VMINPS    Z5, Z1, Z13
+	VMINPS    Z6, Z2, Z14
+	VMINPS    Z7, Z3, Z15
+	VMINPS    Z0, Z4, Z16
+	VMINPS    Z1, Z5, Z17
+	VMINPS    Z2, Z6, Z18
+	VMINPS    Z3, Z7, Z19
+	VORPS     Z16, Z12, Z12
+	VORPS     Z17, Z13, Z13
+	VORPS     Z18, Z14, Z14
+	VORPS     Z19, Z15, Z15
+	VCMPPS    $0x03, Z4, Z0, K1
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z8, Z12, K1, Z0
+	VCMPPS    $0x03, Z5, Z1, K1
+	VXORPS    Z1, Z1, Z1
+	VBLENDMPS Z9, Z13, K1, Z1
+	VCMPPS    $0x03, Z6, Z2, K1
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z10, Z14, K1, Z2
+	VCMPPS    $0x03, Z7, Z3, K1
+	VXORPS    Z3, Z3, Z3
+	VBLENDMPS Z11, Z15, K1, Z3
+	VMOVUPS   Z0, (CX)(R8*1)
+	VMOVUPS   Z1, 64(CX)(R8*1)
+	VMOVUPS   Z2, 128(CX)(R8*1)
+	VMOVUPS   Z3, 192(CX)(R8*1)
+	ADDQ      $+256, R8
+	SUBQ      $+64, DI
+	CMPQ      DI, $+64
+	JGE       loop1100
+
+skip1101:
+	CMPQ DI, $+16
+	JL   skip1103
+
+loop1102:
+	VMOVUPS   (DX)(R8*1), Z0
+	VMOVUPS   (BX)(R8*1), Z1
+	VADDPS    Z1, Z0, Z2
+	VMINPS    Z1, Z0, Z3
+	VMINPS    Z0, Z1, Z4
+	VORPS     Z4, Z3, Z3
+	VCMPPS    $0x03, Z1, Z0, K1
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K1, Z0
+	VMOVUPS   Z0, (CX)(R8*1)
+	ADDQ      $+64, R8
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1102
+
+skip1103:
+	CMPQ      DI, $+0
+	JE        skip1104
+	MOVL      $0x0000ffff, R9
+	BZHIL     DI, R9, R9
+	KMOVW     R9, K1
+	VMOVUPS.Z (DX)(R8*1), K1, Z0
+	VMOVUPS.Z (BX)(R8*1), K1, Z1
+	VADDPS    Z1, Z0, Z2
+	VMINPS    Z1, Z0, Z3
+	VMINPS    Z0, Z1, Z4
+	VORPS     Z4, Z3, Z3
+	VCMPPS    $0x03, Z1, Z0, K2
+	VXORPS    Z0, Z0, Z0
+	VBLENDMPS Z2, Z3, K2, Z0
+	VMOVUPS   Z0, K1, (CX)(R8*1)
+
+skip1104:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1098
+
+skip1099:
+done1089:
+done1080:
+	VZEROUPPER
+	RET
+
+// func powAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·powAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1106
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1108
+
+loop1107:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1117
+	JL   skip1110
 
-loop1116:
+loop1109:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20951,13 +20888,13 @@ loop1116:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1116
+	JGE          loop1109
 
-skip1117:
+skip1110:
 	CMPQ DI, $+16
-	JL   skip1119
+	JL   skip1112
 
-loop1118:
+loop1111:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -21134,11 +21071,11 @@ loop1118:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1118
+	JGE          loop1111
 
-skip1119:
+skip1112:
 	CMPQ         DI, $+0
-	JE           skip1120
+	JE           skip1113
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21316,34 +21253,34 @@ skip1119:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1120:
+skip1113:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1114
+	JGE  loop1107
 
-skip1115:
-	JMP done1112
+skip1108:
+	JMP done1105
 
-skip1113:
+skip1106:
 	CMPQ 64(AX), $+0
-	JNE  skip1122
+	JNE  skip1115
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1124
+	JL   skip1117
 
-loop1123:
+loop1116:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1126
+	JL   skip1119
 
-loop1125:
+loop1118:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VBROADCASTSS (BX), Z2
@@ -21631,13 +21568,13 @@ loop1125:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1125
+	JGE          loop1118
 
-skip1126:
+skip1119:
 	CMPQ DI, $+16
-	JL   skip1128
+	JL   skip1121
 
-loop1127:
+loop1120:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -21814,11 +21751,11 @@ loop1127:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1127
+	JGE          loop1120
 
-skip1128:
+skip1121:
 	CMPQ         DI, $+0
-	JE           skip1129
+	JE           skip1122
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21996,32 +21933,32 @@ skip1128:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1129:
+skip1122:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1123
+	JGE  loop1116
 
-skip1124:
-	JMP done1121
+skip1117:
+	JMP done1114
 
-skip1122:
+skip1115:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1131
+	JL   skip1124
 
-loop1130:
+loop1123:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1133
+	JL   skip1126
 
-loop1132:
+loop1125:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      (BX)(R8*1), Z2
@@ -22316,13 +22253,13 @@ loop1132:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1132
+	JGE          loop1125
 
-skip1133:
+skip1126:
 	CMPQ DI, $+16
-	JL   skip1135
+	JL   skip1128
 
-loop1134:
+loop1127:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -22499,11 +22436,11 @@ loop1134:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1134
+	JGE          loop1127
 
-skip1135:
+skip1128:
 	CMPQ         DI, $+0
-	JE           skip1136
+	JE           skip1129
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22681,17 +22618,17 @@ skip1135:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1136:
+skip1129:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1130
+	JGE  loop1123
 
-skip1131:
-done1121:
-done1112:
+skip1124:
+done1114:
+done1105:
 	VZEROUPPER
 	RET
 
@@ -22700,6 +22637,65 @@ GLOBL bits43000000<>(SB), RODATA|NOPTR, $4
 
 DATA bitsc3000000<>+0(SB)/4, $0xc3000000
 GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
+
+// func fillAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·fillAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1131
+
+loop1130:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+64
+	JL   skip1133
+
+loop1132:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	VMOVUPS      Z0, 128(CX)(DI*1)
+	VMOVUPS      Z0, 192(CX)(DI*1)
+	ADDQ         $+256, DI
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop1132
+
+skip1133:
+	CMPQ SI, $+16
+	JL   skip1135
+
+loop1134:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1134
+
+skip1135:
+	CMPQ         SI, $+0
+	JE           skip1136
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      Z0, K1, (CX)(DI*1)
+
+skip1136:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1130
+
+skip1131:
+	VZEROUPPER
+	RET
 
 // func equalAVX512(p *Operands)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -23935,14 +23931,14 @@ loop1287:
 
 loop1289:
 	VMOVUPS      (DX)(SI*4), Z0
-	VPSRLD       $0x10, Z0, Z1
+	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
 	VANDPS       Z2, Z1, Z1
 	VBROADCASTSS bits00007fff<>+0(SB), Z2
 	VBROADCASTSS bits00007fff<>+0(SB), Z3
 	VPADDD       Z3, Z0, Z3
 	VPADDD       Z1, Z3, Z1
-	VPSRLD       $0x10, Z1, Z1
+	VPSRAD       $0x10, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
 	VXORPS       Z0, Z0, Z0
 	VBLENDMPS    Z2, Z1, K1, Z0

@@ -24,7 +24,7 @@ func (s *Set) Move32(o *Operands) {
 		s.move(o)
 	case o.A.Col == 0:
 		s.fill(o)
-	case o.A.Row == 4 && o.Rows >= 8 && o.Cols >= 8:
+	case s.transpose != nil && o.A.Row == 4 && o.Rows >= 8 && o.Cols >= 8:
 		s.moveTransposed(o)
 	default:
 		move[uint32](o)

@@ -51,14 +51,14 @@ func (f Format) widen(dst *[4]float32, src *[4]uint16) {
 	}
 }
 
-// multiplyIntegers takes SignedQuads.
+// multiplyIntegers takes SignedQuads, and up to 16 columns.
 func multiplyIntegers(p *Product) {
 	for row := range p.Rows {
-		var sums [4]float32
+		var sums [16]float32
 		totals := asIntegers(sums[:])
 		for k, a := range unsafe.Slice((*[4]int8)(p.A.At(row, 0).P), p.Depth) {
 			a0, a1, a2, a3 := int32(a[0]), int32(a[1]), int32(a[2]), int32(a[3])
-			for col, b := range Element[[4][4]int8](p.B, k, 0) {
+			for col, b := range unsafe.Slice(Element[[4]int8](p.B, k, 0), p.Cols) {
 				totals[col] += a0*int32(b[0]) + a1*int32(b[1]) + a2*int32(b[2]) + a3*int32(b[3])
 			}
 		}
@@ -73,6 +73,12 @@ func asIntegers(sums []float32) []int32 {
 
 // store finishes the sums of a row, and stores them.
 func (p *Product) store(row int, sums []float32) {
+	p.addPartial(row, sums)
+	p.finish(row, sums)
+	copy(floats(p.Dst.At(row, 0).P, len(sums)), sums)
+}
+
+func (p *Product) addPartial(row int, sums []float32) {
 	switch {
 	case p.Partial.P == nil:
 	case p.Format.IsInteger():
@@ -80,8 +86,6 @@ func (p *Product) store(row int, sums []float32) {
 	default:
 		addTo(sums, p.Partial.At(row, 0).P)
 	}
-	p.finish(row, sums)
-	copy(floats(p.Dst.At(row, 0).P, len(sums)), sums)
 }
 
 func addTo[T float32 | int32](sums []T, terms unsafe.Pointer) {
@@ -135,20 +139,23 @@ func (a *Activation) ramp(x float32) float32 {
 
 func filter(w *Window) {
 	for pixel := range w.Pixels {
-		sums := floats(w.Dst.At(pixel, 0).P, w.Channels)
-		clear(sums)
-		for _, tap := range w.Taps {
-			src := floats(unsafe.Add(w.Src.P, pixel*w.Src.Row+tap.Src), w.Channels)
-			for c, weight := range floats(unsafe.Add(w.Weights, tap.Weights), w.Channels) {
-				sums[c] += src[c] * weight
-			}
+		w.sumTaps(pixel, 0)
+		w.finish(pixel, floats(w.Dst.At(pixel, 0).P, w.Channels))
+	}
+}
+
+// sumTaps stores the sums of a pixel, from one channel on.
+func (w *Window) sumTaps(pixel, first int) {
+	sums := floats(w.Dst.At(pixel, 0).P, w.Channels)[first:]
+	clear(sums)
+	for _, tap := range w.Taps {
+		src := floats(unsafe.Add(w.Src.P, pixel*w.Src.Row+tap.Src), w.Channels)[first:]
+		for c, weight := range floats(unsafe.Add(w.Weights, tap.Weights), w.Channels)[first:] {
+			sums[c] += src[c] * weight
 		}
-		if w.Integers != 0 {
-			for c, sum := range sums {
-				asIntegers(sums)[c] = int32(sum)
-			}
-		}
-		w.finish(pixel, sums)
+	}
+	for c := 0; w.Integers != 0 && c < len(sums); c++ {
+		asIntegers(sums)[c] = int32(sums[c])
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 // conversions emits the casts. Every processor that has AVX2 has the instructions for float16.
 func conversions() {
-	toFloat := func(load instruction) instruction {
+	converted := func(load instruction) instruction {
 		return func(o ...operand.Op) {
 			load(o...)
 			build.VCVTDQ2PS(o[1], o[1])
@@ -17,8 +17,8 @@ func conversions() {
 	widening("fromHalf", 2, 4, build.VCVTPH2PS)
 	widening("fromBFloat", 2, 4, loadBFloat)
 	widening("fromInt32", 4, 4, build.VCVTDQ2PS)
-	widening("fromInt8", 1, 4, toFloat(build.VPMOVSXBD))
-	widening("fromUint8", 1, 4, toFloat(build.VPMOVZXBD))
+	widening("fromInt8", 1, 4, converted(build.VPMOVSXBD))
+	widening("fromUint8", 1, 4, converted(build.VPMOVZXBD))
 	widening("int8To16", 1, 2, build.VPMOVSXBW)
 	widening("uint8To16", 1, 2, build.VPMOVZXBW)
 	widening("int8To32", 1, 4, build.VPMOVSXBD)
@@ -69,14 +69,19 @@ func loadBFloat(o ...operand.Op) {
 	build.VPSLLD(operand.U8(16), o[1], o[1])
 }
 
+// roundedToBFloat leaves each result as an int16 in its lane.
+func roundedToBFloat(x value) value {
+	odd := and(shiftRight(x, 16), bits(1))
+	return choose(x, unordered, x, bits(0x7fff), shiftRight(addInt(addInt(x, bits(0x7fff)), odd), 16))
+}
+
 func storeBFloat(x value, dst operand.Mem) {
-	odd := and(instruction(build.VPSRLD).by(x, 16), bits(1))
-	rounded := choose(x, unordered, x, bits(0x7fff), instruction(build.VPSRLD).by(addInt(addInt(x, bits(0x7fff)), odd), 16))[0]
+	rounded := roundedToBFloat(x)[0]
 	if isa == avx512 {
 		build.VPMOVDW(rounded, dst)
 		return
 	}
-	build.VMOVUPS(packHalves(build.VPACKUSDW, rounded), dst)
+	build.VMOVUPS(packHalves(build.VPACKSSDW, rounded), dst)
 }
 
 // saturated rounds to the nearest int32 within bounds. NaN gives 0.
@@ -84,7 +89,7 @@ func saturated(x value, least, most float32) reg.VecVirtual {
 	if least < 0 {
 		x = choose(x, unordered, x, zeros(1), x)
 	}
-	return instruction(build.VCVTPS2DQ).each(smaller(larger(x, constant(least)), constant(most)))[0]
+	return toInt(smaller(larger(x, constant(least)), constant(most)))[0]
 }
 
 // storeBytes stores int32 elements that fit in 8 bits.

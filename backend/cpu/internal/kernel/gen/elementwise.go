@@ -5,34 +5,42 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-func elementwise() {
-	unary("move", func(x value) value { return x })
-	unary("neg", neg)
-	unary("abs", abs)
-	unary("sqrt", sqrt)
-	unary("round", rounding(0))
-	unary("floor", rounding(1))
-	unary("ceil", rounding(2))
-	unary("exp", exp)
-	unary("tanh", tanh)
-	unary("erf", erf)
-	unary("sigmoid", sigmoid)
-	unary("gelu", gelu)
-	binary("add", add)
-	binary("sub", sub)
-	binary("mul", mul)
-	binary("div", div)
-	binary("max", maximum)
-	binary("min", minimum)
-	fill()
+// A namedOp is the formula of a kernel. One that is large holds so many values that x86 has
+// registers for only half as many vectors.
+type namedOp[F any] struct {
+	name  string
+	f     F
+	large bool
+}
 
-	// These hold so many values that there are registers for only half as many vectors.
-	unroll /= 2
-	unary("log", logarithm)
-	unary("log1p", log1p)
-	unary("expm1", expm1)
-	binary("pow", pow)
-	unroll *= 2
+func unaryOps() []namedOp[func(value) value] {
+	return []namedOp[func(value) value]{
+		{"move", func(x value) value { return x }, false}, {"neg", neg, false}, {"abs", abs, false}, {"sqrt", sqrt, false},
+		{"round", rounding(0), false}, {"floor", rounding(1), false}, {"ceil", rounding(2), false},
+		{"exp", exp, false}, {"tanh", tanh, false}, {"erf", erf, false}, {"sigmoid", sigmoid, false}, {"gelu", gelu, false},
+		{"log", logarithm, true}, {"log1p", log1p, true}, {"expm1", expm1, true},
+	}
+}
+
+func binaryOps(maximum, minimum func(a, b value) value) []namedOp[func(a, b value) value] {
+	return []namedOp[func(a, b value) value]{
+		{"add", add, false}, {"sub", sub, false}, {"mul", mul, false}, {"div", div, false},
+		{"max", maximum, false}, {"min", minimum, false}, {"pow", pow, true},
+	}
+}
+
+func elementwise() {
+	vectors := map[bool]int{false: isa.panel, true: isa.panel / 2}
+	for _, op := range unaryOps() {
+		unroll = vectors[op.large]
+		unary(op.name, op.f)
+	}
+	for _, op := range binaryOps(maximum, minimum) {
+		unroll = vectors[op.large]
+		binary(op.name, op.f)
+	}
+	unroll = isa.panel
+	fill()
 }
 
 // eachRow emits body for each row of an Operands, with the addresses of that row in the named tiles.

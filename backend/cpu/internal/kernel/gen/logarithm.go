@@ -2,8 +2,6 @@ package main
 
 import (
 	"math"
-
-	"github.com/mmcloughlin/avo/build"
 )
 
 func infinity() value { return constant(float32(math.Inf(1))) }
@@ -14,9 +12,9 @@ func logParts(x value) (high, low value) {
 	const rootOfHalf, leastNormal = 0x3f3504f3, 0x1p-126
 	e := choose(x, less, constant(leastNormal), constant(-23), zeros(1))
 	x = choose(x, less, constant(leastNormal), mul(x, constant(1<<23)), x)
-	whole := instruction(build.VPSRAD).by(subInt(x, bits(rootOfHalf)), 23)
-	m := subInt(x, instruction(build.VPSLLD).by(whole, 23))
-	e = add(e, instruction(build.VCVTDQ2PS).each(whole))
+	whole := shiftRight(subInt(x, bits(rootOfHalf)), 23)
+	m := subInt(x, shiftLeft(whole, 23))
+	e = add(e, toFloat(whole))
 
 	above, below := add(m, constant(1)), sub(m, constant(1))
 	inverse := div(constant(1), above)
@@ -54,7 +52,7 @@ func expm1(x value) value {
 	n := octaves(bounded)
 	r := fma(n, constant(ln2High-math.Ln2), fma(n, constant(-ln2High), bounded))
 	p := fma(mul(r, r), polynomial(r, 1.0/2, 1.0/6, 1.0/24, 1.0/120, 1.0/720, 1.0/5040, 1.0/40320), r)
-	power := scale(clone(constant(1), len(x)), n)
+	power := scale(constant(1), n)
 	y := choose(constant(far), less, x, scale(add(p, constant(1)), n), fma(p, power, sub(power, constant(1))))
 	return choose(x, equal, zeros(1), x, y)
 }

@@ -1,7 +1,8 @@
 // Command gen writes the assembly kernels for one instruction set. Run it with go generate in the
 // folder above. It is a module of its own so that programs which use Trident do not depend on avo.
 //
-// Each kernel is written once, against the few operations in vector.go that differ between the sets.
+// Each x86 kernel is written once, against the few operations in vector.go that differ between the
+// sets. NEON shares the formulas of the elementwise ops, and has loops of its own.
 package main
 
 import (
@@ -23,22 +24,31 @@ type instructionSet struct {
 
 var (
 	avx2   = instructionSet{"AVX2", 8, 2}
+	neon   = instructionSet{"NEON", 4, 4}
 	avx512 = instructionSet{"AVX512", 16, 4}
 	isa    instructionSet
 	unroll int // vectors that an elementwise kernel has in flight
 )
 
 func main() {
-	name := flag.String("isa", "", "AVX2 or AVX512")
+	name := flag.String("isa", "", "AVX2, AVX512 or NEON")
 	flag.Parse()
+	if *name == neon.name {
+		isa = neon
+		useNEON()
+		if err := generateNEON("../neon_arm64.s", "../neon_arm64.go"); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	if isa = avx2; *name == avx512.name {
 		isa = avx512
 	} else if *name != avx2.name {
 		log.Fatalf("unknown instruction set %q", *name)
 	}
-	unroll = isa.panel
 	build.Package("../args.go")
 	build.ConstraintExpr("amd64,!purego")
+	unroll = isa.panel
 	products()
 	filter()
 	winograd()

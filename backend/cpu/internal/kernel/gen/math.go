@@ -17,10 +17,8 @@ func neg(x value) value { return xor(x, bits(signBit)) }
 
 func withSignOf(x, magnitude value) value { return or(magnitude, and(x, bits(signBit))) }
 
-func sqrt(x value) value { return instruction(build.VSQRTPS).each(x) }
-
 // rounding takes the mode: 0 for nearest even, 1 for down and 2 for up.
-func rounding(mode operand.U8) func(value) value {
+var rounding = func(mode operand.U8) func(value) value {
 	return func(x value) value {
 		out := newValue(len(x))
 		for i, r := range out {
@@ -62,21 +60,10 @@ func scale(x, n value) value {
 		return instruction(build.VSCALEFPS).of(x, n)
 	}
 	// 2^n itself may be out of range, but its halves are not.
-	bias, out := bits(127), newValue(len(x))
-	for i, r := range out {
-		half, rest := build.YMM(), build.YMM()
-		build.VCVTPS2DQ(n[i], rest)
-		build.VPSRAD(operand.U8(1), rest, half)
-		build.VPSUBD(half, rest, rest)
-		factor := x[i]
-		for _, power := range (value{half, rest}) {
-			build.VPADDD(bias[0], power, power)
-			build.VPSLLD(operand.U8(23), power, power)
-			build.VMULPS(power, factor, r)
-			factor = r
-		}
-	}
-	return out
+	whole := toInt(n)
+	half := shiftRight(whole, 1)
+	power := func(exponent value) value { return shiftLeft(addInt(exponent, bits(127)), 23) }
+	return mul(mul(x, power(half)), power(subInt(whole, half)))
 }
 
 // expBounded is exp for an x within the bounds that exp applies.
@@ -126,4 +113,11 @@ func gelu(x value) value {
 	r := fma(n, constant(ln2High-math.Ln2), fma(half, a, mul(n, constant(-ln2High))))
 	shortfall := scale(mul(expReduced(r), mul(ratio, a)), n)
 	return sub(mul(x, choose(x, less, zeros(1), zeros(1), constant(1))), shortfall)
+}
+
+// softmaxWeight is exp for an x that is not positive. Weights too small to change a sum that holds a 1
+// become 0, since subnormals are slow.
+func softmaxWeight(x value) value {
+	const negligible = -87
+	return choose(x, less, constant(negligible), zeros(1), expBounded(larger(constant(negligible), x)))
 }

@@ -68,7 +68,7 @@ func eachWeight(p arguments, width uint8, use func(weights value)) {
 				if shift+width < 32 {
 					q = and(q, mask)
 				}
-				use(mul(sub(instruction(build.VCVTDQ2PS).each(q), zero), scale))
+				use(mul(sub(toFloat(q), zero), scale))
 			}
 		})
 	})
@@ -117,7 +117,7 @@ func grouped(name string, rows int, vnni bool) {
 				if !vnni {
 					sum = instruction(build.VPMADDWD).of(sum, bits(0x00010001))
 				}
-				sum = instruction(build.VCVTDQ2PS).each(sum)
+				sum = toFloat(sum)
 				total, scale := broadcast(at(a[i]).Offset(groupSum)), broadcast(at(a[i]).Offset(groupScale))
 				for j, x := range sum {
 					factor := newValue(1)[0]
@@ -175,11 +175,11 @@ func roundGroups() {
 		consume(p.get("Cols"), 32, func() {
 			x := instruction(build.VPERMPS).of(evensFirst, span{vectors: 4}.load(at(src)))
 			largest := larger(constant(1e-30), across(build.VPMAXSD, abs(x)))
-			q := instruction(build.VCVTPS2DQ).each(mul(x, div(constant(127), largest)))
+			q := toInt(mul(x, div(constant(127), largest)))
 			words := instruction(build.VPACKSSDW).of(value{q[0], q[2]}, value{q[1], q[3]})
 			build.VMOVUPS(instruction(build.VPACKSSWB).of(words[:1], words[1:])[0], at(dst))
 			build.VMOVSS(div(largest, constant(127))[0].AsX(), at(dst).Offset(groupScale))
-			build.VMOVSS(instruction(build.VCVTDQ2PS).each(across(build.VPADDD, q))[0].AsX(), at(dst).Offset(groupSum))
+			build.VMOVSS(toFloat(across(build.VPADDD, q))[0].AsX(), at(dst).Offset(groupSum))
 			build.ADDQ(imm(4*32), src)
 			build.ADDQ(imm(groupBytes), dst)
 		})

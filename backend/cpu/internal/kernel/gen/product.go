@@ -21,6 +21,7 @@ const (
 	inBFloat16
 	inPairs
 	inQuads
+	inSignedQuads
 )
 
 func products() {

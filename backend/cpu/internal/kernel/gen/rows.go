@@ -16,10 +16,7 @@ func rows() {
 		return mul(x, x)
 	})
 	fold("exponentiate", build.VADDPS, 0, func(p arguments, s span, done reg.GPVirtual, x value) value {
-		// Weights this small cannot change a sum that holds a 1, and subnormals are slow.
-		const negligible = -87
-		x = shifted(p, x)
-		e := choose(x, less, constant(negligible), zeros(1), expBounded(larger(constant(negligible), x)))
+		e := softmaxWeight(shifted(p, x))
 		s.store(at(p.get("Dst")).Idx(done, 1), e)
 		return e
 	})

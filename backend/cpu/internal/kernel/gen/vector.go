@@ -29,6 +29,9 @@ func newValue(vectors int) value {
 }
 
 func zeros(vectors int) value {
+	if isa == neon {
+		return bits(0)
+	}
 	v := newValue(vectors)
 	for _, r := range v {
 		build.VXORPS(r, r, r)
@@ -54,7 +57,8 @@ func table(name string, words ...uint32) operand.Mem {
 	return data[name]
 }
 
-func bits(word uint32) value   { return broadcast(table(fmt.Sprintf("bits%08x", word), word)) }
+var bits = func(word uint32) value { return broadcast(table(fmt.Sprintf("bits%08x", word), word)) }
+
 func constant(x float32) value { return bits(math.Float32bits(x)) }
 
 // A span is some consecutive vectors in memory. With a mask, only part of the last one is touched.
@@ -153,7 +157,7 @@ const (
 )
 
 // choose returns yes where a and b satisfy the predicate, and no elsewhere.
-func choose(a value, predicate operand.U8, b, yes, no value) value {
+var choose = func(a value, predicate operand.U8, b, yes, no value) value {
 	out := make(value, max(len(a), len(b), len(yes), len(no)))
 	for i := range out {
 		out[i] = blend(compare(a.at(i), predicate, b.at(i)), yes.at(i), no.at(i))
@@ -204,6 +208,7 @@ func (op instruction) into(a, b value) {
 	}
 }
 
+// NEON replaces these, and the other operations that are variables.
 var (
 	add = instruction(build.VADDPS).of
 	sub = instruction(build.VSUBPS).of
@@ -213,8 +218,13 @@ var (
 	or  = instruction(build.VORPS).of
 	xor = instruction(build.VXORPS).of
 
-	addInt = instruction(build.VPADDD).of
-	subInt = instruction(build.VPSUBD).of
+	addInt     = instruction(build.VPADDD).of
+	subInt     = instruction(build.VPSUBD).of
+	shiftLeft  = instruction(build.VPSLLD).by
+	shiftRight = instruction(build.VPSRAD).by // it keeps the sign
+	toFloat    = instruction(build.VCVTDQ2PS).each
+	toInt      = instruction(build.VCVTPS2DQ).each // to the nearest
+	sqrt       = instruction(build.VSQRTPS).each
 
 	// These two give their second operand if the two are equal or unordered.
 	larger  = instruction(build.VMAXPS).of
@@ -230,7 +240,7 @@ func clone(v value, vectors int) value {
 }
 
 // fma returns a*b + c, rounded once.
-func fma(a, b, c value) value {
+var fma = func(a, b, c value) value {
 	out := clone(c, max(len(a), len(b), len(c)))
 	for i, r := range out {
 		build.VFMADD231PS(b.at(i), a.at(i), r)
@@ -241,6 +251,12 @@ func fma(a, b, c value) value {
 // polynomial takes the coefficients from the lowest power up.
 func polynomial(x value, coefficients ...float32) value {
 	last := len(coefficients) - 1
+	if isa == neon {
+		if last == 0 {
+			return constant(coefficients[0])
+		}
+		return fma(polynomial(x, coefficients[1:]...), x, constant(coefficients[0]))
+	}
 	sum := clone(constant(coefficients[last]), len(x))
 	for k := last - 1; k >= 0; k-- {
 		c := constant(coefficients[k])

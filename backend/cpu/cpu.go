@@ -5,6 +5,7 @@ package cpu
 import (
 	"context"
 	"fmt"
+	"math"
 	"runtime"
 
 	"github.com/trident-compiler/trident/backend"
@@ -45,6 +46,15 @@ func (d *device) Name() string {
 
 // Choose is [backend.Tactics.Choose] for the CPU.
 func Choose(n *ir.Node) (tactic string, objection error) { return step.Choose(n) }
+
+// LargestWeight returns the magnitude that weights should be rounded to, for this processor to
+// multiply 8-bit integers at its fastest.
+func LargestWeight() int {
+	if kernel.Available()[0].HasSmallQuads {
+		return step.SmallWeights
+	}
+	return math.MaxInt8
+}
 
 func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cache) ([]backend.Executable, error) {
 	compiler, constants := step.NewCompiler(d.kernels, d.threads()), map[*plan.Buffer][]byte{}

@@ -25,6 +25,11 @@ func (r *rig) retype(o *plan.Operand, dtype tensor.DType) {
 func (r *rig) inIntegers(s *plan.Step, shape []int) *plan.Step {
 	r.retype(&s.Inputs[0], pick(r, tensor.Int8, tensor.Uint8))
 	r.retype(&s.Inputs[1], tensor.Int8)
+	for i, values, small := 0, r.data[s.Inputs[1].Buffer.ID].Bytes(), r.IntN(2) == 0; small && i < len(values); i++ {
+		if r.IntN(300) > 0 { // the rest make a few pairs that would saturate
+			values[i] = pick(r, 64, 64, 256-64, byte(r.IntN(129)-64))
+		}
+	}
 	c, last := newCode(shape...), len(shape)-1
 	perColumn := func(dtype tensor.DType) int {
 		o := r.dense(plan.Constant, dtype, shape[last])
@@ -75,6 +80,9 @@ func TestCompactMatMulsMatchTheReference(t *testing.T) {
 	for seed := range uint64(200) {
 		r := newRig(t, seed)
 		m, k, n := pick(r, 1, 1, 2, 7, 16, 29), pick(r, 0, 1, 3, 32, 65, 802), pick(r, 1, 8, 24, 47, 64, 130)
+		if m == 1 { // if the columns repeat too, there is one sum, which may cancel
+			k = min(k, 65)
+		}
 		if s, shape := r.matMul(pick(r, nil, []int{2}), m, k, n); seed%3 == 0 {
 			r.check(r.inSixteenBits(s, shape), sumTolerance)
 		} else {
@@ -93,6 +101,16 @@ func TestCompactConvolutionsMatchTheReference(t *testing.T) {
 		default:
 			r.check(r.inIntegers(s, shape), 0)
 		}
+	}
+}
+
+func TestIntegerWinogradIsExact(t *testing.T) {
+	for seed := range uint64(20) {
+		r := newRig(t, seed)
+		in, out := pick(r, 32, 38, 64), pick(r, 32, 45, 80)
+		g := &ir.Geometry{Strides: []int{1, 1}, Dilations: []int{1, 1}, Before: []int{r.IntN(2), pick(r, 0, 1, 5)}, After: []int{1, r.IntN(3)}, Groups: 1}
+		s := r.inIntegers(r.conv(pick(r, plan.Constant, plan.External), g, []int{pick(r, 1, 2), pick(r, 2, 5), pick(r, 3, 8, 37), in}, []int{out, 3, 3, in}))
+		r.check(s, 0)
 	}
 }
 

@@ -29,7 +29,7 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 	observe func(string, *ir.Graph)) (_ *plan.Plan, detours Detours, err error) {
 	defer executor.Contain(&err)
 	spelled := func(f lower.Fallback) { detours.SpelledOut = append(detours.SpelledOut, f) }
-	options := &lower.Options{Choose: cpu.Choose, SpelledOut: spelled}
+	options := &lower.Options{Choose: cpu.Choose, SpelledOut: spelled, LargestWeight: cpu.LargestWeight()}
 	if t.Device == target.CUDA {
 		options = &lower.Options{Choose: cuda.Choose, SpelledOut: spelled, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
 		partition := &options.Partition

@@ -87,7 +87,7 @@ func (p *Probe) Table() (Table, error) {
 			return nil, fmt.Errorf("no sample gives %s any input\n  fix: add samples that reach it", l.Origin)
 		}
 		r := Range{Min: float32(t.least), Max: float32(t.most), Weights: p.digests[i]}
-		if w := WeightsOf(l.Node); w != nil {
+		if w := WeightsOf(l.Node, math.MaxInt8); w != nil {
 			r.Loss = t.loss(r, w)
 		}
 		table[l.Name] = r

@@ -20,7 +20,7 @@ func ChannelAxis(product *ir.Node) (ofWeights, ofResult int) {
 
 // Weights are a product's constant operand, with a step for each output channel.
 type Weights struct {
-	// Steps holds each channel's largest magnitude over 127.
+	// Steps holds each channel's largest magnitude over the largest integer.
 	Steps []float32
 
 	values []float32
@@ -30,7 +30,7 @@ type Weights struct {
 }
 
 // WeightsOf reads a product's weights, and returns nil if they are empty or not all finite.
-func WeightsOf(product *ir.Node) *Weights {
+func WeightsOf(product *ir.Node, largestInteger int) *Weights {
 	w, n := &Weights{inner: 1}, product.Args[1]
 	axis, _ := ChannelAxis(product)
 	for ; n.Op == ir.Transpose; n = n.Args[0] {
@@ -52,7 +52,7 @@ func WeightsOf(product *ir.Node) *Weights {
 		if !(largest <= math.MaxFloat32) {
 			return nil
 		}
-		w.Steps[channel] = max(largest/127, leastStep)
+		w.Steps[channel] = max(largest/float32(largestInteger), leastStep)
 	}
 	return w
 }

@@ -20,6 +20,8 @@ type Options struct {
 	Narrow tensor.DType
 	// Ranges holds, by origin, the input's range for each layer that is to run in int8.
 	Ranges map[string]quantize.Range
+	// LargestWeight, if not 0, takes the place of 127 for those layers' weights.
+	LargestWeight int
 	// Pinned holds, by origin, the layers that stay in float32 whatever Narrow is.
 	Pinned map[string]bool
 	// Packing, unless it is zero, is how the weights of matmuls are rounded, but for those in Unpacked.

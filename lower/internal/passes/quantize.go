@@ -1,7 +1,9 @@
 package passes
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 
@@ -31,7 +33,7 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 			w := &roundedWeights{}
 			weights[n] = w
 			rounding.Go(func() error {
-				if exact := quantize.WeightsOf(n); exact != nil {
+				if exact := quantize.WeightsOf(n, cmp.Or(options.LargestWeight, math.MaxInt8)); exact != nil {
 					w.data, w.Weights = exact.Rounded(), exact
 				}
 				return nil

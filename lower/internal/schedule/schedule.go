@@ -259,7 +259,7 @@ func (s *scheduler) value(n *ir.Node) lazy {
 		return s.movement(n, args)
 	case n.Op == ir.Gather:
 		data := s.strided(args[0])
-		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsFrom(last) && n.Count().Typical() > 4*n.Args[0].Count().Typical() {
+		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsFrom(last) && n.Count().Typical() > 2*n.Args[0].Count().Typical() {
 			data = s.rows(args[0]) // each row is read many times, so it pays to have its elements together
 		}
 		gathered := loadOf(data)

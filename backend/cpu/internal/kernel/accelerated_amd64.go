@@ -31,7 +31,7 @@ func byRows(kernels ...func(*Blocks)) func(*Blocks) {
 }
 
 var avx2 = &Set{
-	Name: "avx2", Lanes: 8, Panel: 16, Integers: Pairs, Wide: true,
+	Name: "avx2", Lanes: 8, Panel: 16, Integers: Pairs, HasSmallQuads: true, Wide: true,
 	Multiply: func(p *Product) { productsAVX2[min(p.Rows, MaxRows)-1][(p.Cols-1)/8](p) },
 	Expand:   map[int]func(*Blocks){2: expand2AVX2, 4: expand4AVX2, 8: expand8AVX2},
 	Dot:      map[int]func(*Blocks){2: dot2AVX2, 4: dot4AVX2, 8: dot8AVX2},
@@ -64,6 +64,8 @@ var avx2 = &Set{
 		{ir.Add, tensor.Int32}: addInt32AVX2, {ir.Sub, tensor.Int32}: subInt32AVX2, {ir.Mul, tensor.Int32}: mulInt32AVX2,
 		{ir.Max, tensor.Int32}: maxInt32AVX2, {ir.Min, tensor.Int32}: minInt32AVX2,
 		{ir.Add, tensor.Int64}: addInt64AVX2, {ir.Sub, tensor.Int64}: subInt64AVX2, {ir.Add, tensor.Float64}: addDoubleAVX2,
+		{ir.Max, tensor.Int64}: maxInt64AVX2, {ir.Min, tensor.Int64}: minInt64AVX2,
+		{ir.Add, tensor.Int16}: addInt16AVX2, {ir.Sub, tensor.Int16}: subInt16AVX2, {ir.Shr, tensor.Int32}: shrInt32AVX2,
 	},
 }
 
@@ -110,6 +112,8 @@ var avx512 = &Set{
 		{ir.Add, tensor.Int32}: addInt32AVX512, {ir.Sub, tensor.Int32}: subInt32AVX512, {ir.Mul, tensor.Int32}: mulInt32AVX512,
 		{ir.Max, tensor.Int32}: maxInt32AVX512, {ir.Min, tensor.Int32}: minInt32AVX512,
 		{ir.Add, tensor.Int64}: addInt64AVX512, {ir.Sub, tensor.Int64}: subInt64AVX512, {ir.Add, tensor.Float64}: addDoubleAVX512,
+		{ir.Max, tensor.Int64}: maxInt64AVX512, {ir.Min, tensor.Int64}: minInt64AVX512,
+		{ir.Add, tensor.Int16}: addInt16AVX512, {ir.Sub, tensor.Int16}: subInt16AVX512, {ir.Shr, tensor.Int32}: shrInt32AVX512,
 	},
 }
 

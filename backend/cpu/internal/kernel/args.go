@@ -54,6 +54,8 @@ const (
 	Float16            // in B; A is float32
 	BFloat16           // in B; A is float32
 	Pairs              // two int16 in A, and two int8 in B
+	WidePairs          // two int16 in each
+	SmallQuads         // as Quads, but no two neighbours in B, times any in A, sum beyond int16
 	Quads              // four uint8 in A, and four int8 in B
 	SignedQuads        // four int8 in each
 )
@@ -64,14 +66,21 @@ type Product struct {
 	Dst, A, B         Tile
 	Rows, Cols, Depth int
 	Format            Format
-	NextPanel         int  // bytes from one panel of B to the next, if Cols spans several
-	Partial           Tile // the sum over earlier depths, if there is one
+	NextPanel         int     // bytes from one panel of B to the next, if Cols spans several
+	Partial           Tile    // the sum over earlier depths, if there is one
+	Spills            []Spill // more terms for one panel of SmallQuads
 	Finish
 
 	// Ahead is memory that a later product will read. It is fetched into the cache meanwhile,
 	// AheadStep bytes for each unit of depth. The kernel advances it. It need not be valid.
 	Ahead     uintptr
 	AheadStep int
+}
+
+// A Spill holds what had to be taken out of one row of a panel, for it to be SmallQuads.
+type Spill struct {
+	Depth   int
+	Weights [16][4]int8
 }
 
 // A Window is a depthwise convolution over a run of pixels, which are the rows of Dst and Src:

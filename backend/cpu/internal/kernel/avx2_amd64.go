@@ -209,6 +209,15 @@ func orBytesAVX2(p *Operands)
 func xorBytesAVX2(p *Operands)
 
 //go:noescape
+func addInt16AVX2(p *Operands)
+
+//go:noescape
+func subInt16AVX2(p *Operands)
+
+//go:noescape
+func shrInt32AVX2(p *Operands)
+
+//go:noescape
 func addInt32AVX2(p *Operands)
 
 //go:noescape
@@ -231,6 +240,12 @@ func subInt64AVX2(p *Operands)
 
 //go:noescape
 func addDoubleAVX2(p *Operands)
+
+//go:noescape
+func maxInt64AVX2(p *Operands)
+
+//go:noescape
+func minInt64AVX2(p *Operands)
 
 //go:noescape
 func expand2AVX2(p *Blocks)

@@ -17,11 +17,11 @@ band1:
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
+	CMPQ       192(AX), $+0
 	JE         skip2
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 
@@ -39,8 +39,8 @@ skip2:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth6:
 	PREFETCHT1   (R8)
@@ -52,7 +52,7 @@ depth6:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth6
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done4
 
 skip5:
@@ -67,8 +67,8 @@ skip5:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth9:
 	PREFETCHT1   (R8)
@@ -80,7 +80,7 @@ depth9:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth9
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done7
 
 skip8:
@@ -95,8 +95,8 @@ skip8:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth12:
 	PREFETCHT1   (R8)
@@ -109,10 +109,12 @@ depth12:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth12
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done10
 
 skip11:
+	CMPQ  96(AX), $+3
+	JNE   skip14
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -122,10 +124,10 @@ skip11:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth13:
+depth15:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -135,9 +137,86 @@ depth13:
 	VPADDD       Y1, Y0, Y0
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth13
-	MOVQ         R8, 216(AX)
+	JNE          depth15
+	MOVQ         R8, 240(AX)
+	JMP          done13
 
+skip14:
+	CMPQ  96(AX), $+4
+	JNE   skip17
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth18:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (BX)(DX*4), Y2
+	VPMADDWD     Y1, Y2, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth18
+	MOVQ         R8, 240(AX)
+	JMP          done16
+
+skip17:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth19:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (BX)(DX*4), Y2
+	VPMADDUBSW   Y1, Y2, Y1
+	VPMADDWD     ones<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth19
+	MOVQ         R8, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), SI
+	CMPQ         SI, $+1
+	JL           skip21
+
+loop20:
+	MOVQ         (DX), DI
+	VMOVUPS      8(DX), Y1
+	SUBQ         88(AX), DI
+	VBROADCASTSS (BX)(DI*4), Y2
+	VPMADDUBSW   Y1, Y2, Y1
+	VPMADDWD     ones<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $+72, DX
+	SUBQ         $+1, SI
+	CMPQ         SI, $+1
+	JGE          loop20
+
+skip21:
+done16:
+done13:
 done10:
 done7:
 done4:
@@ -145,119 +224,119 @@ skip3:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip15
+	JNE    skip23
 	CMPQ   96(AX), $+3
-	JGE    skip17
+	JGE    skip25
 	CMPQ   112(AX), $+0
-	JE     skip18
+	JE     skip26
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 
-skip18:
-	JMP done16
+skip26:
+	JMP done24
 
-skip17:
+skip25:
 	CMPQ   112(AX), $+0
-	JE     skip19
+	JE     skip27
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
 	ADDQ   BX, DX
 	VPADDD (DX), Y0, Y0
 
-skip19:
-done16:
-	CMPQ    136(AX), $+0
-	JE      skip20
-	MOVQ    136(AX), DX
+skip27:
+done24:
+	CMPQ    160(AX), $+0
+	JE      skip28
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y1
 	VPSUBD  Y1, Y0, Y0
 
-skip20:
-	CMPQ      144(AX), $+0
-	JE        skip21
+skip28:
+	CMPQ      168(AX), $+0
+	JE        skip29
 	VCVTDQ2PS Y0, Y0
 
-skip21:
-	CMPQ    152(AX), $+0
-	JE      skip22
-	MOVQ    152(AX), DX
+skip29:
+	CMPQ    176(AX), $+0
+	JE      skip30
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip22:
-	CMPQ    160(AX), $+0
-	JE      skip23
-	MOVQ    160(AX), DX
+skip30:
+	CMPQ    184(AX), $+0
+	JE      skip31
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip23:
-	CMPQ   168(AX), $+0
-	JE     skip24
+skip31:
+	CMPQ   192(AX), $+0
+	JE     skip32
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 
-skip24:
-	CMPQ   192(AX), $+0
-	JE     skip25
-	CMPQ   192(AX), $+1
-	JNE    skip27
+skip32:
+	CMPQ   216(AX), $+0
+	JE     skip33
+	CMPQ   216(AX), $+1
+	JNE    skip35
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-	JMP    done26
+	JMP    done34
 
-skip27:
-	CMPQ         192(AX), $+3
-	JE           skip29
-	VBROADCASTSS 200(AX), Y1
+skip35:
+	CMPQ         216(AX), $+3
+	JE           skip37
+	VBROADCASTSS 224(AX), Y1
 	VMULPS       Y1, Y0, Y0
-	VBROADCASTSS 204(AX), Y1
+	VBROADCASTSS 228(AX), Y1
 	VADDPS       Y1, Y0, Y0
-	VBROADCASTSS 208(AX), Y1
+	VBROADCASTSS 232(AX), Y1
 	VMAXPS       Y0, Y1, Y0
-	VBROADCASTSS 212(AX), Y1
+	VBROADCASTSS 236(AX), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done28
+	JMP          done36
 
-skip29:
-	VBROADCASTSS 200(AX), Y1
+skip37:
+	VBROADCASTSS 224(AX), Y1
 	VMULPS       Y1, Y0, Y1
-	VBROADCASTSS 204(AX), Y2
+	VBROADCASTSS 228(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 208(AX), Y2
+	VBROADCASTSS 232(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 212(AX), Y2
+	VBROADCASTSS 236(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 
-done28:
-done26:
-skip25:
+done36:
+done34:
+skip33:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
 	ADDQ    BX, DX
 	VMOVUPS Y0, (DX)
-	JMP     done14
+	JMP     done22
 
-skip15:
+skip23:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y1
 	CMPQ       96(AX), $+3
-	JGE        skip31
+	JGE        skip39
 	CMPQ       112(AX), $+0
-	JE         skip32
+	JE         skip40
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -265,12 +344,12 @@ skip15:
 	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip32:
-	JMP done30
+skip40:
+	JMP done38
 
-skip31:
+skip39:
 	CMPQ       112(AX), $+0
-	JE         skip33
+	JE         skip41
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -278,93 +357,103 @@ skip31:
 	VMASKMOVPS (DX), Y1, Y2
 	VPADDD     Y2, Y0, Y0
 
-skip33:
-done30:
-	CMPQ       136(AX), $+0
-	JE         skip34
-	MOVQ       136(AX), DX
+skip41:
+done38:
+	CMPQ       160(AX), $+0
+	JE         skip42
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y1, Y2
 	VPSUBD     Y2, Y0, Y0
 
-skip34:
-	CMPQ      144(AX), $+0
-	JE        skip35
+skip42:
+	CMPQ      168(AX), $+0
+	JE        skip43
 	VCVTDQ2PS Y0, Y0
 
-skip35:
-	CMPQ       152(AX), $+0
-	JE         skip36
-	MOVQ       152(AX), DX
+skip43:
+	CMPQ       176(AX), $+0
+	JE         skip44
+	MOVQ       176(AX), DX
 	VMASKMOVPS (DX), Y1, Y2
 	VMULPS     Y2, Y0, Y0
 
-skip36:
-	CMPQ       160(AX), $+0
-	JE         skip37
-	MOVQ       160(AX), DX
+skip44:
+	CMPQ       184(AX), $+0
+	JE         skip45
+	MOVQ       184(AX), DX
 	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip37:
-	CMPQ       168(AX), $+0
-	JE         skip38
+skip45:
+	CMPQ       192(AX), $+0
+	JE         skip46
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y1, Y2
 	VADDPS     Y2, Y0, Y0
 
-skip38:
-	CMPQ   192(AX), $+0
-	JE     skip39
-	CMPQ   192(AX), $+1
-	JNE    skip41
+skip46:
+	CMPQ   216(AX), $+0
+	JE     skip47
+	CMPQ   216(AX), $+1
+	JNE    skip49
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
-	JMP    done40
+	JMP    done48
 
-skip41:
-	CMPQ         192(AX), $+3
-	JE           skip43
-	VBROADCASTSS 200(AX), Y2
+skip49:
+	CMPQ         216(AX), $+3
+	JE           skip51
+	VBROADCASTSS 224(AX), Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 204(AX), Y2
+	VBROADCASTSS 228(AX), Y2
 	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 208(AX), Y2
+	VBROADCASTSS 232(AX), Y2
 	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS 212(AX), Y2
+	VBROADCASTSS 236(AX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done42
+	JMP          done50
 
-skip43:
-	VBROADCASTSS 200(AX), Y2
+skip51:
+	VBROADCASTSS 224(AX), Y2
 	VMULPS       Y2, Y0, Y2
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y0, Y0
 
-done42:
-done40:
-skip39:
+done50:
+done48:
+skip47:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS Y0, Y1, (DX)
 
-done14:
+done22:
 	ADDQ $+1, CX
 	CMPQ CX, 72(AX)
 	JL   band1
 	VZEROUPPER
 	RET
+
+DATA ones<>+0(SB)/4, $0x00010001
+DATA ones<>+4(SB)/4, $0x00010001
+DATA ones<>+8(SB)/4, $0x00010001
+DATA ones<>+12(SB)/4, $0x00010001
+DATA ones<>+16(SB)/4, $0x00010001
+DATA ones<>+20(SB)/4, $0x00010001
+DATA ones<>+24(SB)/4, $0x00010001
+DATA ones<>+28(SB)/4, $0x00010001
+GLOBL ones<>(SB), RODATA|NOPTR, $32
 
 DATA ramp<>+0(SB)/4, $0xffffffff
 DATA ramp<>+4(SB)/4, $0xffffffff
@@ -390,7 +479,7 @@ TEXT ·product1x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band44:
+band52:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       CX, DX
@@ -398,19 +487,19 @@ band44:
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip45
+	CMPQ       192(AX), $+0
+	JE         skip53
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 
-skip45:
+skip53:
 	CMPQ  88(AX), $+0
-	JE    skip46
+	JE    skip54
 	CMPQ  96(AX), $+0
-	JNE   skip48
+	JNE   skip56
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -420,10 +509,10 @@ skip45:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth49:
+depth57:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -434,13 +523,13 @@ depth49:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth49
-	MOVQ         R8, 216(AX)
-	JMP          done47
+	JNE          depth57
+	MOVQ         R8, 240(AX)
+	JMP          done55
 
-skip48:
+skip56:
 	CMPQ  96(AX), $+1
-	JNE   skip51
+	JNE   skip59
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -450,10 +539,10 @@ skip48:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth52:
+depth60:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -464,13 +553,13 @@ depth52:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth52
-	MOVQ         R8, 216(AX)
-	JMP          done50
+	JNE          depth60
+	MOVQ         R8, 240(AX)
+	JMP          done58
 
-skip51:
+skip59:
 	CMPQ  96(AX), $+2
-	JNE   skip54
+	JNE   skip62
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -480,10 +569,10 @@ skip51:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth55:
+depth63:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -496,11 +585,13 @@ depth55:
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth55
-	MOVQ         R8, 216(AX)
-	JMP          done53
+	JNE          depth63
+	MOVQ         R8, 240(AX)
+	JMP          done61
 
-skip54:
+skip62:
+	CMPQ  96(AX), $+3
+	JNE   skip65
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -510,10 +601,10 @@ skip54:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth56:
+depth66:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -526,21 +617,109 @@ depth56:
 	VPADDD       Y2, Y1, Y1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth56
-	MOVQ         R8, 216(AX)
+	JNE          depth66
+	MOVQ         R8, 240(AX)
+	JMP          done64
 
-done53:
-done50:
-done47:
-skip46:
+skip65:
+	CMPQ  96(AX), $+4
+	JNE   skip68
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth69:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDWD     Y2, Y4, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDWD     Y3, Y4, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth69
+	MOVQ         R8, 240(AX)
+	JMP          done67
+
+skip68:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth70:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDUBSW   Y2, Y4, Y2
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDUBSW   Y3, Y4, Y2
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth70
+	MOVQ         R8, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), SI
+	CMPQ         SI, $+1
+	JL           skip72
+
+loop71:
+	MOVQ         (DX), DI
+	VMOVUPS      8(DX), Y2
+	VMOVUPS      40(DX), Y3
+	SUBQ         88(AX), DI
+	VBROADCASTSS (BX)(DI*4), Y4
+	VPMADDUBSW   Y2, Y4, Y2
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDUBSW   Y3, Y4, Y2
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $+72, DX
+	SUBQ         $+1, SI
+	CMPQ         SI, $+1
+	JGE          loop71
+
+skip72:
+done67:
+done64:
+done61:
+done58:
+done55:
+skip54:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip58
+	JNE    skip74
 	CMPQ   96(AX), $+3
-	JGE    skip60
+	JGE    skip76
 	CMPQ   112(AX), $+0
-	JE     skip61
+	JE     skip77
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -548,12 +727,12 @@ skip46:
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
-skip61:
-	JMP done59
+skip77:
+	JMP done75
 
-skip60:
+skip76:
 	CMPQ   112(AX), $+0
-	JE     skip62
+	JE     skip78
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -561,125 +740,125 @@ skip60:
 	VPADDD (DX), Y0, Y0
 	VPADDD 32(DX), Y1, Y1
 
-skip62:
-done59:
-	CMPQ    136(AX), $+0
-	JE      skip63
-	MOVQ    136(AX), DX
+skip78:
+done75:
+	CMPQ    160(AX), $+0
+	JE      skip79
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y2
 	VMOVUPS 32(DX), Y3
 	VPSUBD  Y2, Y0, Y0
 	VPSUBD  Y3, Y1, Y1
 
-skip63:
-	CMPQ      144(AX), $+0
-	JE        skip64
+skip79:
+	CMPQ      168(AX), $+0
+	JE        skip80
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 
-skip64:
-	CMPQ    152(AX), $+0
-	JE      skip65
-	MOVQ    152(AX), DX
+skip80:
+	CMPQ    176(AX), $+0
+	JE      skip81
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y2
 	VMOVUPS 32(DX), Y3
 	VMULPS  Y2, Y0, Y0
 	VMULPS  Y3, Y1, Y1
 
-skip65:
-	CMPQ    160(AX), $+0
-	JE      skip66
-	MOVQ    160(AX), DX
+skip81:
+	CMPQ    184(AX), $+0
+	JE      skip82
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y2
 	VMOVUPS 32(DX), Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 
-skip66:
-	CMPQ   168(AX), $+0
-	JE     skip67
+skip82:
+	CMPQ   192(AX), $+0
+	JE     skip83
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
-skip67:
-	CMPQ   192(AX), $+0
-	JE     skip68
-	CMPQ   192(AX), $+1
-	JNE    skip70
+skip83:
+	CMPQ   216(AX), $+0
+	JE     skip84
+	CMPQ   216(AX), $+1
+	JNE    skip86
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y0, Y2, Y0
 	VADDPS Y2, Y0, Y0
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
-	JMP    done69
+	JMP    done85
 
-skip70:
-	CMPQ         192(AX), $+3
-	JE           skip72
-	VBROADCASTSS 200(AX), Y2
+skip86:
+	CMPQ         216(AX), $+3
+	JE           skip88
+	VBROADCASTSS 224(AX), Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 204(AX), Y2
+	VBROADCASTSS 228(AX), Y2
 	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 208(AX), Y2
+	VBROADCASTSS 232(AX), Y2
 	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS 212(AX), Y2
+	VBROADCASTSS 236(AX), Y2
 	VMINPS       Y0, Y2, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y2
+	VBROADCASTSS 224(AX), Y2
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS 204(AX), Y2
+	VBROADCASTSS 228(AX), Y2
 	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 208(AX), Y2
+	VBROADCASTSS 232(AX), Y2
 	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 212(AX), Y2
+	VBROADCASTSS 236(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done71
+	JMP          done87
 
-skip72:
-	VBROADCASTSS 200(AX), Y2
+skip88:
+	VBROADCASTSS 224(AX), Y2
 	VMULPS       Y2, Y0, Y2
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 200(AX), Y2
+	VBROADCASTSS 224(AX), Y2
 	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 
-done71:
-done69:
-skip68:
+done87:
+done85:
+skip84:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
 	ADDQ    BX, DX
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y1, 32(DX)
-	JMP     done57
+	JMP     done73
 
-skip58:
+skip74:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y2
 	CMPQ       96(AX), $+3
-	JGE        skip74
+	JGE        skip90
 	CMPQ       112(AX), $+0
-	JE         skip75
+	JE         skip91
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -688,12 +867,12 @@ skip58:
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip75:
-	JMP done73
+skip91:
+	JMP done89
 
-skip74:
+skip90:
 	CMPQ       112(AX), $+0
-	JE         skip76
+	JE         skip92
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -702,109 +881,109 @@ skip74:
 	VMASKMOVPS 32(DX), Y2, Y3
 	VPADDD     Y3, Y1, Y1
 
-skip76:
-done73:
-	CMPQ       136(AX), $+0
-	JE         skip77
-	MOVQ       136(AX), DX
+skip92:
+done89:
+	CMPQ       160(AX), $+0
+	JE         skip93
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y3
 	VMASKMOVPS 32(DX), Y2, Y4
 	VPSUBD     Y3, Y0, Y0
 	VPSUBD     Y4, Y1, Y1
 
-skip77:
-	CMPQ      144(AX), $+0
-	JE        skip78
+skip93:
+	CMPQ      168(AX), $+0
+	JE        skip94
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 
-skip78:
-	CMPQ       152(AX), $+0
-	JE         skip79
-	MOVQ       152(AX), DX
+skip94:
+	CMPQ       176(AX), $+0
+	JE         skip95
+	MOVQ       176(AX), DX
 	VMOVUPS    (DX), Y3
 	VMASKMOVPS 32(DX), Y2, Y4
 	VMULPS     Y3, Y0, Y0
 	VMULPS     Y4, Y1, Y1
 
-skip79:
-	CMPQ       160(AX), $+0
-	JE         skip80
-	MOVQ       160(AX), DX
+skip95:
+	CMPQ       184(AX), $+0
+	JE         skip96
+	MOVQ       184(AX), DX
 	VMOVUPS    (DX), Y3
 	VMASKMOVPS 32(DX), Y2, Y4
 	VADDPS     Y3, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 
-skip80:
-	CMPQ       168(AX), $+0
-	JE         skip81
+skip96:
+	CMPQ       192(AX), $+0
+	JE         skip97
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y2, Y3
 	VADDPS     Y3, Y1, Y1
 
-skip81:
-	CMPQ   192(AX), $+0
-	JE     skip82
-	CMPQ   192(AX), $+1
-	JNE    skip84
+skip97:
+	CMPQ   216(AX), $+0
+	JE     skip98
+	CMPQ   216(AX), $+1
+	JNE    skip100
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
 	VMAXPS Y1, Y3, Y1
 	VADDPS Y3, Y1, Y1
-	JMP    done83
+	JMP    done99
 
-skip84:
-	CMPQ         192(AX), $+3
-	JE           skip86
-	VBROADCASTSS 200(AX), Y3
+skip100:
+	CMPQ         216(AX), $+3
+	JE           skip102
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y0, Y0
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y0, Y3, Y0
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y3
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done85
+	JMP          done101
 
-skip86:
-	VBROADCASTSS 200(AX), Y3
+skip102:
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y0, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 200(AX), Y3
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y1, Y1
 
-done85:
-done83:
-skip82:
+done101:
+done99:
+skip98:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -812,10 +991,10 @@ skip82:
 	VMOVUPS    Y0, (DX)
 	VMASKMOVPS Y1, Y2, 32(DX)
 
-done57:
+done73:
 	ADDQ $+1, CX
 	CMPQ CX, 72(AX)
-	JL   band44
+	JL   band52
 	VZEROUPPER
 	RET
 
@@ -825,7 +1004,7 @@ TEXT ·product2x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band87:
+band103:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       CX, DX
@@ -835,21 +1014,21 @@ band87:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip88
+	CMPQ       192(AX), $+0
+	JE         skip104
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip88:
+skip104:
 	CMPQ  88(AX), $+0
-	JE    skip89
+	JE    skip105
 	CMPQ  96(AX), $+0
-	JNE   skip91
+	JNE   skip107
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -861,10 +1040,10 @@ skip88:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth92:
+depth108:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Y2
@@ -874,13 +1053,13 @@ depth92:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth92
-	MOVQ         R9, 216(AX)
-	JMP          done90
+	JNE          depth108
+	MOVQ         R9, 240(AX)
+	JMP          done106
 
-skip91:
+skip107:
 	CMPQ  96(AX), $+1
-	JNE   skip94
+	JNE   skip110
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -892,10 +1071,10 @@ skip91:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth95:
+depth111:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VCVTPH2PS    (DI), Y2
@@ -905,13 +1084,13 @@ depth95:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth95
-	MOVQ         R9, 216(AX)
-	JMP          done93
+	JNE          depth111
+	MOVQ         R9, 240(AX)
+	JMP          done109
 
-skip94:
+skip110:
 	CMPQ  96(AX), $+2
-	JNE   skip97
+	JNE   skip113
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -923,10 +1102,10 @@ skip94:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth98:
+depth114:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVZXWD    (DI), Y2
@@ -937,11 +1116,13 @@ depth98:
 	VFMADD231PS  Y2, Y3, Y1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth98
-	MOVQ         R9, 216(AX)
-	JMP          done96
+	JNE          depth114
+	MOVQ         R9, 240(AX)
+	JMP          done112
 
-skip97:
+skip113:
+	CMPQ  96(AX), $+3
+	JNE   skip116
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -953,10 +1134,10 @@ skip97:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth99:
+depth117:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVSXBW    (DI), Y2
@@ -968,337 +1149,13 @@ depth99:
 	VPADDD       Y2, Y1, Y1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth99
-	MOVQ         R9, 216(AX)
+	JNE          depth117
+	MOVQ         R9, 240(AX)
+	JMP          done115
 
-done96:
-done93:
-done90:
-skip89:
-	MOVQ   80(AX), DX
-	SUBQ   $+0, DX
-	CMPQ   DX, $+8
-	JNE    skip101
-	CMPQ   96(AX), $+3
-	JGE    skip103
-	CMPQ   112(AX), $+0
-	JE     skip104
-	MOVQ   CX, DX
-	IMULQ  120(AX), DX
-	MOVQ   112(AX), BX
-	ADDQ   BX, DX
-	VADDPS (DX), Y0, Y0
-	ADDQ   120(AX), DX
-	VADDPS (DX), Y1, Y1
-
-skip104:
-	JMP done102
-
-skip103:
-	CMPQ   112(AX), $+0
-	JE     skip105
-	MOVQ   CX, DX
-	IMULQ  120(AX), DX
-	MOVQ   112(AX), BX
-	ADDQ   BX, DX
-	VPADDD (DX), Y0, Y0
-	ADDQ   120(AX), DX
-	VPADDD (DX), Y1, Y1
-
-skip105:
-done102:
-	CMPQ    136(AX), $+0
-	JE      skip106
-	MOVQ    136(AX), DX
-	VMOVUPS (DX), Y2
-	VPSUBD  Y2, Y0, Y0
-	VPSUBD  Y2, Y1, Y1
-
-skip106:
-	CMPQ      144(AX), $+0
-	JE        skip107
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-
-skip107:
-	CMPQ    152(AX), $+0
-	JE      skip108
-	MOVQ    152(AX), DX
-	VMOVUPS (DX), Y2
-	VMULPS  Y2, Y0, Y0
-	VMULPS  Y2, Y1, Y1
-
-skip108:
-	CMPQ    160(AX), $+0
-	JE      skip109
-	MOVQ    160(AX), DX
-	VMOVUPS (DX), Y2
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y2, Y1, Y1
-
-skip109:
-	CMPQ   168(AX), $+0
-	JE     skip110
-	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
-	ADDQ   BX, DX
-	VADDPS (DX), Y0, Y0
-	ADDQ   176(AX), DX
-	VADDPS (DX), Y1, Y1
-
-skip110:
-	CMPQ   192(AX), $+0
-	JE     skip111
-	CMPQ   192(AX), $+1
-	JNE    skip113
-	VXORPS Y2, Y2, Y2
-	VMAXPS Y0, Y2, Y0
-	VADDPS Y2, Y0, Y0
-	VMAXPS Y1, Y2, Y1
-	VADDPS Y2, Y1, Y1
-	JMP    done112
-
-skip113:
-	CMPQ         192(AX), $+3
-	JE           skip115
-	VBROADCASTSS 200(AX), Y2
-	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 204(AX), Y2
-	VADDPS       Y2, Y0, Y0
-	VBROADCASTSS 208(AX), Y2
-	VMAXPS       Y0, Y2, Y0
-	VBROADCASTSS 212(AX), Y2
-	VMINPS       Y0, Y2, Y0
-	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y2
-	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS 204(AX), Y2
-	VADDPS       Y2, Y1, Y1
-	VBROADCASTSS 208(AX), Y2
-	VMAXPS       Y1, Y2, Y1
-	VBROADCASTSS 212(AX), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVAPS      Y1, Y1
-	JMP          done114
-
-skip115:
-	VBROADCASTSS 200(AX), Y2
-	VMULPS       Y2, Y0, Y2
-	VBROADCASTSS 204(AX), Y3
-	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 208(AX), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 212(AX), Y3
-	VMINPS       Y2, Y3, Y2
-	VMULPS       Y2, Y0, Y0
-	VBROADCASTSS 200(AX), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS 204(AX), Y3
-	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 208(AX), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 212(AX), Y3
-	VMINPS       Y2, Y3, Y2
-	VMULPS       Y2, Y1, Y1
-
-done114:
-done112:
-skip111:
-	MOVQ    CX, DX
-	IMULQ   8(AX), DX
-	MOVQ    (AX), BX
-	ADDQ    BX, DX
-	VMOVUPS Y0, (DX)
-	ADDQ    8(AX), DX
-	VMOVUPS Y1, (DX)
-	JMP     done100
-
-skip101:
-	MOVQ       DX, BX
-	LEAQ       ramp<>+0(SB), DX
-	NEGQ       BX
-	VMOVUPS    32(DX)(BX*4), Y2
-	CMPQ       96(AX), $+3
-	JGE        skip117
-	CMPQ       112(AX), $+0
-	JE         skip118
-	MOVQ       CX, DX
-	IMULQ      120(AX), DX
-	MOVQ       112(AX), BX
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y2, Y3
-	VADDPS     Y3, Y0, Y0
-	ADDQ       120(AX), DX
-	VMASKMOVPS (DX), Y2, Y3
-	VADDPS     Y3, Y1, Y1
-
-skip118:
-	JMP done116
-
-skip117:
-	CMPQ       112(AX), $+0
-	JE         skip119
-	MOVQ       CX, DX
-	IMULQ      120(AX), DX
-	MOVQ       112(AX), BX
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y2, Y3
-	VPADDD     Y3, Y0, Y0
-	ADDQ       120(AX), DX
-	VMASKMOVPS (DX), Y2, Y3
-	VPADDD     Y3, Y1, Y1
-
-skip119:
-done116:
-	CMPQ       136(AX), $+0
-	JE         skip120
-	MOVQ       136(AX), DX
-	VMASKMOVPS (DX), Y2, Y3
-	VPSUBD     Y3, Y0, Y0
-	VPSUBD     Y3, Y1, Y1
-
-skip120:
-	CMPQ      144(AX), $+0
-	JE        skip121
-	VCVTDQ2PS Y0, Y0
-	VCVTDQ2PS Y1, Y1
-
-skip121:
-	CMPQ       152(AX), $+0
-	JE         skip122
-	MOVQ       152(AX), DX
-	VMASKMOVPS (DX), Y2, Y3
-	VMULPS     Y3, Y0, Y0
-	VMULPS     Y3, Y1, Y1
-
-skip122:
-	CMPQ       160(AX), $+0
-	JE         skip123
-	MOVQ       160(AX), DX
-	VMASKMOVPS (DX), Y2, Y3
-	VADDPS     Y3, Y0, Y0
-	VADDPS     Y3, Y1, Y1
-
-skip123:
-	CMPQ       168(AX), $+0
-	JE         skip124
-	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y2, Y3
-	VADDPS     Y3, Y0, Y0
-	ADDQ       176(AX), DX
-	VMASKMOVPS (DX), Y2, Y3
-	VADDPS     Y3, Y1, Y1
-
-skip124:
-	CMPQ   192(AX), $+0
-	JE     skip125
-	CMPQ   192(AX), $+1
-	JNE    skip127
-	VXORPS Y3, Y3, Y3
-	VMAXPS Y0, Y3, Y0
-	VADDPS Y3, Y0, Y0
-	VMAXPS Y1, Y3, Y1
-	VADDPS Y3, Y1, Y1
-	JMP    done126
-
-skip127:
-	CMPQ         192(AX), $+3
-	JE           skip129
-	VBROADCASTSS 200(AX), Y3
-	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 204(AX), Y3
-	VADDPS       Y3, Y0, Y0
-	VBROADCASTSS 208(AX), Y3
-	VMAXPS       Y0, Y3, Y0
-	VBROADCASTSS 212(AX), Y3
-	VMINPS       Y0, Y3, Y0
-	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y3
-	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 204(AX), Y3
-	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 208(AX), Y3
-	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS 212(AX), Y3
-	VMINPS       Y1, Y3, Y1
-	VMOVAPS      Y1, Y1
-	JMP          done128
-
-skip129:
-	VBROADCASTSS 200(AX), Y3
-	VMULPS       Y3, Y0, Y3
-	VBROADCASTSS 204(AX), Y4
-	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
-	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
-	VMINPS       Y3, Y4, Y3
-	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 200(AX), Y3
-	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS 204(AX), Y4
-	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
-	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
-	VMINPS       Y3, Y4, Y3
-	VMULPS       Y3, Y1, Y1
-
-done128:
-done126:
-skip125:
-	MOVQ       CX, DX
-	IMULQ      8(AX), DX
-	MOVQ       (AX), BX
-	ADDQ       BX, DX
-	VMASKMOVPS Y0, Y2, (DX)
-	ADDQ       8(AX), DX
-	VMASKMOVPS Y1, Y2, (DX)
-
-done100:
-	ADDQ $+2, CX
-	CMPQ CX, 72(AX)
-	JL   band87
-	VZEROUPPER
-	RET
-
-// func product2x2AVX2(p *Product)
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·product2x2AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	XORQ CX, CX
-
-band130:
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	MOVQ       CX, DX
-	IMULQ      8(AX), DX
-	MOVQ       (AX), BX
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	ADDQ       8(AX), DX
-	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip131
-	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
-	ADDQ       BX, DX
-	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
-	PREFETCHT0 (DX)
-
-skip131:
-	CMPQ  88(AX), $+0
-	JE    skip132
-	CMPQ  96(AX), $+0
-	JNE   skip134
+skip116:
+	CMPQ  96(AX), $+4
+	JNE   skip119
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1310,10 +1167,424 @@ skip131:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth135:
+depth120:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Y2
+	VBROADCASTSS (SI)(DX*4), Y3
+	VPMADDWD     Y2, Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	VBROADCASTSS (BX)(DX*4), Y3
+	VPMADDWD     Y2, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth120
+	MOVQ         R9, 240(AX)
+	JMP          done118
+
+skip119:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth121:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Y2
+	VBROADCASTSS (SI)(DX*4), Y3
+	VPMADDUBSW   Y2, Y3, Y3
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	VBROADCASTSS (BX)(DX*4), Y3
+	VPMADDUBSW   Y2, Y3, Y2
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth121
+	MOVQ         R9, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), DI
+	CMPQ         DI, $+1
+	JL           skip123
+
+loop122:
+	MOVQ         (DX), R8
+	VMOVUPS      8(DX), Y2
+	SUBQ         88(AX), R8
+	VBROADCASTSS (SI)(R8*4), Y3
+	VPMADDUBSW   Y2, Y3, Y3
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	VBROADCASTSS (BX)(R8*4), Y3
+	VPMADDUBSW   Y2, Y3, Y2
+	VPMADDWD     ones<>+0(SB), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $+72, DX
+	SUBQ         $+1, DI
+	CMPQ         DI, $+1
+	JGE          loop122
+
+skip123:
+done118:
+done115:
+done112:
+done109:
+done106:
+skip105:
+	MOVQ   80(AX), DX
+	SUBQ   $+0, DX
+	CMPQ   DX, $+8
+	JNE    skip125
+	CMPQ   96(AX), $+3
+	JGE    skip127
+	CMPQ   112(AX), $+0
+	JE     skip128
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VADDPS (DX), Y1, Y1
+
+skip128:
+	JMP done126
+
+skip127:
+	CMPQ   112(AX), $+0
+	JE     skip129
+	MOVQ   CX, DX
+	IMULQ  120(AX), DX
+	MOVQ   112(AX), BX
+	ADDQ   BX, DX
+	VPADDD (DX), Y0, Y0
+	ADDQ   120(AX), DX
+	VPADDD (DX), Y1, Y1
+
+skip129:
+done126:
+	CMPQ    160(AX), $+0
+	JE      skip130
+	MOVQ    160(AX), DX
+	VMOVUPS (DX), Y2
+	VPSUBD  Y2, Y0, Y0
+	VPSUBD  Y2, Y1, Y1
+
+skip130:
+	CMPQ      168(AX), $+0
+	JE        skip131
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip131:
+	CMPQ    176(AX), $+0
+	JE      skip132
+	MOVQ    176(AX), DX
+	VMOVUPS (DX), Y2
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y2, Y1, Y1
+
+skip132:
+	CMPQ    184(AX), $+0
+	JE      skip133
+	MOVQ    184(AX), DX
+	VMOVUPS (DX), Y2
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y2, Y1, Y1
+
+skip133:
+	CMPQ   192(AX), $+0
+	JE     skip134
+	MOVQ   CX, DX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
+	ADDQ   BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ   200(AX), DX
+	VADDPS (DX), Y1, Y1
+
+skip134:
+	CMPQ   216(AX), $+0
+	JE     skip135
+	CMPQ   216(AX), $+1
+	JNE    skip137
+	VXORPS Y2, Y2, Y2
+	VMAXPS Y0, Y2, Y0
+	VADDPS Y2, Y0, Y0
+	VMAXPS Y1, Y2, Y1
+	VADDPS Y2, Y1, Y1
+	JMP    done136
+
+skip137:
+	CMPQ         216(AX), $+3
+	JE           skip139
+	VBROADCASTSS 224(AX), Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 228(AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 232(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS 236(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 224(AX), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS 228(AX), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS 232(AX), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS 236(AX), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done138
+
+skip139:
+	VBROADCASTSS 224(AX), Y2
+	VMULPS       Y2, Y0, Y2
+	VBROADCASTSS 228(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 232(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 236(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS 224(AX), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 228(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS 232(AX), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS 236(AX), Y3
+	VMINPS       Y2, Y3, Y2
+	VMULPS       Y2, Y1, Y1
+
+done138:
+done136:
+skip135:
+	MOVQ    CX, DX
+	IMULQ   8(AX), DX
+	MOVQ    (AX), BX
+	ADDQ    BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ    8(AX), DX
+	VMOVUPS Y1, (DX)
+	JMP     done124
+
+skip125:
+	MOVQ       DX, BX
+	LEAQ       ramp<>+0(SB), DX
+	NEGQ       BX
+	VMOVUPS    32(DX)(BX*4), Y2
+	CMPQ       96(AX), $+3
+	JGE        skip141
+	CMPQ       112(AX), $+0
+	JE         skip142
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y2, Y3
+	VADDPS     Y3, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VADDPS     Y3, Y1, Y1
+
+skip142:
+	JMP done140
+
+skip141:
+	CMPQ       112(AX), $+0
+	JE         skip143
+	MOVQ       CX, DX
+	IMULQ      120(AX), DX
+	MOVQ       112(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y2, Y3
+	VPADDD     Y3, Y0, Y0
+	ADDQ       120(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VPADDD     Y3, Y1, Y1
+
+skip143:
+done140:
+	CMPQ       160(AX), $+0
+	JE         skip144
+	MOVQ       160(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VPSUBD     Y3, Y0, Y0
+	VPSUBD     Y3, Y1, Y1
+
+skip144:
+	CMPQ      168(AX), $+0
+	JE        skip145
+	VCVTDQ2PS Y0, Y0
+	VCVTDQ2PS Y1, Y1
+
+skip145:
+	CMPQ       176(AX), $+0
+	JE         skip146
+	MOVQ       176(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VMULPS     Y3, Y0, Y0
+	VMULPS     Y3, Y1, Y1
+
+skip146:
+	CMPQ       184(AX), $+0
+	JE         skip147
+	MOVQ       184(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VADDPS     Y3, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+
+skip147:
+	CMPQ       192(AX), $+0
+	JE         skip148
+	MOVQ       CX, DX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y2, Y3
+	VADDPS     Y3, Y0, Y0
+	ADDQ       200(AX), DX
+	VMASKMOVPS (DX), Y2, Y3
+	VADDPS     Y3, Y1, Y1
+
+skip148:
+	CMPQ   216(AX), $+0
+	JE     skip149
+	CMPQ   216(AX), $+1
+	JNE    skip151
+	VXORPS Y3, Y3, Y3
+	VMAXPS Y0, Y3, Y0
+	VADDPS Y3, Y0, Y0
+	VMAXPS Y1, Y3, Y1
+	VADDPS Y3, Y1, Y1
+	JMP    done150
+
+skip151:
+	CMPQ         216(AX), $+3
+	JE           skip153
+	VBROADCASTSS 224(AX), Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 228(AX), Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS 232(AX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VBROADCASTSS 236(AX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS 224(AX), Y3
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS 228(AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS 232(AX), Y3
+	VMAXPS       Y1, Y3, Y1
+	VBROADCASTSS 236(AX), Y3
+	VMINPS       Y1, Y3, Y1
+	VMOVAPS      Y1, Y1
+	JMP          done152
+
+skip153:
+	VBROADCASTSS 224(AX), Y3
+	VMULPS       Y3, Y0, Y3
+	VBROADCASTSS 228(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 232(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 236(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS 224(AX), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS 228(AX), Y4
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS 232(AX), Y4
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS 236(AX), Y4
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y3, Y1, Y1
+
+done152:
+done150:
+skip149:
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	VMASKMOVPS Y0, Y2, (DX)
+	ADDQ       8(AX), DX
+	VMASKMOVPS Y1, Y2, (DX)
+
+done124:
+	ADDQ $+2, CX
+	CMPQ CX, 72(AX)
+	JL   band103
+	VZEROUPPER
+	RET
+
+// func product2x2AVX2(p *Product)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·product2x2AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	XORQ CX, CX
+
+band154:
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       CX, DX
+	IMULQ      8(AX), DX
+	MOVQ       (AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       8(AX), DX
+	PREFETCHT0 (DX)
+	CMPQ       192(AX), $+0
+	JE         skip155
+	MOVQ       CX, DX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
+	ADDQ       BX, DX
+	PREFETCHT0 (DX)
+	ADDQ       200(AX), DX
+	PREFETCHT0 (DX)
+
+skip155:
+	CMPQ  88(AX), $+0
+	JE    skip156
+	CMPQ  96(AX), $+0
+	JNE   skip158
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth159:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Y4
@@ -1326,13 +1597,13 @@ depth135:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth135
-	MOVQ         R9, 216(AX)
-	JMP          done133
+	JNE          depth159
+	MOVQ         R9, 240(AX)
+	JMP          done157
 
-skip134:
+skip158:
 	CMPQ  96(AX), $+1
-	JNE   skip137
+	JNE   skip161
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1344,10 +1615,10 @@ skip134:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth138:
+depth162:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VCVTPH2PS    (DI), Y4
@@ -1360,13 +1631,13 @@ depth138:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth138
-	MOVQ         R9, 216(AX)
-	JMP          done136
+	JNE          depth162
+	MOVQ         R9, 240(AX)
+	JMP          done160
 
-skip137:
+skip161:
 	CMPQ  96(AX), $+2
-	JNE   skip140
+	JNE   skip164
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1378,10 +1649,10 @@ skip137:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth141:
+depth165:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVZXWD    (DI), Y4
@@ -1396,11 +1667,13 @@ depth141:
 	VFMADD231PS  Y5, Y6, Y3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth141
-	MOVQ         R9, 216(AX)
-	JMP          done139
+	JNE          depth165
+	MOVQ         R9, 240(AX)
+	JMP          done163
 
-skip140:
+skip164:
+	CMPQ  96(AX), $+3
+	JNE   skip167
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1412,10 +1685,10 @@ skip140:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth142:
+depth168:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVSXBW    (DI), Y4
@@ -1432,21 +1705,130 @@ depth142:
 	VPADDD       Y4, Y3, Y3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth142
-	MOVQ         R9, 216(AX)
+	JNE          depth168
+	MOVQ         R9, 240(AX)
+	JMP          done166
 
-done139:
-done136:
-done133:
-skip132:
+skip167:
+	CMPQ  96(AX), $+4
+	JNE   skip170
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth171:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VPMADDWD     Y4, Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y6
+	VPMADDWD     Y4, Y6, Y4
+	VPADDD       Y4, Y2, Y2
+	VPMADDWD     Y5, Y6, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth171
+	MOVQ         R9, 240(AX)
+	JMP          done169
+
+skip170:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth172:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VPMADDUBSW   Y4, Y6, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y6
+	VPMADDUBSW   Y4, Y6, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VPMADDUBSW   Y5, Y6, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth172
+	MOVQ         R9, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), DI
+	CMPQ         DI, $+1
+	JL           skip174
+
+loop173:
+	MOVQ         (DX), R8
+	VMOVUPS      8(DX), Y4
+	VMOVUPS      40(DX), Y5
+	SUBQ         88(AX), R8
+	VBROADCASTSS (SI)(R8*4), Y6
+	VPMADDUBSW   Y4, Y6, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (BX)(R8*4), Y6
+	VPMADDUBSW   Y4, Y6, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VPMADDUBSW   Y5, Y6, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         $+72, DX
+	SUBQ         $+1, DI
+	CMPQ         DI, $+1
+	JGE          loop173
+
+skip174:
+done169:
+done166:
+done163:
+done160:
+done157:
+skip156:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip144
+	JNE    skip176
 	CMPQ   96(AX), $+3
-	JGE    skip146
+	JGE    skip178
 	CMPQ   112(AX), $+0
-	JE     skip147
+	JE     skip179
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -1457,12 +1839,12 @@ skip132:
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 
-skip147:
-	JMP done145
+skip179:
+	JMP done177
 
-skip146:
+skip178:
 	CMPQ   112(AX), $+0
-	JE     skip148
+	JE     skip180
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -1473,11 +1855,11 @@ skip146:
 	VPADDD (DX), Y2, Y2
 	VPADDD 32(DX), Y3, Y3
 
-skip148:
-done145:
-	CMPQ    136(AX), $+0
-	JE      skip149
-	MOVQ    136(AX), DX
+skip180:
+done177:
+	CMPQ    160(AX), $+0
+	JE      skip181
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VPSUBD  Y4, Y0, Y0
@@ -1485,18 +1867,18 @@ done145:
 	VPSUBD  Y4, Y2, Y2
 	VPSUBD  Y5, Y3, Y3
 
-skip149:
-	CMPQ      144(AX), $+0
-	JE        skip150
+skip181:
+	CMPQ      168(AX), $+0
+	JE        skip182
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip150:
-	CMPQ    152(AX), $+0
-	JE      skip151
-	MOVQ    152(AX), DX
+skip182:
+	CMPQ    176(AX), $+0
+	JE      skip183
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMULPS  Y4, Y0, Y0
@@ -1504,10 +1886,10 @@ skip150:
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y5, Y3, Y3
 
-skip151:
-	CMPQ    160(AX), $+0
-	JE      skip152
-	MOVQ    160(AX), DX
+skip183:
+	CMPQ    184(AX), $+0
+	JE      skip184
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VADDPS  Y4, Y0, Y0
@@ -1515,24 +1897,24 @@ skip151:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y5, Y3, Y3
 
-skip152:
-	CMPQ   168(AX), $+0
-	JE     skip153
+skip184:
+	CMPQ   192(AX), $+0
+	JE     skip185
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 
-skip153:
-	CMPQ   192(AX), $+0
-	JE     skip154
-	CMPQ   192(AX), $+1
-	JNE    skip156
+skip185:
+	CMPQ   216(AX), $+0
+	JE     skip186
+	CMPQ   216(AX), $+1
+	JNE    skip188
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -1542,90 +1924,90 @@ skip153:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done155
+	JMP    done187
 
-skip156:
-	CMPQ         192(AX), $+3
-	JE           skip158
-	VBROADCASTSS 200(AX), Y4
+skip188:
+	CMPQ         216(AX), $+3
+	JE           skip190
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done157
+	JMP          done189
 
-skip158:
-	VBROADCASTSS 200(AX), Y4
+skip190:
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done157:
-done155:
-skip154:
+done189:
+done187:
+skip186:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1635,17 +2017,17 @@ skip154:
 	ADDQ    8(AX), DX
 	VMOVUPS Y2, (DX)
 	VMOVUPS Y3, 32(DX)
-	JMP     done143
+	JMP     done175
 
-skip144:
+skip176:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y4
 	CMPQ       96(AX), $+3
-	JGE        skip160
+	JGE        skip192
 	CMPQ       112(AX), $+0
-	JE         skip161
+	JE         skip193
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -1658,12 +2040,12 @@ skip144:
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip161:
-	JMP done159
+skip193:
+	JMP done191
 
-skip160:
+skip192:
 	CMPQ       112(AX), $+0
-	JE         skip162
+	JE         skip194
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -1676,11 +2058,11 @@ skip160:
 	VMASKMOVPS 32(DX), Y4, Y5
 	VPADDD     Y5, Y3, Y3
 
-skip162:
-done159:
-	CMPQ       136(AX), $+0
-	JE         skip163
-	MOVQ       136(AX), DX
+skip194:
+done191:
+	CMPQ       160(AX), $+0
+	JE         skip195
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y5
 	VMASKMOVPS 32(DX), Y4, Y6
 	VPSUBD     Y5, Y0, Y0
@@ -1688,18 +2070,18 @@ done159:
 	VPSUBD     Y5, Y2, Y2
 	VPSUBD     Y6, Y3, Y3
 
-skip163:
-	CMPQ      144(AX), $+0
-	JE        skip164
+skip195:
+	CMPQ      168(AX), $+0
+	JE        skip196
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip164:
-	CMPQ       152(AX), $+0
-	JE         skip165
-	MOVQ       152(AX), DX
+skip196:
+	CMPQ       176(AX), $+0
+	JE         skip197
+	MOVQ       176(AX), DX
 	VMOVUPS    (DX), Y5
 	VMASKMOVPS 32(DX), Y4, Y6
 	VMULPS     Y5, Y0, Y0
@@ -1707,10 +2089,10 @@ skip164:
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y6, Y3, Y3
 
-skip165:
-	CMPQ       160(AX), $+0
-	JE         skip166
-	MOVQ       160(AX), DX
+skip197:
+	CMPQ       184(AX), $+0
+	JE         skip198
+	MOVQ       184(AX), DX
 	VMOVUPS    (DX), Y5
 	VMASKMOVPS 32(DX), Y4, Y6
 	VADDPS     Y5, Y0, Y0
@@ -1718,26 +2100,26 @@ skip165:
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y6, Y3, Y3
 
-skip166:
-	CMPQ       168(AX), $+0
-	JE         skip167
+skip198:
+	CMPQ       192(AX), $+0
+	JE         skip199
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip167:
-	CMPQ   192(AX), $+0
-	JE     skip168
-	CMPQ   192(AX), $+1
-	JNE    skip170
+skip199:
+	CMPQ   216(AX), $+0
+	JE     skip200
+	CMPQ   216(AX), $+1
+	JNE    skip202
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -1747,90 +2129,90 @@ skip167:
 	VADDPS Y5, Y2, Y2
 	VMAXPS Y3, Y5, Y3
 	VADDPS Y5, Y3, Y3
-	JMP    done169
+	JMP    done201
 
-skip170:
-	CMPQ         192(AX), $+3
-	JE           skip172
-	VBROADCASTSS 200(AX), Y5
+skip202:
+	CMPQ         216(AX), $+3
+	JE           skip204
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y0, Y0
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y0, Y5, Y0
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done171
+	JMP          done203
 
-skip172:
-	VBROADCASTSS 200(AX), Y5
+skip204:
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
 
-done171:
-done169:
-skip168:
+done203:
+done201:
+skip200:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -1841,10 +2223,10 @@ skip168:
 	VMOVUPS    Y2, (DX)
 	VMASKMOVPS Y3, Y4, 32(DX)
 
-done143:
+done175:
 	ADDQ $+2, CX
 	CMPQ CX, 72(AX)
-	JL   band130
+	JL   band154
 	VZEROUPPER
 	RET
 
@@ -1854,7 +2236,7 @@ TEXT ·product3x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band173:
+band205:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1867,23 +2249,23 @@ band173:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip174
+	CMPQ       192(AX), $+0
+	JE         skip206
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip174:
+skip206:
 	CMPQ  88(AX), $+0
-	JE    skip175
+	JE    skip207
 	CMPQ  96(AX), $+0
-	JNE   skip177
+	JNE   skip209
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1897,10 +2279,10 @@ skip174:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth178:
+depth210:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Y3
@@ -1912,13 +2294,13 @@ depth178:
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth178
-	MOVQ         R10, 216(AX)
-	JMP          done176
+	JNE          depth210
+	MOVQ         R10, 240(AX)
+	JMP          done208
 
-skip177:
+skip209:
 	CMPQ  96(AX), $+1
-	JNE   skip180
+	JNE   skip212
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1932,10 +2314,10 @@ skip177:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth181:
+depth213:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VCVTPH2PS    (R8), Y3
@@ -1947,13 +2329,13 @@ depth181:
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth181
-	MOVQ         R10, 216(AX)
-	JMP          done179
+	JNE          depth213
+	MOVQ         R10, 240(AX)
+	JMP          done211
 
-skip180:
+skip212:
 	CMPQ  96(AX), $+2
-	JNE   skip183
+	JNE   skip215
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1967,10 +2349,10 @@ skip180:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth184:
+depth216:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVZXWD    (R8), Y3
@@ -1983,11 +2365,13 @@ depth184:
 	VFMADD231PS  Y3, Y4, Y2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth184
-	MOVQ         R10, 216(AX)
-	JMP          done182
+	JNE          depth216
+	MOVQ         R10, 240(AX)
+	JMP          done214
 
-skip183:
+skip215:
+	CMPQ  96(AX), $+3
+	JNE   skip218
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2001,10 +2385,10 @@ skip183:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth185:
+depth219:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVSXBW    (R8), Y3
@@ -2019,21 +2403,126 @@ depth185:
 	VPADDD       Y3, Y2, Y2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth185
-	MOVQ         R10, 216(AX)
+	JNE          depth219
+	MOVQ         R10, 240(AX)
+	JMP          done217
 
-done182:
-done179:
-done176:
-skip175:
+skip218:
+	CMPQ  96(AX), $+4
+	JNE   skip221
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth222:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Y3
+	VBROADCASTSS (SI)(DX*4), Y4
+	VPMADDWD     Y3, Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y4
+	VPMADDWD     Y3, Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDWD     Y3, Y4, Y3
+	VPADDD       Y3, Y2, Y2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth222
+	MOVQ         R10, 240(AX)
+	JMP          done220
+
+skip221:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth223:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Y3
+	VBROADCASTSS (SI)(DX*4), Y4
+	VPMADDUBSW   Y3, Y4, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y4
+	VPMADDUBSW   Y3, Y4, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDUBSW   Y3, Y4, Y3
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth223
+	MOVQ         R10, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R8
+	CMPQ         R8, $+1
+	JL           skip225
+
+loop224:
+	MOVQ         (DX), R9
+	VMOVUPS      8(DX), Y3
+	SUBQ         88(AX), R9
+	VBROADCASTSS (SI)(R9*4), Y4
+	VPMADDUBSW   Y3, Y4, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (DI)(R9*4), Y4
+	VPMADDUBSW   Y3, Y4, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VBROADCASTSS (BX)(R9*4), Y4
+	VPMADDUBSW   Y3, Y4, Y3
+	VPMADDWD     ones<>+0(SB), Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	ADDQ         $+72, DX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop224
+
+skip225:
+done220:
+done217:
+done214:
+done211:
+done208:
+skip207:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip187
+	JNE    skip227
 	CMPQ   96(AX), $+3
-	JGE    skip189
+	JGE    skip229
 	CMPQ   112(AX), $+0
-	JE     skip190
+	JE     skip230
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -2044,12 +2533,12 @@ skip175:
 	ADDQ   120(AX), DX
 	VADDPS (DX), Y2, Y2
 
-skip190:
-	JMP done188
+skip230:
+	JMP done228
 
-skip189:
+skip229:
 	CMPQ   112(AX), $+0
-	JE     skip191
+	JE     skip231
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -2060,59 +2549,59 @@ skip189:
 	ADDQ   120(AX), DX
 	VPADDD (DX), Y2, Y2
 
-skip191:
-done188:
-	CMPQ    136(AX), $+0
-	JE      skip192
-	MOVQ    136(AX), DX
+skip231:
+done228:
+	CMPQ    160(AX), $+0
+	JE      skip232
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y3
 	VPSUBD  Y3, Y0, Y0
 	VPSUBD  Y3, Y1, Y1
 	VPSUBD  Y3, Y2, Y2
 
-skip192:
-	CMPQ      144(AX), $+0
-	JE        skip193
+skip232:
+	CMPQ      168(AX), $+0
+	JE        skip233
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 
-skip193:
-	CMPQ    152(AX), $+0
-	JE      skip194
-	MOVQ    152(AX), DX
+skip233:
+	CMPQ    176(AX), $+0
+	JE      skip234
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y3
 	VMULPS  Y3, Y0, Y0
 	VMULPS  Y3, Y1, Y1
 	VMULPS  Y3, Y2, Y2
 
-skip194:
-	CMPQ    160(AX), $+0
-	JE      skip195
-	MOVQ    160(AX), DX
+skip234:
+	CMPQ    184(AX), $+0
+	JE      skip235
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y3
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y3, Y2, Y2
 
-skip195:
-	CMPQ   168(AX), $+0
-	JE     skip196
+skip235:
+	CMPQ   192(AX), $+0
+	JE     skip236
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
 
-skip196:
-	CMPQ   192(AX), $+0
-	JE     skip197
-	CMPQ   192(AX), $+1
-	JNE    skip199
+skip236:
+	CMPQ   216(AX), $+0
+	JE     skip237
+	CMPQ   216(AX), $+1
+	JNE    skip239
 	VXORPS Y3, Y3, Y3
 	VMAXPS Y0, Y3, Y0
 	VADDPS Y3, Y0, Y0
@@ -2120,72 +2609,72 @@ skip196:
 	VADDPS Y3, Y1, Y1
 	VMAXPS Y2, Y3, Y2
 	VADDPS Y3, Y2, Y2
-	JMP    done198
+	JMP    done238
 
-skip199:
-	CMPQ         192(AX), $+3
-	JE           skip201
-	VBROADCASTSS 200(AX), Y3
+skip239:
+	CMPQ         216(AX), $+3
+	JE           skip241
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y0, Y0
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y0, Y3, Y0
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y0, Y3, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y3
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y1, Y1
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y1, Y3, Y1
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y1, Y3, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y3
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS 204(AX), Y3
+	VBROADCASTSS 228(AX), Y3
 	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 208(AX), Y3
+	VBROADCASTSS 232(AX), Y3
 	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 212(AX), Y3
+	VBROADCASTSS 236(AX), Y3
 	VMINPS       Y2, Y3, Y2
 	VMOVAPS      Y2, Y2
-	JMP          done200
+	JMP          done240
 
-skip201:
-	VBROADCASTSS 200(AX), Y3
+skip241:
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y0, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y0, Y0
-	VBROADCASTSS 200(AX), Y3
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS 200(AX), Y3
+	VBROADCASTSS 224(AX), Y3
 	VMULPS       Y3, Y2, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMULPS       Y3, Y2, Y2
 
-done200:
-done198:
-skip197:
+done240:
+done238:
+skip237:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2195,17 +2684,17 @@ skip197:
 	VMOVUPS Y1, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y2, (DX)
-	JMP     done186
+	JMP     done226
 
-skip187:
+skip227:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y3
 	CMPQ       96(AX), $+3
-	JGE        skip203
+	JGE        skip243
 	CMPQ       112(AX), $+0
-	JE         skip204
+	JE         skip244
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -2219,12 +2708,12 @@ skip187:
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y2, Y2
 
-skip204:
-	JMP done202
+skip244:
+	JMP done242
 
-skip203:
+skip243:
 	CMPQ       112(AX), $+0
-	JE         skip205
+	JE         skip245
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -2238,62 +2727,62 @@ skip203:
 	VMASKMOVPS (DX), Y3, Y4
 	VPADDD     Y4, Y2, Y2
 
-skip205:
-done202:
-	CMPQ       136(AX), $+0
-	JE         skip206
-	MOVQ       136(AX), DX
+skip245:
+done242:
+	CMPQ       160(AX), $+0
+	JE         skip246
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VPSUBD     Y4, Y0, Y0
 	VPSUBD     Y4, Y1, Y1
 	VPSUBD     Y4, Y2, Y2
 
-skip206:
-	CMPQ      144(AX), $+0
-	JE        skip207
+skip246:
+	CMPQ      168(AX), $+0
+	JE        skip247
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 
-skip207:
-	CMPQ       152(AX), $+0
-	JE         skip208
-	MOVQ       152(AX), DX
+skip247:
+	CMPQ       176(AX), $+0
+	JE         skip248
+	MOVQ       176(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VMULPS     Y4, Y0, Y0
 	VMULPS     Y4, Y1, Y1
 	VMULPS     Y4, Y2, Y2
 
-skip208:
-	CMPQ       160(AX), $+0
-	JE         skip209
-	MOVQ       160(AX), DX
+skip248:
+	CMPQ       184(AX), $+0
+	JE         skip249
+	MOVQ       184(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
 	VADDPS     Y4, Y1, Y1
 	VADDPS     Y4, Y2, Y2
 
-skip209:
-	CMPQ       168(AX), $+0
-	JE         skip210
+skip249:
+	CMPQ       192(AX), $+0
+	JE         skip250
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y0, Y0
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y3, Y4
 	VADDPS     Y4, Y2, Y2
 
-skip210:
-	CMPQ   192(AX), $+0
-	JE     skip211
-	CMPQ   192(AX), $+1
-	JNE    skip213
+skip250:
+	CMPQ   216(AX), $+0
+	JE     skip251
+	CMPQ   216(AX), $+1
+	JNE    skip253
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -2301,72 +2790,72 @@ skip210:
 	VADDPS Y4, Y1, Y1
 	VMAXPS Y2, Y4, Y2
 	VADDPS Y4, Y2, Y2
-	JMP    done212
+	JMP    done252
 
-skip213:
-	CMPQ         192(AX), $+3
-	JE           skip215
-	VBROADCASTSS 200(AX), Y4
+skip253:
+	CMPQ         216(AX), $+3
+	JE           skip255
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	JMP          done214
+	JMP          done254
 
-skip215:
-	VBROADCASTSS 200(AX), Y4
+skip255:
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
 
-done214:
-done212:
-skip211:
+done254:
+done252:
+skip251:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -2377,10 +2866,10 @@ skip211:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y2, Y3, (DX)
 
-done186:
+done226:
 	ADDQ $+3, CX
 	CMPQ CX, 72(AX)
-	JL   band173
+	JL   band205
 	VZEROUPPER
 	RET
 
@@ -2390,7 +2879,7 @@ TEXT ·product3x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band216:
+band256:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2406,23 +2895,23 @@ band216:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip217
+	CMPQ       192(AX), $+0
+	JE         skip257
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip217:
+skip257:
 	CMPQ  88(AX), $+0
-	JE    skip218
+	JE    skip258
 	CMPQ  96(AX), $+0
-	JNE   skip220
+	JNE   skip260
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2436,10 +2925,10 @@ skip217:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth221:
+depth261:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Y6
@@ -2455,13 +2944,13 @@ depth221:
 	VFMADD231PS  Y7, Y8, Y5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth221
-	MOVQ         R10, 216(AX)
-	JMP          done219
+	JNE          depth261
+	MOVQ         R10, 240(AX)
+	JMP          done259
 
-skip220:
+skip260:
 	CMPQ  96(AX), $+1
-	JNE   skip223
+	JNE   skip263
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2475,10 +2964,10 @@ skip220:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth224:
+depth264:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VCVTPH2PS    (R8), Y6
@@ -2494,13 +2983,13 @@ depth224:
 	VFMADD231PS  Y7, Y8, Y5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth224
-	MOVQ         R10, 216(AX)
-	JMP          done222
+	JNE          depth264
+	MOVQ         R10, 240(AX)
+	JMP          done262
 
-skip223:
+skip263:
 	CMPQ  96(AX), $+2
-	JNE   skip226
+	JNE   skip266
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2514,10 +3003,10 @@ skip223:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth227:
+depth267:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVZXWD    (R8), Y6
@@ -2535,11 +3024,13 @@ depth227:
 	VFMADD231PS  Y7, Y8, Y5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth227
-	MOVQ         R10, 216(AX)
-	JMP          done225
+	JNE          depth267
+	MOVQ         R10, 240(AX)
+	JMP          done265
 
-skip226:
+skip266:
+	CMPQ  96(AX), $+3
+	JNE   skip269
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2553,10 +3044,10 @@ skip226:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth228:
+depth270:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVSXBW    (R8), Y6
@@ -2578,21 +3069,153 @@ depth228:
 	VPADDD       Y6, Y5, Y5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth228
-	MOVQ         R10, 216(AX)
+	JNE          depth270
+	MOVQ         R10, 240(AX)
+	JMP          done268
 
-done225:
-done222:
-done219:
-skip218:
+skip269:
+	CMPQ  96(AX), $+4
+	JNE   skip272
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth273:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSS (SI)(DX*4), Y8
+	VPMADDWD     Y6, Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     Y7, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y8
+	VPMADDWD     Y6, Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     Y7, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     Y6, Y8, Y6
+	VPADDD       Y6, Y4, Y4
+	VPMADDWD     Y7, Y8, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth273
+	MOVQ         R10, 240(AX)
+	JMP          done271
+
+skip272:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth274:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSS (SI)(DX*4), Y8
+	VPMADDUBSW   Y6, Y8, Y9
+	VPMADDWD     ones<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDUBSW   Y7, Y8, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y8
+	VPMADDUBSW   Y6, Y8, Y9
+	VPMADDWD     ones<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDUBSW   Y7, Y8, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDUBSW   Y6, Y8, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VPMADDUBSW   Y7, Y8, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth274
+	MOVQ         R10, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R8
+	CMPQ         R8, $+1
+	JL           skip276
+
+loop275:
+	MOVQ         (DX), R9
+	VMOVUPS      8(DX), Y6
+	VMOVUPS      40(DX), Y7
+	SUBQ         88(AX), R9
+	VBROADCASTSS (SI)(R9*4), Y8
+	VPMADDUBSW   Y6, Y8, Y9
+	VPMADDWD     ones<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDUBSW   Y7, Y8, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (DI)(R9*4), Y8
+	VPMADDUBSW   Y6, Y8, Y9
+	VPMADDWD     ones<>+0(SB), Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDUBSW   Y7, Y8, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (BX)(R9*4), Y8
+	VPMADDUBSW   Y6, Y8, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VPMADDUBSW   Y7, Y8, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $+72, DX
+	SUBQ         $+1, R8
+	CMPQ         R8, $+1
+	JGE          loop275
+
+skip276:
+done271:
+done268:
+done265:
+done262:
+done259:
+skip258:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip230
+	JNE    skip278
 	CMPQ   96(AX), $+3
-	JGE    skip232
+	JGE    skip280
 	CMPQ   112(AX), $+0
-	JE     skip233
+	JE     skip281
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -2606,12 +3229,12 @@ skip218:
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 
-skip233:
-	JMP done231
+skip281:
+	JMP done279
 
-skip232:
+skip280:
 	CMPQ   112(AX), $+0
-	JE     skip234
+	JE     skip282
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -2625,11 +3248,11 @@ skip232:
 	VPADDD (DX), Y4, Y4
 	VPADDD 32(DX), Y5, Y5
 
-skip234:
-done231:
-	CMPQ    136(AX), $+0
-	JE      skip235
-	MOVQ    136(AX), DX
+skip282:
+done279:
+	CMPQ    160(AX), $+0
+	JE      skip283
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y6
 	VMOVUPS 32(DX), Y7
 	VPSUBD  Y6, Y0, Y0
@@ -2639,9 +3262,9 @@ done231:
 	VPSUBD  Y6, Y4, Y4
 	VPSUBD  Y7, Y5, Y5
 
-skip235:
-	CMPQ      144(AX), $+0
-	JE        skip236
+skip283:
+	CMPQ      168(AX), $+0
+	JE        skip284
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -2649,10 +3272,10 @@ skip235:
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
 
-skip236:
-	CMPQ    152(AX), $+0
-	JE      skip237
-	MOVQ    152(AX), DX
+skip284:
+	CMPQ    176(AX), $+0
+	JE      skip285
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y6
 	VMOVUPS 32(DX), Y7
 	VMULPS  Y6, Y0, Y0
@@ -2662,10 +3285,10 @@ skip236:
 	VMULPS  Y6, Y4, Y4
 	VMULPS  Y7, Y5, Y5
 
-skip237:
-	CMPQ    160(AX), $+0
-	JE      skip238
-	MOVQ    160(AX), DX
+skip285:
+	CMPQ    184(AX), $+0
+	JE      skip286
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y6
 	VMOVUPS 32(DX), Y7
 	VADDPS  Y6, Y0, Y0
@@ -2675,27 +3298,27 @@ skip237:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y7, Y5, Y5
 
-skip238:
-	CMPQ   168(AX), $+0
-	JE     skip239
+skip286:
+	CMPQ   192(AX), $+0
+	JE     skip287
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 
-skip239:
-	CMPQ   192(AX), $+0
-	JE     skip240
-	CMPQ   192(AX), $+1
-	JNE    skip242
+skip287:
+	CMPQ   216(AX), $+0
+	JE     skip288
+	CMPQ   216(AX), $+1
+	JNE    skip290
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -2709,126 +3332,126 @@ skip239:
 	VADDPS Y6, Y4, Y4
 	VMAXPS Y5, Y6, Y5
 	VADDPS Y6, Y5, Y5
-	JMP    done241
+	JMP    done289
 
-skip242:
-	CMPQ         192(AX), $+3
-	JE           skip244
-	VBROADCASTSS 200(AX), Y6
+skip290:
+	CMPQ         216(AX), $+3
+	JE           skip292
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y0, Y0
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y1, Y1
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y1, Y6, Y1
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y2, Y2
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y2, Y6, Y2
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y2, Y6, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y3, Y3
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y3, Y6, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y4, Y6, Y4
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y4, Y6, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done243
+	JMP          done291
 
-skip244:
-	VBROADCASTSS 200(AX), Y6
+skip292:
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y1, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y2, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y3, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y4, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y5, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y5, Y5
 
-done243:
-done241:
-skip240:
+done291:
+done289:
+skip288:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2841,17 +3464,17 @@ skip240:
 	ADDQ    8(AX), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y5, 32(DX)
-	JMP     done229
+	JMP     done277
 
-skip230:
+skip278:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y6
 	CMPQ       96(AX), $+3
-	JGE        skip246
+	JGE        skip294
 	CMPQ       112(AX), $+0
-	JE         skip247
+	JE         skip295
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -2868,12 +3491,12 @@ skip230:
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip247:
-	JMP done245
+skip295:
+	JMP done293
 
-skip246:
+skip294:
 	CMPQ       112(AX), $+0
-	JE         skip248
+	JE         skip296
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -2890,11 +3513,11 @@ skip246:
 	VMASKMOVPS 32(DX), Y6, Y7
 	VPADDD     Y7, Y5, Y5
 
-skip248:
-done245:
-	CMPQ       136(AX), $+0
-	JE         skip249
-	MOVQ       136(AX), DX
+skip296:
+done293:
+	CMPQ       160(AX), $+0
+	JE         skip297
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y7
 	VMASKMOVPS 32(DX), Y6, Y8
 	VPSUBD     Y7, Y0, Y0
@@ -2904,9 +3527,9 @@ done245:
 	VPSUBD     Y7, Y4, Y4
 	VPSUBD     Y8, Y5, Y5
 
-skip249:
-	CMPQ      144(AX), $+0
-	JE        skip250
+skip297:
+	CMPQ      168(AX), $+0
+	JE        skip298
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -2914,10 +3537,10 @@ skip249:
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
 
-skip250:
-	CMPQ       152(AX), $+0
-	JE         skip251
-	MOVQ       152(AX), DX
+skip298:
+	CMPQ       176(AX), $+0
+	JE         skip299
+	MOVQ       176(AX), DX
 	VMOVUPS    (DX), Y7
 	VMASKMOVPS 32(DX), Y6, Y8
 	VMULPS     Y7, Y0, Y0
@@ -2927,10 +3550,10 @@ skip250:
 	VMULPS     Y7, Y4, Y4
 	VMULPS     Y8, Y5, Y5
 
-skip251:
-	CMPQ       160(AX), $+0
-	JE         skip252
-	MOVQ       160(AX), DX
+skip299:
+	CMPQ       184(AX), $+0
+	JE         skip300
+	MOVQ       184(AX), DX
 	VMOVUPS    (DX), Y7
 	VMASKMOVPS 32(DX), Y6, Y8
 	VADDPS     Y7, Y0, Y0
@@ -2940,30 +3563,30 @@ skip251:
 	VADDPS     Y7, Y4, Y4
 	VADDPS     Y8, Y5, Y5
 
-skip252:
-	CMPQ       168(AX), $+0
-	JE         skip253
+skip300:
+	CMPQ       192(AX), $+0
+	JE         skip301
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip253:
-	CMPQ   192(AX), $+0
-	JE     skip254
-	CMPQ   192(AX), $+1
-	JNE    skip256
+skip301:
+	CMPQ   216(AX), $+0
+	JE     skip302
+	CMPQ   216(AX), $+1
+	JNE    skip304
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
 	VADDPS Y7, Y0, Y0
@@ -2977,126 +3600,126 @@ skip253:
 	VADDPS Y7, Y4, Y4
 	VMAXPS Y5, Y7, Y5
 	VADDPS Y7, Y5, Y5
-	JMP    done255
+	JMP    done303
 
-skip256:
-	CMPQ         192(AX), $+3
-	JE           skip258
-	VBROADCASTSS 200(AX), Y7
+skip304:
+	CMPQ         216(AX), $+3
+	JE           skip306
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y0, Y0
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y0, Y7, Y0
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y0, Y7, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y1, Y1
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y1, Y7, Y1
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y2, Y2
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y2, Y7, Y2
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y2, Y7, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y3, Y7, Y3
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y3, Y7, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y4, Y4
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y4, Y7, Y4
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y4, Y7, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y5, Y7, Y5
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y5, Y7, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done257
+	JMP          done305
 
-skip258:
-	VBROADCASTSS 200(AX), Y7
+skip306:
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y0, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y1, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y2, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y3, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y4, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y5, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y5, Y5
 
-done257:
-done255:
-skip254:
+done305:
+done303:
+skip302:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -3110,10 +3733,10 @@ skip254:
 	VMOVUPS    Y4, (DX)
 	VMASKMOVPS Y5, Y6, 32(DX)
 
-done229:
+done277:
 	ADDQ $+3, CX
 	CMPQ CX, 72(AX)
-	JL   band216
+	JL   band256
 	VZEROUPPER
 	RET
 
@@ -3123,7 +3746,7 @@ TEXT ·product4x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band259:
+band307:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3139,25 +3762,25 @@ band259:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip260
+	CMPQ       192(AX), $+0
+	JE         skip308
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip260:
+skip308:
 	CMPQ  88(AX), $+0
-	JE    skip261
+	JE    skip309
 	CMPQ  96(AX), $+0
-	JNE   skip263
+	JNE   skip311
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3173,10 +3796,10 @@ skip260:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth264:
+depth312:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y4
@@ -3190,13 +3813,13 @@ depth264:
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth264
-	MOVQ         R11, 216(AX)
-	JMP          done262
+	JNE          depth312
+	MOVQ         R11, 240(AX)
+	JMP          done310
 
-skip263:
+skip311:
 	CMPQ  96(AX), $+1
-	JNE   skip266
+	JNE   skip314
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3212,10 +3835,10 @@ skip263:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth267:
+depth315:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VCVTPH2PS    (R9), Y4
@@ -3229,13 +3852,13 @@ depth267:
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth267
-	MOVQ         R11, 216(AX)
-	JMP          done265
+	JNE          depth315
+	MOVQ         R11, 240(AX)
+	JMP          done313
 
-skip266:
+skip314:
 	CMPQ  96(AX), $+2
-	JNE   skip269
+	JNE   skip317
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3251,10 +3874,10 @@ skip266:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth270:
+depth318:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVZXWD    (R9), Y4
@@ -3269,11 +3892,13 @@ depth270:
 	VFMADD231PS  Y4, Y5, Y3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth270
-	MOVQ         R11, 216(AX)
-	JMP          done268
+	JNE          depth318
+	MOVQ         R11, 240(AX)
+	JMP          done316
 
-skip269:
+skip317:
+	CMPQ  96(AX), $+3
+	JNE   skip320
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3289,10 +3914,10 @@ skip269:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth271:
+depth321:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVSXBW    (R9), Y4
@@ -3310,21 +3935,141 @@ depth271:
 	VPADDD       Y4, Y3, Y3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth271
-	MOVQ         R11, 216(AX)
+	JNE          depth321
+	MOVQ         R11, 240(AX)
+	JMP          done319
 
-done268:
-done265:
-done262:
-skip261:
+skip320:
+	CMPQ  96(AX), $+4
+	JNE   skip323
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth324:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Y4
+	VBROADCASTSS (SI)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VBROADCASTSS (BX)(DX*4), Y5
+	VPMADDWD     Y4, Y5, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth324
+	MOVQ         R11, 240(AX)
+	JMP          done322
+
+skip323:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth325:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Y4
+	VBROADCASTSS (SI)(DX*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VBROADCASTSS (BX)(DX*4), Y5
+	VPMADDUBSW   Y4, Y5, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth325
+	MOVQ         R11, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R9
+	CMPQ         R9, $+1
+	JL           skip327
+
+loop326:
+	MOVQ         (DX), R10
+	VMOVUPS      8(DX), Y4
+	SUBQ         88(AX), R10
+	VBROADCASTSS (SI)(R10*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VBROADCASTSS (DI)(R10*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	VBROADCASTSS (R8)(R10*4), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y2, Y2
+	VBROADCASTSS (BX)(R10*4), Y5
+	VPMADDUBSW   Y4, Y5, Y4
+	VPMADDWD     ones<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         $+72, DX
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop326
+
+skip327:
+done322:
+done319:
+done316:
+done313:
+done310:
+skip309:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip273
+	JNE    skip329
 	CMPQ   96(AX), $+3
-	JGE    skip275
+	JGE    skip331
 	CMPQ   112(AX), $+0
-	JE     skip276
+	JE     skip332
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -3337,12 +4082,12 @@ skip261:
 	ADDQ   120(AX), DX
 	VADDPS (DX), Y3, Y3
 
-skip276:
-	JMP done274
+skip332:
+	JMP done330
 
-skip275:
+skip331:
 	CMPQ   112(AX), $+0
-	JE     skip277
+	JE     skip333
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -3355,65 +4100,65 @@ skip275:
 	ADDQ   120(AX), DX
 	VPADDD (DX), Y3, Y3
 
-skip277:
-done274:
-	CMPQ    136(AX), $+0
-	JE      skip278
-	MOVQ    136(AX), DX
+skip333:
+done330:
+	CMPQ    160(AX), $+0
+	JE      skip334
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y4
 	VPSUBD  Y4, Y0, Y0
 	VPSUBD  Y4, Y1, Y1
 	VPSUBD  Y4, Y2, Y2
 	VPSUBD  Y4, Y3, Y3
 
-skip278:
-	CMPQ      144(AX), $+0
-	JE        skip279
+skip334:
+	CMPQ      168(AX), $+0
+	JE        skip335
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip279:
-	CMPQ    152(AX), $+0
-	JE      skip280
-	MOVQ    152(AX), DX
+skip335:
+	CMPQ    176(AX), $+0
+	JE      skip336
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y4
 	VMULPS  Y4, Y0, Y0
 	VMULPS  Y4, Y1, Y1
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y4, Y3, Y3
 
-skip280:
-	CMPQ    160(AX), $+0
-	JE      skip281
-	MOVQ    160(AX), DX
+skip336:
+	CMPQ    184(AX), $+0
+	JE      skip337
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y4
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip281:
-	CMPQ   168(AX), $+0
-	JE     skip282
+skip337:
+	CMPQ   192(AX), $+0
+	JE     skip338
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y3, Y3
 
-skip282:
-	CMPQ   192(AX), $+0
-	JE     skip283
-	CMPQ   192(AX), $+1
-	JNE    skip285
+skip338:
+	CMPQ   216(AX), $+0
+	JE     skip339
+	CMPQ   216(AX), $+1
+	JNE    skip341
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -3423,90 +4168,90 @@ skip282:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done284
+	JMP    done340
 
-skip285:
-	CMPQ         192(AX), $+3
-	JE           skip287
-	VBROADCASTSS 200(AX), Y4
+skip341:
+	CMPQ         216(AX), $+3
+	JE           skip343
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y0, Y0
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y0, Y4, Y0
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y0, Y4, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y1, Y1
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y1, Y4, Y1
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y1, Y4, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y2, Y2
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y2, Y4, Y2
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y2, Y4, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y3, Y3
-	VBROADCASTSS 204(AX), Y4
+	VBROADCASTSS 228(AX), Y4
 	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS 208(AX), Y4
+	VBROADCASTSS 232(AX), Y4
 	VMAXPS       Y3, Y4, Y3
-	VBROADCASTSS 212(AX), Y4
+	VBROADCASTSS 236(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done286
+	JMP          done342
 
-skip287:
-	VBROADCASTSS 200(AX), Y4
+skip343:
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y0, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y0, Y0
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y1, Y1
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y2, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS 200(AX), Y4
+	VBROADCASTSS 224(AX), Y4
 	VMULPS       Y4, Y3, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done286:
-done284:
-skip283:
+done342:
+done340:
+skip339:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3518,17 +4263,17 @@ skip283:
 	VMOVUPS Y2, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y3, (DX)
-	JMP     done272
+	JMP     done328
 
-skip273:
+skip329:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y4
 	CMPQ       96(AX), $+3
-	JGE        skip289
+	JGE        skip345
 	CMPQ       112(AX), $+0
-	JE         skip290
+	JE         skip346
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -3545,12 +4290,12 @@ skip273:
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip290:
-	JMP done288
+skip346:
+	JMP done344
 
-skip289:
+skip345:
 	CMPQ       112(AX), $+0
-	JE         skip291
+	JE         skip347
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -3567,69 +4312,69 @@ skip289:
 	VMASKMOVPS (DX), Y4, Y5
 	VPADDD     Y5, Y3, Y3
 
-skip291:
-done288:
-	CMPQ       136(AX), $+0
-	JE         skip292
-	MOVQ       136(AX), DX
+skip347:
+done344:
+	CMPQ       160(AX), $+0
+	JE         skip348
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VPSUBD     Y5, Y0, Y0
 	VPSUBD     Y5, Y1, Y1
 	VPSUBD     Y5, Y2, Y2
 	VPSUBD     Y5, Y3, Y3
 
-skip292:
-	CMPQ      144(AX), $+0
-	JE        skip293
+skip348:
+	CMPQ      168(AX), $+0
+	JE        skip349
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip293:
-	CMPQ       152(AX), $+0
-	JE         skip294
-	MOVQ       152(AX), DX
+skip349:
+	CMPQ       176(AX), $+0
+	JE         skip350
+	MOVQ       176(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VMULPS     Y5, Y0, Y0
 	VMULPS     Y5, Y1, Y1
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y5, Y3, Y3
 
-skip294:
-	CMPQ       160(AX), $+0
-	JE         skip295
-	MOVQ       160(AX), DX
+skip350:
+	CMPQ       184(AX), $+0
+	JE         skip351
+	MOVQ       184(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
 	VADDPS     Y5, Y1, Y1
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y5, Y3, Y3
 
-skip295:
-	CMPQ       168(AX), $+0
-	JE         skip296
+skip351:
+	CMPQ       192(AX), $+0
+	JE         skip352
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y0, Y0
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y4, Y5
 	VADDPS     Y5, Y3, Y3
 
-skip296:
-	CMPQ   192(AX), $+0
-	JE     skip297
-	CMPQ   192(AX), $+1
-	JNE    skip299
+skip352:
+	CMPQ   216(AX), $+0
+	JE     skip353
+	CMPQ   216(AX), $+1
+	JNE    skip355
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -3639,90 +4384,90 @@ skip296:
 	VADDPS Y5, Y2, Y2
 	VMAXPS Y3, Y5, Y3
 	VADDPS Y5, Y3, Y3
-	JMP    done298
+	JMP    done354
 
-skip299:
-	CMPQ         192(AX), $+3
-	JE           skip301
-	VBROADCASTSS 200(AX), Y5
+skip355:
+	CMPQ         216(AX), $+3
+	JE           skip357
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y0, Y0
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y0, Y5, Y0
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done300
+	JMP          done356
 
-skip301:
-	VBROADCASTSS 200(AX), Y5
+skip357:
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
 
-done300:
-done298:
-skip297:
+done356:
+done354:
+skip353:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -3735,10 +4480,10 @@ skip297:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y3, Y4, (DX)
 
-done272:
+done328:
 	ADDQ $+4, CX
 	CMPQ CX, 72(AX)
-	JL   band259
+	JL   band307
 	VZEROUPPER
 	RET
 
@@ -3748,7 +4493,7 @@ TEXT ·product4x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band302:
+band358:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3768,25 +4513,25 @@ band302:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip303
+	CMPQ       192(AX), $+0
+	JE         skip359
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip303:
+skip359:
 	CMPQ  88(AX), $+0
-	JE    skip304
+	JE    skip360
 	CMPQ  96(AX), $+0
-	JNE   skip306
+	JNE   skip362
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3802,10 +4547,10 @@ skip303:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth307:
+depth363:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y8
@@ -3824,13 +4569,13 @@ depth307:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth307
-	MOVQ         R11, 216(AX)
-	JMP          done305
+	JNE          depth363
+	MOVQ         R11, 240(AX)
+	JMP          done361
 
-skip306:
+skip362:
 	CMPQ  96(AX), $+1
-	JNE   skip309
+	JNE   skip365
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3846,10 +4591,10 @@ skip306:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth310:
+depth366:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VCVTPH2PS    (R9), Y8
@@ -3868,13 +4613,13 @@ depth310:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth310
-	MOVQ         R11, 216(AX)
-	JMP          done308
+	JNE          depth366
+	MOVQ         R11, 240(AX)
+	JMP          done364
 
-skip309:
+skip365:
 	CMPQ  96(AX), $+2
-	JNE   skip312
+	JNE   skip368
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3890,10 +4635,10 @@ skip309:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth313:
+depth369:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVZXWD    (R9), Y8
@@ -3914,11 +4659,13 @@ depth313:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth313
-	MOVQ         R11, 216(AX)
-	JMP          done311
+	JNE          depth369
+	MOVQ         R11, 240(AX)
+	JMP          done367
 
-skip312:
+skip368:
+	CMPQ  96(AX), $+3
+	JNE   skip371
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3934,10 +4681,10 @@ skip312:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth314:
+depth372:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVSXBW    (R9), Y8
@@ -3964,21 +4711,176 @@ depth314:
 	VPADDD       Y8, Y7, Y7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth314
-	MOVQ         R11, 216(AX)
+	JNE          depth372
+	MOVQ         R11, 240(AX)
+	JMP          done370
 
-done311:
-done308:
-done305:
-skip304:
+skip371:
+	CMPQ  96(AX), $+4
+	JNE   skip374
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth375:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (SI)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y9, Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth375
+	MOVQ         R11, 240(AX)
+	JMP          done373
+
+skip374:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth376:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (SI)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     ones<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     ones<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     ones<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth376
+	MOVQ         R11, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R9
+	CMPQ         R9, $+1
+	JL           skip378
+
+loop377:
+	MOVQ         (DX), R10
+	VMOVUPS      8(DX), Y8
+	VMOVUPS      40(DX), Y9
+	SUBQ         88(AX), R10
+	VBROADCASTSS (SI)(R10*4), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     ones<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (DI)(R10*4), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     ones<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     ones<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (BX)(R10*4), Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $+72, DX
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop377
+
+skip378:
+done373:
+done370:
+done367:
+done364:
+done361:
+skip360:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip316
+	JNE    skip380
 	CMPQ   96(AX), $+3
-	JGE    skip318
+	JGE    skip382
 	CMPQ   112(AX), $+0
-	JE     skip319
+	JE     skip383
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -3995,12 +4897,12 @@ skip304:
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip319:
-	JMP done317
+skip383:
+	JMP done381
 
-skip318:
+skip382:
 	CMPQ   112(AX), $+0
-	JE     skip320
+	JE     skip384
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -4017,11 +4919,11 @@ skip318:
 	VPADDD (DX), Y6, Y6
 	VPADDD 32(DX), Y7, Y7
 
-skip320:
-done317:
-	CMPQ    136(AX), $+0
-	JE      skip321
-	MOVQ    136(AX), DX
+skip384:
+done381:
+	CMPQ    160(AX), $+0
+	JE      skip385
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VPSUBD  Y8, Y0, Y0
@@ -4033,9 +4935,9 @@ done317:
 	VPSUBD  Y8, Y6, Y6
 	VPSUBD  Y9, Y7, Y7
 
-skip321:
-	CMPQ      144(AX), $+0
-	JE        skip322
+skip385:
+	CMPQ      168(AX), $+0
+	JE        skip386
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -4045,10 +4947,10 @@ skip321:
 	VCVTDQ2PS Y6, Y6
 	VCVTDQ2PS Y7, Y7
 
-skip322:
-	CMPQ    152(AX), $+0
-	JE      skip323
-	MOVQ    152(AX), DX
+skip386:
+	CMPQ    176(AX), $+0
+	JE      skip387
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMULPS  Y8, Y0, Y0
@@ -4060,10 +4962,10 @@ skip322:
 	VMULPS  Y8, Y6, Y6
 	VMULPS  Y9, Y7, Y7
 
-skip323:
-	CMPQ    160(AX), $+0
-	JE      skip324
-	MOVQ    160(AX), DX
+skip387:
+	CMPQ    184(AX), $+0
+	JE      skip388
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VADDPS  Y8, Y0, Y0
@@ -4075,30 +4977,30 @@ skip323:
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-skip324:
-	CMPQ   168(AX), $+0
-	JE     skip325
+skip388:
+	CMPQ   192(AX), $+0
+	JE     skip389
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip325:
-	CMPQ   192(AX), $+0
-	JE     skip326
-	CMPQ   192(AX), $+1
-	JNE    skip328
+skip389:
+	CMPQ   216(AX), $+0
+	JE     skip390
+	CMPQ   216(AX), $+1
+	JNE    skip392
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -4116,162 +5018,162 @@ skip325:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
-	JMP    done327
+	JMP    done391
 
-skip328:
-	CMPQ         192(AX), $+3
-	JE           skip330
-	VBROADCASTSS 200(AX), Y8
+skip392:
+	CMPQ         216(AX), $+3
+	JE           skip394
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y0, Y0
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y1, Y1
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y1, Y8, Y1
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y2, Y8, Y2
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y2, Y8, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y3, Y8, Y3
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y3, Y8, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y4, Y8, Y4
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y4, Y8, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y5, Y5
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y5, Y8, Y5
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y5, Y8, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y6, Y6
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y6, Y8, Y6
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y6, Y8, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done329
+	JMP          done393
 
-skip330:
-	VBROADCASTSS 200(AX), Y8
+skip394:
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y0, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y1, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y2, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y3, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y4, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y5, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y6, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y7, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y7, Y7
 
-done329:
-done327:
-skip326:
+done393:
+done391:
+skip390:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -4287,17 +5189,17 @@ skip326:
 	ADDQ    8(AX), DX
 	VMOVUPS Y6, (DX)
 	VMOVUPS Y7, 32(DX)
-	JMP     done315
+	JMP     done379
 
-skip316:
+skip380:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y8
 	CMPQ       96(AX), $+3
-	JGE        skip332
+	JGE        skip396
 	CMPQ       112(AX), $+0
-	JE         skip333
+	JE         skip397
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -4318,12 +5220,12 @@ skip316:
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y7, Y7
 
-skip333:
-	JMP done331
+skip397:
+	JMP done395
 
-skip332:
+skip396:
 	CMPQ       112(AX), $+0
-	JE         skip334
+	JE         skip398
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -4344,11 +5246,11 @@ skip332:
 	VMASKMOVPS 32(DX), Y8, Y9
 	VPADDD     Y9, Y7, Y7
 
-skip334:
-done331:
-	CMPQ       136(AX), $+0
-	JE         skip335
-	MOVQ       136(AX), DX
+skip398:
+done395:
+	CMPQ       160(AX), $+0
+	JE         skip399
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y9
 	VMASKMOVPS 32(DX), Y8, Y10
 	VPSUBD     Y9, Y0, Y0
@@ -4360,9 +5262,9 @@ done331:
 	VPSUBD     Y9, Y6, Y6
 	VPSUBD     Y10, Y7, Y7
 
-skip335:
-	CMPQ      144(AX), $+0
-	JE        skip336
+skip399:
+	CMPQ      168(AX), $+0
+	JE        skip400
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -4372,10 +5274,10 @@ skip335:
 	VCVTDQ2PS Y6, Y6
 	VCVTDQ2PS Y7, Y7
 
-skip336:
-	CMPQ       152(AX), $+0
-	JE         skip337
-	MOVQ       152(AX), DX
+skip400:
+	CMPQ       176(AX), $+0
+	JE         skip401
+	MOVQ       176(AX), DX
 	VMOVUPS    (DX), Y9
 	VMASKMOVPS 32(DX), Y8, Y10
 	VMULPS     Y9, Y0, Y0
@@ -4387,10 +5289,10 @@ skip336:
 	VMULPS     Y9, Y6, Y6
 	VMULPS     Y10, Y7, Y7
 
-skip337:
-	CMPQ       160(AX), $+0
-	JE         skip338
-	MOVQ       160(AX), DX
+skip401:
+	CMPQ       184(AX), $+0
+	JE         skip402
+	MOVQ       184(AX), DX
 	VMOVUPS    (DX), Y9
 	VMASKMOVPS 32(DX), Y8, Y10
 	VADDPS     Y9, Y0, Y0
@@ -4402,34 +5304,34 @@ skip337:
 	VADDPS     Y9, Y6, Y6
 	VADDPS     Y10, Y7, Y7
 
-skip338:
-	CMPQ       168(AX), $+0
-	JE         skip339
+skip402:
+	CMPQ       192(AX), $+0
+	JE         skip403
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y3, Y3
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y5, Y5
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y8, Y9
 	VADDPS     Y9, Y7, Y7
 
-skip339:
-	CMPQ   192(AX), $+0
-	JE     skip340
-	CMPQ   192(AX), $+1
-	JNE    skip342
+skip403:
+	CMPQ   216(AX), $+0
+	JE     skip404
+	CMPQ   216(AX), $+1
+	JNE    skip406
 	VXORPS Y9, Y9, Y9
 	VMAXPS Y0, Y9, Y0
 	VADDPS Y9, Y0, Y0
@@ -4447,162 +5349,162 @@ skip339:
 	VADDPS Y9, Y6, Y6
 	VMAXPS Y7, Y9, Y7
 	VADDPS Y9, Y7, Y7
-	JMP    done341
+	JMP    done405
 
-skip342:
-	CMPQ         192(AX), $+3
-	JE           skip344
-	VBROADCASTSS 200(AX), Y9
+skip406:
+	CMPQ         216(AX), $+3
+	JE           skip408
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y0, Y0
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y0, Y0
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y0, Y9, Y0
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y0, Y9, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y1, Y1
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y1, Y1
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y1, Y9, Y1
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y1, Y9, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y2, Y2
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y2, Y2
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y2, Y9, Y2
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y2, Y9, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y3, Y3
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y3, Y3
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y3, Y9, Y3
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y3, Y9, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y4, Y4
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y4, Y4
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y4, Y9, Y4
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y4, Y9, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y5, Y5
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y5, Y5
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y5, Y9, Y5
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y5, Y9, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y6, Y6
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y6, Y6
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y6, Y9, Y6
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y6, Y9, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y7, Y7
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y7, Y9, Y7
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y7, Y9, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done343
+	JMP          done407
 
-skip344:
-	VBROADCASTSS 200(AX), Y9
+skip408:
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y0, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y0, Y0
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y1, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y1, Y1
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y2, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y2, Y2
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y3, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y3, Y3
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y4, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y4, Y4
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y5, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y5, Y5
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y6, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y6, Y6
-	VBROADCASTSS 200(AX), Y9
+	VBROADCASTSS 224(AX), Y9
 	VMULPS       Y9, Y7, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMULPS       Y9, Y7, Y7
 
-done343:
-done341:
-skip340:
+done407:
+done405:
+skip404:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -4619,10 +5521,10 @@ skip340:
 	VMOVUPS    Y6, (DX)
 	VMASKMOVPS Y7, Y8, 32(DX)
 
-done315:
+done379:
 	ADDQ $+4, CX
 	CMPQ CX, 72(AX)
-	JL   band302
+	JL   band358
 	VZEROUPPER
 	RET
 
@@ -4632,7 +5534,7 @@ TEXT ·product5x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band345:
+band409:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -4651,27 +5553,27 @@ band345:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip346
+	CMPQ       192(AX), $+0
+	JE         skip410
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip346:
+skip410:
 	CMPQ  88(AX), $+0
-	JE    skip347
+	JE    skip411
 	CMPQ  96(AX), $+0
-	JNE   skip349
+	JNE   skip413
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4689,10 +5591,10 @@ skip346:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth350:
+depth414:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Y5
@@ -4708,13 +5610,13 @@ depth350:
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth350
-	MOVQ         R12, 216(AX)
-	JMP          done348
+	JNE          depth414
+	MOVQ         R12, 240(AX)
+	JMP          done412
 
-skip349:
+skip413:
 	CMPQ  96(AX), $+1
-	JNE   skip352
+	JNE   skip416
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4732,10 +5634,10 @@ skip349:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth353:
+depth417:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VCVTPH2PS    (R10), Y5
@@ -4751,13 +5653,13 @@ depth353:
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth353
-	MOVQ         R12, 216(AX)
-	JMP          done351
+	JNE          depth417
+	MOVQ         R12, 240(AX)
+	JMP          done415
 
-skip352:
+skip416:
 	CMPQ  96(AX), $+2
-	JNE   skip355
+	JNE   skip419
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4775,10 +5677,10 @@ skip352:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth356:
+depth420:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVZXWD    (R10), Y5
@@ -4795,11 +5697,13 @@ depth356:
 	VFMADD231PS  Y5, Y6, Y4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth356
-	MOVQ         R12, 216(AX)
-	JMP          done354
+	JNE          depth420
+	MOVQ         R12, 240(AX)
+	JMP          done418
 
-skip355:
+skip419:
+	CMPQ  96(AX), $+3
+	JNE   skip422
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4817,10 +5721,10 @@ skip355:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth357:
+depth423:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVSXBW    (R10), Y5
@@ -4841,21 +5745,156 @@ depth357:
 	VPADDD       Y5, Y4, Y4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth357
-	MOVQ         R12, 216(AX)
+	JNE          depth423
+	MOVQ         R12, 240(AX)
+	JMP          done421
 
-done354:
-done351:
-done348:
-skip347:
+skip422:
+	CMPQ  96(AX), $+4
+	JNE   skip425
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth426:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (R9)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y6
+	VPMADDWD     Y5, Y6, Y5
+	VPADDD       Y5, Y4, Y4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth426
+	MOVQ         R12, 240(AX)
+	JMP          done424
+
+skip425:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth427:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS (SI)(DX*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (R9)(DX*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS (BX)(DX*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth427
+	MOVQ         R12, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R10
+	CMPQ         R10, $+1
+	JL           skip429
+
+loop428:
+	MOVQ         (DX), R11
+	VMOVUPS      8(DX), Y5
+	SUBQ         88(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (DI)(R11*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (R8)(R11*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (R9)(R11*4), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VBROADCASTSS (BX)(R11*4), Y6
+	VPMADDUBSW   Y5, Y6, Y5
+	VPMADDWD     ones<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	ADDQ         $+72, DX
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop428
+
+skip429:
+done424:
+done421:
+done418:
+done415:
+done412:
+skip411:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip359
+	JNE    skip431
 	CMPQ   96(AX), $+3
-	JGE    skip361
+	JGE    skip433
 	CMPQ   112(AX), $+0
-	JE     skip362
+	JE     skip434
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -4870,12 +5909,12 @@ skip347:
 	ADDQ   120(AX), DX
 	VADDPS (DX), Y4, Y4
 
-skip362:
-	JMP done360
+skip434:
+	JMP done432
 
-skip361:
+skip433:
 	CMPQ   112(AX), $+0
-	JE     skip363
+	JE     skip435
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -4890,11 +5929,11 @@ skip361:
 	ADDQ   120(AX), DX
 	VPADDD (DX), Y4, Y4
 
-skip363:
-done360:
-	CMPQ    136(AX), $+0
-	JE      skip364
-	MOVQ    136(AX), DX
+skip435:
+done432:
+	CMPQ    160(AX), $+0
+	JE      skip436
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y5
 	VPSUBD  Y5, Y0, Y0
 	VPSUBD  Y5, Y1, Y1
@@ -4902,19 +5941,19 @@ done360:
 	VPSUBD  Y5, Y3, Y3
 	VPSUBD  Y5, Y4, Y4
 
-skip364:
-	CMPQ      144(AX), $+0
-	JE        skip365
+skip436:
+	CMPQ      168(AX), $+0
+	JE        skip437
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 	VCVTDQ2PS Y4, Y4
 
-skip365:
-	CMPQ    152(AX), $+0
-	JE      skip366
-	MOVQ    152(AX), DX
+skip437:
+	CMPQ    176(AX), $+0
+	JE      skip438
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y5
 	VMULPS  Y5, Y0, Y0
 	VMULPS  Y5, Y1, Y1
@@ -4922,10 +5961,10 @@ skip365:
 	VMULPS  Y5, Y3, Y3
 	VMULPS  Y5, Y4, Y4
 
-skip366:
-	CMPQ    160(AX), $+0
-	JE      skip367
-	MOVQ    160(AX), DX
+skip438:
+	CMPQ    184(AX), $+0
+	JE      skip439
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y5
 	VADDPS  Y5, Y0, Y0
 	VADDPS  Y5, Y1, Y1
@@ -4933,28 +5972,28 @@ skip366:
 	VADDPS  Y5, Y3, Y3
 	VADDPS  Y5, Y4, Y4
 
-skip367:
-	CMPQ   168(AX), $+0
-	JE     skip368
+skip439:
+	CMPQ   192(AX), $+0
+	JE     skip440
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y3, Y3
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y4, Y4
 
-skip368:
-	CMPQ   192(AX), $+0
-	JE     skip369
-	CMPQ   192(AX), $+1
-	JNE    skip371
+skip440:
+	CMPQ   216(AX), $+0
+	JE     skip441
+	CMPQ   216(AX), $+1
+	JNE    skip443
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y0, Y5, Y0
 	VADDPS Y5, Y0, Y0
@@ -4966,108 +6005,108 @@ skip368:
 	VADDPS Y5, Y3, Y3
 	VMAXPS Y4, Y5, Y4
 	VADDPS Y5, Y4, Y4
-	JMP    done370
+	JMP    done442
 
-skip371:
-	CMPQ         192(AX), $+3
-	JE           skip373
-	VBROADCASTSS 200(AX), Y5
+skip443:
+	CMPQ         216(AX), $+3
+	JE           skip445
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y0, Y0
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y0, Y5, Y0
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y0, Y5, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y1, Y5, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y2, Y5, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y3, Y5, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS 204(AX), Y5
+	VBROADCASTSS 228(AX), Y5
 	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 208(AX), Y5
+	VBROADCASTSS 232(AX), Y5
 	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 212(AX), Y5
+	VBROADCASTSS 236(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done372
+	JMP          done444
 
-skip373:
-	VBROADCASTSS 200(AX), Y5
+skip445:
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y0, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y0, Y0
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 200(AX), Y5
+	VBROADCASTSS 224(AX), Y5
 	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y4, Y4
 
-done372:
-done370:
-skip369:
+done444:
+done442:
+skip441:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5081,17 +6120,17 @@ skip369:
 	VMOVUPS Y3, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y4, (DX)
-	JMP     done358
+	JMP     done430
 
-skip359:
+skip431:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y5
 	CMPQ       96(AX), $+3
-	JGE        skip375
+	JGE        skip447
 	CMPQ       112(AX), $+0
-	JE         skip376
+	JE         skip448
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -5111,12 +6150,12 @@ skip359:
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y4, Y4
 
-skip376:
-	JMP done374
+skip448:
+	JMP done446
 
-skip375:
+skip447:
 	CMPQ       112(AX), $+0
-	JE         skip377
+	JE         skip449
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -5136,11 +6175,11 @@ skip375:
 	VMASKMOVPS (DX), Y5, Y6
 	VPADDD     Y6, Y4, Y4
 
-skip377:
-done374:
-	CMPQ       136(AX), $+0
-	JE         skip378
-	MOVQ       136(AX), DX
+skip449:
+done446:
+	CMPQ       160(AX), $+0
+	JE         skip450
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VPSUBD     Y6, Y0, Y0
 	VPSUBD     Y6, Y1, Y1
@@ -5148,19 +6187,19 @@ done374:
 	VPSUBD     Y6, Y3, Y3
 	VPSUBD     Y6, Y4, Y4
 
-skip378:
-	CMPQ      144(AX), $+0
-	JE        skip379
+skip450:
+	CMPQ      168(AX), $+0
+	JE        skip451
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 	VCVTDQ2PS Y4, Y4
 
-skip379:
-	CMPQ       152(AX), $+0
-	JE         skip380
-	MOVQ       152(AX), DX
+skip451:
+	CMPQ       176(AX), $+0
+	JE         skip452
+	MOVQ       176(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VMULPS     Y6, Y0, Y0
 	VMULPS     Y6, Y1, Y1
@@ -5168,10 +6207,10 @@ skip379:
 	VMULPS     Y6, Y3, Y3
 	VMULPS     Y6, Y4, Y4
 
-skip380:
-	CMPQ       160(AX), $+0
-	JE         skip381
-	MOVQ       160(AX), DX
+skip452:
+	CMPQ       184(AX), $+0
+	JE         skip453
+	MOVQ       184(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
 	VADDPS     Y6, Y1, Y1
@@ -5179,33 +6218,33 @@ skip380:
 	VADDPS     Y6, Y3, Y3
 	VADDPS     Y6, Y4, Y4
 
-skip381:
-	CMPQ       168(AX), $+0
-	JE         skip382
+skip453:
+	CMPQ       192(AX), $+0
+	JE         skip454
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y0, Y0
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y2, Y2
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y3, Y3
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y5, Y6
 	VADDPS     Y6, Y4, Y4
 
-skip382:
-	CMPQ   192(AX), $+0
-	JE     skip383
-	CMPQ   192(AX), $+1
-	JNE    skip385
+skip454:
+	CMPQ   216(AX), $+0
+	JE     skip455
+	CMPQ   216(AX), $+1
+	JNE    skip457
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -5217,108 +6256,108 @@ skip382:
 	VADDPS Y6, Y3, Y3
 	VMAXPS Y4, Y6, Y4
 	VADDPS Y6, Y4, Y4
-	JMP    done384
+	JMP    done456
 
-skip385:
-	CMPQ         192(AX), $+3
-	JE           skip387
-	VBROADCASTSS 200(AX), Y6
+skip457:
+	CMPQ         216(AX), $+3
+	JE           skip459
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y0, Y0
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y1, Y1
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y1, Y6, Y1
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y2, Y2
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y2, Y6, Y2
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y2, Y6, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y3, Y3
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y3, Y6, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y4, Y6, Y4
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y4, Y6, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done386
+	JMP          done458
 
-skip387:
-	VBROADCASTSS 200(AX), Y6
+skip459:
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y1, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y2, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y3, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y4, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y4, Y4
 
-done386:
-done384:
-skip383:
+done458:
+done456:
+skip455:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -5333,10 +6372,10 @@ skip383:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y4, Y5, (DX)
 
-done358:
+done430:
 	ADDQ $+5, CX
 	CMPQ CX, 72(AX)
-	JL   band345
+	JL   band409
 	VZEROUPPER
 	RET
 
@@ -5346,7 +6385,7 @@ TEXT ·product5x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band388:
+band460:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -5370,27 +6409,27 @@ band388:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip389
+	CMPQ       192(AX), $+0
+	JE         skip461
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip389:
+skip461:
 	CMPQ  88(AX), $+0
-	JE    skip390
+	JE    skip462
 	CMPQ  96(AX), $+0
-	JNE   skip392
+	JNE   skip464
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5408,10 +6447,10 @@ skip389:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth393:
+depth465:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Y10
@@ -5433,13 +6472,13 @@ depth393:
 	VFMADD231PS  Y11, Y12, Y9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth393
-	MOVQ         R12, 216(AX)
-	JMP          done391
+	JNE          depth465
+	MOVQ         R12, 240(AX)
+	JMP          done463
 
-skip392:
+skip464:
 	CMPQ  96(AX), $+1
-	JNE   skip395
+	JNE   skip467
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5457,10 +6496,10 @@ skip392:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth396:
+depth468:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VCVTPH2PS    (R10), Y10
@@ -5482,13 +6521,13 @@ depth396:
 	VFMADD231PS  Y11, Y12, Y9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth396
-	MOVQ         R12, 216(AX)
-	JMP          done394
+	JNE          depth468
+	MOVQ         R12, 240(AX)
+	JMP          done466
 
-skip395:
+skip467:
 	CMPQ  96(AX), $+2
-	JNE   skip398
+	JNE   skip470
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5506,10 +6545,10 @@ skip395:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth399:
+depth471:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVZXWD    (R10), Y10
@@ -5533,11 +6572,13 @@ depth399:
 	VFMADD231PS  Y11, Y12, Y9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth399
-	MOVQ         R12, 216(AX)
-	JMP          done397
+	JNE          depth471
+	MOVQ         R12, 240(AX)
+	JMP          done469
 
-skip398:
+skip470:
+	CMPQ  96(AX), $+3
+	JNE   skip473
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5555,10 +6596,10 @@ skip398:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth400:
+depth474:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVSXBW    (R10), Y10
@@ -5590,21 +6631,199 @@ depth400:
 	VPADDD       Y10, Y9, Y9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth400
-	MOVQ         R12, 216(AX)
+	JNE          depth474
+	MOVQ         R12, 240(AX)
+	JMP          done472
 
-done397:
-done394:
-done391:
-skip390:
+skip473:
+	CMPQ  96(AX), $+4
+	JNE   skip476
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth477:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (SI)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS (R9)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDWD     Y11, Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPMADDWD     Y10, Y12, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDWD     Y11, Y12, Y10
+	VPADDD       Y10, Y9, Y9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth477
+	MOVQ         R12, 240(AX)
+	JMP          done475
+
+skip476:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth478:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (SI)(DX*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS (R9)(DX*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPMADDUBSW   Y10, Y12, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDUBSW   Y11, Y12, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth478
+	MOVQ         R12, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R10
+	CMPQ         R10, $+1
+	JL           skip480
+
+loop479:
+	MOVQ         (DX), R11
+	VMOVUPS      8(DX), Y10
+	VMOVUPS      40(DX), Y11
+	SUBQ         88(AX), R11
+	VBROADCASTSS (SI)(R11*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y0, Y0
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VBROADCASTSS (DI)(R11*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS (R8)(R11*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VBROADCASTSS (R9)(R11*4), Y12
+	VPMADDUBSW   Y10, Y12, Y13
+	VPMADDWD     ones<>+0(SB), Y13, Y13
+	VPADDD       Y13, Y6, Y6
+	VPMADDUBSW   Y11, Y12, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VBROADCASTSS (BX)(R11*4), Y12
+	VPMADDUBSW   Y10, Y12, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y8, Y8
+	VPMADDUBSW   Y11, Y12, Y10
+	VPMADDWD     ones<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	ADDQ         $+72, DX
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop479
+
+skip480:
+done475:
+done472:
+done469:
+done466:
+done463:
+skip462:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip402
+	JNE    skip482
 	CMPQ   96(AX), $+3
-	JGE    skip404
+	JGE    skip484
 	CMPQ   112(AX), $+0
-	JE     skip405
+	JE     skip485
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -5624,12 +6843,12 @@ skip390:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip405:
-	JMP done403
+skip485:
+	JMP done483
 
-skip404:
+skip484:
 	CMPQ   112(AX), $+0
-	JE     skip406
+	JE     skip486
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -5649,11 +6868,11 @@ skip404:
 	VPADDD (DX), Y8, Y8
 	VPADDD 32(DX), Y9, Y9
 
-skip406:
-done403:
-	CMPQ    136(AX), $+0
-	JE      skip407
-	MOVQ    136(AX), DX
+skip486:
+done483:
+	CMPQ    160(AX), $+0
+	JE      skip487
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y10
 	VMOVUPS 32(DX), Y11
 	VPSUBD  Y10, Y0, Y0
@@ -5667,9 +6886,9 @@ done403:
 	VPSUBD  Y10, Y8, Y8
 	VPSUBD  Y11, Y9, Y9
 
-skip407:
-	CMPQ      144(AX), $+0
-	JE        skip408
+skip487:
+	CMPQ      168(AX), $+0
+	JE        skip488
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -5681,10 +6900,10 @@ skip407:
 	VCVTDQ2PS Y8, Y8
 	VCVTDQ2PS Y9, Y9
 
-skip408:
-	CMPQ    152(AX), $+0
-	JE      skip409
-	MOVQ    152(AX), DX
+skip488:
+	CMPQ    176(AX), $+0
+	JE      skip489
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y10
 	VMOVUPS 32(DX), Y11
 	VMULPS  Y10, Y0, Y0
@@ -5698,10 +6917,10 @@ skip408:
 	VMULPS  Y10, Y8, Y8
 	VMULPS  Y11, Y9, Y9
 
-skip409:
-	CMPQ    160(AX), $+0
-	JE      skip410
-	MOVQ    160(AX), DX
+skip489:
+	CMPQ    184(AX), $+0
+	JE      skip490
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y10
 	VMOVUPS 32(DX), Y11
 	VADDPS  Y10, Y0, Y0
@@ -5715,33 +6934,33 @@ skip409:
 	VADDPS  Y10, Y8, Y8
 	VADDPS  Y11, Y9, Y9
 
-skip410:
-	CMPQ   168(AX), $+0
-	JE     skip411
+skip490:
+	CMPQ   192(AX), $+0
+	JE     skip491
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip411:
-	CMPQ   192(AX), $+0
-	JE     skip412
-	CMPQ   192(AX), $+1
-	JNE    skip414
+skip491:
+	CMPQ   216(AX), $+0
+	JE     skip492
+	CMPQ   216(AX), $+1
+	JNE    skip494
 	VXORPS Y10, Y10, Y10
 	VMAXPS Y0, Y10, Y0
 	VADDPS Y10, Y0, Y0
@@ -5763,198 +6982,198 @@ skip411:
 	VADDPS Y10, Y8, Y8
 	VMAXPS Y9, Y10, Y9
 	VADDPS Y10, Y9, Y9
-	JMP    done413
+	JMP    done493
 
-skip414:
-	CMPQ         192(AX), $+3
-	JE           skip416
-	VBROADCASTSS 200(AX), Y10
+skip494:
+	CMPQ         216(AX), $+3
+	JE           skip496
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y0, Y0
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y0, Y0
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y0, Y10, Y0
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y0, Y10, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y1, Y1
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y1, Y1
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y1, Y10, Y1
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y1, Y10, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y2, Y2
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y2, Y2
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y2, Y10, Y2
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y2, Y10, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y3, Y3
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y3, Y3
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y3, Y10, Y3
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y3, Y10, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y4, Y4
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y4, Y4
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y4, Y10, Y4
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y4, Y10, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y5, Y5
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y5, Y5
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y5, Y10, Y5
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y5, Y10, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y6, Y6
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y6, Y6
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y6, Y10, Y6
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y6, Y10, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y7, Y7
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y7, Y7
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y7, Y10, Y7
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y7, Y10, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y8, Y8
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y8, Y10, Y8
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y8, Y10, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y9, Y9
-	VBROADCASTSS 204(AX), Y10
+	VBROADCASTSS 228(AX), Y10
 	VADDPS       Y10, Y9, Y9
-	VBROADCASTSS 208(AX), Y10
+	VBROADCASTSS 232(AX), Y10
 	VMAXPS       Y9, Y10, Y9
-	VBROADCASTSS 212(AX), Y10
+	VBROADCASTSS 236(AX), Y10
 	VMINPS       Y9, Y10, Y9
 	VMOVAPS      Y9, Y9
-	JMP          done415
+	JMP          done495
 
-skip416:
-	VBROADCASTSS 200(AX), Y10
+skip496:
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y0, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y0, Y0
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y1, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y1, Y1
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y2, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y2, Y2
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y3, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y3, Y3
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y4, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y4, Y4
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y5, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y5, Y5
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y6, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y6, Y6
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y7, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y7, Y7
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y8, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y8, Y8
-	VBROADCASTSS 200(AX), Y10
+	VBROADCASTSS 224(AX), Y10
 	VMULPS       Y10, Y9, Y10
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y10, Y10
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y10, Y11, Y10
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y10, Y11, Y10
 	VMULPS       Y10, Y9, Y9
 
-done415:
-done413:
-skip412:
+done495:
+done493:
+skip492:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5973,17 +7192,17 @@ skip412:
 	ADDQ    8(AX), DX
 	VMOVUPS Y8, (DX)
 	VMOVUPS Y9, 32(DX)
-	JMP     done401
+	JMP     done481
 
-skip402:
+skip482:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y10
 	CMPQ       96(AX), $+3
-	JGE        skip418
+	JGE        skip498
 	CMPQ       112(AX), $+0
-	JE         skip419
+	JE         skip499
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -6008,12 +7227,12 @@ skip402:
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y9, Y9
 
-skip419:
-	JMP done417
+skip499:
+	JMP done497
 
-skip418:
+skip498:
 	CMPQ       112(AX), $+0
-	JE         skip420
+	JE         skip500
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -6038,11 +7257,11 @@ skip418:
 	VMASKMOVPS 32(DX), Y10, Y11
 	VPADDD     Y11, Y9, Y9
 
-skip420:
-done417:
-	CMPQ       136(AX), $+0
-	JE         skip421
-	MOVQ       136(AX), DX
+skip500:
+done497:
+	CMPQ       160(AX), $+0
+	JE         skip501
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y11
 	VMASKMOVPS 32(DX), Y10, Y12
 	VPSUBD     Y11, Y0, Y0
@@ -6056,9 +7275,9 @@ done417:
 	VPSUBD     Y11, Y8, Y8
 	VPSUBD     Y12, Y9, Y9
 
-skip421:
-	CMPQ      144(AX), $+0
-	JE        skip422
+skip501:
+	CMPQ      168(AX), $+0
+	JE        skip502
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -6070,10 +7289,10 @@ skip421:
 	VCVTDQ2PS Y8, Y8
 	VCVTDQ2PS Y9, Y9
 
-skip422:
-	CMPQ       152(AX), $+0
-	JE         skip423
-	MOVQ       152(AX), DX
+skip502:
+	CMPQ       176(AX), $+0
+	JE         skip503
+	MOVQ       176(AX), DX
 	VMOVUPS    (DX), Y11
 	VMASKMOVPS 32(DX), Y10, Y12
 	VMULPS     Y11, Y0, Y0
@@ -6087,10 +7306,10 @@ skip422:
 	VMULPS     Y11, Y8, Y8
 	VMULPS     Y12, Y9, Y9
 
-skip423:
-	CMPQ       160(AX), $+0
-	JE         skip424
-	MOVQ       160(AX), DX
+skip503:
+	CMPQ       184(AX), $+0
+	JE         skip504
+	MOVQ       184(AX), DX
 	VMOVUPS    (DX), Y11
 	VMASKMOVPS 32(DX), Y10, Y12
 	VADDPS     Y11, Y0, Y0
@@ -6104,38 +7323,38 @@ skip423:
 	VADDPS     Y11, Y8, Y8
 	VADDPS     Y12, Y9, Y9
 
-skip424:
-	CMPQ       168(AX), $+0
-	JE         skip425
+skip504:
+	CMPQ       192(AX), $+0
+	JE         skip505
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y3, Y3
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y5, Y5
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y7, Y7
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y8, Y8
 	VMASKMOVPS 32(DX), Y10, Y11
 	VADDPS     Y11, Y9, Y9
 
-skip425:
-	CMPQ   192(AX), $+0
-	JE     skip426
-	CMPQ   192(AX), $+1
-	JNE    skip428
+skip505:
+	CMPQ   216(AX), $+0
+	JE     skip506
+	CMPQ   216(AX), $+1
+	JNE    skip508
 	VXORPS Y11, Y11, Y11
 	VMAXPS Y0, Y11, Y0
 	VADDPS Y11, Y0, Y0
@@ -6157,198 +7376,198 @@ skip425:
 	VADDPS Y11, Y8, Y8
 	VMAXPS Y9, Y11, Y9
 	VADDPS Y11, Y9, Y9
-	JMP    done427
+	JMP    done507
 
-skip428:
-	CMPQ         192(AX), $+3
-	JE           skip430
-	VBROADCASTSS 200(AX), Y11
+skip508:
+	CMPQ         216(AX), $+3
+	JE           skip510
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y0, Y0
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y0, Y0
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y0, Y11, Y0
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y0, Y11, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y1, Y1
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y1, Y1
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y1, Y11, Y1
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y1, Y11, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y2, Y2
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y2, Y2
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y2, Y11, Y2
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y2, Y11, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y3, Y3
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y3, Y3
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y3, Y11, Y3
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y3, Y11, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y4, Y4
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y4, Y4
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y4, Y11, Y4
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y4, Y11, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y5, Y5
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y5, Y5
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y5, Y11, Y5
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y5, Y11, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y6, Y6
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y6, Y6
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y6, Y11, Y6
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y6, Y11, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y7, Y7
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y7, Y7
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y7, Y11, Y7
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y7, Y11, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y8, Y8
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y8, Y8
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y8, Y11, Y8
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y8, Y11, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y9, Y9
-	VBROADCASTSS 204(AX), Y11
+	VBROADCASTSS 228(AX), Y11
 	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS 208(AX), Y11
+	VBROADCASTSS 232(AX), Y11
 	VMAXPS       Y9, Y11, Y9
-	VBROADCASTSS 212(AX), Y11
+	VBROADCASTSS 236(AX), Y11
 	VMINPS       Y9, Y11, Y9
 	VMOVAPS      Y9, Y9
-	JMP          done429
+	JMP          done509
 
-skip430:
-	VBROADCASTSS 200(AX), Y11
+skip510:
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y0, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y0, Y0
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y1, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y1, Y1
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y2, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y2, Y2
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y3, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y3, Y3
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y4, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y4, Y4
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y5, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y5, Y5
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y6, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y6, Y6
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y7, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y7, Y7
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y8, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y8, Y8
-	VBROADCASTSS 200(AX), Y11
+	VBROADCASTSS 224(AX), Y11
 	VMULPS       Y11, Y9, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMULPS       Y11, Y9, Y9
 
-done429:
-done427:
-skip426:
+done509:
+done507:
+skip506:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -6368,10 +7587,10 @@ skip426:
 	VMOVUPS    Y8, (DX)
 	VMASKMOVPS Y9, Y10, 32(DX)
 
-done401:
+done481:
 	ADDQ $+5, CX
 	CMPQ CX, 72(AX)
-	JL   band388
+	JL   band460
 	VZEROUPPER
 	RET
 
@@ -6381,7 +7600,7 @@ TEXT ·product6x1AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band431:
+band511:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -6403,29 +7622,29 @@ band431:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip432
+	CMPQ       192(AX), $+0
+	JE         skip512
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip432:
+skip512:
 	CMPQ  88(AX), $+0
-	JE    skip433
+	JE    skip513
 	CMPQ  96(AX), $+0
-	JNE   skip435
+	JNE   skip515
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6445,10 +7664,10 @@ skip432:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth436:
+depth516:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Y6
@@ -6466,13 +7685,13 @@ depth436:
 	VFMADD231PS  Y6, Y7, Y5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth436
-	MOVQ         R13, 216(AX)
-	JMP          done434
+	JNE          depth516
+	MOVQ         R13, 240(AX)
+	JMP          done514
 
-skip435:
+skip515:
 	CMPQ  96(AX), $+1
-	JNE   skip438
+	JNE   skip518
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6492,10 +7711,10 @@ skip435:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth439:
+depth519:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VCVTPH2PS    (R11), Y6
@@ -6513,13 +7732,13 @@ depth439:
 	VFMADD231PS  Y6, Y7, Y5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth439
-	MOVQ         R13, 216(AX)
-	JMP          done437
+	JNE          depth519
+	MOVQ         R13, 240(AX)
+	JMP          done517
 
-skip438:
+skip518:
 	CMPQ  96(AX), $+2
-	JNE   skip441
+	JNE   skip521
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6539,10 +7758,10 @@ skip438:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth442:
+depth522:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVZXWD    (R11), Y6
@@ -6561,11 +7780,13 @@ depth442:
 	VFMADD231PS  Y6, Y7, Y5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth442
-	MOVQ         R13, 216(AX)
-	JMP          done440
+	JNE          depth522
+	MOVQ         R13, 240(AX)
+	JMP          done520
 
-skip441:
+skip521:
+	CMPQ  96(AX), $+3
+	JNE   skip524
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6585,10 +7806,10 @@ skip441:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth443:
+depth525:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVSXBW    (R11), Y6
@@ -6612,21 +7833,171 @@ depth443:
 	VPADDD       Y6, Y5, Y5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth443
-	MOVQ         R13, 216(AX)
+	JNE          depth525
+	MOVQ         R13, 240(AX)
+	JMP          done523
 
-done440:
-done437:
-done434:
-skip433:
+skip524:
+	CMPQ  96(AX), $+4
+	JNE   skip527
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth528:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (SI)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (R9)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R10)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (BX)(DX*4), Y7
+	VPMADDWD     Y6, Y7, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth528
+	MOVQ         R13, 240(AX)
+	JMP          done526
+
+skip527:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth529:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (SI)(DX*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (DI)(DX*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (R8)(DX*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (R9)(DX*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R10)(DX*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (BX)(DX*4), Y7
+	VPMADDUBSW   Y6, Y7, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth529
+	MOVQ         R13, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R11
+	CMPQ         R11, $+1
+	JL           skip531
+
+loop530:
+	MOVQ         (DX), R12
+	VMOVUPS      8(DX), Y6
+	SUBQ         88(AX), R12
+	VBROADCASTSS (SI)(R12*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (DI)(R12*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (R8)(R12*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (R9)(R12*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R10)(R12*4), Y7
+	VPMADDUBSW   Y6, Y7, Y7
+	VPMADDWD     ones<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (BX)(R12*4), Y7
+	VPMADDUBSW   Y6, Y7, Y6
+	VPMADDWD     ones<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $+72, DX
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop530
+
+skip531:
+done526:
+done523:
+done520:
+done517:
+done514:
+skip513:
 	MOVQ   80(AX), DX
 	SUBQ   $+0, DX
 	CMPQ   DX, $+8
-	JNE    skip445
+	JNE    skip533
 	CMPQ   96(AX), $+3
-	JGE    skip447
+	JGE    skip535
 	CMPQ   112(AX), $+0
-	JE     skip448
+	JE     skip536
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -6643,12 +8014,12 @@ skip433:
 	ADDQ   120(AX), DX
 	VADDPS (DX), Y5, Y5
 
-skip448:
-	JMP done446
+skip536:
+	JMP done534
 
-skip447:
+skip535:
 	CMPQ   112(AX), $+0
-	JE     skip449
+	JE     skip537
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -6665,11 +8036,11 @@ skip447:
 	ADDQ   120(AX), DX
 	VPADDD (DX), Y5, Y5
 
-skip449:
-done446:
-	CMPQ    136(AX), $+0
-	JE      skip450
-	MOVQ    136(AX), DX
+skip537:
+done534:
+	CMPQ    160(AX), $+0
+	JE      skip538
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y6
 	VPSUBD  Y6, Y0, Y0
 	VPSUBD  Y6, Y1, Y1
@@ -6678,9 +8049,9 @@ done446:
 	VPSUBD  Y6, Y4, Y4
 	VPSUBD  Y6, Y5, Y5
 
-skip450:
-	CMPQ      144(AX), $+0
-	JE        skip451
+skip538:
+	CMPQ      168(AX), $+0
+	JE        skip539
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -6688,10 +8059,10 @@ skip450:
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
 
-skip451:
-	CMPQ    152(AX), $+0
-	JE      skip452
-	MOVQ    152(AX), DX
+skip539:
+	CMPQ    176(AX), $+0
+	JE      skip540
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y6
 	VMULPS  Y6, Y0, Y0
 	VMULPS  Y6, Y1, Y1
@@ -6700,10 +8071,10 @@ skip451:
 	VMULPS  Y6, Y4, Y4
 	VMULPS  Y6, Y5, Y5
 
-skip452:
-	CMPQ    160(AX), $+0
-	JE      skip453
-	MOVQ    160(AX), DX
+skip540:
+	CMPQ    184(AX), $+0
+	JE      skip541
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y6
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y6, Y1, Y1
@@ -6712,30 +8083,30 @@ skip452:
 	VADDPS  Y6, Y4, Y4
 	VADDPS  Y6, Y5, Y5
 
-skip453:
-	CMPQ   168(AX), $+0
-	JE     skip454
+skip541:
+	CMPQ   192(AX), $+0
+	JE     skip542
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y3, Y3
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y4, Y4
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y5, Y5
 
-skip454:
-	CMPQ   192(AX), $+0
-	JE     skip455
-	CMPQ   192(AX), $+1
-	JNE    skip457
+skip542:
+	CMPQ   216(AX), $+0
+	JE     skip543
+	CMPQ   216(AX), $+1
+	JNE    skip545
 	VXORPS Y6, Y6, Y6
 	VMAXPS Y0, Y6, Y0
 	VADDPS Y6, Y0, Y0
@@ -6749,126 +8120,126 @@ skip454:
 	VADDPS Y6, Y4, Y4
 	VMAXPS Y5, Y6, Y5
 	VADDPS Y6, Y5, Y5
-	JMP    done456
+	JMP    done544
 
-skip457:
-	CMPQ         192(AX), $+3
-	JE           skip459
-	VBROADCASTSS 200(AX), Y6
+skip545:
+	CMPQ         216(AX), $+3
+	JE           skip547
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y0, Y0
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y0, Y6, Y0
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y0, Y6, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y1, Y1
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y1, Y6, Y1
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y1, Y6, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y2, Y2
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y2, Y6, Y2
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y2, Y6, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y3, Y3
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y3, Y6, Y3
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y3, Y6, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y4, Y6, Y4
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y4, Y6, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS 204(AX), Y6
+	VBROADCASTSS 228(AX), Y6
 	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 208(AX), Y6
+	VBROADCASTSS 232(AX), Y6
 	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 212(AX), Y6
+	VBROADCASTSS 236(AX), Y6
 	VMINPS       Y5, Y6, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done458
+	JMP          done546
 
-skip459:
-	VBROADCASTSS 200(AX), Y6
+skip547:
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y0, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y0, Y0
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y1, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y1, Y1
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y2, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y2, Y2
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y3, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y4, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS 200(AX), Y6
+	VBROADCASTSS 224(AX), Y6
 	VMULPS       Y6, Y5, Y6
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y6, Y7, Y6
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y6, Y7, Y6
 	VMULPS       Y6, Y5, Y5
 
-done458:
-done456:
-skip455:
+done546:
+done544:
+skip543:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -6884,17 +8255,17 @@ skip455:
 	VMOVUPS Y4, (DX)
 	ADDQ    8(AX), DX
 	VMOVUPS Y5, (DX)
-	JMP     done444
+	JMP     done532
 
-skip445:
+skip533:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y6
 	CMPQ       96(AX), $+3
-	JGE        skip461
+	JGE        skip549
 	CMPQ       112(AX), $+0
-	JE         skip462
+	JE         skip550
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -6917,12 +8288,12 @@ skip445:
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip462:
-	JMP done460
+skip550:
+	JMP done548
 
-skip461:
+skip549:
 	CMPQ       112(AX), $+0
-	JE         skip463
+	JE         skip551
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -6945,11 +8316,11 @@ skip461:
 	VMASKMOVPS (DX), Y6, Y7
 	VPADDD     Y7, Y5, Y5
 
-skip463:
-done460:
-	CMPQ       136(AX), $+0
-	JE         skip464
-	MOVQ       136(AX), DX
+skip551:
+done548:
+	CMPQ       160(AX), $+0
+	JE         skip552
+	MOVQ       160(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VPSUBD     Y7, Y0, Y0
 	VPSUBD     Y7, Y1, Y1
@@ -6958,9 +8329,9 @@ done460:
 	VPSUBD     Y7, Y4, Y4
 	VPSUBD     Y7, Y5, Y5
 
-skip464:
-	CMPQ      144(AX), $+0
-	JE        skip465
+skip552:
+	CMPQ      168(AX), $+0
+	JE        skip553
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -6968,10 +8339,10 @@ skip464:
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
 
-skip465:
-	CMPQ       152(AX), $+0
-	JE         skip466
-	MOVQ       152(AX), DX
+skip553:
+	CMPQ       176(AX), $+0
+	JE         skip554
+	MOVQ       176(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VMULPS     Y7, Y0, Y0
 	VMULPS     Y7, Y1, Y1
@@ -6980,10 +8351,10 @@ skip465:
 	VMULPS     Y7, Y4, Y4
 	VMULPS     Y7, Y5, Y5
 
-skip466:
-	CMPQ       160(AX), $+0
-	JE         skip467
-	MOVQ       160(AX), DX
+skip554:
+	CMPQ       184(AX), $+0
+	JE         skip555
+	MOVQ       184(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
 	VADDPS     Y7, Y1, Y1
@@ -6992,36 +8363,36 @@ skip466:
 	VADDPS     Y7, Y4, Y4
 	VADDPS     Y7, Y5, Y5
 
-skip467:
-	CMPQ       168(AX), $+0
-	JE         skip468
+skip555:
+	CMPQ       192(AX), $+0
+	JE         skip556
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y0, Y0
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y2, Y2
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y3, Y3
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y4, Y4
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VMASKMOVPS (DX), Y6, Y7
 	VADDPS     Y7, Y5, Y5
 
-skip468:
-	CMPQ   192(AX), $+0
-	JE     skip469
-	CMPQ   192(AX), $+1
-	JNE    skip471
+skip556:
+	CMPQ   216(AX), $+0
+	JE     skip557
+	CMPQ   216(AX), $+1
+	JNE    skip559
 	VXORPS Y7, Y7, Y7
 	VMAXPS Y0, Y7, Y0
 	VADDPS Y7, Y0, Y0
@@ -7035,126 +8406,126 @@ skip468:
 	VADDPS Y7, Y4, Y4
 	VMAXPS Y5, Y7, Y5
 	VADDPS Y7, Y5, Y5
-	JMP    done470
+	JMP    done558
 
-skip471:
-	CMPQ         192(AX), $+3
-	JE           skip473
-	VBROADCASTSS 200(AX), Y7
+skip559:
+	CMPQ         216(AX), $+3
+	JE           skip561
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y0, Y0
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y0, Y7, Y0
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y0, Y7, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y1, Y1
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y1, Y7, Y1
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y1, Y7, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y2, Y2
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y2, Y7, Y2
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y2, Y7, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y3, Y3
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y3, Y7, Y3
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y3, Y7, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y4, Y4
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y4, Y7, Y4
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y4, Y7, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y5, Y5
-	VBROADCASTSS 204(AX), Y7
+	VBROADCASTSS 228(AX), Y7
 	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS 208(AX), Y7
+	VBROADCASTSS 232(AX), Y7
 	VMAXPS       Y5, Y7, Y5
-	VBROADCASTSS 212(AX), Y7
+	VBROADCASTSS 236(AX), Y7
 	VMINPS       Y5, Y7, Y5
 	VMOVAPS      Y5, Y5
-	JMP          done472
+	JMP          done560
 
-skip473:
-	VBROADCASTSS 200(AX), Y7
+skip561:
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y0, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y0, Y0
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y1, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y1, Y1
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y2, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y2, Y2
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y3, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y3, Y3
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y4, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y4, Y4
-	VBROADCASTSS 200(AX), Y7
+	VBROADCASTSS 224(AX), Y7
 	VMULPS       Y7, Y5, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMULPS       Y7, Y5, Y5
 
-done472:
-done470:
-skip469:
+done560:
+done558:
+skip557:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -7171,10 +8542,10 @@ skip469:
 	ADDQ       8(AX), DX
 	VMASKMOVPS Y5, Y6, (DX)
 
-done444:
+done532:
 	ADDQ $+6, CX
 	CMPQ CX, 72(AX)
-	JL   band431
+	JL   band511
 	VZEROUPPER
 	RET
 
@@ -7184,7 +8555,7 @@ TEXT ·product6x2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band474:
+band562:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -7212,29 +8583,29 @@ band474:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip475
+	CMPQ       192(AX), $+0
+	JE         skip563
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip475:
+skip563:
 	CMPQ  88(AX), $+0
-	JE    skip476
+	JE    skip564
 	CMPQ  96(AX), $+0
-	JNE   skip478
+	JNE   skip566
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7254,10 +8625,10 @@ skip475:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth479:
+depth567:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Y12
@@ -7282,13 +8653,13 @@ depth479:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth479
-	MOVQ         R13, 216(AX)
-	JMP          done477
+	JNE          depth567
+	MOVQ         R13, 240(AX)
+	JMP          done565
 
-skip478:
+skip566:
 	CMPQ  96(AX), $+1
-	JNE   skip481
+	JNE   skip569
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7308,10 +8679,10 @@ skip478:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth482:
+depth570:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VCVTPH2PS    (R11), Y12
@@ -7336,13 +8707,13 @@ depth482:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth482
-	MOVQ         R13, 216(AX)
-	JMP          done480
+	JNE          depth570
+	MOVQ         R13, 240(AX)
+	JMP          done568
 
-skip481:
+skip569:
 	CMPQ  96(AX), $+2
-	JNE   skip484
+	JNE   skip572
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7362,10 +8733,10 @@ skip481:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth485:
+depth573:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVZXWD    (R11), Y12
@@ -7392,11 +8763,13 @@ depth485:
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth485
-	MOVQ         R13, 216(AX)
-	JMP          done483
+	JNE          depth573
+	MOVQ         R13, 240(AX)
+	JMP          done571
 
-skip484:
+skip572:
+	CMPQ  96(AX), $+3
+	JNE   skip575
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7416,10 +8789,10 @@ skip484:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth486:
+depth576:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVSXBW    (R11), Y12
@@ -7456,21 +8829,222 @@ depth486:
 	VPADDD       Y12, Y11, Y11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth486
-	MOVQ         R13, 216(AX)
+	JNE          depth576
+	MOVQ         R13, 240(AX)
+	JMP          done574
 
-done483:
-done480:
-done477:
-skip476:
+skip575:
+	CMPQ  96(AX), $+4
+	JNE   skip578
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth579:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (SI)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (R9)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R10)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y14
+	VPMADDWD     Y12, Y14, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     Y13, Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth579
+	MOVQ         R13, 240(AX)
+	JMP          done577
+
+skip578:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth580:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (SI)(DX*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (DI)(DX*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (R8)(DX*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (R9)(DX*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R10)(DX*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (BX)(DX*4), Y14
+	VPMADDUBSW   Y12, Y14, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth580
+	MOVQ         R13, 240(AX)
+	MOVQ         136(AX), DX
+	MOVQ         144(AX), R11
+	CMPQ         R11, $+1
+	JL           skip582
+
+loop581:
+	MOVQ         (DX), R12
+	VMOVUPS      8(DX), Y12
+	VMOVUPS      40(DX), Y13
+	SUBQ         88(AX), R12
+	VBROADCASTSS (SI)(R12*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (DI)(R12*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (R8)(R12*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (R9)(R12*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R10)(R12*4), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     ones<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y14
+	VPMADDWD     ones<>+0(SB), Y14, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (BX)(R12*4), Y14
+	VPMADDUBSW   Y12, Y14, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y12
+	VPMADDWD     ones<>+0(SB), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $+72, DX
+	SUBQ         $+1, R11
+	CMPQ         R11, $+1
+	JGE          loop581
+
+skip582:
+done577:
+done574:
+done571:
+done568:
+done565:
+skip564:
 	MOVQ   80(AX), DX
 	SUBQ   $+8, DX
 	CMPQ   DX, $+8
-	JNE    skip488
+	JNE    skip584
 	CMPQ   96(AX), $+3
-	JGE    skip490
+	JGE    skip586
 	CMPQ   112(AX), $+0
-	JE     skip491
+	JE     skip587
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -7493,12 +9067,12 @@ skip476:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip491:
-	JMP done489
+skip587:
+	JMP done585
 
-skip490:
+skip586:
 	CMPQ   112(AX), $+0
-	JE     skip492
+	JE     skip588
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -7521,11 +9095,11 @@ skip490:
 	VPADDD (DX), Y10, Y10
 	VPADDD 32(DX), Y11, Y11
 
-skip492:
-done489:
-	CMPQ    136(AX), $+0
-	JE      skip493
-	MOVQ    136(AX), DX
+skip588:
+done585:
+	CMPQ    160(AX), $+0
+	JE      skip589
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y12
 	VMOVUPS 32(DX), Y13
 	VPSUBD  Y12, Y0, Y0
@@ -7541,9 +9115,9 @@ done489:
 	VPSUBD  Y12, Y10, Y10
 	VPSUBD  Y13, Y11, Y11
 
-skip493:
-	CMPQ      144(AX), $+0
-	JE        skip494
+skip589:
+	CMPQ      168(AX), $+0
+	JE        skip590
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -7557,10 +9131,10 @@ skip493:
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
 
-skip494:
-	CMPQ    152(AX), $+0
-	JE      skip495
-	MOVQ    152(AX), DX
+skip590:
+	CMPQ    176(AX), $+0
+	JE      skip591
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y12
 	VMOVUPS 32(DX), Y13
 	VMULPS  Y12, Y0, Y0
@@ -7576,10 +9150,10 @@ skip494:
 	VMULPS  Y12, Y10, Y10
 	VMULPS  Y13, Y11, Y11
 
-skip495:
-	CMPQ    160(AX), $+0
-	JE      skip496
-	MOVQ    160(AX), DX
+skip591:
+	CMPQ    184(AX), $+0
+	JE      skip592
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y12
 	VMOVUPS 32(DX), Y13
 	VADDPS  Y12, Y0, Y0
@@ -7595,36 +9169,36 @@ skip495:
 	VADDPS  Y12, Y10, Y10
 	VADDPS  Y13, Y11, Y11
 
-skip496:
-	CMPQ   168(AX), $+0
-	JE     skip497
+skip592:
+	CMPQ   192(AX), $+0
+	JE     skip593
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
-	ADDQ   176(AX), DX
+	ADDQ   200(AX), DX
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip497:
-	CMPQ   192(AX), $+0
-	JE     skip498
-	CMPQ   192(AX), $+1
-	JNE    skip500
+skip593:
+	CMPQ   216(AX), $+0
+	JE     skip594
+	CMPQ   216(AX), $+1
+	JNE    skip596
 	VXORPS Y12, Y12, Y12
 	VMAXPS Y0, Y12, Y0
 	VADDPS Y12, Y0, Y0
@@ -7650,234 +9224,234 @@ skip497:
 	VADDPS Y12, Y10, Y10
 	VMAXPS Y11, Y12, Y11
 	VADDPS Y12, Y11, Y11
-	JMP    done499
+	JMP    done595
 
-skip500:
-	CMPQ         192(AX), $+3
-	JE           skip502
-	VBROADCASTSS 200(AX), Y12
+skip596:
+	CMPQ         216(AX), $+3
+	JE           skip598
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y0, Y0
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y0, Y0
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y0, Y12, Y0
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y0, Y12, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y1, Y1
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y1, Y1
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y1, Y12, Y1
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y1, Y12, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y2, Y2
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y2, Y2
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y2, Y12, Y2
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y2, Y12, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y3, Y3
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y3, Y3
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y3, Y12, Y3
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y3, Y12, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y4, Y4
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y4, Y4
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y4, Y12, Y4
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y4, Y12, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y5, Y5
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y5, Y5
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y5, Y12, Y5
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y5, Y12, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y6, Y6
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y6, Y6
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y6, Y12, Y6
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y6, Y12, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y7, Y7
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y7, Y7
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y7, Y12, Y7
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y7, Y12, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y8, Y8
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y8, Y8
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y8, Y12, Y8
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y8, Y12, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y9, Y9
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y9, Y9
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y9, Y12, Y9
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y9, Y12, Y9
 	VMOVAPS      Y9, Y9
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y10, Y10
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y10, Y10
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y10, Y12, Y10
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y10, Y12, Y10
 	VMOVAPS      Y10, Y10
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y11, Y11
-	VBROADCASTSS 204(AX), Y12
+	VBROADCASTSS 228(AX), Y12
 	VADDPS       Y12, Y11, Y11
-	VBROADCASTSS 208(AX), Y12
+	VBROADCASTSS 232(AX), Y12
 	VMAXPS       Y11, Y12, Y11
-	VBROADCASTSS 212(AX), Y12
+	VBROADCASTSS 236(AX), Y12
 	VMINPS       Y11, Y12, Y11
 	VMOVAPS      Y11, Y11
-	JMP          done501
+	JMP          done597
 
-skip502:
-	VBROADCASTSS 200(AX), Y12
+skip598:
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y0, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y0, Y0
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y1, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y1, Y1
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y2, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y2, Y2
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y3, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y3, Y3
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y4, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y4, Y4
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y5, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y5, Y5
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y6, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y6, Y6
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y7, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y7, Y7
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y8, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y8, Y8
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y9, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y9, Y9
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y10, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y10, Y10
-	VBROADCASTSS 200(AX), Y12
+	VBROADCASTSS 224(AX), Y12
 	VMULPS       Y12, Y11, Y12
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y12, Y12
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y12, Y13, Y12
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y12, Y13, Y12
 	VMULPS       Y12, Y11, Y11
 
-done501:
-done499:
-skip498:
+done597:
+done595:
+skip594:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -7899,17 +9473,17 @@ skip498:
 	ADDQ    8(AX), DX
 	VMOVUPS Y10, (DX)
 	VMOVUPS Y11, 32(DX)
-	JMP     done487
+	JMP     done583
 
-skip488:
+skip584:
 	MOVQ       DX, BX
 	LEAQ       ramp<>+0(SB), DX
 	NEGQ       BX
 	VMOVUPS    32(DX)(BX*4), Y12
 	CMPQ       96(AX), $+3
-	JGE        skip504
+	JGE        skip600
 	CMPQ       112(AX), $+0
-	JE         skip505
+	JE         skip601
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -7938,12 +9512,12 @@ skip488:
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y11, Y11
 
-skip505:
-	JMP done503
+skip601:
+	JMP done599
 
-skip504:
+skip600:
 	CMPQ       112(AX), $+0
-	JE         skip506
+	JE         skip602
 	MOVQ       CX, DX
 	IMULQ      120(AX), DX
 	MOVQ       112(AX), BX
@@ -7972,11 +9546,11 @@ skip504:
 	VMASKMOVPS 32(DX), Y12, Y13
 	VPADDD     Y13, Y11, Y11
 
-skip506:
-done503:
-	CMPQ       136(AX), $+0
-	JE         skip507
-	MOVQ       136(AX), DX
+skip602:
+done599:
+	CMPQ       160(AX), $+0
+	JE         skip603
+	MOVQ       160(AX), DX
 	VMOVUPS    (DX), Y13
 	VMASKMOVPS 32(DX), Y12, Y14
 	VPSUBD     Y13, Y0, Y0
@@ -7992,9 +9566,9 @@ done503:
 	VPSUBD     Y13, Y10, Y10
 	VPSUBD     Y14, Y11, Y11
 
-skip507:
-	CMPQ      144(AX), $+0
-	JE        skip508
+skip603:
+	CMPQ      168(AX), $+0
+	JE        skip604
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -8008,10 +9582,10 @@ skip507:
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
 
-skip508:
-	CMPQ       152(AX), $+0
-	JE         skip509
-	MOVQ       152(AX), DX
+skip604:
+	CMPQ       176(AX), $+0
+	JE         skip605
+	MOVQ       176(AX), DX
 	VMOVUPS    (DX), Y13
 	VMASKMOVPS 32(DX), Y12, Y14
 	VMULPS     Y13, Y0, Y0
@@ -8027,10 +9601,10 @@ skip508:
 	VMULPS     Y13, Y10, Y10
 	VMULPS     Y14, Y11, Y11
 
-skip509:
-	CMPQ       160(AX), $+0
-	JE         skip510
-	MOVQ       160(AX), DX
+skip605:
+	CMPQ       184(AX), $+0
+	JE         skip606
+	MOVQ       184(AX), DX
 	VMOVUPS    (DX), Y13
 	VMASKMOVPS 32(DX), Y12, Y14
 	VADDPS     Y13, Y0, Y0
@@ -8046,42 +9620,42 @@ skip509:
 	VADDPS     Y13, Y10, Y10
 	VADDPS     Y14, Y11, Y11
 
-skip510:
-	CMPQ       168(AX), $+0
-	JE         skip511
+skip606:
+	CMPQ       192(AX), $+0
+	JE         skip607
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	VADDPS     (DX), Y0, Y0
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y1, Y1
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y2, Y2
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y3, Y3
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y4, Y4
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y5, Y5
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y6, Y6
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y7, Y7
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y8, Y8
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y9, Y9
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	VADDPS     (DX), Y10, Y10
 	VMASKMOVPS 32(DX), Y12, Y13
 	VADDPS     Y13, Y11, Y11
 
-skip511:
-	CMPQ   192(AX), $+0
-	JE     skip512
-	CMPQ   192(AX), $+1
-	JNE    skip514
+skip607:
+	CMPQ   216(AX), $+0
+	JE     skip608
+	CMPQ   216(AX), $+1
+	JNE    skip610
 	VXORPS Y13, Y13, Y13
 	VMAXPS Y0, Y13, Y0
 	VADDPS Y13, Y0, Y0
@@ -8107,234 +9681,234 @@ skip511:
 	VADDPS Y13, Y10, Y10
 	VMAXPS Y11, Y13, Y11
 	VADDPS Y13, Y11, Y11
-	JMP    done513
+	JMP    done609
 
-skip514:
-	CMPQ         192(AX), $+3
-	JE           skip516
-	VBROADCASTSS 200(AX), Y13
+skip610:
+	CMPQ         216(AX), $+3
+	JE           skip612
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y0, Y0
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y0, Y0
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y0, Y13, Y0
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y0, Y13, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y1, Y1
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y1, Y1
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y1, Y13, Y1
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y1, Y13, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y2, Y2
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y2, Y2
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y2, Y13, Y2
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y2, Y13, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y3, Y3
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y3, Y3
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y3, Y13, Y3
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y3, Y13, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y4, Y4
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y4, Y4
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y4, Y13, Y4
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y4, Y13, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y5, Y5
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y5, Y5
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y5, Y13, Y5
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y5, Y13, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y6, Y6
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y6, Y6
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y6, Y13, Y6
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y6, Y13, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y7, Y7
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y7, Y7
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y7, Y13, Y7
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y7, Y13, Y7
 	VMOVAPS      Y7, Y7
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y8, Y8
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y8, Y8
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y8, Y13, Y8
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y8, Y13, Y8
 	VMOVAPS      Y8, Y8
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y9, Y9
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y9, Y9
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y9, Y13, Y9
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y9, Y13, Y9
 	VMOVAPS      Y9, Y9
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y10, Y10
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y10, Y10
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y10, Y13, Y10
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y10, Y13, Y10
 	VMOVAPS      Y10, Y10
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y11, Y11
-	VBROADCASTSS 204(AX), Y13
+	VBROADCASTSS 228(AX), Y13
 	VADDPS       Y13, Y11, Y11
-	VBROADCASTSS 208(AX), Y13
+	VBROADCASTSS 232(AX), Y13
 	VMAXPS       Y11, Y13, Y11
-	VBROADCASTSS 212(AX), Y13
+	VBROADCASTSS 236(AX), Y13
 	VMINPS       Y11, Y13, Y11
 	VMOVAPS      Y11, Y11
-	JMP          done515
+	JMP          done611
 
-skip516:
-	VBROADCASTSS 200(AX), Y13
+skip612:
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y0, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y0, Y0
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y1, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y1, Y1
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y2, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y2, Y2
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y3, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y3, Y3
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y4, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y4, Y4
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y5, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y5, Y5
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y6, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y6, Y6
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y7, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y7, Y7
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y8, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y8, Y8
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y9, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y9, Y9
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y10, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y10, Y10
-	VBROADCASTSS 200(AX), Y13
+	VBROADCASTSS 224(AX), Y13
 	VMULPS       Y13, Y11, Y13
-	VBROADCASTSS 204(AX), Y14
+	VBROADCASTSS 228(AX), Y14
 	VADDPS       Y14, Y13, Y13
-	VBROADCASTSS 208(AX), Y14
+	VBROADCASTSS 232(AX), Y14
 	VMAXPS       Y13, Y14, Y13
-	VBROADCASTSS 212(AX), Y14
+	VBROADCASTSS 236(AX), Y14
 	VMINPS       Y13, Y14, Y13
 	VMULPS       Y13, Y11, Y11
 
-done515:
-done513:
-skip512:
+done611:
+done609:
+skip608:
 	MOVQ       CX, DX
 	IMULQ      8(AX), DX
 	MOVQ       (AX), BX
@@ -8357,10 +9931,10 @@ skip512:
 	VMOVUPS    Y10, (DX)
 	VMASKMOVPS Y11, Y12, 32(DX)
 
-done487:
+done583:
 	ADDQ $+6, CX
 	CMPQ CX, 72(AX)
-	JL   band474
+	JL   band562
 	VZEROUPPER
 	RET
 
@@ -8370,7 +9944,7 @@ TEXT ·product1x8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band517:
+band613:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -8387,22 +9961,22 @@ band517:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip518
+	CMPQ       192(AX), $+0
+	JE         skip614
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip518:
+skip614:
 	CMPQ  88(AX), $+0
-	JE    skip519
+	JE    skip615
 	CMPQ  96(AX), $+0
-	JNE   skip521
+	JNE   skip617
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8412,8 +9986,8 @@ skip518:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 	MOVQ  104(AX), R9
 	ADDQ  SI, R9
 	MOVQ  104(AX), R10
@@ -8421,7 +9995,7 @@ skip518:
 	MOVQ  104(AX), R11
 	ADDQ  R10, R11
 
-depth522:
+depth618:
 	PREFETCHT0   1024(SI)
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
@@ -8451,13 +10025,13 @@ depth522:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         DI, R11
 	INCQ         DX
-	JNE          depth522
-	MOVQ         R8, 216(AX)
-	JMP          done520
+	JNE          depth618
+	MOVQ         R8, 240(AX)
+	JMP          done616
 
-skip521:
+skip617:
 	CMPQ  96(AX), $+1
-	JNE   skip524
+	JNE   skip620
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8467,8 +10041,8 @@ skip521:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 	MOVQ  104(AX), R9
 	ADDQ  SI, R9
 	MOVQ  104(AX), R10
@@ -8476,7 +10050,7 @@ skip521:
 	MOVQ  104(AX), R11
 	ADDQ  R10, R11
 
-depth525:
+depth621:
 	PREFETCHT0   1024(SI)
 	VCVTPH2PS    (SI), Y8
 	VCVTPH2PS    16(SI), Y9
@@ -8506,13 +10080,13 @@ depth525:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         DI, R11
 	INCQ         DX
-	JNE          depth525
-	MOVQ         R8, 216(AX)
-	JMP          done523
+	JNE          depth621
+	MOVQ         R8, 240(AX)
+	JMP          done619
 
-skip524:
+skip620:
 	CMPQ  96(AX), $+2
-	JNE   skip527
+	JNE   skip623
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8522,8 +10096,8 @@ skip524:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 	MOVQ  104(AX), R9
 	ADDQ  SI, R9
 	MOVQ  104(AX), R10
@@ -8531,7 +10105,7 @@ skip524:
 	MOVQ  104(AX), R11
 	ADDQ  R10, R11
 
-depth528:
+depth624:
 	PREFETCHT0   1024(SI)
 	VPMOVZXWD    (SI), Y8
 	VPSLLD       $0x10, Y8, Y8
@@ -8569,11 +10143,13 @@ depth528:
 	VFMADD231PS  Y9, Y10, Y7
 	ADDQ         DI, R11
 	INCQ         DX
-	JNE          depth528
-	MOVQ         R8, 216(AX)
-	JMP          done526
+	JNE          depth624
+	MOVQ         R8, 240(AX)
+	JMP          done622
 
-skip527:
+skip623:
+	CMPQ  96(AX), $+3
+	JNE   skip626
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8583,8 +10159,8 @@ skip527:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 	MOVQ  104(AX), R9
 	ADDQ  SI, R9
 	MOVQ  104(AX), R10
@@ -8592,7 +10168,7 @@ skip527:
 	MOVQ  104(AX), R11
 	ADDQ  R10, R11
 
-depth529:
+depth627:
 	PREFETCHT0   1024(SI)
 	VPMOVSXBW    (SI), Y8
 	VPMOVSXBW    16(SI), Y9
@@ -8630,19 +10206,153 @@ depth529:
 	VPADDD       Y8, Y7, Y7
 	ADDQ         DI, R11
 	INCQ         DX
-	JNE          depth529
-	MOVQ         R8, 216(AX)
+	JNE          depth627
+	MOVQ         R8, 240(AX)
+	JMP          done625
 
-done526:
-done523:
-done520:
-skip519:
+skip626:
+	CMPQ  96(AX), $+4
+	JNE   skip629
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+	MOVQ  104(AX), R9
+	ADDQ  SI, R9
+	MOVQ  104(AX), R10
+	ADDQ  R9, R10
+	MOVQ  104(AX), R11
+	ADDQ  R10, R11
+
+depth630:
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y8
+	VMOVUPS      32(SI), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y0, Y0
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y1, Y1
+	ADDQ         DI, SI
+	PREFETCHT0   1024(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y3, Y3
+	ADDQ         DI, R9
+	PREFETCHT0   1024(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y4, Y4
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y5, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   1024(R11)
+	VMOVUPS      (R11), Y8
+	VMOVUPS      32(R11), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDWD     Y8, Y10, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDWD     Y9, Y10, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         DI, R11
+	INCQ         DX
+	JNE          depth630
+	MOVQ         R8, 240(AX)
+	JMP          done628
+
+skip629:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+	MOVQ  104(AX), R9
+	ADDQ  SI, R9
+	MOVQ  104(AX), R10
+	ADDQ  R9, R10
+	MOVQ  104(AX), R11
+	ADDQ  R10, R11
+
+depth631:
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Y8
+	VMOVUPS      32(SI), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	ADDQ         DI, SI
+	PREFETCHT0   1024(R9)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	ADDQ         DI, R9
+	PREFETCHT0   1024(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	ADDQ         DI, R10
+	PREFETCHT0   1024(R11)
+	VMOVUPS      (R11), Y8
+	VMOVUPS      32(R11), Y9
+	VBROADCASTSS (BX)(DX*4), Y10
+	VPMADDUBSW   Y8, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y8
+	VPMADDWD     ones<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         DI, R11
+	INCQ         DX
+	JNE          depth631
+	MOVQ         R8, 240(AX)
+
+done628:
+done625:
+done622:
+done619:
+done616:
+skip615:
 	MOVQ   80(AX), DX
 	SUBQ   $+56, DX
 	CMPQ   96(AX), $+3
-	JGE    skip531
+	JGE    skip633
 	CMPQ   112(AX), $+0
-	JE     skip532
+	JE     skip634
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -8656,12 +10366,12 @@ skip519:
 	VADDPS 192(DX), Y6, Y6
 	VADDPS 224(DX), Y7, Y7
 
-skip532:
-	JMP done530
+skip634:
+	JMP done632
 
-skip531:
+skip633:
 	CMPQ   112(AX), $+0
-	JE     skip533
+	JE     skip635
 	MOVQ   CX, DX
 	IMULQ  120(AX), DX
 	MOVQ   112(AX), BX
@@ -8675,11 +10385,11 @@ skip531:
 	VPADDD 192(DX), Y6, Y6
 	VPADDD 224(DX), Y7, Y7
 
-skip533:
-done530:
-	CMPQ    136(AX), $+0
-	JE      skip534
-	MOVQ    136(AX), DX
+skip635:
+done632:
+	CMPQ    160(AX), $+0
+	JE      skip636
+	MOVQ    160(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMOVUPS 64(DX), Y10
@@ -8697,9 +10407,9 @@ done530:
 	VPSUBD  Y14, Y6, Y6
 	VPSUBD  Y15, Y7, Y7
 
-skip534:
-	CMPQ      144(AX), $+0
-	JE        skip535
+skip636:
+	CMPQ      168(AX), $+0
+	JE        skip637
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -8709,10 +10419,10 @@ skip534:
 	VCVTDQ2PS Y6, Y6
 	VCVTDQ2PS Y7, Y7
 
-skip535:
-	CMPQ    152(AX), $+0
-	JE      skip536
-	MOVQ    152(AX), DX
+skip637:
+	CMPQ    176(AX), $+0
+	JE      skip638
+	MOVQ    176(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMOVUPS 64(DX), Y10
@@ -8730,10 +10440,10 @@ skip535:
 	VMULPS  Y14, Y6, Y6
 	VMULPS  Y15, Y7, Y7
 
-skip536:
-	CMPQ    160(AX), $+0
-	JE      skip537
-	MOVQ    160(AX), DX
+skip638:
+	CMPQ    184(AX), $+0
+	JE      skip639
+	MOVQ    184(AX), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
 	VMOVUPS 64(DX), Y10
@@ -8751,12 +10461,12 @@ skip536:
 	VADDPS  Y14, Y6, Y6
 	VADDPS  Y15, Y7, Y7
 
-skip537:
-	CMPQ   168(AX), $+0
-	JE     skip538
+skip639:
+	CMPQ   192(AX), $+0
+	JE     skip640
 	MOVQ   CX, DX
-	IMULQ  176(AX), DX
-	MOVQ   168(AX), BX
+	IMULQ  200(AX), DX
+	MOVQ   192(AX), BX
 	ADDQ   BX, DX
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
@@ -8767,11 +10477,11 @@ skip537:
 	VADDPS 192(DX), Y6, Y6
 	VADDPS 224(DX), Y7, Y7
 
-skip538:
-	CMPQ   192(AX), $+0
-	JE     skip539
-	CMPQ   192(AX), $+1
-	JNE    skip541
+skip640:
+	CMPQ   216(AX), $+0
+	JE     skip641
+	CMPQ   216(AX), $+1
+	JNE    skip643
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -8789,162 +10499,162 @@ skip538:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
-	JMP    done540
+	JMP    done642
 
-skip541:
-	CMPQ         192(AX), $+3
-	JE           skip543
-	VBROADCASTSS 200(AX), Y8
+skip643:
+	CMPQ         216(AX), $+3
+	JE           skip645
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y0, Y0
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y0, Y8, Y0
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y0, Y8, Y0
 	VMOVAPS      Y0, Y0
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y1, Y1
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y1, Y8, Y1
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y1, Y8, Y1
 	VMOVAPS      Y1, Y1
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y2, Y2
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y2, Y8, Y2
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y2, Y8, Y2
 	VMOVAPS      Y2, Y2
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y3, Y3
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y3, Y8, Y3
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y3, Y8, Y3
 	VMOVAPS      Y3, Y3
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y4, Y4
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y4, Y8, Y4
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y4, Y8, Y4
 	VMOVAPS      Y4, Y4
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y5, Y5
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y5, Y8, Y5
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y5, Y8, Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y6, Y6
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y6, Y8, Y6
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y6, Y8, Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y7, Y7
-	VBROADCASTSS 204(AX), Y8
+	VBROADCASTSS 228(AX), Y8
 	VADDPS       Y8, Y7, Y7
-	VBROADCASTSS 208(AX), Y8
+	VBROADCASTSS 232(AX), Y8
 	VMAXPS       Y7, Y8, Y7
-	VBROADCASTSS 212(AX), Y8
+	VBROADCASTSS 236(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done542
+	JMP          done644
 
-skip543:
-	VBROADCASTSS 200(AX), Y8
+skip645:
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y0, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y0, Y0
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y1, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y1, Y1
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y2, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y2, Y2
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y3, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y3, Y3
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y4, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y4, Y4
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y5, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y5, Y5
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y6, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y6, Y6
-	VBROADCASTSS 200(AX), Y8
+	VBROADCASTSS 224(AX), Y8
 	VMULPS       Y8, Y7, Y8
-	VBROADCASTSS 204(AX), Y9
+	VBROADCASTSS 228(AX), Y9
 	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS 208(AX), Y9
+	VBROADCASTSS 232(AX), Y9
 	VMAXPS       Y8, Y9, Y8
-	VBROADCASTSS 212(AX), Y9
+	VBROADCASTSS 236(AX), Y9
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y7, Y7
 
-done542:
-done540:
-skip539:
+done644:
+done642:
+skip641:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -8959,7 +10669,7 @@ skip539:
 	VMOVUPS Y7, 224(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band517
+	JL      band613
 	VZEROUPPER
 	RET
 
@@ -8972,21 +10682,21 @@ TEXT ·filterAVX2(SB), $0-8
 	MOVQ 32(AX), BX
 	MOVQ 80(AX), SI
 	CMPQ SI, $+4
-	JL   skip545
+	JL   skip647
 
-loop544:
+loop646:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip547
+	JL   skip649
 
-loop546:
+loop648:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip549
+	JL   skip651
 
-loop548:
+loop650:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -8994,9 +10704,9 @@ loop548:
 	ADDQ       $+256, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop548
+	JGE        loop650
 
-skip549:
+skip651:
 	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -9013,9 +10723,9 @@ skip549:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip551
+	JL     skip653
 
-loop550:
+loop652:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y8
 	VMOVUPS     32(R11)(R13*1), Y9
@@ -9033,11 +10743,11 @@ loop550:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop550
+	JGE         loop652
 
-skip551:
+skip653:
 	CMPQ      96(AX), $+0
-	JE        skip552
+	JE        skip654
 	VCVTPS2DQ Y0, Y0
 	VCVTPS2DQ Y1, Y1
 	VCVTPS2DQ Y2, Y2
@@ -9047,9 +10757,9 @@ skip551:
 	VCVTPS2DQ Y6, Y6
 	VCVTPS2DQ Y7, Y7
 
-skip552:
+skip654:
 	CMPQ    104(AX), $+0
-	JE      skip553
+	JE      skip655
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y8
@@ -9063,9 +10773,9 @@ skip552:
 	VPSUBD  Y8, Y6, Y6
 	VPSUBD  Y9, Y7, Y7
 
-skip553:
+skip655:
 	CMPQ      112(AX), $+0
-	JE        skip554
+	JE        skip656
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
@@ -9075,9 +10785,9 @@ skip553:
 	VCVTDQ2PS Y6, Y6
 	VCVTDQ2PS Y7, Y7
 
-skip554:
+skip656:
 	CMPQ    120(AX), $+0
-	JE      skip555
+	JE      skip657
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y8
@@ -9091,9 +10801,9 @@ skip554:
 	VMULPS  Y8, Y6, Y6
 	VMULPS  Y9, Y7, Y7
 
-skip555:
+skip657:
 	CMPQ    128(AX), $+0
-	JE      skip556
+	JE      skip658
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y8
@@ -9107,9 +10817,9 @@ skip555:
 	VADDPS  Y8, Y6, Y6
 	VADDPS  Y9, Y7, Y7
 
-skip556:
+skip658:
 	CMPQ   136(AX), $+0
-	JE     skip557
+	JE     skip659
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -9127,11 +10837,11 @@ skip556:
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
 
-skip557:
+skip659:
 	CMPQ   160(AX), $+0
-	JE     skip558
+	JE     skip660
 	CMPQ   160(AX), $+1
-	JNE    skip560
+	JNE    skip662
 	VXORPS Y8, Y8, Y8
 	VMAXPS Y0, Y8, Y0
 	VADDPS Y8, Y0, Y0
@@ -9149,11 +10859,11 @@ skip557:
 	VADDPS Y8, Y6, Y6
 	VMAXPS Y7, Y8, Y7
 	VADDPS Y8, Y7, Y7
-	JMP    done559
+	JMP    done661
 
-skip560:
+skip662:
 	CMPQ         160(AX), $+3
-	JE           skip562
+	JE           skip664
 	VBROADCASTSS 168(AX), Y8
 	VMULPS       Y8, Y0, Y0
 	VBROADCASTSS 172(AX), Y8
@@ -9226,9 +10936,9 @@ skip560:
 	VBROADCASTSS 180(AX), Y8
 	VMINPS       Y7, Y8, Y7
 	VMOVAPS      Y7, Y7
-	JMP          done561
+	JMP          done663
 
-skip562:
+skip664:
 	VBROADCASTSS 168(AX), Y8
 	VMULPS       Y8, Y0, Y8
 	VBROADCASTSS 172(AX), Y9
@@ -9302,9 +11012,9 @@ skip562:
 	VMINPS       Y8, Y9, Y8
 	VMULPS       Y8, Y7, Y7
 
-done561:
-done559:
-skip558:
+done663:
+done661:
+skip660:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -9324,27 +11034,27 @@ skip558:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop546
+	JGE     loop648
 
-skip547:
+skip649:
 	CMPQ DI, $+8
-	JL   skip564
+	JL   skip666
 
-loop563:
+loop665:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip566
+	JL   skip668
 
-loop565:
+loop667:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	ADDQ       $+128, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop565
+	JGE        loop667
 
-skip566:
+skip668:
 	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -9357,9 +11067,9 @@ skip566:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip568
+	JL     skip670
 
-loop567:
+loop669:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	MOVQ        (R9), R13
@@ -9372,19 +11082,19 @@ loop567:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop567
+	JGE         loop669
 
-skip568:
+skip670:
 	CMPQ      96(AX), $+0
-	JE        skip569
+	JE        skip671
 	VCVTPS2DQ Y0, Y0
 	VCVTPS2DQ Y1, Y1
 	VCVTPS2DQ Y2, Y2
 	VCVTPS2DQ Y3, Y3
 
-skip569:
+skip671:
 	CMPQ    104(AX), $+0
-	JE      skip570
+	JE      skip672
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -9393,17 +11103,17 @@ skip569:
 	VPSUBD  Y4, Y2, Y2
 	VPSUBD  Y4, Y3, Y3
 
-skip570:
+skip672:
 	CMPQ      112(AX), $+0
-	JE        skip571
+	JE        skip673
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip571:
+skip673:
 	CMPQ    120(AX), $+0
-	JE      skip572
+	JE      skip674
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -9412,9 +11122,9 @@ skip571:
 	VMULPS  Y4, Y2, Y2
 	VMULPS  Y4, Y3, Y3
 
-skip572:
+skip674:
 	CMPQ    128(AX), $+0
-	JE      skip573
+	JE      skip675
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -9423,9 +11133,9 @@ skip572:
 	VADDPS  Y4, Y2, Y2
 	VADDPS  Y4, Y3, Y3
 
-skip573:
+skip675:
 	CMPQ   136(AX), $+0
-	JE     skip574
+	JE     skip676
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -9439,11 +11149,11 @@ skip573:
 	ADDQ   144(AX), R9
 	VADDPS (R9), Y3, Y3
 
-skip574:
+skip676:
 	CMPQ   160(AX), $+0
-	JE     skip575
+	JE     skip677
 	CMPQ   160(AX), $+1
-	JNE    skip577
+	JNE    skip679
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -9453,11 +11163,11 @@ skip574:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done576
+	JMP    done678
 
-skip577:
+skip679:
 	CMPQ         160(AX), $+3
-	JE           skip579
+	JE           skip681
 	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VBROADCASTSS 172(AX), Y4
@@ -9494,9 +11204,9 @@ skip577:
 	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done578
+	JMP          done680
 
-skip579:
+skip681:
 	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS 172(AX), Y5
@@ -9534,9 +11244,9 @@ skip579:
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done578:
-done576:
-skip575:
+done680:
+done678:
+skip677:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -9552,11 +11262,11 @@ skip575:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop563
+	JGE     loop665
 
-skip564:
+skip666:
 	CMPQ    DI, $+0
-	JE      skip580
+	JE      skip682
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
@@ -9564,17 +11274,17 @@ skip564:
 	MOVQ    184(AX), DI
 	MOVQ    192(AX), R9
 	CMPQ    R9, $+1
-	JL      skip582
+	JL      skip684
 
-loop581:
+loop683:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
 	ADDQ       $+128, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop581
+	JGE        loop683
 
-skip582:
+skip684:
 	MOVQ   DI, 184(AX)
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -9587,9 +11297,9 @@ skip582:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip584
+	JL     skip686
 
-loop583:
+loop685:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y5
 	MOVQ        (DI), R12
@@ -9606,19 +11316,19 @@ loop583:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop583
+	JGE         loop685
 
-skip584:
+skip686:
 	CMPQ      96(AX), $+0
-	JE        skip585
+	JE        skip687
 	VCVTPS2DQ Y1, Y1
 	VCVTPS2DQ Y2, Y2
 	VCVTPS2DQ Y3, Y3
 	VCVTPS2DQ Y4, Y4
 
-skip585:
+skip687:
 	CMPQ       104(AX), $+0
-	JE         skip586
+	JE         skip688
 	MOVQ       104(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
@@ -9627,17 +11337,17 @@ skip585:
 	VPSUBD     Y5, Y3, Y3
 	VPSUBD     Y5, Y4, Y4
 
-skip586:
+skip688:
 	CMPQ      112(AX), $+0
-	JE        skip587
+	JE        skip689
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 	VCVTDQ2PS Y4, Y4
 
-skip587:
+skip689:
 	CMPQ       120(AX), $+0
-	JE         skip588
+	JE         skip690
 	MOVQ       120(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
@@ -9646,9 +11356,9 @@ skip587:
 	VMULPS     Y5, Y3, Y3
 	VMULPS     Y5, Y4, Y4
 
-skip588:
+skip690:
 	CMPQ       128(AX), $+0
-	JE         skip589
+	JE         skip691
 	MOVQ       128(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y5
@@ -9657,9 +11367,9 @@ skip588:
 	VADDPS     Y5, Y3, Y3
 	VADDPS     Y5, Y4, Y4
 
-skip589:
+skip691:
 	CMPQ       136(AX), $+0
-	JE         skip590
+	JE         skip692
 	MOVQ       CX, DI
 	IMULQ      144(AX), DI
 	MOVQ       136(AX), R9
@@ -9677,11 +11387,11 @@ skip589:
 	VMASKMOVPS (DI), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-skip590:
+skip692:
 	CMPQ   160(AX), $+0
-	JE     skip591
+	JE     skip693
 	CMPQ   160(AX), $+1
-	JNE    skip593
+	JNE    skip695
 	VXORPS Y5, Y5, Y5
 	VMAXPS Y1, Y5, Y1
 	VADDPS Y5, Y1, Y1
@@ -9691,11 +11401,11 @@ skip590:
 	VADDPS Y5, Y3, Y3
 	VMAXPS Y4, Y5, Y4
 	VADDPS Y5, Y4, Y4
-	JMP    done592
+	JMP    done694
 
-skip593:
+skip695:
 	CMPQ         160(AX), $+3
-	JE           skip595
+	JE           skip697
 	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y1, Y1
 	VBROADCASTSS 172(AX), Y5
@@ -9732,9 +11442,9 @@ skip593:
 	VBROADCASTSS 180(AX), Y5
 	VMINPS       Y4, Y5, Y4
 	VMOVAPS      Y4, Y4
-	JMP          done594
+	JMP          done696
 
-skip595:
+skip697:
 	VBROADCASTSS 168(AX), Y5
 	VMULPS       Y5, Y1, Y5
 	VBROADCASTSS 172(AX), Y6
@@ -9772,9 +11482,9 @@ skip595:
 	VMINPS       Y5, Y6, Y5
 	VMULPS       Y5, Y4, Y4
 
-done594:
-done592:
-skip591:
+done696:
+done694:
+skip693:
 	MOVQ       CX, DI
 	IMULQ      8(AX), DI
 	MOVQ       (AX), R9
@@ -9788,38 +11498,38 @@ skip591:
 	ADDQ       8(AX), DI
 	VMASKMOVPS Y4, Y0, (DI)
 
-skip580:
+skip682:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
 	CMPQ SI, $+4
-	JGE  loop544
+	JGE  loop646
 
-skip545:
+skip647:
 	CMPQ SI, $+1
-	JL   skip597
+	JL   skip699
 
-loop596:
+loop698:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip599
+	JL   skip701
 
-loop598:
+loop700:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip601
+	JL   skip703
 
-loop600:
+loop702:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	ADDQ       $+128, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop600
+	JGE        loop702
 
-skip601:
+skip703:
 	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -9832,9 +11542,9 @@ skip601:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip603
+	JL     skip705
 
-loop602:
+loop704:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	VMOVUPS     32(R11)(R13*1), Y5
@@ -9849,19 +11559,19 @@ loop602:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop602
+	JGE         loop704
 
-skip603:
+skip705:
 	CMPQ      96(AX), $+0
-	JE        skip604
+	JE        skip706
 	VCVTPS2DQ Y0, Y0
 	VCVTPS2DQ Y1, Y1
 	VCVTPS2DQ Y2, Y2
 	VCVTPS2DQ Y3, Y3
 
-skip604:
+skip706:
 	CMPQ    104(AX), $+0
-	JE      skip605
+	JE      skip707
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -9873,17 +11583,17 @@ skip604:
 	VPSUBD  Y6, Y2, Y2
 	VPSUBD  Y7, Y3, Y3
 
-skip605:
+skip707:
 	CMPQ      112(AX), $+0
-	JE        skip606
+	JE        skip708
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip606:
+skip708:
 	CMPQ    120(AX), $+0
-	JE      skip607
+	JE      skip709
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -9895,9 +11605,9 @@ skip606:
 	VMULPS  Y6, Y2, Y2
 	VMULPS  Y7, Y3, Y3
 
-skip607:
+skip709:
 	CMPQ    128(AX), $+0
-	JE      skip608
+	JE      skip710
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -9909,9 +11619,9 @@ skip607:
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
 
-skip608:
+skip710:
 	CMPQ   136(AX), $+0
-	JE     skip609
+	JE     skip711
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -9922,11 +11632,11 @@ skip608:
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 
-skip609:
+skip711:
 	CMPQ   160(AX), $+0
-	JE     skip610
+	JE     skip712
 	CMPQ   160(AX), $+1
-	JNE    skip612
+	JNE    skip714
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -9936,11 +11646,11 @@ skip609:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done611
+	JMP    done713
 
-skip612:
+skip714:
 	CMPQ         160(AX), $+3
-	JE           skip614
+	JE           skip716
 	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VBROADCASTSS 172(AX), Y4
@@ -9977,9 +11687,9 @@ skip612:
 	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done613
+	JMP          done715
 
-skip614:
+skip716:
 	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS 172(AX), Y5
@@ -10017,9 +11727,9 @@ skip614:
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done613:
-done611:
-skip610:
+done715:
+done713:
+skip712:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -10032,26 +11742,26 @@ skip610:
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop598
+	JGE     loop700
 
-skip599:
+skip701:
 	CMPQ DI, $+8
-	JL   skip616
+	JL   skip718
 
-loop615:
+loop717:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip618
+	JL   skip720
 
-loop617:
+loop719:
 	PREFETCHT1 (R9)
 	ADDQ       $+32, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop617
+	JGE        loop719
 
-skip618:
+skip720:
 	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	MOVQ   56(AX), R9
@@ -10061,9 +11771,9 @@ skip618:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip620
+	JL     skip722
 
-loop619:
+loop721:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y1
 	MOVQ        (R9), R13
@@ -10072,45 +11782,45 @@ loop619:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop619
+	JGE         loop721
 
-skip620:
+skip722:
 	CMPQ      96(AX), $+0
-	JE        skip621
+	JE        skip723
 	VCVTPS2DQ Y0, Y0
 
-skip621:
+skip723:
 	CMPQ    104(AX), $+0
-	JE      skip622
+	JE      skip724
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VPSUBD  Y1, Y0, Y0
 
-skip622:
+skip724:
 	CMPQ      112(AX), $+0
-	JE        skip623
+	JE        skip725
 	VCVTDQ2PS Y0, Y0
 
-skip623:
+skip725:
 	CMPQ    120(AX), $+0
-	JE      skip624
+	JE      skip726
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip624:
+skip726:
 	CMPQ    128(AX), $+0
-	JE      skip625
+	JE      skip727
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip625:
+skip727:
 	CMPQ   136(AX), $+0
-	JE     skip626
+	JE     skip728
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -10118,19 +11828,19 @@ skip625:
 	ADDQ   R10, R9
 	VADDPS (R9), Y0, Y0
 
-skip626:
+skip728:
 	CMPQ   160(AX), $+0
-	JE     skip627
+	JE     skip729
 	CMPQ   160(AX), $+1
-	JNE    skip629
+	JNE    skip731
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-	JMP    done628
+	JMP    done730
 
-skip629:
+skip731:
 	CMPQ         160(AX), $+3
-	JE           skip631
+	JE           skip733
 	VBROADCASTSS 168(AX), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS 172(AX), Y1
@@ -10140,9 +11850,9 @@ skip629:
 	VBROADCASTSS 180(AX), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done630
+	JMP          done732
 
-skip631:
+skip733:
 	VBROADCASTSS 168(AX), Y1
 	VMULPS       Y1, Y0, Y1
 	VBROADCASTSS 172(AX), Y2
@@ -10153,9 +11863,9 @@ skip631:
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 
-done630:
-done628:
-skip627:
+done732:
+done730:
+skip729:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -10165,11 +11875,11 @@ skip627:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop615
+	JGE     loop717
 
-skip616:
+skip718:
 	CMPQ    DI, $+0
-	JE      skip632
+	JE      skip734
 	MOVQ    DI, R9
 	LEAQ    ramp<>+0(SB), DI
 	NEGQ    R9
@@ -10177,16 +11887,16 @@ skip616:
 	MOVQ    184(AX), DI
 	MOVQ    192(AX), R9
 	CMPQ    R9, $+1
-	JL      skip634
+	JL      skip736
 
-loop633:
+loop735:
 	PREFETCHT1 (DI)
 	ADDQ       $+32, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop633
+	JGE        loop735
 
-skip634:
+skip736:
 	MOVQ   DI, 184(AX)
 	VXORPS Y1, Y1, Y1
 	MOVQ   56(AX), DI
@@ -10196,9 +11906,9 @@ skip634:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip636
+	JL     skip738
 
-loop635:
+loop737:
 	MOVQ        8(DI), R12
 	VMASKMOVPS  (R10)(R12*1), Y0, Y2
 	MOVQ        (DI), R12
@@ -10208,45 +11918,45 @@ loop635:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop635
+	JGE         loop737
 
-skip636:
+skip738:
 	CMPQ      96(AX), $+0
-	JE        skip637
+	JE        skip739
 	VCVTPS2DQ Y1, Y1
 
-skip637:
+skip739:
 	CMPQ       104(AX), $+0
-	JE         skip638
+	JE         skip740
 	MOVQ       104(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VPSUBD     Y2, Y1, Y1
 
-skip638:
+skip740:
 	CMPQ      112(AX), $+0
-	JE        skip639
+	JE        skip741
 	VCVTDQ2PS Y1, Y1
 
-skip639:
+skip741:
 	CMPQ       120(AX), $+0
-	JE         skip640
+	JE         skip742
 	MOVQ       120(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip640:
+skip742:
 	CMPQ       128(AX), $+0
-	JE         skip641
+	JE         skip743
 	MOVQ       128(AX), DI
 	ADDQ       R8, DI
 	VMASKMOVPS (DI), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip641:
+skip743:
 	CMPQ       136(AX), $+0
-	JE         skip642
+	JE         skip744
 	MOVQ       CX, DI
 	IMULQ      144(AX), DI
 	MOVQ       136(AX), R9
@@ -10255,19 +11965,19 @@ skip641:
 	VMASKMOVPS (DI), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip642:
+skip744:
 	CMPQ   160(AX), $+0
-	JE     skip643
+	JE     skip745
 	CMPQ   160(AX), $+1
-	JNE    skip645
+	JNE    skip747
 	VXORPS Y2, Y2, Y2
 	VMAXPS Y1, Y2, Y1
 	VADDPS Y2, Y1, Y1
-	JMP    done644
+	JMP    done746
 
-skip645:
+skip747:
 	CMPQ         160(AX), $+3
-	JE           skip647
+	JE           skip749
 	VBROADCASTSS 168(AX), Y2
 	VMULPS       Y2, Y1, Y1
 	VBROADCASTSS 172(AX), Y2
@@ -10277,9 +11987,9 @@ skip645:
 	VBROADCASTSS 180(AX), Y2
 	VMINPS       Y1, Y2, Y1
 	VMOVAPS      Y1, Y1
-	JMP          done646
+	JMP          done748
 
-skip647:
+skip749:
 	VBROADCASTSS 168(AX), Y2
 	VMULPS       Y2, Y1, Y2
 	VBROADCASTSS 172(AX), Y3
@@ -10290,9 +12000,9 @@ skip647:
 	VMINPS       Y2, Y3, Y2
 	VMULPS       Y2, Y1, Y1
 
-done646:
-done644:
-skip643:
+done748:
+done746:
+skip745:
 	MOVQ       CX, DI
 	IMULQ      8(AX), DI
 	MOVQ       (AX), R9
@@ -10300,14 +12010,14 @@ skip643:
 	ADDQ       R9, DI
 	VMASKMOVPS Y1, Y0, (DI)
 
-skip632:
+skip734:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop596
+	JGE  loop698
 
-skip597:
+skip699:
 	VZEROUPPER
 	RET
 
@@ -10322,17 +12032,17 @@ TEXT ·spreadAVX2(SB), $1184-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip649
+	JL   skip751
 
-loop648:
+loop750:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip651
+	JL   skip753
 
-loop650:
+loop752:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -10390,17 +12100,17 @@ loop650:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop650
+	JGE          loop752
 
-skip651:
+skip753:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip653
+	JL   skip755
 
-loop652:
+loop754:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -10458,17 +12168,17 @@ loop652:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop652
+	JGE          loop754
 
-skip653:
+skip755:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop648
+	JGE  loop750
 
-skip649:
+skip751:
 	CMPQ    SI, $+0
-	JE      skip654
+	JE      skip756
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -10478,9 +12188,9 @@ skip649:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip656
+	JL      skip758
 
-loop655:
+loop757:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -10538,16 +12248,16 @@ loop655:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop655
+	JGE          loop757
 
-skip656:
+skip758:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip658
+	JL   skip760
 
-loop657:
+loop759:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -10605,10 +12315,10 @@ loop657:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop657
+	JGE          loop759
 
-skip658:
-skip654:
+skip760:
+skip756:
 	VZEROUPPER
 	RET
 
@@ -10647,17 +12357,17 @@ TEXT ·collectAVX2(SB), $800-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip660
+	JL   skip762
 
-loop659:
+loop761:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip662
+	JL   skip764
 
-loop661:
+loop763:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -10701,17 +12411,17 @@ loop661:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop661
+	JGE          loop763
 
-skip662:
+skip764:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip664
+	JL   skip766
 
-loop663:
+loop765:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -10753,17 +12463,17 @@ loop663:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop663
+	JGE          loop765
 
-skip664:
+skip766:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop659
+	JGE  loop761
 
-skip660:
+skip762:
 	CMPQ    SI, $+0
-	JE      skip665
+	JE      skip767
 	MOVQ    SI, R8
 	LEAQ    ramp<>+0(SB), SI
 	NEGQ    R8
@@ -10773,9 +12483,9 @@ skip660:
 	ADDQ    DI, SI
 	MOVQ    $+6, R9
 	CMPQ    R9, $+1
-	JL      skip667
+	JL      skip769
 
-loop666:
+loop768:
 	MOVQ         SI, R10
 	VMASKMOVPS   (R10), Y0, Y1
 	ADDQ         DX, R10
@@ -10819,16 +12529,16 @@ loop666:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop666
+	JGE          loop768
 
-skip667:
+skip769:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip669
+	JL   skip771
 
-loop668:
+loop770:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Y1
 	VMOVUPS      32(CX), Y2
@@ -10870,10 +12580,10 @@ loop668:
 	ADDQ         $+192, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop668
+	JGE          loop770
 
-skip669:
-skip665:
+skip771:
+skip767:
 	VZEROUPPER
 	RET
 
@@ -10901,9 +12611,9 @@ TEXT ·widenAVX2(SB), $0-8
 	MOVQ         48(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+8
-	JL           skip671
+	JL           skip773
 
-loop670:
+loop772:
 	MOVQ         24(AX), DI
 	MOVQ         (AX), R8
 	VMOVUPS      (DI)(SI*1), Y3
@@ -10980,11 +12690,11 @@ loop670:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop670
+	JGE          loop772
 
-skip671:
+skip773:
 	CMPQ         BX, $+0
-	JE           skip672
+	JE           skip774
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -11063,7 +12773,7 @@ skip671:
 	VMASKMOVPS   Y0, Y3, (AX)(SI*1)
 	ADDQ         DX, AX
 
-skip672:
+skip774:
 	VZEROUPPER
 	RET
 
@@ -11084,15 +12794,15 @@ TEXT ·moveAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip674
+	JL   skip776
 
-loop673:
+loop775:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip676
+	JL   skip778
 
-loop675:
+loop777:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VMOVUPS Y0, (CX)(DI*1)
@@ -11100,23 +12810,23 @@ loop675:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop675
+	JGE     loop777
 
-skip676:
+skip778:
 	CMPQ SI, $+8
-	JL   skip678
+	JL   skip780
 
-loop677:
+loop779:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop677
+	JGE     loop779
 
-skip678:
+skip780:
 	CMPQ       SI, $+0
-	JE         skip679
+	JE         skip781
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -11124,14 +12834,14 @@ skip678:
 	VMASKMOVPS (DX)(DI*1), Y0, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip679:
+skip781:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop673
+	JGE  loop775
 
-skip674:
+skip776:
 	VZEROUPPER
 	RET
 
@@ -11143,15 +12853,15 @@ TEXT ·negAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip681
+	JL   skip783
 
-loop680:
+loop782:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip683
+	JL   skip785
 
-loop682:
+loop784:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -11162,13 +12872,13 @@ loop682:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop682
+	JGE          loop784
 
-skip683:
+skip785:
 	CMPQ SI, $+8
-	JL   skip685
+	JL   skip787
 
-loop684:
+loop786:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -11176,11 +12886,11 @@ loop684:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop684
+	JGE          loop786
 
-skip685:
+skip787:
 	CMPQ         SI, $+0
-	JE           skip686
+	JE           skip788
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -11190,14 +12900,14 @@ skip685:
 	VXORPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip686:
+skip788:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop680
+	JGE  loop782
 
-skip681:
+skip783:
 	VZEROUPPER
 	RET
 
@@ -11212,15 +12922,15 @@ TEXT ·absAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip688
+	JL   skip790
 
-loop687:
+loop789:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip690
+	JL   skip792
 
-loop689:
+loop791:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -11231,13 +12941,13 @@ loop689:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop689
+	JGE          loop791
 
-skip690:
+skip792:
 	CMPQ SI, $+8
-	JL   skip692
+	JL   skip794
 
-loop691:
+loop793:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -11245,11 +12955,11 @@ loop691:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop691
+	JGE          loop793
 
-skip692:
+skip794:
 	CMPQ         SI, $+0
-	JE           skip693
+	JE           skip795
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -11259,14 +12969,14 @@ skip692:
 	VANDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip693:
+skip795:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop687
+	JGE  loop789
 
-skip688:
+skip790:
 	VZEROUPPER
 	RET
 
@@ -11281,15 +12991,15 @@ TEXT ·sqrtAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip695
+	JL   skip797
 
-loop694:
+loop796:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip697
+	JL   skip799
 
-loop696:
+loop798:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VSQRTPS Y0, Y0
@@ -11299,24 +13009,24 @@ loop696:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop696
+	JGE     loop798
 
-skip697:
+skip799:
 	CMPQ SI, $+8
-	JL   skip699
+	JL   skip801
 
-loop698:
+loop800:
 	VMOVUPS (DX)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop698
+	JGE     loop800
 
-skip699:
+skip801:
 	CMPQ       SI, $+0
-	JE         skip700
+	JE         skip802
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -11325,14 +13035,14 @@ skip699:
 	VSQRTPS    Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip700:
+skip802:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop694
+	JGE  loop796
 
-skip695:
+skip797:
 	VZEROUPPER
 	RET
 
@@ -11344,15 +13054,15 @@ TEXT ·roundAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip702
+	JL   skip804
 
-loop701:
+loop803:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip704
+	JL   skip806
 
-loop703:
+loop805:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x00, Y0, Y0
@@ -11362,24 +13072,24 @@ loop703:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop703
+	JGE      loop805
 
-skip704:
+skip806:
 	CMPQ SI, $+8
-	JL   skip706
+	JL   skip808
 
-loop705:
+loop807:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x00, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop705
+	JGE      loop807
 
-skip706:
+skip808:
 	CMPQ       SI, $+0
-	JE         skip707
+	JE         skip809
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -11388,14 +13098,14 @@ skip706:
 	VROUNDPS   $0x00, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip707:
+skip809:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop701
+	JGE  loop803
 
-skip702:
+skip804:
 	VZEROUPPER
 	RET
 
@@ -11407,15 +13117,15 @@ TEXT ·floorAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip709
+	JL   skip811
 
-loop708:
+loop810:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip711
+	JL   skip813
 
-loop710:
+loop812:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x01, Y0, Y0
@@ -11425,24 +13135,24 @@ loop710:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop710
+	JGE      loop812
 
-skip711:
+skip813:
 	CMPQ SI, $+8
-	JL   skip713
+	JL   skip815
 
-loop712:
+loop814:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x01, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop712
+	JGE      loop814
 
-skip713:
+skip815:
 	CMPQ       SI, $+0
-	JE         skip714
+	JE         skip816
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -11451,14 +13161,14 @@ skip713:
 	VROUNDPS   $0x01, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip714:
+skip816:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop708
+	JGE  loop810
 
-skip709:
+skip811:
 	VZEROUPPER
 	RET
 
@@ -11470,15 +13180,15 @@ TEXT ·ceilAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip716
+	JL   skip818
 
-loop715:
+loop817:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip718
+	JL   skip820
 
-loop717:
+loop819:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x02, Y0, Y0
@@ -11488,24 +13198,24 @@ loop717:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop717
+	JGE      loop819
 
-skip718:
+skip820:
 	CMPQ SI, $+8
-	JL   skip720
+	JL   skip822
 
-loop719:
+loop821:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x02, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop719
+	JGE      loop821
 
-skip720:
+skip822:
 	CMPQ       SI, $+0
-	JE         skip721
+	JE         skip823
 	MOVQ       SI, R8
 	LEAQ       ramp<>+0(SB), SI
 	NEGQ       R8
@@ -11514,14 +13224,14 @@ skip720:
 	VROUNDPS   $0x02, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(DI*1)
 
-skip721:
+skip823:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop715
+	JGE  loop817
 
-skip716:
+skip818:
 	VZEROUPPER
 	RET
 
@@ -11533,15 +13243,15 @@ TEXT ·expAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip723
+	JL   skip825
 
-loop722:
+loop824:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip725
+	JL   skip827
 
-loop724:
+loop826:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -11615,13 +13325,13 @@ loop724:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop724
+	JGE          loop826
 
-skip725:
+skip827:
 	CMPQ SI, $+8
-	JL   skip727
+	JL   skip829
 
-loop726:
+loop828:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -11668,11 +13378,11 @@ loop726:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop726
+	JGE          loop828
 
-skip727:
+skip829:
 	CMPQ         SI, $+0
-	JE           skip728
+	JE           skip830
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -11721,14 +13431,14 @@ skip727:
 	VMULPS       Y1, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip728:
+skip830:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop722
+	JGE  loop824
 
-skip723:
+skip825:
 	VZEROUPPER
 	RET
 
@@ -11779,15 +13489,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip730
+	JL   skip832
 
-loop729:
+loop831:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip732
+	JL   skip834
 
-loop731:
+loop833:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -11905,13 +13615,13 @@ loop731:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop731
+	JGE          loop833
 
-skip732:
+skip834:
 	CMPQ SI, $+8
-	JL   skip734
+	JL   skip836
 
-loop733:
+loop835:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -11985,11 +13695,11 @@ loop733:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop733
+	JGE          loop835
 
-skip734:
+skip836:
 	CMPQ         SI, $+0
-	JE           skip735
+	JE           skip837
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -12065,14 +13775,14 @@ skip734:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip735:
+skip837:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop729
+	JGE  loop831
 
-skip730:
+skip832:
 	VZEROUPPER
 	RET
 
@@ -12105,15 +13815,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip737
+	JL   skip839
 
-loop736:
+loop838:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip739
+	JL   skip841
 
-loop738:
+loop840:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -12254,13 +13964,13 @@ loop738:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop738
+	JGE          loop840
 
-skip739:
+skip841:
 	CMPQ SI, $+8
-	JL   skip741
+	JL   skip843
 
-loop740:
+loop842:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -12350,11 +14060,11 @@ loop740:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop740
+	JGE          loop842
 
-skip741:
+skip843:
 	CMPQ         SI, $+0
-	JE           skip742
+	JE           skip844
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -12446,14 +14156,14 @@ skip741:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip742:
+skip844:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop736
+	JGE  loop838
 
-skip737:
+skip839:
 	VZEROUPPER
 	RET
 
@@ -12510,15 +14220,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip744
+	JL   skip846
 
-loop743:
+loop845:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip746
+	JL   skip848
 
-loop745:
+loop847:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -12603,13 +14313,13 @@ loop745:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop745
+	JGE          loop847
 
-skip746:
+skip848:
 	CMPQ SI, $+8
-	JL   skip748
+	JL   skip850
 
-loop747:
+loop849:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -12663,11 +14373,11 @@ loop747:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop747
+	JGE          loop849
 
-skip748:
+skip850:
 	CMPQ         SI, $+0
-	JE           skip749
+	JE           skip851
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -12723,14 +14433,14 @@ skip748:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip749:
+skip851:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop743
+	JGE  loop845
 
-skip744:
+skip846:
 	VZEROUPPER
 	RET
 
@@ -12742,15 +14452,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip751
+	JL   skip853
 
-loop750:
+loop852:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip753
+	JL   skip855
 
-loop752:
+loop854:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -12884,13 +14594,13 @@ loop752:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop752
+	JGE          loop854
 
-skip753:
+skip855:
 	CMPQ SI, $+8
-	JL   skip755
+	JL   skip857
 
-loop754:
+loop856:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -12975,11 +14685,11 @@ loop754:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop754
+	JGE          loop856
 
-skip755:
+skip857:
 	CMPQ         SI, $+0
-	JE           skip756
+	JE           skip858
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -13066,14 +14776,14 @@ skip755:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip756:
+skip858:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop750
+	JGE  loop852
 
-skip751:
+skip853:
 	VZEROUPPER
 	RET
 
@@ -13124,15 +14834,15 @@ TEXT ·logAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip758
+	JL   skip860
 
-loop757:
+loop859:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip760
+	JL   skip862
 
-loop759:
+loop861:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits00800000<>+0(SB), Y1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Y2
@@ -13214,11 +14924,11 @@ loop759:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop759
+	JGE          loop861
 
-skip760:
+skip862:
 	CMPQ         SI, $+0
-	JE           skip761
+	JE           skip863
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -13302,14 +15012,14 @@ skip760:
 	VBLENDVPS    Y1, Y4, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip761:
+skip863:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop757
+	JGE  loop859
 
-skip758:
+skip860:
 	VZEROUPPER
 	RET
 
@@ -13360,15 +15070,15 @@ TEXT ·log1pAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip763
+	JL   skip865
 
-loop762:
+loop864:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip765
+	JL   skip867
 
-loop764:
+loop866:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f800000<>+0(SB), Y1
 	VADDPS       Y1, Y0, Y1
@@ -13460,11 +15170,11 @@ loop764:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop764
+	JGE          loop866
 
-skip765:
+skip867:
 	CMPQ         SI, $+0
-	JE           skip766
+	JE           skip868
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -13558,14 +15268,14 @@ skip765:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip766:
+skip868:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop762
+	JGE  loop864
 
-skip763:
+skip865:
 	VZEROUPPER
 	RET
 
@@ -13577,15 +15287,15 @@ TEXT ·expm1AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip768
+	JL   skip870
 
-loop767:
+loop869:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip770
+	JL   skip872
 
-loop769:
+loop871:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Y2
@@ -13659,11 +15369,11 @@ loop769:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop769
+	JGE          loop871
 
-skip770:
+skip872:
 	CMPQ         SI, $+0
-	JE           skip771
+	JE           skip873
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -13739,14 +15449,14 @@ skip770:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip771:
+skip873:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop767
+	JGE  loop869
 
-skip768:
+skip870:
 	VZEROUPPER
 	RET
 
@@ -13779,21 +15489,21 @@ GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip773
+	JNE  skip875
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip775
+	JL   skip877
 
-loop774:
+loop876:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip777
+	JL   skip879
 
-loop776:
+loop878:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -13804,13 +15514,13 @@ loop776:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop776
+	JGE          loop878
 
-skip777:
+skip879:
 	CMPQ DI, $+8
-	JL   skip779
+	JL   skip881
 
-loop778:
+loop880:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -13818,11 +15528,11 @@ loop778:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop778
+	JGE          loop880
 
-skip779:
+skip881:
 	CMPQ         DI, $+0
-	JE           skip780
+	JE           skip882
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -13832,34 +15542,34 @@ skip779:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip780:
+skip882:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop774
+	JGE  loop876
 
-skip775:
-	JMP done772
+skip877:
+	JMP done874
 
-skip773:
+skip875:
 	CMPQ 64(AX), $+0
-	JNE  skip782
+	JNE  skip884
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip784
+	JL   skip886
 
-loop783:
+loop885:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip786
+	JL   skip888
 
-loop785:
+loop887:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -13870,13 +15580,13 @@ loop785:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop785
+	JGE          loop887
 
-skip786:
+skip888:
 	CMPQ DI, $+8
-	JL   skip788
+	JL   skip890
 
-loop787:
+loop889:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -13884,11 +15594,11 @@ loop787:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop787
+	JGE          loop889
 
-skip788:
+skip890:
 	CMPQ         DI, $+0
-	JE           skip789
+	JE           skip891
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -13898,32 +15608,32 @@ skip788:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip789:
+skip891:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop783
+	JGE  loop885
 
-skip784:
-	JMP done781
+skip886:
+	JMP done883
 
-skip782:
+skip884:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip791
+	JL   skip893
 
-loop790:
+loop892:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip793
+	JL   skip895
 
-loop792:
+loop894:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -13935,13 +15645,13 @@ loop792:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop792
+	JGE     loop894
 
-skip793:
+skip895:
 	CMPQ DI, $+8
-	JL   skip795
+	JL   skip897
 
-loop794:
+loop896:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -13949,11 +15659,11 @@ loop794:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop794
+	JGE     loop896
 
-skip795:
+skip897:
 	CMPQ       DI, $+0
-	JE         skip796
+	JE         skip898
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -13963,17 +15673,17 @@ skip795:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip796:
+skip898:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop790
+	JGE  loop892
 
-skip791:
-done781:
-done772:
+skip893:
+done883:
+done874:
 	VZEROUPPER
 	RET
 
@@ -13982,21 +15692,21 @@ done772:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip798
+	JNE  skip900
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip800
+	JL   skip902
 
-loop799:
+loop901:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip802
+	JL   skip904
 
-loop801:
+loop903:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -14007,13 +15717,13 @@ loop801:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop801
+	JGE          loop903
 
-skip802:
+skip904:
 	CMPQ DI, $+8
-	JL   skip804
+	JL   skip906
 
-loop803:
+loop905:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -14021,11 +15731,11 @@ loop803:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop803
+	JGE          loop905
 
-skip804:
+skip906:
 	CMPQ         DI, $+0
-	JE           skip805
+	JE           skip907
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14035,34 +15745,34 @@ skip804:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip805:
+skip907:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop799
+	JGE  loop901
 
-skip800:
-	JMP done797
+skip902:
+	JMP done899
 
-skip798:
+skip900:
 	CMPQ 64(AX), $+0
-	JNE  skip807
+	JNE  skip909
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip809
+	JL   skip911
 
-loop808:
+loop910:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip811
+	JL   skip913
 
-loop810:
+loop912:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -14073,13 +15783,13 @@ loop810:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop810
+	JGE          loop912
 
-skip811:
+skip913:
 	CMPQ DI, $+8
-	JL   skip813
+	JL   skip915
 
-loop812:
+loop914:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -14087,11 +15797,11 @@ loop812:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop812
+	JGE          loop914
 
-skip813:
+skip915:
 	CMPQ         DI, $+0
-	JE           skip814
+	JE           skip916
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14101,32 +15811,32 @@ skip813:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip814:
+skip916:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop808
+	JGE  loop910
 
-skip809:
-	JMP done806
+skip911:
+	JMP done908
 
-skip807:
+skip909:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip816
+	JL   skip918
 
-loop815:
+loop917:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip818
+	JL   skip920
 
-loop817:
+loop919:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -14138,13 +15848,13 @@ loop817:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop817
+	JGE     loop919
 
-skip818:
+skip920:
 	CMPQ DI, $+8
-	JL   skip820
+	JL   skip922
 
-loop819:
+loop921:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -14152,11 +15862,11 @@ loop819:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop819
+	JGE     loop921
 
-skip820:
+skip922:
 	CMPQ       DI, $+0
-	JE         skip821
+	JE         skip923
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -14166,17 +15876,17 @@ skip820:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip821:
+skip923:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop815
+	JGE  loop917
 
-skip816:
-done806:
-done797:
+skip918:
+done908:
+done899:
 	VZEROUPPER
 	RET
 
@@ -14185,21 +15895,21 @@ done797:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip823
+	JNE  skip925
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip825
+	JL   skip927
 
-loop824:
+loop926:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip827
+	JL   skip929
 
-loop826:
+loop928:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -14210,13 +15920,13 @@ loop826:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop826
+	JGE          loop928
 
-skip827:
+skip929:
 	CMPQ DI, $+8
-	JL   skip829
+	JL   skip931
 
-loop828:
+loop930:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -14224,11 +15934,11 @@ loop828:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop828
+	JGE          loop930
 
-skip829:
+skip931:
 	CMPQ         DI, $+0
-	JE           skip830
+	JE           skip932
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14238,34 +15948,34 @@ skip829:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip830:
+skip932:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop824
+	JGE  loop926
 
-skip825:
-	JMP done822
+skip927:
+	JMP done924
 
-skip823:
+skip925:
 	CMPQ 64(AX), $+0
-	JNE  skip832
+	JNE  skip934
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip834
+	JL   skip936
 
-loop833:
+loop935:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip836
+	JL   skip938
 
-loop835:
+loop937:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -14276,13 +15986,13 @@ loop835:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop835
+	JGE          loop937
 
-skip836:
+skip938:
 	CMPQ DI, $+8
-	JL   skip838
+	JL   skip940
 
-loop837:
+loop939:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -14290,11 +16000,11 @@ loop837:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop837
+	JGE          loop939
 
-skip838:
+skip940:
 	CMPQ         DI, $+0
-	JE           skip839
+	JE           skip941
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14304,32 +16014,32 @@ skip838:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip839:
+skip941:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop833
+	JGE  loop935
 
-skip834:
-	JMP done831
+skip936:
+	JMP done933
 
-skip832:
+skip934:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip841
+	JL   skip943
 
-loop840:
+loop942:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip843
+	JL   skip945
 
-loop842:
+loop944:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -14341,13 +16051,13 @@ loop842:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop842
+	JGE     loop944
 
-skip843:
+skip945:
 	CMPQ DI, $+8
-	JL   skip845
+	JL   skip947
 
-loop844:
+loop946:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -14355,11 +16065,11 @@ loop844:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop844
+	JGE     loop946
 
-skip845:
+skip947:
 	CMPQ       DI, $+0
-	JE         skip846
+	JE         skip948
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -14369,17 +16079,17 @@ skip845:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip846:
+skip948:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop840
+	JGE  loop942
 
-skip841:
-done831:
-done822:
+skip943:
+done933:
+done924:
 	VZEROUPPER
 	RET
 
@@ -14388,21 +16098,21 @@ done822:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip848
+	JNE  skip950
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip850
+	JL   skip952
 
-loop849:
+loop951:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip852
+	JL   skip954
 
-loop851:
+loop953:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -14413,13 +16123,13 @@ loop851:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop851
+	JGE          loop953
 
-skip852:
+skip954:
 	CMPQ DI, $+8
-	JL   skip854
+	JL   skip956
 
-loop853:
+loop955:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -14427,11 +16137,11 @@ loop853:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop853
+	JGE          loop955
 
-skip854:
+skip956:
 	CMPQ         DI, $+0
-	JE           skip855
+	JE           skip957
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14441,34 +16151,34 @@ skip854:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip855:
+skip957:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop849
+	JGE  loop951
 
-skip850:
-	JMP done847
+skip952:
+	JMP done949
 
-skip848:
+skip950:
 	CMPQ 64(AX), $+0
-	JNE  skip857
+	JNE  skip959
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip859
+	JL   skip961
 
-loop858:
+loop960:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip861
+	JL   skip963
 
-loop860:
+loop962:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -14479,13 +16189,13 @@ loop860:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop860
+	JGE          loop962
 
-skip861:
+skip963:
 	CMPQ DI, $+8
-	JL   skip863
+	JL   skip965
 
-loop862:
+loop964:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -14493,11 +16203,11 @@ loop862:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop862
+	JGE          loop964
 
-skip863:
+skip965:
 	CMPQ         DI, $+0
-	JE           skip864
+	JE           skip966
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14507,32 +16217,32 @@ skip863:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip864:
+skip966:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop858
+	JGE  loop960
 
-skip859:
-	JMP done856
+skip961:
+	JMP done958
 
-skip857:
+skip959:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip866
+	JL   skip968
 
-loop865:
+loop967:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip868
+	JL   skip970
 
-loop867:
+loop969:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -14544,13 +16254,13 @@ loop867:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop867
+	JGE     loop969
 
-skip868:
+skip970:
 	CMPQ DI, $+8
-	JL   skip870
+	JL   skip972
 
-loop869:
+loop971:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -14558,11 +16268,11 @@ loop869:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop869
+	JGE     loop971
 
-skip870:
+skip972:
 	CMPQ       DI, $+0
-	JE         skip871
+	JE         skip973
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -14572,17 +16282,17 @@ skip870:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip871:
+skip973:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop865
+	JGE  loop967
 
-skip866:
-done856:
-done847:
+skip968:
+done958:
+done949:
 	VZEROUPPER
 	RET
 
@@ -14591,21 +16301,21 @@ done847:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip873
+	JNE  skip975
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip875
+	JL   skip977
 
-loop874:
+loop976:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip877
+	JL   skip979
 
-loop876:
+loop978:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -14626,13 +16336,13 @@ loop876:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop876
+	JGE          loop978
 
-skip877:
+skip979:
 	CMPQ DI, $+8
-	JL   skip879
+	JL   skip981
 
-loop878:
+loop980:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -14645,11 +16355,11 @@ loop878:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop878
+	JGE          loop980
 
-skip879:
+skip981:
 	CMPQ         DI, $+0
-	JE           skip880
+	JE           skip982
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14664,34 +16374,34 @@ skip879:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip880:
+skip982:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop874
+	JGE  loop976
 
-skip875:
-	JMP done872
+skip977:
+	JMP done974
 
-skip873:
+skip975:
 	CMPQ 64(AX), $+0
-	JNE  skip882
+	JNE  skip984
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip884
+	JL   skip986
 
-loop883:
+loop985:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip886
+	JL   skip988
 
-loop885:
+loop987:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -14712,13 +16422,13 @@ loop885:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop885
+	JGE          loop987
 
-skip886:
+skip988:
 	CMPQ DI, $+8
-	JL   skip888
+	JL   skip990
 
-loop887:
+loop989:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -14731,11 +16441,11 @@ loop887:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop887
+	JGE          loop989
 
-skip888:
+skip990:
 	CMPQ         DI, $+0
-	JE           skip889
+	JE           skip991
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14750,32 +16460,32 @@ skip888:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip889:
+skip991:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop883
+	JGE  loop985
 
-skip884:
-	JMP done881
+skip986:
+	JMP done983
 
-skip882:
+skip984:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip891
+	JL   skip993
 
-loop890:
+loop992:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip893
+	JL   skip995
 
-loop892:
+loop994:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -14797,13 +16507,13 @@ loop892:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop892
+	JGE       loop994
 
-skip893:
+skip995:
 	CMPQ DI, $+8
-	JL   skip895
+	JL   skip997
 
-loop894:
+loop996:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -14816,11 +16526,11 @@ loop894:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop894
+	JGE       loop996
 
-skip895:
+skip997:
 	CMPQ       DI, $+0
-	JE         skip896
+	JE         skip998
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -14835,17 +16545,17 @@ skip895:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip896:
+skip998:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop890
+	JGE  loop992
 
-skip891:
-done881:
-done872:
+skip993:
+done983:
+done974:
 	VZEROUPPER
 	RET
 
@@ -14854,21 +16564,21 @@ done872:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip898
+	JNE  skip1000
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip900
+	JL   skip1002
 
-loop899:
+loop1001:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip902
+	JL   skip1004
 
-loop901:
+loop1003:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -14889,13 +16599,13 @@ loop901:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop901
+	JGE          loop1003
 
-skip902:
+skip1004:
 	CMPQ DI, $+8
-	JL   skip904
+	JL   skip1006
 
-loop903:
+loop1005:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -14908,11 +16618,11 @@ loop903:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop903
+	JGE          loop1005
 
-skip904:
+skip1006:
 	CMPQ         DI, $+0
-	JE           skip905
+	JE           skip1007
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -14927,34 +16637,34 @@ skip904:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip905:
+skip1007:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop899
+	JGE  loop1001
 
-skip900:
-	JMP done897
+skip1002:
+	JMP done999
 
-skip898:
+skip1000:
 	CMPQ 64(AX), $+0
-	JNE  skip907
+	JNE  skip1009
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip909
+	JL   skip1011
 
-loop908:
+loop1010:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip911
+	JL   skip1013
 
-loop910:
+loop1012:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -14975,13 +16685,13 @@ loop910:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop910
+	JGE          loop1012
 
-skip911:
+skip1013:
 	CMPQ DI, $+8
-	JL   skip913
+	JL   skip1015
 
-loop912:
+loop1014:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -14994,11 +16704,11 @@ loop912:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop912
+	JGE          loop1014
 
-skip913:
+skip1015:
 	CMPQ         DI, $+0
-	JE           skip914
+	JE           skip1016
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15013,32 +16723,32 @@ skip913:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip914:
+skip1016:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop908
+	JGE  loop1010
 
-skip909:
-	JMP done906
+skip1011:
+	JMP done1008
 
-skip907:
+skip1009:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip916
+	JL   skip1018
 
-loop915:
+loop1017:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip918
+	JL   skip1020
 
-loop917:
+loop1019:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -15060,13 +16770,13 @@ loop917:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop917
+	JGE       loop1019
 
-skip918:
+skip1020:
 	CMPQ DI, $+8
-	JL   skip920
+	JL   skip1022
 
-loop919:
+loop1021:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -15079,11 +16789,11 @@ loop919:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop919
+	JGE       loop1021
 
-skip920:
+skip1022:
 	CMPQ       DI, $+0
-	JE         skip921
+	JE         skip1023
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -15098,17 +16808,17 @@ skip920:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip921:
+skip1023:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop915
+	JGE  loop1017
 
-skip916:
-done906:
-done897:
+skip1018:
+done1008:
+done999:
 	VZEROUPPER
 	RET
 
@@ -15117,21 +16827,21 @@ done897:
 TEXT ·powAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip923
+	JNE  skip1025
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip925
+	JL   skip1027
 
-loop924:
+loop1026:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip927
+	JL   skip1029
 
-loop926:
+loop1028:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -15304,11 +17014,11 @@ loop926:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop926
+	JGE          loop1028
 
-skip927:
+skip1029:
 	CMPQ         DI, $+0
-	JE           skip928
+	JE           skip1030
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15483,34 +17193,34 @@ skip927:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip928:
+skip1030:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop924
+	JGE  loop1026
 
-skip925:
-	JMP done922
+skip1027:
+	JMP done1024
 
-skip923:
+skip1025:
 	CMPQ 64(AX), $+0
-	JNE  skip930
+	JNE  skip1032
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip932
+	JL   skip1034
 
-loop931:
+loop1033:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip934
+	JL   skip1036
 
-loop933:
+loop1035:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -15683,11 +17393,11 @@ loop933:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop933
+	JGE          loop1035
 
-skip934:
+skip1036:
 	CMPQ         DI, $+0
-	JE           skip935
+	JE           skip1037
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15862,32 +17572,32 @@ skip934:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip935:
+skip1037:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop931
+	JGE  loop1033
 
-skip932:
-	JMP done929
+skip1034:
+	JMP done1031
 
-skip930:
+skip1032:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip937
+	JL   skip1039
 
-loop936:
+loop1038:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip939
+	JL   skip1041
 
-loop938:
+loop1040:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -16060,11 +17770,11 @@ loop938:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop938
+	JGE          loop1040
 
-skip939:
+skip1041:
 	CMPQ         DI, $+0
-	JE           skip940
+	JE           skip1042
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16239,17 +17949,17 @@ skip939:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip940:
+skip1042:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop936
+	JGE  loop1038
 
-skip937:
-done929:
-done922:
+skip1039:
+done1031:
+done1024:
 	VZEROUPPER
 	RET
 
@@ -16267,38 +17977,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip942
+	JL   skip1044
 
-loop941:
+loop1043:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip944
+	JL   skip1046
 
-loop943:
+loop1045:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop943
+	JGE          loop1045
 
-skip944:
+skip1046:
 	CMPQ SI, $+8
-	JL   skip946
+	JL   skip1048
 
-loop945:
+loop1047:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop945
+	JGE          loop1047
 
-skip946:
+skip1048:
 	CMPQ         SI, $+0
-	JE           skip947
+	JE           skip1049
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -16306,14 +18016,14 @@ skip946:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip947:
+skip1049:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop941
+	JGE  loop1043
 
-skip942:
+skip1044:
 	VZEROUPPER
 	RET
 
@@ -16324,23 +18034,23 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip949
+	JE           skip1051
 	CMPQ         64(AX), $+0
-	JE           skip951
+	JE           skip1053
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip953
+	JL           skip1055
 
-loop952:
+loop1054:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip955
+	JL   skip1057
 
-loop954:
+loop1056:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -16352,34 +18062,34 @@ loop954:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop954
+	JGE          loop1056
 
-skip955:
+skip1057:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop952
+	JGE  loop1054
 
-skip953:
-	JMP done950
+skip1055:
+	JMP done1052
 
-skip951:
+skip1053:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip957
+	JL   skip1059
 
-loop956:
+loop1058:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip959
+	JL   skip1061
 
-loop958:
+loop1060:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -16391,37 +18101,37 @@ loop958:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop958
+	JGE          loop1060
 
-skip959:
+skip1061:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop956
+	JGE  loop1058
 
-skip957:
-done950:
-	JMP done948
+skip1059:
+done1052:
+	JMP done1050
 
-skip949:
+skip1051:
 	CMPQ 64(AX), $+0
-	JE   skip961
+	JE   skip1063
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip963
+	JL   skip1065
 
-loop962:
+loop1064:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip965
+	JL   skip1067
 
-loop964:
+loop1066:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -16433,34 +18143,34 @@ loop964:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop964
+	JGE          loop1066
 
-skip965:
+skip1067:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop962
+	JGE  loop1064
 
-skip963:
-	JMP done960
+skip1065:
+	JMP done1062
 
-skip961:
+skip1063:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip967
+	JL   skip1069
 
-loop966:
+loop1068:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip969
+	JL   skip1071
 
-loop968:
+loop1070:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -16472,19 +18182,19 @@ loop968:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop968
+	JGE          loop1070
 
-skip969:
+skip1071:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop966
+	JGE  loop1068
 
-skip967:
-done960:
-done948:
+skip1069:
+done1062:
+done1050:
 	VZEROUPPER
 	RET
 
@@ -16498,23 +18208,23 @@ TEXT ·lessAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip971
+	JE           skip1073
 	CMPQ         64(AX), $+0
-	JE           skip973
+	JE           skip1075
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip975
+	JL           skip1077
 
-loop974:
+loop1076:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip977
+	JL   skip1079
 
-loop976:
+loop1078:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -16526,34 +18236,34 @@ loop976:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop976
+	JGE          loop1078
 
-skip977:
+skip1079:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop974
+	JGE  loop1076
 
-skip975:
-	JMP done972
+skip1077:
+	JMP done1074
 
-skip973:
+skip1075:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip979
+	JL   skip1081
 
-loop978:
+loop1080:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip981
+	JL   skip1083
 
-loop980:
+loop1082:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -16565,37 +18275,37 @@ loop980:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop980
+	JGE          loop1082
 
-skip981:
+skip1083:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop978
+	JGE  loop1080
 
-skip979:
-done972:
-	JMP done970
+skip1081:
+done1074:
+	JMP done1072
 
-skip971:
+skip1073:
 	CMPQ 64(AX), $+0
-	JE   skip983
+	JE   skip1085
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip985
+	JL   skip1087
 
-loop984:
+loop1086:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip987
+	JL   skip1089
 
-loop986:
+loop1088:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -16607,34 +18317,34 @@ loop986:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop986
+	JGE          loop1088
 
-skip987:
+skip1089:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop984
+	JGE  loop1086
 
-skip985:
-	JMP done982
+skip1087:
+	JMP done1084
 
-skip983:
+skip1085:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip989
+	JL   skip1091
 
-loop988:
+loop1090:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip991
+	JL   skip1093
 
-loop990:
+loop1092:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -16646,19 +18356,19 @@ loop990:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop990
+	JGE          loop1092
 
-skip991:
+skip1093:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop988
+	JGE  loop1090
 
-skip989:
-done982:
-done970:
+skip1091:
+done1084:
+done1072:
 	VZEROUPPER
 	RET
 
@@ -16669,23 +18379,23 @@ TEXT ·lessEqualAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip993
+	JE           skip1095
 	CMPQ         64(AX), $+0
-	JE           skip995
+	JE           skip1097
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip997
+	JL           skip1099
 
-loop996:
+loop1098:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip999
+	JL   skip1101
 
-loop998:
+loop1100:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -16697,34 +18407,34 @@ loop998:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop998
+	JGE          loop1100
 
-skip999:
+skip1101:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop996
+	JGE  loop1098
 
-skip997:
-	JMP done994
+skip1099:
+	JMP done1096
 
-skip995:
+skip1097:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1001
+	JL   skip1103
 
-loop1000:
+loop1102:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1003
+	JL   skip1105
 
-loop1002:
+loop1104:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -16736,37 +18446,37 @@ loop1002:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1002
+	JGE          loop1104
 
-skip1003:
+skip1105:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1000
+	JGE  loop1102
 
-skip1001:
-done994:
-	JMP done992
+skip1103:
+done1096:
+	JMP done1094
 
-skip993:
+skip1095:
 	CMPQ 64(AX), $+0
-	JE   skip1005
+	JE   skip1107
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1007
+	JL   skip1109
 
-loop1006:
+loop1108:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1009
+	JL   skip1111
 
-loop1008:
+loop1110:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -16778,34 +18488,34 @@ loop1008:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1008
+	JGE          loop1110
 
-skip1009:
+skip1111:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1006
+	JGE  loop1108
 
-skip1007:
-	JMP done1004
+skip1109:
+	JMP done1106
 
-skip1005:
+skip1107:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1011
+	JL   skip1113
 
-loop1010:
+loop1112:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1013
+	JL   skip1115
 
-loop1012:
+loop1114:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -16817,19 +18527,19 @@ loop1012:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1012
+	JGE          loop1114
 
-skip1013:
+skip1115:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1010
+	JGE  loop1112
 
-skip1011:
-done1004:
-done992:
+skip1113:
+done1106:
+done1094:
 	VZEROUPPER
 	RET
 
@@ -16839,24 +18549,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1015
+	JE     skip1117
 	CMPQ   88(AX), $+0
-	JE     skip1017
+	JE     skip1119
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1019
+	JL     skip1121
 
-loop1018:
+loop1120:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1021
+	JL   skip1123
 
-loop1020:
+loop1122:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -16867,36 +18577,36 @@ loop1020:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1020
+	JGE       loop1122
 
-skip1021:
+skip1123:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1018
+	JGE  loop1120
 
-skip1019:
-	JMP done1016
+skip1121:
+	JMP done1118
 
-skip1017:
+skip1119:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1023
+	JL   skip1125
 
-loop1022:
+loop1124:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1025
+	JL   skip1127
 
-loop1024:
+loop1126:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -16907,39 +18617,39 @@ loop1024:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1024
+	JGE          loop1126
 
-skip1025:
+skip1127:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1022
+	JGE  loop1124
 
-skip1023:
-done1016:
-	JMP done1014
+skip1125:
+done1118:
+	JMP done1116
 
-skip1015:
+skip1117:
 	CMPQ 88(AX), $+0
-	JE   skip1027
+	JE   skip1129
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1029
+	JL   skip1131
 
-loop1028:
+loop1130:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1031
+	JL   skip1133
 
-loop1030:
+loop1132:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -16950,36 +18660,36 @@ loop1030:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1030
+	JGE          loop1132
 
-skip1031:
+skip1133:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1028
+	JGE  loop1130
 
-skip1029:
-	JMP done1026
+skip1131:
+	JMP done1128
 
-skip1027:
+skip1129:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1033
+	JL   skip1135
 
-loop1032:
+loop1134:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1035
+	JL   skip1137
 
-loop1034:
+loop1136:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -16990,54 +18700,109 @@ loop1034:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1034
+	JGE          loop1136
 
-skip1035:
+skip1137:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1032
+	JGE  loop1134
 
-skip1033:
-done1026:
-done1014:
+skip1135:
+done1128:
+done1116:
 	VZEROUPPER
 	RET
 
 // func accumulateAVX2(p *Operands)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·accumulateAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
+	MOVQ    p+0(FP), AX
+	CMPQ    104(AX), $+32
+	JNE     general1138
+	CMPQ    8(AX), $+0
+	JNE     general1138
+	MOVQ    (AX), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	MOVQ    48(AX), DX
+	MOVQ    96(AX), BX
+	CMPQ    BX, $+1
+	JL      skip1140
+
+loop1139:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	VCVTPS2PD  (DX), Y8
+	VADDPD     Y8, Y0, Y0
+	VCVTPS2PD  16(DX), Y8
+	VADDPD     Y8, Y1, Y1
+	VCVTPS2PD  32(DX), Y8
+	VADDPD     Y8, Y2, Y2
+	VCVTPS2PD  48(DX), Y8
+	VADDPD     Y8, Y3, Y3
+	VCVTPS2PD  64(DX), Y8
+	VADDPD     Y8, Y4, Y4
+	VCVTPS2PD  80(DX), Y8
+	VADDPD     Y8, Y5, Y5
+	VCVTPS2PD  96(DX), Y8
+	VADDPD     Y8, Y6, Y6
+	VCVTPS2PD  112(DX), Y8
+	VADDPD     Y8, Y7, Y7
+	ADDQ       56(AX), DX
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop1139
+
+skip1140:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VZEROUPPER
+	RET
+
+general1138:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1037
+	JL   skip1142
 
-loop1036:
+loop1141:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip1039
+	JL   skip1144
 
-loop1038:
+loop1143:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1038
+	JGE       loop1143
 
-skip1039:
+skip1144:
 	CMPQ DI, $+1
-	JL   skip1041
+	JL   skip1146
 
-loop1040:
+loop1145:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -17045,17 +18810,17 @@ loop1040:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1040
+	JGE       loop1145
 
-skip1041:
+skip1146:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1036
+	JGE  loop1141
 
-skip1037:
+skip1142:
 	VZEROUPPER
 	RET
 
@@ -17067,30 +18832,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1043
+	JL   skip1148
 
-loop1042:
+loop1147:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1045
+	JL   skip1150
 
-loop1044:
+loop1149:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1044
+	JGE       loop1149
 
-skip1045:
+skip1150:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1042
+	JGE  loop1147
 
-skip1043:
+skip1148:
 	VZEROUPPER
 	RET
 
@@ -17102,31 +18867,31 @@ TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1047
+	JL   skip1152
 
-loop1046:
+loop1151:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1049
+	JL   skip1154
 
-loop1048:
+loop1153:
 	VPMOVZXWD (DX)(SI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1048
+	JGE       loop1153
 
-skip1049:
+skip1154:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1046
+	JGE  loop1151
 
-skip1047:
+skip1152:
 	VZEROUPPER
 	RET
 
@@ -17138,30 +18903,30 @@ TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1051
+	JL   skip1156
 
-loop1050:
+loop1155:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1053
+	JL   skip1158
 
-loop1052:
+loop1157:
 	VCVTDQ2PS (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1052
+	JGE       loop1157
 
-skip1053:
+skip1158:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1050
+	JGE  loop1155
 
-skip1051:
+skip1156:
 	VZEROUPPER
 	RET
 
@@ -17173,31 +18938,31 @@ TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1055
+	JL   skip1160
 
-loop1054:
+loop1159:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1057
+	JL   skip1162
 
-loop1056:
+loop1161:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1056
+	JGE       loop1161
 
-skip1057:
+skip1162:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1054
+	JGE  loop1159
 
-skip1055:
+skip1160:
 	VZEROUPPER
 	RET
 
@@ -17209,31 +18974,31 @@ TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1059
+	JL   skip1164
 
-loop1058:
+loop1163:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1061
+	JL   skip1166
 
-loop1060:
+loop1165:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1060
+	JGE       loop1165
 
-skip1061:
+skip1166:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1058
+	JGE  loop1163
 
-skip1059:
+skip1164:
 	VZEROUPPER
 	RET
 
@@ -17245,30 +19010,30 @@ TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1063
+	JL   skip1168
 
-loop1062:
+loop1167:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1065
+	JL   skip1170
 
-loop1064:
+loop1169:
 	VPMOVSXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1064
+	JGE       loop1169
 
-skip1065:
+skip1170:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1062
+	JGE  loop1167
 
-skip1063:
+skip1168:
 	VZEROUPPER
 	RET
 
@@ -17280,30 +19045,30 @@ TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1067
+	JL   skip1172
 
-loop1066:
+loop1171:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1069
+	JL   skip1174
 
-loop1068:
+loop1173:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1068
+	JGE       loop1173
 
-skip1069:
+skip1174:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1066
+	JGE  loop1171
 
-skip1067:
+skip1172:
 	VZEROUPPER
 	RET
 
@@ -17315,30 +19080,30 @@ TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1071
+	JL   skip1176
 
-loop1070:
+loop1175:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1073
+	JL   skip1178
 
-loop1072:
+loop1177:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1072
+	JGE       loop1177
 
-skip1073:
+skip1178:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1070
+	JGE  loop1175
 
-skip1071:
+skip1176:
 	VZEROUPPER
 	RET
 
@@ -17350,30 +19115,30 @@ TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1075
+	JL   skip1180
 
-loop1074:
+loop1179:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1077
+	JL   skip1182
 
-loop1076:
+loop1181:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1076
+	JGE       loop1181
 
-skip1077:
+skip1182:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1074
+	JGE  loop1179
 
-skip1075:
+skip1180:
 	VZEROUPPER
 	RET
 
@@ -17385,30 +19150,30 @@ TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1079
+	JL   skip1184
 
-loop1078:
+loop1183:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1081
+	JL   skip1186
 
-loop1080:
+loop1185:
 	VPMOVZXBQ (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1080
+	JGE       loop1185
 
-skip1081:
+skip1186:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1078
+	JGE  loop1183
 
-skip1079:
+skip1184:
 	VZEROUPPER
 	RET
 
@@ -17420,30 +19185,30 @@ TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1083
+	JL   skip1188
 
-loop1082:
+loop1187:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1085
+	JL   skip1190
 
-loop1084:
+loop1189:
 	VPMOVSXDQ (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1084
+	JGE       loop1189
 
-skip1085:
+skip1190:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1082
+	JGE  loop1187
 
-skip1083:
+skip1188:
 	VZEROUPPER
 	RET
 
@@ -17455,30 +19220,30 @@ TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1087
+	JL   skip1192
 
-loop1086:
+loop1191:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1089
+	JL   skip1194
 
-loop1088:
+loop1193:
 	VCVTPS2PD (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1088
+	JGE       loop1193
 
-skip1089:
+skip1194:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1086
+	JGE  loop1191
 
-skip1087:
+skip1192:
 	VZEROUPPER
 	RET
 
@@ -17490,31 +19255,31 @@ TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1091
+	JL   skip1196
 
-loop1090:
+loop1195:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1093
+	JL   skip1198
 
-loop1092:
+loop1197:
 	VMOVUPS    (DX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)(SI*4)
 	ADDQ       $+4, SI
 	SUBQ       $+4, DI
 	CMPQ       DI, $+4
-	JGE        loop1092
+	JGE        loop1197
 
-skip1093:
+skip1198:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1090
+	JGE  loop1195
 
-skip1091:
+skip1196:
 	VZEROUPPER
 	RET
 
@@ -17526,30 +19291,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1095
+	JL   skip1200
 
-loop1094:
+loop1199:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1097
+	JL   skip1202
 
-loop1096:
+loop1201:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1096
+	JGE       loop1201
 
-skip1097:
+skip1202:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1094
+	JGE  loop1199
 
-skip1095:
+skip1200:
 	VZEROUPPER
 	RET
 
@@ -17561,15 +19326,15 @@ TEXT ·toBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1099
+	JL   skip1204
 
-loop1098:
+loop1203:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1101
+	JL   skip1206
 
-loop1100:
+loop1205:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -17587,16 +19352,16 @@ loop1100:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1100
+	JGE          loop1205
 
-skip1101:
+skip1206:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1098
+	JGE  loop1203
 
-skip1099:
+skip1204:
 	VZEROUPPER
 	RET
 
@@ -17611,15 +19376,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1103
+	JL   skip1208
 
-loop1102:
+loop1207:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1105
+	JL   skip1210
 
-loop1104:
+loop1209:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -17636,16 +19401,16 @@ loop1104:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1104
+	JGE          loop1209
 
-skip1105:
+skip1210:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1102
+	JGE  loop1207
 
-skip1103:
+skip1208:
 	VZEROUPPER
 	RET
 
@@ -17660,15 +19425,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1107
+	JL   skip1212
 
-loop1106:
+loop1211:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1109
+	JL   skip1214
 
-loop1108:
+loop1213:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -17682,16 +19447,16 @@ loop1108:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1108
+	JGE          loop1213
 
-skip1109:
+skip1214:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1106
+	JGE  loop1211
 
-skip1107:
+skip1212:
 	VZEROUPPER
 	RET
 
@@ -17706,21 +19471,21 @@ GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1111
+	JNE  skip1216
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1113
+	JL   skip1218
 
-loop1112:
+loop1217:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1115
+	JL   skip1220
 
-loop1114:
+loop1219:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -17728,36 +19493,36 @@ loop1114:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1114
+	JGE          loop1219
 
-skip1115:
+skip1220:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1112
+	JGE  loop1217
 
-skip1113:
-	JMP done1110
+skip1218:
+	JMP done1215
 
-skip1111:
+skip1216:
 	CMPQ 64(AX), $+0
-	JNE  skip1117
+	JNE  skip1222
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1119
+	JL   skip1224
 
-loop1118:
+loop1223:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1121
+	JL   skip1226
 
-loop1120:
+loop1225:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -17765,34 +19530,34 @@ loop1120:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1120
+	JGE          loop1225
 
-skip1121:
+skip1226:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1118
+	JGE  loop1223
 
-skip1119:
-	JMP done1116
+skip1224:
+	JMP done1221
 
-skip1117:
+skip1222:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1123
+	JL   skip1228
 
-loop1122:
+loop1227:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1125
+	JL   skip1230
 
-loop1124:
+loop1229:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -17800,19 +19565,19 @@ loop1124:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1124
+	JGE     loop1229
 
-skip1125:
+skip1230:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1122
+	JGE  loop1227
 
-skip1123:
-done1116:
-done1110:
+skip1228:
+done1221:
+done1215:
 	VZEROUPPER
 	RET
 
@@ -17821,21 +19586,21 @@ done1110:
 TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1127
+	JNE  skip1232
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1129
+	JL   skip1234
 
-loop1128:
+loop1233:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1131
+	JL   skip1236
 
-loop1130:
+loop1235:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -17843,36 +19608,36 @@ loop1130:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1130
+	JGE          loop1235
 
-skip1131:
+skip1236:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1128
+	JGE  loop1233
 
-skip1129:
-	JMP done1126
+skip1234:
+	JMP done1231
 
-skip1127:
+skip1232:
 	CMPQ 64(AX), $+0
-	JNE  skip1133
+	JNE  skip1238
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1135
+	JL   skip1240
 
-loop1134:
+loop1239:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1137
+	JL   skip1242
 
-loop1136:
+loop1241:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -17880,34 +19645,34 @@ loop1136:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1136
+	JGE          loop1241
 
-skip1137:
+skip1242:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1134
+	JGE  loop1239
 
-skip1135:
-	JMP done1132
+skip1240:
+	JMP done1237
 
-skip1133:
+skip1238:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1139
+	JL   skip1244
 
-loop1138:
+loop1243:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1141
+	JL   skip1246
 
-loop1140:
+loop1245:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -17915,19 +19680,19 @@ loop1140:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1140
+	JGE     loop1245
 
-skip1141:
+skip1246:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1138
+	JGE  loop1243
 
-skip1139:
-done1132:
-done1126:
+skip1244:
+done1237:
+done1231:
 	VZEROUPPER
 	RET
 
@@ -17936,21 +19701,21 @@ done1126:
 TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1143
+	JNE  skip1248
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1145
+	JL   skip1250
 
-loop1144:
+loop1249:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1147
+	JL   skip1252
 
-loop1146:
+loop1251:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -17958,36 +19723,36 @@ loop1146:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1146
+	JGE          loop1251
 
-skip1147:
+skip1252:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1144
+	JGE  loop1249
 
-skip1145:
-	JMP done1142
+skip1250:
+	JMP done1247
 
-skip1143:
+skip1248:
 	CMPQ 64(AX), $+0
-	JNE  skip1149
+	JNE  skip1254
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1151
+	JL   skip1256
 
-loop1150:
+loop1255:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1153
+	JL   skip1258
 
-loop1152:
+loop1257:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -17995,34 +19760,34 @@ loop1152:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1152
+	JGE          loop1257
 
-skip1153:
+skip1258:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1150
+	JGE  loop1255
 
-skip1151:
-	JMP done1148
+skip1256:
+	JMP done1253
 
-skip1149:
+skip1254:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1155
+	JL   skip1260
 
-loop1154:
+loop1259:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1157
+	JL   skip1262
 
-loop1156:
+loop1261:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMINUB Y1, Y0, Y0
@@ -18030,19 +19795,19 @@ loop1156:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1156
+	JGE     loop1261
 
-skip1157:
+skip1262:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1154
+	JGE  loop1259
 
-skip1155:
-done1148:
-done1142:
+skip1260:
+done1253:
+done1247:
 	VZEROUPPER
 	RET
 
@@ -18051,21 +19816,21 @@ done1142:
 TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1159
+	JNE  skip1264
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1161
+	JL   skip1266
 
-loop1160:
+loop1265:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1163
+	JL   skip1268
 
-loop1162:
+loop1267:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VANDPS       Y1, Y0, Y0
@@ -18073,36 +19838,36 @@ loop1162:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1162
+	JGE          loop1267
 
-skip1163:
+skip1268:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1160
+	JGE  loop1265
 
-skip1161:
-	JMP done1158
+skip1266:
+	JMP done1263
 
-skip1159:
+skip1264:
 	CMPQ 64(AX), $+0
-	JNE  skip1165
+	JNE  skip1270
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1167
+	JL   skip1272
 
-loop1166:
+loop1271:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1169
+	JL   skip1274
 
-loop1168:
+loop1273:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VANDPS       Y1, Y0, Y0
@@ -18110,34 +19875,34 @@ loop1168:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1168
+	JGE          loop1273
 
-skip1169:
+skip1274:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1166
+	JGE  loop1271
 
-skip1167:
-	JMP done1164
+skip1272:
+	JMP done1269
 
-skip1165:
+skip1270:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1171
+	JL   skip1276
 
-loop1170:
+loop1275:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1173
+	JL   skip1278
 
-loop1172:
+loop1277:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VANDPS  Y1, Y0, Y0
@@ -18145,19 +19910,19 @@ loop1172:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1172
+	JGE     loop1277
 
-skip1173:
+skip1278:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1170
+	JGE  loop1275
 
-skip1171:
-done1164:
-done1158:
+skip1276:
+done1269:
+done1263:
 	VZEROUPPER
 	RET
 
@@ -18166,21 +19931,21 @@ done1158:
 TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1175
+	JNE  skip1280
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1177
+	JL   skip1282
 
-loop1176:
+loop1281:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1179
+	JL   skip1284
 
-loop1178:
+loop1283:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VORPS        Y1, Y0, Y0
@@ -18188,36 +19953,36 @@ loop1178:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1178
+	JGE          loop1283
 
-skip1179:
+skip1284:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1176
+	JGE  loop1281
 
-skip1177:
-	JMP done1174
+skip1282:
+	JMP done1279
 
-skip1175:
+skip1280:
 	CMPQ 64(AX), $+0
-	JNE  skip1181
+	JNE  skip1286
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1183
+	JL   skip1288
 
-loop1182:
+loop1287:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1185
+	JL   skip1290
 
-loop1184:
+loop1289:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VORPS        Y1, Y0, Y0
@@ -18225,34 +19990,34 @@ loop1184:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1184
+	JGE          loop1289
 
-skip1185:
+skip1290:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1182
+	JGE  loop1287
 
-skip1183:
-	JMP done1180
+skip1288:
+	JMP done1285
 
-skip1181:
+skip1286:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1187
+	JL   skip1292
 
-loop1186:
+loop1291:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1189
+	JL   skip1294
 
-loop1188:
+loop1293:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VORPS   Y1, Y0, Y0
@@ -18260,19 +20025,19 @@ loop1188:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1188
+	JGE     loop1293
 
-skip1189:
+skip1294:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1186
+	JGE  loop1291
 
-skip1187:
-done1180:
-done1174:
+skip1292:
+done1285:
+done1279:
 	VZEROUPPER
 	RET
 
@@ -18281,21 +20046,21 @@ done1174:
 TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1191
+	JNE  skip1296
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1193
+	JL   skip1298
 
-loop1192:
+loop1297:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1195
+	JL   skip1300
 
-loop1194:
+loop1299:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VXORPS       Y1, Y0, Y0
@@ -18303,36 +20068,36 @@ loop1194:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1194
+	JGE          loop1299
 
-skip1195:
+skip1300:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1192
+	JGE  loop1297
 
-skip1193:
-	JMP done1190
+skip1298:
+	JMP done1295
 
-skip1191:
+skip1296:
 	CMPQ 64(AX), $+0
-	JNE  skip1197
+	JNE  skip1302
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1199
+	JL   skip1304
 
-loop1198:
+loop1303:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1201
+	JL   skip1306
 
-loop1200:
+loop1305:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VXORPS       Y1, Y0, Y0
@@ -18340,34 +20105,34 @@ loop1200:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1200
+	JGE          loop1305
 
-skip1201:
+skip1306:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1198
+	JGE  loop1303
 
-skip1199:
-	JMP done1196
+skip1304:
+	JMP done1301
 
-skip1197:
+skip1302:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1203
+	JL   skip1308
 
-loop1202:
+loop1307:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1205
+	JL   skip1310
 
-loop1204:
+loop1309:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VXORPS  Y1, Y0, Y0
@@ -18375,19 +20140,364 @@ loop1204:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1204
+	JGE     loop1309
 
-skip1205:
+skip1310:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1202
+	JGE  loop1307
 
-skip1203:
-done1196:
-done1190:
+skip1308:
+done1301:
+done1295:
+	VZEROUPPER
+	RET
+
+// func addInt16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1312
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1314
+
+loop1313:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1316
+
+loop1315:
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPADDW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1315
+
+skip1316:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1313
+
+skip1314:
+	JMP done1311
+
+skip1312:
+	CMPQ 64(AX), $+0
+	JNE  skip1318
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1320
+
+loop1319:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1322
+
+loop1321:
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPADDW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1321
+
+skip1322:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1319
+
+skip1320:
+	JMP done1317
+
+skip1318:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1324
+
+loop1323:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1326
+
+loop1325:
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPADDW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1325
+
+skip1326:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1323
+
+skip1324:
+done1317:
+done1311:
+	VZEROUPPER
+	RET
+
+// func subInt16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1328
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1330
+
+loop1329:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1332
+
+loop1331:
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1331
+
+skip1332:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1329
+
+skip1330:
+	JMP done1327
+
+skip1328:
+	CMPQ 64(AX), $+0
+	JNE  skip1334
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1336
+
+loop1335:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1338
+
+loop1337:
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1337
+
+skip1338:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1335
+
+skip1336:
+	JMP done1333
+
+skip1334:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1340
+
+loop1339:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1342
+
+loop1341:
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPSUBW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1341
+
+skip1342:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1339
+
+skip1340:
+done1333:
+done1327:
+	VZEROUPPER
+	RET
+
+// func shrInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·shrInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1344
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1346
+
+loop1345:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1348
+
+loop1347:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPSRAVD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1347
+
+skip1348:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1345
+
+skip1346:
+	JMP done1343
+
+skip1344:
+	CMPQ 64(AX), $+0
+	JNE  skip1350
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1352
+
+loop1351:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1354
+
+loop1353:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSRAVD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1353
+
+skip1354:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1351
+
+skip1352:
+	JMP done1349
+
+skip1350:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1356
+
+loop1355:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1358
+
+loop1357:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSRAVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1357
+
+skip1358:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1355
+
+skip1356:
+done1349:
+done1343:
 	VZEROUPPER
 	RET
 
@@ -18396,21 +20506,21 @@ done1190:
 TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1207
+	JNE  skip1360
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1209
+	JL   skip1362
 
-loop1208:
+loop1361:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1211
+	JL   skip1364
 
-loop1210:
+loop1363:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPADDD       Y1, Y0, Y0
@@ -18418,36 +20528,36 @@ loop1210:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1210
+	JGE          loop1363
 
-skip1211:
+skip1364:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1208
+	JGE  loop1361
 
-skip1209:
-	JMP done1206
+skip1362:
+	JMP done1359
 
-skip1207:
+skip1360:
 	CMPQ 64(AX), $+0
-	JNE  skip1213
+	JNE  skip1366
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1215
+	JL   skip1368
 
-loop1214:
+loop1367:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1217
+	JL   skip1370
 
-loop1216:
+loop1369:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPADDD       Y1, Y0, Y0
@@ -18455,34 +20565,34 @@ loop1216:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1216
+	JGE          loop1369
 
-skip1217:
+skip1370:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1214
+	JGE  loop1367
 
-skip1215:
-	JMP done1212
+skip1368:
+	JMP done1365
 
-skip1213:
+skip1366:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1219
+	JL   skip1372
 
-loop1218:
+loop1371:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1221
+	JL   skip1374
 
-loop1220:
+loop1373:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPADDD  Y1, Y0, Y0
@@ -18490,19 +20600,19 @@ loop1220:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1220
+	JGE     loop1373
 
-skip1221:
+skip1374:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1218
+	JGE  loop1371
 
-skip1219:
-done1212:
-done1206:
+skip1372:
+done1365:
+done1359:
 	VZEROUPPER
 	RET
 
@@ -18511,21 +20621,21 @@ done1206:
 TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1223
+	JNE  skip1376
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1225
+	JL   skip1378
 
-loop1224:
+loop1377:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1227
+	JL   skip1380
 
-loop1226:
+loop1379:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -18533,36 +20643,36 @@ loop1226:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1226
+	JGE          loop1379
 
-skip1227:
+skip1380:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1224
+	JGE  loop1377
 
-skip1225:
-	JMP done1222
+skip1378:
+	JMP done1375
 
-skip1223:
+skip1376:
 	CMPQ 64(AX), $+0
-	JNE  skip1229
+	JNE  skip1382
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1231
+	JL   skip1384
 
-loop1230:
+loop1383:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1233
+	JL   skip1386
 
-loop1232:
+loop1385:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -18570,34 +20680,34 @@ loop1232:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1232
+	JGE          loop1385
 
-skip1233:
+skip1386:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1230
+	JGE  loop1383
 
-skip1231:
-	JMP done1228
+skip1384:
+	JMP done1381
 
-skip1229:
+skip1382:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1235
+	JL   skip1388
 
-loop1234:
+loop1387:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1237
+	JL   skip1390
 
-loop1236:
+loop1389:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -18605,19 +20715,19 @@ loop1236:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1236
+	JGE     loop1389
 
-skip1237:
+skip1390:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1234
+	JGE  loop1387
 
-skip1235:
-done1228:
-done1222:
+skip1388:
+done1381:
+done1375:
 	VZEROUPPER
 	RET
 
@@ -18626,21 +20736,21 @@ done1222:
 TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1239
+	JNE  skip1392
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1241
+	JL   skip1394
 
-loop1240:
+loop1393:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1243
+	JL   skip1396
 
-loop1242:
+loop1395:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -18648,36 +20758,36 @@ loop1242:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1242
+	JGE          loop1395
 
-skip1243:
+skip1396:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1240
+	JGE  loop1393
 
-skip1241:
-	JMP done1238
+skip1394:
+	JMP done1391
 
-skip1239:
+skip1392:
 	CMPQ 64(AX), $+0
-	JNE  skip1245
+	JNE  skip1398
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1247
+	JL   skip1400
 
-loop1246:
+loop1399:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1249
+	JL   skip1402
 
-loop1248:
+loop1401:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -18685,34 +20795,34 @@ loop1248:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1248
+	JGE          loop1401
 
-skip1249:
+skip1402:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1246
+	JGE  loop1399
 
-skip1247:
-	JMP done1244
+skip1400:
+	JMP done1397
 
-skip1245:
+skip1398:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1251
+	JL   skip1404
 
-loop1250:
+loop1403:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1253
+	JL   skip1406
 
-loop1252:
+loop1405:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -18720,19 +20830,19 @@ loop1252:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1252
+	JGE     loop1405
 
-skip1253:
+skip1406:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1250
+	JGE  loop1403
 
-skip1251:
-done1244:
-done1238:
+skip1404:
+done1397:
+done1391:
 	VZEROUPPER
 	RET
 
@@ -18741,21 +20851,21 @@ done1238:
 TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1255
+	JNE  skip1408
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1257
+	JL   skip1410
 
-loop1256:
+loop1409:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1259
+	JL   skip1412
 
-loop1258:
+loop1411:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -18763,36 +20873,36 @@ loop1258:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1258
+	JGE          loop1411
 
-skip1259:
+skip1412:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1256
+	JGE  loop1409
 
-skip1257:
-	JMP done1254
+skip1410:
+	JMP done1407
 
-skip1255:
+skip1408:
 	CMPQ 64(AX), $+0
-	JNE  skip1261
+	JNE  skip1414
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1263
+	JL   skip1416
 
-loop1262:
+loop1415:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1265
+	JL   skip1418
 
-loop1264:
+loop1417:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -18800,34 +20910,34 @@ loop1264:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1264
+	JGE          loop1417
 
-skip1265:
+skip1418:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1262
+	JGE  loop1415
 
-skip1263:
-	JMP done1260
+skip1416:
+	JMP done1413
 
-skip1261:
+skip1414:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1267
+	JL   skip1420
 
-loop1266:
+loop1419:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1269
+	JL   skip1422
 
-loop1268:
+loop1421:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -18835,19 +20945,19 @@ loop1268:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1268
+	JGE     loop1421
 
-skip1269:
+skip1422:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1266
+	JGE  loop1419
 
-skip1267:
-done1260:
-done1254:
+skip1420:
+done1413:
+done1407:
 	VZEROUPPER
 	RET
 
@@ -18856,21 +20966,21 @@ done1254:
 TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1271
+	JNE  skip1424
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1273
+	JL   skip1426
 
-loop1272:
+loop1425:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1275
+	JL   skip1428
 
-loop1274:
+loop1427:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -18878,36 +20988,36 @@ loop1274:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1274
+	JGE          loop1427
 
-skip1275:
+skip1428:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1272
+	JGE  loop1425
 
-skip1273:
-	JMP done1270
+skip1426:
+	JMP done1423
 
-skip1271:
+skip1424:
 	CMPQ 64(AX), $+0
-	JNE  skip1277
+	JNE  skip1430
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1279
+	JL   skip1432
 
-loop1278:
+loop1431:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1281
+	JL   skip1434
 
-loop1280:
+loop1433:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -18915,34 +21025,34 @@ loop1280:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1280
+	JGE          loop1433
 
-skip1281:
+skip1434:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1278
+	JGE  loop1431
 
-skip1279:
-	JMP done1276
+skip1432:
+	JMP done1429
 
-skip1277:
+skip1430:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1283
+	JL   skip1436
 
-loop1282:
+loop1435:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1285
+	JL   skip1438
 
-loop1284:
+loop1437:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMINSD Y1, Y0, Y0
@@ -18950,19 +21060,19 @@ loop1284:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1284
+	JGE     loop1437
 
-skip1285:
+skip1438:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1282
+	JGE  loop1435
 
-skip1283:
-done1276:
-done1270:
+skip1436:
+done1429:
+done1423:
 	VZEROUPPER
 	RET
 
@@ -18971,21 +21081,21 @@ done1270:
 TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1287
+	JNE  skip1440
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1289
+	JL   skip1442
 
-loop1288:
+loop1441:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1291
+	JL   skip1444
 
-loop1290:
+loop1443:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -18993,36 +21103,36 @@ loop1290:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1290
+	JGE          loop1443
 
-skip1291:
+skip1444:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1288
+	JGE  loop1441
 
-skip1289:
-	JMP done1286
+skip1442:
+	JMP done1439
 
-skip1287:
+skip1440:
 	CMPQ 64(AX), $+0
-	JNE  skip1293
+	JNE  skip1446
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1295
+	JL   skip1448
 
-loop1294:
+loop1447:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1297
+	JL   skip1450
 
-loop1296:
+loop1449:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -19030,34 +21140,34 @@ loop1296:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1296
+	JGE          loop1449
 
-skip1297:
+skip1450:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1294
+	JGE  loop1447
 
-skip1295:
-	JMP done1292
+skip1448:
+	JMP done1445
 
-skip1293:
+skip1446:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1299
+	JL   skip1452
 
-loop1298:
+loop1451:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1301
+	JL   skip1454
 
-loop1300:
+loop1453:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -19065,19 +21175,19 @@ loop1300:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1300
+	JGE     loop1453
 
-skip1301:
+skip1454:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1298
+	JGE  loop1451
 
-skip1299:
-done1292:
-done1286:
+skip1452:
+done1445:
+done1439:
 	VZEROUPPER
 	RET
 
@@ -19086,21 +21196,21 @@ done1286:
 TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1303
+	JNE  skip1456
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1305
+	JL   skip1458
 
-loop1304:
+loop1457:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1307
+	JL   skip1460
 
-loop1306:
+loop1459:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -19108,36 +21218,36 @@ loop1306:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1306
+	JGE          loop1459
 
-skip1307:
+skip1460:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1304
+	JGE  loop1457
 
-skip1305:
-	JMP done1302
+skip1458:
+	JMP done1455
 
-skip1303:
+skip1456:
 	CMPQ 64(AX), $+0
-	JNE  skip1309
+	JNE  skip1462
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1311
+	JL   skip1464
 
-loop1310:
+loop1463:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1313
+	JL   skip1466
 
-loop1312:
+loop1465:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -19145,34 +21255,34 @@ loop1312:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1312
+	JGE          loop1465
 
-skip1313:
+skip1466:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1310
+	JGE  loop1463
 
-skip1311:
-	JMP done1308
+skip1464:
+	JMP done1461
 
-skip1309:
+skip1462:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1315
+	JL   skip1468
 
-loop1314:
+loop1467:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1317
+	JL   skip1470
 
-loop1316:
+loop1469:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -19180,19 +21290,19 @@ loop1316:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1316
+	JGE     loop1469
 
-skip1317:
+skip1470:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1314
+	JGE  loop1467
 
-skip1315:
-done1308:
-done1302:
+skip1468:
+done1461:
+done1455:
 	VZEROUPPER
 	RET
 
@@ -19201,21 +21311,21 @@ done1302:
 TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1319
+	JNE  skip1472
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1321
+	JL   skip1474
 
-loop1320:
+loop1473:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1323
+	JL   skip1476
 
-loop1322:
+loop1475:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VADDPD       Y1, Y0, Y0
@@ -19223,36 +21333,36 @@ loop1322:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1322
+	JGE          loop1475
 
-skip1323:
+skip1476:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1320
+	JGE  loop1473
 
-skip1321:
-	JMP done1318
+skip1474:
+	JMP done1471
 
-skip1319:
+skip1472:
 	CMPQ 64(AX), $+0
-	JNE  skip1325
+	JNE  skip1478
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1327
+	JL   skip1480
 
-loop1326:
+loop1479:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1329
+	JL   skip1482
 
-loop1328:
+loop1481:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VADDPD       Y1, Y0, Y0
@@ -19260,34 +21370,34 @@ loop1328:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1328
+	JGE          loop1481
 
-skip1329:
+skip1482:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1326
+	JGE  loop1479
 
-skip1327:
-	JMP done1324
+skip1480:
+	JMP done1477
 
-skip1325:
+skip1478:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1331
+	JL   skip1484
 
-loop1330:
+loop1483:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1333
+	JL   skip1486
 
-loop1332:
+loop1485:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -19295,19 +21405,255 @@ loop1332:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1332
+	JGE     loop1485
 
-skip1333:
+skip1486:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1330
+	JGE  loop1483
 
-skip1331:
-done1324:
-done1318:
+skip1484:
+done1477:
+done1471:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1488
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1490
+
+loop1489:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1492
+
+loop1491:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1491
+
+skip1492:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1489
+
+skip1490:
+	JMP done1487
+
+skip1488:
+	CMPQ 64(AX), $+0
+	JNE  skip1494
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1496
+
+loop1495:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1498
+
+loop1497:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1497
+
+skip1498:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1495
+
+skip1496:
+	JMP done1493
+
+skip1494:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1500
+
+loop1499:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1502
+
+loop1501:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1501
+
+skip1502:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1499
+
+skip1500:
+done1493:
+done1487:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1504
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1506
+
+loop1505:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1508
+
+loop1507:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1507
+
+skip1508:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1505
+
+skip1506:
+	JMP done1503
+
+skip1504:
+	CMPQ 64(AX), $+0
+	JNE  skip1510
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1512
+
+loop1511:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1514
+
+loop1513:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1513
+
+skip1514:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1511
+
+skip1512:
+	JMP done1509
+
+skip1510:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1516
+
+loop1515:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1518
+
+loop1517:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1517
+
+skip1518:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1515
+
+skip1516:
+done1509:
+done1503:
 	VZEROUPPER
 	RET
 
@@ -19322,9 +21668,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1335
+	JL           skip1520
 
-loop1334:
+loop1519:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -19332,9 +21678,9 @@ loop1334:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1337
+	JL         skip1522
 
-loop1336:
+loop1521:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -19545,16 +21891,16 @@ loop1336:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1336
+	JGE        loop1521
 
-skip1337:
+skip1522:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1334
+	JGE  loop1519
 
-skip1335:
+skip1520:
 	VZEROUPPER
 	RET
 
@@ -19574,9 +21920,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1339
+	JL           skip1524
 
-loop1338:
+loop1523:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -19584,9 +21930,9 @@ loop1338:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1341
+	JL         skip1526
 
-loop1340:
+loop1525:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -19813,16 +22159,16 @@ loop1340:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1340
+	JGE          loop1525
 
-skip1341:
+skip1526:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1338
+	JGE  loop1523
 
-skip1339:
+skip1524:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -19844,9 +22190,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1343
+	JL           skip1528
 
-loop1342:
+loop1527:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -19854,9 +22200,9 @@ loop1342:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1345
+	JL         skip1530
 
-loop1344:
+loop1529:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -19963,16 +22309,16 @@ loop1344:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1344
+	JGE        loop1529
 
-skip1345:
+skip1530:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1342
+	JGE  loop1527
 
-skip1343:
+skip1528:
 	VZEROUPPER
 	RET
 
@@ -19992,9 +22338,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1347
+	JL           skip1532
 
-loop1346:
+loop1531:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -20002,9 +22348,9 @@ loop1346:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1349
+	JL         skip1534
 
-loop1348:
+loop1533:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -20119,16 +22465,16 @@ loop1348:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1348
+	JGE          loop1533
 
-skip1349:
+skip1534:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1346
+	JGE  loop1531
 
-skip1347:
+skip1532:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -20150,9 +22496,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1351
+	JL           skip1536
 
-loop1350:
+loop1535:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -20160,9 +22506,9 @@ loop1350:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1353
+	JL         skip1538
 
-loop1352:
+loop1537:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -20217,16 +22563,16 @@ loop1352:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1352
+	JGE        loop1537
 
-skip1353:
+skip1538:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1350
+	JGE  loop1535
 
-skip1351:
+skip1536:
 	VZEROUPPER
 	RET
 
@@ -20246,9 +22592,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1355
+	JL           skip1540
 
-loop1354:
+loop1539:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -20256,9 +22602,9 @@ loop1354:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1357
+	JL         skip1542
 
-loop1356:
+loop1541:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -20317,16 +22663,16 @@ loop1356:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1356
+	JGE          loop1541
 
-skip1357:
+skip1542:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1354
+	JGE  loop1539
 
-skip1355:
+skip1540:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -20349,15 +22695,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1359
+	JL           skip1544
 
-loop1358:
+loop1543:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1361
+	JL         skip1546
 
-loop1360:
+loop1545:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -20456,16 +22802,16 @@ loop1360:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1360
+	JGE          loop1545
 
-skip1361:
+skip1546:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1358
+	JGE  loop1543
 
-skip1359:
+skip1544:
 	VZEROUPPER
 	RET
 
@@ -20490,15 +22836,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1363
+	JL           skip1548
 
-loop1362:
+loop1547:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1365
+	JL         skip1550
 
-loop1364:
+loop1549:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -20652,16 +22998,16 @@ loop1364:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1364
+	JGE          loop1549
 
-skip1365:
+skip1550:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1362
+	JGE  loop1547
 
-skip1363:
+skip1548:
 	VZEROUPPER
 	RET
 
@@ -20683,15 +23029,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1367
+	JL           skip1552
 
-loop1366:
+loop1551:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1369
+	JL         skip1554
 
-loop1368:
+loop1553:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -20900,16 +23246,16 @@ loop1368:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1368
+	JGE          loop1553
 
-skip1369:
+skip1554:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1366
+	JGE  loop1551
 
-skip1367:
+skip1552:
 	VZEROUPPER
 	RET
 
@@ -20934,15 +23280,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1371
+	JL           skip1556
 
-loop1370:
+loop1555:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1373
+	JL         skip1558
 
-loop1372:
+loop1557:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -21206,16 +23552,16 @@ loop1372:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1372
+	JGE          loop1557
 
-skip1373:
+skip1558:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1370
+	JGE  loop1555
 
-skip1371:
+skip1556:
 	VZEROUPPER
 	RET
 
@@ -21228,16 +23574,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1375
+	JL      skip1560
 
-loop1374:
+loop1559:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1377
+	JL   skip1562
 
-loop1376:
+loop1561:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -21294,16 +23640,16 @@ loop1376:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1376
+	JGE          loop1561
 
-skip1377:
+skip1562:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1374
+	JGE  loop1559
 
-skip1375:
+skip1560:
 	VZEROUPPER
 	RET
 
@@ -21330,16 +23676,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1379
+	JL   skip1564
 
-loop1378:
+loop1563:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1381
+	JL   skip1566
 
-loop1380:
+loop1565:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -21400,16 +23746,16 @@ loop1380:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1380
+	JGE        loop1565
 
-skip1381:
+skip1566:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1378
+	JGE  loop1563
 
-skip1379:
+skip1564:
 	VZEROUPPER
 	RET
 
@@ -21424,9 +23770,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1383
+	JL           skip1568
 
-loop1382:
+loop1567:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -21434,23 +23780,23 @@ loop1382:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1382
+	JGE     loop1567
 
-skip1383:
+skip1568:
 	CMPQ AX, $+8
-	JL   skip1385
+	JL   skip1570
 
-loop1384:
+loop1569:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1384
+	JGE     loop1569
 
-skip1385:
+skip1570:
 	CMPQ         AX, $+0
-	JE           skip1386
+	JE           skip1571
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -21460,7 +23806,7 @@ skip1385:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1386:
+skip1571:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -21483,9 +23829,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1388
+	JL           skip1573
 
-loop1387:
+loop1572:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -21493,23 +23839,23 @@ loop1387:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1387
+	JGE     loop1572
 
-skip1388:
+skip1573:
 	CMPQ AX, $+8
-	JL   skip1390
+	JL   skip1575
 
-loop1389:
+loop1574:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1389
+	JGE     loop1574
 
-skip1390:
+skip1575:
 	CMPQ         AX, $+0
-	JE           skip1391
+	JE           skip1576
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -21519,7 +23865,7 @@ skip1390:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1391:
+skip1576:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -21545,9 +23891,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1393
+	JL           skip1578
 
-loop1392:
+loop1577:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -21560,13 +23906,13 @@ loop1392:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1392
+	JGE          loop1577
 
-skip1393:
+skip1578:
 	CMPQ DX, $+8
-	JL   skip1395
+	JL   skip1580
 
-loop1394:
+loop1579:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -21575,11 +23921,11 @@ loop1394:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1394
+	JGE          loop1579
 
-skip1395:
+skip1580:
 	CMPQ         DX, $+0
-	JE           skip1396
+	JE           skip1581
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -21592,7 +23938,7 @@ skip1395:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1396:
+skip1581:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -21615,9 +23961,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1398
+	JL           skip1583
 
-loop1397:
+loop1582:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -21700,13 +24046,13 @@ loop1397:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1397
+	JGE          loop1582
 
-skip1398:
+skip1583:
 	CMPQ DX, $+8
-	JL   skip1400
+	JL   skip1585
 
-loop1399:
+loop1584:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -21759,11 +24105,11 @@ loop1399:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1399
+	JGE          loop1584
 
-skip1400:
+skip1585:
 	CMPQ         DX, $+0
-	JE           skip1401
+	JE           skip1586
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -21820,7 +24166,7 @@ skip1400:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1401:
+skip1586:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -21845,9 +24191,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1403
+	JL           skip1588
 
-loop1402:
+loop1587:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -21860,13 +24206,13 @@ loop1402:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1402
+	JGE          loop1587
 
-skip1403:
+skip1588:
 	CMPQ BX, $+8
-	JL   skip1405
+	JL   skip1590
 
-loop1404:
+loop1589:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -21875,11 +24221,11 @@ loop1404:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1404
+	JGE          loop1589
 
-skip1405:
+skip1590:
 	CMPQ         BX, $+0
-	JE           skip1406
+	JE           skip1591
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -21890,7 +24236,7 @@ skip1405:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1406:
+skip1591:
 	VZEROUPPER
 	RET
 
@@ -21904,9 +24250,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1410
+	JL           skip1595
 
-loop1409:
+loop1594:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -21920,32 +24266,32 @@ loop1409:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1407
+	JNE       near1592
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1409
+	JGE       loop1594
 
-skip1410:
-near1407:
+skip1595:
+near1592:
 	CMPQ DX, $+8
-	JL   skip1412
+	JL   skip1597
 
-loop1411:
+loop1596:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1408
+	JNE       found1593
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1411
+	JGE       loop1596
 
-skip1412:
+skip1597:
 	MOVL $0x00000001, AX
 
-found1408:
+found1593:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

@@ -242,6 +242,15 @@ func orBytesAVX512(p *Operands)
 func xorBytesAVX512(p *Operands)
 
 //go:noescape
+func addInt16AVX512(p *Operands)
+
+//go:noescape
+func subInt16AVX512(p *Operands)
+
+//go:noescape
+func shrInt32AVX512(p *Operands)
+
+//go:noescape
 func addInt32AVX512(p *Operands)
 
 //go:noescape
@@ -264,6 +273,12 @@ func subInt64AVX512(p *Operands)
 
 //go:noescape
 func addDoubleAVX512(p *Operands)
+
+//go:noescape
+func maxInt64AVX512(p *Operands)
+
+//go:noescape
+func minInt64AVX512(p *Operands)
 
 //go:noescape
 func expand2AVX512(p *Blocks)

@@ -17,11 +17,11 @@ band1:
 	MOVQ       (AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
+	CMPQ       192(AX), $+0
 	JE         skip2
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 
@@ -39,8 +39,8 @@ skip2:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth6:
 	PREFETCHT1   (R8)
@@ -52,7 +52,7 @@ depth6:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth6
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done4
 
 skip5:
@@ -67,8 +67,8 @@ skip5:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth9:
 	PREFETCHT1   (R8)
@@ -80,7 +80,7 @@ depth9:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth9
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done7
 
 skip8:
@@ -95,8 +95,8 @@ skip8:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth12:
 	PREFETCHT1   (R8)
@@ -109,7 +109,7 @@ depth12:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth12
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done10
 
 skip11:
@@ -124,8 +124,8 @@ skip11:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth15:
 	PREFETCHT1   (R8)
@@ -138,10 +138,12 @@ depth15:
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth15
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done13
 
 skip14:
+	CMPQ  96(AX), $+4
+	JNE   skip17
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -151,10 +153,37 @@ skip14:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth16:
+depth18:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (BX)(DX*4), Z2
+	VPMADDWD     Z1, Z2, Z1
+	VPADDD       Z1, Z0, Z0
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth18
+	MOVQ         R8, 240(AX)
+	JMP          done16
+
+skip17:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth19:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -163,9 +192,10 @@ depth16:
 	VPDPBUSD     Z1, Z2, Z0
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth16
-	MOVQ         R8, 216(AX)
+	JNE          depth19
+	MOVQ         R8, 240(AX)
 
+done16:
 done13:
 done10:
 done7:
@@ -177,9 +207,9 @@ skip3:
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip18
+	JGE       skip21
 	CMPQ      112(AX), $+0
-	JE        skip19
+	JE        skip22
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -187,12 +217,12 @@ skip3:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip19:
-	JMP done17
+skip22:
+	JMP done20
 
-skip18:
+skip21:
 	CMPQ      112(AX), $+0
-	JE        skip20
+	JE        skip23
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -200,81 +230,81 @@ skip18:
 	VMOVUPS.Z (DX), K1, Z1
 	VPADDD    Z1, Z0, Z0
 
-skip20:
-done17:
-	CMPQ      136(AX), $+0
-	JE        skip21
-	MOVQ      136(AX), DX
-	VMOVUPS.Z (DX), K1, Z1
-	VPSUBD    Z1, Z0, Z0
-
-skip21:
-	CMPQ      144(AX), $+0
-	JE        skip22
-	VCVTDQ2PS Z0, Z0
-
-skip22:
-	CMPQ      152(AX), $+0
-	JE        skip23
-	MOVQ      152(AX), DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z0, Z0
-
 skip23:
+done20:
 	CMPQ      160(AX), $+0
 	JE        skip24
 	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z0, Z0
+	VPSUBD    Z1, Z0, Z0
 
 skip24:
 	CMPQ      168(AX), $+0
 	JE        skip25
+	VCVTDQ2PS Z0, Z0
+
+skip25:
+	CMPQ      176(AX), $+0
+	JE        skip26
+	MOVQ      176(AX), DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z0, Z0
+
+skip26:
+	CMPQ      184(AX), $+0
+	JE        skip27
+	MOVQ      184(AX), DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z0, Z0
+
+skip27:
+	CMPQ      192(AX), $+0
+	JE        skip28
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip25:
-	CMPQ   192(AX), $+0
-	JE     skip26
-	CMPQ   192(AX), $+1
-	JNE    skip28
+skip28:
+	CMPQ   216(AX), $+0
+	JE     skip29
+	CMPQ   216(AX), $+1
+	JNE    skip31
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done27
+	JMP    done30
 
-skip28:
-	CMPQ         192(AX), $+3
-	JE           skip30
-	VBROADCASTSS 200(AX), Z1
-	VBROADCASTSS 204(AX), Z2
-	VBROADCASTSS 208(AX), Z3
-	VBROADCASTSS 212(AX), Z4
+skip31:
+	CMPQ         216(AX), $+3
+	JE           skip33
+	VBROADCASTSS 224(AX), Z1
+	VBROADCASTSS 228(AX), Z2
+	VBROADCASTSS 232(AX), Z3
+	VBROADCASTSS 236(AX), Z4
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done29
+	JMP          done32
 
-skip30:
-	VBROADCASTSS 200(AX), Z1
-	VBROADCASTSS 204(AX), Z2
-	VBROADCASTSS 208(AX), Z3
-	VBROADCASTSS 212(AX), Z4
+skip33:
+	VBROADCASTSS 224(AX), Z1
+	VBROADCASTSS 228(AX), Z2
+	VBROADCASTSS 232(AX), Z3
+	VBROADCASTSS 236(AX), Z4
 	VMULPS       Z1, Z0, Z1
 	VADDPS       Z2, Z1, Z1
 	VMAXPS       Z1, Z3, Z1
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done29:
-done27:
-skip26:
+done32:
+done30:
+skip29:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -292,7 +322,7 @@ TEXT ·product1x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band31:
+band34:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       CX, DX
@@ -301,49 +331,19 @@ band31:
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       168(AX), $+0
-	JE         skip32
+	CMPQ       192(AX), $+0
+	JE         skip35
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip32:
-	CMPQ  88(AX), $+0
-	JE    skip33
-	CMPQ  96(AX), $+0
-	JNE   skip35
-	MOVQ  88(AX), DX
-	MOVQ  CX, BX
-	IMULQ 32(AX), BX
-	MOVQ  24(AX), SI
-	ADDQ  SI, BX
-	LEAQ  (BX)(DX*4), BX
-	NEGQ  DX
-	MOVQ  48(AX), SI
-	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
-
-depth36:
-	PREFETCHT1   (R8)
-	ADDQ         R9, R8
-	PREFETCHT0   1024(SI)
-	VMOVUPS      (SI), Z2
-	VMOVUPS      64(SI), Z3
-	VBROADCASTSS (BX)(DX*4), Z4
-	VFMADD231PS  Z2, Z4, Z0
-	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DI, SI
-	INCQ         DX
-	JNE          depth36
-	MOVQ         R8, 216(AX)
-	JMP          done34
-
 skip35:
-	CMPQ  96(AX), $+1
+	CMPQ  88(AX), $+0
+	JE    skip36
+	CMPQ  96(AX), $+0
 	JNE   skip38
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
@@ -354,26 +354,26 @@ skip35:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth39:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
-	VCVTPH2PS    (SI), Z2
-	VCVTPH2PS    32(SI), Z3
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         DI, SI
 	INCQ         DX
 	JNE          depth39
-	MOVQ         R8, 216(AX)
+	MOVQ         R8, 240(AX)
 	JMP          done37
 
 skip38:
-	CMPQ  96(AX), $+2
+	CMPQ  96(AX), $+1
 	JNE   skip41
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
@@ -384,10 +384,40 @@ skip38:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
 depth42:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VCVTPH2PS    (SI), Z2
+	VCVTPH2PS    32(SI), Z3
+	VBROADCASTSS (BX)(DX*4), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth42
+	MOVQ         R8, 240(AX)
+	JMP          done40
+
+skip41:
+	CMPQ  96(AX), $+2
+	JNE   skip44
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth45:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -400,13 +430,13 @@ depth42:
 	VFMADD231PS  Z3, Z4, Z1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth42
-	MOVQ         R8, 216(AX)
-	JMP          done40
+	JNE          depth45
+	MOVQ         R8, 240(AX)
+	JMP          done43
 
-skip41:
+skip44:
 	CMPQ  96(AX), $+3
-	JNE   skip44
+	JNE   skip47
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -416,10 +446,10 @@ skip41:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth45:
+depth48:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -432,11 +462,13 @@ depth45:
 	VPADDD       Z2, Z1, Z1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth45
-	MOVQ         R8, 216(AX)
-	JMP          done43
+	JNE          depth48
+	MOVQ         R8, 240(AX)
+	JMP          done46
 
-skip44:
+skip47:
+	CMPQ  96(AX), $+4
+	JNE   skip50
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -446,10 +478,40 @@ skip44:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth46:
+depth51:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (BX)(DX*4), Z4
+	VPMADDWD     Z2, Z4, Z2
+	VPADDD       Z2, Z0, Z0
+	VPMADDWD     Z3, Z4, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth51
+	MOVQ         R8, 240(AX)
+	JMP          done49
+
+skip50:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth52:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -460,23 +522,24 @@ depth46:
 	VPDPBUSD     Z3, Z4, Z1
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth46
-	MOVQ         R8, 216(AX)
+	JNE          depth52
+	MOVQ         R8, 240(AX)
 
+done49:
+done46:
 done43:
 done40:
 done37:
-done34:
-skip33:
+skip36:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip48
+	JGE       skip54
 	CMPQ      112(AX), $+0
-	JE        skip49
+	JE        skip55
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -485,12 +548,12 @@ skip33:
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip49:
-	JMP done47
+skip55:
+	JMP done53
 
-skip48:
+skip54:
 	CMPQ      112(AX), $+0
-	JE        skip50
+	JE        skip56
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -499,70 +562,70 @@ skip48:
 	VMOVUPS.Z 64(DX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-skip50:
-done47:
-	CMPQ      136(AX), $+0
-	JE        skip51
-	MOVQ      136(AX), DX
+skip56:
+done53:
+	CMPQ      160(AX), $+0
+	JE        skip57
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z2
 	VMOVUPS.Z 64(DX), K1, Z3
 	VPSUBD    Z2, Z0, Z0
 	VPSUBD    Z3, Z1, Z1
 
-skip51:
-	CMPQ      144(AX), $+0
-	JE        skip52
+skip57:
+	CMPQ      168(AX), $+0
+	JE        skip58
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 
-skip52:
-	CMPQ      152(AX), $+0
-	JE        skip53
-	MOVQ      152(AX), DX
+skip58:
+	CMPQ      176(AX), $+0
+	JE        skip59
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z2
 	VMOVUPS.Z 64(DX), K1, Z3
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z3, Z1, Z1
 
-skip53:
-	CMPQ      160(AX), $+0
-	JE        skip54
-	MOVQ      160(AX), DX
+skip59:
+	CMPQ      184(AX), $+0
+	JE        skip60
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z2
 	VMOVUPS.Z 64(DX), K1, Z3
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 
-skip54:
-	CMPQ      168(AX), $+0
-	JE        skip55
+skip60:
+	CMPQ      192(AX), $+0
+	JE        skip61
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip55:
-	CMPQ   192(AX), $+0
-	JE     skip56
-	CMPQ   192(AX), $+1
-	JNE    skip58
+skip61:
+	CMPQ   216(AX), $+0
+	JE     skip62
+	CMPQ   216(AX), $+1
+	JNE    skip64
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VADDPS Z2, Z0, Z0
 	VMAXPS Z1, Z2, Z1
 	VADDPS Z2, Z1, Z1
-	JMP    done57
+	JMP    done63
 
-skip58:
-	CMPQ         192(AX), $+3
-	JE           skip60
-	VBROADCASTSS 200(AX), Z2
-	VBROADCASTSS 204(AX), Z3
-	VBROADCASTSS 208(AX), Z4
-	VBROADCASTSS 212(AX), Z5
+skip64:
+	CMPQ         216(AX), $+3
+	JE           skip66
+	VBROADCASTSS 224(AX), Z2
+	VBROADCASTSS 228(AX), Z3
+	VBROADCASTSS 232(AX), Z4
+	VBROADCASTSS 236(AX), Z5
 	VMULPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	VMAXPS       Z0, Z4, Z0
@@ -573,13 +636,13 @@ skip58:
 	VMAXPS       Z1, Z4, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z1, Z1
-	JMP          done59
+	JMP          done65
 
-skip60:
-	VBROADCASTSS 200(AX), Z2
-	VBROADCASTSS 204(AX), Z3
-	VBROADCASTSS 208(AX), Z4
-	VBROADCASTSS 212(AX), Z5
+skip66:
+	VBROADCASTSS 224(AX), Z2
+	VBROADCASTSS 228(AX), Z3
+	VBROADCASTSS 232(AX), Z4
+	VBROADCASTSS 236(AX), Z5
 	VMULPS       Z2, Z0, Z6
 	VADDPS       Z3, Z6, Z6
 	VMAXPS       Z6, Z4, Z6
@@ -591,9 +654,9 @@ skip60:
 	VMINPS       Z2, Z5, Z2
 	VMULPS       Z2, Z1, Z1
 
-done59:
-done57:
-skip56:
+done65:
+done63:
+skip62:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -602,7 +665,7 @@ skip56:
 	VMOVUPS Z1, K1, 64(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band31
+	JL      band34
 	VZEROUPPER
 	RET
 
@@ -612,7 +675,7 @@ TEXT ·product1x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band61:
+band67:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -623,21 +686,21 @@ band61:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       168(AX), $+0
-	JE         skip62
+	CMPQ       192(AX), $+0
+	JE         skip68
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip62:
+skip68:
 	CMPQ  88(AX), $+0
-	JE    skip63
+	JE    skip69
 	CMPQ  96(AX), $+0
-	JNE   skip65
+	JNE   skip71
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -647,10 +710,10 @@ skip62:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth66:
+depth72:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -663,13 +726,13 @@ depth66:
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth66
-	MOVQ         R8, 216(AX)
-	JMP          done64
+	JNE          depth72
+	MOVQ         R8, 240(AX)
+	JMP          done70
 
-skip65:
+skip71:
 	CMPQ  96(AX), $+1
-	JNE   skip68
+	JNE   skip74
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -679,10 +742,10 @@ skip65:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth69:
+depth75:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -695,13 +758,13 @@ depth69:
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth69
-	MOVQ         R8, 216(AX)
-	JMP          done67
+	JNE          depth75
+	MOVQ         R8, 240(AX)
+	JMP          done73
 
-skip68:
+skip74:
 	CMPQ  96(AX), $+2
-	JNE   skip71
+	JNE   skip77
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -711,10 +774,10 @@ skip68:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth72:
+depth78:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -730,13 +793,13 @@ depth72:
 	VFMADD231PS  Z5, Z6, Z2
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth72
-	MOVQ         R8, 216(AX)
-	JMP          done70
+	JNE          depth78
+	MOVQ         R8, 240(AX)
+	JMP          done76
 
-skip71:
+skip77:
 	CMPQ  96(AX), $+3
-	JNE   skip74
+	JNE   skip80
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -746,10 +809,10 @@ skip71:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth75:
+depth81:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -765,11 +828,13 @@ depth75:
 	VPADDD       Z3, Z2, Z2
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth75
-	MOVQ         R8, 216(AX)
-	JMP          done73
+	JNE          depth81
+	MOVQ         R8, 240(AX)
+	JMP          done79
 
-skip74:
+skip80:
+	CMPQ  96(AX), $+4
+	JNE   skip83
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -779,10 +844,43 @@ skip74:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth76:
+depth84:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPMADDWD     Z3, Z6, Z3
+	VPADDD       Z3, Z0, Z0
+	VPMADDWD     Z4, Z6, Z3
+	VPADDD       Z3, Z1, Z1
+	VPMADDWD     Z5, Z6, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth84
+	MOVQ         R8, 240(AX)
+	JMP          done82
+
+skip83:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth85:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -795,23 +893,24 @@ depth76:
 	VPDPBUSD     Z5, Z6, Z2
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth76
-	MOVQ         R8, 216(AX)
+	JNE          depth85
+	MOVQ         R8, 240(AX)
 
+done82:
+done79:
+done76:
 done73:
 done70:
-done67:
-done64:
-skip63:
+skip69:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip78
+	JGE       skip87
 	CMPQ      112(AX), $+0
-	JE        skip79
+	JE        skip88
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -821,12 +920,12 @@ skip63:
 	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip79:
-	JMP done77
+skip88:
+	JMP done86
 
-skip78:
+skip87:
 	CMPQ      112(AX), $+0
-	JE        skip80
+	JE        skip89
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -836,11 +935,11 @@ skip78:
 	VMOVUPS.Z 128(DX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-skip80:
-done77:
-	CMPQ      136(AX), $+0
-	JE        skip81
-	MOVQ      136(AX), DX
+skip89:
+done86:
+	CMPQ      160(AX), $+0
+	JE        skip90
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z3
 	VMOVUPS   64(DX), Z4
 	VMOVUPS.Z 128(DX), K1, Z5
@@ -848,17 +947,17 @@ done77:
 	VPSUBD    Z4, Z1, Z1
 	VPSUBD    Z5, Z2, Z2
 
-skip81:
-	CMPQ      144(AX), $+0
-	JE        skip82
+skip90:
+	CMPQ      168(AX), $+0
+	JE        skip91
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 
-skip82:
-	CMPQ      152(AX), $+0
-	JE        skip83
-	MOVQ      152(AX), DX
+skip91:
+	CMPQ      176(AX), $+0
+	JE        skip92
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z3
 	VMOVUPS   64(DX), Z4
 	VMOVUPS.Z 128(DX), K1, Z5
@@ -866,10 +965,10 @@ skip82:
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z5, Z2, Z2
 
-skip83:
-	CMPQ      160(AX), $+0
-	JE        skip84
-	MOVQ      160(AX), DX
+skip92:
+	CMPQ      184(AX), $+0
+	JE        skip93
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z3
 	VMOVUPS   64(DX), Z4
 	VMOVUPS.Z 128(DX), K1, Z5
@@ -877,23 +976,23 @@ skip83:
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z5, Z2, Z2
 
-skip84:
-	CMPQ      168(AX), $+0
-	JE        skip85
+skip93:
+	CMPQ      192(AX), $+0
+	JE        skip94
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip85:
-	CMPQ   192(AX), $+0
-	JE     skip86
-	CMPQ   192(AX), $+1
-	JNE    skip88
+skip94:
+	CMPQ   216(AX), $+0
+	JE     skip95
+	CMPQ   216(AX), $+1
+	JNE    skip97
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VADDPS Z3, Z0, Z0
@@ -901,15 +1000,15 @@ skip85:
 	VADDPS Z3, Z1, Z1
 	VMAXPS Z2, Z3, Z2
 	VADDPS Z3, Z2, Z2
-	JMP    done87
+	JMP    done96
 
-skip88:
-	CMPQ         192(AX), $+3
-	JE           skip90
-	VBROADCASTSS 200(AX), Z3
-	VBROADCASTSS 204(AX), Z4
-	VBROADCASTSS 208(AX), Z5
-	VBROADCASTSS 212(AX), Z6
+skip97:
+	CMPQ         216(AX), $+3
+	JE           skip99
+	VBROADCASTSS 224(AX), Z3
+	VBROADCASTSS 228(AX), Z4
+	VBROADCASTSS 232(AX), Z5
+	VBROADCASTSS 236(AX), Z6
 	VMULPS       Z3, Z0, Z0
 	VADDPS       Z4, Z0, Z0
 	VMAXPS       Z0, Z5, Z0
@@ -925,13 +1024,13 @@ skip88:
 	VMAXPS       Z2, Z5, Z2
 	VMINPS       Z2, Z6, Z2
 	VMOVAPS      Z2, Z2
-	JMP          done89
+	JMP          done98
 
-skip90:
-	VBROADCASTSS 200(AX), Z3
-	VBROADCASTSS 204(AX), Z4
-	VBROADCASTSS 208(AX), Z5
-	VBROADCASTSS 212(AX), Z6
+skip99:
+	VBROADCASTSS 224(AX), Z3
+	VBROADCASTSS 228(AX), Z4
+	VBROADCASTSS 232(AX), Z5
+	VBROADCASTSS 236(AX), Z6
 	VMULPS       Z3, Z0, Z7
 	VADDPS       Z4, Z7, Z7
 	VMAXPS       Z7, Z5, Z7
@@ -948,9 +1047,9 @@ skip90:
 	VMINPS       Z3, Z6, Z3
 	VMULPS       Z3, Z2, Z2
 
-done89:
-done87:
-skip86:
+done98:
+done96:
+skip95:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -960,7 +1059,7 @@ skip86:
 	VMOVUPS Z2, K1, 128(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band61
+	JL      band67
 	VZEROUPPER
 	RET
 
@@ -970,7 +1069,7 @@ TEXT ·product1x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band91:
+band100:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -983,22 +1082,22 @@ band91:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip92
+	CMPQ       192(AX), $+0
+	JE         skip101
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip92:
+skip101:
 	CMPQ  88(AX), $+0
-	JE    skip93
+	JE    skip102
 	CMPQ  96(AX), $+0
-	JNE   skip95
+	JNE   skip104
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1008,10 +1107,10 @@ skip92:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth96:
+depth105:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -1026,13 +1125,13 @@ depth96:
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth96
-	MOVQ         R8, 216(AX)
-	JMP          done94
+	JNE          depth105
+	MOVQ         R8, 240(AX)
+	JMP          done103
 
-skip95:
+skip104:
 	CMPQ  96(AX), $+1
-	JNE   skip98
+	JNE   skip107
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1042,10 +1141,10 @@ skip95:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth99:
+depth108:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -1060,13 +1159,13 @@ depth99:
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth99
-	MOVQ         R8, 216(AX)
-	JMP          done97
+	JNE          depth108
+	MOVQ         R8, 240(AX)
+	JMP          done106
 
-skip98:
+skip107:
 	CMPQ  96(AX), $+2
-	JNE   skip101
+	JNE   skip110
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1076,10 +1175,10 @@ skip98:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth102:
+depth111:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -1098,13 +1197,13 @@ depth102:
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth102
-	MOVQ         R8, 216(AX)
-	JMP          done100
+	JNE          depth111
+	MOVQ         R8, 240(AX)
+	JMP          done109
 
-skip101:
+skip110:
 	CMPQ  96(AX), $+3
-	JNE   skip104
+	JNE   skip113
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1114,10 +1213,10 @@ skip101:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth105:
+depth114:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -1136,11 +1235,13 @@ depth105:
 	VPADDD       Z4, Z3, Z3
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth105
-	MOVQ         R8, 216(AX)
-	JMP          done103
+	JNE          depth114
+	MOVQ         R8, 240(AX)
+	JMP          done112
 
-skip104:
+skip113:
+	CMPQ  96(AX), $+4
+	JNE   skip116
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1150,10 +1251,46 @@ skip104:
 	NEGQ  DX
 	MOVQ  48(AX), SI
 	MOVQ  56(AX), DI
-	MOVQ  216(AX), R8
-	MOVQ  224(AX), R9
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
 
-depth106:
+depth117:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	PREFETCHT0   1024(SI)
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX)(DX*4), Z8
+	VPMADDWD     Z4, Z8, Z4
+	VPADDD       Z4, Z0, Z0
+	VPMADDWD     Z5, Z8, Z4
+	VPADDD       Z4, Z1, Z1
+	VPMADDWD     Z6, Z8, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMADDWD     Z7, Z8, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         DI, SI
+	INCQ         DX
+	JNE          depth117
+	MOVQ         R8, 240(AX)
+	JMP          done115
+
+skip116:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), SI
+	MOVQ  56(AX), DI
+	MOVQ  240(AX), R8
+	MOVQ  248(AX), R9
+
+depth118:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	PREFETCHT0   1024(SI)
@@ -1168,23 +1305,24 @@ depth106:
 	VPDPBUSD     Z7, Z8, Z3
 	ADDQ         DI, SI
 	INCQ         DX
-	JNE          depth106
-	MOVQ         R8, 216(AX)
+	JNE          depth118
+	MOVQ         R8, 240(AX)
 
+done115:
+done112:
+done109:
+done106:
 done103:
-done100:
-done97:
-done94:
-skip93:
+skip102:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip108
+	JGE       skip120
 	CMPQ      112(AX), $+0
-	JE        skip109
+	JE        skip121
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -1195,12 +1333,12 @@ skip93:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip109:
-	JMP done107
+skip121:
+	JMP done119
 
-skip108:
+skip120:
 	CMPQ      112(AX), $+0
-	JE        skip110
+	JE        skip122
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -1211,11 +1349,11 @@ skip108:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-skip110:
-done107:
-	CMPQ      136(AX), $+0
-	JE        skip111
-	MOVQ      136(AX), DX
+skip122:
+done119:
+	CMPQ      160(AX), $+0
+	JE        skip123
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS   64(DX), Z5
 	VMOVUPS   128(DX), Z6
@@ -1225,18 +1363,18 @@ done107:
 	VPSUBD    Z6, Z2, Z2
 	VPSUBD    Z7, Z3, Z3
 
-skip111:
-	CMPQ      144(AX), $+0
-	JE        skip112
+skip123:
+	CMPQ      168(AX), $+0
+	JE        skip124
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip112:
-	CMPQ      152(AX), $+0
-	JE        skip113
-	MOVQ      152(AX), DX
+skip124:
+	CMPQ      176(AX), $+0
+	JE        skip125
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS   64(DX), Z5
 	VMOVUPS   128(DX), Z6
@@ -1246,10 +1384,10 @@ skip112:
 	VMULPS    Z6, Z2, Z2
 	VMULPS    Z7, Z3, Z3
 
-skip113:
-	CMPQ      160(AX), $+0
-	JE        skip114
-	MOVQ      160(AX), DX
+skip125:
+	CMPQ      184(AX), $+0
+	JE        skip126
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS   64(DX), Z5
 	VMOVUPS   128(DX), Z6
@@ -1259,12 +1397,12 @@ skip113:
 	VADDPS    Z6, Z2, Z2
 	VADDPS    Z7, Z3, Z3
 
-skip114:
-	CMPQ      168(AX), $+0
-	JE        skip115
+skip126:
+	CMPQ      192(AX), $+0
+	JE        skip127
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
@@ -1272,11 +1410,11 @@ skip114:
 	VMOVUPS.Z 192(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip115:
-	CMPQ   192(AX), $+0
-	JE     skip116
-	CMPQ   192(AX), $+1
-	JNE    skip118
+skip127:
+	CMPQ   216(AX), $+0
+	JE     skip128
+	CMPQ   216(AX), $+1
+	JNE    skip130
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -1286,15 +1424,15 @@ skip115:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done117
+	JMP    done129
 
-skip118:
-	CMPQ         192(AX), $+3
-	JE           skip120
-	VBROADCASTSS 200(AX), Z4
-	VBROADCASTSS 204(AX), Z5
-	VBROADCASTSS 208(AX), Z6
-	VBROADCASTSS 212(AX), Z7
+skip130:
+	CMPQ         216(AX), $+3
+	JE           skip132
+	VBROADCASTSS 224(AX), Z4
+	VBROADCASTSS 228(AX), Z5
+	VBROADCASTSS 232(AX), Z6
+	VBROADCASTSS 236(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -1315,13 +1453,13 @@ skip118:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done119
+	JMP          done131
 
-skip120:
-	VBROADCASTSS 200(AX), Z4
-	VBROADCASTSS 204(AX), Z5
-	VBROADCASTSS 208(AX), Z6
-	VBROADCASTSS 212(AX), Z7
+skip132:
+	VBROADCASTSS 224(AX), Z4
+	VBROADCASTSS 228(AX), Z5
+	VBROADCASTSS 232(AX), Z6
+	VBROADCASTSS 236(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -1343,9 +1481,9 @@ skip120:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done119:
-done117:
-skip116:
+done131:
+done129:
+skip128:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1356,7 +1494,7 @@ skip116:
 	VMOVUPS Z3, K1, 192(DX)
 	ADDQ    $+1, CX
 	CMPQ    CX, 72(AX)
-	JL      band91
+	JL      band100
 	VZEROUPPER
 	RET
 
@@ -1366,7 +1504,7 @@ TEXT ·product2x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band121:
+band133:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       CX, DX
@@ -1376,21 +1514,21 @@ band121:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip122
+	CMPQ       192(AX), $+0
+	JE         skip134
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip122:
+skip134:
 	CMPQ  88(AX), $+0
-	JE    skip123
+	JE    skip135
 	CMPQ  96(AX), $+0
-	JNE   skip125
+	JNE   skip137
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1402,10 +1540,10 @@ skip122:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth126:
+depth138:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z2
@@ -1415,13 +1553,13 @@ depth126:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth126
-	MOVQ         R9, 216(AX)
-	JMP          done124
+	JNE          depth138
+	MOVQ         R9, 240(AX)
+	JMP          done136
 
-skip125:
+skip137:
 	CMPQ  96(AX), $+1
-	JNE   skip128
+	JNE   skip140
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1433,10 +1571,10 @@ skip125:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth129:
+depth141:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VCVTPH2PS    (DI), Z2
@@ -1446,13 +1584,13 @@ depth129:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth129
-	MOVQ         R9, 216(AX)
-	JMP          done127
+	JNE          depth141
+	MOVQ         R9, 240(AX)
+	JMP          done139
 
-skip128:
+skip140:
 	CMPQ  96(AX), $+2
-	JNE   skip131
+	JNE   skip143
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1464,10 +1602,10 @@ skip128:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth132:
+depth144:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVZXWD    (DI), Z2
@@ -1478,13 +1616,13 @@ depth132:
 	VFMADD231PS  Z2, Z3, Z1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth132
-	MOVQ         R9, 216(AX)
-	JMP          done130
+	JNE          depth144
+	MOVQ         R9, 240(AX)
+	JMP          done142
 
-skip131:
+skip143:
 	CMPQ  96(AX), $+3
-	JNE   skip134
+	JNE   skip146
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1496,10 +1634,10 @@ skip131:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth135:
+depth147:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVSXBW    (DI), Z2
@@ -1511,11 +1649,13 @@ depth135:
 	VPADDD       Z2, Z1, Z1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth135
-	MOVQ         R9, 216(AX)
-	JMP          done133
+	JNE          depth147
+	MOVQ         R9, 240(AX)
+	JMP          done145
 
-skip134:
+skip146:
+	CMPQ  96(AX), $+4
+	JNE   skip149
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1527,10 +1667,41 @@ skip134:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth136:
+depth150:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z2
+	VBROADCASTSS (SI)(DX*4), Z3
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VBROADCASTSS (BX)(DX*4), Z3
+	VPMADDWD     Z2, Z3, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth150
+	MOVQ         R9, 240(AX)
+	JMP          done148
+
+skip149:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth151:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z2
@@ -1540,23 +1711,24 @@ depth136:
 	VPDPBUSD     Z2, Z3, Z1
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth136
-	MOVQ         R9, 216(AX)
+	JNE          depth151
+	MOVQ         R9, 240(AX)
 
-done133:
-done130:
-done127:
-done124:
-skip123:
+done148:
+done145:
+done142:
+done139:
+done136:
+skip135:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip138
+	JGE       skip153
 	CMPQ      112(AX), $+0
-	JE        skip139
+	JE        skip154
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -1567,12 +1739,12 @@ skip123:
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip139:
-	JMP done137
+skip154:
+	JMP done152
 
-skip138:
+skip153:
 	CMPQ      112(AX), $+0
-	JE        skip140
+	JE        skip155
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -1583,69 +1755,69 @@ skip138:
 	VMOVUPS.Z (DX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-skip140:
-done137:
-	CMPQ      136(AX), $+0
-	JE        skip141
-	MOVQ      136(AX), DX
+skip155:
+done152:
+	CMPQ      160(AX), $+0
+	JE        skip156
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VPSUBD    Z2, Z0, Z0
 	VPSUBD    Z2, Z1, Z1
 
-skip141:
-	CMPQ      144(AX), $+0
-	JE        skip142
+skip156:
+	CMPQ      168(AX), $+0
+	JE        skip157
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 
-skip142:
-	CMPQ      152(AX), $+0
-	JE        skip143
-	MOVQ      152(AX), DX
+skip157:
+	CMPQ      176(AX), $+0
+	JE        skip158
+	MOVQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VMULPS    Z2, Z0, Z0
 	VMULPS    Z2, Z1, Z1
 
-skip143:
-	CMPQ      160(AX), $+0
-	JE        skip144
-	MOVQ      160(AX), DX
+skip158:
+	CMPQ      184(AX), $+0
+	JE        skip159
+	MOVQ      184(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VADDPS    Z2, Z1, Z1
 
-skip144:
-	CMPQ      168(AX), $+0
-	JE        skip145
+skip159:
+	CMPQ      192(AX), $+0
+	JE        skip160
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z0, Z0
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-skip145:
-	CMPQ   192(AX), $+0
-	JE     skip146
-	CMPQ   192(AX), $+1
-	JNE    skip148
+skip160:
+	CMPQ   216(AX), $+0
+	JE     skip161
+	CMPQ   216(AX), $+1
+	JNE    skip163
 	VXORPS Z2, Z2, Z2
 	VMAXPS Z0, Z2, Z0
 	VADDPS Z2, Z0, Z0
 	VMAXPS Z1, Z2, Z1
 	VADDPS Z2, Z1, Z1
-	JMP    done147
+	JMP    done162
 
-skip148:
-	CMPQ         192(AX), $+3
-	JE           skip150
-	VBROADCASTSS 200(AX), Z2
-	VBROADCASTSS 204(AX), Z3
-	VBROADCASTSS 208(AX), Z4
-	VBROADCASTSS 212(AX), Z5
+skip163:
+	CMPQ         216(AX), $+3
+	JE           skip165
+	VBROADCASTSS 224(AX), Z2
+	VBROADCASTSS 228(AX), Z3
+	VBROADCASTSS 232(AX), Z4
+	VBROADCASTSS 236(AX), Z5
 	VMULPS       Z2, Z0, Z0
 	VADDPS       Z3, Z0, Z0
 	VMAXPS       Z0, Z4, Z0
@@ -1656,13 +1828,13 @@ skip148:
 	VMAXPS       Z1, Z4, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z1, Z1
-	JMP          done149
+	JMP          done164
 
-skip150:
-	VBROADCASTSS 200(AX), Z2
-	VBROADCASTSS 204(AX), Z3
-	VBROADCASTSS 208(AX), Z4
-	VBROADCASTSS 212(AX), Z5
+skip165:
+	VBROADCASTSS 224(AX), Z2
+	VBROADCASTSS 228(AX), Z3
+	VBROADCASTSS 232(AX), Z4
+	VBROADCASTSS 236(AX), Z5
 	VMULPS       Z2, Z0, Z6
 	VADDPS       Z3, Z6, Z6
 	VMAXPS       Z6, Z4, Z6
@@ -1674,9 +1846,9 @@ skip150:
 	VMINPS       Z2, Z5, Z2
 	VMULPS       Z2, Z1, Z1
 
-done149:
-done147:
-skip146:
+done164:
+done162:
+skip161:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -1686,7 +1858,7 @@ skip146:
 	VMOVUPS Z1, K1, (DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band121
+	JL      band133
 	VZEROUPPER
 	RET
 
@@ -1696,7 +1868,7 @@ TEXT ·product2x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band151:
+band166:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -1710,23 +1882,23 @@ band151:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       168(AX), $+0
-	JE         skip152
+	CMPQ       192(AX), $+0
+	JE         skip167
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip152:
+skip167:
 	CMPQ  88(AX), $+0
-	JE    skip153
+	JE    skip168
 	CMPQ  96(AX), $+0
-	JNE   skip155
+	JNE   skip170
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1738,10 +1910,10 @@ skip152:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth156:
+depth171:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z4
@@ -1754,13 +1926,13 @@ depth156:
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth156
-	MOVQ         R9, 216(AX)
-	JMP          done154
+	JNE          depth171
+	MOVQ         R9, 240(AX)
+	JMP          done169
 
-skip155:
+skip170:
 	CMPQ  96(AX), $+1
-	JNE   skip158
+	JNE   skip173
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1772,10 +1944,10 @@ skip155:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth159:
+depth174:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VCVTPH2PS    (DI), Z4
@@ -1788,13 +1960,13 @@ depth159:
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth159
-	MOVQ         R9, 216(AX)
-	JMP          done157
+	JNE          depth174
+	MOVQ         R9, 240(AX)
+	JMP          done172
 
-skip158:
+skip173:
 	CMPQ  96(AX), $+2
-	JNE   skip161
+	JNE   skip176
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1806,10 +1978,10 @@ skip158:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth162:
+depth177:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVZXWD    (DI), Z4
@@ -1824,13 +1996,13 @@ depth162:
 	VFMADD231PS  Z5, Z6, Z3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth162
-	MOVQ         R9, 216(AX)
-	JMP          done160
+	JNE          depth177
+	MOVQ         R9, 240(AX)
+	JMP          done175
 
-skip161:
+skip176:
 	CMPQ  96(AX), $+3
-	JNE   skip164
+	JNE   skip179
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1842,10 +2014,10 @@ skip161:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth165:
+depth180:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVSXBW    (DI), Z4
@@ -1862,11 +2034,13 @@ depth165:
 	VPADDD       Z4, Z3, Z3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth165
-	MOVQ         R9, 216(AX)
-	JMP          done163
+	JNE          depth180
+	MOVQ         R9, 240(AX)
+	JMP          done178
 
-skip164:
+skip179:
+	CMPQ  96(AX), $+4
+	JNE   skip182
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -1878,10 +2052,46 @@ skip164:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth166:
+depth183:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VPMADDWD     Z4, Z6, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPMADDWD     Z4, Z6, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMADDWD     Z5, Z6, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth183
+	MOVQ         R9, 240(AX)
+	JMP          done181
+
+skip182:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth184:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z4
@@ -1894,23 +2104,24 @@ depth166:
 	VPDPBUSD     Z5, Z6, Z3
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth166
-	MOVQ         R9, 216(AX)
+	JNE          depth184
+	MOVQ         R9, 240(AX)
 
-done163:
-done160:
-done157:
-done154:
-skip153:
+done181:
+done178:
+done175:
+done172:
+done169:
+skip168:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip168
+	JGE       skip186
 	CMPQ      112(AX), $+0
-	JE        skip169
+	JE        skip187
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -1923,12 +2134,12 @@ skip153:
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip169:
-	JMP done167
+skip187:
+	JMP done185
 
-skip168:
+skip186:
 	CMPQ      112(AX), $+0
-	JE        skip170
+	JE        skip188
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -1941,11 +2152,11 @@ skip168:
 	VMOVUPS.Z 64(DX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-skip170:
-done167:
-	CMPQ      136(AX), $+0
-	JE        skip171
-	MOVQ      136(AX), DX
+skip188:
+done185:
+	CMPQ      160(AX), $+0
+	JE        skip189
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS.Z 64(DX), K1, Z5
 	VPSUBD    Z4, Z0, Z0
@@ -1953,18 +2164,18 @@ done167:
 	VPSUBD    Z4, Z2, Z2
 	VPSUBD    Z5, Z3, Z3
 
-skip171:
-	CMPQ      144(AX), $+0
-	JE        skip172
+skip189:
+	CMPQ      168(AX), $+0
+	JE        skip190
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip172:
-	CMPQ      152(AX), $+0
-	JE        skip173
-	MOVQ      152(AX), DX
+skip190:
+	CMPQ      176(AX), $+0
+	JE        skip191
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS.Z 64(DX), K1, Z5
 	VMULPS    Z4, Z0, Z0
@@ -1972,10 +2183,10 @@ skip172:
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z5, Z3, Z3
 
-skip173:
-	CMPQ      160(AX), $+0
-	JE        skip174
-	MOVQ      160(AX), DX
+skip191:
+	CMPQ      184(AX), $+0
+	JE        skip192
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z4
 	VMOVUPS.Z 64(DX), K1, Z5
 	VADDPS    Z4, Z0, Z0
@@ -1983,26 +2194,26 @@ skip173:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z5, Z3, Z3
 
-skip174:
-	CMPQ      168(AX), $+0
-	JE        skip175
+skip192:
+	CMPQ      192(AX), $+0
+	JE        skip193
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip175:
-	CMPQ   192(AX), $+0
-	JE     skip176
-	CMPQ   192(AX), $+1
-	JNE    skip178
+skip193:
+	CMPQ   216(AX), $+0
+	JE     skip194
+	CMPQ   216(AX), $+1
+	JNE    skip196
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -2012,15 +2223,15 @@ skip175:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done177
+	JMP    done195
 
-skip178:
-	CMPQ         192(AX), $+3
-	JE           skip180
-	VBROADCASTSS 200(AX), Z4
-	VBROADCASTSS 204(AX), Z5
-	VBROADCASTSS 208(AX), Z6
-	VBROADCASTSS 212(AX), Z7
+skip196:
+	CMPQ         216(AX), $+3
+	JE           skip198
+	VBROADCASTSS 224(AX), Z4
+	VBROADCASTSS 228(AX), Z5
+	VBROADCASTSS 232(AX), Z6
+	VBROADCASTSS 236(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -2041,13 +2252,13 @@ skip178:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done179
+	JMP          done197
 
-skip180:
-	VBROADCASTSS 200(AX), Z4
-	VBROADCASTSS 204(AX), Z5
-	VBROADCASTSS 208(AX), Z6
-	VBROADCASTSS 212(AX), Z7
+skip198:
+	VBROADCASTSS 224(AX), Z4
+	VBROADCASTSS 228(AX), Z5
+	VBROADCASTSS 232(AX), Z6
+	VBROADCASTSS 236(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -2069,9 +2280,9 @@ skip180:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done179:
-done177:
-skip176:
+done197:
+done195:
+skip194:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2083,7 +2294,7 @@ skip176:
 	VMOVUPS Z3, K1, 64(DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band151
+	JL      band166
 	VZEROUPPER
 	RET
 
@@ -2093,7 +2304,7 @@ TEXT ·product2x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band181:
+band199:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2111,25 +2322,25 @@ band181:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       168(AX), $+0
-	JE         skip182
+	CMPQ       192(AX), $+0
+	JE         skip200
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip182:
+skip200:
 	CMPQ  88(AX), $+0
-	JE    skip183
+	JE    skip201
 	CMPQ  96(AX), $+0
-	JNE   skip185
+	JNE   skip203
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2141,10 +2352,10 @@ skip182:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth186:
+depth204:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z6
@@ -2160,13 +2371,13 @@ depth186:
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth186
-	MOVQ         R9, 216(AX)
-	JMP          done184
+	JNE          depth204
+	MOVQ         R9, 240(AX)
+	JMP          done202
 
-skip185:
+skip203:
 	CMPQ  96(AX), $+1
-	JNE   skip188
+	JNE   skip206
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2178,10 +2389,10 @@ skip185:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth189:
+depth207:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VCVTPH2PS    (DI), Z6
@@ -2197,13 +2408,13 @@ depth189:
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth189
-	MOVQ         R9, 216(AX)
-	JMP          done187
+	JNE          depth207
+	MOVQ         R9, 240(AX)
+	JMP          done205
 
-skip188:
+skip206:
 	CMPQ  96(AX), $+2
-	JNE   skip191
+	JNE   skip209
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2215,10 +2426,10 @@ skip188:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth192:
+depth210:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVZXWD    (DI), Z6
@@ -2237,13 +2448,13 @@ depth192:
 	VFMADD231PS  Z8, Z9, Z5
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth192
-	MOVQ         R9, 216(AX)
-	JMP          done190
+	JNE          depth210
+	MOVQ         R9, 240(AX)
+	JMP          done208
 
-skip191:
+skip209:
 	CMPQ  96(AX), $+3
-	JNE   skip194
+	JNE   skip212
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2255,10 +2466,10 @@ skip191:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth195:
+depth213:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVSXBW    (DI), Z6
@@ -2280,11 +2491,13 @@ depth195:
 	VPADDD       Z6, Z5, Z5
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth195
-	MOVQ         R9, 216(AX)
-	JMP          done193
+	JNE          depth213
+	MOVQ         R9, 240(AX)
+	JMP          done211
 
-skip194:
+skip212:
+	CMPQ  96(AX), $+4
+	JNE   skip215
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2296,10 +2509,51 @@ skip194:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth196:
+depth216:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VBROADCASTSS (SI)(DX*4), Z9
+	VPMADDWD     Z6, Z9, Z10
+	VPADDD       Z10, Z0, Z0
+	VPMADDWD     Z7, Z9, Z10
+	VPADDD       Z10, Z1, Z1
+	VPMADDWD     Z8, Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VBROADCASTSS (BX)(DX*4), Z9
+	VPMADDWD     Z6, Z9, Z6
+	VPADDD       Z6, Z3, Z3
+	VPMADDWD     Z7, Z9, Z6
+	VPADDD       Z6, Z4, Z4
+	VPMADDWD     Z8, Z9, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth216
+	MOVQ         R9, 240(AX)
+	JMP          done214
+
+skip215:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth217:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z6
@@ -2315,23 +2569,24 @@ depth196:
 	VPDPBUSD     Z8, Z9, Z5
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth196
-	MOVQ         R9, 216(AX)
+	JNE          depth217
+	MOVQ         R9, 240(AX)
 
-done193:
-done190:
-done187:
-done184:
-skip183:
+done214:
+done211:
+done208:
+done205:
+done202:
+skip201:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip198
+	JGE       skip219
 	CMPQ      112(AX), $+0
-	JE        skip199
+	JE        skip220
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -2346,12 +2601,12 @@ skip183:
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip199:
-	JMP done197
+skip220:
+	JMP done218
 
-skip198:
+skip219:
 	CMPQ      112(AX), $+0
-	JE        skip200
+	JE        skip221
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -2366,11 +2621,11 @@ skip198:
 	VMOVUPS.Z 128(DX), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-skip200:
-done197:
-	CMPQ      136(AX), $+0
-	JE        skip201
-	MOVQ      136(AX), DX
+skip221:
+done218:
+	CMPQ      160(AX), $+0
+	JE        skip222
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS   64(DX), Z7
 	VMOVUPS.Z 128(DX), K1, Z8
@@ -2381,9 +2636,9 @@ done197:
 	VPSUBD    Z7, Z4, Z4
 	VPSUBD    Z8, Z5, Z5
 
-skip201:
-	CMPQ      144(AX), $+0
-	JE        skip202
+skip222:
+	CMPQ      168(AX), $+0
+	JE        skip223
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -2391,10 +2646,10 @@ skip201:
 	VCVTDQ2PS Z4, Z4
 	VCVTDQ2PS Z5, Z5
 
-skip202:
-	CMPQ      152(AX), $+0
-	JE        skip203
-	MOVQ      152(AX), DX
+skip223:
+	CMPQ      176(AX), $+0
+	JE        skip224
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS   64(DX), Z7
 	VMOVUPS.Z 128(DX), K1, Z8
@@ -2405,10 +2660,10 @@ skip202:
 	VMULPS    Z7, Z4, Z4
 	VMULPS    Z8, Z5, Z5
 
-skip203:
-	CMPQ      160(AX), $+0
-	JE        skip204
-	MOVQ      160(AX), DX
+skip224:
+	CMPQ      184(AX), $+0
+	JE        skip225
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS   64(DX), Z7
 	VMOVUPS.Z 128(DX), K1, Z8
@@ -2419,28 +2674,28 @@ skip203:
 	VADDPS    Z7, Z4, Z4
 	VADDPS    Z8, Z5, Z5
 
-skip204:
-	CMPQ      168(AX), $+0
-	JE        skip205
+skip225:
+	CMPQ      192(AX), $+0
+	JE        skip226
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip205:
-	CMPQ   192(AX), $+0
-	JE     skip206
-	CMPQ   192(AX), $+1
-	JNE    skip208
+skip226:
+	CMPQ   216(AX), $+0
+	JE     skip227
+	CMPQ   216(AX), $+1
+	JNE    skip229
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -2454,15 +2709,15 @@ skip205:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
-	JMP    done207
+	JMP    done228
 
-skip208:
-	CMPQ         192(AX), $+3
-	JE           skip210
-	VBROADCASTSS 200(AX), Z6
-	VBROADCASTSS 204(AX), Z7
-	VBROADCASTSS 208(AX), Z8
-	VBROADCASTSS 212(AX), Z9
+skip229:
+	CMPQ         216(AX), $+3
+	JE           skip231
+	VBROADCASTSS 224(AX), Z6
+	VBROADCASTSS 228(AX), Z7
+	VBROADCASTSS 232(AX), Z8
+	VBROADCASTSS 236(AX), Z9
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMAXPS       Z0, Z8, Z0
@@ -2493,13 +2748,13 @@ skip208:
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z5, Z9, Z5
 	VMOVAPS      Z5, Z5
-	JMP          done209
+	JMP          done230
 
-skip210:
-	VBROADCASTSS 200(AX), Z6
-	VBROADCASTSS 204(AX), Z7
-	VBROADCASTSS 208(AX), Z8
-	VBROADCASTSS 212(AX), Z9
+skip231:
+	VBROADCASTSS 224(AX), Z6
+	VBROADCASTSS 228(AX), Z7
+	VBROADCASTSS 232(AX), Z8
+	VBROADCASTSS 236(AX), Z9
 	VMULPS       Z6, Z0, Z10
 	VADDPS       Z7, Z10, Z10
 	VMAXPS       Z10, Z8, Z10
@@ -2531,9 +2786,9 @@ skip210:
 	VMINPS       Z6, Z9, Z6
 	VMULPS       Z6, Z5, Z5
 
-done209:
-done207:
-skip206:
+done230:
+done228:
+skip227:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -2547,7 +2802,7 @@ skip206:
 	VMOVUPS Z5, K1, 128(DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band181
+	JL      band199
 	VZEROUPPER
 	RET
 
@@ -2557,7 +2812,7 @@ TEXT ·product2x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band211:
+band232:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2579,27 +2834,27 @@ band211:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip212
+	CMPQ       192(AX), $+0
+	JE         skip233
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip212:
+skip233:
 	CMPQ  88(AX), $+0
-	JE    skip213
+	JE    skip234
 	CMPQ  96(AX), $+0
-	JNE   skip215
+	JNE   skip236
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2611,10 +2866,10 @@ skip212:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth216:
+depth237:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z8
@@ -2633,13 +2888,13 @@ depth216:
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth216
-	MOVQ         R9, 216(AX)
-	JMP          done214
+	JNE          depth237
+	MOVQ         R9, 240(AX)
+	JMP          done235
 
-skip215:
+skip236:
 	CMPQ  96(AX), $+1
-	JNE   skip218
+	JNE   skip239
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2651,10 +2906,10 @@ skip215:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth219:
+depth240:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VCVTPH2PS    (DI), Z8
@@ -2673,13 +2928,13 @@ depth219:
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth219
-	MOVQ         R9, 216(AX)
-	JMP          done217
+	JNE          depth240
+	MOVQ         R9, 240(AX)
+	JMP          done238
 
-skip218:
+skip239:
 	CMPQ  96(AX), $+2
-	JNE   skip221
+	JNE   skip242
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2691,10 +2946,10 @@ skip218:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth222:
+depth243:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVZXWD    (DI), Z8
@@ -2717,13 +2972,13 @@ depth222:
 	VFMADD231PS  Z11, Z12, Z7
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth222
-	MOVQ         R9, 216(AX)
-	JMP          done220
+	JNE          depth243
+	MOVQ         R9, 240(AX)
+	JMP          done241
 
-skip221:
+skip242:
 	CMPQ  96(AX), $+3
-	JNE   skip224
+	JNE   skip245
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2735,10 +2990,10 @@ skip221:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth225:
+depth246:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VPMOVSXBW    (DI), Z8
@@ -2765,11 +3020,13 @@ depth225:
 	VPADDD       Z8, Z7, Z7
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth225
-	MOVQ         R9, 216(AX)
-	JMP          done223
+	JNE          depth246
+	MOVQ         R9, 240(AX)
+	JMP          done244
 
-skip224:
+skip245:
+	CMPQ  96(AX), $+4
+	JNE   skip248
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -2781,10 +3038,56 @@ skip224:
 	NEGQ  DX
 	MOVQ  48(AX), DI
 	MOVQ  56(AX), R8
-	MOVQ  216(AX), R9
-	MOVQ  224(AX), R10
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
 
-depth226:
+depth249:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPMADDWD     Z8, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z1, Z1
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPMADDWD     Z8, Z12, Z8
+	VPADDD       Z8, Z4, Z4
+	VPMADDWD     Z9, Z12, Z8
+	VPADDD       Z8, Z5, Z5
+	VPMADDWD     Z10, Z12, Z8
+	VPADDD       Z8, Z6, Z6
+	VPMADDWD     Z11, Z12, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         R8, DI
+	INCQ         DX
+	JNE          depth249
+	MOVQ         R9, 240(AX)
+	JMP          done247
+
+skip248:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), DI
+	MOVQ  56(AX), R8
+	MOVQ  240(AX), R9
+	MOVQ  248(AX), R10
+
+depth250:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (DI), Z8
@@ -2803,23 +3106,24 @@ depth226:
 	VPDPBUSD     Z11, Z12, Z7
 	ADDQ         R8, DI
 	INCQ         DX
-	JNE          depth226
-	MOVQ         R9, 216(AX)
+	JNE          depth250
+	MOVQ         R9, 240(AX)
 
-done223:
-done220:
-done217:
-done214:
-skip213:
+done247:
+done244:
+done241:
+done238:
+done235:
+skip234:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip228
+	JGE       skip252
 	CMPQ      112(AX), $+0
-	JE        skip229
+	JE        skip253
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -2836,12 +3140,12 @@ skip213:
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip229:
-	JMP done227
+skip253:
+	JMP done251
 
-skip228:
+skip252:
 	CMPQ      112(AX), $+0
-	JE        skip230
+	JE        skip254
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -2858,11 +3162,11 @@ skip228:
 	VMOVUPS.Z 192(DX), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-skip230:
-done227:
-	CMPQ      136(AX), $+0
-	JE        skip231
-	MOVQ      136(AX), DX
+skip254:
+done251:
+	CMPQ      160(AX), $+0
+	JE        skip255
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS   64(DX), Z9
 	VMOVUPS   128(DX), Z10
@@ -2876,9 +3180,9 @@ done227:
 	VPSUBD    Z10, Z6, Z6
 	VPSUBD    Z11, Z7, Z7
 
-skip231:
-	CMPQ      144(AX), $+0
-	JE        skip232
+skip255:
+	CMPQ      168(AX), $+0
+	JE        skip256
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -2888,10 +3192,10 @@ skip231:
 	VCVTDQ2PS Z6, Z6
 	VCVTDQ2PS Z7, Z7
 
-skip232:
-	CMPQ      152(AX), $+0
-	JE        skip233
-	MOVQ      152(AX), DX
+skip256:
+	CMPQ      176(AX), $+0
+	JE        skip257
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS   64(DX), Z9
 	VMOVUPS   128(DX), Z10
@@ -2905,10 +3209,10 @@ skip232:
 	VMULPS    Z10, Z6, Z6
 	VMULPS    Z11, Z7, Z7
 
-skip233:
-	CMPQ      160(AX), $+0
-	JE        skip234
-	MOVQ      160(AX), DX
+skip257:
+	CMPQ      184(AX), $+0
+	JE        skip258
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS   64(DX), Z9
 	VMOVUPS   128(DX), Z10
@@ -2922,30 +3226,30 @@ skip233:
 	VADDPS    Z10, Z6, Z6
 	VADDPS    Z11, Z7, Z7
 
-skip234:
-	CMPQ      168(AX), $+0
-	JE        skip235
+skip258:
+	CMPQ      192(AX), $+0
+	JE        skip259
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip235:
-	CMPQ   192(AX), $+0
-	JE     skip236
-	CMPQ   192(AX), $+1
-	JNE    skip238
+skip259:
+	CMPQ   216(AX), $+0
+	JE     skip260
+	CMPQ   216(AX), $+1
+	JNE    skip262
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -2963,15 +3267,15 @@ skip235:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done237
+	JMP    done261
 
-skip238:
-	CMPQ         192(AX), $+3
-	JE           skip240
-	VBROADCASTSS 200(AX), Z8
-	VBROADCASTSS 204(AX), Z9
-	VBROADCASTSS 208(AX), Z10
-	VBROADCASTSS 212(AX), Z11
+skip262:
+	CMPQ         216(AX), $+3
+	JE           skip264
+	VBROADCASTSS 224(AX), Z8
+	VBROADCASTSS 228(AX), Z9
+	VBROADCASTSS 232(AX), Z10
+	VBROADCASTSS 236(AX), Z11
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 	VMAXPS       Z0, Z10, Z0
@@ -3012,13 +3316,13 @@ skip238:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done239
+	JMP          done263
 
-skip240:
-	VBROADCASTSS 200(AX), Z8
-	VBROADCASTSS 204(AX), Z9
-	VBROADCASTSS 208(AX), Z10
-	VBROADCASTSS 212(AX), Z11
+skip264:
+	VBROADCASTSS 224(AX), Z8
+	VBROADCASTSS 228(AX), Z9
+	VBROADCASTSS 232(AX), Z10
+	VBROADCASTSS 236(AX), Z11
 	VMULPS       Z8, Z0, Z12
 	VADDPS       Z9, Z12, Z12
 	VMAXPS       Z12, Z10, Z12
@@ -3060,9 +3364,9 @@ skip240:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
-done239:
-done237:
-skip236:
+done263:
+done261:
+skip260:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3078,7 +3382,7 @@ skip236:
 	VMOVUPS Z7, K1, 192(DX)
 	ADDQ    $+2, CX
 	CMPQ    CX, 72(AX)
-	JL      band211
+	JL      band232
 	VZEROUPPER
 	RET
 
@@ -3088,7 +3392,7 @@ TEXT ·product3x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band241:
+band265:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3101,23 +3405,23 @@ band241:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip242
+	CMPQ       192(AX), $+0
+	JE         skip266
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip242:
+skip266:
 	CMPQ  88(AX), $+0
-	JE    skip243
+	JE    skip267
 	CMPQ  96(AX), $+0
-	JNE   skip245
+	JNE   skip269
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3131,10 +3435,10 @@ skip242:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth246:
+depth270:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z3
@@ -3146,13 +3450,13 @@ depth246:
 	VFMADD231PS  Z3, Z4, Z2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth246
-	MOVQ         R10, 216(AX)
-	JMP          done244
+	JNE          depth270
+	MOVQ         R10, 240(AX)
+	JMP          done268
 
-skip245:
+skip269:
 	CMPQ  96(AX), $+1
-	JNE   skip248
+	JNE   skip272
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3166,10 +3470,10 @@ skip245:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth249:
+depth273:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VCVTPH2PS    (R8), Z3
@@ -3181,13 +3485,13 @@ depth249:
 	VFMADD231PS  Z3, Z4, Z2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth249
-	MOVQ         R10, 216(AX)
-	JMP          done247
+	JNE          depth273
+	MOVQ         R10, 240(AX)
+	JMP          done271
 
-skip248:
+skip272:
 	CMPQ  96(AX), $+2
-	JNE   skip251
+	JNE   skip275
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3201,10 +3505,10 @@ skip248:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth252:
+depth276:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVZXWD    (R8), Z3
@@ -3217,13 +3521,13 @@ depth252:
 	VFMADD231PS  Z3, Z4, Z2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth252
-	MOVQ         R10, 216(AX)
-	JMP          done250
+	JNE          depth276
+	MOVQ         R10, 240(AX)
+	JMP          done274
 
-skip251:
+skip275:
 	CMPQ  96(AX), $+3
-	JNE   skip254
+	JNE   skip278
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3237,10 +3541,10 @@ skip251:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth255:
+depth279:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVSXBW    (R8), Z3
@@ -3255,11 +3559,13 @@ depth255:
 	VPADDD       Z3, Z2, Z2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth255
-	MOVQ         R10, 216(AX)
-	JMP          done253
+	JNE          depth279
+	MOVQ         R10, 240(AX)
+	JMP          done277
 
-skip254:
+skip278:
+	CMPQ  96(AX), $+4
+	JNE   skip281
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3273,10 +3579,46 @@ skip254:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth256:
+depth282:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z3
+	VBROADCASTSS (SI)(DX*4), Z4
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z4
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VBROADCASTSS (BX)(DX*4), Z4
+	VPMADDWD     Z3, Z4, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth282
+	MOVQ         R10, 240(AX)
+	JMP          done280
+
+skip281:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth283:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z3
@@ -3288,23 +3630,24 @@ depth256:
 	VPDPBUSD     Z3, Z4, Z2
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth256
-	MOVQ         R10, 216(AX)
+	JNE          depth283
+	MOVQ         R10, 240(AX)
 
-done253:
-done250:
-done247:
-done244:
-skip243:
+done280:
+done277:
+done274:
+done271:
+done268:
+skip267:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip258
+	JGE       skip285
 	CMPQ      112(AX), $+0
-	JE        skip259
+	JE        skip286
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -3318,12 +3661,12 @@ skip243:
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip259:
-	JMP done257
+skip286:
+	JMP done284
 
-skip258:
+skip285:
 	CMPQ      112(AX), $+0
-	JE        skip260
+	JE        skip287
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -3337,62 +3680,62 @@ skip258:
 	VMOVUPS.Z (DX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-skip260:
-done257:
-	CMPQ      136(AX), $+0
-	JE        skip261
-	MOVQ      136(AX), DX
+skip287:
+done284:
+	CMPQ      160(AX), $+0
+	JE        skip288
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VPSUBD    Z3, Z0, Z0
 	VPSUBD    Z3, Z1, Z1
 	VPSUBD    Z3, Z2, Z2
 
-skip261:
-	CMPQ      144(AX), $+0
-	JE        skip262
+skip288:
+	CMPQ      168(AX), $+0
+	JE        skip289
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 
-skip262:
-	CMPQ      152(AX), $+0
-	JE        skip263
-	MOVQ      152(AX), DX
+skip289:
+	CMPQ      176(AX), $+0
+	JE        skip290
+	MOVQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VMULPS    Z3, Z0, Z0
 	VMULPS    Z3, Z1, Z1
 	VMULPS    Z3, Z2, Z2
 
-skip263:
-	CMPQ      160(AX), $+0
-	JE        skip264
-	MOVQ      160(AX), DX
+skip290:
+	CMPQ      184(AX), $+0
+	JE        skip291
+	MOVQ      184(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VADDPS    Z3, Z1, Z1
 	VADDPS    Z3, Z2, Z2
 
-skip264:
-	CMPQ      168(AX), $+0
-	JE        skip265
+skip291:
+	CMPQ      192(AX), $+0
+	JE        skip292
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z0, Z0
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-skip265:
-	CMPQ   192(AX), $+0
-	JE     skip266
-	CMPQ   192(AX), $+1
-	JNE    skip268
+skip292:
+	CMPQ   216(AX), $+0
+	JE     skip293
+	CMPQ   216(AX), $+1
+	JNE    skip295
 	VXORPS Z3, Z3, Z3
 	VMAXPS Z0, Z3, Z0
 	VADDPS Z3, Z0, Z0
@@ -3400,15 +3743,15 @@ skip265:
 	VADDPS Z3, Z1, Z1
 	VMAXPS Z2, Z3, Z2
 	VADDPS Z3, Z2, Z2
-	JMP    done267
+	JMP    done294
 
-skip268:
-	CMPQ         192(AX), $+3
-	JE           skip270
-	VBROADCASTSS 200(AX), Z3
-	VBROADCASTSS 204(AX), Z4
-	VBROADCASTSS 208(AX), Z5
-	VBROADCASTSS 212(AX), Z6
+skip295:
+	CMPQ         216(AX), $+3
+	JE           skip297
+	VBROADCASTSS 224(AX), Z3
+	VBROADCASTSS 228(AX), Z4
+	VBROADCASTSS 232(AX), Z5
+	VBROADCASTSS 236(AX), Z6
 	VMULPS       Z3, Z0, Z0
 	VADDPS       Z4, Z0, Z0
 	VMAXPS       Z0, Z5, Z0
@@ -3424,13 +3767,13 @@ skip268:
 	VMAXPS       Z2, Z5, Z2
 	VMINPS       Z2, Z6, Z2
 	VMOVAPS      Z2, Z2
-	JMP          done269
+	JMP          done296
 
-skip270:
-	VBROADCASTSS 200(AX), Z3
-	VBROADCASTSS 204(AX), Z4
-	VBROADCASTSS 208(AX), Z5
-	VBROADCASTSS 212(AX), Z6
+skip297:
+	VBROADCASTSS 224(AX), Z3
+	VBROADCASTSS 228(AX), Z4
+	VBROADCASTSS 232(AX), Z5
+	VBROADCASTSS 236(AX), Z6
 	VMULPS       Z3, Z0, Z7
 	VADDPS       Z4, Z7, Z7
 	VMAXPS       Z7, Z5, Z7
@@ -3447,9 +3790,9 @@ skip270:
 	VMINPS       Z3, Z6, Z3
 	VMULPS       Z3, Z2, Z2
 
-done269:
-done267:
-skip266:
+done296:
+done294:
+skip293:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3461,7 +3804,7 @@ skip266:
 	VMOVUPS Z2, K1, (DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band241
+	JL      band265
 	VZEROUPPER
 	RET
 
@@ -3471,7 +3814,7 @@ TEXT ·product3x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band271:
+band298:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3490,26 +3833,26 @@ band271:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       168(AX), $+0
-	JE         skip272
+	CMPQ       192(AX), $+0
+	JE         skip299
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip272:
+skip299:
 	CMPQ  88(AX), $+0
-	JE    skip273
+	JE    skip300
 	CMPQ  96(AX), $+0
-	JNE   skip275
+	JNE   skip302
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3523,10 +3866,10 @@ skip272:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth276:
+depth303:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z6
@@ -3542,13 +3885,13 @@ depth276:
 	VFMADD231PS  Z7, Z8, Z5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth276
-	MOVQ         R10, 216(AX)
-	JMP          done274
+	JNE          depth303
+	MOVQ         R10, 240(AX)
+	JMP          done301
 
-skip275:
+skip302:
 	CMPQ  96(AX), $+1
-	JNE   skip278
+	JNE   skip305
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3562,10 +3905,10 @@ skip275:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth279:
+depth306:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VCVTPH2PS    (R8), Z6
@@ -3581,13 +3924,13 @@ depth279:
 	VFMADD231PS  Z7, Z8, Z5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth279
-	MOVQ         R10, 216(AX)
-	JMP          done277
+	JNE          depth306
+	MOVQ         R10, 240(AX)
+	JMP          done304
 
-skip278:
+skip305:
 	CMPQ  96(AX), $+2
-	JNE   skip281
+	JNE   skip308
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3601,10 +3944,10 @@ skip278:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth282:
+depth309:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVZXWD    (R8), Z6
@@ -3622,13 +3965,13 @@ depth282:
 	VFMADD231PS  Z7, Z8, Z5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth282
-	MOVQ         R10, 216(AX)
-	JMP          done280
+	JNE          depth309
+	MOVQ         R10, 240(AX)
+	JMP          done307
 
-skip281:
+skip308:
 	CMPQ  96(AX), $+3
-	JNE   skip284
+	JNE   skip311
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3642,10 +3985,10 @@ skip281:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth285:
+depth312:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVSXBW    (R8), Z6
@@ -3667,11 +4010,13 @@ depth285:
 	VPADDD       Z6, Z5, Z5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth285
-	MOVQ         R10, 216(AX)
-	JMP          done283
+	JNE          depth312
+	MOVQ         R10, 240(AX)
+	JMP          done310
 
-skip284:
+skip311:
+	CMPQ  96(AX), $+4
+	JNE   skip314
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -3685,10 +4030,53 @@ skip284:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth286:
+depth315:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z6
+	VMOVUPS      64(R8), Z7
+	VBROADCASTSS (SI)(DX*4), Z8
+	VPMADDWD     Z6, Z8, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDWD     Z7, Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z8
+	VPMADDWD     Z6, Z8, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDWD     Z7, Z8, Z8
+	VPADDD       Z8, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z8
+	VPMADDWD     Z6, Z8, Z6
+	VPADDD       Z6, Z4, Z4
+	VPMADDWD     Z7, Z8, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth315
+	MOVQ         R10, 240(AX)
+	JMP          done313
+
+skip314:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth316:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z6
@@ -3704,23 +4092,24 @@ depth286:
 	VPDPBUSD     Z7, Z8, Z5
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth286
-	MOVQ         R10, 216(AX)
+	JNE          depth316
+	MOVQ         R10, 240(AX)
 
-done283:
-done280:
-done277:
-done274:
-skip273:
+done313:
+done310:
+done307:
+done304:
+done301:
+skip300:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip288
+	JGE       skip318
 	CMPQ      112(AX), $+0
-	JE        skip289
+	JE        skip319
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -3737,12 +4126,12 @@ skip273:
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip289:
-	JMP done287
+skip319:
+	JMP done317
 
-skip288:
+skip318:
 	CMPQ      112(AX), $+0
-	JE        skip290
+	JE        skip320
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -3759,11 +4148,11 @@ skip288:
 	VMOVUPS.Z 64(DX), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-skip290:
-done287:
-	CMPQ      136(AX), $+0
-	JE        skip291
-	MOVQ      136(AX), DX
+skip320:
+done317:
+	CMPQ      160(AX), $+0
+	JE        skip321
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS.Z 64(DX), K1, Z7
 	VPSUBD    Z6, Z0, Z0
@@ -3773,9 +4162,9 @@ done287:
 	VPSUBD    Z6, Z4, Z4
 	VPSUBD    Z7, Z5, Z5
 
-skip291:
-	CMPQ      144(AX), $+0
-	JE        skip292
+skip321:
+	CMPQ      168(AX), $+0
+	JE        skip322
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -3783,10 +4172,10 @@ skip291:
 	VCVTDQ2PS Z4, Z4
 	VCVTDQ2PS Z5, Z5
 
-skip292:
-	CMPQ      152(AX), $+0
-	JE        skip293
-	MOVQ      152(AX), DX
+skip322:
+	CMPQ      176(AX), $+0
+	JE        skip323
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS.Z 64(DX), K1, Z7
 	VMULPS    Z6, Z0, Z0
@@ -3796,10 +4185,10 @@ skip292:
 	VMULPS    Z6, Z4, Z4
 	VMULPS    Z7, Z5, Z5
 
-skip293:
-	CMPQ      160(AX), $+0
-	JE        skip294
-	MOVQ      160(AX), DX
+skip323:
+	CMPQ      184(AX), $+0
+	JE        skip324
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z6
 	VMOVUPS.Z 64(DX), K1, Z7
 	VADDPS    Z6, Z0, Z0
@@ -3809,30 +4198,30 @@ skip293:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z7, Z5, Z5
 
-skip294:
-	CMPQ      168(AX), $+0
-	JE        skip295
+skip324:
+	CMPQ      192(AX), $+0
+	JE        skip325
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip295:
-	CMPQ   192(AX), $+0
-	JE     skip296
-	CMPQ   192(AX), $+1
-	JNE    skip298
+skip325:
+	CMPQ   216(AX), $+0
+	JE     skip326
+	CMPQ   216(AX), $+1
+	JNE    skip328
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -3846,15 +4235,15 @@ skip295:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
-	JMP    done297
+	JMP    done327
 
-skip298:
-	CMPQ         192(AX), $+3
-	JE           skip300
-	VBROADCASTSS 200(AX), Z6
-	VBROADCASTSS 204(AX), Z7
-	VBROADCASTSS 208(AX), Z8
-	VBROADCASTSS 212(AX), Z9
+skip328:
+	CMPQ         216(AX), $+3
+	JE           skip330
+	VBROADCASTSS 224(AX), Z6
+	VBROADCASTSS 228(AX), Z7
+	VBROADCASTSS 232(AX), Z8
+	VBROADCASTSS 236(AX), Z9
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMAXPS       Z0, Z8, Z0
@@ -3885,13 +4274,13 @@ skip298:
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z5, Z9, Z5
 	VMOVAPS      Z5, Z5
-	JMP          done299
+	JMP          done329
 
-skip300:
-	VBROADCASTSS 200(AX), Z6
-	VBROADCASTSS 204(AX), Z7
-	VBROADCASTSS 208(AX), Z8
-	VBROADCASTSS 212(AX), Z9
+skip330:
+	VBROADCASTSS 224(AX), Z6
+	VBROADCASTSS 228(AX), Z7
+	VBROADCASTSS 232(AX), Z8
+	VBROADCASTSS 236(AX), Z9
 	VMULPS       Z6, Z0, Z10
 	VADDPS       Z7, Z10, Z10
 	VMAXPS       Z10, Z8, Z10
@@ -3923,9 +4312,9 @@ skip300:
 	VMINPS       Z6, Z9, Z6
 	VMULPS       Z6, Z5, Z5
 
-done299:
-done297:
-skip296:
+done329:
+done327:
+skip326:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -3940,7 +4329,7 @@ skip296:
 	VMOVUPS Z5, K1, 64(DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band271
+	JL      band298
 	VZEROUPPER
 	RET
 
@@ -3950,7 +4339,7 @@ TEXT ·product3x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band301:
+band331:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3975,29 +4364,29 @@ band301:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       168(AX), $+0
-	JE         skip302
+	CMPQ       192(AX), $+0
+	JE         skip332
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip302:
+skip332:
 	CMPQ  88(AX), $+0
-	JE    skip303
+	JE    skip333
 	CMPQ  96(AX), $+0
-	JNE   skip305
+	JNE   skip335
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4011,10 +4400,10 @@ skip302:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth306:
+depth336:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z9
@@ -4034,13 +4423,13 @@ depth306:
 	VFMADD231PS  Z11, Z12, Z8
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth306
-	MOVQ         R10, 216(AX)
-	JMP          done304
+	JNE          depth336
+	MOVQ         R10, 240(AX)
+	JMP          done334
 
-skip305:
+skip335:
 	CMPQ  96(AX), $+1
-	JNE   skip308
+	JNE   skip338
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4054,10 +4443,10 @@ skip305:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth309:
+depth339:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VCVTPH2PS    (R8), Z9
@@ -4077,13 +4466,13 @@ depth309:
 	VFMADD231PS  Z11, Z12, Z8
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth309
-	MOVQ         R10, 216(AX)
-	JMP          done307
+	JNE          depth339
+	MOVQ         R10, 240(AX)
+	JMP          done337
 
-skip308:
+skip338:
 	CMPQ  96(AX), $+2
-	JNE   skip311
+	JNE   skip341
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4097,10 +4486,10 @@ skip308:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth312:
+depth342:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVZXWD    (R8), Z9
@@ -4123,13 +4512,13 @@ depth312:
 	VFMADD231PS  Z11, Z12, Z8
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth312
-	MOVQ         R10, 216(AX)
-	JMP          done310
+	JNE          depth342
+	MOVQ         R10, 240(AX)
+	JMP          done340
 
-skip311:
+skip341:
 	CMPQ  96(AX), $+3
-	JNE   skip314
+	JNE   skip344
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4143,10 +4532,10 @@ skip311:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth315:
+depth345:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVSXBW    (R8), Z9
@@ -4175,11 +4564,13 @@ depth315:
 	VPADDD       Z9, Z8, Z8
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth315
-	MOVQ         R10, 216(AX)
-	JMP          done313
+	JNE          depth345
+	MOVQ         R10, 240(AX)
+	JMP          done343
 
-skip314:
+skip344:
+	CMPQ  96(AX), $+4
+	JNE   skip347
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4193,10 +4584,60 @@ skip314:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth316:
+depth348:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z9
+	VMOVUPS      64(R8), Z10
+	VMOVUPS      128(R8), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z1, Z1
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z12
+	VPMADDWD     Z9, Z12, Z13
+	VPADDD       Z13, Z3, Z3
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPMADDWD     Z9, Z12, Z9
+	VPADDD       Z9, Z6, Z6
+	VPMADDWD     Z10, Z12, Z9
+	VPADDD       Z9, Z7, Z7
+	VPMADDWD     Z11, Z12, Z9
+	VPADDD       Z9, Z8, Z8
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth348
+	MOVQ         R10, 240(AX)
+	JMP          done346
+
+skip347:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth349:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z9
@@ -4216,23 +4657,24 @@ depth316:
 	VPDPBUSD     Z11, Z12, Z8
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth316
-	MOVQ         R10, 216(AX)
+	JNE          depth349
+	MOVQ         R10, 240(AX)
 
-done313:
-done310:
-done307:
-done304:
-skip303:
+done346:
+done343:
+done340:
+done337:
+done334:
+skip333:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip318
+	JGE       skip351
 	CMPQ      112(AX), $+0
-	JE        skip319
+	JE        skip352
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -4252,12 +4694,12 @@ skip303:
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip319:
-	JMP done317
+skip352:
+	JMP done350
 
-skip318:
+skip351:
 	CMPQ      112(AX), $+0
-	JE        skip320
+	JE        skip353
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -4277,11 +4719,11 @@ skip318:
 	VMOVUPS.Z 128(DX), K1, Z9
 	VPADDD    Z9, Z8, Z8
 
-skip320:
-done317:
-	CMPQ      136(AX), $+0
-	JE        skip321
-	MOVQ      136(AX), DX
+skip353:
+done350:
+	CMPQ      160(AX), $+0
+	JE        skip354
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z9
 	VMOVUPS   64(DX), Z10
 	VMOVUPS.Z 128(DX), K1, Z11
@@ -4295,9 +4737,9 @@ done317:
 	VPSUBD    Z10, Z7, Z7
 	VPSUBD    Z11, Z8, Z8
 
-skip321:
-	CMPQ      144(AX), $+0
-	JE        skip322
+skip354:
+	CMPQ      168(AX), $+0
+	JE        skip355
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -4308,10 +4750,10 @@ skip321:
 	VCVTDQ2PS Z7, Z7
 	VCVTDQ2PS Z8, Z8
 
-skip322:
-	CMPQ      152(AX), $+0
-	JE        skip323
-	MOVQ      152(AX), DX
+skip355:
+	CMPQ      176(AX), $+0
+	JE        skip356
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z9
 	VMOVUPS   64(DX), Z10
 	VMOVUPS.Z 128(DX), K1, Z11
@@ -4325,10 +4767,10 @@ skip322:
 	VMULPS    Z10, Z7, Z7
 	VMULPS    Z11, Z8, Z8
 
-skip323:
-	CMPQ      160(AX), $+0
-	JE        skip324
-	MOVQ      160(AX), DX
+skip356:
+	CMPQ      184(AX), $+0
+	JE        skip357
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z9
 	VMOVUPS   64(DX), Z10
 	VMOVUPS.Z 128(DX), K1, Z11
@@ -4342,33 +4784,33 @@ skip323:
 	VADDPS    Z10, Z7, Z7
 	VADDPS    Z11, Z8, Z8
 
-skip324:
-	CMPQ      168(AX), $+0
-	JE        skip325
+skip357:
+	CMPQ      192(AX), $+0
+	JE        skip358
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-skip325:
-	CMPQ   192(AX), $+0
-	JE     skip326
-	CMPQ   192(AX), $+1
-	JNE    skip328
+skip358:
+	CMPQ   216(AX), $+0
+	JE     skip359
+	CMPQ   216(AX), $+1
+	JNE    skip361
 	VXORPS Z9, Z9, Z9
 	VMAXPS Z0, Z9, Z0
 	VADDPS Z9, Z0, Z0
@@ -4388,15 +4830,15 @@ skip325:
 	VADDPS Z9, Z7, Z7
 	VMAXPS Z8, Z9, Z8
 	VADDPS Z9, Z8, Z8
-	JMP    done327
+	JMP    done360
 
-skip328:
-	CMPQ         192(AX), $+3
-	JE           skip330
-	VBROADCASTSS 200(AX), Z9
-	VBROADCASTSS 204(AX), Z10
-	VBROADCASTSS 208(AX), Z11
-	VBROADCASTSS 212(AX), Z12
+skip361:
+	CMPQ         216(AX), $+3
+	JE           skip363
+	VBROADCASTSS 224(AX), Z9
+	VBROADCASTSS 228(AX), Z10
+	VBROADCASTSS 232(AX), Z11
+	VBROADCASTSS 236(AX), Z12
 	VMULPS       Z9, Z0, Z0
 	VADDPS       Z10, Z0, Z0
 	VMAXPS       Z0, Z11, Z0
@@ -4442,13 +4884,13 @@ skip328:
 	VMAXPS       Z8, Z11, Z8
 	VMINPS       Z8, Z12, Z8
 	VMOVAPS      Z8, Z8
-	JMP          done329
+	JMP          done362
 
-skip330:
-	VBROADCASTSS 200(AX), Z9
-	VBROADCASTSS 204(AX), Z10
-	VBROADCASTSS 208(AX), Z11
-	VBROADCASTSS 212(AX), Z12
+skip363:
+	VBROADCASTSS 224(AX), Z9
+	VBROADCASTSS 228(AX), Z10
+	VBROADCASTSS 232(AX), Z11
+	VBROADCASTSS 236(AX), Z12
 	VMULPS       Z9, Z0, Z13
 	VADDPS       Z10, Z13, Z13
 	VMAXPS       Z13, Z11, Z13
@@ -4495,9 +4937,9 @@ skip330:
 	VMINPS       Z9, Z12, Z9
 	VMULPS       Z9, Z8, Z8
 
-done329:
-done327:
-skip326:
+done362:
+done360:
+skip359:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -4515,7 +4957,7 @@ skip326:
 	VMOVUPS Z8, K1, 128(DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band301
+	JL      band331
 	VZEROUPPER
 	RET
 
@@ -4525,7 +4967,7 @@ TEXT ·product3x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band331:
+band364:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -4556,32 +4998,32 @@ band331:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip332
+	CMPQ       192(AX), $+0
+	JE         skip365
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip332:
+skip365:
 	CMPQ  88(AX), $+0
-	JE    skip333
+	JE    skip366
 	CMPQ  96(AX), $+0
-	JNE   skip335
+	JNE   skip368
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4595,10 +5037,10 @@ skip332:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth336:
+depth369:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z12
@@ -4622,13 +5064,13 @@ depth336:
 	VFMADD231PS  Z15, Z16, Z11
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth336
-	MOVQ         R10, 216(AX)
-	JMP          done334
+	JNE          depth369
+	MOVQ         R10, 240(AX)
+	JMP          done367
 
-skip335:
+skip368:
 	CMPQ  96(AX), $+1
-	JNE   skip338
+	JNE   skip371
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4642,10 +5084,10 @@ skip335:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth339:
+depth372:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VCVTPH2PS    (R8), Z12
@@ -4669,13 +5111,13 @@ depth339:
 	VFMADD231PS  Z15, Z16, Z11
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth339
-	MOVQ         R10, 216(AX)
-	JMP          done337
+	JNE          depth372
+	MOVQ         R10, 240(AX)
+	JMP          done370
 
-skip338:
+skip371:
 	CMPQ  96(AX), $+2
-	JNE   skip341
+	JNE   skip374
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4689,10 +5131,10 @@ skip338:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth342:
+depth375:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVZXWD    (R8), Z12
@@ -4720,13 +5162,13 @@ depth342:
 	VFMADD231PS  Z15, Z16, Z11
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth342
-	MOVQ         R10, 216(AX)
-	JMP          done340
+	JNE          depth375
+	MOVQ         R10, 240(AX)
+	JMP          done373
 
-skip341:
+skip374:
 	CMPQ  96(AX), $+3
-	JNE   skip344
+	JNE   skip377
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4740,10 +5182,10 @@ skip341:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth345:
+depth378:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VPMOVSXBW    (R8), Z12
@@ -4779,11 +5221,13 @@ depth345:
 	VPADDD       Z12, Z11, Z11
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth345
-	MOVQ         R10, 216(AX)
-	JMP          done343
+	JNE          depth378
+	MOVQ         R10, 240(AX)
+	JMP          done376
 
-skip344:
+skip377:
+	CMPQ  96(AX), $+4
+	JNE   skip380
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -4797,10 +5241,67 @@ skip344:
 	NEGQ  DX
 	MOVQ  48(AX), R8
 	MOVQ  56(AX), R9
-	MOVQ  216(AX), R10
-	MOVQ  224(AX), R11
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
 
-depth346:
+depth381:
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VMOVUPS      192(R8), Z15
+	VBROADCASTSS (SI)(DX*4), Z16
+	VPMADDWD     Z12, Z16, Z17
+	VPADDD       Z17, Z0, Z0
+	VPMADDWD     Z13, Z16, Z17
+	VPADDD       Z17, Z1, Z1
+	VPMADDWD     Z14, Z16, Z17
+	VPADDD       Z17, Z2, Z2
+	VPMADDWD     Z15, Z16, Z16
+	VPADDD       Z16, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z16
+	VPMADDWD     Z12, Z16, Z17
+	VPADDD       Z17, Z4, Z4
+	VPMADDWD     Z13, Z16, Z17
+	VPADDD       Z17, Z5, Z5
+	VPMADDWD     Z14, Z16, Z17
+	VPADDD       Z17, Z6, Z6
+	VPMADDWD     Z15, Z16, Z16
+	VPADDD       Z16, Z7, Z7
+	VBROADCASTSS (BX)(DX*4), Z16
+	VPMADDWD     Z12, Z16, Z12
+	VPADDD       Z12, Z8, Z8
+	VPMADDWD     Z13, Z16, Z12
+	VPADDD       Z12, Z9, Z9
+	VPMADDWD     Z14, Z16, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z15, Z16, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         R9, R8
+	INCQ         DX
+	JNE          depth381
+	MOVQ         R10, 240(AX)
+	JMP          done379
+
+skip380:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R8
+	MOVQ  56(AX), R9
+	MOVQ  240(AX), R10
+	MOVQ  248(AX), R11
+
+depth382:
 	PREFETCHT1   (R10)
 	ADDQ         R11, R10
 	VMOVUPS      (R8), Z12
@@ -4824,23 +5325,24 @@ depth346:
 	VPDPBUSD     Z15, Z16, Z11
 	ADDQ         R9, R8
 	INCQ         DX
-	JNE          depth346
-	MOVQ         R10, 216(AX)
+	JNE          depth382
+	MOVQ         R10, 240(AX)
 
-done343:
-done340:
-done337:
-done334:
-skip333:
+done379:
+done376:
+done373:
+done370:
+done367:
+skip366:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip348
+	JGE       skip384
 	CMPQ      112(AX), $+0
-	JE        skip349
+	JE        skip385
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -4863,12 +5365,12 @@ skip333:
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip349:
-	JMP done347
+skip385:
+	JMP done383
 
-skip348:
+skip384:
 	CMPQ      112(AX), $+0
-	JE        skip350
+	JE        skip386
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -4891,11 +5393,11 @@ skip348:
 	VMOVUPS.Z 192(DX), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-skip350:
-done347:
-	CMPQ      136(AX), $+0
-	JE        skip351
-	MOVQ      136(AX), DX
+skip386:
+done383:
+	CMPQ      160(AX), $+0
+	JE        skip387
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS   128(DX), Z14
@@ -4913,9 +5415,9 @@ done347:
 	VPSUBD    Z14, Z10, Z10
 	VPSUBD    Z15, Z11, Z11
 
-skip351:
-	CMPQ      144(AX), $+0
-	JE        skip352
+skip387:
+	CMPQ      168(AX), $+0
+	JE        skip388
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -4929,10 +5431,10 @@ skip351:
 	VCVTDQ2PS Z10, Z10
 	VCVTDQ2PS Z11, Z11
 
-skip352:
-	CMPQ      152(AX), $+0
-	JE        skip353
-	MOVQ      152(AX), DX
+skip388:
+	CMPQ      176(AX), $+0
+	JE        skip389
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS   128(DX), Z14
@@ -4950,10 +5452,10 @@ skip352:
 	VMULPS    Z14, Z10, Z10
 	VMULPS    Z15, Z11, Z11
 
-skip353:
-	CMPQ      160(AX), $+0
-	JE        skip354
-	MOVQ      160(AX), DX
+skip389:
+	CMPQ      184(AX), $+0
+	JE        skip390
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS   128(DX), Z14
@@ -4971,36 +5473,36 @@ skip353:
 	VADDPS    Z14, Z10, Z10
 	VADDPS    Z15, Z11, Z11
 
-skip354:
-	CMPQ      168(AX), $+0
-	JE        skip355
+skip390:
+	CMPQ      192(AX), $+0
+	JE        skip391
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip355:
-	CMPQ   192(AX), $+0
-	JE     skip356
-	CMPQ   192(AX), $+1
-	JNE    skip358
+skip391:
+	CMPQ   216(AX), $+0
+	JE     skip392
+	CMPQ   216(AX), $+1
+	JNE    skip394
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -5026,15 +5528,15 @@ skip355:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
-	JMP    done357
+	JMP    done393
 
-skip358:
-	CMPQ         192(AX), $+3
-	JE           skip360
-	VBROADCASTSS 200(AX), Z12
-	VBROADCASTSS 204(AX), Z13
-	VBROADCASTSS 208(AX), Z14
-	VBROADCASTSS 212(AX), Z15
+skip394:
+	CMPQ         216(AX), $+3
+	JE           skip396
+	VBROADCASTSS 224(AX), Z12
+	VBROADCASTSS 228(AX), Z13
+	VBROADCASTSS 232(AX), Z14
+	VBROADCASTSS 236(AX), Z15
 	VMULPS       Z12, Z0, Z0
 	VADDPS       Z13, Z0, Z0
 	VMAXPS       Z0, Z14, Z0
@@ -5095,13 +5597,13 @@ skip358:
 	VMAXPS       Z11, Z14, Z11
 	VMINPS       Z11, Z15, Z11
 	VMOVAPS      Z11, Z11
-	JMP          done359
+	JMP          done395
 
-skip360:
-	VBROADCASTSS 200(AX), Z12
-	VBROADCASTSS 204(AX), Z13
-	VBROADCASTSS 208(AX), Z14
-	VBROADCASTSS 212(AX), Z15
+skip396:
+	VBROADCASTSS 224(AX), Z12
+	VBROADCASTSS 228(AX), Z13
+	VBROADCASTSS 232(AX), Z14
+	VBROADCASTSS 236(AX), Z15
 	VMULPS       Z12, Z0, Z16
 	VADDPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z14, Z16
@@ -5163,9 +5665,9 @@ skip360:
 	VMINPS       Z12, Z15, Z12
 	VMULPS       Z12, Z11, Z11
 
-done359:
-done357:
-skip356:
+done395:
+done393:
+skip392:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5186,7 +5688,7 @@ skip356:
 	VMOVUPS Z11, K1, 192(DX)
 	ADDQ    $+3, CX
 	CMPQ    CX, 72(AX)
-	JL      band331
+	JL      band364
 	VZEROUPPER
 	RET
 
@@ -5196,7 +5698,7 @@ TEXT ·product4x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band361:
+band397:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5212,25 +5714,25 @@ band361:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip362
+	CMPQ       192(AX), $+0
+	JE         skip398
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip362:
+skip398:
 	CMPQ  88(AX), $+0
-	JE    skip363
+	JE    skip399
 	CMPQ  96(AX), $+0
-	JNE   skip365
+	JNE   skip401
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5246,10 +5748,10 @@ skip362:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth366:
+depth402:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z4
@@ -5263,13 +5765,13 @@ depth366:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth366
-	MOVQ         R11, 216(AX)
-	JMP          done364
+	JNE          depth402
+	MOVQ         R11, 240(AX)
+	JMP          done400
 
-skip365:
+skip401:
 	CMPQ  96(AX), $+1
-	JNE   skip368
+	JNE   skip404
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5285,10 +5787,10 @@ skip365:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth369:
+depth405:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VCVTPH2PS    (R9), Z4
@@ -5302,13 +5804,13 @@ depth369:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth369
-	MOVQ         R11, 216(AX)
-	JMP          done367
+	JNE          depth405
+	MOVQ         R11, 240(AX)
+	JMP          done403
 
-skip368:
+skip404:
 	CMPQ  96(AX), $+2
-	JNE   skip371
+	JNE   skip407
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5324,10 +5826,10 @@ skip368:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth372:
+depth408:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVZXWD    (R9), Z4
@@ -5342,13 +5844,13 @@ depth372:
 	VFMADD231PS  Z4, Z5, Z3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth372
-	MOVQ         R11, 216(AX)
-	JMP          done370
+	JNE          depth408
+	MOVQ         R11, 240(AX)
+	JMP          done406
 
-skip371:
+skip407:
 	CMPQ  96(AX), $+3
-	JNE   skip374
+	JNE   skip410
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5364,10 +5866,10 @@ skip371:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth375:
+depth411:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVSXBW    (R9), Z4
@@ -5385,11 +5887,13 @@ depth375:
 	VPADDD       Z4, Z3, Z3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth375
-	MOVQ         R11, 216(AX)
-	JMP          done373
+	JNE          depth411
+	MOVQ         R11, 240(AX)
+	JMP          done409
 
-skip374:
+skip410:
+	CMPQ  96(AX), $+4
+	JNE   skip413
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5405,10 +5909,51 @@ skip374:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth376:
+depth414:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z4
+	VBROADCASTSS (SI)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z5
+	VPADDD       Z5, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z5
+	VPADDD       Z5, Z1, Z1
+	VBROADCASTSS (R8)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z5
+	VPADDD       Z5, Z2, Z2
+	VBROADCASTSS (BX)(DX*4), Z5
+	VPMADDWD     Z4, Z5, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth414
+	MOVQ         R11, 240(AX)
+	JMP          done412
+
+skip413:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth415:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z4
@@ -5422,23 +5967,24 @@ depth376:
 	VPDPBUSD     Z4, Z5, Z3
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth376
-	MOVQ         R11, 216(AX)
+	JNE          depth415
+	MOVQ         R11, 240(AX)
 
-done373:
-done370:
-done367:
-done364:
-skip363:
+done412:
+done409:
+done406:
+done403:
+done400:
+skip399:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip378
+	JGE       skip417
 	CMPQ      112(AX), $+0
-	JE        skip379
+	JE        skip418
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -5455,12 +6001,12 @@ skip363:
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip379:
-	JMP done377
+skip418:
+	JMP done416
 
-skip378:
+skip417:
 	CMPQ      112(AX), $+0
-	JE        skip380
+	JE        skip419
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -5477,69 +6023,69 @@ skip378:
 	VMOVUPS.Z (DX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-skip380:
-done377:
-	CMPQ      136(AX), $+0
-	JE        skip381
-	MOVQ      136(AX), DX
+skip419:
+done416:
+	CMPQ      160(AX), $+0
+	JE        skip420
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VPSUBD    Z4, Z0, Z0
 	VPSUBD    Z4, Z1, Z1
 	VPSUBD    Z4, Z2, Z2
 	VPSUBD    Z4, Z3, Z3
 
-skip381:
-	CMPQ      144(AX), $+0
-	JE        skip382
+skip420:
+	CMPQ      168(AX), $+0
+	JE        skip421
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip382:
-	CMPQ      152(AX), $+0
-	JE        skip383
-	MOVQ      152(AX), DX
+skip421:
+	CMPQ      176(AX), $+0
+	JE        skip422
+	MOVQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VMULPS    Z4, Z0, Z0
 	VMULPS    Z4, Z1, Z1
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z4, Z3, Z3
 
-skip383:
-	CMPQ      160(AX), $+0
-	JE        skip384
-	MOVQ      160(AX), DX
+skip422:
+	CMPQ      184(AX), $+0
+	JE        skip423
+	MOVQ      184(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VADDPS    Z4, Z1, Z1
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip384:
-	CMPQ      168(AX), $+0
-	JE        skip385
+skip423:
+	CMPQ      192(AX), $+0
+	JE        skip424
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z0, Z0
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip385:
-	CMPQ   192(AX), $+0
-	JE     skip386
-	CMPQ   192(AX), $+1
-	JNE    skip388
+skip424:
+	CMPQ   216(AX), $+0
+	JE     skip425
+	CMPQ   216(AX), $+1
+	JNE    skip427
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -5549,15 +6095,15 @@ skip385:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done387
+	JMP    done426
 
-skip388:
-	CMPQ         192(AX), $+3
-	JE           skip390
-	VBROADCASTSS 200(AX), Z4
-	VBROADCASTSS 204(AX), Z5
-	VBROADCASTSS 208(AX), Z6
-	VBROADCASTSS 212(AX), Z7
+skip427:
+	CMPQ         216(AX), $+3
+	JE           skip429
+	VBROADCASTSS 224(AX), Z4
+	VBROADCASTSS 228(AX), Z5
+	VBROADCASTSS 232(AX), Z6
+	VBROADCASTSS 236(AX), Z7
 	VMULPS       Z4, Z0, Z0
 	VADDPS       Z5, Z0, Z0
 	VMAXPS       Z0, Z6, Z0
@@ -5578,13 +6124,13 @@ skip388:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done389
+	JMP          done428
 
-skip390:
-	VBROADCASTSS 200(AX), Z4
-	VBROADCASTSS 204(AX), Z5
-	VBROADCASTSS 208(AX), Z6
-	VBROADCASTSS 212(AX), Z7
+skip429:
+	VBROADCASTSS 224(AX), Z4
+	VBROADCASTSS 228(AX), Z5
+	VBROADCASTSS 232(AX), Z6
+	VBROADCASTSS 236(AX), Z7
 	VMULPS       Z4, Z0, Z8
 	VADDPS       Z5, Z8, Z8
 	VMAXPS       Z8, Z6, Z8
@@ -5606,9 +6152,9 @@ skip390:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done389:
-done387:
-skip386:
+done428:
+done426:
+skip425:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -5622,7 +6168,7 @@ skip386:
 	VMOVUPS Z3, K1, (DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band361
+	JL      band397
 	VZEROUPPER
 	RET
 
@@ -5632,7 +6178,7 @@ TEXT ·product4x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band391:
+band430:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -5656,29 +6202,29 @@ band391:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       168(AX), $+0
-	JE         skip392
+	CMPQ       192(AX), $+0
+	JE         skip431
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip392:
+skip431:
 	CMPQ  88(AX), $+0
-	JE    skip393
+	JE    skip432
 	CMPQ  96(AX), $+0
-	JNE   skip395
+	JNE   skip434
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5694,10 +6240,10 @@ skip392:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth396:
+depth435:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z8
@@ -5716,13 +6262,13 @@ depth396:
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth396
-	MOVQ         R11, 216(AX)
-	JMP          done394
+	JNE          depth435
+	MOVQ         R11, 240(AX)
+	JMP          done433
 
-skip395:
+skip434:
 	CMPQ  96(AX), $+1
-	JNE   skip398
+	JNE   skip437
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5738,10 +6284,10 @@ skip395:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth399:
+depth438:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VCVTPH2PS    (R9), Z8
@@ -5760,13 +6306,13 @@ depth399:
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth399
-	MOVQ         R11, 216(AX)
-	JMP          done397
+	JNE          depth438
+	MOVQ         R11, 240(AX)
+	JMP          done436
 
-skip398:
+skip437:
 	CMPQ  96(AX), $+2
-	JNE   skip401
+	JNE   skip440
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5782,10 +6328,10 @@ skip398:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth402:
+depth441:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVZXWD    (R9), Z8
@@ -5806,13 +6352,13 @@ depth402:
 	VFMADD231PS  Z9, Z10, Z7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth402
-	MOVQ         R11, 216(AX)
-	JMP          done400
+	JNE          depth441
+	MOVQ         R11, 240(AX)
+	JMP          done439
 
-skip401:
+skip440:
 	CMPQ  96(AX), $+3
-	JNE   skip404
+	JNE   skip443
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5828,10 +6374,10 @@ skip401:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth405:
+depth444:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVSXBW    (R9), Z8
@@ -5858,11 +6404,13 @@ depth405:
 	VPADDD       Z8, Z7, Z7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth405
-	MOVQ         R11, 216(AX)
-	JMP          done403
+	JNE          depth444
+	MOVQ         R11, 240(AX)
+	JMP          done442
 
-skip404:
+skip443:
+	CMPQ  96(AX), $+4
+	JNE   skip446
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -5878,10 +6426,60 @@ skip404:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth406:
+depth447:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VBROADCASTSS (SI)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (R8)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMADDWD     Z9, Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS (BX)(DX*4), Z10
+	VPMADDWD     Z8, Z10, Z8
+	VPADDD       Z8, Z6, Z6
+	VPMADDWD     Z9, Z10, Z8
+	VPADDD       Z8, Z7, Z7
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth447
+	MOVQ         R11, 240(AX)
+	JMP          done445
+
+skip446:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth448:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z8
@@ -5900,23 +6498,24 @@ depth406:
 	VPDPBUSD     Z9, Z10, Z7
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth406
-	MOVQ         R11, 216(AX)
+	JNE          depth448
+	MOVQ         R11, 240(AX)
 
-done403:
-done400:
-done397:
-done394:
-skip393:
+done445:
+done442:
+done439:
+done436:
+done433:
+skip432:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip408
+	JGE       skip450
 	CMPQ      112(AX), $+0
-	JE        skip409
+	JE        skip451
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -5937,12 +6536,12 @@ skip393:
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip409:
-	JMP done407
+skip451:
+	JMP done449
 
-skip408:
+skip450:
 	CMPQ      112(AX), $+0
-	JE        skip410
+	JE        skip452
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -5963,11 +6562,11 @@ skip408:
 	VMOVUPS.Z 64(DX), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-skip410:
-done407:
-	CMPQ      136(AX), $+0
-	JE        skip411
-	MOVQ      136(AX), DX
+skip452:
+done449:
+	CMPQ      160(AX), $+0
+	JE        skip453
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS.Z 64(DX), K1, Z9
 	VPSUBD    Z8, Z0, Z0
@@ -5979,9 +6578,9 @@ done407:
 	VPSUBD    Z8, Z6, Z6
 	VPSUBD    Z9, Z7, Z7
 
-skip411:
-	CMPQ      144(AX), $+0
-	JE        skip412
+skip453:
+	CMPQ      168(AX), $+0
+	JE        skip454
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -5991,10 +6590,10 @@ skip411:
 	VCVTDQ2PS Z6, Z6
 	VCVTDQ2PS Z7, Z7
 
-skip412:
-	CMPQ      152(AX), $+0
-	JE        skip413
-	MOVQ      152(AX), DX
+skip454:
+	CMPQ      176(AX), $+0
+	JE        skip455
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS.Z 64(DX), K1, Z9
 	VMULPS    Z8, Z0, Z0
@@ -6006,10 +6605,10 @@ skip412:
 	VMULPS    Z8, Z6, Z6
 	VMULPS    Z9, Z7, Z7
 
-skip413:
-	CMPQ      160(AX), $+0
-	JE        skip414
-	MOVQ      160(AX), DX
+skip455:
+	CMPQ      184(AX), $+0
+	JE        skip456
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z8
 	VMOVUPS.Z 64(DX), K1, Z9
 	VADDPS    Z8, Z0, Z0
@@ -6021,34 +6620,34 @@ skip413:
 	VADDPS    Z8, Z6, Z6
 	VADDPS    Z9, Z7, Z7
 
-skip414:
-	CMPQ      168(AX), $+0
-	JE        skip415
+skip456:
+	CMPQ      192(AX), $+0
+	JE        skip457
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-skip415:
-	CMPQ   192(AX), $+0
-	JE     skip416
-	CMPQ   192(AX), $+1
-	JNE    skip418
+skip457:
+	CMPQ   216(AX), $+0
+	JE     skip458
+	CMPQ   216(AX), $+1
+	JNE    skip460
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -6066,15 +6665,15 @@ skip415:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done417
+	JMP    done459
 
-skip418:
-	CMPQ         192(AX), $+3
-	JE           skip420
-	VBROADCASTSS 200(AX), Z8
-	VBROADCASTSS 204(AX), Z9
-	VBROADCASTSS 208(AX), Z10
-	VBROADCASTSS 212(AX), Z11
+skip460:
+	CMPQ         216(AX), $+3
+	JE           skip462
+	VBROADCASTSS 224(AX), Z8
+	VBROADCASTSS 228(AX), Z9
+	VBROADCASTSS 232(AX), Z10
+	VBROADCASTSS 236(AX), Z11
 	VMULPS       Z8, Z0, Z0
 	VADDPS       Z9, Z0, Z0
 	VMAXPS       Z0, Z10, Z0
@@ -6115,13 +6714,13 @@ skip418:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done419
+	JMP          done461
 
-skip420:
-	VBROADCASTSS 200(AX), Z8
-	VBROADCASTSS 204(AX), Z9
-	VBROADCASTSS 208(AX), Z10
-	VBROADCASTSS 212(AX), Z11
+skip462:
+	VBROADCASTSS 224(AX), Z8
+	VBROADCASTSS 228(AX), Z9
+	VBROADCASTSS 232(AX), Z10
+	VBROADCASTSS 236(AX), Z11
 	VMULPS       Z8, Z0, Z12
 	VADDPS       Z9, Z12, Z12
 	VMAXPS       Z12, Z10, Z12
@@ -6163,9 +6762,9 @@ skip420:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
-done419:
-done417:
-skip416:
+done461:
+done459:
+skip458:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -6183,7 +6782,7 @@ skip416:
 	VMOVUPS Z7, K1, 64(DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band391
+	JL      band430
 	VZEROUPPER
 	RET
 
@@ -6193,7 +6792,7 @@ TEXT ·product4x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band421:
+band463:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6225,33 +6824,33 @@ band421:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       168(AX), $+0
-	JE         skip422
+	CMPQ       192(AX), $+0
+	JE         skip464
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip422:
+skip464:
 	CMPQ  88(AX), $+0
-	JE    skip423
+	JE    skip465
 	CMPQ  96(AX), $+0
-	JNE   skip425
+	JNE   skip467
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6267,10 +6866,10 @@ skip422:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth426:
+depth468:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z12
@@ -6294,13 +6893,13 @@ depth426:
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth426
-	MOVQ         R11, 216(AX)
-	JMP          done424
+	JNE          depth468
+	MOVQ         R11, 240(AX)
+	JMP          done466
 
-skip425:
+skip467:
 	CMPQ  96(AX), $+1
-	JNE   skip428
+	JNE   skip470
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6316,10 +6915,10 @@ skip425:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth429:
+depth471:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VCVTPH2PS    (R9), Z12
@@ -6343,13 +6942,13 @@ depth429:
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth429
-	MOVQ         R11, 216(AX)
-	JMP          done427
+	JNE          depth471
+	MOVQ         R11, 240(AX)
+	JMP          done469
 
-skip428:
+skip470:
 	CMPQ  96(AX), $+2
-	JNE   skip431
+	JNE   skip473
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6365,10 +6964,10 @@ skip428:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth432:
+depth474:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVZXWD    (R9), Z12
@@ -6395,13 +6994,13 @@ depth432:
 	VFMADD231PS  Z14, Z15, Z11
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth432
-	MOVQ         R11, 216(AX)
-	JMP          done430
+	JNE          depth474
+	MOVQ         R11, 240(AX)
+	JMP          done472
 
-skip431:
+skip473:
 	CMPQ  96(AX), $+3
-	JNE   skip434
+	JNE   skip476
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6417,10 +7016,10 @@ skip431:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth435:
+depth477:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVSXBW    (R9), Z12
@@ -6456,11 +7055,13 @@ depth435:
 	VPADDD       Z12, Z11, Z11
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth435
-	MOVQ         R11, 216(AX)
-	JMP          done433
+	JNE          depth477
+	MOVQ         R11, 240(AX)
+	JMP          done475
 
-skip434:
+skip476:
+	CMPQ  96(AX), $+4
+	JNE   skip479
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6476,10 +7077,69 @@ skip434:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth436:
+depth480:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z12
+	VMOVUPS      64(R9), Z13
+	VMOVUPS      128(R9), Z14
+	VBROADCASTSS (SI)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z16
+	VPADDD       Z16, Z0, Z0
+	VPMADDWD     Z13, Z15, Z16
+	VPADDD       Z16, Z1, Z1
+	VPMADDWD     Z14, Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z16
+	VPADDD       Z16, Z3, Z3
+	VPMADDWD     Z13, Z15, Z16
+	VPADDD       Z16, Z4, Z4
+	VPMADDWD     Z14, Z15, Z15
+	VPADDD       Z15, Z5, Z5
+	VBROADCASTSS (R8)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z16
+	VPADDD       Z16, Z6, Z6
+	VPMADDWD     Z13, Z15, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDWD     Z14, Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VBROADCASTSS (BX)(DX*4), Z15
+	VPMADDWD     Z12, Z15, Z12
+	VPADDD       Z12, Z9, Z9
+	VPMADDWD     Z13, Z15, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z14, Z15, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth480
+	MOVQ         R11, 240(AX)
+	JMP          done478
+
+skip479:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth481:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z12
@@ -6503,23 +7163,24 @@ depth436:
 	VPDPBUSD     Z14, Z15, Z11
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth436
-	MOVQ         R11, 216(AX)
+	JNE          depth481
+	MOVQ         R11, 240(AX)
 
-done433:
-done430:
-done427:
-done424:
-skip423:
+done478:
+done475:
+done472:
+done469:
+done466:
+skip465:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip438
+	JGE       skip483
 	CMPQ      112(AX), $+0
-	JE        skip439
+	JE        skip484
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -6544,12 +7205,12 @@ skip423:
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip439:
-	JMP done437
+skip484:
+	JMP done482
 
-skip438:
+skip483:
 	CMPQ      112(AX), $+0
-	JE        skip440
+	JE        skip485
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -6574,11 +7235,11 @@ skip438:
 	VMOVUPS.Z 128(DX), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-skip440:
-done437:
-	CMPQ      136(AX), $+0
-	JE        skip441
-	MOVQ      136(AX), DX
+skip485:
+done482:
+	CMPQ      160(AX), $+0
+	JE        skip486
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS.Z 128(DX), K1, Z14
@@ -6595,9 +7256,9 @@ done437:
 	VPSUBD    Z13, Z10, Z10
 	VPSUBD    Z14, Z11, Z11
 
-skip441:
-	CMPQ      144(AX), $+0
-	JE        skip442
+skip486:
+	CMPQ      168(AX), $+0
+	JE        skip487
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -6611,10 +7272,10 @@ skip441:
 	VCVTDQ2PS Z10, Z10
 	VCVTDQ2PS Z11, Z11
 
-skip442:
-	CMPQ      152(AX), $+0
-	JE        skip443
-	MOVQ      152(AX), DX
+skip487:
+	CMPQ      176(AX), $+0
+	JE        skip488
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS.Z 128(DX), K1, Z14
@@ -6631,10 +7292,10 @@ skip442:
 	VMULPS    Z13, Z10, Z10
 	VMULPS    Z14, Z11, Z11
 
-skip443:
-	CMPQ      160(AX), $+0
-	JE        skip444
-	MOVQ      160(AX), DX
+skip488:
+	CMPQ      184(AX), $+0
+	JE        skip489
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS   64(DX), Z13
 	VMOVUPS.Z 128(DX), K1, Z14
@@ -6651,38 +7312,38 @@ skip443:
 	VADDPS    Z13, Z10, Z10
 	VADDPS    Z14, Z11, Z11
 
-skip444:
-	CMPQ      168(AX), $+0
-	JE        skip445
+skip489:
+	CMPQ      192(AX), $+0
+	JE        skip490
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z8, Z8
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip445:
-	CMPQ   192(AX), $+0
-	JE     skip446
-	CMPQ   192(AX), $+1
-	JNE    skip448
+skip490:
+	CMPQ   216(AX), $+0
+	JE     skip491
+	CMPQ   216(AX), $+1
+	JNE    skip493
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -6708,15 +7369,15 @@ skip445:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
-	JMP    done447
+	JMP    done492
 
-skip448:
-	CMPQ         192(AX), $+3
-	JE           skip450
-	VBROADCASTSS 200(AX), Z12
-	VBROADCASTSS 204(AX), Z13
-	VBROADCASTSS 208(AX), Z14
-	VBROADCASTSS 212(AX), Z15
+skip493:
+	CMPQ         216(AX), $+3
+	JE           skip495
+	VBROADCASTSS 224(AX), Z12
+	VBROADCASTSS 228(AX), Z13
+	VBROADCASTSS 232(AX), Z14
+	VBROADCASTSS 236(AX), Z15
 	VMULPS       Z12, Z0, Z0
 	VADDPS       Z13, Z0, Z0
 	VMAXPS       Z0, Z14, Z0
@@ -6777,13 +7438,13 @@ skip448:
 	VMAXPS       Z11, Z14, Z11
 	VMINPS       Z11, Z15, Z11
 	VMOVAPS      Z11, Z11
-	JMP          done449
+	JMP          done494
 
-skip450:
-	VBROADCASTSS 200(AX), Z12
-	VBROADCASTSS 204(AX), Z13
-	VBROADCASTSS 208(AX), Z14
-	VBROADCASTSS 212(AX), Z15
+skip495:
+	VBROADCASTSS 224(AX), Z12
+	VBROADCASTSS 228(AX), Z13
+	VBROADCASTSS 232(AX), Z14
+	VBROADCASTSS 236(AX), Z15
 	VMULPS       Z12, Z0, Z16
 	VADDPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z14, Z16
@@ -6845,9 +7506,9 @@ skip450:
 	VMINPS       Z12, Z15, Z12
 	VMULPS       Z12, Z11, Z11
 
-done449:
-done447:
-skip446:
+done494:
+done492:
+skip491:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -6869,7 +7530,7 @@ skip446:
 	VMOVUPS Z11, K1, 128(DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band421
+	JL      band463
 	VZEROUPPER
 	RET
 
@@ -6879,7 +7540,7 @@ TEXT ·product4x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band451:
+band496:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6919,37 +7580,37 @@ band451:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip452
+	CMPQ       192(AX), $+0
+	JE         skip497
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip452:
+skip497:
 	CMPQ  88(AX), $+0
-	JE    skip453
+	JE    skip498
 	CMPQ  96(AX), $+0
-	JNE   skip455
+	JNE   skip500
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -6965,10 +7626,10 @@ skip452:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth456:
+depth501:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z16
@@ -6997,13 +7658,13 @@ depth456:
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth456
-	MOVQ         R11, 216(AX)
-	JMP          done454
+	JNE          depth501
+	MOVQ         R11, 240(AX)
+	JMP          done499
 
-skip455:
+skip500:
 	CMPQ  96(AX), $+1
-	JNE   skip458
+	JNE   skip503
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7019,10 +7680,10 @@ skip455:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth459:
+depth504:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VCVTPH2PS    (R9), Z16
@@ -7051,13 +7712,13 @@ depth459:
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth459
-	MOVQ         R11, 216(AX)
-	JMP          done457
+	JNE          depth504
+	MOVQ         R11, 240(AX)
+	JMP          done502
 
-skip458:
+skip503:
 	CMPQ  96(AX), $+2
-	JNE   skip461
+	JNE   skip506
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7073,10 +7734,10 @@ skip458:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth462:
+depth507:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVZXWD    (R9), Z16
@@ -7109,13 +7770,13 @@ depth462:
 	VFMADD231PS  Z19, Z20, Z15
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth462
-	MOVQ         R11, 216(AX)
-	JMP          done460
+	JNE          depth507
+	MOVQ         R11, 240(AX)
+	JMP          done505
 
-skip461:
+skip506:
 	CMPQ  96(AX), $+3
-	JNE   skip464
+	JNE   skip509
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7131,10 +7792,10 @@ skip461:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth465:
+depth510:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VPMOVSXBW    (R9), Z16
@@ -7179,11 +7840,13 @@ depth465:
 	VPADDD       Z16, Z15, Z15
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth465
-	MOVQ         R11, 216(AX)
-	JMP          done463
+	JNE          depth510
+	MOVQ         R11, 240(AX)
+	JMP          done508
 
-skip464:
+skip509:
+	CMPQ  96(AX), $+4
+	JNE   skip512
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7199,10 +7862,78 @@ skip464:
 	NEGQ  DX
 	MOVQ  48(AX), R9
 	MOVQ  56(AX), R10
-	MOVQ  216(AX), R11
-	MOVQ  224(AX), R12
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
 
-depth466:
+depth513:
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VMOVUPS      128(R9), Z18
+	VMOVUPS      192(R9), Z19
+	VBROADCASTSS (SI)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z7, Z7
+	VBROADCASTSS (R8)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDWD     Z17, Z20, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDWD     Z18, Z20, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDWD     Z19, Z20, Z20
+	VPADDD       Z20, Z11, Z11
+	VBROADCASTSS (BX)(DX*4), Z20
+	VPMADDWD     Z16, Z20, Z16
+	VPADDD       Z16, Z12, Z12
+	VPMADDWD     Z17, Z20, Z16
+	VPADDD       Z16, Z13, Z13
+	VPMADDWD     Z18, Z20, Z16
+	VPADDD       Z16, Z14, Z14
+	VPMADDWD     Z19, Z20, Z16
+	VPADDD       Z16, Z15, Z15
+	ADDQ         R10, R9
+	INCQ         DX
+	JNE          depth513
+	MOVQ         R11, 240(AX)
+	JMP          done511
+
+skip512:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R9
+	MOVQ  56(AX), R10
+	MOVQ  240(AX), R11
+	MOVQ  248(AX), R12
+
+depth514:
 	PREFETCHT1   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Z16
@@ -7231,23 +7962,24 @@ depth466:
 	VPDPBUSD     Z19, Z20, Z15
 	ADDQ         R10, R9
 	INCQ         DX
-	JNE          depth466
-	MOVQ         R11, 216(AX)
+	JNE          depth514
+	MOVQ         R11, 240(AX)
 
-done463:
-done460:
-done457:
-done454:
-skip453:
+done511:
+done508:
+done505:
+done502:
+done499:
+skip498:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip468
+	JGE       skip516
 	CMPQ      112(AX), $+0
-	JE        skip469
+	JE        skip517
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -7276,12 +8008,12 @@ skip453:
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip469:
-	JMP done467
+skip517:
+	JMP done515
 
-skip468:
+skip516:
 	CMPQ      112(AX), $+0
-	JE        skip470
+	JE        skip518
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -7310,11 +8042,11 @@ skip468:
 	VMOVUPS.Z 192(DX), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-skip470:
-done467:
-	CMPQ      136(AX), $+0
-	JE        skip471
-	MOVQ      136(AX), DX
+skip518:
+done515:
+	CMPQ      160(AX), $+0
+	JE        skip519
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z16
 	VMOVUPS   64(DX), Z17
 	VMOVUPS   128(DX), Z18
@@ -7336,9 +8068,9 @@ done467:
 	VPSUBD    Z18, Z14, Z14
 	VPSUBD    Z19, Z15, Z15
 
-skip471:
-	CMPQ      144(AX), $+0
-	JE        skip472
+skip519:
+	CMPQ      168(AX), $+0
+	JE        skip520
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -7356,10 +8088,10 @@ skip471:
 	VCVTDQ2PS Z14, Z14
 	VCVTDQ2PS Z15, Z15
 
-skip472:
-	CMPQ      152(AX), $+0
-	JE        skip473
-	MOVQ      152(AX), DX
+skip520:
+	CMPQ      176(AX), $+0
+	JE        skip521
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z16
 	VMOVUPS   64(DX), Z17
 	VMOVUPS   128(DX), Z18
@@ -7381,10 +8113,10 @@ skip472:
 	VMULPS    Z18, Z14, Z14
 	VMULPS    Z19, Z15, Z15
 
-skip473:
-	CMPQ      160(AX), $+0
-	JE        skip474
-	MOVQ      160(AX), DX
+skip521:
+	CMPQ      184(AX), $+0
+	JE        skip522
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z16
 	VMOVUPS   64(DX), Z17
 	VMOVUPS   128(DX), Z18
@@ -7406,42 +8138,42 @@ skip473:
 	VADDPS    Z18, Z14, Z14
 	VADDPS    Z19, Z15, Z15
 
-skip474:
-	CMPQ      168(AX), $+0
-	JE        skip475
+skip522:
+	CMPQ      192(AX), $+0
+	JE        skip523
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z7, Z7
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z11, Z11
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-skip475:
-	CMPQ   192(AX), $+0
-	JE     skip476
-	CMPQ   192(AX), $+1
-	JNE    skip478
+skip523:
+	CMPQ   216(AX), $+0
+	JE     skip524
+	CMPQ   216(AX), $+1
+	JNE    skip526
 	VXORPS Z16, Z16, Z16
 	VMAXPS Z0, Z16, Z0
 	VADDPS Z16, Z0, Z0
@@ -7475,15 +8207,15 @@ skip475:
 	VADDPS Z16, Z14, Z14
 	VMAXPS Z15, Z16, Z15
 	VADDPS Z16, Z15, Z15
-	JMP    done477
+	JMP    done525
 
-skip478:
-	CMPQ         192(AX), $+3
-	JE           skip480
-	VBROADCASTSS 200(AX), Z16
-	VBROADCASTSS 204(AX), Z17
-	VBROADCASTSS 208(AX), Z18
-	VBROADCASTSS 212(AX), Z19
+skip526:
+	CMPQ         216(AX), $+3
+	JE           skip528
+	VBROADCASTSS 224(AX), Z16
+	VBROADCASTSS 228(AX), Z17
+	VBROADCASTSS 232(AX), Z18
+	VBROADCASTSS 236(AX), Z19
 	VMULPS       Z16, Z0, Z0
 	VADDPS       Z17, Z0, Z0
 	VMAXPS       Z0, Z18, Z0
@@ -7564,13 +8296,13 @@ skip478:
 	VMAXPS       Z15, Z18, Z15
 	VMINPS       Z15, Z19, Z15
 	VMOVAPS      Z15, Z15
-	JMP          done479
+	JMP          done527
 
-skip480:
-	VBROADCASTSS 200(AX), Z16
-	VBROADCASTSS 204(AX), Z17
-	VBROADCASTSS 208(AX), Z18
-	VBROADCASTSS 212(AX), Z19
+skip528:
+	VBROADCASTSS 224(AX), Z16
+	VBROADCASTSS 228(AX), Z17
+	VBROADCASTSS 232(AX), Z18
+	VBROADCASTSS 236(AX), Z19
 	VMULPS       Z16, Z0, Z20
 	VADDPS       Z17, Z20, Z20
 	VMAXPS       Z20, Z18, Z20
@@ -7652,9 +8384,9 @@ skip480:
 	VMINPS       Z16, Z19, Z16
 	VMULPS       Z16, Z15, Z15
 
-done479:
-done477:
-skip476:
+done527:
+done525:
+skip524:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -7680,7 +8412,7 @@ skip476:
 	VMOVUPS Z15, K1, 192(DX)
 	ADDQ    $+4, CX
 	CMPQ    CX, 72(AX)
-	JL      band451
+	JL      band496
 	VZEROUPPER
 	RET
 
@@ -7690,7 +8422,7 @@ TEXT ·product5x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band481:
+band529:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7709,27 +8441,27 @@ band481:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip482
+	CMPQ       192(AX), $+0
+	JE         skip530
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip482:
+skip530:
 	CMPQ  88(AX), $+0
-	JE    skip483
+	JE    skip531
 	CMPQ  96(AX), $+0
-	JNE   skip485
+	JNE   skip533
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7747,10 +8479,10 @@ skip482:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth486:
+depth534:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z5
@@ -7766,13 +8498,13 @@ depth486:
 	VFMADD231PS  Z5, Z6, Z4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth486
-	MOVQ         R12, 216(AX)
-	JMP          done484
+	JNE          depth534
+	MOVQ         R12, 240(AX)
+	JMP          done532
 
-skip485:
+skip533:
 	CMPQ  96(AX), $+1
-	JNE   skip488
+	JNE   skip536
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7790,10 +8522,10 @@ skip485:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth489:
+depth537:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VCVTPH2PS    (R10), Z5
@@ -7809,13 +8541,13 @@ depth489:
 	VFMADD231PS  Z5, Z6, Z4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth489
-	MOVQ         R12, 216(AX)
-	JMP          done487
+	JNE          depth537
+	MOVQ         R12, 240(AX)
+	JMP          done535
 
-skip488:
+skip536:
 	CMPQ  96(AX), $+2
-	JNE   skip491
+	JNE   skip539
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7833,10 +8565,10 @@ skip488:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth492:
+depth540:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVZXWD    (R10), Z5
@@ -7853,13 +8585,13 @@ depth492:
 	VFMADD231PS  Z5, Z6, Z4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth492
-	MOVQ         R12, 216(AX)
-	JMP          done490
+	JNE          depth540
+	MOVQ         R12, 240(AX)
+	JMP          done538
 
-skip491:
+skip539:
 	CMPQ  96(AX), $+3
-	JNE   skip494
+	JNE   skip542
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7877,10 +8609,10 @@ skip491:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth495:
+depth543:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVSXBW    (R10), Z5
@@ -7901,11 +8633,13 @@ depth495:
 	VPADDD       Z5, Z4, Z4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth495
-	MOVQ         R12, 216(AX)
-	JMP          done493
+	JNE          depth543
+	MOVQ         R12, 240(AX)
+	JMP          done541
 
-skip494:
+skip542:
+	CMPQ  96(AX), $+4
+	JNE   skip545
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -7923,10 +8657,56 @@ skip494:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth496:
+depth546:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS (SI)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (R8)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z2, Z2
+	VBROADCASTSS (R9)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z6
+	VPADDD       Z6, Z3, Z3
+	VBROADCASTSS (BX)(DX*4), Z6
+	VPMADDWD     Z5, Z6, Z5
+	VPADDD       Z5, Z4, Z4
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth546
+	MOVQ         R12, 240(AX)
+	JMP          done544
+
+skip545:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth547:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z5
@@ -7942,23 +8722,24 @@ depth496:
 	VPDPBUSD     Z5, Z6, Z4
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth496
-	MOVQ         R12, 216(AX)
+	JNE          depth547
+	MOVQ         R12, 240(AX)
 
-done493:
-done490:
-done487:
-done484:
-skip483:
+done544:
+done541:
+done538:
+done535:
+done532:
+skip531:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip498
+	JGE       skip549
 	CMPQ      112(AX), $+0
-	JE        skip499
+	JE        skip550
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -7978,12 +8759,12 @@ skip483:
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip499:
-	JMP done497
+skip550:
+	JMP done548
 
-skip498:
+skip549:
 	CMPQ      112(AX), $+0
-	JE        skip500
+	JE        skip551
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -8003,11 +8784,11 @@ skip498:
 	VMOVUPS.Z (DX), K1, Z5
 	VPADDD    Z5, Z4, Z4
 
-skip500:
-done497:
-	CMPQ      136(AX), $+0
-	JE        skip501
-	MOVQ      136(AX), DX
+skip551:
+done548:
+	CMPQ      160(AX), $+0
+	JE        skip552
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VPSUBD    Z5, Z0, Z0
 	VPSUBD    Z5, Z1, Z1
@@ -8015,19 +8796,19 @@ done497:
 	VPSUBD    Z5, Z3, Z3
 	VPSUBD    Z5, Z4, Z4
 
-skip501:
-	CMPQ      144(AX), $+0
-	JE        skip502
+skip552:
+	CMPQ      168(AX), $+0
+	JE        skip553
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 	VCVTDQ2PS Z4, Z4
 
-skip502:
-	CMPQ      152(AX), $+0
-	JE        skip503
-	MOVQ      152(AX), DX
+skip553:
+	CMPQ      176(AX), $+0
+	JE        skip554
+	MOVQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VMULPS    Z5, Z0, Z0
 	VMULPS    Z5, Z1, Z1
@@ -8035,10 +8816,10 @@ skip502:
 	VMULPS    Z5, Z3, Z3
 	VMULPS    Z5, Z4, Z4
 
-skip503:
-	CMPQ      160(AX), $+0
-	JE        skip504
-	MOVQ      160(AX), DX
+skip554:
+	CMPQ      184(AX), $+0
+	JE        skip555
+	MOVQ      184(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VADDPS    Z5, Z1, Z1
@@ -8046,33 +8827,33 @@ skip503:
 	VADDPS    Z5, Z3, Z3
 	VADDPS    Z5, Z4, Z4
 
-skip504:
-	CMPQ      168(AX), $+0
-	JE        skip505
+skip555:
+	CMPQ      192(AX), $+0
+	JE        skip556
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z0, Z0
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-skip505:
-	CMPQ   192(AX), $+0
-	JE     skip506
-	CMPQ   192(AX), $+1
-	JNE    skip508
+skip556:
+	CMPQ   216(AX), $+0
+	JE     skip557
+	CMPQ   216(AX), $+1
+	JNE    skip559
 	VXORPS Z5, Z5, Z5
 	VMAXPS Z0, Z5, Z0
 	VADDPS Z5, Z0, Z0
@@ -8084,15 +8865,15 @@ skip505:
 	VADDPS Z5, Z3, Z3
 	VMAXPS Z4, Z5, Z4
 	VADDPS Z5, Z4, Z4
-	JMP    done507
+	JMP    done558
 
-skip508:
-	CMPQ         192(AX), $+3
-	JE           skip510
-	VBROADCASTSS 200(AX), Z5
-	VBROADCASTSS 204(AX), Z6
-	VBROADCASTSS 208(AX), Z7
-	VBROADCASTSS 212(AX), Z8
+skip559:
+	CMPQ         216(AX), $+3
+	JE           skip561
+	VBROADCASTSS 224(AX), Z5
+	VBROADCASTSS 228(AX), Z6
+	VBROADCASTSS 232(AX), Z7
+	VBROADCASTSS 236(AX), Z8
 	VMULPS       Z5, Z0, Z0
 	VADDPS       Z6, Z0, Z0
 	VMAXPS       Z0, Z7, Z0
@@ -8118,13 +8899,13 @@ skip508:
 	VMAXPS       Z4, Z7, Z4
 	VMINPS       Z4, Z8, Z4
 	VMOVAPS      Z4, Z4
-	JMP          done509
+	JMP          done560
 
-skip510:
-	VBROADCASTSS 200(AX), Z5
-	VBROADCASTSS 204(AX), Z6
-	VBROADCASTSS 208(AX), Z7
-	VBROADCASTSS 212(AX), Z8
+skip561:
+	VBROADCASTSS 224(AX), Z5
+	VBROADCASTSS 228(AX), Z6
+	VBROADCASTSS 232(AX), Z7
+	VBROADCASTSS 236(AX), Z8
 	VMULPS       Z5, Z0, Z9
 	VADDPS       Z6, Z9, Z9
 	VMAXPS       Z9, Z7, Z9
@@ -8151,9 +8932,9 @@ skip510:
 	VMINPS       Z5, Z8, Z5
 	VMULPS       Z5, Z4, Z4
 
-done509:
-done507:
-skip506:
+done560:
+done558:
+skip557:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -8169,7 +8950,7 @@ skip506:
 	VMOVUPS Z4, K1, (DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band481
+	JL      band529
 	VZEROUPPER
 	RET
 
@@ -8179,7 +8960,7 @@ TEXT ·product5x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band511:
+band562:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8208,32 +8989,32 @@ band511:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       168(AX), $+0
-	JE         skip512
+	CMPQ       192(AX), $+0
+	JE         skip563
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip512:
+skip563:
 	CMPQ  88(AX), $+0
-	JE    skip513
+	JE    skip564
 	CMPQ  96(AX), $+0
-	JNE   skip515
+	JNE   skip566
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8251,10 +9032,10 @@ skip512:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth516:
+depth567:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z10
@@ -8276,13 +9057,13 @@ depth516:
 	VFMADD231PS  Z11, Z12, Z9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth516
-	MOVQ         R12, 216(AX)
-	JMP          done514
+	JNE          depth567
+	MOVQ         R12, 240(AX)
+	JMP          done565
 
-skip515:
+skip566:
 	CMPQ  96(AX), $+1
-	JNE   skip518
+	JNE   skip569
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8300,10 +9081,10 @@ skip515:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth519:
+depth570:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VCVTPH2PS    (R10), Z10
@@ -8325,13 +9106,13 @@ depth519:
 	VFMADD231PS  Z11, Z12, Z9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth519
-	MOVQ         R12, 216(AX)
-	JMP          done517
+	JNE          depth570
+	MOVQ         R12, 240(AX)
+	JMP          done568
 
-skip518:
+skip569:
 	CMPQ  96(AX), $+2
-	JNE   skip521
+	JNE   skip572
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8349,10 +9130,10 @@ skip518:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth522:
+depth573:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVZXWD    (R10), Z10
@@ -8376,13 +9157,13 @@ depth522:
 	VFMADD231PS  Z11, Z12, Z9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth522
-	MOVQ         R12, 216(AX)
-	JMP          done520
+	JNE          depth573
+	MOVQ         R12, 240(AX)
+	JMP          done571
 
-skip521:
+skip572:
 	CMPQ  96(AX), $+3
-	JNE   skip524
+	JNE   skip575
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8400,10 +9181,10 @@ skip521:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth525:
+depth576:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVSXBW    (R10), Z10
@@ -8435,11 +9216,13 @@ depth525:
 	VPADDD       Z10, Z9, Z9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth525
-	MOVQ         R12, 216(AX)
-	JMP          done523
+	JNE          depth576
+	MOVQ         R12, 240(AX)
+	JMP          done574
 
-skip524:
+skip575:
+	CMPQ  96(AX), $+4
+	JNE   skip578
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8457,10 +9240,67 @@ skip524:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth526:
+depth579:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z10
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS (SI)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z3, Z3
+	VBROADCASTSS (R8)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z5, Z5
+	VBROADCASTSS (R9)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMADDWD     Z11, Z12, Z12
+	VPADDD       Z12, Z7, Z7
+	VBROADCASTSS (BX)(DX*4), Z12
+	VPMADDWD     Z10, Z12, Z10
+	VPADDD       Z10, Z8, Z8
+	VPMADDWD     Z11, Z12, Z10
+	VPADDD       Z10, Z9, Z9
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth579
+	MOVQ         R12, 240(AX)
+	JMP          done577
+
+skip578:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth580:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z10
@@ -8482,23 +9322,24 @@ depth526:
 	VPDPBUSD     Z11, Z12, Z9
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth526
-	MOVQ         R12, 216(AX)
+	JNE          depth580
+	MOVQ         R12, 240(AX)
 
-done523:
-done520:
-done517:
-done514:
-skip513:
+done577:
+done574:
+done571:
+done568:
+done565:
+skip564:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip528
+	JGE       skip582
 	CMPQ      112(AX), $+0
-	JE        skip529
+	JE        skip583
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -8523,12 +9364,12 @@ skip513:
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip529:
-	JMP done527
+skip583:
+	JMP done581
 
-skip528:
+skip582:
 	CMPQ      112(AX), $+0
-	JE        skip530
+	JE        skip584
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -8553,11 +9394,11 @@ skip528:
 	VMOVUPS.Z 64(DX), K1, Z10
 	VPADDD    Z10, Z9, Z9
 
-skip530:
-done527:
-	CMPQ      136(AX), $+0
-	JE        skip531
-	MOVQ      136(AX), DX
+skip584:
+done581:
+	CMPQ      160(AX), $+0
+	JE        skip585
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z10
 	VMOVUPS.Z 64(DX), K1, Z11
 	VPSUBD    Z10, Z0, Z0
@@ -8571,9 +9412,9 @@ done527:
 	VPSUBD    Z10, Z8, Z8
 	VPSUBD    Z11, Z9, Z9
 
-skip531:
-	CMPQ      144(AX), $+0
-	JE        skip532
+skip585:
+	CMPQ      168(AX), $+0
+	JE        skip586
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -8585,10 +9426,10 @@ skip531:
 	VCVTDQ2PS Z8, Z8
 	VCVTDQ2PS Z9, Z9
 
-skip532:
-	CMPQ      152(AX), $+0
-	JE        skip533
-	MOVQ      152(AX), DX
+skip586:
+	CMPQ      176(AX), $+0
+	JE        skip587
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z10
 	VMOVUPS.Z 64(DX), K1, Z11
 	VMULPS    Z10, Z0, Z0
@@ -8602,10 +9443,10 @@ skip532:
 	VMULPS    Z10, Z8, Z8
 	VMULPS    Z11, Z9, Z9
 
-skip533:
-	CMPQ      160(AX), $+0
-	JE        skip534
-	MOVQ      160(AX), DX
+skip587:
+	CMPQ      184(AX), $+0
+	JE        skip588
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z10
 	VMOVUPS.Z 64(DX), K1, Z11
 	VADDPS    Z10, Z0, Z0
@@ -8619,38 +9460,38 @@ skip533:
 	VADDPS    Z10, Z8, Z8
 	VADDPS    Z11, Z9, Z9
 
-skip534:
-	CMPQ      168(AX), $+0
-	JE        skip535
+skip588:
+	CMPQ      192(AX), $+0
+	JE        skip589
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z7, Z7
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VMOVUPS.Z 64(DX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-skip535:
-	CMPQ   192(AX), $+0
-	JE     skip536
-	CMPQ   192(AX), $+1
-	JNE    skip538
+skip589:
+	CMPQ   216(AX), $+0
+	JE     skip590
+	CMPQ   216(AX), $+1
+	JNE    skip592
 	VXORPS Z10, Z10, Z10
 	VMAXPS Z0, Z10, Z0
 	VADDPS Z10, Z0, Z0
@@ -8672,15 +9513,15 @@ skip535:
 	VADDPS Z10, Z8, Z8
 	VMAXPS Z9, Z10, Z9
 	VADDPS Z10, Z9, Z9
-	JMP    done537
+	JMP    done591
 
-skip538:
-	CMPQ         192(AX), $+3
-	JE           skip540
-	VBROADCASTSS 200(AX), Z10
-	VBROADCASTSS 204(AX), Z11
-	VBROADCASTSS 208(AX), Z12
-	VBROADCASTSS 212(AX), Z13
+skip592:
+	CMPQ         216(AX), $+3
+	JE           skip594
+	VBROADCASTSS 224(AX), Z10
+	VBROADCASTSS 228(AX), Z11
+	VBROADCASTSS 232(AX), Z12
+	VBROADCASTSS 236(AX), Z13
 	VMULPS       Z10, Z0, Z0
 	VADDPS       Z11, Z0, Z0
 	VMAXPS       Z0, Z12, Z0
@@ -8731,13 +9572,13 @@ skip538:
 	VMAXPS       Z9, Z12, Z9
 	VMINPS       Z9, Z13, Z9
 	VMOVAPS      Z9, Z9
-	JMP          done539
+	JMP          done593
 
-skip540:
-	VBROADCASTSS 200(AX), Z10
-	VBROADCASTSS 204(AX), Z11
-	VBROADCASTSS 208(AX), Z12
-	VBROADCASTSS 212(AX), Z13
+skip594:
+	VBROADCASTSS 224(AX), Z10
+	VBROADCASTSS 228(AX), Z11
+	VBROADCASTSS 232(AX), Z12
+	VBROADCASTSS 236(AX), Z13
 	VMULPS       Z10, Z0, Z14
 	VADDPS       Z11, Z14, Z14
 	VMAXPS       Z14, Z12, Z14
@@ -8789,9 +9630,9 @@ skip540:
 	VMINPS       Z10, Z13, Z10
 	VMULPS       Z10, Z9, Z9
 
-done539:
-done537:
-skip536:
+done593:
+done591:
+skip590:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -8812,7 +9653,7 @@ skip536:
 	VMOVUPS Z9, K1, 64(DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band511
+	JL      band562
 	VZEROUPPER
 	RET
 
@@ -8822,7 +9663,7 @@ TEXT ·product5x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band541:
+band595:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8861,37 +9702,37 @@ band541:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       168(AX), $+0
-	JE         skip542
+	CMPQ       192(AX), $+0
+	JE         skip596
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip542:
+skip596:
 	CMPQ  88(AX), $+0
-	JE    skip543
+	JE    skip597
 	CMPQ  96(AX), $+0
-	JNE   skip545
+	JNE   skip599
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8909,10 +9750,10 @@ skip542:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth546:
+depth600:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z15
@@ -8940,13 +9781,13 @@ depth546:
 	VFMADD231PS  Z17, Z18, Z14
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth546
-	MOVQ         R12, 216(AX)
-	JMP          done544
+	JNE          depth600
+	MOVQ         R12, 240(AX)
+	JMP          done598
 
-skip545:
+skip599:
 	CMPQ  96(AX), $+1
-	JNE   skip548
+	JNE   skip602
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -8964,10 +9805,10 @@ skip545:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth549:
+depth603:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VCVTPH2PS    (R10), Z15
@@ -8995,13 +9836,13 @@ depth549:
 	VFMADD231PS  Z17, Z18, Z14
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth549
-	MOVQ         R12, 216(AX)
-	JMP          done547
+	JNE          depth603
+	MOVQ         R12, 240(AX)
+	JMP          done601
 
-skip548:
+skip602:
 	CMPQ  96(AX), $+2
-	JNE   skip551
+	JNE   skip605
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9019,10 +9860,10 @@ skip548:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth552:
+depth606:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVZXWD    (R10), Z15
@@ -9053,13 +9894,13 @@ depth552:
 	VFMADD231PS  Z17, Z18, Z14
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth552
-	MOVQ         R12, 216(AX)
-	JMP          done550
+	JNE          depth606
+	MOVQ         R12, 240(AX)
+	JMP          done604
 
-skip551:
+skip605:
 	CMPQ  96(AX), $+3
-	JNE   skip554
+	JNE   skip608
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9077,10 +9918,10 @@ skip551:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth555:
+depth609:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVSXBW    (R10), Z15
@@ -9123,11 +9964,13 @@ depth555:
 	VPADDD       Z15, Z14, Z14
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth555
-	MOVQ         R12, 216(AX)
-	JMP          done553
+	JNE          depth609
+	MOVQ         R12, 240(AX)
+	JMP          done607
 
-skip554:
+skip608:
+	CMPQ  96(AX), $+4
+	JNE   skip611
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9145,10 +9988,78 @@ skip554:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth556:
+depth612:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z15
+	VMOVUPS      64(R10), Z16
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS (SI)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z1, Z1
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z3, Z3
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z5, Z5
+	VBROADCASTSS (R8)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z6, Z6
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z7, Z7
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z8, Z8
+	VBROADCASTSS (R9)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z19
+	VPADDD       Z19, Z9, Z9
+	VPMADDWD     Z16, Z18, Z19
+	VPADDD       Z19, Z10, Z10
+	VPMADDWD     Z17, Z18, Z18
+	VPADDD       Z18, Z11, Z11
+	VBROADCASTSS (BX)(DX*4), Z18
+	VPMADDWD     Z15, Z18, Z15
+	VPADDD       Z15, Z12, Z12
+	VPMADDWD     Z16, Z18, Z15
+	VPADDD       Z15, Z13, Z13
+	VPMADDWD     Z17, Z18, Z15
+	VPADDD       Z15, Z14, Z14
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth612
+	MOVQ         R12, 240(AX)
+	JMP          done610
+
+skip611:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth613:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z15
@@ -9176,23 +10087,24 @@ depth556:
 	VPDPBUSD     Z17, Z18, Z14
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth556
-	MOVQ         R12, 216(AX)
+	JNE          depth613
+	MOVQ         R12, 240(AX)
 
-done553:
-done550:
-done547:
-done544:
-skip543:
+done610:
+done607:
+done604:
+done601:
+done598:
+skip597:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip558
+	JGE       skip615
 	CMPQ      112(AX), $+0
-	JE        skip559
+	JE        skip616
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -9222,12 +10134,12 @@ skip543:
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip559:
-	JMP done557
+skip616:
+	JMP done614
 
-skip558:
+skip615:
 	CMPQ      112(AX), $+0
-	JE        skip560
+	JE        skip617
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -9257,11 +10169,11 @@ skip558:
 	VMOVUPS.Z 128(DX), K1, Z15
 	VPADDD    Z15, Z14, Z14
 
-skip560:
-done557:
-	CMPQ      136(AX), $+0
-	JE        skip561
-	MOVQ      136(AX), DX
+skip617:
+done614:
+	CMPQ      160(AX), $+0
+	JE        skip618
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z15
 	VMOVUPS   64(DX), Z16
 	VMOVUPS.Z 128(DX), K1, Z17
@@ -9281,9 +10193,9 @@ done557:
 	VPSUBD    Z16, Z13, Z13
 	VPSUBD    Z17, Z14, Z14
 
-skip561:
-	CMPQ      144(AX), $+0
-	JE        skip562
+skip618:
+	CMPQ      168(AX), $+0
+	JE        skip619
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -9300,10 +10212,10 @@ skip561:
 	VCVTDQ2PS Z13, Z13
 	VCVTDQ2PS Z14, Z14
 
-skip562:
-	CMPQ      152(AX), $+0
-	JE        skip563
-	MOVQ      152(AX), DX
+skip619:
+	CMPQ      176(AX), $+0
+	JE        skip620
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z15
 	VMOVUPS   64(DX), Z16
 	VMOVUPS.Z 128(DX), K1, Z17
@@ -9323,10 +10235,10 @@ skip562:
 	VMULPS    Z16, Z13, Z13
 	VMULPS    Z17, Z14, Z14
 
-skip563:
-	CMPQ      160(AX), $+0
-	JE        skip564
-	MOVQ      160(AX), DX
+skip620:
+	CMPQ      184(AX), $+0
+	JE        skip621
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z15
 	VMOVUPS   64(DX), Z16
 	VMOVUPS.Z 128(DX), K1, Z17
@@ -9346,43 +10258,43 @@ skip563:
 	VADDPS    Z16, Z13, Z13
 	VADDPS    Z17, Z14, Z14
 
-skip564:
-	CMPQ      168(AX), $+0
-	JE        skip565
+skip621:
+	CMPQ      192(AX), $+0
+	JE        skip622
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z8, Z8
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z11, Z11
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VMOVUPS.Z 128(DX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-skip565:
-	CMPQ   192(AX), $+0
-	JE     skip566
-	CMPQ   192(AX), $+1
-	JNE    skip568
+skip622:
+	CMPQ   216(AX), $+0
+	JE     skip623
+	CMPQ   216(AX), $+1
+	JNE    skip625
 	VXORPS Z15, Z15, Z15
 	VMAXPS Z0, Z15, Z0
 	VADDPS Z15, Z0, Z0
@@ -9414,15 +10326,15 @@ skip565:
 	VADDPS Z15, Z13, Z13
 	VMAXPS Z14, Z15, Z14
 	VADDPS Z15, Z14, Z14
-	JMP    done567
+	JMP    done624
 
-skip568:
-	CMPQ         192(AX), $+3
-	JE           skip570
-	VBROADCASTSS 200(AX), Z15
-	VBROADCASTSS 204(AX), Z16
-	VBROADCASTSS 208(AX), Z17
-	VBROADCASTSS 212(AX), Z18
+skip625:
+	CMPQ         216(AX), $+3
+	JE           skip627
+	VBROADCASTSS 224(AX), Z15
+	VBROADCASTSS 228(AX), Z16
+	VBROADCASTSS 232(AX), Z17
+	VBROADCASTSS 236(AX), Z18
 	VMULPS       Z15, Z0, Z0
 	VADDPS       Z16, Z0, Z0
 	VMAXPS       Z0, Z17, Z0
@@ -9498,13 +10410,13 @@ skip568:
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z18, Z14
 	VMOVAPS      Z14, Z14
-	JMP          done569
+	JMP          done626
 
-skip570:
-	VBROADCASTSS 200(AX), Z15
-	VBROADCASTSS 204(AX), Z16
-	VBROADCASTSS 208(AX), Z17
-	VBROADCASTSS 212(AX), Z18
+skip627:
+	VBROADCASTSS 224(AX), Z15
+	VBROADCASTSS 228(AX), Z16
+	VBROADCASTSS 232(AX), Z17
+	VBROADCASTSS 236(AX), Z18
 	VMULPS       Z15, Z0, Z19
 	VADDPS       Z16, Z19, Z19
 	VMAXPS       Z19, Z17, Z19
@@ -9581,9 +10493,9 @@ skip570:
 	VMINPS       Z15, Z18, Z15
 	VMULPS       Z15, Z14, Z14
 
-done569:
-done567:
-skip566:
+done626:
+done624:
+skip623:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -9609,7 +10521,7 @@ skip566:
 	VMOVUPS Z14, K1, 128(DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band541
+	JL      band595
 	VZEROUPPER
 	RET
 
@@ -9619,7 +10531,7 @@ TEXT ·product5x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band571:
+band628:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9668,42 +10580,42 @@ band571:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip572
+	CMPQ       192(AX), $+0
+	JE         skip629
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip572:
+skip629:
 	CMPQ  88(AX), $+0
-	JE    skip573
+	JE    skip630
 	CMPQ  96(AX), $+0
-	JNE   skip575
+	JNE   skip632
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9721,10 +10633,10 @@ skip572:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth576:
+depth633:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z20
@@ -9758,13 +10670,13 @@ depth576:
 	VFMADD231PS  Z23, Z24, Z19
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth576
-	MOVQ         R12, 216(AX)
-	JMP          done574
+	JNE          depth633
+	MOVQ         R12, 240(AX)
+	JMP          done631
 
-skip575:
+skip632:
 	CMPQ  96(AX), $+1
-	JNE   skip578
+	JNE   skip635
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9782,10 +10694,10 @@ skip575:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth579:
+depth636:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VCVTPH2PS    (R10), Z20
@@ -9819,13 +10731,13 @@ depth579:
 	VFMADD231PS  Z23, Z24, Z19
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth579
-	MOVQ         R12, 216(AX)
-	JMP          done577
+	JNE          depth636
+	MOVQ         R12, 240(AX)
+	JMP          done634
 
-skip578:
+skip635:
 	CMPQ  96(AX), $+2
-	JNE   skip581
+	JNE   skip638
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9843,10 +10755,10 @@ skip578:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth582:
+depth639:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVZXWD    (R10), Z20
@@ -9884,13 +10796,13 @@ depth582:
 	VFMADD231PS  Z23, Z24, Z19
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth582
-	MOVQ         R12, 216(AX)
-	JMP          done580
+	JNE          depth639
+	MOVQ         R12, 240(AX)
+	JMP          done637
 
-skip581:
+skip638:
 	CMPQ  96(AX), $+3
-	JNE   skip584
+	JNE   skip641
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9908,10 +10820,10 @@ skip581:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth585:
+depth642:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VPMOVSXBW    (R10), Z20
@@ -9965,11 +10877,13 @@ depth585:
 	VPADDD       Z20, Z19, Z19
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth585
-	MOVQ         R12, 216(AX)
-	JMP          done583
+	JNE          depth642
+	MOVQ         R12, 240(AX)
+	JMP          done640
 
-skip584:
+skip641:
+	CMPQ  96(AX), $+4
+	JNE   skip644
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -9987,10 +10901,89 @@ skip584:
 	NEGQ  DX
 	MOVQ  48(AX), R10
 	MOVQ  56(AX), R11
-	MOVQ  216(AX), R12
-	MOVQ  224(AX), R13
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
 
-depth586:
+depth645:
+	PREFETCHT1   (R12)
+	ADDQ         R13, R12
+	VMOVUPS      (R10), Z20
+	VMOVUPS      64(R10), Z21
+	VMOVUPS      128(R10), Z22
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (SI)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z0, Z0
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z1, Z1
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z2, Z2
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z4, Z4
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z5, Z5
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z6, Z6
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z7, Z7
+	VBROADCASTSS (R8)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z8, Z8
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z9, Z9
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z10, Z10
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z11, Z11
+	VBROADCASTSS (R9)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z25
+	VPADDD       Z25, Z12, Z12
+	VPMADDWD     Z21, Z24, Z25
+	VPADDD       Z25, Z13, Z13
+	VPMADDWD     Z22, Z24, Z25
+	VPADDD       Z25, Z14, Z14
+	VPMADDWD     Z23, Z24, Z24
+	VPADDD       Z24, Z15, Z15
+	VBROADCASTSS (BX)(DX*4), Z24
+	VPMADDWD     Z20, Z24, Z20
+	VPADDD       Z20, Z16, Z16
+	VPMADDWD     Z21, Z24, Z20
+	VPADDD       Z20, Z17, Z17
+	VPMADDWD     Z22, Z24, Z20
+	VPADDD       Z20, Z18, Z18
+	VPMADDWD     Z23, Z24, Z20
+	VPADDD       Z20, Z19, Z19
+	ADDQ         R11, R10
+	INCQ         DX
+	JNE          depth645
+	MOVQ         R12, 240(AX)
+	JMP          done643
+
+skip644:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R10
+	MOVQ  56(AX), R11
+	MOVQ  240(AX), R12
+	MOVQ  248(AX), R13
+
+depth646:
 	PREFETCHT1   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R10), Z20
@@ -10024,23 +11017,24 @@ depth586:
 	VPDPBUSD     Z23, Z24, Z19
 	ADDQ         R11, R10
 	INCQ         DX
-	JNE          depth586
-	MOVQ         R12, 216(AX)
+	JNE          depth646
+	MOVQ         R12, 240(AX)
 
-done583:
-done580:
-done577:
-done574:
-skip573:
+done643:
+done640:
+done637:
+done634:
+done631:
+skip630:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip588
+	JGE       skip648
 	CMPQ      112(AX), $+0
-	JE        skip589
+	JE        skip649
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -10075,12 +11069,12 @@ skip573:
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip589:
-	JMP done587
+skip649:
+	JMP done647
 
-skip588:
+skip648:
 	CMPQ      112(AX), $+0
-	JE        skip590
+	JE        skip650
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -10115,11 +11109,11 @@ skip588:
 	VMOVUPS.Z 192(DX), K1, Z20
 	VPADDD    Z20, Z19, Z19
 
-skip590:
-done587:
-	CMPQ      136(AX), $+0
-	JE        skip591
-	MOVQ      136(AX), DX
+skip650:
+done647:
+	CMPQ      160(AX), $+0
+	JE        skip651
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z20
 	VMOVUPS   64(DX), Z21
 	VMOVUPS   128(DX), Z22
@@ -10145,9 +11139,9 @@ done587:
 	VPSUBD    Z22, Z18, Z18
 	VPSUBD    Z23, Z19, Z19
 
-skip591:
-	CMPQ      144(AX), $+0
-	JE        skip592
+skip651:
+	CMPQ      168(AX), $+0
+	JE        skip652
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -10169,10 +11163,10 @@ skip591:
 	VCVTDQ2PS Z18, Z18
 	VCVTDQ2PS Z19, Z19
 
-skip592:
-	CMPQ      152(AX), $+0
-	JE        skip593
-	MOVQ      152(AX), DX
+skip652:
+	CMPQ      176(AX), $+0
+	JE        skip653
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z20
 	VMOVUPS   64(DX), Z21
 	VMOVUPS   128(DX), Z22
@@ -10198,10 +11192,10 @@ skip592:
 	VMULPS    Z22, Z18, Z18
 	VMULPS    Z23, Z19, Z19
 
-skip593:
-	CMPQ      160(AX), $+0
-	JE        skip594
-	MOVQ      160(AX), DX
+skip653:
+	CMPQ      184(AX), $+0
+	JE        skip654
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z20
 	VMOVUPS   64(DX), Z21
 	VMOVUPS   128(DX), Z22
@@ -10227,48 +11221,48 @@ skip593:
 	VADDPS    Z22, Z18, Z18
 	VADDPS    Z23, Z19, Z19
 
-skip594:
-	CMPQ      168(AX), $+0
-	JE        skip595
+skip654:
+	CMPQ      192(AX), $+0
+	JE        skip655
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z7, Z7
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z11, Z11
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z15, Z15
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z16, Z16
 	VADDPS    64(DX), Z17, Z17
 	VADDPS    128(DX), Z18, Z18
 	VMOVUPS.Z 192(DX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-skip595:
-	CMPQ   192(AX), $+0
-	JE     skip596
-	CMPQ   192(AX), $+1
-	JNE    skip598
+skip655:
+	CMPQ   216(AX), $+0
+	JE     skip656
+	CMPQ   216(AX), $+1
+	JNE    skip658
 	VXORPS Z20, Z20, Z20
 	VMAXPS Z0, Z20, Z0
 	VADDPS Z20, Z0, Z0
@@ -10310,15 +11304,15 @@ skip595:
 	VADDPS Z20, Z18, Z18
 	VMAXPS Z19, Z20, Z19
 	VADDPS Z20, Z19, Z19
-	JMP    done597
+	JMP    done657
 
-skip598:
-	CMPQ         192(AX), $+3
-	JE           skip600
-	VBROADCASTSS 200(AX), Z20
-	VBROADCASTSS 204(AX), Z21
-	VBROADCASTSS 208(AX), Z22
-	VBROADCASTSS 212(AX), Z23
+skip658:
+	CMPQ         216(AX), $+3
+	JE           skip660
+	VBROADCASTSS 224(AX), Z20
+	VBROADCASTSS 228(AX), Z21
+	VBROADCASTSS 232(AX), Z22
+	VBROADCASTSS 236(AX), Z23
 	VMULPS       Z20, Z0, Z0
 	VADDPS       Z21, Z0, Z0
 	VMAXPS       Z0, Z22, Z0
@@ -10419,13 +11413,13 @@ skip598:
 	VMAXPS       Z19, Z22, Z19
 	VMINPS       Z19, Z23, Z19
 	VMOVAPS      Z19, Z19
-	JMP          done599
+	JMP          done659
 
-skip600:
-	VBROADCASTSS 200(AX), Z20
-	VBROADCASTSS 204(AX), Z21
-	VBROADCASTSS 208(AX), Z22
-	VBROADCASTSS 212(AX), Z23
+skip660:
+	VBROADCASTSS 224(AX), Z20
+	VBROADCASTSS 228(AX), Z21
+	VBROADCASTSS 232(AX), Z22
+	VBROADCASTSS 236(AX), Z23
 	VMULPS       Z20, Z0, Z24
 	VADDPS       Z21, Z24, Z24
 	VMAXPS       Z24, Z22, Z24
@@ -10527,9 +11521,9 @@ skip600:
 	VMINPS       Z20, Z23, Z20
 	VMULPS       Z20, Z19, Z19
 
-done599:
-done597:
-skip596:
+done659:
+done657:
+skip656:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -10560,7 +11554,7 @@ skip596:
 	VMOVUPS Z19, K1, 192(DX)
 	ADDQ    $+5, CX
 	CMPQ    CX, 72(AX)
-	JL      band571
+	JL      band628
 	VZEROUPPER
 	RET
 
@@ -10570,7 +11564,7 @@ TEXT ·product6x1AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band601:
+band661:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10592,29 +11586,29 @@ band601:
 	PREFETCHT0 (DX)
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
-	CMPQ       168(AX), $+0
-	JE         skip602
+	CMPQ       192(AX), $+0
+	JE         skip662
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 
-skip602:
+skip662:
 	CMPQ  88(AX), $+0
-	JE    skip603
+	JE    skip663
 	CMPQ  96(AX), $+0
-	JNE   skip605
+	JNE   skip665
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -10634,10 +11628,10 @@ skip602:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth606:
+depth666:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z6
@@ -10655,13 +11649,13 @@ depth606:
 	VFMADD231PS  Z6, Z7, Z5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth606
-	MOVQ         R13, 216(AX)
-	JMP          done604
+	JNE          depth666
+	MOVQ         R13, 240(AX)
+	JMP          done664
 
-skip605:
+skip665:
 	CMPQ  96(AX), $+1
-	JNE   skip608
+	JNE   skip668
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -10681,10 +11675,10 @@ skip605:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth609:
+depth669:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VCVTPH2PS    (R11), Z6
@@ -10702,13 +11696,13 @@ depth609:
 	VFMADD231PS  Z6, Z7, Z5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth609
-	MOVQ         R13, 216(AX)
-	JMP          done607
+	JNE          depth669
+	MOVQ         R13, 240(AX)
+	JMP          done667
 
-skip608:
+skip668:
 	CMPQ  96(AX), $+2
-	JNE   skip611
+	JNE   skip671
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -10728,10 +11722,10 @@ skip608:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth612:
+depth672:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVZXWD    (R11), Z6
@@ -10750,13 +11744,13 @@ depth612:
 	VFMADD231PS  Z6, Z7, Z5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth612
-	MOVQ         R13, 216(AX)
-	JMP          done610
+	JNE          depth672
+	MOVQ         R13, 240(AX)
+	JMP          done670
 
-skip611:
+skip671:
 	CMPQ  96(AX), $+3
-	JNE   skip614
+	JNE   skip674
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -10776,10 +11770,10 @@ skip611:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth615:
+depth675:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVSXBW    (R11), Z6
@@ -10803,11 +11797,13 @@ depth615:
 	VPADDD       Z6, Z5, Z5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth615
-	MOVQ         R13, 216(AX)
-	JMP          done613
+	JNE          depth675
+	MOVQ         R13, 240(AX)
+	JMP          done673
 
-skip614:
+skip674:
+	CMPQ  96(AX), $+4
+	JNE   skip677
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -10827,10 +11823,61 @@ skip614:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth616:
+depth678:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (SI)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VBROADCASTSS (DI)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (R8)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VBROADCASTSS (R9)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VBROADCASTSS (R10)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VBROADCASTSS (BX)(DX*4), Z7
+	VPMADDWD     Z6, Z7, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth678
+	MOVQ         R13, 240(AX)
+	JMP          done676
+
+skip677:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth679:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z6
@@ -10848,23 +11895,24 @@ depth616:
 	VPDPBUSD     Z6, Z7, Z5
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth616
-	MOVQ         R13, 216(AX)
+	JNE          depth679
+	MOVQ         R13, 240(AX)
 
-done613:
-done610:
-done607:
-done604:
-skip603:
+done676:
+done673:
+done670:
+done667:
+done664:
+skip663:
 	MOVQ      80(AX), DX
 	SUBQ      $+0, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip618
+	JGE       skip681
 	CMPQ      112(AX), $+0
-	JE        skip619
+	JE        skip682
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -10887,12 +11935,12 @@ skip603:
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip619:
-	JMP done617
+skip682:
+	JMP done680
 
-skip618:
+skip681:
 	CMPQ      112(AX), $+0
-	JE        skip620
+	JE        skip683
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -10915,11 +11963,11 @@ skip618:
 	VMOVUPS.Z (DX), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-skip620:
-done617:
-	CMPQ      136(AX), $+0
-	JE        skip621
-	MOVQ      136(AX), DX
+skip683:
+done680:
+	CMPQ      160(AX), $+0
+	JE        skip684
+	MOVQ      160(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VPSUBD    Z6, Z0, Z0
 	VPSUBD    Z6, Z1, Z1
@@ -10928,9 +11976,9 @@ done617:
 	VPSUBD    Z6, Z4, Z4
 	VPSUBD    Z6, Z5, Z5
 
-skip621:
-	CMPQ      144(AX), $+0
-	JE        skip622
+skip684:
+	CMPQ      168(AX), $+0
+	JE        skip685
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -10938,10 +11986,10 @@ skip621:
 	VCVTDQ2PS Z4, Z4
 	VCVTDQ2PS Z5, Z5
 
-skip622:
-	CMPQ      152(AX), $+0
-	JE        skip623
-	MOVQ      152(AX), DX
+skip685:
+	CMPQ      176(AX), $+0
+	JE        skip686
+	MOVQ      176(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VMULPS    Z6, Z0, Z0
 	VMULPS    Z6, Z1, Z1
@@ -10950,10 +11998,10 @@ skip622:
 	VMULPS    Z6, Z4, Z4
 	VMULPS    Z6, Z5, Z5
 
-skip623:
-	CMPQ      160(AX), $+0
-	JE        skip624
-	MOVQ      160(AX), DX
+skip686:
+	CMPQ      184(AX), $+0
+	JE        skip687
+	MOVQ      184(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VADDPS    Z6, Z1, Z1
@@ -10962,36 +12010,36 @@ skip623:
 	VADDPS    Z6, Z4, Z4
 	VADDPS    Z6, Z5, Z5
 
-skip624:
-	CMPQ      168(AX), $+0
-	JE        skip625
+skip687:
+	CMPQ      192(AX), $+0
+	JE        skip688
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z0, Z0
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z4, Z4
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-skip625:
-	CMPQ   192(AX), $+0
-	JE     skip626
-	CMPQ   192(AX), $+1
-	JNE    skip628
+skip688:
+	CMPQ   216(AX), $+0
+	JE     skip689
+	CMPQ   216(AX), $+1
+	JNE    skip691
 	VXORPS Z6, Z6, Z6
 	VMAXPS Z0, Z6, Z0
 	VADDPS Z6, Z0, Z0
@@ -11005,15 +12053,15 @@ skip625:
 	VADDPS Z6, Z4, Z4
 	VMAXPS Z5, Z6, Z5
 	VADDPS Z6, Z5, Z5
-	JMP    done627
+	JMP    done690
 
-skip628:
-	CMPQ         192(AX), $+3
-	JE           skip630
-	VBROADCASTSS 200(AX), Z6
-	VBROADCASTSS 204(AX), Z7
-	VBROADCASTSS 208(AX), Z8
-	VBROADCASTSS 212(AX), Z9
+skip691:
+	CMPQ         216(AX), $+3
+	JE           skip693
+	VBROADCASTSS 224(AX), Z6
+	VBROADCASTSS 228(AX), Z7
+	VBROADCASTSS 232(AX), Z8
+	VBROADCASTSS 236(AX), Z9
 	VMULPS       Z6, Z0, Z0
 	VADDPS       Z7, Z0, Z0
 	VMAXPS       Z0, Z8, Z0
@@ -11044,13 +12092,13 @@ skip628:
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z5, Z9, Z5
 	VMOVAPS      Z5, Z5
-	JMP          done629
+	JMP          done692
 
-skip630:
-	VBROADCASTSS 200(AX), Z6
-	VBROADCASTSS 204(AX), Z7
-	VBROADCASTSS 208(AX), Z8
-	VBROADCASTSS 212(AX), Z9
+skip693:
+	VBROADCASTSS 224(AX), Z6
+	VBROADCASTSS 228(AX), Z7
+	VBROADCASTSS 232(AX), Z8
+	VBROADCASTSS 236(AX), Z9
 	VMULPS       Z6, Z0, Z10
 	VADDPS       Z7, Z10, Z10
 	VMAXPS       Z10, Z8, Z10
@@ -11082,9 +12130,9 @@ skip630:
 	VMINPS       Z6, Z9, Z6
 	VMULPS       Z6, Z5, Z5
 
-done629:
-done627:
-skip626:
+done692:
+done690:
+skip689:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -11102,7 +12150,7 @@ skip626:
 	VMOVUPS Z5, K1, (DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band601
+	JL      band661
 	VZEROUPPER
 	RET
 
@@ -11112,7 +12160,7 @@ TEXT ·product6x2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band631:
+band694:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11146,35 +12194,35 @@ band631:
 	ADDQ       8(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	CMPQ       168(AX), $+0
-	JE         skip632
+	CMPQ       192(AX), $+0
+	JE         skip695
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 
-skip632:
+skip695:
 	CMPQ  88(AX), $+0
-	JE    skip633
+	JE    skip696
 	CMPQ  96(AX), $+0
-	JNE   skip635
+	JNE   skip698
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11194,10 +12242,10 @@ skip632:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth636:
+depth699:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z12
@@ -11222,13 +12270,13 @@ depth636:
 	VFMADD231PS  Z13, Z14, Z11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth636
-	MOVQ         R13, 216(AX)
-	JMP          done634
+	JNE          depth699
+	MOVQ         R13, 240(AX)
+	JMP          done697
 
-skip635:
+skip698:
 	CMPQ  96(AX), $+1
-	JNE   skip638
+	JNE   skip701
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11248,10 +12296,10 @@ skip635:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth639:
+depth702:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VCVTPH2PS    (R11), Z12
@@ -11276,13 +12324,13 @@ depth639:
 	VFMADD231PS  Z13, Z14, Z11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth639
-	MOVQ         R13, 216(AX)
-	JMP          done637
+	JNE          depth702
+	MOVQ         R13, 240(AX)
+	JMP          done700
 
-skip638:
+skip701:
 	CMPQ  96(AX), $+2
-	JNE   skip641
+	JNE   skip704
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11302,10 +12350,10 @@ skip638:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth642:
+depth705:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVZXWD    (R11), Z12
@@ -11332,13 +12380,13 @@ depth642:
 	VFMADD231PS  Z13, Z14, Z11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth642
-	MOVQ         R13, 216(AX)
-	JMP          done640
+	JNE          depth705
+	MOVQ         R13, 240(AX)
+	JMP          done703
 
-skip641:
+skip704:
 	CMPQ  96(AX), $+3
-	JNE   skip644
+	JNE   skip707
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11358,10 +12406,10 @@ skip641:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth645:
+depth708:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVSXBW    (R11), Z12
@@ -11398,11 +12446,13 @@ depth645:
 	VPADDD       Z12, Z11, Z11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth645
-	MOVQ         R13, 216(AX)
-	JMP          done643
+	JNE          depth708
+	MOVQ         R13, 240(AX)
+	JMP          done706
 
-skip644:
+skip707:
+	CMPQ  96(AX), $+4
+	JNE   skip710
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11422,10 +12472,74 @@ skip644:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth646:
+depth711:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (SI)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (DI)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (R8)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (R9)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R10)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDWD     Z13, Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (BX)(DX*4), Z14
+	VPMADDWD     Z12, Z14, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z13, Z14, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth711
+	MOVQ         R13, 240(AX)
+	JMP          done709
+
+skip710:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth712:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z12
@@ -11450,23 +12564,24 @@ depth646:
 	VPDPBUSD     Z13, Z14, Z11
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth646
-	MOVQ         R13, 216(AX)
+	JNE          depth712
+	MOVQ         R13, 240(AX)
 
-done643:
-done640:
-done637:
-done634:
-skip633:
+done709:
+done706:
+done703:
+done700:
+done697:
+skip696:
 	MOVQ      80(AX), DX
 	SUBQ      $+16, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip648
+	JGE       skip714
 	CMPQ      112(AX), $+0
-	JE        skip649
+	JE        skip715
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -11495,12 +12610,12 @@ skip633:
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip649:
-	JMP done647
+skip715:
+	JMP done713
 
-skip648:
+skip714:
 	CMPQ      112(AX), $+0
-	JE        skip650
+	JE        skip716
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -11529,11 +12644,11 @@ skip648:
 	VMOVUPS.Z 64(DX), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-skip650:
-done647:
-	CMPQ      136(AX), $+0
-	JE        skip651
-	MOVQ      136(AX), DX
+skip716:
+done713:
+	CMPQ      160(AX), $+0
+	JE        skip717
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS.Z 64(DX), K1, Z13
 	VPSUBD    Z12, Z0, Z0
@@ -11549,9 +12664,9 @@ done647:
 	VPSUBD    Z12, Z10, Z10
 	VPSUBD    Z13, Z11, Z11
 
-skip651:
-	CMPQ      144(AX), $+0
-	JE        skip652
+skip717:
+	CMPQ      168(AX), $+0
+	JE        skip718
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -11565,10 +12680,10 @@ skip651:
 	VCVTDQ2PS Z10, Z10
 	VCVTDQ2PS Z11, Z11
 
-skip652:
-	CMPQ      152(AX), $+0
-	JE        skip653
-	MOVQ      152(AX), DX
+skip718:
+	CMPQ      176(AX), $+0
+	JE        skip719
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS.Z 64(DX), K1, Z13
 	VMULPS    Z12, Z0, Z0
@@ -11584,10 +12699,10 @@ skip652:
 	VMULPS    Z12, Z10, Z10
 	VMULPS    Z13, Z11, Z11
 
-skip653:
-	CMPQ      160(AX), $+0
-	JE        skip654
-	MOVQ      160(AX), DX
+skip719:
+	CMPQ      184(AX), $+0
+	JE        skip720
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z12
 	VMOVUPS.Z 64(DX), K1, Z13
 	VADDPS    Z12, Z0, Z0
@@ -11603,42 +12718,42 @@ skip653:
 	VADDPS    Z12, Z10, Z10
 	VADDPS    Z13, Z11, Z11
 
-skip654:
-	CMPQ      168(AX), $+0
-	JE        skip655
+skip720:
+	CMPQ      192(AX), $+0
+	JE        skip721
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z1, Z1
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z2, Z2
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z7, Z7
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z9, Z9
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z10, Z10
 	VMOVUPS.Z 64(DX), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-skip655:
-	CMPQ   192(AX), $+0
-	JE     skip656
-	CMPQ   192(AX), $+1
-	JNE    skip658
+skip721:
+	CMPQ   216(AX), $+0
+	JE     skip722
+	CMPQ   216(AX), $+1
+	JNE    skip724
 	VXORPS Z12, Z12, Z12
 	VMAXPS Z0, Z12, Z0
 	VADDPS Z12, Z0, Z0
@@ -11664,15 +12779,15 @@ skip655:
 	VADDPS Z12, Z10, Z10
 	VMAXPS Z11, Z12, Z11
 	VADDPS Z12, Z11, Z11
-	JMP    done657
+	JMP    done723
 
-skip658:
-	CMPQ         192(AX), $+3
-	JE           skip660
-	VBROADCASTSS 200(AX), Z12
-	VBROADCASTSS 204(AX), Z13
-	VBROADCASTSS 208(AX), Z14
-	VBROADCASTSS 212(AX), Z15
+skip724:
+	CMPQ         216(AX), $+3
+	JE           skip726
+	VBROADCASTSS 224(AX), Z12
+	VBROADCASTSS 228(AX), Z13
+	VBROADCASTSS 232(AX), Z14
+	VBROADCASTSS 236(AX), Z15
 	VMULPS       Z12, Z0, Z0
 	VADDPS       Z13, Z0, Z0
 	VMAXPS       Z0, Z14, Z0
@@ -11733,13 +12848,13 @@ skip658:
 	VMAXPS       Z11, Z14, Z11
 	VMINPS       Z11, Z15, Z11
 	VMOVAPS      Z11, Z11
-	JMP          done659
+	JMP          done725
 
-skip660:
-	VBROADCASTSS 200(AX), Z12
-	VBROADCASTSS 204(AX), Z13
-	VBROADCASTSS 208(AX), Z14
-	VBROADCASTSS 212(AX), Z15
+skip726:
+	VBROADCASTSS 224(AX), Z12
+	VBROADCASTSS 228(AX), Z13
+	VBROADCASTSS 232(AX), Z14
+	VBROADCASTSS 236(AX), Z15
 	VMULPS       Z12, Z0, Z16
 	VADDPS       Z13, Z16, Z16
 	VMAXPS       Z16, Z14, Z16
@@ -11801,9 +12916,9 @@ skip660:
 	VMINPS       Z12, Z15, Z12
 	VMULPS       Z12, Z11, Z11
 
-done659:
-done657:
-skip656:
+done725:
+done723:
+skip722:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -11827,7 +12942,7 @@ skip656:
 	VMOVUPS Z11, K1, 64(DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band631
+	JL      band694
 	VZEROUPPER
 	RET
 
@@ -11837,7 +12952,7 @@ TEXT ·product6x3AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band661:
+band727:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11883,41 +12998,41 @@ band661:
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	CMPQ       168(AX), $+0
-	JE         skip662
+	CMPQ       192(AX), $+0
+	JE         skip728
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 
-skip662:
+skip728:
 	CMPQ  88(AX), $+0
-	JE    skip663
+	JE    skip729
 	CMPQ  96(AX), $+0
-	JNE   skip665
+	JNE   skip731
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11937,10 +13052,10 @@ skip662:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth666:
+depth732:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z18
@@ -11972,13 +13087,13 @@ depth666:
 	VFMADD231PS  Z20, Z21, Z17
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth666
-	MOVQ         R13, 216(AX)
-	JMP          done664
+	JNE          depth732
+	MOVQ         R13, 240(AX)
+	JMP          done730
 
-skip665:
+skip731:
 	CMPQ  96(AX), $+1
-	JNE   skip668
+	JNE   skip734
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -11998,10 +13113,10 @@ skip665:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth669:
+depth735:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VCVTPH2PS    (R11), Z18
@@ -12033,13 +13148,13 @@ depth669:
 	VFMADD231PS  Z20, Z21, Z17
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth669
-	MOVQ         R13, 216(AX)
-	JMP          done667
+	JNE          depth735
+	MOVQ         R13, 240(AX)
+	JMP          done733
 
-skip668:
+skip734:
 	CMPQ  96(AX), $+2
-	JNE   skip671
+	JNE   skip737
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -12059,10 +13174,10 @@ skip668:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth672:
+depth738:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVZXWD    (R11), Z18
@@ -12097,13 +13212,13 @@ depth672:
 	VFMADD231PS  Z20, Z21, Z17
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth672
-	MOVQ         R13, 216(AX)
-	JMP          done670
+	JNE          depth738
+	MOVQ         R13, 240(AX)
+	JMP          done736
 
-skip671:
+skip737:
 	CMPQ  96(AX), $+3
-	JNE   skip674
+	JNE   skip740
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -12123,10 +13238,10 @@ skip671:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth675:
+depth741:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVSXBW    (R11), Z18
@@ -12176,11 +13291,13 @@ depth675:
 	VPADDD       Z18, Z17, Z17
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth675
-	MOVQ         R13, 216(AX)
-	JMP          done673
+	JNE          depth741
+	MOVQ         R13, 240(AX)
+	JMP          done739
 
-skip674:
+skip740:
+	CMPQ  96(AX), $+4
+	JNE   skip743
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -12200,10 +13317,87 @@ skip674:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth676:
+depth744:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (SI)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z0, Z0
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z1, Z1
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VBROADCASTSS (DI)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z3, Z3
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z4, Z4
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (R8)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z6, Z6
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z7, Z7
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VBROADCASTSS (R9)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z9, Z9
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z10, Z10
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R10)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z22
+	VPADDD       Z22, Z12, Z12
+	VPMADDWD     Z19, Z21, Z22
+	VPADDD       Z22, Z13, Z13
+	VPMADDWD     Z20, Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VBROADCASTSS (BX)(DX*4), Z21
+	VPMADDWD     Z18, Z21, Z18
+	VPADDD       Z18, Z15, Z15
+	VPMADDWD     Z19, Z21, Z18
+	VPADDD       Z18, Z16, Z16
+	VPMADDWD     Z20, Z21, Z18
+	VPADDD       Z18, Z17, Z17
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth744
+	MOVQ         R13, 240(AX)
+	JMP          done742
+
+skip743:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth745:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z18
@@ -12235,23 +13429,24 @@ depth676:
 	VPDPBUSD     Z20, Z21, Z17
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth676
-	MOVQ         R13, 216(AX)
+	JNE          depth745
+	MOVQ         R13, 240(AX)
 
-done673:
-done670:
-done667:
-done664:
-skip663:
+done742:
+done739:
+done736:
+done733:
+done730:
+skip729:
 	MOVQ      80(AX), DX
 	SUBQ      $+32, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip678
+	JGE       skip747
 	CMPQ      112(AX), $+0
-	JE        skip679
+	JE        skip748
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -12286,12 +13481,12 @@ skip663:
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip679:
-	JMP done677
+skip748:
+	JMP done746
 
-skip678:
+skip747:
 	CMPQ      112(AX), $+0
-	JE        skip680
+	JE        skip749
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -12326,11 +13521,11 @@ skip678:
 	VMOVUPS.Z 128(DX), K1, Z18
 	VPADDD    Z18, Z17, Z17
 
-skip680:
-done677:
-	CMPQ      136(AX), $+0
-	JE        skip681
-	MOVQ      136(AX), DX
+skip749:
+done746:
+	CMPQ      160(AX), $+0
+	JE        skip750
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z18
 	VMOVUPS   64(DX), Z19
 	VMOVUPS.Z 128(DX), K1, Z20
@@ -12353,9 +13548,9 @@ done677:
 	VPSUBD    Z19, Z16, Z16
 	VPSUBD    Z20, Z17, Z17
 
-skip681:
-	CMPQ      144(AX), $+0
-	JE        skip682
+skip750:
+	CMPQ      168(AX), $+0
+	JE        skip751
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -12375,10 +13570,10 @@ skip681:
 	VCVTDQ2PS Z16, Z16
 	VCVTDQ2PS Z17, Z17
 
-skip682:
-	CMPQ      152(AX), $+0
-	JE        skip683
-	MOVQ      152(AX), DX
+skip751:
+	CMPQ      176(AX), $+0
+	JE        skip752
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z18
 	VMOVUPS   64(DX), Z19
 	VMOVUPS.Z 128(DX), K1, Z20
@@ -12401,10 +13596,10 @@ skip682:
 	VMULPS    Z19, Z16, Z16
 	VMULPS    Z20, Z17, Z17
 
-skip683:
-	CMPQ      160(AX), $+0
-	JE        skip684
-	MOVQ      160(AX), DX
+skip752:
+	CMPQ      184(AX), $+0
+	JE        skip753
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z18
 	VMOVUPS   64(DX), Z19
 	VMOVUPS.Z 128(DX), K1, Z20
@@ -12427,48 +13622,48 @@ skip683:
 	VADDPS    Z19, Z16, Z16
 	VADDPS    Z20, Z17, Z17
 
-skip684:
-	CMPQ      168(AX), $+0
-	JE        skip685
+skip753:
+	CMPQ      192(AX), $+0
+	JE        skip754
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z2, Z2
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z3, Z3
 	VADDPS    64(DX), Z4, Z4
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z5, Z5
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z6, Z6
 	VADDPS    64(DX), Z7, Z7
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z8, Z8
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z9, Z9
 	VADDPS    64(DX), Z10, Z10
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z11, Z11
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z14, Z14
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z15, Z15
 	VADDPS    64(DX), Z16, Z16
 	VMOVUPS.Z 128(DX), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-skip685:
-	CMPQ   192(AX), $+0
-	JE     skip686
-	CMPQ   192(AX), $+1
-	JNE    skip688
+skip754:
+	CMPQ   216(AX), $+0
+	JE     skip755
+	CMPQ   216(AX), $+1
+	JNE    skip757
 	VXORPS Z18, Z18, Z18
 	VMAXPS Z0, Z18, Z0
 	VADDPS Z18, Z0, Z0
@@ -12506,15 +13701,15 @@ skip685:
 	VADDPS Z18, Z16, Z16
 	VMAXPS Z17, Z18, Z17
 	VADDPS Z18, Z17, Z17
-	JMP    done687
+	JMP    done756
 
-skip688:
-	CMPQ         192(AX), $+3
-	JE           skip690
-	VBROADCASTSS 200(AX), Z18
-	VBROADCASTSS 204(AX), Z19
-	VBROADCASTSS 208(AX), Z20
-	VBROADCASTSS 212(AX), Z21
+skip757:
+	CMPQ         216(AX), $+3
+	JE           skip759
+	VBROADCASTSS 224(AX), Z18
+	VBROADCASTSS 228(AX), Z19
+	VBROADCASTSS 232(AX), Z20
+	VBROADCASTSS 236(AX), Z21
 	VMULPS       Z18, Z0, Z0
 	VADDPS       Z19, Z0, Z0
 	VMAXPS       Z0, Z20, Z0
@@ -12605,13 +13800,13 @@ skip688:
 	VMAXPS       Z17, Z20, Z17
 	VMINPS       Z17, Z21, Z17
 	VMOVAPS      Z17, Z17
-	JMP          done689
+	JMP          done758
 
-skip690:
-	VBROADCASTSS 200(AX), Z18
-	VBROADCASTSS 204(AX), Z19
-	VBROADCASTSS 208(AX), Z20
-	VBROADCASTSS 212(AX), Z21
+skip759:
+	VBROADCASTSS 224(AX), Z18
+	VBROADCASTSS 228(AX), Z19
+	VBROADCASTSS 232(AX), Z20
+	VBROADCASTSS 236(AX), Z21
 	VMULPS       Z18, Z0, Z22
 	VADDPS       Z19, Z22, Z22
 	VMAXPS       Z22, Z20, Z22
@@ -12703,9 +13898,9 @@ skip690:
 	VMINPS       Z18, Z21, Z18
 	VMULPS       Z18, Z17, Z17
 
-done689:
-done687:
-skip686:
+done758:
+done756:
+skip755:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -12735,7 +13930,7 @@ skip686:
 	VMOVUPS Z17, K1, 128(DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band661
+	JL      band727
 	VZEROUPPER
 	RET
 
@@ -12745,7 +13940,7 @@ TEXT ·product6x4AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	XORQ CX, CX
 
-band691:
+band760:
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12803,47 +13998,47 @@ band691:
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	CMPQ       168(AX), $+0
-	JE         skip692
+	CMPQ       192(AX), $+0
+	JE         skip761
 	MOVQ       CX, DX
-	IMULQ      176(AX), DX
-	MOVQ       168(AX), BX
+	IMULQ      200(AX), DX
+	MOVQ       192(AX), BX
 	ADDQ       BX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
-	ADDQ       176(AX), DX
+	ADDQ       200(AX), DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 
-skip692:
+skip761:
 	CMPQ  88(AX), $+0
-	JE    skip693
+	JE    skip762
 	CMPQ  96(AX), $+0
-	JNE   skip695
+	JNE   skip764
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -12863,10 +14058,10 @@ skip692:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth696:
+depth765:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z24
@@ -12905,13 +14100,13 @@ depth696:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth696
-	MOVQ         R13, 216(AX)
-	JMP          done694
+	JNE          depth765
+	MOVQ         R13, 240(AX)
+	JMP          done763
 
-skip695:
+skip764:
 	CMPQ  96(AX), $+1
-	JNE   skip698
+	JNE   skip767
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -12931,10 +14126,10 @@ skip695:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth699:
+depth768:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VCVTPH2PS    (R11), Z24
@@ -12973,13 +14168,13 @@ depth699:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth699
-	MOVQ         R13, 216(AX)
-	JMP          done697
+	JNE          depth768
+	MOVQ         R13, 240(AX)
+	JMP          done766
 
-skip698:
+skip767:
 	CMPQ  96(AX), $+2
-	JNE   skip701
+	JNE   skip770
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -12999,10 +14194,10 @@ skip698:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth702:
+depth771:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVZXWD    (R11), Z24
@@ -13045,13 +14240,13 @@ depth702:
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth702
-	MOVQ         R13, 216(AX)
-	JMP          done700
+	JNE          depth771
+	MOVQ         R13, 240(AX)
+	JMP          done769
 
-skip701:
+skip770:
 	CMPQ  96(AX), $+3
-	JNE   skip704
+	JNE   skip773
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -13071,10 +14266,10 @@ skip701:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth705:
+depth774:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VPMOVSXBW    (R11), Z24
@@ -13137,11 +14332,13 @@ depth705:
 	VPADDD       Z24, Z23, Z23
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth705
-	MOVQ         R13, 216(AX)
-	JMP          done703
+	JNE          depth774
+	MOVQ         R13, 240(AX)
+	JMP          done772
 
-skip704:
+skip773:
+	CMPQ  96(AX), $+4
+	JNE   skip776
 	MOVQ  88(AX), DX
 	MOVQ  CX, BX
 	IMULQ 32(AX), BX
@@ -13161,10 +14358,100 @@ skip704:
 	NEGQ  DX
 	MOVQ  48(AX), R11
 	MOVQ  56(AX), R12
-	MOVQ  216(AX), R13
-	MOVQ  224(AX), R14
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
 
-depth706:
+depth777:
+	PREFETCHT1   (R13)
+	ADDQ         R14, R13
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (SI)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z3, Z3
+	VBROADCASTSS (DI)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z5, Z5
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z7, Z7
+	VBROADCASTSS (R8)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z11, Z11
+	VBROADCASTSS (R9)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z15, Z15
+	VBROADCASTSS (R10)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDWD     Z25, Z28, Z29
+	VPADDD       Z29, Z17, Z17
+	VPMADDWD     Z26, Z28, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDWD     Z27, Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS (BX)(DX*4), Z28
+	VPMADDWD     Z24, Z28, Z24
+	VPADDD       Z24, Z20, Z20
+	VPMADDWD     Z25, Z28, Z24
+	VPADDD       Z24, Z21, Z21
+	VPMADDWD     Z26, Z28, Z24
+	VPADDD       Z24, Z22, Z22
+	VPMADDWD     Z27, Z28, Z24
+	VPADDD       Z24, Z23, Z23
+	ADDQ         R12, R11
+	INCQ         DX
+	JNE          depth777
+	MOVQ         R13, 240(AX)
+	JMP          done775
+
+skip776:
+	MOVQ  88(AX), DX
+	MOVQ  CX, BX
+	IMULQ 32(AX), BX
+	MOVQ  24(AX), SI
+	ADDQ  SI, BX
+	LEAQ  (BX)(DX*4), SI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), DI
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R8
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R9
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), R10
+	ADDQ  32(AX), BX
+	LEAQ  (BX)(DX*4), BX
+	NEGQ  DX
+	MOVQ  48(AX), R11
+	MOVQ  56(AX), R12
+	MOVQ  240(AX), R13
+	MOVQ  248(AX), R14
+
+depth778:
 	PREFETCHT1   (R13)
 	ADDQ         R14, R13
 	VMOVUPS      (R11), Z24
@@ -13203,23 +14490,24 @@ depth706:
 	VPDPBUSD     Z27, Z28, Z23
 	ADDQ         R12, R11
 	INCQ         DX
-	JNE          depth706
-	MOVQ         R13, 216(AX)
+	JNE          depth778
+	MOVQ         R13, 240(AX)
 
-done703:
-done700:
-done697:
-done694:
-skip693:
+done775:
+done772:
+done769:
+done766:
+done763:
+skip762:
 	MOVQ      80(AX), DX
 	SUBQ      $+48, DX
 	MOVL      $0x0000ffff, BX
 	BZHIL     DX, BX, BX
 	KMOVW     BX, K1
 	CMPQ      96(AX), $+3
-	JGE       skip708
+	JGE       skip780
 	CMPQ      112(AX), $+0
-	JE        skip709
+	JE        skip781
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -13260,12 +14548,12 @@ skip693:
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip709:
-	JMP done707
+skip781:
+	JMP done779
 
-skip708:
+skip780:
 	CMPQ      112(AX), $+0
-	JE        skip710
+	JE        skip782
 	MOVQ      CX, DX
 	IMULQ     120(AX), DX
 	MOVQ      112(AX), BX
@@ -13306,11 +14594,11 @@ skip708:
 	VMOVUPS.Z 192(DX), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-skip710:
-done707:
-	CMPQ      136(AX), $+0
-	JE        skip711
-	MOVQ      136(AX), DX
+skip782:
+done779:
+	CMPQ      160(AX), $+0
+	JE        skip783
+	MOVQ      160(AX), DX
 	VMOVUPS   (DX), Z24
 	VMOVUPS   64(DX), Z25
 	VMOVUPS   128(DX), Z26
@@ -13340,9 +14628,9 @@ done707:
 	VPSUBD    Z26, Z22, Z22
 	VPSUBD    Z27, Z23, Z23
 
-skip711:
-	CMPQ      144(AX), $+0
-	JE        skip712
+skip783:
+	CMPQ      168(AX), $+0
+	JE        skip784
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -13368,10 +14656,10 @@ skip711:
 	VCVTDQ2PS Z22, Z22
 	VCVTDQ2PS Z23, Z23
 
-skip712:
-	CMPQ      152(AX), $+0
-	JE        skip713
-	MOVQ      152(AX), DX
+skip784:
+	CMPQ      176(AX), $+0
+	JE        skip785
+	MOVQ      176(AX), DX
 	VMOVUPS   (DX), Z24
 	VMOVUPS   64(DX), Z25
 	VMOVUPS   128(DX), Z26
@@ -13401,10 +14689,10 @@ skip712:
 	VMULPS    Z26, Z22, Z22
 	VMULPS    Z27, Z23, Z23
 
-skip713:
-	CMPQ      160(AX), $+0
-	JE        skip714
-	MOVQ      160(AX), DX
+skip785:
+	CMPQ      184(AX), $+0
+	JE        skip786
+	MOVQ      184(AX), DX
 	VMOVUPS   (DX), Z24
 	VMOVUPS   64(DX), Z25
 	VMOVUPS   128(DX), Z26
@@ -13434,54 +14722,54 @@ skip713:
 	VADDPS    Z26, Z22, Z22
 	VADDPS    Z27, Z23, Z23
 
-skip714:
-	CMPQ      168(AX), $+0
-	JE        skip715
+skip786:
+	CMPQ      192(AX), $+0
+	JE        skip787
 	MOVQ      CX, DX
-	IMULQ     176(AX), DX
-	MOVQ      168(AX), BX
+	IMULQ     200(AX), DX
+	MOVQ      192(AX), BX
 	ADDQ      BX, DX
 	VADDPS    (DX), Z0, Z0
 	VADDPS    64(DX), Z1, Z1
 	VADDPS    128(DX), Z2, Z2
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z3, Z3
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z4, Z4
 	VADDPS    64(DX), Z5, Z5
 	VADDPS    128(DX), Z6, Z6
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z7, Z7
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z8, Z8
 	VADDPS    64(DX), Z9, Z9
 	VADDPS    128(DX), Z10, Z10
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z11, Z11
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z12, Z12
 	VADDPS    64(DX), Z13, Z13
 	VADDPS    128(DX), Z14, Z14
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z15, Z15
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z16, Z16
 	VADDPS    64(DX), Z17, Z17
 	VADDPS    128(DX), Z18, Z18
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z19, Z19
-	ADDQ      176(AX), DX
+	ADDQ      200(AX), DX
 	VADDPS    (DX), Z20, Z20
 	VADDPS    64(DX), Z21, Z21
 	VADDPS    128(DX), Z22, Z22
 	VMOVUPS.Z 192(DX), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-skip715:
-	CMPQ   192(AX), $+0
-	JE     skip716
-	CMPQ   192(AX), $+1
-	JNE    skip718
+skip787:
+	CMPQ   216(AX), $+0
+	JE     skip788
+	CMPQ   216(AX), $+1
+	JNE    skip790
 	VXORPS Z24, Z24, Z24
 	VMAXPS Z0, Z24, Z0
 	VADDPS Z24, Z0, Z0
@@ -13531,15 +14819,15 @@ skip715:
 	VADDPS Z24, Z22, Z22
 	VMAXPS Z23, Z24, Z23
 	VADDPS Z24, Z23, Z23
-	JMP    done717
+	JMP    done789
 
-skip718:
-	CMPQ         192(AX), $+3
-	JE           skip720
-	VBROADCASTSS 200(AX), Z24
-	VBROADCASTSS 204(AX), Z25
-	VBROADCASTSS 208(AX), Z26
-	VBROADCASTSS 212(AX), Z27
+skip790:
+	CMPQ         216(AX), $+3
+	JE           skip792
+	VBROADCASTSS 224(AX), Z24
+	VBROADCASTSS 228(AX), Z25
+	VBROADCASTSS 232(AX), Z26
+	VBROADCASTSS 236(AX), Z27
 	VMULPS       Z24, Z0, Z0
 	VADDPS       Z25, Z0, Z0
 	VMAXPS       Z0, Z26, Z0
@@ -13660,13 +14948,13 @@ skip718:
 	VMAXPS       Z23, Z26, Z23
 	VMINPS       Z23, Z27, Z23
 	VMOVAPS      Z23, Z23
-	JMP          done719
+	JMP          done791
 
-skip720:
-	VBROADCASTSS 200(AX), Z24
-	VBROADCASTSS 204(AX), Z25
-	VBROADCASTSS 208(AX), Z26
-	VBROADCASTSS 212(AX), Z27
+skip792:
+	VBROADCASTSS 224(AX), Z24
+	VBROADCASTSS 228(AX), Z25
+	VBROADCASTSS 232(AX), Z26
+	VBROADCASTSS 236(AX), Z27
 	VMULPS       Z24, Z0, Z28
 	VADDPS       Z25, Z28, Z28
 	VMAXPS       Z28, Z26, Z28
@@ -13788,9 +15076,9 @@ skip720:
 	VMINPS       Z24, Z27, Z24
 	VMULPS       Z24, Z23, Z23
 
-done719:
-done717:
-skip716:
+done791:
+done789:
+skip788:
 	MOVQ    CX, DX
 	IMULQ   8(AX), DX
 	MOVQ    (AX), BX
@@ -13826,7 +15114,7 @@ skip716:
 	VMOVUPS Z23, K1, 192(DX)
 	ADDQ    $+6, CX
 	CMPQ    CX, 72(AX)
-	JL      band691
+	JL      band760
 	VZEROUPPER
 	RET
 
@@ -13839,21 +15127,21 @@ TEXT ·filterAVX512(SB), $0-8
 	MOVQ 32(AX), BX
 	MOVQ 80(AX), SI
 	CMPQ SI, $+4
-	JL   skip722
+	JL   skip794
 
-loop721:
+loop793:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip724
+	JL   skip796
 
-loop723:
+loop795:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip726
+	JL   skip798
 
-loop725:
+loop797:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -13865,9 +15153,9 @@ loop725:
 	ADDQ       $+512, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop725
+	JGE        loop797
 
-skip726:
+skip798:
 	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -13884,9 +15172,9 @@ skip726:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip728
+	JL     skip800
 
-loop727:
+loop799:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z8
 	VMOVUPS     64(R11)(R13*1), Z9
@@ -13904,11 +15192,11 @@ loop727:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop727
+	JGE         loop799
 
-skip728:
+skip800:
 	CMPQ      96(AX), $+0
-	JE        skip729
+	JE        skip801
 	VCVTPS2DQ Z0, Z0
 	VCVTPS2DQ Z1, Z1
 	VCVTPS2DQ Z2, Z2
@@ -13918,9 +15206,9 @@ skip728:
 	VCVTPS2DQ Z6, Z6
 	VCVTPS2DQ Z7, Z7
 
-skip729:
+skip801:
 	CMPQ    104(AX), $+0
-	JE      skip730
+	JE      skip802
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
@@ -13934,9 +15222,9 @@ skip729:
 	VPSUBD  Z8, Z6, Z6
 	VPSUBD  Z9, Z7, Z7
 
-skip730:
+skip802:
 	CMPQ      112(AX), $+0
-	JE        skip731
+	JE        skip803
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
@@ -13946,9 +15234,9 @@ skip730:
 	VCVTDQ2PS Z6, Z6
 	VCVTDQ2PS Z7, Z7
 
-skip731:
+skip803:
 	CMPQ    120(AX), $+0
-	JE      skip732
+	JE      skip804
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
@@ -13962,9 +15250,9 @@ skip731:
 	VMULPS  Z8, Z6, Z6
 	VMULPS  Z9, Z7, Z7
 
-skip732:
+skip804:
 	CMPQ    128(AX), $+0
-	JE      skip733
+	JE      skip805
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z8
@@ -13978,9 +15266,9 @@ skip732:
 	VADDPS  Z8, Z6, Z6
 	VADDPS  Z9, Z7, Z7
 
-skip733:
+skip805:
 	CMPQ   136(AX), $+0
-	JE     skip734
+	JE     skip806
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -13998,11 +15286,11 @@ skip733:
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
-skip734:
+skip806:
 	CMPQ   160(AX), $+0
-	JE     skip735
+	JE     skip807
 	CMPQ   160(AX), $+1
-	JNE    skip737
+	JNE    skip809
 	VXORPS Z8, Z8, Z8
 	VMAXPS Z0, Z8, Z0
 	VADDPS Z8, Z0, Z0
@@ -14020,11 +15308,11 @@ skip734:
 	VADDPS Z8, Z6, Z6
 	VMAXPS Z7, Z8, Z7
 	VADDPS Z8, Z7, Z7
-	JMP    done736
+	JMP    done808
 
-skip737:
+skip809:
 	CMPQ         160(AX), $+3
-	JE           skip739
+	JE           skip811
 	VBROADCASTSS 168(AX), Z8
 	VBROADCASTSS 172(AX), Z9
 	VBROADCASTSS 176(AX), Z10
@@ -14069,9 +15357,9 @@ skip737:
 	VMAXPS       Z7, Z10, Z7
 	VMINPS       Z7, Z11, Z7
 	VMOVAPS      Z7, Z7
-	JMP          done738
+	JMP          done810
 
-skip739:
+skip811:
 	VBROADCASTSS 168(AX), Z8
 	VBROADCASTSS 172(AX), Z9
 	VBROADCASTSS 176(AX), Z10
@@ -14117,9 +15405,9 @@ skip739:
 	VMINPS       Z8, Z11, Z8
 	VMULPS       Z8, Z7, Z7
 
-done738:
-done736:
-skip735:
+done810:
+done808:
+skip807:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -14139,19 +15427,19 @@ skip735:
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop723
+	JGE     loop795
 
-skip724:
+skip796:
 	CMPQ DI, $+16
-	JL   skip741
+	JL   skip813
 
-loop740:
+loop812:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip743
+	JL   skip815
 
-loop742:
+loop814:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -14159,9 +15447,9 @@ loop742:
 	ADDQ       $+256, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop742
+	JGE        loop814
 
-skip743:
+skip815:
 	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -14174,9 +15462,9 @@ skip743:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip745
+	JL     skip817
 
-loop744:
+loop816:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	MOVQ        (R9), R13
@@ -14189,19 +15477,19 @@ loop744:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop744
+	JGE         loop816
 
-skip745:
+skip817:
 	CMPQ      96(AX), $+0
-	JE        skip746
+	JE        skip818
 	VCVTPS2DQ Z0, Z0
 	VCVTPS2DQ Z1, Z1
 	VCVTPS2DQ Z2, Z2
 	VCVTPS2DQ Z3, Z3
 
-skip746:
+skip818:
 	CMPQ    104(AX), $+0
-	JE      skip747
+	JE      skip819
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -14210,17 +15498,17 @@ skip746:
 	VPSUBD  Z4, Z2, Z2
 	VPSUBD  Z4, Z3, Z3
 
-skip747:
+skip819:
 	CMPQ      112(AX), $+0
-	JE        skip748
+	JE        skip820
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip748:
+skip820:
 	CMPQ    120(AX), $+0
-	JE      skip749
+	JE      skip821
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -14229,9 +15517,9 @@ skip748:
 	VMULPS  Z4, Z2, Z2
 	VMULPS  Z4, Z3, Z3
 
-skip749:
+skip821:
 	CMPQ    128(AX), $+0
-	JE      skip750
+	JE      skip822
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -14240,9 +15528,9 @@ skip749:
 	VADDPS  Z4, Z2, Z2
 	VADDPS  Z4, Z3, Z3
 
-skip750:
+skip822:
 	CMPQ   136(AX), $+0
-	JE     skip751
+	JE     skip823
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -14256,11 +15544,11 @@ skip750:
 	ADDQ   144(AX), R9
 	VADDPS (R9), Z3, Z3
 
-skip751:
+skip823:
 	CMPQ   160(AX), $+0
-	JE     skip752
+	JE     skip824
 	CMPQ   160(AX), $+1
-	JNE    skip754
+	JNE    skip826
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -14270,11 +15558,11 @@ skip751:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done753
+	JMP    done825
 
-skip754:
+skip826:
 	CMPQ         160(AX), $+3
-	JE           skip756
+	JE           skip828
 	VBROADCASTSS 168(AX), Z4
 	VBROADCASTSS 172(AX), Z5
 	VBROADCASTSS 176(AX), Z6
@@ -14299,9 +15587,9 @@ skip754:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done755
+	JMP          done827
 
-skip756:
+skip828:
 	VBROADCASTSS 168(AX), Z4
 	VBROADCASTSS 172(AX), Z5
 	VBROADCASTSS 176(AX), Z6
@@ -14327,9 +15615,9 @@ skip756:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done755:
-done753:
-skip752:
+done827:
+done825:
+skip824:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -14345,20 +15633,20 @@ skip752:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop740
+	JGE     loop812
 
-skip741:
+skip813:
 	CMPQ  DI, $+0
-	JE    skip757
+	JE    skip829
 	MOVL  $0x0000ffff, R9
 	BZHIL DI, R9, R9
 	KMOVW R9, K1
 	MOVQ  184(AX), DI
 	MOVQ  192(AX), R9
 	CMPQ  R9, $+1
-	JL    skip759
+	JL    skip831
 
-loop758:
+loop830:
 	PREFETCHT1 (DI)
 	PREFETCHT1 64(DI)
 	PREFETCHT1 128(DI)
@@ -14366,9 +15654,9 @@ loop758:
 	ADDQ       $+256, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop758
+	JGE        loop830
 
-skip759:
+skip831:
 	MOVQ   DI, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -14381,9 +15669,9 @@ skip759:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip761
+	JL     skip833
 
-loop760:
+loop832:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z4
 	MOVQ        (DI), R12
@@ -14400,19 +15688,19 @@ loop760:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop760
+	JGE         loop832
 
-skip761:
+skip833:
 	CMPQ      96(AX), $+0
-	JE        skip762
+	JE        skip834
 	VCVTPS2DQ Z0, Z0
 	VCVTPS2DQ Z1, Z1
 	VCVTPS2DQ Z2, Z2
 	VCVTPS2DQ Z3, Z3
 
-skip762:
+skip834:
 	CMPQ      104(AX), $+0
-	JE        skip763
+	JE        skip835
 	MOVQ      104(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
@@ -14421,17 +15709,17 @@ skip762:
 	VPSUBD    Z4, Z2, Z2
 	VPSUBD    Z4, Z3, Z3
 
-skip763:
+skip835:
 	CMPQ      112(AX), $+0
-	JE        skip764
+	JE        skip836
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip764:
+skip836:
 	CMPQ      120(AX), $+0
-	JE        skip765
+	JE        skip837
 	MOVQ      120(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
@@ -14440,9 +15728,9 @@ skip764:
 	VMULPS    Z4, Z2, Z2
 	VMULPS    Z4, Z3, Z3
 
-skip765:
+skip837:
 	CMPQ      128(AX), $+0
-	JE        skip766
+	JE        skip838
 	MOVQ      128(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z4
@@ -14451,9 +15739,9 @@ skip765:
 	VADDPS    Z4, Z2, Z2
 	VADDPS    Z4, Z3, Z3
 
-skip766:
+skip838:
 	CMPQ      136(AX), $+0
-	JE        skip767
+	JE        skip839
 	MOVQ      CX, DI
 	IMULQ     144(AX), DI
 	MOVQ      136(AX), R9
@@ -14471,11 +15759,11 @@ skip766:
 	VMOVUPS.Z (DI), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-skip767:
+skip839:
 	CMPQ   160(AX), $+0
-	JE     skip768
+	JE     skip840
 	CMPQ   160(AX), $+1
-	JNE    skip770
+	JNE    skip842
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -14485,11 +15773,11 @@ skip767:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done769
+	JMP    done841
 
-skip770:
+skip842:
 	CMPQ         160(AX), $+3
-	JE           skip772
+	JE           skip844
 	VBROADCASTSS 168(AX), Z4
 	VBROADCASTSS 172(AX), Z5
 	VBROADCASTSS 176(AX), Z6
@@ -14514,9 +15802,9 @@ skip770:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done771
+	JMP          done843
 
-skip772:
+skip844:
 	VBROADCASTSS 168(AX), Z4
 	VBROADCASTSS 172(AX), Z5
 	VBROADCASTSS 176(AX), Z6
@@ -14542,9 +15830,9 @@ skip772:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done771:
-done769:
-skip768:
+done843:
+done841:
+skip840:
 	MOVQ    CX, DI
 	IMULQ   8(AX), DI
 	MOVQ    (AX), R9
@@ -14558,30 +15846,30 @@ skip768:
 	ADDQ    8(AX), DI
 	VMOVUPS Z3, K1, (DI)
 
-skip757:
+skip829:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
 	SUBQ $+4, SI
 	CMPQ SI, $+4
-	JGE  loop721
+	JGE  loop793
 
-skip722:
+skip794:
 	CMPQ SI, $+1
-	JL   skip774
+	JL   skip846
 
-loop773:
+loop845:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip776
+	JL   skip848
 
-loop775:
+loop847:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip778
+	JL   skip850
 
-loop777:
+loop849:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	PREFETCHT1 128(R9)
@@ -14589,9 +15877,9 @@ loop777:
 	ADDQ       $+256, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop777
+	JGE        loop849
 
-skip778:
+skip850:
 	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -14604,9 +15892,9 @@ skip778:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip780
+	JL     skip852
 
-loop779:
+loop851:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z4
 	VMOVUPS     64(R11)(R13*1), Z5
@@ -14621,19 +15909,19 @@ loop779:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop779
+	JGE         loop851
 
-skip780:
+skip852:
 	CMPQ      96(AX), $+0
-	JE        skip781
+	JE        skip853
 	VCVTPS2DQ Z0, Z0
 	VCVTPS2DQ Z1, Z1
 	VCVTPS2DQ Z2, Z2
 	VCVTPS2DQ Z3, Z3
 
-skip781:
+skip853:
 	CMPQ    104(AX), $+0
-	JE      skip782
+	JE      skip854
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -14645,17 +15933,17 @@ skip781:
 	VPSUBD  Z6, Z2, Z2
 	VPSUBD  Z7, Z3, Z3
 
-skip782:
+skip854:
 	CMPQ      112(AX), $+0
-	JE        skip783
+	JE        skip855
 	VCVTDQ2PS Z0, Z0
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
 
-skip783:
+skip855:
 	CMPQ    120(AX), $+0
-	JE      skip784
+	JE      skip856
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -14667,9 +15955,9 @@ skip783:
 	VMULPS  Z6, Z2, Z2
 	VMULPS  Z7, Z3, Z3
 
-skip784:
+skip856:
 	CMPQ    128(AX), $+0
-	JE      skip785
+	JE      skip857
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z4
@@ -14681,9 +15969,9 @@ skip784:
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
 
-skip785:
+skip857:
 	CMPQ   136(AX), $+0
-	JE     skip786
+	JE     skip858
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -14694,11 +15982,11 @@ skip785:
 	VADDPS 128(R9), Z2, Z2
 	VADDPS 192(R9), Z3, Z3
 
-skip786:
+skip858:
 	CMPQ   160(AX), $+0
-	JE     skip787
+	JE     skip859
 	CMPQ   160(AX), $+1
-	JNE    skip789
+	JNE    skip861
 	VXORPS Z4, Z4, Z4
 	VMAXPS Z0, Z4, Z0
 	VADDPS Z4, Z0, Z0
@@ -14708,11 +15996,11 @@ skip786:
 	VADDPS Z4, Z2, Z2
 	VMAXPS Z3, Z4, Z3
 	VADDPS Z4, Z3, Z3
-	JMP    done788
+	JMP    done860
 
-skip789:
+skip861:
 	CMPQ         160(AX), $+3
-	JE           skip791
+	JE           skip863
 	VBROADCASTSS 168(AX), Z4
 	VBROADCASTSS 172(AX), Z5
 	VBROADCASTSS 176(AX), Z6
@@ -14737,9 +16025,9 @@ skip789:
 	VMAXPS       Z3, Z6, Z3
 	VMINPS       Z3, Z7, Z3
 	VMOVAPS      Z3, Z3
-	JMP          done790
+	JMP          done862
 
-skip791:
+skip863:
 	VBROADCASTSS 168(AX), Z4
 	VBROADCASTSS 172(AX), Z5
 	VBROADCASTSS 176(AX), Z6
@@ -14765,9 +16053,9 @@ skip791:
 	VMINPS       Z4, Z7, Z4
 	VMULPS       Z4, Z3, Z3
 
-done790:
-done788:
-skip787:
+done862:
+done860:
+skip859:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -14780,26 +16068,26 @@ skip787:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop775
+	JGE     loop847
 
-skip776:
+skip848:
 	CMPQ DI, $+16
-	JL   skip793
+	JL   skip865
 
-loop792:
+loop864:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip795
+	JL   skip867
 
-loop794:
+loop866:
 	PREFETCHT1 (R9)
 	ADDQ       $+64, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop794
+	JGE        loop866
 
-skip795:
+skip867:
 	MOVQ   R9, 184(AX)
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), R9
@@ -14809,9 +16097,9 @@ skip795:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip797
+	JL     skip869
 
-loop796:
+loop868:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Z1
 	MOVQ        (R9), R13
@@ -14820,45 +16108,45 @@ loop796:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop796
+	JGE         loop868
 
-skip797:
+skip869:
 	CMPQ      96(AX), $+0
-	JE        skip798
+	JE        skip870
 	VCVTPS2DQ Z0, Z0
 
-skip798:
+skip870:
 	CMPQ    104(AX), $+0
-	JE      skip799
+	JE      skip871
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VPSUBD  Z1, Z0, Z0
 
-skip799:
+skip871:
 	CMPQ      112(AX), $+0
-	JE        skip800
+	JE        skip872
 	VCVTDQ2PS Z0, Z0
 
-skip800:
+skip872:
 	CMPQ    120(AX), $+0
-	JE      skip801
+	JE      skip873
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VMULPS  Z1, Z0, Z0
 
-skip801:
+skip873:
 	CMPQ    128(AX), $+0
-	JE      skip802
+	JE      skip874
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Z1
 	VADDPS  Z1, Z0, Z0
 
-skip802:
+skip874:
 	CMPQ   136(AX), $+0
-	JE     skip803
+	JE     skip875
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -14866,19 +16154,19 @@ skip802:
 	ADDQ   R10, R9
 	VADDPS (R9), Z0, Z0
 
-skip803:
+skip875:
 	CMPQ   160(AX), $+0
-	JE     skip804
+	JE     skip876
 	CMPQ   160(AX), $+1
-	JNE    skip806
+	JNE    skip878
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done805
+	JMP    done877
 
-skip806:
+skip878:
 	CMPQ         160(AX), $+3
-	JE           skip808
+	JE           skip880
 	VBROADCASTSS 168(AX), Z1
 	VBROADCASTSS 172(AX), Z2
 	VBROADCASTSS 176(AX), Z3
@@ -14888,9 +16176,9 @@ skip806:
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done807
+	JMP          done879
 
-skip808:
+skip880:
 	VBROADCASTSS 168(AX), Z1
 	VBROADCASTSS 172(AX), Z2
 	VBROADCASTSS 176(AX), Z3
@@ -14901,9 +16189,9 @@ skip808:
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done807:
-done805:
-skip804:
+done879:
+done877:
+skip876:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -14913,27 +16201,27 @@ skip804:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop792
+	JGE     loop864
 
-skip793:
+skip865:
 	CMPQ  DI, $+0
-	JE    skip809
+	JE    skip881
 	MOVL  $0x0000ffff, R9
 	BZHIL DI, R9, R9
 	KMOVW R9, K1
 	MOVQ  184(AX), DI
 	MOVQ  192(AX), R9
 	CMPQ  R9, $+1
-	JL    skip811
+	JL    skip883
 
-loop810:
+loop882:
 	PREFETCHT1 (DI)
 	ADDQ       $+64, DI
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop810
+	JGE        loop882
 
-skip811:
+skip883:
 	MOVQ   DI, 184(AX)
 	VXORPS Z0, Z0, Z0
 	MOVQ   56(AX), DI
@@ -14943,9 +16231,9 @@ skip811:
 	ADDQ   R8, R10
 	MOVQ   64(AX), R11
 	CMPQ   R11, $+1
-	JL     skip813
+	JL     skip885
 
-loop812:
+loop884:
 	MOVQ        8(DI), R12
 	VMOVUPS.Z   (R10)(R12*1), K1, Z1
 	MOVQ        (DI), R12
@@ -14955,45 +16243,45 @@ loop812:
 	ADDQ        $+16, DI
 	SUBQ        $+1, R11
 	CMPQ        R11, $+1
-	JGE         loop812
+	JGE         loop884
 
-skip813:
+skip885:
 	CMPQ      96(AX), $+0
-	JE        skip814
+	JE        skip886
 	VCVTPS2DQ Z0, Z0
 
-skip814:
+skip886:
 	CMPQ      104(AX), $+0
-	JE        skip815
+	JE        skip887
 	MOVQ      104(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VPSUBD    Z1, Z0, Z0
 
-skip815:
+skip887:
 	CMPQ      112(AX), $+0
-	JE        skip816
+	JE        skip888
 	VCVTDQ2PS Z0, Z0
 
-skip816:
+skip888:
 	CMPQ      120(AX), $+0
-	JE        skip817
+	JE        skip889
 	MOVQ      120(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VMULPS    Z1, Z0, Z0
 
-skip817:
+skip889:
 	CMPQ      128(AX), $+0
-	JE        skip818
+	JE        skip890
 	MOVQ      128(AX), DI
 	ADDQ      R8, DI
 	VMOVUPS.Z (DI), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip818:
+skip890:
 	CMPQ      136(AX), $+0
-	JE        skip819
+	JE        skip891
 	MOVQ      CX, DI
 	IMULQ     144(AX), DI
 	MOVQ      136(AX), R9
@@ -15002,19 +16290,19 @@ skip818:
 	VMOVUPS.Z (DI), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-skip819:
+skip891:
 	CMPQ   160(AX), $+0
-	JE     skip820
+	JE     skip892
 	CMPQ   160(AX), $+1
-	JNE    skip822
+	JNE    skip894
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z0, Z1, Z0
 	VADDPS Z1, Z0, Z0
-	JMP    done821
+	JMP    done893
 
-skip822:
+skip894:
 	CMPQ         160(AX), $+3
-	JE           skip824
+	JE           skip896
 	VBROADCASTSS 168(AX), Z1
 	VBROADCASTSS 172(AX), Z2
 	VBROADCASTSS 176(AX), Z3
@@ -15024,9 +16312,9 @@ skip822:
 	VMAXPS       Z0, Z3, Z0
 	VMINPS       Z0, Z4, Z0
 	VMOVAPS      Z0, Z0
-	JMP          done823
+	JMP          done895
 
-skip824:
+skip896:
 	VBROADCASTSS 168(AX), Z1
 	VBROADCASTSS 172(AX), Z2
 	VBROADCASTSS 176(AX), Z3
@@ -15037,9 +16325,9 @@ skip824:
 	VMINPS       Z1, Z4, Z1
 	VMULPS       Z1, Z0, Z0
 
-done823:
-done821:
-skip820:
+done895:
+done893:
+skip892:
 	MOVQ    CX, DI
 	IMULQ   8(AX), DI
 	MOVQ    (AX), R9
@@ -15047,14 +16335,14 @@ skip820:
 	ADDQ    R9, DI
 	VMOVUPS Z0, K1, (DI)
 
-skip809:
+skip881:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop773
+	JGE  loop845
 
-skip774:
+skip846:
 	VZEROUPPER
 	RET
 
@@ -15069,17 +16357,17 @@ TEXT ·spreadAVX512(SB), $2368-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip826
+	JL   skip898
 
-loop825:
+loop897:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip828
+	JL   skip900
 
-loop827:
+loop899:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -15137,17 +16425,17 @@ loop827:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop827
+	JGE          loop899
 
-skip828:
+skip900:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip830
+	JL   skip902
 
-loop829:
+loop901:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -15205,17 +16493,17 @@ loop829:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop829
+	JGE          loop901
 
-skip830:
+skip902:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop825
+	JGE  loop897
 
-skip826:
+skip898:
 	CMPQ  SI, $+0
-	JE    skip831
+	JE    skip903
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -15224,9 +16512,9 @@ skip826:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip833
+	JL    skip905
 
-loop832:
+loop904:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -15284,16 +16572,16 @@ loop832:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop832
+	JGE          loop904
 
-skip833:
+skip905:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+6, SI
 	CMPQ SI, $+1
-	JL   skip835
+	JL   skip907
 
-loop834:
+loop906:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -15351,10 +16639,10 @@ loop834:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop834
+	JGE          loop906
 
-skip835:
-skip831:
+skip907:
+skip903:
 	VZEROUPPER
 	RET
 
@@ -15393,17 +16681,17 @@ TEXT ·collectAVX512(SB), $1600-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip837
+	JL   skip909
 
-loop836:
+loop908:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip839
+	JL   skip911
 
-loop838:
+loop910:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Z0
 	ADDQ         DX, R11
@@ -15447,17 +16735,17 @@ loop838:
 	ADDQ         $+64, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop838
+	JGE          loop910
 
-skip839:
+skip911:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip841
+	JL   skip913
 
-loop840:
+loop912:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
@@ -15499,17 +16787,17 @@ loop840:
 	ADDQ         $+384, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop840
+	JGE          loop912
 
-skip841:
+skip913:
 	ADDQ $+64, DI
 	SUBQ $+16, SI
 	CMPQ SI, $+16
-	JGE  loop836
+	JGE  loop908
 
-skip837:
+skip909:
 	CMPQ  SI, $+0
-	JE    skip842
+	JE    skip914
 	MOVL  $0x0000ffff, R8
 	BZHIL SI, R8, R8
 	KMOVW R8, K1
@@ -15518,9 +16806,9 @@ skip837:
 	ADDQ  DI, SI
 	MOVQ  $+6, R9
 	CMPQ  R9, $+1
-	JL    skip844
+	JL    skip916
 
-loop843:
+loop915:
 	MOVQ         SI, R10
 	VMOVUPS.Z    (R10), K1, Z0
 	ADDQ         DX, R10
@@ -15564,16 +16852,16 @@ loop843:
 	ADDQ         $+64, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop843
+	JGE          loop915
 
-skip844:
+skip916:
 	MOVQ (AX), DX
 	ADDQ DI, DX
 	MOVQ $+4, SI
 	CMPQ SI, $+1
-	JL   skip846
+	JL   skip918
 
-loop845:
+loop917:
 	MOVQ         DX, DI
 	VMOVUPS      (CX), Z0
 	VMOVUPS      64(CX), Z1
@@ -15615,10 +16903,10 @@ loop845:
 	ADDQ         $+384, CX
 	SUBQ         $+1, SI
 	CMPQ         SI, $+1
-	JGE          loop845
+	JGE          loop917
 
-skip846:
-skip842:
+skip918:
+skip914:
 	VZEROUPPER
 	RET
 
@@ -15646,9 +16934,9 @@ TEXT ·widenAVX512(SB), $0-8
 	MOVQ         48(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip848
+	JL           skip920
 
-loop847:
+loop919:
 	MOVQ         24(AX), DI
 	MOVQ         (AX), R8
 	VMOVUPS      (DI)(SI*1), Z3
@@ -15725,11 +17013,11 @@ loop847:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop847
+	JGE          loop919
 
-skip848:
+skip920:
 	CMPQ         BX, $+0
-	JE           skip849
+	JE           skip921
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -15807,7 +17095,7 @@ skip848:
 	VMOVUPS      Z0, K1, (AX)(SI*1)
 	ADDQ         DX, AX
 
-skip849:
+skip921:
 	VZEROUPPER
 	RET
 
@@ -15828,15 +17116,15 @@ TEXT ·moveAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip851
+	JL   skip923
 
-loop850:
+loop922:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip853
+	JL   skip925
 
-loop852:
+loop924:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -15848,37 +17136,37 @@ loop852:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop852
+	JGE     loop924
 
-skip853:
+skip925:
 	CMPQ SI, $+16
-	JL   skip855
+	JL   skip927
 
-loop854:
+loop926:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop854
+	JGE     loop926
 
-skip855:
+skip927:
 	CMPQ      SI, $+0
-	JE        skip856
+	JE        skip928
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
 	VMOVUPS.Z (DX)(DI*1), K1, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip856:
+skip928:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop850
+	JGE  loop922
 
-skip851:
+skip923:
 	VZEROUPPER
 	RET
 
@@ -15890,15 +17178,15 @@ TEXT ·negAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip858
+	JL   skip930
 
-loop857:
+loop929:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip860
+	JL   skip932
 
-loop859:
+loop931:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -15915,13 +17203,13 @@ loop859:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop859
+	JGE          loop931
 
-skip860:
+skip932:
 	CMPQ SI, $+16
-	JL   skip862
+	JL   skip934
 
-loop861:
+loop933:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -15929,11 +17217,11 @@ loop861:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop861
+	JGE          loop933
 
-skip862:
+skip934:
 	CMPQ         SI, $+0
-	JE           skip863
+	JE           skip935
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -15942,14 +17230,14 @@ skip862:
 	VXORPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip863:
+skip935:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop857
+	JGE  loop929
 
-skip858:
+skip930:
 	VZEROUPPER
 	RET
 
@@ -15964,15 +17252,15 @@ TEXT ·absAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip865
+	JL   skip937
 
-loop864:
+loop936:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip867
+	JL   skip939
 
-loop866:
+loop938:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -15989,13 +17277,13 @@ loop866:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop866
+	JGE          loop938
 
-skip867:
+skip939:
 	CMPQ SI, $+16
-	JL   skip869
+	JL   skip941
 
-loop868:
+loop940:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z0
@@ -16003,11 +17291,11 @@ loop868:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop868
+	JGE          loop940
 
-skip869:
+skip941:
 	CMPQ         SI, $+0
-	JE           skip870
+	JE           skip942
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -16016,14 +17304,14 @@ skip869:
 	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip870:
+skip942:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop864
+	JGE  loop936
 
-skip865:
+skip937:
 	VZEROUPPER
 	RET
 
@@ -16038,15 +17326,15 @@ TEXT ·sqrtAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip872
+	JL   skip944
 
-loop871:
+loop943:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip874
+	JL   skip946
 
-loop873:
+loop945:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS 64(DX)(DI*1), Z1
 	VMOVUPS 128(DX)(DI*1), Z2
@@ -16062,24 +17350,24 @@ loop873:
 	ADDQ    $+256, DI
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop873
+	JGE     loop945
 
-skip874:
+skip946:
 	CMPQ SI, $+16
-	JL   skip876
+	JL   skip948
 
-loop875:
+loop947:
 	VMOVUPS (DX)(DI*1), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop875
+	JGE     loop947
 
-skip876:
+skip948:
 	CMPQ      SI, $+0
-	JE        skip877
+	JE        skip949
 	MOVL      $0x0000ffff, R8
 	BZHIL     SI, R8, R8
 	KMOVW     R8, K1
@@ -16087,14 +17375,14 @@ skip876:
 	VSQRTPS   Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(DI*1)
 
-skip877:
+skip949:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop871
+	JGE  loop943
 
-skip872:
+skip944:
 	VZEROUPPER
 	RET
 
@@ -16106,15 +17394,15 @@ TEXT ·roundAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip879
+	JL   skip951
 
-loop878:
+loop950:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip881
+	JL   skip953
 
-loop880:
+loop952:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -16130,24 +17418,24 @@ loop880:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop880
+	JGE         loop952
 
-skip881:
+skip953:
 	CMPQ SI, $+16
-	JL   skip883
+	JL   skip955
 
-loop882:
+loop954:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop882
+	JGE         loop954
 
-skip883:
+skip955:
 	CMPQ        SI, $+0
-	JE          skip884
+	JE          skip956
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -16155,14 +17443,14 @@ skip883:
 	VRNDSCALEPS $0x00, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip884:
+skip956:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop878
+	JGE  loop950
 
-skip879:
+skip951:
 	VZEROUPPER
 	RET
 
@@ -16174,15 +17462,15 @@ TEXT ·floorAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip886
+	JL   skip958
 
-loop885:
+loop957:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip888
+	JL   skip960
 
-loop887:
+loop959:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -16198,24 +17486,24 @@ loop887:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop887
+	JGE         loop959
 
-skip888:
+skip960:
 	CMPQ SI, $+16
-	JL   skip890
+	JL   skip962
 
-loop889:
+loop961:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop889
+	JGE         loop961
 
-skip890:
+skip962:
 	CMPQ        SI, $+0
-	JE          skip891
+	JE          skip963
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -16223,14 +17511,14 @@ skip890:
 	VRNDSCALEPS $0x01, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip891:
+skip963:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop885
+	JGE  loop957
 
-skip886:
+skip958:
 	VZEROUPPER
 	RET
 
@@ -16242,15 +17530,15 @@ TEXT ·ceilAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip893
+	JL   skip965
 
-loop892:
+loop964:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip895
+	JL   skip967
 
-loop894:
+loop966:
 	VMOVUPS     (DX)(DI*1), Z0
 	VMOVUPS     64(DX)(DI*1), Z1
 	VMOVUPS     128(DX)(DI*1), Z2
@@ -16266,24 +17554,24 @@ loop894:
 	ADDQ        $+256, DI
 	SUBQ        $+64, SI
 	CMPQ        SI, $+64
-	JGE         loop894
+	JGE         loop966
 
-skip895:
+skip967:
 	CMPQ SI, $+16
-	JL   skip897
+	JL   skip969
 
-loop896:
+loop968:
 	VMOVUPS     (DX)(DI*1), Z0
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, (CX)(DI*1)
 	ADDQ        $+64, DI
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         loop896
+	JGE         loop968
 
-skip897:
+skip969:
 	CMPQ        SI, $+0
-	JE          skip898
+	JE          skip970
 	MOVL        $0x0000ffff, R8
 	BZHIL       SI, R8, R8
 	KMOVW       R8, K1
@@ -16291,14 +17579,14 @@ skip897:
 	VRNDSCALEPS $0x02, Z0, Z0
 	VMOVUPS     Z0, K1, (CX)(DI*1)
 
-skip898:
+skip970:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop892
+	JGE  loop964
 
-skip893:
+skip965:
 	VZEROUPPER
 	RET
 
@@ -16310,15 +17598,15 @@ TEXT ·expAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip900
+	JL   skip972
 
-loop899:
+loop971:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip902
+	JL   skip974
 
-loop901:
+loop973:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -16412,13 +17700,13 @@ loop901:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop901
+	JGE          loop973
 
-skip902:
+skip974:
 	CMPQ SI, $+16
-	JL   skip904
+	JL   skip976
 
-loop903:
+loop975:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -16455,11 +17743,11 @@ loop903:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop903
+	JGE          loop975
 
-skip904:
+skip976:
 	CMPQ         SI, $+0
-	JE           skip905
+	JE           skip977
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -16497,14 +17785,14 @@ skip904:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip905:
+skip977:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop899
+	JGE  loop971
 
-skip900:
+skip972:
 	VZEROUPPER
 	RET
 
@@ -16552,15 +17840,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip907
+	JL   skip979
 
-loop906:
+loop978:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip909
+	JL   skip981
 
-loop908:
+loop980:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -16736,13 +18024,13 @@ loop908:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop908
+	JGE          loop980
 
-skip909:
+skip981:
 	CMPQ SI, $+16
-	JL   skip911
+	JL   skip983
 
-loop910:
+loop982:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -16807,11 +18095,11 @@ loop910:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop910
+	JGE          loop982
 
-skip911:
+skip983:
 	CMPQ         SI, $+0
-	JE           skip912
+	JE           skip984
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -16877,14 +18165,14 @@ skip911:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip912:
+skip984:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop906
+	JGE  loop978
 
-skip907:
+skip979:
 	VZEROUPPER
 	RET
 
@@ -16917,15 +18205,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip914
+	JL   skip986
 
-loop913:
+loop985:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip916
+	JL   skip988
 
-loop915:
+loop987:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -17138,13 +18426,13 @@ loop915:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop915
+	JGE          loop987
 
-skip916:
+skip988:
 	CMPQ SI, $+16
-	JL   skip918
+	JL   skip990
 
-loop917:
+loop989:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -17225,11 +18513,11 @@ loop917:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop917
+	JGE          loop989
 
-skip918:
+skip990:
 	CMPQ         SI, $+0
-	JE           skip919
+	JE           skip991
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -17311,14 +18599,14 @@ skip918:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip919:
+skip991:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop913
+	JGE  loop985
 
-skip914:
+skip986:
 	VZEROUPPER
 	RET
 
@@ -17375,15 +18663,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip921
+	JL   skip993
 
-loop920:
+loop992:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip923
+	JL   skip995
 
-loop922:
+loop994:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -17500,13 +18788,13 @@ loop922:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop922
+	JGE          loop994
 
-skip923:
+skip995:
 	CMPQ SI, $+16
-	JL   skip925
+	JL   skip997
 
-loop924:
+loop996:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -17551,11 +18839,11 @@ loop924:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop924
+	JGE          loop996
 
-skip925:
+skip997:
 	CMPQ         SI, $+0
-	JE           skip926
+	JE           skip998
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -17601,14 +18889,14 @@ skip925:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip926:
+skip998:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop920
+	JGE  loop992
 
-skip921:
+skip993:
 	VZEROUPPER
 	RET
 
@@ -17620,15 +18908,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip928
+	JL   skip1000
 
-loop927:
+loop999:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip930
+	JL   skip1002
 
-loop929:
+loop1001:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -17830,13 +19118,13 @@ loop929:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop929
+	JGE          loop1001
 
-skip930:
+skip1002:
 	CMPQ SI, $+16
-	JL   skip932
+	JL   skip1004
 
-loop931:
+loop1003:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -17912,11 +19200,11 @@ loop931:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop931
+	JGE          loop1003
 
-skip932:
+skip1004:
 	CMPQ         SI, $+0
-	JE           skip933
+	JE           skip1005
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -17993,14 +19281,14 @@ skip932:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip933:
+skip1005:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop927
+	JGE  loop999
 
-skip928:
+skip1000:
 	VZEROUPPER
 	RET
 
@@ -18051,15 +19339,15 @@ TEXT ·logAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip935
+	JL   skip1007
 
-loop934:
+loop1006:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip937
+	JL   skip1009
 
-loop936:
+loop1008:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits00800000<>+0(SB), Z2
@@ -18203,13 +19491,13 @@ loop936:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop936
+	JGE          loop1008
 
-skip937:
+skip1009:
 	CMPQ SI, $+16
-	JL   skip939
+	JL   skip1011
 
-loop938:
+loop1010:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits00800000<>+0(SB), Z1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Z2
@@ -18296,11 +19584,11 @@ loop938:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop938
+	JGE          loop1010
 
-skip939:
+skip1011:
 	CMPQ         SI, $+0
-	JE           skip940
+	JE           skip1012
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -18388,14 +19676,14 @@ skip939:
 	VBLENDMPS    Z3, Z1, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip940:
+skip1012:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop934
+	JGE  loop1006
 
-skip935:
+skip1007:
 	VZEROUPPER
 	RET
 
@@ -18446,15 +19734,15 @@ TEXT ·log1pAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip942
+	JL   skip1014
 
-loop941:
+loop1013:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip944
+	JL   skip1016
 
-loop943:
+loop1015:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
@@ -18617,13 +19905,13 @@ loop943:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop943
+	JGE          loop1015
 
-skip944:
+skip1016:
 	CMPQ SI, $+16
-	JL   skip946
+	JL   skip1018
 
-loop945:
+loop1017:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits3f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -18721,11 +20009,11 @@ loop945:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop945
+	JGE          loop1017
 
-skip946:
+skip1018:
 	CMPQ         SI, $+0
-	JE           skip947
+	JE           skip1019
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -18824,14 +20112,14 @@ skip946:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip947:
+skip1019:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop941
+	JGE  loop1013
 
-skip942:
+skip1014:
 	VZEROUPPER
 	RET
 
@@ -18843,15 +20131,15 @@ TEXT ·expm1AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip949
+	JL   skip1021
 
-loop948:
+loop1020:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip951
+	JL   skip1023
 
-loop950:
+loop1022:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits42b20000<>+0(SB), Z2
@@ -18940,13 +20228,13 @@ loop950:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop950
+	JGE          loop1022
 
-skip951:
+skip1023:
 	CMPQ SI, $+16
-	JL   skip953
+	JL   skip1025
 
-loop952:
+loop1024:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Z2
@@ -19002,11 +20290,11 @@ loop952:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop952
+	JGE          loop1024
 
-skip953:
+skip1025:
 	CMPQ         SI, $+0
-	JE           skip954
+	JE           skip1026
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -19063,14 +20351,14 @@ skip953:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip954:
+skip1026:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop948
+	JGE  loop1020
 
-skip949:
+skip1021:
 	VZEROUPPER
 	RET
 
@@ -19103,21 +20391,21 @@ GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip956
+	JNE  skip1028
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip958
+	JL   skip1030
 
-loop957:
+loop1029:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip960
+	JL   skip1032
 
-loop959:
+loop1031:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -19134,13 +20422,13 @@ loop959:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop959
+	JGE          loop1031
 
-skip960:
+skip1032:
 	CMPQ DI, $+16
-	JL   skip962
+	JL   skip1034
 
-loop961:
+loop1033:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -19148,11 +20436,11 @@ loop961:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop961
+	JGE          loop1033
 
-skip962:
+skip1034:
 	CMPQ         DI, $+0
-	JE           skip963
+	JE           skip1035
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19161,34 +20449,34 @@ skip962:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip963:
+skip1035:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop957
+	JGE  loop1029
 
-skip958:
-	JMP done955
+skip1030:
+	JMP done1027
 
-skip956:
+skip1028:
 	CMPQ 64(AX), $+0
-	JNE  skip965
+	JNE  skip1037
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip967
+	JL   skip1039
 
-loop966:
+loop1038:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip969
+	JL   skip1041
 
-loop968:
+loop1040:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -19205,13 +20493,13 @@ loop968:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop968
+	JGE          loop1040
 
-skip969:
+skip1041:
 	CMPQ DI, $+16
-	JL   skip971
+	JL   skip1043
 
-loop970:
+loop1042:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -19219,11 +20507,11 @@ loop970:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop970
+	JGE          loop1042
 
-skip971:
+skip1043:
 	CMPQ         DI, $+0
-	JE           skip972
+	JE           skip1044
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19232,32 +20520,32 @@ skip971:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip972:
+skip1044:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop966
+	JGE  loop1038
 
-skip967:
-	JMP done964
+skip1039:
+	JMP done1036
 
-skip965:
+skip1037:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip974
+	JL   skip1046
 
-loop973:
+loop1045:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip976
+	JL   skip1048
 
-loop975:
+loop1047:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -19277,13 +20565,13 @@ loop975:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop975
+	JGE     loop1047
 
-skip976:
+skip1048:
 	CMPQ DI, $+16
-	JL   skip978
+	JL   skip1050
 
-loop977:
+loop1049:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -19291,11 +20579,11 @@ loop977:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop977
+	JGE     loop1049
 
-skip978:
+skip1050:
 	CMPQ      DI, $+0
-	JE        skip979
+	JE        skip1051
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -19304,17 +20592,17 @@ skip978:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip979:
+skip1051:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop973
+	JGE  loop1045
 
-skip974:
-done964:
-done955:
+skip1046:
+done1036:
+done1027:
 	VZEROUPPER
 	RET
 
@@ -19323,21 +20611,21 @@ done955:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip981
+	JNE  skip1053
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip983
+	JL   skip1055
 
-loop982:
+loop1054:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip985
+	JL   skip1057
 
-loop984:
+loop1056:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -19354,13 +20642,13 @@ loop984:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop984
+	JGE          loop1056
 
-skip985:
+skip1057:
 	CMPQ DI, $+16
-	JL   skip987
+	JL   skip1059
 
-loop986:
+loop1058:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -19368,11 +20656,11 @@ loop986:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop986
+	JGE          loop1058
 
-skip987:
+skip1059:
 	CMPQ         DI, $+0
-	JE           skip988
+	JE           skip1060
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19381,34 +20669,34 @@ skip987:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip988:
+skip1060:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop982
+	JGE  loop1054
 
-skip983:
-	JMP done980
+skip1055:
+	JMP done1052
 
-skip981:
+skip1053:
 	CMPQ 64(AX), $+0
-	JNE  skip990
+	JNE  skip1062
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip992
+	JL   skip1064
 
-loop991:
+loop1063:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip994
+	JL   skip1066
 
-loop993:
+loop1065:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -19425,13 +20713,13 @@ loop993:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop993
+	JGE          loop1065
 
-skip994:
+skip1066:
 	CMPQ DI, $+16
-	JL   skip996
+	JL   skip1068
 
-loop995:
+loop1067:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -19439,11 +20727,11 @@ loop995:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop995
+	JGE          loop1067
 
-skip996:
+skip1068:
 	CMPQ         DI, $+0
-	JE           skip997
+	JE           skip1069
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19452,32 +20740,32 @@ skip996:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip997:
+skip1069:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop991
+	JGE  loop1063
 
-skip992:
-	JMP done989
+skip1064:
+	JMP done1061
 
-skip990:
+skip1062:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip999
+	JL   skip1071
 
-loop998:
+loop1070:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1001
+	JL   skip1073
 
-loop1000:
+loop1072:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -19497,13 +20785,13 @@ loop1000:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1000
+	JGE     loop1072
 
-skip1001:
+skip1073:
 	CMPQ DI, $+16
-	JL   skip1003
+	JL   skip1075
 
-loop1002:
+loop1074:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -19511,11 +20799,11 @@ loop1002:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1002
+	JGE     loop1074
 
-skip1003:
+skip1075:
 	CMPQ      DI, $+0
-	JE        skip1004
+	JE        skip1076
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -19524,17 +20812,17 @@ skip1003:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1004:
+skip1076:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop998
+	JGE  loop1070
 
-skip999:
-done989:
-done980:
+skip1071:
+done1061:
+done1052:
 	VZEROUPPER
 	RET
 
@@ -19543,21 +20831,21 @@ done980:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1006
+	JNE  skip1078
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1008
+	JL   skip1080
 
-loop1007:
+loop1079:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1010
+	JL   skip1082
 
-loop1009:
+loop1081:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -19574,13 +20862,13 @@ loop1009:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1009
+	JGE          loop1081
 
-skip1010:
+skip1082:
 	CMPQ DI, $+16
-	JL   skip1012
+	JL   skip1084
 
-loop1011:
+loop1083:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -19588,11 +20876,11 @@ loop1011:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1011
+	JGE          loop1083
 
-skip1012:
+skip1084:
 	CMPQ         DI, $+0
-	JE           skip1013
+	JE           skip1085
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19601,34 +20889,34 @@ skip1012:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1013:
+skip1085:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1007
+	JGE  loop1079
 
-skip1008:
-	JMP done1005
+skip1080:
+	JMP done1077
 
-skip1006:
+skip1078:
 	CMPQ 64(AX), $+0
-	JNE  skip1015
+	JNE  skip1087
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1017
+	JL   skip1089
 
-loop1016:
+loop1088:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1019
+	JL   skip1091
 
-loop1018:
+loop1090:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -19645,13 +20933,13 @@ loop1018:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1018
+	JGE          loop1090
 
-skip1019:
+skip1091:
 	CMPQ DI, $+16
-	JL   skip1021
+	JL   skip1093
 
-loop1020:
+loop1092:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -19659,11 +20947,11 @@ loop1020:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1020
+	JGE          loop1092
 
-skip1021:
+skip1093:
 	CMPQ         DI, $+0
-	JE           skip1022
+	JE           skip1094
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19672,32 +20960,32 @@ skip1021:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1022:
+skip1094:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1016
+	JGE  loop1088
 
-skip1017:
-	JMP done1014
+skip1089:
+	JMP done1086
 
-skip1015:
+skip1087:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1024
+	JL   skip1096
 
-loop1023:
+loop1095:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1026
+	JL   skip1098
 
-loop1025:
+loop1097:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -19717,13 +21005,13 @@ loop1025:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1025
+	JGE     loop1097
 
-skip1026:
+skip1098:
 	CMPQ DI, $+16
-	JL   skip1028
+	JL   skip1100
 
-loop1027:
+loop1099:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -19731,11 +21019,11 @@ loop1027:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1027
+	JGE     loop1099
 
-skip1028:
+skip1100:
 	CMPQ      DI, $+0
-	JE        skip1029
+	JE        skip1101
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -19744,17 +21032,17 @@ skip1028:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1029:
+skip1101:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1023
+	JGE  loop1095
 
-skip1024:
-done1014:
-done1005:
+skip1096:
+done1086:
+done1077:
 	VZEROUPPER
 	RET
 
@@ -19763,21 +21051,21 @@ done1005:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1031
+	JNE  skip1103
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1033
+	JL   skip1105
 
-loop1032:
+loop1104:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1035
+	JL   skip1107
 
-loop1034:
+loop1106:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -19794,13 +21082,13 @@ loop1034:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1034
+	JGE          loop1106
 
-skip1035:
+skip1107:
 	CMPQ DI, $+16
-	JL   skip1037
+	JL   skip1109
 
-loop1036:
+loop1108:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -19808,11 +21096,11 @@ loop1036:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1036
+	JGE          loop1108
 
-skip1037:
+skip1109:
 	CMPQ         DI, $+0
-	JE           skip1038
+	JE           skip1110
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19821,34 +21109,34 @@ skip1037:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1038:
+skip1110:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1032
+	JGE  loop1104
 
-skip1033:
-	JMP done1030
+skip1105:
+	JMP done1102
 
-skip1031:
+skip1103:
 	CMPQ 64(AX), $+0
-	JNE  skip1040
+	JNE  skip1112
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1042
+	JL   skip1114
 
-loop1041:
+loop1113:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1044
+	JL   skip1116
 
-loop1043:
+loop1115:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -19865,13 +21153,13 @@ loop1043:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1043
+	JGE          loop1115
 
-skip1044:
+skip1116:
 	CMPQ DI, $+16
-	JL   skip1046
+	JL   skip1118
 
-loop1045:
+loop1117:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -19879,11 +21167,11 @@ loop1045:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1045
+	JGE          loop1117
 
-skip1046:
+skip1118:
 	CMPQ         DI, $+0
-	JE           skip1047
+	JE           skip1119
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -19892,32 +21180,32 @@ skip1046:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1047:
+skip1119:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1041
+	JGE  loop1113
 
-skip1042:
-	JMP done1039
+skip1114:
+	JMP done1111
 
-skip1040:
+skip1112:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1049
+	JL   skip1121
 
-loop1048:
+loop1120:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1051
+	JL   skip1123
 
-loop1050:
+loop1122:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -19937,13 +21225,13 @@ loop1050:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1050
+	JGE     loop1122
 
-skip1051:
+skip1123:
 	CMPQ DI, $+16
-	JL   skip1053
+	JL   skip1125
 
-loop1052:
+loop1124:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -19951,11 +21239,11 @@ loop1052:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1052
+	JGE     loop1124
 
-skip1053:
+skip1125:
 	CMPQ      DI, $+0
-	JE        skip1054
+	JE        skip1126
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -19964,17 +21252,17 @@ skip1053:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1054:
+skip1126:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1048
+	JGE  loop1120
 
-skip1049:
-done1039:
-done1030:
+skip1121:
+done1111:
+done1102:
 	VZEROUPPER
 	RET
 
@@ -19983,21 +21271,21 @@ done1030:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1056
+	JNE  skip1128
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1058
+	JL   skip1130
 
-loop1057:
+loop1129:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1060
+	JL   skip1132
 
-loop1059:
+loop1131:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20038,13 +21326,13 @@ loop1059:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1059
+	JGE          loop1131
 
-skip1060:
+skip1132:
 	CMPQ DI, $+16
-	JL   skip1062
+	JL   skip1134
 
-loop1061:
+loop1133:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -20058,11 +21346,11 @@ loop1061:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1061
+	JGE          loop1133
 
-skip1062:
+skip1134:
 	CMPQ         DI, $+0
-	JE           skip1063
+	JE           skip1135
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20077,34 +21365,34 @@ skip1062:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1063:
+skip1135:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1057
+	JGE  loop1129
 
-skip1058:
-	JMP done1055
+skip1130:
+	JMP done1127
 
-skip1056:
+skip1128:
 	CMPQ 64(AX), $+0
-	JNE  skip1065
+	JNE  skip1137
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1067
+	JL   skip1139
 
-loop1066:
+loop1138:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1069
+	JL   skip1141
 
-loop1068:
+loop1140:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -20145,13 +21433,13 @@ loop1068:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1068
+	JGE          loop1140
 
-skip1069:
+skip1141:
 	CMPQ DI, $+16
-	JL   skip1071
+	JL   skip1143
 
-loop1070:
+loop1142:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -20165,11 +21453,11 @@ loop1070:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1070
+	JGE          loop1142
 
-skip1071:
+skip1143:
 	CMPQ         DI, $+0
-	JE           skip1072
+	JE           skip1144
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20184,32 +21472,32 @@ skip1071:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1072:
+skip1144:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1066
+	JGE  loop1138
 
-skip1067:
-	JMP done1064
+skip1139:
+	JMP done1136
 
-skip1065:
+skip1137:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1074
+	JL   skip1146
 
-loop1073:
+loop1145:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1076
+	JL   skip1148
 
-loop1075:
+loop1147:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -20253,13 +21541,13 @@ loop1075:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop1075
+	JGE       loop1147
 
-skip1076:
+skip1148:
 	CMPQ DI, $+16
-	JL   skip1078
+	JL   skip1150
 
-loop1077:
+loop1149:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -20273,11 +21561,11 @@ loop1077:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1077
+	JGE       loop1149
 
-skip1078:
+skip1150:
 	CMPQ      DI, $+0
-	JE        skip1079
+	JE        skip1151
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -20292,17 +21580,17 @@ skip1078:
 	VBLENDMPS Z2, Z3, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1079:
+skip1151:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1073
+	JGE  loop1145
 
-skip1074:
-done1064:
-done1055:
+skip1146:
+done1136:
+done1127:
 	VZEROUPPER
 	RET
 
@@ -20311,21 +21599,21 @@ done1055:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1081
+	JNE  skip1153
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1083
+	JL   skip1155
 
-loop1082:
+loop1154:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1085
+	JL   skip1157
 
-loop1084:
+loop1156:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20366,13 +21654,13 @@ loop1084:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1084
+	JGE          loop1156
 
-skip1085:
+skip1157:
 	CMPQ DI, $+16
-	JL   skip1087
+	JL   skip1159
 
-loop1086:
+loop1158:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -20386,11 +21674,11 @@ loop1086:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1086
+	JGE          loop1158
 
-skip1087:
+skip1159:
 	CMPQ         DI, $+0
-	JE           skip1088
+	JE           skip1160
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20405,34 +21693,34 @@ skip1087:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1088:
+skip1160:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1082
+	JGE  loop1154
 
-skip1083:
-	JMP done1080
+skip1155:
+	JMP done1152
 
-skip1081:
+skip1153:
 	CMPQ 64(AX), $+0
-	JNE  skip1090
+	JNE  skip1162
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1092
+	JL   skip1164
 
-loop1091:
+loop1163:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1094
+	JL   skip1166
 
-loop1093:
+loop1165:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -20473,13 +21761,13 @@ loop1093:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1093
+	JGE          loop1165
 
-skip1094:
+skip1166:
 	CMPQ DI, $+16
-	JL   skip1096
+	JL   skip1168
 
-loop1095:
+loop1167:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -20493,11 +21781,11 @@ loop1095:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1095
+	JGE          loop1167
 
-skip1096:
+skip1168:
 	CMPQ         DI, $+0
-	JE           skip1097
+	JE           skip1169
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20512,32 +21800,32 @@ skip1096:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1097:
+skip1169:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1091
+	JGE  loop1163
 
-skip1092:
-	JMP done1089
+skip1164:
+	JMP done1161
 
-skip1090:
+skip1162:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1099
+	JL   skip1171
 
-loop1098:
+loop1170:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1101
+	JL   skip1173
 
-loop1100:
+loop1172:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -20581,13 +21869,13 @@ loop1100:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop1100
+	JGE       loop1172
 
-skip1101:
+skip1173:
 	CMPQ DI, $+16
-	JL   skip1103
+	JL   skip1175
 
-loop1102:
+loop1174:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -20601,11 +21889,11 @@ loop1102:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1102
+	JGE       loop1174
 
-skip1103:
+skip1175:
 	CMPQ      DI, $+0
-	JE        skip1104
+	JE        skip1176
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -20620,17 +21908,17 @@ skip1103:
 	VBLENDMPS Z2, Z3, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1104:
+skip1176:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1098
+	JGE  loop1170
 
-skip1099:
-done1089:
-done1080:
+skip1171:
+done1161:
+done1152:
 	VZEROUPPER
 	RET
 
@@ -20639,21 +21927,21 @@ done1080:
 TEXT ·powAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1106
+	JNE  skip1178
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1108
+	JL   skip1180
 
-loop1107:
+loop1179:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1110
+	JL   skip1182
 
-loop1109:
+loop1181:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20888,13 +22176,13 @@ loop1109:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1109
+	JGE          loop1181
 
-skip1110:
+skip1182:
 	CMPQ DI, $+16
-	JL   skip1112
+	JL   skip1184
 
-loop1111:
+loop1183:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -21071,11 +22359,11 @@ loop1111:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1111
+	JGE          loop1183
 
-skip1112:
+skip1184:
 	CMPQ         DI, $+0
-	JE           skip1113
+	JE           skip1185
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21253,34 +22541,34 @@ skip1112:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1113:
+skip1185:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1107
+	JGE  loop1179
 
-skip1108:
-	JMP done1105
+skip1180:
+	JMP done1177
 
-skip1106:
+skip1178:
 	CMPQ 64(AX), $+0
-	JNE  skip1115
+	JNE  skip1187
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1117
+	JL   skip1189
 
-loop1116:
+loop1188:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1119
+	JL   skip1191
 
-loop1118:
+loop1190:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VBROADCASTSS (BX), Z2
@@ -21568,13 +22856,13 @@ loop1118:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1118
+	JGE          loop1190
 
-skip1119:
+skip1191:
 	CMPQ DI, $+16
-	JL   skip1121
+	JL   skip1193
 
-loop1120:
+loop1192:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -21751,11 +23039,11 @@ loop1120:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1120
+	JGE          loop1192
 
-skip1121:
+skip1193:
 	CMPQ         DI, $+0
-	JE           skip1122
+	JE           skip1194
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21933,32 +23221,32 @@ skip1121:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1122:
+skip1194:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1116
+	JGE  loop1188
 
-skip1117:
-	JMP done1114
+skip1189:
+	JMP done1186
 
-skip1115:
+skip1187:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1124
+	JL   skip1196
 
-loop1123:
+loop1195:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1126
+	JL   skip1198
 
-loop1125:
+loop1197:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      (BX)(R8*1), Z2
@@ -22253,13 +23541,13 @@ loop1125:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1125
+	JGE          loop1197
 
-skip1126:
+skip1198:
 	CMPQ DI, $+16
-	JL   skip1128
+	JL   skip1200
 
-loop1127:
+loop1199:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -22436,11 +23724,11 @@ loop1127:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1127
+	JGE          loop1199
 
-skip1128:
+skip1200:
 	CMPQ         DI, $+0
-	JE           skip1129
+	JE           skip1201
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22618,17 +23906,17 @@ skip1128:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1129:
+skip1201:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1123
+	JGE  loop1195
 
-skip1124:
-done1114:
-done1105:
+skip1196:
+done1186:
+done1177:
 	VZEROUPPER
 	RET
 
@@ -22646,15 +23934,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1131
+	JL   skip1203
 
-loop1130:
+loop1202:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip1133
+	JL   skip1205
 
-loop1132:
+loop1204:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -22663,37 +23951,37 @@ loop1132:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop1132
+	JGE          loop1204
 
-skip1133:
+skip1205:
 	CMPQ SI, $+16
-	JL   skip1135
+	JL   skip1207
 
-loop1134:
+loop1206:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1134
+	JGE          loop1206
 
-skip1135:
+skip1207:
 	CMPQ         SI, $+0
-	JE           skip1136
+	JE           skip1208
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1136:
+skip1208:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1130
+	JGE  loop1202
 
-skip1131:
+skip1203:
 	VZEROUPPER
 	RET
 
@@ -22704,23 +23992,23 @@ TEXT ·equalAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1138
+	JE           skip1210
 	CMPQ         64(AX), $+0
-	JE           skip1140
+	JE           skip1212
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1142
+	JL           skip1214
 
-loop1141:
+loop1213:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1144
+	JL   skip1216
 
-loop1143:
+loop1215:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x00, Z3, Z2, K1
@@ -22730,34 +24018,34 @@ loop1143:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1143
+	JGE       loop1215
 
-skip1144:
+skip1216:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1141
+	JGE  loop1213
 
-skip1142:
-	JMP done1139
+skip1214:
+	JMP done1211
 
-skip1140:
+skip1212:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1146
+	JL   skip1218
 
-loop1145:
+loop1217:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1148
+	JL   skip1220
 
-loop1147:
+loop1219:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -22767,37 +24055,37 @@ loop1147:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1147
+	JGE          loop1219
 
-skip1148:
+skip1220:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1145
+	JGE  loop1217
 
-skip1146:
-done1139:
-	JMP done1137
+skip1218:
+done1211:
+	JMP done1209
 
-skip1138:
+skip1210:
 	CMPQ 64(AX), $+0
-	JE   skip1150
+	JE   skip1222
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1152
+	JL   skip1224
 
-loop1151:
+loop1223:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1154
+	JL   skip1226
 
-loop1153:
+loop1225:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -22807,34 +24095,34 @@ loop1153:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1153
+	JGE          loop1225
 
-skip1154:
+skip1226:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1151
+	JGE  loop1223
 
-skip1152:
-	JMP done1149
+skip1224:
+	JMP done1221
 
-skip1150:
+skip1222:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1156
+	JL   skip1228
 
-loop1155:
+loop1227:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1158
+	JL   skip1230
 
-loop1157:
+loop1229:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -22844,19 +24132,19 @@ loop1157:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1157
+	JGE          loop1229
 
-skip1158:
+skip1230:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1155
+	JGE  loop1227
 
-skip1156:
-done1149:
-done1137:
+skip1228:
+done1221:
+done1209:
 	VZEROUPPER
 	RET
 
@@ -22870,23 +24158,23 @@ TEXT ·lessAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1160
+	JE           skip1232
 	CMPQ         64(AX), $+0
-	JE           skip1162
+	JE           skip1234
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1164
+	JL           skip1236
 
-loop1163:
+loop1235:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1166
+	JL   skip1238
 
-loop1165:
+loop1237:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x11, Z3, Z2, K1
@@ -22896,34 +24184,34 @@ loop1165:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1165
+	JGE       loop1237
 
-skip1166:
+skip1238:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1163
+	JGE  loop1235
 
-skip1164:
-	JMP done1161
+skip1236:
+	JMP done1233
 
-skip1162:
+skip1234:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1168
+	JL   skip1240
 
-loop1167:
+loop1239:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1170
+	JL   skip1242
 
-loop1169:
+loop1241:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -22933,37 +24221,37 @@ loop1169:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1169
+	JGE          loop1241
 
-skip1170:
+skip1242:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1167
+	JGE  loop1239
 
-skip1168:
-done1161:
-	JMP done1159
+skip1240:
+done1233:
+	JMP done1231
 
-skip1160:
+skip1232:
 	CMPQ 64(AX), $+0
-	JE   skip1172
+	JE   skip1244
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1174
+	JL   skip1246
 
-loop1173:
+loop1245:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1176
+	JL   skip1248
 
-loop1175:
+loop1247:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -22973,34 +24261,34 @@ loop1175:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1175
+	JGE          loop1247
 
-skip1176:
+skip1248:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1173
+	JGE  loop1245
 
-skip1174:
-	JMP done1171
+skip1246:
+	JMP done1243
 
-skip1172:
+skip1244:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1178
+	JL   skip1250
 
-loop1177:
+loop1249:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1180
+	JL   skip1252
 
-loop1179:
+loop1251:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -23010,19 +24298,19 @@ loop1179:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1179
+	JGE          loop1251
 
-skip1180:
+skip1252:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1177
+	JGE  loop1249
 
-skip1178:
-done1171:
-done1159:
+skip1250:
+done1243:
+done1231:
 	VZEROUPPER
 	RET
 
@@ -23033,23 +24321,23 @@ TEXT ·lessEqualAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1182
+	JE           skip1254
 	CMPQ         64(AX), $+0
-	JE           skip1184
+	JE           skip1256
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1186
+	JL           skip1258
 
-loop1185:
+loop1257:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1188
+	JL   skip1260
 
-loop1187:
+loop1259:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x12, Z3, Z2, K1
@@ -23059,34 +24347,34 @@ loop1187:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1187
+	JGE       loop1259
 
-skip1188:
+skip1260:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1185
+	JGE  loop1257
 
-skip1186:
-	JMP done1183
+skip1258:
+	JMP done1255
 
-skip1184:
+skip1256:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1190
+	JL   skip1262
 
-loop1189:
+loop1261:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1192
+	JL   skip1264
 
-loop1191:
+loop1263:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -23096,37 +24384,37 @@ loop1191:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1191
+	JGE          loop1263
 
-skip1192:
+skip1264:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1189
+	JGE  loop1261
 
-skip1190:
-done1183:
-	JMP done1181
+skip1262:
+done1255:
+	JMP done1253
 
-skip1182:
+skip1254:
 	CMPQ 64(AX), $+0
-	JE   skip1194
+	JE   skip1266
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1196
+	JL   skip1268
 
-loop1195:
+loop1267:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1198
+	JL   skip1270
 
-loop1197:
+loop1269:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -23136,34 +24424,34 @@ loop1197:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1197
+	JGE          loop1269
 
-skip1198:
+skip1270:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1195
+	JGE  loop1267
 
-skip1196:
-	JMP done1193
+skip1268:
+	JMP done1265
 
-skip1194:
+skip1266:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1200
+	JL   skip1272
 
-loop1199:
+loop1271:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1202
+	JL   skip1274
 
-loop1201:
+loop1273:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -23173,19 +24461,19 @@ loop1201:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1201
+	JGE          loop1273
 
-skip1202:
+skip1274:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1199
+	JGE  loop1271
 
-skip1200:
-done1193:
-done1181:
+skip1272:
+done1265:
+done1253:
 	VZEROUPPER
 	RET
 
@@ -23195,24 +24483,24 @@ TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1204
+	JE     skip1276
 	CMPQ   88(AX), $+0
-	JE     skip1206
+	JE     skip1278
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1208
+	JL     skip1280
 
-loop1207:
+loop1279:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1210
+	JL   skip1282
 
-loop1209:
+loop1281:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
@@ -23224,36 +24512,36 @@ loop1209:
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop1209
+	JGE       loop1281
 
-skip1210:
+skip1282:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1207
+	JGE  loop1279
 
-skip1208:
-	JMP done1205
+skip1280:
+	JMP done1277
 
-skip1206:
+skip1278:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1212
+	JL   skip1284
 
-loop1211:
+loop1283:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1214
+	JL   skip1286
 
-loop1213:
+loop1285:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
@@ -23265,39 +24553,39 @@ loop1213:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1213
+	JGE          loop1285
 
-skip1214:
+skip1286:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1211
+	JGE  loop1283
 
-skip1212:
-done1205:
-	JMP done1203
+skip1284:
+done1277:
+	JMP done1275
 
-skip1204:
+skip1276:
 	CMPQ 88(AX), $+0
-	JE   skip1216
+	JE   skip1288
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1218
+	JL   skip1290
 
-loop1217:
+loop1289:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1220
+	JL   skip1292
 
-loop1219:
+loop1291:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -23309,36 +24597,36 @@ loop1219:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1219
+	JGE          loop1291
 
-skip1220:
+skip1292:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1217
+	JGE  loop1289
 
-skip1218:
-	JMP done1215
+skip1290:
+	JMP done1287
 
-skip1216:
+skip1288:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1222
+	JL   skip1294
 
-loop1221:
+loop1293:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1224
+	JL   skip1296
 
-loop1223:
+loop1295:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -23350,54 +24638,93 @@ loop1223:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1223
+	JGE          loop1295
 
-skip1224:
+skip1296:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1221
+	JGE  loop1293
 
-skip1222:
-done1215:
-done1203:
+skip1294:
+done1287:
+done1275:
 	VZEROUPPER
 	RET
 
 // func accumulateAVX512(p *Operands)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·accumulateAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
+	MOVQ    p+0(FP), AX
+	CMPQ    104(AX), $+32
+	JNE     general1297
+	CMPQ    8(AX), $+0
+	JNE     general1297
+	MOVQ    (AX), CX
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	VMOVUPS 128(CX), Z2
+	VMOVUPS 192(CX), Z3
+	MOVQ    48(AX), DX
+	MOVQ    96(AX), BX
+	CMPQ    BX, $+1
+	JL      skip1299
+
+loop1298:
+	PREFETCHT0 2048(DX)
+	PREFETCHT0 2112(DX)
+	VCVTPS2PD  (DX), Z4
+	VADDPD     Z4, Z0, Z0
+	VCVTPS2PD  32(DX), Z4
+	VADDPD     Z4, Z1, Z1
+	VCVTPS2PD  64(DX), Z4
+	VADDPD     Z4, Z2, Z2
+	VCVTPS2PD  96(DX), Z4
+	VADDPD     Z4, Z3, Z3
+	ADDQ       56(AX), DX
+	SUBQ       $+1, BX
+	CMPQ       BX, $+1
+	JGE        loop1298
+
+skip1299:
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VZEROUPPER
+	RET
+
+general1297:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1226
+	JL   skip1301
 
-loop1225:
+loop1300:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1228
+	JL   skip1303
 
-loop1227:
+loop1302:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1227
+	JGE       loop1302
 
-skip1228:
+skip1303:
 	CMPQ DI, $+1
-	JL   skip1230
+	JL   skip1305
 
-loop1229:
+loop1304:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -23405,17 +24732,17 @@ loop1229:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1229
+	JGE       loop1304
 
-skip1230:
+skip1305:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1225
+	JGE  loop1300
 
-skip1226:
+skip1301:
 	VZEROUPPER
 	RET
 
@@ -23427,30 +24754,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1232
+	JL   skip1307
 
-loop1231:
+loop1306:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1234
+	JL   skip1309
 
-loop1233:
+loop1308:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1233
+	JGE       loop1308
 
-skip1234:
+skip1309:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1231
+	JGE  loop1306
 
-skip1232:
+skip1307:
 	VZEROUPPER
 	RET
 
@@ -23462,31 +24789,31 @@ TEXT ·fromBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1236
+	JL   skip1311
 
-loop1235:
+loop1310:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1238
+	JL   skip1313
 
-loop1237:
+loop1312:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1237
+	JGE       loop1312
 
-skip1238:
+skip1313:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1235
+	JGE  loop1310
 
-skip1236:
+skip1311:
 	VZEROUPPER
 	RET
 
@@ -23498,30 +24825,30 @@ TEXT ·fromInt32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1240
+	JL   skip1315
 
-loop1239:
+loop1314:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1242
+	JL   skip1317
 
-loop1241:
+loop1316:
 	VCVTDQ2PS (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1241
+	JGE       loop1316
 
-skip1242:
+skip1317:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1239
+	JGE  loop1314
 
-skip1240:
+skip1315:
 	VZEROUPPER
 	RET
 
@@ -23533,31 +24860,31 @@ TEXT ·fromInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1244
+	JL   skip1319
 
-loop1243:
+loop1318:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1246
+	JL   skip1321
 
-loop1245:
+loop1320:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1245
+	JGE       loop1320
 
-skip1246:
+skip1321:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1243
+	JGE  loop1318
 
-skip1244:
+skip1319:
 	VZEROUPPER
 	RET
 
@@ -23569,31 +24896,31 @@ TEXT ·fromUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1248
+	JL   skip1323
 
-loop1247:
+loop1322:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1250
+	JL   skip1325
 
-loop1249:
+loop1324:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1249
+	JGE       loop1324
 
-skip1250:
+skip1325:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1247
+	JGE  loop1322
 
-skip1248:
+skip1323:
 	VZEROUPPER
 	RET
 
@@ -23605,30 +24932,30 @@ TEXT ·int8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1252
+	JL   skip1327
 
-loop1251:
+loop1326:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1254
+	JL   skip1329
 
-loop1253:
+loop1328:
 	VPMOVSXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1253
+	JGE       loop1328
 
-skip1254:
+skip1329:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1251
+	JGE  loop1326
 
-skip1252:
+skip1327:
 	VZEROUPPER
 	RET
 
@@ -23640,30 +24967,30 @@ TEXT ·uint8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1256
+	JL   skip1331
 
-loop1255:
+loop1330:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1258
+	JL   skip1333
 
-loop1257:
+loop1332:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1257
+	JGE       loop1332
 
-skip1258:
+skip1333:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1255
+	JGE  loop1330
 
-skip1256:
+skip1331:
 	VZEROUPPER
 	RET
 
@@ -23675,30 +25002,30 @@ TEXT ·int8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1260
+	JL   skip1335
 
-loop1259:
+loop1334:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1262
+	JL   skip1337
 
-loop1261:
+loop1336:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1261
+	JGE       loop1336
 
-skip1262:
+skip1337:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1259
+	JGE  loop1334
 
-skip1260:
+skip1335:
 	VZEROUPPER
 	RET
 
@@ -23710,30 +25037,30 @@ TEXT ·uint8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1264
+	JL   skip1339
 
-loop1263:
+loop1338:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1266
+	JL   skip1341
 
-loop1265:
+loop1340:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1265
+	JGE       loop1340
 
-skip1266:
+skip1341:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1263
+	JGE  loop1338
 
-skip1264:
+skip1339:
 	VZEROUPPER
 	RET
 
@@ -23745,30 +25072,30 @@ TEXT ·uint8To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1268
+	JL   skip1343
 
-loop1267:
+loop1342:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1270
+	JL   skip1345
 
-loop1269:
+loop1344:
 	VPMOVZXBQ (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1269
+	JGE       loop1344
 
-skip1270:
+skip1345:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1267
+	JGE  loop1342
 
-skip1268:
+skip1343:
 	VZEROUPPER
 	RET
 
@@ -23780,30 +25107,30 @@ TEXT ·int32To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1272
+	JL   skip1347
 
-loop1271:
+loop1346:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1274
+	JL   skip1349
 
-loop1273:
+loop1348:
 	VPMOVSXDQ (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1273
+	JGE       loop1348
 
-skip1274:
+skip1349:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1271
+	JGE  loop1346
 
-skip1272:
+skip1347:
 	VZEROUPPER
 	RET
 
@@ -23815,30 +25142,30 @@ TEXT ·toDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1276
+	JL   skip1351
 
-loop1275:
+loop1350:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1278
+	JL   skip1353
 
-loop1277:
+loop1352:
 	VCVTPS2PD (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1277
+	JGE       loop1352
 
-skip1278:
+skip1353:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1275
+	JGE  loop1350
 
-skip1276:
+skip1351:
 	VZEROUPPER
 	RET
 
@@ -23850,31 +25177,31 @@ TEXT ·fromDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1280
+	JL   skip1355
 
-loop1279:
+loop1354:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1282
+	JL   skip1357
 
-loop1281:
+loop1356:
 	VMOVUPS   (DX)(SI*8), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1281
+	JGE       loop1356
 
-skip1282:
+skip1357:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1279
+	JGE  loop1354
 
-skip1280:
+skip1355:
 	VZEROUPPER
 	RET
 
@@ -23886,30 +25213,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1284
+	JL   skip1359
 
-loop1283:
+loop1358:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1286
+	JL   skip1361
 
-loop1285:
+loop1360:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1285
+	JGE       loop1360
 
-skip1286:
+skip1361:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1283
+	JGE  loop1358
 
-skip1284:
+skip1359:
 	VZEROUPPER
 	RET
 
@@ -23921,15 +25248,15 @@ TEXT ·toBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1288
+	JL   skip1363
 
-loop1287:
+loop1362:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1290
+	JL   skip1365
 
-loop1289:
+loop1364:
 	VMOVUPS      (DX)(SI*4), Z0
 	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
@@ -23946,16 +25273,16 @@ loop1289:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1289
+	JGE          loop1364
 
-skip1290:
+skip1365:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1287
+	JGE  loop1362
 
-skip1288:
+skip1363:
 	VZEROUPPER
 	RET
 
@@ -23970,15 +25297,15 @@ TEXT ·toInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1292
+	JL   skip1367
 
-loop1291:
+loop1366:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1294
+	JL   skip1369
 
-loop1293:
+loop1368:
 	VMOVUPS      (DX)(SI*4), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -23993,16 +25320,16 @@ loop1293:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1293
+	JGE          loop1368
 
-skip1294:
+skip1369:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1291
+	JGE  loop1366
 
-skip1292:
+skip1367:
 	VZEROUPPER
 	RET
 
@@ -24017,15 +25344,15 @@ TEXT ·toUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1296
+	JL   skip1371
 
-loop1295:
+loop1370:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1298
+	JL   skip1373
 
-loop1297:
+loop1372:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VMAXPS       Z1, Z0, Z0
@@ -24036,16 +25363,16 @@ loop1297:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1297
+	JGE          loop1372
 
-skip1298:
+skip1373:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1295
+	JGE  loop1370
 
-skip1296:
+skip1371:
 	VZEROUPPER
 	RET
 
@@ -24060,21 +25387,21 @@ GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
 TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1300
+	JNE  skip1375
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1302
+	JL   skip1377
 
-loop1301:
+loop1376:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1304
+	JL   skip1379
 
-loop1303:
+loop1378:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -24082,36 +25409,36 @@ loop1303:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1303
+	JGE          loop1378
 
-skip1304:
+skip1379:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1301
+	JGE  loop1376
 
-skip1302:
-	JMP done1299
+skip1377:
+	JMP done1374
 
-skip1300:
+skip1375:
 	CMPQ 64(AX), $+0
-	JNE  skip1306
+	JNE  skip1381
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1308
+	JL   skip1383
 
-loop1307:
+loop1382:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1310
+	JL   skip1385
 
-loop1309:
+loop1384:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -24119,34 +25446,34 @@ loop1309:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1309
+	JGE          loop1384
 
-skip1310:
+skip1385:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1307
+	JGE  loop1382
 
-skip1308:
-	JMP done1305
+skip1383:
+	JMP done1380
 
-skip1306:
+skip1381:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1312
+	JL   skip1387
 
-loop1311:
+loop1386:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1314
+	JL   skip1389
 
-loop1313:
+loop1388:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMAXSB Z1, Z0, Z0
@@ -24154,19 +25481,19 @@ loop1313:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1313
+	JGE     loop1388
 
-skip1314:
+skip1389:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1311
+	JGE  loop1386
 
-skip1312:
-done1305:
-done1299:
+skip1387:
+done1380:
+done1374:
 	VZEROUPPER
 	RET
 
@@ -24175,21 +25502,21 @@ done1299:
 TEXT ·maxUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1316
+	JNE  skip1391
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1318
+	JL   skip1393
 
-loop1317:
+loop1392:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1320
+	JL   skip1395
 
-loop1319:
+loop1394:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -24197,36 +25524,36 @@ loop1319:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1319
+	JGE          loop1394
 
-skip1320:
+skip1395:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1317
+	JGE  loop1392
 
-skip1318:
-	JMP done1315
+skip1393:
+	JMP done1390
 
-skip1316:
+skip1391:
 	CMPQ 64(AX), $+0
-	JNE  skip1322
+	JNE  skip1397
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1324
+	JL   skip1399
 
-loop1323:
+loop1398:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1326
+	JL   skip1401
 
-loop1325:
+loop1400:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -24234,34 +25561,34 @@ loop1325:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1325
+	JGE          loop1400
 
-skip1326:
+skip1401:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1323
+	JGE  loop1398
 
-skip1324:
-	JMP done1321
+skip1399:
+	JMP done1396
 
-skip1322:
+skip1397:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1328
+	JL   skip1403
 
-loop1327:
+loop1402:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1330
+	JL   skip1405
 
-loop1329:
+loop1404:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMAXUB Z1, Z0, Z0
@@ -24269,19 +25596,19 @@ loop1329:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1329
+	JGE     loop1404
 
-skip1330:
+skip1405:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1327
+	JGE  loop1402
 
-skip1328:
-done1321:
-done1315:
+skip1403:
+done1396:
+done1390:
 	VZEROUPPER
 	RET
 
@@ -24290,21 +25617,21 @@ done1315:
 TEXT ·minUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1332
+	JNE  skip1407
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1334
+	JL   skip1409
 
-loop1333:
+loop1408:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1336
+	JL   skip1411
 
-loop1335:
+loop1410:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -24312,36 +25639,36 @@ loop1335:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1335
+	JGE          loop1410
 
-skip1336:
+skip1411:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1333
+	JGE  loop1408
 
-skip1334:
-	JMP done1331
+skip1409:
+	JMP done1406
 
-skip1332:
+skip1407:
 	CMPQ 64(AX), $+0
-	JNE  skip1338
+	JNE  skip1413
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1340
+	JL   skip1415
 
-loop1339:
+loop1414:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1342
+	JL   skip1417
 
-loop1341:
+loop1416:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -24349,34 +25676,34 @@ loop1341:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1341
+	JGE          loop1416
 
-skip1342:
+skip1417:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1339
+	JGE  loop1414
 
-skip1340:
-	JMP done1337
+skip1415:
+	JMP done1412
 
-skip1338:
+skip1413:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1344
+	JL   skip1419
 
-loop1343:
+loop1418:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1346
+	JL   skip1421
 
-loop1345:
+loop1420:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMINUB Z1, Z0, Z0
@@ -24384,19 +25711,19 @@ loop1345:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1345
+	JGE     loop1420
 
-skip1346:
+skip1421:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1343
+	JGE  loop1418
 
-skip1344:
-done1337:
-done1331:
+skip1419:
+done1412:
+done1406:
 	VZEROUPPER
 	RET
 
@@ -24405,21 +25732,21 @@ done1331:
 TEXT ·andBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1348
+	JNE  skip1423
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1350
+	JL   skip1425
 
-loop1349:
+loop1424:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1352
+	JL   skip1427
 
-loop1351:
+loop1426:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VANDPS       Z1, Z0, Z0
@@ -24427,36 +25754,36 @@ loop1351:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1351
+	JGE          loop1426
 
-skip1352:
+skip1427:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1349
+	JGE  loop1424
 
-skip1350:
-	JMP done1347
+skip1425:
+	JMP done1422
 
-skip1348:
+skip1423:
 	CMPQ 64(AX), $+0
-	JNE  skip1354
+	JNE  skip1429
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1356
+	JL   skip1431
 
-loop1355:
+loop1430:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1358
+	JL   skip1433
 
-loop1357:
+loop1432:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VANDPS       Z1, Z0, Z0
@@ -24464,34 +25791,34 @@ loop1357:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1357
+	JGE          loop1432
 
-skip1358:
+skip1433:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1355
+	JGE  loop1430
 
-skip1356:
-	JMP done1353
+skip1431:
+	JMP done1428
 
-skip1354:
+skip1429:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1360
+	JL   skip1435
 
-loop1359:
+loop1434:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1362
+	JL   skip1437
 
-loop1361:
+loop1436:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VANDPS  Z1, Z0, Z0
@@ -24499,19 +25826,19 @@ loop1361:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1361
+	JGE     loop1436
 
-skip1362:
+skip1437:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1359
+	JGE  loop1434
 
-skip1360:
-done1353:
-done1347:
+skip1435:
+done1428:
+done1422:
 	VZEROUPPER
 	RET
 
@@ -24520,21 +25847,21 @@ done1347:
 TEXT ·orBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1364
+	JNE  skip1439
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1366
+	JL   skip1441
 
-loop1365:
+loop1440:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1368
+	JL   skip1443
 
-loop1367:
+loop1442:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VORPS        Z1, Z0, Z0
@@ -24542,36 +25869,36 @@ loop1367:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1367
+	JGE          loop1442
 
-skip1368:
+skip1443:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1365
+	JGE  loop1440
 
-skip1366:
-	JMP done1363
+skip1441:
+	JMP done1438
 
-skip1364:
+skip1439:
 	CMPQ 64(AX), $+0
-	JNE  skip1370
+	JNE  skip1445
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1372
+	JL   skip1447
 
-loop1371:
+loop1446:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1374
+	JL   skip1449
 
-loop1373:
+loop1448:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VORPS        Z1, Z0, Z0
@@ -24579,34 +25906,34 @@ loop1373:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1373
+	JGE          loop1448
 
-skip1374:
+skip1449:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1371
+	JGE  loop1446
 
-skip1372:
-	JMP done1369
+skip1447:
+	JMP done1444
 
-skip1370:
+skip1445:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1376
+	JL   skip1451
 
-loop1375:
+loop1450:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1378
+	JL   skip1453
 
-loop1377:
+loop1452:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VORPS   Z1, Z0, Z0
@@ -24614,19 +25941,19 @@ loop1377:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1377
+	JGE     loop1452
 
-skip1378:
+skip1453:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1375
+	JGE  loop1450
 
-skip1376:
-done1369:
-done1363:
+skip1451:
+done1444:
+done1438:
 	VZEROUPPER
 	RET
 
@@ -24635,21 +25962,21 @@ done1363:
 TEXT ·xorBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1380
+	JNE  skip1455
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1382
+	JL   skip1457
 
-loop1381:
+loop1456:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1384
+	JL   skip1459
 
-loop1383:
+loop1458:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VXORPS       Z1, Z0, Z0
@@ -24657,36 +25984,36 @@ loop1383:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1383
+	JGE          loop1458
 
-skip1384:
+skip1459:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1381
+	JGE  loop1456
 
-skip1382:
-	JMP done1379
+skip1457:
+	JMP done1454
 
-skip1380:
+skip1455:
 	CMPQ 64(AX), $+0
-	JNE  skip1386
+	JNE  skip1461
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1388
+	JL   skip1463
 
-loop1387:
+loop1462:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1390
+	JL   skip1465
 
-loop1389:
+loop1464:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VXORPS       Z1, Z0, Z0
@@ -24694,34 +26021,34 @@ loop1389:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1389
+	JGE          loop1464
 
-skip1390:
+skip1465:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1387
+	JGE  loop1462
 
-skip1388:
-	JMP done1385
+skip1463:
+	JMP done1460
 
-skip1386:
+skip1461:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1392
+	JL   skip1467
 
-loop1391:
+loop1466:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1394
+	JL   skip1469
 
-loop1393:
+loop1468:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VXORPS  Z1, Z0, Z0
@@ -24729,19 +26056,364 @@ loop1393:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1393
+	JGE     loop1468
 
-skip1394:
+skip1469:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1391
+	JGE  loop1466
 
-skip1392:
-done1385:
-done1379:
+skip1467:
+done1460:
+done1454:
+	VZEROUPPER
+	RET
+
+// func addInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·addInt16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1471
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1473
+
+loop1472:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1475
+
+loop1474:
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPADDW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1474
+
+skip1475:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1472
+
+skip1473:
+	JMP done1470
+
+skip1471:
+	CMPQ 64(AX), $+0
+	JNE  skip1477
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1479
+
+loop1478:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1481
+
+loop1480:
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPADDW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1480
+
+skip1481:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1478
+
+skip1479:
+	JMP done1476
+
+skip1477:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1483
+
+loop1482:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1485
+
+loop1484:
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPADDW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1484
+
+skip1485:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1482
+
+skip1483:
+done1476:
+done1470:
+	VZEROUPPER
+	RET
+
+// func subInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·subInt16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1487
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1489
+
+loop1488:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1491
+
+loop1490:
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1490
+
+skip1491:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1488
+
+skip1489:
+	JMP done1486
+
+skip1487:
+	CMPQ 64(AX), $+0
+	JNE  skip1493
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1495
+
+loop1494:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1497
+
+loop1496:
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1496
+
+skip1497:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1494
+
+skip1495:
+	JMP done1492
+
+skip1493:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1499
+
+loop1498:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1501
+
+loop1500:
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPSUBW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1500
+
+skip1501:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1498
+
+skip1499:
+done1492:
+done1486:
+	VZEROUPPER
+	RET
+
+// func shrInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·shrInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1503
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1505
+
+loop1504:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1507
+
+loop1506:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPSRAVD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1506
+
+skip1507:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1504
+
+skip1505:
+	JMP done1502
+
+skip1503:
+	CMPQ 64(AX), $+0
+	JNE  skip1509
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1511
+
+loop1510:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1513
+
+loop1512:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSRAVD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1512
+
+skip1513:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1510
+
+skip1511:
+	JMP done1508
+
+skip1509:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1515
+
+loop1514:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1517
+
+loop1516:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSRAVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1516
+
+skip1517:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1514
+
+skip1515:
+done1508:
+done1502:
 	VZEROUPPER
 	RET
 
@@ -24750,21 +26422,21 @@ done1379:
 TEXT ·addInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1396
+	JNE  skip1519
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1398
+	JL   skip1521
 
-loop1397:
+loop1520:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1400
+	JL   skip1523
 
-loop1399:
+loop1522:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPADDD       Z1, Z0, Z0
@@ -24772,36 +26444,36 @@ loop1399:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1399
+	JGE          loop1522
 
-skip1400:
+skip1523:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1397
+	JGE  loop1520
 
-skip1398:
-	JMP done1395
+skip1521:
+	JMP done1518
 
-skip1396:
+skip1519:
 	CMPQ 64(AX), $+0
-	JNE  skip1402
+	JNE  skip1525
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1404
+	JL   skip1527
 
-loop1403:
+loop1526:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1406
+	JL   skip1529
 
-loop1405:
+loop1528:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPADDD       Z1, Z0, Z0
@@ -24809,34 +26481,34 @@ loop1405:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1405
+	JGE          loop1528
 
-skip1406:
+skip1529:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1403
+	JGE  loop1526
 
-skip1404:
-	JMP done1401
+skip1527:
+	JMP done1524
 
-skip1402:
+skip1525:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1408
+	JL   skip1531
 
-loop1407:
+loop1530:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1410
+	JL   skip1533
 
-loop1409:
+loop1532:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPADDD  Z1, Z0, Z0
@@ -24844,19 +26516,19 @@ loop1409:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1409
+	JGE     loop1532
 
-skip1410:
+skip1533:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1407
+	JGE  loop1530
 
-skip1408:
-done1401:
-done1395:
+skip1531:
+done1524:
+done1518:
 	VZEROUPPER
 	RET
 
@@ -24865,21 +26537,21 @@ done1395:
 TEXT ·subInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1412
+	JNE  skip1535
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1414
+	JL   skip1537
 
-loop1413:
+loop1536:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1416
+	JL   skip1539
 
-loop1415:
+loop1538:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -24887,36 +26559,36 @@ loop1415:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1415
+	JGE          loop1538
 
-skip1416:
+skip1539:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1413
+	JGE  loop1536
 
-skip1414:
-	JMP done1411
+skip1537:
+	JMP done1534
 
-skip1412:
+skip1535:
 	CMPQ 64(AX), $+0
-	JNE  skip1418
+	JNE  skip1541
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1420
+	JL   skip1543
 
-loop1419:
+loop1542:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1422
+	JL   skip1545
 
-loop1421:
+loop1544:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -24924,34 +26596,34 @@ loop1421:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1421
+	JGE          loop1544
 
-skip1422:
+skip1545:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1419
+	JGE  loop1542
 
-skip1420:
-	JMP done1417
+skip1543:
+	JMP done1540
 
-skip1418:
+skip1541:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1424
+	JL   skip1547
 
-loop1423:
+loop1546:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1426
+	JL   skip1549
 
-loop1425:
+loop1548:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPSUBD  Z1, Z0, Z0
@@ -24959,19 +26631,19 @@ loop1425:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1425
+	JGE     loop1548
 
-skip1426:
+skip1549:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1423
+	JGE  loop1546
 
-skip1424:
-done1417:
-done1411:
+skip1547:
+done1540:
+done1534:
 	VZEROUPPER
 	RET
 
@@ -24980,21 +26652,21 @@ done1411:
 TEXT ·mulInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1428
+	JNE  skip1551
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1430
+	JL   skip1553
 
-loop1429:
+loop1552:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1432
+	JL   skip1555
 
-loop1431:
+loop1554:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -25002,36 +26674,36 @@ loop1431:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1431
+	JGE          loop1554
 
-skip1432:
+skip1555:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1429
+	JGE  loop1552
 
-skip1430:
-	JMP done1427
+skip1553:
+	JMP done1550
 
-skip1428:
+skip1551:
 	CMPQ 64(AX), $+0
-	JNE  skip1434
+	JNE  skip1557
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1436
+	JL   skip1559
 
-loop1435:
+loop1558:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1438
+	JL   skip1561
 
-loop1437:
+loop1560:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -25039,34 +26711,34 @@ loop1437:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1437
+	JGE          loop1560
 
-skip1438:
+skip1561:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1435
+	JGE  loop1558
 
-skip1436:
-	JMP done1433
+skip1559:
+	JMP done1556
 
-skip1434:
+skip1557:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1440
+	JL   skip1563
 
-loop1439:
+loop1562:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1442
+	JL   skip1565
 
-loop1441:
+loop1564:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMULLD Z1, Z0, Z0
@@ -25074,19 +26746,19 @@ loop1441:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1441
+	JGE     loop1564
 
-skip1442:
+skip1565:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1439
+	JGE  loop1562
 
-skip1440:
-done1433:
-done1427:
+skip1563:
+done1556:
+done1550:
 	VZEROUPPER
 	RET
 
@@ -25095,21 +26767,21 @@ done1427:
 TEXT ·maxInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1444
+	JNE  skip1567
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1446
+	JL   skip1569
 
-loop1445:
+loop1568:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1448
+	JL   skip1571
 
-loop1447:
+loop1570:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -25117,36 +26789,36 @@ loop1447:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1447
+	JGE          loop1570
 
-skip1448:
+skip1571:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1445
+	JGE  loop1568
 
-skip1446:
-	JMP done1443
+skip1569:
+	JMP done1566
 
-skip1444:
+skip1567:
 	CMPQ 64(AX), $+0
-	JNE  skip1450
+	JNE  skip1573
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1452
+	JL   skip1575
 
-loop1451:
+loop1574:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1454
+	JL   skip1577
 
-loop1453:
+loop1576:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -25154,34 +26826,34 @@ loop1453:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1453
+	JGE          loop1576
 
-skip1454:
+skip1577:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1451
+	JGE  loop1574
 
-skip1452:
-	JMP done1449
+skip1575:
+	JMP done1572
 
-skip1450:
+skip1573:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1456
+	JL   skip1579
 
-loop1455:
+loop1578:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1458
+	JL   skip1581
 
-loop1457:
+loop1580:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMAXSD Z1, Z0, Z0
@@ -25189,19 +26861,19 @@ loop1457:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1457
+	JGE     loop1580
 
-skip1458:
+skip1581:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1455
+	JGE  loop1578
 
-skip1456:
-done1449:
-done1443:
+skip1579:
+done1572:
+done1566:
 	VZEROUPPER
 	RET
 
@@ -25210,21 +26882,21 @@ done1443:
 TEXT ·minInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1460
+	JNE  skip1583
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1462
+	JL   skip1585
 
-loop1461:
+loop1584:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1464
+	JL   skip1587
 
-loop1463:
+loop1586:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -25232,36 +26904,36 @@ loop1463:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1463
+	JGE          loop1586
 
-skip1464:
+skip1587:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1461
+	JGE  loop1584
 
-skip1462:
-	JMP done1459
+skip1585:
+	JMP done1582
 
-skip1460:
+skip1583:
 	CMPQ 64(AX), $+0
-	JNE  skip1466
+	JNE  skip1589
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1468
+	JL   skip1591
 
-loop1467:
+loop1590:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1470
+	JL   skip1593
 
-loop1469:
+loop1592:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -25269,34 +26941,34 @@ loop1469:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1469
+	JGE          loop1592
 
-skip1470:
+skip1593:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1467
+	JGE  loop1590
 
-skip1468:
-	JMP done1465
+skip1591:
+	JMP done1588
 
-skip1466:
+skip1589:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1472
+	JL   skip1595
 
-loop1471:
+loop1594:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1474
+	JL   skip1597
 
-loop1473:
+loop1596:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMINSD Z1, Z0, Z0
@@ -25304,19 +26976,19 @@ loop1473:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1473
+	JGE     loop1596
 
-skip1474:
+skip1597:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1471
+	JGE  loop1594
 
-skip1472:
-done1465:
-done1459:
+skip1595:
+done1588:
+done1582:
 	VZEROUPPER
 	RET
 
@@ -25325,21 +26997,21 @@ done1459:
 TEXT ·addInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1476
+	JNE  skip1599
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1478
+	JL   skip1601
 
-loop1477:
+loop1600:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1480
+	JL   skip1603
 
-loop1479:
+loop1602:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -25347,36 +27019,36 @@ loop1479:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1479
+	JGE          loop1602
 
-skip1480:
+skip1603:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1477
+	JGE  loop1600
 
-skip1478:
-	JMP done1475
+skip1601:
+	JMP done1598
 
-skip1476:
+skip1599:
 	CMPQ 64(AX), $+0
-	JNE  skip1482
+	JNE  skip1605
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1484
+	JL   skip1607
 
-loop1483:
+loop1606:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1486
+	JL   skip1609
 
-loop1485:
+loop1608:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -25384,34 +27056,34 @@ loop1485:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1485
+	JGE          loop1608
 
-skip1486:
+skip1609:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1483
+	JGE  loop1606
 
-skip1484:
-	JMP done1481
+skip1607:
+	JMP done1604
 
-skip1482:
+skip1605:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1488
+	JL   skip1611
 
-loop1487:
+loop1610:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1490
+	JL   skip1613
 
-loop1489:
+loop1612:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPADDQ  Z1, Z0, Z0
@@ -25419,19 +27091,19 @@ loop1489:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1489
+	JGE     loop1612
 
-skip1490:
+skip1613:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1487
+	JGE  loop1610
 
-skip1488:
-done1481:
-done1475:
+skip1611:
+done1604:
+done1598:
 	VZEROUPPER
 	RET
 
@@ -25440,21 +27112,21 @@ done1475:
 TEXT ·subInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1492
+	JNE  skip1615
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1494
+	JL   skip1617
 
-loop1493:
+loop1616:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1496
+	JL   skip1619
 
-loop1495:
+loop1618:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -25462,36 +27134,36 @@ loop1495:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1495
+	JGE          loop1618
 
-skip1496:
+skip1619:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1493
+	JGE  loop1616
 
-skip1494:
-	JMP done1491
+skip1617:
+	JMP done1614
 
-skip1492:
+skip1615:
 	CMPQ 64(AX), $+0
-	JNE  skip1498
+	JNE  skip1621
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1500
+	JL   skip1623
 
-loop1499:
+loop1622:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1502
+	JL   skip1625
 
-loop1501:
+loop1624:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -25499,34 +27171,34 @@ loop1501:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1501
+	JGE          loop1624
 
-skip1502:
+skip1625:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1499
+	JGE  loop1622
 
-skip1500:
-	JMP done1497
+skip1623:
+	JMP done1620
 
-skip1498:
+skip1621:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1504
+	JL   skip1627
 
-loop1503:
+loop1626:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1506
+	JL   skip1629
 
-loop1505:
+loop1628:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPSUBQ  Z1, Z0, Z0
@@ -25534,19 +27206,19 @@ loop1505:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1505
+	JGE     loop1628
 
-skip1506:
+skip1629:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1503
+	JGE  loop1626
 
-skip1504:
-done1497:
-done1491:
+skip1627:
+done1620:
+done1614:
 	VZEROUPPER
 	RET
 
@@ -25555,21 +27227,21 @@ done1491:
 TEXT ·addDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1508
+	JNE  skip1631
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1510
+	JL   skip1633
 
-loop1509:
+loop1632:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1512
+	JL   skip1635
 
-loop1511:
+loop1634:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VADDPD       Z1, Z0, Z0
@@ -25577,36 +27249,36 @@ loop1511:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1511
+	JGE          loop1634
 
-skip1512:
+skip1635:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1509
+	JGE  loop1632
 
-skip1510:
-	JMP done1507
+skip1633:
+	JMP done1630
 
-skip1508:
+skip1631:
 	CMPQ 64(AX), $+0
-	JNE  skip1514
+	JNE  skip1637
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1516
+	JL   skip1639
 
-loop1515:
+loop1638:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1518
+	JL   skip1641
 
-loop1517:
+loop1640:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VADDPD       Z1, Z0, Z0
@@ -25614,34 +27286,34 @@ loop1517:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1517
+	JGE          loop1640
 
-skip1518:
+skip1641:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1515
+	JGE  loop1638
 
-skip1516:
-	JMP done1513
+skip1639:
+	JMP done1636
 
-skip1514:
+skip1637:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1520
+	JL   skip1643
 
-loop1519:
+loop1642:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1522
+	JL   skip1645
 
-loop1521:
+loop1644:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VADDPD  Z1, Z0, Z0
@@ -25649,19 +27321,249 @@ loop1521:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1521
+	JGE     loop1644
 
-skip1522:
+skip1645:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1519
+	JGE  loop1642
 
-skip1520:
-done1513:
-done1507:
+skip1643:
+done1636:
+done1630:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·maxInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1647
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1649
+
+loop1648:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1651
+
+loop1650:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1650
+
+skip1651:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1648
+
+skip1649:
+	JMP done1646
+
+skip1647:
+	CMPQ 64(AX), $+0
+	JNE  skip1653
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1655
+
+loop1654:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1657
+
+loop1656:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1656
+
+skip1657:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1654
+
+skip1655:
+	JMP done1652
+
+skip1653:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1659
+
+loop1658:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1661
+
+loop1660:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMAXSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1660
+
+skip1661:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1658
+
+skip1659:
+done1652:
+done1646:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1663
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1665
+
+loop1664:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1667
+
+loop1666:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1666
+
+skip1667:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1664
+
+skip1665:
+	JMP done1662
+
+skip1663:
+	CMPQ 64(AX), $+0
+	JNE  skip1669
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1671
+
+loop1670:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1673
+
+loop1672:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1672
+
+skip1673:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1670
+
+skip1671:
+	JMP done1668
+
+skip1669:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1675
+
+loop1674:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1677
+
+loop1676:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMINSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1676
+
+skip1677:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1674
+
+skip1675:
+done1668:
+done1662:
 	VZEROUPPER
 	RET
 
@@ -25676,9 +27578,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1524
+	JL           skip1679
 
-loop1523:
+loop1678:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -25690,9 +27592,9 @@ loop1523:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1526
+	JL         skip1681
 
-loop1525:
+loop1680:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -26096,16 +27998,16 @@ loop1525:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1525
+	JGE        loop1680
 
-skip1526:
+skip1681:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1523
+	JGE  loop1678
 
-skip1524:
+skip1679:
 	VZEROUPPER
 	RET
 
@@ -26127,9 +28029,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1528
+	JL           skip1683
 
-loop1527:
+loop1682:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -26141,9 +28043,9 @@ loop1527:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1530
+	JL         skip1685
 
-loop1529:
+loop1684:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -26563,16 +28465,16 @@ loop1529:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1529
+	JGE          loop1684
 
-skip1530:
+skip1685:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1527
+	JGE  loop1682
 
-skip1528:
+skip1683:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -26600,9 +28502,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1532
+	JL           skip1687
 
-loop1531:
+loop1686:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -26614,9 +28516,9 @@ loop1531:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1534
+	JL         skip1689
 
-loop1533:
+loop1688:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -26820,16 +28722,16 @@ loop1533:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1533
+	JGE        loop1688
 
-skip1534:
+skip1689:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1531
+	JGE  loop1686
 
-skip1532:
+skip1687:
 	VZEROUPPER
 	RET
 
@@ -26851,9 +28753,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1536
+	JL           skip1691
 
-loop1535:
+loop1690:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -26865,9 +28767,9 @@ loop1535:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1538
+	JL         skip1693
 
-loop1537:
+loop1692:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -27079,16 +28981,16 @@ loop1537:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1537
+	JGE          loop1692
 
-skip1538:
+skip1693:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1535
+	JGE  loop1690
 
-skip1536:
+skip1691:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -27116,9 +29018,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1540
+	JL           skip1695
 
-loop1539:
+loop1694:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -27130,9 +29032,9 @@ loop1539:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1542
+	JL         skip1697
 
-loop1541:
+loop1696:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -27236,16 +29138,16 @@ loop1541:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1541
+	JGE        loop1696
 
-skip1542:
+skip1697:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1539
+	JGE  loop1694
 
-skip1540:
+skip1695:
 	VZEROUPPER
 	RET
 
@@ -27267,9 +29169,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1544
+	JL           skip1699
 
-loop1543:
+loop1698:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -27281,9 +29183,9 @@ loop1543:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1546
+	JL         skip1701
 
-loop1545:
+loop1700:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -27391,16 +29293,16 @@ loop1545:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1545
+	JGE          loop1700
 
-skip1546:
+skip1701:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1543
+	JGE  loop1698
 
-skip1544:
+skip1699:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -27429,15 +29331,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1548
+	JL           skip1703
 
-loop1547:
+loop1702:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1550
+	JL         skip1705
 
-loop1549:
+loop1704:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -27622,16 +29524,16 @@ loop1549:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1549
+	JGE          loop1704
 
-skip1550:
+skip1705:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1547
+	JGE  loop1702
 
-skip1548:
+skip1703:
 	VZEROUPPER
 	RET
 
@@ -27653,15 +29555,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1552
+	JL           skip1707
 
-loop1551:
+loop1706:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1554
+	JL         skip1709
 
-loop1553:
+loop1708:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -27817,16 +29719,16 @@ loop1553:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1553
+	JGE          loop1708
 
-skip1554:
+skip1709:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1551
+	JGE  loop1706
 
-skip1552:
+skip1707:
 	VZEROUPPER
 	RET
 
@@ -27845,15 +29747,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1556
+	JL           skip1711
 
-loop1555:
+loop1710:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1558
+	JL         skip1713
 
-loop1557:
+loop1712:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -28135,16 +30037,16 @@ loop1557:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1557
+	JGE          loop1712
 
-skip1558:
+skip1713:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1555
+	JGE  loop1710
 
-skip1556:
+skip1711:
 	VZEROUPPER
 	RET
 
@@ -28163,15 +30065,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1560
+	JL           skip1715
 
-loop1559:
+loop1714:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1562
+	JL         skip1717
 
-loop1561:
+loop1716:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -28395,16 +30297,16 @@ loop1561:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1561
+	JGE          loop1716
 
-skip1562:
+skip1717:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1559
+	JGE  loop1714
 
-skip1560:
+skip1715:
 	VZEROUPPER
 	RET
 
@@ -28426,15 +30328,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1564
+	JL           skip1719
 
-loop1563:
+loop1718:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1566
+	JL         skip1721
 
-loop1565:
+loop1720:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -28813,16 +30715,16 @@ loop1565:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1565
+	JGE          loop1720
 
-skip1566:
+skip1721:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1563
+	JGE  loop1718
 
-skip1564:
+skip1719:
 	VZEROUPPER
 	RET
 
@@ -28844,15 +30746,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1568
+	JL           skip1723
 
-loop1567:
+loop1722:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1570
+	JL         skip1725
 
-loop1569:
+loop1724:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -29144,16 +31046,16 @@ loop1569:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1569
+	JGE          loop1724
 
-skip1570:
+skip1725:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1567
+	JGE  loop1722
 
-skip1568:
+skip1723:
 	VZEROUPPER
 	RET
 
@@ -29178,15 +31080,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1572
+	JL           skip1727
 
-loop1571:
+loop1726:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1574
+	JL         skip1729
 
-loop1573:
+loop1728:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -29662,16 +31564,16 @@ loop1573:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1573
+	JGE          loop1728
 
-skip1574:
+skip1729:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1571
+	JGE  loop1726
 
-skip1572:
+skip1727:
 	VZEROUPPER
 	RET
 
@@ -29696,15 +31598,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1576
+	JL           skip1731
 
-loop1575:
+loop1730:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1578
+	JL         skip1733
 
-loop1577:
+loop1732:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -30064,16 +31966,16 @@ loop1577:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1577
+	JGE          loop1732
 
-skip1578:
+skip1733:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1575
+	JGE  loop1730
 
-skip1576:
+skip1731:
 	VZEROUPPER
 	RET
 
@@ -30087,16 +31989,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1580
+	JL   skip1735
 
-loop1579:
+loop1734:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1582
+	JL   skip1737
 
-loop1581:
+loop1736:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -30157,16 +32059,16 @@ loop1581:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1581
+	JGE        loop1736
 
-skip1582:
+skip1737:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1579
+	JGE  loop1734
 
-skip1580:
+skip1735:
 	VZEROUPPER
 	RET
 
@@ -30183,9 +32085,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1584
+	JL           skip1739
 
-loop1583:
+loop1738:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -30197,23 +32099,23 @@ loop1583:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1583
+	JGE     loop1738
 
-skip1584:
+skip1739:
 	CMPQ AX, $+16
-	JL   skip1586
+	JL   skip1741
 
-loop1585:
+loop1740:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1585
+	JGE     loop1740
 
-skip1586:
+skip1741:
 	CMPQ         AX, $+0
-	JE           skip1587
+	JE           skip1742
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -30223,7 +32125,7 @@ skip1586:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1587:
+skip1742:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -30252,9 +32154,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1589
+	JL           skip1744
 
-loop1588:
+loop1743:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -30266,23 +32168,23 @@ loop1588:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1588
+	JGE     loop1743
 
-skip1589:
+skip1744:
 	CMPQ AX, $+16
-	JL   skip1591
+	JL   skip1746
 
-loop1590:
+loop1745:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1590
+	JGE     loop1745
 
-skip1591:
+skip1746:
 	CMPQ         AX, $+0
-	JE           skip1592
+	JE           skip1747
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -30292,7 +32194,7 @@ skip1591:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1592:
+skip1747:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -30324,9 +32226,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1594
+	JL           skip1749
 
-loop1593:
+loop1748:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -30347,13 +32249,13 @@ loop1593:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1593
+	JGE          loop1748
 
-skip1594:
+skip1749:
 	CMPQ DX, $+16
-	JL   skip1596
+	JL   skip1751
 
-loop1595:
+loop1750:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -30362,11 +32264,11 @@ loop1595:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1595
+	JGE          loop1750
 
-skip1596:
+skip1751:
 	CMPQ         DX, $+0
-	JE           skip1597
+	JE           skip1752
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -30379,7 +32281,7 @@ skip1596:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1597:
+skip1752:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -30408,9 +32310,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1599
+	JL           skip1754
 
-loop1598:
+loop1753:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -30523,13 +32425,13 @@ loop1598:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1598
+	JGE          loop1753
 
-skip1599:
+skip1754:
 	CMPQ DX, $+16
-	JL   skip1601
+	JL   skip1756
 
-loop1600:
+loop1755:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -30573,11 +32475,11 @@ loop1600:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1600
+	JGE          loop1755
 
-skip1601:
+skip1756:
 	CMPQ         DX, $+0
-	JE           skip1602
+	JE           skip1757
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -30625,7 +32527,7 @@ skip1601:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1602:
+skip1757:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -30654,9 +32556,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1604
+	JL           skip1759
 
-loop1603:
+loop1758:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -30677,13 +32579,13 @@ loop1603:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1603
+	JGE          loop1758
 
-skip1604:
+skip1759:
 	CMPQ BX, $+16
-	JL   skip1606
+	JL   skip1761
 
-loop1605:
+loop1760:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -30692,11 +32594,11 @@ loop1605:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1605
+	JGE          loop1760
 
-skip1606:
+skip1761:
 	CMPQ         BX, $+0
-	JE           skip1607
+	JE           skip1762
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -30706,7 +32608,7 @@ skip1606:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1607:
+skip1762:
 	VZEROUPPER
 	RET
 
@@ -30720,9 +32622,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1611
+	JL           skip1766
 
-loop1610:
+loop1765:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -30736,32 +32638,32 @@ loop1610:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1608
+	JNE       near1763
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1610
+	JGE       loop1765
 
-skip1611:
-near1608:
+skip1766:
+near1763:
 	CMPQ DX, $+8
-	JL   skip1613
+	JL   skip1768
 
-loop1612:
+loop1767:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1609
+	JNE       found1764
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1612
+	JGE       loop1767
 
-skip1613:
+skip1768:
 	MOVL $0x00000001, AX
 
-found1609:
+found1764:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

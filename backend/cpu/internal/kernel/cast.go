@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/number"
@@ -39,19 +38,15 @@ func (s *Set) Stage(from tensor.DType, format Format) (f Func, added int32) {
 	switch {
 	case !format.IsInteger():
 		return s.Cast(from, tensor.Float32), 0
-	case format == Pairs:
+	case format.Depth() == 2:
 		return s.Cast(from, tensor.Int16), 0
-	case (format == Quads) == (from == tensor.Uint8):
+	case (format != SignedQuads) == (from == tensor.Uint8):
 		return s.Move(1), 0
 	}
-	xor, sign := s.Elementwise(ir.Xor, tensor.Uint8), Tile{P: unsafe.Pointer(new(uint8(128)))}
-	if added = -128; format == Quads {
+	if added = -128; format != SignedQuads {
 		added = 128
 	}
-	return func(o *Operands) {
-		o.B = sign
-		xor(o)
-	}, added
+	return withConstant(s.Elementwise(ir.Xor, tensor.Uint8), 128), added
 }
 
 // converting prefers a vector cast, whose last vector may overlap the one before.
@@ -84,6 +79,9 @@ func (s *Set) vectorBytes() int { return 4 * s.Lanes }
 func cast(from, to tensor.DType) Func {
 	switch from {
 	case tensor.Float32:
+		if to == tensor.Int64 { // as coordinates are
+			return toInt64
+		}
 		return castFloat(to, castNumber[float32](to), func(x float32) float64 { return float64(x) })
 	case tensor.Float64:
 		return castFloat(to, castNumber[float64](to), func(x float64) float64 { return x })
@@ -164,6 +162,19 @@ func convert[S, D numeric](o *Operands) {
 		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
 		for c := range o.Cols {
 			*at[D](dst, c) = D(*at[S](a, c))
+		}
+	}
+}
+
+func toInt64(o *Operands) {
+	for r := range o.Rows {
+		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
+		for c := range o.Cols {
+			if x := *at[float32](a, c); -1<<62 < x && x < 1<<62 {
+				*at[int64](dst, c) = int64(x)
+			} else {
+				*at[int64](dst, c) = number.ToInt64(float64(x))
+			}
 		}
 	}
 }

@@ -58,10 +58,18 @@ func (s *Set) inType(op ir.Op, dtype tensor.DType) Func {
 		return integerOp[uint64](op)
 	case tensor.Bool:
 		if op == ir.Not {
-			return unary(func(a uint8) bool { return a == 0 })
+			return withConstant(s.Elementwise(ir.Xor, dtype), 1)
 		}
 	}
 	return integerOp[uint8](op)
+}
+
+// withConstant makes a unary kernel of a binary one on bytes.
+func withConstant(f Func, b uint8) Func {
+	return func(o *Operands) {
+		o.B = Tile{P: unsafe.Pointer(&b)}
+		f(o)
+	}
 }
 
 // Accumulate returns the kernel of Dst += B, where B is float32 and Dst, which is also A, is float64.

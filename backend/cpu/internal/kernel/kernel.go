@@ -40,6 +40,8 @@ type Set struct {
 	Multiply func(*Product)
 	// Integers is the format in which Multiply takes 8-bit integers.
 	Integers Format
+	// HasSmallQuads says that Multiply takes those too, and faster.
+	HasSmallQuads bool
 	// Wide says that Multiply takes RowWidth columns of one row, which keeps more sums in flight.
 	Wide bool
 
@@ -90,10 +92,10 @@ type typedOp struct {
 }
 
 // Depth returns how many elements make one unit of a format's depth.
-func (f Format) Depth() int { return [...]int{1, 1, 1, 2, 4, 4}[f] }
+func (f Format) Depth() int { return [...]int{1, 1, 1, 2, 2, 4, 4, 4}[f] }
 
 // Bytes returns the size of one column of B, for one unit of depth.
-func (f Format) Bytes() int { return [...]int{4, 2, 2, 2, 4, 4}[f] }
+func (f Format) Bytes() int { return [...]int{4, 2, 2, 2, 4, 4, 4, 4}[f] }
 
 // IsInteger reports whether a format's sums are int32.
 func (f Format) IsInteger() bool { return f >= Pairs }

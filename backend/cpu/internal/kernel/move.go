@@ -103,9 +103,10 @@ func (s *Set) Select(size int) Func {
 }
 
 func choose[T integer](o *Operands) {
+	cols := o.Cols
 	for r := range o.Rows {
 		dst, condition, yes, no := o.Dst.At(r, 0), o.A.At(r, 0), o.B.At(r, 0), o.C.At(r, 0)
-		for c := range o.Cols {
+		for c := range cols {
 			x, y := *at[T](no, c), *at[T](yes, c)
 			if *at[uint8](condition, c) != 0 {
 				x = y

@@ -1,6 +1,8 @@
 package program
 
 import (
+	"unsafe"
+
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/diag"
 )
@@ -130,8 +132,26 @@ func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
 }
 
 func gatherRow[T any](dst kernel.Tile, data []T, from plane, indices kernel.Tile, stride, count int) {
+	if dst.Col == int(unsafe.Sizeof(data[0])) && indices.Col == 8 && from.col == 0 {
+		gatherDense(unsafe.Slice((*T)(dst.P), count), data, unsafe.Slice((*int64)(indices.P), count), from.start, stride)
+		return
+	}
 	for c := range count {
 		*kernel.Element[T](dst, 0, c) = data[from.start+c*from.col+int(*kernel.Element[int64](indices, 0, c))*stride]
+	}
+}
+
+// gatherDense is apart so that its few values stay in registers.
+//
+//go:noinline
+func gatherDense[T any](dst, data []T, indices []int64, start, stride int) {
+	for len(indices) >= 4 && len(dst) >= 4 {
+		dst[0], dst[1] = data[start+int(indices[0])*stride], data[start+int(indices[1])*stride]
+		dst[2], dst[3] = data[start+int(indices[2])*stride], data[start+int(indices[3])*stride]
+		dst, indices = dst[4:], indices[4:]
+	}
+	for i, index := range indices {
+		dst[i] = data[start+int(index)*stride]
 	}
 }
 
@@ -139,8 +159,9 @@ func (f *Frame) position(s *step) kernel.Tile {
 	p := f.locate(s.view)
 	dst, rows, cols := f.result(s, kernel.Tile{Row: p.row, Col: p.col}, kernel.Tile{})
 	for row := range rows {
-		for col := range cols {
-			*kernel.Element[int64](dst, row, col) = int64(p.at(row, col).start)
+		values, next := unsafe.Slice(kernel.Element[int64](dst, row, 0), cols), int64(p.at(row, 0).start)
+		for col := range values {
+			values[col], next = next, next+int64(p.col)
 		}
 	}
 	return dst
@@ -170,6 +191,9 @@ func (f *Frame) checkIndex(s *step) kernel.Tile {
 	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | src.Row, Col: spread.Col | src.Col}, kernel.Tile{})
 	for row := range rows {
 		start, end := f.admitted(s.guards, row, cols)
+		if end-start == cols && src.Col == 8 && copyWithin(kernel.Element[int64](dst, row, 0), kernel.Element[int64](src, row, 0), cols, limit) {
+			continue
+		}
 		for col := range cols {
 			index := *kernel.Element[int64](src, row, col)
 			switch {
@@ -185,6 +209,17 @@ func (f *Frame) checkIndex(s *step) kernel.Tile {
 		}
 	}
 	return dst
+}
+
+// copyWithin copies indices, and reports whether none is negative or reaches the limit.
+func copyWithin(dst, src *int64, count int, limit int64) bool {
+	var signs int64
+	indices := unsafe.Slice(src, count)
+	for _, index := range indices {
+		signs |= index | (limit - 1 - index)
+	}
+	copy(unsafe.Slice(dst, count), indices)
+	return signs >= 0
 }
 
 func (f *Frame) report(s *step, index int64, row, col int) {

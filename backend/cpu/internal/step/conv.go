@@ -65,6 +65,7 @@ func convWeights(c *Compiled) weightSpec {
 	o, groups := c.source.Inputs[1], c.source.Geometry.Groups
 	bound := c.packedRows(sym.Product(o.Shape[1:])).Mul(sym.Int(groups)).Mul(paddedColumns(o.Shape[0].Div(sym.Int(groups))))
 	mayTransform := c.format == kernel.Float32 && suitsWinograd(c.source.Geometry)
+	inIntegers := c.format.IsInteger() && c.kernels.Integers == kernel.Pairs && suitsWinograd(c.source.Geometry)
 	if mayTransform {
 		bound = bound.Mul(sym.Int(winogradGrowth))
 	}
@@ -72,6 +73,9 @@ func convWeights(c *Compiled) weightSpec {
 		outputs := w.axes[0]
 		if mayTransform && winogradPays(w) {
 			return winogradPacking(c.kernels, w)
+		}
+		if inIntegers && integerWinogradPays(w) {
+			return &integerFilters{w, panels{c.kernels, w.last(0).size / 2, outputs.size}}
 		}
 		if groups > 1 && filtersChannels(w, groups, c.format) {
 			return &channelFilters{c.kernels, w}
@@ -90,6 +94,8 @@ func bindConv(c *Compiled, sizes []int64) Bound {
 	switch p := p.(type) {
 	case *channelFilters:
 		return newDepthwise(c.kernels, g, weights.axes[0].size, packer, c.bindEpilogue(sizes))
+	case *integerFilters:
+		return newIntegerWinograd(g, p.layout, packer, c.bindEpilogue(sizes))
 	case *winogradFilters:
 		return &winograd{geometry: g, layout: p.layout, weights: packer, epilogue: c.bindEpilogue(sizes)}
 	case winogradTaps:

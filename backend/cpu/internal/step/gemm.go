@@ -1,6 +1,7 @@
 package step
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
@@ -25,7 +26,9 @@ type multiplication struct {
 	b         []float32
 	layout    panels
 	format    kernel.Format
-	initial   kernel.Tile // if present, a row that all sums start from
+	spills    [][]kernel.Spill // by panel
+	unpacked  kernel.Tile      // if present, it stands for b
+	initial   kernel.Tile      // if present, a row that all sums start from
 	rows      int
 	col, cols int
 	finish    kernel.Finish
@@ -70,9 +73,12 @@ func (m *multiplication) multiplyStrip(p *kernel.Product, start, top, rows int) 
 		dst = dst.At(top, 0)
 	}
 	for col := 0; col < m.cols; col += p.Cols {
-		p.B, p.Cols = m.layout.panelIn(m.format, m.b, m.col+col)
-		if rows == 1 && k.Wide && m.cols-col >= kernel.RowWidth {
-			p.Cols, p.NextPanel = kernel.RowWidth, p.B.Row*m.layout.depth
+		p.B, p.Cols, p.NextPanel = m.panel(m.col + col)
+		if p.Spills = nil; m.spills != nil {
+			p.Spills = m.spills[(m.col+col)/k.Panel]
+		}
+		if rows == 1 && k.Wide && m.cols-col >= kernel.RowWidth && !m.spillsIn(m.col+col) {
+			p.Cols = kernel.RowWidth
 		}
 		if p.B = p.B.At(start, 0); m.initial.P != nil {
 			p.Partial = m.initial.At(0, m.col+col)
@@ -88,6 +94,21 @@ func (m *multiplication) multiplyStrip(p *kernel.Product, start, top, rows int) 
 			k.Multiply(p)
 		}
 	}
+}
+
+// panel returns the panel that starts at a column, how many columns it has, and the bytes to the next.
+func (m *multiplication) panel(col int) (t kernel.Tile, cols, next int) {
+	if width := m.layout.kernels.Panel; m.unpacked.P != nil {
+		return m.unpacked.At(0, col), min(width, m.layout.cols-col), 4 * width
+	}
+	t, cols = m.layout.panelIn(m.format, m.b, col)
+	return t, cols, t.Row * m.layout.depth
+}
+
+// spillsIn reports whether there are spills in any panel of the widest product from a column on.
+func (m *multiplication) spillsIn(col int) bool {
+	width := m.layout.kernels.Panel
+	return m.spills != nil && slices.ContainsFunc(m.spills[col/width:][:kernel.RowWidth/width], func(s []kernel.Spill) bool { return s != nil })
 }
 
 // nextRows returns how many of the rows that are left go into one product. It avoids leaving so
@@ -110,7 +131,7 @@ func nextRows(left int) int {
 func (m *multiplication) lookAhead(p *kernel.Product, nextDepth int) {
 	next := unsafe.Pointer(unsafe.SliceData(m.ahead))
 	if nextDepth < m.layout.depth {
-		panel, _ := m.layout.panelIn(m.format, m.b, m.col)
+		panel, _, _ := m.panel(m.col)
 		next = panel.At(nextDepth, 0).P
 	}
 	p.Ahead, p.AheadStep = uintptr(next), min(64, ceilDiv(m.format.Bytes()*m.layout.kernels.Panel, ceilDiv(m.rows, kernel.MaxRows)))
@@ -131,8 +152,10 @@ type gemm struct {
 	weights    *packer
 	layout     panels
 	format     kernel.Format
-	each       int  // words from one packed matrix to the next
-	batch      axes // its strides count packed matrices
+	spills     [][]kernel.Spill
+	unpacked   *operand // the second operand, if it is read where it lies
+	each       int      // words from one packed matrix to the next
+	batch      axes     // its strides count packed matrices
 	rows       int
 	sideBySide bool // the results of the batch are groups of columns, rather than of rows
 	maxRows    int  // in one block
@@ -145,7 +168,7 @@ type gemm struct {
 
 // newGemm returns the product by some packed matrices. The caller describes its first operand.
 func (c *Compiled) newGemm(p packing, weights operand, sizes []int64) *gemm {
-	g := &gemm{weights: c.newPacker(1, p, weights), format: c.format, maxRows: blockRows, epilogue: c.bindEpilogue(sizes)}
+	g := &gemm{weights: c.newPacker(1, p, weights), format: c.format, spills: c.spills, maxRows: blockRows, epilogue: c.bindEpilogue(sizes)}
 	switch p := p.(type) {
 	case *matrices:
 		g.layout, g.each = p.layout, p.layout.size()
@@ -173,7 +196,9 @@ func (g *gemm) reading(c *Compiled, rows *stridedRows) {
 }
 
 func (g *gemm) run(m *Machine) {
-	g.packed = g.weights.ready(m)
+	if g.unpacked == nil {
+		g.packed = g.weights.ready(m)
+	}
 	batch, depth, cols := g.batch.count(), g.layout.depth, g.layout.cols
 	threads := m.threadsFor(batch * (g.rows + 4) * cols * (depth + 8) / flopsPerOp)
 	width := blockColumns * max(1, min(8, blockWeights/blockColumns/max(depth, 1)))
@@ -200,14 +225,8 @@ func (g *gemm) work(w *worker) {
 		if task/across != held {
 			m.a, held = g.source.rows(w, matrix, b.Row, b.Rows), task/across
 		}
-		m.b = g.packed[g.batch.offset(matrix)*g.each:]
-		if words := g.layout.size() * g.format.Bytes() / 4; g.each > words {
-			m.initial = kernel.Dense(m.b[words:], 0)
-		}
-		m.rows, m.col, m.cols, m.ahead = b.Rows, b.Col, b.Cols, nil
-		if next := b.Col + b.Cols; across > 1 {
-			m.ahead = m.b[next%g.layout.cols*g.layout.depth*g.format.Bytes()/4:]
-		}
+		m.rows, m.col, m.cols = b.Rows, b.Col, b.Cols
+		g.locateWeights(w, &m, g.batch.offset(matrix), across > 1)
 		if g.sideBySide {
 			b.Col += matrix * g.layout.cols
 		} else {
@@ -223,6 +242,22 @@ func (g *gemm) work(w *worker) {
 			m.sums = kernel.Dense(space[float32](w, 1, b.Rows*stride), stride)
 		}
 		w.multiply(&m)
+	}
+}
+
+func (g *gemm) locateWeights(w *worker, m *multiplication, matrix int, inBlocks bool) {
+	if o := g.unpacked; o != nil {
+		m.unpacked = o.tile(w.Memory, o.axes[:len(o.axes)-2].offset(matrix), o.last(1), o.last(0))
+		return
+	}
+	if m.b = g.packed[matrix*g.each:]; g.spills != nil {
+		m.spills = g.spills[matrix*g.layout.count():]
+	}
+	if words := g.layout.size() * g.format.Bytes() / 4; g.each > words {
+		m.initial = kernel.Dense(m.b[words:], 0)
+	}
+	if inBlocks {
+		m.ahead = m.b[(m.col+m.cols)%g.layout.cols*g.layout.depth*g.format.Bytes()/4:]
 	}
 }
 

@@ -8,6 +8,7 @@ package step
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
@@ -27,8 +28,9 @@ type Compiled struct {
 	bind               func(c *Compiled, sizes []int64) Bound
 	kernels            *kernel.Set
 	prologue, epilogue *program.Code
-	format             kernel.Format // of a product
-	packed             [4][]float32  // by input: the weights that are constant
+	format             kernel.Format    // of a product
+	packed             [4][]float32     // by input: the weights that are constant
+	spills             [][]kernel.Spill // by matrix and panel
 }
 
 // A Bound step has concrete sizes. One Machine runs it at a time.
@@ -40,18 +42,21 @@ type Bound interface {
 type Compiler struct {
 	kernels *kernel.Set
 	machine *Machine
-	packed  map[packKey][]float32
+	packed  map[packKey]packedConstant
 }
 
 // NewCompiler returns a compiler that packs weights on the given number of threads.
 func NewCompiler(kernels *kernel.Set, threads int) *Compiler {
-	return &Compiler{kernels, &Machine{Threads: threads}, map[packKey][]float32{}}
+	return &Compiler{kernels, &Machine{Threads: threads}, map[packKey]packedConstant{}}
 }
 
 // PackedBytes returns the memory of the weights that have been packed.
 func (c *Compiler) PackedBytes() (total int64) {
 	for _, weights := range c.packed {
-		total += 4 * int64(len(weights))
+		total += 4 * int64(len(weights.words))
+		for _, spills := range weights.spills {
+			total += int64(len(spills)) * int64(unsafe.Sizeof(kernel.Spill{}))
+		}
 	}
 	return total
 }

@@ -43,20 +43,50 @@ func (c *Compiler) prepareWeights(out *Compiled, spec weightSpec) error {
 		out.Scratch = out.Scratch.Add(spec.bound.Mul(sym.Int(4)))
 		return nil
 	}
-	weights := bindOperand(o, nil)
-	p := spec.packing(weights)
-	key := packKey{o.Buffer, fmt.Sprint(p.tactic(), p.size(), p.tasks(), weights, out.source.Inputs[0].Buffer.DType)}
-	if c.packed[key] == nil {
-		job := &packer{packing: p, dst: kernel.Slice[float32](kernel.Aligned(4*p.size()+4, 64)), src: o.Buffer.Data.Bytes()}
-		if err := c.machine.Run(job); err != nil {
-			return err
-		}
-		c.packed[key] = hostmemory.Intern(job.dst)
+	if out.format == kernel.Pairs && c.kernels.HasSmallQuads {
+		out.format = kernel.SmallQuads
 	}
-	out.Tactic, out.packed[spec.input] = p.tactic(), c.packed[key]
+	packed, err := c.pack(out, spec)
+	if err == nil && packed.words == nil {
+		out.format = kernel.Pairs
+		packed, err = c.pack(out, spec)
+	}
+	if err != nil {
+		return err
+	}
+	out.Tactic, out.packed[spec.input], out.spills = packed.tactic, packed.words, packed.spills
 	out.source.Inputs = slices.Clone(out.source.Inputs)
 	out.source.Inputs[spec.input].Buffer = nil // so that the original can be collected
 	return nil
+}
+
+// packedConstant has no words if they were to be SmallQuads, and are too large for that.
+type packedConstant struct {
+	tactic string
+	words  []float32
+	spills [][]kernel.Spill
+}
+
+func (c *Compiler) pack(out *Compiled, spec weightSpec) (packedConstant, error) {
+	buffer, weights := spec.operand.Buffer, bindOperand(spec.operand, nil)
+	p := spec.packing(weights)
+	key := packKey{buffer, fmt.Sprint(p.tactic(), p.size(), p.tasks(), weights, out.format, out.source.Inputs[0].Buffer.DType)}
+	if packed, ok := c.packed[key]; ok {
+		return packed, nil
+	}
+	packed := packedConstant{tactic: p.tactic(), words: kernel.Slice[float32](kernel.Aligned(4*p.size()+4, 64))}
+	if err := c.machine.Run(&packer{packing: p, dst: packed.words, src: buffer.Data.Bytes()}); err != nil {
+		return packed, err
+	}
+	if m, ok := p.(*compactMatrices); ok && m.format == kernel.SmallQuads {
+		if packed.spills = m.spill(packed.words); packed.spills == nil {
+			c.packed[key] = packedConstant{}
+			return packedConstant{}, nil
+		}
+	}
+	packed.words = hostmemory.Intern(packed.words)
+	c.packed[key] = packed
+	return packed, nil
 }
 
 // A packer runs a packing.

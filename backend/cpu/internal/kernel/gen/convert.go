@@ -121,6 +121,9 @@ func otherTypes() {
 	lanewise("andBytes", 1, build.VANDPS)
 	lanewise("orBytes", 1, build.VORPS)
 	lanewise("xorBytes", 1, build.VXORPS)
+	lanewise("addInt16", 2, build.VPADDW)
+	lanewise("subInt16", 2, build.VPSUBW)
+	lanewise("shrInt32", 4, build.VPSRAVD)
 	lanewise("addInt32", 4, build.VPADDD)
 	lanewise("subInt32", 4, build.VPSUBD)
 	lanewise("mulInt32", 4, build.VPMULLD)
@@ -129,11 +132,26 @@ func otherTypes() {
 	lanewise("addInt64", 8, build.VPADDQ)
 	lanewise("subInt64", 8, build.VPSUBQ)
 	lanewise("addDouble", 8, build.VADDPD)
+	lanewise("maxInt64", 8, extremeInt64(true))
+	lanewise("minInt64", 8, extremeInt64(false))
+}
+
+func extremeInt64(largest bool) instruction {
+	if isa == avx512 {
+		return map[bool]instruction{true: build.VPMAXSQ, false: build.VPMINSQ}[largest]
+	}
+	return func(o ...operand.Op) {
+		greater := build.YMM()
+		if build.VPCMPGTQ(o[0], o[1], greater); !largest {
+			o[0], o[1] = o[1], o[0]
+		}
+		build.VBLENDVPD(greater, o[1], o[0], o[2])
+	}
 }
 
 func lanewise(name string, size uint8, op instruction) {
 	p := function(name, "Operands", "")
-	repeat := map[uint8]instruction{1: build.VPBROADCASTB, 4: build.VPBROADCASTD, 8: build.VPBROADCASTQ}[size]
+	repeat := map[uint8]instruction{1: build.VPBROADCASTB, 2: build.VPBROADCASTW, 4: build.VPBROADCASTD, 8: build.VPBROADCASTQ}[size]
 	read := func(dense bool, row, col reg.GPVirtual) value {
 		if dense {
 			return span{vectors: 1}.load(at(row).Idx(col, size))

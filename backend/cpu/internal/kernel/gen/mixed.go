@@ -76,6 +76,9 @@ func selection() {
 // accumulate adds float32 elements to float64 ones.
 func accumulate() {
 	p := function("accumulate", "Operands", "")
+	general := newLabel("general")
+	accumulateLanes(p, general)
+	place(general)
 	eachRow(p, []string{"Dst", "A", "B"}, func(starts []reg.GPVirtual) {
 		count, col := p.get("Cols"), zeroed()
 		dst, a, b := at(starts[0]).Idx(col, 8), at(starts[1]).Idx(col, 8), at(starts[2]).Idx(col, 4)
@@ -95,5 +98,27 @@ func accumulate() {
 			build.INCQ(col)
 		})
 	})
+	finish()
+}
+
+// accumulateLanes keeps the totals in registers where all rows fold into one of 32, as in a long reduction.
+func accumulateLanes(p arguments, otherwise operand.LabelRef) {
+	const lanes = 32
+	build.CMPQ(p.field("Cols"), imm(lanes))
+	build.JNE(otherwise)
+	build.CMPQ(p.field("Dst", "Row"), imm(0))
+	build.JNE(otherwise)
+	row, dst := span{vectors: 8 * lanes / vectorBytes()}, at(p.get("Dst", "P"))
+	totals := row.load(dst)
+	eachRow(p, []string{"B"}, func(starts []reg.GPVirtual) {
+		build.PREFETCHT0(at(starts[0]).Offset(2 * streamAhead))
+		build.PREFETCHT0(at(starts[0]).Offset(2*streamAhead + 64))
+		for i, total := range totals {
+			x := newValue(1)[0]
+			build.VCVTPS2PD(at(starts[0]).Offset(i*vectorBytes()/2), x)
+			build.VADDPD(x, total, total)
+		}
+	})
+	row.store(dst, totals)
 	finish()
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -20,6 +21,8 @@ const (
 	inFloat16
 	inBFloat16
 	inPairs
+	inWidePairs
+	inSmallQuads
 	inQuads
 	inSignedQuads
 )
@@ -76,7 +79,10 @@ func formatOf(p arguments) operand.Mem { return p.field("NextPanel").Offset(-8) 
 
 // sumInFormat emits the loop of a format, and those of the formats after it.
 func sumInFormat(tile band, sums []value, format int) {
-	if format == inQuads || format == inPairs && isa == avx2 {
+	if format == inSmallQuads && isa == avx512 { // where VNNI is the rule
+		format++
+	}
+	if format >= inSmallQuads {
 		sumProducts(tile, sums, format)
 		return
 	}
@@ -122,13 +128,33 @@ func sumProducts(tile band, sums []value, format int) {
 	build.INCQ(depth)
 	build.JNE(loop)
 	build.MOVQ(ahead, p.field("Ahead"))
+	if format == inSmallQuads && len(panels) == 1 {
+		sumSpills(p, sums, ends)
+	}
+}
+
+func sumSpills(p arguments, sums []value, ends []reg.GPVirtual) {
+	const weightsAt, spillBytes = 8, 8 + 64
+	spills := p.Field("Spills")
+	spill := copyOf(address(spills.Base()))
+	consume(copyOf(address(spills.Len())), 1, func() {
+		depth, weights := copyOf(at(spill)), span{vectors: len(sums[0])}.load(at(spill).Offset(weightsAt))
+		build.SUBQ(p.field("Depth"), depth)
+		for i, row := range sums {
+			x := broadcast(at(ends[i]).Idx(depth, 4))
+			for j, w := range weights {
+				multiplyAdd(inSmallQuads, w, x[0], row[j])
+			}
+		}
+		build.ADDQ(imm(spillBytes), spill)
+	})
 }
 
 // streamAhead is how many bytes ahead a kernel fetches weights that it uses once.
 const streamAhead = 1024
 
 func loadWeights(b reg.GPVirtual, vectors, format int) value {
-	if format == inFloat32 || format == inQuads {
+	if format == inFloat32 || format >= inWidePairs {
 		return span{vectors: vectors}.load(at(b))
 	}
 	weights := newValue(vectors)
@@ -145,11 +171,15 @@ func loadWeights(b reg.GPVirtual, vectors, format int) value {
 	return weights
 }
 
-// multiplyAdd multiplies integers in 16 bits where there is no VNNI. VPMADDUBSW would take twice as
-// many, but its sums saturate.
+// multiplyAdd multiplies integers in 16 bits where there is no VNNI. VPMADDUBSW takes twice as
+// many, but saturates unless the weights are small.
 func multiplyAdd(format int, w, x, sum reg.VecVirtual) {
 	switch format {
-	case inPairs:
+	case inSmallQuads:
+		pairs := instruction(build.VPMADDUBSW).of(value{x}, value{w})[0]
+		build.VPMADDWD(table("ones", slices.Repeat([]uint32{0x00010001}, 8)...), pairs, pairs)
+		build.VPADDD(pairs, sum, sum)
+	case inPairs, inWidePairs:
 		build.VPADDD(instruction(build.VPMADDWD).of(value{x}, value{w})[0], sum, sum)
 	case inQuads:
 		build.VPDPBUSD(w, x, sum)

@@ -28,9 +28,12 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 		// The model's code may need a size as a number, and still work for each size alone.
 		p, asked, err = l.trace(ctx, inputs, false)
 	}
-	if _, misfit := errors.AsType[*diag.ShapeError](err); misfit && p != nil {
+	if e, misfit := errors.AsType[*diag.ShapeError](err); misfit && p != nil {
 		// Sizes at which a rank changes lie outside any range with the others, and still work alone.
-		if alone, _, failure := l.traceAs(ctx, inputs, exactly(asked, inputs)); failure == nil {
+		alone, _, failure := l.traceAs(ctx, inputs, exactly(asked, inputs))
+		if cause, ruledOut := errors.AsType[*diag.ModelError](failure); ruledOut && e.Kind == diag.OutOfRange {
+			e.Problem, e.Fix = fmt.Sprintf("%s, as %s %s", e.Problem, cause.Node, cause.Problem), "keep to that"
+		} else if failure == nil {
 			p, err = alone, nil
 		}
 	}

@@ -40,7 +40,7 @@ func TestABranchThatCannotRunFailsOnlyTheCallsThatTakeIt(t *testing.T) {
 	e := compile(t, model)
 	wantFrom(t, e, "float32[2] 1 2 | bool[] 0", "float32[2] -1 -2")
 	_, err := e.Run(t.Context(), parseTensors(t, "float32[2] | bool[] 1")...)
-	wantError[*diag.ShapeError](t, err, `"misfit"`)
+	_ = wantError[*diag.ShapeError](t, err, `"misfit"`)
 }
 
 func TestABranchThatIsNeverTakenMayHoldAnUnknownOperator(t *testing.T) {
@@ -109,7 +109,7 @@ func TestAChainThatDoublesItsSizesAtEachStepStillBuilds(t *testing.T) {
 	}
 	model := parse(t, modelOf(17, parts...))
 	_, err := aot.Compile(model, ranged("t0", []int{1}, []int{99}), aot.WithTarget(onCPU))
-	wantError[*diag.ShapeError](t, err, "works only for 24..99")
+	_ = wantError[*diag.ShapeError](t, err, "works only for 24..99")
 
 	lazy := jit.Compile(model, jit.WithTarget(onCPU))
 	defer func() { check(t, lazy.Close()) }()
@@ -132,7 +132,7 @@ func TestAFrozenSizeThatBecameANumberIsRefused(t *testing.T) {
 		freed(number("0.16666667"), node("Mul", "k,x", "s"), node("ReduceSum", "s,axes", "y")),
 		freed(node("AveragePool", "x", "y", attribute("kernel_shape", 6))),
 	} {
-		wantError[*diag.ModelError](t, err, `node "y"`, "exported size")
+		_ = wantError[*diag.ModelError](t, err, `node "y"`, "exported size")
 	}
 	check(t, freed(number("6"), node("Div", "x,k", "y")))
 	check(t, freed(number("4"), node("ReduceSum", "x,axes", "s"), node("Div", "s,k", "y")))

@@ -20,5 +20,5 @@ func TestAnInputWithADefaultIsAWeightUnlessItIsGiven(t *testing.T) {
 	wantResults(t, model, "float32[1] 3", "float32[1] 16")
 
 	_, err := onnx.Parse(data, onnx.Given("gian"))
-	wantError[*diag.ShapeError](t, err, `"gain" "shift"`)
+	_ = wantError[*diag.ShapeError](t, err, `"gain" "shift"`)
 }

@@ -19,7 +19,7 @@ func TestNothingInANodeIsPassedOver(t *testing.T) {
 		"opset 40":      o.Model(40, x, o.Node("Tanh", "x", "y", o.Name("culprit")), o.Outputs("y")),
 	} {
 		_, err := runLazily(t, parse(t, model), parseTensors(t, "float32[1,1,2]")...)
-		wantError[*diag.ModelError](t, err, "culprit", want)
+		_ = wantError[*diag.ModelError](t, err, "culprit", want)
 	}
 }
 

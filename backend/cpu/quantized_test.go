@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"testing"
 
@@ -191,5 +192,33 @@ func TestARowHasTheSameBitsAloneAsAmongOthers(t *testing.T) {
 				t.Errorf("seed %d, %s: the bits depend on the number of rows", seed, kernels.Name)
 			}
 		}
+	}
+}
+
+func TestRoundingToAGridAndBackMatchesTheSeparateOps(t *testing.T) {
+	for seed := range uint64(100) {
+		r := newRig(t, seed)
+		shape, dtype := []int{3, pick(r, 1, 7, 37)}, pick(r, tensor.Int8, tensor.Uint8)
+		c := newCode(shape...)
+		parameter := func(value float32) int {
+			if r.IntN(3) > 0 {
+				return c.literal(value)
+			}
+			o := r.dense(plan.External, tensor.Float32, shape[1])
+			o.Strides = sym.Ints(0, r.IntN(2))
+			return c.load(o)
+		}
+		source := r.strided(plan.External, tensor.Float32, 2, shape...)
+		copy(must(tensor.Data[float32](r.data[source.Buffer.ID]))[1:], []float32{float32(math.NaN()), 1e30, 2.5 / 64, -0.5 / 64})
+		x := c.apply(ir.Div, c.load(source), parameter(1.0/64))
+		if r.IntN(2) == 0 {
+			x = c.apply(ir.Add, c.apply(ir.Round, x), parameter(9))
+		}
+		x = c.add(plan.Instr{Op: ir.Saturate, DType: dtype, Args: []int{x}})
+		if x = c.add(plan.Instr{Op: ir.Cast, DType: tensor.Float32, Args: []int{x}}); r.IntN(2) == 0 {
+			x = c.apply(ir.Sub, x, parameter(9))
+		}
+		c.apply(ir.Mul, x, parameter(0.3))
+		r.check(r.finish(&plan.Step{}, c), 0)
 	}
 }

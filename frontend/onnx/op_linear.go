@@ -11,7 +11,12 @@ var linearOperators = table{
 	"MatMul": one(matMul),
 }
 
-func matMul(n *node) value { return n.in(0).MatMul(n.in(1)) }
+func matMul(n *node) value {
+	if weights := n.scope.packed[n.in(1)]; weights != nil && n.in(0).Size(-1) == n.in(1).Size(0) {
+		return n.in(0).MatMulPacked(weights())
+	}
+	return n.in(0).MatMul(n.in(1))
+}
 
 // transposedIf exchanges the last two axes of x, if an attribute says so.
 func (n *node) transposedIf(attribute string, x value) value {

@@ -1,14 +1,24 @@
 package onnx
 
 import (
+	"slices"
+
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// These are what ONNX Runtime's quantizer writes. Each quantized operand is three inputs in a row:
+// These are what ONNX Runtime's quantizer writes. A quantized operand is mostly three inputs in a row:
 // its integers, its scale and its zero point.
 var microsoftQuantizedOperators = table{
 	"com.microsoft.DequantizeLinear":         one(dequantizeLinear),
+	"com.microsoft.DynamicQuantizeLSTM":      many(dynamicQuantizeLSTM).noting("its inputs and states are not rounded"),
+	"com.microsoft.DynamicQuantizeMatMul":    one(dynamicQuantizeMatMul),
+	"com.microsoft.GatherBlockQuantized":     one(gatherBlockQuantized).noting("gathers along the first axis, with blocks along the last"),
+	"com.microsoft.MatMulIntegerToFloat":     one(matMulIntegerToFloat),
+	"com.microsoft.QAttention":               many(qAttention).noting("no rotary embedding or shared buffer"),
+	"com.microsoft.QEmbedLayerNormalization": many(qEmbedLayerNorm),
+	"com.microsoft.QLinearWhere":             one(qLinearWhere),
 	"com.microsoft.MatMulNBits":              one(matMulNBits).noting("no `g_idx`"),
 	"com.microsoft.QGemm":                    one(qGemm),
 	"com.microsoft.QLinearAdd":               qLinearBinary(value.Add),
@@ -69,27 +79,53 @@ func qGemm(n *node) value {
 	return n.quantized(y, 7, n.in(0).DType())
 }
 
-// unpackBits returns the integers of a few bits that the bytes along the last axis hold, low bits first.
-func unpackBits(packed value, bits int) value {
-	shifts := frontend.Range(0, 8, bits).Cast(tensor.Uint8)
-	return packed.Unsqueeze(-1).ShiftRight(shifts).And(1<<bits-1).Flatten(-2, -1)
+func qLinearWhere(n *node) value {
+	return n.quantized(frontend.Where(n.in(0), n.dequantized(1), n.dequantized(4)), 7, n.in(1).DType())
 }
 
-func matMulNBits(n *node) value {
-	const inIntegers = 4 // the accuracy level that lets the input be rounded to 8 bits
-	bits, block, columns, depth := n.int("bits", 4), n.positive("block_size"), n.positive("N"), n.positive("K")
-	n.refuse(n.given(4), "g_idx")
-	n.refuse(bits != 2 && bits != 4 && bits != 8, "that number of bits")
-	blocks := (depth + block - 1) / block
-	w := frontend.PackedWeights{
-		Integers: n.in(1).Reshape(columns, blocks, block*bits/8), Scales: n.in(2).Reshape(columns, blocks),
-		Bits: bits, RoundInput: n.int("accuracy_level", 0) == inIntegers,
+// scaledSums multiplies two centred operands, and applies their scales.
+func scaledSums(a, b, aScale, bScale value) value {
+	sums := a.MatMul(b)
+	return sums.Cast(tensor.Float32).Mul(compose.Widen(perChannel(aScale, -2, sums)).Mul(compose.Widen(perChannel(bScale, -1, sums)))).Cast(bScale.DType())
+}
+
+func dynamicQuantizeMatMul(n *node) value {
+	x, scale, zero := quantizeByRange(n.in(0))
+	return n.plus(scaledSums(x.Cast(tensor.Int32).Sub(zero.Cast(tensor.Int32)), n.centred(1, 3, -1), scale, n.in(2)), 4)
+}
+
+func matMulIntegerToFloat(n *node) value {
+	return n.plus(scaledSums(n.centred(0, 4, -2), n.centred(1, 5, -1), n.in(2), n.in(3)), 6)
+}
+
+func qAttention(n *node) []value {
+	n.refuse(n.flag("do_rotary"), "rotary embedding")
+	projected := n.plus(scaledSums(n.centred(0, 6, -2), n.centred(1, 7, -1), n.in(3), n.in(4)), 2)
+	return n.attendProjected(projected, n.optional(5), n.optional(8), value{})
+}
+
+func qEmbedLayerNorm(n *node) []value {
+	const scales, zeros = 6, 11 // how many inputs on from an operand they are
+	restored := func(x value, input int) value {
+		return x.Cast(tensor.Float32).Sub(n.in(input + zeros).Cast(tensor.Float32).Reshape()).Mul(n.in(input + scales).Reshape())
 	}
-	if n.given(3) {
-		if w.Zeros = n.in(3).Reshape(columns, -1); w.Zeros.DType() == tensor.Uint8 {
-			w.Zeros = unpackBits(w.Zeros, bits).Narrow(1, 0, blocks)
-		}
+	ids := n.in(0)
+	sum := restored(n.in(2).Take(0, ids), 2).Add(restored(n.in(3).Take(0, compose.Positions(ids, 1)), 3))
+	if n.given(1) {
+		sum = sum.Add(restored(n.in(4).Take(0, n.in(1)), 4))
 	}
-	x := n.in(0).RequireEqual(n.in(0).Size(-1), depth, "the input's last axis to have K elements")
-	return n.plus(x.Narrow(-1, 0, depth).MatMulPacked(w), 5)
+	lengths := n.inputOr(7, frontend.Full(tensor.Int32, 0, ids.Shape())).Sum(1)
+	return []value{sum.Standardize(-1, n.float("epsilon", fusedNormEpsilon)).Mul(restored(n.in(5), 5)).Add(restored(n.in(6), 6)), lengths}
+}
+
+// dynamicQuantizeLSTM has weights that are the transposes of an LSTM's, with a scale for each direction or gate's column.
+func dynamicQuantizeLSTM(n *node) []value {
+	float := *n
+	float.inputs = slices.Clone(n.inputs[:min(len(n.inputs), 8)])
+	for i := range 2 {
+		w := n.in(1 + i)
+		spread := func(input int) value { return n.in(input).Cast(tensor.Float32).Reshape(w.Size(0), 1, -1) }
+		float.inputs[1+i] = w.Cast(tensor.Float32).Sub(spread(9+2*i)).Mul(spread(8+2*i)).Transpose(1, 2)
+	}
+	return recurrentOperators["LSTM"].build(&float)
 }

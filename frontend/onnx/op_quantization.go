@@ -10,7 +10,7 @@ import (
 
 var quantizationOperators = table{
 	"ConvInteger":           one(convInteger),
-	"DequantizeLinear":      one(dequantizeLinear).noting("integers of 8 bits or more"),
+	"DequantizeLinear":      one(dequantizeLinear).noting("integers of 8 bits or more, or initializers of 4"),
 	"DynamicQuantizeLinear": many(dynamicQuantizeLinear),
 	"MatMulInteger":         one(matMulInteger),
 	"QLinearConv":           one(qLinearConv),
@@ -72,15 +72,21 @@ func dequantizeLinear(n *node) value {
 	if n.given(2) {
 		y = y.Sub(n.spread(n.in(2), x).Cast(y.DType()))
 	}
-	return y.Mul(n.spread(scale, x)).Cast(n.dtype("output_dtype", n.in(1).DType()))
+	y = y.Mul(n.spread(scale, x)).Cast(n.dtype("output_dtype", n.in(1).DType()))
+	n.offerPacked(y)
+	return y
 }
 
 func dynamicQuantizeLinear(n *node) []value {
-	x := n.in(0)
+	integers, scale, zero := quantizeByRange(n.in(0))
+	return []value{integers, scale, zero}
+}
+
+func quantizeByRange(x value) (integers, scale, zero value) {
 	least, most := x.MinOf(x.Axes()...).Min(0), x.MaxOf(x.Axes()...).Max(0)
-	scale := frontend.Where(most.Equal(least), 1, most.Sub(least).Div(255))
-	zero := quantize(least.Neg().Div(scale), scalar[uint8](0))
-	return []value{quantize(x.Div(scale), zero), scale, zero}
+	scale = frontend.Where(most.Equal(least), 1, most.Sub(least).Div(255))
+	zero = quantize(least.Neg().Div(scale), scalar[uint8](0))
+	return quantize(x.Div(scale), zero), scale, zero
 }
 
 // centred returns an input less its optional zero point, which may vary along an axis, as int32.

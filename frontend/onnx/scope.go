@@ -26,7 +26,9 @@ type tracing struct {
 	// sequences holds lists of tensors, each under a Value that stands for it. So a sequence passes
 	// through functions and subgraphs as a tensor does.
 	sequences  map[value]sequence
-	starts     map[value]filled // the pasts and presents that lie in caches
+	starts     map[value]filled                        // the pasts and presents that lie in caches
+	nibbles    map[value]*onnxproto.Tensor             // initializers of four bits, under their unpacked values
+	packed     map[value]func() frontend.PackedWeights // for the matrices that are dequantized from those
 	nodes      int
 	cases      *compose.Cases // nil in a refit, which must visit each node once, and where the past is state
 	calls      []string       // the nodes whose functions are being traced
@@ -36,6 +38,7 @@ type tracing struct {
 
 func (m *module) trace(inputs []value, r *refit, starts map[value]filled) []value {
 	t := &tracing{module: m, refit: r, starts: starts, sequences: map[value]sequence{}}
+	t.nibbles, t.packed = map[value]*onnxproto.Tensor{}, map[value]func() frontend.PackedWeights{}
 	return (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
 }
 
@@ -86,7 +89,7 @@ func (s *scope) run(g *onnxproto.Graph, inputs []value) []value {
 		inner.values[in.Name] = inputs[i]
 	}
 	for _, t := range g.Initializers {
-		inner.values[t.Name] = frontend.Scope(fmt.Sprintf("initializer %q", t.Name), func() []value { return []value{constantOf(t, t.Name)} })[0]
+		inner.values[t.Name] = frontend.Scope(fmt.Sprintf("initializer %q", t.Name), func() []value { return []value{s.initializer(t)} })[0]
 	}
 	step := func(i int) {
 		frontend.Scope(describe(g.Nodes[i]), func() []value { return s.withMembers(inner.apply(g.Nodes[i])) })
@@ -165,6 +168,7 @@ func (s *scope) apply(proto *onnxproto.Node) (results []value) {
 }
 
 func (n *node) build(op operator) (results []value) {
+	n.checkNibbles()
 	if op.build == nil {
 		trace.Fail(unsupported(qualifiedName(n.Node)))
 	}

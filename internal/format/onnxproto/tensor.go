@@ -27,6 +27,12 @@ var (
 	}
 )
 
+// The types of four bits, of which a byte holds two, the low one first.
+const (
+	Uint4 ElementType = 21
+	Int4  ElementType = 22
+)
+
 // ElementTypeOf returns ONNX's number for a type.
 func ElementTypeOf(dtype tensor.DType) ElementType {
 	return ElementType(slices.Index(dtypes[:], dtype))
@@ -58,6 +64,8 @@ type Tensor struct {
 	// Data is nil if the element type is not supported, or the tensor is sparse or not yet filled.
 	Data     *tensor.Tensor
 	External *External
+	// Nibbles holds the bytes of a tensor of Uint4 or Int4, as a vector.
+	Nibbles *tensor.Tensor
 	// Values and Indices are set if the tensor is sparse. An index is a flat position or a row of coordinates.
 	Values, Indices *Tensor
 }
@@ -70,15 +78,25 @@ type External struct {
 
 // Fill sets t's data, sharing as many bytes from the front of data as its shape needs.
 func (t *Tensor) Fill(data []byte) error {
-	size := t.Element.DType().Size()
+	size, perByte := t.Element.DType().Size(), 1
+	if t.hasNibbles() {
+		size, perByte = 1, 2
+	}
 	for _, n := range t.Shape {
-		if n < 0 || n > 0 && size > len(data)/n && !slices.Contains(t.Shape, 0) {
+		if n < 0 || n > 0 && size > perByte*len(data)/n && !slices.Contains(t.Shape, 0) {
 			return fmt.Errorf("tensor %q, %v%v, has only %d bytes of data", t.Name, t.Element, t.Shape, len(data))
 		}
 		size *= n
 	}
+	if t.hasNibbles() {
+		var err error
+		t.Nibbles, err = tensor.FromBytes(tensor.Uint8, data[:(size+1)/2], (size+1)/2)
+		return err
+	}
 	return t.set(data[:min(size, len(data))])
 }
+
+func (t *Tensor) hasNibbles() bool { return t.Element == Uint4 || t.Element == Int4 }
 
 func (t *Tensor) set(data []byte) (err error) {
 	if t.Element.DType() == tensor.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 }) {
@@ -146,9 +164,13 @@ func (d *decoder) tensor(message []byte) *Tensor {
 	}
 	d.tensors = append(d.tensors, t)
 	switch size := t.Element.DType().Size(); {
-	case size == 0:
+	case size == 0 && !t.hasNibbles():
 	case isExternal:
 		t.External = external
+	case t.hasNibbles() && len(data) == 0:
+		d.fail(t.Fill(d.integerData(message, 1)))
+	case t.hasNibbles():
+		d.fail(t.Fill(data))
 	case len(data) == 0:
 		d.fail(t.set(d.integerData(message, size)))
 	default:

@@ -40,12 +40,13 @@ func ChannelSums(product *ir.Node) *tensor.Tensor {
 }
 
 // Repack turns weights that are (integers - zeros) * scales, [depth, columns], into the operands of a
-// PackedMatMul. The integers are int8 or uint8 and fit in bits. The others are float32, and may have
-// size 1 along an axis. It returns nil if they are not the same throughout blocks of at least 16.
-func Repack(integers, scales, zeros *tensor.Tensor, bits int) (ir.Packing, []*tensor.Tensor) {
+// PackedMatMul. The integers are int8 or uint8 and fit in bits. The others are float32. Each of their
+// rows serves length rows of integers, and they may have size 1 along an axis. It returns nil if they
+// are not the same throughout blocks of at least 16.
+func Repack(integers, scales, zeros *tensor.Tensor, bits, length int) (ir.Packing, []*tensor.Tensor) {
 	depth, columns := integers.Size(0), integers.Size(1)
 	p := ir.Packing{Bits: bits, Block: 256}
-	for p.Block >= 16 && (p.Block > 16 && depth%p.Block != 0 && p.Block > depth/8 || !sameInBlocks(scales, p.Block) || !sameInBlocks(zeros, p.Block)) {
+	for p.Block >= 16 && (p.Block > 16 && depth%p.Block != 0 && p.Block > depth/8 || !sameInBlocks(scales, p.Block, length) || !sameInBlocks(zeros, p.Block, length)) {
 		p.Block /= 2
 	}
 	if p.Block < 16 {
@@ -68,7 +69,7 @@ func Repack(integers, scales, zeros *tensor.Tensor, bits int) (ir.Packing, []*te
 		all, _ := tensor.Data[float32](t)
 		picked, rows, width := make([]float32, columns*blocks), t.Size(0), t.Size(1)
 		for i := range picked {
-			picked[i] = all[i%blocks*p.Block%rows*width+i/blocks%width] + float32(plus)
+			picked[i] = all[i%blocks*p.Block/length%rows*width+i/blocks%width] + float32(plus)
 		}
 		return picked
 	}
@@ -82,10 +83,10 @@ func Repack(integers, scales, zeros *tensor.Tensor, bits int) (ir.Packing, []*te
 	return p, []*tensor.Tensor{first, second, third}
 }
 
-func sameInBlocks(t *tensor.Tensor, block int) bool {
+func sameInBlocks(t *tensor.Tensor, block, length int) bool {
 	values, width := t.Bytes(), 4*t.Size(1)
 	for row := range t.Size(0) {
-		if row%block != 0 && !slices.Equal(values[row*width:][:width], values[(row-1)*width:][:width]) {
+		if row*length%block != 0 && !slices.Equal(values[row*width:][:width], values[(row-1)*width:][:width]) {
 			return false
 		}
 	}

@@ -163,7 +163,7 @@ func packedProduct(n *ir.Node, options *Options) *ir.Node {
 	if integers.Op != ir.Const || scales.Op != ir.Const || zeros.Op != ir.Const {
 		return nil
 	}
-	p, parts := quantize.Repack(integers.Data, scales.Data, zeros.Data, 8)
+	p, parts := quantize.Repack(integers.Data, scales.Data, zeros.Data, 8, 1)
 	if parts == nil {
 		return nil
 	}

@@ -47,7 +47,9 @@ var avx2 = &Set{
 		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
-	choose: chooseAVX2,
+	choose:     chooseAVX2,
+	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX2, tensor.Uint8: quantizeUint8AVX2},
+	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX2, tensor.Uint8: dequantizeUint8AVX2},
 	casts: map[[2]tensor.DType]Func{
 		{tensor.Float16, tensor.Float32}: fromHalfAVX2, {tensor.Float32, tensor.Float16}: toHalfAVX2,
 		{tensor.BFloat16, tensor.Float32}: fromBFloatAVX2, {tensor.Float32, tensor.BFloat16}: toBFloatAVX2,
@@ -95,7 +97,9 @@ var avx512 = &Set{
 		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
-	choose: chooseAVX512,
+	choose:     chooseAVX512,
+	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX512, tensor.Uint8: quantizeUint8AVX512},
+	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX512, tensor.Uint8: dequantizeUint8AVX512},
 	casts: map[[2]tensor.DType]Func{
 		{tensor.Float16, tensor.Float32}: fromHalfAVX512, {tensor.Float32, tensor.Float16}: toHalfAVX512,
 		{tensor.BFloat16, tensor.Float32}: fromBFloatAVX512, {tensor.Float32, tensor.BFloat16}: toBFloatAVX512,

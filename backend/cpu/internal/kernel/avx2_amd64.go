@@ -191,6 +191,18 @@ func toInt8AVX2(p *Operands)
 func toUint8AVX2(p *Operands)
 
 //go:noescape
+func quantizeInt8AVX2(p *Operands)
+
+//go:noescape
+func quantizeUint8AVX2(p *Operands)
+
+//go:noescape
+func dequantizeInt8AVX2(p *Operands)
+
+//go:noescape
+func dequantizeUint8AVX2(p *Operands)
+
+//go:noescape
 func maxInt8AVX2(p *Operands)
 
 //go:noescape

@@ -19466,124 +19466,196 @@ GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 DATA bits437f0000<>+0(SB)/4, $0x437f0000
 GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
 
-// func maxInt8AVX2(p *Operands)
+// func quantizeInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·maxInt8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1216
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
+TEXT ·quantizeInt8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1216
+
+loop1215:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
 	JL   skip1218
 
 loop1217:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1220
-
-loop1219:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1219
-
-skip1220:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1217
+	VMOVUPS      (DX)(SI*4), Y2
+	VDIVPS       Y0, Y2, Y2
+	VROUNDPS     $0x00, Y2, Y2
+	VADDPS       Y1, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBROADCASTSS bitsc3000000<>+0(SB), Y3
+	VMAXPS       Y3, Y2, Y2
+	VBROADCASTSS bits42fe0000<>+0(SB), Y3
+	VMINPS       Y3, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1217
 
 skip1218:
-	JMP done1215
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1215
 
 skip1216:
-	CMPQ 64(AX), $+0
-	JNE  skip1222
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1224
+	VZEROUPPER
+	RET
+
+// func quantizeUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·quantizeUint8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1220
+
+loop1219:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1222
+
+loop1221:
+	VMOVUPS      (DX)(SI*4), Y2
+	VDIVPS       Y0, Y2, Y2
+	VROUNDPS     $0x00, Y2, Y2
+	VADDPS       Y1, Y2, Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VMAXPS       Y3, Y2, Y2
+	VBROADCASTSS bits437f0000<>+0(SB), Y3
+	VMINPS       Y3, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKUSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1221
+
+skip1222:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1219
+
+skip1220:
+	VZEROUPPER
+	RET
+
+// func dequantizeInt8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·dequantizeInt8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1224
 
 loop1223:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
 	JL   skip1226
 
 loop1225:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1225
+	VPMOVSXBD (DX)(SI*1), Y2
+	VCVTDQ2PS Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1225
 
 skip1226:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
+	SUBQ $+1, BX
+	CMPQ BX, $+1
 	JGE  loop1223
 
 skip1224:
-	JMP done1221
+	VZEROUPPER
+	RET
 
-skip1222:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1228
+// func dequantizeUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·dequantizeUint8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1228
 
 loop1227:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
 	JL   skip1230
 
 loop1229:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1229
+	VPMOVZXBD (DX)(SI*1), Y2
+	VCVTDQ2PS Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1229
 
 skip1230:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
+	SUBQ $+1, BX
+	CMPQ BX, $+1
 	JGE  loop1227
 
 skip1228:
-done1221:
-done1215:
 	VZEROUPPER
 	RET
 
-// func maxUint8AVX2(p *Operands)
+// func maxInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·maxUint8AVX2(SB), $0-8
+TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1232
@@ -19603,7 +19675,7 @@ loop1233:
 loop1235:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXUB      Y1, Y0, Y0
+	VPMAXSB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19640,7 +19712,7 @@ loop1239:
 loop1241:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VPMAXUB      Y1, Y0, Y0
+	VPMAXSB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19675,7 +19747,7 @@ loop1243:
 loop1245:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VPMAXUB Y1, Y0, Y0
+	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -19696,9 +19768,9 @@ done1231:
 	VZEROUPPER
 	RET
 
-// func minUint8AVX2(p *Operands)
+// func maxUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·minUint8AVX2(SB), $0-8
+TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1248
@@ -19718,7 +19790,7 @@ loop1249:
 loop1251:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VPMINUB      Y1, Y0, Y0
+	VPMAXUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19755,7 +19827,7 @@ loop1255:
 loop1257:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VPMINUB      Y1, Y0, Y0
+	VPMAXUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19790,7 +19862,7 @@ loop1259:
 loop1261:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VPMINUB Y1, Y0, Y0
+	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -19811,9 +19883,9 @@ done1247:
 	VZEROUPPER
 	RET
 
-// func andBytesAVX2(p *Operands)
+// func minUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·andBytesAVX2(SB), $0-8
+TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1264
@@ -19833,7 +19905,7 @@ loop1265:
 loop1267:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VANDPS       Y1, Y0, Y0
+	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19870,7 +19942,7 @@ loop1271:
 loop1273:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VANDPS       Y1, Y0, Y0
+	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19905,7 +19977,7 @@ loop1275:
 loop1277:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VANDPS  Y1, Y0, Y0
+	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -19926,9 +19998,9 @@ done1263:
 	VZEROUPPER
 	RET
 
-// func orBytesAVX2(p *Operands)
+// func andBytesAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·orBytesAVX2(SB), $0-8
+TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1280
@@ -19948,7 +20020,7 @@ loop1281:
 loop1283:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VORPS        Y1, Y0, Y0
+	VANDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19985,7 +20057,7 @@ loop1287:
 loop1289:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VORPS        Y1, Y0, Y0
+	VANDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -20020,7 +20092,7 @@ loop1291:
 loop1293:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VORPS   Y1, Y0, Y0
+	VANDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -20041,9 +20113,9 @@ done1279:
 	VZEROUPPER
 	RET
 
-// func xorBytesAVX2(p *Operands)
+// func orBytesAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·xorBytesAVX2(SB), $0-8
+TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1296
@@ -20063,7 +20135,7 @@ loop1297:
 loop1299:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VXORPS       Y1, Y0, Y0
+	VORPS        Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -20100,7 +20172,7 @@ loop1303:
 loop1305:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VXORPS       Y1, Y0, Y0
+	VORPS        Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -20135,7 +20207,7 @@ loop1307:
 loop1309:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VXORPS  Y1, Y0, Y0
+	VORPS   Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -20156,9 +20228,9 @@ done1295:
 	VZEROUPPER
 	RET
 
-// func addInt16AVX2(p *Operands)
+// func xorBytesAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addInt16AVX2(SB), $0-8
+TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1312
@@ -20172,17 +20244,17 @@ TEXT ·addInt16AVX2(SB), $0-8
 loop1313:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1316
 
 loop1315:
-	VPBROADCASTW (DX), Y0
-	VMOVUPS      (BX)(DI*2), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1315
 
 skip1316:
@@ -20209,17 +20281,17 @@ skip1312:
 loop1319:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1322
 
 loop1321:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1321
 
 skip1322:
@@ -20244,17 +20316,17 @@ skip1318:
 loop1323:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1326
 
 loop1325:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
 	JGE     loop1325
 
 skip1326:
@@ -20271,9 +20343,9 @@ done1311:
 	VZEROUPPER
 	RET
 
-// func subInt16AVX2(p *Operands)
+// func addInt16AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subInt16AVX2(SB), $0-8
+TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1328
@@ -20293,7 +20365,7 @@ loop1329:
 loop1331:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
-	VPSUBW       Y1, Y0, Y0
+	VPADDW       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*2)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -20330,7 +20402,7 @@ loop1335:
 loop1337:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
-	VPSUBW       Y1, Y0, Y0
+	VPADDW       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*2)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -20365,7 +20437,7 @@ loop1339:
 loop1341:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
-	VPSUBW  Y1, Y0, Y0
+	VPADDW  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*2)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -20386,9 +20458,9 @@ done1327:
 	VZEROUPPER
 	RET
 
-// func shrInt32AVX2(p *Operands)
+// func subInt16AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·shrInt32AVX2(SB), $0-8
+TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1344
@@ -20402,17 +20474,17 @@ TEXT ·shrInt32AVX2(SB), $0-8
 loop1345:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1348
 
 loop1347:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1347
 
 skip1348:
@@ -20439,17 +20511,17 @@ skip1344:
 loop1351:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1354
 
 loop1353:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1353
 
 skip1354:
@@ -20474,17 +20546,17 @@ skip1350:
 loop1355:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1358
 
 loop1357:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSRAVD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPSUBW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
 	JGE     loop1357
 
 skip1358:
@@ -20501,9 +20573,9 @@ done1343:
 	VZEROUPPER
 	RET
 
-// func addInt32AVX2(p *Operands)
+// func shrInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addInt32AVX2(SB), $0-8
+TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1360
@@ -20523,7 +20595,7 @@ loop1361:
 loop1363:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPADDD       Y1, Y0, Y0
+	VPSRAVD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20560,7 +20632,7 @@ loop1367:
 loop1369:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPADDD       Y1, Y0, Y0
+	VPSRAVD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20595,7 +20667,7 @@ loop1371:
 loop1373:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPADDD  Y1, Y0, Y0
+	VPSRAVD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -20616,9 +20688,9 @@ done1359:
 	VZEROUPPER
 	RET
 
-// func subInt32AVX2(p *Operands)
+// func addInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subInt32AVX2(SB), $0-8
+TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1376
@@ -20638,7 +20710,7 @@ loop1377:
 loop1379:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPSUBD       Y1, Y0, Y0
+	VPADDD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20675,7 +20747,7 @@ loop1383:
 loop1385:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPSUBD       Y1, Y0, Y0
+	VPADDD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20710,7 +20782,7 @@ loop1387:
 loop1389:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -20731,9 +20803,9 @@ done1375:
 	VZEROUPPER
 	RET
 
-// func mulInt32AVX2(p *Operands)
+// func subInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·mulInt32AVX2(SB), $0-8
+TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1392
@@ -20753,7 +20825,7 @@ loop1393:
 loop1395:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPMULLD      Y1, Y0, Y0
+	VPSUBD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20790,7 +20862,7 @@ loop1399:
 loop1401:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPMULLD      Y1, Y0, Y0
+	VPSUBD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20825,7 +20897,7 @@ loop1403:
 loop1405:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPMULLD Y1, Y0, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -20846,9 +20918,9 @@ done1391:
 	VZEROUPPER
 	RET
 
-// func maxInt32AVX2(p *Operands)
+// func mulInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·maxInt32AVX2(SB), $0-8
+TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1408
@@ -20868,7 +20940,7 @@ loop1409:
 loop1411:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPMAXSD      Y1, Y0, Y0
+	VPMULLD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20905,7 +20977,7 @@ loop1415:
 loop1417:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPMAXSD      Y1, Y0, Y0
+	VPMULLD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20940,7 +21012,7 @@ loop1419:
 loop1421:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -20961,9 +21033,9 @@ done1407:
 	VZEROUPPER
 	RET
 
-// func minInt32AVX2(p *Operands)
+// func maxInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·minInt32AVX2(SB), $0-8
+TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1424
@@ -20983,7 +21055,7 @@ loop1425:
 loop1427:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPMINSD      Y1, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -21020,7 +21092,7 @@ loop1431:
 loop1433:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPMINSD      Y1, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -21055,7 +21127,7 @@ loop1435:
 loop1437:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -21076,9 +21148,9 @@ done1423:
 	VZEROUPPER
 	RET
 
-// func addInt64AVX2(p *Operands)
+// func minInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addInt64AVX2(SB), $0-8
+TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1440
@@ -21092,17 +21164,17 @@ TEXT ·addInt64AVX2(SB), $0-8
 loop1441:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1444
 
 loop1443:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1443
 
 skip1444:
@@ -21129,17 +21201,17 @@ skip1440:
 loop1447:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1450
 
 loop1449:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1449
 
 skip1450:
@@ -21164,17 +21236,17 @@ skip1446:
 loop1451:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1454
 
 loop1453:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
 	JGE     loop1453
 
 skip1454:
@@ -21191,9 +21263,9 @@ done1439:
 	VZEROUPPER
 	RET
 
-// func subInt64AVX2(p *Operands)
+// func addInt64AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subInt64AVX2(SB), $0-8
+TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1456
@@ -21213,7 +21285,7 @@ loop1457:
 loop1459:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VPSUBQ       Y1, Y0, Y0
+	VPADDQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21250,7 +21322,7 @@ loop1463:
 loop1465:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VPSUBQ       Y1, Y0, Y0
+	VPADDQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21285,7 +21357,7 @@ loop1467:
 loop1469:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
+	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -21306,9 +21378,9 @@ done1455:
 	VZEROUPPER
 	RET
 
-// func addDoubleAVX2(p *Operands)
+// func subInt64AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addDoubleAVX2(SB), $0-8
+TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1472
@@ -21328,7 +21400,7 @@ loop1473:
 loop1475:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VADDPD       Y1, Y0, Y0
+	VPSUBQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21365,7 +21437,7 @@ loop1479:
 loop1481:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VADDPD       Y1, Y0, Y0
+	VPSUBQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21400,7 +21472,7 @@ loop1483:
 loop1485:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VADDPD  Y1, Y0, Y0
+	VPSUBQ  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -21421,9 +21493,9 @@ done1471:
 	VZEROUPPER
 	RET
 
-// func maxInt64AVX2(p *Operands)
+// func addDoubleAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·maxInt64AVX2(SB), $0-8
+TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1488
@@ -21443,8 +21515,7 @@ loop1489:
 loop1491:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
+	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21481,8 +21552,7 @@ loop1495:
 loop1497:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
+	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21515,15 +21585,14 @@ loop1499:
 	JL   skip1502
 
 loop1501:
-	VMOVUPS   (DX)(DI*8), Y0
-	VMOVUPS   (BX)(DI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(DI*8)
-	ADDQ      $+4, DI
-	SUBQ      $+4, R8
-	CMPQ      R8, $+4
-	JGE       loop1501
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1501
 
 skip1502:
 	ADDQ 8(AX), CX
@@ -21539,9 +21608,9 @@ done1487:
 	VZEROUPPER
 	RET
 
-// func minInt64AVX2(p *Operands)
+// func maxInt64AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·minInt64AVX2(SB), $0-8
+TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1504
@@ -21562,7 +21631,7 @@ loop1507:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
+	VBLENDVPD    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21600,7 +21669,7 @@ loop1513:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
+	VBLENDVPD    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21636,7 +21705,7 @@ loop1517:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
+	VBLENDVPD Y2, Y0, Y1, Y0
 	VMOVUPS   Y0, (CX)(DI*8)
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
@@ -21657,6 +21726,124 @@ done1503:
 	VZEROUPPER
 	RET
 
+// func minInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1520
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1522
+
+loop1521:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1524
+
+loop1523:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1523
+
+skip1524:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1521
+
+skip1522:
+	JMP done1519
+
+skip1520:
+	CMPQ 64(AX), $+0
+	JNE  skip1526
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1528
+
+loop1527:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1530
+
+loop1529:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1529
+
+skip1530:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1527
+
+skip1528:
+	JMP done1525
+
+skip1526:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1532
+
+loop1531:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1534
+
+loop1533:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1533
+
+skip1534:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1531
+
+skip1532:
+done1525:
+done1519:
+	VZEROUPPER
+	RET
+
 // func expand2AVX2(p *Blocks)
 // Requires: AVX, AVX2, MMX+
 TEXT ·expand2AVX2(SB), $0-8
@@ -21668,9 +21855,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1520
+	JL           skip1536
 
-loop1519:
+loop1535:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -21678,9 +21865,9 @@ loop1519:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1522
+	JL         skip1538
 
-loop1521:
+loop1537:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -21891,16 +22078,16 @@ loop1521:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1521
+	JGE        loop1537
 
-skip1522:
+skip1538:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1519
+	JGE  loop1535
 
-skip1520:
+skip1536:
 	VZEROUPPER
 	RET
 
@@ -21920,9 +22107,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1524
+	JL           skip1540
 
-loop1523:
+loop1539:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -21930,9 +22117,9 @@ loop1523:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1526
+	JL         skip1542
 
-loop1525:
+loop1541:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22159,16 +22346,16 @@ loop1525:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1525
+	JGE          loop1541
 
-skip1526:
+skip1542:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1523
+	JGE  loop1539
 
-skip1524:
+skip1540:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22190,9 +22377,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1528
+	JL           skip1544
 
-loop1527:
+loop1543:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22200,9 +22387,9 @@ loop1527:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1530
+	JL         skip1546
 
-loop1529:
+loop1545:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22309,16 +22496,16 @@ loop1529:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1529
+	JGE        loop1545
 
-skip1530:
+skip1546:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1527
+	JGE  loop1543
 
-skip1528:
+skip1544:
 	VZEROUPPER
 	RET
 
@@ -22338,9 +22525,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1532
+	JL           skip1548
 
-loop1531:
+loop1547:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22348,9 +22535,9 @@ loop1531:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1534
+	JL         skip1550
 
-loop1533:
+loop1549:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22465,16 +22652,16 @@ loop1533:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1533
+	JGE          loop1549
 
-skip1534:
+skip1550:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1531
+	JGE  loop1547
 
-skip1532:
+skip1548:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22496,9 +22683,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1536
+	JL           skip1552
 
-loop1535:
+loop1551:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22506,9 +22693,9 @@ loop1535:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1538
+	JL         skip1554
 
-loop1537:
+loop1553:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22563,16 +22750,16 @@ loop1537:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1537
+	JGE        loop1553
 
-skip1538:
+skip1554:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1535
+	JGE  loop1551
 
-skip1536:
+skip1552:
 	VZEROUPPER
 	RET
 
@@ -22592,9 +22779,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1540
+	JL           skip1556
 
-loop1539:
+loop1555:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22602,9 +22789,9 @@ loop1539:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1542
+	JL         skip1558
 
-loop1541:
+loop1557:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22663,16 +22850,16 @@ loop1541:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1541
+	JGE          loop1557
 
-skip1542:
+skip1558:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1539
+	JGE  loop1555
 
-skip1540:
+skip1556:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22695,15 +22882,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1544
+	JL           skip1560
 
-loop1543:
+loop1559:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1546
+	JL         skip1562
 
-loop1545:
+loop1561:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -22802,16 +22989,16 @@ loop1545:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1545
+	JGE          loop1561
 
-skip1546:
+skip1562:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1543
+	JGE  loop1559
 
-skip1544:
+skip1560:
 	VZEROUPPER
 	RET
 
@@ -22836,15 +23023,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1548
+	JL           skip1564
 
-loop1547:
+loop1563:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1550
+	JL         skip1566
 
-loop1549:
+loop1565:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -22998,16 +23185,16 @@ loop1549:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1549
+	JGE          loop1565
 
-skip1550:
+skip1566:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1547
+	JGE  loop1563
 
-skip1548:
+skip1564:
 	VZEROUPPER
 	RET
 
@@ -23029,15 +23216,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1552
+	JL           skip1568
 
-loop1551:
+loop1567:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1554
+	JL         skip1570
 
-loop1553:
+loop1569:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -23246,16 +23433,16 @@ loop1553:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1553
+	JGE          loop1569
 
-skip1554:
+skip1570:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1551
+	JGE  loop1567
 
-skip1552:
+skip1568:
 	VZEROUPPER
 	RET
 
@@ -23280,15 +23467,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1556
+	JL           skip1572
 
-loop1555:
+loop1571:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1558
+	JL         skip1574
 
-loop1557:
+loop1573:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -23552,16 +23739,16 @@ loop1557:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1557
+	JGE          loop1573
 
-skip1558:
+skip1574:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1555
+	JGE  loop1571
 
-skip1556:
+skip1572:
 	VZEROUPPER
 	RET
 
@@ -23574,16 +23761,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1560
+	JL      skip1576
 
-loop1559:
+loop1575:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1562
+	JL   skip1578
 
-loop1561:
+loop1577:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -23640,16 +23827,16 @@ loop1561:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1561
+	JGE          loop1577
 
-skip1562:
+skip1578:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1559
+	JGE  loop1575
 
-skip1560:
+skip1576:
 	VZEROUPPER
 	RET
 
@@ -23676,16 +23863,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1564
+	JL   skip1580
 
-loop1563:
+loop1579:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1566
+	JL   skip1582
 
-loop1565:
+loop1581:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -23746,16 +23933,16 @@ loop1565:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1565
+	JGE        loop1581
 
-skip1566:
+skip1582:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1563
+	JGE  loop1579
 
-skip1564:
+skip1580:
 	VZEROUPPER
 	RET
 
@@ -23770,9 +23957,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1568
+	JL           skip1584
 
-loop1567:
+loop1583:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -23780,23 +23967,23 @@ loop1567:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1567
+	JGE     loop1583
 
-skip1568:
+skip1584:
 	CMPQ AX, $+8
-	JL   skip1570
+	JL   skip1586
 
-loop1569:
+loop1585:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1569
+	JGE     loop1585
 
-skip1570:
+skip1586:
 	CMPQ         AX, $+0
-	JE           skip1571
+	JE           skip1587
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -23806,7 +23993,7 @@ skip1570:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1571:
+skip1587:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -23829,9 +24016,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1573
+	JL           skip1589
 
-loop1572:
+loop1588:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -23839,23 +24026,23 @@ loop1572:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1572
+	JGE     loop1588
 
-skip1573:
+skip1589:
 	CMPQ AX, $+8
-	JL   skip1575
+	JL   skip1591
 
-loop1574:
+loop1590:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1574
+	JGE     loop1590
 
-skip1575:
+skip1591:
 	CMPQ         AX, $+0
-	JE           skip1576
+	JE           skip1592
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -23865,7 +24052,7 @@ skip1575:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1576:
+skip1592:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -23891,9 +24078,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1578
+	JL           skip1594
 
-loop1577:
+loop1593:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -23906,13 +24093,13 @@ loop1577:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1577
+	JGE          loop1593
 
-skip1578:
+skip1594:
 	CMPQ DX, $+8
-	JL   skip1580
+	JL   skip1596
 
-loop1579:
+loop1595:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -23921,11 +24108,11 @@ loop1579:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1579
+	JGE          loop1595
 
-skip1580:
+skip1596:
 	CMPQ         DX, $+0
-	JE           skip1581
+	JE           skip1597
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -23938,7 +24125,7 @@ skip1580:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1581:
+skip1597:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -23961,9 +24148,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1583
+	JL           skip1599
 
-loop1582:
+loop1598:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24046,13 +24233,13 @@ loop1582:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1582
+	JGE          loop1598
 
-skip1583:
+skip1599:
 	CMPQ DX, $+8
-	JL   skip1585
+	JL   skip1601
 
-loop1584:
+loop1600:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24105,11 +24292,11 @@ loop1584:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1584
+	JGE          loop1600
 
-skip1585:
+skip1601:
 	CMPQ         DX, $+0
-	JE           skip1586
+	JE           skip1602
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24166,7 +24353,7 @@ skip1585:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1586:
+skip1602:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24191,9 +24378,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1588
+	JL           skip1604
 
-loop1587:
+loop1603:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -24206,13 +24393,13 @@ loop1587:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1587
+	JGE          loop1603
 
-skip1588:
+skip1604:
 	CMPQ BX, $+8
-	JL   skip1590
+	JL   skip1606
 
-loop1589:
+loop1605:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -24221,11 +24408,11 @@ loop1589:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1589
+	JGE          loop1605
 
-skip1590:
+skip1606:
 	CMPQ         BX, $+0
-	JE           skip1591
+	JE           skip1607
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -24236,7 +24423,7 @@ skip1590:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1591:
+skip1607:
 	VZEROUPPER
 	RET
 
@@ -24250,9 +24437,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1595
+	JL           skip1611
 
-loop1594:
+loop1610:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -24266,32 +24453,32 @@ loop1594:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1592
+	JNE       near1608
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1594
+	JGE       loop1610
 
-skip1595:
-near1592:
+skip1611:
+near1608:
 	CMPQ DX, $+8
-	JL   skip1597
+	JL   skip1613
 
-loop1596:
+loop1612:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1593
+	JNE       found1609
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1596
+	JGE       loop1612
 
-skip1597:
+skip1613:
 	MOVL $0x00000001, AX
 
-found1593:
+found1609:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

@@ -224,6 +224,18 @@ func toInt8AVX512(p *Operands)
 func toUint8AVX512(p *Operands)
 
 //go:noescape
+func quantizeInt8AVX512(p *Operands)
+
+//go:noescape
+func quantizeUint8AVX512(p *Operands)
+
+//go:noescape
+func dequantizeInt8AVX512(p *Operands)
+
+//go:noescape
+func dequantizeUint8AVX512(p *Operands)
+
+//go:noescape
 func maxInt8AVX512(p *Operands)
 
 //go:noescape

@@ -25382,124 +25382,191 @@ GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 DATA bits437f0000<>+0(SB)/4, $0x437f0000
 GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
 
-// func maxInt8AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·maxInt8AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1375
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
+// func quantizeInt8AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·quantizeInt8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Z0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Z1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1375
+
+loop1374:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
 	JL   skip1377
 
 loop1376:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1379
-
-loop1378:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1378
-
-skip1379:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1376
+	VMOVUPS      (DX)(SI*4), Z2
+	VDIVPS       Z0, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VADDPS       Z1, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x03, Z2, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z3, Z2, K1, Z4
+	VBROADCASTSS bitsc3000000<>+0(SB), Z2
+	VMAXPS       Z2, Z4, Z2
+	VBROADCASTSS bits42fe0000<>+0(SB), Z3
+	VMINPS       Z3, Z2, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPMOVDB      Z2, (CX)(SI*1)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1376
 
 skip1377:
-	JMP done1374
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1374
 
 skip1375:
-	CMPQ 64(AX), $+0
-	JNE  skip1381
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1383
+	VZEROUPPER
+	RET
+
+// func quantizeUint8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·quantizeUint8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Z0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Z1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1379
+
+loop1378:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1381
+
+loop1380:
+	VMOVUPS      (DX)(SI*4), Z2
+	VDIVPS       Z0, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VADDPS       Z1, Z2, Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VMAXPS       Z3, Z2, Z2
+	VBROADCASTSS bits437f0000<>+0(SB), Z3
+	VMINPS       Z3, Z2, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPMOVDB      Z2, (CX)(SI*1)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1380
+
+skip1381:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1378
+
+skip1379:
+	VZEROUPPER
+	RET
+
+// func dequantizeInt8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·dequantizeInt8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Z0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Z1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1383
 
 loop1382:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
 	JL   skip1385
 
 loop1384:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1384
+	VPMOVSXBD (DX)(SI*1), Z2
+	VCVTDQ2PS Z2, Z2
+	VSUBPS    Z1, Z2, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS   Z2, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1384
 
 skip1385:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
+	SUBQ $+1, BX
+	CMPQ BX, $+1
 	JGE  loop1382
 
 skip1383:
-	JMP done1380
+	VZEROUPPER
+	RET
 
-skip1381:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1387
+// func dequantizeUint8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·dequantizeUint8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Z0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Z1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1387
 
 loop1386:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
 	JL   skip1389
 
 loop1388:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXSB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1388
+	VPMOVZXBD (DX)(SI*1), Z2
+	VCVTDQ2PS Z2, Z2
+	VSUBPS    Z1, Z2, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS   Z2, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1388
 
 skip1389:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
+	SUBQ $+1, BX
+	CMPQ BX, $+1
 	JGE  loop1386
 
 skip1387:
-done1380:
-done1374:
 	VZEROUPPER
 	RET
 
-// func maxUint8AVX512(p *Operands)
+// func maxInt8AVX512(p *Operands)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·maxUint8AVX512(SB), $0-8
+TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1391
@@ -25519,7 +25586,7 @@ loop1392:
 loop1394:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
-	VPMAXUB      Z1, Z0, Z0
+	VPMAXSB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25556,7 +25623,7 @@ loop1398:
 loop1400:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
-	VPMAXUB      Z1, Z0, Z0
+	VPMAXSB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25591,7 +25658,7 @@ loop1402:
 loop1404:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
-	VPMAXUB Z1, Z0, Z0
+	VPMAXSB Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
@@ -25612,9 +25679,9 @@ done1390:
 	VZEROUPPER
 	RET
 
-// func minUint8AVX512(p *Operands)
+// func maxUint8AVX512(p *Operands)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·minUint8AVX512(SB), $0-8
+TEXT ·maxUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1407
@@ -25634,7 +25701,7 @@ loop1408:
 loop1410:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
-	VPMINUB      Z1, Z0, Z0
+	VPMAXUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25671,7 +25738,7 @@ loop1414:
 loop1416:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
-	VPMINUB      Z1, Z0, Z0
+	VPMAXUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25706,7 +25773,7 @@ loop1418:
 loop1420:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
-	VPMINUB Z1, Z0, Z0
+	VPMAXUB Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
@@ -25727,9 +25794,9 @@ done1406:
 	VZEROUPPER
 	RET
 
-// func andBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·andBytesAVX512(SB), $0-8
+// func minUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·minUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1423
@@ -25749,7 +25816,7 @@ loop1424:
 loop1426:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
-	VANDPS       Z1, Z0, Z0
+	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25786,7 +25853,7 @@ loop1430:
 loop1432:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
-	VANDPS       Z1, Z0, Z0
+	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25821,7 +25888,7 @@ loop1434:
 loop1436:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
-	VANDPS  Z1, Z0, Z0
+	VPMINUB Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
@@ -25842,9 +25909,9 @@ done1422:
 	VZEROUPPER
 	RET
 
-// func orBytesAVX512(p *Operands)
+// func andBytesAVX512(p *Operands)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·orBytesAVX512(SB), $0-8
+TEXT ·andBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1439
@@ -25864,7 +25931,7 @@ loop1440:
 loop1442:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
-	VORPS        Z1, Z0, Z0
+	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25901,7 +25968,7 @@ loop1446:
 loop1448:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
-	VORPS        Z1, Z0, Z0
+	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25936,7 +26003,7 @@ loop1450:
 loop1452:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
-	VORPS   Z1, Z0, Z0
+	VANDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
@@ -25957,9 +26024,9 @@ done1438:
 	VZEROUPPER
 	RET
 
-// func xorBytesAVX512(p *Operands)
+// func orBytesAVX512(p *Operands)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·xorBytesAVX512(SB), $0-8
+TEXT ·orBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1455
@@ -25979,7 +26046,7 @@ loop1456:
 loop1458:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
-	VXORPS       Z1, Z0, Z0
+	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -26016,7 +26083,7 @@ loop1462:
 loop1464:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
-	VXORPS       Z1, Z0, Z0
+	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -26051,7 +26118,7 @@ loop1466:
 loop1468:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
-	VXORPS  Z1, Z0, Z0
+	VORPS   Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*1)
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
@@ -26072,9 +26139,9 @@ done1454:
 	VZEROUPPER
 	RET
 
-// func addInt16AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·addInt16AVX512(SB), $0-8
+// func xorBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·xorBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1471
@@ -26088,17 +26155,17 @@ TEXT ·addInt16AVX512(SB), $0-8
 loop1472:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	CMPQ R8, $+64
 	JL   skip1475
 
 loop1474:
-	VPBROADCASTW (DX), Z0
-	VMOVUPS      (BX)(DI*2), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1474
 
 skip1475:
@@ -26125,17 +26192,17 @@ skip1471:
 loop1478:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	CMPQ R8, $+64
 	JL   skip1481
 
 loop1480:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1480
 
 skip1481:
@@ -26160,17 +26227,17 @@ skip1477:
 loop1482:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	CMPQ R8, $+64
 	JL   skip1485
 
 loop1484:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPADDW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
 	JGE     loop1484
 
 skip1485:
@@ -26187,9 +26254,9 @@ done1470:
 	VZEROUPPER
 	RET
 
-// func subInt16AVX512(p *Operands)
+// func addInt16AVX512(p *Operands)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·subInt16AVX512(SB), $0-8
+TEXT ·addInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1487
@@ -26209,7 +26276,7 @@ loop1488:
 loop1490:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
-	VPSUBW       Z1, Z0, Z0
+	VPADDW       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*2)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -26246,7 +26313,7 @@ loop1494:
 loop1496:
 	VMOVUPS      (DX)(DI*2), Z0
 	VPBROADCASTW (BX), Z1
-	VPSUBW       Z1, Z0, Z0
+	VPADDW       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*2)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -26281,7 +26348,7 @@ loop1498:
 loop1500:
 	VMOVUPS (DX)(DI*2), Z0
 	VMOVUPS (BX)(DI*2), Z1
-	VPSUBW  Z1, Z0, Z0
+	VPADDW  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*2)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -26302,9 +26369,9 @@ done1486:
 	VZEROUPPER
 	RET
 
-// func shrInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·shrInt32AVX512(SB), $0-8
+// func subInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·subInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1503
@@ -26318,17 +26385,17 @@ TEXT ·shrInt32AVX512(SB), $0-8
 loop1504:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1507
 
 loop1506:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1506
 
 skip1507:
@@ -26355,17 +26422,17 @@ skip1503:
 loop1510:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1513
 
 loop1512:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1512
 
 skip1513:
@@ -26390,17 +26457,17 @@ skip1509:
 loop1514:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1517
 
 loop1516:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSRAVD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPSUBW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
 	JGE     loop1516
 
 skip1517:
@@ -26417,9 +26484,9 @@ done1502:
 	VZEROUPPER
 	RET
 
-// func addInt32AVX512(p *Operands)
+// func shrInt32AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·addInt32AVX512(SB), $0-8
+TEXT ·shrInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1519
@@ -26439,7 +26506,7 @@ loop1520:
 loop1522:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
-	VPADDD       Z1, Z0, Z0
+	VPSRAVD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26476,7 +26543,7 @@ loop1526:
 loop1528:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
-	VPADDD       Z1, Z0, Z0
+	VPSRAVD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26511,7 +26578,7 @@ loop1530:
 loop1532:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
-	VPADDD  Z1, Z0, Z0
+	VPSRAVD Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*4)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -26532,9 +26599,9 @@ done1518:
 	VZEROUPPER
 	RET
 
-// func subInt32AVX512(p *Operands)
+// func addInt32AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·subInt32AVX512(SB), $0-8
+TEXT ·addInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1535
@@ -26554,7 +26621,7 @@ loop1536:
 loop1538:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
-	VPSUBD       Z1, Z0, Z0
+	VPADDD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26591,7 +26658,7 @@ loop1542:
 loop1544:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
-	VPSUBD       Z1, Z0, Z0
+	VPADDD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26626,7 +26693,7 @@ loop1546:
 loop1548:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
-	VPSUBD  Z1, Z0, Z0
+	VPADDD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*4)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -26647,9 +26714,9 @@ done1534:
 	VZEROUPPER
 	RET
 
-// func mulInt32AVX512(p *Operands)
+// func subInt32AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·mulInt32AVX512(SB), $0-8
+TEXT ·subInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1551
@@ -26669,7 +26736,7 @@ loop1552:
 loop1554:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
-	VPMULLD      Z1, Z0, Z0
+	VPSUBD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26706,7 +26773,7 @@ loop1558:
 loop1560:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
-	VPMULLD      Z1, Z0, Z0
+	VPSUBD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26741,7 +26808,7 @@ loop1562:
 loop1564:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
-	VPMULLD Z1, Z0, Z0
+	VPSUBD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*4)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -26762,9 +26829,9 @@ done1550:
 	VZEROUPPER
 	RET
 
-// func maxInt32AVX512(p *Operands)
+// func mulInt32AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·maxInt32AVX512(SB), $0-8
+TEXT ·mulInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1567
@@ -26784,7 +26851,7 @@ loop1568:
 loop1570:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
-	VPMAXSD      Z1, Z0, Z0
+	VPMULLD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26821,7 +26888,7 @@ loop1574:
 loop1576:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
-	VPMAXSD      Z1, Z0, Z0
+	VPMULLD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26856,7 +26923,7 @@ loop1578:
 loop1580:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
-	VPMAXSD Z1, Z0, Z0
+	VPMULLD Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*4)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -26877,9 +26944,9 @@ done1566:
 	VZEROUPPER
 	RET
 
-// func minInt32AVX512(p *Operands)
+// func maxInt32AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·minInt32AVX512(SB), $0-8
+TEXT ·maxInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1583
@@ -26899,7 +26966,7 @@ loop1584:
 loop1586:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
-	VPMINSD      Z1, Z0, Z0
+	VPMAXSD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26936,7 +27003,7 @@ loop1590:
 loop1592:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
-	VPMINSD      Z1, Z0, Z0
+	VPMAXSD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26971,7 +27038,7 @@ loop1594:
 loop1596:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
-	VPMINSD Z1, Z0, Z0
+	VPMAXSD Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*4)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -26992,9 +27059,9 @@ done1582:
 	VZEROUPPER
 	RET
 
-// func addInt64AVX512(p *Operands)
+// func minInt32AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·addInt64AVX512(SB), $0-8
+TEXT ·minInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1599
@@ -27008,17 +27075,17 @@ TEXT ·addInt64AVX512(SB), $0-8
 loop1600:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1603
 
 loop1602:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1602
 
 skip1603:
@@ -27045,17 +27112,17 @@ skip1599:
 loop1606:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1609
 
 loop1608:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1608
 
 skip1609:
@@ -27080,17 +27147,17 @@ skip1605:
 loop1610:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1613
 
 loop1612:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
 	JGE     loop1612
 
 skip1613:
@@ -27107,9 +27174,9 @@ done1598:
 	VZEROUPPER
 	RET
 
-// func subInt64AVX512(p *Operands)
+// func addInt64AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·subInt64AVX512(SB), $0-8
+TEXT ·addInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1615
@@ -27129,7 +27196,7 @@ loop1616:
 loop1618:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
-	VPSUBQ       Z1, Z0, Z0
+	VPADDQ       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27166,7 +27233,7 @@ loop1622:
 loop1624:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
-	VPSUBQ       Z1, Z0, Z0
+	VPADDQ       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27201,7 +27268,7 @@ loop1626:
 loop1628:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
-	VPSUBQ  Z1, Z0, Z0
+	VPADDQ  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*8)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -27222,9 +27289,9 @@ done1614:
 	VZEROUPPER
 	RET
 
-// func addDoubleAVX512(p *Operands)
+// func subInt64AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·addDoubleAVX512(SB), $0-8
+TEXT ·subInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1631
@@ -27244,7 +27311,7 @@ loop1632:
 loop1634:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
-	VADDPD       Z1, Z0, Z0
+	VPSUBQ       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27281,7 +27348,7 @@ loop1638:
 loop1640:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
-	VADDPD       Z1, Z0, Z0
+	VPSUBQ       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27316,7 +27383,7 @@ loop1642:
 loop1644:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
-	VADDPD  Z1, Z0, Z0
+	VPSUBQ  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*8)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -27337,9 +27404,9 @@ done1630:
 	VZEROUPPER
 	RET
 
-// func maxInt64AVX512(p *Operands)
+// func addDoubleAVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·maxInt64AVX512(SB), $0-8
+TEXT ·addDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1647
@@ -27359,7 +27426,7 @@ loop1648:
 loop1650:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
-	VPMAXSQ      Z1, Z0, Z0
+	VADDPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27396,7 +27463,7 @@ loop1654:
 loop1656:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
-	VPMAXSQ      Z1, Z0, Z0
+	VADDPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27431,7 +27498,7 @@ loop1658:
 loop1660:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
-	VPMAXSQ Z1, Z0, Z0
+	VADDPD  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*8)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -27452,9 +27519,9 @@ done1646:
 	VZEROUPPER
 	RET
 
-// func minInt64AVX512(p *Operands)
+// func maxInt64AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·minInt64AVX512(SB), $0-8
+TEXT ·maxInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1663
@@ -27474,7 +27541,7 @@ loop1664:
 loop1666:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
-	VPMINSQ      Z1, Z0, Z0
+	VPMAXSQ      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27511,7 +27578,7 @@ loop1670:
 loop1672:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
-	VPMINSQ      Z1, Z0, Z0
+	VPMAXSQ      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27546,7 +27613,7 @@ loop1674:
 loop1676:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
-	VPMINSQ Z1, Z0, Z0
+	VPMAXSQ Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(DI*8)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -27567,6 +27634,121 @@ done1662:
 	VZEROUPPER
 	RET
 
+// func minInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1679
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1681
+
+loop1680:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1683
+
+loop1682:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1682
+
+skip1683:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1680
+
+skip1681:
+	JMP done1678
+
+skip1679:
+	CMPQ 64(AX), $+0
+	JNE  skip1685
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1687
+
+loop1686:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1689
+
+loop1688:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1688
+
+skip1689:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1686
+
+skip1687:
+	JMP done1684
+
+skip1685:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1691
+
+loop1690:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1693
+
+loop1692:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMINSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1692
+
+skip1693:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1690
+
+skip1691:
+done1684:
+done1678:
+	VZEROUPPER
+	RET
+
 // func expand2AVX512(p *Blocks)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·expand2AVX512(SB), $0-8
@@ -27578,9 +27760,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1679
+	JL           skip1695
 
-loop1678:
+loop1694:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -27592,9 +27774,9 @@ loop1678:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1681
+	JL         skip1697
 
-loop1680:
+loop1696:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -27998,16 +28180,16 @@ loop1680:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1680
+	JGE        loop1696
 
-skip1681:
+skip1697:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1678
+	JGE  loop1694
 
-skip1679:
+skip1695:
 	VZEROUPPER
 	RET
 
@@ -28029,9 +28211,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1683
+	JL           skip1699
 
-loop1682:
+loop1698:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -28043,9 +28225,9 @@ loop1682:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1685
+	JL         skip1701
 
-loop1684:
+loop1700:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -28465,16 +28647,16 @@ loop1684:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1684
+	JGE          loop1700
 
-skip1685:
+skip1701:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1682
+	JGE  loop1698
 
-skip1683:
+skip1699:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -28502,9 +28684,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1687
+	JL           skip1703
 
-loop1686:
+loop1702:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -28516,9 +28698,9 @@ loop1686:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1689
+	JL         skip1705
 
-loop1688:
+loop1704:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -28722,16 +28904,16 @@ loop1688:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1688
+	JGE        loop1704
 
-skip1689:
+skip1705:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1686
+	JGE  loop1702
 
-skip1687:
+skip1703:
 	VZEROUPPER
 	RET
 
@@ -28753,9 +28935,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1691
+	JL           skip1707
 
-loop1690:
+loop1706:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -28767,9 +28949,9 @@ loop1690:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1693
+	JL         skip1709
 
-loop1692:
+loop1708:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -28981,16 +29163,16 @@ loop1692:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1692
+	JGE          loop1708
 
-skip1693:
+skip1709:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1690
+	JGE  loop1706
 
-skip1691:
+skip1707:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29018,9 +29200,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1695
+	JL           skip1711
 
-loop1694:
+loop1710:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -29032,9 +29214,9 @@ loop1694:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1697
+	JL         skip1713
 
-loop1696:
+loop1712:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -29138,16 +29320,16 @@ loop1696:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1696
+	JGE        loop1712
 
-skip1697:
+skip1713:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1694
+	JGE  loop1710
 
-skip1695:
+skip1711:
 	VZEROUPPER
 	RET
 
@@ -29169,9 +29351,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1699
+	JL           skip1715
 
-loop1698:
+loop1714:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -29183,9 +29365,9 @@ loop1698:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1701
+	JL         skip1717
 
-loop1700:
+loop1716:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29293,16 +29475,16 @@ loop1700:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1700
+	JGE          loop1716
 
-skip1701:
+skip1717:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1698
+	JGE  loop1714
 
-skip1699:
+skip1715:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29331,15 +29513,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1703
+	JL           skip1719
 
-loop1702:
+loop1718:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1705
+	JL         skip1721
 
-loop1704:
+loop1720:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -29524,16 +29706,16 @@ loop1704:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1704
+	JGE          loop1720
 
-skip1705:
+skip1721:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1702
+	JGE  loop1718
 
-skip1703:
+skip1719:
 	VZEROUPPER
 	RET
 
@@ -29555,15 +29737,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1707
+	JL           skip1723
 
-loop1706:
+loop1722:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1709
+	JL         skip1725
 
-loop1708:
+loop1724:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -29719,16 +29901,16 @@ loop1708:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1708
+	JGE          loop1724
 
-skip1709:
+skip1725:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1706
+	JGE  loop1722
 
-skip1707:
+skip1723:
 	VZEROUPPER
 	RET
 
@@ -29747,15 +29929,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1711
+	JL           skip1727
 
-loop1710:
+loop1726:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1713
+	JL         skip1729
 
-loop1712:
+loop1728:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -30037,16 +30219,16 @@ loop1712:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1712
+	JGE          loop1728
 
-skip1713:
+skip1729:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1710
+	JGE  loop1726
 
-skip1711:
+skip1727:
 	VZEROUPPER
 	RET
 
@@ -30065,15 +30247,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1715
+	JL           skip1731
 
-loop1714:
+loop1730:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1717
+	JL         skip1733
 
-loop1716:
+loop1732:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -30297,16 +30479,16 @@ loop1716:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1716
+	JGE          loop1732
 
-skip1717:
+skip1733:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1714
+	JGE  loop1730
 
-skip1715:
+skip1731:
 	VZEROUPPER
 	RET
 
@@ -30328,15 +30510,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1719
+	JL           skip1735
 
-loop1718:
+loop1734:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1721
+	JL         skip1737
 
-loop1720:
+loop1736:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -30715,16 +30897,16 @@ loop1720:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1720
+	JGE          loop1736
 
-skip1721:
+skip1737:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1718
+	JGE  loop1734
 
-skip1719:
+skip1735:
 	VZEROUPPER
 	RET
 
@@ -30746,15 +30928,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1723
+	JL           skip1739
 
-loop1722:
+loop1738:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1725
+	JL         skip1741
 
-loop1724:
+loop1740:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -31046,16 +31228,16 @@ loop1724:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1724
+	JGE          loop1740
 
-skip1725:
+skip1741:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1722
+	JGE  loop1738
 
-skip1723:
+skip1739:
 	VZEROUPPER
 	RET
 
@@ -31080,15 +31262,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1727
+	JL           skip1743
 
-loop1726:
+loop1742:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1729
+	JL         skip1745
 
-loop1728:
+loop1744:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -31564,16 +31746,16 @@ loop1728:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1728
+	JGE          loop1744
 
-skip1729:
+skip1745:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1726
+	JGE  loop1742
 
-skip1727:
+skip1743:
 	VZEROUPPER
 	RET
 
@@ -31598,15 +31780,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1731
+	JL           skip1747
 
-loop1730:
+loop1746:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1733
+	JL         skip1749
 
-loop1732:
+loop1748:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -31966,16 +32148,16 @@ loop1732:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1732
+	JGE          loop1748
 
-skip1733:
+skip1749:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1730
+	JGE  loop1746
 
-skip1731:
+skip1747:
 	VZEROUPPER
 	RET
 
@@ -31989,16 +32171,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1735
+	JL   skip1751
 
-loop1734:
+loop1750:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1737
+	JL   skip1753
 
-loop1736:
+loop1752:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -32059,16 +32241,16 @@ loop1736:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1736
+	JGE        loop1752
 
-skip1737:
+skip1753:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1734
+	JGE  loop1750
 
-skip1735:
+skip1751:
 	VZEROUPPER
 	RET
 
@@ -32085,9 +32267,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1739
+	JL           skip1755
 
-loop1738:
+loop1754:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32099,23 +32281,23 @@ loop1738:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1738
+	JGE     loop1754
 
-skip1739:
+skip1755:
 	CMPQ AX, $+16
-	JL   skip1741
+	JL   skip1757
 
-loop1740:
+loop1756:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1740
+	JGE     loop1756
 
-skip1741:
+skip1757:
 	CMPQ         AX, $+0
-	JE           skip1742
+	JE           skip1758
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32125,7 +32307,7 @@ skip1741:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1742:
+skip1758:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32154,9 +32336,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1744
+	JL           skip1760
 
-loop1743:
+loop1759:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32168,23 +32350,23 @@ loop1743:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1743
+	JGE     loop1759
 
-skip1744:
+skip1760:
 	CMPQ AX, $+16
-	JL   skip1746
+	JL   skip1762
 
-loop1745:
+loop1761:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1745
+	JGE     loop1761
 
-skip1746:
+skip1762:
 	CMPQ         AX, $+0
-	JE           skip1747
+	JE           skip1763
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32194,7 +32376,7 @@ skip1746:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1747:
+skip1763:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -32226,9 +32408,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1749
+	JL           skip1765
 
-loop1748:
+loop1764:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -32249,13 +32431,13 @@ loop1748:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1748
+	JGE          loop1764
 
-skip1749:
+skip1765:
 	CMPQ DX, $+16
-	JL   skip1751
+	JL   skip1767
 
-loop1750:
+loop1766:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -32264,11 +32446,11 @@ loop1750:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1750
+	JGE          loop1766
 
-skip1751:
+skip1767:
 	CMPQ         DX, $+0
-	JE           skip1752
+	JE           skip1768
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -32281,7 +32463,7 @@ skip1751:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1752:
+skip1768:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32310,9 +32492,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1754
+	JL           skip1770
 
-loop1753:
+loop1769:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -32425,13 +32607,13 @@ loop1753:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1753
+	JGE          loop1769
 
-skip1754:
+skip1770:
 	CMPQ DX, $+16
-	JL   skip1756
+	JL   skip1772
 
-loop1755:
+loop1771:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -32475,11 +32657,11 @@ loop1755:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1755
+	JGE          loop1771
 
-skip1756:
+skip1772:
 	CMPQ         DX, $+0
-	JE           skip1757
+	JE           skip1773
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -32527,7 +32709,7 @@ skip1756:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1757:
+skip1773:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32556,9 +32738,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1759
+	JL           skip1775
 
-loop1758:
+loop1774:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -32579,13 +32761,13 @@ loop1758:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1758
+	JGE          loop1774
 
-skip1759:
+skip1775:
 	CMPQ BX, $+16
-	JL   skip1761
+	JL   skip1777
 
-loop1760:
+loop1776:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -32594,11 +32776,11 @@ loop1760:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1760
+	JGE          loop1776
 
-skip1761:
+skip1777:
 	CMPQ         BX, $+0
-	JE           skip1762
+	JE           skip1778
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -32608,7 +32790,7 @@ skip1761:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1762:
+skip1778:
 	VZEROUPPER
 	RET
 
@@ -32622,9 +32804,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1766
+	JL           skip1782
 
-loop1765:
+loop1781:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -32638,32 +32820,32 @@ loop1765:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1763
+	JNE       near1779
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1765
+	JGE       loop1781
 
-skip1766:
-near1763:
+skip1782:
+near1779:
 	CMPQ DX, $+8
-	JL   skip1768
+	JL   skip1784
 
-loop1767:
+loop1783:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1764
+	JNE       found1780
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1767
+	JGE       loop1783
 
-skip1768:
+skip1784:
 	MOVL $0x00000001, AX
 
-found1764:
+found1780:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

@@ -18,18 +18,65 @@ func (s *Set) Cast(from, to tensor.DType) Func {
 	case from == tensor.Bool && to != tensor.Uint8:
 		from = tensor.Uint8
 	}
-	return s.converting(from, to, cast(from, to))
+	convert, fill := s.converting(s.casts[[2]tensor.DType{from, to}], from, to, cast(from, to)), s.Move(to.Size())
+	return func(o *Operands) {
+		if o.A == Zeros() { // as in padding
+			fill(o)
+		} else {
+			convert(o)
+		}
+	}
 }
 
 // Saturate returns the kernel of the op of that name, from float32.
 func (s *Set) Saturate(to tensor.DType) Func {
+	return s.converting(s.casts[[2]tensor.DType{tensor.Float32, to}], tensor.Float32, to, unary(saturating(to)))
+}
+
+func saturating(to tensor.DType) func(float32) uint8 {
 	least, most := ir.ByteRange(to)
-	return s.converting(tensor.Float32, to, unary(func(x float32) uint8 {
+	return func(x float32) uint8 {
 		if x != x {
 			return 0
 		}
 		return uint8(int(math.RoundToEven(min(max(float64(x), least), most))))
+	}
+}
+
+// Quantize returns the kernel of Saturate(Round(A / B) + C), where B and C are the same throughout,
+// or nil if the set does those ops faster one by one.
+func (s *Set) Quantize(to tensor.DType) Func {
+	if s.quantize[to] == nil {
+		return nil
+	}
+	saturate := saturating(to)
+	return s.converting(s.quantize[to], tensor.Float32, to, onGrid(func(x, scale, zero float32) uint8 {
+		return saturate(float32(math.RoundToEven(float64(x/scale))) + zero)
 	}))
+}
+
+// Dequantize is like Quantize, for (Cast(A) - C) * B.
+func (s *Set) Dequantize(from tensor.DType) Func {
+	general := onGrid(func(x uint8, scale, zero float32) float32 { return (float32(x) - zero) * scale })
+	switch {
+	case s.dequantize[from] == nil:
+		return nil
+	case from == tensor.Int8:
+		general = onGrid(func(x int8, scale, zero float32) float32 { return (float32(x) - zero) * scale })
+	}
+	return s.converting(s.dequantize[from], from, tensor.Float32, general)
+}
+
+func onGrid[S, D any](f func(x S, scale, zero float32) D) Func {
+	return func(o *Operands) {
+		scale, zero := *(*float32)(o.B.P), *(*float32)(o.C.P)
+		for r := range o.Rows {
+			dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
+			for c := range o.Cols {
+				*at[D](dst, c) = f(*at[S](a, c), scale, zero)
+			}
+		}
+	}
 }
 
 // Stage returns the kernel that turns elements into those of the A of a Product, and what it adds
@@ -50,17 +97,13 @@ func (s *Set) Stage(from tensor.DType, format Format) (f Func, added int32) {
 }
 
 // converting prefers a vector cast, whose last vector may overlap the one before.
-func (s *Set) converting(from, to tensor.DType, general Func) Func {
-	vector, fromSize, toSize := s.casts[[2]tensor.DType{from, to}], from.Size(), to.Size()
+func (s *Set) converting(vector Func, from, to tensor.DType, general Func) Func {
+	fromSize, toSize := from.Size(), to.Size()
 	if vector == nil {
 		return general
 	}
-	width, fill := s.vectorBytes()/max(fromSize, toSize), s.Move(toSize)
+	width := s.vectorBytes() / max(fromSize, toSize)
 	return func(o *Operands) {
-		if o.A.P == Zeros().P && o.Dst.Col == toSize { // as in padding
-			fill(o)
-			return
-		}
 		if o.Cols < width || o.Dst.Col != toSize || o.A.Col != fromSize {
 			general(o)
 			return

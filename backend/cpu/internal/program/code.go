@@ -33,6 +33,7 @@ type instr struct {
 
 // Compile prepares a program.
 func Compile(p *plan.Program, kernels *kernel.Set) *Code {
+	p = joinGrids(p, kernels)
 	c := &Code{source: p, instrs: make([]instr, len(p.Code))}
 	for i := range p.Code {
 		in := &p.Code[i]
@@ -45,9 +46,13 @@ func Compile(p *plan.Program, kernels *kernel.Set) *Code {
 		case ir.Bitcast:
 			c.instrs[i].apply = c.instrs[i].move
 		case ir.Cast:
-			c.instrs[i].apply = kernels.Cast(operand, in.DType)
+			if c.instrs[i].apply = kernels.Cast(operand, in.DType); len(in.Args) > 1 {
+				c.instrs[i].apply = kernels.Dequantize(operand)
+			}
 		case ir.Saturate:
-			c.instrs[i].apply = kernels.Saturate(in.DType)
+			if c.instrs[i].apply = kernels.Saturate(in.DType); len(in.Args) > 1 {
+				c.instrs[i].apply = kernels.Quantize(in.DType)
+			}
 		case ir.Select:
 			c.instrs[i].apply = kernels.Select(in.DType.Size())
 		default:

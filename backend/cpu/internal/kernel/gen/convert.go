@@ -44,6 +44,34 @@ func conversions() {
 	narrowing("toBFloat", 2, storeBFloat)
 	narrowing("toInt8", 1, func(x value, dst operand.Mem) { storeBytes(saturated(x, -128, 127), dst, true) })
 	narrowing("toUint8", 1, func(x value, dst operand.Mem) { storeBytes(saturated(x, 0, 255), dst, false) })
+
+	quantize("quantizeInt8", -128, 127)
+	quantize("quantizeUint8", 0, 255)
+	dequantize("dequantizeInt8", build.VPMOVSXBD)
+	dequantize("dequantizeUint8", build.VPMOVZXBD)
+}
+
+// withGrid emits a kernel whose B is a scale, and C a zero point.
+func withGrid(name string, body func(dst, src, col reg.GPVirtual, scale, zero value)) {
+	p := function(name, "Operands", "")
+	scale, zero := broadcast(at(p.get("B", "P"))), broadcast(at(p.get("C", "P")))
+	eachVector(p, []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) { body(rows[0], rows[1], col, scale, zero) })
+	finish()
+}
+
+func quantize(name string, least, most float32) {
+	withGrid(name, func(dst, src, col reg.GPVirtual, scale, zero value) {
+		x := add(rounding(0)(div(span{vectors: 1}.load(at(src).Idx(col, 4)), scale)), zero)
+		storeBytes(saturated(x, least, most), at(dst).Idx(col, 1), least < 0)
+	})
+}
+
+func dequantize(name string, load instruction) {
+	withGrid(name, func(dst, src, col reg.GPVirtual, scale, zero value) {
+		x := newValue(1)
+		load(at(src).Idx(col, 1), x[0])
+		build.VMOVUPS(mul(sub(toFloat(x), zero), scale)[0], at(dst).Idx(col, 4))
+	})
 }
 
 // widening emits a cast whose results fill a vector.

@@ -25,7 +25,7 @@ func TestInitializersOfFourBitsAreDequantizedAndStayPacked(t *testing.T) {
 	} {
 		weights := slices.Concat(nibbles("w", element, 32, 0x3f), nibbles("zeros", element, 2, 0x11), ox.Outputs("y"))
 		product := parse(t, ox.Model(21, weights, ox.Input("x", tensor.Float32, 1, 32), ox.Initializer("scales", parseTensor(t, "float32[2,2] 1 2 3 4", 0)),
-			ox.Node("DequantizeLinear", "w scales zeros", "floats", ox.Attribute("axis", 0), ox.Attribute("block_size", 16)), ox.Node("MatMul", "x floats", "y")))
+			ox.Node("DequantizeLinear", "w,scales,zeros", "floats", ox.Attribute("axis", 0), ox.Attribute("block_size", 16)), ox.Node("MatMul", "x,floats", "y")))
 		wantResults(t, product, "float32[1,32]"+strings.Repeat(" 1", 32), want[0])
 		steps := kit.Must(compile(t, product, aot.Input{Shape: []int{1, 32}}).Report())(t).Steps
 		if !slices.ContainsFunc(steps, func(s engine.Step) bool { return strings.Contains(s.Tactic, "int4") }) {
@@ -33,13 +33,13 @@ func TestInitializersOfFourBitsAreDequantizedAndStayPacked(t *testing.T) {
 		}
 		lookup := parse(t, ox.Model(21, nibbles("w", element, 32, 0x3f), ox.Outputs("y"), ox.Input("ids", tensor.Int64, 1),
 			ox.Initializer("scales", parseTensor(t, "float32[32,1]"+strings.Repeat(" 3", 32), 0)),
-			ox.Node("com.microsoft.GatherBlockQuantized", "w ids scales", "y", ox.Attribute("block_size", 16))))
+			ox.Node("com.microsoft.GatherBlockQuantized", "w,ids,scales", "y", ox.Attribute("block_size", 16))))
 		wantResults(t, lookup, "int64[1] 7", want[1])
 	}
 }
 
 func TestOtherOperatorsRefuseFourBits(t *testing.T) {
-	model := parse(t, ox.Model(21, nibbles("w", onnxproto.Int4, 1, 1), ox.Outputs("y"), ox.Input("x", tensor.Float32, 2), ox.Node("QuantizeLinear", "x x w", "y")))
+	model := parse(t, ox.Model(21, nibbles("w", onnxproto.Int4, 1, 1), ox.Outputs("y"), ox.Input("x", tensor.Float32, 2), ox.Node("QuantizeLinear", "x,x,w", "y")))
 	_, err := runLazily(t, model, parseTensor(t, "float32[2]", 0))
 	kit.Refused[error](t, err, "int4 or uint4")
 }

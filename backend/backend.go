@@ -92,6 +92,13 @@ func (m Memory) At(offset int64) Memory {
 	return Memory{Host: m.Host[offset:]}
 }
 
+// A Replayer is a Stream that can repeat what it has done without the host.
+type Replayer interface {
+	// Replay calls work, or repeats its effect on the device. The work only launches and copies, and
+	// all of its sizes and addresses follow from the owner and the key.
+	Replay(owner any, key []int64, work func() error) error
+}
+
 // A Stream does work in order. One goroutine uses it at a time, between Begin and End.
 type Stream interface {
 	// Begin starts a call. If external is not 0, it is a stream of the caller's to work on.

@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"math"
+
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/internal/trace"
@@ -143,12 +145,14 @@ func (x Value) NonZero() []Value {
 	if x.Rank() == 0 {
 		x = x.Reshape(1)
 	}
-	marked := x.Cast(tensor.Bool).Flatten(0, -1)
-	ranks := marked.Cast(tensor.Int64).CumSum(0)
-	count := marked.Cast(tensor.Int64).Sum(0).Measure(0, x.Len())
-	// Unmarked positions all go to slot 0, which is then dropped.
-	slots := Full(tensor.Int64, 0, count.Add(1)).scatter(0, Where(marked, ranks, 0), marked.positions(0), MergeReplace)
-	flat, coordinates := slots.Narrow(0, 1, count), make([]Value, x.Rank())
+	counter := tensor.Int64
+	if _, most := x.Len().Bounds(); most < math.MaxInt32 {
+		counter = tensor.Int32
+	}
+	// The j-th marked element is where the running count first passes j.
+	ranks := x.Cast(tensor.Bool).Flatten(0, -1).Cast(counter).CumSum(0)
+	count := ranks.Pad(0, 1, 0, 0).Narrow(0, x.Len(), 1).Reshape().Cast(tensor.Int64).Measure(0, x.Len())
+	flat, coordinates := ranks.SearchSorted(Range(0, count, 1).Cast(counter), true), make([]Value, x.Rank())
 	for axis := x.Rank() - 1; axis > 0; axis-- {
 		coordinates[axis], flat = flat.Rem(x.Size(axis)), flat.Div(x.Size(axis))
 	}
@@ -160,6 +164,24 @@ func (x Value) NonZero() []Value {
 func (x Value) ArgSort(axis int, descending bool) Value {
 	n := x.Transpose(axis, -1).node()
 	return finish(ir.NewArgSort(n, n.Shape[n.Rank()-1], descending)).Transpose(axis, -1)
+}
+
+// SearchSorted returns, for each value, how many elements along x's last axis are less than it; with
+// orEqual, how many are at most it. x must ascend there, as ArgSort orders. It is a vector, or has the
+// same leading axes as the values.
+func (x Value) SearchSorted(values Value, orEqual bool) Value {
+	if x.Rank() == 0 || x.Rank() > 1 && x.Rank() != values.Rank() {
+		Failf("cannot search %v for %v: it must be a vector, or have their rank", x, values)
+	}
+	if x.Rank() == 1 && values.Rank() != 1 {
+		return x.SearchSorted(values.Reshape(values.Len()), orEqual).Reshape(values.Shape())
+	}
+	before := ir.Less
+	if orEqual {
+		before = ir.LessEqual
+	}
+	sorted := x.Expand(values.Shape()[:values.Rank()-1], x.Size(-1))
+	return finish(ir.NewSearch(sorted.node(), operand(values, x.DType()), before))
 }
 
 // TopK returns the k largest or smallest elements along an axis, best first, and their positions.

@@ -97,6 +97,7 @@ func (x Value) ConvTranspose(weight Value, groups int, window Window, extra ...i
 	// Each phase of the stride is an ordinary convolution, with its own channels and every
 	// stride-th tap. Interleaving the phases gives the result without multiplying by inserted zeros.
 	w := weight.Reshape(groups, kernel[0]/groups, kernel[1:]).Transpose(1, 2).Flatten(0, 1)
+	phases := 1
 	halo := make([]int, spatial)
 	for i, stride := range g.Strides {
 		axis, extent := 2+i, (kernel[2+i]-1)*g.Dilations[i]+1
@@ -105,13 +106,17 @@ func (x Value) ConvTranspose(weight Value, groups int, window Window, extra ...i
 		w = w.Pad(axis, 0, DimOf(taps*stride).Sub(w.Size(axis)), 0)
 		shape := w.Shape()
 		w = w.Reshape(shape[:axis], taps, stride, shape[axis+1:]).Flip(axis).MoveAxis(axis+1, 1).Flatten(0, 1)
-		halo[i] = taps - 1
+		halo[i], phases = taps-1, phases*stride
 	}
+	// A phase's channels are neighbours, so that interleaving moves whole pixels where channels lie last.
+	w = w.Reshape(groups, kernel[1], phases, w.Shape()[1:]).Transpose(1, 2).Flatten(0, 2)
 	y := x.Conv(w, groups, Window{Pads: halo})
-	y = y.Reshape(y.Size(0), kernel[1]*groups, g.Strides, y.Shape()[2:])
-	for range spatial { // the next phase axis is always 2, and its spatial axis is 2+spatial
-		y = y.MoveAxis(2, 2+spatial).Flatten(1+spatial, 2+spatial)
+	order, sizes := []int{0, 1, 2 + spatial}, y.Shape()[2:]
+	y = y.Reshape(y.Size(0), groups, g.Strides, kernel[1], sizes)
+	for i, stride := range g.Strides {
+		order, sizes[i] = append(order, 3+spatial+i, 2+i), sizes[i].Mul(stride)
 	}
+	y = y.Permute(order...).Reshape(y.Size(0), groups*kernel[1], sizes)
 	for i, stride := range g.Strides {
 		length := x.Size(2 + i).Sub(1).Mul(stride).Add((kernel[2+i]-1)*g.Dilations[i] + 1 + extra[i] - g.After[i])
 		y = y.Pad(2+i, -g.Before[i], length.Sub(y.Size(2+i)), 0)
@@ -140,8 +145,7 @@ func (x Value) Patches(kernel []int, window Window, filler Operand) Value {
 
 // MaxPool returns the largest element of each window.
 func (x Value) MaxPool(kernel []int, window Window) Value {
-	patches := x.Patches(kernel, window, extreme(ir.Max, x.DType()))
-	return patches.MaxOf(patches.Axes()[x.Rank():]...)
+	return x.pool(ir.Max, kernel, window)
 }
 
 // AvgPool returns the mean of each window. countPads says whether padding counts as zeros.
@@ -164,6 +168,6 @@ func (x Value) AvgPool(kernel []int, window Window, countPads bool) Value {
 			}
 			counts = counts.Mul(tapsBefore(end).Sub(tapsBefore(first)).Cast(x.DType()))
 		}
-		return patches.Sum(patches.Axes()[x.Rank():]...).Div(counts)
+		return x.pool(ir.Add, kernel, window).Div(counts)
 	})
 }

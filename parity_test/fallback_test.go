@@ -20,6 +20,9 @@ func TestDynamicShapesCrossTheCutsBetweenDevices(t *testing.T) {
 func TestFallbackIsReportedOrRefused(t *testing.T) {
 	p := kit.Must(corpus.Kernels()[4].Export())(t)
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		on.RequireFullCompilation = true
+		harness.Closing(t, kit.Must(export.Compile(p, export.WithTarget(on)))(t))
+		on.RequireFullCompilation, on.ForceFallback = false, "ArgSort"
 		report := kit.Must(harness.Closing(t, kit.Must(export.Compile(p, export.WithTarget(on)))(t)).Report())(t)
 		if f := report.Fallbacks; len(f) != 1 || f[0].Op != "ArgSort" || f[0].Reason == "" {
 			t.Errorf("the fallbacks are %v", f)

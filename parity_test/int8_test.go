@@ -27,6 +27,10 @@ func TestQuantizedModelsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, slices.Concat(corpus.Quantized(), corpus.Shifted(), corpus.Packed()), "cpu", "cuda", "cuda -tactic=mma")
 }
 
+func TestPackedWeightsGiveTheSameRightBitsInSixteen(t *testing.T) {
+	checkAll(t, corpus.Packed(), "cuda -precision=fp16", "cuda -precision=bf16")
+}
+
 func TestQuantizedModelsStayQuantizedOnTheCPU(t *testing.T) {
 	for _, c := range slices.Concat(corpus.Quantized(), corpus.Shifted(), corpus.Packed()) {
 		report := kit.Must(harness.ViaAOT(t, c, target.Target{Device: target.CPU}).Report())(t)

@@ -3,6 +3,7 @@ package parity
 import (
 	"flag"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/trident-compiler/trident/engine"
@@ -19,6 +20,9 @@ var everyPrecision = []string{
 	"cuda -tactic=mma", "cuda -tactic=mma -precision=tf32", "cuda -tactic=mma -precision=fp16",
 	"cuda -tactic=cublaslt", "cuda -tactic=cublaslt -precision=fp16",
 }
+
+// ownKernels leaves out the library, which only matmuls use.
+var ownKernels = slices.DeleteFunc(slices.Clone(everyPrecision), func(text string) bool { return strings.Contains(text, "cublaslt") })
 
 func checkAll(t *testing.T, cases []corpus.Case, targets ...string) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
@@ -40,7 +44,13 @@ func TestProductsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, corpus.Products(), everyPrecision...)
 }
 
-func TestKernelsGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Kernels()) }
+func TestWindowsGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Windows(), ownKernels...) }
+
+func TestSequencesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Sequences(), ownKernels...) }
+
+func TestKernelsGiveTheSameRightBits(t *testing.T) {
+	checkAll(t, slices.Concat(corpus.Kernels(), corpus.Orders()))
+}
 
 func TestTuningKeepsTheBits(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {

@@ -115,7 +115,9 @@ func (b *binding) enqueue(into driver.Stream, blocks []backend.Memory, first, en
 		var err error
 		switch p := stage.Product; {
 		case p == nil:
-			err = b.launch(b.stream, into, stage.kernel, sizes, locate)
+			for turn := int64(0); turn < stage.Launches.Eval(sizes) && err == nil; turn++ {
+				err = b.launch(b.stream, into, stage.kernel, turn, sizes, locate)
+			}
 		case stage.product != nil:
 			err = stage.product.Launch(into, locate.at(p.A, sizes), locate.at(p.B, sizes), locate.at(p.Result, sizes), locate.at(p.Workspace, sizes))
 		default: // a sum of nothing
@@ -131,6 +133,9 @@ func (b *binding) enqueue(into driver.Stream, blocks []backend.Memory, first, en
 func (b *binding) Launch(_ context.Context, blocks []backend.Memory) (err error) {
 	if len(b.stages) == 0 {
 		return nil
+	}
+	if b.stream.recording {
+		return b.enqueue(b.stream.active, blocks, 0, len(b.stages))
 	}
 	at := slices.IndexFunc(b.graphs, func(r replay) bool {
 		return slices.EqualFunc(r.addresses, b.blocks, func(address uint64, block int) bool { return address == blocks[block].Address })

@@ -94,8 +94,8 @@ func TestKernelsCompile(t *testing.T) {
 		}
 	}
 	models := corpus.Architectures()
-	run("sm_90 fp32", machine(90, target.FP32), slices.Concat(models, corpus.Products(), corpus.Kernels())...)
-	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products())...)
+	run("sm_90 fp32", machine(90, target.FP32), slices.Concat(models, corpus.Products(), corpus.Kernels(), corpus.Orders(), corpus.Sequences()[4:])...)
+	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products(), corpus.Windows(), corpus.Sequences())...)
 	run("sm_90 tf32", machine(90, target.TF32), models[2])
 	run("sm_90 int8", machine(90, target.INT8), slices.Concat(models[2:], corpus.Quantized())...)
 	run("sm_80 int8", machine(80, target.INT8), models[4])

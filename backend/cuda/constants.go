@@ -112,25 +112,32 @@ func (d *device) fill(ctx context.Context, s *stream, recipes []*kernel.Recipe, 
 }
 
 // planPrefetches tells each kernel what to bring into the L2 cache for the steps after it: their
-// constants up to those of the next product, as far as they are neighbours in memory.
+// constants up to those of the next product, as far as they are neighbours in memory. One that
+// streams its weights looks further, so that memory stays busy through all the small steps between.
 func (d *device) planPrefetches(recipes []*kernel.Recipe, kept []*plan.Buffer, ends []int) {
-	const partOfTheCache = 12 << 20
-	limit := 0
-	for i, recipe := range slices.Backward(recipes) {
-		var start, bytes uint64
-		for _, b := range kept[ends[i]:max(limit, ends[i])] {
-			if start = cmp.Or(start, d.constants[b]); d.constants[b] != start+bytes || bytes >= partOfTheCache {
+	const partOfTheCache, perSmallStep, mostOfTheCache, largeWeights = 12 << 20, 4 << 20, 28 << 20, 1 << 20
+	neighbours := func(buffers []*plan.Buffer, most uint64) (start, bytes uint64) {
+		for _, b := range buffers {
+			if start = cmp.Or(start, d.constants[b]); d.constants[b] != start+bytes || bytes >= most {
 				break
 			}
 			bytes += uint64(footprint(b).Eval(nil))
 		}
+		return start, min(bytes, most)
+	}
+	limit, smallSteps := 0, uint64(0)
+	for i, recipe := range slices.Backward(recipes) {
+		weighted := len(recipe.Packed) > 0
 		for _, k := range recipe.Kernels() {
 			loaded := d.loaded[k]
-			loaded.ahead, loaded.aheadBytes = start, min(bytes, partOfTheCache)
+			loaded.ahead, loaded.aheadBytes = neighbours(kept[ends[i]:max(limit, ends[i])], partOfTheCache)
+			if weighted = weighted || k.Streams; k.Streams && loaded.aheadBytes >= largeWeights {
+				loaded.ahead, loaded.aheadBytes = neighbours(kept[ends[i]:], min(partOfTheCache+smallSteps*perSmallStep, mostOfTheCache))
+			}
 			d.loaded[k] = loaded
 		}
-		if len(recipe.Packed) > 0 {
-			limit = ends[i]
+		if smallSteps++; weighted {
+			limit, smallSteps = ends[i], 0
 		}
 	}
 }
@@ -150,7 +157,7 @@ func (d *device) pack(s *stream, recipe *kernel.Recipe, temporary uint64, passin
 		return d.constants[b]
 	}
 	for _, k := range recipe.Packing {
-		if err := d.launch(s, s.own, k, nil, locate); err != nil {
+		if err := d.launch(s, s.own, k, 0, nil, locate); err != nil {
 			return err
 		}
 	}

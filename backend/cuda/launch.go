@@ -21,7 +21,7 @@ func (l locator) at(p kernel.Pointer, sizes []int64) uint64 {
 func (d *device) overlaps() bool { return d.gpu.Capability >= 90 && d.gpu.DriverVersion >= 12030 }
 
 // launch puts a kernel in a CUDA stream. A bad index is reported to s.
-func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes []int64, locate locator) error {
+func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, turn int64, sizes []int64, locate locator) error {
 	blocks := k.Blocks(sizes)
 	if blocks <= 0 {
 		return nil
@@ -48,7 +48,7 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, sizes [
 		return err
 	}
 	loaded := d.loaded[k]
-	args := k.Args(kernel.Header{Maps: maps, Report: driver.AddressOf(s.report), FirstSite: loaded.firstSite,
+	args := k.Args(kernel.Header{Maps: maps, Report: driver.AddressOf(s.report), FirstSite: loaded.firstSite, Turn: turn,
 		Ahead: loaded.ahead, AheadBytes: loaded.aheadBytes}, pointers, sizes)
 	// A graph is done only when all of its kernels are. A stream promises that only if each waits.
 	launch.Overlap, s.cold = d.overlaps() && !s.cold && (s.capturing || !k.Apart), false

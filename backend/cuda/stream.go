@@ -15,11 +15,13 @@ import (
 type stream struct {
 	*device
 	mover
-	own       driver.Stream
-	report    []byte // pinned: a kernel writes the site, the index and the size of a bad index here
-	capturing bool
-	cold      bool  // the next kernel overlaps with nothing, like the first of a call
-	pending   error // from something that could not return it
+	own        driver.Stream
+	report     []byte // pinned: a kernel writes the site, the index and the size of a bad index here
+	capturing  bool
+	recording  bool // bindings launch plainly, as part of a Replay
+	recordings []recording
+	cold       bool  // the next kernel overlaps with nothing, like the first of a call
+	pending    error // from something that could not return it
 }
 
 func (d *device) NewStream() (backend.Stream, error) { return d.newStream() }
@@ -114,6 +116,9 @@ func (s *stream) Wait() error {
 
 func (s *stream) Close() error {
 	return s.gpu.Do(func() error {
+		for _, r := range s.recordings {
+			s.note(r.graph.Close())
+		}
 		return errors.Join(s.pending, s.own.Wait(), s.own.Close(), driver.FreePinned(s.report), driver.FreePinned(s.staging))
 	})
 }

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
@@ -68,7 +69,9 @@ func recurrent(layer func(pass) []value, defaults ...string) operator {
 			p := pass{node: n, direction: i, x: x}
 			p.Recurrent = compose.Recurrent{
 				Input: p.own(1), Hidden: p.own(2), Lengths: n.optional(4), Backward: backward,
-				Activations: activations[i*len(defaults):][:len(defaults)],
+			}
+			if !n.hasUsualActivations(slices.Repeat(defaults, len(directions))) {
+				p.Activations = activations[i*len(defaults):][:len(defaults)]
 			}
 			if n.given(3) {
 				biases := p.own(3).Reshape(2, -1)
@@ -113,4 +116,9 @@ func (n *node) activations(defaults []string) []func(value) value {
 		}
 	}
 	return functions
+}
+
+func (n *node) hasUsualActivations(defaults []string) bool {
+	names := n.attribute("activations").Strings
+	return !n.has("clip") && (len(names) == 0 || slices.EqualFunc(names, defaults, strings.EqualFold))
 }

@@ -256,7 +256,13 @@ func isClose(c *call) any {
 func isIn(c *call) any {
 	c.ignore("assume_unique")
 	x, candidates := inCommonType(c.at(0), c.at(1))
-	return x.Unsqueeze(-1).Equal(candidates.Flatten(0, -1)).MaxOf(-1).Xor(c.flag("invert", false))
+	candidates = candidates.Flatten(0, -1)
+	if count, fixed := candidates.Len().Static(); fixed && count <= 32 {
+		return x.Unsqueeze(-1).Equal(candidates).MaxOf(-1).Xor(c.flag("invert", false))
+	}
+	sorted := candidates.Take(0, candidates.ArgSort(0, false))
+	at := sorted.SearchSorted(x, false)
+	return at.Less(sorted.Len()).And(sorted.Pad(0, 0, 1, 0).Take(0, at).Equal(x)).Xor(c.flag("invert", false))
 }
 
 func where(c *call) any {

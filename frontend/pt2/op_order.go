@@ -62,14 +62,8 @@ func median(c *call) any {
 // insertionPoints counts the elements of sorted vectors that go before each value.
 func (c *call) insertionPoints(vectors, values any) frontend.Value {
 	sorted, x := inCommonType(vectors, values)
-	if x = x.Unsqueeze(-1); sorted.Rank() > 1 {
-		sorted = sorted.Unsqueeze(-2)
-	}
-	after := x.LessEqual(sorted)
-	if right, side := c.flag("right", false), c.text("side", "left"); right || side == "right" {
-		after = x.Less(sorted)
-	}
-	return after.Not().Cast(tensor.Int64).Sum(-1)
+	right, side := c.flag("right", false), c.text("side", "left")
+	return sorted.SearchSorted(x, right || side == "right")
 }
 
 func histogram(c *call) any {

@@ -10,12 +10,12 @@ import (
 var recurrentOperators = map[string]operator{
 	"lstm":          stacked(longShortTerm),
 	"gru":           stacked(gated),
-	"rnn_tanh":      stacked(elman(frontend.Value.Tanh)),
-	"rnn_relu":      stacked(elman(frontend.Value.Relu)),
+	"rnn_tanh":      stacked(elman(false)),
+	"rnn_relu":      stacked(elman(true)),
 	"lstm_cell":     oneStep(longShortTerm),
 	"gru_cell":      oneStep(gated),
-	"rnn_tanh_cell": oneStep(elman(frontend.Value.Tanh)),
-	"rnn_relu_cell": oneStep(elman(frontend.Value.Relu)),
+	"rnn_tanh_cell": oneStep(elman(false)),
+	"rnn_relu_cell": oneStep(elman(true)),
 }
 
 // A recurrence runs one direction of one layer, and returns its outputs and its last states.
@@ -35,10 +35,10 @@ func gated(r compose.Recurrent, x frontend.Value, states []frontend.Value) (fron
 	return y, []frontend.Value{hidden}
 }
 
-func elman(activation unaryFunc) recurrence {
+func elman(rectified bool) recurrence {
 	return func(r compose.Recurrent, x frontend.Value, states []frontend.Value) (frontend.Value, []frontend.Value) {
 		mustCount(spread(states), 1)
-		r.Activations = []unaryFunc{activation}
+		r.Rectified = rectified
 		y, hidden := r.RNN(x, states[0])
 		return y, []frontend.Value{hidden}
 	}

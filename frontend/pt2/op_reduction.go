@@ -127,8 +127,23 @@ func pairwiseDistance(c *call) any {
 }
 
 func distances(c *call) any {
-	c.ignore("compute_mode")
-	return vectorNorm(c.floatOr("p", 2))(c.working(0).Unsqueeze(-2).Sub(c.working(1).Unsqueeze(-3)), -1)
+	const always, never, mostExactRows = 1, 2, 25
+	x, y, order, mode := c.working(0), c.working(1), c.floatOr("p", 2), c.integerOr("compute_mode", 0)
+	exactly := func() []frontend.Value {
+		return []frontend.Value{vectorNorm(order)(x.Unsqueeze(-2).Sub(y.Unsqueeze(-3)), -1)}
+	}
+	byProduct := func() []frontend.Value {
+		lengths := square(x).Sum(-1).Unsqueeze(-1).Add(square(y).Sum(-1).Unsqueeze(-2))
+		return []frontend.Value{lengths.Sub(x.MatMul(y.Transpose(-1, -2)).Mul(2)).Max(0).Sqrt()}
+	}
+	switch {
+	case order != 2 || mode == never:
+		return exactly()[0]
+	case mode == always:
+		return byProduct()[0]
+	}
+	// PyTorch's rule: among many rows, speed is worth the digits that close points lose.
+	return frontend.If(x.Size(-2).Max(y.Size(-2)).Value().Greater(mostExactRows), byProduct, exactly)[0]
 }
 
 // flatPosition extends a search along one axis to all of them.

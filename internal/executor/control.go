@@ -107,8 +107,8 @@ func (f *frame) callHost(ctx context.Context, c *plan.Control, state *segmentSta
 	return nil
 }
 
-// A loop is the progress of a While. Each result has memory of its own in held, and the last entry
-// of held is the iteration number.
+// A loop is the progress of a While. Each result has memory of its own in held, and the last two
+// entries of held are the iteration number and a table of them.
 type loop struct {
 	*frame
 	control *plan.Control
@@ -125,6 +125,9 @@ func (f *frame) loop(ctx context.Context, c *plan.Control, state *segmentState) 
 		if l.body.provide(l.body.Inputs[1+i], f.locate(in)); i < carried {
 			l.memory[i], l.shapes[i] = f.locate(in), f.shape(in)
 		}
+	}
+	if replayer, ok := f.stream.(backend.Replayer); ok && l.isCounted() {
+		return l.runCounted(ctx, replayer)
 	}
 	going, trips := int64(1), int64(0)
 	var err error
@@ -154,7 +157,7 @@ func alwaysTrue(condition *ir.Node) bool {
 }
 
 func (l loop) iterate(ctx context.Context, trip int64) error {
-	body, carried, counter := l.body, l.control.Node.Axis(), &l.held[len(l.held)-1]
+	body, carried, counter := l.body, l.control.Node.Axis(), &l.held[len(l.held)-2]
 	number, err := tensor.Of([]int64{trip})
 	if err == nil {
 		err = counter.ensure(l.stream, 8)

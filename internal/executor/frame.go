@@ -77,7 +77,7 @@ func newFrame(c *caller, r *routine) *frame {
 			f.states[i].bodies = append(f.states[i].bodies, newFrame(c, body))
 		}
 		if s.Then != nil {
-			f.states[i].held = make([]holder, len(s.Then.Outputs)+1)
+			f.states[i].held = make([]holder, len(s.Then.Outputs)+2)
 		}
 	}
 	return f

@@ -188,6 +188,23 @@ func NewArgSort(x *Node, count sym.Expr, descending bool) *Node {
 	return New(ArgSort, Type{tensor.Int64, WithSize(x.Shape, x.Rank()-1, count)}, Attr{Descending: descending}, x)
 }
 
+// NewSearch returns, for each value, how many elements of its sorted row are before it.
+func NewSearch(sorted, values *Node, before Op) *Node {
+	return New(Search, Type{tensor.Int64, values.Shape}, Attr{Combine: before}, sorted, values)
+}
+
+// FitsFourier reports whether a Fourier takes so many points: few enough for a GPU's shared memory,
+// and with only small prime factors. Other lengths are composed from these.
+func FitsFourier(points int) bool {
+	rest := points
+	for factor := 2; factor <= 13 && rest > 0; factor++ {
+		for rest%factor == 0 {
+			rest /= factor
+		}
+	}
+	return rest == 1 && points <= 4096
+}
+
 // NewWhile returns a loop that runs at most trips times, and while its bool condition holds.
 //
 //	operands       condition, carried..., captured...

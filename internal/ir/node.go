@@ -116,6 +116,6 @@ func ByteRange(d tensor.DType) (least, most float64) {
 // SameOp reports whether two nodes apply one op in one way. It looks at neither operands nor data.
 func (n *Node) SameOp(m *Node) bool {
 	return n.Op == m.Op && n.Same(m.Type) && slices.Equal(n.Axes, m.Axes) && slices.Equal(n.Sizes, m.Sizes) && n.Combine == m.Combine &&
-		n.Scalar == m.Scalar && n.Centered == m.Centered && n.Descending == m.Descending && n.Masking == m.Masking &&
+		n.Scalar == m.Scalar && (n.Op == Const || n.Name == m.Name) && n.Centered == m.Centered && n.Descending == m.Descending && n.Masking == m.Masking &&
 		n.Packing == m.Packing && n.Geometry == m.Geometry
 }

@@ -83,12 +83,17 @@ const (
 	Scan     // the running Combine (Add, Mul, Max or Min) along the last axis
 	ArgSort  // the stable order along the last axis, with NaN as the largest: as many of its first as the result has
 	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit; perhaps the int64 most that a group keeps: the kept [g,n]
+	Search   // sorted [rows...,n], values [rows...,m]: how many of its row are Combine (Less or LessEqual) each value, as ArgSort orders them
+	Fourier  // the discrete transform along the last axis, which holds real and imaginary parts in turn; see FitsFourier
 
 	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float
 	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
 	Attention // softmax(Scalar*q*kT + bias)*v over the keys that a query sees; see Attending
 	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar)
 	Softmax   // along the last axis
+
+	GroupNorm // a centered Norm over each of Sizes[0] groups of the channels of [n,c,space...]; only a pass makes it
+	Recurrent // a recurrent layer over all of its time steps; see Direction
 
 	PackedMatMul // [m,k] by weights of a few bits, in blocks that share a scale; never folded; see Packing
 
@@ -232,12 +237,17 @@ var ops = [opCount]OpInfo{
 	Scan:     other("Scan", Primitive, 1, numbers),
 	ArgSort:  other("ArgSort", Primitive, 1, anything),
 	Suppress: other("Suppress", Primitive, -1, floats),
+	Search:   other("Search", Primitive, 2, anything),
+	Fourier:  other("Fourier", Primitive, 1, floats),
 
 	MatMul:    other("MatMul", Coarse, 2, numbers),
 	Conv:      other("Conv", Coarse, 2, numbers),
 	Attention: other("Attention", Coarse, -1, floats),
 	Norm:      other("Norm", Coarse, 1, floats),
 	Softmax:   other("Softmax", Coarse, 1, floats),
+
+	GroupNorm: other("GroupNorm", Coarse, 1, floats),
+	Recurrent: other("Recurrent", Coarse, -1, floats),
 
 	PackedMatMul: other("PackedMatMul", Coarse, -1, floats),
 

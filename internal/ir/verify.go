@@ -121,6 +121,18 @@ func inferType(n *Node) (Type, bool) {
 	case ArgSort:
 		count := n.Shape[n.Rank()-1]
 		return NewArgSort(x, count, false).Type, !count.AtLeast(x.Shape[x.Rank()-1].Add(sym.One))
+	case Search:
+		values, last := n.Args[1], x.Rank()-1
+		return Type{tensor.Int64, values.Shape}, x.DType == values.DType && x.Rank() == values.Rank() &&
+			compatible(x.Shape[:last], values.Shape[:last]) && (n.Combine == Less || n.Combine == LessEqual)
+	case Fourier:
+		floats, _ := x.Shape[x.Rank()-1].Const()
+		return x.Type, x.DType == tensor.Float32 && floats%2 == 0 && FitsFourier(int(floats/2))
+	case GroupNorm:
+		groups, _ := n.Sizes[0].Const()
+		return x.Type, x.Rank() > 2 && groups > 0 && x.Shape[1].MultipleOf(int(groups))
+	case Recurrent:
+		return inferRecurrent(n)
 	case Suppress:
 		return n.Args[1].Type, x.Rank() == 3 && compatible(append(slices.Clone(n.Shape), sym.Int(4)), x.Shape) &&
 			(len(n.Args) == 3 || len(n.Args) == 4 && n.Args[3].Same(Type{DType: tensor.Int64}))

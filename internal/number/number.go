@@ -57,3 +57,13 @@ func Truth(b bool) int64 {
 	}
 	return 0
 }
+
+// RootsOfUnity returns exp(-2πik/n) for each k below n, as real and imaginary parts in turn.
+func RootsOfUnity[T float32 | float64](n int) []T {
+	roots := make([]T, 0, 2*n)
+	for k := range n {
+		sin, cos := math.Sincos(-2 * math.Pi * float64(k) / float64(n))
+		roots = append(roots, T(cos), T(sin))
+	}
+	return roots
+}

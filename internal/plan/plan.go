@@ -68,6 +68,8 @@ type Operand struct {
 //	Map        nothing; the Epilogue does it all        any
 //	Reduce     Prologue [kept..., reduced...]           the kept axes
 //	Norm       Prologue [rows..., n]                    rows; n
+//	GroupNorm  Prologue [n,space...,c]                  n, space...; c
+//	Fourier    Prologue [rows..., n]                    rows; n
 //	Softmax    Prologue [rows..., n]                    rows; n
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	PackedMatMul Inputs as the IR op has them           m; n
@@ -75,15 +77,17 @@ type Operand struct {
 //	Attention  Inputs as the IR op has them             b, query, h; d of v
 //	Scan       Inputs [rows,n]                          as the input
 //	ArgSort    Inputs [rows,n]                          rows; as many as are wanted
+//	Search     Inputs as the IR op has them             rows; m
+//	Recurrent  Inputs as the IR op has them             as the IR op has them
 //	Suppress   Inputs as the IR op has them             g; n
 //	Scatter    Inputs index, updates [outer,m,inner]    updates Output [outer,size,inner] in place
 //	Custom     Inputs, with a user's kernel             Output and MoreOutputs; never on the CPU
 //
-// The last five have no Epilogue, and their operands and Output are dense. So is the image of a
-// Conv, and so are packed weights. The first operand of either matmul, and q, k and v, have stride 1 along their last axis. All
+// From Scan on, steps have no Epilogue, and their operands and Output are dense; but a Recurrent's
+// weights and projected inputs may have strides. A Scatter's index may have size 1 along its first
+// or last axis, and then serves all positions there. The image of a Conv is dense, and so
+// are packed weights. The first operand of either matmul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
-//
-// On the CPU, the index of a Scatter has size 1 in place of inner if it is the same all along that axis.
 //
 // How a step rounds may depend on its Op, Attr, Compute type and concrete sizes. It may not depend
 // on strides, on how axes are split, on what was fused into it, or on which sizes are symbolic.
@@ -97,6 +101,10 @@ type Step struct {
 	// where Compute is narrower: the device rounds it as it packs it.
 	Compute tensor.DType
 	Inputs  []Operand
+
+	// Paired says that a product's Epilogue has half its columns, and takes a result from each half,
+	// as a gated layer does. The CPU is never given one.
+	Paired bool
 
 	Prologue *Program
 	Reduced  int // how many trailing axes of the Prologue a Reduce folds, in row-major order

@@ -34,7 +34,7 @@ const (
 	Position
 	// Inside is true where its Guards admit the position.
 	Inside
-	// Produced is the result of the step's own op.
+	// Produced is the result of the step's own op: in a Paired step, that in the half numbered Bits.
 	Produced
 )
 

@@ -74,7 +74,7 @@ func (s *Step) verify() error {
 	}
 	switch {
 	case s.Epilogue == nil:
-		if slices.ContainsFunc(slices.Concat(s.Inputs, s.Outputs()), func(o Operand) bool { return !o.IsDense(o.Shape) }) {
+		if s.Op != ir.Recurrent && slices.ContainsFunc(slices.Concat(s.Inputs, s.Outputs()), func(o Operand) bool { return !o.IsDense(o.Shape) }) {
 			return errors.New("an operand is not dense")
 		}
 	case s.Epilogue.DType() != s.Output.Buffer.DType || !slices.Equal(s.Epilogue.Shape, s.Output.Shape):

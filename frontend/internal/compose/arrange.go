@@ -1,6 +1,9 @@
 package compose
 
-import "github.com/trident-compiler/trident/frontend"
+import (
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
+)
 
 // Triangle zeroes what is below (for upper) or above one diagonal of the last two axes. The
 // diagonal is a number or an int64 scalar: 0 is the main one, and higher ones are above it.
@@ -42,17 +45,35 @@ func SpaceToDepth(x frontend.Value, block int, channelsFirst bool) frontend.Valu
 }
 
 // Col2Im adds up columns [batch, channels*kernel, windows] into [batch, channels, space...], each
-// element where its window took it from. It is PyTorch's fold.
+// element where its window took it from. It is PyTorch's fold. Each pixel reads the windows that can cover it.
 func Col2Im(columns frontend.Value, space []frontend.Dim, kernel []int, window frontend.Window) frontend.Value {
-	area := Product(space)
-	// What came from the padding goes to one more slot, which is then dropped.
-	slots := count(area).Reshape(1, 1, space).Patches(kernel, window, area)
-	slots = slots.Flatten(2+len(space), -1).Flatten(0, -2).Transpose(0, 1)
-	batch, channels := columns.Size(0), columns.Size(1).Div(slots.Size(0))
-	updates := columns.Reshape(batch, channels, slots.Len())
-	image := frontend.Full(columns.DType(), 0, batch, channels, area.Add(1))
-	image = image.PutAlong(2, frontend.MergeAdd, slots.Flatten(0, 1).Expand(updates.Shape()), updates)
-	return image.Narrow(2, 0, area).Reshape(batch, channels, space)
+	rank := len(space)
+	patches := frontend.Full(tensor.Bool, 0, 1, 1, space).Patches(kernel, window, 0).Shape()
+	windows, taps := patches[2:2+rank], patches[2+rank:]
+	along := func(values []int, axis, otherwise int) int {
+		if len(values) == 0 {
+			return otherwise
+		}
+		return values[axis%len(values)]
+	}
+	// These are [candidates..., space...].
+	covered := frontend.Full(tensor.Bool, true, ones(2*rank))
+	tap, place := frontend.Full(tensor.Int64, 0), frontend.Full(tensor.Int64, 0)
+	for axis, size := range space {
+		stride, dilation := along(window.Strides, axis, 1), along(window.Dilations, axis, 1)
+		pixel := Along(count(size), rank+axis, covered).Add(along(window.Pads, axis, 0))
+		t := Along(count(taps[axis]), axis, covered)
+		if dilation == 1 { // only every stride-th tap can reach a pixel
+			t = Along(count(taps[axis].CeilDiv(stride)), axis, covered).Mul(stride).Add(pixel.Rem(stride))
+		}
+		start := pixel.Sub(t.Mul(dilation))
+		covered = covered.And(t.Less(taps[axis]).And(start.Rem(stride).Equal(0)).And(within(start, 0, windows[axis].Sub(1).Mul(stride))))
+		tap, place = tap.Mul(taps[axis]).Add(t), place.Mul(windows[axis]).Add(start.Div(stride))
+	}
+	batch, channels := columns.Size(0), columns.Size(1).Div(Product(taps))
+	flat := Widen(columns).Reshape(batch, channels, Product(taps), Product(windows)).Flatten(2, 3)
+	terms := flat.Take(2, frontend.Where(covered, tap.Mul(Product(windows)).Add(place), 0))
+	return frontend.Where(covered, terms, 0).Sum(terms.Axes()[2 : 2+rank]...).Cast(columns.DType())
 }
 
 // Unique is the result of [UniqueAlong] and [RunsAlong].

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -50,6 +52,10 @@ func Product(sizes []frontend.Dim) frontend.Dim {
 	}
 	return total
 }
+
+func nodeOf(v value) *ir.Node { return trace.Value(v).Node() }
+
+func valueOf(n *ir.Node) value { return value(trace.Finish(n)) }
 
 // workingType is the type in which elements of x are interpolated.
 func workingType(x value) tensor.DType {

@@ -18,10 +18,33 @@ type Transform struct {
 
 // DFT is the discrete Fourier transform. The last axis of x holds a real part and perhaps an
 // imaginary one. That of the result holds both, unless it is the inverse of a one-sided spectrum.
-//
-// It is a product with the matrix of the transform, in float64, as the rounding error of a long
-// direct sum is well above an FFT's.
 func DFT(x frontend.Value, t Transform) frontend.Value {
+	points, fixed := t.Length.Static()
+	if !fixed || points <= shortEnough {
+		return byMatrix(x, t)
+	}
+	axis, given := Position(t.Axis, x.Rank()), points
+	if t.OneSided && t.Inverse {
+		given = points/2 + 1
+	}
+	z := x.Cast(workingType(x)).Pad(axis, 0, frontend.DimOf(given).Sub(x.Size(axis)), 0).MoveAxis(axis, -2)
+	isReal := x.Size(-1) == frontend.DimOf(1)
+	switch {
+	case t.Inverse:
+		z = inverseFFT(z.Pad(-1, 0, frontend.DimOf(2).Sub(x.Size(-1)), 0), points, t.OneSided)
+	case t.OneSided && isReal && points%2 == 0 && points > 2:
+		z = realFFT(z.Squeeze(-1), points)
+	default:
+		if z = fft(z.Pad(-1, 0, frontend.DimOf(2).Sub(x.Size(-1)), 0), points); t.OneSided {
+			z = z.Narrow(-2, 0, points/2+1)
+		}
+	}
+	return z.MoveAxis(-2, axis).Cast(x.DType())
+}
+
+// byMatrix is the transform as a product with its matrix, for a length that is short or varies.
+// It works in float64, as the rounding error of a long direct sum is well above an FFT's.
+func byMatrix(x value, t Transform) value {
 	from, to := t.Length, t.Length
 	if half := t.Length.Div(2).Add(1); t.OneSided && t.Inverse {
 		from = half

@@ -1,9 +1,13 @@
 package compose
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -19,6 +23,7 @@ type Recurrent struct {
 	// Activations replace the defaults: Tanh for an RNN, Sigmoid and Tanh for a GRU, and Sigmoid,
 	// Tanh and Tanh for an LSTM.
 	Activations []func(frontend.Value) frontend.Value
+	Rectified   bool // an RNN's default is Relu
 	Backward    bool
 	Lengths     frontend.Value // optional: [batch]. Beyond its length, a sequence gives zeros.
 
@@ -53,7 +58,7 @@ func (r Recurrent) gate(all value, axis int, name string) value {
 }
 
 // run applies cell at each time. The inputs of all times are projected first, in one large product.
-func (r Recurrent) run(x value, state []value, cell func(projected value, state []value) []value) (value, []value) {
+func (r Recurrent) run(kind ir.Cell, x value, state []value, cell func(projected value, state []value) []value) (value, []value) {
 	projected, steps := affine(x, r.Input, r.InputBias), x.Size(0)
 	for i, s := range state {
 		state[i] = s.Expand(x.Size(1), -1)
@@ -73,16 +78,51 @@ func (r Recurrent) run(x value, state []value, cell func(projected value, state 
 		}
 		return frontend.Step{State: next, Outputs: []value{output}}
 	})
+	y := stacked[0]
 	if r.Backward {
-		return stacked[0].Flip(0), final
+		y = y.Flip(0)
 	}
-	return stacked[0], final
+	unusual := len(r.Activations) > 0 || !r.Peepholes.IsZero() || !r.Projection.IsZero() || r.Coupled || r.ResetFirst
+	if unusual || workingType(x) != tensor.Float32 || slices.ContainsFunc(state, func(s value) bool { return !slices.Equal(s.Shape(), y.Shape()[1:]) }) {
+		return y, final
+	}
+	both := r.asOneOp(kind, projected, state, frontend.Cat(0, y, frontend.Stack(0, final...))).Cast(x.DType())
+	for i := range final {
+		final[i] = both.Index(0, steps.Add(i))
+	}
+	return both.Narrow(0, 0, steps), final
+}
+
+// asOneOp tells a device what the loop computes, which it may have a kernel for.
+func (r Recurrent) asOneOp(kind ir.Cell, projected value, state []value, looped value) value {
+	attr := ir.Attr{Name: string(kind), Axes: []int{0}, Sizes: []sym.Expr{sym.One}}
+	if order := map[ir.Cell]string{ir.LSTM: "ifco", ir.GRU: "run"}[kind]; order != "" {
+		attr.Axes = nil
+		for _, gate := range order {
+			attr.Axes = append(attr.Axes, strings.IndexRune(r.Gates, gate))
+		}
+	}
+	if r.Backward {
+		attr.Sizes[0] = sym.Int(-1)
+	}
+	wide := func(v value) *ir.Node { return nodeOf(v.Cast(tensor.Float32)) }
+	d := ir.Direction[*ir.Node]{
+		Projected: wide(projected), Weights: nodeOf(r.Hidden), State: wide(frontend.Stack(0, state...)),
+		Bias:    wide(cmp.Or(r.HiddenBias, frontend.Full(tensor.Float32, 0)).Expand(projected.Size(2))),
+		Lengths: nodeOf(cmp.Or(r.Lengths, projected.Size(0).Value()).Cast(tensor.Int64).Expand(projected.Size(1))),
+	}
+	result := wide(looped.Unsqueeze(0))
+	return valueOf(ir.New(ir.Recurrent, result.Type, attr, append(d.Operands(), result)...)).Squeeze(0)
 }
 
 // RNN is Elman's plain layer.
 func (r Recurrent) RNN(x, hidden frontend.Value) (y, lastHidden frontend.Value) {
-	y, final := r.run(x, []value{hidden}, func(projected value, state []value) []value {
-		return []value{r.activation(0, value.Tanh)(projected.Add(affine(state[0], r.Hidden, r.HiddenBias)))}
+	kind, usual := ir.ElmanTanh, value.Tanh
+	if r.Rectified {
+		kind, usual = ir.ElmanRelu, value.Relu
+	}
+	y, final := r.run(kind, x, []value{hidden}, func(projected value, state []value) []value {
+		return []value{r.activation(0, usual)(projected.Add(affine(state[0], r.Hidden, r.HiddenBias)))}
 	})
 	return y, final[0]
 }
@@ -90,7 +130,7 @@ func (r Recurrent) RNN(x, hidden frontend.Value) (y, lastHidden frontend.Value) 
 // GRU is the gated recurrent unit.
 func (r Recurrent) GRU(x, hidden frontend.Value) (y, lastHidden frontend.Value) {
 	open, squash := r.activation(0, value.Sigmoid), r.activation(1, value.Tanh)
-	y, final := r.run(x, []value{hidden}, func(projected value, state []value) []value {
+	y, final := r.run(ir.GRU, x, []value{hidden}, func(projected value, state []value) []value {
 		h := state[0]
 		recurrent := affine(h, r.Hidden, r.HiddenBias)
 		both := projected.Add(recurrent)
@@ -108,7 +148,7 @@ func (r Recurrent) GRU(x, hidden frontend.Value) (y, lastHidden frontend.Value) 
 // LSTM is the long short-term memory.
 func (r Recurrent) LSTM(x, hidden, cell frontend.Value) (y, lastHidden, lastCell frontend.Value) {
 	open, squash, emit := r.activation(0, value.Sigmoid), r.activation(1, value.Tanh), r.activation(2, value.Tanh)
-	y, final := r.run(x, []value{hidden, cell}, func(projected value, state []value) []value {
+	y, final := r.run(ir.LSTM, x, []value{hidden, cell}, func(projected value, state []value) []value {
 		gates := projected.Add(affine(state[0], r.Hidden, r.HiddenBias))
 		opening := func(name string, c value) value {
 			if r.Peepholes.IsZero() {

@@ -39,6 +39,10 @@ func Products() []Case {
 		{"deep conv", func(x f.Value) f.Value { return conv(x, 1, 40, 3, 2, 1).Relu() }, image(330)},
 		{"odd attention", attend(f.AttentionOptions{}), X(batch, 2, length, 3*5)},
 		{"many heads", attend(f.AttentionOptions{}), X(Dim{"batch", 1, 8}, 16, Dim{"length", 1, 197}, 3*64)},
+		{"gated layer", func(x f.Value) f.Value {
+			both := demo.Linear(1, 72, 192).Forward(x)
+			return both.Narrow(1, 0, 96).Gelu().Mul(both.Narrow(1, 96, 96))
+		}, X(Dim{"rows", 1, 300}, 72)},
 		{"cross attention", crossAttend, X(2, 3, Dim{"keys", 0, 165}, 40+56)},
 	}
 }

@@ -16,7 +16,7 @@ func Quantized() []Case {
 	}
 	conv := func(dtype tensor.DType, zero float64, stride int, shape ...int) f.Model {
 		return func(x f.Value) f.Value {
-			return onGrid(x, dtype, zero).Conv(gridWeights(shape...), 1, f.Window{Strides: []int{stride}, Pads: []int{shape[2] / 2}})
+			return onGrid(x, dtype, zero).Conv(gridWeights(shape...), fixed(x.Size(1))/shape[1], f.Window{Strides: []int{stride}, Pads: []int{shape[2] / 2}})
 		}
 	}
 	return []Case{
@@ -25,6 +25,9 @@ func Quantized() []Case {
 		{"uint8 conv", conv(tensor.Uint8, 0, 1, 72, 64, 3, 3), image(64)},
 		{"shifted int8 conv", conv(tensor.Int8, -100, 2, 40, 150, 3, 3), image(150)},
 		{"int8 stem", conv(tensor.Int8, 0, 2, 24, 3, 7, 7), image(3)},
+		{"int8 groups", conv(tensor.Int8, 0, 1, 64, 8, 3, 3), image(64)},
+		{"uint8 depthwise", conv(tensor.Uint8, 7, 2, 24, 1, 3, 3), image(24)},
+		{"int8 volume", conv(tensor.Int8, 0, 1, 24, 80, 3, 3, 3), X(batch, 80, 4, 5, 6)},
 		{"requantized", func(x f.Value) f.Value {
 			sums := quantized(x, tensor.Int8, 0).Cast(tensor.Int32).MatMul(integers(48, 64).Cast(tensor.Int32))
 			return quantized(sums.Cast(tensor.Float32).Mul(1.0/(1<<15)), tensor.Uint8, 128)
@@ -77,6 +80,11 @@ func Packed() []Case {
 		{"2-bit weights", linear(2, 16, 24, 48, false), X(length, 48)},
 		{"dequantized weights", func(x f.Value) f.Value { return x.MatMul(gridWeights(40, 100).Transpose(0, 1)) }, X(length, 100)},
 	}
+}
+
+func fixed(size f.Dim) int {
+	n, _ := size.Static()
+	return n
 }
 
 const inputStep = 0.02

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -63,6 +65,8 @@ func compute[T wide](f forms[T], n *ir.Node, args []*tensor.Tensor, shape []int)
 		}
 	case ir.ArgSort:
 		return narrow(argSort(x, first.Size(len(shape)-1), shape[len(shape)-1], n.Descending), n.DType, shape)
+	case ir.Search:
+		return narrow(search(x, y, first.Size(len(shape)-1), shape[len(shape)-1], n.Combine), n.DType, shape)
 	case ir.MatMul:
 		matMul(out, x, y, shape[len(shape)-2], shape[len(shape)-1], first.Size(len(shape)-1))
 	case ir.Conv:
@@ -96,6 +100,33 @@ func argSort[T wide](x []T, length, wanted int, descending bool) (order []int64)
 		order = append(order, positions[:wanted]...)
 	}
 	return order
+}
+
+func search[T wide](sorted, values []T, length, perRow int, before ir.Op) []int64 {
+	counts := make([]int64, len(values))
+	for i, v := range values {
+		counts[i] = int64(sort.Search(length, func(at int) bool {
+			e := sorted[i/perRow*length+at]
+			return !(e < v || v != v && e == e || before == ir.LessEqual && (e == v || v != v))
+		}))
+	}
+	return counts
+}
+
+func fourier(x *tensor.Tensor) *tensor.Tensor {
+	points, out := x.Size(x.Rank()-1)/2, make([]float64, 0, x.Len())
+	roots := number.RootsOfUnity[float64](points)
+	for row := range slices.Chunk(floats(x), 2*points) {
+		for k := range points {
+			var sum complex128
+			for j := range points {
+				at := j * k % points * 2
+				sum += complex(row[2*j], row[2*j+1]) * complex(roots[at], roots[at+1])
+			}
+			out = append(out, real(sum), imag(sum))
+		}
+	}
+	return narrow(out, x.DType(), x.Shape())
 }
 
 func matMul[T wide](out, a, b []T, m, n, k int) {

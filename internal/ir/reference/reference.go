@@ -149,6 +149,13 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 		return attention(n, args, shape, e.sizes)
 	case ir.PackedMatMul:
 		return packedMatMul(n, args, shape)
+	case ir.Fourier:
+		return fourier(args[0])
+	case ir.Recurrent:
+		return args[slices.Index(n.Args, n.Looped())]
+	case ir.GroupNorm:
+		grouped := must(args[0].Reshape(shape[0], sizes[0], product(shape[1:])/sizes[0]))
+		return must(normalize(n, grouped).Reshape(shape...))
 	case ir.Norm, ir.Softmax:
 		return normalize(n, args[0])
 	}

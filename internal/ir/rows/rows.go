@@ -122,7 +122,9 @@ func (p proof) keepsApart(n *ir.Node, axis int) bool {
 		return axis != n.Axis() && p.hasRows(n.Args[0])
 	case ir.Gather: // either each row reads its own data, or all read one table
 		return p.hasRows(n.Args[0]) == (axis != n.Axis())
-	case ir.Scan, ir.ArgSort, ir.Norm, ir.Softmax:
+	case ir.Search: // one table may serve all rows, or each have its own
+		return axis != n.Rank()-1 || !p.hasRows(n.Args[0])
+	case ir.Scan, ir.ArgSort, ir.Fourier, ir.Norm, ir.Softmax:
 		return axis != n.Rank()-1
 	case ir.Attention:
 		return axis < 2

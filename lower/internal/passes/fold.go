@@ -22,7 +22,7 @@ func fold(n *ir.Node) *ir.Node {
 	if n.Op == ir.Const && n.DType == tensor.Bool { // tracing has folded a mask
 		return collapsed(n.Data)
 	}
-	if n.Op == ir.Const || n.Op == ir.Input || n.Op.Class() == ir.Control || !worthFolding(n) {
+	if n.Op == ir.Const || n.Op == ir.Input || n.Op == ir.Recurrent || n.Op.Class() == ir.Control || !worthFolding(n) {
 		return nil
 	}
 	data, err := reference.Constant(n)

@@ -75,3 +75,32 @@ func meanOf(n *ir.Node) (x *ir.Node, axes []int) {
 	}
 	return nil, nil
 }
+
+// RecogniseGroupNorm finds a Norm over groups of an image's channels. Convolutions keep their
+// channels last, where flattening a group would cost a transpose on the way in and on the way out.
+func RecogniseGroupNorm(g *ir.Graph, options *Options) *ir.Graph {
+	if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Op == ir.Conv }) {
+		return g
+	}
+	found := false
+	g = rewrite(g, func(n *ir.Node) *ir.Node {
+		if n.Op != ir.Norm || !n.Centered || n.Rank() != 3 || n.Args[0].Op != ir.Reshape {
+			return nil
+		}
+		x := n.Args[0].Args[0]
+		groups, _ := n.Shape[1].Const()
+		if x.Rank() < 3 || x.Shape[0] != n.Shape[0] || groups < 1 || !x.Shape[1].IsConst() || !x.Shape[1].MultipleOf(int(groups)) {
+			return nil
+		}
+		grouped := ir.New(ir.GroupNorm, x.Type, ir.Attr{Sizes: n.Shape[1:2], Scalar: n.Scalar, Centered: true}, x)
+		if !options.Runs(grouped) {
+			return nil
+		}
+		found = true
+		return grouped.Reshape(n.Shape...)
+	})
+	if !found {
+		return g
+	}
+	return Simplify(g, options)
+}

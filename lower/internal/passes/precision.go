@@ -39,7 +39,7 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 			for _, x := range factors(n) {
 				r.mark(x)
 			}
-		case n.Op == ir.Norm && sumsProduct(n.Args[0], inexact, 3):
+		case (n.Op == ir.Norm || n.Op == ir.GroupNorm) && sumsProduct(n.Args[0], inexact, 3):
 			r.mark(n.Args[0]) // a transformer's residual stream
 		case n.Op == ir.Add && inexact[convBehind(n.Args[0])] && inexact[convBehind(n.Args[1])]:
 			// Only the later of two convolutions can have the sum fused in. The other is stored.

@@ -110,8 +110,29 @@ func simplerMovement(n *ir.Node) *ir.Node {
 		return x.Args[0].Transpose(plan.Permuted(x.Axes, n.Axes)...)
 	case n.Op != ir.Expand && isView(n) && x.Op == ir.Expand && x.Args[0].Count() == sym.One:
 		return x.Args[0].Reshape().Broadcast(n.Shape)
+	case n.Op == ir.Slice && n.Sizes[1] == sym.One:
+		return partOf(x, n.Axis(), n.Sizes[0], n.Shape[n.Axis()])
 	case n.Op == ir.Reshape && x.Op == ir.Transpose:
 		return splitBeforeTranspose(n, x)
+	}
+	return nil
+}
+
+// partOf returns a slice of a concatenation as the part that it is, or nil if it is not exactly one.
+func partOf(x *ir.Node, axis int, start, count sym.Expr) *ir.Node {
+	if x.Op == ir.Transpose {
+		if part := partOf(x.Args[0], x.Axes[axis], start, count); part != nil {
+			return part.Transpose(x.Axes...)
+		}
+	}
+	if x.Op != ir.Concat || x.Axis() != axis {
+		return nil
+	}
+	for _, part := range x.Args {
+		if start == sym.Zero && part.Shape[axis] == count {
+			return part
+		}
+		start = start.Sub(part.Shape[axis])
 	}
 	return nil
 }

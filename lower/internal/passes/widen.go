@@ -35,7 +35,7 @@ func Widen(g *ir.Graph, options *Options) *ir.Graph {
 
 func computes(n *ir.Node) bool {
 	switch n.Op {
-	case ir.Cast, ir.Bitcast, ir.Select, ir.Gather:
+	case ir.Cast, ir.Bitcast, ir.Select, ir.ArgSort, ir.Gather:
 		return false
 	case ir.Scatter:
 		return n.Combine != ir.Invalid

@@ -17,6 +17,11 @@ func takesEpilogue(step *plan.Step) bool {
 // fuseEpilogues makes a Map the epilogue of the step whose results only it reads, once each.
 // The fused step takes the Map's place, since the Map's other inputs may be computed in between.
 func fuseEpilogues(p *plan.Plan) {
+	fuseMaps(p, func(producer, m *plan.Step) bool { return takesEpilogue(producer) && absorb(producer, m) })
+}
+
+// fuseMaps offers each Map to the steps whose results only it reads, the latest first.
+func fuseMaps(p *plan.Plan, fuse func(producer, m *plan.Step) bool) {
 	readers, writers := map[*plan.Buffer]map[*plan.Step]bool{}, map[*plan.Buffer]int{}
 	note := func(b *plan.Buffer, reader *plan.Step) {
 		if readers[b] == nil {
@@ -40,13 +45,13 @@ func fuseEpilogues(p *plan.Plan) {
 		for i, step := range steps {
 			var candidates []int
 			step.Reads(func(b *plan.Buffer) {
-				if at, ok := position[b]; ok && step.Op == plan.Map && len(readers[b]) == 1 && writers[b] == 1 && takesEpilogue(steps[at]) {
+				if at, ok := position[b]; ok && step.Op == plan.Map && len(readers[b]) == 1 && writers[b] == 1 && steps[at] != nil {
 					candidates = append(candidates, at)
 				}
 			})
 			slices.Sort(candidates)
 			for _, at := range slices.Backward(candidates) {
-				if !overwritten(steps[at], steps[at+1:i+1]) && absorb(steps[at], step) {
+				if !overwritten(steps[at], steps[at+1:i+1]) && fuse(steps[at], step) {
 					steps[i], steps[at] = steps[at], nil
 					break
 				}

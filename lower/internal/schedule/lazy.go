@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -137,18 +138,6 @@ func sameInstr(a, b *plan.Instr) bool {
 		slices.EqualFunc(a.Guards, b.Guards, func(g, h plan.Guard) bool { return g.Limit == h.Limit && g.Equal(h.View) })
 }
 
-// repeatsFrom reports whether v is the same all along each of its axes from one on.
-func (v lazy) repeatsFrom(first int) bool {
-	for _, t := range v.terms() {
-		for _, view := range t.Views() {
-			if slices.ContainsFunc(view.Strides[first:], func(stride sym.Expr) bool { return stride != sym.Zero }) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
 // trivial reports whether computing v again costs no more than reading a stored copy would.
 func (v lazy) trivial() bool {
 	loads, arithmetic := 0, 0
@@ -215,4 +204,45 @@ func (v lazy) stepsOf(load *term) []int64 {
 		}
 	}
 	return steps
+}
+
+// repeatsAlong reports whether v is the same all along some axes.
+func (v lazy) repeatsAlong(axes []int) bool {
+	return !slices.ContainsFunc(v.program().Views(), func(view *plan.View) bool {
+		return slices.ContainsFunc(axes, func(axis int) bool { return v.shape[axis] != sym.One && view.Strides[axis] != sym.Zero })
+	})
+}
+
+// orderForReshape returns a layout in which v can take another shape, as near as may be to the one it
+// has: the axes that the reshape joins lie together, and those groups keep their order in memory.
+func (v lazy) orderForReshape(shape []sym.Expr) []int {
+	type group struct {
+		axes []int
+		step int64 // the least of its axes'
+	}
+	steps, groups := v.mainSteps(), []group{{step: math.MaxInt64}}
+	for axis := range v.shape {
+		last := &groups[len(groups)-1]
+		if last.axes = append(last.axes, axis); steps != nil && steps[axis] != 0 {
+			last.step = min(last.step, steps[axis])
+		}
+		for end := range len(shape) + 1 {
+			if sym.Product(shape[:end]) == sym.Product(v.shape[:axis+1]) {
+				groups = append(groups, group{step: math.MaxInt64})
+				break
+			}
+		}
+	}
+	// A group that the load does not span stays behind the one before it.
+	for i := 1; i < len(groups); i++ {
+		if groups[i].step == math.MaxInt64 {
+			groups[i].step = groups[i-1].step
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(b.step, a.step) })
+	var order []int
+	for _, g := range groups {
+		order = append(order, g.axes...)
+	}
+	return order
 }

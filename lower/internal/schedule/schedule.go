@@ -80,6 +80,9 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 			coalesceStep(step)
 		}
 	}
+	if s.Host != nil {
+		fuseGates(s.plan)
+	}
 	return s.plan
 }
 
@@ -259,7 +262,7 @@ func (s *scheduler) value(n *ir.Node) lazy {
 		return s.movement(n, args)
 	case n.Op == ir.Gather:
 		data := s.strided(args[0])
-		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsFrom(last) && n.Count().Typical() > 2*n.Args[0].Count().Typical() {
+		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsAlong([]int{last}) && n.Count().Typical() > 2*n.Args[0].Count().Typical() {
 			data = s.rows(args[0]) // each row is read many times, so it pays to have its elements together
 		}
 		gathered := loadOf(data)
@@ -294,6 +297,9 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 	switch n.Op {
 	case ir.Reshape:
 		if v, ok := x.reshape(n.Shape); ok {
+			return v
+		}
+		if v, ok := loadOf(s.store(x, x.orderForReshape(n.Shape))).reshape(n.Shape); ok {
 			return v
 		}
 		o := s.dense(x)

@@ -19,7 +19,12 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		return s.reduce(step, n, s.storeNarrow(args[0]))
 	case ir.Scatter:
 		return s.scatter(step, n, args)
-	case ir.Norm, ir.Softmax:
+	case ir.Recurrent:
+		return s.recurrent(step, n, args)
+	case ir.GroupNorm:
+		order = append(without(order, 1), 1)
+		step.Prologue = s.repeatable(s.storeNarrow(args[0])).permute(order).program()
+	case ir.Norm, ir.Softmax, ir.Fourier:
 		last := n.Rank() - 1
 		order = append(without(args[0].memoryOrder(), last), last)
 		step.Prologue = s.storeNarrow(args[0]).permute(order).program()
@@ -104,12 +109,7 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	around := func(o plan.Operand) plan.Operand {
 		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
 	}
-	index := args[1]
-	if s.Host == nil && index.repeatsFrom(n.Axis()+1) {
-		shape := slices.Concat(index.shape[:n.Axis()+1], slices.Repeat([]sym.Expr{sym.One}, n.Rank()-n.Axis()-1))
-		index = index.move(shape, func(view plan.View) plan.View { return view })
-	}
-	step.Inputs = []plan.Operand{around(s.dense(index)), around(s.dense(args[2]))}
+	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis()))), around(s.dense(args[2]))}
 	result := s.writable(args[0], step.Inputs)
 	step.Output = around(result)
 	step.Shape = step.Output.Shape
@@ -117,14 +117,38 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	return result
 }
 
-// rowwise emits a Scan, ArgSort or Suppress.
+// unrepeated cuts v down to size 1 before an axis, and after it, if it only repeats on that side.
+func unrepeated(v lazy, axis int) lazy {
+	shape := slices.Clone(v.shape)
+	for _, side := range [][]int{ir.Axes(axis), ir.Axes(len(shape))[axis+1:]} {
+		if !v.repeatsAlong(side) {
+			continue
+		}
+		for _, other := range side {
+			shape[other] = sym.One
+		}
+	}
+	v.shape = shape
+	return v
+}
+
+func (s *scheduler) recurrent(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
+	for _, d := range ir.Directions(args) {
+		step.Compute, step.Inputs = d.Weights.DType, append(step.Inputs, s.rows(d.Projected), s.weights(d.Weights), s.dense(d.Bias), s.dense(d.State), s.dense(d.Lengths))
+	}
+	step.Shape, step.Output = n.Shape, s.allocate(n.DType, n.Shape, ir.Axes(n.Rank()))
+	s.emit(step)
+	return step.Output
+}
+
+// rowwise emits a Scan, ArgSort, Search or Suppress.
 func (s *scheduler) rowwise(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
 	last := n.Rank() - 1
 	step.Shape = []sym.Expr{sym.Product(n.Shape[:last]), n.Shape[last]}
 	for _, arg := range args {
 		step.Inputs = append(step.Inputs, s.dense(arg))
 	}
-	if n.Op != ir.Suppress {
+	if len(args) == 1 {
 		step.Inputs[0] = regroup(step.Inputs[0], step.Shape[0], args[0].shape[last])
 	}
 	result := s.allocate(n.DType, n.Shape, ir.Axes(n.Rank()))

@@ -63,7 +63,7 @@ func (s *scatter) work(w *worker) {
 		}
 		low, high, run := share*size/s.shares, (share+1)*size/s.shares, inner/width
 		for row := outer * count; row < (outer+1)*count; row++ {
-			targets := indices[row*width:][:width]
+			targets := indices[row*width%len(indices):][:width]
 			for start, end := 0, 0; start < width; start = end {
 				for end < width && targets[end] == targets[start] {
 					end++
@@ -84,7 +84,7 @@ func (s *scatter) work(w *worker) {
 // singly replaces or adds one element at a time.
 func singly[T uint8 | uint16 | uint32 | uint64 | float32 | float64](s *scatter, w *worker, outer int) {
 	count, inner, size, width := s.updates.axes[1].size, s.updates.axes[2].size, s.out.axes[1].size, s.index.axes[2].size
-	indices, out := elements[int64](&s.index, w.Memory)[outer*count*width:], elements[T](&s.out, w.Memory)[outer*size*inner:][:size*inner]
+	indices, out := elements[int64](&s.index, w.Memory)[outer%s.index.axes[0].size*count*width:], elements[T](&s.out, w.Memory)[outer*size*inner:][:size*inner]
 	replace, next, col := s.replace, 0, 0
 	for _, x := range elements[T](&s.updates, w.Memory)[outer*count*inner:][:count*inner] {
 		if dst := &out[int(indices[next])*inner+col]; replace {

@@ -36,6 +36,8 @@ var tactics = backend.Tactics[method]{
 	{Op: ir.Attention, Name: "attention", Accepts: acceptsAttention, Write: method{bind: bindAttention}},
 	{Op: ir.Scan, Name: "scan", Write: method{bind: bindScan}},
 	{Op: ir.ArgSort, Name: "sort", Write: method{bind: bindArgSort}},
+	{Op: ir.Search, Name: "search", Write: method{bind: bindSearch}},
+	{Op: ir.Fourier, Name: "stockham", Write: method{bind: bindFourier}},
 	{Op: ir.Suppress, Name: "suppress", Write: method{bind: bindSuppress}},
 	{Op: ir.Scatter, Name: "scatter", Write: method{bind: bindScatter}},
 	{Op: ir.Custom, Name: "go", Accepts: hasGoFunction}, // never a step: the executor calls the function

@@ -12,6 +12,7 @@ type Header struct {
 	Maps              []uint64 // the encoded tensor maps
 	Report            uint64   // where a bad index is reported
 	FirstSite         int      // the number of the kernel's first index check
+	Turn              int64    // which of its stage's launches this is
 	Ahead, AheadBytes uint64   // constants that it may prefetch for later steps
 }
 
@@ -21,14 +22,14 @@ func (k *Kernel) declareArgs() string {
 	if len(k.Maps) > 0 {
 		maps = fmt.Sprintf("TensorMap maps[%d]; ", len(k.Maps))
 	}
-	return fmt.Sprintf("struct Args { %sBadIndex* report; u64 site; const u8* ahead; u64 ahead_bytes; void* pointers[%d]; i64 sizes[%d]; u64 literals[%d]; };\n",
+	return fmt.Sprintf("struct Args { %sBadIndex* report; u64 site; i64 turn; const u8* ahead; u64 ahead_bytes; void* pointers[%d]; i64 sizes[%d]; u64 literals[%d]; };\n",
 		maps, len(k.Pointers), len(k.Sizes)+1, len(k.Literals)+1)
 }
 
 // Args returns the structure for one launch, given the address of each of Pointers.
 func (k *Kernel) Args(h Header, pointers []uint64, sizes []int64) []uint64 {
 	const spare, alignment = 0, 8 // words; a tensor map's alignment pads the structure
-	words := slices.Concat(h.Maps, []uint64{h.Report, uint64(h.FirstSite), h.Ahead, h.AheadBytes}, pointers)
+	words := slices.Concat(h.Maps, []uint64{h.Report, uint64(h.FirstSite), uint64(h.Turn), h.Ahead, h.AheadBytes}, pointers)
 	for _, size := range k.Sizes {
 		words = append(words, uint64(size.Eval(sizes)))
 	}

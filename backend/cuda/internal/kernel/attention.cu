@@ -1,34 +1,77 @@
 // Attention in one pass over the keys, with a running softmax, so that no scores are stored.
 // This file has what its two kernels share.
 //
-// A block takes 16 queries for each of its warps, from one head, and reads q, k and v in place.
-// Keys and values come in tiles of KEY_TILE, the next one loading while this one is used. Only the
-// last tile is RAGGED, and pays for checking where the keys end.
+// A block takes 16 queries for each of its warps, and COLUMNS of the values' WIDTH. It reads q, k and
+// v in place. Keys and values come in tiles of KEY_TILE, the next one loading while this one is used.
+// Only the last tile is RAGGED, and pays for checking where the keys end. Tiles that are hidden from
+// all of the block's queries, before the first visible key or after the last, are never loaded.
 
-constexpr int PER_COPY = 16 / sizeof(T), PER_STEP = 32 / sizeof(T), QUERY_TILE = THREADS / 2;
+constexpr int PER_COPY = 16 / sizeof(T), PER_STEP = 32 / sizeof(T);
 constexpr int K_STEPS = (DEPTH + PER_STEP - 1) / PER_STEP, V_TILES = (COLUMNS + 15) / 16 * 2;
-constexpr f32 LOG2E = 1.44269504088896340736f;
 
 // Where a warp works.
 struct Place {
-  idx batch, head, block_query, first_query;
+  idx batch, head, rows, block_row, warp_row, begin, end;
+  int split, first_column;
   DEV Place(const Args& a) {
-    const u32 query_tiles = (QUERIES + QUERY_TILE - 1) / QUERY_TILE;
-    head = blockIdx.x / query_tiles % (u32)HEADS, batch = blockIdx.x / query_tiles / (u32)HEADS;
-    block_query = (idx)(blockIdx.x % query_tiles) * QUERY_TILE, first_query = block_query + threadIdx.x / 32 * 16;
+    rows = FOLDED ? GROUP * QUERIES : QUERIES;
+    const u32 tiles = (rows + QUERY_TILE - 1) / QUERY_TILE, heads = FOLDED ? HEADS / GROUP : HEADS;
+    u32 i = blockIdx.x;
+    first_column = i % SLABS * COLUMNS, i /= SLABS;
+    split = i % (u32)SPLITS, i /= (u32)SPLITS;
+    block_row = (idx)(CAUSAL ? tiles - 1 - i % tiles : i % tiles) * QUERY_TILE, i /= tiles;  // the longest first
+    head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
+    warp_row = block_row + threadIdx.x / 32 * 16;
+    begin = max(query(a, FOLDED ? 0 : block_row).first(a), (idx)0) / KEY_TILE * KEY_TILE + split * KEY_TILE;
+    end = min(query(a, FOLDED ? rows - 1 : block_row + QUERY_TILE - 1).end(a), KEYS);
   }
-  // One of this thread's two queries, or the last query in place of one that does not exist.
-  DEV idx query(const Args& a, int half) const { return min(first_query + (idx)(threadIdx.x % 32 / 4 + 8 * half), QUERIES - 1); }
-  DEV const T* q(const Args& a) const { return Q + batch * Q_BATCH_STRIDE + head * Q_HEAD_STRIDE; }
-  DEV const T* k(const Args& a) const { return K + batch * K_BATCH_STRIDE + head * K_HEAD_STRIDE; }
-  DEV const T* v(const Args& a) const { return VALUES + batch * VALUES_BATCH_STRIDE + head * VALUES_HEAD_STRIDE; }
+  // The query in a row, or the last one in place of one that does not exist.
+  DEV Query query(const Args& a, idx row) const {
+    row = min(row, rows - 1);
+    return {batch, FOLDED ? head + (idx)((uidx)row / (uidx)QUERIES) : head, FOLDED ? (idx)((uidx)row % (uidx)QUERIES) : row};
+  }
+  DEV Query own(const Args& a, int half) const { return query(a, warp_row + threadIdx.x % 32 / 4 + 8 * half); }
+  DEV const T* q(const Args& a) const { return query(a, 0).q(a); }
+  DEV const T* k(const Args& a) const { return query(a, 0).k(a); }
+  DEV const T* v(const Args& a) const { return query(a, 0).v(a) + first_column; }
+  DEV idx stride(const Args& a) const { return KEY_TILE * SPLITS; }
+
+  // Narrows the keys to those that the mask shows to some query. The whole block calls it.
+  DEV void skip_masked(const Args& a) {
+#if SKIPS_MASKED
+    if (KEYS <= (FOLDED ? stride(a) : 2 * KEY_TILE)) return;
+    __shared__ u32 found[2];
+    const u32 pieces = end > begin ? (end - begin + stride(a) - 1) / stride(a) * (KEY_TILE / 16) : 0;
+    if (threadIdx.x == 0) found[0] = ~0u, found[1] = 0;
+    __syncthreads();
+    u32 least = ~0u, most = 0;
+    const u32 distinct = ONE_MASK_ROW ? 1 : min(rows - block_row, (idx)QUERY_TILE);
+    _Pragma("unroll 4") for (u32 i = threadIdx.x; i < pieces * distinct; i += THREADS) {
+      const u32 tile = i % pieces / (KEY_TILE / 16);
+      const idx key = begin + tile * stride(a) + i % (KEY_TILE / 16) * 16;
+      const bool* from = query(a, block_row + i / pieces).mask(a, key);
+      u32 any = 0;
+      if (MASK_KEY_STRIDE == 1 && key + 16 <= KEYS && (u64)from % 16 == 0) {
+        const Pack<u32, 4> bytes = *(const Pack<u32, 4>*)from;
+        any = bytes.at[0] | bytes.at[1] | bytes.at[2] | bytes.at[3];
+      } else {
+        UNROLL for (int j = 0; j < 16; j++) any |= key + j < KEYS && from[j * MASK_KEY_STRIDE];
+      }
+      if (any) least = min(least, tile), most = max(most, tile + 1);
+    }
+    if (most > 0) atomicMin(found, least), atomicMax(found + 1, most);
+    __syncthreads();
+    if (found[1] > 0) end = min(end, begin + (idx)(found[1] - 1) * stride(a) + KEY_TILE), begin += found[0] * stride(a);
+    else if (literal<f32>(MASKED_SCORE) == -INFINITE) end = 0;  // with a filler, a blind query takes every key
+#endif
+  }
 };
 
-// Copies COUNT rows of WIDTH elements to CHUNKS of 16 bytes each, with zeros beyond them and beyond the last row.
-template <int COUNT, int WIDTH, int CHUNKS, class Address> DEV void load_rows(Address to, const T* from, idx stride, idx first, idx end) {
+// Copies COUNT rows of LENGTH elements to CHUNKS of 16 bytes each, with zeros beyond them and beyond the last row.
+template <int COUNT, int LENGTH, int CHUNKS, class Address> DEV void load_rows(Address to, const T* from, idx stride, idx first, idx end) {
   UNROLL for (u32 start = 0; start < COUNT * CHUNKS; start += THREADS) {
     const int row = THREADS % CHUNKS ? (start + threadIdx.x) / CHUNKS : start / CHUNKS + threadIdx.x / CHUNKS, chunk = (start + threadIdx.x) % CHUNKS;
-    const bool exists = first + row < end && chunk * PER_COPY < WIDTH;
+    const bool exists = first + row < end && chunk * PER_COPY < LENGTH;
     if (COUNT * CHUNKS % THREADS == 0 || row < COUNT) copy_async(to(row, chunk), from + (exists ? (first + row) * stride + chunk * PER_COPY : 0), exists);
   }
 }
@@ -36,41 +79,55 @@ template <int COUNT, int WIDTH, int CHUNKS, class Address> DEV void load_rows(Ad
 // The key that a thread's i-th score of a tile belongs to. Its query is the thread's i / 2 % 2.
 DEV int key_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
 
-template <bool RAGGED, int N> DEV void load_mask(const Args& a, const Place& at, idx first_key, f32 (&mask)[N]) {
-#ifdef MASK
-  UNROLL for (int i = 0; i < N; i++) {
-    const idx key = RAGGED ? min(first_key + key_of(i), KEYS - 1) : first_key + key_of(i);
-    mask[i] = MASK[at.batch * MASK_BATCH_STRIDE + at.head * MASK_HEAD_STRIDE + at.query(a, i / 2 % 2) * MASK_ROW_STRIDE + key * MASK_KEY_STRIDE];
+// A thread's part of the bias and the mask for one tile.
+template <int N> struct Masking {
+  f32 bias[N];
+  bool seen[N];
+  template <bool RAGGED> DEV void load(const Args& a, const Place& at, idx first_key) {
+    UNROLL for (int i = 0; i < N; i++) {
+      const idx key = RAGGED ? min(first_key + key_of(i), KEYS - 1) : first_key + key_of(i);
+      bias[i] = at.own(a, i / 2 % 2).bias(a, key), seen[i] = at.own(a, i / 2 % 2).sees(a, key);
+    }
   }
-#endif
-}
+};
 
 // What a thread knows of its two queries.
 struct Progress {
-  f32 out[V_TILES * 4] = {}, largest[2] = {-INFINITE, -INFINITE}, total[2] = {};
+  f32 out[V_TILES * 4] = {}, largest[2] = {-INFINITE, -INFINITE}, total[2] = {}, decay[2];
 
-  // Turns a tile's scores into weights, and brings what came before to their scale.
-  template <bool RAGGED, int N> DEV void weigh(f32 (&scores)[N], const f32 (&mask)[N], int keys) {
-    const f32 scale = literal<f32>(SCALE), to_exponent = SCALE_LATE ? scale * LOG2E : LOG2E;
-    f32 top[2] = {largest[0], largest[1]}, decay[2];
+  // Turns a tile's scores into weights, whose scale fade then brings the results so far to.
+  template <bool RAGGED, int N> DEV void weigh(const Args& a, const Place& at, idx first_key, f32 (&scores)[N], const Masking<N>& masking) {
+    const f32 scale = literal<f32>(SCALE);
+    f32 top[2] = {largest[0], largest[1]};
     UNROLL for (int i = 0; i < N; i++) {
-#ifdef MASK
-      scores[i] = fmaf(scores[i], scale, mask[i]);
+#ifdef BIAS
+      scores[i] = fmaf(scores[i], scale, masking.bias[i]);
 #else
       if (!SCALE_LATE) scores[i] *= scale;
 #endif
-      if (RAGGED && key_of(i) >= keys) scores[i] = -INFINITE;
-      top[i / 2 % 2] = fmaxf(top[i / 2 % 2], scores[i]);
+      if (!masking.seen[i]) scores[i] = literal<f32>(UNSCALED_MASKED_SCORE);
     }
+    if (RAGGED && first_key + 2 * N > at.end) {
+      UNROLL for (int i = 0; i < N; i++) if (key_of(i) >= at.end - first_key) scores[i] = -INFINITE;
+    }
+    if (CAUSAL && (FOLDED || first_key + 2 * N > at.query(a, at.warp_row).end(a) || first_key < at.query(a, at.warp_row + 15).first(a))) {
+      UNROLL for (int i = 0; i < N; i++) {
+        const Query query = at.own(a, i / 2 % 2);
+        if (key_of(i) >= query.end(a) - first_key || WINDOW && key_of(i) < query.first(a) - first_key) scores[i] = -INFINITE;
+      }
+    }
+    UNROLL for (int i = 0; i < N; i++) top[i / 2 % 2] = fmaxf(top[i / 2 % 2], scores[i]);
     UNROLL for (int half = 0; half < 2; half++) {
       UNROLL for (int distance = 1; distance < 4; distance *= 2) top[half] = fmaxf(top[half], __shfl_xor_sync(~0u, top[half], distance));
       const f32 before = largest[half];
       largest[half] = top[half];
       if (top[half] == -INFINITE) top[half] = 0;  // all masked so far: the weights are 0, not NaN
-      decay[half] = exp2_fast((before - top[half]) * to_exponent);
+      decay[half] = exp2_fast((before - top[half]) * to_exponent());
       total[half] *= decay[half];
     }
-    UNROLL for (int i = 0; i < N; i++) total[i / 2 % 2] += scores[i] = exp2_fast((scores[i] - top[i / 2 % 2]) * to_exponent);
+    UNROLL for (int i = 0; i < N; i++) total[i / 2 % 2] += scores[i] = exp2_fast((scores[i] - top[i / 2 % 2]) * to_exponent());
+  }
+  DEV void fade() {
     UNROLL for (int i = 0; i < V_TILES * 4; i++) out[i] *= decay[i / 2 % 2];
   }
 
@@ -81,17 +138,34 @@ struct Progress {
     f32* mine = (f32*)shared + threadIdx.x / 32 * 16 * PITCH;
     UNROLL for (int half = 0; half < 2; half++) {
       UNROLL for (int distance = 1; distance < 4; distance *= 2) total[half] += __shfl_xor_sync(~0u, total[half], distance);
-      const f32 scale = total[half] == 0 && (ZERO_MASKED || KEYS == 0) ? 0 : 1 / total[half];
+      const f32 scale = SPLITS > 1 ? 1 : reciprocal(a, total[half]);
       UNROLL for (int n = 0; n < V_TILES; n++)
         *(Pack<f32, 2>*)(mine + (lane / 4 + 8 * half) * PITCH + 8 * n + lane % 4 * 2) = {{out[4 * n + 2 * half] * scale, out[4 * n + 2 * half + 1] * scale}};
     }
     __syncwarp();
-    UNROLL for (int start = 0; start < 16 * PER_ROW; start += 32) {
-      const int query = (start + lane) / PER_ROW, column = (start + lane) % PER_ROW * V;
-      const idx row = (at.batch * QUERIES + at.first_query + query) * HEADS + at.head;
-      if (query < 16 && at.first_query + query < QUERIES)
-        store(a, row, column, epilogue(a, row, column, 0, true, *(const Pack<f32, V>*)(mine + query * PITCH + column)));
+    const auto row_of = [&](int i) { return at.warp_row + i / PER_ROW; };
+    const auto column_of = [&](int i) { return at.first_column + i % PER_ROW * V; };
+    const auto exists = [&](int i) { return i < 16 * PER_ROW && row_of(i) < at.rows && (SLABS * COLUMNS == WIDTH || column_of(i) < WIDTH); };
+    const auto results = [&](int i) -> Pack<f32, V>& { return *(Pack<f32, V>*)(mine + i / PER_ROW * PITCH + i % PER_ROW * V); };
+#if FOLDED
+    if (SPLITS > 1) {
+      const auto part = [&](const Query& query) { return PARTS + (query.result_row(a) * SPLITS + at.split) * PART_PITCH; };
+      for (int i = lane; i < 16 * PER_ROW; i += 32)
+        if (exists(i)) *(Pack<f32, V>*)(part(at.query(a, row_of(i))) + column_of(i)) = results(i);
+      UNROLL for (int half = 0; half < 2; half++)
+        if (lane % 4 == 0 && at.first_column == 0 && at.warp_row + lane / 4 + 8 * half < at.rows)
+          part(at.own(a, half))[WIDTH] = largest[half], part(at.own(a, half))[WIDTH + 1] = total[half];
+      return;
     }
+#endif
+    bool suspect = false;
+    UNROLL for (int i = 0; i < V_TILES * 4; i++) suspect |= HIDES && out[i] * 0 != 0;
+    if (HIDES && __ballot_sync(~0u, suspect)) {
+      NO_UNROLL for (int i = lane; i < 16 * PER_ROW; i += 32)
+        if (exists(i) && is_suspect(results(i))) results(i) = attend_plainly(a, at.query(a, row_of(i)), column_of(i));
+    }
+    UNROLL for (int start = 0; start < 16 * PER_ROW; start += 32)
+      if (const int i = start + lane; exists(i)) store_result(a, at.query(a, row_of(i)), column_of(i), results(i));
   }
 };
 
@@ -101,9 +175,9 @@ DEV Fragment as_operand(const f32* w) {
   Fragment f;
   UNROLL for (int i = 0; i < 4; i++) {
 #if MODE == HALF
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(f.high[i]) : "f"(w[2 * i + 1]), "f"(w[2 * i]));
+    f.high[i] = two_halves(w[2 * i], w[2 * i + 1]);
 #elif MODE == BFLOAT
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(f.high[i]) : "f"(w[2 * i + 1]), "f"(w[2 * i]));
+    f.high[i] = two_bfloats(w[2 * i], w[2 * i + 1]);
 #else
     f.high[i] = __float_as_uint(w[i % 2 * 2 + i / 2]);
 #endif

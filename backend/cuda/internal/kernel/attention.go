@@ -2,154 +2,204 @@ package kernel
 
 import (
 	"fmt"
-	"slices"
+	"math"
 
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// fitsAttention reports whether the fused kernel takes a head size: a query stays in registers.
-func fitsAttention(size sym.Expr, dtype tensor.DType) bool {
-	n, static := size.Const()
-	return static && n > 0 && n <= 128 && size.MultipleOf(16/dtype.Size())
+const largestHead = 512
+
+func acceptsAttention(n *ir.Node) error {
+	for _, size := range []sym.Expr{n.Args[0].Shape[3], n.Shape[3]} {
+		if fixed, ok := size.Const(); !ok || fixed < 1 || fixed > largestHead {
+			return fmt.Errorf("the GPU's kernel takes a fixed head size up to %d, not %v", largestHead, size)
+		}
+	}
+	return onTensorCores(n)
 }
 
 // An attention is the step in the form that its kernels take.
 type attention struct {
 	*cook
-	operands       []plan.Operand // q, k and v, whose rows start at multiples of 16 bytes, and any mask
-	depth, columns int
+	q, k, v    plan.Operand // their rows are whole chunks of 16 bytes
+	bias, mask *plan.Operand
+	depth      int
+	// The result's width is cut into slabs of columns, each with blocks of its own.
+	width, slabs, columns int
+	group                 sym.Expr // the heads of q that share one of k and v
+	splitting             *splitting
+}
+
+// A splitting shares the keys of few queries among several blocks.
+type splitting struct {
+	ways  sym.Expr
+	parts *plan.Buffer
 }
 
 func (c *cook) attention() {
-	a := &attention{cook: c, operands: slices.Clone(c.step.Inputs)}
-	for i, o := range a.operands[:3] {
-		if !aligned(o.View, 3, c.perCopy()) {
-			a.operands[i] = c.copyInto(o.Shape, o)
+	in := c.step.Inputs
+	a := &attention{cook: c, width: int(in[2].Shape[3].Typical()), group: in[0].Shape[1].Div(in[1].Shape[1].Max(sym.One)).Max(sym.One)}
+	a.bias, a.mask = c.step.BiasAndMask()
+	a.depth = ceilDiv(int(in[0].Shape[3].Typical()), c.perCopy()) * c.perCopy()
+	a.slabs = ceilDiv(a.width, 4*c.perBlock()) // as many as leave a thread 128 sums at most
+	a.columns = ceilDiv(a.width, a.slabs*c.perCopy()) * c.perCopy()
+	a.q, a.k, a.v = a.padded(in[0], a.depth), a.padded(in[1], a.depth), a.padded(in[2], a.slabs*a.columns)
+
+	const fewQueries, manyKeys = 64, 128
+	queries, keys := a.q.Shape[2], a.k.Shape[2]
+	few := a.group.Mul(queries).Less(sym.Int(fewQueries + 1)).Min(sym.Int(manyKeys).Less(keys))
+	if queries == keys {
+		few = sym.Zero
+	}
+	c.onlyIf(few, a.splitKeys)
+	long := a.isLong()
+	c.onlyIf(long, a.long)
+	c.onlyIf(sym.One.Sub(few.Max(long)), func() {
+		if tiles := a.wgmmaTiles(); c.usesWGMMA() && len(tiles) > 0 {
+			a.wgmma(tiles)
+		} else {
+			a.mma()
 		}
+	})
+}
+
+// padded returns an operand with aligned rows of a length, copying it with zeros if it must.
+func (a *attention) padded(o plan.Operand, length int) plan.Operand {
+	if o.Shape[3] == sym.Int(length) && aligned(o.View, 3, a.perCopy()) {
+		return o
 	}
-	a.depth, a.columns = int(a.operands[0].Shape[3].Typical()), int(a.operands[2].Shape[3].Typical())
-	if c.usesWGMMA() {
-		a.wgmma()
-	} else {
-		a.mma()
-	}
+	return a.copyInto(ir.WithSize(o.Shape, 3, sym.Int(length)), o, within(4, 3, o.Shape[3]))
 }
 
 func (a *attention) headSize() int { return max(a.depth, a.columns) }
-func (a *attention) masked() bool  { return len(a.operands) > 3 }
+func (a *attention) masked() bool  { return a.bias != nil || a.mask != nil }
+
+// sharedBytes leaves room for what the kernels declare themselves.
+func (a *attention) sharedBytes() int { return a.SharedBytes - 64 }
+
+// splitKeys is the tactic for few queries, as in decoding. The number of ways changes rounding, so
+// it follows from the sizes alone.
+func (a *attention) splitKeys() {
+	folded := *a
+	folded.splitting = &splitting{}
+	t, fits := folded.mmaTile()
+	if !fits {
+		a.mma()
+		return
+	}
+	together := min(max(a.SharedBytes/(folded.mmaBytes(t)+1024), 1), 8) * a.Processors
+	heads := a.k.Shape[0].Mul(a.k.Shape[1]).Mul(sym.Int(a.slabs))
+	ways := sym.Int(together).Div(heads.Max(sym.One)).Min(a.k.Shape[2].CeilDiv(sym.Int(t.columns))).Max(sym.One)
+	rows := sym.Product(a.step.Shape[:3])
+	folded.splitting = &splitting{ways, a.scratch(tensor.Float32, rows.Mul(ways).Mul(sym.Int(a.partPitch())))}
+	folded.mma()
+	a.Tactic = "flash split, " + a.mode().String()
+	a.onlyIf(sym.One.Less(ways), folded.join)
+}
+
+// partPitch is the floats in one block's findings for a query: its sums, largest score and total weight.
+func (a *attention) partPitch() int { return ceilDiv(a.width+2, 4) * 4 }
+
+func (a *attention) join() {
+	s := a.describe("attention join", plainThreads)
+	if a.splitting == nil {
+		s.define("SPLITS", 0)
+	}
+	s.define("BATCH", a.q.Shape[0])
+	runs := sym.Product(a.step.Shape[:3]).Mul(sym.Int(a.width / a.runWidth()))
+	a.add(s.finish(blocksFor(runs, plainThreads/32), "attention_place.cu", "attention_join.cu"))
+}
+
+func (a *attention) mmaBytes(t tile) int {
+	size := a.step.Compute.Size()
+	keyPitch, valuePitch := ceilDiv(a.depth*size, 32)*32+16, ceilDiv(a.columns, 16)*16*size+16
+	return 2*t.columns*(keyPitch+valuePitch) + t.rows*keyPitch
+}
+
+func (a *attention) mmaTile() (t tile, fits bool) {
+	keys := a.perBlock()
+	tiles := []tile{{rows: 64, columns: keys}, {rows: 64, columns: keys / 2}, {rows: 64, columns: 16}, {rows: 32, columns: 16}, {rows: 16, columns: 16}}
+	if a.splitting != nil { // a warp is a block, so that none waits for another
+		tiles = []tile{{rows: 16, columns: keys / 2}, {rows: 16, columns: 16}}
+	}
+	for _, t = range tiles {
+		if a.mmaBytes(t) <= a.sharedBytes() {
+			return t, true
+		}
+	}
+	return t, false
+}
 
 // mma is the tactic for any GPU.
 func (a *attention) mma() {
+	t, fits := a.mmaTile()
+	if !fits {
+		a.Tactic = "plain"
+		a.join()
+		return
+	}
 	a.Tactic = "flash mma, " + a.mode().String()
-	size := a.step.Compute.Size()
-	t, resident := tile{rows: 64, columns: a.perBlock()}, 2
-	if size == 2 && a.headSize() <= 64 {
+	resident := 2
+	if a.mode() < tf32 && a.headSize() <= 64 && a.splitting == nil {
 		resident = 4
 	}
-	keyPitch, valuePitch := ceilDiv(a.depth*size, 32)*32+16, ceilDiv(a.columns, 16)*16*size+16
-	shared := func() int { return 2*t.columns*(keyPitch+valuePitch) + t.rows*keyPitch }
-	if shared() > a.SharedBytes {
-		t.columns /= 2
-	}
-	a.add(a.start(t, resident, shared()).finish(blocksFor(a.blocks(t), 1), "attention_mma.cu"))
+	a.add(a.start(t, 2*t.rows, resident, a.mmaBytes(t)).finish(blocksFor(a.blocks(t), 1), "attention_mma.cu"))
 }
 
-// wgmma is the tactic for Hopper. Bringing in a tile of keys costs a block about as much as 64
-// queries do, so a block takes more of them where that leaves enough blocks.
-func (a *attention) wgmma() {
-	a.Tactic = "flash wgmma, " + a.mode().String()
-	queries := []int{64, 128}
-	switch small := a.headSize() <= 64; {
-	case small && a.mode() < tf32:
-		queries = []int{64} // keys come in cheaply, and four small blocks overlap better
-	case small && a.mode() == split && !a.masked():
-		queries = []int{64, 128, 256}
-	}
-	var tiles []tile
-	for _, rows := range queries {
-		if t := (tile{rows: rows, columns: a.perBlock()}); a.wgmmaBytes(t) <= a.SharedBytes {
-			tiles = append(tiles, t)
+func (a *attention) runWidth() int {
+	return min(runWidth(sym.Int(a.width), a.step.Epilogue.DType()), runWidth(sym.Int(a.columns), a.step.Epilogue.DType()))
+}
+
+// describe writes what attention_place.cu needs.
+func (a *attention) describe(name string, threads int) *source {
+	step, s := a.step, newSource(name, threads)
+	s.epilogue(step.Epilogue, step.Output, tensor.Float32, a.runWidth())
+	for i, o := range []*plan.Operand{&a.q, &a.k, &a.v, a.bias, a.mask} {
+		if o != nil {
+			s.defineStrided([]string{"Q", "K", "VALUES", "BIAS", "MASK"}[i], *o)
 		}
 	}
-	a.addCheapest(tiles, false, sym.Symbols(a.operands[0].Shape[:3]...), func(t tile, sizes []int64) float64 {
-		return float64(ceilDiv(a.blocks(t).Eval(sizes), int64(a.Processors))) * float64(t.rows+64)
-	}, a.wgmmaKernel)
+	offset, late, hidden := sym.Zero, a.bias == nil && step.Scalar > 1e-6 && step.Scalar <= 1, step.MaskedScore()
+	if step.Causal {
+		offset = step.Sizes[0]
+	}
+	if late && step.Filler != 0 {
+		hidden = max(hidden/step.Scalar, -math.MaxFloat32)
+	}
+	s.defineAll("T", step.Compute, "DEPTH", a.depth, "WIDTH", a.width, "HEADS", a.q.Shape[1], "GROUP", a.group, "QUERIES", a.q.Shape[2], "KEYS", a.k.Shape[2],
+		"SCALE", float32(step.Scalar), "SCALE_LATE", late, "CAUSAL", step.Causal, "OFFSET", offset, "WINDOW", step.Window,
+		"MASKED_SCORE", float32(step.MaskedScore()), "UNSCALED_MASKED_SCORE", float32(hidden), "ZERO_IF_BLIND", step.ZeroIfBlind, "HIDES", a.masked() || step.Causal)
+	if split := a.splitting; split != nil {
+		s.defineAll("SPLITS", split.ways, "PARTS", plan.Operand{Buffer: split.parts}, "PART_PITCH", a.partPitch())
+	}
+	return s
 }
 
-// wgmmaBytes is the shared memory for the queries and two stages, with room to align them.
-func (a *attention) wgmmaBytes(t tile) int {
-	keyBytes, valueBytes := 128*ceilDiv(a.depth, a.perBlock()), 64*ceilDiv(a.columns, 16)
-	if a.mode() < tf32 {
-		valueBytes = 128 * ceilDiv(a.columns, 64)
-	}
-	return 1024 + a.mode().planes()*(t.rows*keyBytes+2*t.columns*(keyBytes+valueBytes))
-}
-
-func (a *attention) wgmmaKernel(t tile) *Kernel {
-	const shortTile = 16
-	m, resident, values := a.mode(), 1, fromRegisters
-	if m < tf32 {
-		values = fromRegistersTransposing
-	}
-	// Where 128 registers are enough, a processor holds 512 threads.
-	if m < tf32 && (a.headSize() <= 64 || !a.masked()) || m == tf32 && a.headSize() <= 64 && t.rows > 64 {
-		resident = 256 / t.rows
-	}
-	s := a.start(t, resident, a.wgmmaBytes(t))
-	// Blocks that start early would crowd onto the few processors that the kernel before has left
-	// free. Where each can have its own, it takes more than half of the shared memory.
-	needed := s.Shared
-	s.Shared = max(needed, a.SharedBytes/2+2<<10)
-	s.Arrange = func(sizes []int64) (shared, cluster int) {
-		if a.blocks(t).Eval(sizes) <= int64(a.Processors) {
-			return s.Shared, 1
-		}
-		return needed, 1
-	}
-	s.define("SHORT_TILE", shortTile)
-	instructions := func(suffix string, m mode) {
-		s.writeWGMMA("score"+suffix, shortTile, m, fromMemory)
-		s.writeWGMMA("score"+suffix, t.columns, m, fromMemory)
-		s.writeWGMMA("mix"+suffix, ceilDiv(a.columns, 16)*16, m, values)
-	}
-	instructions("", min(m, tf32))
-	if m == split {
-		instructions("_cross", bfloat)
-	}
-	return s.finish(blocksFor(a.blocks(t), 1), "warpgroup.cu", "attention_wgmma.cu")
-}
-
-// start writes what the two kernels have in common. The results reuse the stages' shared memory.
-func (a *attention) start(t tile, resident, stagesBytes int) *source {
-	step, q, v := a.step, a.operands[0], a.operands[2]
-	s := newSource(fmt.Sprintf("attention %dx%d", t.rows, t.columns), 2*t.rows)
+// start writes what the kernels with tiles have in common. The results reuse the stages' shared memory.
+func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
+	s := a.describe(fmt.Sprintf("attention %dx%d", t.rows, t.columns), threads)
 	s.Shared = max(stagesBytes, t.rows*(a.columns+24)*4)
-	s.epilogue(step.Epilogue, step.Output, tensor.Float32, runWidth(v.Shape[3], step.Epilogue.DType()))
-	for i, o := range a.operands {
-		s.defineStrided([]string{"Q", "K", "VALUES", "MASK"}[i], o)
+	if a.splitting == nil {
+		s.define("SPLITS", 1)
 	}
-	s.define("RESIDENT", resident)
-	s.define("MODE", int(a.mode()))
-	s.define("T", step.Compute)
-	s.define("DEPTH", a.depth)
-	s.define("COLUMNS", a.columns)
-	s.define("KEY_TILE", t.columns)
-	s.define("HEADS", q.Shape[1])
-	s.define("QUERIES", q.Shape[2])
-	s.define("KEYS", v.Shape[2])
-	s.define("SCALE", float32(step.Scalar))
-	// A positive scale keeps the scores' order, so it can wait for the multiplication that the exponent needs anyway.
-	s.define("SCALE_LATE", !a.masked() && step.Scalar > 1e-6 && step.Scalar <= 1)
-	s.define("ZERO_MASKED", step.ZeroIfBlind)
-	s.include("tensorcore.cu", "attention.cu")
+	// With a filler a blind query takes every key, so only a mask that all rows share can be trusted to skip.
+	oneRow := a.mask != nil && a.mask.Strides[2] == sym.Zero && (a.splitting == nil || a.mask.Strides[1] == sym.Zero)
+	skips := a.mask != nil && (a.step.Filler == 0 || a.step.Filler <= -1e30 && oneRow && a.bias == nil && a.splitting == nil)
+	s.defineAll("RESIDENT", resident, "MODE", int(a.mode()), "COLUMNS", a.columns, "SLABS", a.slabs, "QUERY_TILE", t.rows, "KEY_TILE", t.columns,
+		"FOLDED", a.splitting != nil, "SKIPS_MASKED", skips, "ONE_MASK_ROW", oneRow)
+	s.include("tensorcore.cu", "attention_place.cu", "attention.cu")
 	return s
 }
 
 func (a *attention) blocks(t tile) sym.Expr {
-	shape := a.operands[0].Shape
-	return shape[0].Mul(shape[1]).Mul(shape[2].CeilDiv(sym.Int(t.rows)))
+	heads, rows := a.q.Shape[1], a.q.Shape[2]
+	if a.splitting != nil {
+		heads, rows = a.k.Shape[1].Mul(a.splitting.ways), rows.Mul(a.group)
+	}
+	return a.q.Shape[0].Mul(heads).Mul(rows.CeilDiv(sym.Int(t.rows))).Mul(sym.Int(a.slabs))
 }
 
 func (s *source) defineStrided(name string, o plan.Operand) {

@@ -10,9 +10,6 @@ constexpr int Q_BYTES = K_PANELS * QUERY_TILE * 128, K_BYTES = K_PANELS * KEY_TI
 
 template <int ROWS> DEV u32 swizzled(u32 row, u32 chunk) { return (chunk / 8 * ROWS + row) * 128 + (chunk ^ row) % 8 * 16; }
 
-// The descriptor of an operand's k-th 32 bytes of depth.
-template <int ROWS> DEV u64 step(u32 address, int k) { return descriptor(address) + (k / 4 * ROWS * 128 + k % 4 * 32) / 16; }
-
 // The addresses of the queries, and of two stages of keys and values.
 struct Stages {
   u32 q;
@@ -24,20 +21,20 @@ struct Stages {
 #if MODE < TF32
 // 16-bit tiles are copied as they are, and the tensor cores transpose the values.
 struct Feeder : Stages {
-  template <int ROWS, int WIDTH, int CHUNKS> static DEV void copy(u32 to, const T* from, idx stride, idx first, idx end) {
-    load_rows<ROWS, WIDTH, CHUNKS>([=](int row, int chunk) { return to + swizzled<ROWS>(row, chunk); }, from, stride, first, end);
+  template <int ROWS, int LENGTH, int CHUNKS> static DEV void copy(u32 to, const T* from, idx stride, idx first, idx end) {
+    load_rows<ROWS, LENGTH, CHUNKS>([=](int row, int chunk) { return to + swizzled<ROWS>(row, chunk); }, from, stride, first, end);
   }
   DEV void load(const Args& a, const Place& at, idx first_key) {
-    if (first_key < KEYS) {
-      copy<KEY_TILE, DEPTH, ROW_CHUNKS>(k(first_key), at.k(a), K_ROW_STRIDE, first_key, KEYS);
-      copy<KEY_TILE, COLUMNS, V_TILES>(v(first_key), at.v(a), VALUES_ROW_STRIDE, first_key, KEYS);
+    if (first_key < at.end) {
+      copy<KEY_TILE, DEPTH, ROW_CHUNKS>(k(first_key), at.k(a), K_ROW_STRIDE, first_key, at.end);
+      copy<KEY_TILE, COLUMNS, V_TILES>(v(first_key), at.v(a), VALUES_ROW_STRIDE, first_key, at.end);
     }
     commit_copies();
   }
   DEV void start(const Args& a, const Place& at) {
-    copy<QUERY_TILE, DEPTH, ROW_CHUNKS>(q, at.q(a), Q_ROW_STRIDE, at.block_query, QUERIES);
-    load(a, at, 0);
-    load(a, at, KEY_TILE);
+    copy<QUERY_TILE, DEPTH, ROW_CHUNKS>(q, at.q(a), Q_ROW_STRIDE, at.block_row, QUERIES);
+    load(a, at, at.begin);
+    load(a, at, at.begin + KEY_TILE);
     await_copies<1>();
     publish_writes();
     __syncthreads();
@@ -66,8 +63,8 @@ struct Feeder : Stages {
     DEV u32 key(int j) const { return chunk / 2 * 8 + chunk % 2 + 2 * j; }
   };
 
-  template <int WIDTH> static DEV Chunk read(const T* from, idx stride, idx row, idx end, u32 column) {
-    return row < end && (WIDTH % 16 == 0 || column < WIDTH) ? *(const Chunk*)(from + row * stride + column) : Chunk{};
+  template <int LENGTH> static DEV Chunk read(const T* from, idx stride, idx row, idx end, u32 column) {
+    return row < end && (LENGTH % 16 == 0 || column < LENGTH) ? *(const Chunk*)(from + row * stride + column) : Chunk{};
   }
 
   template <bool FIRST> static DEV void write(u32 to, u32 plane_bytes, const Chunk& x) {
@@ -89,8 +86,8 @@ struct Feeder : Stages {
   }
 
   DEV void fetch(const Args& a, const Place& at, idx first_key) {
-    each_chunk([&](Chunk* x, int j, Square s) { x[j] = read<COLUMNS>(at.v(a), VALUES_ROW_STRIDE, first_key + s.key(j), KEYS, s.column); },
-               [&](Chunk& x, u32 key, u32 chunk) { x = read<DEPTH>(at.k(a), K_ROW_STRIDE, first_key + key, KEYS, 4 * chunk); });
+    each_chunk([&](Chunk* x, int j, Square s) { x[j] = read<COLUMNS>(at.v(a), VALUES_ROW_STRIDE, first_key + s.key(j), at.end, s.column); },
+               [&](Chunk& x, u32 key, u32 chunk) { x = read<DEPTH>(at.k(a), K_ROW_STRIDE, first_key + key, at.end, 4 * chunk); });
   }
 
   // Stores the tile that was fetched, and fetches the next.
@@ -107,14 +104,14 @@ struct Feeder : Stages {
     Chunk queries[K_STEPS];
     const auto row = [](int j) { return (j * THREADS + threadIdx.x) / ROW_CHUNKS; };
     const auto chunk = [](int j) { return (j * THREADS + threadIdx.x) % ROW_CHUNKS; };
-    UNROLL for (int j = 0; j < K_STEPS; j++) queries[j] = read<DEPTH>(at.q(a), Q_ROW_STRIDE, at.block_query + row(j), QUERIES, 4 * chunk(j));
-    fetch(a, at, 0);
+    UNROLL for (int j = 0; j < K_STEPS; j++) queries[j] = read<DEPTH>(at.q(a), Q_ROW_STRIDE, at.block_row + row(j), QUERIES, 4 * chunk(j));
+    fetch(a, at, at.begin);
     UNROLL for (int j = 0; j < K_STEPS; j++) write<true>(q + swizzled<QUERY_TILE>(row(j), chunk(j)), Q_BYTES, queries[j]);
-    advance(a, at, 0);
+    advance(a, at, at.begin);
     __syncthreads();
   }
   DEV void during(const Args& a, const Place& at, idx first_key) {
-    if (first_key + KEY_TILE < KEYS) advance(a, at, first_key + KEY_TILE);
+    if (first_key + KEY_TILE < at.end) advance(a, at, first_key + KEY_TILE);
   }
   DEV void after(const Args& a, const Place& at, idx first_key) { __syncthreads(); }
 };
@@ -148,14 +145,16 @@ template <int STEPS> DEV void start_mixing(f32 (&out)[V_TILES * 4], Fragment (&w
 
 // Takes in the first COUNT keys of a tile.
 template <int COUNT, bool RAGGED> DEV void attend(const Args& a, const Place& at, Progress& p, Feeder& feeder, u32 q, idx first_key) {
-  f32 scores[COUNT / 2], mask[COUNT / 2], tile_out[V_TILES * 4];
+  f32 scores[COUNT / 2], tile_out[V_TILES * 4];
+  Masking<COUNT / 2> masking;
   start_scores(scores, q, feeder.k(first_key));
   if (!RAGGED && MODE == SPLIT) feeder.during(a, at, first_key);  // its second product leaves no registers for this
-  load_mask<RAGGED>(a, at, first_key, mask);
+  masking.template load<RAGGED>(a, at, first_key);
   await_products<0>();
   pin(scores);
 
-  p.weigh<RAGGED>(scores, mask, KEYS - first_key);
+  p.weigh<RAGGED>(a, at, first_key, scores, masking);
+  p.fade();
   Fragment weights[COUNT / PER_STEP];
   UNROLL for (int k = 0; k < COUNT / PER_STEP; k++) weights[k] = as_operand(scores + k * PER_STEP / 2);
   auto& out = MODE == SPLIT ? tile_out : p.out;
@@ -169,16 +168,17 @@ template <int COUNT, bool RAGGED> DEV void attend(const Args& a, const Place& at
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];
-  const Place at(a);
+  Place at(a);
   Feeder feeder;
   feeder.q = (shared_address(shared) + 1023) & ~1023u;
   await_predecessor();
+  at.skip_masked(a);
   feeder.start(a, at);
   const u32 q = feeder.q + __shfl_sync(~0u, threadIdx.x / 128, 0) * 64 * 128;
   Progress p;
-  idx first_key = 0;
-  _Pragma("unroll 1") for (; first_key + KEY_TILE <= KEYS; first_key += KEY_TILE) attend<KEY_TILE, false>(a, at, p, feeder, q, first_key);
-  if ((uidx)KEYS % KEY_TILE > SHORT_TILE) attend<KEY_TILE, true>(a, at, p, feeder, q, first_key);
-  else if ((uidx)KEYS % KEY_TILE > 0) attend<SHORT_TILE, true>(a, at, p, feeder, q, first_key);
+  idx first_key = at.begin;
+  NO_UNROLL for (; first_key + KEY_TILE <= at.end; first_key += KEY_TILE) attend<KEY_TILE, false>(a, at, p, feeder, q, first_key);
+  if (at.end - first_key > SHORT_TILE) attend<KEY_TILE, true>(a, at, p, feeder, q, first_key);
+  else if (at.end - first_key > 0) attend<SHORT_TILE, true>(a, at, p, feeder, q, first_key);
   p.finish(a, at, shared);
 }

@@ -1,94 +1,179 @@
 package kernel
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
 
-// A window is a two-dimensional convolution's geometry, height first.
+// The spatial axes of a window. A convolution with fewer has size 1 along the first.
+const (
+	alongZ = iota
+	alongY
+	alongX
+)
+
+// A window is a convolution's geometry.
 type window struct {
-	taps, strides, dilations, before, after [2]int
-	out                                     [2]sym.Expr
+	taps, strides, dilations, before, after [3]int
+	out                                     [3]sym.Expr
 }
 
-func (c *cook) conv() {
-	x, w, g := c.step.Inputs[0], c.step.Inputs[1], c.step.Geometry
-	win := &window{taps: [2]int{1, 1}, strides: [2]int{1, 1}, dilations: [2]int{1, 1}, out: [2]sym.Expr{sym.One, sym.One}}
+// isFlat reports whether each position along an axis is left as it is.
+func (w *window) isFlat(axis int) bool {
+	return w.taps[axis] == 1 && w.strides[axis] == 1 && w.before[axis] == 0 && w.after[axis] == 0
+}
+
+// A convolution is the step over three spatial axes.
+type convolution struct {
+	*cook
+	window
+	x, w            plan.Operand // [n, z, y, x, channels], dense; and [out, z, y, x, a group's channels]
+	groups, in, out int          // the channels are those of one group
+}
+
+func acceptsConv(n *ir.Node) error {
+	if axes := len(n.Geometry.Strides); axes > 3 {
+		return fmt.Errorf("the GPU's kernels take up to 3 spatial axes, not %d", axes)
+	}
+	return onTensorCores(n)
+}
+
+func acceptsDepthwise(n *ir.Node) error {
+	if n.Geometry.Groups == 1 || n.Args[1].Shape[1] != sym.One {
+		return errors.New("it is not depthwise")
+	}
+	return acceptsConv(n)
+}
+
+func (c *cook) convolution() *convolution {
+	g, ones := c.step.Geometry, [3]int{1, 1, 1}
+	v := &convolution{cook: c, x: c.step.Inputs[0], w: c.step.Inputs[1], groups: g.Groups,
+		window: window{taps: ones, strides: ones, dilations: ones, out: [3]sym.Expr{sym.One, sym.One, sym.One}}}
+	missing := 3 - len(g.Strides)
 	for i := range g.Strides {
-		at := 2 - len(g.Strides) + i
-		win.taps[at], win.out[at] = int(w.Shape[1+i].Typical()), c.step.Shape[1+i]
-		win.strides[at], win.dilations[at], win.before[at], win.after[at] = g.Strides[i], g.Dilations[i], g.Before[i], g.After[i]
+		at := missing + i
+		v.taps[at], v.window.out[at] = int(v.w.Shape[1+i].Typical()), c.step.Shape[1+i]
+		v.strides[at], v.dilations[at], v.before[at], v.after[at] = g.Strides[i], g.Dilations[i], g.Before[i], g.After[i]
 	}
-	if len(g.Strides) == 1 {
-		x.Shape, w.Shape = slices.Insert(slices.Clone(x.Shape), 1, sym.One), slices.Insert(slices.Clone(w.Shape), 1, sym.One)
-		x.Strides, w.Strides = plan.Dense(x.Shape).Strides, slices.Insert(slices.Clone(w.Strides), 1, sym.Zero)
+	units := slices.Repeat([]sym.Expr{sym.One}, missing)
+	v.x = regrouped(v.x, slices.Insert(slices.Clone(v.x.Shape), 1, units...)...)
+	v.w.Shape, v.w.Strides = slices.Insert(slices.Clone(v.w.Shape), 1, units...), slices.Insert(slices.Clone(v.w.Strides), 1, make([]sym.Expr, missing)...)
+	v.in, v.out = int(v.w.Shape[4].Typical()), int(v.w.Shape[0].Typical())/v.groups
+	return v
+}
+
+// regrouped gives a dense operand another shape.
+func regrouped(o plan.Operand, shape ...sym.Expr) plan.Operand {
+	return plan.Operand{Buffer: o.Buffer, Shape: shape, View: plan.View{Offset: o.Offset, Strides: plan.Dense(shape).Strides}}
+}
+
+// conv is the tactic for tensor cores: an implicit matrix product for each group.
+func (c *cook) conv() {
+	v := c.convolution()
+	win, w := v.window, v.w
+	p := &product{cook: c, window: &win, batch: sym.One, depth: sym.Int(v.in), columns: sym.Int(v.out)}
+	p.rows, _ = rowsAndColumns(c.step.Shape)
+	switch {
+	case v.groups > 1:
+		joined := v.groupsInATile(p.runWidth())
+		if joined == 0 {
+			v.direct()
+			return
+		}
+		p.a, w = c.alignedRows(v.x, true), v.blockDiagonal(joined)
+		p.batch, p.depth, p.columns, p.batched = sym.Int(v.groups/joined), sym.Int(joined*v.in), sym.Int(joined*v.out), true
+		p.addsZeros = joined > 1 || v.in%c.perBlock() != 0
+	case win.taps[alongX] > 1 && win.dilations[alongX] == 1 && 2*v.in < c.perBlock():
+		w = p.foldTaps(v.x, w)
+	default:
+		p.a = c.alignedRows(v.x, true)
 	}
-	p := &product{cook: c, window: win, batch: sym.One, depth: x.Shape[3]}
-	p.rows, p.columns = rowsAndColumns(c.step.Shape)
-	if channels, static := p.depth.Const(); static && channels > 0 && win.taps[1] > 1 && win.dilations[1] == 1 && 2*int(channels) < c.perBlock() {
-		w = p.foldTaps(x, w)
-	} else {
-		p.a = c.alignedRows(x, true)
+	if p.addsZeros = p.addsZeros && c.step.Compute.IsFloat(); p.addsZeros {
+		p.original, v.w = v, v.plainWeights()
 	}
-	if height := p.a.Shape[1]; win.before[0]+win.after[0] == 0 && win.dilations[0] == 1 && win.strides[0] == win.taps[0] && height.MultipleOf(win.taps[0]) {
-		// Bands of rows that do not overlap are images of their own, which needs no stride.
-		p.a.Shape = []sym.Expr{p.a.Shape[0].Mul(win.out[0]), sym.Int(win.taps[0]), p.a.Shape[2], p.a.Shape[3]}
-		p.a.Strides, win.strides[0], win.out[0] = plan.Dense(p.a.Shape).Strides, 1, sym.One
-	}
-	p.pack(w, [5]sym.Expr{sym.Zero, w.Strides[0], w.Strides[1], w.Strides[2], w.Strides[3]})
-	if win.taps == [2]int{1, 1} && win.strides == win.taps && win.before == [2]int{} && win.after == win.before {
-		shape := []sym.Expr{sym.One, p.rows, p.a.Shape[3]}
-		p.window, p.a.Shape, p.a.Strides = nil, shape, plan.Dense(shape).Strides
-	}
+	p.simplifyWindow()
+	p.packTaps(w)
 	p.multiply()
 }
 
-// foldTaps serves an image with few channels, which would leave most of each block of depth empty.
-// A row of taps is consecutive in memory, so a copy makes it the channels of one pixel. So do the
-// rows that one stride spans, where that makes fewer blocks. It returns the weights to match.
-func (p *product) foldTaps(x, w plan.Operand) plan.Operand {
-	f := fold{length: int(p.depth.Typical()) * p.window.taps[1], rows: 1}
-	f.padded = ceilDiv(f.length, p.perCopy()) * p.perCopy()
-	win := p.window
-	blocks := func(rows int) int { return ceilDiv(win.taps[0], rows) * ceilDiv(rows*f.padded, p.perBlock()) }
-	// Rows beyond the window get weights of 0, which an infinity would turn into NaN: fp32 does without.
-	if stride := win.strides[0]; (p.mode() != split || win.taps[0]%stride == 0) && win.dilations[0] == 1 && blocks(stride) < blocks(1) {
-		f.rows = stride
+// groupsInATile returns how many groups to treat as one, so that narrow ones fill a block of depth.
+// It is 0 if no number makes their channels start at multiples of 16 bytes.
+func (v *convolution) groupsInATile(runWidth int) (best int) {
+	for joined := 1; joined <= v.groups && (best == 0 || joined*v.in <= v.perBlock()); joined++ {
+		if v.groups%joined == 0 && (joined == v.groups || joined*v.in%v.perCopy() == 0 && joined*v.out%runWidth == 0) && (joined == 1 || joined*v.in <= 8*v.perBlock()) {
+			best = joined
+		}
 	}
-	p.a, p.depth = p.foldImage(f, x), sym.Int(f.rows*f.padded)
-	win.taps[1], win.strides[1], win.before[1], win.after[1] = 1, 1, 0, 0
-	if f.rows > 1 {
-		win.taps[0], win.strides[0], win.before[0], win.after[0] = ceilDiv(win.taps[0], f.rows), 1, 0, 0
-	}
-	dense := plan.Whole(p.copyInto(w.Shape, w).Buffer, []sym.Expr{w.Shape[0], w.Shape[1], sym.Int(f.length)})
-	padded := p.copyInto([]sym.Expr{w.Shape[0], sym.Int(win.taps[0] * f.rows), sym.Int(f.padded)}, dense, within(3, 1, w.Shape[1]), within(3, 2, sym.Int(f.length)))
-	return plan.Whole(padded.Buffer, []sym.Expr{w.Shape[0], sym.Int(win.taps[0]), sym.One, p.depth})
+	return best
 }
 
-// A fold says what becomes the channels of one pixel.
-type fold struct {
-	length, padded int // of a row of taps, in elements; and rounded up to 16 bytes
-	rows           int // of the image
+// blockDiagonal returns the weights of groups that are joined, with zeros between different ones.
+func (v *convolution) blockDiagonal(joined int) plan.Operand {
+	w := v.w
+	if joined == 1 {
+		return w
+	}
+	// The copy is [joined groups, the output's group, its channel, z, y, x, the input's group, its channel].
+	shape := slices.Concat(sym.Ints(v.groups/joined, joined, v.out), w.Shape[1:4], sym.Ints(joined, v.in))
+	perOutput := w.Strides[0]
+	w.Strides = slices.Concat([]sym.Expr{perOutput.Mul(sym.Int(joined * v.out)), perOutput.Mul(sym.Int(v.out))}, w.Strides[:4], []sym.Expr{sym.Zero, w.Strides[4]})
+	sameGroup := plan.Guard{View: plan.View{Strides: sym.Ints(0, 1, 0, 0, 0, 0, -1, 0)}, Limit: sym.One}
+	return regrouped(v.copyInto(shape, w, sameGroup), ir.WithSize(v.w.Shape, 4, sym.Int(joined*v.in))...)
 }
 
-// foldImage copies x to [image, y, output column, the fold's rows, a row of taps], with its padding.
-func (p *product) foldImage(f fold, x plan.Operand) plan.Operand {
-	win, channels, pitch := p.window, int(p.depth.Typical()), x.Strides[1]
-	height, top := x.Shape[1], 0
-	if f.rows > 1 {
-		height, top = win.out[0].Add(sym.Int(ceilDiv(win.taps[0], f.rows)-1)), -win.before[0]
+// simplifyWindow takes away the axes that need no window, down to none for a plain matrix product.
+func (p *product) simplifyWindow() {
+	win, shape := p.window, p.a.Shape
+	if !win.isFlat(alongZ) {
+		return
 	}
-	// Where each element of the copy lies in its image: in which row, and how far along it.
-	down := plan.View{Offset: sym.Int(top), Strides: sym.Ints(0, f.rows, 0, 1, 0)}
-	across := plan.View{Offset: sym.Int(-channels * win.before[1]), Strides: sym.Ints(0, 0, channels*win.strides[1], 0, 1)}
-	guards := []plan.Guard{{View: across, Limit: pitch}, within(5, 4, sym.Int(f.length))}
-	if f.rows > 1 {
-		guards = append(guards, plan.Guard{View: down, Limit: x.Shape[1]})
+	images, height := shape[0].Mul(shape[1]), shape[2]
+	if taps := win.taps[alongY]; win.before[alongY]+win.after[alongY] == 0 && win.dilations[alongY] == 1 && win.strides[alongY] == taps && height.MultipleOf(taps) {
+		// Bands of rows that do not overlap are images of their own, which needs no stride.
+		images, height = images.Mul(win.out[alongY]), sym.Int(taps)
+		win.strides[alongY], win.out[alongY] = 1, sym.One
 	}
-	x.View = plan.View{Offset: x.Offset.Add(down.Offset.Mul(pitch)).Add(across.Offset),
-		Strides: []sym.Expr{x.Strides[0], pitch.Mul(sym.Int(f.rows)), across.Strides[2], pitch, sym.One}}
-	folded := p.copyInto([]sym.Expr{x.Shape[0], height, win.out[1], sym.Int(f.rows), sym.Int(f.padded)}, x, guards...)
-	return plan.Whole(folded.Buffer, []sym.Expr{x.Shape[0], height, win.out[1], sym.Int(f.rows * f.padded)})
+	p.a = regrouped(p.a, images, height, shape[3], shape[4])
+	if win.isFlat(alongY) && win.isFlat(alongX) && !p.batched {
+		p.window, p.a = nil, regrouped(p.a, sym.One, p.rows, shape[4])
+	}
+}
+
+func (p *product) packTaps(w plan.Operand) {
+	shape := []sym.Expr{w.Shape[0], w.Shape[1].Mul(w.Shape[2]), w.Shape[3], w.Shape[4]}
+	view, ok := w.Reshape(w.Shape, shape)
+	if !ok {
+		w = regrouped(p.copyInto(w.Shape, w), shape...)
+		view = w.View
+	}
+	p.pack(w, [2]int{int(shape[1].Typical()), int(shape[2].Typical())}, [5]sym.Expr(slices.Concat([]sym.Expr{view.Strides[0].Mul(p.columns)}, view.Strides)))
+}
+
+// spatialAxes returns the axes of the window that the image has.
+func (p *product) spatialAxes() []int {
+	if p.window == nil {
+		return nil
+	}
+	return []int{alongZ, alongY, alongX}[5-len(p.a.Shape):]
+}
+
+// defineWindow names the sizes along some axes of a window.
+func (s *source) defineWindow(prefix string, win *window, axes ...int) {
+	size := s.size
+	if s.general {
+		size = s.argument
+	}
+	for _, axis := range axes {
+		name := func(what string) string { return prefix + what + "_" + "ZYX"[axis:axis+1] }
+		s.define(name("STRIDE"), size(sym.Int(win.strides[axis])))
+		s.define(name("PAD"), size(sym.Int(win.before[axis])))
+		s.define(name("DILATION"), size(sym.Int(win.dilations[axis])))
+		s.define(name("TAPS"), size(sym.Int(win.taps[axis])))
+		s.define(name("OUT"), size(win.out[axis]))
+	}
 }

@@ -51,6 +51,8 @@ type Recipe struct {
 type Stage struct {
 	Product  *Product
 	Variants []*Kernel
+	// Launches is 0 at the sizes that the stage does not serve. Where it is above 1, each launch is told its turn.
+	Launches sym.Expr
 	// Choose picks the variant for concrete sizes. It is nil where there is one.
 	Choose func(sizes []int64) int
 	// Cost, if not nil, estimates a variant's time. All then give the same bits, so that timing may
@@ -69,6 +71,7 @@ type Kernel struct {
 	Literals []uint64
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
+	Streams  bool     // its time is that of reading its weights from memory
 	Apart    bool     // it ends its run, and does not wait for the kernel before it
 	Threads  int
 	Shared   int // dynamic bytes
@@ -151,7 +154,27 @@ func standsApart(step *plan.Step, before []*plan.Step) bool {
 	return apart
 }
 
-func (c *cook) add(k *Kernel) { c.Stages = append(c.Stages, &Stage{Variants: []*Kernel{k}}) }
+func (c *cook) add(k *Kernel) *Stage { return c.addStage(&Stage{Variants: []*Kernel{k}}) }
+
+// onlyIf adds stages that run, and take scratch space, only at the sizes where a condition is 1.
+func (c *cook) onlyIf(condition sym.Expr, write func()) {
+	if condition.UpperBound() < 1 {
+		return
+	}
+	stages, scratch := len(c.Stages), len(c.Scratch)
+	write()
+	for _, stage := range c.Stages[stages:] {
+		stage.Launches, stage.Work = stage.Launches.Mul(condition), stage.Work.Mul(condition)
+	}
+	for _, b := range c.Scratch[scratch:] {
+		b.Count = b.Count.Mul(condition)
+	}
+}
+
+func (c *cook) addStage(stage *Stage) *Stage {
+	stage.Launches, c.Stages = sym.One, append(c.Stages, stage)
+	return stage
+}
 
 func newBuffer(dtype tensor.DType, count sym.Expr) *plan.Buffer {
 	return &plan.Buffer{ID: -1, DType: dtype, Count: count}

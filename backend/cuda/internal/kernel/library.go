@@ -30,7 +30,7 @@ func (c *cook) library() {
 		A: dense(a), B: dense(step.Inputs[1]), Workspace: Pointer{Buffer: c.scratch(tensor.Uint8, sym.Int(min(cmp.Or(c.Target.Workspace, defaultWorkspace), mostUsefulWorkspace)))},
 		Batch: sym.Product(step.Shape[:matrix]), M: step.Shape[matrix], N: step.Shape[matrix+1], K: a.Shape[matrix+1], TF32: c.mode() == tf32,
 	}
-	c.Stages = append(c.Stages, &Stage{Product: p})
+	c.addStage(&Stage{Product: p})
 	if out := step.Output; len(step.Epilogue.Code) == 1 && out.Offset == sym.Zero && out.IsDense(out.Shape) {
 		p.Result.Buffer = out.Buffer
 		return

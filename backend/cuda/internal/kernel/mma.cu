@@ -3,7 +3,7 @@
 // A block computes one tile, through a ring of STAGES buffers that each hold 128 bytes of depth.
 // A warp computes 32 x 64 results. As in the Hopper kernel, tiles do not affect bits.
 
-constexpr int PLANES = MODE == SPLIT ? 2 : 1, DEPTH_BLOCK = 128 / sizeof(T), PER_COPY = 16 / sizeof(T);
+constexpr int PER_COPY = 16 / sizeof(T);
 constexpr int A_BYTES = TILE_ROWS * 128, B_BYTES = TILE_COLUMNS * 128, STAGE_BYTES = A_BYTES + PLANES * B_BYTES;
 constexpr int ROWS_AT_ONCE = THREADS / 8;
 
@@ -21,26 +21,34 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
 
   // Where each of the rows that this thread copies starts.
   idx starts[TILE_ROWS / ROWS_AT_ONCE];
-  int xs[TILE_ROWS / ROWS_AT_ONCE], ys[TILE_ROWS / ROWS_AT_ONCE];
+  int xs[TILE_ROWS / ROWS_AT_ONCE], ys[TILE_ROWS / ROWS_AT_ONCE], zs[TILE_ROWS / ROWS_AT_ONCE];
   UNROLL for (int i = 0; i < TILE_ROWS / ROWS_AT_ONCE; i++) {
     const idx row = min(tile_row + i * ROWS_AT_ONCE + (idx)(threadIdx.x / 8), ROWS - 1);
 #if CONVOLUTION
-    xs[i] = row % OUT_WIDTH * STRIDE_X - PAD_X, ys[i] = row / OUT_WIDTH % OUT_HEIGHT * STRIDE_Y - PAD_Y;
-    starts[i] = ((row / OUT_WIDTH / OUT_HEIGHT * HEIGHT + ys[i]) * WIDTH + xs[i]) * ROW_STRIDE;
+    xs[i] = row % OUT_X * STRIDE_X - PAD_X, ys[i] = row / OUT_X % OUT_Y * STRIDE_Y - PAD_Y;
+    idx plane = row / OUT_X / OUT_Y;
+#if CONVOLUTION == 3
+    zs[i] = plane % OUT_Z * STRIDE_Z - PAD_Z, plane = plane / OUT_Z * EXTENT_Z + zs[i];
+#endif
+    starts[i] = ((plane * EXTENT_Y + ys[i]) * EXTENT_X + xs[i]) * ROW_STRIDE + batch * DEPTH;
 #else
     starts[i] = batch * BATCH_STRIDE + row * ROW_STRIDE;
 #endif
   }
-  int channel = 0, tap_x = 0, tap_y = 0;
+  Tap tap(a, 0);
   const auto load = [&](int block) {
     if (block < BLOCKS) {
       const u32 stage = shared_address(shared) + block % STAGES * STAGE_BYTES;
       UNROLL for (int i = 0; i < TILE_ROWS / ROWS_AT_ONCE; i++) {
-        idx from = starts[i] + channel + chunk * PER_COPY;
-        bool exists = channel + chunk * PER_COPY < DEPTH;
+        idx from = starts[i] + tap.channel + chunk * PER_COPY;
+        bool exists = tap.channel + chunk * PER_COPY < DEPTH;
 #if CONVOLUTION
-        from += (tap_y * DILATION_Y * WIDTH + tap_x * DILATION_X) * ROW_STRIDE;
-        exists = exists && (uidx)(xs[i] + tap_x * DILATION_X) < (uidx)WIDTH && (uidx)(ys[i] + tap_y * DILATION_Y) < (uidx)HEIGHT;
+        from += (tap.y * DILATION_Y * EXTENT_X + tap.x * DILATION_X) * ROW_STRIDE;
+        exists = exists && (uidx)(xs[i] + tap.x * DILATION_X) < (uidx)EXTENT_X && (uidx)(ys[i] + tap.y * DILATION_Y) < (uidx)EXTENT_Y;
+#endif
+#if CONVOLUTION == 3
+        from += tap.z * DILATION_Z * EXTENT_Y * EXTENT_X * ROW_STRIDE;
+        exists = exists && (uidx)(zs[i] + tap.z * DILATION_Z) < (uidx)EXTENT_Z;
 #endif
         copy_async(stage + place(i * ROWS_AT_ONCE + threadIdx.x / 8, chunk), A + (exists ? from : 0), exists);
       }
@@ -49,10 +57,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
         const i64 line = batch * B_BATCHED * PADDED_COLUMNS + min(tile_column + row % TILE_COLUMNS, PADDED_COLUMNS - 1);
         copy_async(stage + A_BYTES + place(row, chunk), B + ((line * BLOCKS + block) * PLANES + row / TILE_COLUMNS) * DEPTH_BLOCK + chunk * PER_COPY, true);
       }
-      if ((channel += DEPTH_BLOCK) >= DEPTH) {
-        channel = 0;
-        if (++tap_x == TAP_COLUMNS) tap_x = 0, tap_y++;
-      }
+      tap.advance(a);
     }
     commit_copies();
   };

@@ -23,9 +23,10 @@ func (p *product) mma() {
 		s.define("B", plan.Operand{Buffer: p.packed})
 		s.define("PADDED_COLUMNS", s.argument(p.paddedColumns))
 		if p.window != nil {
-			s.define("HEIGHT", s.argument(p.a.Shape[1]))
-			s.define("WIDTH", s.argument(p.a.Shape[2]))
-			s.define("ROW_STRIDE", s.argument(p.a.Shape[3]))
+			for i, axis := range p.spatialAxes() {
+				s.define("EXTENT_"+"ZYX"[axis:axis+1], s.argument(p.a.Shape[1+i]))
+			}
+			s.define("ROW_STRIDE", s.argument(p.a.Shape[len(p.a.Shape)-1]))
 		} else {
 			s.define("BATCH_STRIDE", p.a.Strides[0])
 			s.define("ROW_STRIDE", s.argument(p.a.Strides[1]))

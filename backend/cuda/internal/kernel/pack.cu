@@ -10,7 +10,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   if (i >= BATCH * PADDED_COLUMNS * TAP_ROWS * TAP_COLUMNS * PADDED_DEPTH) return;
   const i64 k = i % PADDED_DEPTH, tap = i / PADDED_DEPTH % (TAP_ROWS * TAP_COLUMNS);
   const i64 line = i / PADDED_DEPTH / (TAP_ROWS * TAP_COLUMNS), slot = line % PADDED_COLUMNS;
-  const i64 column = slot / (4 * V) * (4 * V) + slot % 8 / 2 * V + slot % (4 * V) / 8 * 2 + slot % 2;
+  const i64 column = column_in<i64>(slot, V, PARTS, COLUMNS);
   f32 x = 0;
   if (column < COLUMNS && k < DEPTH) {
     x = widen(INPUT[line / PADDED_COLUMNS * BATCH_STRIDE + column * COLUMN_STRIDE + tap / TAP_COLUMNS * TAP_ROW_STRIDE +

@@ -1,36 +1,5 @@
-// What every kernel starts with: types, conversions and the CUDA form of each elementwise op.
-// Kernels are compiled with --fmad=false, so that fusing two ops never changes their rounding.
-
-#define DEV __device__ __forceinline__
-#define UNROLL _Pragma("unroll")
-#define KERNEL extern "C" __global__
-
-typedef signed char i8;
-typedef short i16;
-typedef int i32;
-typedef long long i64;
-typedef unsigned char u8;
-typedef unsigned short u16;
-typedef unsigned int u32;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
-
-// N neighbouring elements, which move in accesses of up to 16 bytes.
-template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack { T at[N]; };
-
-struct alignas(64) TensorMap { u64 opaque[16]; };
-struct BadIndex { u64 site; i64 index, size; };
-
-// The kernel before this one may still be running until this returns.
-DEV void await_predecessor() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
+// Conversions, and the CUDA form of each elementwise op. Kernels are compiled with --fmad=false,
+// so that fusing two ops never changes their rounding.
 
 template <class To, class From> DEV To op_Bitcast(From x) {
   To y;
@@ -40,11 +9,7 @@ template <class To, class From> DEV To op_Bitcast(From x) {
 template <class T> DEV T literal(u64 bits) { return op_Bitcast<T>(bits); }
 #define INFINITE __int_as_float(0x7f800000)
 
-DEV f32 widen(f16 x) {
-  f32 y;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits));
-  return y;
-}
+DEV f32 widen(f16 x) { return from_half(x.bits); }
 DEV f32 widen(bf16 x) { return __uint_as_float((u32)x.bits << 16); }
 template <class T> DEV T widen(T x) { return x; }
 
@@ -59,28 +24,41 @@ template <class To> struct Convert {
 template <> struct Convert<bool> { template <class From> static DEV bool from(From x) { return x != 0; } };
 template <> struct Convert<f32> { template <class From> static DEV f32 from(From x) { return (f32)x; } };
 template <> struct Convert<f64> { template <class From> static DEV f64 from(From x) { return (f64)x; } };
-template <> struct Convert<f16> {
-  template <class From> static DEV f16 from(From x) {
-    f16 y;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"((f32)x));
-    return y;
-  }
-};
-template <> struct Convert<bf16> {
-  template <class From> static DEV bf16 from(From x) {
-    bf16 y;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y.bits) : "f"((f32)x));
-    return y;
-  }
-};
+template <> struct Convert<f16> { template <class From> static DEV f16 from(From x) { return {to_half((f32)x)}; } };
+template <> struct Convert<bf16> { template <class From> static DEV bf16 from(From x) { return {to_bfloat((f32)x)}; } };
 template <class To, class From> DEV To op_Cast(From x) { return Convert<To>::from(widen(x)); }
 
-template <class To> DEV To op_Saturate(f32 x) {
-  i32 y;
-  if ((To)-1 > 0) asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(y) : "f"(x));
-  else asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(y) : "f"(x));
-  return (To)y;
+template <class To> DEV To op_Saturate(f32 x) { return (To)((To)-1 > 0 ? saturate_u8(x) : saturate_i8(x)); }
+
+// These move the first count of N neighbours, at once where they turn out to be whole and aligned.
+template <class T, int N> DEV void load_run(Pack<T, N>& to, const T* from, i64 count) {
+  if (count >= N && (u64)from % alignof(Pack<T, N>) == 0) to = *(const Pack<T, N>*)from;
+  else UNROLL for (int j = 0; j < N; j++) if (j < count) to.at[j] = from[j];
 }
+template <class T, int N> DEV void store_run(T* to, const Pack<T, N>& from, i64 count) {
+  if (count >= N && (u64)to % alignof(Pack<T, N>) == 0) *(Pack<T, N>*)to = from;
+  else UNROLL for (int j = 0; j < N; j++) if (j < count) to[j] = from.at[j];
+}
+
+// Folds a value over each run of LANES lanes, all of which get the result.
+template <int LANES = 32, class T, class Combine> DEV T across_lanes(T x, Combine combine) {
+  UNROLL for (int distance = LANES / 2; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(~0u, x, distance));
+  return x;
+}
+template <int LANES, class Combine> DEV f32 across_threads(f32 x, Combine combine) {
+  x = across_lanes<(LANES < 32 ? LANES : 32)>(x, combine);
+  if constexpr (LANES > 32) {  // the whole block
+    __shared__ f32 of_warp[LANES / 32];
+    __syncthreads();
+    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = x;
+    __syncthreads();
+    x = of_warp[0];
+    UNROLL for (int warp = 1; warp < LANES / 32; warp++) x = combine(x, of_warp[warp]);
+  }
+  return x;
+}
+struct Plus { DEV f32 operator()(f32 x, f32 y) const { return x + y; } };
+struct Larger { DEV f32 operator()(f32 x, f32 y) const { return fmaxf(x, y); } };
 
 DEV i64 op_CheckIndex(i64 index, i64 size, bool counts, BadIndex* report, u64 site) {
   if (index >= -size && index < size) return index < 0 ? index + size : index;
@@ -101,13 +79,21 @@ UNARY(Asin, asinf, asin) UNARY(Acos, acosf, acos) UNARY(Atan, atanf, atan)
 UNARY(Sinh, sinhf, sinh) UNARY(Cosh, coshf, cosh) UNARY(Tanh, tanhf, tanh)
 UNARY(Asinh, asinhf, asinh) UNARY(Acosh, acoshf, acosh) UNARY(Atanh, atanhf, atanh)
 UNARY(Abs, fabsf, fabs) UNARY(Neg, -, -)
-template <class T> DEV T op_Sigmoid(T x) { return 1 / (1 + op_Exp(-x)); }
+DEV f64 op_Sigmoid(f64 x) { return 1 / (1 + exp(-x)); }
+// Within 2e-7 of the truth, at a quarter of the cost of expf and a rounded division.
+DEV f32 op_Sigmoid(f32 x) { return __fdividef(1, 1 + exp2_fast(x * -1.44269504088896340736f)); }
 
 #define BINARY(name, single, twice) \
   DEV f32 op_##name(f32 x, f32 y) { return single; } \
   DEV f64 op_##name(f64 x, f64 y) { return twice; }
 BINARY(Add, x + y, x + y) BINARY(Sub, x - y, x - y) BINARY(Mul, x * y, x * y) BINARY(Div, x / y, x / y)
 BINARY(Rem, fmodf(x, y), fmod(x, y)) BINARY(Pow, powf(x, y), pow(x, y)) BINARY(Atan2, atan2f(x, y), atan2(x, y))
+
+// x / y as above, given 1 / y: one step of refinement rounds it correctly, with no slow path.
+DEV f32 divide_by_constant(f32 x, f32 y, f32 reciprocal) {
+  const f32 quotient = x * reciprocal, remainder = fmaf(-quotient, y, x);
+  return fabsf(remainder) > 0 ? fmaf(remainder, reciprocal, quotient) : quotient;
+}
 
 // Integers wrap around, which only unsigned arithmetic promises.
 template <class T> DEV T op_Add(T x, T y) { return (T)((u64)x + (u64)y); }
@@ -139,19 +125,8 @@ template <class T> DEV bool op_LessEqual(T x, T y) { return x <= y; }
 template <class T> DEV T op_Select(bool condition, T yes, T no) { return condition ? yes : no; }
 template <class T> DEV T op_Max(T x, T y) { return x > y || x != x ? x : y; }
 template <class T> DEV T op_Min(T x, T y) { return x < y || x != x ? x : y; }
-DEV f32 op_Max(f32 x, f32 y) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
-  return x;
-}
-DEV f32 op_Min(f32 x, f32 y) {
-  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
-  return x;
-}
-
-DEV f32 exp2_fast(f32 x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
+DEV f32 op_Max(f32 x, f32 y) { return max_or_nan(x, y); }
+DEV f32 op_Min(f32 x, f32 y) { return min_or_nan(x, y); }
 
 // gelu(x) = max(x, 0) - |x| Q(|x|), where Q is the normal distribution's tail. log2 Q is a minimax
 // polynomial, weighted so that the result is as accurate as the form with erff, at a third of the cost.

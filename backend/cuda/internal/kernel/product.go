@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
@@ -56,11 +57,20 @@ func (m mode) planes() int { return 1 + int(m/split) }
 // A product is a matmul or a convolution, in the form that our own kernels take.
 type product struct {
 	*cook
-	// a is [batch, rows, depth], or an image [n, height, width, depth]. Its rows start at multiples of 16 bytes.
+	// a is [batch, rows, depth], or an image [n, space..., channels] whose groups are the batch. Its rows start at multiples of 16 bytes.
 	a                    plan.Operand
 	window               *window // nil for a matmul
 	batch, rows, columns sym.Expr
 	depth                sym.Expr
+
+	// addsZeros says that some results take weights of 0 times values that are not theirs. An infinity
+	// would turn that into NaN, so such results are computed again from the original.
+	addsZeros bool
+	original  *convolution
+
+	// halo is the pixels by which a row of taps reaches beyond its first, where one load serves all across of them.
+	halo, across int
+	bits         *fewBits // the weights, if they come packed
 
 	packed        *plan.Buffer
 	paddedColumns sym.Expr
@@ -73,6 +83,12 @@ func (c *cook) perBlock() int { return 128 / c.step.Compute.Size() }
 
 // runWidth is how many neighbouring results a thread stores.
 func (p *product) runWidth() int { return max(min(16/p.step.Epilogue.DType().Size(), 8), 4) }
+
+// parts is how many results the epilogue takes for each that it stores.
+func (c *cook) parts() int { return 1 + int(number.Truth(c.step.Paired)) }
+
+// taps is how many of a row each stage serves.
+func (p *product) taps() int { return max(p.across, 1) }
 
 // asBatch merges the leading axes of an operand into one, if its strides allow.
 func asBatch(o plan.Operand) (plan.Operand, bool) {
@@ -98,7 +114,7 @@ func (c *cook) alignedRows(o plan.Operand, usable bool) plan.Operand {
 func (c *cook) matMul() {
 	a, b := c.step.Inputs[0], c.step.Inputs[1]
 	// Our kernels pack the second operand, which is free only for weights.
-	if asked := c.Target.Tactic; (asked == target.CuBLASLt || asked == "" && b.Buffer.Role != plan.Constant) && c.step.Compute.IsFloat() && c.HasCuBLASLt() {
+	if asked := c.Target.Tactic; (asked == target.CuBLASLt || asked == "" && b.Buffer.Role != plan.Constant) && c.step.Compute.IsFloat() && !c.step.Paired && c.HasCuBLASLt() {
 		c.library()
 		return
 	}
@@ -110,18 +126,15 @@ func (c *cook) matMul() {
 	}
 	b, _ = asBatch(b)
 	p.batch, p.rows, p.columns, p.batched = p.a.Shape[0], p.a.Shape[1], b.Shape[2], b.Strides[0] != sym.Zero
-	p.pack(b, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]})
+	p.pack(b, [2]int{1, 1}, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]})
 	p.multiply()
 }
 
 // pack lays out the second operand as pack.cu describes, given its strides in that file's order.
-func (p *product) pack(b plan.Operand, strides [5]sym.Expr) {
-	matrices, taps := sym.One, [2]int{1, 1}
+func (p *product) pack(b plan.Operand, taps [2]int, strides [5]sym.Expr) {
+	matrices := sym.One
 	if p.batched {
 		matrices = p.batch
-	}
-	if p.window != nil {
-		taps = p.window.taps
 	}
 	paddedDepth := roundUp(p.depth, p.perBlock())
 	p.paddedColumns, p.blocks = roundUp(p.columns, 32), p.depth.CeilDiv(sym.Int(p.perBlock())).Mul(sym.Int(taps[0]*taps[1]))
@@ -133,9 +146,9 @@ func (p *product) pack(b plan.Operand, strides [5]sym.Expr) {
 		s.define("T", to.DType)
 		s.define("INPUT", b)
 		s.define("OUTPUT", plan.Operand{Buffer: to})
-		sizes := slices.Concat(strides[:], sym.Ints(p.runWidth(), taps[0], taps[1]), []sym.Expr{matrices, p.columns, p.paddedColumns, p.depth, paddedDepth})
+		sizes := slices.Concat(strides[:], sym.Ints(p.parts(), p.runWidth(), taps[0], taps[1]), []sym.Expr{matrices, p.columns, p.paddedColumns, p.depth, paddedDepth})
 		for i, name := range []string{"BATCH_STRIDE", "COLUMN_STRIDE", "TAP_ROW_STRIDE", "TAP_COLUMN_STRIDE", "CHANNEL_STRIDE",
-			"V", "TAP_ROWS", "TAP_COLUMNS", "BATCH", "COLUMNS", "PADDED_COLUMNS", "DEPTH", "PADDED_DEPTH"} {
+			"PARTS", "V", "TAP_ROWS", "TAP_COLUMNS", "BATCH", "COLUMNS", "PADDED_COLUMNS", "DEPTH", "PADDED_DEPTH"} {
 			s.define(name, s.argument(sizes[i]))
 		}
 		return s.finish(blocksFor(elements, plainThreads), "tensorcore.cu", "pack.cu")
@@ -145,11 +158,20 @@ func (p *product) pack(b plan.Operand, strides [5]sym.Expr) {
 func (m *Machine) usesWGMMA() bool { return m.Capability == 90 && m.Target.Tactic != target.MMA }
 
 func (p *product) multiply() {
-	if p.usesWGMMA() && p.suitsTensorMaps() {
-		p.wgmma()
-	} else {
-		p.mma()
-	}
+	few := p.hasFewRows()
+	p.onlyIf(few, p.matVec)
+	p.onlyIf(sym.One.Sub(few), func() {
+		if p.bits != nil {
+			p.unpack()
+		}
+		if !p.usesWGMMA() || !p.suitsTensorMaps() {
+			p.mma()
+			return
+		}
+		shares := p.sharesPixels()
+		p.onlyIf(shares, func() { p.withHalo().wgmma() })
+		p.onlyIf(sym.One.Sub(shares), p.wgmma)
+	})
 }
 
 // An extent is a product's sizes in one call.
@@ -165,12 +187,14 @@ func (e extent) tiles(t tile) int64 {
 
 func (p *product) tileCount(t tile, sizes []int64) int64 { return p.extentAt(sizes).tiles(t) }
 
-func (p *product) stageBytes(t tile) int { return 128 * (t.rows + p.mode().planes()*t.columns) }
+func (p *product) stageBytes(t tile) int {
+	return 128 * (ceilDiv(t.rows+p.halo, 8)*8 + p.taps()*p.mode().planes()*t.columns)
+}
 
 // start writes what the two families of kernels have in common.
 func (p *product) start(name string, t tile, threads int) *source {
 	s := newSource(name, threads)
-	s.general = true
+	s.general, s.paired = true, p.step.Paired
 	s.epilogue(p.step.Epilogue, p.step.Output, p.mode().sums(), p.runWidth())
 	steps := 4 // of 32 bytes in a block; those that hold only padding are skipped
 	if depth, ok := p.depth.Const(); ok {
@@ -187,20 +211,14 @@ func (p *product) start(name string, t tile, threads int) *source {
 	s.define("COLUMNS", s.argument(p.columns))
 	s.define("DEPTH", s.argument(p.depth))
 	s.define("BLOCKS", s.argument(p.blocks))
-	s.define("CONVOLUTION", p.window != nil)
-	if win := p.window; win != nil {
-		for i, axis := range []string{"Y", "X"} {
-			s.define("STRIDE_"+axis, s.argument(sym.Int(win.strides[i])))
-			s.define("PAD_"+axis, s.argument(sym.Int(win.before[i])))
-			s.define("DILATION_"+axis, s.argument(sym.Int(win.dilations[i])))
-		}
-		s.define("OUT_HEIGHT", s.argument(win.out[0]))
-		s.define("OUT_WIDTH", s.argument(win.out[1]))
-		s.define("TAP_COLUMNS", s.argument(sym.Int(win.taps[1])))
-	} else {
-		s.define("TAP_COLUMNS", 1)
+	s.define("CONVOLUTION", len(p.spatialAxes()))
+	s.define("GROUPED", p.window != nil && p.batched)
+	s.defineWindow("", p.window, p.spatialAxes()...)
+	s.defineAll("ADDS_ZEROS", p.addsZeros, "HALO", p.halo, "ACROSS", p.taps(), "PARTS", p.parts())
+	if s.include("tensorcore.cu"); p.addsZeros {
+		p.original.describe(s)
 	}
-	s.include("tensorcore.cu", "tile.cu")
+	s.include("tile.cu")
 	return s
 }
 

@@ -2,10 +2,12 @@ package kernel
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -18,14 +20,23 @@ type function struct {
 	shape   []sym.Expr
 	columns int // the axis
 	width   int
+	code    []plan.Instr
 }
 
 // ragged reports whether the last run of a row may reach beyond it.
 func (f function) ragged() bool { return !f.shape[f.columns].MultipleOf(f.width) }
 
+// remaining returns how many columns there are from the run's first on.
+func (f function) remaining() string {
+	if !f.ragged() {
+		return "V"
+	}
+	return f.size(f.shape[f.columns]) + " - column"
+}
+
 // epilogue writes a step's epilogue, and the function that stores what it returns.
 func (s *source) epilogue(p *plan.Program, output plan.Operand, produced tensor.DType, width int) {
-	f := function{s, p.Shape, len(p.Shape) - 1, width}
+	f := function{s, p.Shape, len(p.Shape) - 1, width, p.Code}
 	s.define("V", width)
 	s.define("Stored", p.DType())
 	f.compute("epilogue", p, produced)
@@ -37,18 +48,22 @@ func (s *source) epilogue(p *plan.Program, output plan.Operand, produced tensor.
 		s.printf("  *(Pack<Stored, V>*)to = value;\n}\n")
 		return
 	}
+	if output.Strides[f.columns] == sym.One {
+		s.printf("  store_run(to, value, %s);\n}\n", f.remaining())
+		return
+	}
 	s.printf("  UNROLL for (int j = 0; j < V; j++) if (%s) to[j * %s] = value.at[j];\n}\n", f.admits(nil), s.size(output.Strides[f.columns]))
 }
 
 // prologue writes the program that gives a step its operand. It comes after the epilogue.
 func (s *source) prologue(p *plan.Program, reduced, width int) {
-	function{s, p.Shape, len(p.Shape) - 1 - reduced, width}.compute("prologue", p, p.DType())
+	function{s, p.Shape, len(p.Shape) - 1 - reduced, width, p.Code}.compute("prologue", p, p.DType())
 }
 
 func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
 	f.spans(sym.Product(p.Shape))
-	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, V>& produced) {\n",
-		typeNames[p.DType()], name, typeNames[produced])
+	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, %d * V>& produced) {\n",
+		typeNames[p.DType()], name, typeNames[produced], 1+number.Truth(f.paired))
 	f.indices("row", 0, f.columns)
 	f.indices("inner", f.columns+1, len(f.shape))
 	for i := range p.Code {
@@ -114,13 +129,24 @@ func aligned(v plan.View, except, multiple int) bool {
 	return v.Offset.MultipleOf(multiple)
 }
 
+// cutsRuns reports whether a guard may admit only a part of a run.
+func (f function) cutsRuns(g plan.Guard) bool {
+	along := g.Strides[f.columns]
+	return along != sym.Zero && (along != sym.One || !aligned(g.View, f.columns, f.width) || !g.Limit.MultipleOf(f.width))
+}
+
 func (f function) instruction(number int, instr *plan.Instr) {
 	name := typeNames[instr.DType]
 	f.printf("  Pack<%s, V> v%d = {};\n", name, number)
-	uniformGuards := !slices.ContainsFunc(instr.Guards, func(g plan.Guard) bool { return g.Strides[f.columns] != sym.Zero })
+	uniformGuards := !slices.ContainsFunc(instr.Guards, f.cutsRuns)
 	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && f.contiguous(instr.View, instr.DType) {
 		f.printf("  if (const int j = 0; %s) v%d = *(const Pack<%s, V>*)(%s + (%s));\n",
 			f.admits(instr.Guards), number, name, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View))
+		return
+	}
+	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && instr.Strides[f.columns] == sym.One {
+		f.printf("  if (const int j = 0; %s) load_run(v%d, %s + (%s), %s);\n",
+			f.admits(instr.Guards), number, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View), f.remaining())
 		return
 	}
 	condition := "true"
@@ -153,14 +179,22 @@ func (f function) element(instr *plan.Instr) string {
 	case instr.Kind == plan.Inside:
 		return f.admits(instr.Guards)
 	case instr.Kind == plan.Produced:
-		return "produced.at[j]"
+		return fmt.Sprintf("produced.at[%d * V + j]", instr.Bits)
 	case instr.Op == ir.CheckIndex:
 		f.Sites, f.Gathers = append(f.Sites, instr.Origin), true
 		return fmt.Sprintf("op_CheckIndex(%s, %s, live && %s, a.report, a.site + %d)", args[0], f.size(instr.Limit), f.admits(instr.Guards), len(f.Sites)-1)
+	case instr.Op == ir.Div && isModestLiteral(f.code[instr.Args[1]]):
+		return fmt.Sprintf("divide_by_constant(%s, %s, 1 / %[2]s)", args[0], args[1])
 	case instr.Op == ir.Cast || instr.Op == ir.Bitcast || instr.Op == ir.Saturate:
 		return fmt.Sprintf("op_%v<%s>(%s)", instr.Op, name, args[0])
 	}
 	return fmt.Sprintf("op_%v(%s)", instr.Op, strings.Join(args, ", "))
+}
+
+// isModestLiteral reports whether dividing by an instruction's value can neither overflow nor lose its remainder.
+func isModestLiteral(instr plan.Instr) bool {
+	size := math.Abs(float64(math.Float32frombits(uint32(instr.Bits))))
+	return instr.Kind == plan.Literal && instr.DType == tensor.Float32 && size >= 1 && size <= 1<<20 && instr.Bits&0xfff == 0
 }
 
 // runWidth returns how many columns a thread should take: 16 bytes of the stored type, or fewer

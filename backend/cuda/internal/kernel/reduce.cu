@@ -1,19 +1,26 @@
 // A reduction. LANES threads share each result: lane l folds elements l, l + LANES, ..., and then
 // the lanes fold by halving. That order is the same whichever way the threads lie in the block.
+// With PARTS, each CHUNK of the elements gives a result of its own, for the next stage to fold.
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
   constexpr int SLOTS = THREADS / LANES;
   const int lane = COLUMNS_FAST ? threadIdx.x / SLOTS : threadIdx.x % LANES;
   const int slot = COLUMNS_FAST ? threadIdx.x % SLOTS : threadIdx.x / LANES;
-  const idx per_row = COLUMNS / V, i = (idx)blockIdx.x * SLOTS + slot;
-  const bool live = i < ROWS * per_row;
+  const idx per_row = COLUMNS / V, place = (idx)blockIdx.x * SLOTS + slot;
+  const bool live = place < ROWS * per_row * CHUNKS;
+#ifdef PARTS
+  const idx chunk = (uidx)place / (uidx)(ROWS * per_row), i = place - chunk * ROWS * per_row;
+  const idx first = chunk * CHUNK, end = min(first + CHUNK, LENGTH);
+#else
+  const idx i = place, first = 0, end = LENGTH;
+#endif
   const idx row = (uidx)i / (uidx)per_row, column = (i - row * per_row) * V;
 
   Pack<T, V> total;
   UNROLL for (int j = 0; j < V; j++) total.at[j] = literal<T>(IDENTITY);
   if (live) {
-    UNROLL_TERMS for (idx k = lane; k < LENGTH; k += LANES) {
+    UNROLL_TERMS for (idx k = first + lane; k < end; k += LANES) {
       const Pack<T, V> term = prologue(a, row, column, k, true, {});
       UNROLL for (int j = 0; j < V; j++) total.at[j] = COMBINE(total.at[j], term.at[j]);
     }
@@ -29,5 +36,10 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     }
   }
 #endif
-  if (live && lane == 0) store(a, row, column, epilogue(a, row, column, 0, true, total));
+  if (!live || lane > 0) return;
+#ifdef PARTS
+  UNROLL for (int j = 0; j < V; j++) PARTS[(i * V + j) * CHUNKS + chunk] = total.at[j];
+#else
+  store(a, row, column, epilogue(a, row, column, 0, true, total));
+#endif
 }

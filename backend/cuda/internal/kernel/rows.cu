@@ -1,19 +1,6 @@
 // Norm and Softmax. LANES threads share a row, in chunks of V columns. A thread keeps its HELD
 // chunks in registers; with HELD 0 the row is too long for that, and each pass reads it again.
 
-template <class Combine> DEV f32 across_row(f32 x, Combine combine) {
-  UNROLL for (int distance = 16; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(~0u, x, distance));
-#if LANES > 32
-  __shared__ f32 of_warp[LANES / 32];
-  __syncthreads();
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = x;
-  __syncthreads();
-  x = of_warp[0];
-  UNROLL for (int warp = 1; warp < LANES / 32; warp++) x = combine(x, of_warp[warp]);
-#endif
-  return x;
-}
-
 #if HELD > 0
 #define EACH_CHUNK UNROLL for (int c = 0; c < HELD; c++) if (const idx column = (c * LANES + lane) * V; column < COLUMNS)
 #define CHUNK held[c]
@@ -35,21 +22,20 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   Pack<f32, V> held[HELD];
   EACH_CHUNK held[c] = prologue(a, row, column, 0, true, {});
 #endif
-  const auto add = [](f32 x, f32 y) { return x + y; };
   f32 center = 0, sum = 0;
 #if SOFTMAX
   center = -INFINITE;
   EACH_VALUE(center = fmaxf(center, x));
-  center = across_row(center, [](f32 x, f32 y) { return fmaxf(x, y); });
+  center = across_threads<LANES>(center, Larger());
   EACH_VALUE(sum += expf(x - center));
-  const f32 scale = 1 / across_row(sum, add);
+  const f32 scale = 1 / across_threads<LANES>(sum, Plus());
 #else
   if (CENTERED) {
     EACH_VALUE(center += x);
-    center = across_row(center, add) / (f32)COLUMNS;
+    center = across_threads<LANES>(center, Plus()) / (f32)COLUMNS;
   }
   EACH_VALUE(sum = fmaf(x - center, x - center, sum));
-  const f32 scale = 1 / sqrtf(across_row(sum, add) / (f32)COLUMNS + literal<f32>(EPSILON));
+  const f32 scale = 1 / sqrtf(across_threads<LANES>(sum, Plus()) / (f32)COLUMNS + literal<f32>(EPSILON));
 #endif
   const auto finish = [&](idx column, Pack<f32, V> chunk) {
     UNROLL for (int j = 0; j < V; j++) chunk.at[j] = (SOFTMAX ? expf(chunk.at[j] - center) : chunk.at[j] - center) * scale;

@@ -1,27 +1,50 @@
-// A running sum or product: one block for each row, which it takes in stretches of THREADS * EACH.
+// A running fold. LANES threads walk along a row in stretches of LANES * EACH. With STRETCHES a block
+// takes one stretch, and either stores its total in TOTALS or goes on from the CARRIES before it.
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
-  constexpr int EACH = 8;
-  __shared__ Wide totals[THREADS];
-  const T* in = INPUT + (idx)blockIdx.x * COLUMNS;
-  T* out = OUTPUT + (idx)blockIdx.x * COLUMNS;
-  Wide carry = IDENTITY;
-  for (idx start = 0; start < COLUMNS; start += THREADS * EACH) {
-    const idx first = start + threadIdx.x * EACH;
-    Wide running[EACH], total = IDENTITY;
-    UNROLL for (int j = 0; j < EACH; j++) running[j] = total = first + j < COLUMNS ? COMBINE(total, (Wide)in[first + j]) : total;
-    totals[threadIdx.x] = total;
-    __syncthreads();
-    for (int distance = 1; distance < THREADS; distance *= 2) {
-      if (threadIdx.x >= distance) total = COMBINE(totals[threadIdx.x - distance], total);
-      __syncthreads();
-      totals[threadIdx.x] = total;
-      __syncthreads();
+  constexpr int STRETCH = LANES * EACH, IN_WARP = LANES < 32 ? LANES : 32;
+  const int lane = threadIdx.x % LANES;
+  const Wide identity = literal<Wide>(IDENTITY);
+  Wide carry = identity;
+#ifdef STRETCHES
+  const idx row = blockIdx.x / (u32)STRETCHES, begin = (idx)(blockIdx.x % (u32)STRETCHES) * STRETCH, end = begin + 1;
+#else
+  const idx row = (idx)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES, begin = 0, end = row < ROWS ? COLUMNS : 0;
+#endif
+#ifdef CARRIES
+  if (begin > 0) carry = CARRIES[blockIdx.x - 1];
+#endif
+  for (idx start = begin; start < end; start += STRETCH) {
+    const idx first = start + lane * EACH;
+    Pack<T, EACH> run = {};
+    load_run(run, INPUT + row * COLUMNS + first, COLUMNS - first);
+    Wide running[EACH], total = identity;
+    UNROLL for (int j = 0; j < EACH; j++) running[j] = total = first + j < COLUMNS ? COMBINE(total, (Wide)run.at[j]) : total;
+    UNROLL for (int distance = 1; distance < IN_WARP; distance *= 2) {
+      const Wide earlier = __shfl_up_sync(~0u, total, distance);
+      if (lane % IN_WARP >= distance) total = COMBINE(earlier, total);
     }
-    const Wide before = threadIdx.x > 0 ? COMBINE(carry, totals[threadIdx.x - 1]) : carry;
-    UNROLL for (int j = 0; j < EACH; j++) if (first + j < COLUMNS) out[first + j] = (T)COMBINE(before, running[j]);
-    carry = COMBINE(carry, totals[THREADS - 1]);
+    Wide before = carry;
+    const Wide in_warp = __shfl_up_sync(~0u, total, 1);
+#if LANES > 32
+    __shared__ Wide of_warp[LANES / 32];
     __syncthreads();
+    if (lane % 32 == 31) of_warp[lane / 32] = total;
+    __syncthreads();
+    UNROLL for (int warp = 0; warp < LANES / 32; warp++) {
+      if (warp == lane / 32) before = carry;
+      carry = COMBINE(carry, of_warp[warp]);
+    }
+#else
+    carry = COMBINE(carry, __shfl_sync(~0u, total, threadIdx.x % 32 | LANES - 1));
+#endif
+#ifdef TOTALS
+    if (lane == 0) TOTALS[blockIdx.x] = carry;
+#else
+    if (lane % IN_WARP > 0) before = COMBINE(before, in_warp);
+    UNROLL for (int j = 0; j < EACH; j++) run.at[j] = (T)COMBINE(before, running[j]);
+    store_run(OUTPUT + row * COLUMNS + first, run, COLUMNS - first);
+#endif
   }
 }

@@ -1,22 +1,111 @@
-// Scatter, with the same result as applying the updates in order.
+// The phases of a scatter, which has the result of applying its updates in order, and no floating-point atomics.
+
+typedef Pack<T, V> Run;
+
+// A position in a tensor of [OUTER, some length, INNER].
+struct Spot {
+  idx outer, k, inner;
+  DEV Spot(idx i, idx length, idx inners) : outer((uidx)i / (uidx)inners / (uidx)length), k((uidx)i / (uidx)inners % (uidx)length), inner((uidx)i % (uidx)inners) {}
+  DEV idx in_index(const Args& a, idx length, idx at) const { return ((OUTER_SHARED ? 0 : outer) * length + at) * INDEX_INNER + (INNER_SHARED ? 0 : inner); }
+  DEV idx target(const Args& a, idx at) const { return INDEX[in_index(a, COUNT, at)]; }
+  DEV Run update(const Args& a, idx at) const {
+    return *(const Run*)(UPDATES + (outer * COUNT + at) * INNER + inner);
+  }
+  DEV Run& result(const Args& a, idx target) const { return *(Run*)(OUTPUT + (outer * LENGTH + target) * INNER + inner); }
+};
+
+#ifdef COMBINE
+DEV Run combined(Run x, const Run& y) {
+  UNROLL for (int j = 0; j < V; j++) x.at[j] = COMBINE(x.at[j], y.at[j]);
+  return x;
+}
+#endif
+
+#ifdef ORDER
+// A line's updates in the order of their targets. A tail is what a run has in a piece that it did not start in.
+struct Sorted : Spot {
+  using Spot::Spot;
+  DEV idx line(const Args& a) const { return (OUTER_SHARED ? 0 : outer) * INDEX_INNER + (INNER_SHARED ? 0 : inner); }
+  DEV idx source(const Args& a, idx at) const { return ORDER[line(a) * COUNT + at]; }
+  DEV idx target_at(const Args& a, i64 at) const { return at >= 0 && at < COUNT ? LINES[line(a) * COUNT + source(a, at)] : -1; }
+  // Where a target's run begins and ends. Nothing writes this for a target that has none.
+  DEV Pack<u32, 2>& run(const Args& a, idx target) const { return ((Pack<u32, 2>*)RUNS)[line(a) * LENGTH + target]; }
+  DEV Run& tail(const Args& a, idx piece) const { return *(Run*)(TAILS + (outer * PIECES + piece) * INNER + inner); }
+  // Folds a run from a position to its end, or to the end of the piece.
+  DEV Run fold(const Args& a, Run total, idx from, idx end) const {
+    end = min(end, (from / PIECE + 1) * PIECE);
+    for (; from < end; from += 8) {
+      Run updates[8];
+      UNROLL for (int j = 0; j < 8; j++) updates[j] = update(a, source(a, min(from + j, end - 1)));
+      UNROLL for (int j = 0; j < 8; j++) if (from + j < end) total = combined(total, updates[j]);
+    }
+    return total;
+  }
+};
+#endif
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
   const idx i = (idx)blockIdx.x * THREADS + threadIdx.x;
-#ifdef COMBINE
-  // One thread owns each line along the axis.
-  if (i >= OUTER * INNER) return;
-  const idx outer = i / INNER, inner = i % INNER;
-  for (idx k = 0; k < COUNT; k++) {
-    const idx from = (outer * COUNT + k) * INNER + inner, to = (outer * LENGTH + INDEX[from]) * INNER + inner;
-    OUTPUT[to] = COMBINE(OUTPUT[to], UPDATES[from]);
-  }
+#if defined CLAIM
+  // The first turn clears the claims, and the second claims each target for its last update.
+  const Spot at(i, COUNT, INDEX_INNER);
+  if (at.outer >= INDEX_OUTER) return;
+  u64* claim = CLAIMS + at.in_index(a, LENGTH, at.target(a, at.k));
+  a.turn == 0 ? atomicExch(claim, 0ull) : atomicMax(claim, (u64)at.k);
+#elif defined REPLACE
+  const Spot at(i * V, COUNT, INNER);
+  if (at.outer >= OUTER) return;
+  const idx target = at.target(a, at.k);
+  const Run update = at.update(a, at.k);
+#ifdef CLAIMS
+  const bool last = CLAIMS[at.in_index(a, LENGTH, target)] == (u64)at.k;
 #else
-  // Three launches: clear the claims, claim each target for its last update, and let that one write.
-  if (i >= OUTER * COUNT * INNER) return;
-  const idx to = (i / INNER / COUNT * LENGTH + INDEX[i]) * INNER + i % INNER;
-  if (PHASE == 0) atomicExch(CLAIMS + to, 0ull);
-  if (PHASE == 1) atomicMax(CLAIMS + to, (u64)i);
-  if (PHASE == 2 && CLAIMS[to] == (u64)i) OUTPUT[to] = UPDATES[i];
+  bool last = true;
+  for (idx later = at.k + 1; later < COUNT; later++) last &= at.target(a, later) != target;
+#endif
+  if (last) at.result(a, target) = update;
+#elif defined ATOMIC
+  // Few targets, as in a histogram, would make all threads wait for one another: each block gathers its own first.
+  __shared__ Atom own[FEW_TARGETS];
+  const idx targets = OUTER * LENGTH * INNER, few = targets <= FEW_TARGETS ? targets : 0;
+  for (int j = threadIdx.x; j < few; j += THREADS) own[j] = literal<Atom>(IDENTITY);
+  __syncthreads();
+  idx places[EACH];
+  Atom updates[EACH];
+  UNROLL for (int j = 0; j < EACH; j++) {
+    const idx from = ((idx)blockIdx.x * EACH + j) * THREADS + threadIdx.x;
+    const Spot at(from, COUNT, INNER);
+    places[j] = at.outer < OUTER ? (at.outer * LENGTH + at.target(a, at.k)) * INNER + at.inner : -1, updates[j] = at.outer < OUTER ? UPDATES[from] : 0;
+  }
+  UNROLL for (int j = 0; j < EACH; j++)
+    if (places[j] >= 0) few ? MERGE(own + places[j], updates[j]) : MERGE((Atom*)OUTPUT + places[j], updates[j]);
+  __syncthreads();
+  for (int j = threadIdx.x; j < few; j += THREADS)
+    if (own[j] != literal<Atom>(IDENTITY)) MERGE((Atom*)OUTPUT + j, own[j]);
+#elif defined WALK
+  const Spot at(i * V, 1, INNER);
+  for (idx k = 0; k < COUNT && at.outer < OUTER; k++) at.result(a, at.target(a, k)) = combined(at.result(a, at.target(a, k)), at.update(a, k));
+#elif defined FIND_RUNS
+  const Sorted at(i, COUNT, INDEX_INNER);
+  if (at.outer >= INDEX_OUTER) return;
+  const idx before = at.target_at(a, at.k - 1), target = at.target_at(a, at.k), after = at.target_at(a, at.k + 1);
+  if (target != before) at.run(a, target).at[0] = at.k;
+  if (target != after) at.run(a, target).at[1] = at.k + 1;
+#elif defined FOLD_TAILS
+  const Sorted at(i * V, PIECES, INNER);
+  if (at.outer >= OUTER) return;
+  Run nothing;
+  UNROLL for (int j = 0; j < V; j++) nothing.at[j] = literal<T>(IDENTITY);
+  const Pack<u32, 2> run = at.run(a, at.target_at(a, at.k * PIECE));
+  if (run.at[0] < at.k * PIECE) at.tail(a, at.k) = at.fold(a, nothing, at.k * PIECE, run.at[1]);
+#else
+  const Sorted at(i * V, LENGTH, INNER);
+  if (at.outer >= OUTER) return;
+  const Pack<u32, 2> run = at.run(a, at.k);
+  if (at.target_at(a, run.at[0]) != at.k) return;
+  Run total = at.fold(a, at.result(a, at.k), run.at[0], run.at[1]);
+  _Pragma("unroll 16") for (idx piece = run.at[0] / PIECE + 1; piece * PIECE < run.at[1]; piece++) total = combined(total, at.tail(a, piece));
+  at.result(a, at.k) = total;
 #endif
 }

@@ -29,6 +29,7 @@ type source struct {
 	// general passes static sizes as arguments too, so that the layers of a model share a kernel
 	// that is slow to compile.
 	general bool
+	paired  bool // its epilogue takes two results; see plan.Step
 	wide    bool // an index may not fit in 32 bits
 }
 
@@ -56,6 +57,13 @@ func (s *source) define(name string, value any) {
 		value = fmt.Sprintf("%#xull", math.Float32bits(v))
 	}
 	s.printf("#define %s %v\n", name, value)
+}
+
+// defineAll takes names and values in turn.
+func (s *source) defineAll(pairs ...any) {
+	for pair := range slices.Chunk(pairs, 2) {
+		s.define(pair[0].(string), pair[1])
+	}
 }
 
 // spans notes a size that indices go up to. The margin covers grids that overshoot it.
@@ -112,6 +120,6 @@ func (s *source) finish(blocks func([]int64) int64, names ...string) *Kernel {
 	}
 	k := s.Kernel
 	k.Blocks = blocks
-	k.Source = embedded("prelude.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) + k.declareArgs() + s.text.String()
+	k.Source = embedded("types.cu") + embedded("ptx.cu") + embedded("prelude.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) + k.declareArgs() + s.text.String()
 	return &k
 }

@@ -19,9 +19,17 @@ var tactics = backend.Tactics[func(*cook)]{
 	{Op: ir.Softmax, Name: "generated", Accepts: ofFloat32, Write: (*cook).rows},
 	{Op: ir.Scan, Name: "generated", Write: (*cook).scan},
 	{Op: ir.Scatter, Name: "generated", Write: (*cook).scatter},
+	{Op: ir.GroupNorm, Name: "generated", Accepts: ofFloat32, Write: (*cook).groupNorm},
+	{Op: ir.ArgSort, Name: "sort", Write: (*cook).sort},
+	{Op: ir.Search, Name: "search", Write: (*cook).search},
+	{Op: ir.Suppress, Name: "suppress", Write: (*cook).suppress},
+	{Op: ir.Fourier, Name: "stockham", Write: (*cook).fourier},
 	{Op: ir.MatMul, Name: "product", Accepts: onTensorCores, Write: (*cook).matMul},
+	{Op: ir.PackedMatMul, Name: "product", Accepts: acceptsPacked, Write: (*cook).packedMatMul},
+	{Op: ir.Conv, Name: "direct", Accepts: acceptsDepthwise, Write: (*cook).depthwise},
 	{Op: ir.Conv, Name: "product", Accepts: acceptsConv, Write: (*cook).conv},
 	{Op: ir.Attention, Name: "flash", Accepts: acceptsAttention, Write: (*cook).attention},
+	{Op: ir.Recurrent, Name: "recurrent", Accepts: acceptsRecurrent, Write: (*cook).recurrent},
 	{Op: ir.Custom, Name: "custom", Accepts: hasKernel, Write: (*cook).custom},
 }
 
@@ -41,23 +49,6 @@ func onTensorCores(n *ir.Node) error {
 		return nil
 	}
 	return fmt.Errorf("tensor cores do not sum %v times %v in %v", a, b, n.DType)
-}
-
-func acceptsConv(n *ir.Node) error {
-	if n.Geometry.Groups != 1 || n.Rank() > 4 {
-		return errors.New("the GPU's kernel takes one group, and up to 2 spatial axes")
-	}
-	return onTensorCores(n)
-}
-
-func acceptsAttention(n *ir.Node) error {
-	if a := n.Attending(); a.Causal || a.Mask != nil || a.K.Shape[1] != a.Q.Shape[1] {
-		return errors.New("the GPU's kernel takes only a bias")
-	}
-	if dtype := n.Args[0].DType; !fitsAttention(n.Args[0].Shape[3], dtype) || !fitsAttention(n.Shape[3], dtype) {
-		return errors.New("the GPU's kernel takes fixed head sizes up to 128 that are multiples of 16 bytes")
-	}
-	return onTensorCores(n)
 }
 
 func hasKernel(n *ir.Node) error {

@@ -33,44 +33,23 @@ template <bool SMALL = false> DEV u32 round_to_tf32(u32 bits) {
 template <bool FIRST, bool SMALL = false> DEV Parts split(u32 bits) {
   const u32 high = round_to_tf32<SMALL>(bits);
   const f32 x = __uint_as_float(bits), low = x - __uint_as_float(high);
-  u32 cross;
-  asm("cvt.rn.satfinite.bf16x2.f32 %0, %1, %2;" : "=r"(cross) : "f"(FIRST ? x : low), "f"(FIRST ? low * 1024.0f : x * (1 / 1024.0f)));
+  const u32 cross = FIRST ? two_finite_bfloats(low * 1024.0f, x) : two_finite_bfloats(x * (1 / 1024.0f), low);
   return {high, !SMALL && fabsf(x) == INFINITE ? 0 : cross};
 }
 
-DEV u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
-
-// Four 8x16-byte matrices; lane l gives the address of row l % 8 of matrix l / 8.
-DEV void load_matrices(u32 (&r)[4], u32 address) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(address) : "memory");
-}
-
-// Copies 16 bytes, or zeros where there is no source.
-DEV void copy_async(u32 to, const void* from, bool exists) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(exists ? 16 : 0) : "memory");
-}
-DEV void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int PENDING> DEV void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
-
-// d (16x8) += a (16 rows of 32 bytes) * b (8 columns of 32 bytes).
-#define MMA(name, Type, sum, shape_and_types) \
-  DEV void name(Type* d, const u32 (&a)[4], u32 b0, u32 b1) { \
-    asm("mma.sync.aligned." shape_and_types " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-        : sum(d[0]), sum(d[1]), sum(d[2]), sum(d[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1)); \
-  }
-MMA(mma_bf16, f32, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
 #if MODE == SIGNED
-MMA(mma, i32, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
+#define mma mma_i8
 #elif MODE == UNSIGNED
-MMA(mma, i32, "+r", "m16n8k32.row.col.s32.u8.s8.s32")
+#define mma mma_u8
 #elif MODE == HALF
-MMA(mma, f32, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
+#define mma mma_f16
 #elif MODE == BFLOAT
 #define mma mma_bf16
 #else
-MMA(mma, f32, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
+#define mma mma_tf32
 #endif
+
+constexpr int PLANES = MODE == SPLIT ? 2 : 1;  // of a packed operand: its high parts, and its cross parts
 
 // The first operand of an mma, made ready from its elements as they are stored.
 struct Fragment {
@@ -82,3 +61,27 @@ struct Fragment {
     }
   }
 };
+
+#if MODE > UNSIGNED
+// d += a * b, where b is as it was stored.
+DEV void multiply_stored(f32* d, const Fragment& a, u32 b0, u32 b1) {
+  if (MODE == SPLIT) mma_bf16(d, a.cross, split<false>(b0).cross, split<false>(b1).cross);
+  mma(d, a.high, MODE >= TF32 ? round_to_tf32(b0) : b0, MODE >= TF32 ? round_to_tf32(b1) : b1);
+}
+#endif
+
+// Packed weights have their columns in slots, in an order that gives each thread runs of neighbours
+// among its accumulators. Where an epilogue takes two parts, such runs come from each half in turn.
+template <class I> DEV I column_in(I slot, I run, I parts, I columns) {
+  const I group = slot / (4 * run);
+  return group % parts * (columns / parts) + group / parts * 4 * run + slot % 8 / 2 * run + slot % (4 * run) / 8 * 2 + slot % 2;
+}
+DEV u32 slot_of(u32 column, u32 part, u32 run, u32 parts) {
+  return (column / (4 * run) * parts + part) * 4 * run + column % run / 2 * 8 + column % (4 * run) / run * 2 + column % 2;
+}
+
+// The next steps' constants would otherwise come from memory only as those kernels ask for them.
+DEV void prefetch_ahead(const Args& a, u32 share, u32 shares) {
+  constexpr u32 PIECE = 4096;
+  for (u64 at = share * PIECE; at < a.ahead_bytes; at += shares * PIECE) prefetch(a.ahead + at, min((u32)(a.ahead_bytes - at), PIECE));
+}

@@ -36,6 +36,5 @@ func (c *cook) addCheapest(tiles []tile, timed bool, symbols []sym.Symbol, cost 
 	for _, t := range tiles {
 		stage.Variants = append(stage.Variants, write(t))
 	}
-	c.Stages = append(c.Stages, stage)
-	return stage
+	return c.addStage(stage)
 }

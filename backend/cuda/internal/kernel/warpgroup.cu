@@ -1,8 +1,6 @@
 // What the kernels that use Hopper's asynchronous products share. An operand in shared memory is
 // made of rows of 128 bytes, in the 128-byte swizzle.
 
-constexpr int PLANES = MODE == SPLIT ? 2 : 1;
-
 // Groups of 8 rows are 1024 bytes apart, and the top bits select the swizzle. Only a transposed
 // operand that is wider than a row uses the distance to its next panel of rows.
 DEV u64 descriptor(u32 address, u64 panel_bytes = 16) { return (address & 0x3ffff) >> 4 | panel_bytes << 12 | 64ull << 32 | 1ull << 62; }
@@ -21,3 +19,26 @@ template <int N> DEV void pin(f32 (&registers)[N]) {
 template <class Integer, int N> DEV void pin(Integer (&registers)[N]) {
   UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+r"(registers[i])::"memory");
 }
+
+DEV void await_barrier(u32 barrier, u32 parity) {
+  asm volatile("{ .reg .pred done;\n"
+               "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+               "@!done bra again; }" ::"r"(barrier), "r"(parity) : "memory");
+}
+
+// True in one lane of the warp, in a way that lets the compiler use the uniform registers that copies take.
+DEV bool elected() {
+  u32 chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+  return chosen;
+}
+
+DEV void release(u32 barrier) {
+  if (threadIdx.x % 32 == 0) asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+DEV void make_barrier(u32 barrier, int arrivals) { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)); }
+DEV void expect_bytes(u32 barrier, int bytes) { asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory"); }
+
+// The descriptor of an operand's k-th 32 bytes of depth.
+template <int LINES> DEV u64 step(u32 address, int k) { return descriptor(address) + (k / 4 * LINES * 128 + k % 4 * 32) / 16; }

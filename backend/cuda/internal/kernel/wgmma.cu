@@ -5,32 +5,39 @@
 // before it multiplies 64 rows. A stage holds 128 bytes of depth, in the 128-byte swizzle.
 // A result's products are summed in the same order whatever the tile, so tiles do not affect bits.
 // Where tiles are few, a cluster of blocks takes each, and no block takes a second.
+// With a HALO, a stage serves ACROSS taps of a row, which read its pixels at different offsets.
 
-constexpr int CONSUMER_WARPS = TILE_ROWS / 16, DEPTH_BLOCK = 128 / sizeof(T);
-constexpr int A_BYTES = TILE_ROWS * 128, B_BYTES = TILE_COLUMNS * 128, STAGE_BYTES = A_BYTES + PLANES * B_BYTES;
-
-DEV void await_barrier(u32 barrier, u32 parity) {
-  asm volatile("{ .reg .pred done;\n"
-               "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-               "@!done bra again; }" ::"r"(barrier), "r"(parity) : "memory");
-}
+constexpr int CONSUMER_WARPS = TILE_ROWS / 16;
+constexpr int A_BYTES = (TILE_ROWS + HALO + 7) / 8 * 1024, B_BYTES = TILE_COLUMNS * 128, STAGE_BYTES = A_BYTES + ACROSS * PLANES * B_BYTES;
 
 DEV void load_tile(u32 to, const TensorMap* map, u32 barrier, int x, int y, int z) {
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5}], [%2];"
                ::"r"(to), "l"(map), "r"(barrier), "r"(x), "r"(y), "r"(z) : "memory");
 }
 
-DEV void load_pixels(u32 to, const TensorMap* map, u32 barrier, int channel, int x, int y, int image, u16 dx, u16 dy) {
-  asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
-               ::"r"(to), "l"(map), "r"(barrier), "r"(channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy) : "memory");
-}
-
-// True in one lane of the warp, in a way that lets the compiler use the uniform registers that copies take.
-DEV bool elected() {
-  u32 chosen;
-  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
-  return chosen;
-}
+#if CONVOLUTION
+// Where the first window of a tile starts.
+struct Corner {
+  int x, y, z, image, channel;
+  DEV Corner(const Args& a, int row, int group) : channel(group * DEPTH) {
+    x = row % (int)OUT_X * STRIDE_X - PAD_X, y = row / (int)OUT_X % (int)OUT_Y * STRIDE_Y - PAD_Y, image = row / (int)(OUT_X * OUT_Y);
+#if CONVOLUTION == 3
+    z = image % (int)OUT_Z * STRIDE_Z - PAD_Z, image /= (int)OUT_Z;
+#endif
+  }
+  DEV void load(const Args& a, u32 to, u32 barrier, const Tap& tap) const {
+    const u16 dx = tap.x * DILATION_X, dy = tap.y * DILATION_Y;
+#if CONVOLUTION == 3
+    asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
+                 ::"r"(to), "l"(&a.maps[0]), "r"(barrier), "r"(channel + tap.channel), "r"(x), "r"(y), "r"(z), "r"(image),
+                 "h"(dx), "h"(dy), "h"((u16)(tap.z * DILATION_Z)) : "memory");
+#else
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
+                 ::"r"(to), "l"(&a.maps[0]), "r"(barrier), "r"(channel + tap.channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy) : "memory");
+#endif
+  }
+};
+#endif
 
 struct Ring {
   u32 base, stages, stage, parity;
@@ -52,9 +59,10 @@ struct Tile {
 };
 
 DEV void load_weights(const Args& a, const Ring& ring, const Tile& tile, int block) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(ring.full()), "n"(STAGE_BYTES) : "memory");
-  UNROLL for (int plane = 0; plane < PLANES; plane++)
-    load_tile(ring.b() + plane * B_BYTES, &a.maps[1], ring.full(), (block * PLANES + plane) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
+  expect_bytes(ring.full(), STAGE_BYTES - A_BYTES + (TILE_ROWS + HALO) * 128);
+  const int per_tap = HALO ? (DEPTH + DEPTH_BLOCK - 1) / DEPTH_BLOCK : 1, first = HALO ? block + block / per_tap * per_tap * (ACROSS - 1) : block * PLANES;
+  UNROLL for (int i = 0; i < ACROSS * PLANES; i++)
+    load_tile(ring.b() + i * B_BYTES, &a.maps[1], ring.full(), (first + i * per_tap) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
 }
 
 DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
@@ -66,10 +74,8 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
   for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x, early = 0) {
     const Tile tile(a, number);
 #if CONVOLUTION
-    const int x = tile.row % (int)OUT_WIDTH * STRIDE_X - PAD_X, y = tile.row / (int)OUT_WIDTH % (int)OUT_HEIGHT * STRIDE_Y - PAD_Y;
-    const int image = tile.row / (int)(OUT_WIDTH * OUT_HEIGHT);
-    const int per_tap = (DEPTH + DEPTH_BLOCK - 1) / DEPTH_BLOCK, tap = first ? first / per_tap : 0;
-    int channel = (first - tap * per_tap) * DEPTH_BLOCK, tap_y = first ? tap / (int)TAP_COLUMNS : 0, tap_x = tap - tap_y * TAP_COLUMNS;
+    const Corner corner(a, tile.row, GROUPED ? tile.batch : 0);
+    Tap tap(a, first);
 #endif
     await_predecessor();
     for (int block = first; block < end; block++, ring.advance()) {
@@ -78,24 +84,14 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
         load_weights(a, ring, tile, block);
       }
 #if CONVOLUTION
-      load_pixels(ring.a(), &a.maps[0], ring.full(), channel, x, y, image, tap_x * DILATION_X, tap_y * DILATION_Y);
-      if ((channel += DEPTH_BLOCK) >= DEPTH) {
-        channel = 0;
-        if (++tap_x == TAP_COLUMNS) tap_x = 0, tap_y++;
-      }
+      corner.load(a, ring.a(), ring.full(), tap);
+      tap.advance(a);
 #else
       load_tile(ring.a(), &a.maps[0], ring.full(), block * DEPTH_BLOCK, tile.row, tile.batch);
 #endif
     }
   }
-  // The next steps' constants would otherwise come from memory only as those kernels ask for them.
-  constexpr u32 PIECE = 4096;
-  for (u64 at = blockIdx.x * PIECE; at < a.ahead_bytes; at += gridDim.x * PIECE)
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "r"(min((u32)(a.ahead_bytes - at), PIECE)));
-}
-
-DEV void release(u32 barrier) {
-  if (threadIdx.x % 32 == 0) asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+  prefetch_ahead(a, blockIdx.x, gridDim.x);
 }
 
 #if MODE == SPLIT
@@ -127,7 +123,10 @@ DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2
   for (int block = 0; block < blocks; block++, ring.advance()) {
     await_barrier(ring.full(), ring.parity);
     start_products();
-    UNROLL for (int k = 0; k < STEPS; k++) wgmma(sums, descriptor(ring.a() + warp / 4 * 64 * 128) + 2 * k, descriptor(ring.b()) + 2 * k, true);
+    UNROLL for (int tap = 0; tap < ACROSS; tap++) {
+      const u32 pixels = ring.a() + (warp / 4 * 64 + tap * HALO / max(ACROSS - 1, 1)) * 128;
+      UNROLL for (int k = 0; k < STEPS; k++) wgmma(sums, descriptor(pixels) + 2 * k, descriptor(ring.b() + tap * B_BYTES) + 2 * k, true);
+    }
     commit_products();
     await_products<1>();
     if (block > 0) release(previous);
@@ -148,8 +147,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, 0, 0};
   if (threadIdx.x < ring.stages) {
     const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(mine.full()));
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(mine.empty()), "n"(CONSUMER_WARPS));
+    make_barrier(mine.full(), 1), make_barrier(mine.empty(), CONSUMER_WARPS);
     publish_writes();
   }
   __syncthreads();

@@ -12,13 +12,13 @@ import (
 
 // suitsTensorMaps reports whether a convolution's geometry is within the accelerator's limits.
 func (p *product) suitsTensorMaps() bool {
-	win := p.window
-	for i := 0; win != nil && i < 2; i++ {
-		if max(win.before[i], win.after[i], (win.taps[i]-1)*win.dilations[i]) > 127 || win.strides[i] > 8 {
-			return false
-		}
+	win, farthest := p.window, 127
+	if len(p.spatialAxes()) == 3 {
+		farthest = 15
 	}
-	return true
+	return !slices.ContainsFunc(p.spatialAxes(), func(i int) bool {
+		return max(win.before[i], win.after[i], (win.taps[i]-1)*win.dilations[i]) > farthest || win.strides[i] > 8
+	})
 }
 
 // wgmma is the tactic for Hopper.
@@ -105,18 +105,20 @@ func tensorMap(base Pointer, shape, strides []sym.Expr, sizes []int64) TensorMap
 
 func (p *product) firstMap(t tile, sizes []int64) TensorMap {
 	m := tensorMap(Pointer{p.a.Buffer, p.a.Offset}, p.a.Shape, p.a.Strides, sizes)
-	m.Rounded, m.Box = p.mode() == tf32, []uint32{uint32(p.perBlock()), uint32(t.rows), 1}
+	m.Rounded, m.Box = p.mode() == tf32, []uint32{uint32(p.perBlock()), uint32(t.rows + p.halo), 1}
 	if win := p.window; win != nil {
-		m.Steps = []uint32{1, uint32(win.strides[1]), uint32(win.strides[0]), 1}
-		for _, i := range []int{1, 0} {
+		m.Steps = []uint32{1}
+		for _, i := range slices.Backward(p.spatialAxes()) {
+			m.Steps = append(m.Steps, uint32(win.strides[i]))
 			m.Lower, m.Upper = append(m.Lower, int32(-win.before[i])), append(m.Upper, int32(win.after[i]-(win.taps[i]-1)*win.dilations[i]))
 		}
+		m.Steps = append(m.Steps, 1)
 	}
 	return m
 }
 
 func (p *product) secondMap(t tile, sizes []int64) TensorMap {
-	shape := []sym.Expr{sym.One, p.paddedColumns, p.blocks.Mul(sym.Int(p.mode().planes() * p.perBlock()))}
+	shape := []sym.Expr{sym.One, p.paddedColumns, p.blocks.Mul(sym.Int(p.taps() * p.mode().planes() * p.perBlock()))}
 	if p.batched {
 		shape[0] = p.batch
 	}

@@ -15,7 +15,7 @@ const (
 	cacheBytesPerProcessor = 42.5 // in a cycle, while all of them load
 	leastPerBlock          = 150  // to wait at a barrier, and issue one block's products
 	memoryLatency          = 1480 // which the ring's stages divide among them
-	splitting              = 450  // a block of float32 into its parts
+	splittingABlock        = 450  // of float32 into its parts
 	storingHidden          = 0.4  // the share of an epilogue that another block's products cover
 	crowding               = 3670 // lost by the next product, if it has no room to fetch its weights early
 	startingLate           = 80   // lost by a block that cannot move in beside the product before it
@@ -42,17 +42,17 @@ func (p *product) wgmmaCycles(t tile, sizes []int64) float64 {
 
 // blockCycles returns what one block of depth takes of a processor, and how long it takes alone.
 func (p *product) blockCycles(t tile, stages int) (throughput, latency float64) {
-	multiplying := float64(p.mode().planes()*t.rows*t.columns) / resultsPerCycle
+	multiplying := float64(p.taps()*p.mode().planes()*t.rows*t.columns) / resultsPerCycle
 	throughput = max(multiplying, float64(p.stageBytes(t))/bytesIntoAProcessor)
 	latency = max(throughput, leastPerBlock, memoryLatency/float64(stages))
 	if p.mode() == split {
-		latency = max(latency, multiplying*64/float64(t.rows)+splitting)
+		latency = max(latency, multiplying*64/float64(t.rows)+splittingABlock)
 	}
 	return throughput, latency
 }
 
 func (p *product) loadedBytes(t tile, e extent) float64 {
-	lines := e.rows*ceilDiv(e.columns, int64(t.columns)) + int64(p.mode().planes())*e.columns*ceilDiv(e.rows, int64(t.rows))
+	lines := e.rows*ceilDiv(e.columns, int64(t.columns)) + int64(p.taps()*p.mode().planes())*e.columns*ceilDiv(e.rows, int64(t.rows))
 	return 128 * float64(e.batch*e.blocks*lines)
 }
 

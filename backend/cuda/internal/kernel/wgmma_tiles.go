@@ -9,8 +9,14 @@ func (p *product) wgmmaTiles() (tiles []tile) {
 	if p.mode() == split {
 		shapes = [][2]int{{64, 32}, {64, 64}, {128, 64}, {128, 96}, {128, 128}}
 	}
+	if p.halo > 0 {
+		shapes = [][2]int{{128, 32}, {128, 64}, {128, 96}, {256, 32}, {256, 64}}
+	}
 	for _, shape := range shapes {
 		t := tile{rows: shape[0], columns: shape[1]}
+		if t.columns%(4*p.runWidth()*p.parts()) != 0 {
+			continue
+		}
 		if p.twoFit(t) {
 			tiles = append(tiles, t)
 		}
@@ -21,7 +27,9 @@ func (p *product) wgmmaTiles() (tiles []tile) {
 }
 
 // twoFit reports whether a processor has the registers for two blocks.
-func (p *product) twoFit(t tile) bool { return t.columns <= 128 && (p.mode() != split || t.rows < 128) }
+func (p *product) twoFit(t tile) bool {
+	return t.columns <= 128 && t.rows <= 128 && (p.mode() != split || t.rows < 128)
+}
 
 // ringOverhead is the shared memory for aligning the ring of stages, and for its barriers.
 const ringOverhead = 1024 + 256
@@ -46,7 +54,7 @@ func (p *product) arrange(t tile, e extent) arrangement {
 func (p *product) ways(e extent) int {
 	tiles, depth, processors := e.tiles(tile{rows: 64, columns: 64}), e.blocks*int64(p.mode().planes()), int64(p.Processors)
 	switch {
-	case depth < 32 || tiles > min(depth, processors):
+	case p.halo > 0 || depth < 32 || tiles > min(depth, processors):
 		return 1
 	case depth >= 2*tiles && 4*tiles <= processors:
 		return 4

@@ -1,0 +1,63 @@
+// Which keys a query sees, and the plain way to attend to them.
+//
+// With FOLDED, the queries of all heads that share their keys are the rows of one tile, and SPLITS
+// blocks take that head's tiles of keys in turn. That is how few queries fill the GPU.
+
+constexpr f32 LOG2E = 1.44269504088896340736f;
+// A positive scale keeps the scores' order, so it can wait for the multiplication that the exponent needs anyway.
+DEV f32 to_exponent() { return SCALE_LATE ? literal<f32>(SCALE) * LOG2E : LOG2E; }
+
+struct Query {
+  idx batch, head, number;
+  DEV const T* q(const Args& a) const { return Q + batch * Q_BATCH_STRIDE + head * Q_HEAD_STRIDE + number * Q_ROW_STRIDE; }
+  DEV const T* k(const Args& a) const { return K + batch * K_BATCH_STRIDE + (uidx)head / (uidx)GROUP * K_HEAD_STRIDE; }
+  DEV const T* v(const Args& a) const { return VALUES + batch * VALUES_BATCH_STRIDE + (uidx)head / (uidx)GROUP * VALUES_HEAD_STRIDE; }
+  DEV idx result_row(const Args& a) const { return (batch * QUERIES + number) * HEADS + head; }
+  // The band of keys that it may see.
+  DEV idx first(const Args& a) const { return WINDOW ? number + OFFSET + 1 - WINDOW : 0; }
+  DEV idx end(const Args& a) const { return CAUSAL ? number + OFFSET + 1 : KEYS; }
+#ifdef BIAS
+  DEV f32 bias(const Args& a, idx key) const { return BIAS[batch * BIAS_BATCH_STRIDE + head * BIAS_HEAD_STRIDE + number * BIAS_ROW_STRIDE + key * BIAS_KEY_STRIDE]; }
+#else
+  DEV f32 bias(const Args& a, idx key) const { return 0; }
+#endif
+#ifdef MASK
+  DEV const bool* mask(const Args& a, idx key) const { return MASK + (batch * MASK_BATCH_STRIDE + head * MASK_HEAD_STRIDE + number * MASK_ROW_STRIDE + key * MASK_KEY_STRIDE); }
+  DEV bool sees(const Args& a, idx key) const { return *mask(a, key); }
+#else
+  DEV bool sees(const Args& a, idx key) const { return true; }
+#endif
+};
+
+DEV f32 reciprocal(const Args& a, f32 total) { return total == 0 && (ZERO_IF_BLIND || KEYS == 0) ? 0 : 1 / total; }
+
+// Attends term by term, for V columns of one query's result.
+DEV Pack<f32, V> attend_plainly(const Args& a, const Query& query, idx column) {
+  Pack<f32, V> out = {};
+  f32 largest = -INFINITE, total = 0;
+  NO_UNROLL for (idx key = max(query.first(a), (idx)0); key < min(query.end(a), KEYS) && total == total; key++) {
+    f32 score = query.sees(a, key) ? query.bias(a, key) : literal<f32>(MASKED_SCORE), dot = 0;
+    if (score == -INFINITE) continue;
+    if (query.sees(a, key)) {
+      NO_UNROLL for (int d = 0; d < DEPTH; d++) dot = fmaf(widen(query.q(a)[d]), widen(query.k(a)[key * K_ROW_STRIDE + d]), dot);
+      score = fmaf(dot, literal<f32>(SCALE), score);
+    }
+    const f32 top = fmaxf(largest, score), decay = exp2_fast((largest - top) * LOG2E), weight = exp2_fast((score - top) * LOG2E);
+    largest = top, total = fmaf(total, decay, weight);
+    UNROLL for (int j = 0; j < V; j++)
+      out.at[j] = (decay == 0 ? 0 : out.at[j] * decay) + (weight == 0 ? 0 : weight * widen(query.v(a)[key * VALUES_ROW_STRIDE + column + j]));
+  }
+  UNROLL for (int j = 0; j < V; j++) out.at[j] *= reciprocal(a, total);
+  return out;
+}
+
+// Tensor cores multiply a hidden value by 0, so a NaN may have come from a key that must not reach the result.
+DEV bool is_suspect(const Pack<f32, V>& out) {
+  bool any = false;
+  UNROLL for (int j = 0; j < V; j++) any |= out.at[j] != out.at[j];
+  return HIDES && any;
+}
+
+DEV void store_result(const Args& a, const Query& query, idx column, const Pack<f32, V>& out) {
+  store(a, query.result_row(a), column, epilogue(a, query.result_row(a), column, 0, true, out));
+}

@@ -1,0 +1,87 @@
+// One pass of a radix sort, by a byte of the key. A block takes a span of a row. It first counts each
+// digit there, and in a second launch moves the span's items to their places, in order.
+
+constexpr int EACH = 4, STRETCH = THREADS * EACH, WARPS = THREADS / 32, QUARTERS = THREADS / 256;
+
+KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
+  __shared__ u32 tally[WARPS][256], next[256];
+  const int pass = a.turn / 2, lane = threadIdx.x % 32, warp = threadIdx.x / 32, own_digit = threadIdx.x % 256;
+  const idx row = blockIdx.x / (u32)SPANS, span = blockIdx.x % (u32)SPANS, length = ((LENGTH + SPANS - 1) / SPANS + 31) / 32 * 32;
+  const idx begin = span * length, end = min(begin + length, LENGTH);
+  const auto buffer = [&](int which) { return (Item*)ITEMS + (which % 2 * ROWS + row) * LENGTH; };
+  Item items[EACH];
+  const auto place_of = [&](idx start, int j) { return start + (warp * EACH + j) * 32 + lane; };
+  const auto fetch = [&](idx start) {
+    UNROLL for (int j = 0; j < EACH; j++) {
+      const idx at = min(place_of(start, j), LENGTH - 1);
+      items[j] = pass == 0 ? item_at(a, row, at) : buffer(pass)[at];
+    }
+  };
+  const auto clear = [&] {
+    UNROLL for (int digit = lane; digit < 256; digit += 32) tally[warp][digit] = 0;
+    __syncwarp();
+  };
+  await_predecessor();
+  if (a.turn % 2 == 0) {
+    clear();
+    for (idx start = begin; start < end; start += STRETCH) {
+      fetch(start);
+      UNROLL for (int j = 0; j < EACH; j++) if (place_of(start, j) < end) atomicAdd(&tally[warp][items[j].digit(pass)], 1u);
+    }
+    __syncthreads();
+    if (threadIdx.x >= 256) return;
+    u32 total = 0;
+    UNROLL for (int other = 0; other < WARPS; other++) total += tally[other][own_digit];
+    COUNTS[blockIdx.x * (idx)256 + own_digit] = total;
+    return;
+  }
+
+  // A digit's items start after all lesser digits, and after its own in the earlier spans.
+  fetch(begin);
+  u32 all = 0, earlier = 0;
+  _Pragma("unroll 8") for (idx other = threadIdx.x / 256; other < SPANS; other += QUARTERS) {
+    const u32 count = COUNTS[(row * SPANS + other) * 256 + own_digit];
+    all += count, earlier += other < span ? count : 0;
+  }
+  if (threadIdx.x < 256) next[own_digit] = 0;
+  __syncthreads();
+  u32 running = all;
+  UNROLL for (int distance = 1; distance < 32; distance *= 2)
+    if (const u32 lower = __shfl_up_sync(~0u, running, distance); lane >= distance) running += lower;
+  if (lane == 31) tally[0][warp] = running;
+  __syncthreads();
+  for (int lower = warp / 8 * 8; lower < warp; lower++) running += tally[0][lower];
+  atomicAdd(next + own_digit, running - all + earlier);
+
+  for (idx start = begin; start < end; start += STRETCH) {
+    __syncthreads();
+    clear();
+    u32 ranks[EACH];
+    UNROLL for (int j = 0; j < EACH; j++) {
+      const u32 digit = items[j].digit(pass);
+      u32 peers = __ballot_sync(~0u, place_of(start, j) < end);
+      UNROLL for (int bit = 0; bit < 8; bit++) peers &= __ballot_sync(~0u, digit >> bit & 1) ^ (digit >> bit & 1) - 1;
+      ranks[j] = tally[warp][digit] + __popc(peers & (1u << lane) - 1);
+      __syncwarp();
+      if (peers >> lane == 1) tally[warp][digit] = ranks[j] + 1;
+      __syncwarp();
+    }
+    __syncthreads();
+    if (threadIdx.x < 256) {
+      u32 place = next[own_digit];
+      UNROLL for (int other = 0; other < WARPS; other++) {
+        const u32 count = tally[other][own_digit];
+        tally[other][own_digit] = place, place += count;
+      }
+      next[own_digit] = place;
+    }
+    __syncthreads();
+    UNROLL for (int j = 0; j < EACH; j++) {
+      const u32 place = tally[warp][items[j].digit(pass)] + ranks[j];
+      if (place_of(start, j) >= end) continue;
+      if (pass < PASSES - 1) buffer(pass + 1)[place] = items[j];
+      else if (place < WANTED) OUTPUT[row * WANTED + place] = items[j].position();
+    }
+    if (start + STRETCH < end) fetch(start + STRETCH);
+  }
+}

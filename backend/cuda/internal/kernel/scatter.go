@@ -1,0 +1,104 @@
+package kernel
+
+import (
+	"math/bits"
+
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// A scattering has the sizes of a Scatter. A line is the indices of one position off the axis, and
+// serves every position along an axis where the index has size 1.
+type scattering struct {
+	*cook
+	index, updates plan.Operand
+}
+
+func (c *cook) scatter() {
+	c.InPlace = true
+	s := scattering{c, c.step.Inputs[0], c.step.Inputs[1]}
+	c.onlyIf(c.step.Shape[1].Min(sym.One), func() {
+		switch size := c.step.Compute.Size(); {
+		case c.step.Combine == ir.Invalid:
+			s.replace()
+		case c.step.Compute.IsInteger() && size >= 4 && c.step.Combine != ir.Mul:
+			s.addAtomically()
+		default:
+			s.combineInOrder()
+		}
+	})
+}
+
+func (c scattering) phase(name string, threads sym.Expr, pairs ...any) {
+	s, shape := newSource("scatter", plainThreads), c.updates.Shape
+	s.defineAll(name, true, "T", c.step.Compute, "INDEX", c.index, "UPDATES", c.updates, "OUTPUT", c.step.Output, "LENGTH", c.step.Shape[1],
+		"OUTER", shape[0], "COUNT", shape[1], "INNER", shape[2], "INDEX_OUTER", c.index.Shape[0], "INDEX_INNER", c.index.Shape[2],
+		"OUTER_SHARED", c.index.Shape[0] == sym.One, "INNER_SHARED", c.index.Shape[2] == sym.One, "V", c.width())
+	if c.step.Combine != ir.Invalid {
+		s.defineFold(c.step.Combine, c.step.Compute)
+	}
+	s.defineAll(pairs...)
+	c.add(s.finish(blocksFor(threads, plainThreads), "scatter.cu"))
+}
+
+// width is how many neighbours with one index a thread moves.
+func (c scattering) width() int {
+	if c.index.Shape[2] != sym.One || !c.updates.Offset.MultipleOf(8) {
+		return 1
+	}
+	return runWidth(c.updates.Shape[2], c.step.Compute)
+}
+
+func (c scattering) runs() sym.Expr { return sym.Product(c.updates.Shape).Div(sym.Int(c.width())) }
+
+// replace lets the last update of each target write. Among few, an update finds that out for itself.
+func (c scattering) replace() {
+	const fewUpdates = 32
+	many := sym.Int(fewUpdates).Less(c.updates.Shape[1])
+	c.onlyIf(sym.One.Sub(many), func() { c.phase("REPLACE", c.runs()) })
+	c.onlyIf(many, func() {
+		claims := plan.Operand{Buffer: c.scratch(tensor.Uint64, sym.Product(ir.WithSize(c.index.Shape, 1, c.step.Shape[1])))}
+		c.phase("CLAIM", sym.Product(c.index.Shape), "CLAIMS", claims)
+		c.Stages[len(c.Stages)-1].Launches = sym.Int(2)
+		c.phase("REPLACE", c.runs(), "CLAIMS", claims)
+	})
+}
+
+// addAtomically is for integers, whose sums do not depend on the order.
+func (c scattering) addAtomically() {
+	const fewTargets, each = 4096, 16
+	atomic, as := "atomic"+c.step.Combine.String(), c.step.Compute
+	if c.step.Combine == ir.Add && as == tensor.Int64 {
+		as = tensor.Uint64
+	}
+	c.phase("ATOMIC", sym.Product(c.updates.Shape).CeilDiv(sym.Int(each)), "MERGE", atomic, "Atom", as, "FEW_TARGETS", fewTargets, "EACH", each)
+}
+
+// combineInOrder gives each line a thread where that fills the GPU. Otherwise it sorts the indices,
+// and folds each run of equal ones in pieces. The two round differently, so only sizes choose.
+func (c scattering) combineInOrder() {
+	const fewUpdates, manyLines, piece = 64, 1 << 15, 64
+	outer, count, inner := c.updates.Shape[0], c.updates.Shape[1], c.updates.Shape[2]
+	perUpdate := outer.Mul(inner).Div(sym.Int(c.width()))
+	sorts := sym.Int(fewUpdates).Less(count).Min(outer.Mul(inner).Less(sym.Int(manyLines)))
+	c.onlyIf(sym.One.Sub(sorts), func() { c.phase("WALK", perUpdate) })
+	c.onlyIf(sorts, func() {
+		lines := c.index
+		if lines.Shape[2] != sym.One {
+			lines = lines.Transposed([]int{0, 2, 1})
+			lines = c.copyAs(tensor.Int64, lines.Shape, lines)
+		}
+		lines.Shape = []sym.Expr{c.index.Shape[0].Mul(c.index.Shape[2]), count}
+		order := plan.Whole(c.scratch(tensor.Int64, sym.Product(lines.Shape)), lines.Shape)
+		sorting{c.cook, lines, order, false, max(ceilDiv(bits.Len64(uint64(c.step.Shape[1].UpperBound())), 8), 1)}.add()
+		pieces := count.CeilDiv(sym.Int(piece))
+		shared := []any{"LINES", lines, "ORDER", order, "PIECE", piece, "PIECES", pieces,
+			"TAILS", plan.Operand{Buffer: c.scratch(c.step.Compute, outer.Mul(inner).Mul(pieces))},
+			"RUNS", plan.Operand{Buffer: c.scratch(tensor.Uint32, lines.Shape[0].Mul(c.step.Shape[1]).Mul(sym.Int(2)))}}
+		c.phase("FIND_RUNS", sym.Product(lines.Shape), shared...)
+		c.phase("FOLD_TAILS", perUpdate.Mul(pieces), shared...)
+		c.phase("FOLD_RUNS", perUpdate.Mul(c.step.Shape[1]), shared...)
+	})
+}

@@ -1,0 +1,106 @@
+package kernel
+
+import (
+	"math/bits"
+
+	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+const (
+	sortTile    = 2048 // items that a block sorts in shared memory
+	sortThreads = 1024
+)
+
+// A sorting orders dense rows. Every way to sort gives the same answer, so any size may choose the way.
+type sorting struct {
+	*cook
+	in, out    plan.Operand
+	descending bool
+	digits     int // the low bytes in which keys can differ
+}
+
+func keyBytes(dtype tensor.DType) int { return max(dtype.Size(), 4) }
+
+func (o sorting) keyBytes() int { return ceilDiv(o.digits, 4) * 4 }
+
+func (c *cook) sort() {
+	in := c.step.Inputs[0]
+	sorting{c, in, c.step.Output, c.step.Descending, keyBytes(in.Buffer.DType)}.add()
+}
+
+func (o sorting) add() {
+	const fewWanted = 16
+	length, wanted := o.in.Shape[1], o.out.Shape[1]
+	long := sym.Int(sortTile).Less(length)
+	pick, selects := sym.Zero, sym.Zero
+	if wanted != length {
+		pick, selects = wanted.Less(sym.Int(fewWanted+1)).Min(sym.One.Sub(long)), wanted.Less(sym.Int(sortThreads+1)).Min(long)
+	}
+	o.onlyIf(pick, func() { o.phase("PICK", plainThreads, 0, o.in.Shape[0].Mul(sym.Int(32))) })
+	o.onlyIf(selects.Min(wanted), o.selectBest)
+	o.onlyIf(sym.One.Sub(pick.Max(long)), o.sortTiles)
+	o.onlyIf(long.Sub(selects), o.radixSort)
+}
+
+func (o sorting) items(count sym.Expr) plan.Operand {
+	return plan.Operand{Buffer: o.scratch(tensor.Uint64, count.Mul(sym.Int(o.keyBytes()/4)))}
+}
+
+func (o sorting) phase(name string, threads, heldItems int, total sym.Expr, pairs ...any) *Stage {
+	s, file := newSource("sort", threads), "sort.cu"
+	if name == "RADIX" {
+		file = "radix.cu"
+	}
+	s.Shared = heldItems * 2 * o.keyBytes()
+	s.defineAll(name, true, "KEY_BYTES", o.keyBytes(), "DESCENDING", o.descending, "INPUT", o.in, "OUTPUT", o.out,
+		"ROWS", o.in.Shape[0], "LENGTH", o.in.Shape[1], "WANTED", o.out.Shape[1], "TILE", sortTile)
+	s.defineAll(pairs...)
+	return o.cook.add(s.finish(blocksFor(total, threads), "order.cu", file))
+}
+
+func (o sorting) sortTiles() {
+	rows, length := o.in.Shape[0], o.in.Shape[1]
+	o.phase("SORT_TILES", sortThreads, sortTile, rows).Variants[0].Blocks = func(sizes []int64) int64 {
+		n := length.Eval(sizes)
+		return min(n, 1) * ceilDiv(rows.Eval(sizes), int64(sortTile)>>bits.Len64(uint64(max(n, 1)-1)))
+	}
+}
+
+// radixSort keeps the spans few, since each block adds up the counts of all those in its row.
+func (o sorting) radixSort() {
+	rows, length := o.in.Shape[0], o.in.Shape[1]
+	spans := length.CeilDiv(sym.Int(sortTile)).Min(sym.Int(o.Processors).Div(rows.Max(sym.One))).Max(sym.One)
+	counts := plan.Operand{Buffer: o.scratch(tensor.Uint32, rows.Mul(spans).Mul(sym.Int(256)))}
+	o.phase("RADIX", sortThreads, 0, rows.Mul(spans).Mul(sym.Int(sortThreads)),
+		"SPANS", spans, "PASSES", o.digits, "COUNTS", counts, "ITEMS", o.items(rows.Mul(length).Mul(sym.Int(2)))).Launches = sym.Int(2 * o.digits)
+}
+
+// selectBest reads a long row once, and then only the groups that can hold its best.
+func (o sorting) selectBest() {
+	const mostMembers = 256
+	rows, length := o.in.Shape[0], o.in.Shape[1]
+	members := length.Div(sym.Int(sortThreads)).Min(sym.Int(mostMembers)).Max(sym.One)
+	groups := length.CeilDiv(members)
+	shared := []any{"GROUPS", groups, "MEMBERS", members, "LEADERS", o.items(rows.Mul(groups))}
+	o.phase("LEAD", plainThreads, plainThreads, rows.Mul(groups).Mul(sym.Int(plainThreads/32)), shared...)
+	o.phase("SELECT", sortThreads, 4*sortThreads, rows.Mul(sym.Int(sortThreads)), shared...)
+}
+
+func (c *cook) search() {
+	step, s := c.step, newSource("search", plainThreads)
+	s.defineAll("KEY_BYTES", keyBytes(step.Compute), "COMBINE", "op_"+step.Combine.String(), "SORTED", step.Inputs[0], "VALUES", step.Inputs[1], "OUTPUT", step.Output,
+		"ROWS", step.Shape[0], "COLUMNS", step.Shape[1], "LENGTH", step.Inputs[0].Shape[len(step.Inputs[0].Shape)-1])
+	c.add(s.finish(blocksFor(sym.Product(step.Shape), plainThreads), "order.cu", "search.cu"))
+}
+
+func (c *cook) suppress() {
+	step, s := c.step, newSource("suppress", sortThreads)
+	kept := plan.Operand{Buffer: c.scratch(step.Compute, sym.Product(step.Inputs[0].Shape))}
+	s.defineAll("T", step.Compute, "BOXES", step.Inputs[0], "ELIGIBLE", step.Inputs[1], "LIMIT", step.Inputs[2], "KEPT", kept, "OUTPUT", step.Output, "COUNT", step.Shape[1])
+	if len(step.Inputs) > 3 {
+		s.define("MOST", step.Inputs[3])
+	}
+	c.add(s.finish(blocksFor(step.Shape[0], 1), "suppress.cu"))
+}

@@ -1,0 +1,116 @@
+package corpus
+
+import (
+	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/nn"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// Windows returns the convolutions that are not one dense product over a plane.
+func Windows() []Case {
+	convolve := func(groups int, window f.Window, shape ...int) f.Model {
+		return func(x f.Value) f.Value { return x.Conv(weight(1, shape...), groups, window).Add(0.25).Relu() }
+	}
+	image := func(channels, width int) []Input { return X(Dim{"batch", 1, 2}, channels, Dim{"height", 7, 12}, width) }
+	volume := func(channels int) []Input { return X(Dim{"batch", 1, 2}, channels, Dim{"frames", 3, 5}, 8, 9) }
+	same, halving := f.Window{Pads: []int{1}}, f.Window{Pads: []int{2}, Strides: []int{2}}
+	return []Case{
+		{"depthwise", convolve(24, f.Window{Pads: []int{3}}, 24, 1, 7, 7), image(24, 14)},
+		{"strided depthwise", convolve(10, halving, 10, 1, 5, 5), image(10, 19)},
+		{"large depthwise", convolve(256, f.Window{Pads: []int{0, 9}}, 256, 1, 1, 19), X(Dim{"batch", 1, 12}, 256, 16, 48)},
+		{"depth multiplier", convolve(5, f.Window{Dilations: []int{3}}, 15, 1, 4), X(batch, 5, Dim{"length", 10, 50})},
+		{"narrow groups", convolve(32, same, 128, 4, 3, 3), image(128, 9)},
+		{"uneven groups", convolve(3, halving, 48, 80, 3, 3), image(240, 9)},
+		{"odd groups", convolve(3, same, 21, 5, 3, 3), image(15, 9)},
+		{"pointwise groups", convolve(2, f.Window{}, 80, 64, 1, 1), image(128, 9)},
+		{"wide narrow conv", convolve(1, same, 24, 72, 3, 3), X(Dim{"batch", 1, 3}, 72, 70, 71)},
+		{"wide dilated groups", convolve(16, f.Window{Pads: []int{1, 3}, Dilations: []int{1, 2}}, 128, 8, 2, 5), X(Dim{"batch", 1, 2}, 128, 60, 61)},
+		{"wide volume", convolve(1, same, 16, 32, 3, 3, 3), X(1, 32, Dim{"frames", 3, 20}, 24, 30)},
+		{"volume", convolve(1, f.Window{Pads: []int{1, 0, 2}, Strides: []int{2, 1, 2}, Dilations: []int{1, 2, 1}}, 40, 72, 3, 2, 3), volume(72)},
+		{"video stem", convolve(1, f.Window{Pads: []int{1, 3, 3}, Strides: []int{1, 2, 2}}, 16, 3, 3, 7, 7), volume(3)},
+		{"grouped volume", convolve(4, same, 64, 32, 3, 3, 3), volume(128)},
+		{"depthwise volume", convolve(8, same, 8, 1, 3, 3, 3), volume(8)},
+	}
+}
+
+// Sequences returns the kinds of attention and of recurrent layer.
+func Sequences() []Case {
+	// shared gives x's first heads as queries, and its last two as keys and values. Only the last queries ask.
+	shared := func(queries int, options func(x f.Value) f.AttentionOptions) f.Model {
+		return func(x f.Value) f.Value {
+			heads, q := x.Size(1).Sub(4), x
+			if queries > 0 {
+				q = x.Narrow(2, x.Size(2).Sub(queries), queries)
+			}
+			return f.Attention(q.Narrow(1, 0, heads), x.Narrow(1, heads, 2), x.Narrow(1, heads.Add(2), 2), options(x))
+		}
+	}
+	middle := func(x f.Value) f.AttentionOptions {
+		keys := f.Range(0, x.Size(2), 1)
+		return f.AttentionOptions{Mask: keys.GreaterEqual(x.Size(2).Div(3)).And(keys.LessEqual(x.Size(2).Div(2)))}
+	}
+	long := Dim{"length", 3, 420}
+	return []Case{
+		{"sliding window", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Window: 90} }), X(1, 8, long, 64)},
+		{"decoding", shared(3, func(x f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Past: x.Size(2).Sub(3)} }), X(2, 10, long, 32)},
+		{"decoding from a cache", shared(1, middle), X(1, 12, Dim{"length", 1, 2000}, 64)},
+		{"masked tiles", shared(0, middle), X(1, 6, long, 40)},
+		{"biased causal attention", shared(0, func(x f.Value) f.AttentionOptions {
+			return f.AttentionOptions{Causal: true, Mask: x.Index(3, 0).Narrow(1, 0, 2).Unsqueeze(2)}
+		}), X(1, 6, Dim{"length", 1, 200}, 128)},
+		{"long attention", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{} }), X(2, 12, Dim{"length", 1, 601}, 40)},
+		{"long causal attention", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Window: 400} }), X(1, 18, Dim{"length", 1, 650}, 128)},
+		{"large heads", attend(f.AttentionOptions{Causal: true}), X(1, 2, Dim{"length", 1, 150}, 3*160)},
+		{"largest heads", attend(f.AttentionOptions{}), X(1, 1, Dim{"length", 1, 70}, 3*512)},
+		{"recurrent layers", recurrentLayers, X(Dim{"batch", 1, 19}, Dim{"steps", 1, 6}, 12)},
+	}
+}
+
+// Orders returns the ops that sort, search, scatter and transform, at sizes that take each of their ways.
+func Orders() []Case {
+	coarse := func(x f.Value) f.Value { return x.Mul(40).Round() } // so that there are ties
+	best := func(k int) f.Model {
+		return func(x f.Value) (f.Value, f.Value) { return coarse(x).TopK(1, x.Size(1).Min(k), true) }
+	}
+	return []Case{
+		{"sort", func(x f.Value) (f.Value, f.Value) {
+			return coarse(x).Log().Round().ArgSort(1, true), coarse(x).Cast(tensor.Int64).ArgSort(1, false)
+		}, X(3, Dim{"length", 1, 9000})},
+		{"few best", best(5), X(Dim{"rows", 1, 9}, Dim{"length", 1, 5000})},
+		{"many best", best(700), X(2, Dim{"length", 1, 40000})},
+		{"search", func(x f.Value) (f.Value, f.Value) {
+			sorted, _ := coarse(x).TopK(1, x.Size(1), false)
+			return sorted.SearchSorted(coarse(x), false), sorted.Index(0, 0).Cast(tensor.Int16).SearchSorted(coarse(x).Cast(tensor.Int16), true)
+		}, X(3, Dim{"length", 1, 700})},
+		{"suppression", func(x f.Value) f.Value {
+			low := x.Narrow(2, 0, 2).Mul(8).Round()
+			return f.Suppress(f.Cat(2, low, low.Add(4)), x.Index(2, 2).Greater(-0.7), 0.4)
+		}, X(2, Dim{"boxes", 1, 2500}, 3)},
+		{"long scatters", func(x f.Value) (rows, spread, counts, last f.Value) {
+			index, zeros := x.Abs().Mul(9).Cast(tensor.Int64).Rem(20), f.Full(tensor.Float32, 0.5, 20, 8)
+			return zeros.PutAt(f.MergeAdd, x, index.Index(1, 0)), zeros.PutAlong(0, f.MergeMax, index, x),
+				f.Full(tensor.Int64, 0, 20).PutAt(f.MergeAdd, index, index), zeros.PutAt(f.MergeReplace, x, index.Index(1, 1))
+		}, X(Dim{"updates", 1, 2600}, 8)},
+		{"long reductions", func(x f.Value) (f.Value, f.Value, f.Value) {
+			return x.Abs().Mean(1), x.Mul(x).Sum(0, 1, 2), x.Transpose(1, 2).Add(1).MaxOf(2)
+		}, X(2, Dim{"length", 1, 9000}, 4)},
+		{"transposes", func(x f.Value) (f.Value, f.Value) {
+			return x.Transpose(1, 2).Exp(), x.Cast(tensor.Float16).Permute(2, 1, 0)
+		}, X(Dim{"batch", 1, 40}, Dim{"rows", 1, 70}, 45)},
+		{"group norm", func(x f.Value) f.Value {
+			return nn.GroupNorm{Weight: weight(2, 24), Bias: weight(3, 24), Groups: 4}.Forward(conv(x, 1, 24, 3, 1, 1).Add(5))
+		}, X(batch, 8, Dim{"height", 3, 20}, 9)},
+		{"large pools", func(x f.Value) (f.Value, f.Value) {
+			return x.MaxPool([]int{3, 41}, f.Window{Pads: []int{1, 20}}), x.AvgPool([]int{2, 150}, f.Window{Strides: []int{1, 2}, Pads: []int{1, 70}, Ceil: true}, false)
+		}, X(1, 2, 4, Dim{"width", 20, 300})},
+		{"covariance", func(x f.Value) f.Value { return x.Transpose(0, 1).MatMul(x) }, X(33000, 6)},
+	}
+}
+
+func recurrentLayers(x f.Value) (y, last f.Value) {
+	weights := func(seed uint64, gates, in, hidden int) nn.RecurrentWeights {
+		return nn.RecurrentWeights{Input: weight(seed, gates*hidden, in), Hidden: weight(seed+1, gates*hidden, hidden), HiddenBias: weight(seed+2, gates*hidden)}
+	}
+	both := f.Cat(2, nn.LSTM{RecurrentWeights: weights(1, 4, 12, 20)}.Forward(x), nn.LSTM{RecurrentWeights: weights(4, 4, 12, 20), Backward: true}.Forward(x))
+	return nn.GRU{RecurrentWeights: weights(7, 3, 40, 530)}.Resume(both, x.Index(1, 0).Narrow(1, 0, 1).Expand(-1, 530))
+}

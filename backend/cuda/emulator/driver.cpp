@@ -1,0 +1,98 @@
+// The part of the CUDA driver that Trident calls. Work is done at once, unless it is being captured.
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "threads.h"
+
+namespace {
+
+enum Status { SUCCESS, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, LAUNCH_FAILED = 719 };
+constexpr size_t TOTAL_BYTES = 8ull << 30, PAGE = 4096;
+
+typedef std::vector<std::function<int()>> Graph;
+struct Stream { Graph* capture; };
+struct LaunchConfig { unsigned grid[3], block[3], shared_bytes; Stream* stream; };
+
+std::mutex device;
+std::map<char*, size_t> allocations;
+size_t used_bytes;
+
+int submit(Stream* s, std::function<int()> work) {
+  if (s > (Stream*)PAGE && s->capture) return s->capture->push_back(work), SUCCESS;  // low numbers name default streams
+  std::lock_guard<std::mutex> lock(device);
+  return work();
+}
+
+size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
+
+}  // namespace
+
+#define SUCCEEDS(name) int name() { return SUCCESS; }
+
+extern "C" {
+
+SUCCEEDS(cuInit) SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxPopCurrent_v2) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuStreamSynchronize)
+SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuModuleUnload)
+
+int cuGetErrorString(int, const char** text) { return *text = "the emulator failed", SUCCESS; }
+int cuDriverGetVersion(int* version) { return *version = 13000, SUCCESS; }
+int cuDeviceGetCount(int* count) { return *count = 1, SUCCESS; }
+int cuDeviceGet(int* ordinal) { return *ordinal = 0, SUCCESS; }
+int cuDeviceGetName(char* name) { return strcpy(name, "an emulated GPU"), SUCCESS; }
+int cuDevicePrimaryCtxRetain(void** context) { return *context = &device, SUCCESS; }
+int cuEventElapsedTime(float* milliseconds) { return *milliseconds = 1, SUCCESS; }
+int cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = TOTAL_BYTES - used_bytes, *total = TOTAL_BYTES, SUCCESS; }
+
+int cuDeviceGetAttribute(int* value, int which) {
+  constexpr int PROCESSORS = 16, MAJOR = 75, SHARED_BYTES = 97;
+  return *value = which == PROCESSORS ? 8 : which == MAJOR ? 8 : which == SHARED_BYTES ? 163 << 10 : 0, SUCCESS;
+}
+
+// Memory starts as NaN, and ends at a page that cannot be touched.
+int cuMemAlloc_v2(char** address, size_t bytes) {
+  std::lock_guard<std::mutex> lock(device);
+  if (bytes > TOTAL_BYTES - used_bytes) return OUT_OF_MEMORY;
+  const size_t whole = round_up(bytes = round_up(bytes, 256), PAGE);
+  char* start = (char*)mmap(nullptr, whole + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return OUT_OF_MEMORY;
+  mprotect(start + whole, PAGE, PROT_NONE);
+  memset(*address = start + whole - bytes, 0xff, std::min<size_t>(bytes, 64 << 20));
+  return used_bytes += allocations[*address] = bytes, SUCCESS;
+}
+int cuMemFree_v2(char* address) {
+  std::lock_guard<std::mutex> lock(device);
+  const size_t bytes = allocations[address], whole = round_up(bytes, PAGE);
+  return munmap(address + bytes - whole, whole + PAGE), used_bytes -= bytes, allocations.erase(address), SUCCESS;
+}
+int cuMemHostAlloc(void** address, size_t bytes) { return *address = malloc(bytes), SUCCESS; }
+int cuMemFreeHost(void* address) { return free(address), SUCCESS; }
+int cuMemcpyAsync(void* to, void* from, size_t bytes, Stream* s) { return submit(s, [=] { return memmove(to, from, bytes), SUCCESS; }); }
+int cuMemsetD8Async(void* to, unsigned char value, size_t bytes, Stream* s) { return submit(s, [=] { return memset(to, value, bytes), SUCCESS; }); }
+
+int cuStreamCreate(Stream** s) { return *s = new Stream(), SUCCESS; }
+int cuStreamDestroy_v2(Stream* s) { return delete s, SUCCESS; }
+int cuStreamBeginCapture_v2(Stream* s) { return s->capture = new Graph, SUCCESS; }
+int cuStreamEndCapture(Stream* s, Graph** graph) { return *graph = s->capture, s->capture = nullptr, SUCCESS; }
+int cuGraphInstantiateWithFlags(Graph** copy, Graph* graph) { return *copy = new Graph(*graph), SUCCESS; }
+int cuGraphDestroy(Graph* graph) { return delete graph, SUCCESS; }
+int cuGraphExecDestroy(Graph* graph) { return delete graph, SUCCESS; }
+int cuGraphLaunch(Graph* graph, Stream* s) {
+  for (auto& work : *graph)
+    if (const int status = submit(s, work)) return status;
+  return SUCCESS;
+}
+
+int cuModuleLoadData(void** module, const char* path) { return (*module = dlopen(path, RTLD_NOW)) ? SUCCESS : INVALID_IMAGE; }
+int cuModuleGetFunction(void** function, void* module) { return *function = module, SUCCESS; }
+int cuLaunchKernelEx(const LaunchConfig* config, void* module, const long** parameters) {
+  const auto enter = (void (*)(const void*))dlsym(module, "enter");
+  const std::vector<long> args(parameters[0], parameters[0] + *(int*)dlsym(module, "args_bytes") / sizeof(long));
+  return submit(config->stream, [=, c = *config] { return run_grid(enter, args.data(), c.grid[0], c.block[0], c.shared_bytes) ? SUCCESS : LAUNCH_FAILED; });
+}
+}

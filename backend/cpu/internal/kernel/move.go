@@ -47,6 +47,14 @@ func (s *Set) moveTransposed(o *Operands) {
 
 func move[T any](o *Operands) {
 	size := int(unsafe.Sizeof(*new(T)))
+	if bytes := size * o.Cols; o.Dst.Col == size && o.A.Col == size && bytes >= 8 && bytes <= 32 {
+		if bytes >= 16 {
+			moveShort[[16]byte](o, bytes-16)
+		} else {
+			moveShort[[8]byte](o, bytes-8)
+		}
+		return
+	}
 	for r := range o.Rows {
 		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
 		if dst.Col == size && a.Col == size && o.Cols > 4 {
@@ -64,6 +72,14 @@ func move[T any](o *Operands) {
 		for c := range o.Cols {
 			*at[T](dst, c) = *at[T](a, c)
 		}
+	}
+}
+
+// moveShort copies each row as two pieces, which may overlap.
+func moveShort[Piece any](o *Operands, second int) {
+	for r := range o.Rows {
+		dst, a := o.Dst.At(r, 0).P, o.A.At(r, 0).P
+		*(*Piece)(dst), *(*Piece)(unsafe.Add(dst, second)) = *(*Piece)(a), *(*Piece)(unsafe.Add(a, second))
 	}
 }
 

@@ -104,8 +104,12 @@ func bindConv(c *Compiled, sizes []int64) Bound {
 	product, groups, perGroup := c.newGemm(p, weights, sizes), c.source.Geometry.Groups, weights.last(0).size
 	product.batch, product.sideBySide, product.rows = axes{{groups, 1}}, true, g.lines()*g.dims[2].out
 	if slices.ContainsFunc(g.dims[:], func(d dimension) bool { return d.taps != 1 || d.step != 1 || d.before != 0 || d.in != d.out }) {
-		stage, _ := c.stage()
-		product.copying(&patches{g, stage, c.format, perGroup})
+		source := &patches{geometry: g, format: c.format, perGroup: perGroup}
+		var added int32
+		if source.stage, added = c.stage(); added != 0 { // the runs of a patch may be too short for vectors
+			source.stage, source.shift = c.kernels.Move(1), source.stage
+		}
+		product.copying(source)
 	} else {
 		g.image.axes = axes{{perGroup, 1}}
 		product.reading(c, &stridedRows{g.image, axes{{groups, perGroup}}, axis{product.rows, g.channels}})
@@ -118,6 +122,7 @@ func bindConv(c *Compiled, sizes []int64) Bound {
 type patches struct {
 	geometry
 	stage    kernel.Func
+	shift    kernel.Func // if present, it is applied to the block afterwards
 	format   kernel.Format
 	perGroup int
 }
@@ -137,6 +142,9 @@ func (p *patches) rows(w *worker, group, row, count int) kernel.Tile {
 			}
 		}
 		done += pixels
+	}
+	if p.shift != nil {
+		w.call(p.shift, block, block, block, 1, count*block.Row)
 	}
 	return block
 }

@@ -186,6 +186,22 @@ func TestSuppressMatchesTheReference(t *testing.T) {
 	}
 }
 
+func TestSuppressTakesBoxesOfAnySizeAndPlace(t *testing.T) {
+	for seed := range uint64(40) {
+		r := newRig(t, seed)
+		boxes, odd := r.dense(plan.External, tensor.Float32, 1, 200, 4), pick(r, 0, 0.02)
+		for corners := range slices.Chunk(must(tensor.Data[float32](r.data[0])), 4) {
+			corners[2], corners[3] = corners[0]+pick[float32](r, 0, 0.1, 1, -0.1), corners[1]+pick[float32](r, 0.1, 1)
+			if r.Float64() < odd {
+				corners[r.IntN(4)] = float32(pick(r, math.NaN(), math.Inf(1), math.Inf(-1), 1e30))
+			}
+		}
+		limit := r.holding(plan.Constant, must(tensor.Of([]float32{pick[float32](r, 0, 0.1, -1)})))
+		r.check(&plan.Step{Op: ir.Suppress, Inputs: []plan.Operand{boxes, r.dense(plan.External, tensor.Bool, 1, 200), limit},
+			Output: r.dense(plan.External, tensor.Bool, 1, 200)}, 0)
+	}
+}
+
 func TestAConstantMayBeViewedWithSymbolicSizes(t *testing.T) {
 	r := newRig(t, 1)
 	s := r.plain(&plan.Step{Op: ir.MatMul, Inputs: []plan.Operand{

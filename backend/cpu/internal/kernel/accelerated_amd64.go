@@ -47,7 +47,7 @@ var avx2 = &Set{
 		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
-	choose:     chooseAVX2,
+	choose: chooseAVX2, chooseWide: chooseWideAVX2,
 	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX2, tensor.Uint8: quantizeUint8AVX2},
 	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX2, tensor.Uint8: dequantizeUint8AVX2},
 	casts: map[[2]tensor.DType]Func{
@@ -66,6 +66,7 @@ var avx2 = &Set{
 		{ir.Add, tensor.Int32}: addInt32AVX2, {ir.Sub, tensor.Int32}: subInt32AVX2, {ir.Mul, tensor.Int32}: mulInt32AVX2,
 		{ir.Max, tensor.Int32}: maxInt32AVX2, {ir.Min, tensor.Int32}: minInt32AVX2,
 		{ir.Add, tensor.Int64}: addInt64AVX2, {ir.Sub, tensor.Int64}: subInt64AVX2, {ir.Add, tensor.Float64}: addDoubleAVX2,
+		{ir.Sub, tensor.Float64}: subDoubleAVX2, {ir.Mul, tensor.Float64}: mulDoubleAVX2, {ir.Div, tensor.Float64}: divDoubleAVX2,
 		{ir.Max, tensor.Int64}: maxInt64AVX2, {ir.Min, tensor.Int64}: minInt64AVX2,
 		{ir.Add, tensor.Int16}: addInt16AVX2, {ir.Sub, tensor.Int16}: subInt16AVX2, {ir.Shr, tensor.Int32}: shrInt32AVX2,
 	},
@@ -97,7 +98,7 @@ var avx512 = &Set{
 		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
-	choose:     chooseAVX512,
+	choose: chooseAVX512, chooseWide: chooseWideAVX512,
 	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX512, tensor.Uint8: quantizeUint8AVX512},
 	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX512, tensor.Uint8: dequantizeUint8AVX512},
 	casts: map[[2]tensor.DType]Func{
@@ -116,6 +117,7 @@ var avx512 = &Set{
 		{ir.Add, tensor.Int32}: addInt32AVX512, {ir.Sub, tensor.Int32}: subInt32AVX512, {ir.Mul, tensor.Int32}: mulInt32AVX512,
 		{ir.Max, tensor.Int32}: maxInt32AVX512, {ir.Min, tensor.Int32}: minInt32AVX512,
 		{ir.Add, tensor.Int64}: addInt64AVX512, {ir.Sub, tensor.Int64}: subInt64AVX512, {ir.Add, tensor.Float64}: addDoubleAVX512,
+		{ir.Sub, tensor.Float64}: subDoubleAVX512, {ir.Mul, tensor.Float64}: mulDoubleAVX512, {ir.Div, tensor.Float64}: divDoubleAVX512,
 		{ir.Max, tensor.Int64}: maxInt64AVX512, {ir.Min, tensor.Int64}: minInt64AVX512,
 		{ir.Add, tensor.Int16}: addInt16AVX512, {ir.Sub, tensor.Int16}: subInt16AVX512, {ir.Shr, tensor.Int32}: shrInt32AVX512,
 	},

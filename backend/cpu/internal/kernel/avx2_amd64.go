@@ -137,6 +137,9 @@ func lessEqualAVX2(p *Operands)
 func chooseAVX2(p *Operands)
 
 //go:noescape
+func chooseWideAVX2(p *Operands)
+
+//go:noescape
 func accumulateAVX2(p *Operands)
 
 //go:noescape
@@ -252,6 +255,15 @@ func subInt64AVX2(p *Operands)
 
 //go:noescape
 func addDoubleAVX2(p *Operands)
+
+//go:noescape
+func subDoubleAVX2(p *Operands)
+
+//go:noescape
+func mulDoubleAVX2(p *Operands)
+
+//go:noescape
+func divDoubleAVX2(p *Operands)
 
 //go:noescape
 func maxInt64AVX2(p *Operands)

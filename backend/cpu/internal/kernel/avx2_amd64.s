@@ -18717,14 +18717,192 @@ done1116:
 	VZEROUPPER
 	RET
 
+// func chooseWideAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·chooseWideAVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	VXORPS Y0, Y0, Y0
+	CMPQ   64(AX), $+0
+	JE     skip1139
+	CMPQ   88(AX), $+0
+	JE     skip1141
+	MOVQ   (AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   48(AX), BX
+	MOVQ   72(AX), SI
+	MOVQ   96(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1143
+
+loop1142:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+4
+	JL   skip1145
+
+loop1144:
+	VPMOVZXBQ (DX)(R8*1), Y1
+	VPSHUFD   $0xa0, Y1, Y1
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS   (BX)(R8*8), Y2
+	VMOVUPS   (SI)(R8*8), Y3
+	VCMPPS    $0x11, Y1, Y0, Y1
+	VBLENDVPS Y1, Y2, Y3, Y1
+	VMOVUPS   Y1, (CX)(R8*8)
+	ADDQ      $+4, R8
+	SUBQ      $+4, R9
+	CMPQ      R9, $+4
+	JGE       loop1144
+
+skip1145:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1142
+
+skip1143:
+	JMP done1140
+
+skip1141:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip1147
+
+loop1146:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+4
+	JL   skip1149
+
+loop1148:
+	VPMOVZXBQ    (DX)(R8*1), Y1
+	VPSHUFD      $0xa0, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      (BX)(R8*8), Y2
+	VBROADCASTSD (SI), Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (CX)(R8*8)
+	ADDQ         $+4, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1148
+
+skip1149:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1146
+
+skip1147:
+done1140:
+	JMP done1138
+
+skip1139:
+	CMPQ 88(AX), $+0
+	JE   skip1151
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip1153
+
+loop1152:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+4
+	JL   skip1155
+
+loop1154:
+	VPMOVZXBQ    (DX)(R8*1), Y1
+	VPSHUFD      $0xa0, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSD (BX), Y2
+	VMOVUPS      (SI)(R8*8), Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (CX)(R8*8)
+	ADDQ         $+4, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1154
+
+skip1155:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1152
+
+skip1153:
+	JMP done1150
+
+skip1151:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip1157
+
+loop1156:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+4
+	JL   skip1159
+
+loop1158:
+	VPMOVZXBQ    (DX)(R8*1), Y1
+	VPSHUFD      $0xa0, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSD (BX), Y2
+	VBROADCASTSD (SI), Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVUPS      Y1, (CX)(R8*8)
+	ADDQ         $+4, R8
+	SUBQ         $+4, R9
+	CMPQ         R9, $+4
+	JGE          loop1158
+
+skip1159:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1156
+
+skip1157:
+done1150:
+done1138:
+	VZEROUPPER
+	RET
+
 // func accumulateAVX2(p *Operands)
 // Requires: AVX, MMX+
 TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1138
+	JNE     general1160
 	CMPQ    8(AX), $+0
-	JNE     general1138
+	JNE     general1160
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
@@ -18737,9 +18915,9 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1140
+	JL      skip1162
 
-loop1139:
+loop1161:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Y8
@@ -18761,9 +18939,9 @@ loop1139:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1139
+	JGE        loop1161
 
-skip1140:
+skip1162:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -18775,34 +18953,34 @@ skip1140:
 	VZEROUPPER
 	RET
 
-general1138:
+general1160:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1142
+	JL   skip1164
 
-loop1141:
+loop1163:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip1144
+	JL   skip1166
 
-loop1143:
+loop1165:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1143
+	JGE       loop1165
 
-skip1144:
+skip1166:
 	CMPQ DI, $+1
-	JL   skip1146
+	JL   skip1168
 
-loop1145:
+loop1167:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -18810,17 +18988,17 @@ loop1145:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1145
+	JGE       loop1167
 
-skip1146:
+skip1168:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1141
+	JGE  loop1163
 
-skip1142:
+skip1164:
 	VZEROUPPER
 	RET
 
@@ -18832,30 +19010,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1148
+	JL   skip1170
 
-loop1147:
+loop1169:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1150
+	JL   skip1172
 
-loop1149:
+loop1171:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1149
+	JGE       loop1171
 
-skip1150:
+skip1172:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1147
+	JGE  loop1169
 
-skip1148:
+skip1170:
 	VZEROUPPER
 	RET
 
@@ -18867,31 +19045,31 @@ TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1152
+	JL   skip1174
 
-loop1151:
+loop1173:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1154
+	JL   skip1176
 
-loop1153:
+loop1175:
 	VPMOVZXWD (DX)(SI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1153
+	JGE       loop1175
 
-skip1154:
+skip1176:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1151
+	JGE  loop1173
 
-skip1152:
+skip1174:
 	VZEROUPPER
 	RET
 
@@ -18903,30 +19081,30 @@ TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1156
+	JL   skip1178
 
-loop1155:
+loop1177:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1158
+	JL   skip1180
 
-loop1157:
+loop1179:
 	VCVTDQ2PS (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1157
+	JGE       loop1179
 
-skip1158:
+skip1180:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1155
+	JGE  loop1177
 
-skip1156:
+skip1178:
 	VZEROUPPER
 	RET
 
@@ -18938,31 +19116,31 @@ TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1160
+	JL   skip1182
 
-loop1159:
+loop1181:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1162
+	JL   skip1184
 
-loop1161:
+loop1183:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1161
+	JGE       loop1183
 
-skip1162:
+skip1184:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1159
+	JGE  loop1181
 
-skip1160:
+skip1182:
 	VZEROUPPER
 	RET
 
@@ -18974,31 +19152,31 @@ TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1164
+	JL   skip1186
 
-loop1163:
+loop1185:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1166
+	JL   skip1188
 
-loop1165:
+loop1187:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1165
+	JGE       loop1187
 
-skip1166:
+skip1188:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1163
+	JGE  loop1185
 
-skip1164:
+skip1186:
 	VZEROUPPER
 	RET
 
@@ -19010,30 +19188,30 @@ TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1168
+	JL   skip1190
 
-loop1167:
+loop1189:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1170
+	JL   skip1192
 
-loop1169:
+loop1191:
 	VPMOVSXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1169
+	JGE       loop1191
 
-skip1170:
+skip1192:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1167
+	JGE  loop1189
 
-skip1168:
+skip1190:
 	VZEROUPPER
 	RET
 
@@ -19045,30 +19223,30 @@ TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1172
+	JL   skip1194
 
-loop1171:
+loop1193:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1174
+	JL   skip1196
 
-loop1173:
+loop1195:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1173
+	JGE       loop1195
 
-skip1174:
+skip1196:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1171
+	JGE  loop1193
 
-skip1172:
+skip1194:
 	VZEROUPPER
 	RET
 
@@ -19080,30 +19258,30 @@ TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1176
+	JL   skip1198
 
-loop1175:
+loop1197:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1178
+	JL   skip1200
 
-loop1177:
+loop1199:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1177
+	JGE       loop1199
 
-skip1178:
+skip1200:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1175
+	JGE  loop1197
 
-skip1176:
+skip1198:
 	VZEROUPPER
 	RET
 
@@ -19115,30 +19293,30 @@ TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1180
+	JL   skip1202
 
-loop1179:
+loop1201:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1182
+	JL   skip1204
 
-loop1181:
+loop1203:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1181
+	JGE       loop1203
 
-skip1182:
+skip1204:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1179
+	JGE  loop1201
 
-skip1180:
+skip1202:
 	VZEROUPPER
 	RET
 
@@ -19150,30 +19328,30 @@ TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1184
+	JL   skip1206
 
-loop1183:
+loop1205:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1186
+	JL   skip1208
 
-loop1185:
+loop1207:
 	VPMOVZXBQ (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1185
+	JGE       loop1207
 
-skip1186:
+skip1208:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1183
+	JGE  loop1205
 
-skip1184:
+skip1206:
 	VZEROUPPER
 	RET
 
@@ -19185,30 +19363,30 @@ TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1188
+	JL   skip1210
 
-loop1187:
+loop1209:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1190
+	JL   skip1212
 
-loop1189:
+loop1211:
 	VPMOVSXDQ (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1189
+	JGE       loop1211
 
-skip1190:
+skip1212:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1187
+	JGE  loop1209
 
-skip1188:
+skip1210:
 	VZEROUPPER
 	RET
 
@@ -19220,30 +19398,30 @@ TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1192
+	JL   skip1214
 
-loop1191:
+loop1213:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1194
+	JL   skip1216
 
-loop1193:
+loop1215:
 	VCVTPS2PD (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1193
+	JGE       loop1215
 
-skip1194:
+skip1216:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1191
+	JGE  loop1213
 
-skip1192:
+skip1214:
 	VZEROUPPER
 	RET
 
@@ -19255,31 +19433,31 @@ TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1196
+	JL   skip1218
 
-loop1195:
+loop1217:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1198
+	JL   skip1220
 
-loop1197:
+loop1219:
 	VMOVUPS    (DX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)(SI*4)
 	ADDQ       $+4, SI
 	SUBQ       $+4, DI
 	CMPQ       DI, $+4
-	JGE        loop1197
+	JGE        loop1219
 
-skip1198:
+skip1220:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1195
+	JGE  loop1217
 
-skip1196:
+skip1218:
 	VZEROUPPER
 	RET
 
@@ -19291,30 +19469,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1200
+	JL   skip1222
 
-loop1199:
+loop1221:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1202
+	JL   skip1224
 
-loop1201:
+loop1223:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1201
+	JGE       loop1223
 
-skip1202:
+skip1224:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1199
+	JGE  loop1221
 
-skip1200:
+skip1222:
 	VZEROUPPER
 	RET
 
@@ -19326,15 +19504,15 @@ TEXT ·toBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1204
+	JL   skip1226
 
-loop1203:
+loop1225:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1206
+	JL   skip1228
 
-loop1205:
+loop1227:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -19352,16 +19530,16 @@ loop1205:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1205
+	JGE          loop1227
 
-skip1206:
+skip1228:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1203
+	JGE  loop1225
 
-skip1204:
+skip1226:
 	VZEROUPPER
 	RET
 
@@ -19376,15 +19554,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1208
+	JL   skip1230
 
-loop1207:
+loop1229:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1210
+	JL   skip1232
 
-loop1209:
+loop1231:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -19401,16 +19579,16 @@ loop1209:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1209
+	JGE          loop1231
 
-skip1210:
+skip1232:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1207
+	JGE  loop1229
 
-skip1208:
+skip1230:
 	VZEROUPPER
 	RET
 
@@ -19425,15 +19603,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1212
+	JL   skip1234
 
-loop1211:
+loop1233:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1214
+	JL   skip1236
 
-loop1213:
+loop1235:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -19447,16 +19625,16 @@ loop1213:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1213
+	JGE          loop1235
 
-skip1214:
+skip1236:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1211
+	JGE  loop1233
 
-skip1212:
+skip1234:
 	VZEROUPPER
 	RET
 
@@ -19478,15 +19656,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1216
+	JL           skip1238
 
-loop1215:
+loop1237:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1218
+	JL   skip1240
 
-loop1217:
+loop1239:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -19506,16 +19684,16 @@ loop1217:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1217
+	JGE          loop1239
 
-skip1218:
+skip1240:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1215
+	JGE  loop1237
 
-skip1216:
+skip1238:
 	VZEROUPPER
 	RET
 
@@ -19531,15 +19709,15 @@ TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1220
+	JL           skip1242
 
-loop1219:
+loop1241:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1222
+	JL   skip1244
 
-loop1221:
+loop1243:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -19556,16 +19734,16 @@ loop1221:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1221
+	JGE          loop1243
 
-skip1222:
+skip1244:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1219
+	JGE  loop1241
 
-skip1220:
+skip1242:
 	VZEROUPPER
 	RET
 
@@ -19581,15 +19759,15 @@ TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1224
+	JL           skip1246
 
-loop1223:
+loop1245:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1226
+	JL   skip1248
 
-loop1225:
+loop1247:
 	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -19598,16 +19776,16 @@ loop1225:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1225
+	JGE       loop1247
 
-skip1226:
+skip1248:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1223
+	JGE  loop1245
 
-skip1224:
+skip1246:
 	VZEROUPPER
 	RET
 
@@ -19623,15 +19801,15 @@ TEXT ·dequantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1228
+	JL           skip1250
 
-loop1227:
+loop1249:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1230
+	JL   skip1252
 
-loop1229:
+loop1251:
 	VPMOVZXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -19640,16 +19818,16 @@ loop1229:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1229
+	JGE       loop1251
 
-skip1230:
+skip1252:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1227
+	JGE  loop1249
 
-skip1228:
+skip1250:
 	VZEROUPPER
 	RET
 
@@ -19658,158 +19836,6 @@ skip1228:
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1232
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1234
-
-loop1233:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1236
-
-loop1235:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1235
-
-skip1236:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1233
-
-skip1234:
-	JMP done1231
-
-skip1232:
-	CMPQ 64(AX), $+0
-	JNE  skip1238
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1240
-
-loop1239:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1242
-
-loop1241:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1241
-
-skip1242:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1239
-
-skip1240:
-	JMP done1237
-
-skip1238:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1244
-
-loop1243:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1246
-
-loop1245:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1245
-
-skip1246:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1243
-
-skip1244:
-done1237:
-done1231:
-	VZEROUPPER
-	RET
-
-// func maxUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxUint8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1248
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1250
-
-loop1249:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1252
-
-loop1251:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1251
-
-skip1252:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1249
-
-skip1250:
-	JMP done1247
-
-skip1248:
-	CMPQ 64(AX), $+0
 	JNE  skip1254
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19825,9 +19851,9 @@ loop1255:
 	JL   skip1258
 
 loop1257:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXUB      Y1, Y0, Y0
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMAXSB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19846,49 +19872,43 @@ skip1256:
 	JMP done1253
 
 skip1254:
+	CMPQ 64(AX), $+0
+	JNE  skip1260
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1260
-
-loop1259:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1262
 
 loop1261:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXUB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1261
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1264
 
-skip1262:
+loop1263:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXSB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1263
+
+skip1264:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1259
+	JGE  loop1261
+
+skip1262:
+	JMP done1259
 
 skip1260:
-done1253:
-done1247:
-	VZEROUPPER
-	RET
-
-// func minUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·minUint8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1264
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -19903,14 +19923,14 @@ loop1265:
 	JL   skip1268
 
 loop1267:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMINUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1267
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1267
 
 skip1268:
 	ADDQ 8(AX), CX
@@ -19921,10 +19941,16 @@ skip1268:
 	JGE  loop1265
 
 skip1266:
-	JMP done1263
+done1259:
+done1253:
+	VZEROUPPER
+	RET
 
-skip1264:
-	CMPQ 64(AX), $+0
+// func maxUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1270
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19940,9 +19966,9 @@ loop1271:
 	JL   skip1274
 
 loop1273:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMINUB      Y1, Y0, Y0
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMAXUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -19961,49 +19987,43 @@ skip1272:
 	JMP done1269
 
 skip1270:
+	CMPQ 64(AX), $+0
+	JNE  skip1276
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1276
-
-loop1275:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1278
 
 loop1277:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMINUB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1277
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1280
 
-skip1278:
+loop1279:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1279
+
+skip1280:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1275
+	JGE  loop1277
+
+skip1278:
+	JMP done1275
 
 skip1276:
-done1269:
-done1263:
-	VZEROUPPER
-	RET
-
-// func andBytesAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·andBytesAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1280
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20018,14 +20038,14 @@ loop1281:
 	JL   skip1284
 
 loop1283:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1283
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1283
 
 skip1284:
 	ADDQ 8(AX), CX
@@ -20036,10 +20056,16 @@ skip1284:
 	JGE  loop1281
 
 skip1282:
-	JMP done1279
+done1275:
+done1269:
+	VZEROUPPER
+	RET
 
-skip1280:
-	CMPQ 64(AX), $+0
+// func minUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1286
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20055,9 +20081,9 @@ loop1287:
 	JL   skip1290
 
 loop1289:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VANDPS       Y1, Y0, Y0
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -20076,49 +20102,43 @@ skip1288:
 	JMP done1285
 
 skip1286:
+	CMPQ 64(AX), $+0
+	JNE  skip1292
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1292
-
-loop1291:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1294
 
 loop1293:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1293
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1296
 
-skip1294:
+loop1295:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1295
+
+skip1296:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1291
+	JGE  loop1293
+
+skip1294:
+	JMP done1291
 
 skip1292:
-done1285:
-done1279:
-	VZEROUPPER
-	RET
-
-// func orBytesAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·orBytesAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1296
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20133,14 +20153,14 @@ loop1297:
 	JL   skip1300
 
 loop1299:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VORPS        Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1299
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1299
 
 skip1300:
 	ADDQ 8(AX), CX
@@ -20151,10 +20171,16 @@ skip1300:
 	JGE  loop1297
 
 skip1298:
-	JMP done1295
+done1291:
+done1285:
+	VZEROUPPER
+	RET
 
-skip1296:
-	CMPQ 64(AX), $+0
+// func andBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·andBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1302
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20170,9 +20196,9 @@ loop1303:
 	JL   skip1306
 
 loop1305:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VORPS        Y1, Y0, Y0
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VANDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -20191,49 +20217,43 @@ skip1304:
 	JMP done1301
 
 skip1302:
+	CMPQ 64(AX), $+0
+	JNE  skip1308
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1308
-
-loop1307:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1310
 
 loop1309:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1309
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1312
 
-skip1310:
+loop1311:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1311
+
+skip1312:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1307
+	JGE  loop1309
+
+skip1310:
+	JMP done1307
 
 skip1308:
-done1301:
-done1295:
-	VZEROUPPER
-	RET
-
-// func xorBytesAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·xorBytesAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1312
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20248,14 +20268,14 @@ loop1313:
 	JL   skip1316
 
 loop1315:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VXORPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1315
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1315
 
 skip1316:
 	ADDQ 8(AX), CX
@@ -20266,10 +20286,16 @@ skip1316:
 	JGE  loop1313
 
 skip1314:
-	JMP done1311
+done1307:
+done1301:
+	VZEROUPPER
+	RET
 
-skip1312:
-	CMPQ 64(AX), $+0
+// func orBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·orBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1318
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20285,9 +20311,9 @@ loop1319:
 	JL   skip1322
 
 loop1321:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VXORPS       Y1, Y0, Y0
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VORPS        Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -20306,49 +20332,43 @@ skip1320:
 	JMP done1317
 
 skip1318:
+	CMPQ 64(AX), $+0
+	JNE  skip1324
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1324
-
-loop1323:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1326
 
 loop1325:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1325
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1328
 
-skip1326:
+loop1327:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1327
+
+skip1328:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1323
+	JGE  loop1325
+
+skip1326:
+	JMP done1323
 
 skip1324:
-done1317:
-done1311:
-	VZEROUPPER
-	RET
-
-// func addInt16AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addInt16AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1328
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20359,18 +20379,18 @@ TEXT ·addInt16AVX2(SB), $0-8
 loop1329:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1332
 
 loop1331:
-	VPBROADCASTW (DX), Y0
-	VMOVUPS      (BX)(DI*2), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1331
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1331
 
 skip1332:
 	ADDQ 8(AX), CX
@@ -20381,10 +20401,16 @@ skip1332:
 	JGE  loop1329
 
 skip1330:
-	JMP done1327
+done1323:
+done1317:
+	VZEROUPPER
+	RET
 
-skip1328:
-	CMPQ 64(AX), $+0
+// func xorBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·xorBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1334
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20396,17 +20422,17 @@ skip1328:
 loop1335:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1338
 
 loop1337:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1337
 
 skip1338:
@@ -20421,49 +20447,43 @@ skip1336:
 	JMP done1333
 
 skip1334:
+	CMPQ 64(AX), $+0
+	JNE  skip1340
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1340
-
-loop1339:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1342
 
 loop1341:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1341
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1344
 
-skip1342:
+loop1343:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1343
+
+skip1344:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1339
+	JGE  loop1341
+
+skip1342:
+	JMP done1339
 
 skip1340:
-done1333:
-done1327:
-	VZEROUPPER
-	RET
-
-// func subInt16AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subInt16AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1344
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20474,18 +20494,18 @@ TEXT ·subInt16AVX2(SB), $0-8
 loop1345:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1348
 
 loop1347:
-	VPBROADCASTW (DX), Y0
-	VMOVUPS      (BX)(DI*2), Y1
-	VPSUBW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1347
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1347
 
 skip1348:
 	ADDQ 8(AX), CX
@@ -20496,10 +20516,16 @@ skip1348:
 	JGE  loop1345
 
 skip1346:
-	JMP done1343
+done1339:
+done1333:
+	VZEROUPPER
+	RET
 
-skip1344:
-	CMPQ 64(AX), $+0
+// func addInt16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1350
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20515,9 +20541,9 @@ loop1351:
 	JL   skip1354
 
 loop1353:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPSUBW       Y1, Y0, Y0
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPADDW       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*2)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -20536,49 +20562,43 @@ skip1352:
 	JMP done1349
 
 skip1350:
+	CMPQ 64(AX), $+0
+	JNE  skip1356
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1356
-
-loop1355:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1358
 
 loop1357:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPSUBW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1357
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1360
 
-skip1358:
+loop1359:
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPADDW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1359
+
+skip1360:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1355
+	JGE  loop1357
+
+skip1358:
+	JMP done1355
 
 skip1356:
-done1349:
-done1343:
-	VZEROUPPER
-	RET
-
-// func shrInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·shrInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1360
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20589,18 +20609,18 @@ TEXT ·shrInt32AVX2(SB), $0-8
 loop1361:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1364
 
 loop1363:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1363
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPADDW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1363
 
 skip1364:
 	ADDQ 8(AX), CX
@@ -20611,10 +20631,16 @@ skip1364:
 	JGE  loop1361
 
 skip1362:
-	JMP done1359
+done1355:
+done1349:
+	VZEROUPPER
+	RET
 
-skip1360:
-	CMPQ 64(AX), $+0
+// func subInt16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1366
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20626,17 +20652,17 @@ skip1360:
 loop1367:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1370
 
 loop1369:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1369
 
 skip1370:
@@ -20651,49 +20677,43 @@ skip1368:
 	JMP done1365
 
 skip1366:
+	CMPQ 64(AX), $+0
+	JNE  skip1372
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1372
-
-loop1371:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1374
 
 loop1373:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSRAVD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1373
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1376
 
-skip1374:
+loop1375:
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1375
+
+skip1376:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1371
+	JGE  loop1373
+
+skip1374:
+	JMP done1371
 
 skip1372:
-done1365:
-done1359:
-	VZEROUPPER
-	RET
-
-// func addInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1376
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20704,18 +20724,18 @@ TEXT ·addInt32AVX2(SB), $0-8
 loop1377:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1380
 
 loop1379:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPADDD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1379
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPSUBW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1379
 
 skip1380:
 	ADDQ 8(AX), CX
@@ -20726,10 +20746,16 @@ skip1380:
 	JGE  loop1377
 
 skip1378:
-	JMP done1375
+done1371:
+done1365:
+	VZEROUPPER
+	RET
 
-skip1376:
-	CMPQ 64(AX), $+0
+// func shrInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·shrInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1382
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20745,9 +20771,9 @@ loop1383:
 	JL   skip1386
 
 loop1385:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPSRAVD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20766,49 +20792,43 @@ skip1384:
 	JMP done1381
 
 skip1382:
+	CMPQ 64(AX), $+0
+	JNE  skip1388
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1388
-
-loop1387:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1390
 
 loop1389:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1389
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1392
 
-skip1390:
+loop1391:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSRAVD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1391
+
+skip1392:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1387
+	JGE  loop1389
+
+skip1390:
+	JMP done1387
 
 skip1388:
-done1381:
-done1375:
-	VZEROUPPER
-	RET
-
-// func subInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1392
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20823,14 +20843,14 @@ loop1393:
 	JL   skip1396
 
 loop1395:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1395
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSRAVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1395
 
 skip1396:
 	ADDQ 8(AX), CX
@@ -20841,10 +20861,16 @@ skip1396:
 	JGE  loop1393
 
 skip1394:
-	JMP done1391
+done1387:
+done1381:
+	VZEROUPPER
+	RET
 
-skip1392:
-	CMPQ 64(AX), $+0
+// func addInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1398
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20860,9 +20886,9 @@ loop1399:
 	JL   skip1402
 
 loop1401:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSUBD       Y1, Y0, Y0
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPADDD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20881,49 +20907,43 @@ skip1400:
 	JMP done1397
 
 skip1398:
+	CMPQ 64(AX), $+0
+	JNE  skip1404
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1404
-
-loop1403:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1406
 
 loop1405:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1405
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1408
 
-skip1406:
+loop1407:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPADDD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1407
+
+skip1408:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1403
+	JGE  loop1405
+
+skip1406:
+	JMP done1403
 
 skip1404:
-done1397:
-done1391:
-	VZEROUPPER
-	RET
-
-// func mulInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·mulInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1408
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20938,14 +20958,14 @@ loop1409:
 	JL   skip1412
 
 loop1411:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPMULLD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1411
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1411
 
 skip1412:
 	ADDQ 8(AX), CX
@@ -20956,10 +20976,16 @@ skip1412:
 	JGE  loop1409
 
 skip1410:
-	JMP done1407
+done1403:
+done1397:
+	VZEROUPPER
+	RET
 
-skip1408:
-	CMPQ 64(AX), $+0
+// func subInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1414
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20975,9 +21001,9 @@ loop1415:
 	JL   skip1418
 
 loop1417:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMULLD      Y1, Y0, Y0
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPSUBD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -20996,49 +21022,43 @@ skip1416:
 	JMP done1413
 
 skip1414:
+	CMPQ 64(AX), $+0
+	JNE  skip1420
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1420
-
-loop1419:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1422
 
 loop1421:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1421
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1424
 
-skip1422:
+loop1423:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSUBD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1423
+
+skip1424:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1419
+	JGE  loop1421
+
+skip1422:
+	JMP done1419
 
 skip1420:
-done1413:
-done1407:
-	VZEROUPPER
-	RET
-
-// func maxInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1424
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21053,14 +21073,14 @@ loop1425:
 	JL   skip1428
 
 loop1427:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPMAXSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1427
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1427
 
 skip1428:
 	ADDQ 8(AX), CX
@@ -21071,10 +21091,16 @@ skip1428:
 	JGE  loop1425
 
 skip1426:
-	JMP done1423
+done1419:
+done1413:
+	VZEROUPPER
+	RET
 
-skip1424:
-	CMPQ 64(AX), $+0
+// func mulInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·mulInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1430
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21090,9 +21116,9 @@ loop1431:
 	JL   skip1434
 
 loop1433:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMAXSD      Y1, Y0, Y0
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMULLD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -21111,49 +21137,43 @@ skip1432:
 	JMP done1429
 
 skip1430:
+	CMPQ 64(AX), $+0
+	JNE  skip1436
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1436
-
-loop1435:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1438
 
 loop1437:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1437
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1440
 
-skip1438:
+loop1439:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMULLD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1439
+
+skip1440:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1435
+	JGE  loop1437
+
+skip1438:
+	JMP done1435
 
 skip1436:
-done1429:
-done1423:
-	VZEROUPPER
-	RET
-
-// func minInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·minInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1440
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21168,14 +21188,14 @@ loop1441:
 	JL   skip1444
 
 loop1443:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPMINSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1443
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1443
 
 skip1444:
 	ADDQ 8(AX), CX
@@ -21186,10 +21206,16 @@ skip1444:
 	JGE  loop1441
 
 skip1442:
-	JMP done1439
+done1435:
+done1429:
+	VZEROUPPER
+	RET
 
-skip1440:
-	CMPQ 64(AX), $+0
+// func maxInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1446
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21205,9 +21231,9 @@ loop1447:
 	JL   skip1450
 
 loop1449:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMINSD      Y1, Y0, Y0
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMAXSD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -21226,49 +21252,43 @@ skip1448:
 	JMP done1445
 
 skip1446:
+	CMPQ 64(AX), $+0
+	JNE  skip1452
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1452
-
-loop1451:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1454
 
 loop1453:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1453
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1456
 
-skip1454:
+loop1455:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1455
+
+skip1456:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1451
+	JGE  loop1453
+
+skip1454:
+	JMP done1451
 
 skip1452:
-done1445:
-done1439:
-	VZEROUPPER
-	RET
-
-// func addInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1456
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21279,18 +21299,18 @@ TEXT ·addInt64AVX2(SB), $0-8
 loop1457:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1460
 
 loop1459:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1459
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1459
 
 skip1460:
 	ADDQ 8(AX), CX
@@ -21301,10 +21321,16 @@ skip1460:
 	JGE  loop1457
 
 skip1458:
-	JMP done1455
+done1451:
+done1445:
+	VZEROUPPER
+	RET
 
-skip1456:
-	CMPQ 64(AX), $+0
+// func minInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1462
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21316,17 +21342,17 @@ skip1456:
 loop1463:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1466
 
 loop1465:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1465
 
 skip1466:
@@ -21341,49 +21367,43 @@ skip1464:
 	JMP done1461
 
 skip1462:
+	CMPQ 64(AX), $+0
+	JNE  skip1468
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1468
-
-loop1467:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1470
 
 loop1469:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1469
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1472
 
-skip1470:
+loop1471:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1471
+
+skip1472:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1467
+	JGE  loop1469
+
+skip1470:
+	JMP done1467
 
 skip1468:
-done1461:
-done1455:
-	VZEROUPPER
-	RET
-
-// func subInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1472
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21394,18 +21414,18 @@ TEXT ·subInt64AVX2(SB), $0-8
 loop1473:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1476
 
 loop1475:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPSUBQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1475
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1475
 
 skip1476:
 	ADDQ 8(AX), CX
@@ -21416,10 +21436,16 @@ skip1476:
 	JGE  loop1473
 
 skip1474:
-	JMP done1471
+done1467:
+done1461:
+	VZEROUPPER
+	RET
 
-skip1472:
-	CMPQ 64(AX), $+0
+// func addInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1478
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21435,9 +21461,9 @@ loop1479:
 	JL   skip1482
 
 loop1481:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPSUBQ       Y1, Y0, Y0
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPADDQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21456,49 +21482,43 @@ skip1480:
 	JMP done1477
 
 skip1478:
+	CMPQ 64(AX), $+0
+	JNE  skip1484
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1484
-
-loop1483:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1486
 
 loop1485:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1485
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1488
 
-skip1486:
+loop1487:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPADDQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1487
+
+skip1488:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1483
+	JGE  loop1485
+
+skip1486:
+	JMP done1483
 
 skip1484:
-done1477:
-done1471:
-	VZEROUPPER
-	RET
-
-// func addDoubleAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addDoubleAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1488
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21513,14 +21533,14 @@ loop1489:
 	JL   skip1492
 
 loop1491:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VADDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1491
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1491
 
 skip1492:
 	ADDQ 8(AX), CX
@@ -21531,10 +21551,16 @@ skip1492:
 	JGE  loop1489
 
 skip1490:
-	JMP done1487
+done1483:
+done1477:
+	VZEROUPPER
+	RET
 
-skip1488:
-	CMPQ 64(AX), $+0
+// func subInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1494
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21550,9 +21576,9 @@ loop1495:
 	JL   skip1498
 
 loop1497:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VADDPD       Y1, Y0, Y0
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPSUBQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21571,49 +21597,43 @@ skip1496:
 	JMP done1493
 
 skip1494:
+	CMPQ 64(AX), $+0
+	JNE  skip1500
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1500
-
-loop1499:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1502
 
 loop1501:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1501
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1504
 
-skip1502:
+loop1503:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPSUBQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1503
+
+skip1504:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1499
+	JGE  loop1501
+
+skip1502:
+	JMP done1499
 
 skip1500:
-done1493:
-done1487:
-	VZEROUPPER
-	RET
-
-// func maxInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1504
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21628,15 +21648,14 @@ loop1505:
 	JL   skip1508
 
 loop1507:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1507
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1507
 
 skip1508:
 	ADDQ 8(AX), CX
@@ -21647,10 +21666,16 @@ skip1508:
 	JGE  loop1505
 
 skip1506:
-	JMP done1503
+done1499:
+done1493:
+	VZEROUPPER
+	RET
 
-skip1504:
-	CMPQ 64(AX), $+0
+// func addDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1510
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21666,10 +21691,9 @@ loop1511:
 	JL   skip1514
 
 loop1513:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21688,50 +21712,43 @@ skip1512:
 	JMP done1509
 
 skip1510:
+	CMPQ 64(AX), $+0
+	JNE  skip1516
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1516
-
-loop1515:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1518
 
 loop1517:
-	VMOVUPS   (DX)(DI*8), Y0
-	VMOVUPS   (BX)(DI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(DI*8)
-	ADDQ      $+4, DI
-	SUBQ      $+4, R8
-	CMPQ      R8, $+4
-	JGE       loop1517
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1520
 
-skip1518:
+loop1519:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1519
+
+skip1520:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1515
+	JGE  loop1517
+
+skip1518:
+	JMP done1515
 
 skip1516:
-done1509:
-done1503:
-	VZEROUPPER
-	RET
-
-// func minInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·minInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1520
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21746,15 +21763,14 @@ loop1521:
 	JL   skip1524
 
 loop1523:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1523
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1523
 
 skip1524:
 	ADDQ 8(AX), CX
@@ -21765,10 +21781,16 @@ skip1524:
 	JGE  loop1521
 
 skip1522:
-	JMP done1519
+done1515:
+done1509:
+	VZEROUPPER
+	RET
 
-skip1520:
-	CMPQ 64(AX), $+0
+// func subDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1526
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -21784,10 +21806,9 @@ loop1527:
 	JL   skip1530
 
 loop1529:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VSUBPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -21806,20 +21827,522 @@ skip1528:
 	JMP done1525
 
 skip1526:
+	CMPQ 64(AX), $+0
+	JNE  skip1532
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1532
-
-loop1531:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1534
 
 loop1533:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1536
+
+loop1535:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VSUBPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1535
+
+skip1536:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1533
+
+skip1534:
+	JMP done1531
+
+skip1532:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1538
+
+loop1537:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1540
+
+loop1539:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1539
+
+skip1540:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1537
+
+skip1538:
+done1531:
+done1525:
+	VZEROUPPER
+	RET
+
+// func mulDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·mulDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1542
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1544
+
+loop1543:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1546
+
+loop1545:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1545
+
+skip1546:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1543
+
+skip1544:
+	JMP done1541
+
+skip1542:
+	CMPQ 64(AX), $+0
+	JNE  skip1548
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1550
+
+loop1549:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1552
+
+loop1551:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1551
+
+skip1552:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1549
+
+skip1550:
+	JMP done1547
+
+skip1548:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1554
+
+loop1553:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1556
+
+loop1555:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1555
+
+skip1556:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1553
+
+skip1554:
+done1547:
+done1541:
+	VZEROUPPER
+	RET
+
+// func divDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·divDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1558
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1560
+
+loop1559:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1562
+
+loop1561:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1561
+
+skip1562:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1559
+
+skip1560:
+	JMP done1557
+
+skip1558:
+	CMPQ 64(AX), $+0
+	JNE  skip1564
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1566
+
+loop1565:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1568
+
+loop1567:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1567
+
+skip1568:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1565
+
+skip1566:
+	JMP done1563
+
+skip1564:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1570
+
+loop1569:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1572
+
+loop1571:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VDIVPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1571
+
+skip1572:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1569
+
+skip1570:
+done1563:
+done1557:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1574
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1576
+
+loop1575:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1578
+
+loop1577:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1577
+
+skip1578:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1575
+
+skip1576:
+	JMP done1573
+
+skip1574:
+	CMPQ 64(AX), $+0
+	JNE  skip1580
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1582
+
+loop1581:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1584
+
+loop1583:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1583
+
+skip1584:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1581
+
+skip1582:
+	JMP done1579
+
+skip1580:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1586
+
+loop1585:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1588
+
+loop1587:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1587
+
+skip1588:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1585
+
+skip1586:
+done1579:
+done1573:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1590
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1592
+
+loop1591:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1594
+
+loop1593:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1593
+
+skip1594:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1591
+
+skip1592:
+	JMP done1589
+
+skip1590:
+	CMPQ 64(AX), $+0
+	JNE  skip1596
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1598
+
+loop1597:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1600
+
+loop1599:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1599
+
+skip1600:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1597
+
+skip1598:
+	JMP done1595
+
+skip1596:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1602
+
+loop1601:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1604
+
+loop1603:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -21828,19 +22351,19 @@ loop1533:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1533
+	JGE       loop1603
 
-skip1534:
+skip1604:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1531
+	JGE  loop1601
 
-skip1532:
-done1525:
-done1519:
+skip1602:
+done1595:
+done1589:
 	VZEROUPPER
 	RET
 
@@ -21855,9 +22378,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1536
+	JL           skip1606
 
-loop1535:
+loop1605:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -21865,9 +22388,9 @@ loop1535:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1538
+	JL         skip1608
 
-loop1537:
+loop1607:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22078,16 +22601,16 @@ loop1537:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1537
+	JGE        loop1607
 
-skip1538:
+skip1608:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1535
+	JGE  loop1605
 
-skip1536:
+skip1606:
 	VZEROUPPER
 	RET
 
@@ -22107,9 +22630,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1540
+	JL           skip1610
 
-loop1539:
+loop1609:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22117,9 +22640,9 @@ loop1539:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1542
+	JL         skip1612
 
-loop1541:
+loop1611:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22346,16 +22869,16 @@ loop1541:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1541
+	JGE          loop1611
 
-skip1542:
+skip1612:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1539
+	JGE  loop1609
 
-skip1540:
+skip1610:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22377,9 +22900,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1544
+	JL           skip1614
 
-loop1543:
+loop1613:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22387,9 +22910,9 @@ loop1543:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1546
+	JL         skip1616
 
-loop1545:
+loop1615:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22496,16 +23019,16 @@ loop1545:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1545
+	JGE        loop1615
 
-skip1546:
+skip1616:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1543
+	JGE  loop1613
 
-skip1544:
+skip1614:
 	VZEROUPPER
 	RET
 
@@ -22525,9 +23048,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1548
+	JL           skip1618
 
-loop1547:
+loop1617:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22535,9 +23058,9 @@ loop1547:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1550
+	JL         skip1620
 
-loop1549:
+loop1619:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22652,16 +23175,16 @@ loop1549:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1549
+	JGE          loop1619
 
-skip1550:
+skip1620:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1547
+	JGE  loop1617
 
-skip1548:
+skip1618:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22683,9 +23206,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1552
+	JL           skip1622
 
-loop1551:
+loop1621:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22693,9 +23216,9 @@ loop1551:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1554
+	JL         skip1624
 
-loop1553:
+loop1623:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22750,16 +23273,16 @@ loop1553:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1553
+	JGE        loop1623
 
-skip1554:
+skip1624:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1551
+	JGE  loop1621
 
-skip1552:
+skip1622:
 	VZEROUPPER
 	RET
 
@@ -22779,9 +23302,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1556
+	JL           skip1626
 
-loop1555:
+loop1625:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22789,9 +23312,9 @@ loop1555:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1558
+	JL         skip1628
 
-loop1557:
+loop1627:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22850,16 +23373,16 @@ loop1557:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1557
+	JGE          loop1627
 
-skip1558:
+skip1628:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1555
+	JGE  loop1625
 
-skip1556:
+skip1626:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22882,15 +23405,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1560
+	JL           skip1630
 
-loop1559:
+loop1629:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1562
+	JL         skip1632
 
-loop1561:
+loop1631:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -22989,16 +23512,16 @@ loop1561:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1561
+	JGE          loop1631
 
-skip1562:
+skip1632:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1559
+	JGE  loop1629
 
-skip1560:
+skip1630:
 	VZEROUPPER
 	RET
 
@@ -23023,15 +23546,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1564
+	JL           skip1634
 
-loop1563:
+loop1633:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1566
+	JL         skip1636
 
-loop1565:
+loop1635:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -23185,16 +23708,16 @@ loop1565:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1565
+	JGE          loop1635
 
-skip1566:
+skip1636:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1563
+	JGE  loop1633
 
-skip1564:
+skip1634:
 	VZEROUPPER
 	RET
 
@@ -23216,15 +23739,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1568
+	JL           skip1638
 
-loop1567:
+loop1637:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1570
+	JL         skip1640
 
-loop1569:
+loop1639:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -23433,16 +23956,16 @@ loop1569:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1569
+	JGE          loop1639
 
-skip1570:
+skip1640:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1567
+	JGE  loop1637
 
-skip1568:
+skip1638:
 	VZEROUPPER
 	RET
 
@@ -23467,15 +23990,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1572
+	JL           skip1642
 
-loop1571:
+loop1641:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1574
+	JL         skip1644
 
-loop1573:
+loop1643:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -23739,16 +24262,16 @@ loop1573:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1573
+	JGE          loop1643
 
-skip1574:
+skip1644:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1571
+	JGE  loop1641
 
-skip1572:
+skip1642:
 	VZEROUPPER
 	RET
 
@@ -23761,16 +24284,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1576
+	JL      skip1646
 
-loop1575:
+loop1645:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1578
+	JL   skip1648
 
-loop1577:
+loop1647:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -23827,16 +24350,16 @@ loop1577:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1577
+	JGE          loop1647
 
-skip1578:
+skip1648:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1575
+	JGE  loop1645
 
-skip1576:
+skip1646:
 	VZEROUPPER
 	RET
 
@@ -23863,16 +24386,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1580
+	JL   skip1650
 
-loop1579:
+loop1649:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1582
+	JL   skip1652
 
-loop1581:
+loop1651:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -23933,16 +24456,16 @@ loop1581:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1581
+	JGE        loop1651
 
-skip1582:
+skip1652:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1579
+	JGE  loop1649
 
-skip1580:
+skip1650:
 	VZEROUPPER
 	RET
 
@@ -23957,9 +24480,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1584
+	JL           skip1654
 
-loop1583:
+loop1653:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -23967,23 +24490,23 @@ loop1583:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1583
+	JGE     loop1653
 
-skip1584:
+skip1654:
 	CMPQ AX, $+8
-	JL   skip1586
+	JL   skip1656
 
-loop1585:
+loop1655:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1585
+	JGE     loop1655
 
-skip1586:
+skip1656:
 	CMPQ         AX, $+0
-	JE           skip1587
+	JE           skip1657
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -23993,7 +24516,7 @@ skip1586:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1587:
+skip1657:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24016,9 +24539,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1589
+	JL           skip1659
 
-loop1588:
+loop1658:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -24026,23 +24549,23 @@ loop1588:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1588
+	JGE     loop1658
 
-skip1589:
+skip1659:
 	CMPQ AX, $+8
-	JL   skip1591
+	JL   skip1661
 
-loop1590:
+loop1660:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1590
+	JGE     loop1660
 
-skip1591:
+skip1661:
 	CMPQ         AX, $+0
-	JE           skip1592
+	JE           skip1662
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -24052,7 +24575,7 @@ skip1591:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1592:
+skip1662:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -24078,9 +24601,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1594
+	JL           skip1664
 
-loop1593:
+loop1663:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24093,13 +24616,13 @@ loop1593:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1593
+	JGE          loop1663
 
-skip1594:
+skip1664:
 	CMPQ DX, $+8
-	JL   skip1596
+	JL   skip1666
 
-loop1595:
+loop1665:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24108,11 +24631,11 @@ loop1595:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1595
+	JGE          loop1665
 
-skip1596:
+skip1666:
 	CMPQ         DX, $+0
-	JE           skip1597
+	JE           skip1667
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24125,7 +24648,7 @@ skip1596:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1597:
+skip1667:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24148,9 +24671,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1599
+	JL           skip1669
 
-loop1598:
+loop1668:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24233,13 +24756,13 @@ loop1598:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1598
+	JGE          loop1668
 
-skip1599:
+skip1669:
 	CMPQ DX, $+8
-	JL   skip1601
+	JL   skip1671
 
-loop1600:
+loop1670:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24292,11 +24815,11 @@ loop1600:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1600
+	JGE          loop1670
 
-skip1601:
+skip1671:
 	CMPQ         DX, $+0
-	JE           skip1602
+	JE           skip1672
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24353,7 +24876,7 @@ skip1601:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1602:
+skip1672:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24378,9 +24901,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1604
+	JL           skip1674
 
-loop1603:
+loop1673:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -24393,13 +24916,13 @@ loop1603:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1603
+	JGE          loop1673
 
-skip1604:
+skip1674:
 	CMPQ BX, $+8
-	JL   skip1606
+	JL   skip1676
 
-loop1605:
+loop1675:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -24408,11 +24931,11 @@ loop1605:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1605
+	JGE          loop1675
 
-skip1606:
+skip1676:
 	CMPQ         BX, $+0
-	JE           skip1607
+	JE           skip1677
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -24423,7 +24946,7 @@ skip1606:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1607:
+skip1677:
 	VZEROUPPER
 	RET
 
@@ -24437,9 +24960,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1611
+	JL           skip1681
 
-loop1610:
+loop1680:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -24453,32 +24976,32 @@ loop1610:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1608
+	JNE       near1678
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1610
+	JGE       loop1680
 
-skip1611:
-near1608:
+skip1681:
+near1678:
 	CMPQ DX, $+8
-	JL   skip1613
+	JL   skip1683
 
-loop1612:
+loop1682:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1609
+	JNE       found1679
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1612
+	JGE       loop1682
 
-skip1613:
+skip1683:
 	MOVL $0x00000001, AX
 
-found1609:
+found1679:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

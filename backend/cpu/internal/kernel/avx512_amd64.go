@@ -170,6 +170,9 @@ func lessEqualAVX512(p *Operands)
 func chooseAVX512(p *Operands)
 
 //go:noescape
+func chooseWideAVX512(p *Operands)
+
+//go:noescape
 func accumulateAVX512(p *Operands)
 
 //go:noescape
@@ -285,6 +288,15 @@ func subInt64AVX512(p *Operands)
 
 //go:noescape
 func addDoubleAVX512(p *Operands)
+
+//go:noescape
+func subDoubleAVX512(p *Operands)
+
+//go:noescape
+func mulDoubleAVX512(p *Operands)
+
+//go:noescape
+func divDoubleAVX512(p *Operands)
 
 //go:noescape
 func maxInt64AVX512(p *Operands)

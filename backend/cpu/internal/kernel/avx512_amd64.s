@@ -24655,14 +24655,196 @@ done1275:
 	VZEROUPPER
 	RET
 
+// func chooseWideAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·chooseWideAVX512(SB), $0-8
+	MOVQ   p+0(FP), AX
+	VXORPS Z0, Z0, Z0
+	CMPQ   64(AX), $+0
+	JE     skip1298
+	CMPQ   88(AX), $+0
+	JE     skip1300
+	MOVQ   (AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   48(AX), BX
+	MOVQ   72(AX), SI
+	MOVQ   96(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1302
+
+loop1301:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip1304
+
+loop1303:
+	VPMOVZXBQ (DX)(R8*1), Z1
+	VPSHUFD   $0xa0, Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VMOVUPS   (BX)(R8*8), Z2
+	VMOVUPS   (SI)(R8*8), Z3
+	VCMPPS    $0x11, Z1, Z0, K1
+	VXORPS    Z1, Z1, Z1
+	VBLENDMPS Z2, Z3, K1, Z1
+	VMOVUPS   Z1, (CX)(R8*8)
+	ADDQ      $+8, R8
+	SUBQ      $+8, R9
+	CMPQ      R9, $+8
+	JGE       loop1303
+
+skip1304:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1301
+
+skip1302:
+	JMP done1299
+
+skip1300:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip1306
+
+loop1305:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip1308
+
+loop1307:
+	VPMOVZXBQ    (DX)(R8*1), Z1
+	VPSHUFD      $0xa0, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      (BX)(R8*8), Z2
+	VBROADCASTSD (SI), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*8)
+	ADDQ         $+8, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop1307
+
+skip1308:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1305
+
+skip1306:
+done1299:
+	JMP done1297
+
+skip1298:
+	CMPQ 88(AX), $+0
+	JE   skip1310
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip1312
+
+loop1311:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip1314
+
+loop1313:
+	VPMOVZXBQ    (DX)(R8*1), Z1
+	VPSHUFD      $0xa0, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSD (BX), Z2
+	VMOVUPS      (SI)(R8*8), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*8)
+	ADDQ         $+8, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop1313
+
+skip1314:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1311
+
+skip1312:
+	JMP done1309
+
+skip1310:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	CMPQ DI, $+1
+	JL   skip1316
+
+loop1315:
+	XORQ R8, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip1318
+
+loop1317:
+	VPMOVZXBQ    (DX)(R8*1), Z1
+	VPSHUFD      $0xa0, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSD (BX), Z2
+	VBROADCASTSD (SI), Z3
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z2, Z3, K1, Z1
+	VMOVUPS      Z1, (CX)(R8*8)
+	ADDQ         $+8, R8
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop1317
+
+skip1318:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	ADDQ 80(AX), SI
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1315
+
+skip1316:
+done1309:
+done1297:
+	VZEROUPPER
+	RET
+
 // func accumulateAVX512(p *Operands)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1297
+	JNE     general1319
 	CMPQ    8(AX), $+0
-	JNE     general1297
+	JNE     general1319
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
@@ -24671,9 +24853,9 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1299
+	JL      skip1321
 
-loop1298:
+loop1320:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Z4
@@ -24687,9 +24869,9 @@ loop1298:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1298
+	JGE        loop1320
 
-skip1299:
+skip1321:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -24697,34 +24879,34 @@ skip1299:
 	VZEROUPPER
 	RET
 
-general1297:
+general1319:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1301
+	JL   skip1323
 
-loop1300:
+loop1322:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1303
+	JL   skip1325
 
-loop1302:
+loop1324:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1302
+	JGE       loop1324
 
-skip1303:
+skip1325:
 	CMPQ DI, $+1
-	JL   skip1305
+	JL   skip1327
 
-loop1304:
+loop1326:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -24732,17 +24914,17 @@ loop1304:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1304
+	JGE       loop1326
 
-skip1305:
+skip1327:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1300
+	JGE  loop1322
 
-skip1301:
+skip1323:
 	VZEROUPPER
 	RET
 
@@ -24754,30 +24936,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1307
+	JL   skip1329
 
-loop1306:
+loop1328:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1309
+	JL   skip1331
 
-loop1308:
+loop1330:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1308
+	JGE       loop1330
 
-skip1309:
+skip1331:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1306
+	JGE  loop1328
 
-skip1307:
+skip1329:
 	VZEROUPPER
 	RET
 
@@ -24789,31 +24971,31 @@ TEXT ·fromBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1311
+	JL   skip1333
 
-loop1310:
+loop1332:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1313
+	JL   skip1335
 
-loop1312:
+loop1334:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1312
+	JGE       loop1334
 
-skip1313:
+skip1335:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1310
+	JGE  loop1332
 
-skip1311:
+skip1333:
 	VZEROUPPER
 	RET
 
@@ -24825,30 +25007,30 @@ TEXT ·fromInt32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1315
+	JL   skip1337
 
-loop1314:
+loop1336:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1317
+	JL   skip1339
 
-loop1316:
+loop1338:
 	VCVTDQ2PS (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1316
+	JGE       loop1338
 
-skip1317:
+skip1339:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1314
+	JGE  loop1336
 
-skip1315:
+skip1337:
 	VZEROUPPER
 	RET
 
@@ -24860,31 +25042,31 @@ TEXT ·fromInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1319
+	JL   skip1341
 
-loop1318:
+loop1340:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1321
+	JL   skip1343
 
-loop1320:
+loop1342:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1320
+	JGE       loop1342
 
-skip1321:
+skip1343:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1318
+	JGE  loop1340
 
-skip1319:
+skip1341:
 	VZEROUPPER
 	RET
 
@@ -24896,31 +25078,31 @@ TEXT ·fromUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1323
+	JL   skip1345
 
-loop1322:
+loop1344:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1325
+	JL   skip1347
 
-loop1324:
+loop1346:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1324
+	JGE       loop1346
 
-skip1325:
+skip1347:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1322
+	JGE  loop1344
 
-skip1323:
+skip1345:
 	VZEROUPPER
 	RET
 
@@ -24932,30 +25114,30 @@ TEXT ·int8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1327
+	JL   skip1349
 
-loop1326:
+loop1348:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1329
+	JL   skip1351
 
-loop1328:
+loop1350:
 	VPMOVSXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1328
+	JGE       loop1350
 
-skip1329:
+skip1351:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1326
+	JGE  loop1348
 
-skip1327:
+skip1349:
 	VZEROUPPER
 	RET
 
@@ -24967,30 +25149,30 @@ TEXT ·uint8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1331
+	JL   skip1353
 
-loop1330:
+loop1352:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1333
+	JL   skip1355
 
-loop1332:
+loop1354:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1332
+	JGE       loop1354
 
-skip1333:
+skip1355:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1330
+	JGE  loop1352
 
-skip1331:
+skip1353:
 	VZEROUPPER
 	RET
 
@@ -25002,30 +25184,30 @@ TEXT ·int8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1335
+	JL   skip1357
 
-loop1334:
+loop1356:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1337
+	JL   skip1359
 
-loop1336:
+loop1358:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1336
+	JGE       loop1358
 
-skip1337:
+skip1359:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1334
+	JGE  loop1356
 
-skip1335:
+skip1357:
 	VZEROUPPER
 	RET
 
@@ -25037,30 +25219,30 @@ TEXT ·uint8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1339
+	JL   skip1361
 
-loop1338:
+loop1360:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1341
+	JL   skip1363
 
-loop1340:
+loop1362:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1340
+	JGE       loop1362
 
-skip1341:
+skip1363:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1338
+	JGE  loop1360
 
-skip1339:
+skip1361:
 	VZEROUPPER
 	RET
 
@@ -25072,30 +25254,30 @@ TEXT ·uint8To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1343
+	JL   skip1365
 
-loop1342:
+loop1364:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1345
+	JL   skip1367
 
-loop1344:
+loop1366:
 	VPMOVZXBQ (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1344
+	JGE       loop1366
 
-skip1345:
+skip1367:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1342
+	JGE  loop1364
 
-skip1343:
+skip1365:
 	VZEROUPPER
 	RET
 
@@ -25107,30 +25289,30 @@ TEXT ·int32To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1347
+	JL   skip1369
 
-loop1346:
+loop1368:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1349
+	JL   skip1371
 
-loop1348:
+loop1370:
 	VPMOVSXDQ (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1348
+	JGE       loop1370
 
-skip1349:
+skip1371:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1346
+	JGE  loop1368
 
-skip1347:
+skip1369:
 	VZEROUPPER
 	RET
 
@@ -25142,30 +25324,30 @@ TEXT ·toDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1351
+	JL   skip1373
 
-loop1350:
+loop1372:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1353
+	JL   skip1375
 
-loop1352:
+loop1374:
 	VCVTPS2PD (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1352
+	JGE       loop1374
 
-skip1353:
+skip1375:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1350
+	JGE  loop1372
 
-skip1351:
+skip1373:
 	VZEROUPPER
 	RET
 
@@ -25177,31 +25359,31 @@ TEXT ·fromDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1355
+	JL   skip1377
 
-loop1354:
+loop1376:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1357
+	JL   skip1379
 
-loop1356:
+loop1378:
 	VMOVUPS   (DX)(SI*8), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1356
+	JGE       loop1378
 
-skip1357:
+skip1379:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1354
+	JGE  loop1376
 
-skip1355:
+skip1377:
 	VZEROUPPER
 	RET
 
@@ -25213,30 +25395,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1359
+	JL   skip1381
 
-loop1358:
+loop1380:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1361
+	JL   skip1383
 
-loop1360:
+loop1382:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1360
+	JGE       loop1382
 
-skip1361:
+skip1383:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1358
+	JGE  loop1380
 
-skip1359:
+skip1381:
 	VZEROUPPER
 	RET
 
@@ -25248,15 +25430,15 @@ TEXT ·toBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1363
+	JL   skip1385
 
-loop1362:
+loop1384:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1365
+	JL   skip1387
 
-loop1364:
+loop1386:
 	VMOVUPS      (DX)(SI*4), Z0
 	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
@@ -25273,16 +25455,16 @@ loop1364:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1364
+	JGE          loop1386
 
-skip1365:
+skip1387:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1362
+	JGE  loop1384
 
-skip1363:
+skip1385:
 	VZEROUPPER
 	RET
 
@@ -25297,15 +25479,15 @@ TEXT ·toInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1367
+	JL   skip1389
 
-loop1366:
+loop1388:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1369
+	JL   skip1391
 
-loop1368:
+loop1390:
 	VMOVUPS      (DX)(SI*4), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -25320,16 +25502,16 @@ loop1368:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1368
+	JGE          loop1390
 
-skip1369:
+skip1391:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1366
+	JGE  loop1388
 
-skip1367:
+skip1389:
 	VZEROUPPER
 	RET
 
@@ -25344,15 +25526,15 @@ TEXT ·toUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1371
+	JL   skip1393
 
-loop1370:
+loop1392:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1373
+	JL   skip1395
 
-loop1372:
+loop1394:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VMAXPS       Z1, Z0, Z0
@@ -25363,16 +25545,16 @@ loop1372:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1372
+	JGE          loop1394
 
-skip1373:
+skip1395:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1370
+	JGE  loop1392
 
-skip1371:
+skip1393:
 	VZEROUPPER
 	RET
 
@@ -25394,15 +25576,15 @@ TEXT ·quantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1375
+	JL           skip1397
 
-loop1374:
+loop1396:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1377
+	JL   skip1399
 
-loop1376:
+loop1398:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -25420,16 +25602,16 @@ loop1376:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1376
+	JGE          loop1398
 
-skip1377:
+skip1399:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1374
+	JGE  loop1396
 
-skip1375:
+skip1397:
 	VZEROUPPER
 	RET
 
@@ -25445,15 +25627,15 @@ TEXT ·quantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1379
+	JL           skip1401
 
-loop1378:
+loop1400:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1381
+	JL   skip1403
 
-loop1380:
+loop1402:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -25467,16 +25649,16 @@ loop1380:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1380
+	JGE          loop1402
 
-skip1381:
+skip1403:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1378
+	JGE  loop1400
 
-skip1379:
+skip1401:
 	VZEROUPPER
 	RET
 
@@ -25492,15 +25674,15 @@ TEXT ·dequantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1383
+	JL           skip1405
 
-loop1382:
+loop1404:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1385
+	JL   skip1407
 
-loop1384:
+loop1406:
 	VPMOVSXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -25509,16 +25691,16 @@ loop1384:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1384
+	JGE       loop1406
 
-skip1385:
+skip1407:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1382
+	JGE  loop1404
 
-skip1383:
+skip1405:
 	VZEROUPPER
 	RET
 
@@ -25534,15 +25716,15 @@ TEXT ·dequantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1387
+	JL           skip1409
 
-loop1386:
+loop1408:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1389
+	JL   skip1411
 
-loop1388:
+loop1410:
 	VPMOVZXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -25551,16 +25733,16 @@ loop1388:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1388
+	JGE       loop1410
 
-skip1389:
+skip1411:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1386
+	JGE  loop1408
 
-skip1387:
+skip1409:
 	VZEROUPPER
 	RET
 
@@ -25569,158 +25751,6 @@ skip1387:
 TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1391
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1393
-
-loop1392:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1395
-
-loop1394:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1394
-
-skip1395:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1392
-
-skip1393:
-	JMP done1390
-
-skip1391:
-	CMPQ 64(AX), $+0
-	JNE  skip1397
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1399
-
-loop1398:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1401
-
-loop1400:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1400
-
-skip1401:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1398
-
-skip1399:
-	JMP done1396
-
-skip1397:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1403
-
-loop1402:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1405
-
-loop1404:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXSB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1404
-
-skip1405:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1402
-
-skip1403:
-done1396:
-done1390:
-	VZEROUPPER
-	RET
-
-// func maxUint8AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·maxUint8AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1407
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1409
-
-loop1408:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1411
-
-loop1410:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMAXUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1410
-
-skip1411:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1408
-
-skip1409:
-	JMP done1406
-
-skip1407:
-	CMPQ 64(AX), $+0
 	JNE  skip1413
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25736,9 +25766,9 @@ loop1414:
 	JL   skip1417
 
 loop1416:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXUB      Z1, Z0, Z0
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMAXSB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25757,49 +25787,43 @@ skip1415:
 	JMP done1412
 
 skip1413:
+	CMPQ 64(AX), $+0
+	JNE  skip1419
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1419
-
-loop1418:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
 	JL   skip1421
 
 loop1420:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXUB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1420
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1423
 
-skip1421:
+loop1422:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXSB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1422
+
+skip1423:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1418
+	JGE  loop1420
+
+skip1421:
+	JMP done1418
 
 skip1419:
-done1412:
-done1406:
-	VZEROUPPER
-	RET
-
-// func minUint8AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·minUint8AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1423
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -25814,14 +25838,14 @@ loop1424:
 	JL   skip1427
 
 loop1426:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1426
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXSB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1426
 
 skip1427:
 	ADDQ 8(AX), CX
@@ -25832,10 +25856,16 @@ skip1427:
 	JGE  loop1424
 
 skip1425:
-	JMP done1422
+done1418:
+done1412:
+	VZEROUPPER
+	RET
 
-skip1423:
-	CMPQ 64(AX), $+0
+// func maxUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·maxUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1429
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25851,9 +25881,9 @@ loop1430:
 	JL   skip1433
 
 loop1432:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMINUB      Z1, Z0, Z0
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMAXUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25872,49 +25902,43 @@ skip1431:
 	JMP done1428
 
 skip1429:
+	CMPQ 64(AX), $+0
+	JNE  skip1435
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1435
-
-loop1434:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
 	JL   skip1437
 
 loop1436:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMINUB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1436
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1439
 
-skip1437:
+loop1438:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1438
+
+skip1439:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1434
+	JGE  loop1436
+
+skip1437:
+	JMP done1434
 
 skip1435:
-done1428:
-done1422:
-	VZEROUPPER
-	RET
-
-// func andBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·andBytesAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1439
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -25929,14 +25953,14 @@ loop1440:
 	JL   skip1443
 
 loop1442:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1442
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1442
 
 skip1443:
 	ADDQ 8(AX), CX
@@ -25947,10 +25971,16 @@ skip1443:
 	JGE  loop1440
 
 skip1441:
-	JMP done1438
+done1434:
+done1428:
+	VZEROUPPER
+	RET
 
-skip1439:
-	CMPQ 64(AX), $+0
+// func minUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·minUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1445
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25966,9 +25996,9 @@ loop1446:
 	JL   skip1449
 
 loop1448:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VANDPS       Z1, Z0, Z0
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMINUB      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -25987,49 +26017,43 @@ skip1447:
 	JMP done1444
 
 skip1445:
+	CMPQ 64(AX), $+0
+	JNE  skip1451
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1451
-
-loop1450:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
 	JL   skip1453
 
 loop1452:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VANDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1452
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1455
 
-skip1453:
+loop1454:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1454
+
+skip1455:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1450
+	JGE  loop1452
+
+skip1453:
+	JMP done1450
 
 skip1451:
-done1444:
-done1438:
-	VZEROUPPER
-	RET
-
-// func orBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·orBytesAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1455
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26044,14 +26068,14 @@ loop1456:
 	JL   skip1459
 
 loop1458:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VORPS        Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1458
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMINUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1458
 
 skip1459:
 	ADDQ 8(AX), CX
@@ -26062,10 +26086,16 @@ skip1459:
 	JGE  loop1456
 
 skip1457:
-	JMP done1454
+done1450:
+done1444:
+	VZEROUPPER
+	RET
 
-skip1455:
-	CMPQ 64(AX), $+0
+// func andBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·andBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1461
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26081,9 +26111,9 @@ loop1462:
 	JL   skip1465
 
 loop1464:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VORPS        Z1, Z0, Z0
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -26102,49 +26132,43 @@ skip1463:
 	JMP done1460
 
 skip1461:
+	CMPQ 64(AX), $+0
+	JNE  skip1467
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1467
-
-loop1466:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
 	JL   skip1469
 
 loop1468:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1468
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1471
 
-skip1469:
+loop1470:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1470
+
+skip1471:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1466
+	JGE  loop1468
+
+skip1469:
+	JMP done1466
 
 skip1467:
-done1460:
-done1454:
-	VZEROUPPER
-	RET
-
-// func xorBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·xorBytesAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1471
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26159,14 +26183,14 @@ loop1472:
 	JL   skip1475
 
 loop1474:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1474
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1474
 
 skip1475:
 	ADDQ 8(AX), CX
@@ -26177,10 +26201,16 @@ skip1475:
 	JGE  loop1472
 
 skip1473:
-	JMP done1470
+done1466:
+done1460:
+	VZEROUPPER
+	RET
 
-skip1471:
-	CMPQ 64(AX), $+0
+// func orBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·orBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1477
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26196,9 +26226,9 @@ loop1478:
 	JL   skip1481
 
 loop1480:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VXORPS       Z1, Z0, Z0
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VORPS        Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
@@ -26217,49 +26247,43 @@ skip1479:
 	JMP done1476
 
 skip1477:
+	CMPQ 64(AX), $+0
+	JNE  skip1483
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1483
-
-loop1482:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
 	JL   skip1485
 
 loop1484:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1484
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1487
 
-skip1485:
+loop1486:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1486
+
+skip1487:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1482
+	JGE  loop1484
+
+skip1485:
+	JMP done1482
 
 skip1483:
-done1476:
-done1470:
-	VZEROUPPER
-	RET
-
-// func addInt16AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·addInt16AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1487
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26270,18 +26294,18 @@ TEXT ·addInt16AVX512(SB), $0-8
 loop1488:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	CMPQ R8, $+64
 	JL   skip1491
 
 loop1490:
-	VPBROADCASTW (DX), Z0
-	VMOVUPS      (BX)(DI*2), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1490
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1490
 
 skip1491:
 	ADDQ 8(AX), CX
@@ -26292,10 +26316,16 @@ skip1491:
 	JGE  loop1488
 
 skip1489:
-	JMP done1486
+done1482:
+done1476:
+	VZEROUPPER
+	RET
 
-skip1487:
-	CMPQ 64(AX), $+0
+// func xorBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·xorBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1493
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26307,17 +26337,17 @@ skip1487:
 loop1494:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	CMPQ R8, $+64
 	JL   skip1497
 
 loop1496:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1496
 
 skip1497:
@@ -26332,49 +26362,43 @@ skip1495:
 	JMP done1492
 
 skip1493:
+	CMPQ 64(AX), $+0
+	JNE  skip1499
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1499
-
-loop1498:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1501
 
 loop1500:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPADDW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1500
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1503
 
-skip1501:
+loop1502:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1502
+
+skip1503:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1498
+	JGE  loop1500
+
+skip1501:
+	JMP done1498
 
 skip1499:
-done1492:
-done1486:
-	VZEROUPPER
-	RET
-
-// func subInt16AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·subInt16AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1503
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26385,18 +26409,18 @@ TEXT ·subInt16AVX512(SB), $0-8
 loop1504:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+32
+	CMPQ R8, $+64
 	JL   skip1507
 
 loop1506:
-	VPBROADCASTW (DX), Z0
-	VMOVUPS      (BX)(DI*2), Z1
-	VPSUBW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1506
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1506
 
 skip1507:
 	ADDQ 8(AX), CX
@@ -26407,10 +26431,16 @@ skip1507:
 	JGE  loop1504
 
 skip1505:
-	JMP done1502
+done1498:
+done1492:
+	VZEROUPPER
+	RET
 
-skip1503:
-	CMPQ 64(AX), $+0
+// func addInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·addInt16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1509
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26426,9 +26456,9 @@ loop1510:
 	JL   skip1513
 
 loop1512:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPSUBW       Z1, Z0, Z0
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPADDW       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*2)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -26447,49 +26477,43 @@ skip1511:
 	JMP done1508
 
 skip1509:
+	CMPQ 64(AX), $+0
+	JNE  skip1515
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1515
-
-loop1514:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
 	JL   skip1517
 
 loop1516:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPSUBW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1516
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1519
 
-skip1517:
+loop1518:
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPADDW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1518
+
+skip1519:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1514
+	JGE  loop1516
+
+skip1517:
+	JMP done1514
 
 skip1515:
-done1508:
-done1502:
-	VZEROUPPER
-	RET
-
-// func shrInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·shrInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1519
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26500,18 +26524,18 @@ TEXT ·shrInt32AVX512(SB), $0-8
 loop1520:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1523
 
 loop1522:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1522
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPADDW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1522
 
 skip1523:
 	ADDQ 8(AX), CX
@@ -26522,10 +26546,16 @@ skip1523:
 	JGE  loop1520
 
 skip1521:
-	JMP done1518
+done1514:
+done1508:
+	VZEROUPPER
+	RET
 
-skip1519:
-	CMPQ 64(AX), $+0
+// func subInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·subInt16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1525
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26537,17 +26567,17 @@ skip1519:
 loop1526:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1529
 
 loop1528:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1528
 
 skip1529:
@@ -26562,49 +26592,43 @@ skip1527:
 	JMP done1524
 
 skip1525:
+	CMPQ 64(AX), $+0
+	JNE  skip1531
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1531
-
-loop1530:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1533
 
 loop1532:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSRAVD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1532
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1535
 
-skip1533:
+loop1534:
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1534
+
+skip1535:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1530
+	JGE  loop1532
+
+skip1533:
+	JMP done1530
 
 skip1531:
-done1524:
-done1518:
-	VZEROUPPER
-	RET
-
-// func addInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·addInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1535
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26615,18 +26639,18 @@ TEXT ·addInt32AVX512(SB), $0-8
 loop1536:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1539
 
 loop1538:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPADDD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1538
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPSUBW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1538
 
 skip1539:
 	ADDQ 8(AX), CX
@@ -26637,10 +26661,16 @@ skip1539:
 	JGE  loop1536
 
 skip1537:
-	JMP done1534
+done1530:
+done1524:
+	VZEROUPPER
+	RET
 
-skip1535:
-	CMPQ 64(AX), $+0
+// func shrInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·shrInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1541
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26656,9 +26686,9 @@ loop1542:
 	JL   skip1545
 
 loop1544:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPADDD       Z1, Z0, Z0
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPSRAVD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26677,49 +26707,43 @@ skip1543:
 	JMP done1540
 
 skip1541:
+	CMPQ 64(AX), $+0
+	JNE  skip1547
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1547
-
-loop1546:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1549
 
 loop1548:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPADDD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1548
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1551
 
-skip1549:
+loop1550:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSRAVD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1550
+
+skip1551:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1546
+	JGE  loop1548
+
+skip1549:
+	JMP done1546
 
 skip1547:
-done1540:
-done1534:
-	VZEROUPPER
-	RET
-
-// func subInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·subInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1551
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26734,14 +26758,14 @@ loop1552:
 	JL   skip1555
 
 loop1554:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPSUBD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1554
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSRAVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1554
 
 skip1555:
 	ADDQ 8(AX), CX
@@ -26752,10 +26776,16 @@ skip1555:
 	JGE  loop1552
 
 skip1553:
-	JMP done1550
+done1546:
+done1540:
+	VZEROUPPER
+	RET
 
-skip1551:
-	CMPQ 64(AX), $+0
+// func addInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1557
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26771,9 +26801,9 @@ loop1558:
 	JL   skip1561
 
 loop1560:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSUBD       Z1, Z0, Z0
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPADDD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26792,49 +26822,43 @@ skip1559:
 	JMP done1556
 
 skip1557:
+	CMPQ 64(AX), $+0
+	JNE  skip1563
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1563
-
-loop1562:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1565
 
 loop1564:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1564
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1567
 
-skip1565:
+loop1566:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1566
+
+skip1567:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1562
+	JGE  loop1564
+
+skip1565:
+	JMP done1562
 
 skip1563:
-done1556:
-done1550:
-	VZEROUPPER
-	RET
-
-// func mulInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·mulInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1567
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26849,14 +26873,14 @@ loop1568:
 	JL   skip1571
 
 loop1570:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPMULLD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1570
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1570
 
 skip1571:
 	ADDQ 8(AX), CX
@@ -26867,10 +26891,16 @@ skip1571:
 	JGE  loop1568
 
 skip1569:
-	JMP done1566
+done1562:
+done1556:
+	VZEROUPPER
+	RET
 
-skip1567:
-	CMPQ 64(AX), $+0
+// func subInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1573
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -26886,9 +26916,9 @@ loop1574:
 	JL   skip1577
 
 loop1576:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMULLD      Z1, Z0, Z0
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPSUBD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -26907,49 +26937,43 @@ skip1575:
 	JMP done1572
 
 skip1573:
+	CMPQ 64(AX), $+0
+	JNE  skip1579
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1579
-
-loop1578:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1581
 
 loop1580:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1580
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1583
 
-skip1581:
+loop1582:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1582
+
+skip1583:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1578
+	JGE  loop1580
+
+skip1581:
+	JMP done1578
 
 skip1579:
-done1572:
-done1566:
-	VZEROUPPER
-	RET
-
-// func maxInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·maxInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1583
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26964,14 +26988,14 @@ loop1584:
 	JL   skip1587
 
 loop1586:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPMAXSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1586
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1586
 
 skip1587:
 	ADDQ 8(AX), CX
@@ -26982,10 +27006,16 @@ skip1587:
 	JGE  loop1584
 
 skip1585:
-	JMP done1582
+done1578:
+done1572:
+	VZEROUPPER
+	RET
 
-skip1583:
-	CMPQ 64(AX), $+0
+// func mulInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·mulInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1589
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27001,9 +27031,9 @@ loop1590:
 	JL   skip1593
 
 loop1592:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMAXSD      Z1, Z0, Z0
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMULLD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -27022,49 +27052,43 @@ skip1591:
 	JMP done1588
 
 skip1589:
+	CMPQ 64(AX), $+0
+	JNE  skip1595
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1595
-
-loop1594:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1597
 
 loop1596:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMAXSD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1596
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1599
 
-skip1597:
+loop1598:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMULLD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1598
+
+skip1599:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1594
+	JGE  loop1596
+
+skip1597:
+	JMP done1594
 
 skip1595:
-done1588:
-done1582:
-	VZEROUPPER
-	RET
-
-// func minInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·minInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1599
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27079,14 +27103,14 @@ loop1600:
 	JL   skip1603
 
 loop1602:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPMINSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1602
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1602
 
 skip1603:
 	ADDQ 8(AX), CX
@@ -27097,10 +27121,16 @@ skip1603:
 	JGE  loop1600
 
 skip1601:
-	JMP done1598
+done1594:
+done1588:
+	VZEROUPPER
+	RET
 
-skip1599:
-	CMPQ 64(AX), $+0
+// func maxInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·maxInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1605
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27116,9 +27146,9 @@ loop1606:
 	JL   skip1609
 
 loop1608:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMINSD      Z1, Z0, Z0
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMAXSD      Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*4)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -27137,49 +27167,43 @@ skip1607:
 	JMP done1604
 
 skip1605:
+	CMPQ 64(AX), $+0
+	JNE  skip1611
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1611
-
-loop1610:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1613
 
 loop1612:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMINSD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1612
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1615
 
-skip1613:
+loop1614:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMAXSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1614
+
+skip1615:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1610
+	JGE  loop1612
+
+skip1613:
+	JMP done1610
 
 skip1611:
-done1604:
-done1598:
-	VZEROUPPER
-	RET
-
-// func addInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·addInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1615
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27190,18 +27214,18 @@ TEXT ·addInt64AVX512(SB), $0-8
 loop1616:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1619
 
 loop1618:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1618
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMAXSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1618
 
 skip1619:
 	ADDQ 8(AX), CX
@@ -27212,10 +27236,16 @@ skip1619:
 	JGE  loop1616
 
 skip1617:
-	JMP done1614
+done1610:
+done1604:
+	VZEROUPPER
+	RET
 
-skip1615:
-	CMPQ 64(AX), $+0
+// func minInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1621
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27227,17 +27257,17 @@ skip1615:
 loop1622:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1625
 
 loop1624:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1624
 
 skip1625:
@@ -27252,49 +27282,43 @@ skip1623:
 	JMP done1620
 
 skip1621:
+	CMPQ 64(AX), $+0
+	JNE  skip1627
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1627
-
-loop1626:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1629
 
 loop1628:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1628
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1631
 
-skip1629:
+loop1630:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1630
+
+skip1631:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1626
+	JGE  loop1628
+
+skip1629:
+	JMP done1626
 
 skip1627:
-done1620:
-done1614:
-	VZEROUPPER
-	RET
-
-// func subInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·subInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1631
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27305,18 +27329,18 @@ TEXT ·subInt64AVX512(SB), $0-8
 loop1632:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1635
 
 loop1634:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1634
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1634
 
 skip1635:
 	ADDQ 8(AX), CX
@@ -27327,10 +27351,16 @@ skip1635:
 	JGE  loop1632
 
 skip1633:
-	JMP done1630
+done1626:
+done1620:
+	VZEROUPPER
+	RET
 
-skip1631:
-	CMPQ 64(AX), $+0
+// func addInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1637
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27346,9 +27376,9 @@ loop1638:
 	JL   skip1641
 
 loop1640:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPSUBQ       Z1, Z0, Z0
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPADDQ       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27367,49 +27397,43 @@ skip1639:
 	JMP done1636
 
 skip1637:
+	CMPQ 64(AX), $+0
+	JNE  skip1643
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1643
-
-loop1642:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1645
 
 loop1644:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1644
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1647
 
-skip1645:
+loop1646:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPADDQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1646
+
+skip1647:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1642
+	JGE  loop1644
+
+skip1645:
+	JMP done1642
 
 skip1643:
-done1636:
-done1630:
-	VZEROUPPER
-	RET
-
-// func addDoubleAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·addDoubleAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1647
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27424,14 +27448,14 @@ loop1648:
 	JL   skip1651
 
 loop1650:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VADDPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1650
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1650
 
 skip1651:
 	ADDQ 8(AX), CX
@@ -27442,10 +27466,16 @@ skip1651:
 	JGE  loop1648
 
 skip1649:
-	JMP done1646
+done1642:
+done1636:
+	VZEROUPPER
+	RET
 
-skip1647:
-	CMPQ 64(AX), $+0
+// func subInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1653
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27461,9 +27491,9 @@ loop1654:
 	JL   skip1657
 
 loop1656:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VADDPD       Z1, Z0, Z0
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPSUBQ       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27482,49 +27512,43 @@ skip1655:
 	JMP done1652
 
 skip1653:
+	CMPQ 64(AX), $+0
+	JNE  skip1659
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1659
-
-loop1658:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1661
 
 loop1660:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1660
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1663
 
-skip1661:
+loop1662:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1662
+
+skip1663:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1658
+	JGE  loop1660
+
+skip1661:
+	JMP done1658
 
 skip1659:
-done1652:
-done1646:
-	VZEROUPPER
-	RET
-
-// func maxInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·maxInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1663
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27539,14 +27563,14 @@ loop1664:
 	JL   skip1667
 
 loop1666:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPMAXSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1666
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1666
 
 skip1667:
 	ADDQ 8(AX), CX
@@ -27557,10 +27581,16 @@ skip1667:
 	JGE  loop1664
 
 skip1665:
-	JMP done1662
+done1658:
+done1652:
+	VZEROUPPER
+	RET
 
-skip1663:
-	CMPQ 64(AX), $+0
+// func addDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1669
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27576,9 +27606,9 @@ loop1670:
 	JL   skip1673
 
 loop1672:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPMAXSQ      Z1, Z0, Z0
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VADDPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27597,49 +27627,43 @@ skip1671:
 	JMP done1668
 
 skip1669:
+	CMPQ 64(AX), $+0
+	JNE  skip1675
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1675
-
-loop1674:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1677
 
 loop1676:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPMAXSQ Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1676
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1679
 
-skip1677:
+loop1678:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1678
+
+skip1679:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1674
+	JGE  loop1676
+
+skip1677:
+	JMP done1674
 
 skip1675:
-done1668:
-done1662:
-	VZEROUPPER
-	RET
-
-// func minInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·minInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1679
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27654,14 +27678,14 @@ loop1680:
 	JL   skip1683
 
 loop1682:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPMINSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1682
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1682
 
 skip1683:
 	ADDQ 8(AX), CX
@@ -27672,10 +27696,16 @@ skip1683:
 	JGE  loop1680
 
 skip1681:
-	JMP done1678
+done1674:
+done1668:
+	VZEROUPPER
+	RET
 
-skip1679:
-	CMPQ 64(AX), $+0
+// func subDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1685
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -27691,9 +27721,9 @@ loop1686:
 	JL   skip1689
 
 loop1688:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPMINSQ      Z1, Z0, Z0
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VSUBPD       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -27712,20 +27742,517 @@ skip1687:
 	JMP done1684
 
 skip1685:
+	CMPQ 64(AX), $+0
+	JNE  skip1691
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1691
-
-loop1690:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1693
 
 loop1692:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1695
+
+loop1694:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1694
+
+skip1695:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1692
+
+skip1693:
+	JMP done1690
+
+skip1691:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1697
+
+loop1696:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1699
+
+loop1698:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1698
+
+skip1699:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1696
+
+skip1697:
+done1690:
+done1684:
+	VZEROUPPER
+	RET
+
+// func mulDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·mulDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1701
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1703
+
+loop1702:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1705
+
+loop1704:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1704
+
+skip1705:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1702
+
+skip1703:
+	JMP done1700
+
+skip1701:
+	CMPQ 64(AX), $+0
+	JNE  skip1707
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1709
+
+loop1708:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1711
+
+loop1710:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1710
+
+skip1711:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1708
+
+skip1709:
+	JMP done1706
+
+skip1707:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1713
+
+loop1712:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1715
+
+loop1714:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1714
+
+skip1715:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1712
+
+skip1713:
+done1706:
+done1700:
+	VZEROUPPER
+	RET
+
+// func divDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·divDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1717
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1719
+
+loop1718:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1721
+
+loop1720:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1720
+
+skip1721:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1718
+
+skip1719:
+	JMP done1716
+
+skip1717:
+	CMPQ 64(AX), $+0
+	JNE  skip1723
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1725
+
+loop1724:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1727
+
+loop1726:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1726
+
+skip1727:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1724
+
+skip1725:
+	JMP done1722
+
+skip1723:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1729
+
+loop1728:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1731
+
+loop1730:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VDIVPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1730
+
+skip1731:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1728
+
+skip1729:
+done1722:
+done1716:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·maxInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1733
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1735
+
+loop1734:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1737
+
+loop1736:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1736
+
+skip1737:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1734
+
+skip1735:
+	JMP done1732
+
+skip1733:
+	CMPQ 64(AX), $+0
+	JNE  skip1739
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1741
+
+loop1740:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1743
+
+loop1742:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1742
+
+skip1743:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1740
+
+skip1741:
+	JMP done1738
+
+skip1739:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1745
+
+loop1744:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1747
+
+loop1746:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMAXSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1746
+
+skip1747:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1744
+
+skip1745:
+done1738:
+done1732:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1749
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1751
+
+loop1750:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1753
+
+loop1752:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1752
+
+skip1753:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1750
+
+skip1751:
+	JMP done1748
+
+skip1749:
+	CMPQ 64(AX), $+0
+	JNE  skip1755
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1757
+
+loop1756:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1759
+
+loop1758:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1758
+
+skip1759:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1756
+
+skip1757:
+	JMP done1754
+
+skip1755:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1761
+
+loop1760:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1763
+
+loop1762:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPMINSQ Z1, Z0, Z0
@@ -27733,19 +28260,19 @@ loop1692:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1692
+	JGE     loop1762
 
-skip1693:
+skip1763:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1690
+	JGE  loop1760
 
-skip1691:
-done1684:
-done1678:
+skip1761:
+done1754:
+done1748:
 	VZEROUPPER
 	RET
 
@@ -27760,9 +28287,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1695
+	JL           skip1765
 
-loop1694:
+loop1764:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -27774,9 +28301,9 @@ loop1694:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1697
+	JL         skip1767
 
-loop1696:
+loop1766:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -28180,16 +28707,16 @@ loop1696:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1696
+	JGE        loop1766
 
-skip1697:
+skip1767:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1694
+	JGE  loop1764
 
-skip1695:
+skip1765:
 	VZEROUPPER
 	RET
 
@@ -28211,9 +28738,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1699
+	JL           skip1769
 
-loop1698:
+loop1768:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -28225,9 +28752,9 @@ loop1698:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1701
+	JL         skip1771
 
-loop1700:
+loop1770:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -28647,16 +29174,16 @@ loop1700:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1700
+	JGE          loop1770
 
-skip1701:
+skip1771:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1698
+	JGE  loop1768
 
-skip1699:
+skip1769:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -28684,9 +29211,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1703
+	JL           skip1773
 
-loop1702:
+loop1772:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -28698,9 +29225,9 @@ loop1702:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1705
+	JL         skip1775
 
-loop1704:
+loop1774:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -28904,16 +29431,16 @@ loop1704:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1704
+	JGE        loop1774
 
-skip1705:
+skip1775:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1702
+	JGE  loop1772
 
-skip1703:
+skip1773:
 	VZEROUPPER
 	RET
 
@@ -28935,9 +29462,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1707
+	JL           skip1777
 
-loop1706:
+loop1776:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -28949,9 +29476,9 @@ loop1706:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1709
+	JL         skip1779
 
-loop1708:
+loop1778:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29163,16 +29690,16 @@ loop1708:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1708
+	JGE          loop1778
 
-skip1709:
+skip1779:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1706
+	JGE  loop1776
 
-skip1707:
+skip1777:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29200,9 +29727,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1711
+	JL           skip1781
 
-loop1710:
+loop1780:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -29214,9 +29741,9 @@ loop1710:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1713
+	JL         skip1783
 
-loop1712:
+loop1782:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -29320,16 +29847,16 @@ loop1712:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1712
+	JGE        loop1782
 
-skip1713:
+skip1783:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1710
+	JGE  loop1780
 
-skip1711:
+skip1781:
 	VZEROUPPER
 	RET
 
@@ -29351,9 +29878,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1715
+	JL           skip1785
 
-loop1714:
+loop1784:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -29365,9 +29892,9 @@ loop1714:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1717
+	JL         skip1787
 
-loop1716:
+loop1786:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29475,16 +30002,16 @@ loop1716:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1716
+	JGE          loop1786
 
-skip1717:
+skip1787:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1714
+	JGE  loop1784
 
-skip1715:
+skip1785:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29513,15 +30040,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1719
+	JL           skip1789
 
-loop1718:
+loop1788:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1721
+	JL         skip1791
 
-loop1720:
+loop1790:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -29706,16 +30233,16 @@ loop1720:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1720
+	JGE          loop1790
 
-skip1721:
+skip1791:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1718
+	JGE  loop1788
 
-skip1719:
+skip1789:
 	VZEROUPPER
 	RET
 
@@ -29737,15 +30264,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1723
+	JL           skip1793
 
-loop1722:
+loop1792:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1725
+	JL         skip1795
 
-loop1724:
+loop1794:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -29901,16 +30428,16 @@ loop1724:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1724
+	JGE          loop1794
 
-skip1725:
+skip1795:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1722
+	JGE  loop1792
 
-skip1723:
+skip1793:
 	VZEROUPPER
 	RET
 
@@ -29929,15 +30456,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1727
+	JL           skip1797
 
-loop1726:
+loop1796:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1729
+	JL         skip1799
 
-loop1728:
+loop1798:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -30219,16 +30746,16 @@ loop1728:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1728
+	JGE          loop1798
 
-skip1729:
+skip1799:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1726
+	JGE  loop1796
 
-skip1727:
+skip1797:
 	VZEROUPPER
 	RET
 
@@ -30247,15 +30774,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1731
+	JL           skip1801
 
-loop1730:
+loop1800:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1733
+	JL         skip1803
 
-loop1732:
+loop1802:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -30479,16 +31006,16 @@ loop1732:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1732
+	JGE          loop1802
 
-skip1733:
+skip1803:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1730
+	JGE  loop1800
 
-skip1731:
+skip1801:
 	VZEROUPPER
 	RET
 
@@ -30510,15 +31037,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1735
+	JL           skip1805
 
-loop1734:
+loop1804:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1737
+	JL         skip1807
 
-loop1736:
+loop1806:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -30897,16 +31424,16 @@ loop1736:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1736
+	JGE          loop1806
 
-skip1737:
+skip1807:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1734
+	JGE  loop1804
 
-skip1735:
+skip1805:
 	VZEROUPPER
 	RET
 
@@ -30928,15 +31455,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1739
+	JL           skip1809
 
-loop1738:
+loop1808:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1741
+	JL         skip1811
 
-loop1740:
+loop1810:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -31228,16 +31755,16 @@ loop1740:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1740
+	JGE          loop1810
 
-skip1741:
+skip1811:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1738
+	JGE  loop1808
 
-skip1739:
+skip1809:
 	VZEROUPPER
 	RET
 
@@ -31262,15 +31789,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1743
+	JL           skip1813
 
-loop1742:
+loop1812:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1745
+	JL         skip1815
 
-loop1744:
+loop1814:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -31746,16 +32273,16 @@ loop1744:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1744
+	JGE          loop1814
 
-skip1745:
+skip1815:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1742
+	JGE  loop1812
 
-skip1743:
+skip1813:
 	VZEROUPPER
 	RET
 
@@ -31780,15 +32307,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1747
+	JL           skip1817
 
-loop1746:
+loop1816:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1749
+	JL         skip1819
 
-loop1748:
+loop1818:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -32148,16 +32675,16 @@ loop1748:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1748
+	JGE          loop1818
 
-skip1749:
+skip1819:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1746
+	JGE  loop1816
 
-skip1747:
+skip1817:
 	VZEROUPPER
 	RET
 
@@ -32171,16 +32698,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1751
+	JL   skip1821
 
-loop1750:
+loop1820:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1753
+	JL   skip1823
 
-loop1752:
+loop1822:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	ADDQ       SI, R11
@@ -32241,16 +32768,16 @@ loop1752:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1752
+	JGE        loop1822
 
-skip1753:
+skip1823:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1750
+	JGE  loop1820
 
-skip1751:
+skip1821:
 	VZEROUPPER
 	RET
 
@@ -32267,9 +32794,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1755
+	JL           skip1825
 
-loop1754:
+loop1824:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32281,23 +32808,23 @@ loop1754:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1754
+	JGE     loop1824
 
-skip1755:
+skip1825:
 	CMPQ AX, $+16
-	JL   skip1757
+	JL   skip1827
 
-loop1756:
+loop1826:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1756
+	JGE     loop1826
 
-skip1757:
+skip1827:
 	CMPQ         AX, $+0
-	JE           skip1758
+	JE           skip1828
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32307,7 +32834,7 @@ skip1757:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1758:
+skip1828:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32336,9 +32863,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1760
+	JL           skip1830
 
-loop1759:
+loop1829:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32350,23 +32877,23 @@ loop1759:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1759
+	JGE     loop1829
 
-skip1760:
+skip1830:
 	CMPQ AX, $+16
-	JL   skip1762
+	JL   skip1832
 
-loop1761:
+loop1831:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1761
+	JGE     loop1831
 
-skip1762:
+skip1832:
 	CMPQ         AX, $+0
-	JE           skip1763
+	JE           skip1833
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32376,7 +32903,7 @@ skip1762:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1763:
+skip1833:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -32408,9 +32935,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1765
+	JL           skip1835
 
-loop1764:
+loop1834:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -32431,13 +32958,13 @@ loop1764:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1764
+	JGE          loop1834
 
-skip1765:
+skip1835:
 	CMPQ DX, $+16
-	JL   skip1767
+	JL   skip1837
 
-loop1766:
+loop1836:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -32446,11 +32973,11 @@ loop1766:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1766
+	JGE          loop1836
 
-skip1767:
+skip1837:
 	CMPQ         DX, $+0
-	JE           skip1768
+	JE           skip1838
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -32463,7 +32990,7 @@ skip1767:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1768:
+skip1838:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32492,9 +33019,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1770
+	JL           skip1840
 
-loop1769:
+loop1839:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -32607,13 +33134,13 @@ loop1769:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1769
+	JGE          loop1839
 
-skip1770:
+skip1840:
 	CMPQ DX, $+16
-	JL   skip1772
+	JL   skip1842
 
-loop1771:
+loop1841:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -32657,11 +33184,11 @@ loop1771:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1771
+	JGE          loop1841
 
-skip1772:
+skip1842:
 	CMPQ         DX, $+0
-	JE           skip1773
+	JE           skip1843
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -32709,7 +33236,7 @@ skip1772:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1773:
+skip1843:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32738,9 +33265,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1775
+	JL           skip1845
 
-loop1774:
+loop1844:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -32761,13 +33288,13 @@ loop1774:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1774
+	JGE          loop1844
 
-skip1775:
+skip1845:
 	CMPQ BX, $+16
-	JL   skip1777
+	JL   skip1847
 
-loop1776:
+loop1846:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -32776,11 +33303,11 @@ loop1776:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1776
+	JGE          loop1846
 
-skip1777:
+skip1847:
 	CMPQ         BX, $+0
-	JE           skip1778
+	JE           skip1848
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -32790,7 +33317,7 @@ skip1777:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1778:
+skip1848:
 	VZEROUPPER
 	RET
 
@@ -32804,9 +33331,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1782
+	JL           skip1852
 
-loop1781:
+loop1851:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -32820,32 +33347,32 @@ loop1781:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1779
+	JNE       near1849
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1781
+	JGE       loop1851
 
-skip1782:
-near1779:
+skip1852:
+near1849:
 	CMPQ DX, $+8
-	JL   skip1784
+	JL   skip1854
 
-loop1783:
+loop1853:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1780
+	JNE       found1850
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1783
+	JGE       loop1853
 
-skip1784:
+skip1854:
 	MOVL $0x00000001, AX
 
-found1780:
+found1850:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

@@ -123,10 +123,13 @@ func cast(from, to tensor.DType) Func {
 	switch from {
 	case tensor.Float32:
 		if to == tensor.Int64 { // as coordinates are
-			return toInt64
+			return toInt64[float32]
 		}
 		return castFloat(to, castNumber[float32](to), func(x float32) float64 { return float64(x) })
 	case tensor.Float64:
+		if to == tensor.Int64 {
+			return toInt64[float64]
+		}
 		return castFloat(to, castNumber[float64](to), func(x float64) float64 { return x })
 	case tensor.Float16:
 		return castFloat(to, nil, func(x uint16) float64 { return float64(number.FromHalf(x)) })
@@ -209,11 +212,11 @@ func convert[S, D numeric](o *Operands) {
 	}
 }
 
-func toInt64(o *Operands) {
+func toInt64[S float32 | float64](o *Operands) {
 	for r := range o.Rows {
 		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
 		for c := range o.Cols {
-			if x := *at[float32](a, c); -1<<62 < x && x < 1<<62 {
+			if x := *at[S](a, c); -1<<62 < x && x < 1<<62 {
 				*at[int64](dst, c) = int64(x)
 			} else {
 				*at[int64](dst, c) = number.ToInt64(float64(x))

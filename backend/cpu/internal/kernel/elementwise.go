@@ -155,6 +155,13 @@ func integerOp[T integer](op ir.Op) Func {
 			}
 		}
 	}
+	if op == ir.Div || op == ir.Rem {
+		return func(o *Operands) {
+			for r := range o.Rows {
+				divideRow[T](op == ir.Rem, o.Dst.At(r, 0), o.A.At(r, 0), o.B.At(r, 0), o.Cols)
+			}
+		}
+	}
 	form := op.Info().Int
 	return binary(func(a, b T) T { return T(form(int64(a), int64(b))) })
 }
@@ -214,6 +221,19 @@ func directRow[T numeric](op ir.Op, dst, a, b Tile, cols int) {
 	case ir.LessEqual:
 		for c := range cols {
 			*at[bool](dst, c) = *at[T](a, c) <= *at[T](b, c)
+		}
+	}
+}
+
+func divideRow[T integer](remainder bool, dst, a, b Tile, cols int) {
+	for c := range cols {
+		switch x, y := *at[T](a, c), *at[T](b, c); {
+		case y == 0:
+			*at[T](dst, c) = 0
+		case remainder:
+			*at[T](dst, c) = x % y
+		default:
+			*at[T](dst, c) = x / y
 		}
 	}
 }

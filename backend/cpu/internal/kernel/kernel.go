@@ -79,7 +79,7 @@ type Set struct {
 	accumulate  Func // as Accumulate
 	move, fill  Func // Dst = A, for any type of four bytes
 	// These, like the comparisons among the above, take only whole vectors.
-	choose               Func
+	choose, chooseWide   Func
 	casts                map[[2]tensor.DType]Func // from, to; one from a float to 8 bits saturates
 	otherTypes           map[typedOp]Func
 	quantize, dequantize map[tensor.DType]Func

@@ -156,13 +156,14 @@ func TestKernelsOfMixedWidthsMatchThePortableOnes(t *testing.T) {
 		for cols := 1; cols <= stride; cols++ {
 			x, y := Dense(a, stride), Dense(b, stride)
 			x.Col, y.Col = 4*min(1, cols%3), 4*min(1, cols%4)
-			agree(t, s, make([]float32, 12*stride), 0, func(s *Set, memory []float32) {
+			agree(t, s, make([]float32, 16*stride), 0, func(s *Set, memory []float32) {
 				part := func(i, size int) Tile { return Tile{unsafe.Pointer(&memory[2*i*stride]), size * stride, size} }
 				run := func(f Func, dst, a, b, c Tile) { f(&Operands{dst, a, b, c, 2, cols}) }
 				run(s.Elementwise([]ir.Op{ir.Equal, ir.Less, ir.LessEqual}[cols/4%3], tensor.Float32), part(0, 1), x, y, y)
 				run(s.Select(4), part(1, 4), part(0, 1), x, y)
 				run(s.Cast(tensor.Float32, tensor.Float16), part(2, 2), x, x, x)
 				run(s.Cast(tensor.Float16, tensor.Float32), part(3, 4), part(2, 2), part(2, 2), part(2, 2))
+				run(s.Select(8), part(6, 8), part(0, 1), Tile{x.P, 0, 2 * x.Col * (1 - cols/51)}, Tile{y.P, 0, 2 * y.Col * (1 - cols/51)})
 				run(s.Accumulate(), part(4, 8), part(4, 8), y, y)
 			})
 		}

@@ -85,18 +85,14 @@ func moveShort[Piece any](o *Operands, second int) {
 
 // Select returns the kernel of Dst = B where the bool A holds and C elsewhere, for elements of a size.
 func (s *Set) Select(size int) Func {
-	mixed, move := choose[uint64], s.Move(size)
-	switch size {
-	case 1:
-		mixed = choose[uint8]
-	case 2:
-		mixed = choose[uint16]
-	case 4:
-		mixed = wholeVectors(s.Lanes, s.choose, choose[uint32], func(o *Operands) bool {
-			return o.Dst.Col == 4 && o.A.Col == 1 && o.B.Col|o.C.Col|4 == 4
-		})
-	}
+	general := map[int]Func{1: choose[uint8], 2: choose[uint16], 4: choose[uint32], 8: choose[uint64]}[size]
+	move, mixed := s.Move(size), wholeVectors(s.vectorBytes()/size, map[int]Func{4: s.choose, 8: s.chooseWide}[size], general, func(o *Operands) bool {
+		return o.Dst.Col == size && o.A.Col == 1 && o.B.Col|o.C.Col|size == size
+	})
 	return func(o *Operands) {
+		if o.A.Col == 1 && o.A.Row == 0 && o.Rows >= 4 && chooseColumns(o, move) {
+			return
+		}
 		if o.A.Col != 0 || o.Cols < 8 {
 			mixed(o)
 			return
@@ -116,6 +112,28 @@ func (s *Set) Select(size int) Func {
 		}
 		*o = all
 	}
+}
+
+// chooseColumns is for a condition that is the same in every row. If it has long runs, as where parts
+// are joined along the columns, it moves each from its side.
+func chooseColumns(o *Operands, move Func) (done bool) {
+	const longRun = 16
+	all, conditions, runs := *o, unsafe.Slice((*uint8)(o.A.P), o.Cols), 1
+	for c := 1; c < len(conditions); c++ {
+		runs += int(conditions[c] ^ conditions[c-1])
+	}
+	if runs*longRun > all.Cols {
+		return false
+	}
+	for start, end := 0, 0; start < all.Cols; start = end {
+		for end < all.Cols && conditions[end] == conditions[start] {
+			end++
+		}
+		o.Dst, o.A, o.Cols = all.Dst.At(0, start), [2]Tile{all.C, all.B}[min(1, conditions[start])].At(0, start), end-start
+		move(o)
+	}
+	*o = all
+	return true
 }
 
 func choose[T integer](o *Operands) {

@@ -7,9 +7,9 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// A scan works along each row of a dense matrix, in the widest type of its kind. A task is a tile's
+// A scan works along each row of a dense matrix, floats in float64. A task is a tile's
 // worth of rows, or one long row.
-type scan[T float64 | int64 | uint64] struct {
+type scan[T float64 | int32 | int64 | uint64] struct {
 	in, out       operand
 	grid          grid
 	combine       ir.Op
@@ -23,10 +23,13 @@ func bindScan(c *Compiled, sizes []int64) Bound {
 	if c.source.Inputs[0].Buffer.DType == tensor.Uint64 {
 		return newScan[uint64](c, sizes, tensor.Uint64)
 	}
+	if c.source.Inputs[0].Buffer.DType == tensor.Int32 {
+		return newScan[int32](c, sizes, tensor.Int32)
+	}
 	return newScan[int64](c, sizes, tensor.Int64)
 }
 
-func newScan[T float64 | int64 | uint64](c *Compiled, sizes []int64, wide tensor.DType) Bound {
+func newScan[T float64 | int32 | int64 | uint64](c *Compiled, sizes []int64, wide tensor.DType) Bound {
 	s := &scan[T]{in: bindOperand(c.source.Inputs[0], sizes), out: bindOperand(c.source.Output, sizes), combine: c.source.Combine}
 	s.grid = wholeRows(&s.in)
 	s.widen, s.narrow = c.kernels.Cast(s.in.dtype, wide), c.kernels.Cast(wide, s.out.dtype)

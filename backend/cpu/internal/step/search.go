@@ -75,7 +75,11 @@ func place[E float32 | int32 | wide, T wide](places []int64, sorted []E, values 
 		}
 		first, count := 0, len(sorted)
 		if last > 0 && last+near < count && before(last-1) && !before(last+near) {
-			first, count = last, near
+			for before(last) { // quicker than halving, whose loads wait for one another
+				last++
+			}
+			places[i] = int64(last)
+			continue
 		}
 		for ; count > 1; count -= count / 2 {
 			first += count / 2 * int(number.Truth(before(first+count/2-1)))

@@ -72,23 +72,24 @@ func (s *sorting[K]) work(w *worker) {
 
 func (s *sorting[K]) offerRow(w *worker, best *selection[K], row int) {
 	length, keys := s.grid.cols, space[K](w, 2, program.TileSize)
-	// While many elements get in, it is quicker to look at each than to search for the next.
-	const searchAfter = 16
-	searches := s.in.dtype == tensor.Float32 && s.kind == tensor.Float32
-	for at := 0; at < length; {
-		if searches && best.full && at >= searchAfter*best.wanted && s.search(w, best, row, at) {
+	// While more than one element in so many gets in, it is quicker to look at each than to search for the next.
+	const rarely, run = 16, 256
+	searches, taken := s.in.dtype == tensor.Float32 && s.kind == tensor.Float32, run
+	for at := 0; at < length; at += run {
+		if searches && best.full && taken*rarely < run && s.search(w, best, row, at) {
 			return
 		}
-		count := min(length-at, len(keys), max(searchAfter*best.wanted, 2*fewToInsert))
+		count := min(length-at, run)
 		src := s.in.run(w.Memory, row*length+at, count)
 		w.call(s.widen, kernel.Dense(keys, 0), src, src, 1, count)
 		s.makeKeys(keys[:count])
+		taken = 0
 		for i, key := range keys[:count] {
 			if !best.full || key < best.worst.key {
 				best.add(entry[K]{key, K(at + i)})
+				taken++
 			}
 		}
-		at += count
 	}
 }
 

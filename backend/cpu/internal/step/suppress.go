@@ -1,8 +1,9 @@
 package step
 
 import (
+	"math"
+
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
-	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -36,12 +37,31 @@ func (b box) overlap(c box) float32 {
 	return float32(shared / (b.area() + c.area() - shared))
 }
 
-func (b box) overlapsAny(others []box, limit float32) bool {
-	for i := range others {
-		c := &others[i]
-		// Most pairs are apart. One test of all four sides is predictable, where four tests are not.
-		gaps := number.Truth(c.right <= b.left) | number.Truth(b.right <= c.left) | number.Truth(c.bottom <= b.top) | number.Truth(b.bottom <= c.top)
-		if (gaps == 0 || limit < 0) && c.overlap(b) > limit {
+// A stencil cuts each axis of a group's boxes into 32 bands. Most pairs of boxes share no band on one
+// of them, which takes an instruction or two to see.
+type stencil struct{ left, top, across, down float64 }
+
+func stencilOf(boxes []box) stencil {
+	all := boxes[0]
+	for _, b := range boxes[:min(len(boxes), 64)] { // the outer bands take whatever lies beyond
+		all = box{min(all.left, b.left), min(all.top, b.top), max(all.right, b.right), max(all.bottom, b.bottom)}
+	}
+	return stencil{all.left, all.top, 32 / (all.right - all.left), 32 / (all.bottom - all.top)}
+}
+
+func (s stencil) bands(b box) uint64 {
+	between := func(low, high float64) uint64 {
+		if !(low <= high) { // the box or the stencil is not finite, or is inside out
+			return math.MaxUint32
+		}
+		return 2<<uint(min(max(high, 0), 31)) - 1<<uint(min(max(low, 0), 31))
+	}
+	return between((b.left-s.left)*s.across, (b.right-s.left)*s.across)<<32 | between((b.top-s.top)*s.down, (b.bottom-s.top)*s.down)
+}
+
+func (b box) overlapsAny(own uint64, others []box, bands []uint64, limit float32) bool {
+	for i, theirs := range bands {
+		if shared := own & theirs; (shared>>32)*(shared&math.MaxUint32) != 0 && others[i].overlap(b) > limit {
 			return true
 		}
 	}
@@ -60,9 +80,16 @@ func (s *suppression) work(w *worker) {
 		src = s.in[0].run(w.Memory, 4*group*count, 4*count)
 		w.call(s.widen, kernel.Tile{P: kernel.Dense(boxes, 0).P, Col: 8}, src, src, 1, 4*count)
 		keep, eligible, kept := elements[bool](&s.out, w.Memory)[group*count:], elements[bool](&s.in[1], w.Memory)[group*count:], boxes[:0]
+		stencil, bands := stencilOf(boxes), space[uint64](w, 2, count)[:0]
+		if limit[0] < 0 { // even boxes that are apart exceed it
+			stencil.across, stencil.down = 0, 0
+		}
 		for i, b := range boxes {
-			if keep[i] = eligible[i] && int64(len(kept)) < most && !b.overlapsAny(kept, limit[0]); keep[i] {
-				kept = append(kept, b)
+			if keep[i] = false; !eligible[i] || int64(len(kept)) >= most {
+				continue
+			}
+			if own := stencil.bands(b); !b.overlapsAny(own, kept, bands, limit[0]) {
+				keep[i], kept, bands = true, append(kept, b), append(bands, own)
 			}
 		}
 	}

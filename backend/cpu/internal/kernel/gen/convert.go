@@ -160,6 +160,9 @@ func otherTypes() {
 	lanewise("addInt64", 8, build.VPADDQ)
 	lanewise("subInt64", 8, build.VPSUBQ)
 	lanewise("addDouble", 8, build.VADDPD)
+	lanewise("subDouble", 8, build.VSUBPD)
+	lanewise("mulDouble", 8, build.VMULPD)
+	lanewise("divDouble", 8, build.VDIVPD)
 	lanewise("maxInt64", 8, extremeInt64(true))
 	lanewise("minInt64", 8, extremeInt64(false))
 }

@@ -11,7 +11,8 @@ func mixedWidths() {
 	comparison("equal", equal)
 	comparison("less", less)
 	comparison("lessEqual", lessEqual)
-	selection()
+	selection("choose", 4)
+	selection("chooseWide", 8)
 	accumulate()
 }
 
@@ -31,24 +32,28 @@ func eachRun(p arguments, width int, tiles []string, body func(rows []reg.GPVirt
 	})
 }
 
-// A reader loads one vector of float32 elements.
+// A reader loads one vector.
 type reader func(row, col reg.GPVirtual) reg.VecVirtual
 
 // withReader emits body twice: for a tile that is dense along its rows, and for one that is constant.
-func withReader(p arguments, tile string, body func(reader)) {
+func withReader(p arguments, tile string, size uint8, body func(reader)) {
 	build.CMPQ(p.field(tile, "Col"), imm(0))
 	either(build.JE, func() {
-		body(func(row, col reg.GPVirtual) reg.VecVirtual { return span{vectors: 1}.load(at(row).Idx(col, 4))[0] })
+		body(func(row, col reg.GPVirtual) reg.VecVirtual { return span{vectors: 1}.load(at(row).Idx(col, size))[0] })
 	}, func() {
-		body(func(row, _ reg.GPVirtual) reg.VecVirtual { return broadcast(at(row))[0] })
+		body(func(row, _ reg.GPVirtual) reg.VecVirtual {
+			x := newValue(1)[0]
+			map[uint8]instruction{4: build.VBROADCASTSS, 8: build.VBROADCASTSD}[size](at(row), x)
+			return x
+		})
 	})
 }
 
 func comparison(name string, predicate operand.U8) {
 	p := function(name, "Operands", "")
 	one, zero := bits(1)[0], zeros(1)[0]
-	withReader(p, "A", func(a reader) {
-		withReader(p, "B", func(b reader) {
+	withReader(p, "A", 4, func(a reader) {
+		withReader(p, "B", 4, func(b reader) {
 			eachVector(p, []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
 				storeBytes(blend(compare(a(rows[1], col), predicate, b(rows[2], col)), one, zero), at(rows[0]).Idx(col, 1), true)
 			})
@@ -57,16 +62,21 @@ func comparison(name string, predicate operand.U8) {
 	finish()
 }
 
-func selection() {
-	p := function("choose", "Operands", "")
+// selection takes elements of 4 or 8 bytes. For 8, each condition serves two lanes.
+func selection(name string, size uint8) {
+	p := function(name, "Operands", "")
 	zero := zeros(1)
-	withReader(p, "B", func(yes reader) {
-		withReader(p, "C", func(no reader) {
-			eachVector(p, []string{"Dst", "A", "B", "C"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+	withReader(p, "B", size, func(yes reader) {
+		withReader(p, "C", size, func(no reader) {
+			eachRun(p, vectorBytes()/int(size), []string{"Dst", "A", "B", "C"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
 				truth := newValue(1)
-				build.VPMOVZXBD(at(rows[1]).Idx(col, 1), truth[0])
-				build.VCVTDQ2PS(truth[0], truth[0])
-				build.VMOVUPS(choose(zero, less, truth, value{yes(rows[2], col)}, value{no(rows[3], col)})[0], at(rows[0]).Idx(col, 4))
+				if condition := at(rows[1]).Idx(col, 1); size == 4 {
+					build.VPMOVZXBD(condition, truth[0])
+				} else {
+					build.VPMOVZXBQ(condition, truth[0])
+					truth = instruction(build.VPSHUFD).by(truth, 0b10_10_00_00)
+				}
+				build.VMOVUPS(choose(zero, less, toFloat(truth), value{yes(rows[2], col)}, value{no(rows[3], col)})[0], at(rows[0]).Idx(col, size))
 			})
 		})
 	})

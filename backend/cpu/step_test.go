@@ -70,10 +70,10 @@ func (r *rig) conv(role plan.Role, g *ir.Geometry, image, weights []int) (*plan.
 
 // anyConv returns a random convolution, or nil if that would be slow to check.
 func (r *rig) anyConv() (*plan.Step, []int) {
-	g := &ir.Geometry{Groups: pick(r, 1, 1, 3, 20, 70)}
+	g := &ir.Geometry{Groups: pick(r, 1, 1, 3, 16, 70)}
 	in, out := pick(r, 1, 3, 20), pick(r, 1, 5, 70)
 	if g.Groups > 3 {
-		in, out = 1, pick(r, 1, 1, 2, 5)
+		in, out = 1, pick(r, 1, 1, 4, 5, 6)
 	}
 	image, weights := []int{pick(r, 1, 2)}, []int{out * g.Groups}
 	for range 1 + r.IntN(3) {

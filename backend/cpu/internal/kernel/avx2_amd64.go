@@ -176,6 +176,9 @@ func uint8To64AVX2(p *Operands)
 func int32To64AVX2(p *Operands)
 
 //go:noescape
+func twiceAVX2(p *Operands)
+
+//go:noescape
 func toDoubleAVX2(p *Operands)
 
 //go:noescape

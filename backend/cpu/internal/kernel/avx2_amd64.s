@@ -19390,9 +19390,9 @@ skip1210:
 	VZEROUPPER
 	RET
 
-// func toDoubleAVX2(p *Operands)
-// Requires: AVX
-TEXT ·toDoubleAVX2(SB), $0-8
+// func twiceAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·twiceAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19407,7 +19407,8 @@ loop1213:
 	JL   skip1216
 
 loop1215:
-	VCVTPS2PD (DX)(SI*4), Y0
+	VPMOVZXDQ (DX)(SI*4), Y0
+	VPSHUFD   $0xa0, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
@@ -19425,9 +19426,9 @@ skip1214:
 	VZEROUPPER
 	RET
 
-// func fromDoubleAVX2(p *Operands)
+// func toDoubleAVX2(p *Operands)
 // Requires: AVX
-TEXT ·fromDoubleAVX2(SB), $0-8
+TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19442,13 +19443,12 @@ loop1217:
 	JL   skip1220
 
 loop1219:
-	VMOVUPS    (DX)(SI*8), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (CX)(SI*4)
-	ADDQ       $+4, SI
-	SUBQ       $+4, DI
-	CMPQ       DI, $+4
-	JGE        loop1219
+	VCVTPS2PD (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1219
 
 skip1220:
 	ADDQ 8(AX), CX
@@ -19461,9 +19461,9 @@ skip1218:
 	VZEROUPPER
 	RET
 
-// func toHalfAVX2(p *Operands)
-// Requires: AVX, F16C
-TEXT ·toHalfAVX2(SB), $0-8
+// func fromDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19474,16 +19474,17 @@ TEXT ·toHalfAVX2(SB), $0-8
 loop1221:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+8
+	CMPQ DI, $+4
 	JL   skip1224
 
 loop1223:
-	VMOVUPS   (DX)(SI*4), Y0
-	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1223
+	VMOVUPS    (DX)(SI*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)(SI*4)
+	ADDQ       $+4, SI
+	SUBQ       $+4, DI
+	CMPQ       DI, $+4
+	JGE        loop1223
 
 skip1224:
 	ADDQ 8(AX), CX
@@ -19496,9 +19497,9 @@ skip1222:
 	VZEROUPPER
 	RET
 
-// func toBFloatAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·toBFloatAVX2(SB), $0-8
+// func toHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19513,6 +19514,41 @@ loop1225:
 	JL   skip1228
 
 loop1227:
+	VMOVUPS   (DX)(SI*4), Y0
+	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1227
+
+skip1228:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1225
+
+skip1226:
+	VZEROUPPER
+	RET
+
+// func toBFloatAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·toBFloatAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1230
+
+loop1229:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1232
+
+loop1231:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -19530,55 +19566,6 @@ loop1227:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1227
-
-skip1228:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1225
-
-skip1226:
-	VZEROUPPER
-	RET
-
-DATA bits00007fff<>+0(SB)/4, $0x00007fff
-GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
-
-// func toInt8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·toInt8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip1230
-
-loop1229:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1232
-
-loop1231:
-	VMOVUPS      (DX)(SI*4), Y0
-	VXORPS       Y1, Y1, Y1
-	VCMPPS       $0x03, Y0, Y0, Y2
-	VBLENDVPS    Y2, Y1, Y0, Y0
-	VBROADCASTSS bitsc3000000<>+0(SB), Y1
-	VMAXPS       Y1, Y0, Y0
-	VBROADCASTSS bits42fe0000<>+0(SB), Y1
-	VMINPS       Y1, Y0, Y0
-	VCVTPS2DQ    Y0, Y0
-	VEXTRACTI128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X1
-	VPACKSSWB    X1, X1, X1
-	VMOVQ        X1, (CX)(SI*1)
-	ADDQ         $+8, SI
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
 	JGE          loop1231
 
 skip1232:
@@ -19592,12 +19579,12 @@ skip1230:
 	VZEROUPPER
 	RET
 
-DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
-GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
+DATA bits00007fff<>+0(SB)/4, $0x00007fff
+GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
 
-// func toUint8AVX2(p *Operands)
+// func toInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·toUint8AVX2(SB), $0-8
+TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -19613,14 +19600,17 @@ loop1233:
 
 loop1235:
 	VMOVUPS      (DX)(SI*4), Y0
-	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VXORPS       Y1, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VBROADCASTSS bitsc3000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
-	VBROADCASTSS bits437f0000<>+0(SB), Y1
+	VBROADCASTSS bits42fe0000<>+0(SB), Y1
 	VMINPS       Y1, Y0, Y0
 	VCVTPS2DQ    Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X1
 	VPACKSSDW    X1, X0, X1
-	VPACKUSWB    X1, X1, X1
+	VPACKSSWB    X1, X1, X1
 	VMOVQ        X1, (CX)(SI*1)
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
@@ -19638,25 +19628,18 @@ skip1234:
 	VZEROUPPER
 	RET
 
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
+GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
 
-DATA bits437f0000<>+0(SB)/4, $0x437f0000
-GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
-
-// func quantizeInt8AVX2(p *Operands)
+// func toUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·quantizeInt8AVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	MOVQ         48(AX), CX
-	VBROADCASTSS (CX), Y0
-	MOVQ         72(AX), CX
-	VBROADCASTSS (CX), Y1
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         96(AX), BX
-	CMPQ         BX, $+1
-	JL           skip1238
+TEXT ·toUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1238
 
 loop1237:
 	XORQ SI, SI
@@ -19665,22 +19648,16 @@ loop1237:
 	JL   skip1240
 
 loop1239:
-	VMOVUPS      (DX)(SI*4), Y2
-	VDIVPS       Y0, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VADDPS       Y1, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x03, Y2, Y2, Y4
-	VBLENDVPS    Y4, Y3, Y2, Y2
-	VBROADCASTSS bitsc3000000<>+0(SB), Y3
-	VMAXPS       Y3, Y2, Y2
-	VBROADCASTSS bits42fe0000<>+0(SB), Y3
-	VMINPS       Y3, Y2, Y2
-	VCVTPS2DQ    Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(SI*1)
+	VMOVUPS      (DX)(SI*4), Y0
+	VBROADCASTSS bits00000000<>+0(SB), Y1
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS bits437f0000<>+0(SB), Y1
+	VMINPS       Y1, Y0, Y0
+	VCVTPS2DQ    Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VPACKUSWB    X1, X1, X1
+	VMOVQ        X1, (CX)(SI*1)
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
@@ -19697,9 +19674,15 @@ skip1238:
 	VZEROUPPER
 	RET
 
-// func quantizeUint8AVX2(p *Operands)
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits437f0000<>+0(SB)/4, $0x437f0000
+GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
+
+// func quantizeInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·quantizeUint8AVX2(SB), $0-8
+TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Y0
@@ -19722,14 +19705,17 @@ loop1243:
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
 	VADDPS       Y1, Y2, Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VBROADCASTSS bitsc3000000<>+0(SB), Y3
 	VMAXPS       Y3, Y2, Y2
-	VBROADCASTSS bits437f0000<>+0(SB), Y3
+	VBROADCASTSS bits42fe0000<>+0(SB), Y3
 	VMINPS       Y3, Y2, Y2
 	VCVTPS2DQ    Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
-	VPACKUSWB    X3, X3, X3
+	VPACKSSWB    X3, X3, X3
 	VMOVQ        X3, (CX)(SI*1)
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
@@ -19747,9 +19733,9 @@ skip1242:
 	VZEROUPPER
 	RET
 
-// func dequantizeInt8AVX2(p *Operands)
+// func quantizeUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·dequantizeInt8AVX2(SB), $0-8
+TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Y0
@@ -19768,15 +19754,23 @@ loop1245:
 	JL   skip1248
 
 loop1247:
-	VPMOVSXBD (DX)(SI*1), Y2
-	VCVTDQ2PS Y2, Y2
-	VSUBPS    Y1, Y2, Y2
-	VMULPS    Y0, Y2, Y2
-	VMOVUPS   Y2, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1247
+	VMOVUPS      (DX)(SI*4), Y2
+	VDIVPS       Y0, Y2, Y2
+	VROUNDPS     $0x00, Y2, Y2
+	VADDPS       Y1, Y2, Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VMAXPS       Y3, Y2, Y2
+	VBROADCASTSS bits437f0000<>+0(SB), Y3
+	VMINPS       Y3, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKUSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1247
 
 skip1248:
 	ADDQ 8(AX), CX
@@ -19789,9 +19783,9 @@ skip1246:
 	VZEROUPPER
 	RET
 
-// func dequantizeUint8AVX2(p *Operands)
+// func dequantizeInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·dequantizeUint8AVX2(SB), $0-8
+TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Y0
@@ -19810,7 +19804,7 @@ loop1249:
 	JL   skip1252
 
 loop1251:
-	VPMOVZXBD (DX)(SI*1), Y2
+	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
 	VMULPS    Y0, Y2, Y2
@@ -19831,26 +19825,68 @@ skip1250:
 	VZEROUPPER
 	RET
 
+// func dequantizeUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·dequantizeUint8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1254
+
+loop1253:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1256
+
+loop1255:
+	VPMOVZXBD (DX)(SI*1), Y2
+	VCVTDQ2PS Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1255
+
+skip1256:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1253
+
+skip1254:
+	VZEROUPPER
+	RET
+
 // func maxInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1254
+	JNE  skip1258
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1256
+	JL   skip1260
 
-loop1255:
+loop1259:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1258
+	JL   skip1262
 
-loop1257:
+loop1261:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -19858,57 +19894,22 @@ loop1257:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1257
-
-skip1258:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1255
-
-skip1256:
-	JMP done1253
-
-skip1254:
-	CMPQ 64(AX), $+0
-	JNE  skip1260
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1262
-
-loop1261:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1264
-
-loop1263:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1263
-
-skip1264:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1261
+	JGE          loop1261
 
 skip1262:
-	JMP done1259
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1259
 
 skip1260:
+	JMP done1257
+
+skip1258:
+	CMPQ 64(AX), $+0
+	JNE  skip1264
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -19923,14 +19924,14 @@ loop1265:
 	JL   skip1268
 
 loop1267:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1267
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXSB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1267
 
 skip1268:
 	ADDQ 8(AX), CX
@@ -19941,8 +19942,43 @@ skip1268:
 	JGE  loop1265
 
 skip1266:
-done1259:
-done1253:
+	JMP done1263
+
+skip1264:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1270
+
+loop1269:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1272
+
+loop1271:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1271
+
+skip1272:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1269
+
+skip1270:
+done1263:
+done1257:
 	VZEROUPPER
 	RET
 
@@ -19951,21 +19987,21 @@ done1253:
 TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1270
+	JNE  skip1274
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1272
+	JL   skip1276
 
-loop1271:
+loop1275:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1274
+	JL   skip1278
 
-loop1273:
+loop1277:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -19973,57 +20009,22 @@ loop1273:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1273
-
-skip1274:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1271
-
-skip1272:
-	JMP done1269
-
-skip1270:
-	CMPQ 64(AX), $+0
-	JNE  skip1276
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1278
-
-loop1277:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1280
-
-loop1279:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1279
-
-skip1280:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1277
+	JGE          loop1277
 
 skip1278:
-	JMP done1275
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1275
 
 skip1276:
+	JMP done1273
+
+skip1274:
+	CMPQ 64(AX), $+0
+	JNE  skip1280
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20038,14 +20039,14 @@ loop1281:
 	JL   skip1284
 
 loop1283:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXUB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1283
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1283
 
 skip1284:
 	ADDQ 8(AX), CX
@@ -20056,8 +20057,43 @@ skip1284:
 	JGE  loop1281
 
 skip1282:
-done1275:
-done1269:
+	JMP done1279
+
+skip1280:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1286
+
+loop1285:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1288
+
+loop1287:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1287
+
+skip1288:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1285
+
+skip1286:
+done1279:
+done1273:
 	VZEROUPPER
 	RET
 
@@ -20066,21 +20102,21 @@ done1269:
 TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1286
+	JNE  skip1290
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1288
+	JL   skip1292
 
-loop1287:
+loop1291:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1290
+	JL   skip1294
 
-loop1289:
+loop1293:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -20088,57 +20124,22 @@ loop1289:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1289
-
-skip1290:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1287
-
-skip1288:
-	JMP done1285
-
-skip1286:
-	CMPQ 64(AX), $+0
-	JNE  skip1292
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1294
-
-loop1293:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1296
-
-loop1295:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMINUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1295
-
-skip1296:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1293
+	JGE          loop1293
 
 skip1294:
-	JMP done1291
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1291
 
 skip1292:
+	JMP done1289
+
+skip1290:
+	CMPQ 64(AX), $+0
+	JNE  skip1296
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20153,14 +20154,14 @@ loop1297:
 	JL   skip1300
 
 loop1299:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMINUB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1299
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1299
 
 skip1300:
 	ADDQ 8(AX), CX
@@ -20171,8 +20172,43 @@ skip1300:
 	JGE  loop1297
 
 skip1298:
-done1291:
-done1285:
+	JMP done1295
+
+skip1296:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1302
+
+loop1301:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1304
+
+loop1303:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1303
+
+skip1304:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1301
+
+skip1302:
+done1295:
+done1289:
 	VZEROUPPER
 	RET
 
@@ -20181,21 +20217,21 @@ done1285:
 TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1302
+	JNE  skip1306
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1304
+	JL   skip1308
 
-loop1303:
+loop1307:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1306
+	JL   skip1310
 
-loop1305:
+loop1309:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VANDPS       Y1, Y0, Y0
@@ -20203,57 +20239,22 @@ loop1305:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1305
-
-skip1306:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1303
-
-skip1304:
-	JMP done1301
-
-skip1302:
-	CMPQ 64(AX), $+0
-	JNE  skip1308
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1310
-
-loop1309:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1312
-
-loop1311:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1311
-
-skip1312:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1309
+	JGE          loop1309
 
 skip1310:
-	JMP done1307
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1307
 
 skip1308:
+	JMP done1305
+
+skip1306:
+	CMPQ 64(AX), $+0
+	JNE  skip1312
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20268,14 +20269,14 @@ loop1313:
 	JL   skip1316
 
 loop1315:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1315
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1315
 
 skip1316:
 	ADDQ 8(AX), CX
@@ -20286,8 +20287,43 @@ skip1316:
 	JGE  loop1313
 
 skip1314:
-done1307:
-done1301:
+	JMP done1311
+
+skip1312:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1318
+
+loop1317:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1320
+
+loop1319:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1319
+
+skip1320:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1317
+
+skip1318:
+done1311:
+done1305:
 	VZEROUPPER
 	RET
 
@@ -20296,21 +20332,21 @@ done1301:
 TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1318
+	JNE  skip1322
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1320
+	JL   skip1324
 
-loop1319:
+loop1323:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1322
+	JL   skip1326
 
-loop1321:
+loop1325:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VORPS        Y1, Y0, Y0
@@ -20318,57 +20354,22 @@ loop1321:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1321
-
-skip1322:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1319
-
-skip1320:
-	JMP done1317
-
-skip1318:
-	CMPQ 64(AX), $+0
-	JNE  skip1324
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1326
-
-loop1325:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1328
-
-loop1327:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VORPS        Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1327
-
-skip1328:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1325
+	JGE          loop1325
 
 skip1326:
-	JMP done1323
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1323
 
 skip1324:
+	JMP done1321
+
+skip1322:
+	CMPQ 64(AX), $+0
+	JNE  skip1328
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20383,14 +20384,14 @@ loop1329:
 	JL   skip1332
 
 loop1331:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1331
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1331
 
 skip1332:
 	ADDQ 8(AX), CX
@@ -20401,8 +20402,43 @@ skip1332:
 	JGE  loop1329
 
 skip1330:
-done1323:
-done1317:
+	JMP done1327
+
+skip1328:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1334
+
+loop1333:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1336
+
+loop1335:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1335
+
+skip1336:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1333
+
+skip1334:
+done1327:
+done1321:
 	VZEROUPPER
 	RET
 
@@ -20411,21 +20447,21 @@ done1317:
 TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1334
+	JNE  skip1338
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1336
+	JL   skip1340
 
-loop1335:
+loop1339:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1338
+	JL   skip1342
 
-loop1337:
+loop1341:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VXORPS       Y1, Y0, Y0
@@ -20433,57 +20469,22 @@ loop1337:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1337
-
-skip1338:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1335
-
-skip1336:
-	JMP done1333
-
-skip1334:
-	CMPQ 64(AX), $+0
-	JNE  skip1340
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1342
-
-loop1341:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1344
-
-loop1343:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VXORPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1343
-
-skip1344:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1341
+	JGE          loop1341
 
 skip1342:
-	JMP done1339
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1339
 
 skip1340:
+	JMP done1337
+
+skip1338:
+	CMPQ 64(AX), $+0
+	JNE  skip1344
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20498,14 +20499,14 @@ loop1345:
 	JL   skip1348
 
 loop1347:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1347
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1347
 
 skip1348:
 	ADDQ 8(AX), CX
@@ -20516,8 +20517,43 @@ skip1348:
 	JGE  loop1345
 
 skip1346:
-done1339:
-done1333:
+	JMP done1343
+
+skip1344:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1350
+
+loop1349:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1352
+
+loop1351:
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1351
+
+skip1352:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1349
+
+skip1350:
+done1343:
+done1337:
 	VZEROUPPER
 	RET
 
@@ -20526,21 +20562,21 @@ done1333:
 TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1350
+	JNE  skip1354
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1352
+	JL   skip1356
 
-loop1351:
+loop1355:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1354
+	JL   skip1358
 
-loop1353:
+loop1357:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPADDW       Y1, Y0, Y0
@@ -20548,57 +20584,22 @@ loop1353:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1353
-
-skip1354:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1351
-
-skip1352:
-	JMP done1349
-
-skip1350:
-	CMPQ 64(AX), $+0
-	JNE  skip1356
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1358
-
-loop1357:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1360
-
-loop1359:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1359
-
-skip1360:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1357
+	JGE          loop1357
 
 skip1358:
-	JMP done1355
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1355
 
 skip1356:
+	JMP done1353
+
+skip1354:
+	CMPQ 64(AX), $+0
+	JNE  skip1360
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20613,14 +20614,14 @@ loop1361:
 	JL   skip1364
 
 loop1363:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1363
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPADDW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1363
 
 skip1364:
 	ADDQ 8(AX), CX
@@ -20631,8 +20632,43 @@ skip1364:
 	JGE  loop1361
 
 skip1362:
-done1355:
-done1349:
+	JMP done1359
+
+skip1360:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1366
+
+loop1365:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1368
+
+loop1367:
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPADDW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1367
+
+skip1368:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1365
+
+skip1366:
+done1359:
+done1353:
 	VZEROUPPER
 	RET
 
@@ -20641,21 +20677,21 @@ done1349:
 TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1366
+	JNE  skip1370
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1368
+	JL   skip1372
 
-loop1367:
+loop1371:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1370
+	JL   skip1374
 
-loop1369:
+loop1373:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -20663,57 +20699,22 @@ loop1369:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1369
-
-skip1370:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1367
-
-skip1368:
-	JMP done1365
-
-skip1366:
-	CMPQ 64(AX), $+0
-	JNE  skip1372
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1374
-
-loop1373:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1376
-
-loop1375:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPSUBW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1375
-
-skip1376:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1373
+	JGE          loop1373
 
 skip1374:
-	JMP done1371
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1371
 
 skip1372:
+	JMP done1369
+
+skip1370:
+	CMPQ 64(AX), $+0
+	JNE  skip1376
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20728,14 +20729,14 @@ loop1377:
 	JL   skip1380
 
 loop1379:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPSUBW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1379
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1379
 
 skip1380:
 	ADDQ 8(AX), CX
@@ -20746,8 +20747,43 @@ skip1380:
 	JGE  loop1377
 
 skip1378:
-done1371:
-done1365:
+	JMP done1375
+
+skip1376:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1382
+
+loop1381:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1384
+
+loop1383:
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPSUBW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1383
+
+skip1384:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1381
+
+skip1382:
+done1375:
+done1369:
 	VZEROUPPER
 	RET
 
@@ -20756,21 +20792,21 @@ done1365:
 TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1382
+	JNE  skip1386
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1384
+	JL   skip1388
 
-loop1383:
+loop1387:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1386
+	JL   skip1390
 
-loop1385:
+loop1389:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -20778,57 +20814,22 @@ loop1385:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1385
-
-skip1386:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1383
-
-skip1384:
-	JMP done1381
-
-skip1382:
-	CMPQ 64(AX), $+0
-	JNE  skip1388
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1390
-
-loop1389:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1392
-
-loop1391:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1391
-
-skip1392:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1389
+	JGE          loop1389
 
 skip1390:
-	JMP done1387
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1387
 
 skip1388:
+	JMP done1385
+
+skip1386:
+	CMPQ 64(AX), $+0
+	JNE  skip1392
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20843,14 +20844,14 @@ loop1393:
 	JL   skip1396
 
 loop1395:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSRAVD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1395
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSRAVD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1395
 
 skip1396:
 	ADDQ 8(AX), CX
@@ -20861,8 +20862,43 @@ skip1396:
 	JGE  loop1393
 
 skip1394:
-done1387:
-done1381:
+	JMP done1391
+
+skip1392:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1398
+
+loop1397:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1400
+
+loop1399:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSRAVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1399
+
+skip1400:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1397
+
+skip1398:
+done1391:
+done1385:
 	VZEROUPPER
 	RET
 
@@ -20871,21 +20907,21 @@ done1381:
 TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1398
+	JNE  skip1402
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1400
+	JL   skip1404
 
-loop1399:
+loop1403:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1402
+	JL   skip1406
 
-loop1401:
+loop1405:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPADDD       Y1, Y0, Y0
@@ -20893,57 +20929,22 @@ loop1401:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1401
-
-skip1402:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1399
-
-skip1400:
-	JMP done1397
-
-skip1398:
-	CMPQ 64(AX), $+0
-	JNE  skip1404
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1406
-
-loop1405:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1408
-
-loop1407:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPADDD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1407
-
-skip1408:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1405
+	JGE          loop1405
 
 skip1406:
-	JMP done1403
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1403
 
 skip1404:
+	JMP done1401
+
+skip1402:
+	CMPQ 64(AX), $+0
+	JNE  skip1408
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -20958,14 +20959,14 @@ loop1409:
 	JL   skip1412
 
 loop1411:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1411
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPADDD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1411
 
 skip1412:
 	ADDQ 8(AX), CX
@@ -20976,8 +20977,43 @@ skip1412:
 	JGE  loop1409
 
 skip1410:
-done1403:
-done1397:
+	JMP done1407
+
+skip1408:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1414
+
+loop1413:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1416
+
+loop1415:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1415
+
+skip1416:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1413
+
+skip1414:
+done1407:
+done1401:
 	VZEROUPPER
 	RET
 
@@ -20986,21 +21022,21 @@ done1397:
 TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1414
+	JNE  skip1418
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1416
+	JL   skip1420
 
-loop1415:
+loop1419:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1418
+	JL   skip1422
 
-loop1417:
+loop1421:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -21008,57 +21044,22 @@ loop1417:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1417
-
-skip1418:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1415
-
-skip1416:
-	JMP done1413
-
-skip1414:
-	CMPQ 64(AX), $+0
-	JNE  skip1420
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1422
-
-loop1421:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1424
-
-loop1423:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1423
-
-skip1424:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1421
+	JGE          loop1421
 
 skip1422:
-	JMP done1419
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1419
 
 skip1420:
+	JMP done1417
+
+skip1418:
+	CMPQ 64(AX), $+0
+	JNE  skip1424
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21073,14 +21074,14 @@ loop1425:
 	JL   skip1428
 
 loop1427:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1427
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSUBD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1427
 
 skip1428:
 	ADDQ 8(AX), CX
@@ -21091,8 +21092,43 @@ skip1428:
 	JGE  loop1425
 
 skip1426:
-done1419:
-done1413:
+	JMP done1423
+
+skip1424:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1430
+
+loop1429:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1432
+
+loop1431:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1431
+
+skip1432:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1429
+
+skip1430:
+done1423:
+done1417:
 	VZEROUPPER
 	RET
 
@@ -21101,21 +21137,21 @@ done1413:
 TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1430
+	JNE  skip1434
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1432
+	JL   skip1436
 
-loop1431:
+loop1435:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1434
+	JL   skip1438
 
-loop1433:
+loop1437:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -21123,57 +21159,22 @@ loop1433:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1433
-
-skip1434:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1431
-
-skip1432:
-	JMP done1429
-
-skip1430:
-	CMPQ 64(AX), $+0
-	JNE  skip1436
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1438
-
-loop1437:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1440
-
-loop1439:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMULLD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1439
-
-skip1440:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1437
+	JGE          loop1437
 
 skip1438:
-	JMP done1435
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1435
 
 skip1436:
+	JMP done1433
+
+skip1434:
+	CMPQ 64(AX), $+0
+	JNE  skip1440
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21188,14 +21189,14 @@ loop1441:
 	JL   skip1444
 
 loop1443:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1443
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMULLD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1443
 
 skip1444:
 	ADDQ 8(AX), CX
@@ -21206,8 +21207,43 @@ skip1444:
 	JGE  loop1441
 
 skip1442:
-done1435:
-done1429:
+	JMP done1439
+
+skip1440:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1446
+
+loop1445:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1448
+
+loop1447:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1447
+
+skip1448:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1445
+
+skip1446:
+done1439:
+done1433:
 	VZEROUPPER
 	RET
 
@@ -21216,21 +21252,21 @@ done1429:
 TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1446
+	JNE  skip1450
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1448
+	JL   skip1452
 
-loop1447:
+loop1451:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1450
+	JL   skip1454
 
-loop1449:
+loop1453:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -21238,57 +21274,22 @@ loop1449:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1449
-
-skip1450:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1447
-
-skip1448:
-	JMP done1445
-
-skip1446:
-	CMPQ 64(AX), $+0
-	JNE  skip1452
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1454
-
-loop1453:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1456
-
-loop1455:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMAXSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1455
-
-skip1456:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1453
+	JGE          loop1453
 
 skip1454:
-	JMP done1451
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1451
 
 skip1452:
+	JMP done1449
+
+skip1450:
+	CMPQ 64(AX), $+0
+	JNE  skip1456
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21303,14 +21304,14 @@ loop1457:
 	JL   skip1460
 
 loop1459:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1459
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1459
 
 skip1460:
 	ADDQ 8(AX), CX
@@ -21321,8 +21322,43 @@ skip1460:
 	JGE  loop1457
 
 skip1458:
-done1451:
-done1445:
+	JMP done1455
+
+skip1456:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1462
+
+loop1461:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1464
+
+loop1463:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1463
+
+skip1464:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1461
+
+skip1462:
+done1455:
+done1449:
 	VZEROUPPER
 	RET
 
@@ -21331,21 +21367,21 @@ done1445:
 TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1462
+	JNE  skip1466
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1464
+	JL   skip1468
 
-loop1463:
+loop1467:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1466
+	JL   skip1470
 
-loop1465:
+loop1469:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -21353,57 +21389,22 @@ loop1465:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1465
-
-skip1466:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1463
-
-skip1464:
-	JMP done1461
-
-skip1462:
-	CMPQ 64(AX), $+0
-	JNE  skip1468
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1470
-
-loop1469:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1472
-
-loop1471:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMINSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1471
-
-skip1472:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1469
+	JGE          loop1469
 
 skip1470:
-	JMP done1467
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1467
 
 skip1468:
+	JMP done1465
+
+skip1466:
+	CMPQ 64(AX), $+0
+	JNE  skip1472
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21418,14 +21419,14 @@ loop1473:
 	JL   skip1476
 
 loop1475:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1475
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1475
 
 skip1476:
 	ADDQ 8(AX), CX
@@ -21436,8 +21437,43 @@ skip1476:
 	JGE  loop1473
 
 skip1474:
-done1467:
-done1461:
+	JMP done1471
+
+skip1472:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1478
+
+loop1477:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1480
+
+loop1479:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1479
+
+skip1480:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1477
+
+skip1478:
+done1471:
+done1465:
 	VZEROUPPER
 	RET
 
@@ -21446,21 +21482,21 @@ done1461:
 TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1478
+	JNE  skip1482
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1480
+	JL   skip1484
 
-loop1479:
+loop1483:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1482
+	JL   skip1486
 
-loop1481:
+loop1485:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -21468,57 +21504,22 @@ loop1481:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1481
-
-skip1482:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1479
-
-skip1480:
-	JMP done1477
-
-skip1478:
-	CMPQ 64(AX), $+0
-	JNE  skip1484
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1486
-
-loop1485:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1488
-
-loop1487:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1487
-
-skip1488:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1485
+	JGE          loop1485
 
 skip1486:
-	JMP done1483
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1483
 
 skip1484:
+	JMP done1481
+
+skip1482:
+	CMPQ 64(AX), $+0
+	JNE  skip1488
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21533,14 +21534,14 @@ loop1489:
 	JL   skip1492
 
 loop1491:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1491
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPADDQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1491
 
 skip1492:
 	ADDQ 8(AX), CX
@@ -21551,8 +21552,43 @@ skip1492:
 	JGE  loop1489
 
 skip1490:
-done1483:
-done1477:
+	JMP done1487
+
+skip1488:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1494
+
+loop1493:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1496
+
+loop1495:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1495
+
+skip1496:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1493
+
+skip1494:
+done1487:
+done1481:
 	VZEROUPPER
 	RET
 
@@ -21561,21 +21597,21 @@ done1477:
 TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1494
+	JNE  skip1498
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1496
+	JL   skip1500
 
-loop1495:
+loop1499:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1498
+	JL   skip1502
 
-loop1497:
+loop1501:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -21583,57 +21619,22 @@ loop1497:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1497
-
-skip1498:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1495
-
-skip1496:
-	JMP done1493
-
-skip1494:
-	CMPQ 64(AX), $+0
-	JNE  skip1500
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1502
-
-loop1501:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1504
-
-loop1503:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPSUBQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1503
-
-skip1504:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1501
+	JGE          loop1501
 
 skip1502:
-	JMP done1499
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1499
 
 skip1500:
+	JMP done1497
+
+skip1498:
+	CMPQ 64(AX), $+0
+	JNE  skip1504
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21648,14 +21649,14 @@ loop1505:
 	JL   skip1508
 
 loop1507:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1507
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPSUBQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1507
 
 skip1508:
 	ADDQ 8(AX), CX
@@ -21666,8 +21667,43 @@ skip1508:
 	JGE  loop1505
 
 skip1506:
-done1499:
-done1493:
+	JMP done1503
+
+skip1504:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1510
+
+loop1509:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1512
+
+loop1511:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1511
+
+skip1512:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1509
+
+skip1510:
+done1503:
+done1497:
 	VZEROUPPER
 	RET
 
@@ -21676,21 +21712,21 @@ done1493:
 TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1510
+	JNE  skip1514
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1512
+	JL   skip1516
 
-loop1511:
+loop1515:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1514
+	JL   skip1518
 
-loop1513:
+loop1517:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VADDPD       Y1, Y0, Y0
@@ -21698,57 +21734,22 @@ loop1513:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1513
-
-skip1514:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1511
-
-skip1512:
-	JMP done1509
-
-skip1510:
-	CMPQ 64(AX), $+0
-	JNE  skip1516
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1518
-
-loop1517:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1520
-
-loop1519:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VADDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1519
-
-skip1520:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1517
+	JGE          loop1517
 
 skip1518:
-	JMP done1515
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1515
 
 skip1516:
+	JMP done1513
+
+skip1514:
+	CMPQ 64(AX), $+0
+	JNE  skip1520
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21763,14 +21764,14 @@ loop1521:
 	JL   skip1524
 
 loop1523:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1523
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1523
 
 skip1524:
 	ADDQ 8(AX), CX
@@ -21781,8 +21782,43 @@ skip1524:
 	JGE  loop1521
 
 skip1522:
-done1515:
-done1509:
+	JMP done1519
+
+skip1520:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1526
+
+loop1525:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1528
+
+loop1527:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1527
+
+skip1528:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1525
+
+skip1526:
+done1519:
+done1513:
 	VZEROUPPER
 	RET
 
@@ -21791,21 +21827,21 @@ done1509:
 TEXT ·subDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1526
+	JNE  skip1530
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1528
+	JL   skip1532
 
-loop1527:
+loop1531:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1530
+	JL   skip1534
 
-loop1529:
+loop1533:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -21813,57 +21849,22 @@ loop1529:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1529
-
-skip1530:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1527
-
-skip1528:
-	JMP done1525
-
-skip1526:
-	CMPQ 64(AX), $+0
-	JNE  skip1532
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1534
-
-loop1533:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1536
-
-loop1535:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VSUBPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1535
-
-skip1536:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1533
+	JGE          loop1533
 
 skip1534:
-	JMP done1531
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1531
 
 skip1532:
+	JMP done1529
+
+skip1530:
+	CMPQ 64(AX), $+0
+	JNE  skip1536
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21878,14 +21879,14 @@ loop1537:
 	JL   skip1540
 
 loop1539:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1539
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VSUBPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1539
 
 skip1540:
 	ADDQ 8(AX), CX
@@ -21896,8 +21897,43 @@ skip1540:
 	JGE  loop1537
 
 skip1538:
-done1531:
-done1525:
+	JMP done1535
+
+skip1536:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1542
+
+loop1541:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1544
+
+loop1543:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1543
+
+skip1544:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1541
+
+skip1542:
+done1535:
+done1529:
 	VZEROUPPER
 	RET
 
@@ -21906,21 +21942,21 @@ done1525:
 TEXT ·mulDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1542
+	JNE  skip1546
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1544
+	JL   skip1548
 
-loop1543:
+loop1547:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1546
+	JL   skip1550
 
-loop1545:
+loop1549:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VMULPD       Y1, Y0, Y0
@@ -21928,57 +21964,22 @@ loop1545:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1545
-
-skip1546:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1543
-
-skip1544:
-	JMP done1541
-
-skip1542:
-	CMPQ 64(AX), $+0
-	JNE  skip1548
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1550
-
-loop1549:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1552
-
-loop1551:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1551
-
-skip1552:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1549
+	JGE          loop1549
 
 skip1550:
-	JMP done1547
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1547
 
 skip1548:
+	JMP done1545
+
+skip1546:
+	CMPQ 64(AX), $+0
+	JNE  skip1552
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -21993,14 +21994,14 @@ loop1553:
 	JL   skip1556
 
 loop1555:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1555
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1555
 
 skip1556:
 	ADDQ 8(AX), CX
@@ -22011,8 +22012,43 @@ skip1556:
 	JGE  loop1553
 
 skip1554:
-done1547:
-done1541:
+	JMP done1551
+
+skip1552:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1558
+
+loop1557:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1560
+
+loop1559:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1559
+
+skip1560:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1557
+
+skip1558:
+done1551:
+done1545:
 	VZEROUPPER
 	RET
 
@@ -22021,21 +22057,21 @@ done1541:
 TEXT ·divDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1558
+	JNE  skip1562
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1560
+	JL   skip1564
 
-loop1559:
+loop1563:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1562
+	JL   skip1566
 
-loop1561:
+loop1565:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -22043,57 +22079,22 @@ loop1561:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1561
-
-skip1562:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1559
-
-skip1560:
-	JMP done1557
-
-skip1558:
-	CMPQ 64(AX), $+0
-	JNE  skip1564
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1566
-
-loop1565:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1568
-
-loop1567:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VDIVPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1567
-
-skip1568:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1565
+	JGE          loop1565
 
 skip1566:
-	JMP done1563
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1563
 
 skip1564:
+	JMP done1561
+
+skip1562:
+	CMPQ 64(AX), $+0
+	JNE  skip1568
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -22108,14 +22109,14 @@ loop1569:
 	JL   skip1572
 
 loop1571:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VDIVPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1571
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1571
 
 skip1572:
 	ADDQ 8(AX), CX
@@ -22126,8 +22127,43 @@ skip1572:
 	JGE  loop1569
 
 skip1570:
-done1563:
-done1557:
+	JMP done1567
+
+skip1568:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1574
+
+loop1573:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1576
+
+loop1575:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VDIVPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1575
+
+skip1576:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1573
+
+skip1574:
+done1567:
+done1561:
 	VZEROUPPER
 	RET
 
@@ -22136,21 +22172,21 @@ done1557:
 TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1574
+	JNE  skip1578
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1576
+	JL   skip1580
 
-loop1575:
+loop1579:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1578
+	JL   skip1582
 
-loop1577:
+loop1581:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -22159,58 +22195,22 @@ loop1577:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1577
-
-skip1578:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1575
-
-skip1576:
-	JMP done1573
-
-skip1574:
-	CMPQ 64(AX), $+0
-	JNE  skip1580
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1582
-
-loop1581:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1584
-
-loop1583:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1583
-
-skip1584:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1581
+	JGE          loop1581
 
 skip1582:
-	JMP done1579
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1579
 
 skip1580:
+	JMP done1577
+
+skip1578:
+	CMPQ 64(AX), $+0
+	JNE  skip1584
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -22225,15 +22225,15 @@ loop1585:
 	JL   skip1588
 
 loop1587:
-	VMOVUPS   (DX)(DI*8), Y0
-	VMOVUPS   (BX)(DI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(DI*8)
-	ADDQ      $+4, DI
-	SUBQ      $+4, R8
-	CMPQ      R8, $+4
-	JGE       loop1587
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1587
 
 skip1588:
 	ADDQ 8(AX), CX
@@ -22244,8 +22244,44 @@ skip1588:
 	JGE  loop1585
 
 skip1586:
-done1579:
-done1573:
+	JMP done1583
+
+skip1584:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1590
+
+loop1589:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1592
+
+loop1591:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1591
+
+skip1592:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1589
+
+skip1590:
+done1583:
+done1577:
 	VZEROUPPER
 	RET
 
@@ -22254,21 +22290,21 @@ done1573:
 TEXT ·minInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1590
+	JNE  skip1594
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1592
+	JL   skip1596
 
-loop1591:
+loop1595:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1594
+	JL   skip1598
 
-loop1593:
+loop1597:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -22277,58 +22313,22 @@ loop1593:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1593
-
-skip1594:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1591
-
-skip1592:
-	JMP done1589
-
-skip1590:
-	CMPQ 64(AX), $+0
-	JNE  skip1596
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1598
-
-loop1597:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
-	JL   skip1600
-
-loop1599:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1599
-
-skip1600:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1597
+	JGE          loop1597
 
 skip1598:
-	JMP done1595
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1595
 
 skip1596:
+	JMP done1593
+
+skip1594:
+	CMPQ 64(AX), $+0
+	JNE  skip1600
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -22343,15 +22343,15 @@ loop1601:
 	JL   skip1604
 
 loop1603:
-	VMOVUPS   (DX)(DI*8), Y0
-	VMOVUPS   (BX)(DI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
-	VMOVUPS   Y0, (CX)(DI*8)
-	ADDQ      $+4, DI
-	SUBQ      $+4, R8
-	CMPQ      R8, $+4
-	JGE       loop1603
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1603
 
 skip1604:
 	ADDQ 8(AX), CX
@@ -22362,8 +22362,44 @@ skip1604:
 	JGE  loop1601
 
 skip1602:
-done1595:
-done1589:
+	JMP done1599
+
+skip1600:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1606
+
+loop1605:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1608
+
+loop1607:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1607
+
+skip1608:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1605
+
+skip1606:
+done1599:
+done1593:
 	VZEROUPPER
 	RET
 
@@ -22378,9 +22414,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1606
+	JL           skip1610
 
-loop1605:
+loop1609:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22388,9 +22424,9 @@ loop1605:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1608
+	JL         skip1612
 
-loop1607:
+loop1611:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22601,16 +22637,16 @@ loop1607:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1607
+	JGE        loop1611
 
-skip1608:
+skip1612:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1605
+	JGE  loop1609
 
-skip1606:
+skip1610:
 	VZEROUPPER
 	RET
 
@@ -22630,9 +22666,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1610
+	JL           skip1614
 
-loop1609:
+loop1613:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22640,9 +22676,9 @@ loop1609:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1612
+	JL         skip1616
 
-loop1611:
+loop1615:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22869,16 +22905,16 @@ loop1611:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1611
+	JGE          loop1615
 
-skip1612:
+skip1616:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1609
+	JGE  loop1613
 
-skip1610:
+skip1614:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22900,9 +22936,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1614
+	JL           skip1618
 
-loop1613:
+loop1617:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22910,9 +22946,9 @@ loop1613:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1616
+	JL         skip1620
 
-loop1615:
+loop1619:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23019,16 +23055,16 @@ loop1615:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1615
+	JGE        loop1619
 
-skip1616:
+skip1620:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1613
+	JGE  loop1617
 
-skip1614:
+skip1618:
 	VZEROUPPER
 	RET
 
@@ -23048,9 +23084,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1618
+	JL           skip1622
 
-loop1617:
+loop1621:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23058,9 +23094,9 @@ loop1617:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1620
+	JL         skip1624
 
-loop1619:
+loop1623:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -23175,16 +23211,16 @@ loop1619:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1619
+	JGE          loop1623
 
-skip1620:
+skip1624:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1617
+	JGE  loop1621
 
-skip1618:
+skip1622:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -23206,9 +23242,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1622
+	JL           skip1626
 
-loop1621:
+loop1625:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -23216,9 +23252,9 @@ loop1621:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1624
+	JL         skip1628
 
-loop1623:
+loop1627:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23273,16 +23309,16 @@ loop1623:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1623
+	JGE        loop1627
 
-skip1624:
+skip1628:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1621
+	JGE  loop1625
 
-skip1622:
+skip1626:
 	VZEROUPPER
 	RET
 
@@ -23302,9 +23338,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1626
+	JL           skip1630
 
-loop1625:
+loop1629:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23312,9 +23348,9 @@ loop1625:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1628
+	JL         skip1632
 
-loop1627:
+loop1631:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -23373,16 +23409,16 @@ loop1627:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1627
+	JGE          loop1631
 
-skip1628:
+skip1632:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1625
+	JGE  loop1629
 
-skip1626:
+skip1630:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -23405,15 +23441,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1630
+	JL           skip1634
 
-loop1629:
+loop1633:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1632
+	JL         skip1636
 
-loop1631:
+loop1635:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -23512,16 +23548,16 @@ loop1631:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1631
+	JGE          loop1635
 
-skip1632:
+skip1636:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1629
+	JGE  loop1633
 
-skip1630:
+skip1634:
 	VZEROUPPER
 	RET
 
@@ -23546,15 +23582,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1634
+	JL           skip1638
 
-loop1633:
+loop1637:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1636
+	JL         skip1640
 
-loop1635:
+loop1639:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -23708,16 +23744,16 @@ loop1635:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1635
+	JGE          loop1639
 
-skip1636:
+skip1640:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1633
+	JGE  loop1637
 
-skip1634:
+skip1638:
 	VZEROUPPER
 	RET
 
@@ -23739,15 +23775,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1638
+	JL           skip1642
 
-loop1637:
+loop1641:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1640
+	JL         skip1644
 
-loop1639:
+loop1643:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -23956,16 +23992,16 @@ loop1639:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1639
+	JGE          loop1643
 
-skip1640:
+skip1644:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1637
+	JGE  loop1641
 
-skip1638:
+skip1642:
 	VZEROUPPER
 	RET
 
@@ -23990,15 +24026,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1642
+	JL           skip1646
 
-loop1641:
+loop1645:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1644
+	JL         skip1648
 
-loop1643:
+loop1647:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -24262,16 +24298,16 @@ loop1643:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1643
+	JGE          loop1647
 
-skip1644:
+skip1648:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1641
+	JGE  loop1645
 
-skip1642:
+skip1646:
 	VZEROUPPER
 	RET
 
@@ -24284,16 +24320,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1646
+	JL      skip1650
 
-loop1645:
+loop1649:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1648
+	JL   skip1652
 
-loop1647:
+loop1651:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -24350,16 +24386,16 @@ loop1647:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1647
+	JGE          loop1651
 
-skip1648:
+skip1652:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1645
+	JGE  loop1649
 
-skip1646:
+skip1650:
 	VZEROUPPER
 	RET
 
@@ -24377,7 +24413,7 @@ DATA bits0da24260<>+0(SB)/4, $0x0da24260
 GLOBL bits0da24260<>(SB), RODATA|NOPTR, $4
 
 // func transposeAVX2(p *Operands)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·transposeAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
@@ -24386,32 +24422,40 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1650
+	JL   skip1654
 
-loop1649:
+loop1653:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1652
+	JL   skip1656
 
-loop1651:
+loop1655:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y1
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y2
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y3
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y4
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y5
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y6
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y7
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VUNPCKLPS  Y2, Y0, Y8
 	VUNPCKHPS  Y2, Y0, Y0
@@ -24456,16 +24500,16 @@ loop1651:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1651
+	JGE        loop1655
 
-skip1652:
+skip1656:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1649
+	JGE  loop1653
 
-skip1650:
+skip1654:
 	VZEROUPPER
 	RET
 
@@ -24480,9 +24524,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1654
+	JL           skip1658
 
-loop1653:
+loop1657:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -24490,23 +24534,23 @@ loop1653:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1653
+	JGE     loop1657
 
-skip1654:
+skip1658:
 	CMPQ AX, $+8
-	JL   skip1656
+	JL   skip1660
 
-loop1655:
+loop1659:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1655
+	JGE     loop1659
 
-skip1656:
+skip1660:
 	CMPQ         AX, $+0
-	JE           skip1657
+	JE           skip1661
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -24516,7 +24560,7 @@ skip1656:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1657:
+skip1661:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24539,9 +24583,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1659
+	JL           skip1663
 
-loop1658:
+loop1662:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -24549,23 +24593,23 @@ loop1658:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1658
+	JGE     loop1662
 
-skip1659:
+skip1663:
 	CMPQ AX, $+8
-	JL   skip1661
+	JL   skip1665
 
-loop1660:
+loop1664:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1660
+	JGE     loop1664
 
-skip1661:
+skip1665:
 	CMPQ         AX, $+0
-	JE           skip1662
+	JE           skip1666
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -24575,7 +24619,7 @@ skip1661:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1662:
+skip1666:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -24601,9 +24645,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1664
+	JL           skip1668
 
-loop1663:
+loop1667:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24616,13 +24660,13 @@ loop1663:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1663
+	JGE          loop1667
 
-skip1664:
+skip1668:
 	CMPQ DX, $+8
-	JL   skip1666
+	JL   skip1670
 
-loop1665:
+loop1669:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24631,11 +24675,11 @@ loop1665:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1665
+	JGE          loop1669
 
-skip1666:
+skip1670:
 	CMPQ         DX, $+0
-	JE           skip1667
+	JE           skip1671
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24648,7 +24692,7 @@ skip1666:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1667:
+skip1671:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24671,9 +24715,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1669
+	JL           skip1673
 
-loop1668:
+loop1672:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24756,13 +24800,13 @@ loop1668:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1668
+	JGE          loop1672
 
-skip1669:
+skip1673:
 	CMPQ DX, $+8
-	JL   skip1671
+	JL   skip1675
 
-loop1670:
+loop1674:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24815,11 +24859,11 @@ loop1670:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1670
+	JGE          loop1674
 
-skip1671:
+skip1675:
 	CMPQ         DX, $+0
-	JE           skip1672
+	JE           skip1676
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24876,7 +24920,7 @@ skip1671:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1672:
+skip1676:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24901,9 +24945,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1674
+	JL           skip1678
 
-loop1673:
+loop1677:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -24916,13 +24960,13 @@ loop1673:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1673
+	JGE          loop1677
 
-skip1674:
+skip1678:
 	CMPQ BX, $+8
-	JL   skip1676
+	JL   skip1680
 
-loop1675:
+loop1679:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -24931,11 +24975,11 @@ loop1675:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1675
+	JGE          loop1679
 
-skip1676:
+skip1680:
 	CMPQ         BX, $+0
-	JE           skip1677
+	JE           skip1681
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -24946,7 +24990,7 @@ skip1676:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1677:
+skip1681:
 	VZEROUPPER
 	RET
 
@@ -24960,9 +25004,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1681
+	JL           skip1685
 
-loop1680:
+loop1684:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -24976,32 +25020,32 @@ loop1680:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1678
+	JNE       near1682
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1680
+	JGE       loop1684
 
-skip1681:
-near1678:
+skip1685:
+near1682:
 	CMPQ DX, $+8
-	JL   skip1683
+	JL   skip1687
 
-loop1682:
+loop1686:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1679
+	JNE       found1683
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1682
+	JGE       loop1686
 
-skip1683:
+skip1687:
 	MOVL $0x00000001, AX
 
-found1679:
+found1683:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

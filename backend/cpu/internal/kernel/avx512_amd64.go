@@ -209,6 +209,9 @@ func uint8To64AVX512(p *Operands)
 func int32To64AVX512(p *Operands)
 
 //go:noescape
+func twiceAVX512(p *Operands)
+
+//go:noescape
 func toDoubleAVX512(p *Operands)
 
 //go:noescape

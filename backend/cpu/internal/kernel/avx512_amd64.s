@@ -25316,9 +25316,9 @@ skip1369:
 	VZEROUPPER
 	RET
 
-// func toDoubleAVX512(p *Operands)
+// func twiceAVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·toDoubleAVX512(SB), $0-8
+TEXT ·twiceAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25333,7 +25333,8 @@ loop1372:
 	JL   skip1375
 
 loop1374:
-	VCVTPS2PD (DX)(SI*4), Z0
+	VPMOVZXDQ (DX)(SI*4), Z0
+	VPSHUFD   $0xa0, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
@@ -25351,9 +25352,9 @@ skip1373:
 	VZEROUPPER
 	RET
 
-// func fromDoubleAVX512(p *Operands)
+// func toDoubleAVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·fromDoubleAVX512(SB), $0-8
+TEXT ·toDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25368,9 +25369,8 @@ loop1376:
 	JL   skip1379
 
 loop1378:
-	VMOVUPS   (DX)(SI*8), Z0
-	VCVTPD2PS Z0, Y0
-	VMOVUPS   Y0, (CX)(SI*4)
+	VCVTPS2PD (DX)(SI*4), Z0
+	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
@@ -25387,9 +25387,9 @@ skip1377:
 	VZEROUPPER
 	RET
 
-// func toHalfAVX512(p *Operands)
+// func fromDoubleAVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·toHalfAVX512(SB), $0-8
+TEXT ·fromDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25400,15 +25400,16 @@ TEXT ·toHalfAVX512(SB), $0-8
 loop1380:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+16
+	CMPQ DI, $+8
 	JL   skip1383
 
 loop1382:
-	VMOVUPS   (DX)(SI*4), Z0
-	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
-	ADDQ      $+16, SI
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
+	VMOVUPS   (DX)(SI*8), Z0
+	VCVTPD2PS Z0, Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
 	JGE       loop1382
 
 skip1383:
@@ -25422,9 +25423,9 @@ skip1381:
 	VZEROUPPER
 	RET
 
-// func toBFloatAVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·toBFloatAVX512(SB), $0-8
+// func toHalfAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25439,6 +25440,41 @@ loop1384:
 	JL   skip1387
 
 loop1386:
+	VMOVUPS   (DX)(SI*4), Z0
+	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1386
+
+skip1387:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1384
+
+skip1385:
+	VZEROUPPER
+	RET
+
+// func toBFloatAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·toBFloatAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1389
+
+loop1388:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1391
+
+loop1390:
 	VMOVUPS      (DX)(SI*4), Z0
 	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
@@ -25455,53 +25491,6 @@ loop1386:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1386
-
-skip1387:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1384
-
-skip1385:
-	VZEROUPPER
-	RET
-
-DATA bits00007fff<>+0(SB)/4, $0x00007fff
-GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
-
-// func toInt8AVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·toInt8AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
-	JL   skip1389
-
-loop1388:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+16
-	JL   skip1391
-
-loop1390:
-	VMOVUPS      (DX)(SI*4), Z0
-	VXORPS       Z1, Z1, Z1
-	VCMPPS       $0x03, Z0, Z0, K1
-	VXORPS       Z2, Z2, Z2
-	VBLENDMPS    Z1, Z0, K1, Z2
-	VBROADCASTSS bitsc3000000<>+0(SB), Z0
-	VMAXPS       Z0, Z2, Z0
-	VBROADCASTSS bits42fe0000<>+0(SB), Z1
-	VMINPS       Z1, Z0, Z0
-	VCVTPS2DQ    Z0, Z0
-	VPMOVDB      Z0, (CX)(SI*1)
-	ADDQ         $+16, SI
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
 	JGE          loop1390
 
 skip1391:
@@ -25515,12 +25504,12 @@ skip1389:
 	VZEROUPPER
 	RET
 
-DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
-GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
+DATA bits00007fff<>+0(SB)/4, $0x00007fff
+GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
 
-// func toUint8AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·toUint8AVX512(SB), $0-8
+// func toInt8AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·toInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25536,9 +25525,13 @@ loop1392:
 
 loop1394:
 	VMOVUPS      (DX)(SI*4), Z0
-	VBROADCASTSS bits00000000<>+0(SB), Z1
-	VMAXPS       Z1, Z0, Z0
-	VBROADCASTSS bits437f0000<>+0(SB), Z1
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VBROADCASTSS bitsc3000000<>+0(SB), Z0
+	VMAXPS       Z0, Z2, Z0
+	VBROADCASTSS bits42fe0000<>+0(SB), Z1
 	VMINPS       Z1, Z0, Z0
 	VCVTPS2DQ    Z0, Z0
 	VPMOVDB      Z0, (CX)(SI*1)
@@ -25558,25 +25551,18 @@ skip1393:
 	VZEROUPPER
 	RET
 
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+DATA bits42fe0000<>+0(SB)/4, $0x42fe0000
+GLOBL bits42fe0000<>(SB), RODATA|NOPTR, $4
 
-DATA bits437f0000<>+0(SB)/4, $0x437f0000
-GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
-
-// func quantizeInt8AVX512(p *Operands)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·quantizeInt8AVX512(SB), $0-8
-	MOVQ         p+0(FP), AX
-	MOVQ         48(AX), CX
-	VBROADCASTSS (CX), Z0
-	MOVQ         72(AX), CX
-	VBROADCASTSS (CX), Z1
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         96(AX), BX
-	CMPQ         BX, $+1
-	JL           skip1397
+// func toUint8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·toUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1397
 
 loop1396:
 	XORQ SI, SI
@@ -25585,20 +25571,13 @@ loop1396:
 	JL   skip1399
 
 loop1398:
-	VMOVUPS      (DX)(SI*4), Z2
-	VDIVPS       Z0, Z2, Z2
-	VRNDSCALEPS  $0x00, Z2, Z2
-	VADDPS       Z1, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VCMPPS       $0x03, Z2, Z2, K1
-	VXORPS       Z4, Z4, Z4
-	VBLENDMPS    Z3, Z2, K1, Z4
-	VBROADCASTSS bitsc3000000<>+0(SB), Z2
-	VMAXPS       Z2, Z4, Z2
-	VBROADCASTSS bits42fe0000<>+0(SB), Z3
-	VMINPS       Z3, Z2, Z2
-	VCVTPS2DQ    Z2, Z2
-	VPMOVDB      Z2, (CX)(SI*1)
+	VMOVUPS      (DX)(SI*4), Z0
+	VBROADCASTSS bits00000000<>+0(SB), Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS bits437f0000<>+0(SB), Z1
+	VMINPS       Z1, Z0, Z0
+	VCVTPS2DQ    Z0, Z0
+	VPMOVDB      Z0, (CX)(SI*1)
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
@@ -25615,9 +25594,15 @@ skip1397:
 	VZEROUPPER
 	RET
 
-// func quantizeUint8AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·quantizeUint8AVX512(SB), $0-8
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits437f0000<>+0(SB)/4, $0x437f0000
+GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
+
+// func quantizeInt8AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·quantizeInt8AVX512(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Z0
@@ -25640,9 +25625,13 @@ loop1402:
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
 	VADDPS       Z1, Z2, Z2
-	VBROADCASTSS bits00000000<>+0(SB), Z3
-	VMAXPS       Z3, Z2, Z2
-	VBROADCASTSS bits437f0000<>+0(SB), Z3
+	VXORPS       Z3, Z3, Z3
+	VCMPPS       $0x03, Z2, Z2, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z3, Z2, K1, Z4
+	VBROADCASTSS bitsc3000000<>+0(SB), Z2
+	VMAXPS       Z2, Z4, Z2
+	VBROADCASTSS bits42fe0000<>+0(SB), Z3
 	VMINPS       Z3, Z2, Z2
 	VCVTPS2DQ    Z2, Z2
 	VPMOVDB      Z2, (CX)(SI*1)
@@ -25662,9 +25651,9 @@ skip1401:
 	VZEROUPPER
 	RET
 
-// func dequantizeInt8AVX512(p *Operands)
+// func quantizeUint8AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·dequantizeInt8AVX512(SB), $0-8
+TEXT ·quantizeUint8AVX512(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Z0
@@ -25683,15 +25672,20 @@ loop1404:
 	JL   skip1407
 
 loop1406:
-	VPMOVSXBD (DX)(SI*1), Z2
-	VCVTDQ2PS Z2, Z2
-	VSUBPS    Z1, Z2, Z2
-	VMULPS    Z0, Z2, Z2
-	VMOVUPS   Z2, (CX)(SI*4)
-	ADDQ      $+16, SI
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop1406
+	VMOVUPS      (DX)(SI*4), Z2
+	VDIVPS       Z0, Z2, Z2
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VADDPS       Z1, Z2, Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VMAXPS       Z3, Z2, Z2
+	VBROADCASTSS bits437f0000<>+0(SB), Z3
+	VMINPS       Z3, Z2, Z2
+	VCVTPS2DQ    Z2, Z2
+	VPMOVDB      Z2, (CX)(SI*1)
+	ADDQ         $+16, SI
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1406
 
 skip1407:
 	ADDQ 8(AX), CX
@@ -25704,9 +25698,9 @@ skip1405:
 	VZEROUPPER
 	RET
 
-// func dequantizeUint8AVX512(p *Operands)
+// func dequantizeInt8AVX512(p *Operands)
 // Requires: AVX, AVX512F
-TEXT ·dequantizeUint8AVX512(SB), $0-8
+TEXT ·dequantizeInt8AVX512(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Z0
@@ -25725,7 +25719,7 @@ loop1408:
 	JL   skip1411
 
 loop1410:
-	VPMOVZXBD (DX)(SI*1), Z2
+	VPMOVSXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
 	VMULPS    Z0, Z2, Z2
@@ -25746,26 +25740,68 @@ skip1409:
 	VZEROUPPER
 	RET
 
+// func dequantizeUint8AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·dequantizeUint8AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Z0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Z1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1413
+
+loop1412:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+16
+	JL   skip1415
+
+loop1414:
+	VPMOVZXBD (DX)(SI*1), Z2
+	VCVTDQ2PS Z2, Z2
+	VSUBPS    Z1, Z2, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS   Z2, (CX)(SI*4)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
+	JGE       loop1414
+
+skip1415:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1412
+
+skip1413:
+	VZEROUPPER
+	RET
+
 // func maxInt8AVX512(p *Operands)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1413
+	JNE  skip1417
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1415
+	JL   skip1419
 
-loop1414:
+loop1418:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1417
+	JL   skip1421
 
-loop1416:
+loop1420:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -25773,57 +25809,22 @@ loop1416:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1416
-
-skip1417:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1414
-
-skip1415:
-	JMP done1412
-
-skip1413:
-	CMPQ 64(AX), $+0
-	JNE  skip1419
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1421
-
-loop1420:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1423
-
-loop1422:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1422
-
-skip1423:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1420
+	JGE          loop1420
 
 skip1421:
-	JMP done1418
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1418
 
 skip1419:
+	JMP done1416
+
+skip1417:
+	CMPQ 64(AX), $+0
+	JNE  skip1423
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -25838,14 +25839,14 @@ loop1424:
 	JL   skip1427
 
 loop1426:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXSB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1426
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXSB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1426
 
 skip1427:
 	ADDQ 8(AX), CX
@@ -25856,8 +25857,43 @@ skip1427:
 	JGE  loop1424
 
 skip1425:
-done1418:
-done1412:
+	JMP done1422
+
+skip1423:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1429
+
+loop1428:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1431
+
+loop1430:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXSB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1430
+
+skip1431:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1428
+
+skip1429:
+done1422:
+done1416:
 	VZEROUPPER
 	RET
 
@@ -25866,21 +25902,21 @@ done1412:
 TEXT ·maxUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1429
+	JNE  skip1433
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1431
+	JL   skip1435
 
-loop1430:
+loop1434:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1433
+	JL   skip1437
 
-loop1432:
+loop1436:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -25888,57 +25924,22 @@ loop1432:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1432
-
-skip1433:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1430
-
-skip1431:
-	JMP done1428
-
-skip1429:
-	CMPQ 64(AX), $+0
-	JNE  skip1435
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1437
-
-loop1436:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1439
-
-loop1438:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1438
-
-skip1439:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1436
+	JGE          loop1436
 
 skip1437:
-	JMP done1434
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1434
 
 skip1435:
+	JMP done1432
+
+skip1433:
+	CMPQ 64(AX), $+0
+	JNE  skip1439
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -25953,14 +25954,14 @@ loop1440:
 	JL   skip1443
 
 loop1442:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXUB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1442
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1442
 
 skip1443:
 	ADDQ 8(AX), CX
@@ -25971,8 +25972,43 @@ skip1443:
 	JGE  loop1440
 
 skip1441:
-done1434:
-done1428:
+	JMP done1438
+
+skip1439:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1445
+
+loop1444:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1447
+
+loop1446:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1446
+
+skip1447:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1444
+
+skip1445:
+done1438:
+done1432:
 	VZEROUPPER
 	RET
 
@@ -25981,21 +26017,21 @@ done1428:
 TEXT ·minUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1445
+	JNE  skip1449
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1447
+	JL   skip1451
 
-loop1446:
+loop1450:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1449
+	JL   skip1453
 
-loop1448:
+loop1452:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -26003,57 +26039,22 @@ loop1448:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1448
-
-skip1449:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1446
-
-skip1447:
-	JMP done1444
-
-skip1445:
-	CMPQ 64(AX), $+0
-	JNE  skip1451
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1453
-
-loop1452:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1455
-
-loop1454:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1454
-
-skip1455:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1452
+	JGE          loop1452
 
 skip1453:
-	JMP done1450
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1450
 
 skip1451:
+	JMP done1448
+
+skip1449:
+	CMPQ 64(AX), $+0
+	JNE  skip1455
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26068,14 +26069,14 @@ loop1456:
 	JL   skip1459
 
 loop1458:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMINUB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1458
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1458
 
 skip1459:
 	ADDQ 8(AX), CX
@@ -26086,8 +26087,43 @@ skip1459:
 	JGE  loop1456
 
 skip1457:
-done1450:
-done1444:
+	JMP done1454
+
+skip1455:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1461
+
+loop1460:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1463
+
+loop1462:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMINUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1462
+
+skip1463:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1460
+
+skip1461:
+done1454:
+done1448:
 	VZEROUPPER
 	RET
 
@@ -26096,21 +26132,21 @@ done1444:
 TEXT ·andBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1461
+	JNE  skip1465
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1463
+	JL   skip1467
 
-loop1462:
+loop1466:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1465
+	JL   skip1469
 
-loop1464:
+loop1468:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VANDPS       Z1, Z0, Z0
@@ -26118,57 +26154,22 @@ loop1464:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1464
-
-skip1465:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1462
-
-skip1463:
-	JMP done1460
-
-skip1461:
-	CMPQ 64(AX), $+0
-	JNE  skip1467
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1469
-
-loop1468:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1471
-
-loop1470:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1470
-
-skip1471:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1468
+	JGE          loop1468
 
 skip1469:
-	JMP done1466
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1466
 
 skip1467:
+	JMP done1464
+
+skip1465:
+	CMPQ 64(AX), $+0
+	JNE  skip1471
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26183,14 +26184,14 @@ loop1472:
 	JL   skip1475
 
 loop1474:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VANDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1474
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1474
 
 skip1475:
 	ADDQ 8(AX), CX
@@ -26201,8 +26202,43 @@ skip1475:
 	JGE  loop1472
 
 skip1473:
-done1466:
-done1460:
+	JMP done1470
+
+skip1471:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1477
+
+loop1476:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1479
+
+loop1478:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1478
+
+skip1479:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1476
+
+skip1477:
+done1470:
+done1464:
 	VZEROUPPER
 	RET
 
@@ -26211,21 +26247,21 @@ done1460:
 TEXT ·orBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1477
+	JNE  skip1481
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1479
+	JL   skip1483
 
-loop1478:
+loop1482:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1481
+	JL   skip1485
 
-loop1480:
+loop1484:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VORPS        Z1, Z0, Z0
@@ -26233,57 +26269,22 @@ loop1480:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1480
-
-skip1481:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1478
-
-skip1479:
-	JMP done1476
-
-skip1477:
-	CMPQ 64(AX), $+0
-	JNE  skip1483
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1485
-
-loop1484:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1487
-
-loop1486:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VORPS        Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1486
-
-skip1487:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1484
+	JGE          loop1484
 
 skip1485:
-	JMP done1482
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1482
 
 skip1483:
+	JMP done1480
+
+skip1481:
+	CMPQ 64(AX), $+0
+	JNE  skip1487
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26298,14 +26299,14 @@ loop1488:
 	JL   skip1491
 
 loop1490:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1490
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1490
 
 skip1491:
 	ADDQ 8(AX), CX
@@ -26316,8 +26317,43 @@ skip1491:
 	JGE  loop1488
 
 skip1489:
-done1482:
-done1476:
+	JMP done1486
+
+skip1487:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1493
+
+loop1492:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1495
+
+loop1494:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1494
+
+skip1495:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1492
+
+skip1493:
+done1486:
+done1480:
 	VZEROUPPER
 	RET
 
@@ -26326,21 +26362,21 @@ done1476:
 TEXT ·xorBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1493
+	JNE  skip1497
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1495
+	JL   skip1499
 
-loop1494:
+loop1498:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1497
+	JL   skip1501
 
-loop1496:
+loop1500:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VXORPS       Z1, Z0, Z0
@@ -26348,57 +26384,22 @@ loop1496:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1496
-
-skip1497:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1494
-
-skip1495:
-	JMP done1492
-
-skip1493:
-	CMPQ 64(AX), $+0
-	JNE  skip1499
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1501
-
-loop1500:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1503
-
-loop1502:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1502
-
-skip1503:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1500
+	JGE          loop1500
 
 skip1501:
-	JMP done1498
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1498
 
 skip1499:
+	JMP done1496
+
+skip1497:
+	CMPQ 64(AX), $+0
+	JNE  skip1503
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26413,14 +26414,14 @@ loop1504:
 	JL   skip1507
 
 loop1506:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1506
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1506
 
 skip1507:
 	ADDQ 8(AX), CX
@@ -26431,8 +26432,43 @@ skip1507:
 	JGE  loop1504
 
 skip1505:
-done1498:
-done1492:
+	JMP done1502
+
+skip1503:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1509
+
+loop1508:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1511
+
+loop1510:
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1510
+
+skip1511:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1508
+
+skip1509:
+done1502:
+done1496:
 	VZEROUPPER
 	RET
 
@@ -26441,21 +26477,21 @@ done1492:
 TEXT ·addInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1509
+	JNE  skip1513
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1511
+	JL   skip1515
 
-loop1510:
+loop1514:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1513
+	JL   skip1517
 
-loop1512:
+loop1516:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
 	VPADDW       Z1, Z0, Z0
@@ -26463,57 +26499,22 @@ loop1512:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1512
-
-skip1513:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1510
-
-skip1511:
-	JMP done1508
-
-skip1509:
-	CMPQ 64(AX), $+0
-	JNE  skip1515
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1517
-
-loop1516:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1519
-
-loop1518:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1518
-
-skip1519:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1516
+	JGE          loop1516
 
 skip1517:
-	JMP done1514
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1514
 
 skip1515:
+	JMP done1512
+
+skip1513:
+	CMPQ 64(AX), $+0
+	JNE  skip1519
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26528,14 +26529,14 @@ loop1520:
 	JL   skip1523
 
 loop1522:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPADDW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1522
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPADDW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1522
 
 skip1523:
 	ADDQ 8(AX), CX
@@ -26546,8 +26547,43 @@ skip1523:
 	JGE  loop1520
 
 skip1521:
-done1514:
-done1508:
+	JMP done1518
+
+skip1519:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1525
+
+loop1524:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1527
+
+loop1526:
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPADDW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1526
+
+skip1527:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1524
+
+skip1525:
+done1518:
+done1512:
 	VZEROUPPER
 	RET
 
@@ -26556,21 +26592,21 @@ done1508:
 TEXT ·subInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1525
+	JNE  skip1529
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1527
+	JL   skip1531
 
-loop1526:
+loop1530:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1529
+	JL   skip1533
 
-loop1528:
+loop1532:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
 	VPSUBW       Z1, Z0, Z0
@@ -26578,57 +26614,22 @@ loop1528:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1528
-
-skip1529:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1526
-
-skip1527:
-	JMP done1524
-
-skip1525:
-	CMPQ 64(AX), $+0
-	JNE  skip1531
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1533
-
-loop1532:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1535
-
-loop1534:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPSUBW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1534
-
-skip1535:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1532
+	JGE          loop1532
 
 skip1533:
-	JMP done1530
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1530
 
 skip1531:
+	JMP done1528
+
+skip1529:
+	CMPQ 64(AX), $+0
+	JNE  skip1535
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26643,14 +26644,14 @@ loop1536:
 	JL   skip1539
 
 loop1538:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPSUBW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1538
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1538
 
 skip1539:
 	ADDQ 8(AX), CX
@@ -26661,8 +26662,43 @@ skip1539:
 	JGE  loop1536
 
 skip1537:
-done1530:
-done1524:
+	JMP done1534
+
+skip1535:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1541
+
+loop1540:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1543
+
+loop1542:
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPSUBW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1542
+
+skip1543:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1540
+
+skip1541:
+done1534:
+done1528:
 	VZEROUPPER
 	RET
 
@@ -26671,21 +26707,21 @@ done1524:
 TEXT ·shrInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1541
+	JNE  skip1545
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1543
+	JL   skip1547
 
-loop1542:
+loop1546:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1545
+	JL   skip1549
 
-loop1544:
+loop1548:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSRAVD      Z1, Z0, Z0
@@ -26693,57 +26729,22 @@ loop1544:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1544
-
-skip1545:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1542
-
-skip1543:
-	JMP done1540
-
-skip1541:
-	CMPQ 64(AX), $+0
-	JNE  skip1547
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1549
-
-loop1548:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1551
-
-loop1550:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1550
-
-skip1551:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1548
+	JGE          loop1548
 
 skip1549:
-	JMP done1546
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1546
 
 skip1547:
+	JMP done1544
+
+skip1545:
+	CMPQ 64(AX), $+0
+	JNE  skip1551
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26758,14 +26759,14 @@ loop1552:
 	JL   skip1555
 
 loop1554:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSRAVD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1554
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSRAVD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1554
 
 skip1555:
 	ADDQ 8(AX), CX
@@ -26776,8 +26777,43 @@ skip1555:
 	JGE  loop1552
 
 skip1553:
-done1546:
-done1540:
+	JMP done1550
+
+skip1551:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1557
+
+loop1556:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1559
+
+loop1558:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSRAVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1558
+
+skip1559:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1556
+
+skip1557:
+done1550:
+done1544:
 	VZEROUPPER
 	RET
 
@@ -26786,21 +26822,21 @@ done1540:
 TEXT ·addInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1557
+	JNE  skip1561
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1559
+	JL   skip1563
 
-loop1558:
+loop1562:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1561
+	JL   skip1565
 
-loop1560:
+loop1564:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPADDD       Z1, Z0, Z0
@@ -26808,57 +26844,22 @@ loop1560:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1560
-
-skip1561:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1558
-
-skip1559:
-	JMP done1556
-
-skip1557:
-	CMPQ 64(AX), $+0
-	JNE  skip1563
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1565
-
-loop1564:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1567
-
-loop1566:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPADDD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1566
-
-skip1567:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1564
+	JGE          loop1564
 
 skip1565:
-	JMP done1562
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1562
 
 skip1563:
+	JMP done1560
+
+skip1561:
+	CMPQ 64(AX), $+0
+	JNE  skip1567
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26873,14 +26874,14 @@ loop1568:
 	JL   skip1571
 
 loop1570:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPADDD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1570
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1570
 
 skip1571:
 	ADDQ 8(AX), CX
@@ -26891,8 +26892,43 @@ skip1571:
 	JGE  loop1568
 
 skip1569:
-done1562:
-done1556:
+	JMP done1566
+
+skip1567:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1573
+
+loop1572:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1575
+
+loop1574:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1574
+
+skip1575:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1572
+
+skip1573:
+done1566:
+done1560:
 	VZEROUPPER
 	RET
 
@@ -26901,21 +26937,21 @@ done1556:
 TEXT ·subInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1573
+	JNE  skip1577
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1575
+	JL   skip1579
 
-loop1574:
+loop1578:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1577
+	JL   skip1581
 
-loop1576:
+loop1580:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -26923,57 +26959,22 @@ loop1576:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1576
-
-skip1577:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1574
-
-skip1575:
-	JMP done1572
-
-skip1573:
-	CMPQ 64(AX), $+0
-	JNE  skip1579
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1581
-
-loop1580:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1583
-
-loop1582:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSUBD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1582
-
-skip1583:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1580
+	JGE          loop1580
 
 skip1581:
-	JMP done1578
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1578
 
 skip1579:
+	JMP done1576
+
+skip1577:
+	CMPQ 64(AX), $+0
+	JNE  skip1583
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -26988,14 +26989,14 @@ loop1584:
 	JL   skip1587
 
 loop1586:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1586
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1586
 
 skip1587:
 	ADDQ 8(AX), CX
@@ -27006,8 +27007,43 @@ skip1587:
 	JGE  loop1584
 
 skip1585:
-done1578:
-done1572:
+	JMP done1582
+
+skip1583:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1589
+
+loop1588:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1591
+
+loop1590:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1590
+
+skip1591:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1588
+
+skip1589:
+done1582:
+done1576:
 	VZEROUPPER
 	RET
 
@@ -27016,21 +27052,21 @@ done1572:
 TEXT ·mulInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1589
+	JNE  skip1593
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1591
+	JL   skip1595
 
-loop1590:
+loop1594:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1593
+	JL   skip1597
 
-loop1592:
+loop1596:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -27038,57 +27074,22 @@ loop1592:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1592
-
-skip1593:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1590
-
-skip1591:
-	JMP done1588
-
-skip1589:
-	CMPQ 64(AX), $+0
-	JNE  skip1595
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1597
-
-loop1596:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1599
-
-loop1598:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMULLD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1598
-
-skip1599:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1596
+	JGE          loop1596
 
 skip1597:
-	JMP done1594
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1594
 
 skip1595:
+	JMP done1592
+
+skip1593:
+	CMPQ 64(AX), $+0
+	JNE  skip1599
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27103,14 +27104,14 @@ loop1600:
 	JL   skip1603
 
 loop1602:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1602
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMULLD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1602
 
 skip1603:
 	ADDQ 8(AX), CX
@@ -27121,8 +27122,43 @@ skip1603:
 	JGE  loop1600
 
 skip1601:
-done1594:
-done1588:
+	JMP done1598
+
+skip1599:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1605
+
+loop1604:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1607
+
+loop1606:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1606
+
+skip1607:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1604
+
+skip1605:
+done1598:
+done1592:
 	VZEROUPPER
 	RET
 
@@ -27131,21 +27167,21 @@ done1588:
 TEXT ·maxInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1605
+	JNE  skip1609
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1607
+	JL   skip1611
 
-loop1606:
+loop1610:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1609
+	JL   skip1613
 
-loop1608:
+loop1612:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -27153,57 +27189,22 @@ loop1608:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1608
-
-skip1609:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1606
-
-skip1607:
-	JMP done1604
-
-skip1605:
-	CMPQ 64(AX), $+0
-	JNE  skip1611
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1613
-
-loop1612:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1615
-
-loop1614:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMAXSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1614
-
-skip1615:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1612
+	JGE          loop1612
 
 skip1613:
-	JMP done1610
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1610
 
 skip1611:
+	JMP done1608
+
+skip1609:
+	CMPQ 64(AX), $+0
+	JNE  skip1615
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27218,14 +27219,14 @@ loop1616:
 	JL   skip1619
 
 loop1618:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMAXSD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1618
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMAXSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1618
 
 skip1619:
 	ADDQ 8(AX), CX
@@ -27236,8 +27237,43 @@ skip1619:
 	JGE  loop1616
 
 skip1617:
-done1610:
-done1604:
+	JMP done1614
+
+skip1615:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1621
+
+loop1620:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1623
+
+loop1622:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMAXSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1622
+
+skip1623:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1620
+
+skip1621:
+done1614:
+done1608:
 	VZEROUPPER
 	RET
 
@@ -27246,21 +27282,21 @@ done1604:
 TEXT ·minInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1621
+	JNE  skip1625
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1623
+	JL   skip1627
 
-loop1622:
+loop1626:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1625
+	JL   skip1629
 
-loop1624:
+loop1628:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -27268,57 +27304,22 @@ loop1624:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1624
-
-skip1625:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1622
-
-skip1623:
-	JMP done1620
-
-skip1621:
-	CMPQ 64(AX), $+0
-	JNE  skip1627
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1629
-
-loop1628:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1631
-
-loop1630:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMINSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1630
-
-skip1631:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1628
+	JGE          loop1628
 
 skip1629:
-	JMP done1626
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1626
 
 skip1627:
+	JMP done1624
+
+skip1625:
+	CMPQ 64(AX), $+0
+	JNE  skip1631
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27333,14 +27334,14 @@ loop1632:
 	JL   skip1635
 
 loop1634:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMINSD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1634
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1634
 
 skip1635:
 	ADDQ 8(AX), CX
@@ -27351,8 +27352,43 @@ skip1635:
 	JGE  loop1632
 
 skip1633:
-done1626:
-done1620:
+	JMP done1630
+
+skip1631:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1637
+
+loop1636:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1639
+
+loop1638:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1638
+
+skip1639:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1636
+
+skip1637:
+done1630:
+done1624:
 	VZEROUPPER
 	RET
 
@@ -27361,21 +27397,21 @@ done1620:
 TEXT ·addInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1637
+	JNE  skip1641
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1639
+	JL   skip1643
 
-loop1638:
+loop1642:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1641
+	JL   skip1645
 
-loop1640:
+loop1644:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -27383,57 +27419,22 @@ loop1640:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1640
-
-skip1641:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1638
-
-skip1639:
-	JMP done1636
-
-skip1637:
-	CMPQ 64(AX), $+0
-	JNE  skip1643
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1645
-
-loop1644:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1647
-
-loop1646:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1646
-
-skip1647:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1644
+	JGE          loop1644
 
 skip1645:
-	JMP done1642
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1642
 
 skip1643:
+	JMP done1640
+
+skip1641:
+	CMPQ 64(AX), $+0
+	JNE  skip1647
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27448,14 +27449,14 @@ loop1648:
 	JL   skip1651
 
 loop1650:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1650
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPADDQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1650
 
 skip1651:
 	ADDQ 8(AX), CX
@@ -27466,8 +27467,43 @@ skip1651:
 	JGE  loop1648
 
 skip1649:
-done1642:
-done1636:
+	JMP done1646
+
+skip1647:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1653
+
+loop1652:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1655
+
+loop1654:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1654
+
+skip1655:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1652
+
+skip1653:
+done1646:
+done1640:
 	VZEROUPPER
 	RET
 
@@ -27476,21 +27512,21 @@ done1636:
 TEXT ·subInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1653
+	JNE  skip1657
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1655
+	JL   skip1659
 
-loop1654:
+loop1658:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1657
+	JL   skip1661
 
-loop1656:
+loop1660:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -27498,57 +27534,22 @@ loop1656:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1656
-
-skip1657:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1654
-
-skip1655:
-	JMP done1652
-
-skip1653:
-	CMPQ 64(AX), $+0
-	JNE  skip1659
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1661
-
-loop1660:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1663
-
-loop1662:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1662
-
-skip1663:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1660
+	JGE          loop1660
 
 skip1661:
-	JMP done1658
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1658
 
 skip1659:
+	JMP done1656
+
+skip1657:
+	CMPQ 64(AX), $+0
+	JNE  skip1663
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27563,14 +27564,14 @@ loop1664:
 	JL   skip1667
 
 loop1666:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1666
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1666
 
 skip1667:
 	ADDQ 8(AX), CX
@@ -27581,8 +27582,43 @@ skip1667:
 	JGE  loop1664
 
 skip1665:
-done1658:
-done1652:
+	JMP done1662
+
+skip1663:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1669
+
+loop1668:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1671
+
+loop1670:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1670
+
+skip1671:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1668
+
+skip1669:
+done1662:
+done1656:
 	VZEROUPPER
 	RET
 
@@ -27591,21 +27627,21 @@ done1652:
 TEXT ·addDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1669
+	JNE  skip1673
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1671
+	JL   skip1675
 
-loop1670:
+loop1674:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1673
+	JL   skip1677
 
-loop1672:
+loop1676:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VADDPD       Z1, Z0, Z0
@@ -27613,57 +27649,22 @@ loop1672:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1672
-
-skip1673:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1670
-
-skip1671:
-	JMP done1668
-
-skip1669:
-	CMPQ 64(AX), $+0
-	JNE  skip1675
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1677
-
-loop1676:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1679
-
-loop1678:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VADDPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1678
-
-skip1679:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1676
+	JGE          loop1676
 
 skip1677:
-	JMP done1674
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1674
 
 skip1675:
+	JMP done1672
+
+skip1673:
+	CMPQ 64(AX), $+0
+	JNE  skip1679
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27678,14 +27679,14 @@ loop1680:
 	JL   skip1683
 
 loop1682:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1682
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1682
 
 skip1683:
 	ADDQ 8(AX), CX
@@ -27696,8 +27697,43 @@ skip1683:
 	JGE  loop1680
 
 skip1681:
-done1674:
-done1668:
+	JMP done1678
+
+skip1679:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1685
+
+loop1684:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1687
+
+loop1686:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1686
+
+skip1687:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1684
+
+skip1685:
+done1678:
+done1672:
 	VZEROUPPER
 	RET
 
@@ -27706,21 +27742,21 @@ done1668:
 TEXT ·subDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1685
+	JNE  skip1689
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1687
+	JL   skip1691
 
-loop1686:
+loop1690:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1689
+	JL   skip1693
 
-loop1688:
+loop1692:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -27728,57 +27764,22 @@ loop1688:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1688
-
-skip1689:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1686
-
-skip1687:
-	JMP done1684
-
-skip1685:
-	CMPQ 64(AX), $+0
-	JNE  skip1691
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1693
-
-loop1692:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1695
-
-loop1694:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1694
-
-skip1695:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1692
+	JGE          loop1692
 
 skip1693:
-	JMP done1690
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1690
 
 skip1691:
+	JMP done1688
+
+skip1689:
+	CMPQ 64(AX), $+0
+	JNE  skip1695
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27793,14 +27794,14 @@ loop1696:
 	JL   skip1699
 
 loop1698:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1698
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1698
 
 skip1699:
 	ADDQ 8(AX), CX
@@ -27811,8 +27812,43 @@ skip1699:
 	JGE  loop1696
 
 skip1697:
-done1690:
-done1684:
+	JMP done1694
+
+skip1695:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1701
+
+loop1700:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1703
+
+loop1702:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1702
+
+skip1703:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1700
+
+skip1701:
+done1694:
+done1688:
 	VZEROUPPER
 	RET
 
@@ -27821,21 +27857,21 @@ done1684:
 TEXT ·mulDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1701
+	JNE  skip1705
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1703
+	JL   skip1707
 
-loop1702:
+loop1706:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1705
+	JL   skip1709
 
-loop1704:
+loop1708:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VMULPD       Z1, Z0, Z0
@@ -27843,57 +27879,22 @@ loop1704:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1704
-
-skip1705:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1702
-
-skip1703:
-	JMP done1700
-
-skip1701:
-	CMPQ 64(AX), $+0
-	JNE  skip1707
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1709
-
-loop1708:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1711
-
-loop1710:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1710
-
-skip1711:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1708
+	JGE          loop1708
 
 skip1709:
-	JMP done1706
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1706
 
 skip1707:
+	JMP done1704
+
+skip1705:
+	CMPQ 64(AX), $+0
+	JNE  skip1711
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -27908,14 +27909,14 @@ loop1712:
 	JL   skip1715
 
 loop1714:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1714
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1714
 
 skip1715:
 	ADDQ 8(AX), CX
@@ -27926,8 +27927,43 @@ skip1715:
 	JGE  loop1712
 
 skip1713:
-done1706:
-done1700:
+	JMP done1710
+
+skip1711:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1717
+
+loop1716:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1719
+
+loop1718:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1718
+
+skip1719:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1716
+
+skip1717:
+done1710:
+done1704:
 	VZEROUPPER
 	RET
 
@@ -27936,21 +27972,21 @@ done1700:
 TEXT ·divDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1717
+	JNE  skip1721
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1719
+	JL   skip1723
 
-loop1718:
+loop1722:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1721
+	JL   skip1725
 
-loop1720:
+loop1724:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -27958,57 +27994,22 @@ loop1720:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1720
-
-skip1721:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1718
-
-skip1719:
-	JMP done1716
-
-skip1717:
-	CMPQ 64(AX), $+0
-	JNE  skip1723
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1725
-
-loop1724:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1727
-
-loop1726:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VDIVPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1726
-
-skip1727:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1724
+	JGE          loop1724
 
 skip1725:
-	JMP done1722
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1722
 
 skip1723:
+	JMP done1720
+
+skip1721:
+	CMPQ 64(AX), $+0
+	JNE  skip1727
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -28023,14 +28024,14 @@ loop1728:
 	JL   skip1731
 
 loop1730:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VDIVPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1730
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1730
 
 skip1731:
 	ADDQ 8(AX), CX
@@ -28041,8 +28042,43 @@ skip1731:
 	JGE  loop1728
 
 skip1729:
-done1722:
-done1716:
+	JMP done1726
+
+skip1727:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1733
+
+loop1732:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1735
+
+loop1734:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VDIVPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1734
+
+skip1735:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1732
+
+skip1733:
+done1726:
+done1720:
 	VZEROUPPER
 	RET
 
@@ -28051,21 +28087,21 @@ done1716:
 TEXT ·maxInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1733
+	JNE  skip1737
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1735
+	JL   skip1739
 
-loop1734:
+loop1738:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1737
+	JL   skip1741
 
-loop1736:
+loop1740:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPMAXSQ      Z1, Z0, Z0
@@ -28073,57 +28109,22 @@ loop1736:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1736
-
-skip1737:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1734
-
-skip1735:
-	JMP done1732
-
-skip1733:
-	CMPQ 64(AX), $+0
-	JNE  skip1739
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1741
-
-loop1740:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1743
-
-loop1742:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPMAXSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1742
-
-skip1743:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1740
+	JGE          loop1740
 
 skip1741:
-	JMP done1738
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1738
 
 skip1739:
+	JMP done1736
+
+skip1737:
+	CMPQ 64(AX), $+0
+	JNE  skip1743
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -28138,14 +28139,14 @@ loop1744:
 	JL   skip1747
 
 loop1746:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPMAXSQ Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1746
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1746
 
 skip1747:
 	ADDQ 8(AX), CX
@@ -28156,8 +28157,43 @@ skip1747:
 	JGE  loop1744
 
 skip1745:
-done1738:
-done1732:
+	JMP done1742
+
+skip1743:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1749
+
+loop1748:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1751
+
+loop1750:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMAXSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1750
+
+skip1751:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1748
+
+skip1749:
+done1742:
+done1736:
 	VZEROUPPER
 	RET
 
@@ -28166,21 +28202,21 @@ done1732:
 TEXT ·minInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1749
+	JNE  skip1753
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1751
+	JL   skip1755
 
-loop1750:
+loop1754:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1753
+	JL   skip1757
 
-loop1752:
+loop1756:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPMINSQ      Z1, Z0, Z0
@@ -28188,57 +28224,22 @@ loop1752:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1752
-
-skip1753:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1750
-
-skip1751:
-	JMP done1748
-
-skip1749:
-	CMPQ 64(AX), $+0
-	JNE  skip1755
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1757
-
-loop1756:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1759
-
-loop1758:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPMINSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1758
-
-skip1759:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1756
+	JGE          loop1756
 
 skip1757:
-	JMP done1754
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1754
 
 skip1755:
+	JMP done1752
+
+skip1753:
+	CMPQ 64(AX), $+0
+	JNE  skip1759
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -28253,14 +28254,14 @@ loop1760:
 	JL   skip1763
 
 loop1762:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPMINSQ Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1762
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1762
 
 skip1763:
 	ADDQ 8(AX), CX
@@ -28271,8 +28272,43 @@ skip1763:
 	JGE  loop1760
 
 skip1761:
-done1754:
-done1748:
+	JMP done1758
+
+skip1759:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1765
+
+loop1764:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1767
+
+loop1766:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMINSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1766
+
+skip1767:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1764
+
+skip1765:
+done1758:
+done1752:
 	VZEROUPPER
 	RET
 
@@ -28287,9 +28323,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1765
+	JL           skip1769
 
-loop1764:
+loop1768:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -28301,9 +28337,9 @@ loop1764:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1767
+	JL         skip1771
 
-loop1766:
+loop1770:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -28707,16 +28743,16 @@ loop1766:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1766
+	JGE        loop1770
 
-skip1767:
+skip1771:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1764
+	JGE  loop1768
 
-skip1765:
+skip1769:
 	VZEROUPPER
 	RET
 
@@ -28738,9 +28774,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1769
+	JL           skip1773
 
-loop1768:
+loop1772:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -28752,9 +28788,9 @@ loop1768:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1771
+	JL         skip1775
 
-loop1770:
+loop1774:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29174,16 +29210,16 @@ loop1770:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1770
+	JGE          loop1774
 
-skip1771:
+skip1775:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1768
+	JGE  loop1772
 
-skip1769:
+skip1773:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29211,9 +29247,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1773
+	JL           skip1777
 
-loop1772:
+loop1776:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -29225,9 +29261,9 @@ loop1772:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1775
+	JL         skip1779
 
-loop1774:
+loop1778:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -29431,16 +29467,16 @@ loop1774:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1774
+	JGE        loop1778
 
-skip1775:
+skip1779:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1772
+	JGE  loop1776
 
-skip1773:
+skip1777:
 	VZEROUPPER
 	RET
 
@@ -29462,9 +29498,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1777
+	JL           skip1781
 
-loop1776:
+loop1780:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -29476,9 +29512,9 @@ loop1776:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1779
+	JL         skip1783
 
-loop1778:
+loop1782:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29690,16 +29726,16 @@ loop1778:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1778
+	JGE          loop1782
 
-skip1779:
+skip1783:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1776
+	JGE  loop1780
 
-skip1777:
+skip1781:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29727,9 +29763,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1781
+	JL           skip1785
 
-loop1780:
+loop1784:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -29741,9 +29777,9 @@ loop1780:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1783
+	JL         skip1787
 
-loop1782:
+loop1786:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -29847,16 +29883,16 @@ loop1782:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1782
+	JGE        loop1786
 
-skip1783:
+skip1787:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1780
+	JGE  loop1784
 
-skip1781:
+skip1785:
 	VZEROUPPER
 	RET
 
@@ -29878,9 +29914,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1785
+	JL           skip1789
 
-loop1784:
+loop1788:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -29892,9 +29928,9 @@ loop1784:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1787
+	JL         skip1791
 
-loop1786:
+loop1790:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -30002,16 +30038,16 @@ loop1786:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1786
+	JGE          loop1790
 
-skip1787:
+skip1791:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1784
+	JGE  loop1788
 
-skip1785:
+skip1789:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -30040,15 +30076,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1789
+	JL           skip1793
 
-loop1788:
+loop1792:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1791
+	JL         skip1795
 
-loop1790:
+loop1794:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -30233,16 +30269,16 @@ loop1790:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1790
+	JGE          loop1794
 
-skip1791:
+skip1795:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1788
+	JGE  loop1792
 
-skip1789:
+skip1793:
 	VZEROUPPER
 	RET
 
@@ -30264,15 +30300,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1793
+	JL           skip1797
 
-loop1792:
+loop1796:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1795
+	JL         skip1799
 
-loop1794:
+loop1798:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -30428,16 +30464,16 @@ loop1794:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1794
+	JGE          loop1798
 
-skip1795:
+skip1799:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1792
+	JGE  loop1796
 
-skip1793:
+skip1797:
 	VZEROUPPER
 	RET
 
@@ -30456,15 +30492,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1797
+	JL           skip1801
 
-loop1796:
+loop1800:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1799
+	JL         skip1803
 
-loop1798:
+loop1802:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -30746,16 +30782,16 @@ loop1798:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1798
+	JGE          loop1802
 
-skip1799:
+skip1803:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1796
+	JGE  loop1800
 
-skip1797:
+skip1801:
 	VZEROUPPER
 	RET
 
@@ -30774,15 +30810,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1801
+	JL           skip1805
 
-loop1800:
+loop1804:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1803
+	JL         skip1807
 
-loop1802:
+loop1806:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -31006,16 +31042,16 @@ loop1802:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1802
+	JGE          loop1806
 
-skip1803:
+skip1807:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1800
+	JGE  loop1804
 
-skip1801:
+skip1805:
 	VZEROUPPER
 	RET
 
@@ -31037,15 +31073,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1805
+	JL           skip1809
 
-loop1804:
+loop1808:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1807
+	JL         skip1811
 
-loop1806:
+loop1810:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -31424,16 +31460,16 @@ loop1806:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1806
+	JGE          loop1810
 
-skip1807:
+skip1811:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1804
+	JGE  loop1808
 
-skip1805:
+skip1809:
 	VZEROUPPER
 	RET
 
@@ -31455,15 +31491,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1809
+	JL           skip1813
 
-loop1808:
+loop1812:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1811
+	JL         skip1815
 
-loop1810:
+loop1814:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -31755,16 +31791,16 @@ loop1810:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1810
+	JGE          loop1814
 
-skip1811:
+skip1815:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1808
+	JGE  loop1812
 
-skip1809:
+skip1813:
 	VZEROUPPER
 	RET
 
@@ -31789,15 +31825,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1813
+	JL           skip1817
 
-loop1812:
+loop1816:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1815
+	JL         skip1819
 
-loop1814:
+loop1818:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -32273,16 +32309,16 @@ loop1814:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1814
+	JGE          loop1818
 
-skip1815:
+skip1819:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1812
+	JGE  loop1816
 
-skip1813:
+skip1817:
 	VZEROUPPER
 	RET
 
@@ -32307,15 +32343,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1817
+	JL           skip1821
 
-loop1816:
+loop1820:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1819
+	JL         skip1823
 
-loop1818:
+loop1822:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -32675,21 +32711,21 @@ loop1818:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1818
+	JGE          loop1822
 
-skip1819:
+skip1823:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1816
+	JGE  loop1820
 
-skip1817:
+skip1821:
 	VZEROUPPER
 	RET
 
 // func transposeAVX512(p *Operands)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·transposeAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
@@ -32698,32 +32734,40 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1821
+	JL   skip1825
 
-loop1820:
+loop1824:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1823
+	JL   skip1827
 
-loop1822:
+loop1826:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y1
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y2
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y3
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y4
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y5
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y6
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VMOVUPS    (R11), Y7
+	PREFETCHT1 256(R11)
 	ADDQ       SI, R11
 	VUNPCKLPS  Y2, Y0, Y8
 	VUNPCKHPS  Y2, Y0, Y0
@@ -32768,16 +32812,16 @@ loop1822:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1822
+	JGE        loop1826
 
-skip1823:
+skip1827:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1820
+	JGE  loop1824
 
-skip1821:
+skip1825:
 	VZEROUPPER
 	RET
 
@@ -32794,9 +32838,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1825
+	JL           skip1829
 
-loop1824:
+loop1828:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32808,23 +32852,23 @@ loop1824:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1824
+	JGE     loop1828
 
-skip1825:
+skip1829:
 	CMPQ AX, $+16
-	JL   skip1827
+	JL   skip1831
 
-loop1826:
+loop1830:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1826
+	JGE     loop1830
 
-skip1827:
+skip1831:
 	CMPQ         AX, $+0
-	JE           skip1828
+	JE           skip1832
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32834,7 +32878,7 @@ skip1827:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1828:
+skip1832:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32863,9 +32907,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1830
+	JL           skip1834
 
-loop1829:
+loop1833:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32877,23 +32921,23 @@ loop1829:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1829
+	JGE     loop1833
 
-skip1830:
+skip1834:
 	CMPQ AX, $+16
-	JL   skip1832
+	JL   skip1836
 
-loop1831:
+loop1835:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1831
+	JGE     loop1835
 
-skip1832:
+skip1836:
 	CMPQ         AX, $+0
-	JE           skip1833
+	JE           skip1837
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32903,7 +32947,7 @@ skip1832:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1833:
+skip1837:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -32935,9 +32979,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1835
+	JL           skip1839
 
-loop1834:
+loop1838:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -32958,13 +33002,13 @@ loop1834:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1834
+	JGE          loop1838
 
-skip1835:
+skip1839:
 	CMPQ DX, $+16
-	JL   skip1837
+	JL   skip1841
 
-loop1836:
+loop1840:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -32973,11 +33017,11 @@ loop1836:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1836
+	JGE          loop1840
 
-skip1837:
+skip1841:
 	CMPQ         DX, $+0
-	JE           skip1838
+	JE           skip1842
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -32990,7 +33034,7 @@ skip1837:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1838:
+skip1842:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -33019,9 +33063,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1840
+	JL           skip1844
 
-loop1839:
+loop1843:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -33134,13 +33178,13 @@ loop1839:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1839
+	JGE          loop1843
 
-skip1840:
+skip1844:
 	CMPQ DX, $+16
-	JL   skip1842
+	JL   skip1846
 
-loop1841:
+loop1845:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -33184,11 +33228,11 @@ loop1841:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1841
+	JGE          loop1845
 
-skip1842:
+skip1846:
 	CMPQ         DX, $+0
-	JE           skip1843
+	JE           skip1847
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -33236,7 +33280,7 @@ skip1842:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1843:
+skip1847:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -33265,9 +33309,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1845
+	JL           skip1849
 
-loop1844:
+loop1848:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -33288,13 +33332,13 @@ loop1844:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1844
+	JGE          loop1848
 
-skip1845:
+skip1849:
 	CMPQ BX, $+16
-	JL   skip1847
+	JL   skip1851
 
-loop1846:
+loop1850:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -33303,11 +33347,11 @@ loop1846:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1846
+	JGE          loop1850
 
-skip1847:
+skip1851:
 	CMPQ         BX, $+0
-	JE           skip1848
+	JE           skip1852
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -33317,7 +33361,7 @@ skip1847:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1848:
+skip1852:
 	VZEROUPPER
 	RET
 
@@ -33331,9 +33375,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1852
+	JL           skip1856
 
-loop1851:
+loop1855:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -33347,32 +33391,32 @@ loop1851:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1849
+	JNE       near1853
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1851
+	JGE       loop1855
 
-skip1852:
-near1849:
+skip1856:
+near1853:
 	CMPQ DX, $+8
-	JL   skip1854
+	JL   skip1858
 
-loop1853:
+loop1857:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1850
+	JNE       found1854
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1853
+	JGE       loop1857
 
-skip1854:
+skip1858:
 	MOVL $0x00000001, AX
 
-found1850:
+found1854:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

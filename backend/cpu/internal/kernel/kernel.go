@@ -59,6 +59,9 @@ type Set struct {
 	// Widen is the transform of the weights, for those that are too large to keep transformed.
 	Widen func(*FilterRow)
 
+	// Twice, which may be missing, stores each float32 of a row twice. It takes whole vectors, in order.
+	Twice Func
+
 	// Sum adds up the elements of Src.
 	Sum func(*Row) float32
 	// SumSquares adds up (Src - Shift)².

@@ -152,8 +152,13 @@ func (d *depthwise) stage(w *worker, s *stagedLines, lines []kernel.Tap) {
 		s.held[slot] = l.Src
 		line, src := s.values[slot*length:][:length], d.image.run(w.Memory, l.Src/4, count)
 		w.call(d.widen, kernel.Dense(line[length-count:], 0), src, src, 1, count)
-		if count < length {
-			repeatEach(line, length/count)
+		held := count
+		for ; d.kernels.Twice != nil && held > 0 && held%d.kernels.Lanes == 0 && length%(2*held) == 0; held *= 2 {
+			src = kernel.Dense(line[length-held:], 0)
+			w.call(d.kernels.Twice, kernel.Dense(line[length-2*held:], 0), src, src, 1, held)
+		}
+		if held < length {
+			repeatEach(line, length/held)
 		}
 	}
 	for i := range lines {

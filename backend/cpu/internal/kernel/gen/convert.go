@@ -25,6 +25,10 @@ func conversions() {
 	widening("uint8To32", 1, 4, build.VPMOVZXBD)
 	widening("uint8To64", 1, 8, build.VPMOVZXBQ)
 	widening("int32To64", 4, 8, build.VPMOVSXDQ)
+	widening("twice", 4, 8, func(o ...operand.Op) {
+		build.VPMOVZXDQ(o...)
+		build.VPSHUFD(operand.U8(0b10_10_00_00), o[1], o[1])
+	})
 	widening("toDouble", 4, 8, build.VCVTPS2PD)
 
 	eachRun(function("fromDouble", "Operands", ""), isa.lanes/2, []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {

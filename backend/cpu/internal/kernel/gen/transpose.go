@@ -16,6 +16,7 @@ func transpose() {
 			for i := range v {
 				v[i] = build.YMM()
 				build.VMOVUPS(at(from), v[i])
+				build.PREFETCHT1(at(from).Offset(256)) // the rows are too many for the processor to follow
 				build.ADDQ(srcStride, from)
 			}
 			for _, r := range transposed(v) {

@@ -14,7 +14,7 @@ import (
 func TestLongReductionsHaveTheSameBitsInAnyLayout(t *testing.T) {
 	for seed := range uint64(60) {
 		r := newRig(t, seed)
-		shape := pick(r, []int{1, 1, 1, 140001}, []int{1, 3, 7, 10000}, []int{2, 40, 9, 33}, []int{1, 5, 100, 3}, []int{30, 3, 150, 2}, []int{1, 9, 2, 2100})
+		shape := pick(r, []int{1, 1, 1, 140001}, []int{1, 3, 7, 10000}, []int{2, 40, 9, 33}, []int{1, 5, 100, 3}, []int{30, 3, 150, 2}, []int{1, 9, 2, 2100}, []int{3, 20, 2, 48})
 		dtype, combine := pick(r, tensor.Float32, tensor.Float64, tensor.Float64, tensor.Int32, tensor.Uint8), pick(r, ir.Add, ir.Add, ir.Max, ir.Min)
 		scattered := r.strided(plan.External, dtype, 4, shape...)
 		reduce := func(o plan.Operand) *plan.Step {

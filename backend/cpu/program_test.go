@@ -112,7 +112,7 @@ func TestElementwiseOpsMatchTheOpTable(t *testing.T) {
 					}
 					c.apply(op, args...)
 					tolerance := 0.0
-					if dtype == tensor.Float32 && slices.Contains([]ir.Op{ir.Exp, ir.Tanh, ir.Erf, ir.Sigmoid, ir.Gelu, ir.Log, ir.Log1p, ir.Expm1, ir.Pow}, op) {
+					if dtype == tensor.Float32 && slices.Contains([]ir.Op{ir.Exp, ir.Tanh, ir.Erf, ir.Sigmoid, ir.Gelu, ir.Log, ir.Log1p, ir.Expm1, ir.Pow, ir.Sin, ir.Cos, ir.Atan, ir.Atan2}, op) {
 						tolerance = 3e-7
 					}
 					r.check(r.finish(&plan.Step{}, c), tolerance)

@@ -3,6 +3,8 @@
 package kernel
 
 import (
+	"math"
+
 	"golang.org/x/sys/cpu"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -44,6 +46,7 @@ var avx2 = &Set{
 		ir.Max: maxAVX2, ir.Min: minAVX2, ir.Neg: negAVX2, ir.Abs: absAVX2, ir.Sqrt: sqrtAVX2,
 		ir.Exp: expAVX2, ir.Tanh: tanhAVX2, ir.Erf: erfAVX2, ir.Sigmoid: sigmoidAVX2, ir.Gelu: geluAVX2,
 		ir.Log: logAVX2, ir.Log1p: log1pAVX2, ir.Expm1: expm1AVX2, ir.Pow: powAVX2,
+		ir.Sin: withFarAngles(sinAVX2, math.Sin), ir.Cos: withFarAngles(cosAVX2, math.Cos), ir.Atan: atanAVX2, ir.Atan2: atan2AVX2,
 		ir.Floor: floorAVX2, ir.Ceil: ceilAVX2, ir.Round: roundAVX2,
 		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
@@ -96,6 +99,7 @@ var avx512 = &Set{
 		ir.Max: maxAVX512, ir.Min: minAVX512, ir.Neg: negAVX512, ir.Abs: absAVX512, ir.Sqrt: sqrtAVX512,
 		ir.Exp: expAVX512, ir.Tanh: tanhAVX512, ir.Erf: erfAVX512, ir.Sigmoid: sigmoidAVX512, ir.Gelu: geluAVX512,
 		ir.Log: logAVX512, ir.Log1p: log1pAVX512, ir.Expm1: expm1AVX512, ir.Pow: powAVX512,
+		ir.Sin: withFarAngles(sinAVX512, math.Sin), ir.Cos: withFarAngles(cosAVX512, math.Cos), ir.Atan: atanAVX512, ir.Atan2: atan2AVX512,
 		ir.Floor: floorAVX512, ir.Ceil: ceilAVX512, ir.Round: roundAVX512,
 		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},

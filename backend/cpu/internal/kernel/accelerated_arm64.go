@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"math"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -33,6 +34,7 @@ var neon = &Set{
 		ir.Max: maxNEON, ir.Min: minNEON, ir.Neg: negNEON, ir.Abs: absNEON, ir.Sqrt: sqrtNEON,
 		ir.Exp: expNEON, ir.Tanh: tanhNEON, ir.Erf: erfNEON, ir.Sigmoid: sigmoidNEON, ir.Gelu: geluNEON,
 		ir.Log: logNEON, ir.Log1p: log1pNEON, ir.Expm1: expm1NEON, ir.Pow: powNEON,
+		ir.Sin: withFarAngles(sinNEON, math.Sin), ir.Cos: withFarAngles(cosNEON, math.Cos), ir.Atan: atanNEON, ir.Atan2: atan2NEON,
 		ir.Floor: floorNEON, ir.Ceil: ceilNEON, ir.Round: roundNEON,
 	},
 	move: moveNEON, fill: moveNEON,

@@ -101,6 +101,15 @@ func log1pAVX2(p *Operands)
 func expm1AVX2(p *Operands)
 
 //go:noescape
+func sinAVX2(p *Operands)
+
+//go:noescape
+func cosAVX2(p *Operands)
+
+//go:noescape
+func atanAVX2(p *Operands)
+
+//go:noescape
 func addAVX2(p *Operands)
 
 //go:noescape
@@ -120,6 +129,9 @@ func minAVX2(p *Operands)
 
 //go:noescape
 func powAVX2(p *Operands)
+
+//go:noescape
+func atan2AVX2(p *Operands)
 
 //go:noescape
 func fillAVX2(p *Operands)

@@ -15484,26 +15484,589 @@ GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
 DATA bits41a00000<>+0(SB)/4, $0x41a00000
 GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
 
+// func sinAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·sinAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip875
+
+loop874:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+8
+	JL   skip877
+
+loop876:
+	VMOVUPS      (DX)(DI*1), Y0
+	VBROADCASTSS bits3f22f983<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y1
+	VROUNDPS     $0x00, Y1, Y1
+	VBROADCASTSS bits26f72ced<>+0(SB), Y2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Y3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD231PS  Y4, Y1, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMULPS       Y3, Y3, Y2
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VPADDD       Y4, Y1, Y1
+	VMULPS       Y2, Y3, Y4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bitsb9500d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3c088889<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits37d00d01<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbf000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VCVTDQ2PS    Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y3
+	VBROADCASTSS bits47c35000<>+0(SB), Y4
+	VPSLLD       $0x1e, Y1, Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y1
+	VXORPS       Y1, Y2, Y1
+	VCMPPS       $0x11, Y4, Y3, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop876
+
+skip877:
+	CMPQ         SI, $+0
+	JE           skip878
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VBROADCASTSS bits3f22f983<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VROUNDPS     $0x00, Y2, Y2
+	VBROADCASTSS bits26f72ced<>+0(SB), Y3
+	VBROADCASTSS bits333bbd2e<>+0(SB), Y4
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y5
+	VMOVAPS      Y1, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMULPS       Y4, Y4, Y3
+	VCVTPS2DQ    Y2, Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y5
+	VPADDD       Y5, Y2, Y2
+	VMULPS       Y3, Y4, Y5
+	VBROADCASTSS bits3638ef1d<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS bitsb9500d01<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS bits3c088889<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VBROADCASTSS bitsb493f27e<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits37d00d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bitsbab60b61<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bitsbf000000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y3
+	VCVTDQ2PS    Y3, Y3
+	VXORPS       Y6, Y6, Y6
+	VCMPPS       $0x00, Y6, Y3, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VBROADCASTSS bits47c35000<>+0(SB), Y5
+	VPSLLD       $0x1e, Y2, Y2
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y2, Y2
+	VXORPS       Y2, Y3, Y2
+	VCMPPS       $0x11, Y5, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip878:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop874
+
+skip875:
+	VZEROUPPER
+	RET
+
+DATA bits3f22f983<>+0(SB)/4, $0x3f22f983
+GLOBL bits3f22f983<>(SB), RODATA|NOPTR, $4
+
+DATA bits26f72ced<>+0(SB)/4, $0x26f72ced
+GLOBL bits26f72ced<>(SB), RODATA|NOPTR, $4
+
+DATA bits333bbd2e<>+0(SB)/4, $0x333bbd2e
+GLOBL bits333bbd2e<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbfc90fdb<>+0(SB)/4, $0xbfc90fdb
+GLOBL bitsbfc90fdb<>(SB), RODATA|NOPTR, $4
+
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3638ef1d<>+0(SB)/4, $0x3638ef1d
+GLOBL bits3638ef1d<>(SB), RODATA|NOPTR, $4
+
+DATA bitsb9500d01<>+0(SB)/4, $0xb9500d01
+GLOBL bitsb9500d01<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe2aaaab<>+0(SB)/4, $0xbe2aaaab
+GLOBL bitsbe2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bitsb493f27e<>+0(SB)/4, $0xb493f27e
+GLOBL bitsb493f27e<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbab60b61<>+0(SB)/4, $0xbab60b61
+GLOBL bitsbab60b61<>(SB), RODATA|NOPTR, $4
+
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
+
+DATA bits47c35000<>+0(SB)/4, $0x47c35000
+GLOBL bits47c35000<>(SB), RODATA|NOPTR, $4
+
+// func cosAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·cosAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip880
+
+loop879:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+8
+	JL   skip882
+
+loop881:
+	VMOVUPS      (DX)(DI*1), Y0
+	VBROADCASTSS bits3f22f983<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y1
+	VROUNDPS     $0x00, Y1, Y1
+	VBROADCASTSS bits26f72ced<>+0(SB), Y2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Y3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD231PS  Y4, Y1, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMULPS       Y3, Y3, Y2
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS bits00000001<>+0(SB), Y4
+	VPADDD       Y4, Y1, Y1
+	VMULPS       Y2, Y3, Y4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bitsb9500d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3c088889<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits37d00d01<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbf000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VCVTDQ2PS    Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y3
+	VBROADCASTSS bits47c35000<>+0(SB), Y4
+	VPSLLD       $0x1e, Y1, Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y1
+	VXORPS       Y1, Y2, Y1
+	VCMPPS       $0x11, Y4, Y3, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop881
+
+skip882:
+	CMPQ         SI, $+0
+	JE           skip883
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VBROADCASTSS bits3f22f983<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VROUNDPS     $0x00, Y2, Y2
+	VBROADCASTSS bits26f72ced<>+0(SB), Y3
+	VBROADCASTSS bits333bbd2e<>+0(SB), Y4
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y5
+	VMOVAPS      Y1, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMULPS       Y4, Y4, Y3
+	VCVTPS2DQ    Y2, Y2
+	VBROADCASTSS bits00000001<>+0(SB), Y5
+	VPADDD       Y5, Y2, Y2
+	VMULPS       Y3, Y4, Y5
+	VBROADCASTSS bits3638ef1d<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS bitsb9500d01<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS bits3c088889<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VBROADCASTSS bitsb493f27e<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits37d00d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bitsbab60b61<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bitsbf000000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y3
+	VCVTDQ2PS    Y3, Y3
+	VXORPS       Y6, Y6, Y6
+	VCMPPS       $0x00, Y6, Y3, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VBROADCASTSS bits47c35000<>+0(SB), Y5
+	VPSLLD       $0x1e, Y2, Y2
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y2, Y2
+	VXORPS       Y2, Y3, Y2
+	VCMPPS       $0x11, Y5, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip883:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop879
+
+skip880:
+	VZEROUPPER
+	RET
+
+// func atanAVX2(p *Operands)
+// Requires: AVX, FMA3
+TEXT ·atanAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip885
+
+loop884:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+8
+	JL   skip887
+
+loop886:
+	VMOVUPS      (DX)(DI*1), Y0
+	VBROADCASTSS bits3f800000<>+0(SB), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop886
+
+skip887:
+	CMPQ         SI, $+0
+	JE           skip888
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y4
+	VMINPS       Y4, Y3, Y5
+	VMAXPS       Y4, Y3, Y6
+	VDIVPS       Y6, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y3, Y7, Y6
+	VCMPPS       $0x00, Y4, Y3, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
+	VCMPPS       $0x11, Y6, Y5, Y6
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VADDPS       Y9, Y5, Y9
+	VDIVPS       Y9, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y7, Y5, Y8
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS bitsbd888889<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3de38e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbe124925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y9, Y8, Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y6
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VBLENDVPS    Y3, Y6, Y5, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits40490fdb<>+0(SB), Y6
+	VSUBPS       Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+	VADDPS       Y1, Y2, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y1, Y2, Y1
+	VBLENDVPS    Y1, Y4, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip888:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop884
+
+skip885:
+	VZEROUPPER
+	RET
+
+DATA bits3ed413cd<>+0(SB)/4, $0x3ed413cd
+GLOBL bits3ed413cd<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f490fdb<>+0(SB)/4, $0x3f490fdb
+GLOBL bits3f490fdb<>(SB), RODATA|NOPTR, $4
+
+DATA bits3d70f0f1<>+0(SB)/4, $0x3d70f0f1
+GLOBL bits3d70f0f1<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbd888889<>+0(SB)/4, $0xbd888889
+GLOBL bitsbd888889<>(SB), RODATA|NOPTR, $4
+
+DATA bits3d9d89d9<>+0(SB)/4, $0x3d9d89d9
+GLOBL bits3d9d89d9<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbdba2e8c<>+0(SB)/4, $0xbdba2e8c
+GLOBL bitsbdba2e8c<>(SB), RODATA|NOPTR, $4
+
+DATA bits3de38e39<>+0(SB)/4, $0x3de38e39
+GLOBL bits3de38e39<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe124925<>+0(SB)/4, $0xbe124925
+GLOBL bitsbe124925<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e4ccccd<>+0(SB)/4, $0x3e4ccccd
+GLOBL bits3e4ccccd<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbeaaaaab<>+0(SB)/4, $0xbeaaaaab
+GLOBL bitsbeaaaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3fc90fdb<>+0(SB)/4, $0x3fc90fdb
+GLOBL bits3fc90fdb<>(SB), RODATA|NOPTR, $4
+
+DATA bits40490fdb<>+0(SB)/4, $0x40490fdb
+GLOBL bits40490fdb<>(SB), RODATA|NOPTR, $4
+
 // func addAVX2(p *Operands)
 // Requires: AVX
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip875
+	JNE  skip890
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip877
+	JL   skip892
 
-loop876:
+loop891:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip879
+	JL   skip894
 
-loop878:
+loop893:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -15514,13 +16077,13 @@ loop878:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop878
+	JGE          loop893
 
-skip879:
+skip894:
 	CMPQ DI, $+8
-	JL   skip881
+	JL   skip896
 
-loop880:
+loop895:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -15528,11 +16091,11 @@ loop880:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop880
+	JGE          loop895
 
-skip881:
+skip896:
 	CMPQ         DI, $+0
-	JE           skip882
+	JE           skip897
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15542,34 +16105,34 @@ skip881:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip882:
+skip897:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop876
+	JGE  loop891
 
-skip877:
-	JMP done874
+skip892:
+	JMP done889
 
-skip875:
+skip890:
 	CMPQ 64(AX), $+0
-	JNE  skip884
+	JNE  skip899
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip886
+	JL   skip901
 
-loop885:
+loop900:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip888
+	JL   skip903
 
-loop887:
+loop902:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -15580,13 +16143,13 @@ loop887:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop887
+	JGE          loop902
 
-skip888:
+skip903:
 	CMPQ DI, $+8
-	JL   skip890
+	JL   skip905
 
-loop889:
+loop904:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -15594,11 +16157,11 @@ loop889:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop889
+	JGE          loop904
 
-skip890:
+skip905:
 	CMPQ         DI, $+0
-	JE           skip891
+	JE           skip906
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15608,32 +16171,32 @@ skip890:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip891:
+skip906:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop885
+	JGE  loop900
 
-skip886:
-	JMP done883
+skip901:
+	JMP done898
 
-skip884:
+skip899:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip893
+	JL   skip908
 
-loop892:
+loop907:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip895
+	JL   skip910
 
-loop894:
+loop909:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -15645,13 +16208,13 @@ loop894:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop894
+	JGE     loop909
 
-skip895:
+skip910:
 	CMPQ DI, $+8
-	JL   skip897
+	JL   skip912
 
-loop896:
+loop911:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -15659,11 +16222,11 @@ loop896:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop896
+	JGE     loop911
 
-skip897:
+skip912:
 	CMPQ       DI, $+0
-	JE         skip898
+	JE         skip913
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -15673,17 +16236,17 @@ skip897:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip898:
+skip913:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop892
+	JGE  loop907
 
-skip893:
-done883:
-done874:
+skip908:
+done898:
+done889:
 	VZEROUPPER
 	RET
 
@@ -15692,21 +16255,21 @@ done874:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip900
+	JNE  skip915
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip902
+	JL   skip917
 
-loop901:
+loop916:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip904
+	JL   skip919
 
-loop903:
+loop918:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -15717,13 +16280,13 @@ loop903:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop903
+	JGE          loop918
 
-skip904:
+skip919:
 	CMPQ DI, $+8
-	JL   skip906
+	JL   skip921
 
-loop905:
+loop920:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -15731,11 +16294,11 @@ loop905:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop905
+	JGE          loop920
 
-skip906:
+skip921:
 	CMPQ         DI, $+0
-	JE           skip907
+	JE           skip922
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15745,34 +16308,34 @@ skip906:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip907:
+skip922:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop901
+	JGE  loop916
 
-skip902:
-	JMP done899
+skip917:
+	JMP done914
 
-skip900:
+skip915:
 	CMPQ 64(AX), $+0
-	JNE  skip909
+	JNE  skip924
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip911
+	JL   skip926
 
-loop910:
+loop925:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip913
+	JL   skip928
 
-loop912:
+loop927:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -15783,13 +16346,13 @@ loop912:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop912
+	JGE          loop927
 
-skip913:
+skip928:
 	CMPQ DI, $+8
-	JL   skip915
+	JL   skip930
 
-loop914:
+loop929:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -15797,11 +16360,11 @@ loop914:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop914
+	JGE          loop929
 
-skip915:
+skip930:
 	CMPQ         DI, $+0
-	JE           skip916
+	JE           skip931
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15811,32 +16374,32 @@ skip915:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip916:
+skip931:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop910
+	JGE  loop925
 
-skip911:
-	JMP done908
+skip926:
+	JMP done923
 
-skip909:
+skip924:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip918
+	JL   skip933
 
-loop917:
+loop932:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip920
+	JL   skip935
 
-loop919:
+loop934:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -15848,13 +16411,13 @@ loop919:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop919
+	JGE     loop934
 
-skip920:
+skip935:
 	CMPQ DI, $+8
-	JL   skip922
+	JL   skip937
 
-loop921:
+loop936:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -15862,11 +16425,11 @@ loop921:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop921
+	JGE     loop936
 
-skip922:
+skip937:
 	CMPQ       DI, $+0
-	JE         skip923
+	JE         skip938
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -15876,17 +16439,17 @@ skip922:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip923:
+skip938:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop917
+	JGE  loop932
 
-skip918:
-done908:
-done899:
+skip933:
+done923:
+done914:
 	VZEROUPPER
 	RET
 
@@ -15895,21 +16458,21 @@ done899:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip925
+	JNE  skip940
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip927
+	JL   skip942
 
-loop926:
+loop941:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip929
+	JL   skip944
 
-loop928:
+loop943:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -15920,13 +16483,13 @@ loop928:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop928
+	JGE          loop943
 
-skip929:
+skip944:
 	CMPQ DI, $+8
-	JL   skip931
+	JL   skip946
 
-loop930:
+loop945:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -15934,11 +16497,11 @@ loop930:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop930
+	JGE          loop945
 
-skip931:
+skip946:
 	CMPQ         DI, $+0
-	JE           skip932
+	JE           skip947
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -15948,34 +16511,34 @@ skip931:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip932:
+skip947:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop926
+	JGE  loop941
 
-skip927:
-	JMP done924
+skip942:
+	JMP done939
 
-skip925:
+skip940:
 	CMPQ 64(AX), $+0
-	JNE  skip934
+	JNE  skip949
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip936
+	JL   skip951
 
-loop935:
+loop950:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip938
+	JL   skip953
 
-loop937:
+loop952:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -15986,13 +16549,13 @@ loop937:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop937
+	JGE          loop952
 
-skip938:
+skip953:
 	CMPQ DI, $+8
-	JL   skip940
+	JL   skip955
 
-loop939:
+loop954:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -16000,11 +16563,11 @@ loop939:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop939
+	JGE          loop954
 
-skip940:
+skip955:
 	CMPQ         DI, $+0
-	JE           skip941
+	JE           skip956
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16014,32 +16577,32 @@ skip940:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip941:
+skip956:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop935
+	JGE  loop950
 
-skip936:
-	JMP done933
+skip951:
+	JMP done948
 
-skip934:
+skip949:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip943
+	JL   skip958
 
-loop942:
+loop957:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip945
+	JL   skip960
 
-loop944:
+loop959:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16051,13 +16614,13 @@ loop944:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop944
+	JGE     loop959
 
-skip945:
+skip960:
 	CMPQ DI, $+8
-	JL   skip947
+	JL   skip962
 
-loop946:
+loop961:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -16065,11 +16628,11 @@ loop946:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop946
+	JGE     loop961
 
-skip947:
+skip962:
 	CMPQ       DI, $+0
-	JE         skip948
+	JE         skip963
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16079,17 +16642,17 @@ skip947:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip948:
+skip963:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop942
+	JGE  loop957
 
-skip943:
-done933:
-done924:
+skip958:
+done948:
+done939:
 	VZEROUPPER
 	RET
 
@@ -16098,21 +16661,21 @@ done924:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip950
+	JNE  skip965
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip952
+	JL   skip967
 
-loop951:
+loop966:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip954
+	JL   skip969
 
-loop953:
+loop968:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16123,13 +16686,13 @@ loop953:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop953
+	JGE          loop968
 
-skip954:
+skip969:
 	CMPQ DI, $+8
-	JL   skip956
+	JL   skip971
 
-loop955:
+loop970:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -16137,11 +16700,11 @@ loop955:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop955
+	JGE          loop970
 
-skip956:
+skip971:
 	CMPQ         DI, $+0
-	JE           skip957
+	JE           skip972
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16151,34 +16714,34 @@ skip956:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip957:
+skip972:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop951
+	JGE  loop966
 
-skip952:
-	JMP done949
+skip967:
+	JMP done964
 
-skip950:
+skip965:
 	CMPQ 64(AX), $+0
-	JNE  skip959
+	JNE  skip974
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip961
+	JL   skip976
 
-loop960:
+loop975:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip963
+	JL   skip978
 
-loop962:
+loop977:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16189,13 +16752,13 @@ loop962:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop962
+	JGE          loop977
 
-skip963:
+skip978:
 	CMPQ DI, $+8
-	JL   skip965
+	JL   skip980
 
-loop964:
+loop979:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -16203,11 +16766,11 @@ loop964:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop964
+	JGE          loop979
 
-skip965:
+skip980:
 	CMPQ         DI, $+0
-	JE           skip966
+	JE           skip981
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16217,32 +16780,32 @@ skip965:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip966:
+skip981:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop960
+	JGE  loop975
 
-skip961:
-	JMP done958
+skip976:
+	JMP done973
 
-skip959:
+skip974:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip968
+	JL   skip983
 
-loop967:
+loop982:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip970
+	JL   skip985
 
-loop969:
+loop984:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16254,13 +16817,13 @@ loop969:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop969
+	JGE     loop984
 
-skip970:
+skip985:
 	CMPQ DI, $+8
-	JL   skip972
+	JL   skip987
 
-loop971:
+loop986:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -16268,11 +16831,11 @@ loop971:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop971
+	JGE     loop986
 
-skip972:
+skip987:
 	CMPQ       DI, $+0
-	JE         skip973
+	JE         skip988
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16282,17 +16845,17 @@ skip972:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip973:
+skip988:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop967
+	JGE  loop982
 
-skip968:
-done958:
-done949:
+skip983:
+done973:
+done964:
 	VZEROUPPER
 	RET
 
@@ -16301,21 +16864,21 @@ done949:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip975
+	JNE  skip990
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip977
+	JL   skip992
 
-loop976:
+loop991:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip979
+	JL   skip994
 
-loop978:
+loop993:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16336,13 +16899,13 @@ loop978:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop978
+	JGE          loop993
 
-skip979:
+skip994:
 	CMPQ DI, $+8
-	JL   skip981
+	JL   skip996
 
-loop980:
+loop995:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -16355,11 +16918,11 @@ loop980:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop980
+	JGE          loop995
 
-skip981:
+skip996:
 	CMPQ         DI, $+0
-	JE           skip982
+	JE           skip997
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16374,34 +16937,34 @@ skip981:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip982:
+skip997:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop976
+	JGE  loop991
 
-skip977:
-	JMP done974
+skip992:
+	JMP done989
 
-skip975:
+skip990:
 	CMPQ 64(AX), $+0
-	JNE  skip984
+	JNE  skip999
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip986
+	JL   skip1001
 
-loop985:
+loop1000:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip988
+	JL   skip1003
 
-loop987:
+loop1002:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16422,13 +16985,13 @@ loop987:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop987
+	JGE          loop1002
 
-skip988:
+skip1003:
 	CMPQ DI, $+8
-	JL   skip990
+	JL   skip1005
 
-loop989:
+loop1004:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -16441,11 +17004,11 @@ loop989:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop989
+	JGE          loop1004
 
-skip990:
+skip1005:
 	CMPQ         DI, $+0
-	JE           skip991
+	JE           skip1006
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16460,32 +17023,32 @@ skip990:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip991:
+skip1006:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop985
+	JGE  loop1000
 
-skip986:
-	JMP done983
+skip1001:
+	JMP done998
 
-skip984:
+skip999:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip993
+	JL   skip1008
 
-loop992:
+loop1007:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip995
+	JL   skip1010
 
-loop994:
+loop1009:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -16507,13 +17070,13 @@ loop994:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop994
+	JGE       loop1009
 
-skip995:
+skip1010:
 	CMPQ DI, $+8
-	JL   skip997
+	JL   skip1012
 
-loop996:
+loop1011:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -16526,11 +17089,11 @@ loop996:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop996
+	JGE       loop1011
 
-skip997:
+skip1012:
 	CMPQ       DI, $+0
-	JE         skip998
+	JE         skip1013
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16545,17 +17108,17 @@ skip997:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip998:
+skip1013:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop992
+	JGE  loop1007
 
-skip993:
-done983:
-done974:
+skip1008:
+done998:
+done989:
 	VZEROUPPER
 	RET
 
@@ -16564,21 +17127,21 @@ done974:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1000
+	JNE  skip1015
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1002
+	JL   skip1017
 
-loop1001:
+loop1016:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1004
+	JL   skip1019
 
-loop1003:
+loop1018:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16599,13 +17162,13 @@ loop1003:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1003
+	JGE          loop1018
 
-skip1004:
+skip1019:
 	CMPQ DI, $+8
-	JL   skip1006
+	JL   skip1021
 
-loop1005:
+loop1020:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -16618,11 +17181,11 @@ loop1005:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1005
+	JGE          loop1020
 
-skip1006:
+skip1021:
 	CMPQ         DI, $+0
-	JE           skip1007
+	JE           skip1022
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16637,34 +17200,34 @@ skip1006:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1007:
+skip1022:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1001
+	JGE  loop1016
 
-skip1002:
-	JMP done999
+skip1017:
+	JMP done1014
 
-skip1000:
+skip1015:
 	CMPQ 64(AX), $+0
-	JNE  skip1009
+	JNE  skip1024
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1011
+	JL   skip1026
 
-loop1010:
+loop1025:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1013
+	JL   skip1028
 
-loop1012:
+loop1027:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16685,13 +17248,13 @@ loop1012:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1012
+	JGE          loop1027
 
-skip1013:
+skip1028:
 	CMPQ DI, $+8
-	JL   skip1015
+	JL   skip1030
 
-loop1014:
+loop1029:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -16704,11 +17267,11 @@ loop1014:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1014
+	JGE          loop1029
 
-skip1015:
+skip1030:
 	CMPQ         DI, $+0
-	JE           skip1016
+	JE           skip1031
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16723,32 +17286,32 @@ skip1015:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1016:
+skip1031:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1010
+	JGE  loop1025
 
-skip1011:
-	JMP done1008
+skip1026:
+	JMP done1023
 
-skip1009:
+skip1024:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1018
+	JL   skip1033
 
-loop1017:
+loop1032:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1020
+	JL   skip1035
 
-loop1019:
+loop1034:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -16770,13 +17333,13 @@ loop1019:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1019
+	JGE       loop1034
 
-skip1020:
+skip1035:
 	CMPQ DI, $+8
-	JL   skip1022
+	JL   skip1037
 
-loop1021:
+loop1036:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -16789,11 +17352,11 @@ loop1021:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1021
+	JGE       loop1036
 
-skip1022:
+skip1037:
 	CMPQ       DI, $+0
-	JE         skip1023
+	JE         skip1038
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16808,17 +17371,17 @@ skip1022:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip1023:
+skip1038:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1017
+	JGE  loop1032
 
-skip1018:
-done1008:
-done999:
+skip1033:
+done1023:
+done1014:
 	VZEROUPPER
 	RET
 
@@ -16827,21 +17390,21 @@ done999:
 TEXT ·powAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1025
+	JNE  skip1040
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1027
+	JL   skip1042
 
-loop1026:
+loop1041:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1029
+	JL   skip1044
 
-loop1028:
+loop1043:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -17014,11 +17577,11 @@ loop1028:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1028
+	JGE          loop1043
 
-skip1029:
+skip1044:
 	CMPQ         DI, $+0
-	JE           skip1030
+	JE           skip1045
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -17193,34 +17756,34 @@ skip1029:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1030:
+skip1045:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1026
+	JGE  loop1041
 
-skip1027:
-	JMP done1024
+skip1042:
+	JMP done1039
 
-skip1025:
+skip1040:
 	CMPQ 64(AX), $+0
-	JNE  skip1032
+	JNE  skip1047
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1034
+	JL   skip1049
 
-loop1033:
+loop1048:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1036
+	JL   skip1051
 
-loop1035:
+loop1050:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -17393,11 +17956,11 @@ loop1035:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1035
+	JGE          loop1050
 
-skip1036:
+skip1051:
 	CMPQ         DI, $+0
-	JE           skip1037
+	JE           skip1052
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -17572,32 +18135,32 @@ skip1036:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1037:
+skip1052:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1033
+	JGE  loop1048
 
-skip1034:
-	JMP done1031
+skip1049:
+	JMP done1046
 
-skip1032:
+skip1047:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1039
+	JL   skip1054
 
-loop1038:
+loop1053:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1041
+	JL   skip1056
 
-loop1040:
+loop1055:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -17770,11 +18333,11 @@ loop1040:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1040
+	JGE          loop1055
 
-skip1041:
+skip1056:
 	CMPQ         DI, $+0
-	JE           skip1042
+	JE           skip1057
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -17949,17 +18512,17 @@ skip1041:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1042:
+skip1057:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1038
+	JGE  loop1053
 
-skip1039:
-done1031:
-done1024:
+skip1054:
+done1046:
+done1039:
 	VZEROUPPER
 	RET
 
@@ -17969,6 +18532,547 @@ GLOBL bits43000000<>(SB), RODATA|NOPTR, $4
 DATA bitsc3000000<>+0(SB)/4, $0xc3000000
 GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 
+// func atan2AVX2(p *Operands)
+// Requires: AVX, FMA3
+TEXT ·atan2AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1059
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1061
+
+loop1060:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1063
+
+loop1062:
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1062
+
+skip1063:
+	CMPQ         DI, $+0
+	JE           skip1064
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y4
+	VMINPS       Y4, Y3, Y5
+	VMAXPS       Y4, Y3, Y6
+	VDIVPS       Y6, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y3, Y7, Y6
+	VCMPPS       $0x00, Y4, Y3, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
+	VCMPPS       $0x11, Y6, Y5, Y6
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VADDPS       Y9, Y5, Y9
+	VDIVPS       Y9, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y7, Y5, Y8
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS bitsbd888889<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3de38e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbe124925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y9, Y8, Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y6
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VBLENDVPS    Y3, Y6, Y5, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits40490fdb<>+0(SB), Y6
+	VSUBPS       Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+	VADDPS       Y1, Y2, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y1, Y2, Y1
+	VBLENDVPS    Y1, Y4, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip1064:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1060
+
+skip1061:
+	JMP done1058
+
+skip1059:
+	CMPQ 64(AX), $+0
+	JNE  skip1066
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1068
+
+loop1067:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1070
+
+loop1069:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1069
+
+skip1070:
+	CMPQ         DI, $+0
+	JE           skip1071
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y4
+	VMINPS       Y4, Y3, Y5
+	VMAXPS       Y4, Y3, Y6
+	VDIVPS       Y6, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y3, Y7, Y6
+	VCMPPS       $0x00, Y4, Y3, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
+	VCMPPS       $0x11, Y6, Y5, Y6
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VADDPS       Y9, Y5, Y9
+	VDIVPS       Y9, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y7, Y5, Y8
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS bitsbd888889<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3de38e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbe124925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y9, Y8, Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y6
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VBLENDVPS    Y3, Y6, Y5, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits40490fdb<>+0(SB), Y6
+	VSUBPS       Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+	VADDPS       Y1, Y2, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y1, Y2, Y1
+	VBLENDVPS    Y1, Y4, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip1071:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1067
+
+skip1068:
+	JMP done1065
+
+skip1066:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1073
+
+loop1072:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1075
+
+loop1074:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      (BX)(R8*1), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1074
+
+skip1075:
+	CMPQ         DI, $+0
+	JE           skip1076
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y4
+	VMINPS       Y4, Y3, Y5
+	VMAXPS       Y4, Y3, Y6
+	VDIVPS       Y6, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y3, Y7, Y6
+	VCMPPS       $0x00, Y4, Y3, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
+	VCMPPS       $0x11, Y6, Y5, Y6
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VADDPS       Y9, Y5, Y9
+	VDIVPS       Y9, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y7, Y5, Y8
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS bitsbd888889<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3de38e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbe124925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y9, Y8, Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y6
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VBLENDVPS    Y3, Y6, Y5, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits40490fdb<>+0(SB), Y6
+	VSUBPS       Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+	VADDPS       Y1, Y2, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y1, Y2, Y1
+	VBLENDVPS    Y1, Y4, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip1076:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1072
+
+skip1073:
+done1065:
+done1058:
+	VZEROUPPER
+	RET
+
 // func fillAVX2(p *Operands)
 // Requires: AVX
 TEXT ·fillAVX2(SB), $0-8
@@ -17977,38 +19081,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1044
+	JL   skip1078
 
-loop1043:
+loop1077:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip1046
+	JL   skip1080
 
-loop1045:
+loop1079:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1045
+	JGE          loop1079
 
-skip1046:
+skip1080:
 	CMPQ SI, $+8
-	JL   skip1048
+	JL   skip1082
 
-loop1047:
+loop1081:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop1047
+	JGE          loop1081
 
-skip1048:
+skip1082:
 	CMPQ         SI, $+0
-	JE           skip1049
+	JE           skip1083
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -18016,14 +19120,14 @@ skip1048:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip1049:
+skip1083:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1043
+	JGE  loop1077
 
-skip1044:
+skip1078:
 	VZEROUPPER
 	RET
 
@@ -18034,320 +19138,26 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1051
+	JE           skip1085
 	CMPQ         64(AX), $+0
-	JE           skip1053
+	JE           skip1087
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1055
-
-loop1054:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1057
-
-loop1056:
-	VMOVUPS      (DX)(DI*4), Y2
-	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1056
-
-skip1057:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1054
-
-skip1055:
-	JMP done1052
-
-skip1053:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1059
-
-loop1058:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1061
-
-loop1060:
-	VMOVUPS      (DX)(DI*4), Y2
-	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1060
-
-skip1061:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1058
-
-skip1059:
-done1052:
-	JMP done1050
-
-skip1051:
-	CMPQ 64(AX), $+0
-	JE   skip1063
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1065
-
-loop1064:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1067
-
-loop1066:
-	VBROADCASTSS (DX), Y2
-	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1066
-
-skip1067:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1064
-
-skip1065:
-	JMP done1062
-
-skip1063:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1069
-
-loop1068:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1071
-
-loop1070:
-	VBROADCASTSS (DX), Y2
-	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x00, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1070
-
-skip1071:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1068
-
-skip1069:
-done1062:
-done1050:
-	VZEROUPPER
-	RET
-
-DATA bits00000001<>+0(SB)/4, $0x00000001
-GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
-
-// func lessAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·lessAVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	VBROADCASTSS bits00000001<>+0(SB), Y0
-	VXORPS       Y1, Y1, Y1
-	CMPQ         40(AX), $+0
-	JE           skip1073
-	CMPQ         64(AX), $+0
-	JE           skip1075
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         96(AX), SI
-	CMPQ         SI, $+1
-	JL           skip1077
-
-loop1076:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1079
-
-loop1078:
-	VMOVUPS      (DX)(DI*4), Y2
-	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1078
-
-skip1079:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1076
-
-skip1077:
-	JMP done1074
-
-skip1075:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1081
-
-loop1080:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1083
-
-loop1082:
-	VMOVUPS      (DX)(DI*4), Y2
-	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1082
-
-skip1083:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1080
-
-skip1081:
-done1074:
-	JMP done1072
-
-skip1073:
-	CMPQ 64(AX), $+0
-	JE   skip1085
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1087
-
-loop1086:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1089
+	JL           skip1089
 
 loop1088:
-	VBROADCASTSS (DX), Y2
-	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKSSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(DI*1)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1088
-
-skip1089:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1086
-
-skip1087:
-	JMP done1084
-
-skip1085:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
 	JL   skip1091
 
 loop1090:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1093
-
-loop1092:
-	VBROADCASTSS (DX), Y2
-	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -18356,38 +19166,68 @@ loop1092:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1092
+	JGE          loop1090
 
-skip1093:
+skip1091:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1090
+	JGE  loop1088
 
-skip1091:
-done1084:
-done1072:
-	VZEROUPPER
-	RET
+skip1089:
+	JMP done1086
 
-// func lessEqualAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·lessEqualAVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	VBROADCASTSS bits00000001<>+0(SB), Y0
-	VXORPS       Y1, Y1, Y1
-	CMPQ         40(AX), $+0
-	JE           skip1095
-	CMPQ         64(AX), $+0
-	JE           skip1097
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         96(AX), SI
-	CMPQ         SI, $+1
-	JL           skip1099
+skip1087:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1093
+
+loop1092:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1095
+
+loop1094:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x00, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1094
+
+skip1095:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1092
+
+skip1093:
+done1086:
+	JMP done1084
+
+skip1085:
+	CMPQ 64(AX), $+0
+	JE   skip1097
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1099
 
 loop1098:
 	XORQ DI, DI
@@ -18396,9 +19236,9 @@ loop1098:
 	JL   skip1101
 
 loop1100:
-	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
-	VCMPPS       $0x12, Y3, Y2, Y2
+	VCMPPS       $0x00, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -18435,9 +19275,9 @@ loop1102:
 	JL   skip1105
 
 loop1104:
-	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
-	VCMPPS       $0x12, Y3, Y2, Y2
+	VCMPPS       $0x00, Y3, Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPACKSSDW    X3, X2, X3
@@ -18458,25 +19298,286 @@ skip1105:
 
 skip1103:
 done1096:
-	JMP done1094
+done1084:
+	VZEROUPPER
+	RET
 
-skip1095:
-	CMPQ 64(AX), $+0
-	JE   skip1107
+// func lessAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip1107
+	CMPQ         64(AX), $+0
+	JE           skip1109
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1111
+
+loop1110:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1113
+
+loop1112:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1112
+
+skip1113:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1110
+
+skip1111:
+	JMP done1108
+
+skip1109:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1109
+	JL   skip1115
 
-loop1108:
+loop1114:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1111
+	JL   skip1117
 
-loop1110:
+loop1116:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1116
+
+skip1117:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1114
+
+skip1115:
+done1108:
+	JMP done1106
+
+skip1107:
+	CMPQ 64(AX), $+0
+	JE   skip1119
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1121
+
+loop1120:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1123
+
+loop1122:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1122
+
+skip1123:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1120
+
+skip1121:
+	JMP done1118
+
+skip1119:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1125
+
+loop1124:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1127
+
+loop1126:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1126
+
+skip1127:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1124
+
+skip1125:
+done1118:
+done1106:
+	VZEROUPPER
+	RET
+
+// func lessEqualAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessEqualAVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip1129
+	CMPQ         64(AX), $+0
+	JE           skip1131
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1133
+
+loop1132:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1135
+
+loop1134:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1134
+
+skip1135:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1132
+
+skip1133:
+	JMP done1130
+
+skip1131:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1137
+
+loop1136:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1139
+
+loop1138:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VCMPPS       $0x12, Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1138
+
+skip1139:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1136
+
+skip1137:
+done1130:
+	JMP done1128
+
+skip1129:
+	CMPQ 64(AX), $+0
+	JE   skip1141
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1143
+
+loop1142:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1145
+
+loop1144:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -18488,34 +19589,34 @@ loop1110:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1110
+	JGE          loop1144
 
-skip1111:
+skip1145:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1108
+	JGE  loop1142
 
-skip1109:
-	JMP done1106
+skip1143:
+	JMP done1140
 
-skip1107:
+skip1141:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1113
+	JL   skip1147
 
-loop1112:
+loop1146:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1115
+	JL   skip1149
 
-loop1114:
+loop1148:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -18527,19 +19628,19 @@ loop1114:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1114
+	JGE          loop1148
 
-skip1115:
+skip1149:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1112
+	JGE  loop1146
 
-skip1113:
-done1106:
-done1094:
+skip1147:
+done1140:
+done1128:
 	VZEROUPPER
 	RET
 
@@ -18549,24 +19650,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1117
+	JE     skip1151
 	CMPQ   88(AX), $+0
-	JE     skip1119
+	JE     skip1153
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1121
+	JL     skip1155
 
-loop1120:
+loop1154:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1123
+	JL   skip1157
 
-loop1122:
+loop1156:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -18577,36 +19678,36 @@ loop1122:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1122
+	JGE       loop1156
 
-skip1123:
+skip1157:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1120
+	JGE  loop1154
 
-skip1121:
-	JMP done1118
+skip1155:
+	JMP done1152
 
-skip1119:
+skip1153:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1125
+	JL   skip1159
 
-loop1124:
+loop1158:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1127
+	JL   skip1161
 
-loop1126:
+loop1160:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -18617,39 +19718,39 @@ loop1126:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1126
+	JGE          loop1160
 
-skip1127:
+skip1161:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1124
+	JGE  loop1158
 
-skip1125:
-done1118:
-	JMP done1116
+skip1159:
+done1152:
+	JMP done1150
 
-skip1117:
+skip1151:
 	CMPQ 88(AX), $+0
-	JE   skip1129
+	JE   skip1163
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1131
+	JL   skip1165
 
-loop1130:
+loop1164:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1133
+	JL   skip1167
 
-loop1132:
+loop1166:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -18660,36 +19761,36 @@ loop1132:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1132
+	JGE          loop1166
 
-skip1133:
+skip1167:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1130
+	JGE  loop1164
 
-skip1131:
-	JMP done1128
+skip1165:
+	JMP done1162
 
-skip1129:
+skip1163:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1135
+	JL   skip1169
 
-loop1134:
+loop1168:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1137
+	JL   skip1171
 
-loop1136:
+loop1170:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -18700,20 +19801,20 @@ loop1136:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1136
+	JGE          loop1170
 
-skip1137:
+skip1171:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1134
+	JGE  loop1168
 
-skip1135:
-done1128:
-done1116:
+skip1169:
+done1162:
+done1150:
 	VZEROUPPER
 	RET
 
@@ -18723,24 +19824,24 @@ TEXT ·chooseWideAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1139
+	JE     skip1173
 	CMPQ   88(AX), $+0
-	JE     skip1141
+	JE     skip1175
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1143
+	JL     skip1177
 
-loop1142:
+loop1176:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1145
+	JL   skip1179
 
-loop1144:
+loop1178:
 	VPMOVZXBQ (DX)(R8*1), Y1
 	VPSHUFD   $0xa0, Y1, Y1
 	VCVTDQ2PS Y1, Y1
@@ -18752,36 +19853,36 @@ loop1144:
 	ADDQ      $+4, R8
 	SUBQ      $+4, R9
 	CMPQ      R9, $+4
-	JGE       loop1144
+	JGE       loop1178
 
-skip1145:
+skip1179:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1142
+	JGE  loop1176
 
-skip1143:
-	JMP done1140
+skip1177:
+	JMP done1174
 
-skip1141:
+skip1175:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1147
+	JL   skip1181
 
-loop1146:
+loop1180:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1149
+	JL   skip1183
 
-loop1148:
+loop1182:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -18793,39 +19894,39 @@ loop1148:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1148
+	JGE          loop1182
 
-skip1149:
+skip1183:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1146
+	JGE  loop1180
 
-skip1147:
-done1140:
-	JMP done1138
+skip1181:
+done1174:
+	JMP done1172
 
-skip1139:
+skip1173:
 	CMPQ 88(AX), $+0
-	JE   skip1151
+	JE   skip1185
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1153
+	JL   skip1187
 
-loop1152:
+loop1186:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1155
+	JL   skip1189
 
-loop1154:
+loop1188:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -18837,36 +19938,36 @@ loop1154:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1154
+	JGE          loop1188
 
-skip1155:
+skip1189:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1152
+	JGE  loop1186
 
-skip1153:
-	JMP done1150
+skip1187:
+	JMP done1184
 
-skip1151:
+skip1185:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1157
+	JL   skip1191
 
-loop1156:
+loop1190:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1159
+	JL   skip1193
 
-loop1158:
+loop1192:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -18878,20 +19979,20 @@ loop1158:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1158
+	JGE          loop1192
 
-skip1159:
+skip1193:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1156
+	JGE  loop1190
 
-skip1157:
-done1150:
-done1138:
+skip1191:
+done1184:
+done1172:
 	VZEROUPPER
 	RET
 
@@ -18900,9 +20001,9 @@ done1138:
 TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1160
+	JNE     general1194
 	CMPQ    8(AX), $+0
-	JNE     general1160
+	JNE     general1194
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
@@ -18915,9 +20016,9 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1162
+	JL      skip1196
 
-loop1161:
+loop1195:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Y8
@@ -18939,9 +20040,9 @@ loop1161:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1161
+	JGE        loop1195
 
-skip1162:
+skip1196:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -18953,34 +20054,34 @@ skip1162:
 	VZEROUPPER
 	RET
 
-general1160:
+general1194:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1164
+	JL   skip1198
 
-loop1163:
+loop1197:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip1166
+	JL   skip1200
 
-loop1165:
+loop1199:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1165
+	JGE       loop1199
 
-skip1166:
+skip1200:
 	CMPQ DI, $+1
-	JL   skip1168
+	JL   skip1202
 
-loop1167:
+loop1201:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -18988,17 +20089,17 @@ loop1167:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1167
+	JGE       loop1201
 
-skip1168:
+skip1202:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1163
+	JGE  loop1197
 
-skip1164:
+skip1198:
 	VZEROUPPER
 	RET
 
@@ -19010,30 +20111,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1170
+	JL   skip1204
 
-loop1169:
+loop1203:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1172
+	JL   skip1206
 
-loop1171:
+loop1205:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1171
+	JGE       loop1205
 
-skip1172:
+skip1206:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1169
+	JGE  loop1203
 
-skip1170:
+skip1204:
 	VZEROUPPER
 	RET
 
@@ -19045,31 +20146,31 @@ TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1174
+	JL   skip1208
 
-loop1173:
+loop1207:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1176
+	JL   skip1210
 
-loop1175:
+loop1209:
 	VPMOVZXWD (DX)(SI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1175
+	JGE       loop1209
 
-skip1176:
+skip1210:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1173
+	JGE  loop1207
 
-skip1174:
+skip1208:
 	VZEROUPPER
 	RET
 
@@ -19081,30 +20182,30 @@ TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1178
+	JL   skip1212
 
-loop1177:
+loop1211:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1180
+	JL   skip1214
 
-loop1179:
+loop1213:
 	VCVTDQ2PS (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1179
+	JGE       loop1213
 
-skip1180:
+skip1214:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1177
+	JGE  loop1211
 
-skip1178:
+skip1212:
 	VZEROUPPER
 	RET
 
@@ -19116,31 +20217,31 @@ TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1182
+	JL   skip1216
 
-loop1181:
+loop1215:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1184
+	JL   skip1218
 
-loop1183:
+loop1217:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1183
+	JGE       loop1217
 
-skip1184:
+skip1218:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1181
+	JGE  loop1215
 
-skip1182:
+skip1216:
 	VZEROUPPER
 	RET
 
@@ -19152,31 +20253,31 @@ TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1186
+	JL   skip1220
 
-loop1185:
+loop1219:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1188
+	JL   skip1222
 
-loop1187:
+loop1221:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1187
+	JGE       loop1221
 
-skip1188:
+skip1222:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1185
+	JGE  loop1219
 
-skip1186:
+skip1220:
 	VZEROUPPER
 	RET
 
@@ -19188,30 +20289,30 @@ TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1190
+	JL   skip1224
 
-loop1189:
+loop1223:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1192
+	JL   skip1226
 
-loop1191:
+loop1225:
 	VPMOVSXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1191
+	JGE       loop1225
 
-skip1192:
+skip1226:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1189
+	JGE  loop1223
 
-skip1190:
+skip1224:
 	VZEROUPPER
 	RET
 
@@ -19223,30 +20324,30 @@ TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1194
+	JL   skip1228
 
-loop1193:
+loop1227:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1196
+	JL   skip1230
 
-loop1195:
+loop1229:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1195
+	JGE       loop1229
 
-skip1196:
+skip1230:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1193
+	JGE  loop1227
 
-skip1194:
+skip1228:
 	VZEROUPPER
 	RET
 
@@ -19258,30 +20359,30 @@ TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1198
+	JL   skip1232
 
-loop1197:
+loop1231:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1200
+	JL   skip1234
 
-loop1199:
+loop1233:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1199
+	JGE       loop1233
 
-skip1200:
+skip1234:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1197
+	JGE  loop1231
 
-skip1198:
+skip1232:
 	VZEROUPPER
 	RET
 
@@ -19293,30 +20394,30 @@ TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1202
+	JL   skip1236
 
-loop1201:
+loop1235:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1204
+	JL   skip1238
 
-loop1203:
+loop1237:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1203
+	JGE       loop1237
 
-skip1204:
+skip1238:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1201
+	JGE  loop1235
 
-skip1202:
+skip1236:
 	VZEROUPPER
 	RET
 
@@ -19328,30 +20429,30 @@ TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1206
+	JL   skip1240
 
-loop1205:
+loop1239:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1208
+	JL   skip1242
 
-loop1207:
+loop1241:
 	VPMOVZXBQ (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1207
+	JGE       loop1241
 
-skip1208:
+skip1242:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1205
+	JGE  loop1239
 
-skip1206:
+skip1240:
 	VZEROUPPER
 	RET
 
@@ -19363,30 +20464,30 @@ TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1210
+	JL   skip1244
 
-loop1209:
+loop1243:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1212
+	JL   skip1246
 
-loop1211:
+loop1245:
 	VPMOVSXDQ (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1211
+	JGE       loop1245
 
-skip1212:
+skip1246:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1209
+	JGE  loop1243
 
-skip1210:
+skip1244:
 	VZEROUPPER
 	RET
 
@@ -19398,31 +20499,31 @@ TEXT ·twiceAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1214
+	JL   skip1248
 
-loop1213:
+loop1247:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1216
+	JL   skip1250
 
-loop1215:
+loop1249:
 	VPMOVZXDQ (DX)(SI*4), Y0
 	VPSHUFD   $0xa0, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1215
+	JGE       loop1249
 
-skip1216:
+skip1250:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1213
+	JGE  loop1247
 
-skip1214:
+skip1248:
 	VZEROUPPER
 	RET
 
@@ -19434,30 +20535,30 @@ TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1218
+	JL   skip1252
 
-loop1217:
+loop1251:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1220
+	JL   skip1254
 
-loop1219:
+loop1253:
 	VCVTPS2PD (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1219
+	JGE       loop1253
 
-skip1220:
+skip1254:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1217
+	JGE  loop1251
 
-skip1218:
+skip1252:
 	VZEROUPPER
 	RET
 
@@ -19469,31 +20570,31 @@ TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1222
+	JL   skip1256
 
-loop1221:
+loop1255:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1224
+	JL   skip1258
 
-loop1223:
+loop1257:
 	VMOVUPS    (DX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)(SI*4)
 	ADDQ       $+4, SI
 	SUBQ       $+4, DI
 	CMPQ       DI, $+4
-	JGE        loop1223
+	JGE        loop1257
 
-skip1224:
+skip1258:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1221
+	JGE  loop1255
 
-skip1222:
+skip1256:
 	VZEROUPPER
 	RET
 
@@ -19505,30 +20606,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1226
+	JL   skip1260
 
-loop1225:
+loop1259:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1228
+	JL   skip1262
 
-loop1227:
+loop1261:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1227
+	JGE       loop1261
 
-skip1228:
+skip1262:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1225
+	JGE  loop1259
 
-skip1226:
+skip1260:
 	VZEROUPPER
 	RET
 
@@ -19540,15 +20641,15 @@ TEXT ·toBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1230
+	JL   skip1264
 
-loop1229:
+loop1263:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1232
+	JL   skip1266
 
-loop1231:
+loop1265:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -19566,16 +20667,16 @@ loop1231:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1231
+	JGE          loop1265
 
-skip1232:
+skip1266:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1229
+	JGE  loop1263
 
-skip1230:
+skip1264:
 	VZEROUPPER
 	RET
 
@@ -19590,15 +20691,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1234
+	JL   skip1268
 
-loop1233:
+loop1267:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1236
+	JL   skip1270
 
-loop1235:
+loop1269:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -19615,16 +20716,16 @@ loop1235:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1235
+	JGE          loop1269
 
-skip1236:
+skip1270:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1233
+	JGE  loop1267
 
-skip1234:
+skip1268:
 	VZEROUPPER
 	RET
 
@@ -19639,15 +20740,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1238
+	JL   skip1272
 
-loop1237:
+loop1271:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1240
+	JL   skip1274
 
-loop1239:
+loop1273:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -19661,21 +20762,18 @@ loop1239:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1239
+	JGE          loop1273
 
-skip1240:
+skip1274:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1237
+	JGE  loop1271
 
-skip1238:
+skip1272:
 	VZEROUPPER
 	RET
-
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 
 DATA bits437f0000<>+0(SB)/4, $0x437f0000
 GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
@@ -19692,15 +20790,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1242
+	JL           skip1276
 
-loop1241:
+loop1275:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1244
+	JL   skip1278
 
-loop1243:
+loop1277:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -19720,16 +20818,16 @@ loop1243:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1243
+	JGE          loop1277
 
-skip1244:
+skip1278:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1241
+	JGE  loop1275
 
-skip1242:
+skip1276:
 	VZEROUPPER
 	RET
 
@@ -19745,15 +20843,15 @@ TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1246
+	JL           skip1280
 
-loop1245:
+loop1279:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1248
+	JL   skip1282
 
-loop1247:
+loop1281:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -19770,16 +20868,16 @@ loop1247:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1247
+	JGE          loop1281
 
-skip1248:
+skip1282:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1245
+	JGE  loop1279
 
-skip1246:
+skip1280:
 	VZEROUPPER
 	RET
 
@@ -19795,15 +20893,15 @@ TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1250
+	JL           skip1284
 
-loop1249:
+loop1283:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1252
+	JL   skip1286
 
-loop1251:
+loop1285:
 	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -19812,16 +20910,16 @@ loop1251:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1251
+	JGE       loop1285
 
-skip1252:
+skip1286:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1249
+	JGE  loop1283
 
-skip1250:
+skip1284:
 	VZEROUPPER
 	RET
 
@@ -19837,15 +20935,15 @@ TEXT ·dequantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1254
+	JL           skip1288
 
-loop1253:
+loop1287:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1256
+	JL   skip1290
 
-loop1255:
+loop1289:
 	VPMOVZXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -19854,16 +20952,16 @@ loop1255:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1255
+	JGE       loop1289
 
-skip1256:
+skip1290:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1253
+	JGE  loop1287
 
-skip1254:
+skip1288:
 	VZEROUPPER
 	RET
 
@@ -19872,21 +20970,21 @@ skip1254:
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1258
+	JNE  skip1292
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1260
+	JL   skip1294
 
-loop1259:
+loop1293:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1262
+	JL   skip1296
 
-loop1261:
+loop1295:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -19894,36 +20992,36 @@ loop1261:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1261
+	JGE          loop1295
 
-skip1262:
+skip1296:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1259
+	JGE  loop1293
 
-skip1260:
-	JMP done1257
+skip1294:
+	JMP done1291
 
-skip1258:
+skip1292:
 	CMPQ 64(AX), $+0
-	JNE  skip1264
+	JNE  skip1298
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1266
+	JL   skip1300
 
-loop1265:
+loop1299:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1268
+	JL   skip1302
 
-loop1267:
+loop1301:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -19931,34 +21029,34 @@ loop1267:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1267
+	JGE          loop1301
 
-skip1268:
+skip1302:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1265
+	JGE  loop1299
 
-skip1266:
-	JMP done1263
+skip1300:
+	JMP done1297
 
-skip1264:
+skip1298:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1270
+	JL   skip1304
 
-loop1269:
+loop1303:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1272
+	JL   skip1306
 
-loop1271:
+loop1305:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -19966,19 +21064,19 @@ loop1271:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1271
+	JGE     loop1305
 
-skip1272:
+skip1306:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1269
+	JGE  loop1303
 
-skip1270:
-done1263:
-done1257:
+skip1304:
+done1297:
+done1291:
 	VZEROUPPER
 	RET
 
@@ -19987,21 +21085,21 @@ done1257:
 TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1274
+	JNE  skip1308
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1276
+	JL   skip1310
 
-loop1275:
+loop1309:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1278
+	JL   skip1312
 
-loop1277:
+loop1311:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -20009,36 +21107,36 @@ loop1277:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1277
+	JGE          loop1311
 
-skip1278:
+skip1312:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1275
+	JGE  loop1309
 
-skip1276:
-	JMP done1273
+skip1310:
+	JMP done1307
 
-skip1274:
+skip1308:
 	CMPQ 64(AX), $+0
-	JNE  skip1280
+	JNE  skip1314
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1282
+	JL   skip1316
 
-loop1281:
+loop1315:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1284
+	JL   skip1318
 
-loop1283:
+loop1317:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -20046,34 +21144,34 @@ loop1283:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1283
+	JGE          loop1317
 
-skip1284:
+skip1318:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1281
+	JGE  loop1315
 
-skip1282:
-	JMP done1279
+skip1316:
+	JMP done1313
 
-skip1280:
+skip1314:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1286
+	JL   skip1320
 
-loop1285:
+loop1319:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1288
+	JL   skip1322
 
-loop1287:
+loop1321:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -20081,19 +21179,19 @@ loop1287:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1287
+	JGE     loop1321
 
-skip1288:
+skip1322:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1285
+	JGE  loop1319
 
-skip1286:
-done1279:
-done1273:
+skip1320:
+done1313:
+done1307:
 	VZEROUPPER
 	RET
 
@@ -20102,21 +21200,21 @@ done1273:
 TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1290
+	JNE  skip1324
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1292
+	JL   skip1326
 
-loop1291:
+loop1325:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1294
+	JL   skip1328
 
-loop1293:
+loop1327:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -20124,36 +21222,36 @@ loop1293:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1293
+	JGE          loop1327
 
-skip1294:
+skip1328:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1291
+	JGE  loop1325
 
-skip1292:
-	JMP done1289
+skip1326:
+	JMP done1323
 
-skip1290:
+skip1324:
 	CMPQ 64(AX), $+0
-	JNE  skip1296
+	JNE  skip1330
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1298
+	JL   skip1332
 
-loop1297:
+loop1331:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1300
+	JL   skip1334
 
-loop1299:
+loop1333:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -20161,34 +21259,34 @@ loop1299:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1299
+	JGE          loop1333
 
-skip1300:
+skip1334:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1297
+	JGE  loop1331
 
-skip1298:
-	JMP done1295
+skip1332:
+	JMP done1329
 
-skip1296:
+skip1330:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1302
+	JL   skip1336
 
-loop1301:
+loop1335:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1304
+	JL   skip1338
 
-loop1303:
+loop1337:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMINUB Y1, Y0, Y0
@@ -20196,19 +21294,19 @@ loop1303:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1303
+	JGE     loop1337
 
-skip1304:
+skip1338:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1301
+	JGE  loop1335
 
-skip1302:
-done1295:
-done1289:
+skip1336:
+done1329:
+done1323:
 	VZEROUPPER
 	RET
 
@@ -20217,21 +21315,21 @@ done1289:
 TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1306
+	JNE  skip1340
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1308
+	JL   skip1342
 
-loop1307:
+loop1341:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1310
+	JL   skip1344
 
-loop1309:
+loop1343:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VANDPS       Y1, Y0, Y0
@@ -20239,36 +21337,36 @@ loop1309:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1309
+	JGE          loop1343
 
-skip1310:
+skip1344:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1307
+	JGE  loop1341
 
-skip1308:
-	JMP done1305
+skip1342:
+	JMP done1339
 
-skip1306:
+skip1340:
 	CMPQ 64(AX), $+0
-	JNE  skip1312
+	JNE  skip1346
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1314
+	JL   skip1348
 
-loop1313:
+loop1347:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1316
+	JL   skip1350
 
-loop1315:
+loop1349:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VANDPS       Y1, Y0, Y0
@@ -20276,34 +21374,34 @@ loop1315:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1315
+	JGE          loop1349
 
-skip1316:
+skip1350:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1313
+	JGE  loop1347
 
-skip1314:
-	JMP done1311
+skip1348:
+	JMP done1345
 
-skip1312:
+skip1346:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1318
+	JL   skip1352
 
-loop1317:
+loop1351:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1320
+	JL   skip1354
 
-loop1319:
+loop1353:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VANDPS  Y1, Y0, Y0
@@ -20311,19 +21409,19 @@ loop1319:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1319
+	JGE     loop1353
 
-skip1320:
+skip1354:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1317
+	JGE  loop1351
 
-skip1318:
-done1311:
-done1305:
+skip1352:
+done1345:
+done1339:
 	VZEROUPPER
 	RET
 
@@ -20332,21 +21430,21 @@ done1305:
 TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1322
+	JNE  skip1356
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1324
+	JL   skip1358
 
-loop1323:
+loop1357:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1326
+	JL   skip1360
 
-loop1325:
+loop1359:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VORPS        Y1, Y0, Y0
@@ -20354,36 +21452,36 @@ loop1325:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1325
+	JGE          loop1359
 
-skip1326:
+skip1360:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1323
+	JGE  loop1357
 
-skip1324:
-	JMP done1321
+skip1358:
+	JMP done1355
 
-skip1322:
+skip1356:
 	CMPQ 64(AX), $+0
-	JNE  skip1328
+	JNE  skip1362
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1330
+	JL   skip1364
 
-loop1329:
+loop1363:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1332
+	JL   skip1366
 
-loop1331:
+loop1365:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VORPS        Y1, Y0, Y0
@@ -20391,34 +21489,34 @@ loop1331:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1331
+	JGE          loop1365
 
-skip1332:
+skip1366:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1329
+	JGE  loop1363
 
-skip1330:
-	JMP done1327
+skip1364:
+	JMP done1361
 
-skip1328:
+skip1362:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1334
+	JL   skip1368
 
-loop1333:
+loop1367:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1336
+	JL   skip1370
 
-loop1335:
+loop1369:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VORPS   Y1, Y0, Y0
@@ -20426,19 +21524,19 @@ loop1335:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1335
+	JGE     loop1369
 
-skip1336:
+skip1370:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1333
+	JGE  loop1367
 
-skip1334:
-done1327:
-done1321:
+skip1368:
+done1361:
+done1355:
 	VZEROUPPER
 	RET
 
@@ -20447,21 +21545,21 @@ done1321:
 TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1338
+	JNE  skip1372
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1340
+	JL   skip1374
 
-loop1339:
+loop1373:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1342
+	JL   skip1376
 
-loop1341:
+loop1375:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VXORPS       Y1, Y0, Y0
@@ -20469,36 +21567,36 @@ loop1341:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1341
+	JGE          loop1375
 
-skip1342:
+skip1376:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1339
+	JGE  loop1373
 
-skip1340:
-	JMP done1337
+skip1374:
+	JMP done1371
 
-skip1338:
+skip1372:
 	CMPQ 64(AX), $+0
-	JNE  skip1344
+	JNE  skip1378
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1346
+	JL   skip1380
 
-loop1345:
+loop1379:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1348
+	JL   skip1382
 
-loop1347:
+loop1381:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VXORPS       Y1, Y0, Y0
@@ -20506,34 +21604,34 @@ loop1347:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1347
+	JGE          loop1381
 
-skip1348:
+skip1382:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1345
+	JGE  loop1379
 
-skip1346:
-	JMP done1343
+skip1380:
+	JMP done1377
 
-skip1344:
+skip1378:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1350
+	JL   skip1384
 
-loop1349:
+loop1383:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1352
+	JL   skip1386
 
-loop1351:
+loop1385:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VXORPS  Y1, Y0, Y0
@@ -20541,19 +21639,19 @@ loop1351:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1351
+	JGE     loop1385
 
-skip1352:
+skip1386:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1349
+	JGE  loop1383
 
-skip1350:
-done1343:
-done1337:
+skip1384:
+done1377:
+done1371:
 	VZEROUPPER
 	RET
 
@@ -20562,21 +21660,21 @@ done1337:
 TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1354
+	JNE  skip1388
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1356
+	JL   skip1390
 
-loop1355:
+loop1389:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1358
+	JL   skip1392
 
-loop1357:
+loop1391:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPADDW       Y1, Y0, Y0
@@ -20584,36 +21682,36 @@ loop1357:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1357
+	JGE          loop1391
 
-skip1358:
+skip1392:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1355
+	JGE  loop1389
 
-skip1356:
-	JMP done1353
+skip1390:
+	JMP done1387
 
-skip1354:
+skip1388:
 	CMPQ 64(AX), $+0
-	JNE  skip1360
+	JNE  skip1394
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1362
+	JL   skip1396
 
-loop1361:
+loop1395:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1364
+	JL   skip1398
 
-loop1363:
+loop1397:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPADDW       Y1, Y0, Y0
@@ -20621,34 +21719,34 @@ loop1363:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1363
+	JGE          loop1397
 
-skip1364:
+skip1398:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1361
+	JGE  loop1395
 
-skip1362:
-	JMP done1359
+skip1396:
+	JMP done1393
 
-skip1360:
+skip1394:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1366
+	JL   skip1400
 
-loop1365:
+loop1399:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1368
+	JL   skip1402
 
-loop1367:
+loop1401:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPADDW  Y1, Y0, Y0
@@ -20656,19 +21754,19 @@ loop1367:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1367
+	JGE     loop1401
 
-skip1368:
+skip1402:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1365
+	JGE  loop1399
 
-skip1366:
-done1359:
-done1353:
+skip1400:
+done1393:
+done1387:
 	VZEROUPPER
 	RET
 
@@ -20677,21 +21775,21 @@ done1353:
 TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1370
+	JNE  skip1404
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1372
+	JL   skip1406
 
-loop1371:
+loop1405:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1374
+	JL   skip1408
 
-loop1373:
+loop1407:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -20699,36 +21797,36 @@ loop1373:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1373
+	JGE          loop1407
 
-skip1374:
+skip1408:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1371
+	JGE  loop1405
 
-skip1372:
-	JMP done1369
+skip1406:
+	JMP done1403
 
-skip1370:
+skip1404:
 	CMPQ 64(AX), $+0
-	JNE  skip1376
+	JNE  skip1410
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1378
+	JL   skip1412
 
-loop1377:
+loop1411:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1380
+	JL   skip1414
 
-loop1379:
+loop1413:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -20736,34 +21834,34 @@ loop1379:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1379
+	JGE          loop1413
 
-skip1380:
+skip1414:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1377
+	JGE  loop1411
 
-skip1378:
-	JMP done1375
+skip1412:
+	JMP done1409
 
-skip1376:
+skip1410:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1382
+	JL   skip1416
 
-loop1381:
+loop1415:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1384
+	JL   skip1418
 
-loop1383:
+loop1417:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -20771,19 +21869,19 @@ loop1383:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1383
+	JGE     loop1417
 
-skip1384:
+skip1418:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1381
+	JGE  loop1415
 
-skip1382:
-done1375:
-done1369:
+skip1416:
+done1409:
+done1403:
 	VZEROUPPER
 	RET
 
@@ -20792,21 +21890,21 @@ done1369:
 TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1386
+	JNE  skip1420
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1388
+	JL   skip1422
 
-loop1387:
+loop1421:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1390
+	JL   skip1424
 
-loop1389:
+loop1423:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -20814,36 +21912,36 @@ loop1389:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1389
+	JGE          loop1423
 
-skip1390:
+skip1424:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1387
+	JGE  loop1421
 
-skip1388:
-	JMP done1385
+skip1422:
+	JMP done1419
 
-skip1386:
+skip1420:
 	CMPQ 64(AX), $+0
-	JNE  skip1392
+	JNE  skip1426
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1394
+	JL   skip1428
 
-loop1393:
+loop1427:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1396
+	JL   skip1430
 
-loop1395:
+loop1429:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -20851,34 +21949,34 @@ loop1395:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1395
+	JGE          loop1429
 
-skip1396:
+skip1430:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1393
+	JGE  loop1427
 
-skip1394:
-	JMP done1391
+skip1428:
+	JMP done1425
 
-skip1392:
+skip1426:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1398
+	JL   skip1432
 
-loop1397:
+loop1431:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1400
+	JL   skip1434
 
-loop1399:
+loop1433:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSRAVD Y1, Y0, Y0
@@ -20886,19 +21984,19 @@ loop1399:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1399
+	JGE     loop1433
 
-skip1400:
+skip1434:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1397
+	JGE  loop1431
 
-skip1398:
-done1391:
-done1385:
+skip1432:
+done1425:
+done1419:
 	VZEROUPPER
 	RET
 
@@ -20907,21 +22005,21 @@ done1385:
 TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1402
+	JNE  skip1436
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1404
+	JL   skip1438
 
-loop1403:
+loop1437:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1406
+	JL   skip1440
 
-loop1405:
+loop1439:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPADDD       Y1, Y0, Y0
@@ -20929,36 +22027,36 @@ loop1405:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1405
+	JGE          loop1439
 
-skip1406:
+skip1440:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1403
+	JGE  loop1437
 
-skip1404:
-	JMP done1401
+skip1438:
+	JMP done1435
 
-skip1402:
+skip1436:
 	CMPQ 64(AX), $+0
-	JNE  skip1408
+	JNE  skip1442
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1410
+	JL   skip1444
 
-loop1409:
+loop1443:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1412
+	JL   skip1446
 
-loop1411:
+loop1445:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPADDD       Y1, Y0, Y0
@@ -20966,34 +22064,34 @@ loop1411:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1411
+	JGE          loop1445
 
-skip1412:
+skip1446:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1409
+	JGE  loop1443
 
-skip1410:
-	JMP done1407
+skip1444:
+	JMP done1441
 
-skip1408:
+skip1442:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1414
+	JL   skip1448
 
-loop1413:
+loop1447:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1416
+	JL   skip1450
 
-loop1415:
+loop1449:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPADDD  Y1, Y0, Y0
@@ -21001,19 +22099,19 @@ loop1415:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1415
+	JGE     loop1449
 
-skip1416:
+skip1450:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1413
+	JGE  loop1447
 
-skip1414:
-done1407:
-done1401:
+skip1448:
+done1441:
+done1435:
 	VZEROUPPER
 	RET
 
@@ -21022,21 +22120,21 @@ done1401:
 TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1418
+	JNE  skip1452
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1420
+	JL   skip1454
 
-loop1419:
+loop1453:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1422
+	JL   skip1456
 
-loop1421:
+loop1455:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -21044,36 +22142,36 @@ loop1421:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1421
+	JGE          loop1455
 
-skip1422:
+skip1456:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1419
+	JGE  loop1453
 
-skip1420:
-	JMP done1417
+skip1454:
+	JMP done1451
 
-skip1418:
+skip1452:
 	CMPQ 64(AX), $+0
-	JNE  skip1424
+	JNE  skip1458
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1426
+	JL   skip1460
 
-loop1425:
+loop1459:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1428
+	JL   skip1462
 
-loop1427:
+loop1461:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -21081,34 +22179,34 @@ loop1427:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1427
+	JGE          loop1461
 
-skip1428:
+skip1462:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1425
+	JGE  loop1459
 
-skip1426:
-	JMP done1423
+skip1460:
+	JMP done1457
 
-skip1424:
+skip1458:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1430
+	JL   skip1464
 
-loop1429:
+loop1463:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1432
+	JL   skip1466
 
-loop1431:
+loop1465:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -21116,19 +22214,19 @@ loop1431:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1431
+	JGE     loop1465
 
-skip1432:
+skip1466:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1429
+	JGE  loop1463
 
-skip1430:
-done1423:
-done1417:
+skip1464:
+done1457:
+done1451:
 	VZEROUPPER
 	RET
 
@@ -21137,21 +22235,21 @@ done1417:
 TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1434
+	JNE  skip1468
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1436
+	JL   skip1470
 
-loop1435:
+loop1469:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1438
+	JL   skip1472
 
-loop1437:
+loop1471:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -21159,36 +22257,36 @@ loop1437:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1437
+	JGE          loop1471
 
-skip1438:
+skip1472:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1435
+	JGE  loop1469
 
-skip1436:
-	JMP done1433
+skip1470:
+	JMP done1467
 
-skip1434:
+skip1468:
 	CMPQ 64(AX), $+0
-	JNE  skip1440
+	JNE  skip1474
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1442
+	JL   skip1476
 
-loop1441:
+loop1475:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1444
+	JL   skip1478
 
-loop1443:
+loop1477:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -21196,34 +22294,34 @@ loop1443:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1443
+	JGE          loop1477
 
-skip1444:
+skip1478:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1441
+	JGE  loop1475
 
-skip1442:
-	JMP done1439
+skip1476:
+	JMP done1473
 
-skip1440:
+skip1474:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1446
+	JL   skip1480
 
-loop1445:
+loop1479:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1448
+	JL   skip1482
 
-loop1447:
+loop1481:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -21231,19 +22329,19 @@ loop1447:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1447
+	JGE     loop1481
 
-skip1448:
+skip1482:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1445
+	JGE  loop1479
 
-skip1446:
-done1439:
-done1433:
+skip1480:
+done1473:
+done1467:
 	VZEROUPPER
 	RET
 
@@ -21252,21 +22350,21 @@ done1433:
 TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1450
+	JNE  skip1484
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1452
+	JL   skip1486
 
-loop1451:
+loop1485:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1454
+	JL   skip1488
 
-loop1453:
+loop1487:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -21274,36 +22372,36 @@ loop1453:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1453
+	JGE          loop1487
 
-skip1454:
+skip1488:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1451
+	JGE  loop1485
 
-skip1452:
-	JMP done1449
+skip1486:
+	JMP done1483
 
-skip1450:
+skip1484:
 	CMPQ 64(AX), $+0
-	JNE  skip1456
+	JNE  skip1490
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1458
+	JL   skip1492
 
-loop1457:
+loop1491:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1460
+	JL   skip1494
 
-loop1459:
+loop1493:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -21311,34 +22409,34 @@ loop1459:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1459
+	JGE          loop1493
 
-skip1460:
+skip1494:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1457
+	JGE  loop1491
 
-skip1458:
-	JMP done1455
+skip1492:
+	JMP done1489
 
-skip1456:
+skip1490:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1462
+	JL   skip1496
 
-loop1461:
+loop1495:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1464
+	JL   skip1498
 
-loop1463:
+loop1497:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -21346,19 +22444,19 @@ loop1463:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1463
+	JGE     loop1497
 
-skip1464:
+skip1498:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1461
+	JGE  loop1495
 
-skip1462:
-done1455:
-done1449:
+skip1496:
+done1489:
+done1483:
 	VZEROUPPER
 	RET
 
@@ -21367,21 +22465,21 @@ done1449:
 TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1466
+	JNE  skip1500
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1468
+	JL   skip1502
 
-loop1467:
+loop1501:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1470
+	JL   skip1504
 
-loop1469:
+loop1503:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -21389,36 +22487,36 @@ loop1469:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1469
+	JGE          loop1503
 
-skip1470:
+skip1504:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1467
+	JGE  loop1501
 
-skip1468:
-	JMP done1465
+skip1502:
+	JMP done1499
 
-skip1466:
+skip1500:
 	CMPQ 64(AX), $+0
-	JNE  skip1472
+	JNE  skip1506
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1474
+	JL   skip1508
 
-loop1473:
+loop1507:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1476
+	JL   skip1510
 
-loop1475:
+loop1509:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -21426,34 +22524,34 @@ loop1475:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1475
+	JGE          loop1509
 
-skip1476:
+skip1510:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1473
+	JGE  loop1507
 
-skip1474:
-	JMP done1471
+skip1508:
+	JMP done1505
 
-skip1472:
+skip1506:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1478
+	JL   skip1512
 
-loop1477:
+loop1511:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1480
+	JL   skip1514
 
-loop1479:
+loop1513:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMINSD Y1, Y0, Y0
@@ -21461,19 +22559,19 @@ loop1479:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1479
+	JGE     loop1513
 
-skip1480:
+skip1514:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1477
+	JGE  loop1511
 
-skip1478:
-done1471:
-done1465:
+skip1512:
+done1505:
+done1499:
 	VZEROUPPER
 	RET
 
@@ -21482,21 +22580,21 @@ done1465:
 TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1482
+	JNE  skip1516
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1484
+	JL   skip1518
 
-loop1483:
+loop1517:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1486
+	JL   skip1520
 
-loop1485:
+loop1519:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -21504,36 +22602,36 @@ loop1485:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1485
+	JGE          loop1519
 
-skip1486:
+skip1520:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1483
+	JGE  loop1517
 
-skip1484:
-	JMP done1481
+skip1518:
+	JMP done1515
 
-skip1482:
+skip1516:
 	CMPQ 64(AX), $+0
-	JNE  skip1488
+	JNE  skip1522
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1490
+	JL   skip1524
 
-loop1489:
+loop1523:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1492
+	JL   skip1526
 
-loop1491:
+loop1525:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -21541,34 +22639,34 @@ loop1491:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1491
+	JGE          loop1525
 
-skip1492:
+skip1526:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1489
+	JGE  loop1523
 
-skip1490:
-	JMP done1487
+skip1524:
+	JMP done1521
 
-skip1488:
+skip1522:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1494
+	JL   skip1528
 
-loop1493:
+loop1527:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1496
+	JL   skip1530
 
-loop1495:
+loop1529:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -21576,19 +22674,19 @@ loop1495:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1495
+	JGE     loop1529
 
-skip1496:
+skip1530:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1493
+	JGE  loop1527
 
-skip1494:
-done1487:
-done1481:
+skip1528:
+done1521:
+done1515:
 	VZEROUPPER
 	RET
 
@@ -21597,21 +22695,21 @@ done1481:
 TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1498
+	JNE  skip1532
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1500
+	JL   skip1534
 
-loop1499:
+loop1533:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1502
+	JL   skip1536
 
-loop1501:
+loop1535:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -21619,36 +22717,36 @@ loop1501:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1501
+	JGE          loop1535
 
-skip1502:
+skip1536:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1499
+	JGE  loop1533
 
-skip1500:
-	JMP done1497
+skip1534:
+	JMP done1531
 
-skip1498:
+skip1532:
 	CMPQ 64(AX), $+0
-	JNE  skip1504
+	JNE  skip1538
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1506
+	JL   skip1540
 
-loop1505:
+loop1539:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1508
+	JL   skip1542
 
-loop1507:
+loop1541:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -21656,34 +22754,34 @@ loop1507:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1507
+	JGE          loop1541
 
-skip1508:
+skip1542:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1505
+	JGE  loop1539
 
-skip1506:
-	JMP done1503
+skip1540:
+	JMP done1537
 
-skip1504:
+skip1538:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1510
+	JL   skip1544
 
-loop1509:
+loop1543:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1512
+	JL   skip1546
 
-loop1511:
+loop1545:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -21691,19 +22789,19 @@ loop1511:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1511
+	JGE     loop1545
 
-skip1512:
+skip1546:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1509
+	JGE  loop1543
 
-skip1510:
-done1503:
-done1497:
+skip1544:
+done1537:
+done1531:
 	VZEROUPPER
 	RET
 
@@ -21712,21 +22810,21 @@ done1497:
 TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1514
+	JNE  skip1548
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1516
+	JL   skip1550
 
-loop1515:
+loop1549:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1518
+	JL   skip1552
 
-loop1517:
+loop1551:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VADDPD       Y1, Y0, Y0
@@ -21734,36 +22832,36 @@ loop1517:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1517
+	JGE          loop1551
 
-skip1518:
+skip1552:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1515
+	JGE  loop1549
 
-skip1516:
-	JMP done1513
+skip1550:
+	JMP done1547
 
-skip1514:
+skip1548:
 	CMPQ 64(AX), $+0
-	JNE  skip1520
+	JNE  skip1554
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1522
+	JL   skip1556
 
-loop1521:
+loop1555:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1524
+	JL   skip1558
 
-loop1523:
+loop1557:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VADDPD       Y1, Y0, Y0
@@ -21771,34 +22869,34 @@ loop1523:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1523
+	JGE          loop1557
 
-skip1524:
+skip1558:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1521
+	JGE  loop1555
 
-skip1522:
-	JMP done1519
+skip1556:
+	JMP done1553
 
-skip1520:
+skip1554:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1526
+	JL   skip1560
 
-loop1525:
+loop1559:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1528
+	JL   skip1562
 
-loop1527:
+loop1561:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -21806,19 +22904,19 @@ loop1527:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1527
+	JGE     loop1561
 
-skip1528:
+skip1562:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1525
+	JGE  loop1559
 
-skip1526:
-done1519:
-done1513:
+skip1560:
+done1553:
+done1547:
 	VZEROUPPER
 	RET
 
@@ -21827,21 +22925,21 @@ done1513:
 TEXT ·subDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1530
+	JNE  skip1564
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1532
+	JL   skip1566
 
-loop1531:
+loop1565:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1534
+	JL   skip1568
 
-loop1533:
+loop1567:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -21849,36 +22947,36 @@ loop1533:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1533
+	JGE          loop1567
 
-skip1534:
+skip1568:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1531
+	JGE  loop1565
 
-skip1532:
-	JMP done1529
+skip1566:
+	JMP done1563
 
-skip1530:
+skip1564:
 	CMPQ 64(AX), $+0
-	JNE  skip1536
+	JNE  skip1570
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1538
+	JL   skip1572
 
-loop1537:
+loop1571:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1540
+	JL   skip1574
 
-loop1539:
+loop1573:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -21886,34 +22984,34 @@ loop1539:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1539
+	JGE          loop1573
 
-skip1540:
+skip1574:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1537
+	JGE  loop1571
 
-skip1538:
-	JMP done1535
+skip1572:
+	JMP done1569
 
-skip1536:
+skip1570:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1542
+	JL   skip1576
 
-loop1541:
+loop1575:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1544
+	JL   skip1578
 
-loop1543:
+loop1577:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -21921,19 +23019,19 @@ loop1543:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1543
+	JGE     loop1577
 
-skip1544:
+skip1578:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1541
+	JGE  loop1575
 
-skip1542:
-done1535:
-done1529:
+skip1576:
+done1569:
+done1563:
 	VZEROUPPER
 	RET
 
@@ -21942,21 +23040,21 @@ done1529:
 TEXT ·mulDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1546
+	JNE  skip1580
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1548
+	JL   skip1582
 
-loop1547:
+loop1581:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1550
+	JL   skip1584
 
-loop1549:
+loop1583:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VMULPD       Y1, Y0, Y0
@@ -21964,36 +23062,36 @@ loop1549:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1549
+	JGE          loop1583
 
-skip1550:
+skip1584:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1547
+	JGE  loop1581
 
-skip1548:
-	JMP done1545
+skip1582:
+	JMP done1579
 
-skip1546:
+skip1580:
 	CMPQ 64(AX), $+0
-	JNE  skip1552
+	JNE  skip1586
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1554
+	JL   skip1588
 
-loop1553:
+loop1587:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1556
+	JL   skip1590
 
-loop1555:
+loop1589:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VMULPD       Y1, Y0, Y0
@@ -22001,34 +23099,34 @@ loop1555:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1555
+	JGE          loop1589
 
-skip1556:
+skip1590:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1553
+	JGE  loop1587
 
-skip1554:
-	JMP done1551
+skip1588:
+	JMP done1585
 
-skip1552:
+skip1586:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1558
+	JL   skip1592
 
-loop1557:
+loop1591:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1560
+	JL   skip1594
 
-loop1559:
+loop1593:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -22036,19 +23134,19 @@ loop1559:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1559
+	JGE     loop1593
 
-skip1560:
+skip1594:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1557
+	JGE  loop1591
 
-skip1558:
-done1551:
-done1545:
+skip1592:
+done1585:
+done1579:
 	VZEROUPPER
 	RET
 
@@ -22057,21 +23155,21 @@ done1545:
 TEXT ·divDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1562
+	JNE  skip1596
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1564
+	JL   skip1598
 
-loop1563:
+loop1597:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1566
+	JL   skip1600
 
-loop1565:
+loop1599:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -22079,36 +23177,36 @@ loop1565:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1565
+	JGE          loop1599
 
-skip1566:
+skip1600:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1563
+	JGE  loop1597
 
-skip1564:
-	JMP done1561
+skip1598:
+	JMP done1595
 
-skip1562:
+skip1596:
 	CMPQ 64(AX), $+0
-	JNE  skip1568
+	JNE  skip1602
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1570
+	JL   skip1604
 
-loop1569:
+loop1603:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1572
+	JL   skip1606
 
-loop1571:
+loop1605:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -22116,34 +23214,34 @@ loop1571:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1571
+	JGE          loop1605
 
-skip1572:
+skip1606:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1569
+	JGE  loop1603
 
-skip1570:
-	JMP done1567
+skip1604:
+	JMP done1601
 
-skip1568:
+skip1602:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1574
+	JL   skip1608
 
-loop1573:
+loop1607:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1576
+	JL   skip1610
 
-loop1575:
+loop1609:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -22151,19 +23249,19 @@ loop1575:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1575
+	JGE     loop1609
 
-skip1576:
+skip1610:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1573
+	JGE  loop1607
 
-skip1574:
-done1567:
-done1561:
+skip1608:
+done1601:
+done1595:
 	VZEROUPPER
 	RET
 
@@ -22172,21 +23270,21 @@ done1561:
 TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1578
+	JNE  skip1612
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1580
+	JL   skip1614
 
-loop1579:
+loop1613:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1582
+	JL   skip1616
 
-loop1581:
+loop1615:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -22195,36 +23293,36 @@ loop1581:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1581
+	JGE          loop1615
 
-skip1582:
+skip1616:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1579
+	JGE  loop1613
 
-skip1580:
-	JMP done1577
+skip1614:
+	JMP done1611
 
-skip1578:
+skip1612:
 	CMPQ 64(AX), $+0
-	JNE  skip1584
+	JNE  skip1618
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1586
+	JL   skip1620
 
-loop1585:
+loop1619:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1588
+	JL   skip1622
 
-loop1587:
+loop1621:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -22233,34 +23331,34 @@ loop1587:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1587
+	JGE          loop1621
 
-skip1588:
+skip1622:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1585
+	JGE  loop1619
 
-skip1586:
-	JMP done1583
+skip1620:
+	JMP done1617
 
-skip1584:
+skip1618:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1590
+	JL   skip1624
 
-loop1589:
+loop1623:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1592
+	JL   skip1626
 
-loop1591:
+loop1625:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -22269,19 +23367,19 @@ loop1591:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1591
+	JGE       loop1625
 
-skip1592:
+skip1626:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1589
+	JGE  loop1623
 
-skip1590:
-done1583:
-done1577:
+skip1624:
+done1617:
+done1611:
 	VZEROUPPER
 	RET
 
@@ -22290,21 +23388,21 @@ done1577:
 TEXT ·minInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1594
+	JNE  skip1628
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1596
+	JL   skip1630
 
-loop1595:
+loop1629:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1598
+	JL   skip1632
 
-loop1597:
+loop1631:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -22313,36 +23411,36 @@ loop1597:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1597
+	JGE          loop1631
 
-skip1598:
+skip1632:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1595
+	JGE  loop1629
 
-skip1596:
-	JMP done1593
+skip1630:
+	JMP done1627
 
-skip1594:
+skip1628:
 	CMPQ 64(AX), $+0
-	JNE  skip1600
+	JNE  skip1634
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1602
+	JL   skip1636
 
-loop1601:
+loop1635:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1604
+	JL   skip1638
 
-loop1603:
+loop1637:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -22351,34 +23449,34 @@ loop1603:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1603
+	JGE          loop1637
 
-skip1604:
+skip1638:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1601
+	JGE  loop1635
 
-skip1602:
-	JMP done1599
+skip1636:
+	JMP done1633
 
-skip1600:
+skip1634:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1606
+	JL   skip1640
 
-loop1605:
+loop1639:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1608
+	JL   skip1642
 
-loop1607:
+loop1641:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -22387,19 +23485,19 @@ loop1607:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1607
+	JGE       loop1641
 
-skip1608:
+skip1642:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1605
+	JGE  loop1639
 
-skip1606:
-done1599:
-done1593:
+skip1640:
+done1633:
+done1627:
 	VZEROUPPER
 	RET
 
@@ -22414,9 +23512,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1610
+	JL           skip1644
 
-loop1609:
+loop1643:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22424,9 +23522,9 @@ loop1609:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1612
+	JL         skip1646
 
-loop1611:
+loop1645:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -22637,16 +23735,16 @@ loop1611:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1611
+	JGE        loop1645
 
-skip1612:
+skip1646:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1609
+	JGE  loop1643
 
-skip1610:
+skip1644:
 	VZEROUPPER
 	RET
 
@@ -22666,9 +23764,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1614
+	JL           skip1648
 
-loop1613:
+loop1647:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -22676,9 +23774,9 @@ loop1613:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1616
+	JL         skip1650
 
-loop1615:
+loop1649:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -22905,16 +24003,16 @@ loop1615:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1615
+	JGE          loop1649
 
-skip1616:
+skip1650:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1613
+	JGE  loop1647
 
-skip1614:
+skip1648:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -22936,9 +24034,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1618
+	JL           skip1652
 
-loop1617:
+loop1651:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -22946,9 +24044,9 @@ loop1617:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1620
+	JL         skip1654
 
-loop1619:
+loop1653:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23055,16 +24153,16 @@ loop1619:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1619
+	JGE        loop1653
 
-skip1620:
+skip1654:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1617
+	JGE  loop1651
 
-skip1618:
+skip1652:
 	VZEROUPPER
 	RET
 
@@ -23084,9 +24182,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1622
+	JL           skip1656
 
-loop1621:
+loop1655:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23094,9 +24192,9 @@ loop1621:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1624
+	JL         skip1658
 
-loop1623:
+loop1657:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -23211,16 +24309,16 @@ loop1623:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1623
+	JGE          loop1657
 
-skip1624:
+skip1658:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1621
+	JGE  loop1655
 
-skip1622:
+skip1656:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -23242,9 +24340,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1626
+	JL           skip1660
 
-loop1625:
+loop1659:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -23252,9 +24350,9 @@ loop1625:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1628
+	JL         skip1662
 
-loop1627:
+loop1661:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23309,16 +24407,16 @@ loop1627:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1627
+	JGE        loop1661
 
-skip1628:
+skip1662:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1625
+	JGE  loop1659
 
-skip1626:
+skip1660:
 	VZEROUPPER
 	RET
 
@@ -23338,9 +24436,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1630
+	JL           skip1664
 
-loop1629:
+loop1663:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23348,9 +24446,9 @@ loop1629:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1632
+	JL         skip1666
 
-loop1631:
+loop1665:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -23409,16 +24507,16 @@ loop1631:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1631
+	JGE          loop1665
 
-skip1632:
+skip1666:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1629
+	JGE  loop1663
 
-skip1630:
+skip1664:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -23441,15 +24539,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1634
+	JL           skip1668
 
-loop1633:
+loop1667:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1636
+	JL         skip1670
 
-loop1635:
+loop1669:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -23548,16 +24646,16 @@ loop1635:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1635
+	JGE          loop1669
 
-skip1636:
+skip1670:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1633
+	JGE  loop1667
 
-skip1634:
+skip1668:
 	VZEROUPPER
 	RET
 
@@ -23582,15 +24680,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1638
+	JL           skip1672
 
-loop1637:
+loop1671:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1640
+	JL         skip1674
 
-loop1639:
+loop1673:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -23744,16 +24842,16 @@ loop1639:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1639
+	JGE          loop1673
 
-skip1640:
+skip1674:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1637
+	JGE  loop1671
 
-skip1638:
+skip1672:
 	VZEROUPPER
 	RET
 
@@ -23775,15 +24873,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1642
+	JL           skip1676
 
-loop1641:
+loop1675:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1644
+	JL         skip1678
 
-loop1643:
+loop1677:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -23992,16 +25090,16 @@ loop1643:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1643
+	JGE          loop1677
 
-skip1644:
+skip1678:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1641
+	JGE  loop1675
 
-skip1642:
+skip1676:
 	VZEROUPPER
 	RET
 
@@ -24026,15 +25124,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1646
+	JL           skip1680
 
-loop1645:
+loop1679:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1648
+	JL         skip1682
 
-loop1647:
+loop1681:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -24298,16 +25396,16 @@ loop1647:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1647
+	JGE          loop1681
 
-skip1648:
+skip1682:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1645
+	JGE  loop1679
 
-skip1646:
+skip1680:
 	VZEROUPPER
 	RET
 
@@ -24320,16 +25418,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1650
+	JL      skip1684
 
-loop1649:
+loop1683:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1652
+	JL   skip1686
 
-loop1651:
+loop1685:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -24386,16 +25484,16 @@ loop1651:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1651
+	JGE          loop1685
 
-skip1652:
+skip1686:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1649
+	JGE  loop1683
 
-skip1650:
+skip1684:
 	VZEROUPPER
 	RET
 
@@ -24422,16 +25520,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1654
+	JL   skip1688
 
-loop1653:
+loop1687:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1656
+	JL   skip1690
 
-loop1655:
+loop1689:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -24500,16 +25598,16 @@ loop1655:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1655
+	JGE        loop1689
 
-skip1656:
+skip1690:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1653
+	JGE  loop1687
 
-skip1654:
+skip1688:
 	VZEROUPPER
 	RET
 
@@ -24524,9 +25622,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1658
+	JL           skip1692
 
-loop1657:
+loop1691:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -24534,23 +25632,23 @@ loop1657:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1657
+	JGE     loop1691
 
-skip1658:
+skip1692:
 	CMPQ AX, $+8
-	JL   skip1660
+	JL   skip1694
 
-loop1659:
+loop1693:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1659
+	JGE     loop1693
 
-skip1660:
+skip1694:
 	CMPQ         AX, $+0
-	JE           skip1661
+	JE           skip1695
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -24560,7 +25658,7 @@ skip1660:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1661:
+skip1695:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24583,9 +25681,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1663
+	JL           skip1697
 
-loop1662:
+loop1696:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -24593,23 +25691,23 @@ loop1662:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1662
+	JGE     loop1696
 
-skip1663:
+skip1697:
 	CMPQ AX, $+8
-	JL   skip1665
+	JL   skip1699
 
-loop1664:
+loop1698:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1664
+	JGE     loop1698
 
-skip1665:
+skip1699:
 	CMPQ         AX, $+0
-	JE           skip1666
+	JE           skip1700
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -24619,7 +25717,7 @@ skip1665:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1666:
+skip1700:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -24645,9 +25743,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1668
+	JL           skip1702
 
-loop1667:
+loop1701:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24660,13 +25758,13 @@ loop1667:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1667
+	JGE          loop1701
 
-skip1668:
+skip1702:
 	CMPQ DX, $+8
-	JL   skip1670
+	JL   skip1704
 
-loop1669:
+loop1703:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24675,11 +25773,11 @@ loop1669:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1669
+	JGE          loop1703
 
-skip1670:
+skip1704:
 	CMPQ         DX, $+0
-	JE           skip1671
+	JE           skip1705
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24692,7 +25790,7 @@ skip1670:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1671:
+skip1705:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24715,9 +25813,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1673
+	JL           skip1707
 
-loop1672:
+loop1706:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -24800,13 +25898,13 @@ loop1672:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1672
+	JGE          loop1706
 
-skip1673:
+skip1707:
 	CMPQ DX, $+8
-	JL   skip1675
+	JL   skip1709
 
-loop1674:
+loop1708:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -24859,11 +25957,11 @@ loop1674:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1674
+	JGE          loop1708
 
-skip1675:
+skip1709:
 	CMPQ         DX, $+0
-	JE           skip1676
+	JE           skip1710
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -24920,7 +26018,7 @@ skip1675:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1676:
+skip1710:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -24945,9 +26043,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1678
+	JL           skip1712
 
-loop1677:
+loop1711:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -24960,13 +26058,13 @@ loop1677:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1677
+	JGE          loop1711
 
-skip1678:
+skip1712:
 	CMPQ BX, $+8
-	JL   skip1680
+	JL   skip1714
 
-loop1679:
+loop1713:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -24975,11 +26073,11 @@ loop1679:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1679
+	JGE          loop1713
 
-skip1680:
+skip1714:
 	CMPQ         BX, $+0
-	JE           skip1681
+	JE           skip1715
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -24990,7 +26088,7 @@ skip1680:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1681:
+skip1715:
 	VZEROUPPER
 	RET
 
@@ -25004,9 +26102,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1685
+	JL           skip1719
 
-loop1684:
+loop1718:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -25020,32 +26118,32 @@ loop1684:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1682
+	JNE       near1716
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1684
+	JGE       loop1718
 
-skip1685:
-near1682:
+skip1719:
+near1716:
 	CMPQ DX, $+8
-	JL   skip1687
+	JL   skip1721
 
-loop1686:
+loop1720:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1683
+	JNE       found1717
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1686
+	JGE       loop1720
 
-skip1687:
+skip1721:
 	MOVL $0x00000001, AX
 
-found1683:
+found1717:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

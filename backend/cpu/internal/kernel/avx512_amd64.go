@@ -134,6 +134,15 @@ func log1pAVX512(p *Operands)
 func expm1AVX512(p *Operands)
 
 //go:noescape
+func sinAVX512(p *Operands)
+
+//go:noescape
+func cosAVX512(p *Operands)
+
+//go:noescape
+func atanAVX512(p *Operands)
+
+//go:noescape
 func addAVX512(p *Operands)
 
 //go:noescape
@@ -153,6 +162,9 @@ func minAVX512(p *Operands)
 
 //go:noescape
 func powAVX512(p *Operands)
+
+//go:noescape
+func atan2AVX512(p *Operands)
 
 //go:noescape
 func fillAVX512(p *Operands)

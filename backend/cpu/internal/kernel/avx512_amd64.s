@@ -20386,26 +20386,963 @@ GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
 DATA bits41a00000<>+0(SB)/4, $0x41a00000
 GLOBL bits41a00000<>(SB), RODATA|NOPTR, $4
 
+// func sinAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·sinAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1028
+
+loop1027:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+32
+	JL   skip1030
+
+loop1029:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VBROADCASTSS bits3f22f983<>+0(SB), Z2
+	VMULPS       Z2, Z0, Z3
+	VMULPS       Z2, Z1, Z2
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VBROADCASTSS bits26f72ced<>+0(SB), Z4
+	VBROADCASTSS bits333bbd2e<>+0(SB), Z5
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Z6
+	VMOVAPS      Z0, Z7
+	VMOVAPS      Z1, Z8
+	VFMADD231PS  Z6, Z3, Z7
+	VFMADD231PS  Z6, Z2, Z8
+	VMOVAPS      Z7, Z6
+	VMOVAPS      Z8, Z7
+	VFMADD231PS  Z5, Z3, Z6
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVAPS      Z6, Z5
+	VMOVAPS      Z7, Z6
+	VFMADD231PS  Z4, Z3, Z5
+	VFMADD231PS  Z4, Z2, Z6
+	VMULPS       Z5, Z5, Z4
+	VMULPS       Z6, Z6, Z7
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z2, Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z8
+	VPADDD       Z8, Z3, Z3
+	VPADDD       Z8, Z2, Z2
+	VMULPS       Z4, Z5, Z8
+	VMULPS       Z7, Z6, Z9
+	VBROADCASTSS bits3638ef1d<>+0(SB), Z10
+	VMOVAPS      Z10, Z11
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS bitsb9500d01<>+0(SB), Z12
+	VFMADD213PS  Z12, Z4, Z11
+	VFMADD213PS  Z12, Z7, Z10
+	VBROADCASTSS bits3c088889<>+0(SB), Z12
+	VFMADD213PS  Z12, Z4, Z11
+	VFMADD213PS  Z12, Z7, Z10
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Z12
+	VFMADD213PS  Z12, Z4, Z11
+	VFMADD213PS  Z12, Z7, Z10
+	VMOVAPS      Z5, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z11, Z8, Z5
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSS bitsb493f27e<>+0(SB), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bits37d00d01<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bitsbab60b61<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bitsbf000000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bits00000001<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z7
+	VANDPS       Z4, Z2, Z4
+	VCVTDQ2PS    Z7, Z7
+	VCVTDQ2PS    Z4, Z4
+	VXORPS       Z10, Z10, Z10
+	VCMPPS       $0x00, Z10, Z7, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z5, Z9, K1, Z7
+	VCMPPS       $0x00, Z10, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z8, K1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z5
+	VANDPS       Z5, Z0, Z6
+	VANDPS       Z5, Z1, Z5
+	VBROADCASTSS bits47c35000<>+0(SB), Z8
+	VPSLLD       $0x1e, Z3, Z3
+	VPSLLD       $0x1e, Z2, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VANDPS       Z9, Z3, Z3
+	VANDPS       Z9, Z2, Z2
+	VXORPS       Z3, Z7, Z3
+	VXORPS       Z2, Z4, Z2
+	VCMPPS       $0x11, Z8, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VCMPPS       $0x11, Z8, Z5, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z2, Z1, K1, Z3
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z0, Z4, K1, Z5
+	VCMPPS       $0x00, Z2, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z1, Z3, K1, Z0
+	VMOVUPS      Z5, (CX)(DI*1)
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         $+128, DI
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop1029
+
+skip1030:
+	CMPQ SI, $+16
+	JL   skip1032
+
+loop1031:
+	VMOVUPS      (DX)(DI*1), Z0
+	VBROADCASTSS bits3f22f983<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VBROADCASTSS bits26f72ced<>+0(SB), Z2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Z3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Z4
+	VMOVAPS      Z0, Z5
+	VFMADD231PS  Z4, Z1, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VMULPS       Z3, Z3, Z2
+	VCVTPS2DQ    Z1, Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VPADDD       Z4, Z1, Z1
+	VMULPS       Z2, Z3, Z4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bitsb9500d01<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bits3c088889<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits37d00d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbf000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z2
+	VCVTDQ2PS    Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS bits47c35000<>+0(SB), Z4
+	VPSLLD       $0x1e, Z1, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z5
+	VANDPS       Z5, Z1, Z1
+	VXORPS       Z1, Z2, Z1
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z2, K1, Z1
+	VMOVUPS      Z1, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1031
+
+skip1032:
+	CMPQ         SI, $+0
+	JE           skip1033
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VBROADCASTSS bits3f22f983<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VBROADCASTSS bits26f72ced<>+0(SB), Z2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Z3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Z4
+	VMOVAPS      Z0, Z5
+	VFMADD231PS  Z4, Z1, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VMULPS       Z3, Z3, Z2
+	VCVTPS2DQ    Z1, Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VPADDD       Z4, Z1, Z1
+	VMULPS       Z2, Z3, Z4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bitsb9500d01<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bits3c088889<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits37d00d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbf000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z2
+	VCVTDQ2PS    Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS bits47c35000<>+0(SB), Z4
+	VPSLLD       $0x1e, Z1, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z5
+	VANDPS       Z5, Z1, Z1
+	VXORPS       Z1, Z2, Z1
+	VCMPPS       $0x11, Z4, Z3, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K2, Z2
+	VXORPS       Z1, Z1, Z1
+	VCMPPS       $0x00, Z1, Z0, K2
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z0, Z2, K2, Z1
+	VMOVUPS      Z1, K1, (CX)(DI*1)
+
+skip1033:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1027
+
+skip1028:
+	VZEROUPPER
+	RET
+
+DATA bits3f22f983<>+0(SB)/4, $0x3f22f983
+GLOBL bits3f22f983<>(SB), RODATA|NOPTR, $4
+
+DATA bits26f72ced<>+0(SB)/4, $0x26f72ced
+GLOBL bits26f72ced<>(SB), RODATA|NOPTR, $4
+
+DATA bits333bbd2e<>+0(SB)/4, $0x333bbd2e
+GLOBL bits333bbd2e<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbfc90fdb<>+0(SB)/4, $0xbfc90fdb
+GLOBL bitsbfc90fdb<>(SB), RODATA|NOPTR, $4
+
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3638ef1d<>+0(SB)/4, $0x3638ef1d
+GLOBL bits3638ef1d<>(SB), RODATA|NOPTR, $4
+
+DATA bitsb9500d01<>+0(SB)/4, $0xb9500d01
+GLOBL bitsb9500d01<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe2aaaab<>+0(SB)/4, $0xbe2aaaab
+GLOBL bitsbe2aaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bitsb493f27e<>+0(SB)/4, $0xb493f27e
+GLOBL bitsb493f27e<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbab60b61<>+0(SB)/4, $0xbab60b61
+GLOBL bitsbab60b61<>(SB), RODATA|NOPTR, $4
+
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
+
+DATA bits47c35000<>+0(SB)/4, $0x47c35000
+GLOBL bits47c35000<>(SB), RODATA|NOPTR, $4
+
+// func cosAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·cosAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1035
+
+loop1034:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+32
+	JL   skip1037
+
+loop1036:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VBROADCASTSS bits3f22f983<>+0(SB), Z2
+	VMULPS       Z2, Z0, Z3
+	VMULPS       Z2, Z1, Z2
+	VRNDSCALEPS  $0x00, Z3, Z3
+	VRNDSCALEPS  $0x00, Z2, Z2
+	VBROADCASTSS bits26f72ced<>+0(SB), Z4
+	VBROADCASTSS bits333bbd2e<>+0(SB), Z5
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Z6
+	VMOVAPS      Z0, Z7
+	VMOVAPS      Z1, Z8
+	VFMADD231PS  Z6, Z3, Z7
+	VFMADD231PS  Z6, Z2, Z8
+	VMOVAPS      Z7, Z6
+	VMOVAPS      Z8, Z7
+	VFMADD231PS  Z5, Z3, Z6
+	VFMADD231PS  Z5, Z2, Z7
+	VMOVAPS      Z6, Z5
+	VMOVAPS      Z7, Z6
+	VFMADD231PS  Z4, Z3, Z5
+	VFMADD231PS  Z4, Z2, Z6
+	VMULPS       Z5, Z5, Z4
+	VMULPS       Z6, Z6, Z7
+	VCVTPS2DQ    Z3, Z3
+	VCVTPS2DQ    Z2, Z2
+	VBROADCASTSS bits00000001<>+0(SB), Z8
+	VPADDD       Z8, Z3, Z3
+	VPADDD       Z8, Z2, Z2
+	VMULPS       Z4, Z5, Z8
+	VMULPS       Z7, Z6, Z9
+	VBROADCASTSS bits3638ef1d<>+0(SB), Z10
+	VMOVAPS      Z10, Z11
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS bitsb9500d01<>+0(SB), Z12
+	VFMADD213PS  Z12, Z4, Z11
+	VFMADD213PS  Z12, Z7, Z10
+	VBROADCASTSS bits3c088889<>+0(SB), Z12
+	VFMADD213PS  Z12, Z4, Z11
+	VFMADD213PS  Z12, Z7, Z10
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Z12
+	VFMADD213PS  Z12, Z4, Z11
+	VFMADD213PS  Z12, Z7, Z10
+	VMOVAPS      Z5, Z5
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z11, Z8, Z5
+	VFMADD231PS  Z10, Z9, Z6
+	VBROADCASTSS bitsb493f27e<>+0(SB), Z8
+	VMOVAPS      Z8, Z9
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bits37d00d01<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bitsbab60b61<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bitsbf000000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VFMADD213PS  Z10, Z4, Z9
+	VFMADD213PS  Z10, Z7, Z8
+	VBROADCASTSS bits00000001<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z7
+	VANDPS       Z4, Z2, Z4
+	VCVTDQ2PS    Z7, Z7
+	VCVTDQ2PS    Z4, Z4
+	VXORPS       Z10, Z10, Z10
+	VCMPPS       $0x00, Z10, Z7, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z5, Z9, K1, Z7
+	VCMPPS       $0x00, Z10, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z6, Z8, K1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z5
+	VANDPS       Z5, Z0, Z6
+	VANDPS       Z5, Z1, Z5
+	VBROADCASTSS bits47c35000<>+0(SB), Z8
+	VPSLLD       $0x1e, Z3, Z3
+	VPSLLD       $0x1e, Z2, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z9
+	VANDPS       Z9, Z3, Z3
+	VANDPS       Z9, Z2, Z2
+	VXORPS       Z3, Z7, Z3
+	VXORPS       Z2, Z4, Z2
+	VCMPPS       $0x11, Z8, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z3, Z0, K1, Z4
+	VCMPPS       $0x11, Z8, Z5, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z1, K1, Z0
+	VMOVUPS      Z4, (CX)(DI*1)
+	VMOVUPS      Z0, 64(CX)(DI*1)
+	ADDQ         $+128, DI
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop1036
+
+skip1037:
+	CMPQ SI, $+16
+	JL   skip1039
+
+loop1038:
+	VMOVUPS      (DX)(DI*1), Z0
+	VBROADCASTSS bits3f22f983<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VBROADCASTSS bits26f72ced<>+0(SB), Z2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Z3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Z4
+	VMOVAPS      Z0, Z5
+	VFMADD231PS  Z4, Z1, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VMULPS       Z3, Z3, Z2
+	VCVTPS2DQ    Z1, Z1
+	VBROADCASTSS bits00000001<>+0(SB), Z4
+	VPADDD       Z4, Z1, Z1
+	VMULPS       Z2, Z3, Z4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bitsb9500d01<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bits3c088889<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits37d00d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbf000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z2
+	VCVTDQ2PS    Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K1, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS bits47c35000<>+0(SB), Z4
+	VPSLLD       $0x1e, Z1, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z5
+	VANDPS       Z5, Z1, Z1
+	VXORPS       Z1, Z2, Z1
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K1, Z2
+	VMOVUPS      Z2, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1038
+
+skip1039:
+	CMPQ         SI, $+0
+	JE           skip1040
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VBROADCASTSS bits3f22f983<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z1
+	VRNDSCALEPS  $0x00, Z1, Z1
+	VBROADCASTSS bits26f72ced<>+0(SB), Z2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Z3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Z4
+	VMOVAPS      Z0, Z5
+	VFMADD231PS  Z4, Z1, Z5
+	VMOVAPS      Z5, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VMOVAPS      Z4, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VMULPS       Z3, Z3, Z2
+	VCVTPS2DQ    Z1, Z1
+	VBROADCASTSS bits00000001<>+0(SB), Z4
+	VPADDD       Z4, Z1, Z1
+	VMULPS       Z2, Z3, Z4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS bitsb9500d01<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bits3c088889<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Z6
+	VFMADD213PS  Z6, Z2, Z5
+	VMOVAPS      Z3, Z3
+	VFMADD231PS  Z5, Z4, Z3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS bits37d00d01<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bitsbf000000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VFMADD213PS  Z5, Z2, Z4
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z2
+	VCVTDQ2PS    Z2, Z2
+	VXORPS       Z5, Z5, Z5
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z3, Z4, K2, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS bits47c35000<>+0(SB), Z4
+	VPSLLD       $0x1e, Z1, Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z5
+	VANDPS       Z5, Z1, Z1
+	VXORPS       Z1, Z2, Z1
+	VCMPPS       $0x11, Z4, Z3, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z1, Z0, K2, Z2
+	VMOVUPS      Z2, K1, (CX)(DI*1)
+
+skip1040:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1034
+
+skip1035:
+	VZEROUPPER
+	RET
+
+// func atanAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·atanAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1042
+
+loop1041:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+32
+	JL   skip1044
+
+loop1043:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z4
+	VANDPS       Z3, Z1, Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z5
+	VANDPS       Z5, Z2, Z5
+	VMINPS       Z5, Z4, Z6
+	VMINPS       Z5, Z3, Z7
+	VMAXPS       Z5, Z4, Z8
+	VMAXPS       Z5, Z3, Z9
+	VDIVPS       Z8, Z6, Z6
+	VDIVPS       Z9, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VCMPPS       $0x00, Z8, Z4, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z4, Z9, K1, Z10
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z3, Z9, K1, Z8
+	VCMPPS       $0x00, Z5, Z4, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z10, Z6, K1, Z9
+	VCMPPS       $0x00, Z5, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z8, Z7, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z10
+	VCMPPS       $0x11, Z7, Z9, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z8, Z10, K1, Z11
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z8, Z10, K1, Z7
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VSUBPS       Z10, Z9, Z12
+	VSUBPS       Z10, Z6, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VADDPS       Z13, Z9, Z14
+	VADDPS       Z13, Z6, Z13
+	VDIVPS       Z14, Z12, Z12
+	VDIVPS       Z13, Z10, Z10
+	VCMPPS       $0x11, Z8, Z9, K1
+	VXORPS       Z13, Z13, Z13
+	VBLENDMPS    Z9, Z12, K1, Z13
+	VCMPPS       $0x11, Z8, Z6, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z6, Z10, K1, Z8
+	VMULPS       Z13, Z13, Z6
+	VMULPS       Z8, Z8, Z9
+	VMULPS       Z6, Z13, Z10
+	VMULPS       Z9, Z8, Z12
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z14
+	VMOVAPS      Z14, Z15
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS bitsbd888889<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3de38e39<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbe124925<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VMOVAPS      Z13, Z6
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z15, Z10, Z6
+	VFMADD231PS  Z14, Z12, Z8
+	VADDPS       Z6, Z11, Z6
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z8
+	VSUBPS       Z6, Z8, Z9
+	VSUBPS       Z7, Z8, Z8
+	VCMPPS       $0x11, Z4, Z5, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z9, Z6, K1, Z4
+	VCMPPS       $0x11, Z3, Z5, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z7, K1, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z2, Z6
+	VORPS        Z6, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits40490fdb<>+0(SB), Z7
+	VSUBPS       Z4, Z7, Z8
+	VSUBPS       Z3, Z7, Z7
+	VCMPPS       $0x11, Z6, Z5, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z8, Z4, K1, Z9
+	VCMPPS       $0x11, Z6, Z5, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z7, Z3, K1, Z4
+	VADDPS       Z0, Z2, Z3
+	VADDPS       Z1, Z2, Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z7
+	VANDPS       Z6, Z1, Z6
+	VORPS        Z7, Z9, Z7
+	VORPS        Z6, Z4, Z4
+	VCMPPS       $0x03, Z0, Z2, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z7, K1, Z0
+	VCMPPS       $0x03, Z1, Z2, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z4, K1, Z1
+	VMOVUPS      Z0, (CX)(DI*1)
+	VMOVUPS      Z1, 64(CX)(DI*1)
+	ADDQ         $+128, DI
+	SUBQ         $+32, SI
+	CMPQ         SI, $+32
+	JGE          loop1043
+
+skip1044:
+	CMPQ SI, $+16
+	JL   skip1046
+
+loop1045:
+	VMOVUPS      (DX)(DI*1), Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K1, Z5
+	VCMPPS       $0x00, Z3, Z2, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K1, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K1, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K1, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop1045
+
+skip1046:
+	CMPQ         SI, $+0
+	JE           skip1047
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K2, Z5
+	VCMPPS       $0x00, Z3, Z2, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K2, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K2, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K2, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K2, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(DI*1)
+
+skip1047:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1041
+
+skip1042:
+	VZEROUPPER
+	RET
+
+DATA bits3ed413cd<>+0(SB)/4, $0x3ed413cd
+GLOBL bits3ed413cd<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f490fdb<>+0(SB)/4, $0x3f490fdb
+GLOBL bits3f490fdb<>(SB), RODATA|NOPTR, $4
+
+DATA bits3d70f0f1<>+0(SB)/4, $0x3d70f0f1
+GLOBL bits3d70f0f1<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbd888889<>+0(SB)/4, $0xbd888889
+GLOBL bitsbd888889<>(SB), RODATA|NOPTR, $4
+
+DATA bits3d9d89d9<>+0(SB)/4, $0x3d9d89d9
+GLOBL bits3d9d89d9<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbdba2e8c<>+0(SB)/4, $0xbdba2e8c
+GLOBL bitsbdba2e8c<>(SB), RODATA|NOPTR, $4
+
+DATA bits3de38e39<>+0(SB)/4, $0x3de38e39
+GLOBL bits3de38e39<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe124925<>+0(SB)/4, $0xbe124925
+GLOBL bitsbe124925<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e4ccccd<>+0(SB)/4, $0x3e4ccccd
+GLOBL bits3e4ccccd<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbeaaaaab<>+0(SB)/4, $0xbeaaaaab
+GLOBL bitsbeaaaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3fc90fdb<>+0(SB)/4, $0x3fc90fdb
+GLOBL bits3fc90fdb<>(SB), RODATA|NOPTR, $4
+
+DATA bits40490fdb<>+0(SB)/4, $0x40490fdb
+GLOBL bits40490fdb<>(SB), RODATA|NOPTR, $4
+
 // func addAVX512(p *Operands)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1028
+	JNE  skip1049
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1030
+	JL   skip1051
 
-loop1029:
+loop1050:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1032
+	JL   skip1053
 
-loop1031:
+loop1052:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20422,13 +21359,13 @@ loop1031:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1031
+	JGE          loop1052
 
-skip1032:
+skip1053:
 	CMPQ DI, $+16
-	JL   skip1034
+	JL   skip1055
 
-loop1033:
+loop1054:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -20436,11 +21373,11 @@ loop1033:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1033
+	JGE          loop1054
 
-skip1034:
+skip1055:
 	CMPQ         DI, $+0
-	JE           skip1035
+	JE           skip1056
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20449,34 +21386,34 @@ skip1034:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1035:
+skip1056:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1029
+	JGE  loop1050
 
-skip1030:
-	JMP done1027
+skip1051:
+	JMP done1048
 
-skip1028:
+skip1049:
 	CMPQ 64(AX), $+0
-	JNE  skip1037
+	JNE  skip1058
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1039
+	JL   skip1060
 
-loop1038:
+loop1059:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1041
+	JL   skip1062
 
-loop1040:
+loop1061:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -20493,13 +21430,13 @@ loop1040:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1040
+	JGE          loop1061
 
-skip1041:
+skip1062:
 	CMPQ DI, $+16
-	JL   skip1043
+	JL   skip1064
 
-loop1042:
+loop1063:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -20507,11 +21444,11 @@ loop1042:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1042
+	JGE          loop1063
 
-skip1043:
+skip1064:
 	CMPQ         DI, $+0
-	JE           skip1044
+	JE           skip1065
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20520,32 +21457,32 @@ skip1043:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1044:
+skip1065:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1038
+	JGE  loop1059
 
-skip1039:
-	JMP done1036
+skip1060:
+	JMP done1057
 
-skip1037:
+skip1058:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1046
+	JL   skip1067
 
-loop1045:
+loop1066:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1048
+	JL   skip1069
 
-loop1047:
+loop1068:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -20565,13 +21502,13 @@ loop1047:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1047
+	JGE     loop1068
 
-skip1048:
+skip1069:
 	CMPQ DI, $+16
-	JL   skip1050
+	JL   skip1071
 
-loop1049:
+loop1070:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -20579,11 +21516,11 @@ loop1049:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1049
+	JGE     loop1070
 
-skip1050:
+skip1071:
 	CMPQ      DI, $+0
-	JE        skip1051
+	JE        skip1072
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -20592,17 +21529,17 @@ skip1050:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1051:
+skip1072:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1045
+	JGE  loop1066
 
-skip1046:
-done1036:
-done1027:
+skip1067:
+done1057:
+done1048:
 	VZEROUPPER
 	RET
 
@@ -20611,21 +21548,21 @@ done1027:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1053
+	JNE  skip1074
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1055
+	JL   skip1076
 
-loop1054:
+loop1075:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1057
+	JL   skip1078
 
-loop1056:
+loop1077:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20642,13 +21579,13 @@ loop1056:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1056
+	JGE          loop1077
 
-skip1057:
+skip1078:
 	CMPQ DI, $+16
-	JL   skip1059
+	JL   skip1080
 
-loop1058:
+loop1079:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -20656,11 +21593,11 @@ loop1058:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1058
+	JGE          loop1079
 
-skip1059:
+skip1080:
 	CMPQ         DI, $+0
-	JE           skip1060
+	JE           skip1081
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20669,34 +21606,34 @@ skip1059:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1060:
+skip1081:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1054
+	JGE  loop1075
 
-skip1055:
-	JMP done1052
+skip1076:
+	JMP done1073
 
-skip1053:
+skip1074:
 	CMPQ 64(AX), $+0
-	JNE  skip1062
+	JNE  skip1083
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1064
+	JL   skip1085
 
-loop1063:
+loop1084:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1066
+	JL   skip1087
 
-loop1065:
+loop1086:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -20713,13 +21650,13 @@ loop1065:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1065
+	JGE          loop1086
 
-skip1066:
+skip1087:
 	CMPQ DI, $+16
-	JL   skip1068
+	JL   skip1089
 
-loop1067:
+loop1088:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -20727,11 +21664,11 @@ loop1067:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1067
+	JGE          loop1088
 
-skip1068:
+skip1089:
 	CMPQ         DI, $+0
-	JE           skip1069
+	JE           skip1090
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20740,32 +21677,32 @@ skip1068:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1069:
+skip1090:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1063
+	JGE  loop1084
 
-skip1064:
-	JMP done1061
+skip1085:
+	JMP done1082
 
-skip1062:
+skip1083:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1071
+	JL   skip1092
 
-loop1070:
+loop1091:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1073
+	JL   skip1094
 
-loop1072:
+loop1093:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -20785,13 +21722,13 @@ loop1072:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1072
+	JGE     loop1093
 
-skip1073:
+skip1094:
 	CMPQ DI, $+16
-	JL   skip1075
+	JL   skip1096
 
-loop1074:
+loop1095:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -20799,11 +21736,11 @@ loop1074:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1074
+	JGE     loop1095
 
-skip1075:
+skip1096:
 	CMPQ      DI, $+0
-	JE        skip1076
+	JE        skip1097
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -20812,17 +21749,17 @@ skip1075:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1076:
+skip1097:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1070
+	JGE  loop1091
 
-skip1071:
-done1061:
-done1052:
+skip1092:
+done1082:
+done1073:
 	VZEROUPPER
 	RET
 
@@ -20831,21 +21768,21 @@ done1052:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1078
+	JNE  skip1099
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1080
+	JL   skip1101
 
-loop1079:
+loop1100:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1082
+	JL   skip1103
 
-loop1081:
+loop1102:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -20862,13 +21799,13 @@ loop1081:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1081
+	JGE          loop1102
 
-skip1082:
+skip1103:
 	CMPQ DI, $+16
-	JL   skip1084
+	JL   skip1105
 
-loop1083:
+loop1104:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -20876,11 +21813,11 @@ loop1083:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1083
+	JGE          loop1104
 
-skip1084:
+skip1105:
 	CMPQ         DI, $+0
-	JE           skip1085
+	JE           skip1106
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20889,34 +21826,34 @@ skip1084:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1085:
+skip1106:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1079
+	JGE  loop1100
 
-skip1080:
-	JMP done1077
+skip1101:
+	JMP done1098
 
-skip1078:
+skip1099:
 	CMPQ 64(AX), $+0
-	JNE  skip1087
+	JNE  skip1108
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1089
+	JL   skip1110
 
-loop1088:
+loop1109:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1091
+	JL   skip1112
 
-loop1090:
+loop1111:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -20933,13 +21870,13 @@ loop1090:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1090
+	JGE          loop1111
 
-skip1091:
+skip1112:
 	CMPQ DI, $+16
-	JL   skip1093
+	JL   skip1114
 
-loop1092:
+loop1113:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -20947,11 +21884,11 @@ loop1092:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1092
+	JGE          loop1113
 
-skip1093:
+skip1114:
 	CMPQ         DI, $+0
-	JE           skip1094
+	JE           skip1115
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -20960,32 +21897,32 @@ skip1093:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1094:
+skip1115:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1088
+	JGE  loop1109
 
-skip1089:
-	JMP done1086
+skip1110:
+	JMP done1107
 
-skip1087:
+skip1108:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1096
+	JL   skip1117
 
-loop1095:
+loop1116:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1098
+	JL   skip1119
 
-loop1097:
+loop1118:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -21005,13 +21942,13 @@ loop1097:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1097
+	JGE     loop1118
 
-skip1098:
+skip1119:
 	CMPQ DI, $+16
-	JL   skip1100
+	JL   skip1121
 
-loop1099:
+loop1120:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -21019,11 +21956,11 @@ loop1099:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1099
+	JGE     loop1120
 
-skip1100:
+skip1121:
 	CMPQ      DI, $+0
-	JE        skip1101
+	JE        skip1122
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21032,17 +21969,17 @@ skip1100:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1101:
+skip1122:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1095
+	JGE  loop1116
 
-skip1096:
-done1086:
-done1077:
+skip1117:
+done1107:
+done1098:
 	VZEROUPPER
 	RET
 
@@ -21051,21 +21988,21 @@ done1077:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1103
+	JNE  skip1124
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1105
+	JL   skip1126
 
-loop1104:
+loop1125:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1107
+	JL   skip1128
 
-loop1106:
+loop1127:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -21082,13 +22019,13 @@ loop1106:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1106
+	JGE          loop1127
 
-skip1107:
+skip1128:
 	CMPQ DI, $+16
-	JL   skip1109
+	JL   skip1130
 
-loop1108:
+loop1129:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -21096,11 +22033,11 @@ loop1108:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1108
+	JGE          loop1129
 
-skip1109:
+skip1130:
 	CMPQ         DI, $+0
-	JE           skip1110
+	JE           skip1131
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21109,34 +22046,34 @@ skip1109:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1110:
+skip1131:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1104
+	JGE  loop1125
 
-skip1105:
-	JMP done1102
+skip1126:
+	JMP done1123
 
-skip1103:
+skip1124:
 	CMPQ 64(AX), $+0
-	JNE  skip1112
+	JNE  skip1133
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1114
+	JL   skip1135
 
-loop1113:
+loop1134:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1116
+	JL   skip1137
 
-loop1115:
+loop1136:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -21153,13 +22090,13 @@ loop1115:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1115
+	JGE          loop1136
 
-skip1116:
+skip1137:
 	CMPQ DI, $+16
-	JL   skip1118
+	JL   skip1139
 
-loop1117:
+loop1138:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -21167,11 +22104,11 @@ loop1117:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1117
+	JGE          loop1138
 
-skip1118:
+skip1139:
 	CMPQ         DI, $+0
-	JE           skip1119
+	JE           skip1140
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21180,32 +22117,32 @@ skip1118:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1119:
+skip1140:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1113
+	JGE  loop1134
 
-skip1114:
-	JMP done1111
+skip1135:
+	JMP done1132
 
-skip1112:
+skip1133:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1121
+	JL   skip1142
 
-loop1120:
+loop1141:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1123
+	JL   skip1144
 
-loop1122:
+loop1143:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -21225,13 +22162,13 @@ loop1122:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1122
+	JGE     loop1143
 
-skip1123:
+skip1144:
 	CMPQ DI, $+16
-	JL   skip1125
+	JL   skip1146
 
-loop1124:
+loop1145:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -21239,11 +22176,11 @@ loop1124:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1124
+	JGE     loop1145
 
-skip1125:
+skip1146:
 	CMPQ      DI, $+0
-	JE        skip1126
+	JE        skip1147
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21252,17 +22189,17 @@ skip1125:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1126:
+skip1147:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1120
+	JGE  loop1141
 
-skip1121:
-done1111:
-done1102:
+skip1142:
+done1132:
+done1123:
 	VZEROUPPER
 	RET
 
@@ -21271,21 +22208,21 @@ done1102:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1128
+	JNE  skip1149
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1130
+	JL   skip1151
 
-loop1129:
+loop1150:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1132
+	JL   skip1153
 
-loop1131:
+loop1152:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -21326,13 +22263,13 @@ loop1131:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1131
+	JGE          loop1152
 
-skip1132:
+skip1153:
 	CMPQ DI, $+16
-	JL   skip1134
+	JL   skip1155
 
-loop1133:
+loop1154:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -21346,11 +22283,11 @@ loop1133:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1133
+	JGE          loop1154
 
-skip1134:
+skip1155:
 	CMPQ         DI, $+0
-	JE           skip1135
+	JE           skip1156
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21365,34 +22302,34 @@ skip1134:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1135:
+skip1156:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1129
+	JGE  loop1150
 
-skip1130:
-	JMP done1127
+skip1151:
+	JMP done1148
 
-skip1128:
+skip1149:
 	CMPQ 64(AX), $+0
-	JNE  skip1137
+	JNE  skip1158
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1139
+	JL   skip1160
 
-loop1138:
+loop1159:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1141
+	JL   skip1162
 
-loop1140:
+loop1161:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -21433,13 +22370,13 @@ loop1140:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1140
+	JGE          loop1161
 
-skip1141:
+skip1162:
 	CMPQ DI, $+16
-	JL   skip1143
+	JL   skip1164
 
-loop1142:
+loop1163:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -21453,11 +22390,11 @@ loop1142:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1142
+	JGE          loop1163
 
-skip1143:
+skip1164:
 	CMPQ         DI, $+0
-	JE           skip1144
+	JE           skip1165
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21472,32 +22409,32 @@ skip1143:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1144:
+skip1165:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1138
+	JGE  loop1159
 
-skip1139:
-	JMP done1136
+skip1160:
+	JMP done1157
 
-skip1137:
+skip1158:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1146
+	JL   skip1167
 
-loop1145:
+loop1166:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1148
+	JL   skip1169
 
-loop1147:
+loop1168:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -21541,13 +22478,13 @@ loop1147:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop1147
+	JGE       loop1168
 
-skip1148:
+skip1169:
 	CMPQ DI, $+16
-	JL   skip1150
+	JL   skip1171
 
-loop1149:
+loop1170:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -21561,11 +22498,11 @@ loop1149:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1149
+	JGE       loop1170
 
-skip1150:
+skip1171:
 	CMPQ      DI, $+0
-	JE        skip1151
+	JE        skip1172
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21580,17 +22517,17 @@ skip1150:
 	VBLENDMPS Z2, Z3, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1151:
+skip1172:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1145
+	JGE  loop1166
 
-skip1146:
-done1136:
-done1127:
+skip1167:
+done1157:
+done1148:
 	VZEROUPPER
 	RET
 
@@ -21599,21 +22536,21 @@ done1127:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1153
+	JNE  skip1174
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1155
+	JL   skip1176
 
-loop1154:
+loop1175:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1157
+	JL   skip1178
 
-loop1156:
+loop1177:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -21654,13 +22591,13 @@ loop1156:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1156
+	JGE          loop1177
 
-skip1157:
+skip1178:
 	CMPQ DI, $+16
-	JL   skip1159
+	JL   skip1180
 
-loop1158:
+loop1179:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -21674,11 +22611,11 @@ loop1158:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1158
+	JGE          loop1179
 
-skip1159:
+skip1180:
 	CMPQ         DI, $+0
-	JE           skip1160
+	JE           skip1181
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21693,34 +22630,34 @@ skip1159:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1160:
+skip1181:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1154
+	JGE  loop1175
 
-skip1155:
-	JMP done1152
+skip1176:
+	JMP done1173
 
-skip1153:
+skip1174:
 	CMPQ 64(AX), $+0
-	JNE  skip1162
+	JNE  skip1183
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1164
+	JL   skip1185
 
-loop1163:
+loop1184:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1166
+	JL   skip1187
 
-loop1165:
+loop1186:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -21761,13 +22698,13 @@ loop1165:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1165
+	JGE          loop1186
 
-skip1166:
+skip1187:
 	CMPQ DI, $+16
-	JL   skip1168
+	JL   skip1189
 
-loop1167:
+loop1188:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -21781,11 +22718,11 @@ loop1167:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1167
+	JGE          loop1188
 
-skip1168:
+skip1189:
 	CMPQ         DI, $+0
-	JE           skip1169
+	JE           skip1190
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21800,32 +22737,32 @@ skip1168:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1169:
+skip1190:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1163
+	JGE  loop1184
 
-skip1164:
-	JMP done1161
+skip1185:
+	JMP done1182
 
-skip1162:
+skip1183:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1171
+	JL   skip1192
 
-loop1170:
+loop1191:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1173
+	JL   skip1194
 
-loop1172:
+loop1193:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -21869,13 +22806,13 @@ loop1172:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop1172
+	JGE       loop1193
 
-skip1173:
+skip1194:
 	CMPQ DI, $+16
-	JL   skip1175
+	JL   skip1196
 
-loop1174:
+loop1195:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -21889,11 +22826,11 @@ loop1174:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1174
+	JGE       loop1195
 
-skip1175:
+skip1196:
 	CMPQ      DI, $+0
-	JE        skip1176
+	JE        skip1197
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21908,17 +22845,17 @@ skip1175:
 	VBLENDMPS Z2, Z3, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1176:
+skip1197:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1170
+	JGE  loop1191
 
-skip1171:
-done1161:
-done1152:
+skip1192:
+done1182:
+done1173:
 	VZEROUPPER
 	RET
 
@@ -21927,21 +22864,21 @@ done1152:
 TEXT ·powAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1178
+	JNE  skip1199
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1180
+	JL   skip1201
 
-loop1179:
+loop1200:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1182
+	JL   skip1203
 
-loop1181:
+loop1202:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -22176,13 +23113,13 @@ loop1181:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1181
+	JGE          loop1202
 
-skip1182:
+skip1203:
 	CMPQ DI, $+16
-	JL   skip1184
+	JL   skip1205
 
-loop1183:
+loop1204:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -22359,11 +23296,11 @@ loop1183:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1183
+	JGE          loop1204
 
-skip1184:
+skip1205:
 	CMPQ         DI, $+0
-	JE           skip1185
+	JE           skip1206
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22541,34 +23478,34 @@ skip1184:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1185:
+skip1206:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1179
+	JGE  loop1200
 
-skip1180:
-	JMP done1177
+skip1201:
+	JMP done1198
 
-skip1178:
+skip1199:
 	CMPQ 64(AX), $+0
-	JNE  skip1187
+	JNE  skip1208
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1189
+	JL   skip1210
 
-loop1188:
+loop1209:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1191
+	JL   skip1212
 
-loop1190:
+loop1211:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VBROADCASTSS (BX), Z2
@@ -22856,13 +23793,13 @@ loop1190:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1190
+	JGE          loop1211
 
-skip1191:
+skip1212:
 	CMPQ DI, $+16
-	JL   skip1193
+	JL   skip1214
 
-loop1192:
+loop1213:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -23039,11 +23976,11 @@ loop1192:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1192
+	JGE          loop1213
 
-skip1193:
+skip1214:
 	CMPQ         DI, $+0
-	JE           skip1194
+	JE           skip1215
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -23221,32 +24158,32 @@ skip1193:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1194:
+skip1215:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1188
+	JGE  loop1209
 
-skip1189:
-	JMP done1186
+skip1210:
+	JMP done1207
 
-skip1187:
+skip1208:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1196
+	JL   skip1217
 
-loop1195:
+loop1216:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1198
+	JL   skip1219
 
-loop1197:
+loop1218:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      (BX)(R8*1), Z2
@@ -23541,13 +24478,13 @@ loop1197:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1197
+	JGE          loop1218
 
-skip1198:
+skip1219:
 	CMPQ DI, $+16
-	JL   skip1200
+	JL   skip1221
 
-loop1199:
+loop1220:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -23724,11 +24661,11 @@ loop1199:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1199
+	JGE          loop1220
 
-skip1200:
+skip1221:
 	CMPQ         DI, $+0
-	JE           skip1201
+	JE           skip1222
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -23906,17 +24843,17 @@ skip1200:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1201:
+skip1222:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1195
+	JGE  loop1216
 
-skip1196:
-done1186:
-done1177:
+skip1217:
+done1207:
+done1198:
 	VZEROUPPER
 	RET
 
@@ -23926,6 +24863,990 @@ GLOBL bits43000000<>(SB), RODATA|NOPTR, $4
 DATA bitsc3000000<>+0(SB)/4, $0xc3000000
 GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 
+// func atan2AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·atan2AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1224
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1226
+
+loop1225:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+32
+	JL   skip1228
+
+loop1227:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VMOVUPS      64(BX)(R8*1), Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z5
+	VANDPS       Z4, Z2, Z4
+	VMINPS       Z5, Z3, Z6
+	VMINPS       Z4, Z3, Z7
+	VMAXPS       Z5, Z3, Z8
+	VMAXPS       Z4, Z3, Z9
+	VDIVPS       Z8, Z6, Z6
+	VDIVPS       Z9, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z3, Z9, K1, Z8
+	VCMPPS       $0x00, Z5, Z3, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z8, Z6, K1, Z9
+	VCMPPS       $0x00, Z4, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z8, Z7, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z10
+	VCMPPS       $0x11, Z7, Z9, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z8, Z10, K1, Z11
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z8, Z10, K1, Z7
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VSUBPS       Z10, Z9, Z12
+	VSUBPS       Z10, Z6, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VADDPS       Z13, Z9, Z14
+	VADDPS       Z13, Z6, Z13
+	VDIVPS       Z14, Z12, Z12
+	VDIVPS       Z13, Z10, Z10
+	VCMPPS       $0x11, Z8, Z9, K1
+	VXORPS       Z13, Z13, Z13
+	VBLENDMPS    Z9, Z12, K1, Z13
+	VCMPPS       $0x11, Z8, Z6, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z6, Z10, K1, Z8
+	VMULPS       Z13, Z13, Z6
+	VMULPS       Z8, Z8, Z9
+	VMULPS       Z6, Z13, Z10
+	VMULPS       Z9, Z8, Z12
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z14
+	VMOVAPS      Z14, Z15
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS bitsbd888889<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3de38e39<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbe124925<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VMOVAPS      Z13, Z6
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z15, Z10, Z6
+	VFMADD231PS  Z14, Z12, Z8
+	VADDPS       Z6, Z11, Z6
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z8
+	VSUBPS       Z6, Z8, Z9
+	VSUBPS       Z7, Z8, Z8
+	VCMPPS       $0x11, Z3, Z5, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z9, Z6, K1, Z5
+	VCMPPS       $0x11, Z3, Z4, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z7, K1, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z1, Z7
+	VANDPS       Z6, Z2, Z6
+	VORPS        Z7, Z4, Z7
+	VORPS        Z6, Z4, Z4
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits40490fdb<>+0(SB), Z8
+	VSUBPS       Z5, Z8, Z9
+	VSUBPS       Z3, Z8, Z8
+	VCMPPS       $0x11, Z6, Z7, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z9, Z5, K1, Z7
+	VCMPPS       $0x11, Z6, Z4, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z8, Z3, K1, Z4
+	VADDPS       Z0, Z1, Z3
+	VADDPS       Z0, Z2, Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z6
+	VORPS        Z6, Z7, Z7
+	VORPS        Z6, Z4, Z4
+	VCMPPS       $0x03, Z0, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z3, Z7, K1, Z1
+	VCMPPS       $0x03, Z0, Z2, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z5, Z4, K1, Z0
+	VMOVUPS      Z1, (CX)(R8*1)
+	VMOVUPS      Z0, 64(CX)(R8*1)
+	ADDQ         $+128, R8
+	SUBQ         $+32, DI
+	CMPQ         DI, $+32
+	JGE          loop1227
+
+skip1228:
+	CMPQ DI, $+16
+	JL   skip1230
+
+loop1229:
+	VBROADCASTSS (DX), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K1, Z5
+	VCMPPS       $0x00, Z3, Z2, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K1, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K1, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K1, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1229
+
+skip1230:
+	CMPQ         DI, $+0
+	JE           skip1231
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VBROADCASTSS (DX), Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K2, Z5
+	VCMPPS       $0x00, Z3, Z2, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K2, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K2, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K2, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K2, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1231:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1225
+
+skip1226:
+	JMP done1223
+
+skip1224:
+	CMPQ 64(AX), $+0
+	JNE  skip1233
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1235
+
+loop1234:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+32
+	JL   skip1237
+
+loop1236:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VBROADCASTSS (BX), Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z0, Z4
+	VANDPS       Z3, Z1, Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z5
+	VANDPS       Z5, Z2, Z5
+	VMINPS       Z5, Z4, Z6
+	VMINPS       Z5, Z3, Z7
+	VMAXPS       Z5, Z4, Z8
+	VMAXPS       Z5, Z3, Z9
+	VDIVPS       Z8, Z6, Z6
+	VDIVPS       Z9, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VCMPPS       $0x00, Z8, Z4, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z4, Z9, K1, Z10
+	VCMPPS       $0x00, Z8, Z3, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z3, Z9, K1, Z8
+	VCMPPS       $0x00, Z5, Z4, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z10, Z6, K1, Z9
+	VCMPPS       $0x00, Z5, Z3, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z8, Z7, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z7
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z10
+	VCMPPS       $0x11, Z7, Z9, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z8, Z10, K1, Z11
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z7, Z7, Z7
+	VBLENDMPS    Z8, Z10, K1, Z7
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VSUBPS       Z10, Z9, Z12
+	VSUBPS       Z10, Z6, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VADDPS       Z13, Z9, Z14
+	VADDPS       Z13, Z6, Z13
+	VDIVPS       Z14, Z12, Z12
+	VDIVPS       Z13, Z10, Z10
+	VCMPPS       $0x11, Z8, Z9, K1
+	VXORPS       Z13, Z13, Z13
+	VBLENDMPS    Z9, Z12, K1, Z13
+	VCMPPS       $0x11, Z8, Z6, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z6, Z10, K1, Z8
+	VMULPS       Z13, Z13, Z6
+	VMULPS       Z8, Z8, Z9
+	VMULPS       Z6, Z13, Z10
+	VMULPS       Z9, Z8, Z12
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z14
+	VMOVAPS      Z14, Z15
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS bitsbd888889<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3de38e39<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbe124925<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z16
+	VFMADD213PS  Z16, Z6, Z15
+	VFMADD213PS  Z16, Z9, Z14
+	VMOVAPS      Z13, Z6
+	VMOVAPS      Z8, Z8
+	VFMADD231PS  Z15, Z10, Z6
+	VFMADD231PS  Z14, Z12, Z8
+	VADDPS       Z6, Z11, Z6
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z8
+	VSUBPS       Z6, Z8, Z9
+	VSUBPS       Z7, Z8, Z8
+	VCMPPS       $0x11, Z4, Z5, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z9, Z6, K1, Z4
+	VCMPPS       $0x11, Z3, Z5, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z7, K1, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z2, Z6
+	VORPS        Z6, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSS bits40490fdb<>+0(SB), Z7
+	VSUBPS       Z4, Z7, Z8
+	VSUBPS       Z3, Z7, Z7
+	VCMPPS       $0x11, Z6, Z5, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z8, Z4, K1, Z9
+	VCMPPS       $0x11, Z6, Z5, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z7, Z3, K1, Z4
+	VADDPS       Z0, Z2, Z3
+	VADDPS       Z1, Z2, Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VANDPS       Z6, Z0, Z7
+	VANDPS       Z6, Z1, Z6
+	VORPS        Z7, Z9, Z7
+	VORPS        Z6, Z4, Z4
+	VCMPPS       $0x03, Z0, Z2, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z3, Z7, K1, Z0
+	VCMPPS       $0x03, Z1, Z2, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z5, Z4, K1, Z1
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	ADDQ         $+128, R8
+	SUBQ         $+32, DI
+	CMPQ         DI, $+32
+	JGE          loop1236
+
+skip1237:
+	CMPQ DI, $+16
+	JL   skip1239
+
+loop1238:
+	VMOVUPS      (DX)(R8*1), Z0
+	VBROADCASTSS (BX), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K1, Z5
+	VCMPPS       $0x00, Z3, Z2, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K1, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K1, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K1, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1238
+
+skip1239:
+	CMPQ         DI, $+0
+	JE           skip1240
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VBROADCASTSS (BX), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K2, Z5
+	VCMPPS       $0x00, Z3, Z2, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K2, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K2, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K2, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K2, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1240:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1234
+
+skip1235:
+	JMP done1232
+
+skip1233:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1242
+
+loop1241:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+32
+	JL   skip1244
+
+loop1243:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      64(DX)(R8*1), Z1
+	VMOVUPS      (BX)(R8*1), Z2
+	VMOVUPS      64(BX)(R8*1), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z6
+	VANDPS       Z6, Z2, Z7
+	VANDPS       Z6, Z3, Z6
+	VMINPS       Z7, Z5, Z8
+	VMINPS       Z6, Z4, Z9
+	VMAXPS       Z7, Z5, Z10
+	VMAXPS       Z6, Z4, Z11
+	VDIVPS       Z10, Z8, Z8
+	VDIVPS       Z11, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z11
+	VCMPPS       $0x00, Z10, Z5, K1
+	VXORPS       Z12, Z12, Z12
+	VBLENDMPS    Z5, Z11, K1, Z12
+	VCMPPS       $0x00, Z10, Z4, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z4, Z11, K1, Z10
+	VCMPPS       $0x00, Z7, Z5, K1
+	VXORPS       Z11, Z11, Z11
+	VBLENDMPS    Z12, Z8, K1, Z11
+	VCMPPS       $0x00, Z6, Z4, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z10, Z9, K1, Z8
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z9
+	VXORPS       Z10, Z10, Z10
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z12
+	VCMPPS       $0x11, Z9, Z11, K1
+	VXORPS       Z13, Z13, Z13
+	VBLENDMPS    Z10, Z12, K1, Z13
+	VCMPPS       $0x11, Z9, Z8, K1
+	VXORPS       Z9, Z9, Z9
+	VBLENDMPS    Z10, Z12, K1, Z9
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z10
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z12, Z11, Z14
+	VSUBPS       Z12, Z8, Z12
+	VBROADCASTSS bits3f800000<>+0(SB), Z15
+	VADDPS       Z15, Z11, Z16
+	VADDPS       Z15, Z8, Z15
+	VDIVPS       Z16, Z14, Z14
+	VDIVPS       Z15, Z12, Z12
+	VCMPPS       $0x11, Z10, Z11, K1
+	VXORPS       Z15, Z15, Z15
+	VBLENDMPS    Z11, Z14, K1, Z15
+	VCMPPS       $0x11, Z10, Z8, K1
+	VXORPS       Z10, Z10, Z10
+	VBLENDMPS    Z8, Z12, K1, Z10
+	VMULPS       Z15, Z15, Z8
+	VMULPS       Z10, Z10, Z11
+	VMULPS       Z8, Z15, Z12
+	VMULPS       Z11, Z10, Z14
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z16
+	VMOVAPS      Z16, Z17
+	VMOVAPS      Z16, Z16
+	VBROADCASTSS bitsbd888889<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VBROADCASTSS bits3de38e39<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VBROADCASTSS bitsbe124925<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z18
+	VFMADD213PS  Z18, Z8, Z17
+	VFMADD213PS  Z18, Z11, Z16
+	VMOVAPS      Z15, Z8
+	VMOVAPS      Z10, Z10
+	VFMADD231PS  Z17, Z12, Z8
+	VFMADD231PS  Z16, Z14, Z10
+	VADDPS       Z8, Z13, Z8
+	VADDPS       Z10, Z9, Z9
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z10
+	VSUBPS       Z8, Z10, Z11
+	VSUBPS       Z9, Z10, Z10
+	VCMPPS       $0x11, Z5, Z7, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z11, Z8, K1, Z5
+	VCMPPS       $0x11, Z4, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z10, Z9, K1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VANDPS       Z7, Z2, Z8
+	VANDPS       Z7, Z3, Z7
+	VORPS        Z8, Z6, Z8
+	VORPS        Z7, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VBROADCASTSS bits40490fdb<>+0(SB), Z9
+	VSUBPS       Z5, Z9, Z10
+	VSUBPS       Z4, Z9, Z9
+	VCMPPS       $0x11, Z7, Z8, K1
+	VXORPS       Z8, Z8, Z8
+	VBLENDMPS    Z10, Z5, K1, Z8
+	VCMPPS       $0x11, Z7, Z6, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z9, Z4, K1, Z5
+	VADDPS       Z0, Z2, Z4
+	VADDPS       Z1, Z3, Z6
+	VBROADCASTSS bits80000000<>+0(SB), Z7
+	VANDPS       Z7, Z0, Z9
+	VANDPS       Z7, Z1, Z7
+	VORPS        Z9, Z8, Z8
+	VORPS        Z7, Z5, Z5
+	VCMPPS       $0x03, Z0, Z2, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z4, Z8, K1, Z0
+	VCMPPS       $0x03, Z1, Z3, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z6, Z5, K1, Z1
+	VMOVUPS      Z0, (CX)(R8*1)
+	VMOVUPS      Z1, 64(CX)(R8*1)
+	ADDQ         $+128, R8
+	SUBQ         $+32, DI
+	CMPQ         DI, $+32
+	JGE          loop1243
+
+skip1244:
+	CMPQ DI, $+16
+	JL   skip1246
+
+loop1245:
+	VMOVUPS      (DX)(R8*1), Z0
+	VMOVUPS      (BX)(R8*1), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K1, Z5
+	VCMPPS       $0x00, Z3, Z2, K1
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K1, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K1
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K1, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K1
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K1, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K1, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K1, Z0
+	VMOVUPS      Z0, (CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop1245
+
+skip1246:
+	CMPQ         DI, $+0
+	JE           skip1247
+	MOVL         $0x0000ffff, R9
+	BZHIL        DI, R9, R9
+	KMOVW        R9, K1
+	VMOVUPS.Z    (DX)(R8*1), K1, Z0
+	VMOVUPS.Z    (BX)(R8*1), K1, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z3
+	VMINPS       Z3, Z2, Z4
+	VMAXPS       Z3, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VCMPPS       $0x00, Z5, Z2, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z2, Z6, K2, Z5
+	VCMPPS       $0x00, Z3, Z2, K2
+	VXORPS       Z6, Z6, Z6
+	VBLENDMPS    Z5, Z4, K2, Z6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VBROADCASTSS bits3f490fdb<>+0(SB), Z7
+	VCMPPS       $0x11, Z4, Z6, K2
+	VXORPS       Z4, Z4, Z4
+	VBLENDMPS    Z5, Z7, K2, Z4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z6, Z8
+	VDIVPS       Z8, Z7, Z7
+	VCMPPS       $0x11, Z5, Z6, K2
+	VXORPS       Z5, Z5, Z5
+	VBLENDMPS    Z6, Z7, K2, Z5
+	VMULPS       Z5, Z5, Z6
+	VMULPS       Z6, Z5, Z7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS bitsbd888889<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3de38e39<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbe124925<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Z9
+	VFMADD213PS  Z9, Z6, Z8
+	VMOVAPS      Z5, Z5
+	VFMADD231PS  Z8, Z7, Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z5
+	VCMPPS       $0x11, Z2, Z3, K2
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z5, Z4, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z1, Z4
+	VORPS        Z4, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSS bits40490fdb<>+0(SB), Z5
+	VSUBPS       Z2, Z5, Z5
+	VCMPPS       $0x11, Z4, Z3, K2
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z5, Z2, K2, Z3
+	VADDPS       Z0, Z1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z4
+	VORPS        Z4, Z3, Z3
+	VCMPPS       $0x03, Z0, Z1, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z3, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(R8*1)
+
+skip1247:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1241
+
+skip1242:
+done1232:
+done1223:
+	VZEROUPPER
+	RET
+
 // func fillAVX512(p *Operands)
 // Requires: AVX, AVX512F, BMI2
 TEXT ·fillAVX512(SB), $0-8
@@ -23934,15 +25855,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1203
+	JL   skip1249
 
-loop1202:
+loop1248:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip1205
+	JL   skip1251
 
-loop1204:
+loop1250:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -23951,37 +25872,37 @@ loop1204:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop1204
+	JGE          loop1250
 
-skip1205:
+skip1251:
 	CMPQ SI, $+16
-	JL   skip1207
+	JL   skip1253
 
-loop1206:
+loop1252:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1206
+	JGE          loop1252
 
-skip1207:
+skip1253:
 	CMPQ         SI, $+0
-	JE           skip1208
+	JE           skip1254
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1208:
+skip1254:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1202
+	JGE  loop1248
 
-skip1203:
+skip1249:
 	VZEROUPPER
 	RET
 
@@ -23992,23 +25913,23 @@ TEXT ·equalAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1210
+	JE           skip1256
 	CMPQ         64(AX), $+0
-	JE           skip1212
+	JE           skip1258
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1214
+	JL           skip1260
 
-loop1213:
+loop1259:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1216
+	JL   skip1262
 
-loop1215:
+loop1261:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x00, Z3, Z2, K1
@@ -24018,34 +25939,34 @@ loop1215:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1215
+	JGE       loop1261
 
-skip1216:
+skip1262:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1213
+	JGE  loop1259
 
-skip1214:
-	JMP done1211
+skip1260:
+	JMP done1257
 
-skip1212:
+skip1258:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1218
+	JL   skip1264
 
-loop1217:
+loop1263:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1220
+	JL   skip1266
 
-loop1219:
+loop1265:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -24055,37 +25976,37 @@ loop1219:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1219
+	JGE          loop1265
 
-skip1220:
+skip1266:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1217
+	JGE  loop1263
 
-skip1218:
-done1211:
-	JMP done1209
+skip1264:
+done1257:
+	JMP done1255
 
-skip1210:
+skip1256:
 	CMPQ 64(AX), $+0
-	JE   skip1222
+	JE   skip1268
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1224
+	JL   skip1270
 
-loop1223:
+loop1269:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1226
+	JL   skip1272
 
-loop1225:
+loop1271:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -24095,34 +26016,34 @@ loop1225:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1225
+	JGE          loop1271
 
-skip1226:
+skip1272:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1223
+	JGE  loop1269
 
-skip1224:
-	JMP done1221
+skip1270:
+	JMP done1267
 
-skip1222:
+skip1268:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1228
+	JL   skip1274
 
-loop1227:
+loop1273:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1230
+	JL   skip1276
 
-loop1229:
+loop1275:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -24132,24 +26053,21 @@ loop1229:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1229
+	JGE          loop1275
 
-skip1230:
+skip1276:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1227
+	JGE  loop1273
 
-skip1228:
-done1221:
-done1209:
+skip1274:
+done1267:
+done1255:
 	VZEROUPPER
 	RET
-
-DATA bits00000001<>+0(SB)/4, $0x00000001
-GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
 
 // func lessAVX512(p *Operands)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -24158,23 +26076,23 @@ TEXT ·lessAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1232
+	JE           skip1278
 	CMPQ         64(AX), $+0
-	JE           skip1234
+	JE           skip1280
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1236
+	JL           skip1282
 
-loop1235:
+loop1281:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1238
+	JL   skip1284
 
-loop1237:
+loop1283:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x11, Z3, Z2, K1
@@ -24184,34 +26102,34 @@ loop1237:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1237
+	JGE       loop1283
 
-skip1238:
+skip1284:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1235
+	JGE  loop1281
 
-skip1236:
-	JMP done1233
+skip1282:
+	JMP done1279
 
-skip1234:
+skip1280:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1240
+	JL   skip1286
 
-loop1239:
+loop1285:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1242
+	JL   skip1288
 
-loop1241:
+loop1287:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -24221,37 +26139,37 @@ loop1241:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1241
+	JGE          loop1287
 
-skip1242:
+skip1288:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1239
+	JGE  loop1285
 
-skip1240:
-done1233:
-	JMP done1231
+skip1286:
+done1279:
+	JMP done1277
 
-skip1232:
+skip1278:
 	CMPQ 64(AX), $+0
-	JE   skip1244
+	JE   skip1290
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1246
+	JL   skip1292
 
-loop1245:
+loop1291:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1248
+	JL   skip1294
 
-loop1247:
+loop1293:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -24261,34 +26179,34 @@ loop1247:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1247
+	JGE          loop1293
 
-skip1248:
+skip1294:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1245
+	JGE  loop1291
 
-skip1246:
-	JMP done1243
+skip1292:
+	JMP done1289
 
-skip1244:
+skip1290:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1250
+	JL   skip1296
 
-loop1249:
+loop1295:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1252
+	JL   skip1298
 
-loop1251:
+loop1297:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -24298,19 +26216,19 @@ loop1251:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1251
+	JGE          loop1297
 
-skip1252:
+skip1298:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1249
+	JGE  loop1295
 
-skip1250:
-done1243:
-done1231:
+skip1296:
+done1289:
+done1277:
 	VZEROUPPER
 	RET
 
@@ -24321,23 +26239,23 @@ TEXT ·lessEqualAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1254
+	JE           skip1300
 	CMPQ         64(AX), $+0
-	JE           skip1256
+	JE           skip1302
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1258
+	JL           skip1304
 
-loop1257:
+loop1303:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1260
+	JL   skip1306
 
-loop1259:
+loop1305:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x12, Z3, Z2, K1
@@ -24347,34 +26265,34 @@ loop1259:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1259
+	JGE       loop1305
 
-skip1260:
+skip1306:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1257
+	JGE  loop1303
 
-skip1258:
-	JMP done1255
+skip1304:
+	JMP done1301
 
-skip1256:
+skip1302:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1262
+	JL   skip1308
 
-loop1261:
+loop1307:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1264
+	JL   skip1310
 
-loop1263:
+loop1309:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -24384,37 +26302,37 @@ loop1263:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1263
+	JGE          loop1309
 
-skip1264:
+skip1310:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1261
+	JGE  loop1307
 
-skip1262:
-done1255:
-	JMP done1253
+skip1308:
+done1301:
+	JMP done1299
 
-skip1254:
+skip1300:
 	CMPQ 64(AX), $+0
-	JE   skip1266
+	JE   skip1312
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1268
+	JL   skip1314
 
-loop1267:
+loop1313:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1270
+	JL   skip1316
 
-loop1269:
+loop1315:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -24424,34 +26342,34 @@ loop1269:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1269
+	JGE          loop1315
 
-skip1270:
+skip1316:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1267
+	JGE  loop1313
 
-skip1268:
-	JMP done1265
+skip1314:
+	JMP done1311
 
-skip1266:
+skip1312:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1272
+	JL   skip1318
 
-loop1271:
+loop1317:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1274
+	JL   skip1320
 
-loop1273:
+loop1319:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -24461,19 +26379,19 @@ loop1273:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1273
+	JGE          loop1319
 
-skip1274:
+skip1320:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1271
+	JGE  loop1317
 
-skip1272:
-done1265:
-done1253:
+skip1318:
+done1311:
+done1299:
 	VZEROUPPER
 	RET
 
@@ -24483,24 +26401,24 @@ TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1276
+	JE     skip1322
 	CMPQ   88(AX), $+0
-	JE     skip1278
+	JE     skip1324
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1280
+	JL     skip1326
 
-loop1279:
+loop1325:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1282
+	JL   skip1328
 
-loop1281:
+loop1327:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
@@ -24512,36 +26430,36 @@ loop1281:
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop1281
+	JGE       loop1327
 
-skip1282:
+skip1328:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1279
+	JGE  loop1325
 
-skip1280:
-	JMP done1277
+skip1326:
+	JMP done1323
 
-skip1278:
+skip1324:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1284
+	JL   skip1330
 
-loop1283:
+loop1329:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1286
+	JL   skip1332
 
-loop1285:
+loop1331:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
@@ -24553,39 +26471,39 @@ loop1285:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1285
+	JGE          loop1331
 
-skip1286:
+skip1332:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1283
+	JGE  loop1329
 
-skip1284:
-done1277:
-	JMP done1275
+skip1330:
+done1323:
+	JMP done1321
 
-skip1276:
+skip1322:
 	CMPQ 88(AX), $+0
-	JE   skip1288
+	JE   skip1334
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1290
+	JL   skip1336
 
-loop1289:
+loop1335:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1292
+	JL   skip1338
 
-loop1291:
+loop1337:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -24597,36 +26515,36 @@ loop1291:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1291
+	JGE          loop1337
 
-skip1292:
+skip1338:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1289
+	JGE  loop1335
 
-skip1290:
-	JMP done1287
+skip1336:
+	JMP done1333
 
-skip1288:
+skip1334:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1294
+	JL   skip1340
 
-loop1293:
+loop1339:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1296
+	JL   skip1342
 
-loop1295:
+loop1341:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -24638,20 +26556,20 @@ loop1295:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1295
+	JGE          loop1341
 
-skip1296:
+skip1342:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1293
+	JGE  loop1339
 
-skip1294:
-done1287:
-done1275:
+skip1340:
+done1333:
+done1321:
 	VZEROUPPER
 	RET
 
@@ -24661,24 +26579,24 @@ TEXT ·chooseWideAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1298
+	JE     skip1344
 	CMPQ   88(AX), $+0
-	JE     skip1300
+	JE     skip1346
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1302
+	JL     skip1348
 
-loop1301:
+loop1347:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1304
+	JL   skip1350
 
-loop1303:
+loop1349:
 	VPMOVZXBQ (DX)(R8*1), Z1
 	VPSHUFD   $0xa0, Z1, Z1
 	VCVTDQ2PS Z1, Z1
@@ -24691,36 +26609,36 @@ loop1303:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1303
+	JGE       loop1349
 
-skip1304:
+skip1350:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1301
+	JGE  loop1347
 
-skip1302:
-	JMP done1299
+skip1348:
+	JMP done1345
 
-skip1300:
+skip1346:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1306
+	JL   skip1352
 
-loop1305:
+loop1351:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1308
+	JL   skip1354
 
-loop1307:
+loop1353:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -24733,39 +26651,39 @@ loop1307:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1307
+	JGE          loop1353
 
-skip1308:
+skip1354:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1305
+	JGE  loop1351
 
-skip1306:
-done1299:
-	JMP done1297
+skip1352:
+done1345:
+	JMP done1343
 
-skip1298:
+skip1344:
 	CMPQ 88(AX), $+0
-	JE   skip1310
+	JE   skip1356
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1312
+	JL   skip1358
 
-loop1311:
+loop1357:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1314
+	JL   skip1360
 
-loop1313:
+loop1359:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -24778,36 +26696,36 @@ loop1313:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1313
+	JGE          loop1359
 
-skip1314:
+skip1360:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1311
+	JGE  loop1357
 
-skip1312:
-	JMP done1309
+skip1358:
+	JMP done1355
 
-skip1310:
+skip1356:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1316
+	JL   skip1362
 
-loop1315:
+loop1361:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1318
+	JL   skip1364
 
-loop1317:
+loop1363:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -24820,20 +26738,20 @@ loop1317:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1317
+	JGE          loop1363
 
-skip1318:
+skip1364:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1315
+	JGE  loop1361
 
-skip1316:
-done1309:
-done1297:
+skip1362:
+done1355:
+done1343:
 	VZEROUPPER
 	RET
 
@@ -24842,9 +26760,9 @@ done1297:
 TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1319
+	JNE     general1365
 	CMPQ    8(AX), $+0
-	JNE     general1319
+	JNE     general1365
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
@@ -24853,9 +26771,9 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1321
+	JL      skip1367
 
-loop1320:
+loop1366:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Z4
@@ -24869,9 +26787,9 @@ loop1320:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1320
+	JGE        loop1366
 
-skip1321:
+skip1367:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -24879,34 +26797,34 @@ skip1321:
 	VZEROUPPER
 	RET
 
-general1319:
+general1365:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1323
+	JL   skip1369
 
-loop1322:
+loop1368:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1325
+	JL   skip1371
 
-loop1324:
+loop1370:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1324
+	JGE       loop1370
 
-skip1325:
+skip1371:
 	CMPQ DI, $+1
-	JL   skip1327
+	JL   skip1373
 
-loop1326:
+loop1372:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -24914,17 +26832,17 @@ loop1326:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1326
+	JGE       loop1372
 
-skip1327:
+skip1373:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1322
+	JGE  loop1368
 
-skip1323:
+skip1369:
 	VZEROUPPER
 	RET
 
@@ -24936,30 +26854,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1329
+	JL   skip1375
 
-loop1328:
+loop1374:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1331
+	JL   skip1377
 
-loop1330:
+loop1376:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1330
+	JGE       loop1376
 
-skip1331:
+skip1377:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1328
+	JGE  loop1374
 
-skip1329:
+skip1375:
 	VZEROUPPER
 	RET
 
@@ -24971,31 +26889,31 @@ TEXT ·fromBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1333
+	JL   skip1379
 
-loop1332:
+loop1378:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1335
+	JL   skip1381
 
-loop1334:
+loop1380:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1334
+	JGE       loop1380
 
-skip1335:
+skip1381:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1332
+	JGE  loop1378
 
-skip1333:
+skip1379:
 	VZEROUPPER
 	RET
 
@@ -25007,30 +26925,30 @@ TEXT ·fromInt32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1337
+	JL   skip1383
 
-loop1336:
+loop1382:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1339
+	JL   skip1385
 
-loop1338:
+loop1384:
 	VCVTDQ2PS (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1338
+	JGE       loop1384
 
-skip1339:
+skip1385:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1336
+	JGE  loop1382
 
-skip1337:
+skip1383:
 	VZEROUPPER
 	RET
 
@@ -25042,31 +26960,31 @@ TEXT ·fromInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1341
+	JL   skip1387
 
-loop1340:
+loop1386:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1343
+	JL   skip1389
 
-loop1342:
+loop1388:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1342
+	JGE       loop1388
 
-skip1343:
+skip1389:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1340
+	JGE  loop1386
 
-skip1341:
+skip1387:
 	VZEROUPPER
 	RET
 
@@ -25078,31 +26996,31 @@ TEXT ·fromUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1345
+	JL   skip1391
 
-loop1344:
+loop1390:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1347
+	JL   skip1393
 
-loop1346:
+loop1392:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1346
+	JGE       loop1392
 
-skip1347:
+skip1393:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1344
+	JGE  loop1390
 
-skip1345:
+skip1391:
 	VZEROUPPER
 	RET
 
@@ -25114,30 +27032,30 @@ TEXT ·int8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1349
+	JL   skip1395
 
-loop1348:
+loop1394:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1351
+	JL   skip1397
 
-loop1350:
+loop1396:
 	VPMOVSXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1350
+	JGE       loop1396
 
-skip1351:
+skip1397:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1348
+	JGE  loop1394
 
-skip1349:
+skip1395:
 	VZEROUPPER
 	RET
 
@@ -25149,30 +27067,30 @@ TEXT ·uint8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1353
+	JL   skip1399
 
-loop1352:
+loop1398:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1355
+	JL   skip1401
 
-loop1354:
+loop1400:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1354
+	JGE       loop1400
 
-skip1355:
+skip1401:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1352
+	JGE  loop1398
 
-skip1353:
+skip1399:
 	VZEROUPPER
 	RET
 
@@ -25184,30 +27102,30 @@ TEXT ·int8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1357
+	JL   skip1403
 
-loop1356:
+loop1402:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1359
+	JL   skip1405
 
-loop1358:
+loop1404:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1358
+	JGE       loop1404
 
-skip1359:
+skip1405:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1356
+	JGE  loop1402
 
-skip1357:
+skip1403:
 	VZEROUPPER
 	RET
 
@@ -25219,30 +27137,30 @@ TEXT ·uint8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1361
+	JL   skip1407
 
-loop1360:
+loop1406:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1363
+	JL   skip1409
 
-loop1362:
+loop1408:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1362
+	JGE       loop1408
 
-skip1363:
+skip1409:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1360
+	JGE  loop1406
 
-skip1361:
+skip1407:
 	VZEROUPPER
 	RET
 
@@ -25254,30 +27172,30 @@ TEXT ·uint8To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1365
+	JL   skip1411
 
-loop1364:
+loop1410:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1367
+	JL   skip1413
 
-loop1366:
+loop1412:
 	VPMOVZXBQ (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1366
+	JGE       loop1412
 
-skip1367:
+skip1413:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1364
+	JGE  loop1410
 
-skip1365:
+skip1411:
 	VZEROUPPER
 	RET
 
@@ -25289,30 +27207,30 @@ TEXT ·int32To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1369
+	JL   skip1415
 
-loop1368:
+loop1414:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1371
+	JL   skip1417
 
-loop1370:
+loop1416:
 	VPMOVSXDQ (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1370
+	JGE       loop1416
 
-skip1371:
+skip1417:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1368
+	JGE  loop1414
 
-skip1369:
+skip1415:
 	VZEROUPPER
 	RET
 
@@ -25324,31 +27242,31 @@ TEXT ·twiceAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1373
+	JL   skip1419
 
-loop1372:
+loop1418:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1375
+	JL   skip1421
 
-loop1374:
+loop1420:
 	VPMOVZXDQ (DX)(SI*4), Z0
 	VPSHUFD   $0xa0, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1374
+	JGE       loop1420
 
-skip1375:
+skip1421:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1372
+	JGE  loop1418
 
-skip1373:
+skip1419:
 	VZEROUPPER
 	RET
 
@@ -25360,30 +27278,30 @@ TEXT ·toDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1377
+	JL   skip1423
 
-loop1376:
+loop1422:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1379
+	JL   skip1425
 
-loop1378:
+loop1424:
 	VCVTPS2PD (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1378
+	JGE       loop1424
 
-skip1379:
+skip1425:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1376
+	JGE  loop1422
 
-skip1377:
+skip1423:
 	VZEROUPPER
 	RET
 
@@ -25395,31 +27313,31 @@ TEXT ·fromDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1381
+	JL   skip1427
 
-loop1380:
+loop1426:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1383
+	JL   skip1429
 
-loop1382:
+loop1428:
 	VMOVUPS   (DX)(SI*8), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1382
+	JGE       loop1428
 
-skip1383:
+skip1429:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1380
+	JGE  loop1426
 
-skip1381:
+skip1427:
 	VZEROUPPER
 	RET
 
@@ -25431,30 +27349,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1385
+	JL   skip1431
 
-loop1384:
+loop1430:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1387
+	JL   skip1433
 
-loop1386:
+loop1432:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1386
+	JGE       loop1432
 
-skip1387:
+skip1433:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1384
+	JGE  loop1430
 
-skip1385:
+skip1431:
 	VZEROUPPER
 	RET
 
@@ -25466,15 +27384,15 @@ TEXT ·toBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1389
+	JL   skip1435
 
-loop1388:
+loop1434:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1391
+	JL   skip1437
 
-loop1390:
+loop1436:
 	VMOVUPS      (DX)(SI*4), Z0
 	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
@@ -25491,16 +27409,16 @@ loop1390:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1390
+	JGE          loop1436
 
-skip1391:
+skip1437:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1388
+	JGE  loop1434
 
-skip1389:
+skip1435:
 	VZEROUPPER
 	RET
 
@@ -25515,15 +27433,15 @@ TEXT ·toInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1393
+	JL   skip1439
 
-loop1392:
+loop1438:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1395
+	JL   skip1441
 
-loop1394:
+loop1440:
 	VMOVUPS      (DX)(SI*4), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -25538,16 +27456,16 @@ loop1394:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1394
+	JGE          loop1440
 
-skip1395:
+skip1441:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1392
+	JGE  loop1438
 
-skip1393:
+skip1439:
 	VZEROUPPER
 	RET
 
@@ -25562,15 +27480,15 @@ TEXT ·toUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1397
+	JL   skip1443
 
-loop1396:
+loop1442:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1399
+	JL   skip1445
 
-loop1398:
+loop1444:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VMAXPS       Z1, Z0, Z0
@@ -25581,21 +27499,18 @@ loop1398:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1398
+	JGE          loop1444
 
-skip1399:
+skip1445:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1396
+	JGE  loop1442
 
-skip1397:
+skip1443:
 	VZEROUPPER
 	RET
-
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 
 DATA bits437f0000<>+0(SB)/4, $0x437f0000
 GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
@@ -25612,15 +27527,15 @@ TEXT ·quantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1401
+	JL           skip1447
 
-loop1400:
+loop1446:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1403
+	JL   skip1449
 
-loop1402:
+loop1448:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -25638,16 +27553,16 @@ loop1402:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1402
+	JGE          loop1448
 
-skip1403:
+skip1449:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1400
+	JGE  loop1446
 
-skip1401:
+skip1447:
 	VZEROUPPER
 	RET
 
@@ -25663,15 +27578,15 @@ TEXT ·quantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1405
+	JL           skip1451
 
-loop1404:
+loop1450:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1407
+	JL   skip1453
 
-loop1406:
+loop1452:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -25685,16 +27600,16 @@ loop1406:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1406
+	JGE          loop1452
 
-skip1407:
+skip1453:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1404
+	JGE  loop1450
 
-skip1405:
+skip1451:
 	VZEROUPPER
 	RET
 
@@ -25710,15 +27625,15 @@ TEXT ·dequantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1409
+	JL           skip1455
 
-loop1408:
+loop1454:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1411
+	JL   skip1457
 
-loop1410:
+loop1456:
 	VPMOVSXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -25727,16 +27642,16 @@ loop1410:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1410
+	JGE       loop1456
 
-skip1411:
+skip1457:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1408
+	JGE  loop1454
 
-skip1409:
+skip1455:
 	VZEROUPPER
 	RET
 
@@ -25752,15 +27667,15 @@ TEXT ·dequantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1413
+	JL           skip1459
 
-loop1412:
+loop1458:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1415
+	JL   skip1461
 
-loop1414:
+loop1460:
 	VPMOVZXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -25769,16 +27684,16 @@ loop1414:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1414
+	JGE       loop1460
 
-skip1415:
+skip1461:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1412
+	JGE  loop1458
 
-skip1413:
+skip1459:
 	VZEROUPPER
 	RET
 
@@ -25787,21 +27702,21 @@ skip1413:
 TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1417
+	JNE  skip1463
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1419
+	JL   skip1465
 
-loop1418:
+loop1464:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1421
+	JL   skip1467
 
-loop1420:
+loop1466:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -25809,36 +27724,36 @@ loop1420:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1420
+	JGE          loop1466
 
-skip1421:
+skip1467:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1418
+	JGE  loop1464
 
-skip1419:
-	JMP done1416
+skip1465:
+	JMP done1462
 
-skip1417:
+skip1463:
 	CMPQ 64(AX), $+0
-	JNE  skip1423
+	JNE  skip1469
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1425
+	JL   skip1471
 
-loop1424:
+loop1470:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1427
+	JL   skip1473
 
-loop1426:
+loop1472:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -25846,34 +27761,34 @@ loop1426:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1426
+	JGE          loop1472
 
-skip1427:
+skip1473:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1424
+	JGE  loop1470
 
-skip1425:
-	JMP done1422
+skip1471:
+	JMP done1468
 
-skip1423:
+skip1469:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1429
+	JL   skip1475
 
-loop1428:
+loop1474:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1431
+	JL   skip1477
 
-loop1430:
+loop1476:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMAXSB Z1, Z0, Z0
@@ -25881,19 +27796,19 @@ loop1430:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1430
+	JGE     loop1476
 
-skip1431:
+skip1477:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1428
+	JGE  loop1474
 
-skip1429:
-done1422:
-done1416:
+skip1475:
+done1468:
+done1462:
 	VZEROUPPER
 	RET
 
@@ -25902,21 +27817,21 @@ done1416:
 TEXT ·maxUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1433
+	JNE  skip1479
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1435
+	JL   skip1481
 
-loop1434:
+loop1480:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1437
+	JL   skip1483
 
-loop1436:
+loop1482:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -25924,36 +27839,36 @@ loop1436:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1436
+	JGE          loop1482
 
-skip1437:
+skip1483:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1434
+	JGE  loop1480
 
-skip1435:
-	JMP done1432
+skip1481:
+	JMP done1478
 
-skip1433:
+skip1479:
 	CMPQ 64(AX), $+0
-	JNE  skip1439
+	JNE  skip1485
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1441
+	JL   skip1487
 
-loop1440:
+loop1486:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1443
+	JL   skip1489
 
-loop1442:
+loop1488:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -25961,34 +27876,34 @@ loop1442:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1442
+	JGE          loop1488
 
-skip1443:
+skip1489:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1440
+	JGE  loop1486
 
-skip1441:
-	JMP done1438
+skip1487:
+	JMP done1484
 
-skip1439:
+skip1485:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1445
+	JL   skip1491
 
-loop1444:
+loop1490:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1447
+	JL   skip1493
 
-loop1446:
+loop1492:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMAXUB Z1, Z0, Z0
@@ -25996,19 +27911,19 @@ loop1446:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1446
+	JGE     loop1492
 
-skip1447:
+skip1493:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1444
+	JGE  loop1490
 
-skip1445:
-done1438:
-done1432:
+skip1491:
+done1484:
+done1478:
 	VZEROUPPER
 	RET
 
@@ -26017,21 +27932,21 @@ done1432:
 TEXT ·minUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1449
+	JNE  skip1495
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1451
+	JL   skip1497
 
-loop1450:
+loop1496:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1453
+	JL   skip1499
 
-loop1452:
+loop1498:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -26039,36 +27954,36 @@ loop1452:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1452
+	JGE          loop1498
 
-skip1453:
+skip1499:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1450
+	JGE  loop1496
 
-skip1451:
-	JMP done1448
+skip1497:
+	JMP done1494
 
-skip1449:
+skip1495:
 	CMPQ 64(AX), $+0
-	JNE  skip1455
+	JNE  skip1501
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1457
+	JL   skip1503
 
-loop1456:
+loop1502:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1459
+	JL   skip1505
 
-loop1458:
+loop1504:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -26076,34 +27991,34 @@ loop1458:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1458
+	JGE          loop1504
 
-skip1459:
+skip1505:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1456
+	JGE  loop1502
 
-skip1457:
-	JMP done1454
+skip1503:
+	JMP done1500
 
-skip1455:
+skip1501:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1461
+	JL   skip1507
 
-loop1460:
+loop1506:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1463
+	JL   skip1509
 
-loop1462:
+loop1508:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMINUB Z1, Z0, Z0
@@ -26111,19 +28026,19 @@ loop1462:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1462
+	JGE     loop1508
 
-skip1463:
+skip1509:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1460
+	JGE  loop1506
 
-skip1461:
-done1454:
-done1448:
+skip1507:
+done1500:
+done1494:
 	VZEROUPPER
 	RET
 
@@ -26132,21 +28047,21 @@ done1448:
 TEXT ·andBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1465
+	JNE  skip1511
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1467
+	JL   skip1513
 
-loop1466:
+loop1512:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1469
+	JL   skip1515
 
-loop1468:
+loop1514:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VANDPS       Z1, Z0, Z0
@@ -26154,36 +28069,36 @@ loop1468:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1468
+	JGE          loop1514
 
-skip1469:
+skip1515:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1466
+	JGE  loop1512
 
-skip1467:
-	JMP done1464
+skip1513:
+	JMP done1510
 
-skip1465:
+skip1511:
 	CMPQ 64(AX), $+0
-	JNE  skip1471
+	JNE  skip1517
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1473
+	JL   skip1519
 
-loop1472:
+loop1518:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1475
+	JL   skip1521
 
-loop1474:
+loop1520:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VANDPS       Z1, Z0, Z0
@@ -26191,34 +28106,34 @@ loop1474:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1474
+	JGE          loop1520
 
-skip1475:
+skip1521:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1472
+	JGE  loop1518
 
-skip1473:
-	JMP done1470
+skip1519:
+	JMP done1516
 
-skip1471:
+skip1517:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1477
+	JL   skip1523
 
-loop1476:
+loop1522:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1479
+	JL   skip1525
 
-loop1478:
+loop1524:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VANDPS  Z1, Z0, Z0
@@ -26226,19 +28141,19 @@ loop1478:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1478
+	JGE     loop1524
 
-skip1479:
+skip1525:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1476
+	JGE  loop1522
 
-skip1477:
-done1470:
-done1464:
+skip1523:
+done1516:
+done1510:
 	VZEROUPPER
 	RET
 
@@ -26247,21 +28162,21 @@ done1464:
 TEXT ·orBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1481
+	JNE  skip1527
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1483
+	JL   skip1529
 
-loop1482:
+loop1528:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1485
+	JL   skip1531
 
-loop1484:
+loop1530:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VORPS        Z1, Z0, Z0
@@ -26269,36 +28184,36 @@ loop1484:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1484
+	JGE          loop1530
 
-skip1485:
+skip1531:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1482
+	JGE  loop1528
 
-skip1483:
-	JMP done1480
+skip1529:
+	JMP done1526
 
-skip1481:
+skip1527:
 	CMPQ 64(AX), $+0
-	JNE  skip1487
+	JNE  skip1533
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1489
+	JL   skip1535
 
-loop1488:
+loop1534:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1491
+	JL   skip1537
 
-loop1490:
+loop1536:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VORPS        Z1, Z0, Z0
@@ -26306,34 +28221,34 @@ loop1490:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1490
+	JGE          loop1536
 
-skip1491:
+skip1537:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1488
+	JGE  loop1534
 
-skip1489:
-	JMP done1486
+skip1535:
+	JMP done1532
 
-skip1487:
+skip1533:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1493
+	JL   skip1539
 
-loop1492:
+loop1538:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1495
+	JL   skip1541
 
-loop1494:
+loop1540:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VORPS   Z1, Z0, Z0
@@ -26341,19 +28256,19 @@ loop1494:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1494
+	JGE     loop1540
 
-skip1495:
+skip1541:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1492
+	JGE  loop1538
 
-skip1493:
-done1486:
-done1480:
+skip1539:
+done1532:
+done1526:
 	VZEROUPPER
 	RET
 
@@ -26362,21 +28277,21 @@ done1480:
 TEXT ·xorBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1497
+	JNE  skip1543
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1499
+	JL   skip1545
 
-loop1498:
+loop1544:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1501
+	JL   skip1547
 
-loop1500:
+loop1546:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VXORPS       Z1, Z0, Z0
@@ -26384,36 +28299,36 @@ loop1500:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1500
+	JGE          loop1546
 
-skip1501:
+skip1547:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1498
+	JGE  loop1544
 
-skip1499:
-	JMP done1496
+skip1545:
+	JMP done1542
 
-skip1497:
+skip1543:
 	CMPQ 64(AX), $+0
-	JNE  skip1503
+	JNE  skip1549
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1505
+	JL   skip1551
 
-loop1504:
+loop1550:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1507
+	JL   skip1553
 
-loop1506:
+loop1552:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VXORPS       Z1, Z0, Z0
@@ -26421,34 +28336,34 @@ loop1506:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1506
+	JGE          loop1552
 
-skip1507:
+skip1553:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1504
+	JGE  loop1550
 
-skip1505:
-	JMP done1502
+skip1551:
+	JMP done1548
 
-skip1503:
+skip1549:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1509
+	JL   skip1555
 
-loop1508:
+loop1554:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1511
+	JL   skip1557
 
-loop1510:
+loop1556:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VXORPS  Z1, Z0, Z0
@@ -26456,19 +28371,19 @@ loop1510:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1510
+	JGE     loop1556
 
-skip1511:
+skip1557:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1508
+	JGE  loop1554
 
-skip1509:
-done1502:
-done1496:
+skip1555:
+done1548:
+done1542:
 	VZEROUPPER
 	RET
 
@@ -26477,21 +28392,21 @@ done1496:
 TEXT ·addInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1513
+	JNE  skip1559
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1515
+	JL   skip1561
 
-loop1514:
+loop1560:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1517
+	JL   skip1563
 
-loop1516:
+loop1562:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
 	VPADDW       Z1, Z0, Z0
@@ -26499,36 +28414,36 @@ loop1516:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1516
+	JGE          loop1562
 
-skip1517:
+skip1563:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1514
+	JGE  loop1560
 
-skip1515:
-	JMP done1512
+skip1561:
+	JMP done1558
 
-skip1513:
+skip1559:
 	CMPQ 64(AX), $+0
-	JNE  skip1519
+	JNE  skip1565
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1521
+	JL   skip1567
 
-loop1520:
+loop1566:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1523
+	JL   skip1569
 
-loop1522:
+loop1568:
 	VMOVUPS      (DX)(DI*2), Z0
 	VPBROADCASTW (BX), Z1
 	VPADDW       Z1, Z0, Z0
@@ -26536,34 +28451,34 @@ loop1522:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1522
+	JGE          loop1568
 
-skip1523:
+skip1569:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1520
+	JGE  loop1566
 
-skip1521:
-	JMP done1518
+skip1567:
+	JMP done1564
 
-skip1519:
+skip1565:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1525
+	JL   skip1571
 
-loop1524:
+loop1570:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1527
+	JL   skip1573
 
-loop1526:
+loop1572:
 	VMOVUPS (DX)(DI*2), Z0
 	VMOVUPS (BX)(DI*2), Z1
 	VPADDW  Z1, Z0, Z0
@@ -26571,19 +28486,19 @@ loop1526:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1526
+	JGE     loop1572
 
-skip1527:
+skip1573:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1524
+	JGE  loop1570
 
-skip1525:
-done1518:
-done1512:
+skip1571:
+done1564:
+done1558:
 	VZEROUPPER
 	RET
 
@@ -26592,21 +28507,21 @@ done1512:
 TEXT ·subInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1529
+	JNE  skip1575
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1531
+	JL   skip1577
 
-loop1530:
+loop1576:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1533
+	JL   skip1579
 
-loop1532:
+loop1578:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
 	VPSUBW       Z1, Z0, Z0
@@ -26614,36 +28529,36 @@ loop1532:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1532
+	JGE          loop1578
 
-skip1533:
+skip1579:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1530
+	JGE  loop1576
 
-skip1531:
-	JMP done1528
+skip1577:
+	JMP done1574
 
-skip1529:
+skip1575:
 	CMPQ 64(AX), $+0
-	JNE  skip1535
+	JNE  skip1581
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1537
+	JL   skip1583
 
-loop1536:
+loop1582:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1539
+	JL   skip1585
 
-loop1538:
+loop1584:
 	VMOVUPS      (DX)(DI*2), Z0
 	VPBROADCASTW (BX), Z1
 	VPSUBW       Z1, Z0, Z0
@@ -26651,34 +28566,34 @@ loop1538:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1538
+	JGE          loop1584
 
-skip1539:
+skip1585:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1536
+	JGE  loop1582
 
-skip1537:
-	JMP done1534
+skip1583:
+	JMP done1580
 
-skip1535:
+skip1581:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1541
+	JL   skip1587
 
-loop1540:
+loop1586:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1543
+	JL   skip1589
 
-loop1542:
+loop1588:
 	VMOVUPS (DX)(DI*2), Z0
 	VMOVUPS (BX)(DI*2), Z1
 	VPSUBW  Z1, Z0, Z0
@@ -26686,19 +28601,19 @@ loop1542:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1542
+	JGE     loop1588
 
-skip1543:
+skip1589:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1540
+	JGE  loop1586
 
-skip1541:
-done1534:
-done1528:
+skip1587:
+done1580:
+done1574:
 	VZEROUPPER
 	RET
 
@@ -26707,21 +28622,21 @@ done1528:
 TEXT ·shrInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1545
+	JNE  skip1591
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1547
+	JL   skip1593
 
-loop1546:
+loop1592:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1549
+	JL   skip1595
 
-loop1548:
+loop1594:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSRAVD      Z1, Z0, Z0
@@ -26729,36 +28644,36 @@ loop1548:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1548
+	JGE          loop1594
 
-skip1549:
+skip1595:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1546
+	JGE  loop1592
 
-skip1547:
-	JMP done1544
+skip1593:
+	JMP done1590
 
-skip1545:
+skip1591:
 	CMPQ 64(AX), $+0
-	JNE  skip1551
+	JNE  skip1597
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1553
+	JL   skip1599
 
-loop1552:
+loop1598:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1555
+	JL   skip1601
 
-loop1554:
+loop1600:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPSRAVD      Z1, Z0, Z0
@@ -26766,34 +28681,34 @@ loop1554:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1554
+	JGE          loop1600
 
-skip1555:
+skip1601:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1552
+	JGE  loop1598
 
-skip1553:
-	JMP done1550
+skip1599:
+	JMP done1596
 
-skip1551:
+skip1597:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1557
+	JL   skip1603
 
-loop1556:
+loop1602:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1559
+	JL   skip1605
 
-loop1558:
+loop1604:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPSRAVD Z1, Z0, Z0
@@ -26801,19 +28716,19 @@ loop1558:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1558
+	JGE     loop1604
 
-skip1559:
+skip1605:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1556
+	JGE  loop1602
 
-skip1557:
-done1550:
-done1544:
+skip1603:
+done1596:
+done1590:
 	VZEROUPPER
 	RET
 
@@ -26822,21 +28737,21 @@ done1544:
 TEXT ·addInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1561
+	JNE  skip1607
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1563
+	JL   skip1609
 
-loop1562:
+loop1608:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1565
+	JL   skip1611
 
-loop1564:
+loop1610:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPADDD       Z1, Z0, Z0
@@ -26844,36 +28759,36 @@ loop1564:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1564
+	JGE          loop1610
 
-skip1565:
+skip1611:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1562
+	JGE  loop1608
 
-skip1563:
-	JMP done1560
+skip1609:
+	JMP done1606
 
-skip1561:
+skip1607:
 	CMPQ 64(AX), $+0
-	JNE  skip1567
+	JNE  skip1613
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1569
+	JL   skip1615
 
-loop1568:
+loop1614:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1571
+	JL   skip1617
 
-loop1570:
+loop1616:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPADDD       Z1, Z0, Z0
@@ -26881,34 +28796,34 @@ loop1570:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1570
+	JGE          loop1616
 
-skip1571:
+skip1617:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1568
+	JGE  loop1614
 
-skip1569:
-	JMP done1566
+skip1615:
+	JMP done1612
 
-skip1567:
+skip1613:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1573
+	JL   skip1619
 
-loop1572:
+loop1618:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1575
+	JL   skip1621
 
-loop1574:
+loop1620:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPADDD  Z1, Z0, Z0
@@ -26916,19 +28831,19 @@ loop1574:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1574
+	JGE     loop1620
 
-skip1575:
+skip1621:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1572
+	JGE  loop1618
 
-skip1573:
-done1566:
-done1560:
+skip1619:
+done1612:
+done1606:
 	VZEROUPPER
 	RET
 
@@ -26937,21 +28852,21 @@ done1560:
 TEXT ·subInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1577
+	JNE  skip1623
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1579
+	JL   skip1625
 
-loop1578:
+loop1624:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1581
+	JL   skip1627
 
-loop1580:
+loop1626:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -26959,36 +28874,36 @@ loop1580:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1580
+	JGE          loop1626
 
-skip1581:
+skip1627:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1578
+	JGE  loop1624
 
-skip1579:
-	JMP done1576
+skip1625:
+	JMP done1622
 
-skip1577:
+skip1623:
 	CMPQ 64(AX), $+0
-	JNE  skip1583
+	JNE  skip1629
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1585
+	JL   skip1631
 
-loop1584:
+loop1630:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1587
+	JL   skip1633
 
-loop1586:
+loop1632:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -26996,34 +28911,34 @@ loop1586:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1586
+	JGE          loop1632
 
-skip1587:
+skip1633:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1584
+	JGE  loop1630
 
-skip1585:
-	JMP done1582
+skip1631:
+	JMP done1628
 
-skip1583:
+skip1629:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1589
+	JL   skip1635
 
-loop1588:
+loop1634:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1591
+	JL   skip1637
 
-loop1590:
+loop1636:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPSUBD  Z1, Z0, Z0
@@ -27031,19 +28946,19 @@ loop1590:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1590
+	JGE     loop1636
 
-skip1591:
+skip1637:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1588
+	JGE  loop1634
 
-skip1589:
-done1582:
-done1576:
+skip1635:
+done1628:
+done1622:
 	VZEROUPPER
 	RET
 
@@ -27052,21 +28967,21 @@ done1576:
 TEXT ·mulInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1593
+	JNE  skip1639
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1595
+	JL   skip1641
 
-loop1594:
+loop1640:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1597
+	JL   skip1643
 
-loop1596:
+loop1642:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -27074,36 +28989,36 @@ loop1596:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1596
+	JGE          loop1642
 
-skip1597:
+skip1643:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1594
+	JGE  loop1640
 
-skip1595:
-	JMP done1592
+skip1641:
+	JMP done1638
 
-skip1593:
+skip1639:
 	CMPQ 64(AX), $+0
-	JNE  skip1599
+	JNE  skip1645
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1601
+	JL   skip1647
 
-loop1600:
+loop1646:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1603
+	JL   skip1649
 
-loop1602:
+loop1648:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -27111,34 +29026,34 @@ loop1602:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1602
+	JGE          loop1648
 
-skip1603:
+skip1649:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1600
+	JGE  loop1646
 
-skip1601:
-	JMP done1598
+skip1647:
+	JMP done1644
 
-skip1599:
+skip1645:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1605
+	JL   skip1651
 
-loop1604:
+loop1650:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1607
+	JL   skip1653
 
-loop1606:
+loop1652:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMULLD Z1, Z0, Z0
@@ -27146,19 +29061,19 @@ loop1606:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1606
+	JGE     loop1652
 
-skip1607:
+skip1653:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1604
+	JGE  loop1650
 
-skip1605:
-done1598:
-done1592:
+skip1651:
+done1644:
+done1638:
 	VZEROUPPER
 	RET
 
@@ -27167,21 +29082,21 @@ done1592:
 TEXT ·maxInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1609
+	JNE  skip1655
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1611
+	JL   skip1657
 
-loop1610:
+loop1656:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1613
+	JL   skip1659
 
-loop1612:
+loop1658:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -27189,36 +29104,36 @@ loop1612:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1612
+	JGE          loop1658
 
-skip1613:
+skip1659:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1610
+	JGE  loop1656
 
-skip1611:
-	JMP done1608
+skip1657:
+	JMP done1654
 
-skip1609:
+skip1655:
 	CMPQ 64(AX), $+0
-	JNE  skip1615
+	JNE  skip1661
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1617
+	JL   skip1663
 
-loop1616:
+loop1662:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1619
+	JL   skip1665
 
-loop1618:
+loop1664:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -27226,34 +29141,34 @@ loop1618:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1618
+	JGE          loop1664
 
-skip1619:
+skip1665:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1616
+	JGE  loop1662
 
-skip1617:
-	JMP done1614
+skip1663:
+	JMP done1660
 
-skip1615:
+skip1661:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1621
+	JL   skip1667
 
-loop1620:
+loop1666:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1623
+	JL   skip1669
 
-loop1622:
+loop1668:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMAXSD Z1, Z0, Z0
@@ -27261,19 +29176,19 @@ loop1622:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1622
+	JGE     loop1668
 
-skip1623:
+skip1669:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1620
+	JGE  loop1666
 
-skip1621:
-done1614:
-done1608:
+skip1667:
+done1660:
+done1654:
 	VZEROUPPER
 	RET
 
@@ -27282,21 +29197,21 @@ done1608:
 TEXT ·minInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1625
+	JNE  skip1671
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1627
+	JL   skip1673
 
-loop1626:
+loop1672:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1629
+	JL   skip1675
 
-loop1628:
+loop1674:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -27304,36 +29219,36 @@ loop1628:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1628
+	JGE          loop1674
 
-skip1629:
+skip1675:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1626
+	JGE  loop1672
 
-skip1627:
-	JMP done1624
+skip1673:
+	JMP done1670
 
-skip1625:
+skip1671:
 	CMPQ 64(AX), $+0
-	JNE  skip1631
+	JNE  skip1677
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1633
+	JL   skip1679
 
-loop1632:
+loop1678:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1635
+	JL   skip1681
 
-loop1634:
+loop1680:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -27341,34 +29256,34 @@ loop1634:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1634
+	JGE          loop1680
 
-skip1635:
+skip1681:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1632
+	JGE  loop1678
 
-skip1633:
-	JMP done1630
+skip1679:
+	JMP done1676
 
-skip1631:
+skip1677:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1637
+	JL   skip1683
 
-loop1636:
+loop1682:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1639
+	JL   skip1685
 
-loop1638:
+loop1684:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMINSD Z1, Z0, Z0
@@ -27376,19 +29291,19 @@ loop1638:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1638
+	JGE     loop1684
 
-skip1639:
+skip1685:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1636
+	JGE  loop1682
 
-skip1637:
-done1630:
-done1624:
+skip1683:
+done1676:
+done1670:
 	VZEROUPPER
 	RET
 
@@ -27397,21 +29312,21 @@ done1624:
 TEXT ·addInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1641
+	JNE  skip1687
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1643
+	JL   skip1689
 
-loop1642:
+loop1688:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1645
+	JL   skip1691
 
-loop1644:
+loop1690:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -27419,36 +29334,36 @@ loop1644:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1644
+	JGE          loop1690
 
-skip1645:
+skip1691:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1642
+	JGE  loop1688
 
-skip1643:
-	JMP done1640
+skip1689:
+	JMP done1686
 
-skip1641:
+skip1687:
 	CMPQ 64(AX), $+0
-	JNE  skip1647
+	JNE  skip1693
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1649
+	JL   skip1695
 
-loop1648:
+loop1694:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1651
+	JL   skip1697
 
-loop1650:
+loop1696:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -27456,34 +29371,34 @@ loop1650:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1650
+	JGE          loop1696
 
-skip1651:
+skip1697:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1648
+	JGE  loop1694
 
-skip1649:
-	JMP done1646
+skip1695:
+	JMP done1692
 
-skip1647:
+skip1693:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1653
+	JL   skip1699
 
-loop1652:
+loop1698:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1655
+	JL   skip1701
 
-loop1654:
+loop1700:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPADDQ  Z1, Z0, Z0
@@ -27491,19 +29406,19 @@ loop1654:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1654
+	JGE     loop1700
 
-skip1655:
+skip1701:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1652
+	JGE  loop1698
 
-skip1653:
-done1646:
-done1640:
+skip1699:
+done1692:
+done1686:
 	VZEROUPPER
 	RET
 
@@ -27512,21 +29427,21 @@ done1640:
 TEXT ·subInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1657
+	JNE  skip1703
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1659
+	JL   skip1705
 
-loop1658:
+loop1704:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1661
+	JL   skip1707
 
-loop1660:
+loop1706:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -27534,36 +29449,36 @@ loop1660:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1660
+	JGE          loop1706
 
-skip1661:
+skip1707:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1658
+	JGE  loop1704
 
-skip1659:
-	JMP done1656
+skip1705:
+	JMP done1702
 
-skip1657:
+skip1703:
 	CMPQ 64(AX), $+0
-	JNE  skip1663
+	JNE  skip1709
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1665
+	JL   skip1711
 
-loop1664:
+loop1710:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1667
+	JL   skip1713
 
-loop1666:
+loop1712:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -27571,34 +29486,34 @@ loop1666:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1666
+	JGE          loop1712
 
-skip1667:
+skip1713:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1664
+	JGE  loop1710
 
-skip1665:
-	JMP done1662
+skip1711:
+	JMP done1708
 
-skip1663:
+skip1709:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1669
+	JL   skip1715
 
-loop1668:
+loop1714:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1671
+	JL   skip1717
 
-loop1670:
+loop1716:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPSUBQ  Z1, Z0, Z0
@@ -27606,19 +29521,19 @@ loop1670:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1670
+	JGE     loop1716
 
-skip1671:
+skip1717:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1668
+	JGE  loop1714
 
-skip1669:
-done1662:
-done1656:
+skip1715:
+done1708:
+done1702:
 	VZEROUPPER
 	RET
 
@@ -27627,21 +29542,21 @@ done1656:
 TEXT ·addDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1673
+	JNE  skip1719
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1675
+	JL   skip1721
 
-loop1674:
+loop1720:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1677
+	JL   skip1723
 
-loop1676:
+loop1722:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VADDPD       Z1, Z0, Z0
@@ -27649,36 +29564,36 @@ loop1676:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1676
+	JGE          loop1722
 
-skip1677:
+skip1723:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1674
+	JGE  loop1720
 
-skip1675:
-	JMP done1672
+skip1721:
+	JMP done1718
 
-skip1673:
+skip1719:
 	CMPQ 64(AX), $+0
-	JNE  skip1679
+	JNE  skip1725
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1681
+	JL   skip1727
 
-loop1680:
+loop1726:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1683
+	JL   skip1729
 
-loop1682:
+loop1728:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VADDPD       Z1, Z0, Z0
@@ -27686,34 +29601,34 @@ loop1682:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1682
+	JGE          loop1728
 
-skip1683:
+skip1729:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1680
+	JGE  loop1726
 
-skip1681:
-	JMP done1678
+skip1727:
+	JMP done1724
 
-skip1679:
+skip1725:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1685
+	JL   skip1731
 
-loop1684:
+loop1730:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1687
+	JL   skip1733
 
-loop1686:
+loop1732:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VADDPD  Z1, Z0, Z0
@@ -27721,19 +29636,19 @@ loop1686:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1686
+	JGE     loop1732
 
-skip1687:
+skip1733:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1684
+	JGE  loop1730
 
-skip1685:
-done1678:
-done1672:
+skip1731:
+done1724:
+done1718:
 	VZEROUPPER
 	RET
 
@@ -27742,21 +29657,21 @@ done1672:
 TEXT ·subDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1689
+	JNE  skip1735
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1691
+	JL   skip1737
 
-loop1690:
+loop1736:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1693
+	JL   skip1739
 
-loop1692:
+loop1738:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -27764,36 +29679,36 @@ loop1692:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1692
+	JGE          loop1738
 
-skip1693:
+skip1739:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1690
+	JGE  loop1736
 
-skip1691:
-	JMP done1688
+skip1737:
+	JMP done1734
 
-skip1689:
+skip1735:
 	CMPQ 64(AX), $+0
-	JNE  skip1695
+	JNE  skip1741
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1697
+	JL   skip1743
 
-loop1696:
+loop1742:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1699
+	JL   skip1745
 
-loop1698:
+loop1744:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -27801,34 +29716,34 @@ loop1698:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1698
+	JGE          loop1744
 
-skip1699:
+skip1745:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1696
+	JGE  loop1742
 
-skip1697:
-	JMP done1694
+skip1743:
+	JMP done1740
 
-skip1695:
+skip1741:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1701
+	JL   skip1747
 
-loop1700:
+loop1746:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1703
+	JL   skip1749
 
-loop1702:
+loop1748:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -27836,19 +29751,19 @@ loop1702:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1702
+	JGE     loop1748
 
-skip1703:
+skip1749:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1700
+	JGE  loop1746
 
-skip1701:
-done1694:
-done1688:
+skip1747:
+done1740:
+done1734:
 	VZEROUPPER
 	RET
 
@@ -27857,21 +29772,21 @@ done1688:
 TEXT ·mulDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1705
+	JNE  skip1751
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1707
+	JL   skip1753
 
-loop1706:
+loop1752:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1709
+	JL   skip1755
 
-loop1708:
+loop1754:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VMULPD       Z1, Z0, Z0
@@ -27879,36 +29794,36 @@ loop1708:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1708
+	JGE          loop1754
 
-skip1709:
+skip1755:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1706
+	JGE  loop1752
 
-skip1707:
-	JMP done1704
+skip1753:
+	JMP done1750
 
-skip1705:
+skip1751:
 	CMPQ 64(AX), $+0
-	JNE  skip1711
+	JNE  skip1757
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1713
+	JL   skip1759
 
-loop1712:
+loop1758:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1715
+	JL   skip1761
 
-loop1714:
+loop1760:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VMULPD       Z1, Z0, Z0
@@ -27916,34 +29831,34 @@ loop1714:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1714
+	JGE          loop1760
 
-skip1715:
+skip1761:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1712
+	JGE  loop1758
 
-skip1713:
-	JMP done1710
+skip1759:
+	JMP done1756
 
-skip1711:
+skip1757:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1717
+	JL   skip1763
 
-loop1716:
+loop1762:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1719
+	JL   skip1765
 
-loop1718:
+loop1764:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VMULPD  Z1, Z0, Z0
@@ -27951,19 +29866,19 @@ loop1718:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1718
+	JGE     loop1764
 
-skip1719:
+skip1765:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1716
+	JGE  loop1762
 
-skip1717:
-done1710:
-done1704:
+skip1763:
+done1756:
+done1750:
 	VZEROUPPER
 	RET
 
@@ -27972,21 +29887,21 @@ done1704:
 TEXT ·divDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1721
+	JNE  skip1767
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1723
+	JL   skip1769
 
-loop1722:
+loop1768:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1725
+	JL   skip1771
 
-loop1724:
+loop1770:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -27994,36 +29909,36 @@ loop1724:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1724
+	JGE          loop1770
 
-skip1725:
+skip1771:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1722
+	JGE  loop1768
 
-skip1723:
-	JMP done1720
+skip1769:
+	JMP done1766
 
-skip1721:
+skip1767:
 	CMPQ 64(AX), $+0
-	JNE  skip1727
+	JNE  skip1773
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1729
+	JL   skip1775
 
-loop1728:
+loop1774:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1731
+	JL   skip1777
 
-loop1730:
+loop1776:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -28031,34 +29946,34 @@ loop1730:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1730
+	JGE          loop1776
 
-skip1731:
+skip1777:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1728
+	JGE  loop1774
 
-skip1729:
-	JMP done1726
+skip1775:
+	JMP done1772
 
-skip1727:
+skip1773:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1733
+	JL   skip1779
 
-loop1732:
+loop1778:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1735
+	JL   skip1781
 
-loop1734:
+loop1780:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VDIVPD  Z1, Z0, Z0
@@ -28066,19 +29981,19 @@ loop1734:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1734
+	JGE     loop1780
 
-skip1735:
+skip1781:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1732
+	JGE  loop1778
 
-skip1733:
-done1726:
-done1720:
+skip1779:
+done1772:
+done1766:
 	VZEROUPPER
 	RET
 
@@ -28087,21 +30002,21 @@ done1720:
 TEXT ·maxInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1737
+	JNE  skip1783
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1739
+	JL   skip1785
 
-loop1738:
+loop1784:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1741
+	JL   skip1787
 
-loop1740:
+loop1786:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPMAXSQ      Z1, Z0, Z0
@@ -28109,36 +30024,36 @@ loop1740:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1740
+	JGE          loop1786
 
-skip1741:
+skip1787:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1738
+	JGE  loop1784
 
-skip1739:
-	JMP done1736
+skip1785:
+	JMP done1782
 
-skip1737:
+skip1783:
 	CMPQ 64(AX), $+0
-	JNE  skip1743
+	JNE  skip1789
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1745
+	JL   skip1791
 
-loop1744:
+loop1790:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1747
+	JL   skip1793
 
-loop1746:
+loop1792:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPMAXSQ      Z1, Z0, Z0
@@ -28146,34 +30061,34 @@ loop1746:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1746
+	JGE          loop1792
 
-skip1747:
+skip1793:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1744
+	JGE  loop1790
 
-skip1745:
-	JMP done1742
+skip1791:
+	JMP done1788
 
-skip1743:
+skip1789:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1749
+	JL   skip1795
 
-loop1748:
+loop1794:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1751
+	JL   skip1797
 
-loop1750:
+loop1796:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPMAXSQ Z1, Z0, Z0
@@ -28181,19 +30096,19 @@ loop1750:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1750
+	JGE     loop1796
 
-skip1751:
+skip1797:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1748
+	JGE  loop1794
 
-skip1749:
-done1742:
-done1736:
+skip1795:
+done1788:
+done1782:
 	VZEROUPPER
 	RET
 
@@ -28202,21 +30117,21 @@ done1736:
 TEXT ·minInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1753
+	JNE  skip1799
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1755
+	JL   skip1801
 
-loop1754:
+loop1800:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1757
+	JL   skip1803
 
-loop1756:
+loop1802:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPMINSQ      Z1, Z0, Z0
@@ -28224,36 +30139,36 @@ loop1756:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1756
+	JGE          loop1802
 
-skip1757:
+skip1803:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1754
+	JGE  loop1800
 
-skip1755:
-	JMP done1752
+skip1801:
+	JMP done1798
 
-skip1753:
+skip1799:
 	CMPQ 64(AX), $+0
-	JNE  skip1759
+	JNE  skip1805
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1761
+	JL   skip1807
 
-loop1760:
+loop1806:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1763
+	JL   skip1809
 
-loop1762:
+loop1808:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPMINSQ      Z1, Z0, Z0
@@ -28261,34 +30176,34 @@ loop1762:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1762
+	JGE          loop1808
 
-skip1763:
+skip1809:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1760
+	JGE  loop1806
 
-skip1761:
-	JMP done1758
+skip1807:
+	JMP done1804
 
-skip1759:
+skip1805:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1765
+	JL   skip1811
 
-loop1764:
+loop1810:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1767
+	JL   skip1813
 
-loop1766:
+loop1812:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPMINSQ Z1, Z0, Z0
@@ -28296,19 +30211,19 @@ loop1766:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1766
+	JGE     loop1812
 
-skip1767:
+skip1813:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1764
+	JGE  loop1810
 
-skip1765:
-done1758:
-done1752:
+skip1811:
+done1804:
+done1798:
 	VZEROUPPER
 	RET
 
@@ -28323,9 +30238,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1769
+	JL           skip1815
 
-loop1768:
+loop1814:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -28337,9 +30252,9 @@ loop1768:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1771
+	JL         skip1817
 
-loop1770:
+loop1816:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -28743,16 +30658,16 @@ loop1770:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1770
+	JGE        loop1816
 
-skip1771:
+skip1817:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1768
+	JGE  loop1814
 
-skip1769:
+skip1815:
 	VZEROUPPER
 	RET
 
@@ -28774,9 +30689,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1773
+	JL           skip1819
 
-loop1772:
+loop1818:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -28788,9 +30703,9 @@ loop1772:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1775
+	JL         skip1821
 
-loop1774:
+loop1820:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29210,16 +31125,16 @@ loop1774:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1774
+	JGE          loop1820
 
-skip1775:
+skip1821:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1772
+	JGE  loop1818
 
-skip1773:
+skip1819:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29247,9 +31162,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1777
+	JL           skip1823
 
-loop1776:
+loop1822:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -29261,9 +31176,9 @@ loop1776:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1779
+	JL         skip1825
 
-loop1778:
+loop1824:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -29467,16 +31382,16 @@ loop1778:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1778
+	JGE        loop1824
 
-skip1779:
+skip1825:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1776
+	JGE  loop1822
 
-skip1777:
+skip1823:
 	VZEROUPPER
 	RET
 
@@ -29498,9 +31413,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1781
+	JL           skip1827
 
-loop1780:
+loop1826:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -29512,9 +31427,9 @@ loop1780:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1783
+	JL         skip1829
 
-loop1782:
+loop1828:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -29726,16 +31641,16 @@ loop1782:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1782
+	JGE          loop1828
 
-skip1783:
+skip1829:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1780
+	JGE  loop1826
 
-skip1781:
+skip1827:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -29763,9 +31678,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1785
+	JL           skip1831
 
-loop1784:
+loop1830:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -29777,9 +31692,9 @@ loop1784:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1787
+	JL         skip1833
 
-loop1786:
+loop1832:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -29883,16 +31798,16 @@ loop1786:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1786
+	JGE        loop1832
 
-skip1787:
+skip1833:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1784
+	JGE  loop1830
 
-skip1785:
+skip1831:
 	VZEROUPPER
 	RET
 
@@ -29914,9 +31829,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1789
+	JL           skip1835
 
-loop1788:
+loop1834:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -29928,9 +31843,9 @@ loop1788:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1791
+	JL         skip1837
 
-loop1790:
+loop1836:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -30038,16 +31953,16 @@ loop1790:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1790
+	JGE          loop1836
 
-skip1791:
+skip1837:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1788
+	JGE  loop1834
 
-skip1789:
+skip1835:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -30076,15 +31991,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1793
+	JL           skip1839
 
-loop1792:
+loop1838:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1795
+	JL         skip1841
 
-loop1794:
+loop1840:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -30269,16 +32184,16 @@ loop1794:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1794
+	JGE          loop1840
 
-skip1795:
+skip1841:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1792
+	JGE  loop1838
 
-skip1793:
+skip1839:
 	VZEROUPPER
 	RET
 
@@ -30300,15 +32215,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1797
+	JL           skip1843
 
-loop1796:
+loop1842:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1799
+	JL         skip1845
 
-loop1798:
+loop1844:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -30464,16 +32379,16 @@ loop1798:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1798
+	JGE          loop1844
 
-skip1799:
+skip1845:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1796
+	JGE  loop1842
 
-skip1797:
+skip1843:
 	VZEROUPPER
 	RET
 
@@ -30492,15 +32407,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1801
+	JL           skip1847
 
-loop1800:
+loop1846:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1803
+	JL         skip1849
 
-loop1802:
+loop1848:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -30782,16 +32697,16 @@ loop1802:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1802
+	JGE          loop1848
 
-skip1803:
+skip1849:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1800
+	JGE  loop1846
 
-skip1801:
+skip1847:
 	VZEROUPPER
 	RET
 
@@ -30810,15 +32725,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1805
+	JL           skip1851
 
-loop1804:
+loop1850:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1807
+	JL         skip1853
 
-loop1806:
+loop1852:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -31042,16 +32957,16 @@ loop1806:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1806
+	JGE          loop1852
 
-skip1807:
+skip1853:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1804
+	JGE  loop1850
 
-skip1805:
+skip1851:
 	VZEROUPPER
 	RET
 
@@ -31073,15 +32988,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1809
+	JL           skip1855
 
-loop1808:
+loop1854:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1811
+	JL         skip1857
 
-loop1810:
+loop1856:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -31460,16 +33375,16 @@ loop1810:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1810
+	JGE          loop1856
 
-skip1811:
+skip1857:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1808
+	JGE  loop1854
 
-skip1809:
+skip1855:
 	VZEROUPPER
 	RET
 
@@ -31491,15 +33406,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1813
+	JL           skip1859
 
-loop1812:
+loop1858:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1815
+	JL         skip1861
 
-loop1814:
+loop1860:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -31791,16 +33706,16 @@ loop1814:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1814
+	JGE          loop1860
 
-skip1815:
+skip1861:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1812
+	JGE  loop1858
 
-skip1813:
+skip1859:
 	VZEROUPPER
 	RET
 
@@ -31825,15 +33740,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1817
+	JL           skip1863
 
-loop1816:
+loop1862:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1819
+	JL         skip1865
 
-loop1818:
+loop1864:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -32309,16 +34224,16 @@ loop1818:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1818
+	JGE          loop1864
 
-skip1819:
+skip1865:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1816
+	JGE  loop1862
 
-skip1817:
+skip1863:
 	VZEROUPPER
 	RET
 
@@ -32343,15 +34258,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1821
+	JL           skip1867
 
-loop1820:
+loop1866:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1823
+	JL         skip1869
 
-loop1822:
+loop1868:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -32711,16 +34626,16 @@ loop1822:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1822
+	JGE          loop1868
 
-skip1823:
+skip1869:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1820
+	JGE  loop1866
 
-skip1821:
+skip1867:
 	VZEROUPPER
 	RET
 
@@ -32734,16 +34649,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1825
+	JL   skip1871
 
-loop1824:
+loop1870:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1827
+	JL   skip1873
 
-loop1826:
+loop1872:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -32812,16 +34727,16 @@ loop1826:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1826
+	JGE        loop1872
 
-skip1827:
+skip1873:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1824
+	JGE  loop1870
 
-skip1825:
+skip1871:
 	VZEROUPPER
 	RET
 
@@ -32838,9 +34753,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1829
+	JL           skip1875
 
-loop1828:
+loop1874:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32852,23 +34767,23 @@ loop1828:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1828
+	JGE     loop1874
 
-skip1829:
+skip1875:
 	CMPQ AX, $+16
-	JL   skip1831
+	JL   skip1877
 
-loop1830:
+loop1876:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1830
+	JGE     loop1876
 
-skip1831:
+skip1877:
 	CMPQ         AX, $+0
-	JE           skip1832
+	JE           skip1878
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32878,7 +34793,7 @@ skip1831:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1832:
+skip1878:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -32907,9 +34822,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1834
+	JL           skip1880
 
-loop1833:
+loop1879:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -32921,23 +34836,23 @@ loop1833:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1833
+	JGE     loop1879
 
-skip1834:
+skip1880:
 	CMPQ AX, $+16
-	JL   skip1836
+	JL   skip1882
 
-loop1835:
+loop1881:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1835
+	JGE     loop1881
 
-skip1836:
+skip1882:
 	CMPQ         AX, $+0
-	JE           skip1837
+	JE           skip1883
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -32947,7 +34862,7 @@ skip1836:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1837:
+skip1883:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -32979,9 +34894,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1839
+	JL           skip1885
 
-loop1838:
+loop1884:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -33002,13 +34917,13 @@ loop1838:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1838
+	JGE          loop1884
 
-skip1839:
+skip1885:
 	CMPQ DX, $+16
-	JL   skip1841
+	JL   skip1887
 
-loop1840:
+loop1886:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -33017,11 +34932,11 @@ loop1840:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1840
+	JGE          loop1886
 
-skip1841:
+skip1887:
 	CMPQ         DX, $+0
-	JE           skip1842
+	JE           skip1888
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -33034,7 +34949,7 @@ skip1841:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1842:
+skip1888:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -33063,9 +34978,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1844
+	JL           skip1890
 
-loop1843:
+loop1889:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -33178,13 +35093,13 @@ loop1843:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1843
+	JGE          loop1889
 
-skip1844:
+skip1890:
 	CMPQ DX, $+16
-	JL   skip1846
+	JL   skip1892
 
-loop1845:
+loop1891:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -33228,11 +35143,11 @@ loop1845:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1845
+	JGE          loop1891
 
-skip1846:
+skip1892:
 	CMPQ         DX, $+0
-	JE           skip1847
+	JE           skip1893
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -33280,7 +35195,7 @@ skip1846:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1847:
+skip1893:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -33309,9 +35224,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1849
+	JL           skip1895
 
-loop1848:
+loop1894:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -33332,13 +35247,13 @@ loop1848:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1848
+	JGE          loop1894
 
-skip1849:
+skip1895:
 	CMPQ BX, $+16
-	JL   skip1851
+	JL   skip1897
 
-loop1850:
+loop1896:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -33347,11 +35262,11 @@ loop1850:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1850
+	JGE          loop1896
 
-skip1851:
+skip1897:
 	CMPQ         BX, $+0
-	JE           skip1852
+	JE           skip1898
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -33361,7 +35276,7 @@ skip1851:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1852:
+skip1898:
 	VZEROUPPER
 	RET
 
@@ -33375,9 +35290,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1856
+	JL           skip1902
 
-loop1855:
+loop1901:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -33391,32 +35306,32 @@ loop1855:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1853
+	JNE       near1899
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1855
+	JGE       loop1901
 
-skip1856:
-near1853:
+skip1902:
+near1899:
 	CMPQ DX, $+8
-	JL   skip1858
+	JL   skip1904
 
-loop1857:
+loop1903:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1854
+	JNE       found1900
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1857
+	JGE       loop1903
 
-skip1858:
+skip1904:
 	MOVL $0x00000001, AX
 
-found1854:
+found1900:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

@@ -122,15 +122,9 @@ func (s *Set) vectorBytes() int { return 4 * s.Lanes }
 func cast(from, to tensor.DType) Func {
 	switch from {
 	case tensor.Float32:
-		if to == tensor.Int64 { // as coordinates are
-			return toInt64[float32]
-		}
-		return castFloat(to, castNumber[float32](to), func(x float32) float64 { return float64(x) })
+		return castFloat(to, castWide[float32](to), func(x float32) float64 { return float64(x) })
 	case tensor.Float64:
-		if to == tensor.Int64 {
-			return toInt64[float64]
-		}
-		return castFloat(to, castNumber[float64](to), func(x float64) float64 { return x })
+		return castFloat(to, castWide[float64](to), func(x float64) float64 { return x })
 	case tensor.Float16:
 		return castFloat(to, nil, func(x uint16) float64 { return float64(number.FromHalf(x)) })
 	case tensor.BFloat16:
@@ -153,11 +147,10 @@ func cast(from, to tensor.DType) Func {
 	return castNumber[uint8](to)
 }
 
-// castFloat converts from a float type. It uses native, if there is one, except for integer
-// results, which Go leaves to the platform when they are out of range.
+// castFloat converts from a float type. It uses native, if there is one.
 func castFloat[S any](to tensor.DType, native Func, widen func(S) float64) Func {
 	switch {
-	case native != nil && !to.IsInteger():
+	case native != nil:
 		return native
 	case to == tensor.Float32:
 		return unary(func(x S) float32 { return float32(widen(x)) })
@@ -212,14 +205,26 @@ func convert[S, D numeric](o *Operands) {
 	}
 }
 
-func toInt64[S float32 | float64](o *Operands) {
+// castWide converts from a float type that Go has, or returns nil.
+func castWide[S float32 | float64](to tensor.DType) Func {
+	switch {
+	case !to.IsInteger():
+		return castNumber[S](to)
+	case to == tensor.Uint64:
+		return nil
+	}
+	return map[int]Func{1: truncate[S, int8], 2: truncate[S, int16], 4: truncate[S, int32], 8: truncate[S, int64]}[to.Size()]
+}
+
+// truncate looks at the range first, since Go leaves what lies beyond it to the platform.
+func truncate[S float32 | float64, D integer](o *Operands) {
 	for r := range o.Rows {
 		dst, a := o.Dst.At(r, 0), o.A.At(r, 0)
 		for c := range o.Cols {
 			if x := *at[S](a, c); -1<<62 < x && x < 1<<62 {
-				*at[int64](dst, c) = int64(x)
+				*at[D](dst, c) = D(int64(x))
 			} else {
-				*at[int64](dst, c) = number.ToInt64(float64(x))
+				*at[D](dst, c) = D(number.ToInt64(float64(x)))
 			}
 		}
 	}

@@ -93,3 +93,18 @@ func TestTheAVX2KernelsKeepToSixteenRegisters(t *testing.T) {
 		t.Errorf("found %q, with error %v", found, err)
 	}
 }
+
+func TestAtan2IsWithinAFewUlpsAndHasTheSpecialCases(t *testing.T) {
+	eachAccelerated(t, func(t *testing.T, s *Set, source *rand.Rand) {
+		y, x, out := normal(source, 50000), normal(source, 50000), make([]float32, 50000)
+		for i := range len(special) * len(special) {
+			y[i], x[i] = special[i%len(special)], special[i/len(special)]
+		}
+		s.Elementwise(ir.Atan2, tensor.Float32)(&Operands{Dst: Dense(out, 0), A: Dense(y, 0), B: Dense(x, 0), Rows: 1, Cols: len(out)})
+		for i, got := range out {
+			if want := math.Atan2(float64(y[i]), float64(x[i])); !(ulps(got, want) <= 3) || want == want && math.Signbit(want) != math.Signbit(float64(got)) {
+				t.Fatalf("atan2(%v, %v) is %v, want %v", y[i], x[i], got, want)
+			}
+		}
+	})
+}

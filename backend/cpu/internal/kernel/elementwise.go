@@ -111,6 +111,21 @@ func preferring(vector, general Func) Func {
 	}
 }
 
+// withFarAngles completes a vector sine or cosine, which leaves the angles that it cannot reduce as they are.
+func withFarAngles(vector Func, exact func(float64) float64) Func {
+	return func(o *Operands) {
+		vector(o)
+		for r := range o.Rows {
+			row := floats(o.Dst.At(r, 0).P, o.Cols)
+			for c, x := range row {
+				if x*x > 4 {
+					row[c] = float32(exact(float64(x)))
+				}
+			}
+		}
+	}
+}
+
 // wholeVectors is preferring for a vector kernel that cannot do part of a vector. The two kernels
 // must give the same bits.
 func wholeVectors(width int, vector, general Func, suits func(*Operands) bool) Func {

@@ -201,7 +201,7 @@ func TestTranscendentalsAreWithinAFewUlpsWhereverTheyLie(t *testing.T) {
 		inputs = append(inputs, float32(x))
 	}
 	eachAccelerated(t, func(t *testing.T, s *Set, _ *rand.Rand) {
-		for op, limit := range map[ir.Op]float64{ir.Exp: 1.5, ir.Tanh: 2, ir.Erf: 2, ir.Sigmoid: 3, ir.Gelu: 7, ir.Log: 1, ir.Log1p: 1, ir.Expm1: 2} {
+		for op, limit := range map[ir.Op]float64{ir.Exp: 1.5, ir.Tanh: 2, ir.Erf: 2, ir.Sigmoid: 3, ir.Gelu: 7, ir.Log: 1, ir.Log1p: 1, ir.Expm1: 2, ir.Sin: 2, ir.Cos: 2, ir.Atan: 3} {
 			apply := func(piece int) []float32 {
 				out, f := make([]float32, len(inputs)), s.Elementwise(op, tensor.Float32)
 				for i := 0; i < len(inputs); i += piece {

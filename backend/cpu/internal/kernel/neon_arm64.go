@@ -52,6 +52,15 @@ func log1pNEON(p *Operands)
 func expm1NEON(p *Operands)
 
 //go:noescape
+func sinNEON(p *Operands)
+
+//go:noescape
+func cosNEON(p *Operands)
+
+//go:noescape
+func atanNEON(p *Operands)
+
+//go:noescape
 func addNEON(p *Operands)
 
 //go:noescape
@@ -71,6 +80,9 @@ func minNEON(p *Operands)
 
 //go:noescape
 func powNEON(p *Operands)
+
+//go:noescape
+func atan2NEON(p *Operands)
 
 //go:noescape
 func fromHalfNEON(p *Operands)

@@ -45,10 +45,10 @@ func bindMatMul(c *Compiled, sizes []int64) Bound {
 	g := c.newGemm(spec.packing(b), b, sizes)
 	g.batch, g.rows = batch, left.row.size
 	g.reading(c, left)
-	// Packing does not pay for few rows, unless the rows of the second operand lie far apart.
+	// Packing does not pay for one band of rows, nor for a few if the rows of the second operand lie close together.
 	const fewRows, nearRows = 8 * kernel.MaxRows, 256
 	if down, across := b.last(1), b.last(0); !g.weights.constant && g.format == kernel.Float32 && g.rows <= fewRows &&
-		across.stride == 1 && across.size%c.kernels.Lanes == 0 && down.size > 0 && down.stride > 0 && down.stride <= nearRows {
+		across.stride == 1 && across.size%c.kernels.Lanes == 0 && down.size > 0 && down.stride > 0 && (down.stride <= nearRows || g.rows <= kernel.MaxRows) {
 		g.unpacked = &b
 	}
 	return g

@@ -27,6 +27,7 @@ type reduction struct {
 	depth, depthStep   int  // elements for each result; and for each result in one tile
 	lanes, segments    int
 	partials           kernel.Tile // [segment, result], if there are several segments
+	rounds             bool        // so the order matters
 	joining            bool        // the tasks fold the partials
 
 	identity                 kernel.Tile
@@ -44,15 +45,15 @@ func bindReduce(c *Compiled, sizes []int64) Bound {
 	r.depth = program.Product(loop.Shape[r.kept:])
 
 	combine, dtype := c.source.Combine, c.source.Prologue.DType()
-	wide, rounds := dtype, dtype.IsFloat() && (combine == ir.Add || combine == ir.Mul)
-	if rounds {
+	wide := dtype
+	if r.rounds = dtype.IsFloat() && (combine == ir.Add || combine == ir.Mul); r.rounds {
 		wide = tensor.Float64
 	}
 	if r.depth >= fewForLanes {
 		r.lanes = laneCount
 	}
 	switch r.layTiles(); {
-	case rounds: // the others give the same in any order
+	case r.rounds: // the others give the same in any order
 	case loop.ColAxis < r.kept && r.grid.width >= laneCount:
 		r.lanes = 1
 	case r.depth >= 16*fewForLanes:
@@ -155,7 +156,8 @@ func (r *reduction) foldRows(w *worker, b program.Block, segment int) int {
 				r.deal(w, totals.At(0, result).Transposed(), values.At(result, 0), lane, step, 1)
 			}
 		case loop.ColAxis == last:
-			r.foldDown(w, totals, w.Evaluate(count, step).Transposed(), lane, step, count)
+			values, left := r.halved(w, w.Evaluate(count, step), count, step)
+			r.foldDown(w, totals, values.Transposed(), lane, left, count)
 		case loop.RowAxis == last:
 			r.foldDown(w, totals, w.Evaluate(step, count), lane, step, count)
 		default:
@@ -178,6 +180,15 @@ func (r *reduction) foldRows(w *worker, b program.Block, segment int) int {
 		r.store(w, first, count, totals)
 	}
 	return b.Rows
+}
+
+// halved folds short rows in two while their halves fill vectors, if any order will do.
+func (r *reduction) halved(w *worker, values kernel.Tile, rows, cols int) (kernel.Tile, int) {
+	halves := kernel.Tile{P: unsafe.Pointer(&space[uint64](w, 2, program.TileSize)[0]), Row: cols / 2 * r.size, Col: r.size}
+	for ; !r.rounds && cols%16 == 0; values, cols = halves, cols/2 {
+		w.call(r.join, halves, values, values.At(0, cols/2), rows, cols/2)
+	}
+	return values, cols
 }
 
 func (r *reduction) prepared(w *worker, values kernel.Tile, rows, cols int) kernel.Tile {

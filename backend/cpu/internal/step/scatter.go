@@ -12,7 +12,7 @@ import (
 type scatter struct {
 	index, updates, out operand
 	merge               kernel.Func
-	replace             bool
+	combine             ir.Op
 	singly              func(s *scatter, w *worker, outer int) // if there is a loop for elements of this kind
 	shares              int
 }
@@ -20,20 +20,17 @@ type scatter struct {
 func bindScatter(c *Compiled, sizes []int64) Bound {
 	in := c.source.Inputs
 	s := &scatter{index: bindOperand(in[0], sizes), updates: bindOperand(in[1], sizes), out: bindOperand(c.source.Output, sizes)}
-	if s.updates.axes.count() == 0 {
+	if s.combine = c.source.Combine; s.updates.axes.count() == 0 {
 		return nil
 	}
-	switch dtype := s.out.dtype; c.source.Combine {
-	case ir.Invalid:
-		s.replace, s.merge = true, c.kernels.Move(dtype.Size())
+	if dtype := s.out.dtype; s.combine == ir.Invalid {
+		s.merge = c.kernels.Move(dtype.Size())
 		s.singly = map[int]func(*scatter, *worker, int){1: singly[uint8], 2: singly[uint16], 4: singly[uint32], 8: singly[uint64]}[dtype.Size()]
-	case ir.Add:
+	} else {
+		s.merge = c.kernels.Elementwise(s.combine, dtype)
 		s.singly = map[tensor.DType]func(*scatter, *worker, int){
-			tensor.Float32: singly[float32], tensor.Float64: singly[float64], tensor.Int32: singly[uint32], tensor.Int64: singly[uint64],
+			tensor.Float32: singly[float32], tensor.Float64: singly[float64], tensor.Int32: singly[int32], tensor.Int64: singly[int64],
 		}[dtype]
-		fallthrough
-	default:
-		s.merge = c.kernels.Elementwise(c.source.Combine, dtype)
 	}
 	if s.inRows() {
 		s.singly = nil
@@ -71,7 +68,7 @@ func (s *scatter) work(w *worker) {
 				if target := int(targets[start]); low <= target && target < high {
 					dst := s.out.run(w.Memory, (outer*size+target)*inner+start, (end-start)*run)
 					first, src := dst, s.updates.run(w.Memory, row*inner+start, (end-start)*run)
-					if s.replace {
+					if s.combine == ir.Invalid {
 						first = src
 					}
 					w.call(s.merge, dst, first, src, 1, (end-start)*run)
@@ -81,16 +78,23 @@ func (s *scatter) work(w *worker) {
 	}
 }
 
-// singly replaces or adds one element at a time.
-func singly[T uint8 | uint16 | uint32 | uint64 | float32 | float64](s *scatter, w *worker, outer int) {
+// singly merges one element at a time.
+func singly[T uint8 | uint16 | uint32 | uint64 | int32 | int64 | float32 | float64](s *scatter, w *worker, outer int) {
 	count, inner, size, width := s.updates.axes[1].size, s.updates.axes[2].size, s.out.axes[1].size, s.index.axes[2].size
 	indices, out := elements[int64](&s.index, w.Memory)[outer%s.index.axes[0].size*count*width:], elements[T](&s.out, w.Memory)[outer*size*inner:][:size*inner]
-	replace, next, col := s.replace, 0, 0
+	combine, next, col := s.combine, 0, 0
 	for _, x := range elements[T](&s.updates, w.Memory)[outer*count*inner:][:count*inner] {
-		if dst := &out[int(indices[next])*inner+col]; replace {
+		switch dst := &out[int(indices[next])*inner+col]; combine {
+		case ir.Invalid:
 			*dst = x
-		} else {
+		case ir.Add:
 			*dst += x
+		case ir.Mul:
+			*dst *= x
+		case ir.Max:
+			*dst = max(*dst, x)
+		default:
+			*dst = min(*dst, x)
 		}
 		if col++; col == inner {
 			col, next = 0, next+1

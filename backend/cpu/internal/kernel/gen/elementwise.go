@@ -19,13 +19,14 @@ func unaryOps() []namedOp[func(value) value] {
 		{"round", rounding(0), false}, {"floor", rounding(1), false}, {"ceil", rounding(2), false},
 		{"exp", exp, false}, {"tanh", tanh, false}, {"erf", erf, false}, {"sigmoid", sigmoid, false}, {"gelu", gelu, false},
 		{"log", logarithm, true}, {"log1p", log1p, true}, {"expm1", expm1, true},
+		{"sin", sine(0), true}, {"cos", sine(1), true}, {"atan", atan, true},
 	}
 }
 
 func binaryOps(maximum, minimum func(a, b value) value) []namedOp[func(a, b value) value] {
 	return []namedOp[func(a, b value) value]{
 		{"add", add, false}, {"sub", sub, false}, {"mul", mul, false}, {"div", div, false},
-		{"max", maximum, false}, {"min", minimum, false}, {"pow", pow, true},
+		{"max", maximum, false}, {"min", minimum, false}, {"pow", pow, true}, {"atan2", atan2, true},
 	}
 }
 

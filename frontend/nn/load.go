@@ -1,7 +1,6 @@
 package nn
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -39,11 +38,7 @@ func LoadSafetensors(path string, model any) error {
 			Fix:     "export the Value fields, and hold the model, and each layer of a Sequential, by pointer",
 		}
 	}
-	err := fill(path, finder.slots)
-	if _, explained := errors.AsType[*diag.FileError](err); err == nil || explained {
-		return err
-	}
-	return &diag.FileError{Path: path, Problem: err.Error(), Err: err}
+	return asFileError(path, fill(path, finder.slots))
 }
 
 // A slot is a place in a model for a weight.
@@ -66,6 +61,9 @@ func fill(path string, slots []slot) error {
 	for _, s := range slots {
 		if _, present := stored.entries[s.name]; present && weights[s.name].IsZero() {
 			t, err := stored.read(s.name)
+			if err == nil && t.DType() == tensor.BFloat16 {
+				t, err = t.Convert(tensor.Float32)
+			}
 			if err != nil {
 				return err
 			}

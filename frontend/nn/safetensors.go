@@ -79,9 +79,6 @@ func (c *checkpoint) read(name string) (*tensor.Tensor, error) {
 	if err == nil && len(data) > 0 {
 		_, err = e.data.ReadAt(data, e.Offsets[0])
 	}
-	if err == nil && dtype == tensor.BFloat16 {
-		t, err = t.Convert(tensor.Float32)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
 	}

@@ -25,6 +25,7 @@ var layers = [][]string{
 	{"frontend/onnx", "frontend/pt2", "frontend/gorgonia", "engine"},
 	{"jit", "aot", "export", "internal/demo", "cmd/trident/internal/inspect", "cmd/trident/internal/trtexec"},
 	{"frontend/onnxgo", "frontend/internal/modeltest", "internal/checks/corpus", "optimize", "serve"},
+	{"pipeline"},
 	{"cmd/trident/internal/cli"},
 	{"cmd", "parity_test", "bench", "examples", "internal/checks/api", "cmd/trident/internal/manual"},
 }

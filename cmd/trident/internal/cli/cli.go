@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // Main runs the command, and returns its exit status.
@@ -23,6 +21,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), optimizeCommand(), serveCommand(), doctorCommand())
+	root.AddCommand(pipelineCommands()...)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -42,8 +41,11 @@ func printf(cmd *cobra.Command, format string, args ...any) {
 
 // showProgress keeps a label and the time so far on a terminal, until the result is called.
 func showProgress(cmd *cobra.Command, label string) (stop func()) {
-	file, ok := cmd.ErrOrStderr().(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
+	return showChangingProgress(cmd, func() string { return label })
+}
+
+func showChangingProgress(cmd *cobra.Command, label func() string) (stop func()) {
+	if !isTerminal(cmd.ErrOrStderr()) {
 		return func() {}
 	}
 	start, done := time.Now(), make(chan struct{})
@@ -52,7 +54,7 @@ func showProgress(cmd *cobra.Command, label string) (stop func()) {
 		for {
 			select {
 			case <-time.After(200 * time.Millisecond):
-				cmd.PrintErrf("\r%s... %.1f s", label, time.Since(start).Seconds())
+				cmd.PrintErrf("\r%s... %.1f s\033[K", label(), time.Since(start).Seconds())
 			case <-done:
 				cmd.PrintErr("\r\033[K")
 				return

@@ -1,0 +1,209 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/trident-compiler/trident/aot"
+	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/pipeline/internal/arch"
+	"github.com/trident-compiler/trident/pipeline/tokenizer"
+	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
+)
+
+// An encoder gives one row of numbers for each text. It sorts, pads and batches.
+type encoder struct {
+	engine    *engine.Engine
+	tokenizer *tokenizer.Tokenizer
+	longest   int // text, in tokens
+	truncate  bool
+	cutStart  bool
+	batching  batching
+	running   *semaphore.Weighted // batches, of all callers
+}
+
+// A batching is the size of batch that suits a device.
+type batching struct {
+	tokens   int     // in a batch, with its padding
+	multiple int     // that lengths are padded to, so that shapes recur
+	shortest float64 // text in a batch, as a part of the longest
+}
+
+var (
+	cpuBatching = batching{tokens: 1024, multiple: 1, shortest: 0.75} // whose activations stay in the caches
+	gpuBatching = batching{tokens: 16384, multiple: 16}
+)
+
+const (
+	maxRows       = 512
+	batchesAtOnce = 2 // the host prepares one while the other runs
+)
+
+// A textModel is model code that gives [batch, width].
+type textModel func(arch.Weights, arch.Text) frontend.Value
+
+// textNetwork is the network of a job on texts.
+func (s *source) textNetwork() (network, error) {
+	n, err := s.network()
+	if err == nil {
+		err = s.importONNX(&n)
+	}
+	if err == nil && n.Encode == nil {
+		err = s.unfit("read text", "BertModel")
+	}
+	return n, err
+}
+
+// encoder compiles a model. cutAt, if not 0, is the length to which the model's own settings cut texts.
+func (s *source) encoder(n network, model textModel, cutAt int) (*encoder, error) {
+	settings, err := s.readSettings(tokenizerSettings)
+	if err != nil {
+		return nil, err
+	}
+	limit := cmp.Or(float64(cutAt), arch.Setting(settings, "model_max_length", float64(n.Positions))) // which is 1e30 for none
+	e := &encoder{
+		longest: int(max(min(limit, float64(n.Positions)), 1)), truncate: s.Truncate || cutAt != 0, batching: cpuBatching,
+		cutStart: arch.OneOf(settings, "truncation_side", "right", "left") == "left", running: semaphore.NewWeighted(batchesAtOnce),
+	}
+	if e.tokenizer, err = s.tokenizer(); err != nil {
+		return nil, err
+	}
+	forward := func(ids, types, lengths frontend.Value) frontend.Value {
+		rows := model(n.weights, arch.Text{IDs: ids, Types: types, Mask: frontend.Range(0, ids.Size(1), 1).Less(lengths.Unsqueeze(1))})
+		if rows.Rank() != 2 {
+			frontend.Failf("the model gives %v, and not one row for each text", rows)
+		}
+		return rows
+	}
+	tokens := aot.Input{
+		Min: []int{1, 1}, Opt: []int{64, min(128, e.longest)}, Max: []int{maxRows, e.longest},
+		DType: tensor.Int64, Dims: map[int]string{0: "batch", 1: "length"},
+	}
+	lengths := aot.Input{Min: tokens.Min[:1], Opt: tokens.Opt[:1], Max: tokens.Max[:1], DType: tensor.Int64, Dims: map[int]string{0: "batch"}}
+	if e.engine, err = s.compile(frontend.Named(forward, "ids", "types", "lengths"), tokens, tokens, lengths); err != nil {
+		return nil, err
+	}
+	report, err := e.engine.Report()
+	if err != nil {
+		return nil, errors.Join(err, e.close())
+	}
+	if report.Target.Device == target.CUDA {
+		e.batching = gpuBatching
+	}
+	return e, nil
+}
+
+func (e *encoder) close() error {
+	if e == nil {
+		return nil
+	}
+	return e.engine.Close()
+}
+
+// tokenize encodes each text, after the query if that is not nil.
+func (e *encoder) tokenize(ctx context.Context, query *string, texts []string) ([]tokenizer.Encoding, error) {
+	if e == nil {
+		return nil, errNotMade
+	}
+	options := tokenizer.Options{CutStart: e.cutStart}
+	if e.truncate {
+		options.MaxTokens = e.longest
+	}
+	encodings, errs := make([]tokenizer.Encoding, len(texts)), make([]error, len(texts))
+	var group errgroup.Group
+	workers := min(runtime.GOMAXPROCS(0), len(texts))
+	for worker := range workers {
+		group.Go(func() error {
+			for i := worker; i < len(texts) && ctx.Err() == nil; i += workers {
+				if query == nil {
+					encodings[i], errs[i] = e.tokenizer.Encode(texts[i], options)
+				} else {
+					encodings[i], errs[i] = e.tokenizer.EncodePair(*query, texts[i], options)
+				}
+				if errs[i] = cmp.Or(errs[i], e.checkLength(len(encodings[i].IDs))); errs[i] != nil {
+					break
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return nil, inputError{fmt.Errorf("text %d of %d (%.24q): %w", i+1, len(texts), texts[i], errs[i])}
+	}
+	return encodings, nil
+}
+
+func (e *encoder) checkLength(tokens int) error {
+	switch {
+	case tokens == 0:
+		return errors.New("it has no tokens")
+	case tokens > e.longest:
+		return fmt.Errorf("it is too long, with %d tokens where the model takes %d\n  fix: split it, or ask to truncate it (--truncate, or Options.Truncate)", tokens, e.longest)
+	}
+	return nil
+}
+
+// encode returns each text's row, and the number of tokens in all.
+func (e *encoder) encode(ctx context.Context, query *string, texts []string) (rows [][]float32, tokens int, err error) {
+	encodings, err := e.tokenize(ctx, query, texts)
+	if err != nil {
+		return nil, 0, err
+	}
+	order := make([]int, len(encodings))
+	for i := range order {
+		order[i], tokens = i, tokens+len(encodings[i].IDs)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return len(encodings[b].IDs) - len(encodings[a].IDs) })
+	rows = make([][]float32, len(encodings))
+	group, running := errgroup.WithContext(ctx)
+	for len(order) > 0 && e.running.Acquire(running, 1) == nil {
+		batch, length := e.nextBatch(encodings, order)
+		order = order[len(batch):]
+		group.Go(func() error {
+			defer e.running.Release(1)
+			return e.run(running, encodings, batch, length, rows)
+		})
+	}
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+		return nil, 0, err
+	}
+	return rows, tokens, nil
+}
+
+// nextBatch takes the first of order, which has the longest texts first, and returns their padded length.
+func (e *encoder) nextBatch(encodings []tokenizer.Encoding, order []int) (batch []int, length int) {
+	b := e.batching
+	length = min((len(encodings[order[0]].IDs)+b.multiple-1)/b.multiple*b.multiple, e.longest)
+	n := 1
+	for n < min(len(order), maxRows, b.tokens/length) && float64(len(encodings[order[n]].IDs)) >= b.shortest*float64(length) {
+		n++
+	}
+	return order[:n], length
+}
+
+func (e *encoder) run(ctx context.Context, encodings []tokenizer.Encoding, batch []int, length int, rows [][]float32) error {
+	ids, types, lengths := make([]int64, len(batch)*length), make([]int64, len(batch)*length), make([]int64, len(batch))
+	for row, i := range batch {
+		lengths[row] = int64(len(encodings[i].IDs))
+		for j, id := range encodings[i].IDs {
+			ids[row*length+j], types[row*length+j] = int64(id), int64(encodings[i].Types[j])
+		}
+	}
+	results, err := runRows(ctx, e.engine, integers{ids, []int{len(batch), length}}, integers{types, []int{len(batch), length}}, vector(lengths))
+	for row, result := range results {
+		rows[batch[row]] = result
+	}
+	return err
+}

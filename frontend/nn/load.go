@@ -11,6 +11,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // LoadSafetensors sets the exported [frontend.Value] fields of a model, which must be a pointer or

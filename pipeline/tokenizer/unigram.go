@@ -1,10 +1,13 @@
 package tokenizer
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -22,15 +25,18 @@ const unknownPenalty = 10
 
 func newUnigram(spec *modelSpec) (model, map[int]string, error) {
 	var entries [][2]any
-	if err := json.Unmarshal(spec.Vocab, &entries); err != nil {
+	reader := json.NewDecoder(bytes.NewReader(spec.Vocab))
+	reader.UseNumber()
+	if err := reader.Decode(&entries); err != nil {
 		return nil, nil, fmt.Errorf("the vocabulary is damaged: %w", err)
 	}
 	m := &unigram{vocabulary: vocabulary{make(map[string]int, len(entries)), absent}, unknownScore: math.Inf(1), byteFallback: spec.ByteFallback}
 	tokens := make(map[int]string, len(entries))
 	for id, entry := range entries {
 		token, isText := entry[0].(string)
-		score, isNumber := entry[1].(float64)
-		if !isText || !isNumber {
+		number, _ := entry[1].(json.Number)
+		score, err := parseScore(string(number))
+		if !isText || err != nil {
 			return nil, nil, fmt.Errorf("entry %d of the vocabulary is not a token and a score", id)
 		}
 		m.ids[token], tokens[id], m.scores = id, token, append(m.scores, score)
@@ -42,6 +48,15 @@ func newUnigram(spec *modelSpec) (model, map[int]string, error) {
 		}
 	}
 	return m, tokens, nil
+}
+
+// parseScore rounds twice, as Hugging Face's JSON parser does. The last bit decides between cuts that tie, as in a row of dashes.
+func parseScore(number string) (float64, error) {
+	whole, fraction, _ := strings.Cut(number, ".")
+	if digits, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil {
+		return float64(digits) / math.Pow10(len(fraction)), nil
+	}
+	return strconv.ParseFloat(number, 64)
 }
 
 // A step is the last token of the best way to reach some position of a word.

@@ -24,14 +24,15 @@ type serveFlags struct {
 	name        string
 	tokenFile   string
 	independent []string
+	loading     pipelineFlags
 }
 
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:     "serve MODEL|ENGINE|FOLDER",
-		Short:   "Serve models over HTTP in the Open Inference Protocol, joining requests into batches",
-		Example: "  trident serve model.engine\n  trident serve engines --listen=:8000 --token-file=token",
+		Short:   "Serve models over HTTP in the Open Inference Protocol or OpenAI's, joining requests into batches",
+		Example: "  trident serve model.engine\n  trident serve engines --listen=:8000 --token-file=token\n  trident serve HuggingFaceTB/SmolLM2-135M-Instruct",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return f.serve(cmd, args[0]) },
 	}
@@ -47,12 +48,18 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&f.config.MaxQueue, "max-queue", serve.DefaultMaxQueue, "the most requests that a model holds")
 	flags.Int64Var(&f.config.MaxBodyBytes, "max-body", serve.DefaultMaxBodyBytes, "the most bytes in a request")
 	flags.DurationVar(&f.config.Timeout, "timeout", serve.DefaultTimeout, "the time to receive, queue and compute a request")
+	flags.IntVar(&f.loading.options.Conversations, "conversations", defaultConversations, "how many replies a language model works on at once")
+	f.loading.registerLoading(cmd)
+	f.loading.registerContext(cmd)
 	return cmd
 }
 
 func (f *serveFlags) serve(cmd *cobra.Command, path string) (err error) {
 	if f.config.Token, err = readToken(f.tokenFile); err != nil {
 		return err
+	}
+	if isPipeline(path) && !f.ranges.given() {
+		return f.servePipeline(cmd, path)
 	}
 	paths, models, err := f.findModels(path)
 	if err != nil {
@@ -75,6 +82,10 @@ func (f *serveFlags) serve(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return err
 	}
+	return f.listen(cmd, server, models)
+}
+
+func (f *serveFlags) listen(cmd *cobra.Command, server *serve.Server, models []serve.Model) error {
 	listener, err := net.Listen("tcp", f.address)
 	if err != nil {
 		return errors.Join(fmt.Errorf("%w\n  fix: give --listen another address", err), server.Close())

@@ -99,6 +99,9 @@ type Replayer interface {
 	Replay(owner any, key []int64, work func() error) error
 }
 
+// DefaultStream is CUDA's handle for its default stream, which callers know as 0.
+const DefaultStream = 1
+
 // A Stream does work in order. One goroutine uses it at a time, between Begin and End.
 type Stream interface {
 	// Begin starts a call. If external is not 0, it is a stream of the caller's to work on.

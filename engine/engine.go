@@ -6,8 +6,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/executor"
@@ -53,9 +55,9 @@ func (e *Engine) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs .
 }
 
 // RunOnStream is RunInto on a CUDA stream of the caller's (a CUstream in the GPU's primary
-// context), after the work that is already in it. It waits for the stream.
+// context), after the work that is already in it. It waits for the stream. 0 is the default stream.
 func (e *Engine) RunOnStream(ctx context.Context, stream uintptr, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
-	return e.core().Run(ctx, executor.Call{Stream: stream}, outputs, inputs)
+	return e.core().Run(ctx, executor.Call{Stream: cmp.Or(stream, backend.DefaultStream)}, outputs, inputs)
 }
 
 // Close waits for the calls in progress, and releases the engine's memory. An engine that is

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/tensor"
@@ -56,7 +58,7 @@ func (s *Session) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs 
 
 // RunOnStream is [Engine.RunOnStream], from the state that the last call left.
 func (s *Session) RunOnStream(ctx context.Context, stream uintptr, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
-	return s.core().Run(ctx, executor.Call{Stream: stream}, outputs, inputs)
+	return s.core().Run(ctx, executor.Call{Stream: cmp.Or(stream, backend.DefaultStream)}, outputs, inputs)
 }
 
 // TimeSteps is [Engine.TimeSteps], and changes the state as a call does.

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/engine"
 )
@@ -29,7 +30,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) newRoutes() *http.ServeMux {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /v2/health/live", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, map[string]bool{"live": true}) })
+	routes.HandleFunc("GET /v2/health/live", live)
 	routes.HandleFunc("GET /v2/health/ready", func(w http.ResponseWriter, _ *http.Request) { s.ready(w, map[string]any{}) })
 
 	guarded := func(pattern string, handler http.HandlerFunc) { routes.HandleFunc(pattern, s.authorize(handler)) }
@@ -75,9 +76,18 @@ func (s *Server) withModel(next func(http.ResponseWriter, *http.Request, *model)
 	}
 }
 
+// live fails once CUDA has failed for good, so that the process is started again.
+func live(w http.ResponseWriter, _ *http.Request) {
+	status := http.StatusOK
+	if cuda.Broken() != nil {
+		status = http.StatusServiceUnavailable
+	}
+	reply(w, status, map[string]bool{"live": status == http.StatusOK})
+}
+
 func (s *Server) ready(w http.ResponseWriter, answer map[string]any) {
 	status := http.StatusServiceUnavailable
-	if s.enter() {
+	if cuda.Broken() == nil && s.enter() {
 		s.requests.Done()
 		status = http.StatusOK
 	}

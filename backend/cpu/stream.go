@@ -17,7 +17,7 @@ type stream struct {
 }
 
 func (s *stream) Begin(external uintptr) error {
-	if external != 0 {
+	if external > backend.DefaultStream {
 		return errors.New("a CUDA stream was given, but the engine runs on the CPU")
 	}
 	s.machine.Fault = nil

@@ -44,14 +44,14 @@ type binding struct {
 type boundStage struct {
 	*kernel.Stage
 	kernel  *kernel.Kernel
-	product *driver.Product // nil if the product is empty
+	product *driver.Product // nil unless the library serves these sizes
 }
 
 // A replay is the graph for one set of addresses. It is captured when they come a second time,
 // so that a caller whose tensors always move does not pay for graphs that are never replayed.
 type replay struct {
 	addresses []uint64
-	graph     driver.Graph
+	graph
 }
 
 func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (backend.Binding, error) {
@@ -63,12 +63,7 @@ func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (backend.Bin
 			next.Offset += footprint(scratch).Eval(layout.Sizes)
 		}
 		for _, stage := range recipe.Stages {
-			bound, err := e.bindStage(stage, layout.Sizes)
-			if err != nil {
-				b.Close()
-				return nil, err
-			}
-			b.stages[step] = append(b.stages[step], bound)
+			b.stages[step] = append(b.stages[step], e.bindStage(stage, layout.Sizes))
 			for _, p := range stage.Pointers() {
 				if p.Buffer.Role != plan.Constant && !slices.Contains(b.blocks, b.place(p.Buffer).Block) {
 					b.blocks = append(b.blocks, b.place(p.Buffer).Block)
@@ -79,19 +74,17 @@ func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (backend.Bin
 	return b, nil
 }
 
-func (d *device) bindStage(stage *kernel.Stage, sizes []int64) (bound boundStage, err error) {
-	bound.Stage = stage
+func (d *device) bindStage(stage *kernel.Stage, sizes []int64) boundStage {
+	bound := boundStage{Stage: stage, kernel: stage.Variants[d.choose(stage, sizes)]}
 	if p := stage.Product; p != nil {
 		operands := map[tensor.DType]int{tensor.Float32: driver.LtFloat32, tensor.Float16: driver.LtFloat16, tensor.BFloat16: driver.LtBFloat16}
 		shape := driver.ProductShape{Operands: operands[p.A.Buffer.DType], TF32: p.TF32, WorkspaceBytes: p.Workspace.Buffer.Count.Eval(nil),
 			Batch: p.Batch.Eval(sizes), M: p.M.Eval(sizes), N: p.N.Eval(sizes), K: p.K.Eval(sizes)}
 		if min(shape.Batch, shape.M, shape.N, shape.K) > 0 {
-			bound.product, err = d.lt.Plan(shape)
+			bound.product, _ = d.lt.Plan(shape) // without a plan the kernel stands in
 		}
-		return bound, err
 	}
-	bound.kernel = stage.Variants[d.choose(stage, sizes)]
-	return bound, nil
+	return bound
 }
 
 func (b *binding) place(buffer *plan.Buffer) backend.Place {
@@ -112,25 +105,20 @@ func (b *binding) enqueue(into driver.Stream, blocks []backend.Memory, first, en
 		return blocks[place.Block].Address + uint64(place.Offset)
 	}
 	for _, stage := range slices.Concat(b.stages[first:end]...) {
-		var err error
-		switch p := stage.Product; {
-		case p == nil:
-			for turn := int64(0); turn < stage.Launches.Eval(sizes) && err == nil; turn++ {
-				err = b.launch(b.stream, into, stage.kernel, turn, sizes, locate)
-			}
-		case stage.product != nil:
-			err = stage.product.Launch(into, locate.at(p.A, sizes), locate.at(p.B, sizes), locate.at(p.Result, sizes), locate.at(p.Workspace, sizes))
-		default: // a sum of nothing
-			err = into.Fill(locate.at(p.Result, sizes), 0, 4*p.Batch.Mul(p.M).Mul(p.N).Eval(sizes))
+		if p := stage.Product; stage.product != nil &&
+			stage.product.Launch(into, locate.at(p.A, sizes), locate.at(p.B, sizes), locate.at(p.Result, sizes), locate.at(p.Workspace, sizes)) == nil {
+			continue
 		}
-		if err != nil {
-			return err
+		for turn := range stage.Launches.Eval(sizes) {
+			if err := b.launch(b.stream, into, stage.kernel, turn, sizes, locate); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (b *binding) Launch(_ context.Context, blocks []backend.Memory) (err error) {
+func (b *binding) Launch(_ context.Context, blocks []backend.Memory) error {
 	if len(b.stages) == 0 {
 		return nil
 	}
@@ -144,19 +132,14 @@ func (b *binding) Launch(_ context.Context, blocks []backend.Memory) (err error)
 		return errors.Join(b.remember(blocks), b.enqueue(b.stream.active, blocks, 0, len(b.stages)))
 	}
 	r := b.graphs[at]
-	if r.graph == 0 {
-		if r.graph, err = b.stream.capture(func() error { return b.enqueue(b.stream.own, blocks, 0, len(b.stages)) }); err != nil {
-			return err
-		}
-	}
 	copy(b.graphs[1:], b.graphs[:at])
 	b.graphs[0] = r
-	return r.graph.Launch(b.stream.active)
+	return b.stream.launchGraph(&b.graphs[0].graph, func() error { return b.enqueue(b.stream.active, blocks, 0, len(b.stages)) })
 }
 
 func (b *binding) remember(blocks []backend.Memory) (err error) {
 	if last := len(b.graphs) - 1; len(b.graphs) == maxGraphs {
-		err, b.graphs = b.graphs[last].graph.Close(), b.graphs[:last]
+		err, b.graphs = b.graphs[last].close(), b.graphs[:last]
 	}
 	addresses := make([]uint64, len(b.blocks))
 	for i, block := range b.blocks {
@@ -171,10 +154,10 @@ func (b *binding) remember(blocks []backend.Memory) (err error) {
 func (b *binding) Profile(ctx context.Context, blocks []backend.Memory) ([]float64, error) {
 	seconds := make([]float64, len(b.stages))
 	for step := range seconds {
-		work := func() error { return b.enqueue(b.stream.own, blocks, step, step+1) }
+		work := func() error { return b.enqueue(b.stream.active, blocks, step, step+1) }
 		err := ctx.Err()
 		if err == nil && b.recipes[step].InPlace {
-			seconds[step], err = b.stream.own.Time(work)
+			seconds[step], err = b.stream.active.Time(work)
 		} else if err == nil {
 			seconds[step], err = b.stream.timeRepeated(10, work)
 		}
@@ -187,7 +170,7 @@ func (b *binding) Profile(ctx context.Context, blocks []backend.Memory) ([]float
 
 func (b *binding) Close() {
 	for _, r := range b.graphs {
-		b.stream.note(r.graph.Close())
+		b.stream.note(r.close())
 	}
 	for _, stage := range slices.Concat(b.stages...) {
 		if stage.product != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -19,17 +20,12 @@ import (
 )
 
 func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, cache backend.Cache) ([]backend.Executable, error) {
-	var executables []backend.Executable
-	var recipes []*kernel.Recipe
-	for _, steps := range runs {
-		written, err := d.machine.WriteAll(steps)
-		if err != nil {
-			return nil, err
-		}
-		e := &executable{device: d, recipes: written}
-		executables, recipes = append(executables, e), append(recipes, e.recipes...)
+	executables, recipes, err := d.loadKernels(ctx, runs, cache)
+	if driver.IsRefusal(err) {
+		// The saved kernels come from a toolkit that is newer than this driver.
+		again := renamed{cache, "for-" + driver.VersionText(d.gpu.DriverVersion) + "-"}
+		executables, recipes, err = d.loadKernels(ctx, runs, again)
 	}
-	cubins, err := compileKernels(ctx, d.machine, recipes, cache)
 	if err != nil {
 		return nil, err
 	}
@@ -37,13 +33,44 @@ func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, cache backend
 	if err != nil {
 		return nil, err
 	}
-	err = d.gpu.Do(func() error {
-		if err := d.load(recipes, cubins); err != nil {
-			return err
-		}
-		return d.placeConstants(ctx, s, recipes)
-	})
+	err = d.gpu.Do(func() error { return d.placeConstants(ctx, s, recipes) })
 	return executables, errors.Join(err, s.Close())
+}
+
+// A renamed cache has entries of its own, which are saved beside the others.
+type renamed struct {
+	backend.Cache
+	prefix string
+}
+
+func (r renamed) Get(key string, produce func() ([]byte, error)) ([]byte, error) {
+	return r.Cache.Get(r.prefix+key, produce)
+}
+
+func (d *device) loadKernels(ctx context.Context, runs [][]*plan.Step, cache backend.Cache) (executables []backend.Executable, recipes []*kernel.Recipe, err error) {
+	d.machine.MixesSigns = func() bool { return mixesSigns(cache) }
+	defer func() { d.machine.MixesSigns = nil }() // the cache may hold the weights
+	for _, steps := range runs {
+		written, err := d.machine.WriteAll(steps)
+		if err != nil {
+			return nil, nil, err
+		}
+		executables, recipes = append(executables, &executable{device: d, recipes: written}), append(recipes, written...)
+	}
+	cubins, err := d.compileKernels(ctx, recipes, cache)
+	if err != nil {
+		return nil, nil, err
+	}
+	return executables, recipes, d.gpu.Do(func() error { return d.load(recipes, cubins) })
+}
+
+// mixesSigns is kept with the kernels that follow from it, so that a saved engine needs no NVRTC.
+func mixesSigns(cache backend.Cache) bool {
+	kept, _ := cache.Get("mixes-signs", func() ([]byte, error) {
+		compiler, err := driver.NVRTC()
+		return strconv.AppendBool(nil, compiler.Version >= kernel.MixesSignsSince), err
+	})
+	return string(kept) != "false" // with no compiler, compiling reports that
 }
 
 func cacheKey(kind string, parts ...string) string {
@@ -51,7 +78,7 @@ func cacheKey(kind string, parts ...string) string {
 }
 
 // compileKernels returns the cubin of each distinct source, compiling side by side, longest first.
-func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Recipe, cache backend.Cache) (map[string][]byte, error) {
+func (d *device) compileKernels(ctx context.Context, recipes []*kernel.Recipe, cache backend.Cache) (map[string][]byte, error) {
 	var sources []string
 	for _, recipe := range recipes {
 		for _, k := range recipe.Kernels() {
@@ -60,7 +87,7 @@ func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Re
 	}
 	slices.SortFunc(sources, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	sources = slices.Compact(sources)
-	compiled, options := make([][]byte, len(sources)), m.CompilerOptions()
+	compiled, options := make([][]byte, len(sources)), d.machine.CompilerOptions()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, source := range sources {
@@ -69,10 +96,11 @@ func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Re
 				return err
 			}
 			compiled[i], err = cache.Get(cacheKey("cubin", strings.Join(options, " "), source), func() ([]byte, error) {
-				if search := driver.FindNVRTC(); search.Err != nil {
-					return nil, fmt.Errorf("kernels must be compiled, but %w\n  fix: %s", search.Err, search.Advice)
+				architecture, missing := compiledArchitecture(d.gpu)
+				if missing != nil {
+					return nil, fmt.Errorf("%w\n  fix: %s", missing, missing.Fix)
 				}
-				cubin, _, err := driver.Compile(source, options...)
+				cubin, _, err := driver.Compile(source, (&kernel.Machine{Capability: architecture}).CompilerOptions()...)
 				return cubin, err
 			})
 			return err
@@ -86,7 +114,10 @@ func compileKernels(ctx context.Context, m *kernel.Machine, recipes []*kernel.Re
 	return cubins, err
 }
 
-func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err error) {
+func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) error {
+	if err := d.unload(); err != nil {
+		return err
+	}
 	d.modules, d.loaded, d.tuned = map[[2]string]*driver.Kernel{}, map[*kernel.Kernel]loadedKernel{}, map[*kernel.Stage][]timing{}
 	for _, recipe := range recipes {
 		for _, k := range recipe.Kernels() {
@@ -100,11 +131,14 @@ func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) (err e
 			}
 			d.loaded[k], d.sites = loadedKernel{Kernel: d.modules[key], firstSite: len(d.sites) + 1}, append(d.sites, k.Sites...)
 		}
-		if d.lt == 0 && slices.ContainsFunc(recipe.Stages, func(s *kernel.Stage) bool { return s.Product != nil }) {
-			if d.lt, err = driver.NewLt(); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
+}
+
+func (d *device) unload() (err error) {
+	for _, module := range d.modules {
+		err = errors.Join(err, module.Close())
+	}
+	d.modules, d.sites = nil, nil
+	return err
 }

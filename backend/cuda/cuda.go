@@ -18,33 +18,6 @@ import (
 	"github.com/trident-compiler/trident/target"
 )
 
-// ErrUnavailable is in the error of anything that needs a GPU where Trident can use none.
-var ErrUnavailable = errors.New("no usable CUDA GPU")
-
-const (
-	oldestCapability = 80
-	oldestDriver     = 12000
-)
-
-func unavailable(cause error) error {
-	return fmt.Errorf("%w: %w\n  fix: \"trident doctor\" says what is missing; or use the target cpu", ErrUnavailable, cause)
-}
-
-func open(ordinal int) (*driver.GPU, error) {
-	gpu, err := driver.Open(ordinal)
-	switch {
-	case err != nil:
-		return nil, unavailable(err)
-	case gpu.Capability < oldestCapability:
-		return nil, unavailable(fmt.Errorf("%s is sm_%d, and Trident needs sm_%d or later", gpu.Name, gpu.Capability, oldestCapability))
-	case gpu.DriverVersion < oldestDriver:
-		return nil, unavailable(fmt.Errorf("the driver is for CUDA %s, and Trident needs 12.0 or later", cudaVersion(gpu.DriverVersion)))
-	}
-	return gpu, nil
-}
-
-func cudaVersion(number int) string { return fmt.Sprintf("%d.%d", number/1000, number%1000/10) }
-
 // A device is one engine's share of a GPU.
 type device struct {
 	gpu     *driver.GPU
@@ -78,19 +51,28 @@ func New(t target.Target) (backend.Device, error) {
 		return nil, err
 	}
 	// A saved engine brings its kernels, so only a choice between devices needs the compiler now.
-	if missing := driver.FindNVRTC().Err; missing != nil && t.Device != target.CUDA {
-		return nil, unavailable(missing)
-	}
-	if t.Tactic == target.CuBLASLt && driver.FindCuBLASLt().Err != nil {
-		return nil, fmt.Errorf("the target asks for -tactic=cublaslt, but %w", driver.FindCuBLASLt().Err)
+	if _, missing := compiledArchitecture(gpu); missing != nil && t.Device != target.CUDA {
+		return nil, unavailable{missing}
 	}
 	if t.Tactic == target.WGMMA && gpu.Capability != 90 {
 		return nil, fmt.Errorf("the target asks for -tactic=wgmma, which needs sm_90, but %s is sm_%d", gpu.Name, gpu.Capability)
 	}
-	return &device{gpu: gpu, machine: &kernel.Machine{
-		Capability: gpu.Capability, Processors: gpu.Processors, SharedBytes: gpu.SharedBytes, Target: t,
-		HasCuBLASLt: func() bool { return driver.FindCuBLASLt().Err == nil },
-	}}, nil
+	d := &device{gpu: gpu}
+	startLibrary := sync.OnceValue(func() error { return gpu.Do(d.startLibrary) })
+	if t.Tactic == target.CuBLASLt && startLibrary() != nil {
+		return nil, fmt.Errorf("the target asks for -tactic=cublaslt, but %w", startLibrary())
+	}
+	d.machine = &kernel.Machine{Capability: gpu.Capability, Processors: gpu.Processors, SharedBytes: gpu.SharedBytes, Target: t,
+		HasCuBLASLt: func() bool { return startLibrary() == nil }}
+	return d, nil
+}
+
+func (d *device) startLibrary() error {
+	handle, err := driver.NewLt()
+	if err == nil {
+		d.lt = handle
+	}
+	return err
 }
 
 func (d *device) Name() string { return fmt.Sprintf("%s (sm_%d)", d.gpu.Name, d.gpu.Capability) }
@@ -100,9 +82,7 @@ func Choose(n *ir.Node) (tactic string, objection error) { return kernel.Choose(
 
 func (d *device) Close() error {
 	return d.gpu.Do(func() (err error) {
-		for _, module := range d.modules {
-			err = errors.Join(err, module.Close())
-		}
+		err = d.unload()
 		for _, b := range d.blocks {
 			if b.leave() {
 				err = errors.Join(err, driver.Free(b.address))

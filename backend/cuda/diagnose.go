@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
@@ -28,25 +29,38 @@ func Diagnose() []Finding {
 	}
 	findings := []Finding{
 		library("driver", true, driver.FindDriver(), func() (string, error) {
-			gpu, err := driver.Open(0)
-			if err != nil {
-				return "", err
-			}
-			return "CUDA " + cudaVersion(gpu.DriverVersion), nil
+			version, err := driver.Version()
+			return "CUDA " + driver.VersionText(version), err
 		}),
-		library("NVRTC", true, driver.FindNVRTC(), driver.NVRTCVersion),
+		library("NVRTC", true, driver.FindNVRTC(), func() (string, error) {
+			compiler, err := driver.NVRTC()
+			return driver.VersionText(compiler.Version), err
+		}),
 		library("cuBLASLt", false, driver.FindCuBLASLt(), driver.CuBLASLtVersion),
 	}
-	count, _ := driver.Count() // the driver's finding has the error
-	for ordinal := range count {
-		f := Finding{Name: fmt.Sprintf("GPU %d", ordinal), Required: ordinal == 0}
-		var gpu *driver.GPU
-		if gpu, f.Err = open(ordinal); f.Err == nil {
-			var free, total int64
-			free, total, f.Err = GPU(ordinal).Memory()
-			f.Detail = fmt.Sprintf("%s, sm_%d, %d multiprocessors, %d of %d MiB free", gpu.Name, gpu.Capability, gpu.Processors, free>>20, total>>20)
-		}
-		findings = append(findings, f)
+	if findings[0].Err != nil {
+		return findings
+	}
+	count, _ := driver.Count() // the first GPU's finding has the error
+	for ordinal := range max(count, 1) {
+		findings = append(findings, diagnoseGPU(ordinal))
 	}
 	return findings
+}
+
+func diagnoseGPU(ordinal int) Finding {
+	f := Finding{Name: fmt.Sprintf("GPU %d", ordinal), Required: ordinal == 0}
+	gpu, err := driver.Open(ordinal)
+	obstacle, _ := errors.AsType[*driver.Obstacle](err)
+	if err == nil && driver.FindNVRTC().Err == nil { // which has a finding of its own
+		_, obstacle = compiledArchitecture(gpu)
+	}
+	if obstacle != nil {
+		f.Err, f.Advice = obstacle.Cause, obstacle.Fix
+		return f
+	}
+	var free, total int64
+	free, total, f.Err = GPU(ordinal).Memory()
+	f.Detail = fmt.Sprintf("%s, sm_%d, %d multiprocessors, %d of %d MiB free", gpu.Name, gpu.Capability, gpu.Processors, free>>20, total>>20)
+	return f
 }

@@ -21,6 +21,7 @@ type stream struct {
 	recording  bool // bindings launch plainly, as part of a Replay
 	recordings []recording
 	cold       bool  // the next kernel overlaps with nothing, like the first of a call
+	follows    bool  // the call comes after the caller's work on the device
 	pending    error // from something that could not return it
 }
 
@@ -45,7 +46,7 @@ func (d *device) newStream() (*stream, error) {
 func (s *stream) note(err error) { s.pending = errors.Join(s.pending, err) }
 
 func (s *stream) Begin(external uintptr) error {
-	s.active = cmp.Or(driver.Stream(external), s.own)
+	s.active, s.follows = cmp.Or(driver.Stream(external), s.own), external != 0
 	return s.gpu.Enter()
 }
 
@@ -65,6 +66,12 @@ func (s *stream) Free(m backend.Memory) { s.note(errors.Join(s.drain(), driver.F
 const vectorBytes = 16
 
 func (s *stream) Share(t *tensor.Tensor) (backend.Memory, bool) {
+	if t.Device() != nil && !s.follows {
+		// Every tensor of a call comes here first. The call waits for its own work anyway, so waiting
+		// on the host costs less than an event would.
+		s.follows = true
+		s.note(driver.Default.Wait())
+	}
 	m, ours := t.Device().(*memory)
 	if !ours || m.gpu != s.gpu || t.Len() == 0 {
 		return backend.Memory{}, false
@@ -117,7 +124,7 @@ func (s *stream) Wait() error {
 func (s *stream) Close() error {
 	return s.gpu.Do(func() error {
 		for _, r := range s.recordings {
-			s.note(r.graph.Close())
+			s.note(r.close())
 		}
 		return errors.Join(s.pending, s.own.Wait(), s.own.Close(), driver.FreePinned(s.report), driver.FreePinned(s.staging))
 	})
@@ -131,23 +138,21 @@ func (s *stream) capture(work func() error) (driver.Graph, error) {
 
 // timeRepeated returns the seconds that work takes when it is replayed back to back from a graph.
 func (s *stream) timeRepeated(repeats int, work func() error) (seconds float64, err error) {
-	graph, err := s.capture(func() (err error) {
+	var g graph
+	defer func() { err = errors.Join(err, g.close()) }()
+	repeated := func() (err error) {
 		for i := 0; i < repeats && err == nil; i++ {
 			err = work()
 		}
 		return err
-	})
-	if err != nil {
-		return 0, err
 	}
-	defer func() { err = errors.Join(err, graph.Close()) }()
 	seconds = math.Inf(1)
 	for range 2 {
 		// The untimed launch keeps the device busy while the timed one is sent.
-		if err := graph.Launch(s.own); err != nil {
+		if err := s.launchGraph(&g, repeated); err != nil {
 			return 0, err
 		}
-		taken, err := s.own.Time(func() error { return graph.Launch(s.own) })
+		taken, err := s.active.Time(func() error { return s.launchGraph(&g, repeated) })
 		if err != nil {
 			return 0, err
 		}

@@ -28,7 +28,8 @@ func (g GPU) Upload(host *tensor.Tensor) (*tensor.Tensor, error) {
 
 // Wrap returns a tensor over device memory that the caller owns, such as another library's buffer.
 // The memory must be large enough and outlive the tensor. Engines use it in place if it starts at a
-// multiple of 16 bytes, and otherwise copy it.
+// multiple of 16 bytes, and otherwise copy it. Calls and [tensor.Tensor.Host] come after the work
+// that is in the default stream.
 func (g GPU) Wrap(address uint64, dtype tensor.DType, shape ...int) (*tensor.Tensor, error) {
 	gpu, err := open(int(g))
 	if err != nil {
@@ -135,7 +136,12 @@ func (m *memory) CopyTo(host []byte) error {
 	if address == 0 {
 		return errTensorClosed
 	}
-	return withMover(m.gpu, func(mover *mover) error { return mover.toHost(host, address) })
+	return withMover(m.gpu, func(mover *mover) error {
+		if err := driver.Default.Wait(); err != nil {
+			return err
+		}
+		return mover.toHost(host, address)
+	})
 }
 
 func (m *memory) Close() error {

@@ -20,8 +20,9 @@ func (b *build) openDevice(host backend.Device) error {
 			return nil
 		case !errors.Is(err, cuda.ErrUnavailable) || insists:
 			return err
+		default:
+			b.notef("%s, so the CPU was taken", cuda.WhyUnavailable(err))
 		}
-		b.notef("no usable GPU was found, so the CPU was taken")
 	}
 	if b.device, b.Target.Device = host, target.CPU; !slices.Contains([]target.Precision{"", target.FP32, target.INT8}, b.Target.Precision) {
 		b.notef("the CPU computes in fp32, not in %s", b.Target.Precision)

@@ -4,9 +4,14 @@
 #
 # usage: backend/cuda/emulator/build.sh DIR, and then run anything with TRIDENT_CUDA_PATH=DIR.
 # It needs g++ on x86-64. Compiled kernels stay in DIR, so remove it after changing device.h.
+# faults.h lists the faults that it can have.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 out=$(realpath -m "$1")
 mkdir -p "$out"
-g++ -std=c++17 -O2 -mf16c -fno-strict-aliasing -shared -fPIC -DSOURCES="\"$here\"" -DBUILT="\"$out\"" -o "$out/libcuda.so.1" "$here"/{driver,compiler,threads,matrices}.cpp
-ln -sf libcuda.so.1 "$out/libnvrtc.so.13"
+library() { g++ -std=c++17 -mf16c -fno-strict-aliasing -shared -fPIC -DSOURCES="\"$here\"" -DBUILT="\"$out\"" -o "$out/$1" "${@:2}"; }
+rm -f "$out"/lib*.so.*
+library libcuda.so.1 -O2 "$here"/{driver,threads,matrices}.cpp
+library libnvrtc.so.13 -DMAJOR=13 -DMINOR=0 "$here/compiler.cpp"
+library libnvrtc.so.12 -DMAJOR=12 -DMINOR=1 "$here/compiler.cpp"
+library libcublasLt.so.13 "$here/cublaslt.cpp"

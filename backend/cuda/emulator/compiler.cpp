@@ -1,4 +1,5 @@
-// The part of NVRTC that Trident calls. A cubin is the path of a shared library that g++ made.
+// The part of NVRTC that Trident calls. A cubin is the major version, and then the path of a shared
+// library that g++ made.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,13 +12,18 @@ struct Program { std::string source, log, path; };
 
 extern "C" {
 
-int nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0; }
+int nvrtcVersion(int* major, int* minor) { return *major = MAJOR, *minor = MINOR, 0; }
+int nvrtcGetNumSupportedArchs(int* count) { return *count = MAJOR < 13 ? 3 : 5, 0; }
+int nvrtcGetSupportedArchs(int* known) {
+  const int all[] = {80, 86, 90, 100, 120};
+  return memcpy(known, all, (MAJOR < 13 ? 3 : 5) * sizeof(int)), 0;
+}
 int nvrtcCreateProgram(Program** p, const char* source) { return *p = new Program{source}, 0; }
 int nvrtcDestroyProgram(Program** p) { return delete *p, 0; }
 int nvrtcGetProgramLogSize(Program* p, size_t* size) { return *size = p->log.size() + 1, 0; }
 int nvrtcGetProgramLog(Program* p, char* log) { return strcpy(log, p->log.c_str()), 0; }
-int nvrtcGetCUBINSize(Program* p, size_t* size) { return *size = p->path.size() + 1, 0; }
-int nvrtcGetCUBIN(Program* p, char* cubin) { return strcpy(cubin, p->path.c_str()), 0; }
+int nvrtcGetCUBINSize(Program* p, size_t* size) { return *size = p->path.size() + 3, 0; }
+int nvrtcGetCUBIN(Program* p, char* cubin) { return strcpy(cubin, (std::to_string(MAJOR) + p->path).c_str()), 0; }
 
 int nvrtcCompileProgram(Program* p) {
   constexpr int COMPILATION_FAILED = 6;

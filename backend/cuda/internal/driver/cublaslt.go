@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-var ltLibrary = &library{what: "cuBLASLt", sonames: []string{"libcublasLt.so.13", "libcublasLt.so.12"},
+var ltLibrary = &library{what: "cuBLASLt", sonames: suitingTheDriver("libcublasLt"),
 	advice: "optional, since Trident's own kernels stand in: install the CUDA toolkit, conda-forge's libcublas or pip's nvidia-cublas"}
 
 // FindCuBLASLt looks for the matrix library.

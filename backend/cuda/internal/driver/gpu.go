@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -10,7 +11,7 @@ import (
 	"github.com/trident-compiler/trident/diag"
 )
 
-var cudaLibrary = &library{what: "the NVIDIA driver", sonames: []string{"libcuda.so.1"},
+var cudaLibrary = &library{what: "the NVIDIA driver", sonames: func() []string { return []string{"libcuda.so.1"} }, sticks: true,
 	advice: "install NVIDIA's driver, version 525 or later; in a container, pass --gpus all"}
 
 // FindDriver looks for the driver.
@@ -52,6 +53,7 @@ type GPU struct {
 	Processors    int
 	SharedBytes   int // the most that one block may have
 	DriverVersion int // 13000 for CUDA 13.0
+	device        uintptr
 	context       uintptr
 }
 
@@ -70,7 +72,23 @@ var opened = struct {
 	gpus map[int]*GPU
 }{gpus: map[int]*GPU{}}
 
-// Open returns the GPU with an ordinal.
+// Version returns the driver's version of CUDA, as 13000 for 13.0. It works where no GPU does.
+func Version() (int, error) {
+	var version int32
+	err := cuDriverGetVersion.call(uintptr(unsafe.Pointer(&version)))
+	return int(version), err
+}
+
+// VersionText returns "13.0" for 13000.
+func VersionText(version int) string { return fmt.Sprintf("%d.%d", version/1000, version%1000/10) }
+
+// The oldest GPU and driver that Trident runs on.
+const (
+	OldestCapability = 80
+	oldestDriver     = 12000
+)
+
+// Open returns the GPU with an ordinal, or an *Obstacle.
 func Open(ordinal int) (*GPU, error) {
 	opened.Lock()
 	defer opened.Unlock()
@@ -79,30 +97,46 @@ func Open(ordinal int) (*GPU, error) {
 	}
 	count, err := Count()
 	if err != nil {
-		return nil, err
+		return nil, obstacle("the NVIDIA driver", err)
 	}
 	if ordinal < 0 || ordinal >= count {
-		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d", ordinal, count)
+		return nil, &Obstacle{Absent: true, Cause: fmt.Errorf("there is no GPU %d: the driver sees %d", ordinal, count)}
 	}
-	var device, version int32
-	err = cuDeviceGet.call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal))
+	g, err := describe(ordinal)
+	switch {
+	case err != nil:
+		return nil, obstacle(fmt.Sprintf("GPU %d", ordinal), err)
+	case g.Capability < OldestCapability:
+		return nil, &Obstacle{Cause: fmt.Errorf("%s is sm_%d, and Trident needs sm_%d or later", g.Name, g.Capability, OldestCapability), Fix: "choose a newer GPU with -gpu=N"}
+	case g.DriverVersion < oldestDriver:
+		return nil, &Obstacle{Cause: fmt.Errorf("the driver of %s is for CUDA %s, and Trident needs %s or later", g.Name, VersionText(g.DriverVersion), VersionText(oldestDriver)),
+			Fix: "install NVIDIA's driver, version 525 or later"}
+	}
+	if err := cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&g.context)), g.device); err != nil {
+		return nil, obstacle(g.Name, err)
+	}
+	opened.gpus[ordinal] = g
+	inUse.Store(true)
+	return g, nil
+}
+
+// describe returns a GPU that has no context yet.
+func describe(ordinal int) (*GPU, error) {
+	var device int32
+	version, err := Version()
+	err = errors.Join(err, cuDeviceGet.call(uintptr(unsafe.Pointer(&device)), uintptr(ordinal)))
 	attribute := func(which uintptr) int {
 		var value int32
-		err = errors.Join(err, cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&value)), which, uintptr(device)))
+		err = cmp.Or(err, cuDeviceGetAttribute.call(uintptr(unsafe.Pointer(&value)), which, uintptr(device)))
 		return int(value)
 	}
 	const processors, major, minor, sharedOptIn = 16, 75, 76, 97
-	g := &GPU{Ordinal: ordinal, Capability: 10*attribute(major) + attribute(minor), Processors: attribute(processors), SharedBytes: attribute(sharedOptIn)}
+	g := &GPU{Ordinal: ordinal, Capability: 10*attribute(major) + attribute(minor), Processors: attribute(processors), SharedBytes: attribute(sharedOptIn),
+		DriverVersion: version, device: uintptr(device)}
 	name := make([]byte, 256)
-	if err = errors.Join(err,
-		cuDeviceGetName.call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)), uintptr(device)),
-		cuDriverGetVersion.call(uintptr(unsafe.Pointer(&version))),
-		cuDevicePrimaryCtxRetain.call(uintptr(unsafe.Pointer(&g.context)), uintptr(device)),
-	); err != nil {
-		return nil, err
-	}
-	g.Name, g.DriverVersion, opened.gpus[ordinal] = goString(name), int(version), g
-	return g, nil
+	err = cmp.Or(err, cuDeviceGetName.call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)), g.device))
+	g.Name = goString(name)
+	return g, err
 }
 
 // Enter pins the goroutine to its thread, and makes the GPU current there.
@@ -138,9 +172,8 @@ func (g *GPU) Memory() (free, total int64, err error) {
 
 // Alloc returns device memory, or a *diag.MemoryError.
 func (g *GPU) Alloc(bytes int64) (address uint64, err error) {
-	const outOfMemory = 2
 	err = cuMemAlloc.call(uintptr(unsafe.Pointer(&address)), uintptr(max(bytes, 1)))
-	if e, ok := errors.AsType[*Error](err); ok && e.Status == outOfMemory {
+	if Status(err) == outOfMemory {
 		free, _, _ := g.Memory()
 		return 0, &diag.MemoryError{Device: g.Name, Needed: bytes, Free: free}
 	}

@@ -4,6 +4,7 @@ package driver
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,14 +23,20 @@ type Search struct {
 	Tried  []string // the places where it was looked for
 	Advice string   // what to install
 	Err    error
+	Absent bool // no file of the library is there
 }
 
 type library struct {
-	what    string
-	sonames []string // newest first
+	what string
+	// sonames returns the names to look for, the preferred first.
+	sonames func() []string
 	advice  string
 	// sibling is a library that this one opens by name, and that the loader may not find alone.
 	sibling string
+	// unsuitable, if not nil, says why a copy that loads is taken only if there is no other.
+	unsuitable func(handle uintptr) error
+
+	sticks bool // some of its errors outlast the call; see Broken
 
 	once   sync.Once
 	handle uintptr
@@ -57,40 +64,68 @@ func folders() []string {
 func (l *library) load() Search {
 	l.once.Do(func() {
 		l.search.Advice = l.advice
+		sonames := l.sonames()
 		var broken error // from a file that is there but does not load
 		for _, pattern := range folders() {
 			l.search.Tried = append(l.search.Tried, cmp.Or(pattern, "the loader's path"))
-			for _, path := range l.candidates(pattern) {
-				if pattern != "" && l.sibling != "" {
-					siblings, _ := filepath.Glob(filepath.Join(filepath.Dir(path), l.sibling))
-					for _, sibling := range siblings {
-						_, _ = openLibrary(sibling) // if it fails, the library itself says what it misses
+			for _, path := range candidates(pattern, sonames) {
+				handle, err := l.open(path)
+				if err != nil {
+					if pattern != "" {
+						broken = err
 					}
+					continue
 				}
-				handle, err := openLibrary(path)
-				if err == nil {
+				suits := l.unsuitable == nil || l.unsuitable(handle) == nil
+				if suits || l.handle == 0 {
 					l.handle, l.search.Found = handle, path
-					return
 				}
-				if pattern != "" {
-					broken = err
+				if suits {
+					return
 				}
 			}
 		}
-		l.search.Err = fmt.Errorf("%s (%s) was not found", l.what, strings.Join(l.sonames, " or "))
-		if broken != nil {
+		switch {
+		case l.handle != 0:
+		case broken != nil:
 			l.search.Err = fmt.Errorf("%s does not load: %w", l.what, broken)
+		default:
+			l.search.Absent, l.search.Err = true, fmt.Errorf("%s (%s) was not found", l.what, strings.Join(sonames, " or "))
+			if strings.HasSuffix(sonames[0], ".12") {
+				l.search.Err = fmt.Errorf("%w, and a later one cannot be used with a driver for CUDA 12", l.search.Err)
+			}
 		}
 	})
 	return l.search
 }
 
-func (l *library) candidates(pattern string) []string {
+func (l *library) open(path string) (uintptr, error) {
+	if folder, _ := filepath.Split(path); folder != "" && l.sibling != "" {
+		siblings, _ := filepath.Glob(filepath.Join(folder, l.sibling))
+		for _, sibling := range siblings {
+			_, _ = openLibrary(sibling) // if it fails, the library itself says what it misses
+		}
+	}
+	return openLibrary(path)
+}
+
+// suitingTheDriver names the versions of a toolkit's library whose code the driver can load: none
+// of a later major version than its own.
+func suitingTheDriver(name string) func() []string {
+	return func() []string {
+		if version, err := Version(); err == nil && version < 13000 {
+			return []string{name + ".so.12"}
+		}
+		return []string{name + ".so.13", name + ".so.12"}
+	}
+}
+
+func candidates(pattern string, sonames []string) []string {
 	if pattern == "" {
-		return l.sonames
+		return sonames
 	}
 	var paths []string
-	for _, soname := range l.sonames {
+	for _, soname := range sonames {
 		matches, _ := filepath.Glob(filepath.Join(pattern, soname))
 		paths = append(paths, matches...)
 	}
@@ -113,13 +148,24 @@ type Error struct {
 	Text     string
 }
 
+// Status returns the status in an error, or 0.
+func Status(err error) int32 {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Status
+	}
+	return 0
+}
+
 func (e *Error) Error() string { return fmt.Sprintf("%s: %s", e.Function, e.Text) }
 
 //go:uintptrescapes
 func (f *function) call(args ...uintptr) error {
 	result, err := f.raw(args...)
 	if status := int32(result); err == nil && status != 0 {
-		return &Error{f.name, status, f.describe(status)}
+		err = &Error{f.name, status, f.describe(status)}
+		if f.library.sticks {
+			noteIfSticky(err)
+		}
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 )
@@ -40,6 +41,12 @@ func LoadKernel(cubin []byte, entry string, sharedBytes int) (*Kernel, error) {
 		return nil, errors.Join(err, k.Close())
 	}
 	return k, nil
+}
+
+// IsRefusal reports whether LoadKernel failed because the driver cannot load that code.
+func IsRefusal(err error) bool {
+	const invalidImage, noBinaryForGPU, unsupportedVersion, invalidSource = 200, 209, 222, 300
+	return slices.Contains([]int32{invalidImage, noBinaryForGPU, unsupportedVersion, invalidSource}, Status(err))
 }
 
 // Close unloads the kernel.

@@ -26,6 +26,9 @@ var (
 // A Stream is a CUstream.
 type Stream uintptr
 
+// Default is CU_STREAM_LEGACY. Its work is ordered with that of every stream but the non-blocking ones.
+const Default Stream = 1
+
 // NewStream returns a stream that does not wait for the default one.
 func NewStream() (s Stream, err error) {
 	const nonBlocking = 1

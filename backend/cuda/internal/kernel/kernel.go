@@ -20,7 +20,12 @@ type Machine struct {
 	Target      target.Target
 	// HasCuBLASLt is asked only where the library would be used, since loading it is slow.
 	HasCuBLASLt func() bool
+	// MixesSigns reports whether the compiler has Hopper's product of uint8 and int8. It is asked only for one.
+	MixesSigns func() bool
 }
+
+// MixesSignsSince is NVRTC 12.4, which brought PTX 8.4.
+const MixesSignsSince = 12040
 
 // Architecture returns NVRTC's name for the machine.
 func (m *Machine) Architecture() string {
@@ -47,7 +52,7 @@ type Recipe struct {
 	InPlace bool // the step updates its output, so running it twice is wrong
 }
 
-// A Stage is one launch: a library call, or one of several variants of a kernel.
+// A Stage is one launch: one of several variants of a kernel, or a library call with a kernel that stands in for it.
 type Stage struct {
 	Product  *Product
 	Variants []*Kernel

@@ -30,7 +30,8 @@ func (c *cook) library() {
 		A: dense(a), B: dense(step.Inputs[1]), Workspace: Pointer{Buffer: c.scratch(tensor.Uint8, sym.Int(min(cmp.Or(c.Target.Workspace, defaultWorkspace), mostUsefulWorkspace)))},
 		Batch: sym.Product(step.Shape[:matrix]), M: step.Shape[matrix], N: step.Shape[matrix+1], K: a.Shape[matrix+1], TF32: c.mode() == tf32,
 	}
-	c.addStage(&Stage{Product: p})
+	stage := c.addStage(&Stage{Product: p})
+	defer func() { stage.Variants = []*Kernel{p.standIn()} }() // once the result has its place
 	if out := step.Output; len(step.Epilogue.Code) == 1 && out.Offset == sym.Zero && out.IsDense(out.Shape) {
 		p.Result.Buffer = out.Buffer
 		return
@@ -43,4 +44,14 @@ func (c *cook) library() {
 		}
 	}
 	c.add(mapKernel(epilogue, step.Output, false))
+}
+
+// standIn returns the kernel for the sizes at which the library fails.
+func (p *Product) standIn() *Kernel {
+	const side = 16
+	s := newSource("plain product", side*side)
+	s.general, s.wide = true, true
+	s.defineAll("SIDE", side, "LEFT", plan.Operand{Buffer: p.A.Buffer}, "RIGHT", plan.Operand{Buffer: p.B.Buffer}, "OUTPUT", plan.Operand{Buffer: p.Result.Buffer},
+		"ROWS", s.argument(p.M), "COLUMNS", s.argument(p.N), "DEPTH", s.argument(p.K))
+	return s.finish(blocksFor(p.Batch.Mul(p.M.CeilDiv(sym.Int(side))).Mul(p.N.CeilDiv(sym.Int(side))), 1), "library.cu")
 }

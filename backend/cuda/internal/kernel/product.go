@@ -164,7 +164,7 @@ func (p *product) multiply() {
 		if p.bits != nil {
 			p.unpack()
 		}
-		if !p.usesWGMMA() || !p.suitsTensorMaps() {
+		if !p.usesWGMMA() || !p.suitsTensorMaps() || p.mode() == unsigned && !p.MixesSigns() {
 			p.mma()
 			return
 		}

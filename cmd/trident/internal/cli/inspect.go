@@ -90,8 +90,9 @@ func (f *inspectFlags) examine(cmd *cobra.Command, path string, stages *inspect.
 		defer func() { err = errors.Join(err, built.Close()) }()
 		outline, err = built.Outline()
 	} else if errors.Is(err, cuda.ErrUnavailable) && !f.profile {
+		why := cuda.WhyUnavailable(err)
 		if outline, err = builder.Draft(cmd.Context(), b.program, b.target, b.options); err == nil {
-			outline.Notes = append(outline.Notes, "there is no usable GPU, so nothing was compiled, and the steps have no tactics")
+			outline.Notes = append(outline.Notes, why+", so nothing was compiled, and the steps have no tactics")
 		}
 	}
 	if err != nil {

@@ -1,8 +1,6 @@
 package onnx
 
 import (
-	"slices"
-
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
@@ -12,7 +10,7 @@ import (
 // its integers, its scale and its zero point.
 var microsoftQuantizedOperators = table{
 	"com.microsoft.DequantizeLinear":         one(dequantizeLinear),
-	"com.microsoft.DynamicQuantizeLSTM":      many(dynamicQuantizeLSTM).noting("its inputs and states are not rounded"),
+	"com.microsoft.DynamicQuantizeLSTM":      recurrent(quantizedLSTM, "Sigmoid", "Tanh", "Tanh"),
 	"com.microsoft.DynamicQuantizeMatMul":    one(dynamicQuantizeMatMul),
 	"com.microsoft.GatherBlockQuantized":     one(gatherBlockQuantized).noting("gathers along the first axis, with blocks along the last"),
 	"com.microsoft.MatMulIntegerToFloat":     one(matMulIntegerToFloat),
@@ -89,9 +87,14 @@ func scaledSums(a, b, aScale, bScale value) value {
 	return sums.Cast(tensor.Float32).Mul(compose.Widen(perChannel(aScale, -2, sums)).Mul(compose.Widen(perChannel(bScale, -1, sums)))).Cast(bScale.DType())
 }
 
+// roundedProduct rounds x by its range, and multiplies it by centred weights.
+func roundedProduct(x, w, wScale value) value {
+	integers, scale, zero := quantizeByRange(x)
+	return scaledSums(integers.Cast(tensor.Int32).Sub(zero.Cast(tensor.Int32)), w, scale, wScale)
+}
+
 func dynamicQuantizeMatMul(n *node) value {
-	x, scale, zero := quantizeByRange(n.in(0))
-	return n.plus(scaledSums(x.Cast(tensor.Int32).Sub(zero.Cast(tensor.Int32)), n.centred(1, 3, -1), scale, n.in(2)), 4)
+	return n.plus(roundedProduct(n.in(0), n.centred(1, 3, -1), n.in(2)), 4)
 }
 
 func matMulIntegerToFloat(n *node) value {
@@ -118,14 +121,14 @@ func qEmbedLayerNorm(n *node) []value {
 	return []value{sum.Standardize(-1, n.float("epsilon", fusedNormEpsilon)).Mul(restored(n.in(5), 5)).Add(restored(n.in(6), 6)), lengths}
 }
 
-// dynamicQuantizeLSTM has weights that are the transposes of an LSTM's, with a scale for each direction or gate's column.
-func dynamicQuantizeLSTM(n *node) []value {
-	float := *n
-	float.inputs = slices.Clone(n.inputs[:min(len(n.inputs), 8)])
-	for i := range 2 {
-		w := n.in(1 + i)
-		spread := func(input int) value { return n.in(input).Cast(tensor.Float32).Reshape(w.Size(0), 1, -1) }
-		float.inputs[1+i] = w.Cast(tensor.Float32).Sub(spread(9+2*i)).Mul(spread(8+2*i)).Transpose(1, 2)
+// quantizedLSTM has weights that are the transposes of an LSTM's, with a scale for each direction or
+// for each of its columns. It rounds all inputs by one range, and the state by its range at each step.
+func quantizedLSTM(p pass) []value {
+	for i := range p.Products {
+		own := func(input int) value { return p.in(input).Reshape(p.in(1).Size(0), -1).Index(0, p.direction) }
+		w, scale := p.own(1+i).Cast(tensor.Int32).Sub(own(9+2*i).Cast(tensor.Int32)), own(8+2*i)
+		p.Products[i] = func(x value) value { return roundedProduct(x, w, scale) }
 	}
-	return recurrentOperators["LSTM"].build(&float)
+	p.Hidden = p.Hidden.Transpose(0, 1) // for its size
+	return lstm(p)
 }

@@ -59,7 +59,7 @@ func (p Packing) Unpack(depth sym.Expr, weights ...*Node) *Node {
 
 func inferPacked(n *Node) (Type, bool) {
 	x, integers := n.Args[0], n.Args[1]
-	if !n.Packing.Valid() || x.Rank() != 2 || len(n.Args) < 3 || len(n.Args) > 4 || !n.DType.IsFloat() {
+	if !n.Valid() || x.Rank() != 2 || len(n.Args) < 3 || len(n.Args) > 4 || !n.DType.IsFloat() {
 		return Type{}, false
 	}
 	perBlock := Type{tensor.Float32, []sym.Expr{integers.Shape[0], x.Shape[1].CeilDiv(sym.Int(n.Block))}}

@@ -29,8 +29,10 @@ type Recurrent struct {
 
 	Peepholes  frontend.Value // optional, for an LSTM: [3*hidden], for the input, output and forget gates
 	Projection frontend.Value // optional, for an LSTM: [output, hidden]
-	Coupled    bool           // an LSTM forgets as much as it takes in
-	ResetFirst bool           // a GRU resets its state before the weights see it, unlike PyTorch's
+	// Products, which are optional and for an LSTM, stand for those by Input and by Hidden.
+	Products   [2]func(frontend.Value) frontend.Value
+	Coupled    bool // an LSTM forgets as much as it takes in
+	ResetFirst bool // a GRU resets its state before the weights see it, unlike PyTorch's
 }
 
 func affine(x, weight, bias value) value {
@@ -39,6 +41,13 @@ func affine(x, weight, bias value) value {
 		return y
 	}
 	return y.Add(bias)
+}
+
+func (r Recurrent) project(which int, x, weight, bias value) value {
+	if r.Products[which] == nil {
+		return affine(x, weight, bias)
+	}
+	return accumulate(bias, r.Products[which](x))
 }
 
 func (r Recurrent) activation(i int, fallback func(value) value) func(value) value {
@@ -59,7 +68,7 @@ func (r Recurrent) gate(all value, axis int, name string) value {
 
 // run applies cell at each time. The inputs of all times are projected first, in one large product.
 func (r Recurrent) run(kind ir.Cell, x value, state []value, cell func(projected value, state []value) []value) (value, []value) {
-	projected, steps := affine(x, r.Input, r.InputBias), x.Size(0)
+	projected, steps := r.project(0, x, r.Input, r.InputBias), x.Size(0)
 	for i, s := range state {
 		state[i] = s.Expand(x.Size(1), -1)
 	}
@@ -82,7 +91,7 @@ func (r Recurrent) run(kind ir.Cell, x value, state []value, cell func(projected
 	if r.Backward {
 		y = y.Flip(0)
 	}
-	unusual := len(r.Activations) > 0 || !r.Peepholes.IsZero() || !r.Projection.IsZero() || r.Coupled || r.ResetFirst
+	unusual := len(r.Activations) > 0 || !r.Peepholes.IsZero() || !r.Projection.IsZero() || r.Coupled || r.ResetFirst || r.Products[1] != nil
 	if unusual || workingType(x) != tensor.Float32 || slices.ContainsFunc(state, func(s value) bool { return !slices.Equal(s.Shape(), y.Shape()[1:]) }) {
 		return y, final
 	}
@@ -149,7 +158,7 @@ func (r Recurrent) GRU(x, hidden frontend.Value) (y, lastHidden frontend.Value) 
 func (r Recurrent) LSTM(x, hidden, cell frontend.Value) (y, lastHidden, lastCell frontend.Value) {
 	open, squash, emit := r.activation(0, value.Sigmoid), r.activation(1, value.Tanh), r.activation(2, value.Tanh)
 	y, final := r.run(ir.LSTM, x, []value{hidden, cell}, func(projected value, state []value) []value {
-		gates := projected.Add(affine(state[0], r.Hidden, r.HiddenBias))
+		gates := projected.Add(r.project(1, state[0], r.Hidden, r.HiddenBias))
 		opening := func(name string, c value) value {
 			if r.Peepholes.IsZero() {
 				return open(r.gate(gates, 1, name))

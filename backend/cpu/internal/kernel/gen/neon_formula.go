@@ -89,7 +89,7 @@ func (f *formula) emit(results []value) (registers []int) {
 				!slices.ContainsFunc(results, func(v value) bool { return v[0] == x })
 		}
 		r := slices.IndexFunc(holders[:], func(x reg.VecVirtual) bool {
-			return isDead(x) && !(step.accumulates && slices.Contains(step.operands, x))
+			return isDead(x) && (!step.accumulates || !slices.Contains(step.operands, x))
 		})
 		var operands []int
 		for _, x := range step.operands {

@@ -42,7 +42,7 @@ type multiplication struct {
 
 func (w *worker) multiply(m *multiplication) {
 	p, depth := &w.product, m.layout.depth
-	run, strip := max(depth, 1), stripRows(m.cols)
+	run, strip := max(depth, 1), stripRows(m.format, m.cols)
 	if splitsDepth(m.format, depth) {
 		run = evenly(depth, maxDepth, 16)
 	}
@@ -236,7 +236,7 @@ func (g *gemm) work(w *worker) {
 		m.finish, m.dst = g.head.Locate(w.Memory, b)
 		stride := roundUp(b.Cols, kernel.MaxLanes)
 		if !g.head.Complete {
-			m.dst, m.epilogue = kernel.Dense(space[float32](w, 0, stripRows(b.Cols)*stride), stride), g.epilogue
+			m.dst, m.epilogue = kernel.Dense(space[float32](w, 0, stripRows(g.format, b.Cols)*stride), stride), g.epilogue
 		}
 		if splitsDepth(g.format, g.layout.depth) {
 			m.sums = kernel.Dense(space[float32](w, 1, b.Rows*stride), stride)
@@ -262,6 +262,11 @@ func (g *gemm) locateWeights(w *worker, m *multiplication, matrix int, inBlocks 
 }
 
 // stripRows returns how many rows of results the first-level cache can keep for an epilogue.
-func stripRows(cols int) int {
-	return max(1, program.TileSize/roundUp(max(cols, 1), kernel.MaxLanes)/kernel.MaxRows) * kernel.MaxRows
+// Integer operands leave more room, and are multiplied so fast that a strip's setting up shows.
+func stripRows(f kernel.Format, cols int) int {
+	results := program.TileSize
+	if f.IsInteger() {
+		results *= 2
+	}
+	return max(1, results/roundUp(max(cols, 1), kernel.MaxLanes)/kernel.MaxRows) * kernel.MaxRows
 }

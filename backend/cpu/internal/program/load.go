@@ -107,6 +107,13 @@ func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
 		return kernel.Zeros()
 	}
 	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | index.Row, Col: spread.Col | index.Col}, into)
+	if bytes := cols * s.size; len(s.guards) == 0 && index.Col == 0 && p.col == 1 { // whole runs, as of an embedding
+		for row := range rows {
+			start := (p.start + row*p.row + int(*kernel.Element[int64](index, row, 0))*s.stride) * s.size
+			copy(unsafe.Slice((*byte)(dst.At(row, 0).P), bytes), data[start:start+bytes:len(data)])
+		}
+		return dst
+	}
 	for row := range rows {
 		start, end := f.admitted(s.guards, row, cols)
 		f.clearOutside(s, dst.At(row, 0), 1, cols, start, end)

@@ -112,32 +112,25 @@ func (d *device) fill(ctx context.Context, s *stream, recipes []*kernel.Recipe, 
 }
 
 // planPrefetches tells each kernel what to bring into the L2 cache for the steps after it: their
-// constants up to those of the next product, as far as they are neighbours in memory. One that
-// streams its weights looks further, so that memory stays busy through all the small steps between.
+// constants up to those of the next product, as far as they are neighbours in memory.
 func (d *device) planPrefetches(recipes []*kernel.Recipe, kept []*plan.Buffer, ends []int) {
-	const partOfTheCache, perSmallStep, mostOfTheCache, largeWeights = 12 << 20, 4 << 20, 28 << 20, 1 << 20
-	neighbours := func(buffers []*plan.Buffer, most uint64) (start, bytes uint64) {
-		for _, b := range buffers {
-			if start = cmp.Or(start, d.constants[b]); d.constants[b] != start+bytes || bytes >= most {
+	const partOfTheCache = 12 << 20
+	limit := 0
+	for i, recipe := range slices.Backward(recipes) {
+		var start, bytes uint64
+		for _, b := range kept[ends[i]:max(limit, ends[i])] {
+			if start = cmp.Or(start, d.constants[b]); d.constants[b] != start+bytes || bytes >= partOfTheCache {
 				break
 			}
 			bytes += uint64(footprint(b).Eval(nil))
 		}
-		return start, min(bytes, most)
-	}
-	limit, smallSteps := 0, uint64(0)
-	for i, recipe := range slices.Backward(recipes) {
-		weighted := len(recipe.Packed) > 0
 		for _, k := range recipe.Kernels() {
 			loaded := d.loaded[k]
-			loaded.ahead, loaded.aheadBytes = neighbours(kept[ends[i]:max(limit, ends[i])], partOfTheCache)
-			if weighted = weighted || k.Streams; k.Streams && loaded.aheadBytes >= largeWeights {
-				loaded.ahead, loaded.aheadBytes = neighbours(kept[ends[i]:], min(partOfTheCache+smallSteps*perSmallStep, mostOfTheCache))
-			}
+			loaded.ahead, loaded.aheadBytes = start, min(bytes, partOfTheCache)
 			d.loaded[k] = loaded
 		}
-		if smallSteps++; weighted {
-			limit, smallSteps = ends[i], 0
+		if len(recipe.Packed) > 0 {
+			limit = ends[i]
 		}
 	}
 }

@@ -37,6 +37,11 @@ inline float __fdividef(float x, float y) { return x / y; }
 inline long long __double2ll_rz(double x) { return x >= 0x1p63 ? ~0ull >> 1 : x < -0x1p63 ? 1ull << 63 : (long long)x; }
 inline u64 __double2ull_rz(double x) { return x >= 0x1p64 ? ~0ull : x < 0 ? 0 : (u64)x; }
 inline int __popc(u32 x) { int n = 0; for (; x; x &= x - 1) n++; return n; }
+inline u32 __byte_perm(u32 x, u32 y, u32 picks) {
+  u32 z = 0;
+  for (int i = 0; i < 4; i++) z |= (((u64)y << 32 | x) >> 8 * (picks >> 4 * i & 7) & 255) << 8 * i;
+  return z;
+}
 inline int __ffs(u32 x) { return __builtin_ffs(x); }
 
 // One thread runs at a time, so any update is atomic.
@@ -59,7 +64,6 @@ inline u32 __ballot_sync(u32, bool vote) {
 }
 
 inline void await_predecessor() {}
-inline void prefetch(const void*, u32) {}
 inline float from_half(u16 x) { return same_bits<_Float16>(x); }
 inline u16 to_half(float x) { return same_bits<u16>((_Float16)x); }
 inline u16 to_bfloat(float x) { return x != x ? 0x7fff : (__float_as_uint(x) + 0x7fff + (__float_as_uint(x) >> 16 & 1)) >> 16; }
@@ -70,6 +74,8 @@ inline float exp2_fast(float x) { return x < -126 ? 0 : exp2f(x); }
 inline float max_or_nan(float x, float y) { return x > y || x != x ? x : y; }
 inline float min_or_nan(float x, float y) { return x < y || x != x ? x : y; }
 inline u32 two_halves(float low, float high) { return to_half(low) | to_half(high) << 16; }
+inline u32 subtract_halves(u32 x, u32 y) { return two_halves(from_half(x) - from_half(y), from_half(x >> 16) - from_half(y >> 16)); }
+inline u32 multiply_halves(u32 x, u32 y) { return two_halves(from_half(x) * from_half(y), from_half(x >> 16) * from_half(y >> 16)); }
 inline u32 two_bfloats(float low, float high) { return to_bfloat(low) | to_bfloat(high) << 16; }
 inline u32 two_finite_bfloats(float low, float high) { return to_finite_bfloat(low) | to_finite_bfloat(high) << 16; }
 

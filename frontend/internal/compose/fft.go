@@ -73,14 +73,17 @@ func realFFT(x value, points int) value {
 	half := points / 2
 	z := fft(x.Reshape(x.Shape()[:x.Rank()-1], half, 2), half)
 	// Each part of bin k is a sum of four terms: both parts of z at k, and at half - k.
-	bins, z := count(half+1), z.Flatten(-2, -1)
-	turn := phases(bins, points, tensor.Float64).Mul(0.5)
+	turn := phases(count(half-1).Add(1), points, tensor.Float64).Mul(0.5)
 	cos, sin := turn.Index(-1, 0), turn.Index(-1, 1)
 	factors := [4][2]value{{sin.Add(0.5), cos.Neg()}, {cos, sin.Add(0.5)}, {sin.Neg().Add(0.5), cos}, {cos, sin.Sub(0.5)}}
-	var y value
+	var between value
 	for i, factor := range factors {
-		source := []value{bins, bins.Neg().Add(half)}[i/2].Rem(half).Mul(2).Add(i % 2)
-		y = accumulate(y, z.Take(-1, frontend.Stack(-1, source, source).Flatten(0, 1)).Mul(frontend.Stack(-1, factor[:]...).Flatten(0, 1).Cast(x.DType())))
+		term := z.Narrow(-2, 1, half-1).Narrow(-1, i%2, 1)
+		if i >= 2 {
+			term = term.Flip(-2)
+		}
+		between = accumulate(between, term.Mul(frontend.Stack(-1, factor[:]...).Cast(x.DType())))
 	}
-	return y.Reshape(x.Shape()[:x.Rank()-1], half+1, 2)
+	even, odd := z.Narrow(-2, 0, 1).Narrow(-1, 0, 1).Pad(-1, 0, 1, 0), z.Narrow(-2, 0, 1).Narrow(-1, 1, 1).Pad(-1, 0, 1, 0)
+	return frontend.Cat(-2, even.Add(odd), between, even.Sub(odd))
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// RefineAttention gives an Attention what its operands spell out: heads that are repeated, a bias
-// that only hides keys, and the part of a mask that is a causal band. None of it changes rounding.
+// RefineAttention gives an Attention what its operands spell out: a scale, heads that are repeated, a bias
+// that only hides keys, and the part of a mask that is a causal band. Only the scale changes rounding.
 func RefineAttention(g *ir.Graph, options *Options) *ir.Graph {
 	changed := false
 	g = rewrite(g, func(n *ir.Node) *ir.Node {
 		if n.Op != ir.Attention {
 			return nil
 		}
-		a := withBand(withMask(withSharedHeads(n.Attending())))
+		a := withBand(withMask(withSharedHeads(withScales(n.Attending()))))
 		if a == n.Attending() {
 			return nil
 		}
@@ -29,6 +29,15 @@ func RefineAttention(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	return Simplify(g, options)
+}
+
+func withScales(a ir.Attending) ir.Attending {
+	for _, x := range []**ir.Node{&a.Q, &a.K} {
+		if plain, factor := unscaled(*x); factor > 0 {
+			*x, a.Scale = plain, a.Scale*factor
+		}
+	}
+	return a
 }
 
 func withSharedHeads(a ir.Attending) ir.Attending {

@@ -41,6 +41,8 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 			}
 		case (n.Op == ir.Norm || n.Op == ir.GroupNorm) && sumsProduct(n.Args[0], inexact, 3):
 			r.mark(n.Args[0]) // a transformer's residual stream
+		case n.Op == ir.Reduce && len(users[n.Args[0]]) > 1 && activates(n.Args[0], inexact, 8):
+			r.mark(n.Args[0]) // an image that is pooled and then scaled, and so is stored
 		case n.Op == ir.Add && inexact[convBehind(n.Args[0])] && inexact[convBehind(n.Args[1])]:
 			// Only the later of two convolutions can have the sum fused in. The other is stored.
 			r.mark(slices.MinFunc(n.Args, func(a, b *ir.Node) int { return int(convBehind(a).Serial - convBehind(b).Serial) }))
@@ -120,6 +122,12 @@ func sumsProduct(n *ir.Node, products map[*ir.Node]bool, depth int) bool {
 	n = viewed(n)
 	return products[n] || n.Op == ir.Add && depth > 0 &&
 		slices.ContainsFunc(n.Args, func(term *ir.Node) bool { return sumsProduct(term, products, depth-1) })
+}
+
+// activates reports whether n is elementwise arithmetic, at most depth deep, on one of the convolutions.
+func activates(n *ir.Node, products map[*ir.Node]bool, depth int) bool {
+	return n.Op == ir.Conv && products[n] || n.Op.Class() == ir.Elementwise && n.DType == tensor.Float32 && depth > 0 &&
+		slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return activates(arg, products, depth-1) })
 }
 
 // convBehind returns the convolution that n comes from by arithmetic with constants, or nil.

@@ -30,6 +30,7 @@ type Device struct {
 type scheduler struct {
 	*Device
 	mutation
+	chains  map[*ir.Node]*chain
 	plan    *plan.Plan
 	segment *plan.Segment
 	values  map[*ir.Node]lazy
@@ -48,6 +49,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 		s.values[n] = loadOf(s.plan.Inputs[len(s.plan.Inputs)-1])
 	}
 	s.expectUpdates(g, updates)
+	s.chains = findChains(g)
 	shared := findShared(g)
 	for _, n := range g.Nodes {
 		switch {
@@ -265,12 +267,25 @@ func (s *scheduler) value(n *ir.Node) lazy {
 		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsAlong([]int{last}) && n.Count().Typical() > 2*n.Args[0].Count().Typical() {
 			data = s.rows(args[0]) // each row is read many times, so it pays to have its elements together
 		}
+		if channels := n.Axis() - 1; s.Host != nil && samplesPlanes(n, args[1]) {
+			data = s.store(args[0], append(without(ir.Axes(n.Rank()), channels), channels))
+		}
 		gathered := loadOf(data)
 		gathered.Stride, gathered.Strides = data.Strides[n.Axis()], ir.WithSize(data.Strides, n.Axis(), sym.Zero)
 		gathered.operands, gathered.shape = []*term{args[1].term}, n.Shape
 		return gathered
 	}
 	return loadOf(s.step(n, args))
+}
+
+// samplesPlanes reports whether a Gather reads the same many scattered places in each of several
+// channels. A GPU fetches whole sectors, so it wants those channels to be neighbours.
+func samplesPlanes(n *ir.Node, index lazy) bool {
+	const manyChannels, manyPlaces = 8, 4096
+	last := n.Rank() - 1
+	computed := slices.ContainsFunc(index.terms(), func(t *term) bool { return t.Kind == plan.Load && t.Buffer.Role != plan.Constant })
+	return n.Axis() == last && last > 0 && computed && index.repeatsAlong([]int{last - 1}) && n.Shape[last-1].Typical() >= manyChannels &&
+		n.Shape[last].Typical() >= max(manyPlaces, n.Args[0].Shape[last].Typical()/2)
 }
 
 func (s *scheduler) source(n *ir.Node) lazy {
@@ -324,36 +339,6 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 		return choose(guard, inside, filler)
 	}
 	return s.concat(n, args)
-}
-
-// concat either selects among the parts, or has each part written into its place, which lets the
-// step that computes a part write it there directly.
-func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
-	axis, end := n.Axis(), n.Shape[n.Axis()]
-	if len(parts) > maxLazyParts || slices.ContainsFunc(parts, func(v lazy) bool { return s.producer(v) >= 0 }) {
-		order := slices.MaxFunc(parts, func(a, b lazy) int { return int(a.shape[axis].Typical() - b.shape[axis].Typical()) }).memoryOrder()
-		whole := s.allocate(n.DType, n.Shape, order)
-		for _, computed := range []bool{true, false} { // a device can fill in the rest while it computes
-			start := sym.Zero
-			for _, part := range parts {
-				if s.producer(part) >= 0 == computed {
-					s.write(part, plan.Operand{Buffer: whole.Buffer, View: whole.View.Slice(axis, start, sym.One)}, order)
-				}
-				start = start.Add(part.shape[axis])
-			}
-		}
-		return loadOf(whole)
-	}
-	var joined lazy
-	for _, part := range slices.Backward(parts) {
-		end = end.Sub(part.shape[axis])
-		placed, guard := part.place(n.Shape, axis, end)
-		if joined.term != nil {
-			placed = choose(guard, placed, joined)
-		}
-		joined = placed
-	}
-	return joined
 }
 
 // producer returns the ID of the latest buffer in v whose step could take v as its epilogue, or -1.

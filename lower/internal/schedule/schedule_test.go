@@ -51,3 +51,20 @@ func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 	}
 	expectSteps(t, "Map[] Conv[Abs] Conv[Abs]", conv(conv(irtest.Input(-1, 4, 20))).Swap(1, 2))
 }
+
+func TestConcatsThatGrowWriteEachPartOnce(t *testing.T) {
+	parts := []*ir.Node{irtest.Input(-1, 4)}
+	for range 4 {
+		parts = append(parts, ir.NewConcat(1, parts...).Reduce(ir.Add, 1))
+	}
+	expectSteps(t, "Reduce[] Map[] Map[] Reduce[] Map[] Reduce[] Map[] Reduce[]", parts[4])
+}
+
+func TestAGateIsTheEpilogueOfItsProductOnAGPU(t *testing.T) {
+	both := ir.NewMatMul(tensor.Float32, irtest.Input(-1, 4), irtest.Const(make([]float32, 4*64), 4, 64))
+	half := func(start int) *ir.Node { return both.Slice(1, sym.Int(start), sym.Int(32), sym.One) }
+	device := &Device{Choose: func(*ir.Node) (string, error) { return "", nil }, Host: &Device{}}
+	if steps := Plan(irtest.Graph(ir.Apply(ir.Mul, ir.Apply(ir.Gelu, half(0)), half(32))), device).Segments[0].Steps; len(steps) != 1 || !steps[0].Paired {
+		t.Errorf("got %d steps", len(steps))
+	}
+}

@@ -19,7 +19,10 @@ struct Place {
     u32 i = blockIdx.x;
     first_column = i % SLABS * COLUMNS, i /= SLABS;
     split = i % (u32)SPLITS, i /= (u32)SPLITS;
-    block_row = (idx)(CAUSAL ? tiles - 1 - i % tiles : i % tiles) * QUERY_TILE, i /= tiles;  // the longest first
+    // Causal tiles go from the longest, for as many heads together as keep their keys in the cache.
+    constexpr u32 TOGETHER = CAUSAL && !FOLDED ? 8 : 1;
+    const u32 first = i / (tiles * TOGETHER) * TOGETHER, count = TOGETHER > 1 ? min(TOGETHER, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
+    block_row = (idx)(CAUSAL ? tiles - 1 - rest / count : rest) * QUERY_TILE, i = first + rest % count;
     head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
     warp_row = block_row + threadIdx.x / 32 * 16;
     begin = max(query(a, FOLDED ? 0 : block_row).first(a), (idx)0) / KEY_TILE * KEY_TILE + split * KEY_TILE;

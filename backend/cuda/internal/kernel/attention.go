@@ -108,7 +108,6 @@ func (a *attention) join() {
 	if a.splitting == nil {
 		s.define("SPLITS", 0)
 	}
-	s.define("BATCH", a.q.Shape[0])
 	runs := sym.Product(a.step.Shape[:3]).Mul(sym.Int(a.width / a.runWidth()))
 	a.add(s.finish(blocksFor(runs, plainThreads/32), "attention_place.cu", "attention_join.cu"))
 }
@@ -169,7 +168,7 @@ func (a *attention) describe(name string, threads int) *source {
 	if late && step.Filler != 0 {
 		hidden = max(hidden/step.Scalar, -math.MaxFloat32)
 	}
-	s.defineAll("T", step.Compute, "DEPTH", a.depth, "WIDTH", a.width, "HEADS", a.q.Shape[1], "GROUP", a.group, "QUERIES", a.q.Shape[2], "KEYS", a.k.Shape[2],
+	s.defineAll("T", step.Compute, "DEPTH", a.depth, "WIDTH", a.width, "BATCH", a.q.Shape[0], "HEADS", a.q.Shape[1], "GROUP", a.group, "QUERIES", a.q.Shape[2], "KEYS", a.k.Shape[2],
 		"SCALE", float32(step.Scalar), "SCALE_LATE", late, "CAUSAL", step.Causal, "OFFSET", offset, "WINDOW", step.Window,
 		"MASKED_SCORE", float32(step.MaskedScore()), "UNSCALED_MASKED_SCORE", float32(hidden), "ZERO_IF_BLIND", step.ZeroIfBlind, "HIDES", a.masked() || step.Causal)
 	if split := a.splitting; split != nil {

@@ -98,6 +98,7 @@ KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
   const Rings rings = {(shared_address(shared) + 1023) & ~1023u};
   if (threadIdx.x < 2 * STAGES) make_barrier(rings.full(threadIdx.x / 2, threadIdx.x % 2), 1), make_barrier(rings.empty(threadIdx.x / 2, threadIdx.x % 2), 4 * GROUPS);
   if (threadIdx.x == 0) make_barrier(rings.queries_full(), 1);
+  if (threadIdx.x / 3 == 11) asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[threadIdx.x % 3]));
   publish_writes();
   __syncthreads();
   await_predecessor();

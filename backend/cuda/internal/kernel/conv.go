@@ -164,16 +164,12 @@ func (p *product) spatialAxes() []int {
 
 // defineWindow names the sizes along some axes of a window.
 func (s *source) defineWindow(prefix string, win *window, axes ...int) {
-	size := s.size
-	if s.general {
-		size = s.argument
-	}
 	for _, axis := range axes {
 		name := func(what string) string { return prefix + what + "_" + "ZYX"[axis:axis+1] }
-		s.define(name("STRIDE"), size(sym.Int(win.strides[axis])))
-		s.define(name("PAD"), size(sym.Int(win.before[axis])))
-		s.define(name("DILATION"), size(sym.Int(win.dilations[axis])))
-		s.define(name("TAPS"), size(sym.Int(win.taps[axis])))
-		s.define(name("OUT"), size(win.out[axis]))
+		s.define(name("STRIDE"), s.shared(sym.Int(win.strides[axis])))
+		s.define(name("PAD"), s.shared(sym.Int(win.before[axis])))
+		s.define(name("DILATION"), s.shared(sym.Int(win.dilations[axis])))
+		s.define(name("TAPS"), s.shared(sym.Int(win.taps[axis])))
+		s.define(name("OUT"), s.shared(win.out[axis]))
 	}
 }

@@ -16,7 +16,7 @@ template <int COUNT, class Load> DEV void add_taps(const Args& a, Run (&sums)[PI
   }
 }
 
-KERNEL void __launch_bounds__(THREADS, 3) run(const __grid_constant__ Args a) {
+KERNEL void __launch_bounds__(THREADS, 4) run(const __grid_constant__ Args a) {
   constexpr int AT_ONCE = TAPS < 12 ? TAPS : 8;
   // Neighbouring threads take the same stretch of neighbouring rows, whose windows overlap in the cache.
   const uidx i = (idx)blockIdx.x * THREADS + threadIdx.x, runs = ALL_OUT / V, stretches = (PLAIN_OUT_X + PIXELS - 1) / PIXELS;
@@ -28,11 +28,10 @@ KERNEL void __launch_bounds__(THREADS, 3) run(const __grid_constant__ Args a) {
   each_row_of_taps(a, out_row, column, [&](const T* row, bool exists, const Sum* weights) {
     NO_UNROLL for (int channel = 0; channel < GROUP_IN; channel++) {
       const auto load = [&](idx x) {
-        Pack<T, V> stored = {};
-        if (exists && (uidx)x < (uidx)SIZE_X) {
-          if (OWN_CHANNEL) stored = *(const Pack<T, V>*)(row + x * CHANNELS + column);
-          else UNROLL for (int j = 0; j < V; j++) stored.at[j] = row[x * CHANNELS + (uidx)(column + j) / (uidx)GROUP_OUT * GROUP_IN + channel];
-        }
+        const bool inside = exists && (uidx)x < (uidx)SIZE_X;
+        Pack<T, V> stored = load_if(OWN_CHANNEL && inside, (const Pack<T, V>*)(row + column + x * CHANNELS));
+        UNROLL for (int j = 0; j < V; j++)
+          if (!OWN_CHANNEL && inside) stored.at[j] = row[x * CHANNELS + (uidx)(column + j) / (uidx)GROUP_OUT * GROUP_IN + channel];
         Run wide;
         UNROLL for (int j = 0; j < V; j++) wide.at[j] = widen(stored.at[j]);
         return wide;

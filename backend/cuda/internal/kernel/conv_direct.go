@@ -3,6 +3,7 @@ package kernel
 import (
 	"fmt"
 
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -32,25 +33,24 @@ func (v *convolution) describe(s *source) {
 func (v *convolution) direct() {
 	v.Tactic, v.w = "direct", v.plainWeights()
 	channels, across := sym.Int(v.groups*v.out), v.window.out[alongX]
-	width := runWidth(channels, tensor.Float32)
-	threads := func(pixels int) sym.Expr {
-		return sym.Product([]sym.Expr{v.x.Shape[0], v.window.out[alongZ], v.window.out[alongY], across.CeilDiv(sym.Int(pixels)), channels.Div(sym.Int(width))})
+	threads := func(t tile) sym.Expr {
+		return sym.Product([]sym.Expr{v.x.Shape[0], v.window.out[alongZ], v.window.out[alongY], across.CeilDiv(sym.Int(t.rows)), channels.Div(sym.Int(t.columns))})
 	}
-	most := 8
+	area, widest := v.taps[alongZ]*v.taps[alongY]*v.taps[alongX], runWidth(channels, tensor.Float32)
+	small, large := tile{rows: 2, columns: min(widest, 2)}, tile{rows: 8, columns: widest}
 	if across.MultipleOf(7) && !across.MultipleOf(8) {
-		most = 7
+		large.rows = 7
 	}
-	// More pixels save loads, until the threads are too few to keep the processors busy.
+	// A large tile saves loads, unless it leaves too few threads to hide their latency.
 	cost := func(t tile, sizes []int64) float64 {
-		loads := (t.rows-1)*v.strides[alongX] + 2*v.taps[alongX]
-		return float64(max(threads(t.rows).Eval(sizes), int64(384*v.Processors))) * float64(t.rows*(v.taps[alongX]+2)+2*loads)
+		return float64(number.Truth((t == large) != (threads(large).Eval(sizes) > int64(128*v.Processors))))
 	}
-	v.addCheapest([]tile{{rows: 2}, {rows: most}}, false, sym.Symbols(threads(1)), cost, func(t tile) *Kernel {
-		s := newSource(fmt.Sprintf("direct conv %d", t.rows), 128)
-		s.epilogue(v.step.Epilogue, v.step.Output, v.mode().sums(), width)
-		s.defineAll("T", v.step.Compute, "Sum", v.mode().sums(), "IMAGES", v.x.Shape[0], "PIXELS", t.rows, "OWN_CHANNEL", v.in == 1 && v.out == 1 && v.x.Offset.MultipleOf(width),
-			"SMALL_WINDOW", v.in == 1 && v.taps[alongZ]*v.taps[alongY]*v.taps[alongX] <= 49, "TAPS", v.taps[alongX], "STRIDE", v.strides[alongX], "DILATION", v.dilations[alongX])
+	v.addCheapest([]tile{small, large}, false, sym.Symbols(threads(small)), cost, func(t tile) *Kernel {
+		s := newSource(fmt.Sprintf("direct conv %dx%d", t.rows, t.columns), 128)
+		s.epilogue(v.step.Epilogue, v.step.Output, v.mode().sums(), t.columns)
+		s.defineAll("T", v.step.Compute, "Sum", v.mode().sums(), "IMAGES", v.x.Shape[0], "PIXELS", t.rows, "OWN_CHANNEL", v.in == 1 && v.out == 1 && v.x.Offset.MultipleOf(t.columns),
+			"SMALL_WINDOW", v.in == 1 && (t == small && area <= 49 || area <= 9), "TAPS", v.taps[alongX], "STRIDE", v.strides[alongX], "DILATION", v.dilations[alongX])
 		v.describe(s)
-		return s.finish(blocksFor(threads(t.rows), s.Threads), "conv_direct.cu")
+		return s.finish(blocksFor(threads(t), s.Threads), "conv_direct.cu")
 	})
 }

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -45,7 +46,7 @@ func mapKernel(p *plan.Program, output plan.Operand, apart bool) *Kernel {
 func facingItsLoads(p *plan.Program, output plan.Operand) (*plan.Program, plan.Operand, int) {
 	last := len(p.Shape) - 1
 	for _, instr := range p.Code {
-		if instr.Kind != plan.Load || len(instr.Args) > 0 || instr.Strides[last].UpperBound() < 4 {
+		if instr.Kind != plan.Load || cmp.Or(instr.Strides[last], instr.Stride).UpperBound() < 4 {
 			continue
 		}
 		axis := slices.Index(instr.Strides[:last], sym.One)

@@ -9,7 +9,7 @@ import (
 // groupNorm takes three launches: the statistics of each channel over short stretches of pixels,
 // those of each group, and the result. It works on channels that lie last, so it needs no transposes.
 func (c *cook) groupNorm() {
-	const stretch = 32
+	const stretch = 16
 	step := c.step
 	rows, channels := rowsAndColumns(step.Shape)
 	images, pixels, groups := step.Shape[0], sym.Product(step.Shape[1:len(step.Shape)-1]), step.Sizes[0]
@@ -18,7 +18,6 @@ func (c *cook) groupNorm() {
 	statistics := plan.Operand{Buffer: c.scratch(tensor.Float32, images.Mul(channels).Mul(sym.Int(2)))}
 	phase := func(name string, width int, threads sym.Expr) {
 		s := newSource("group norm", plainThreads)
-		s.general = true
 		if name == "NORMALIZE" {
 			s.epilogue(step.Epilogue, step.Output, tensor.Float32, width)
 		} else {

@@ -6,6 +6,7 @@ package kernel
 import (
 	"fmt"
 
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
@@ -76,7 +77,6 @@ type Kernel struct {
 	Literals []uint64
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
-	Streams  bool     // its time is that of reading its weights from memory
 	Apart    bool     // it ends its run, and does not wait for the kernel before it
 	Threads  int
 	Shared   int // dynamic bytes
@@ -143,9 +143,26 @@ func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
 		if tactic.Write(c); c.err != nil {
 			return nil, c.err
 		}
+		c.yield()
 		recipes[i] = c.Recipe
 	}
 	return recipes, nil
+}
+
+// yield lets the kernel after a generated one start before that one's own wait ends, which hides its
+// launch. A large product must not: its blocks would take the first processors to come free, rather
+// than spread over all.
+func (c *cook) yield() {
+	const largeWeights = 1 << 20
+	if c.next == nil || c.step.Op != plan.Map && c.step.Tactic != "generated" ||
+		(isProduct(c.next) || c.next.Op == ir.PackedMatMul) && sym.Product(c.next.Inputs[1].Shape).Typical() >= largeWeights {
+		return
+	}
+	for _, stage := range c.Stages {
+		for _, k := range stage.Variants {
+			k.Source = "#define YIELDS\n" + k.Source
+		}
+	}
 }
 
 // standsApart reports whether a Map can run beside the steps before it: it reads only constants,

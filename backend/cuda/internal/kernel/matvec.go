@@ -10,6 +10,9 @@ import (
 // fewRows is the most rows of one tensor-core instruction, which is all that a decoder's step has.
 const fewRows = 16
 
+// manyWeights is where a kernel of its own, with its sizes as constants, is worth compiling.
+const manyWeights = 1 << 19
+
 // hasFewRows is 1 at the sizes where a product's time is that of reading its weights.
 func (p *product) hasFewRows() sym.Expr {
 	if p.window != nil || p.addsZeros || p.step.Inputs[1].Buffer.Role != plan.Constant || !p.columns.IsConst() || !p.blocks.IsConst() || p.step.Block%32 != 0 {
@@ -30,16 +33,18 @@ func (m *Machine) depthWays(units, blocks int64) int {
 
 func (p *product) matVec() {
 	p.Tactic = "matvec, " + p.mode().String()
-	s, blocks := p.start("matvec", tile{rows: fewRows, columns: 8}, plainThreads), p.blocks.Typical()
+	s, blocks, slice := newSource("matvec", plainThreads), p.blocks.Typical(), p.perBlock()
+	s.general = p.columns.Typical()*p.depth.Typical() < manyWeights
+	p.describe(s, tile{rows: fewRows, columns: 8})
 	if p.bits == nil {
-		s.defineAll("B", plan.Operand{Buffer: p.packed}, "PADDED_COLUMNS", s.argument(p.paddedColumns), "B_CONSTANT", slices.Contains(p.Packed, p.packed))
+		s.defineAll("B", plan.Operand{Buffer: p.packed}, "PADDED_COLUMNS", s.shared(p.paddedColumns), "B_CONSTANT", slices.Contains(p.Packed, p.packed))
 	} else {
 		s.define("B_CONSTANT", !slices.ContainsFunc(p.bits.operands, func(o plan.Operand) bool { return o.Buffer.Role != plan.Constant }))
 		p.describeBits(s)
-		blocks = ceilDiv(p.depth.Typical(), 128)
+		blocks, slice = ceilDiv(p.depth.Typical(), 128), 128
 	}
 	ways, units := p.depthWays(ceilDiv(p.columns.Typical(), 8), blocks), p.columns.CeilDiv(sym.Int(8*p.parts()))
-	s.defineAll("A", p.a, "BATCH_STRIDE", p.a.Strides[0], "ROW_STRIDE", s.argument(p.a.Strides[1]), "WAYS", ways, "PROCESSORS", p.Processors)
-	s.Streams = true
+	s.defineAll("A", p.a, "BATCH_STRIDE", p.a.Strides[0], "ROW_STRIDE", s.shared(p.a.Strides[1]), "WAYS", ways,
+		"WHOLE_SLICES", p.depth.MultipleOf(slice), "MOST_ROWS", min(p.rows.UpperBound(), fewRows))
 	p.add(s.finish(blocksFor(p.batch.Mul(units).Mul(p.rows.Min(sym.One)), plainThreads/32/ways), "matvec.cu"))
 }

@@ -30,6 +30,22 @@ template <class To, class From> DEV To op_Cast(From x) { return Convert<To>::fro
 
 template <class To> DEV To op_Saturate(f32 x) { return (To)((To)-1 > 0 ? saturate_u8(x) : saturate_i8(x)); }
 
+// Reads aligned neighbours, or zeros. Choosing between whole words spares taking small elements apart.
+template <class Run> DEV Run load_if(bool exists, const Run* from) {
+  if constexpr (sizeof(Run) % 4 == 0) {
+    struct alignas(Run) Words { u32 at[sizeof(Run) / 4]; } words = {};
+    if (exists) words = *(const Words*)from;
+    Run run;
+    UNROLL for (int j = 0, each = sizeof run.at[0]; j < sizeof(Run) / each; j++) {
+      const u64 bits = each == 8 ? words.at[2 * j] | (u64)words.at[2 * j + 1] << 32 : words.at[j * each / 4] >> j * each % 4 * 8;
+      memcpy(run.at + j, &bits, sizeof run.at[0]);
+    }
+    return run;
+  } else {
+    return exists ? *from : Run{};
+  }
+}
+
 // These move the first count of N neighbours, at once where they turn out to be whole and aligned.
 template <class T, int N> DEV void load_run(Pack<T, N>& to, const T* from, i64 count) {
   if (count >= N && (u64)from % alignof(Pack<T, N>) == 0) to = *(const Pack<T, N>*)from;

@@ -194,7 +194,13 @@ func (p *product) stageBytes(t tile) int {
 // start writes what the two families of kernels have in common.
 func (p *product) start(name string, t tile, threads int) *source {
 	s := newSource(name, threads)
-	s.general, s.paired = true, p.step.Paired
+	s.general = true
+	p.describe(s, t)
+	return s
+}
+
+func (p *product) describe(s *source, t tile) {
+	s.paired = p.step.Paired
 	s.epilogue(p.step.Epilogue, p.step.Output, p.mode().sums(), p.runWidth())
 	steps := 4 // of 32 bytes in a block; those that hold only padding are skipped
 	if depth, ok := p.depth.Const(); ok {
@@ -207,10 +213,10 @@ func (p *product) start(name string, t tile, threads int) *source {
 	s.define("STEPS", steps)
 	s.define("BATCH", p.batch)
 	s.define("B_BATCHED", p.batched)
-	s.define("ROWS", s.argument(p.rows))
-	s.define("COLUMNS", s.argument(p.columns))
-	s.define("DEPTH", s.argument(p.depth))
-	s.define("BLOCKS", s.argument(p.blocks))
+	s.define("ROWS", s.shared(p.rows))
+	s.define("COLUMNS", s.shared(p.columns))
+	s.define("DEPTH", s.shared(p.depth))
+	s.define("BLOCKS", s.shared(p.blocks))
 	s.define("CONVOLUTION", len(p.spatialAxes()))
 	s.define("GROUPED", p.window != nil && p.batched)
 	s.defineWindow("", p.window, p.spatialAxes()...)
@@ -219,7 +225,6 @@ func (p *product) start(name string, t tile, threads int) *source {
 		p.original.describe(s)
 	}
 	s.include("tile.cu")
-	return s
 }
 
 func (p *product) addTiles(tiles []tile, cost func(tile, []int64) float64, write func(tile) *Kernel) {

@@ -140,8 +140,11 @@ func (f function) instruction(number int, instr *plan.Instr) {
 	f.printf("  Pack<%s, V> v%d = {};\n", name, number)
 	uniformGuards := !slices.ContainsFunc(instr.Guards, f.cutsRuns)
 	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && f.contiguous(instr.View, instr.DType) {
-		f.printf("  if (const int j = 0; %s) v%d = *(const Pack<%s, V>*)(%s + (%s));\n",
-			f.admits(instr.Guards), number, name, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View))
+		load := "if (const int j = 0; %[1]s) v%[2]d = *(const Pack<%[3]s, V>*)(%[4]s + (%[5]s));"
+		if len(instr.Guards) > 0 {
+			load = "{ const int j = 0; v%[2]d = load_if(%[1]s, (const Pack<%[3]s, V>*)(%[4]s + (%[5]s))); }"
+		}
+		f.printf("  "+load+"\n", f.admits(instr.Guards), number, name, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View))
 		return
 	}
 	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && instr.Strides[f.columns] == sym.One {

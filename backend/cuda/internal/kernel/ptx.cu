@@ -1,18 +1,15 @@
 // The instructions of any GPU that C++ cannot spell. The emulator has its own form of each.
 #ifdef __CUDA_ARCH__
 
-// The kernel before this one may still be running until this returns.
+// The kernel before this one may still be running until this returns. With YIELDS the one after
+// it may start meanwhile too; that is safe because none ends before its own wait does.
 DEV void await_predecessor() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
+#ifdef YIELDS
+  asm volatile("griddepcontrol.launch_dependents;\ngriddepcontrol.wait;" ::: "memory");
+#else
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
 #endif
-}
-
-// Starts to bring memory into the L2 cache, where the GPU can. Both are multiples of 16 bytes.
-DEV void prefetch(const void* from, u32 bytes) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
 #endif
 }
 
@@ -31,6 +28,15 @@ PTX2(f32, min_or_nan, "min.NaN.f32", "=f")
 PTX2(u32, two_halves, "cvt.rn.f16x2.f32", "=r")
 PTX2(u32, two_bfloats, "cvt.rn.bf16x2.f32", "=r")
 PTX2(u32, two_finite_bfloats, "cvt.rn.satfinite.bf16x2.f32", "=r")
+
+DEV u32 subtract_halves(u32 x, u32 y) {
+  asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+  return x;
+}
+DEV u32 multiply_halves(u32 x, u32 y) {
+  asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+  return x;
+}
 
 DEV u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
 

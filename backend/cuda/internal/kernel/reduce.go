@@ -23,7 +23,7 @@ type reduction struct {
 }
 
 func (c *cook) reduce() {
-	reduction{c, c.step.Prologue, c.step.Reduced, []tier{{32, 1}, {256, 8}, {anyLength, 32}}}.add()
+	reduction{c, c.step.Prologue, c.step.Reduced, []tier{{32, 1}, {96, 8}, {anyLength, 32}}}.add()
 }
 
 func (r reduction) length() sym.Expr {

@@ -79,9 +79,9 @@ func (o sorting) radixSort() {
 
 // selectBest reads a long row once, and then only the groups that can hold its best.
 func (o sorting) selectBest() {
-	const mostMembers = 256
+	const usualMembers, mostGroups = 64, 1 << 14
 	rows, length := o.in.Shape[0], o.in.Shape[1]
-	members := length.Div(sym.Int(sortThreads)).Min(sym.Int(mostMembers)).Max(sym.One)
+	members := length.Div(sym.Int(sortThreads)).Min(sym.Int(usualMembers)).Max(length.Div(sym.Int(mostGroups))).Max(sym.One)
 	groups := length.CeilDiv(members)
 	shared := []any{"GROUPS", groups, "MEMBERS", members, "LEADERS", o.items(rows.Mul(groups))}
 	o.phase("LEAD", plainThreads, plainThreads, rows.Mul(groups).Mul(sym.Int(plainThreads/32)), shared...)

@@ -91,6 +91,14 @@ func (s *source) argument(e sym.Expr) string {
 	return fmt.Sprintf("((idx)a.sizes[%d])", i)
 }
 
+// shared returns a size that a general kernel takes as an argument even if it is 0 or 1.
+func (s *source) shared(e sym.Expr) string {
+	if s.general {
+		return s.argument(e)
+	}
+	return s.size(e)
+}
+
 func (s *source) pointer(p Pointer) string {
 	s.spans(p.Buffer.Count)
 	i := slices.Index(s.Pointers, p)

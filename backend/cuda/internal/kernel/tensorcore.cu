@@ -79,9 +79,3 @@ template <class I> DEV I column_in(I slot, I run, I parts, I columns) {
 DEV u32 slot_of(u32 column, u32 part, u32 run, u32 parts) {
   return (column / (4 * run) * parts + part) * 4 * run + column % run / 2 * 8 + column % (4 * run) / run * 2 + column % 2;
 }
-
-// The next steps' constants would otherwise come from memory only as those kernels ask for them.
-DEV void prefetch_ahead(const Args& a, u32 share, u32 shares) {
-  constexpr u32 PIECE = 4096;
-  for (u64 at = share * PIECE; at < a.ahead_bytes; at += shares * PIECE) prefetch(a.ahead + at, min((u32)(a.ahead_bytes - at), PIECE));
-}

@@ -91,7 +91,10 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
 #endif
     }
   }
-  prefetch_ahead(a, blockIdx.x, gridDim.x);
+  // The next steps' constants would otherwise come from memory only as those kernels ask for them.
+  constexpr u32 PIECE = 4096;
+  for (u64 at = blockIdx.x * PIECE; at < a.ahead_bytes; at += gridDim.x * PIECE)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "r"(min((u32)(a.ahead_bytes - at), PIECE)));
 }
 
 #if MODE == SPLIT

@@ -5,7 +5,7 @@ package kernel
 // wgmmaTiles lists the ways to run. Two blocks that share a processor overlap one's epilogue with
 // the other's products, and let the next kernel move in early; one that is alone has a deeper ring.
 func (p *product) wgmmaTiles() (tiles []tile) {
-	shapes := [][2]int{{64, 32}, {64, 64}, {64, 96}, {64, 128}, {128, 64}, {128, 96}, {128, 128}, {128, 192}, {192, 192}, {128, 256}}
+	shapes := [][2]int{{64, 32}, {64, 64}, {64, 96}, {64, 128}, {128, 64}, {128, 96}, {128, 128}, {128, 160}, {128, 192}, {192, 192}, {128, 256}}
 	if p.mode() == split {
 		shapes = [][2]int{{64, 32}, {64, 64}, {128, 64}, {128, 96}, {128, 128}}
 	}

@@ -97,19 +97,18 @@ func (t *texts) UnmarshalJSON(data []byte) error {
 		*t = texts{""}
 		return json.Unmarshal(data, &(*t)[0])
 	}
-	var list [maxInputs + 1]*string // so that a longer list takes no more memory
-	if err := json.Unmarshal(data, &list); err != nil {
-		return errors.New("a text must be a string, and token ids are not accepted")
-	}
-	for i, text := range list {
-		if text != nil && len(*t) < i {
-			return errors.New("a list of texts has a null")
-		} else if text != nil {
-			*t = append(*t, *text)
-		}
-	}
-	if len(*t) > maxInputs {
+	var list [maxInputs + 1]json.RawMessage // so that a longer list takes no more memory
+	if json.Unmarshal(data, &list) != nil {
+		return errors.New("a text must be a string")
+	} else if list[maxInputs] != nil {
 		return fmt.Errorf("a list has more than %d texts", maxInputs)
+	}
+	for i := 0; list[i] != nil; i++ {
+		var text string
+		if list[i][0] != '"' || json.Unmarshal(list[i], &text) != nil {
+			return errors.New("a text must be a string, and neither null nor token ids")
+		}
+		*t = append(*t, text)
 	}
 	return nil
 }

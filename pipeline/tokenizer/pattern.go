@@ -70,7 +70,7 @@ func expression(source string) (pattern, error) {
 	}
 	compiled.MatchTimeout = matchLimit
 	return func(text string) ([][2]int, error) {
-		found, err := compiled.FindAllStringIndex(text, -1)
+		found, err := compiled.FindAllStringIndex(strings.Map(standIn, text), -1)
 		if err != nil { // whose message has the whole text
 			return nil, errors.New("the tokenizer's pattern takes too long on this text")
 		}

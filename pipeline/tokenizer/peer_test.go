@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trident-compiler/trident/internal/checks/pipetest"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
-	"github.com/trident-compiler/trident/pipeline/internal/pipetest"
 	"github.com/trident-compiler/trident/pipeline/tokenizer"
 )
 

@@ -31,9 +31,9 @@ func newSplitter(c *component) (splitter, error) {
 		return splitAt(literal(c.Delimiter), removed, false), nil
 	case "Digits":
 		if c.IndividualDigits {
-			return splitAt(eachRune(unicode.IsNumber), isolated, false), nil
+			return splitAt(eachRune(isNumber), isolated, false), nil
 		}
-		return splitAt(eachRune(unicode.IsNumber), contiguous, false), nil
+		return splitAt(eachRune(isNumber), contiguous, false), nil
 	case "Punctuation":
 		how, err := parseBehavior(cmp.Or(c.Behavior, "Isolated"))
 		return splitAt(eachRune(isPunctuation), how, false), err

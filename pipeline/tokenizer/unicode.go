@@ -17,6 +17,37 @@ var (
 	normalizable = rangetable.Assigned("9.0.0")
 )
 
+// Its patterns, though, know Unicode 16, whose new letters and digits Go's tables lack.
+var (
+	newLetters = [][2]rune{
+		{0x1C89, 0x1C8A}, {0xA7CB, 0xA7CD}, {0xA7DA, 0xA7DC}, {0x105C0, 0x105F3}, {0x10D4A, 0x10D65}, {0x10D6F, 0x10D85}, {0x10EC2, 0x10EC4},
+		{0x11380, 0x11389}, {0x1138B, 0x1138B}, {0x1138E, 0x1138E}, {0x11390, 0x113B5}, {0x113B7, 0x113B7}, {0x113D1, 0x113D1}, {0x113D3, 0x113D3},
+		{0x11BC0, 0x11BE0}, {0x13460, 0x143FA}, {0x16100, 0x1611D}, {0x16D40, 0x16D6C}, {0x18CFF, 0x18CFF}, {0x1E5D0, 0x1E5ED}, {0x1E5F0, 0x1E5F0},
+		{0x2EBF0, 0x2EE5D},
+	}
+	newDigits = [][2]rune{
+		{0x10D40, 0x10D49}, {0x116D0, 0x116E3}, {0x11BF0, 0x11BF9}, {0x16130, 0x16139}, {0x16D70, 0x16D79}, {0x1CCF0, 0x1CCF9}, {0x1E5F1, 0x1E5FA},
+	}
+)
+
+// standIn returns, for a new letter or digit, an older one that has as many bytes.
+func standIn(r rune) rune {
+	holds := func(span [2]rune) bool { return span[0] <= r && r <= span[1] }
+	switch {
+	case r < newLetters[0][0]:
+	case slices.ContainsFunc(newDigits, holds):
+		return '\U0001D7CE'
+	case slices.ContainsFunc(newLetters, holds):
+		if utf8.RuneLen(r) == utf8.UTFMax {
+			return '\U00010000'
+		}
+		return '\u1200'
+	}
+	return r
+}
+
+func isNumber(r rune) bool { return unicode.IsNumber(standIn(r)) }
+
 func isPunctuation(r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsPunct(r) || unicode.IsSymbol(r)
@@ -39,7 +70,7 @@ func isMark(r rune) bool { return unicode.IsMark(r) && unicode.Is(normalizable, 
 
 // isWord is the \w of Unicode's regular expressions.
 func isWord(r rune) bool {
-	return unicode.In(r, unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control)
+	return unicode.In(standIn(r), unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control)
 }
 
 // ideographs are the characters that BERT makes words of their own.

@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"target", "internal/host/atomicfile", "internal/host/hostmemory", "internal/format/lookalike"},
 	{"tensor"},
 	{"internal/checks/testkit", "internal/number/floats", "internal/ir", "internal/format/onnxproto"},
-	{"internal/checks/irtest", "internal/plan", "internal/ir/reference", "internal/ir/registry", "internal/ir/rows", "internal/program"},
+	{"internal/checks/irtest", "internal/checks/pipetest", "internal/plan", "internal/ir/reference", "internal/ir/registry", "internal/ir/rows", "internal/program"},
 	{"internal/program/quantize"},
 	{"internal/trace", "internal/format/store", "lower", "backend"},
 	{"frontend", "internal/executor", "backend/cpu", "backend/cuda", "internal/format/diskcache"},

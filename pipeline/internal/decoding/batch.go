@@ -112,6 +112,11 @@ func (b *Batch) Generate(ctx context.Context, request Request) iter.Seq2[int, er
 
 func (b *Batch) run() {
 	for b.closed.Err() == nil {
+		for _, c := range slices.Clone(b.active) {
+			if err := c.ctx.Err(); err != nil {
+				b.end(c, err)
+			}
+		}
 		if len(b.active) == 0 {
 			select {
 			case c := <-b.joining:
@@ -151,18 +156,14 @@ func (b *Batch) endAll(err error) {
 
 // step gives each conversation one token, and what is left of MaxStep to the oldest prompts.
 func (b *Batch) step() {
-	var members []*conversation
+	members := slices.Clone(b.active)
 	var feeds []Feed
 	spare := MaxStep - len(b.active)
-	for _, c := range slices.Clone(b.active) {
-		if err := c.ctx.Err(); err != nil {
-			b.end(c, err)
-			continue
-		}
+	for _, c := range b.active {
 		feed := c.feed
 		more := min(len(feed.Tokens)-feed.From-1, spare)
 		feed.Tokens, spare = feed.Tokens[:feed.From+1+more], spare-more
-		members, feeds = append(members, c), append(feeds, feed)
+		feeds = append(feeds, feed)
 	}
 	if feeds == nil {
 		return

@@ -121,6 +121,8 @@ func (s *subject) loadTraced(ctx context.Context, path string, kind store.Kind) 
 func (f *compileFlags) loadModel(path string) (frontend.Module, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, store.PathError(path, err)
+	} else if isPipeline(path) {
+		return nil, fmt.Errorf("%s is a folder of transformers' kind, not a model's file\n  fix: give it to trident embed, rerank, classify, generate or serve", path)
 	}
 	if store.Head(path, len(zipMagic)) == zipMagic {
 		if len(f.dynamic) > 0 {

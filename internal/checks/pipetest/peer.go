@@ -10,13 +10,19 @@ import (
 	"github.com/trident-compiler/trident/internal/checks/testkit"
 )
 
-// Python runs a script with the interpreter that TRIDENT_TEST_PYTHON names, or skips the test if that is not set.
-func Python(t *testing.T, script string, args ...string) {
+// RequireHub skips a test unless TRIDENT_TEST_PYTHON is set, which allows downloads and names the peers' interpreter.
+func RequireHub(t *testing.T) (python string) {
 	t.Helper()
-	python := os.Getenv("TRIDENT_TEST_PYTHON")
-	if python == "" {
+	if python = os.Getenv("TRIDENT_TEST_PYTHON"); python == "" {
 		t.Skip("this test needs the Hub, and TRIDENT_TEST_PYTHON set to a Python that has sentence-transformers and openai")
 	}
+	return python
+}
+
+// Python runs a script, in a test that needs the Hub.
+func Python(t *testing.T, script string, args ...string) {
+	t.Helper()
+	python := RequireHub(t)
 	if out, err := exec.CommandContext(t.Context(), python, append([]string{script}, args...)...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out[max(len(out)-4000, 0):])
 	}

@@ -68,7 +68,8 @@ func Compile(model frontend.Model, options ...Option) (*engine.Engine, error) {
 func CompileContext(ctx context.Context, model frontend.Model, options ...Option) (*engine.Engine, error) {
 	var s settings
 	for _, option := range options {
-		if option != nil {
+		// A pointer to an Input or a Profile is an Option too.
+		if option != nil && option != (*Input)(nil) && option != (*Profile)(nil) {
 			option.apply(&s)
 		}
 	}

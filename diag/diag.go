@@ -4,6 +4,7 @@ package diag
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -69,7 +70,8 @@ type UnsupportedError struct {
 }
 
 func (e *UnsupportedError) Error() string {
-	return withFix("the model uses operators that Trident does not support: "+strings.Join(e.Operators, ", "), e.Fix)
+	names := strconv.Quote(strings.Join(e.Operators, ", ")) // they come from the model's file
+	return withFix("the model uses operators that Trident does not support: "+strings.ReplaceAll(names[1:len(names)-1], `\"`, `"`), e.Fix)
 }
 
 // A WeightError reports a tensor that cannot replace one of an engine's weights.

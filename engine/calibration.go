@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/program/quantize"
@@ -24,6 +25,17 @@ type LayerLoss struct {
 // Calibrate runs the engine's model in fp32 on the samples, each of which is the inputs of one
 // call. The engine may have any device and precision, and is unchanged.
 func (e *Engine) Calibrate(ctx context.Context, samples ...[]*tensor.Tensor) (*Calibration, error) {
+	return e.CalibrateOver(ctx, func(yield func([]*tensor.Tensor, error) bool) {
+		for _, sample := range samples {
+			if !yield(sample, nil) {
+				return
+			}
+		}
+	})
+}
+
+// CalibrateOver is [Engine.Calibrate] for samples that are read one at a time. It stops at an error among them.
+func (e *Engine) CalibrateOver(ctx context.Context, samples iter.Seq2[[]*tensor.Tensor, error]) (*Calibration, error) {
 	return calibrationOf(e.core().Calibrate(ctx, samples))
 }
 

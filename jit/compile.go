@@ -23,8 +23,9 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 	if err != nil {
 		return nil, err
 	}
-	p, asked, err := l.trace(ctx, inputs, !settled.Target.Specialize)
-	if _, mistake := errors.AsType[*diag.ModelError](err); mistake && len(done) > 0 && !settled.Target.Specialize {
+	specializes := settled.Target.Specialize && (l.limit >= 0 || len(done) < maxSpecialized)
+	p, asked, err := l.trace(ctx, inputs, !specializes)
+	if _, mistake := errors.AsType[*diag.ModelError](err); mistake && len(done) > 0 && !specializes {
 		// The model's code may need a size as a number, and still work for each size alone.
 		p, asked, err = l.trace(ctx, inputs, false)
 	}
@@ -44,10 +45,12 @@ func (l *Lazy) compile(ctx context.Context, inputs []*tensor.Tensor) (*engine.En
 		reason = problemOf(done[len(done)-1].program.Objection(inputs))
 	}
 	limit := l.limit
-	if limit < 0 && !settled.Target.Specialize {
-		limit = DefaultRecompileLimit
+	if limit < 0 {
+		if limit = DefaultRecompileLimit; settled.Target.Specialize {
+			limit += maxSpecialized
+		}
 	}
-	if limit >= 0 && len(done) > limit {
+	if len(done) > limit {
 		return nil, fmt.Errorf("%w (%d): %s\n  fix: mark the axes that vary with jit.MarkDynamic, or raise jit.WithRecompileLimit", ErrRecompileLimit, limit, reason)
 	}
 	built, err := builder.Build(ctx, p, l.target, builder.Options{WeightsStay: true}) // in the model, for the next compile

@@ -22,8 +22,11 @@ import (
 )
 
 // DefaultRecompileLimit is how many compiles may follow the first, unless [WithRecompileLimit] says.
-// A target that asks to Specialize has no limit by default.
 const DefaultRecompileLimit = 8
+
+// maxSpecialized is how many engines a target that asks to Specialize gets by default. Later calls
+// compile as if it did not ask, with the usual limit on top.
+const maxSpecialized = 64
 
 // ErrRecompileLimit is the error of a call that needs one more compile than the limit allows.
 // Calls that an existing engine accepts go on working.

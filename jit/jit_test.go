@@ -213,3 +213,10 @@ func BenchmarkHit(b *testing.B) {
 		})
 	}
 }
+
+func TestSpecializingEndsInADynamicEngine(t *testing.T) {
+	l := lazy(t, double, jit.WithTarget(target.Target{Device: target.CPU, Specialize: true}))
+	for length := 1; length <= 100; length++ {
+		call(t, l, min(length, 65), "", kit.Random(t, length))
+	}
+}

@@ -37,7 +37,7 @@ func (j *job) calibrate(ctx context.Context, v *Variant) (err error) {
 			return err
 		}
 	}
-	j.calibration, j.products = name, append(j.products, name)
+	j.calibration = name
 	return nil
 }
 

@@ -87,7 +87,7 @@ func TestCalibrationIsKeptAndNamesTheLayersToPin(t *testing.T) {
 		t.Errorf("the advice is %q, and the log is %v", advice, r.lines)
 	}
 	runWithInt8([]tensors{spikyCalls(t)[1], {kit.Random(t, 5, 64)}}, "")
-	if caches, _ := filepath.Glob(j.folder.path("*.calibration")); r.logged("calibrating") != 2 || len(caches) != 1 {
+	if caches, _ := filepath.Glob(j.folder.path("*.calibration")); r.logged("calibrating") != 2 || len(caches) != 2 {
 		t.Errorf("after other samples, the caches are %v, and the log is %v", caches, r.lines)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -32,7 +31,6 @@ type job struct {
 	calibration string // the name of the cache, once an int8 variant has needed it
 
 	earlier, trials map[string]trial // from earlier runs, and in this one
-	products        []string         // the files that this run made or reused
 }
 
 // newJob finds what is wrong with a model's config or folder before any long work is done.
@@ -55,7 +53,7 @@ func newJob(m *Module, general Config, step *atomic.Pointer[string]) (j *job, er
 	if j.chooser, err = c.Strategy.parse(j.status.Variants); err != nil {
 		return nil, err
 	}
-	j.earlier, err = j.folder.readTrials()
+	_, err = j.folder.readTrials()
 	return j, err
 }
 
@@ -65,17 +63,24 @@ func (j *job) show(v *Variant, format string, args ...any) {
 	j.progress.show("%s, %s: %s", printable(j.module.name), printable(v.Name), fmt.Sprintf(format, args...))
 }
 
-func (j *job) run(ctx context.Context) error {
+func (j *job) run(ctx context.Context) (err error) {
 	j.calls = j.recording.calls()
 	j.status.Calls, j.status.Checked = len(j.recording.sightings), len(j.calls)
 	j.progress.show("%s: tracing", printable(j.module.name))
-	err := j.trace(ctx, *j.config.Batching)
+	err = j.trace(ctx, *j.config.Batching)
 	if err != nil && *j.config.Batching {
 		err = j.trace(ctx, false) // the model's code may need the one batch size that it saw as a number
 	}
-	if err == nil {
-		err = os.MkdirAll(string(j.folder), 0o777)
+	if err != nil {
+		return err
 	}
+	j.progress.show("%s: waiting for any other run in its folder", printable(j.module.name))
+	lock, err := j.folder.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Close()) }()
+	j.earlier, err = j.folder.readTrials()
 	for i := 0; err == nil && i < len(j.status.Variants); i++ {
 		if v := &j.status.Variants[i]; v.Outcome != Skipped {
 			err = j.try(ctx, v)
@@ -119,7 +124,7 @@ func (j *job) conclude(ctx context.Context) error {
 	if err := j.folder.write(statusFile, saved); err != nil {
 		return err
 	}
-	return errors.Join(j.folder.write(trialsFile, savedTrials{formatVersion, j.trials}), j.folder.sweep(j.products))
+	return errors.Join(j.folder.write(trialsFile, savedTrials{formatVersion, j.trials}), j.folder.sweep())
 }
 
 // save builds a variant for the recorded range, and for the batch that it won at.
@@ -146,6 +151,5 @@ func (j *job) save(ctx context.Context, o offer) (err error) {
 		}
 	}
 	o.Engine = fmt.Sprintf("%s-%s.engine", o.Target.Device, digestOf(key, o.at.Batch))
-	j.products = append(j.products, o.Engine)
 	return e.Save(j.folder.path(o.Engine))
 }

@@ -89,7 +89,7 @@ func medianLatency(ctx context.Context, e *engine.Engine, inputs []*tensor.Tenso
 	if err != nil {
 		return 0, err
 	}
-	return max(latencies[len(latencies)/2], time.Nanosecond), nil
+	return max(latencies.Median(), time.Nanosecond), nil
 }
 
 func closeAll(tensors []*tensor.Tensor) (err error) {

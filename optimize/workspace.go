@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/format/store"
@@ -25,6 +29,7 @@ const (
 	formatVersion = 1
 	statusFile    = "status.json"
 	trialsFile    = "trials.json"
+	lockFile      = ".lock"
 	debugFolder   = "debug"
 )
 
@@ -129,12 +134,23 @@ func (f folder) readTrials() (map[string]trial, error) {
 	return saved.Trials, nil
 }
 
-// sweep removes the products that are no longer wanted, and what a killed run left half written.
-func (f folder) sweep(wanted []string) error {
+// lock makes the folder, and waits until no other run is working in it.
+func (f folder) lock(ctx context.Context) (io.Closer, error) {
+	if err := os.MkdirAll(string(f), 0o777); err != nil {
+		return nil, err
+	}
+	lock := flock.New(f.path(lockFile), flock.SetPermissions(0o666))
+	_, err := lock.TryLockContext(ctx, 50*time.Millisecond)
+	return lock, err
+}
+
+// sweep removes what a killed run left half written. Engines and caches stay, since an earlier run
+// has told its user where they are.
+func (f folder) sweep() error {
 	entries, err := os.ReadDir(string(f))
 	for _, entry := range entries {
-		if name := entry.Name(); atomicfile.IsTemporary(name) || productName.MatchString(name) && !slices.Contains(wanted, name) {
-			err = errors.Join(err, os.Remove(f.path(name)))
+		if atomicfile.IsTemporary(entry.Name()) {
+			err = errors.Join(err, os.Remove(f.path(entry.Name())))
 		}
 	}
 	return err

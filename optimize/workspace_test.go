@@ -53,7 +53,7 @@ func TestAKilledRunResumes(t *testing.T) {
 	}
 	kit.OK(t, os.WriteFile(filepath.Join(r.config.Workspace, "b", ".trident-half.tmp"), nil, 0o600))
 	kit.Must(r.optimize(rows(t, 2, 4), withSecondVariant))(t)
-	if r.logged("earlier run") != 3 || r.logged("building") != 1 || r.logged("b, second: building") != 1 || len(r.files("b")) != 3 {
+	if r.logged("earlier run") != 3 || r.logged("building") != 1 || r.logged("b, second: building") != 1 || len(r.files("b")) != 4 {
 		t.Errorf("the files are %v, and the log is %v", r.files("b"), r.lines)
 	}
 	kit.OK(t, r.load(target.CPU))
@@ -104,7 +104,7 @@ func TestAChangedModelIsNoticed(t *testing.T) {
 	m := r.Wrap("m", stretch(t, 7))
 	kit.Must(r.optimize(rows(t, 2)))(t)
 	kit.OK(t, r.load(target.CPU))
-	if stretches(t, m, 7, 2); r.logged("building") != 1 || r.logged("m, cpu-fp32: building") != 1 || len(r.files("m")) != 3 {
+	if stretches(t, m, 7, 2); r.logged("building") != 1 || r.logged("m, cpu-fp32: building") != 1 || len(r.files("m")) != 5 { // with the lock, and the engine of before
 		t.Errorf("the files are %v, and the log is %v", r.files("m"), r.lines)
 	}
 }

@@ -132,10 +132,14 @@ func (s *source) imageClassifier() (*engine.Engine, *picture.Preparer, error) {
 }
 
 // TakesImages reports whether the model is one for images, and not for texts.
-func (c *Classifier) TakesImages() bool { return c.images != nil }
+func (c *Classifier) TakesImages() bool {
+	c = cmp.Or(c, &Classifier{})
+	return c.images != nil
+}
 
 // Classify returns all the labels of each text, the likeliest first.
 func (c *Classifier) Classify(ctx context.Context, texts ...string) ([][]Label, error) {
+	c = cmp.Or(c, &Classifier{})
 	if c.TakesImages() {
 		return nil, inputError{errors.New("the model takes images\n  fix: call ClassifyImages")}
 	}
@@ -165,6 +169,7 @@ func (c *Classifier) ClassifyFiles(ctx context.Context, paths ...string) ([][]La
 }
 
 func (c *Classifier) classifyImages(ctx context.Context, count int, get func(i int) (image.Image, error)) (labels [][]Label, _ error) {
+	c = cmp.Or(c, &Classifier{})
 	if !c.TakesImages() {
 		return nil, inputError{errors.New("the model does not take images\n  fix: call Classify")}
 	}
@@ -218,6 +223,7 @@ func (c *Classifier) label(rows [][]float32) (all [][]Label) {
 
 // Close releases the model's memory.
 func (c *Classifier) Close() error {
+	c = cmp.Or(c, &Classifier{})
 	if c.TakesImages() {
 		return c.images.Close()
 	}

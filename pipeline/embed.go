@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,6 +33,7 @@ func (e *Embedder) Embed(ctx context.Context, texts ...string) ([][]float32, err
 
 // EmbedAndCount is [Embedder.Embed], and also returns how many tokens the model read.
 func (e *Embedder) EmbedAndCount(ctx context.Context, texts ...string) (vectors [][]float32, tokens int, err error) {
+	e = cmp.Or(e, &Embedder{})
 	prepared := make([]string, len(texts))
 	for i, text := range texts {
 		if prepared[i] = e.prompt + text; e.lowercase {
@@ -42,7 +44,10 @@ func (e *Embedder) EmbedAndCount(ctx context.Context, texts ...string) (vectors 
 }
 
 // Close releases the model's memory.
-func (e *Embedder) Close() error { return e.encoder.close() }
+func (e *Embedder) Close() error {
+	e = cmp.Or(e, &Embedder{})
+	return e.encoder.close()
+}
 
 const (
 	modulesFile      = "modules.json"

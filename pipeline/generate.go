@@ -132,6 +132,7 @@ func (s *source) readGeneration(g *Generator) error {
 
 // Defaults returns the sampling that the model's generation_config.json asks for.
 func (g *Generator) Defaults() Sampling {
+	g = cmp.Or(g, &Generator{})
 	defaults := g.defaults
 	defaults.Stop = slices.Clone(defaults.Stop)
 	return defaults
@@ -144,6 +145,7 @@ func (g *Generator) Complete(ctx context.Context, prompt string, sampling Sampli
 
 // Chat returns the assistant's next message, in a conversation that the model's chat template lays out.
 func (g *Generator) Chat(ctx context.Context, messages []Message, sampling Sampling) (Reply, error) {
+	g = cmp.Or(g, &Generator{})
 	prompt, err := g.template.render(messages)
 	if err != nil {
 		return Reply{}, inputError{err}
@@ -152,10 +154,14 @@ func (g *Generator) Chat(ctx context.Context, messages []Message, sampling Sampl
 }
 
 // Chats reports whether the model has a chat template, which [Generator.Chat] needs.
-func (g *Generator) Chats() bool { return g.template != nil }
+func (g *Generator) Chats() bool {
+	g = cmp.Or(g, &Generator{})
+	return g.template != nil
+}
 
 // Close ends the calls in progress, and releases the model's memory.
 func (g *Generator) Close() error {
+	g = cmp.Or(g, &Generator{})
 	if g.batch == nil {
 		return nil
 	}
@@ -163,6 +169,7 @@ func (g *Generator) Close() error {
 }
 
 func (g *Generator) generate(ctx context.Context, prompt string, chat bool, sampling Sampling) (Reply, error) {
+	g = cmp.Or(g, &Generator{})
 	if g.batch == nil {
 		return Reply{}, errNotMade
 	}

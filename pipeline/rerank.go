@@ -56,6 +56,7 @@ func (s *source) reranker() (*Reranker, error) {
 
 // Rerank returns a match for each document, the best first.
 func (r *Reranker) Rerank(ctx context.Context, query string, documents ...string) ([]Match, error) {
+	r = cmp.Or(r, &Reranker{})
 	rows, _, err := r.encoder.encode(ctx, &query, documents)
 	if err != nil {
 		return nil, err
@@ -72,6 +73,7 @@ func (r *Reranker) Rerank(ctx context.Context, query string, documents ...string
 
 // Truncating returns a reranker that cuts long texts, as with [Options.Truncate]. The two share one model, which either closes.
 func (r *Reranker) Truncating() *Reranker {
+	r = cmp.Or(r, &Reranker{})
 	if r.encoder == nil {
 		return r
 	}
@@ -81,4 +83,7 @@ func (r *Reranker) Truncating() *Reranker {
 }
 
 // Close releases the model's memory.
-func (r *Reranker) Close() error { return r.encoder.close() }
+func (r *Reranker) Close() error {
+	r = cmp.Or(r, &Reranker{})
+	return r.encoder.close()
+}

@@ -21,7 +21,10 @@ const onlyVersion = "1"
 
 // ServeHTTP answers one request.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.routes == nil {
+	if w == nil || r == nil {
+		return
+	}
+	if s == nil || s.routes == nil {
 		fail(w, errorf(http.StatusServiceUnavailable, "the server was not made by New"))
 		return
 	}

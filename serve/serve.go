@@ -127,6 +127,7 @@ func NewWithRoutes(config Config, routes []Route, models ...Model) (*Server, err
 
 // Batching returns the most rows that are joined for a model. If that is 1, it also says why.
 func (s *Server) Batching(name string) (rows int, whyNot string) {
+	s = cmp.Or(s, &Server{})
 	m := s.models[name]
 	if m == nil {
 		return 0, "there is no such model"
@@ -165,6 +166,7 @@ func (s *Server) stopWaiting() {
 
 // Close refuses new requests with status 503, and waits for the others to be answered.
 func (s *Server) Close() error {
+	s = cmp.Or(s, &Server{})
 	s.closing.Do(func() {
 		s.mu.Lock()
 		s.closed = true

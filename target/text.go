@@ -139,6 +139,9 @@ func (t Target) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 
 // UnmarshalText is [Parse].
 func (t *Target) UnmarshalText(text []byte) error {
+	if t == nil {
+		return errors.New("the Target is nil")
+	}
 	parsed, err := Parse(string(text))
 	if err == nil {
 		*t = parsed

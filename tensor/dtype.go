@@ -1,6 +1,9 @@
 package tensor
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // A DType is the type of a tensor's elements. The zero DType means "not stated".
 type DType uint8
@@ -69,6 +72,9 @@ func (d DType) MarshalText() ([]byte, error) {
 
 // UnmarshalText reads what MarshalText writes.
 func (d *DType) UnmarshalText(text []byte) error {
+	if d == nil {
+		return errors.New("the DType is nil")
+	}
 	for candidate, info := range dtypes {
 		if info.name == string(text) {
 			*d = DType(candidate)

@@ -47,6 +47,9 @@ type npyHeader struct {
 // ReadNPY reads one array in NumPy's .npy format, versions 1 to 3, in either byte order and either
 // element order. It reads no further than the array's end.
 func ReadNPY(r io.Reader) (*Tensor, error) {
+	if r == nil {
+		return nil, errors.New("the reader is nil")
+	}
 	header, err := readNPYHeader(r)
 	if err != nil {
 		return nil, err
@@ -166,6 +169,9 @@ func toRowMajor(data []byte, shape []int, width int) []byte {
 // WriteNPY writes a host tensor in NumPy's .npy format. NumPy has no bfloat16, so that is written
 // as float32, which loses nothing.
 func WriteNPY(w io.Writer, t *Tensor) error {
+	if w == nil {
+		return errors.New("the writer is nil")
+	}
 	err := t.checkHost()
 	if err == nil && t.dtype == BFloat16 {
 		t, err = t.Convert(Float32)
@@ -197,6 +203,9 @@ func WriteNPY(w io.Writer, t *Tensor) error {
 // ReadNPZ reads the arrays that numpy.savez or numpy.savez_compressed wrote, by name. It refuses an
 // archive that expands to more than 256 MiB plus 100 times its size.
 func ReadNPZ(r io.ReaderAt, size int64) (map[string]*Tensor, error) {
+	if r == nil {
+		return nil, errors.New("the reader is nil")
+	}
 	archive, err := zip.NewReader(r, size)
 	if err != nil {
 		return nil, fmt.Errorf("not a .npz file: %w", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/step"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/target"
@@ -56,7 +57,8 @@ func LargestWeight() int {
 	return math.MaxInt8
 }
 
-func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cache) ([]backend.Executable, error) {
+func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cache) (_ []backend.Executable, err error) {
+	defer hostmemory.Catch(&err)
 	compiler, constants := step.NewCompiler(d.kernels, d.threads()), map[*plan.Buffer][]byte{}
 	executables := make([]backend.Executable, len(runs))
 	for i, steps := range runs {

@@ -43,13 +43,15 @@ func constantMemory(b *plan.Buffer) []byte {
 	if len(data) > 1<<16 && !b.Borrowed {
 		return data
 	}
+	hostmemory.Reserve(int64(len(data)))
 	return hostmemory.Intern(append(kernel.Aligned(len(data), 64)[:0], data...))
 }
 
 func (e *executable) Scratch(i int) sym.Expr { return e.steps[i].Scratch }
 func (e *executable) Tactic(i int) string    { return e.steps[i].Tactic }
 
-func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (backend.Binding, error) {
+func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (_ backend.Binding, err error) {
+	defer hostmemory.Catch(&err)
 	own, ok := s.(*stream)
 	if !ok {
 		return nil, errors.New("the stream belongs to another device")

@@ -185,3 +185,44 @@ func TestAModelCanComeThroughAPipe(t *testing.T) {
 		t.Errorf("got %v\n%s", err, printed)
 	}
 }
+
+func TestAStreamIsWrittenToAndNotReplaced(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "m.onnx", model(ot.Node("Relu", "x", "y")))
+	writeVector(t, "x.pb", 1)
+	const exec = "exec --onnx=m.onnx --duration=0 --warmUp=0 --exportOutput="
+	for _, redirection := range []string{"/dev/stdout >>log", "/dev/fd/3 3>>log", "log 2>>log"} {
+		write(t, "log", []byte("an earlier run\n"))
+		exits(t, 0, caps, exec+redirection, "")
+		if log := string(kit.Must(os.ReadFile("log"))(t)); !strings.HasPrefix(log, "an earlier run\n") || !strings.Contains(log, `"values":[`) {
+			t.Errorf("after %s the log holds %q", redirection, log)
+		}
+	}
+	exits(t, 0, caps, exec+"/dev/null --exportTimes=/dev/null", "PASSED")
+	exits(t, 1, caps, exec+"/dev/full", "no space")
+	exits(t, 0, caps, "build m.onnx --optShapes=x:1 -o /dev/stdout | cat >m.engine", "saved")
+	exits(t, 0, caps, "run m.engine x.pb --out=out", "output_0")
+}
+
+func TestSamplesAndTimingsNeedNotFitInMemory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const length, small = 1 << 18, "ulimit -d 262144"
+	write(t, "m.onnx", model(ot.Initializer("w", kit.Random(t, length, 1)), ot.Node("MatMul", "x,w", "y")))
+	writeVector(t, "x.pb", length)
+	kit.OK(t, os.Mkdir("s", 0o700))
+	for i := range 300 { // of 1 MiB
+		kit.OK(t, os.Link("x.pb", fmt.Sprintf("s/%d.pb", i)))
+	}
+	exits(t, 0, small, "calibrate m.onnx --samples=s -o cache", "from 300 samples")
+	exits(t, 0, small, "optimize m.onnx --samples=s --sample-count=2 --timing-window=1ms --batching=false", "saved")
+	write(t, "relu.onnx", model(ot.Node("Relu", "x", "y")))
+	exits(t, 0, small, "exec --onnx=relu.onnx --duration=0 --iterations=300000 --exportTimes=/dev/null", "PASSED")
+}
+
+func TestAnEngineThatFitsOnlyOnceIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "m.onnx", model(ot.Initializer("w", kit.Random(t, 1<<12, 10<<10)), ot.Node("MatMul", "x,w", "y"))) // 160 MiB
+	writeVector(t, "x.pb", 1<<12)
+	exits(t, 0, caps, "build m.onnx --optShapes=x:4096 -o m.engine", "saved")
+	exits(t, 1, "ulimit -d 360000", "run m.engine x.pb --out=out", "MiB are needed")
+}

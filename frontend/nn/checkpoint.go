@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,10 +32,14 @@ func asFileError(path string, err error) error {
 }
 
 // Names returns the names of the tensors, sorted.
-func (s *Safetensors) Names() []string { return slices.Sorted(maps.Keys(s.stored.entries)) }
+func (s *Safetensors) Names() []string {
+	s = cmp.Or(s, &Safetensors{})
+	return slices.Sorted(maps.Keys(s.stored.entries))
+}
 
 // Read returns a copy of one tensor, in the type that it is stored in.
 func (s *Safetensors) Read(name string) (*tensor.Tensor, error) {
+	s = cmp.Or(s, &Safetensors{})
 	if _, present := s.stored.entries[name]; !present {
 		return nil, fmt.Errorf("the checkpoint has no tensor %q", name)
 	}
@@ -43,6 +48,7 @@ func (s *Safetensors) Read(name string) (*tensor.Tensor, error) {
 
 // Close closes the files. The tensors that were read stay valid.
 func (s *Safetensors) Close() error {
+	s = cmp.Or(s, &Safetensors{})
 	s.stored.close()
 	return nil
 }

@@ -19,7 +19,7 @@ import (
 
 const indexSuffix = ".safetensors.index.json"
 
-var shardName = regexp.MustCompile(`^(.*)-\d+-of-0*(\d+)\.safetensors$`)
+var shardName = regexp.MustCompile(`(?i)^(.*)-\d+-of-0*(\d+)\.safetensors$`)
 
 // openCheckpoint reads the headers of a file, of the shards that an index lists, or of what a folder
 // holds. Its result must be closed, even with an error.
@@ -34,7 +34,7 @@ func openCheckpoint(path string) (*checkpoint, error) {
 		return c, &diag.FileError{Path: path, Problem: fmt.Sprintf("this is one of %s shards, and holds only some of the weights", parts[2]),
 			Fix: fmt.Sprintf("load %s%s, with all the shards beside it", parts[1], indexSuffix)}
 	}
-	if filepath.Ext(path) != ".json" {
+	if !strings.EqualFold(filepath.Ext(path), ".json") {
 		return c, c.add(path)
 	}
 	shards, err := readIndex(path)
@@ -60,7 +60,9 @@ func openCheckpoint(path string) (*checkpoint, error) {
 // checkpointIn returns a folder's only index, or else its only safetensors file.
 func checkpointIn(folder string, listing []os.DirEntry) (string, error) {
 	for _, suffix := range []string{indexSuffix, ".safetensors"} {
-		found := slices.DeleteFunc(slices.Clone(listing), func(e os.DirEntry) bool { return !strings.HasSuffix(e.Name(), suffix) || e.Name()[0] == '.' })
+		found := slices.DeleteFunc(slices.Clone(listing), func(e os.DirEntry) bool {
+			return !strings.HasSuffix(strings.ToLower(e.Name()), suffix) || e.Name()[0] == '.'
+		})
 		if len(found) == 1 {
 			return filepath.Join(folder, found[0].Name()), nil
 		}

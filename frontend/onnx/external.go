@@ -3,6 +3,7 @@ package onnx
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +22,8 @@ type dataFolder struct {
 	contents  map[string][]byte // by location, and by real path
 }
 
-func readExternalData(model *onnxproto.Model, modelPath string) error {
+// readExternalData returns the paths that it read.
+func readExternalData(model *onnxproto.Model, modelPath string) ([]string, error) {
 	folder := dataFolder{modelPath, map[string][]byte{}}
 	for _, t := range model.Tensors {
 		if t.External == nil {
@@ -29,16 +31,16 @@ func readExternalData(model *onnxproto.Model, modelPath string) error {
 		}
 		data, err := folder.read(t.External.Location)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err := t.Fill(data[min(t.External.Offset, int64(len(data))):]); err != nil {
-			return &diag.FileError{
+			return nil, &diag.FileError{
 				Path: t.External.Location, Problem: "the model's weights file is truncated: " + err.Error(),
 				Fix: "download it again, with the model that it belongs to", Err: err,
 			}
 		}
 	}
-	return nil
+	return slices.DeleteFunc(slices.Collect(maps.Keys(folder.contents)), filepath.IsLocal), nil
 }
 
 func (f dataFolder) read(location string) ([]byte, error) {

@@ -34,10 +34,11 @@ func Load(path string, options ...Option) (frontend.Module, error) {
 	if err != nil {
 		return nil, notAModel(path, data, err)
 	}
-	if err := readExternalData(model, path); err != nil {
+	files, err := readExternalData(model, path)
+	if err != nil {
 		return nil, err
 	}
-	return newModule(model, options)
+	return newModule(model, append([]Option{func(m *module) error { m.dataFiles = files; return nil }}, options...))
 }
 
 // Parse is Load for a model in memory, which cannot have external data. The weights share data's
@@ -79,7 +80,11 @@ type module struct {
 	declared  []onnxproto.Input // the file's inputs, those with defaults included
 	freed     []freedAxis       // by the option Dynamic
 	past      *keptPast         // by the option KeepPast, or nil
+	dataFiles []string
 }
+
+// DataFiles returns the paths of the model's external data, which the command must not overwrite.
+func (m *module) DataFiles() []string { return m.dataFiles }
 
 type functionKey struct{ domain, name, overload string }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/format/onnxproto"
+	"github.com/trident-compiler/trident/internal/format/text"
 )
 
 func signatureOf(g *onnxproto.Graph) (frontend.Signature, error) {
@@ -49,11 +50,11 @@ func axisOf(dim onnxproto.Dim) frontend.Axis {
 	}
 	parts := affineName.FindStringSubmatch(spacedOperator.ReplaceAllString(name, "$1"))
 	if parts == nil {
-		return frontend.Axis{Dynamic: true, Name: name}
+		return frontend.Axis{Dynamic: true, Name: text.Line(name)}
 	}
 	number := func(i int) int {
 		n, _ := strconv.Atoi(parts[i])
 		return n
 	}
-	return frontend.Axis{Dynamic: true, Name: parts[3], Scale: cmp.Or(number(2), 1) * cmp.Or(number(4), 1), Offset: number(1) + number(5)}
+	return frontend.Axis{Dynamic: true, Name: text.Line(parts[3]), Scale: cmp.Or(number(2), 1) * cmp.Or(number(4), 1), Offset: number(1) + number(5)}
 }

@@ -9,6 +9,7 @@
 package onnxgo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,7 @@ func NewGraph(options ...Option) *Graph {
 var errNoModel = errors.New("the graph holds no model\n  fix: make it with NewGraph, give it to onnx-go's NewModel, and call UnmarshalBinary")
 
 func (g *Graph) recorded() (*recorder, error) {
+	g = cmp.Or(g, &Graph{})
 	if r, ok := g.builder.(*recorder); ok && len(r.operations) > 0 {
 		return r, nil
 	}
@@ -78,6 +80,7 @@ func (g *Graph) recorded() (*recorder, error) {
 
 // ApplyOperation records an operation. onnx-go's decoder calls it.
 func (g *Graph) ApplyOperation(op onnxgo.Operation, outputs ...graph.Node) error {
+	g = cmp.Or(g, &Graph{})
 	r, ok := g.builder.(*recorder)
 	if !ok {
 		return errNoModel
@@ -175,6 +178,7 @@ func (g *Graph) result(r *recorder, name string) (*tensor.Tensor, error) {
 
 // Close releases what was compiled. A later Run compiles again.
 func (g *Graph) Close() error {
+	g = cmp.Or(g, &Graph{})
 	lazy := g.lazy
 	if g.lazy = nil; lazy == nil {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -51,20 +52,30 @@ func (o *observer) observe(ctx context.Context, inputs []*tensor.Tensor) error {
 	return o.Add(outputs)
 }
 
+var errNoSamples = errors.New("calibration needs at least one sample")
+
 // Calibrate returns the ranges that the layers' inputs take on the samples.
-func (e *Engine) Calibrate(ctx context.Context, samples [][]*tensor.Tensor) (_ quantize.Table, err error) {
-	if len(samples) == 0 {
-		return nil, errors.New("calibration needs at least one sample")
+func (e *Engine) Calibrate(ctx context.Context, samples iter.Seq2[[]*tensor.Tensor, error]) (_ quantize.Table, err error) {
+	if samples == nil {
+		return nil, errNoSamples
 	}
 	o, err := e.newObserver(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, o.close()) }()
-	for i, sample := range samples {
-		if err := o.observe(ctx, sample); err != nil {
-			return nil, fmt.Errorf("sample %d: %w", i, err)
+	count := 0
+	for sample, err := range samples {
+		if err != nil {
+			return nil, err
 		}
+		if err := o.observe(ctx, sample); err != nil {
+			return nil, fmt.Errorf("sample %d: %w", count, err)
+		}
+		count++
+	}
+	if count == 0 {
+		return nil, errNoSamples
 	}
 	return o.Table()
 }

@@ -24,7 +24,7 @@ func sample(t *testing.T, c corpus.Case) []*tensor.Tensor {
 
 func calibrate(t *testing.T, c corpus.Case) quantize.Table {
 	e := testkit.Open(builder.Build(t.Context(), testkit.Must(c.Trace())(t), target.Target{Device: target.CPU}, builder.Options{}))(t)
-	return testkit.Must(e.Calibrate(t.Context(), [][]*tensor.Tensor{sample(t, c)}))(t)
+	return testkit.Must(e.Calibrate(t.Context(), func(yield func([]*tensor.Tensor, error) bool) { yield(sample(t, c), nil) }))(t)
 }
 
 // simulate lowers a case for a GPU, and evaluates the result on the reference. It returns the type

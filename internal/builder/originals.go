@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/internal/host/scratchfile"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
@@ -51,6 +52,9 @@ func (e *Engine) Contents() (*store.Contents, error) {
 		return nil, e.refusal
 	case e.saved == nil:
 		return e.heldContents(), nil
+	}
+	if err := hostmemory.Check(e.saved.size); err != nil {
+		return nil, err
 	}
 	data := make([]byte, e.saved.size)
 	if _, err := e.saved.ReadAt(data, 0); err != nil {

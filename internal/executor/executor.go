@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/internal/ir"
@@ -23,8 +24,11 @@ type Runtime struct {
 	devices  []backend.Device
 	bindings atomic.Int64
 
-	pool sync.Mutex
-	idle []*caller
+	pool     sync.Mutex
+	idle     []*caller   // the most recently used last
+	trimmer  *time.Timer // nil unless a trim is due
+	unused   int         // how many at the start of idle no call has needed since then
+	trimming sync.Mutex  // held while callers are closed, and taken before pool
 }
 
 // An arrangement is a plan whose temporaries have been given their arenas.
@@ -95,12 +99,16 @@ func (r *Runtime) Bindings() int { return int(r.bindings.Load()) }
 
 // Close releases the streams and arenas. No call may be in progress.
 func (r *Runtime) Close() (err error) {
+	r.trimming.Lock()
+	defer r.trimming.Unlock()
 	r.pool.Lock()
 	defer r.pool.Unlock()
 	for _, c := range r.idle {
 		err = errors.Join(err, c.close())
 	}
-	r.idle = nil
+	if r.idle, r.unused = nil, 0; r.trimmer != nil {
+		r.trimmer.Stop()
+	}
 	return err
 }
 

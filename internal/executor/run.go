@@ -16,7 +16,7 @@ import (
 )
 
 // A caller is what one call at a time needs: a stream on each device, arenas and bindings.
-// A runtime keeps as many as it has had concurrent calls.
+// A runtime keeps as many as it has lately had concurrent calls.
 type caller struct {
 	runtime *Runtime
 	streams []backend.Stream
@@ -37,6 +37,7 @@ func (r *Runtime) acquire(stream uintptr) (*caller, error) {
 	var c *caller
 	if last := len(r.idle) - 1; last >= 0 {
 		c, r.idle = r.idle[last], r.idle[:last]
+		r.unused = min(r.unused, last)
 	}
 	r.pool.Unlock()
 	if c == nil {
@@ -73,6 +74,7 @@ func (r *Runtime) release(c *caller) {
 	r.pool.Lock()
 	defer r.pool.Unlock()
 	r.idle = append(r.idle, c)
+	r.planTrim()
 }
 
 func (c *caller) close() (err error) {

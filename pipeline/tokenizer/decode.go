@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"encoding/hex"
 	"strings"
 	"unicode/utf8"
@@ -13,6 +14,7 @@ type decoder func(tokens []string) ([]string, error)
 
 // Decode returns the text of some ids. It leaves out special tokens, and ids that the vocabulary lacks.
 func (t *Tokenizer) Decode(ids []int) (string, error) {
+	t = cmp.Or(t, &Tokenizer{})
 	if t.decode == nil {
 		return "", errNotParsed
 	}

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -39,6 +40,7 @@ func (s *Stream) follow(ids []int) (err error) {
 
 // Next returns the text that an id completes, which may be empty.
 func (s *Stream) Next(id int) (string, error) {
+	s = cmp.Or(s, &Stream{})
 	if s.tokenizer == nil {
 		return "", errNotParsed
 	}
@@ -55,6 +57,7 @@ func (s *Stream) Next(id int) (string, error) {
 
 // Flush returns what was held back because it may be the start of a character.
 func (s *Stream) Flush() (string, error) {
+	s = cmp.Or(s, &Stream{})
 	if s.given == len(s.window) {
 		return "", nil
 	}

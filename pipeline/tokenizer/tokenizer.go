@@ -5,6 +5,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,11 +86,13 @@ func Parse(data []byte) (*Tokenizer, error) {
 
 // Encode returns the tokens of a text, which must be UTF-8.
 func (t *Tokenizer) Encode(text string, options Options) (Encoding, error) {
+	t = cmp.Or(t, &Tokenizer{})
 	return t.encode(t.single, options, text)
 }
 
 // EncodePair returns the tokens of two texts that a model reads together, such as a query and a document.
 func (t *Tokenizer) EncodePair(first, second string, options Options) (Encoding, error) {
+	t = cmp.Or(t, &Tokenizer{})
 	return t.encode(t.pair, options, first, second)
 }
 

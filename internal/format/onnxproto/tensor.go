@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -129,13 +130,24 @@ func DecodeTensor(data []byte) (*tensor.Tensor, error) {
 }
 
 // EncodeTensor writes a host tensor as a TensorProto.
-func EncodeTensor(t *tensor.Tensor) []byte {
+func EncodeTensor(t *tensor.Tensor) []byte { return append(tensorHeader(t), t.Bytes()...) }
+
+// WriteTensor is EncodeTensor with no copy of the elements.
+func WriteTensor(w io.Writer, t *tensor.Tensor) error {
+	_, err := w.Write(tensorHeader(t))
+	if err == nil {
+		_, err = w.Write(t.Bytes())
+	}
+	return err
+}
+
+func tensorHeader(t *tensor.Tensor) []byte {
 	var out []byte
 	for _, n := range t.Shape() {
 		out = protowire.AppendVarint(protowire.AppendTag(out, 1, protowire.VarintType), uint64(n))
 	}
 	out = protowire.AppendVarint(protowire.AppendTag(out, 2, protowire.VarintType), uint64(ElementTypeOf(t.DType())))
-	return protowire.AppendBytes(protowire.AppendTag(out, 9, protowire.BytesType), t.Bytes())
+	return protowire.AppendVarint(protowire.AppendTag(out, 9, protowire.BytesType), uint64(len(t.Bytes())))
 }
 
 func (d *decoder) tensor(message []byte) *Tensor {
@@ -228,3 +240,6 @@ func (d *decoder) sparseTensor(message []byte) *Tensor {
 	}
 	return t
 }
+
+// TensorName returns the name in a TensorProto that DecodeTensor accepts, which may be empty.
+func TensorName(data []byte) string { return (&decoder{}).tensor(data).Name }

@@ -3,7 +3,9 @@ package text
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -29,3 +31,24 @@ func Nearest(name string, known []string) []string {
 	}
 	return slices.SortedStableFunc(slices.Values(known), func(a, b string) int { return cmp.Compare(distances[a], distances[b]) })
 }
+
+// Line returns text from a model or a file with Go's escapes for whatever would leave its line, or
+// give a terminal orders.
+func Line(text string) string {
+	var line strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			line.WriteRune(r)
+		} else {
+			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return line.String()
+}
+
+// Lines is Line for a message that is laid out with line breaks and tabs.
+func Lines(message string) string {
+	return layout.ReplaceAllStringFunc(message, Line)
+}
+
+var layout = regexp.MustCompile("[^\n\t]+")

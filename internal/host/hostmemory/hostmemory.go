@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"sync"
 	"sync/atomic"
@@ -56,4 +57,26 @@ func ReadFile(path string) ([]byte, error) {
 		}
 	}
 	return os.ReadFile(path)
+}
+
+// PaceCollector has Go collect its garbage before that alone would take the process past its limit.
+// It is for a program's main function, and leaves a GOMEMLIMIT as it is.
+func PaceCollector() { debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), limit()/8*7)) }
+
+// Reserve is Check for code that has no error to return. It panics, and [Catch] returns the error.
+func Reserve(bytes int64) {
+	if err := Check(bytes); err != nil {
+		panic(err)
+	}
+}
+
+// Catch, when deferred, returns the failure of a [Reserve].
+func Catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case *diag.MemoryError:
+		*err = r
+	default:
+		panic(r)
+	}
 }

@@ -3,7 +3,6 @@ package stopwatch
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -20,14 +19,13 @@ func Repeat(ctx context.Context, least int, duration time.Duration, call func() 
 	return nil
 }
 
-// Times is Repeat, and returns what each call took, in rising order.
-func Times(ctx context.Context, least int, duration time.Duration, call func() error) (times []time.Duration, err error) {
-	err = Repeat(ctx, least, duration, func() error {
+// Times is Repeat, and sums up what the calls took.
+func Times(ctx context.Context, least int, duration time.Duration, call func() error) (*Summary, error) {
+	times := &Summary{}
+	return times, Repeat(ctx, least, duration, func() error {
 		start := time.Now()
 		err := call()
-		times = append(times, time.Since(start))
+		times.Add(time.Since(start))
 		return err
 	})
-	slices.Sort(times)
-	return times, err
 }

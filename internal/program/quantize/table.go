@@ -27,6 +27,16 @@ type Range struct {
 	Weights Digests `json:"weights,omitempty"`
 }
 
+// UnmarshalJSON refuses an end that is null or missing, which would be taken for 0.
+func (r *Range) UnmarshalJSON(data []byte) error {
+	var ends struct{ Min, Max *float32 }
+	if err := json.Unmarshal(data, &ends); err == nil && (ends.Min == nil || ends.Max == nil) {
+		return fmt.Errorf("a layer's min or max is null or missing, in %.100q", bytes.Join(bytes.Fields(data), nil))
+	}
+	type plain Range
+	return json.Unmarshal(data, (*plain)(r))
+}
+
 // Assumed stands in for a layer's range where only timing matters.
 var Assumed = Range{Min: -8, Max: 8}
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -75,6 +76,7 @@ func bindReduce(c *Compiled, sizes []int64) Bound {
 	}
 	if r.segments = max(1, ceilDiv(r.depth, segmentLength)); r.segments > 1 {
 		results := r.grid.rows * r.grid.cols
+		hostmemory.Reserve(int64(min(8*float64(r.segments)*float64(results), 1<<62)))
 		r.partials = kernel.Tile{P: unsafe.Pointer(&make([]uint64, r.segments*results)[0]), Row: results * r.wideSize, Col: r.wideSize}
 	}
 	return r

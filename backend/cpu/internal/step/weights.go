@@ -74,6 +74,7 @@ func (c *Compiler) pack(out *Compiled, spec weightSpec) (packedConstant, error) 
 	if packed, ok := c.packed[key]; ok {
 		return packed, nil
 	}
+	hostmemory.Reserve(4 * int64(p.size()))
 	packed := packedConstant{tactic: p.tactic(), words: kernel.Slice[float32](kernel.Aligned(4*p.size()+4, 64))}
 	if err := c.machine.Run(&packer{packing: p, dst: packed.words, src: buffer.Data.Bytes()}); err != nil {
 		return packed, err

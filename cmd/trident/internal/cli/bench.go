@@ -15,6 +15,7 @@ import (
 	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
@@ -193,13 +194,13 @@ func onDevice(x *tensor.Tensor, t target.Target) (*tensor.Tensor, error) {
 	return x, nil
 }
 
-// timeCalls returns the time of a first call, and the sorted times of the calls after a warm-up.
-func timeCalls(ctx context.Context, r engine.Runner, outputs, inputs []*tensor.Tensor, duration time.Duration) (first time.Duration, times []time.Duration, err error) {
+// timeCalls returns the time of a first call, and the times of the calls after a warm-up.
+func timeCalls(ctx context.Context, r engine.Runner, outputs, inputs []*tensor.Tensor, duration time.Duration) (first time.Duration, times *stopwatch.Summary, err error) {
 	call := func() error { return r.RunInto(ctx, outputs, inputs...) }
 	if times, err = stopwatch.Times(ctx, 1, 0, call); err != nil {
 		return 0, nil, err
 	}
-	if first, err = times[0], stopwatch.Repeat(ctx, 1, duration/5, call); err == nil {
+	if first, err = times.Min, stopwatch.Repeat(ctx, 1, duration/5, call); err == nil {
 		times, err = stopwatch.Times(ctx, 10, duration, call)
 	}
 	return first, times, err
@@ -224,8 +225,8 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 	if err != nil {
 		return err
 	}
-	result.Shapes, result.Calls, result.FirstCallUS = timed.String(), len(times), microseconds(first)
-	result.MinUS, result.MedianUS, result.P90US = microseconds(times[0]), microseconds(times[len(times)/2]), microseconds(times[len(times)*9/10])
+	result.Shapes, result.Calls, result.FirstCallUS = timed.String(), times.Count, microseconds(first)
+	result.MinUS, result.MedianUS, result.P90US = microseconds(times.Min), microseconds(times.Median()), microseconds(times.Percentile(90))
 	if f.profile {
 		result.Steps, err = profileSteps(cmd.Context(), e, inputs, f.ceilings)
 	}
@@ -270,7 +271,7 @@ func (f *benchFlags) print(cmd *cobra.Command, r benchResult) error {
 	}
 	for _, s := range r.Steps {
 		printf(cmd, "%10.1f %10.1f %8.0f %8.2f  %s %s (%s) [%s] %s\n", s.TimeUS, s.FloorUS,
-			float64(s.Bytes)/s.TimeUS/1e3, float64(s.Operations)/s.TimeUS/1e6, s.Kind, s.Result, s.Tactic, s.Fused, s.Origin)
+			float64(s.Bytes)/s.TimeUS/1e3, float64(s.Operations)/s.TimeUS/1e6, s.Kind, text.Line(s.Result), s.Tactic, s.Fused, text.Line(s.Origin))
 	}
 	printf(cmd, "%s on %s (%s): median %.1f µs, min %.1f, p90 %.1f over %d calls; built in %.0f ms\n",
 		r.Shapes, r.Device, r.Target, r.MedianUS, r.MinUS, r.P90US, r.Calls, r.BuildMS)

@@ -9,11 +9,12 @@ import (
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
+	"github.com/trident-compiler/trident/internal/format/text"
 )
 
 func buildCommand() *cobra.Command {
 	var flags compileFlags
-	var output string
+	var saveTo string
 	var dry bool
 	cmd := &cobra.Command{
 		Use:     "build MODEL -o ENGINE",
@@ -24,23 +25,23 @@ func buildCommand() *cobra.Command {
 			if dry {
 				return dryRun(cmd, &flags, args[0])
 			}
-			return build(cmd, &flags, args[0], output)
+			return build(cmd, &flags, args[0], saveTo)
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the engine file to write")
+	cmd.Flags().StringVarP(&saveTo, "output", "o", "", "the engine file to write")
 	cmd.Flags().BoolVar(&dry, "dry-run", false, "print the partitions and fallbacks, and compile and write nothing; the target's GPU need not be present")
 	return cmd
 }
 
-func build(cmd *cobra.Command, flags *compileFlags, path, output string) (err error) {
-	if output == "" {
+func build(cmd *cobra.Command, flags *compileFlags, path, saveTo string) (err error) {
+	if saveTo == "" {
 		return errors.New("say where to save the engine, with -o FILE")
 	}
-	if sameFile(path, output) {
-		return errors.New("the engine would overwrite the model\n  fix: give -o another path")
-	}
 	s, err := flags.open(cmd, path)
+	if err == nil {
+		err = s.sources.guard(cmd, output{"-o", saveTo})
+	}
 	if err != nil {
 		return err
 	}
@@ -51,11 +52,11 @@ func build(cmd *cobra.Command, flags *compileFlags, path, output string) (err er
 	defer func() { err = errors.Join(err, e.Close()) }()
 	report, err := s.announce(e)
 	if err = cmp.Or(err, cmd.Context().Err()); err == nil {
-		err = e.Save(output)
+		err = e.Save(saveTo)
 	}
 	if err == nil {
 		printReport(cmd, e, report)
-		printf(cmd, "saved    %s\n", output)
+		printf(cmd, "saved    %s\n", saveTo)
 	}
 	return err
 }
@@ -68,10 +69,10 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 		}
 	}
 	for _, port := range e.Inputs() {
-		printf(cmd, "input    %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
+		printf(cmd, "input    %q %v[%s]\n", port.Name, port.DType, text.Line(strings.Join(port.Dims, ", ")))
 	}
 	for _, port := range e.Outputs() {
-		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, strings.Join(port.Dims, ", "))
+		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, text.Line(strings.Join(port.Dims, ", ")))
 	}
 	if state := e.State(); len(state) > 0 {
 		printf(cmd, "state    %d tensors, %.1f MiB in each session\n", len(state), mebibytes(report.StateBytes))
@@ -81,10 +82,10 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 		mebibytes(report.OriginalBytes), map[bool]string{false: "in memory", true: "on disk"}[report.OriginalsOnDisk])
 	printf(cmd, "         arena at max %.1f MiB, of which %.1f are live at once\n", mebibytes(report.ArenaBytes), mebibytes(report.LiveBytes))
 	for _, f := range report.Fallbacks {
-		printf(cmd, "on host  %s, from %s: %s\n", f.Op, f.Origin, f.Reason)
+		printf(cmd, "on host  %s, from %s: %s\n", text.Line(f.Op), text.Line(f.Origin), text.Line(f.Reason))
 	}
 	for _, f := range report.SpelledOut {
-		printf(cmd, "slow     %s, from %s, is spelled out: %s\n", f.Op, f.Origin, f.Reason)
+		printf(cmd, "slow     %s, from %s, is spelled out: %s\n", text.Line(f.Op), text.Line(f.Origin), text.Line(f.Reason))
 	}
 }
 

@@ -27,5 +27,5 @@ func TestCalibrateWritesACacheThatBuildsTake(t *testing.T) {
 	d.write("samples/c.npy", d.npy(kit.Random(t, 2)))
 	d.exits(1, "calibrate linear.onnx --samples=samples -o cache", "c.npy", `input "x"`)
 	d.exits(1, "calibrate linear.onnx --samples=absent -o cache", "absent")
-	d.exits(1, "calibrate linear.onnx --samples=samples -o linear.onnx", "other than the model")
+	d.exits(1, "calibrate linear.onnx --samples=samples -o linear.onnx", "would overwrite the model")
 }

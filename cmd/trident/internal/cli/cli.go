@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/trident-compiler/trident/internal/format/text"
 )
 
 // Main runs the command, and returns its exit status.
@@ -23,20 +26,39 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), optimizeCommand(), serveCommand(), doctorCommand())
 	root.AddCommand(pipelineCommands()...)
 	root.SetArgs(args)
-	root.SetOut(stdout)
+	out := &watchedOutput{Writer: stdout}
+	root.SetOut(out)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
+	err := root.ExecuteContext(ctx)
+	if failure := out.failure.Load(); failure != nil && err == nil {
+		err = *failure
+	}
+	if err != nil {
 		if !errors.Is(err, errReported) {
-			root.PrintErrln("error:", err)
+			root.PrintErrln("error:", text.Lines(err.Error()))
 		}
 		return 1
 	}
 	return 0
 }
 
+// A watchedOutput keeps the first failure to write, which decides the exit status.
+type watchedOutput struct {
+	io.Writer
+	failure atomic.Pointer[error]
+}
+
+func (o *watchedOutput) Write(data []byte) (int, error) {
+	n, err := o.Writer.Write(data)
+	if err != nil {
+		o.failure.CompareAndSwap(nil, &err)
+	}
+	return n, err
+}
+
 // printf writes to a command's standard output.
 func printf(cmd *cobra.Command, format string, args ...any) {
-	_, _ = fmt.Fprintf(cmd.OutOrStdout(), format, args...) // there is nowhere left to report a failure
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), format, args...) // Main reports a failure
 }
 
 // showProgress keeps a label and the time so far on a terminal, until the result is called.

@@ -99,7 +99,7 @@ func demoRow(cmd *cobra.Command, x []*tensor.Tensor, runners ...engine.Runner) e
 			return err
 		}
 		results = append(results, y.Bytes())
-		printf(cmd, " %12.0f", microseconds(times[len(times)/2]))
+		printf(cmd, " %12.0f", microseconds(times.Median()))
 	}
 	for _, other := range results[1:] {
 		if !bytes.Equal(other, results[0]) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/trident-compiler/trident/cmd/trident/internal/trtexec"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
-	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -141,6 +139,16 @@ func (x *execution) describe() {
 	if x.Verbose || x.DumpLayerInfo {
 		x.log.Layers(r.Steps)
 	}
+	for _, w := range x.engine.Weights() {
+		if x.DumpWeights {
+			x.log.Infof("Refittable weight %s: %v %s", w.Name, w.DType, shapeText(w.Shape))
+		}
+	}
+	for number, profile := range x.engine.Profiles() {
+		for i := 0; x.DumpRanges && i < len(profile); i++ {
+			x.log.Infof("Model input %s (profile %d): min=%s, opt=%s, max=%s", x.engine.Inputs()[i].Name, number, shapeText(profile[i].Min), shapeText(profile[i].Opt), shapeText(profile[i].Max))
+		}
+	}
 }
 
 // inputs returns what --loadInputs names, and seeded random tensors for the rest.
@@ -153,10 +161,9 @@ func (x *execution) inputs() ([]*tensor.Tensor, error) {
 	for i, port := range ports {
 		names[i] = port.Name
 	}
-	for _, name := range slices.Sorted(maps.Keys(x.InputFiles)) {
-		if _, err := capture.Position(names, name); err != nil {
-			return nil, fmt.Errorf("--loadInputs: %w", err)
-		}
+	files, err := byInput(x.InputFiles, names)
+	if err != nil {
+		return nil, fmt.Errorf("--loadInputs: %w", err)
 	}
 	text := x.Shapes
 	if x.LoadEngine != "" && x.UseProfile < len(x.Profiles) {
@@ -168,7 +175,7 @@ func (x *execution) inputs() ([]*tensor.Tensor, error) {
 		if shapes[i] == nil {
 			shapes[i] = followShapes(ports, shapes, i, profiles[x.UseProfile][i].Opt)
 		}
-		if path, given := x.InputFiles[names[i]]; given {
+		if path := files[i]; path != "" {
 			x.log.Infof("Using values loaded from %s for input %s", path, names[i])
 			inputs[i], err = trtexec.ReadInput(path, ports[i].DType, shapes[i])
 		} else {
@@ -222,7 +229,7 @@ func (x *execution) infer() error {
 	return trtexec.WriteProfile(x.ExportProfile, layers)
 }
 
-func (x *execution) measure(inputs []*tensor.Tensor) (trace trtexec.Trace, err error) {
+func (x *execution) measure(inputs []*tensor.Tensor) (trace *trtexec.Trace, err error) {
 	defer showProgress(x.cmd, "timing")()
 	var gpu backend.Device
 	if x.report.Target.Device == target.CUDA {

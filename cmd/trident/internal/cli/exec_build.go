@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/trident-compiler/trident/aot"
@@ -30,11 +31,9 @@ func (x *execution) build(path string) (*engine.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sameFile(path, x.SaveEngine) {
-		return nil, errors.New("the engine would overwrite the model\n  fix: give --saveEngine another path")
-	}
 	if s.target, err = x.Target(""); err == nil {
-		err = x.CheckDLA()
+		s.sources.addModel(path, s.module, s.target)
+		err = cmp.Or(x.guard(s.sources), x.CheckDLA())
 	}
 	if err != nil {
 		return nil, err
@@ -57,6 +56,13 @@ func (x *execution) build(path string) (*engine.Engine, error) {
 		err = s.explain(err)
 	}
 	return e, err
+}
+
+func (x *execution) guard(read sources) error {
+	read.add("an input", slices.Collect(maps.Values(x.InputFiles))...)
+	read.add("the calibration cache", x.Calibration)
+	return read.guard(x.cmd, output{"--saveEngine", x.SaveEngine}, output{"--exportOutput", x.ExportOutput}, output{"--exportTimes", x.ExportTimes},
+		output{"--exportProfile", x.ExportProfile}, output{"--exportLayerInfo", x.ExportLayerInfo})
 }
 
 // profile gives an input with no range its --shapes, and failing that a size of 1 where the model has none.
@@ -95,6 +101,7 @@ func (x *execution) profile(s *subject, given trtexec.Profile) (aot.Profile, err
 
 func (x *execution) load(path string) (*engine.Engine, error) {
 	var options []engine.LoadOption
+	read := sources{{path, "the engine"}}
 	if x.ChangesDevice() {
 		saved, err := store.Load(path, store.EngineFile)
 		if err != nil {
@@ -105,6 +112,10 @@ func (x *execution) load(path string) (*engine.Engine, error) {
 			return nil, err
 		}
 		options = append(options, engine.WithTarget(t))
+		read.addModel(path, nil, t)
+	}
+	if err := x.guard(read); err != nil {
+		return nil, err
 	}
 	stop := showProgress(x.cmd, "loading")
 	e, err := engine.Load(x.cmd.Context(), path, options...)

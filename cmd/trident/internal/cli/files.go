@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,13 +29,7 @@ import (
 
 const zipMagic = "PK\x03\x04"
 
-func sameFile(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
-}
-
-// readTensors reads a .npy, .npz or TensorProto file, by what it holds. Only a .npz gives names.
+// readTensors reads a .npy, .npz or TensorProto file, by what it holds. A .npy gives no name.
 func readTensors(path string) (map[string]*tensor.Tensor, error) {
 	data, err := store.ReadFile(path)
 	if err != nil {
@@ -47,8 +42,11 @@ func readTensors(path string) (map[string]*tensor.Tensor, error) {
 	case bytes.HasPrefix(data, []byte(zipMagic)):
 		tensors, err = tensor.ReadNPZ(bytes.NewReader(data), int64(len(data)))
 	default:
-		if tensors[""], err = onnxproto.DecodeTensor(data); err != nil {
+		var t *tensor.Tensor
+		if t, err = onnxproto.DecodeTensor(data); err != nil {
 			err = fmt.Errorf("it is not a .npy or .npz file, nor a TensorProto (%w)", err)
+		} else {
+			tensors[onnxproto.TensorName(data)] = t
 		}
 	}
 	if err == nil {
@@ -65,6 +63,7 @@ func readTensors(path string) (map[string]*tensor.Tensor, error) {
 type givenTensor struct {
 	*tensor.Tensor
 	name, path string
+	alone      bool // in its file, which may give its name
 }
 
 // readArgument reads [NAME=]FILE. Of a .npz that names some inputs, the other arrays are left out.
@@ -74,6 +73,7 @@ func (s *subject) readArgument(arg string) ([]givenTensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.sources.add("an input", path)
 	if err := s.include(0, append(slices.Collect(maps.Keys(tensors)), name)...); err != nil {
 		return nil, err
 	}
@@ -81,9 +81,11 @@ func (s *subject) readArgument(arg string) ([]givenTensor, error) {
 	keys := slices.SortedFunc(maps.Keys(tensors), func(a, b string) int { return cmp.Or(savezPosition(a)-savezPosition(b), strings.Compare(a, b)) })
 	switch {
 	case len(keys) == 1 && (name != "" || !isInput(keys[0])):
-		return []givenTensor{{tensors[keys[0]], name, path}}, nil
+		return []givenTensor{{tensors[keys[0]], name, path, name == ""}}, nil
+	case len(keys) == 1:
+		return []givenTensor{{tensors[keys[0]], keys[0], path, true}}, nil
 	case name != "" && tensors[name] != nil:
-		return []givenTensor{{tensors[name], name, path}}, nil
+		return []givenTensor{{tensors[name], name, path, false}}, nil
 	case name != "":
 		return nil, fmt.Errorf("%s holds %d arrays, and none is %q\n  fix: save that input's array to a file of its own", path, len(keys), name)
 	}
@@ -91,13 +93,13 @@ func (s *subject) readArgument(arg string) ([]givenTensor, error) {
 	for _, key := range keys {
 		switch {
 		case isInput(key):
-			given = append(given, givenTensor{tensors[key], key, path})
+			given = append(given, givenTensor{tensors[key], key, path, false})
 		case savezPosition(key) >= 0:
-			given = append(given, givenTensor{tensors[key], "", path})
+			given = append(given, givenTensor{tensors[key], "", path, false})
 		case s.engine != nil && slices.ContainsFunc(s.engine.Weights(), func(w engine.Port) bool { return w.Name == key }):
 			return nil, fmt.Errorf("%s holds %q, which is a weight in this engine\n  fix: take it out of the file, or, if the model has it as an input with a default, name it in --optShapes when building", path, key)
 		case slices.ContainsFunc(keys, isInput):
-			s.cmd.PrintErrf("note: %s holds %q, which is not an input of the model\n", path, key)
+			s.notef("%s holds %q, which is not an input of the model", path, key)
 		default:
 			return nil, fmt.Errorf("%s holds %s, but the model takes %s\n  fix: give numpy.savez the arrays under the inputs' names", path, program.Quoted(keys), program.Quoted(s.names))
 		}
@@ -107,8 +109,8 @@ func (s *subject) readArgument(arg string) ([]givenTensor, error) {
 
 // savezPosition returns the position of an array that numpy.savez was given without a name, or else -1.
 func savezPosition(key string) int {
-	digits, unnamed := strings.CutPrefix(key, "arr_")
-	if position, err := strconv.ParseUint(digits, 10, 31); unnamed && err == nil {
+	number, unnamed := strings.CutPrefix(key, "arr_")
+	if position, err := strconv.ParseUint(number, 10, 31); unnamed && err == nil {
 		return int(position)
 	}
 	return -1
@@ -117,13 +119,14 @@ func savezPosition(key string) int {
 // readInputs reads arguments of the form [NAME=]FILE. Those without a name fill the rest in order.
 func (s *subject) readInputs(args []string) ([]*tensor.Tensor, error) {
 	var given []givenTensor
-	for _, arg := range args {
+	for _, arg := range s.undoGlobOrder(args) {
 		more, err := s.readArgument(arg)
 		if err != nil {
 			return nil, err
 		}
 		given = append(given, more...)
 	}
+	dropRepeatedNames(given)
 	if err := s.include(len(given)); err != nil {
 		return nil, err
 	}
@@ -150,11 +153,52 @@ func (s *subject) readInputs(args []string) ([]*tensor.Tensor, error) {
 		}
 		i := slices.Index(inputs, nil)
 		inputs[i] = t.Tensor
-		if stem := strings.TrimSuffix(filepath.Base(t.path), filepath.Ext(t.path)); stem != s.names[i] && slices.Contains(s.names, stem) {
-			s.cmd.PrintErrf("note: files fill the inputs in order, so %s is input %q; if it is %q, write %[3]s=%[1]s\n", t.path, s.names[i], stem)
+		if stem := stem(t.path); stem != s.names[i] && slices.Contains(s.names, stem) {
+			s.notef("files fill the inputs in order, so %s is input %q; if it is %q, write %[3]s=%[1]s", t.path, s.names[i], stem)
 		}
 	}
 	return inputs, s.convertInputs(inputs)
+}
+
+// dropRepeatedNames lets files that hold the same name, as copies of one do, go by their order.
+func dropRepeatedNames(given []givenTensor) {
+	uses := map[string]int{}
+	for _, t := range given {
+		uses[t.name]++
+	}
+	for i, t := range given {
+		if t.alone && uses[t.name] > 1 {
+			given[i].name = ""
+		}
+	}
+}
+
+// undoGlobOrder puts input_10 after input_2, if the files differ only in their numbers and come in
+// the order in which a shell lists them.
+func (s *subject) undoGlobOrder(args []string) []string {
+	differs := func(arg string) bool {
+		return digits.ReplaceAllString(arg, "0") != digits.ReplaceAllString(args[0], "0") || strings.Contains(arg, "=")
+	}
+	if !slices.IsSorted(args) || slices.IsSortedFunc(args, compareNumbered) || slices.ContainsFunc(args, differs) {
+		return args
+	}
+	s.notef("numbered files are taken in the order of their numbers")
+	return slices.SortedFunc(slices.Values(args), compareNumbered)
+}
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// compareNumbered orders names as text, but the numbers in them by value.
+func compareNumbered(a, b string) int {
+	padded := func(number string) string { return fmt.Sprintf("%020s", number) }
+	return cmp.Or(strings.Compare(digits.ReplaceAllStringFunc(a, padded), digits.ReplaceAllStringFunc(b, padded)), strings.Compare(a, b))
+}
+
+// stem returns a file's name without its extension.
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+func hasExtension(path string, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
 }
 
 // splitArgument separates NAME=FILE. Either part may hold an = of its own.
@@ -203,29 +247,25 @@ func (s *subject) convertInputs(inputs []*tensor.Tensor) error {
 				return fmt.Errorf("input %q is %v, but the model takes %v, which cannot hold its value %v", s.names[i], from, to, value)
 			}
 		}
-		s.cmd.PrintErrf("note: input %q was converted from %v to %v\n", s.names[i], from, to)
+		s.notef("input %q was converted from %v to %v", s.names[i], from, to)
 		inputs[i] = converted
 	}
 	return nil
 }
 
-func writeOutputs(dir, format string, outputs []*tensor.Tensor) ([]string, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, fmt.Errorf("cannot write the outputs: %w\n  fix: give --out a folder that can be written", err)
+// writeOutputs writes each tensor in the format that its path ends in.
+func writeOutputs(folder string, paths []string, outputs []*tensor.Tensor) error {
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return fmt.Errorf("cannot write the outputs: %w\n  fix: give --out a folder that can be written", err)
 	}
-	paths := make([]string, len(outputs))
 	for i, t := range outputs {
-		paths[i] = filepath.Join(dir, fmt.Sprintf("output_%d.%s", i, format))
-		err := atomicfile.Write(paths[i], func(w io.Writer) error {
-			if format == "npy" {
-				return tensor.WriteNPY(w, t)
-			}
-			_, err := w.Write(onnxproto.EncodeTensor(t))
+		write := tensor.WriteNPY
+		if filepath.Ext(paths[i]) == ".pb" {
+			write = onnxproto.WriteTensor
+		}
+		if err := atomicfile.Write(paths[i], func(w io.Writer) error { return write(w, t) }); err != nil {
 			return err
-		})
-		if err != nil {
-			return nil, err
 		}
 	}
-	return paths, nil
+	return nil
 }

@@ -47,17 +47,20 @@ func inspectCommand() *cobra.Command {
 }
 
 func (f *inspectFlags) inspect(cmd *cobra.Command, path string) error {
-	if sameFile(path, f.html) {
-		return errors.New("the page would overwrite the model\n  fix: give --html another path")
-	}
 	var stages inspect.Stages
 	report, failure := f.examine(cmd, path, &stages)
 	if lacking, ok := errors.AsType[*diag.UnsupportedError](failure); ok {
 		report = &inspect.Report{File: path, Unsupported: lacking.Operators}
+		if f.html != "" { // the model did not load, so it has not named its files
+			f.sources.addUnloaded(path)
+		}
 	} else if failure != nil {
 		return failure
 	}
 	if f.html != "" {
+		if err := f.sources.guard(cmd, output{"--html", f.html}); err != nil {
+			return err
+		}
 		if err := atomicfile.Write(f.html, func(w io.Writer) error { return report.WritePage(w, &stages) }); err != nil {
 			return err
 		}
@@ -204,5 +207,6 @@ func (f *compileFlags) prepareTraced(path string, kind store.Kind) (b preparedBu
 		}
 	}
 	b.target, err = target.Parse(cmp.Or(f.target, saved.Target))
+	f.sources.addModel(path, nil, b.target)
 	return b, err
 }

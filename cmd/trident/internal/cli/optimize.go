@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +18,6 @@ import (
 	"github.com/trident-compiler/trident/internal/host/atomicfile"
 	"github.com/trident-compiler/trident/optimize"
 	"github.com/trident-compiler/trident/target"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 type optimizeFlags struct {
@@ -60,8 +60,6 @@ func (f *optimizeFlags) optimize(cmd *cobra.Command, path string) (err error) {
 	switch {
 	case store.Sniff(path) != "":
 		return fmt.Errorf("%s already has its ranges\n  fix: give the ONNX or .pt2 model", path)
-	case sameFile(path, f.output):
-		return errors.New("the engine would overwrite the model\n  fix: give -o another path")
 	case cmd.Flags().Changed("tolerance") && f.config.Tolerance == 0:
 		return errors.New("the tolerance must be above 0\n  fix: for next to none, give --tolerance=1e-30")
 	}
@@ -73,12 +71,19 @@ func (f *optimizeFlags) optimize(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return fmt.Errorf("model %s: %w", path, err)
 	}
+	if err := cmp.Or(s.sources.guard(cmd, output{"-o", f.output}), f.guardDebugFiles()); err != nil {
+		return err
+	}
 	var pipeline optimize.Pipeline
 	defer func() { err = errors.Join(err, pipeline.Close()) }()
-	model := pipeline.Wrap(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), s.module)
-	run := func(ctx context.Context, sample sampleFile) error {
-		if _, err := model.Run(ctx, sample.inputs...); err != nil {
-			return fmt.Errorf("%s: %w", sample.path, err)
+	model := pipeline.Wrap(stem(path), s.module)
+	run := func(ctx context.Context, found sample) error {
+		inputs, err := s.readSample(found)
+		if err != nil {
+			return err
+		}
+		if _, err := model.Run(ctx, inputs...); err != nil {
+			return fmt.Errorf("%s: %w", found.path, err)
 		}
 		return nil
 	}
@@ -92,21 +97,31 @@ func (f *optimizeFlags) optimize(cmd *cobra.Command, path string) (err error) {
 	return f.deliver(cmd, status)
 }
 
-type sampleFile struct {
-	path   string
-	inputs []*tensor.Tensor
-}
-
-func readSamples(s *subject, folder string) (samples []optimize.Sample[sampleFile], err error) {
-	calls, paths, err := s.readSampleFolder(folder)
-	for i, inputs := range calls {
-		sample := optimize.Sample[sampleFile]{Batch: 1, Data: sampleFile{paths[i], inputs}}
-		if len(inputs) > 0 && inputs[0].Rank() > 0 {
-			sample.Batch = inputs[0].Size(0)
+func readSamples(s *subject, folder string) (samples []optimize.Sample[sample], err error) {
+	listed, err := s.listSamples(folder)
+	for _, found := range listed {
+		batch := 1
+		if len(found.shapes) > 0 && len(found.shapes[0]) > 0 {
+			batch = found.shapes[0][0]
 		}
-		samples = append(samples, sample)
+		samples = append(samples, optimize.Sample[sample]{Batch: batch, Data: found})
 	}
 	return samples, err
+}
+
+// guardDebugFiles refuses inputs among the files that --debug replaces.
+func (f *optimizeFlags) guardDebugFiles() error {
+	if !f.config.Debug {
+		return nil
+	}
+	workspace := realPath(f.config.ToMap()["workspace"].(string))
+	for _, in := range f.sources {
+		relative, _ := filepath.Rel(workspace, realPath(in.path))
+		if parts := strings.Split(filepath.ToSlash(relative), "/"); len(parts) > 3 && parts[0] != ".." && parts[1] == "debug" {
+			return fmt.Errorf("--debug would overwrite %s, %s\n  fix: copy it out of the workspace", in.role, in.path)
+		}
+	}
+	return nil
 }
 
 func (f *optimizeFlags) fullConfig(cmd *cobra.Command, t target.Target) optimize.Config {

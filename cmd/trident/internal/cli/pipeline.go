@@ -74,6 +74,9 @@ func openPipeline[T any](cmd *cobra.Command, f *pipelineFlags, model string, ope
 }
 
 func isTerminal(stream any) bool {
+	if watched, ok := stream.(*watchedOutput); ok {
+		stream = watched.Writer
+	}
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -79,12 +80,22 @@ func (f *runFlags) run(cmd *cobra.Command, path string, files []string) (err err
 	for _, i := range e.ChangedInputs() {
 		ports, outputs = append(ports, e.Inputs()[i]), append(outputs, inputs[i])
 	}
-	paths, err := writeOutputs(f.out, f.format, outputs)
+	paths, written := make([]string, len(outputs)), []output{{"--state", f.state}}
+	for i := range outputs {
+		paths[i] = filepath.Join(f.out, fmt.Sprintf("output_%d.%s", i, f.format))
+		written = append(written, output{"--out", paths[i]})
+	}
+	if err := f.sources.guard(cmd, written...); err != nil {
+		return err
+	}
+	if err := writeOutputs(f.out, paths, outputs); err != nil {
+		return err
+	}
 	for i, path := range paths {
 		printf(cmd, "%s: %q %v\n", path, ports[i].Name, outputs[i])
 	}
-	if err != nil || f.state == "" {
-		return err
+	if f.state == "" {
+		return nil
 	}
 	return session.Save(f.state) // last, so that a command that failed can be run again
 }

@@ -142,6 +142,8 @@ func (f *serveFlags) findModels(path string) (paths []string, models []serve.Mod
 	return paths, models, nil
 }
 
+var modelExtensions = []string{".engine", ".onnx", ".pt2"}
+
 func modelFiles(path string) (paths []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil // opening it says what is wrong
@@ -149,7 +151,7 @@ func modelFiles(path string) (paths []string, err error) {
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
 		file := filepath.Join(path, entry.Name())
-		if !strings.HasPrefix(entry.Name(), ".") && (slices.Contains([]string{".engine", ".onnx", ".pt2"}, filepath.Ext(file)) || store.Sniff(file) != "") {
+		if !strings.HasPrefix(entry.Name(), ".") && (hasExtension(file, modelExtensions...) || store.Sniff(file) != "") {
 			paths = append(paths, file)
 		}
 	}

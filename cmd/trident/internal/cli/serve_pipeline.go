@@ -29,7 +29,7 @@ func isPipeline(model string) bool {
 		return has("modules.json") || has("config.json") && slices.ContainsFunc([]string{"tokenizer.json", "vocab.txt", "model.safetensors"}, has)
 	}
 	owner, _, _ := strings.Cut(model, "/")
-	return strings.Count(strings.Split(model, "@")[0], "/") == 1 && filepath.IsLocal(model) && !exists(owner) && !slices.Contains([]string{".engine", ".onnx", ".pt2"}, filepath.Ext(model))
+	return strings.Count(strings.Split(model, "@")[0], "/") == 1 && filepath.IsLocal(model) && !exists(owner) && !hasExtension(model, modelExtensions...)
 }
 
 func (f *serveFlags) servePipeline(cmd *cobra.Command, path string) (err error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/builder/capture"
+	"github.com/trident-compiler/trident/internal/format/text"
 )
 
 // A shapeList is a flag's value such as x:4x196x768,mask:4x196, by input name.
@@ -21,7 +22,7 @@ func (l *shapeList) Type() string { return "shapes" }
 func (l *shapeList) String() string {
 	var entries []string
 	for _, name := range slices.Sorted(maps.Keys(*l)) {
-		entries = append(entries, name+":"+shapeText((*l)[name]))
+		entries = append(entries, text.Line(name)+":"+shapeText((*l)[name]))
 	}
 	return strings.Join(entries, ",")
 }
@@ -87,7 +88,7 @@ func parseShape(text string) ([]int, error) {
 	if last := len(text) - 1; last > 0 && strings.Contains("[(", text[:1]) && strings.Contains("])", text[last:]) { // as Python prints one
 		text = cmp.Or(strings.Trim(text[1:last], padding+","), "scalar")
 	}
-	if text == "scalar" {
+	if text == "scalar" || text == "" {
 		return shape, nil
 	}
 	for part := range strings.SplitSeq(strings.NewReplacer("X", "x", "×", "x", "*", "x", ",", "x").Replace(text), "x") {
@@ -100,16 +101,19 @@ func parseShape(text string) ([]int, error) {
 	return shape, nil
 }
 
-// byInput returns the shape for each input, or nil. A name may hold one *, and an exact name wins.
-func (l shapeList) byInput(names []string) ([][]int, error) {
-	shapes := make([][]int, len(names))
-	for _, pattern := range slices.Sorted(maps.Keys(l)) {
+// byInput returns the shape for each input, or nil.
+func (l shapeList) byInput(names []string) ([][]int, error) { return byInput(l, names) }
+
+// byInput returns what is given for each input. A name may hold one *, and an exact name wins.
+func byInput[T any](given map[string]T, names []string) ([]T, error) {
+	values := make([]T, len(names))
+	for _, pattern := range slices.Sorted(maps.Keys(given)) {
 		prefix, suffix, wild := strings.Cut(pattern, "*")
 		matched := false
 		for i, name := range names {
 			fits := wild && len(name) >= len(prefix)+len(suffix) && strings.HasPrefix(name, prefix) && strings.HasSuffix(name, suffix)
-			if name == pattern || fits && l[name] == nil {
-				shapes[i] = l[pattern]
+			if _, exact := given[name]; name == pattern || fits && !exact {
+				values[i] = given[pattern]
 			}
 			matched = matched || fits || name == pattern
 		}
@@ -118,7 +122,7 @@ func (l shapeList) byInput(names []string) ([][]int, error) {
 			return nil, err
 		}
 	}
-	return shapes, nil
+	return values, nil
 }
 
 // A shapeRange is the min, opt and max shapes of one input. They are all nil if none was given.

@@ -26,7 +26,7 @@ func TestShapesAreReadAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"4x3": "no input name", "x:4x-1": `"-1" is not a size`, "x:": "not a size", "x:2,3": "no input name", "x:4 x -1": "not a size", "x:[2,-1]": "not a size", "x:1,x:2": "twice", "x:99999999999999999999": "not a size",
+		"4x3": "no input name", "x:4x-1": `"-1" is not a size`, "x:4x": "not a size", "x:2,3": "no input name", "x:4 x -1": "not a size", "x:[2,-1]": "not a size", "x:1,x:2": "twice", "x:99999999999999999999": "not a size",
 	} {
 		if err := new(shapeList).Set(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q in it", text, err, want)

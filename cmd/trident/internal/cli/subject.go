@@ -19,6 +19,7 @@ import (
 	"github.com/trident-compiler/trident/frontend/pt2"
 	"github.com/trident-compiler/trident/internal/builder/capture"
 	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
 )
@@ -29,6 +30,7 @@ type compileFlags struct {
 	ranges   rangeFlags
 	dynamic  []string
 	keepPast string
+	sources  sources // what the command has read so far
 }
 
 func (f *compileFlags) register(cmd *cobra.Command) {
@@ -61,12 +63,21 @@ type subject struct {
 	engine *engine.Engine  // of a saved engine or exported program
 	inputs []frontend.Input
 	names  []string
+	noted  map[string]bool
+}
+
+// notef says something on standard error, once however many samples it is true of.
+func (s *subject) notef(format string, args ...any) {
+	if note := text.Line(fmt.Sprintf(format, args...)); !s.noted[note] {
+		s.noted[note] = true
+		s.cmd.PrintErrln("note:", note)
+	}
 }
 
 // open reads a file by what it holds, whatever its extension.
 func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 	defer showProgress(cmd, "loading")()
-	s := &subject{compileFlags: f, cmd: cmd}
+	s := &subject{compileFlags: f, cmd: cmd, noted: map[string]bool{}}
 	var err error
 	if s.target, err = target.Parse(f.target); err != nil {
 		return nil, err
@@ -79,11 +90,13 @@ func (f *compileFlags) open(cmd *cobra.Command, path string) (*subject, error) {
 		if s.module, err = f.loadModel(path); err != nil {
 			return nil, err
 		}
+		f.sources.addModel(path, s.module, s.target)
 		return s, s.include(0, f.ranges.names()...)
 	}
 	if f.ranges.given() || len(f.dynamic) > 0 || f.keepPast != "" {
 		return nil, fmt.Errorf("%s already has its ranges\n  fix: leave out --minShapes, --optShapes, --maxShapes, --dynamic and --keepPast, or start from the model", path)
 	}
+	f.sources.addModel(path, nil, s.target)
 	if s.engine, err = s.loadTraced(cmd.Context(), path, kind); err != nil {
 		return nil, err
 	}
@@ -205,7 +218,7 @@ func (s *subject) explain(err error) error {
 	if e, ok := errors.AsType[*diag.ShapeError](err); ok {
 		s.ranges.respell(e, s.names)
 		if e.Kind == diag.BadRequest && !s.ranges.given() && e.Input != "" {
-			e.Fix = fmt.Sprintf("give its range, as in --minShapes=%[1]s:... --optShapes=%[1]s:... --maxShapes=%[1]s:...", e.Input)
+			e.Fix = fmt.Sprintf("give its range, as in --minShapes=%[1]s:... --optShapes=%[1]s:... --maxShapes=%[1]s:...", text.Line(e.Input))
 		}
 	}
 	return err
@@ -215,10 +228,10 @@ func (s *subject) explain(err error) error {
 func (s *subject) announce(e *engine.Engine) (engine.Report, error) {
 	report, err := e.Report()
 	for _, note := range report.Notes {
-		s.cmd.PrintErrln("note:", note)
+		s.notef("%s", note)
 	}
 	if n := len(report.Fallbacks); n > 0 {
-		s.cmd.PrintErrf("note: %d ops run on the CPU, such as %s: %s\n", n, report.Fallbacks[0].Op, report.Fallbacks[0].Reason)
+		s.notef("%d ops run on the CPU, such as %s: %s", n, report.Fallbacks[0].Op, report.Fallbacks[0].Reason)
 	}
 	if asked := s.target.Device; (asked == "" || asked == target.Auto) && s.engine == nil && report.Target.Device == target.CUDA {
 		s.cmd.PrintErrln("note: the GPU was taken:", report.Device)

@@ -3,9 +3,9 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/trident-compiler/trident/internal/format/text"
 )
 
 // lines gathers text. Whatever comes from a model passes through add, which keeps it on its line and
@@ -13,13 +13,7 @@ import (
 type lines struct{ strings.Builder }
 
 func (l *lines) add(label, format string, args ...any) {
-	for _, r := range strings.TrimRight(fmt.Sprintf("%-11s", label)+fmt.Sprintf(format, args...), " ") {
-		if unicode.IsGraphic(r) {
-			l.WriteRune(r)
-		} else {
-			l.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
+	l.WriteString(text.Line(strings.TrimRight(fmt.Sprintf("%-11s", label)+fmt.Sprintf(format, args...), " ")))
 	l.WriteByte('\n')
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,7 +58,26 @@ func dimensions(t *tensor.Tensor) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(t.Shape()), "[]"), " ", "x")
 }
 
-// valuesOf writes each element with the fewest digits that give it back.
+// writeValues writes each element with the fewest digits that give it back, a piece of the tensor at a time.
+func writeValues(w io.Writer, t *tensor.Tensor, separator string, respell *strings.Replacer) error {
+	const pieceLength = 1 << 12
+	before := ""
+	for data := range slices.Chunk(t.Bytes(), pieceLength*t.DType().Size()) {
+		piece, err := tensor.FromBytes(t.DType(), data, len(data)/t.DType().Size())
+		if err != nil {
+			return err
+		}
+		values, err := valuesOf(piece)
+		if err == nil {
+			_, err = respell.WriteString(w, before+strings.Join(values, separator))
+		}
+		if before = separator; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func valuesOf(t *tensor.Tensor) ([]string, error) {
 	switch d := t.DType(); {
 	case d == tensor.Float64:
@@ -86,43 +106,46 @@ func formatAll[T tensor.Element](t *tensor.Tensor, as tensor.DType, format func(
 // finite keeps a file valid JSON. Its readers take a number too large for a float64 as infinity.
 var finite = strings.NewReplacer("NaN", "null", "+Inf", "1e999", "-Inf", "-1e999")
 
+// writeList writes a JSON list an entry at a time, unless there is no path. Any failure to write
+// comes again at the end, so an entry need not report one.
+func writeList(path string, length int, entry func(w io.Writer, i int) error) error {
+	if path == "" {
+		return nil
+	}
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := io.WriteString(w, "[")
+		for i := 0; err == nil && i < length; i++ {
+			if i > 0 {
+				_, _ = io.WriteString(w, ",")
+			}
+			err = entry(w, i)
+		}
+		if err == nil {
+			_, err = io.WriteString(w, "]\n")
+		}
+		return err
+	})
+}
+
 // WriteOutputs writes the file of --exportOutput.
 func WriteOutputs(path string, ports []engine.Port, outputs []*tensor.Tensor) error {
-	type entry struct {
-		Name       string          `json:"name"`
-		Dimensions string          `json:"dimensions"`
-		Values     json.RawMessage `json:"values"`
-	}
-	return writeJSON(path, func() (any, error) {
-		entries := make([]entry, len(outputs))
-		for i, t := range outputs {
-			values, err := valuesOf(t)
-			if err != nil {
-				return nil, err
-			}
-			entries[i] = entry{ports[i].Name, dimensions(t), json.RawMessage("[" + finite.Replace(strings.Join(values, ",")) + "]")}
-		}
-		return entries, nil
+	return writeList(path, len(outputs), func(w io.Writer, i int) error {
+		name, _ := json.Marshal(ports[i].Name) // a string always can be
+		_, _ = fmt.Fprintf(w, `{"name":%s,"dimensions":%q,"values":[`, name, dimensions(outputs[i]))
+		err := writeValues(w, outputs[i], ",", finite)
+		_, _ = io.WriteString(w, "]}")
+		return err
 	})
 }
 
 // WriteTimes writes the file of --exportTimes.
 func WriteTimes(path string, calls []Call) error {
-	return writeJSON(path, func() (any, error) {
-		entries := make([]map[string]float64, len(calls))
-		for i, c := range calls {
-			entries[i] = map[string]float64{}
-			for key, d := range map[string]time.Duration{
-				"startH2dMs": c.Start, "endH2dMs": c.Uploaded, "h2dMs": c.upload(),
-				"startEnqMs": c.Uploaded, "endEnqMs": c.Computed,
-				"startComputeMs": c.Uploaded, "endComputeMs": c.Computed, "computeMs": c.compute(),
-				"startD2hMs": c.Computed, "endD2hMs": c.End, "d2hMs": c.download(),
-				"latencyMs": c.latency(),
-			} {
-				entries[i][key] = milliseconds(d)
-			}
-		}
-		return entries, nil
+	return writeList(path, len(calls), func(w io.Writer, i int) error {
+		c, ms := calls[i], func(d time.Duration) string { return strconv.FormatFloat(milliseconds(d), 'f', -1, 64) }
+		_, err := fmt.Fprintf(w, `{"startH2dMs":%s,"endH2dMs":%s,"startEnqMs":%[2]s,"startComputeMs":%[2]s,"endEnqMs":%s,"endComputeMs":%[3]s,"startD2hMs":%[3]s,`+
+			`"endD2hMs":%s,"h2dMs":%s,"computeMs":%s,"d2hMs":%s,"latencyMs":%s}`,
+			ms(c.Start), ms(c.Uploaded), ms(c.Computed), ms(c.End), ms(c.upload()), ms(c.compute()), ms(c.download()), ms(c.latency()))
+		return err
 	})
 }
 
@@ -137,8 +160,8 @@ type profileRow struct {
 func profileRows(layers []LayerTime) []profileRow {
 	rows, total := make([]profileRow, len(layers)), 0.0
 	for i, layer := range layers {
-		s := seriesOf(layer.Times, func(d time.Duration) time.Duration { return d })
-		rows[i] = profileRow{Name: layer.Name, Time: s.sum(), Average: s.mean(), Median: s.median()}
+		s := layer.Times
+		rows[i] = profileRow{Name: layer.Name, Time: milliseconds(s.Sum), Average: s.Mean() / 1e6, Median: milliseconds(s.Median())}
 		total += rows[i].Time
 	}
 	for i := 0; total > 0 && i < len(rows); i++ {

@@ -51,7 +51,7 @@ func (o *Options) flags() map[string]flag {
 		"bf16":                     toggle(&o.bf16, true, "compute in bf16").building(),
 		"int8":                     toggle(&o.int8, true, "compute layers with weights in int8, and the rest in fp16; without --calib, only for timing").building(),
 		"best":                     toggle(&o.int8, true, "the fastest precision, which is --int8").building(),
-		"calib":                    verbatim(&o.calibration, "FILE", "the calibration cache, from trident calibrate").building(),
+		"calib":                    verbatim(&o.Calibration, "FILE", "the calibration cache, from trident calibrate").building(),
 		"noTF32":                   toggle(&o.noTF32, true, "keep float32's accuracy").building(),
 		"stronglyTyped":            toggle(&o.stronglyTyped, true, "compute in the model's own types").building(),
 		"inputIOFormats":           formats(&o.InputTypes, "the inputs' types, as in fp16:chw"),
@@ -68,68 +68,24 @@ func (o *Options) flags() map[string]flag {
 		"duration":             span(&o.Timing.Duration, time.Second, "SECONDS", "the least time to run for (default 3); -1 runs until interrupted"),
 		"warmUp":               span(&o.Timing.WarmUp, time.Millisecond, "MS", "how long to run before timing (default 200)"),
 		"idleTime":             span(&o.Timing.Idle, time.Millisecond, "MS", "how long to sleep between calls"),
-		"avgRuns":              count(&o.AverageOver, 1, "the calls in each line of the trace (default 10)"),
+		"avgRuns":              count(&o.Timing.AverageOver, 1, "the calls in each line of the trace (default 10)"),
 		"percentile":           {"P,...", "the percentiles to report (default 90,95,99)", o.setPercentiles, false},
 		"infStreams":           count(&o.Timing.Streams, 1, "the number of concurrent callers"),
 		"streams":              count(&o.Timing.Streams, 1, "the older name of --infStreams"),
 		"noDataTransfers":      toggle(&o.Timing.Transfers, false, "leave inputs and outputs on the GPU"),
 		"includeDataTransfers": toggle(&o.Timing.Transfers, true, "copy them in each call (the default)"),
 
-		"loadInputs":      {"NAME:FILE,...", "raw bytes or .npy files, in place of random inputs", o.setInputFiles, false},
-		"dumpOutput":      toggle(&o.DumpOutput, true, "print the outputs"),
-		"dumpProfile":     toggle(&o.DumpProfile, true, "print the time of each layer"),
-		"dumpLayerInfo":   toggle(&o.DumpLayerInfo, true, "print the layers"),
-		"exportOutput":    verbatim(&o.ExportOutput, "FILE", "write the outputs as JSON"),
-		"exportTimes":     verbatim(&o.ExportTimes, "FILE", "write the times of each call as JSON"),
-		"exportProfile":   verbatim(&o.ExportProfile, "FILE", "write the time of each layer as JSON"),
-		"exportLayerInfo": verbatim(&o.ExportLayerInfo, "FILE", "write the layers as JSON"),
+		"loadInputs":              {"NAME:FILE,...", "raw bytes or .npy files, in place of random inputs; * stands for any text", o.setInputFiles, false},
+		"dumpOutput":              toggle(&o.DumpOutput, true, "print the outputs"),
+		"dumpProfile":             toggle(&o.DumpProfile, true, "print the time of each layer"),
+		"dumpLayerInfo":           toggle(&o.DumpLayerInfo, true, "print the layers"),
+		"dumpRefit":               toggle(&o.DumpWeights, true, "print the weights that can be refitted"),
+		"dumpOptimizationProfile": toggle(&o.DumpRanges, true, "print the ranges of each profile"),
+		"exportOutput":            verbatim(&o.ExportOutput, "FILE", "write the outputs as JSON"),
+		"exportTimes":             verbatim(&o.ExportTimes, "FILE", "write the times of each call as JSON"),
+		"exportProfile":           verbatim(&o.ExportProfile, "FILE", "write the time of each layer as JSON"),
+		"exportLayerInfo":         verbatim(&o.ExportLayerInfo, "FILE", "write the layers as JSON"),
 	}
-}
-
-// ignored holds the flags without which the results are the same, each with the reason.
-var ignored = map[string]string{
-	"explicitBatch":      "the batch is always explicit",
-	"useCudaGraph":       "a call on a GPU always uses a CUDA graph",
-	"noCudaGraph":        "a call on a GPU always uses a CUDA graph",
-	"useSpinWait":        "the driver chooses how to wait",
-	"separateProfileRun": "layers are always timed in a run of their own",
-	"threads":            "each stream always has a thread of its own",
-	"exposeDMA":          "transfers never overlap their own stream's work",
-	"timingCacheFile":    "kernels and timings are kept in the engine file, and in the folder TRIDENT_CACHE_DIR",
-	"noBuilderCache":     "set TRIDENT_CACHE_DIR=off to build without the cache",
-	"avgTiming":          "kernels are chosen by fixed rules, or timed as often as they need",
-	"minTiming":          "kernels are chosen by fixed rules, or timed as often as they need",
-	"tacticSources":      `choose kernels with --target="cuda -tactic=..."`,
-	"maxAuxStreams":      "a call uses one stream",
-	"sparsity":           "sparse weights are multiplied as dense ones",
-	"profilingVerbosity": "the layers are always described in full",
-	"nvtxMode":           "the layers are always described in full",
-	"minShapesCalib":     anyShape,
-	"optShapesCalib":     anyShape,
-	"maxShapesCalib":     anyShape,
-	"refit":              "every engine can be refitted",
-	"versionCompatible":  "every engine file opens under a later Trident",
-
-	"hardwareCompatibilityLevel": "every engine file opens on any GPU",
-}
-
-const (
-	anyShape  = "a calibration cache holds for every shape"
-	noPlugins = "TensorRT's plugins cannot be loaded\n  fix: register the operator with package frontend/custom"
-	onlyONNX  = "only ONNX and .pt2 models are read\n  fix: convert the model, and pass --onnx=FILE"
-	noBatch   = "there is no implicit batch\n  fix: give the batch in --shapes, or in --minShapes, --optShapes and --maxShapes"
-)
-
-// refused holds the flags that could not be ignored without misleading, each with the reason.
-var refused = map[string]string{
-	"plugins": noPlugins, "staticPlugins": noPlugins, "dynamicPlugins": noPlugins,
-	"uff": onlyONNX, "deploy": onlyONNX, "model": onlyONNX,
-	"batch": noBatch, "maxBatch": noBatch,
-	"fp8":              "fp8 precision is not supported\n  fix: use --fp16",
-	"int4":             "int4 precision is not supported\n  fix: use --fp16",
-	"layerOutputTypes": "only the precision that a layer computes in can be set\n  fix: use --layerPrecisions",
-	"layerDeviceTypes": "there is no DLA back end\n  fix: to run operators on the CPU, pass --target=\"cuda -force_fallback=NAME\"",
-	"safe":             "there is no safety-certified runtime",
 }
 
 // Usage returns the help.
@@ -286,7 +242,7 @@ func (o *Options) setInputFiles(value string) error {
 		if quoted := strings.Index(entry, "':"); strings.HasPrefix(entry, "'") && quoted > 0 {
 			colon = quoted + 1 // so the path may hold a colon too
 		}
-		if colon < 1 {
+		if colon < 1 || colon == len(entry)-1 {
 			return errors.New("write it as in input:file.raw")
 		}
 		o.InputFiles[strings.Trim(entry[:colon], "'")] = entry[colon+1:]

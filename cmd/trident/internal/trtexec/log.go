@@ -1,38 +1,47 @@
 package trtexec
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/format/text"
+	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // A Log writes lines in trtexec's form: information to Out, and warnings and errors to Err.
 type Log struct{ Out, Err io.Writer }
 
-func write(w io.Writer, severity, text string) {
-	stamp := time.Now().Format("[01/02/2006-15:04:05]")
-	// Only the first line has the tag, so that one error counts as one.
-	_, _ = fmt.Fprintf(w, "%s [%s] %s\n", stamp, severity, strings.ReplaceAll(text, "\n", "\n  ")) // there is nowhere left to report a failure
+func tag(severity string) string {
+	return time.Now().Format("[01/02/2006-15:04:05] [") + severity + "] "
+}
+
+func write(w io.Writer, severity, message string) {
+	_, _ = fmt.Fprintln(w, tag(severity)+message) // the command watches its output
 }
 
 // Infof writes a line of information.
-func (l Log) Infof(format string, args ...any) { write(l.Out, "I", fmt.Sprintf(format, args...)) }
+func (l Log) Infof(format string, args ...any) {
+	write(l.Out, "I", text.Line(fmt.Sprintf(format, args...)))
+}
 
 // Warn writes a line for each warning.
 func (l Log) Warn(warnings ...string) {
-	for _, text := range warnings {
-		write(l.Err, "W", text)
+	for _, warning := range warnings {
+		write(l.Err, "W", text.Line(warning))
 	}
 }
 
-// Error writes an error.
-func (l Log) Error(err error) { write(l.Err, "E", err.Error()) }
+// Error writes an error. Only its first line has the tag, so that one error counts as one.
+func (l Log) Error(err error) {
+	write(l.Err, "E", strings.ReplaceAll(text.Lines(err.Error()), "\n", "\n  "))
+}
 
 // Status writes the first or last line, whose state is RUNNING, PASSED or FAILED.
 func (l Log) Status(state string, args []string) {
@@ -40,38 +49,6 @@ func (l Log) Status(state string, args []string) {
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / 1e6 }
-
-func (c Call) latency() time.Duration  { return c.End - c.Start }
-func (c Call) upload() time.Duration   { return c.Uploaded - c.Start }
-func (c Call) compute() time.Duration  { return c.Computed - c.Uploaded }
-func (c Call) download() time.Duration { return c.End - c.Computed }
-
-// A series is some times in milliseconds, in order of size. It is never empty.
-type series []float64
-
-func seriesOf[T any](items []T, phase func(T) time.Duration) series {
-	s := make(series, len(items))
-	for i, item := range items {
-		s[i] = milliseconds(phase(item))
-	}
-	slices.Sort(s)
-	return s
-}
-
-func (s series) sum() (total float64) {
-	for _, ms := range s {
-		total += ms
-	}
-	return total
-}
-
-func (s series) mean() float64   { return s.sum() / float64(len(s)) }
-func (s series) median() float64 { return (s[(len(s)-1)/2] + s[len(s)/2]) / 2 }
-
-// percentile returns the least time that p percent of the times do not exceed.
-func (s series) percentile(p float64) float64 {
-	return s[max(int(math.Ceil(p*float64(len(s))/100))-1, 0)]
-}
 
 // decimal writes six significant digits and no exponent, which scripts' patterns do not expect.
 func decimal(x float64) string {
@@ -81,40 +58,34 @@ func decimal(x float64) string {
 	return fmt.Sprintf("%.*f", max(5-int(math.Floor(math.Log10(x))), 0), x)
 }
 
-func (s series) describe(percentiles []float64) string {
-	text := fmt.Sprintf("min = %s ms, max = %s ms, mean = %s ms, median = %s ms", decimal(s[0]), decimal(s[len(s)-1]), decimal(s.mean()), decimal(s.median()))
+func describe(s *stopwatch.Summary, percentiles []float64) string {
+	ms := func(d time.Duration) string { return decimal(milliseconds(d)) }
+	line := fmt.Sprintf("min = %s ms, max = %s ms, mean = %s ms, median = %s ms", ms(s.Min), ms(s.Max), decimal(s.Mean()/1e6), ms(s.Median()))
 	for _, p := range percentiles {
-		text += fmt.Sprintf(", percentile(%g%%) = %s ms", p, decimal(s.percentile(p)))
+		line += fmt.Sprintf(", percentile(%g%%) = %s ms", p, ms(s.Percentile(p)))
 	}
-	return text
+	return line
 }
 
-// maxTraceLines keeps a fast model, which makes a million calls, from flooding the log.
-const maxTraceLines = 100
-
 // Summary writes the trace details and the performance summary.
-func (l Log) Summary(trace Trace, o *Options) {
-	calls := trace.Calls
-	ends := seriesOf(calls, func(c Call) time.Duration { return c.End - calls[0].Start })
-	seconds := ends[len(ends)-1] / 1e3
-	l.Infof("Warmup completed %d queries over %g ms", trace.WarmUps, milliseconds(o.Timing.WarmUp))
-	l.Infof("Timing trace has %d queries over %s s", len(calls), decimal(seconds))
+func (l Log) Summary(trace *Trace, o *Options) {
+	calls, seconds, runs := trace.latency.Count, (trace.end - trace.start).Seconds(), o.Timing.AverageOver
+	l.Infof("Warmup completed %d queries over %g ms", trace.warmUps, milliseconds(o.Timing.WarmUp))
+	l.Infof("Timing trace has %d queries over %s s", calls, decimal(seconds))
 	l.Infof("=== Trace details ===")
-	for i := range min(len(calls)/o.AverageOver, maxTraceLines) {
-		group := calls[i*o.AverageOver:][:o.AverageOver]
-		compute := decimal(seriesOf(group, Call.compute).mean())
-		l.Infof("Average on %d runs - GPU latency: %s ms - Host latency: %s ms (enqueue %s ms)", len(group), compute, decimal(seriesOf(group, Call.latency).mean()), compute)
+	for _, g := range trace.groups[:min(calls/runs, maxGroups)] {
+		compute := decimal(milliseconds(g.compute) / float64(runs))
+		l.Infof("Average on %d runs - GPU latency: %s ms - Host latency: %s ms (enqueue %s ms)", runs, compute, decimal(milliseconds(g.latency)/float64(runs)), compute)
 	}
-	compute := seriesOf(calls, Call.compute)
 	l.Infof("=== Performance summary ===")
-	l.Infof("Throughput: %s qps", decimal(float64(len(calls))/seconds))
-	l.Infof("Latency: %s", seriesOf(calls, Call.latency).describe(o.Percentiles))
-	l.Infof("Enqueue Time: %s", compute.describe(o.Percentiles)) // a call returns only when its work is done
-	l.Infof("H2D Latency: %s", seriesOf(calls, Call.upload).describe(o.Percentiles))
-	l.Infof("GPU Compute Time: %s", compute.describe(o.Percentiles))
-	l.Infof("D2H Latency: %s", seriesOf(calls, Call.download).describe(o.Percentiles))
+	l.Infof("Throughput: %s qps", decimal(float64(calls)/seconds))
+	l.Infof("Latency: %s", describe(&trace.latency, o.Percentiles))
+	l.Infof("Enqueue Time: %s", describe(&trace.compute, o.Percentiles)) // a call returns only when its work is done
+	l.Infof("H2D Latency: %s", describe(&trace.upload, o.Percentiles))
+	l.Infof("GPU Compute Time: %s", describe(&trace.compute, o.Percentiles))
+	l.Infof("D2H Latency: %s", describe(&trace.download, o.Percentiles))
 	l.Infof("Total Host Walltime: %s s", decimal(seconds))
-	l.Infof("Total GPU Compute Time: %s s", decimal(compute.sum()/1e3))
+	l.Infof("Total GPU Compute Time: %s s", decimal(trace.compute.Sum.Seconds()))
 }
 
 func layerName(s engine.Step) string { return strings.TrimSpace(s.Origin + " [" + s.Kind + "]") }
@@ -140,12 +111,12 @@ func (l Log) Profile(layers []LayerTime) {
 func (l Log) Outputs(ports []engine.Port, outputs []*tensor.Tensor) error {
 	l.Infof("Output Tensors:")
 	for i, t := range outputs {
-		values, err := valuesOf(t)
-		if err != nil {
+		l.Infof("%s: (%s)", ports[i].Name, dimensions(t))
+		line := bufio.NewWriter(l.Out)
+		_, _ = line.WriteString(tag("I")) // Flush reports a failure
+		if err := cmp.Or(writeValues(line, t, " ", strings.NewReplacer()), line.WriteByte('\n'), line.Flush()); err != nil {
 			return err
 		}
-		l.Infof("%s: (%s)", ports[i].Name, dimensions(t))
-		l.Infof("%s", strings.Join(values, " "))
 	}
 	return nil
 }

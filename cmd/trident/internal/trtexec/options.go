@@ -19,6 +19,7 @@ import (
 // Options is a parsed command line.
 type Options struct {
 	Model, LoadEngine, SaveEngine string
+	Calibration                   string
 	SkipInference, Verbose, Help  bool
 
 	// Profiles has at least one entry. It and Shapes hold shape lists as they were written.
@@ -29,13 +30,12 @@ type Options struct {
 	InputTypes, OutputTypes []tensor.DType
 
 	Timing      Timing
-	AverageOver int
 	Percentiles []float64
 
-	// InputFiles holds paths by input name.
-	InputFiles                                                map[string]string
-	DumpOutput, DumpProfile, DumpLayerInfo                    bool
-	ExportOutput, ExportTimes, ExportProfile, ExportLayerInfo string
+	// InputFiles holds paths by input name, in which one * stands for any text.
+	InputFiles                                                      map[string]string
+	DumpOutput, DumpProfile, DumpLayerInfo, DumpWeights, DumpRanges bool
+	ExportOutput, ExportTimes, ExportProfile, ExportLayerInfo       string
 
 	// Notes says which flags have no effect, and why.
 	Notes []string
@@ -50,7 +50,6 @@ type Options struct {
 	stronglyTyped      bool
 	dla, gpuFallback   bool
 	int8, unpinned     bool
-	calibration        string
 	pins               []string
 }
 
@@ -59,8 +58,8 @@ type Profile struct{ Min, Opt, Max string }
 
 // Parse reads flags of the form --name or --name=value.
 func Parse(args []string) (*Options, error) {
-	o := &Options{Profiles: make([]Profile, 1), gpu: -1, AverageOver: 10, Percentiles: []float64{90, 95, 99}, InputFiles: map[string]string{},
-		Timing: Timing{Iterations: 10, Duration: 3 * time.Second, WarmUp: 200 * time.Millisecond, Streams: 1, Transfers: true}}
+	o := &Options{Profiles: make([]Profile, 1), gpu: -1, Percentiles: []float64{90, 95, 99}, InputFiles: map[string]string{},
+		Timing: Timing{Iterations: 10, Duration: 3 * time.Second, WarmUp: 200 * time.Millisecond, Streams: 1, Transfers: true, AverageOver: 10}}
 	for _, arg := range args {
 		if err := o.set(arg); err != nil {
 			return nil, err
@@ -69,6 +68,7 @@ func Parse(args []string) (*Options, error) {
 	if o.Help {
 		return o, nil
 	}
+	o.Timing.KeepsCalls = o.ExportTimes != ""
 	return o, o.validate()
 }
 
@@ -105,7 +105,7 @@ func (o *Options) set(arg string) error {
 }
 
 func (o *Options) nearest(name string) string {
-	return text.Nearest(name, slices.Concat(slices.Sorted(maps.Keys(o.flags())), slices.Sorted(maps.Keys(ignored))))[0]
+	return text.Nearest(name, slices.Concat(slices.Sorted(maps.Keys(o.flags())), slices.Sorted(maps.Keys(ignored)), slices.Sorted(maps.Keys(refused))))[0]
 }
 
 func (o *Options) notef(format string, args ...any) {
@@ -128,7 +128,7 @@ func (o *Options) validate() error {
 	if o.bf16 && (o.fp16 || o.int8) {
 		o.notef("--bf16 is ignored: one 16-bit type holds for the whole model, and fp16 is the more accurate")
 	}
-	if t, err := o.Target(""); err == nil && o.Model != "" && o.calibration != "" && t.Precision != target.INT8 {
+	if t, err := o.Target(""); err == nil && o.Model != "" && o.Calibration != "" && t.Precision != target.INT8 {
 		o.notef("--calib is ignored without --int8")
 	}
 	if o.LoadEngine != "" && len(o.buildFlags) > 0 {
@@ -173,7 +173,7 @@ func (o *Options) Target(saved string) (target.Target, error) {
 		t.Precision = target.TF32
 	}
 	if t.Precision == target.INT8 {
-		t.Calibration = cmp.Or(o.calibration, t.Calibration)
+		t.Calibration = cmp.Or(o.Calibration, t.Calibration)
 	}
 	t.Pin = strings.Trim(t.Pin+","+strings.Join(o.pins, ","), ",")
 	t.IO, t.Workspace, t.Tune = cmp.Or(narrowest(o.InputTypes), t.IO), cmp.Or(o.workspace, t.Workspace), o.tune || t.Tune

@@ -28,21 +28,14 @@ type Timing struct {
 	Duration, WarmUp, Idle time.Duration
 	Streams                int
 	Transfers              bool
-}
-
-// A Call holds the moments, since the warm-up began, at which one call's three phases meet.
-type Call struct{ Start, Uploaded, Computed, End time.Duration }
-
-// A Trace is what timing an engine gave.
-type Trace struct {
-	Calls   []Call // by Start
-	WarmUps int
-	Outputs []*tensor.Tensor // of one call, on the host
+	AverageOver            int // the calls in each line of the trace
+	KeepsCalls             bool
 }
 
 // Measure times calls on host inputs. The copies to and from gpu are made apart from the engine's
 // call, so that each has a time of its own. For an engine on the CPU, gpu is nil.
-func (t Timing) Measure(ctx context.Context, e *engine.Engine, gpu backend.Device, inputs []*tensor.Tensor) (trace Trace, err error) {
+func (t Timing) Measure(ctx context.Context, e *engine.Engine, gpu backend.Device, inputs []*tensor.Tensor) (trace *Trace, err error) {
+	trace = &Trace{}
 	if t.Streams > maxStreams {
 		return trace, fmt.Errorf("--infStreams takes at most %d", maxStreams)
 	}
@@ -58,25 +51,20 @@ func (t Timing) Measure(ctx context.Context, e *engine.Engine, gpu backend.Devic
 	start, failures := time.Now(), make([]error, len(callers))
 	var running sync.WaitGroup
 	for i, c := range callers {
-		running.Go(func() { failures[i] = c.repeat(ctx, t, start) })
+		running.Go(func() { failures[i] = c.repeat(ctx, t, start, trace) })
 	}
 	running.Wait()
-	for _, c := range callers {
-		trace.Calls, trace.WarmUps = append(trace.Calls, c.calls...), trace.WarmUps+c.warmUps
-	}
 	slices.SortFunc(trace.Calls, func(a, b Call) int { return cmp.Compare(a.Start, b.Start) })
 	trace.Outputs = callers[0].hostOutputs
 	return trace, cmp.Or(failures...)
 }
 
-// A caller is one of trtexec's streams: its own tensors, and the times of its calls.
+// A caller is one of trtexec's streams: its own tensors.
 type caller struct {
 	engine                  *engine.Engine
 	copier                  backend.Stream // nil on the CPU
 	hostInputs, hostOutputs []*tensor.Tensor
 	inputs, outputs         []*tensor.Tensor // where the engine runs
-	calls                   []Call
-	warmUps                 int
 }
 
 // prepare makes the tensors, through one call that is not timed.
@@ -138,25 +126,24 @@ func (c *caller) download() error {
 	return c.transfer(c.outputs, func(i int, m backend.Memory) error { return c.copier.Download(c.hostOutputs[i], m) })
 }
 
-func (c *caller) repeat(ctx context.Context, t Timing, start time.Time) error {
+func (c *caller) repeat(ctx context.Context, t Timing, start time.Time, trace *Trace) error {
+	calls := 0
 	timed := func() error {
 		call, err := c.once(ctx, start, t.Transfers && c.copier != nil)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case call.Start < t.WarmUp:
-			c.warmUps++
-		default:
-			c.calls = append(c.calls, call)
+		}
+		if call.Start >= t.WarmUp {
+			calls++
 		}
 		time.Sleep(t.Idle)
-		return nil
+		return trace.add(call, t)
 	}
 	err := stopwatch.Repeat(ctx, 0, t.WarmUp-time.Since(start), timed)
 	if err == nil {
-		err = stopwatch.Repeat(ctx, max(t.Iterations-len(c.calls), 1), t.Duration, timed)
+		err = stopwatch.Repeat(ctx, max(t.Iterations-calls, 1), t.Duration, timed)
 	}
-	if ctx.Err() != nil && t.Duration == forever && len(c.calls) > 0 {
+	if ctx.Err() != nil && t.Duration == forever && calls > 0 {
 		return nil
 	}
 	return err
@@ -197,7 +184,7 @@ const profileRuns = 10
 // A LayerTime is the times of one layer, a run each.
 type LayerTime struct {
 	Name  string
-	Times []time.Duration
+	Times stopwatch.Summary
 }
 
 // ProfileLayers times the engine's steps one at a time.
@@ -211,7 +198,7 @@ func ProfileLayers(ctx context.Context, e *engine.Engine, inputs []*tensor.Tenso
 			if i == len(layers) {
 				layers = append(layers, LayerTime{Name: layerName(step.Step)})
 			}
-			layers[i].Times = append(layers[i].Times, step.Time)
+			layers[i].Times.Add(step.Time)
 		}
 	}
 	return layers, nil

@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/backend/cpu"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -57,7 +59,11 @@ func TestWhatCannotBeHonouredIsRefused(t *testing.T) {
 
 func TestStatisticsAreWrittenWithoutExponents(t *testing.T) {
 	const want = "min = 0.0000100000 ms, max = 1234567 ms, mean = 308643 ms, median = 2.50000 ms, percentile(50%) = 2.00000 ms, percentile(75%) = 3.00000 ms"
-	if got := (series{1e-5, 2, 3, 1234567}).describe([]float64{50, 75}); got != want {
+	var times stopwatch.Summary
+	for _, d := range []time.Duration{10, 2e6, 3e6, 1234567e6} {
+		times.Add(d)
+	}
+	if got := describe(&times, []float64{50, 75}); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -76,7 +82,7 @@ func TestExportedOutputsStayValidJSONAndLoseNothing(t *testing.T) {
 func TestTransfersCarryTheDataThatTheEngineWorksOn(t *testing.T) {
 	on := target.Target{Device: target.CPU}
 	e := kit.Open(aot.Compile(frontend.Value.Neg, aot.Input{Shape: []int{2}}, aot.WithTarget(on)))(t)
-	timing := Timing{Iterations: 4, Streams: 3, Transfers: true}
+	timing := Timing{Iterations: 4, Streams: 3, Transfers: true, KeepsCalls: true}
 	trace := kit.Must(timing.Measure(t.Context(), e, kit.Open(cpu.New(on))(t), []*tensor.Tensor{kit.Vector[float32](t, 1, -2)}))(t)
 	if kit.Same(t, trace.Outputs, kit.Vector[float32](t, -1, 2)); len(trace.Calls) != 12 {
 		t.Errorf("there were %d calls", len(trace.Calls))

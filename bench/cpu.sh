@@ -2,31 +2,26 @@
 # Compares Trident with ONNX Runtime on the CPU: the same files, the same threads, in alternation.
 # It also gives how the time grows from batch 4 to batch 32, and the resident memory. It needs Linux.
 #
-#   usage: bench/cpu.sh PEERS [CASES]
+#   usage: bench/cpu.sh [CASES]
 #
-# PEERS holds export.py, which writes the models, and cpu_peers.py, which times ONNX Runtime on all
-# cores. CASES keeps the models between runs. Each figure is the median of the rounds' medians.
+# CASES keeps the models between runs. Each figure is the median of the rounds' medians.
 #
 #   PYTHON  an interpreter with torch, torchvision, transformers, onnx and onnxruntime (python3)
 #   MODELS  the models to time (all below)
 #   ROUNDS  how often to alternate (2)
 set -euo pipefail
 
-if (($# < 1 || $# > 2)) || [[ ! -f $1/cpu_peers.py ]]; then
-	echo "usage: $0 PEERS [CASES], where PEERS holds export.py and cpu_peers.py" >&2
-	exit 1
-fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-peers=$1
-mkdir -p "${2:-$work/cases}"
-cases=$(cd "${2:-$work/cases}" && pwd)
+bench=$(dirname "$0")
+mkdir -p "${1:-$work/cases}"
+cases=$(cd "${1:-$work/cases}" && pwd)
 python=${PYTHON:-python3}
 models=${MODELS:-qkv resnet50 vit bert mobilenet encoder16 encoder128}
 threads=$("$python" -c 'import os; print(os.cpu_count())')
 export PYTHONDONTWRITEBYTECODE=1
 
-CGO_ENABLED=0 go build -C "$(dirname "$0")/.." -o "$work/" ./cmd/trident ./bench/resident
+CGO_ENABLED=0 go build -C "$bench/.." -o "$work/" ./cmd/trident ./bench/resident
 
 # ours BATCH... times the current model, with one engine for batches of 1 to 32.
 ours() {
@@ -37,13 +32,13 @@ ours() {
 }
 
 for model in $models; do
-	[[ -f $cases/$model/model.onnx ]] || "$python" "$peers/export.py" "$cases" "$model" >&2
+	[[ -f $cases/$model/model.onnx ]] || "$python" "$bench/export.py" "$cases" "$model" >&2
 	mkdir -p "$work/only/$model"
 	ln -s "$cases/$model" "$work/only/$model/$model"
 	shape=$(sed 's/.*"minShapes": "x:1\([^"]*\)".*/\1/' "$cases/$model/case.json")
 	for round in $(seq "${ROUNDS:-2}"); do
 		echo "$model, round $round" >&2
-		"$python" "$peers/cpu_peers.py" "$work/only/$model" >>"$work/$model.theirs"
+		"$python" "$bench/cpu_peers.py" "$work/only/$model" >>"$work/$model.theirs"
 		ours 1 4 >>"$work/$model.ours"
 	done
 	echo "$model, batch 32" >&2

@@ -2,7 +2,7 @@
 
 usage: gpu_table.py TRIDENT CASES OUT [--peers PEERS.tsv] [--tune] [MODEL:PRECISION[:BATCH] ...]
 
-CASES is what the peers' export.py wrote, and PEERS.tsv what their gpu_peers.py wrote. Each row is
+CASES is what export.py wrote, and PEERS.tsv what gpu_peers.py wrote. Each row is
 one engine, built cold, for batch 1..32 or for the one batch that it names. Engines are built side by
 side, as the peer's are, unless --alone or --tune is given; they are then timed one at a time.
 int8 is calibrated on the samples at batch 1, 3 and 4, and its cosine is taken on the one at batch 32.

@@ -31,7 +31,7 @@ func (v *convolution) describe(s *source) {
 // direct is the tactic for groups that tensor cores cannot serve. A thread computes a few
 // neighbours along a row, which share their loads. How many does not affect bits.
 func (v *convolution) direct() {
-	v.Tactic, v.w = "direct", v.plainWeights()
+	v.Tactic, v.w = "direct, "+v.mode().String(), v.plainWeights()
 	channels, across := sym.Int(v.groups*v.out), v.window.out[alongX]
 	threads := func(t tile) sym.Expr {
 		return sym.Product([]sym.Expr{v.x.Shape[0], v.window.out[alongZ], v.window.out[alongY], across.CeilDiv(sym.Int(t.rows)), channels.Div(sym.Int(t.columns))})

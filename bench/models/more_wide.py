@@ -1,0 +1,53 @@
+"""Second members of the families in models.wide, for wide.py --models models.more_wide."""
+from typing import Any
+
+import torch
+import torchvision.models as tv
+from torch import nn
+from torch.nn import functional as F
+
+import models
+from models import wide
+from models.wide import Decoder, First, noise, pictures
+
+
+class Batched(Decoder):
+    """Decodes one token for each of several sequences, which stand at different positions."""
+
+    def __init__(self, batch: int) -> None:
+        super().__init__(capacity=2048)
+        for layer in self.layers:
+            layer.keys, layer.values = (torch.randn(batch, *layer.keys.shape[1:]) for _ in range(2))
+
+    def forward(self, ids: torch.Tensor, positions: torch.Tensor) -> tuple[torch.Tensor]:
+        x, cos, sin = self.embed(ids), self.cos[positions][:, None, None], self.sin[positions][:, None, None]
+        visible = (torch.arange(2048, device=ids.device) <= positions[:, None])[:, None, None]
+        for layer in self.layers:
+            h, half = layer.before(x), layer.head // 2
+            q, k, v = (f(h).unflatten(2, (-1, layer.head)).transpose(1, 2) for f in (layer.q, layer.k, layer.v))
+            q, k = (t * cos + torch.cat([-t[..., half:], t[..., :half]], 3) * sin for t in (q, k))
+            at = positions[:, None, None, None].expand_as(k)
+            k, v = layer.keys.scatter_(2, at, k), layer.values.scatter_(2, at, v)
+            x = x + layer.out(F.scaled_dot_product_attention(q, k, v, visible, enable_gqa=True).transpose(1, 2).flatten(2))
+            h = layer.after(x)
+            x = x + layer.down(F.silu(layer.gate(h)) * layer.up(h))
+        return (F.linear(self.norm(x[:, -1]), self.embed.weight),)
+
+
+def transformer(name: str) -> nn.Module:
+    return models.build(name)[0]
+
+
+MODELS: dict[str, Any] = {
+    "resnet50": (tv.resnet50, pictures, (1, 4, 32), [0]),
+    "vit": (lambda: transformer("vit"), pictures, (1, 4, 32), [0]),
+    "bert": (lambda: transformer("bert"), lambda n: (models.tokens(128)(n),), (1, 4, 32), [0]),
+    "efficientnet": (tv.efficientnet_b0, pictures, (1, 32), [0]),
+    "regnet": (tv.regnet_y_1_6gf, pictures, (1, 32), [0]),
+    "shufflenet": (tv.shufflenet_v2_x1_0, pictures, (1, 32), [0]),
+    "densenet": (tv.densenet121, pictures, (1, 32), [0]),
+    "factored_video": (tv.video.r2plus1d_18, noise((3, 16, 112, 112)), (1, 8), [0]),
+    "gru": (lambda: First(nn.GRU(128, 384, 3, batch_first=True)), noise((300, 128)), (1, 64), [0]),
+    "decode16": (lambda: Batched(16), lambda _: (torch.randint(2000, (16, 1)), torch.arange(16) * 64 + 544), (1,), []),
+    "decode_narrow": (lambda: Decoder(2048, 24, 896, 14, 2, 64, 4864, 151936), wide.step, (1,), []),
+}

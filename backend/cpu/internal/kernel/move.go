@@ -69,9 +69,20 @@ func move[T any](o *Operands) {
 			}
 			continue
 		}
-		for c := range o.Cols {
-			*at[T](dst, c) = *at[T](a, c)
-		}
+		moveStrided[T](dst.P, a.P, dst.Col, a.Col, o.Cols)
+	}
+}
+
+// moveStrided is apart so that its few values stay in registers.
+//
+//go:noinline
+func moveStrided[T any](dst, src unsafe.Pointer, dstStep, srcStep, count int) {
+	to, from := 0, 0
+	for ; count >= 2; count, to, from = count-2, to+2*dstStep, from+2*srcStep {
+		*(*T)(unsafe.Add(dst, to)), *(*T)(unsafe.Add(dst, to+dstStep)) = *(*T)(unsafe.Add(src, from)), *(*T)(unsafe.Add(src, from+srcStep))
+	}
+	if count > 0 {
+		*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
 	}
 }
 

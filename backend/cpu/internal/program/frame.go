@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"fmt"
 	"unsafe"
 
@@ -164,7 +165,7 @@ func (f *Frame) apply(s *step, into kernel.Tile) kernel.Tile {
 	}
 	o, last := &f.operands, len(s.Args)-1
 	o.A, o.B, o.C = f.values[s.Args[0]], f.values[s.Args[min(1, last)]], f.values[s.Args[last]]
-	if s.Op == ir.Select && o.A.Row == 0 && o.A.Col == 0 {
+	if s.Op == ir.Select && f.isUniform(o.A) {
 		if *(*uint8)(o.A.P) != 0 {
 			return o.B
 		}
@@ -174,6 +175,15 @@ func (f *Frame) apply(s *step, into kernel.Tile) kernel.Tile {
 	o.Dst, o.Rows, o.Cols = f.result(s, spread, into)
 	s.apply(o)
 	return o.Dst
+}
+
+// isUniform reports whether a condition is the same all over the tile, where one row of it tells.
+func (f *Frame) isUniform(condition kernel.Tile) bool {
+	if condition.Row != 0 || condition.Col != 1 {
+		return condition.Row == 0 && condition.Col == 0
+	}
+	flags := unsafe.Slice((*byte)(condition.P), f.cols)
+	return bytes.Equal(flags[1:], flags[:len(flags)-1])
 }
 
 func (f *Frame) copy(s *step, dst, src kernel.Tile, rows, cols int) {

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
@@ -108,6 +109,10 @@ func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
 	}
 	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | index.Row, Col: spread.Col | index.Col}, into)
 	if bytes := cols * s.size; len(s.guards) == 0 && index.Col == 0 && p.col == 1 { // whole runs, as of an embedding
+		if index.Row == 0 || rows == 1 {
+			p.start += int(*(*int64)(index.P)) * s.stride
+			return p.tile(data, s.size, rows, cols)
+		}
 		for row := range rows {
 			start := (p.start + row*p.row + int(*kernel.Element[int64](index, row, 0))*s.stride) * s.size
 			copy(unsafe.Slice((*byte)(dst.At(row, 0).P), bytes), data[start:start+bytes:len(data)])
@@ -174,6 +179,8 @@ func (f *Frame) position(s *step) kernel.Tile {
 	return dst
 }
 
+var allTrue = slices.Repeat([]bool{true}, TileSize)
+
 func (f *Frame) inside(s *step) kernel.Tile {
 	covered, spread := f.cover(s.guards)
 	if covered == none {
@@ -182,9 +189,9 @@ func (f *Frame) inside(s *step) kernel.Tile {
 	dst, rows, cols := f.result(s, spread, kernel.Tile{})
 	for row := range rows {
 		start, end := f.admitted(s.guards, row, cols)
-		for col := range cols {
-			*kernel.Element[bool](dst, row, col) = start <= col && col < end
-		}
+		flags := unsafe.Slice(kernel.Element[bool](dst, row, 0), cols)
+		clear(flags)
+		copy(flags[start:end], allTrue)
 	}
 	return dst
 }

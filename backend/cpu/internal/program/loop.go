@@ -179,6 +179,19 @@ func (l *Loop) Scattered(axis int) int {
 	return count
 }
 
+// SharesIndices reports whether the loop gathers, and along an axis nothing else varies.
+func (l *Loop) SharesIndices(axis int) bool {
+	gathers := false
+	for _, s := range l.steps {
+		if s.kind == plan.Load && len(s.Args) > 0 {
+			gathers = true
+		} else if s.view != nil && s.view.strides[axis] != 0 {
+			return false
+		}
+	}
+	return gathers
+}
+
 // Arrange orders the axes of a loop whose positions may be visited in any order: the columns go
 // where the output is dense, and the rows where a transposed load is. It reports whether there is
 // such a load, in which case tiles should be about square.

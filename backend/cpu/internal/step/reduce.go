@@ -88,7 +88,16 @@ func (r *reduction) layTiles() {
 	lastKept, lastReduced := r.kept-1, len(loop.Shape)-1
 	cols, inner := loop.Shape[lastKept], max(1, loop.Shape[lastReduced])
 	r.grid = grid{rows: program.Product(loop.Shape[:lastKept]), cols: cols, height: 1}
+	byRows := func() {
+		loop.RowAxis, loop.ColAxis = lastKept-1, lastKept
+		r.grid.height, r.grid.width, r.depthStep = program.TileSize/cols, cols, 1
+	}
 	switch denser := loop.Scattered(lastKept) - loop.Scattered(lastReduced); {
+	case cols >= 256 && loop.SharesIndices(lastKept): // one run at a time, which is read where it lies
+		loop.RowAxis, loop.ColAxis = lastReduced, lastKept
+		r.grid.width, r.depthStep = min(cols, evenly(cols, program.TileSize/2, kernel.MaxLanes)), 1
+	case lastKept > 0 && min(loop.Shape[lastKept-1], program.TileSize/cols) >= 2 && loop.SharesIndices(lastKept-1):
+		byRows()
 	case inner >= 8 && (denser > 0 || cols < 8 && (denser == 0 || r.lanes == 1)):
 		loop.RowAxis, loop.ColAxis = lastKept, lastReduced
 		if r.grid.width = max(1, program.TileSize/inner); r.lanes == 1 {
@@ -97,9 +106,7 @@ func (r *reduction) layTiles() {
 		r.grid.width = min(cols, r.grid.width)
 		r.depthStep = program.TileSize / r.grid.width
 	case lastKept > 0 && min(loop.Shape[lastKept-1], program.TileSize/cols) > inner:
-		loop.RowAxis, loop.ColAxis = lastKept-1, lastKept
-		r.grid.height, r.grid.width = program.TileSize/cols, cols
-		r.depthStep = 1
+		byRows()
 	default:
 		loop.RowAxis, loop.ColAxis = lastReduced, lastKept
 		r.grid.width = min(cols, evenly(cols, max(256, program.TileSize/2/inner), kernel.MaxLanes))

@@ -26,9 +26,10 @@ import transformers
 from tokenizers import BertWordPieceTokenizer
 
 LONGEST = 256
-PROSE = """the of and to in is was for that with as by on from at are this which be an or it has were not but one their also new first
+LINES = """the of and to in is was for that with as by on from at are this which be an or it has were not but one their also new first
 after two other city time years during school between world state music people government river century history research water
-company system language population however important development university unbelievably tokenizers 1984 3.5 (see) well-known, end.""".split()
+company system language population however important development university unbelievably tokenizers 1984 3.5 (see) well-known, end."""
+PROSE = LINES.split()
 
 
 def write_model(folder: Path) -> None:
@@ -110,4 +111,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         if not arguments.model:
             write_model(Path(scratch))
-        compare(arguments.binary, arguments.model or scratch, arguments.device, arguments.rounds or (7 if arguments.device == "cuda" else 3))
+        compare(str(Path(arguments.binary).resolve()), arguments.model or scratch, arguments.device, arguments.rounds or (7 if arguments.device == "cuda" else 3))

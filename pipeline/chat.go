@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/ardanlabs/jinja"
 
@@ -43,7 +46,7 @@ func (s *source) chatTemplate() (*chatTemplate, error) {
 		return nil, nil
 	}
 	t := &chatTemplate{
-		compiled:  sync.OnceValues(func() (*jinja.Template, error) { return jinja.Compile(source) }),
+		compiled:  sync.OnceValues(func() (*jinja.Template, error) { return jinja.Compile(quoteText(source)) }),
 		variables: object{"add_generation_prompt": true, "tools": nil, "documents": nil},
 	}
 	for _, key := range []string{"bos_token", "eos_token", "unk_token", "pad_token"} {
@@ -81,4 +84,40 @@ func (t *chatTemplate) render(messages []Message) (prompt string, err error) {
 	variables := maps.Clone(t.variables)
 	variables["messages"] = turns
 	return template.Render(variables)
+}
+
+// jinjaTag matches a comment, a raw block, or a tag, within whose strings nothing ends it.
+var jinjaTag = regexp.MustCompile(`(?s)\{#.*?#\}|\{%[-+]?\s*raw\s*-?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}|\{[{%](?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^"'])*?[}%]\}`)
+
+var jinjaEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// quoteText trims the text between a template's tags as transformers' Jinja does, and makes it an expression.
+// Left to itself, the interpreter lets a tag trim text that lies beyond the tag next to it.
+func quoteText(source string) string {
+	source = strings.TrimSuffix(strings.ReplaceAll(source, "\r\n", "\n"), "\n")
+	var out strings.Builder
+	before, done := "", 0
+	for _, span := range append(jinjaTag.FindAllStringIndex(source, -1), []int{len(source), len(source)}) {
+		text, tag := source[done:span[0]], source[span[0]:span[1]]
+		line := strings.LastIndexByte(text, '\n') + 1
+		switch isBlock := tag != "" && tag[1] != '{' && tag[2] != '+'; {
+		case tag != "" && tag[2] == '-':
+			text = strings.TrimRightFunc(text, unicode.IsSpace)
+		case isBlock && (line > 0 || done == 0) && strings.TrimSpace(text[line:]) == "":
+			text = text[:line]
+		}
+		switch end := before[max(len(before)-3, 0):]; {
+		case end == "":
+		case end[0] == '-':
+			text = strings.TrimLeftFunc(text, unicode.IsSpace)
+		case end[0] != '+' && end[1] != '}':
+			text = strings.TrimPrefix(text, "\n")
+		}
+		if text != "" {
+			out.WriteString(`{{ "` + jinjaEscapes.Replace(text) + `" }}`)
+		}
+		out.WriteString(tag)
+		before, done = tag, span[1]
+	}
+	return out.String()
 }

@@ -118,18 +118,19 @@ func (e *encoder) tokenize(ctx context.Context, query *string, texts []string) (
 	if e.truncate {
 		options.MaxTokens = e.longest
 	}
+	if query != nil {
+		clipped, err := clip(*query, e.longest, options)
+		if query = &clipped; err != nil {
+			return nil, inputError{fmt.Errorf("the query: %w", err)}
+		}
+	}
 	encodings, errs := make([]tokenizer.Encoding, len(texts)), make([]error, len(texts))
 	var group errgroup.Group
 	workers := min(runtime.GOMAXPROCS(0), len(texts))
 	for worker := range workers {
 		group.Go(func() error {
 			for i := worker; i < len(texts) && ctx.Err() == nil; i += workers {
-				if query == nil {
-					encodings[i], errs[i] = e.tokenizer.Encode(texts[i], options)
-				} else {
-					encodings[i], errs[i] = e.tokenizer.EncodePair(*query, texts[i], options)
-				}
-				if errs[i] = cmp.Or(errs[i], e.checkLength(len(encodings[i].IDs))); errs[i] != nil {
+				if encodings[i], errs[i] = e.tokenizeOne(query, texts[i], options); errs[i] != nil {
 					break
 				}
 			}
@@ -145,14 +146,20 @@ func (e *encoder) tokenize(ctx context.Context, query *string, texts []string) (
 	return encodings, nil
 }
 
-func (e *encoder) checkLength(tokens int) error {
-	switch {
-	case tokens == 0:
-		return errors.New("it has no tokens")
-	case tokens > e.longest:
-		return fmt.Errorf("it is too long, with %d tokens where the model takes %d\n  fix: split it, or ask to truncate it (--truncate, or Options.Truncate)", tokens, e.longest)
+func (e *encoder) tokenizeOne(query *string, text string, options tokenizer.Options) (encoding tokenizer.Encoding, err error) {
+	if text, err = clip(text, e.longest, options); err == nil && query == nil {
+		encoding, err = e.tokenizer.Encode(text, options)
+	} else if err == nil {
+		encoding, err = e.tokenizer.EncodePair(*query, text, options)
 	}
-	return nil
+	switch tokens := len(encoding.IDs); {
+	case err != nil:
+	case tokens == 0:
+		err = errors.New("it has no tokens")
+	case tokens > e.longest:
+		err = fmt.Errorf("it is too long, with %d tokens where the model takes %d\n  fix: %s", tokens, e.longest, shortenFix)
+	}
+	return encoding, err
 }
 
 // encode returns each text's row, and the number of tokens in all.

@@ -61,18 +61,20 @@ func sentenceModel(t *testing.T, modules ...string) string {
 }
 
 func TestALongTextIsAnErrorUnlessItIsToBeCut(t *testing.T) {
-	long, model, cutting := randomTexts(1, 1)[0]+strings.Repeat("word ", 100), pipetest.BERT(t, nil), onCPU
+	long, model, cutting := "a"+strings.Repeat("word ", 100), pipetest.BERT(t, nil), onCPU
 	_, err := kit.Open(pipeline.NewEmbedder(t.Context(), model, onCPU))(t).Embed(t.Context(), "short", long)
 	if kit.Refused[error](t, err, "text 2 of 2", "503 tokens", "takes 400", "--truncate"); !errors.Is(err, pipeline.ErrInput) {
 		t.Error("the error is not one of the input")
 	}
+	vast := long + strings.Repeat("é", 1<<20)
+	kit.Refused[error](t, kit.Err(kit.Open(pipeline.NewEmbedder(t.Context(), model, onCPU))(t).Embed(t.Context(), vast)), "too long", "bytes")
 	cutting.Truncate = true
 	for kept, e := range map[int]*pipeline.Embedder{
 		pipetest.Positions - 2: kit.Open(pipeline.NewEmbedder(t.Context(), model, cutting))(t),
 		10:                     kit.Open(pipeline.NewEmbedder(t.Context(), sentenceModel(t, "Pooling"), onCPU))(t),
 	} {
-		v := kit.Must(e.Embed(t.Context(), long, long[:kept], long[:kept-1]))(t)
-		if !slices.Equal(v[0], v[1]) || slices.Equal(v[0], v[2]) {
+		v := kit.Must(e.Embed(t.Context(), long, long[:kept], long[:kept-1], vast))(t)
+		if !slices.Equal(v[0], v[1]) || slices.Equal(v[0], v[2]) || !slices.Equal(v[0], v[3]) {
 			t.Errorf("the text was not cut to %d characters", kept)
 		}
 	}

@@ -220,6 +220,9 @@ func (g *Generator) request(prompt string, chat bool, sampling Sampling) (reques
 	if g.truncate {
 		options.MaxTokens = max(g.context-min(cmp.Or(sampling.MaxTokens, g.context), g.context/2), 1)
 	}
+	if prompt, err = clip(prompt, g.context, options); err != nil {
+		return request, fmt.Errorf("the prompt: %w", err)
+	}
 	encoding, err := g.tokenizer.Encode(prompt, options)
 	switch ids := encoding.IDs; {
 	case err != nil:

@@ -112,3 +112,19 @@ func (s *source) addedTokens(settings *arch.Config) (map[int]object, error) {
 	}
 	return added, nil
 }
+
+// clip bounds the work of tokenizing a text, of which a model takes at most so many tokens.
+func clip(text string, tokens int, options tokenizer.Options) (string, error) {
+	limit := 1<<20 + 64*tokens
+	switch {
+	case len(text) <= limit:
+		return text, nil
+	case options.MaxTokens == 0:
+		return "", fmt.Errorf("it is too long, with %d bytes where the model takes %d tokens\n  fix: %s", len(text), tokens, shortenFix)
+	case options.CutStart:
+		return strings.ToValidUTF8(text[len(text)-limit:], ""), nil
+	}
+	return strings.ToValidUTF8(text[:limit], ""), nil
+}
+
+const shortenFix = "split it, or ask to truncate it (--truncate, or Options.Truncate)"

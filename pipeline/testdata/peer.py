@@ -155,7 +155,13 @@ def random_models(folder: Path) -> list[Case]:
 
     vit = tf.ViTConfig(hidden_size=32, num_hidden_layers=2, num_attention_heads=4, intermediate_size=48, image_size=32, patch_size=8, qkv_bias=False, num_labels=4)
     resnet = tf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[2, 1], layer_type="basic", num_labels=4)
-    for name, config, processor in [("vit", vit, tf.ViTImageProcessor(size=32)), ("resnet", resnet, tf.ConvNextImageProcessor(size={"shortest_edge": 40}))]:
+    crop = {"height": 32, "width": 32}
+    for name, config, processor in [
+        ("vit", vit, tf.ViTImageProcessor(size=32)),
+        ("deit", vit, tf.DeiTImageProcessor(size={"height": 40, "width": 44}, crop_size=crop)),
+        ("resnet", resnet, tf.ConvNextImageProcessor(size={"shortest_edge": 40})),
+        ("bit", resnet, tf.BitImageProcessor(size={"shortest_edge": 36}, crop_size=crop)),
+    ]:
         cases.append(classify(make.save(name, tf.AutoModelForImageClassification, config, processor), images(folder), "image-classification"))
 
     cases.append(as_onnx(classify(make.text("electra", labeller, "electra", num_labels=3, num_hidden_layers=1), TEXTS), labeller, "logits"))

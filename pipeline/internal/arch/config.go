@@ -96,8 +96,11 @@ func (c *Config) Object(key string) *Config {
 	return &Config{c.file + "'s " + key, Setting[map[string]json.RawMessage](c, key, nil), c.errs}
 }
 
-// maxSize is beyond any model's, and keeps a damaged setting from taking all the memory.
-const maxSize = 1 << 24
+// These are beyond any model's, and keep a damaged setting from taking all the memory.
+const (
+	maxSize   = 1 << 24
+	maxLayers = 1 << 12
+)
 
 // Size returns a setting that must be positive.
 func (c *Config) Size(key string, otherwise int) int {
@@ -107,4 +110,12 @@ func (c *Config) Size(key string, otherwise int) int {
 		return 1
 	}
 	return size
+}
+
+func (c *Config) layers(key string, otherwise int) int {
+	layers := c.Size(key, otherwise)
+	if layers > maxLayers {
+		c.Refuse(key)
+	}
+	return layers
 }

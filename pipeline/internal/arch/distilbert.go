@@ -7,7 +7,7 @@ func distilBERT(c *Config) Network {
 			layers: "transformer.layer", query: "attention.q_lin", key: "attention.k_lin", value: "attention.v_lin",
 			attended: "attention.out_lin", firstNorm: "sa_layer_norm", up: "ffn.lin1", down: "ffn.lin2", secondNorm: "output_layer_norm",
 		},
-		layers: c.Size("n_layers", 6), heads: c.Size("n_heads", 12), epsilon: 1e-12, activation: c.activation("activation", "gelu"),
+		layers: c.layers("n_layers", 6), heads: c.Size("n_heads", 12), epsilon: 1e-12, activation: c.activation("activation", "gelu"),
 	}
 	encode := func(w Weights, text Text) value {
 		tables := w.at("embeddings")

@@ -7,7 +7,7 @@ import (
 )
 
 func gpt2(c *Config) Network {
-	width, heads, layers := c.Size("n_embd", 768), c.Size("n_head", 12), c.Size("n_layer", 12)
+	width, heads, layers := c.Size("n_embd", 768), c.Size("n_head", 12), c.layers("n_layer", 12)
 	epsilon, activation := Setting(c, "layer_norm_epsilon", 1e-5), c.activation("activation_function", "gelu_new")
 	scale, scaleByLayer := 1.0, Setting(c, "scale_attn_by_inverse_layer_idx", false)
 	if Setting(c, "scale_attn_weights", true) {

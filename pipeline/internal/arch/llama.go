@@ -18,7 +18,7 @@ func llama(c *Config) Network {
 func (v llamaVariant) network(c *Config) Network {
 	OneOf(c, "is_causal", true)
 	c.Absent("use_bidirectional_attention")
-	heads, layers := c.Size("num_attention_heads", 32), c.Size("num_hidden_layers", 32)
+	heads, layers := c.Size("num_attention_heads", 32), c.layers("num_hidden_layers", 32)
 	if v.depth == 0 {
 		v.depth = c.Size("hidden_size", 4096) / heads
 	}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/disintegration/imaging"
@@ -136,6 +138,11 @@ func (p *Preparer) Prepare(pixels []float32, source image.Image) error {
 	}
 	if err := checkSize(to); err != nil {
 		return fmt.Errorf("once resized, %w", err)
+	}
+	if paletted, ok := source.(*image.Paletted); ok { // whose pixels, in a damaged file, may lie beyond its palette
+		padded := *paletted
+		padded.Palette = slices.Concat(paletted.Palette, slices.Repeat(color.Palette{color.Black}, 256))[:256]
+		source = &padded
 	}
 	opaque := imaging.Clone(source) // Pillow drops transparency, where a resize would weigh by it
 	for i := 3; i < len(opaque.Pix); i += 4 {

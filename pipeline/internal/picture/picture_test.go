@@ -23,6 +23,7 @@ func TestAnImageIsCroppedAtItsCentreAndNormalized(t *testing.T) {
 	if kit.OK(t, p.Prepare(pixels, source)); !slices.Equal(pixels, []float32{5, 10, 15}) {
 		t.Errorf("the pixels are %v", pixels)
 	}
+	kit.OK(t, p.Prepare(pixels, image.NewPaletted(image.Rect(0, 0, 2, 2), nil)))
 	kit.Refused[error](t, p.Prepare(pixels, image.NewUniform(color.Black)), "limit")
 	kit.Refused[error](t, kit.Err(preparer(t, `{"image_processor_type": "DetrImageProcessor"}`)), "Detr")
 	kit.Refused[error](t, kit.Err(preparer(t, `{"size": {"shortest_edge": 9}}`)), "no fixed size")

@@ -18,9 +18,10 @@ PUBLISHED = [
     "FacebookAI/xlm-roberta-base",
     "google-t5/t5-small",
 ]
-WORDS = """the quick brown fox Don't WE'LL it's I'm unbelievably tokenization 12345 3.14 ½ Ⅻ ²³ café cafe\u0301 naïve Ångström İstanbul ǅ ß ẞ ſ ΟΔΟΣ ﬁn ｆｕｌｌ
+LINES = """the quick brown fox Don't WE'LL it's I'm unbelievably tokenization 12345 3.14 ½ Ⅻ ²³ café cafe\u0301 naïve Ångström İstanbul ǅ ß ẞ ſ ΟΔΟΣ ﬁn ｆｕｌｌ
 привет Ёлка 你好世界 東京 こんにちは ｶﾞｷﾞ 한국어 \u1112\u1161\u11ab مرحبا שָׁלוֹם हिन्दी क़ ไทย Việt 😀 👩‍👩‍👧 👍🏽 🇫🇷 ❤️ 1️⃣ 🫠 … — “q” ... !!! ---- $5 a_b http://a.b/c?d=e
-aaaaaaa hahahaha ▁ ## <s> </s> <mask> <unk> [MASK] [SEP] <|endoftext|> <|im_start|> <extra_id_3> <0x41> Added added wide""".split()
+aaaaaaa hahahaha ▁ ## <s> </s> <mask> <unk> [MASK] [SEP] <|endoftext|> <|im_start|> <extra_id_3> <0x41> Added added wide"""
+WORDS = LINES.split()
 SPACES = [" "] * 12 + ["", "", "", "  ", "     ", "\t", "\n", "\r\n", "\n\n ", *"\u00a0\u2003\u3000\u200b\u200d\u2028\ufeff\u00ad\x00\x1c\x85\ufffd\x0b"]
 BLOCKS = [(0x20, 0x7E), (0xA0, 0x24F), (0x300, 0x36F), (0x370, 0x6FF), (0x900, 0xEFF), (0x1100, 0x11FF), (0x1E00, 0x27FF), (0x3000, 0x33FF),
           (0x4E00, 0x9FFF), (0xAC00, 0xD7A3), (0xF900, 0xFFFF), (0x1D400, 0x1D7FF), (0x1F100, 0x1FAFF), (0x20000, 0x2FA1F)]

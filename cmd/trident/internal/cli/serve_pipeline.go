@@ -26,7 +26,9 @@ func isPipeline(model string) bool {
 	}
 	if exists(model) {
 		has := func(name string) bool { return exists(filepath.Join(model, name)) }
-		return has("modules.json") || has("config.json") && slices.ContainsFunc([]string{"tokenizer.json", "vocab.txt", "model.safetensors"}, has)
+		files, _ := modelFiles(model) // it may well have none
+		compiled := slices.ContainsFunc(files, func(file string) bool { return filepath.Ext(file) != ".onnx" })
+		return !compiled && (has("modules.json") || has("config.json") && slices.ContainsFunc([]string{"tokenizer.json", "vocab.txt", "model.safetensors"}, has))
 	}
 	owner, _, _ := strings.Cut(model, "/")
 	return strings.Count(strings.Split(model, "@")[0], "/") == 1 && filepath.IsLocal(model) && !exists(owner) && !hasExtension(model, modelExtensions...)

@@ -21,6 +21,8 @@ type Port struct {
 	Shape []int
 	// Dims has each size as text, such as "768" or "24*clips".
 	Dims []string
+	// Alias is an output's second name, if it has one, such as the key that a PyTorch model returned it under.
+	Alias string
 }
 
 func portsOf(names []string, nodes []*ir.Node) []Port {
@@ -47,7 +49,11 @@ func (e *Engine) Inputs() []Port {
 // Outputs describes the engine's outputs, in order.
 func (e *Engine) Outputs() []Port {
 	p := e.core().Program()
-	return portsOf(p.Outputs, p.Results())
+	ports := portsOf(p.Outputs, p.Results())
+	for i := range ports {
+		ports[i].Alias = p.Alias(i)
+	}
+	return ports
 }
 
 // OutputShapes returns the shapes that a call with these inputs would give, with -1 for a size that

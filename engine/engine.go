@@ -15,6 +15,7 @@ import (
 	"github.com/trident-compiler/trident/internal/executor"
 	"github.com/trident-compiler/trident/internal/format/store"
 	"github.com/trident-compiler/trident/internal/host/atomicfile"
+	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -46,10 +47,24 @@ func (e *Engine) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.T
 	return outputs, nil
 }
 
+// RunNamed is Run with the inputs by name. Each output is there under its [Port]'s name, and under its alias.
+func (e *Engine) RunNamed(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+	p := e.core().Program()
+	ordered, err := program.InOrder(p.InputNames(), inputs)
+	if err = cmp.Or(e.core().Refusal(), err); err != nil {
+		return nil, err
+	}
+	outputs, err := e.Run(ctx, ordered...)
+	if err != nil {
+		return nil, err
+	}
+	return p.ByName(outputs), nil
+}
+
 // RunInto is Run with the caller's output tensors, which must have the types and shapes of this
 // call's results. An entry that is nil is replaced by a new tensor, so a loop can pass the same
 // slice each time. Tensors on the engine's device are read and written in place, and once a shape
-// has been seen the call allocates nothing.
+// has been seen the call allocates nothing, unless the model has loops or sizes that depend on data.
 func (e *Engine) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
 	return e.core().Run(ctx, executor.Call{}, outputs, inputs)
 }

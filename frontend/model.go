@@ -43,6 +43,8 @@ type Signature struct {
 	Inputs []Input
 	// Outputs holds the outputs' names. One that has none is "output_0", "output_1", and so on.
 	Outputs []string
+	// Aliases may hold a second name for each output, or "" where it has none.
+	Aliases []string
 }
 
 // An Input declares what a module takes. What it leaves open, the entry point is told or finds out.

@@ -8,6 +8,7 @@ package jit
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -99,6 +100,26 @@ func (l *Lazy) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.Ten
 		return nil, err
 	}
 	return e.Run(ctx, inputs...)
+}
+
+// RunNamed is [engine.Engine.RunNamed].
+func (l *Lazy) RunNamed(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+	if !l.made() {
+		return nil, errors.New("the Lazy is nil, or did not come from Compile")
+	}
+	_, signature, err := capture.OpenFor(l.model, len(inputs), slices.Collect(maps.Keys(inputs))...)
+	if err != nil {
+		return nil, err
+	}
+	ordered, err := program.InOrder(capture.Names(signature), inputs)
+	if err != nil {
+		return nil, err
+	}
+	e, err := l.engineFor(ctx, ordered)
+	if err != nil {
+		return nil, err
+	}
+	return e.RunNamed(ctx, inputs)
 }
 
 // RunInto is [engine.Engine.RunInto], after compiling if no engine accepts the inputs.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
@@ -23,10 +24,14 @@ type (
 	Fallback = passes.Fallback
 )
 
-var table = []struct {
+type pass struct {
 	name string
 	run  func(*ir.Graph, *Options) *ir.Graph
-}{
+}
+
+const lastToRound = "assign precision"
+
+var table = []pass{
 	{"choose how custom operators run", passes.ChooseCustom},
 	{"choose how recurrent layers run", passes.ChooseRecurrent},
 	{"recognise quantized arithmetic", passes.RecogniseQuantized},
@@ -47,7 +52,7 @@ var table = []struct {
 	{"quantize calibrated layers", passes.Quantize},
 	{"round weights in blocks", passes.PackWeights},
 	{"split deep products", passes.SplitDeepProducts},
-	{"assign precision", passes.AssignPrecision},
+	{lastToRound, passes.AssignPrecision},
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},
 	{"simplify again", passes.Simplify},
@@ -55,7 +60,24 @@ var table = []struct {
 
 // Lower runs the passes, verifying the graph after each, and then lays out and fuses it.
 func Lower(ctx context.Context, g *ir.Graph, options *Options) (*plan.Plan, error) {
-	for _, pass := range table {
+	g, err := applyAll(ctx, table, g, options)
+	if err != nil {
+		return nil, err
+	}
+	p := schedule.Plan(g, deviceOf(options), options.Updates...)
+	if err := p.Verify(); err != nil {
+		return nil, fmt.Errorf("internal error after scheduling: %w", err)
+	}
+	return p, nil
+}
+
+// Round runs the passes until every rounding is a node of the graph, so that any device would repeat it.
+func Round(ctx context.Context, g *ir.Graph, options *Options) (*ir.Graph, error) {
+	return applyAll(ctx, table[:1+slices.IndexFunc(table, func(p pass) bool { return p.name == lastToRound })], g, options)
+}
+
+func applyAll(ctx context.Context, some []pass, g *ir.Graph, options *Options) (*ir.Graph, error) {
+	for _, pass := range some {
 		g = apply(pass.run, g, options)
 		if err := cmp.Or(ctx.Err(), options.Err()); err != nil {
 			return nil, err
@@ -67,11 +89,7 @@ func Lower(ctx context.Context, g *ir.Graph, options *Options) (*plan.Plan, erro
 			options.Observe(pass.name, g)
 		}
 	}
-	p := schedule.Plan(g, deviceOf(options), options.Updates...)
-	if err := p.Verify(); err != nil {
-		return nil, fmt.Errorf("internal error after scheduling: %w", err)
-	}
-	return p, nil
+	return g, nil
 }
 
 func deviceOf(options *Options) *schedule.Device {
@@ -82,15 +100,15 @@ func deviceOf(options *Options) *schedule.Device {
 }
 
 // apply runs a pass on the bodies within g and then on g, each for the device that it runs on.
-func apply(pass func(*ir.Graph, *Options) *ir.Graph, g *ir.Graph, options *Options) *ir.Graph {
+func apply(run func(*ir.Graph, *Options) *ir.Graph, g *ir.Graph, options *Options) *ir.Graph {
 	updates := options.Updates
 	options.Updates = nil // a body changes none of its inputs
 	g = g.RewriteBodies(func(owner *ir.Node, body *ir.Graph) *ir.Graph {
 		if owner.Op == ir.Call {
-			return apply(pass, body, options.Host)
+			return apply(run, body, options.Host)
 		}
-		return apply(pass, body, options)
+		return apply(run, body, options)
 	})
 	options.Updates = updates
-	return pass(g, options)
+	return run(g, options)
 }

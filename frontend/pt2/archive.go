@@ -22,7 +22,7 @@ const (
 	maxJSONDepth = 256 // about 35 graphs inside one another
 )
 
-const exportAgain = "write it with torch.export.save(torch.export.export(model, examples), path), in PyTorch 2.10 or later"
+const exportAgain = "write it with torch.export.save(torch.export.export(model, examples), path), in PyTorch 2.9 to 2.14"
 
 // An archive is the zip file, which holds everything under one folder.
 type archive struct {
@@ -145,7 +145,7 @@ func (a *archive) program() (*program, error) {
 		return nil, fmt.Errorf("%s is damaged: %w", name, err)
 	}
 	if v := header.Version; v.Major != schemaMajor {
-		return nil, refusal("export it with PyTorch 2.10 or 2.11", "schema version %d.%d is unknown: Trident reads %d.x", v.Major, v.Minor, schemaMajor)
+		return nil, refusal("export it with PyTorch 2.9 to 2.14", "schema version %d.%d is unknown: Trident reads %d.x", v.Major, v.Minor, schemaMajor)
 	}
 	var p program
 	if err := json.Unmarshal(data, &p); err != nil {

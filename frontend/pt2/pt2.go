@@ -99,7 +99,7 @@ func (m *module) Signature() frontend.Signature {
 	for i := range inputs {
 		inputs[i].Shape = slices.Clone(inputs[i].Shape)
 	}
-	return frontend.Signature{Inputs: inputs}
+	return frontend.Signature{Inputs: inputs, Aliases: slices.Clone(m.signature.Aliases)}
 }
 
 // StaticAxisFix is the fix in an error about a static axis. Dim.AUTO fixes an axis silently, where

@@ -22,6 +22,15 @@ type program struct {
 			Inputs  []map[string]spec `json:"input_specs"`
 			Outputs []map[string]spec `json:"output_specs"`
 		}
+		// The first call is that of the whole module.
+		Calls []struct {
+			Signature struct {
+				Results string `json:"out_spec"`
+			}
+		} `json:"module_call_graph"`
+		Tuples map[string]struct {
+			Fields []string `json:"field_names"`
+		} `json:"treespec_namedtuple_fields"`
 	} `json:"graph_module"`
 	Ranges map[string]valueRange `json:"range_constraints"`
 	Guards []string              `json:"guards_code"`

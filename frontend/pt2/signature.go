@@ -36,11 +36,15 @@ func (m *module) declare(p *program) error {
 		}
 	}
 	m.nameAxes()
+	paths := p.resultPaths()
 	for _, output := range p.GraphModule.Signature.Outputs {
 		for role, s := range output {
 			switch {
-			case role == "user_output" && s.Arg.value != nil:
-				m.outputs = append(m.outputs, s.Arg)
+			case role == "user_output":
+				path := paths[:min(len(paths), 1)]
+				if paths = paths[len(path):]; s.Arg.value != nil {
+					m.outputs, m.signature.Aliases = append(m.outputs, s.Arg), append(m.signature.Aliases, path...)
+				}
 			case strings.HasSuffix(role, "_mutation"):
 				m.mutations = append(m.mutations, s)
 			}

@@ -18,7 +18,7 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 	if bits := map[target.WeightType]int{target.WeightsINT4: 4, target.WeightsINT8: 8}[t.Weights]; bits != 0 {
 		options.Packing = ir.Packing{Bits: bits, Block: cmp.Or(t.WeightBlock, 32), RoundsInput: t.RoundActivations}
 	}
-	if t.Precision != target.INT8 && t.Pin == "" {
+	if !namesLayers(t) {
 		return g, nil
 	}
 	g, layers := quantize.NameLayers(g)
@@ -42,6 +42,8 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 	}
 	return g, nil
 }
+
+func namesLayers(t target.Target) bool { return t.Precision == target.INT8 || t.Pin != "" }
 
 // resolvePins returns the precision of each layer that a valid list of pins names. A later pin wins.
 // A pin on any other node, such as a norm, holds already, since those compute in float32.

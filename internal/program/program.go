@@ -18,6 +18,7 @@ import (
 type Program struct {
 	Graph   *ir.Graph
 	Outputs []string
+	Aliases []string     // a second name for each output; it may be shorter, or hold ""
 	Symbols []sym.Symbol // by ID
 	// Profiles has at least one entry. A call must lie within one of them.
 	Profiles []Profile
@@ -199,7 +200,7 @@ func WrongType(name string, want tensor.DType, wantShape string, got tensor.DTyp
 		Problem: fmt.Sprintf("input %q has rank %d (%v), but the model takes %s", name, len(gotShape), gotShape, wantShape)}
 	if got != want {
 		e.Problem = fmt.Sprintf("input %q is %v, but the model takes %v", name, got, want)
-		e.Fix = fmt.Sprintf("convert the tensor to %v", want)
+		e.Fix = fmt.Sprintf("convert the tensor to %v; in Go, with Tensor.Convert", want)
 	}
 	return e
 }

@@ -165,7 +165,7 @@ func inTermsOf(module frontend.Module, err error) error {
 }
 
 func traceOnce(ctx context.Context, module frontend.Module, signature frontend.Signature, shapes *inputShapes) *program.Program {
-	p := &program.Program{Symbols: shapes.number(), Fixed: map[int]*tensor.Tensor{}}
+	p := &program.Program{Symbols: shapes.number(), Fixed: map[int]*tensor.Tensor{}, Aliases: slices.Clone(signature.Aliases)}
 	values, inputs := make([]frontend.Value, len(shapes.inputs)), make([]*ir.Node, len(shapes.inputs))
 	for i, in := range shapes.inputs {
 		value := trace.NewInput(in.name, in.irType(), in.example)

@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"frontend/internal/compose", "internal/builder/capture", "internal/builder", "internal/checks/gputest"},
 	{"frontend/nn", "frontend/custom"},
 	{"frontend/onnx", "frontend/pt2", "frontend/gorgonia", "engine"},
-	{"jit", "aot", "export", "internal/demo", "cmd/trident/internal/inspect", "cmd/trident/internal/trtexec"},
+	{"jit", "aot", "export", "internal/demo", "cmd/trident/internal/compare", "cmd/trident/internal/inspect", "cmd/trident/internal/trtexec"},
 	{"frontend/onnxgo", "frontend/internal/modeltest", "internal/checks/corpus", "optimize", "serve"},
 	{"pipeline"},
 	{"cmd/trident/internal/cli"},

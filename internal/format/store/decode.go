@@ -40,7 +40,7 @@ func Decode(data []byte, kind Kind) (*Contents, error) {
 		}
 		d.symbols = append(d.symbols, sym.Symbol{ID: id, Name: s.Name, Min: s.Min, Max: s.Max})
 	}
-	p := &program.Program{Graph: d.graph(m.Graph), Outputs: m.Outputs, Symbols: d.symbols, Profiles: m.Profiles, Fixed: map[int]*tensor.Tensor{}}
+	p := &program.Program{Graph: d.graph(m.Graph), Outputs: m.Outputs, Aliases: m.Aliases, Symbols: d.symbols, Profiles: m.Profiles, Fixed: map[int]*tensor.Tensor{}}
 	p.State, p.Updates = mapped(m.State, d.variable), m.Updates
 	c := &Contents{Program: p, Target: m.Target, Device: m.Device, Compiler: m.Compiler, Calibration: m.Calibration}
 	for i, stored := range m.Fixed {

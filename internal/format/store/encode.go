@@ -29,7 +29,7 @@ func Fingerprint(c *Contents) ([checksumSize]byte, error) { return encode(io.Dis
 func encode(out io.Writer, kind Kind, c *Contents) ([checksumSize]byte, error) {
 	e, p := &encoder{tensors: map[*tensor.Tensor]storedTensor{}}, c.Program
 	m := manifest{
-		Target: c.Target, Device: c.Device, Compiler: c.Compiler, Profiles: p.Profiles, Outputs: p.Outputs, Graph: e.graph(p.Graph),
+		Target: c.Target, Device: c.Device, Compiler: c.Compiler, Profiles: p.Profiles, Outputs: p.Outputs, Aliases: p.Aliases, Graph: e.graph(p.Graph),
 		Symbols: mapped(p.Symbols, func(s sym.Symbol) storedSymbol { return storedSymbol{s.Name, s.Min, s.Max} }),
 		Fixed:   map[int]storedTensor{}, Calibration: c.Calibration, State: mapped(p.State, e.variable), Updates: p.Updates,
 	}

@@ -29,6 +29,7 @@ type manifest struct {
 	Symbols  []storedSymbol       `json:"symbols"`
 	Profiles []program.Profile    `json:"profiles"`
 	Outputs  []string             `json:"outputs"`
+	Aliases  []string             `json:"aliases,omitempty"`
 	Fixed    map[int]storedTensor `json:"fixed,omitempty"`
 	State    []storedVariable     `json:"state,omitempty"`
 	Updates  []int                `json:"updates,omitempty"`

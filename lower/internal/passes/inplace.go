@@ -140,7 +140,9 @@ func leaves(view *ir.Node, axis int) bool {
 }
 
 func scatterLike(n *ir.Node, axis int, data, index, updates *ir.Node) *ir.Node {
-	return ir.New(ir.Scatter, data.Type, ir.Attr{Axes: []int{axis}, Combine: n.Combine}, data, index, updates)
+	like := ir.New(ir.Scatter, data.Type, ir.Attr{Axes: []int{axis}, Combine: n.Combine}, data, index, updates)
+	like.Origin = n.Origin
+	return like
 }
 
 // rowOf returns the row-major position, among the leading axes of its data, at which each update of a Scatter lands.

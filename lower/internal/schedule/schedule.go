@@ -7,6 +7,7 @@
 package schedule
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -37,6 +38,7 @@ type scheduler struct {
 	results map[*ir.Node][]plan.Operand // of control nodes
 	copies  map[*term][]plan.Operand    // the layouts that a value has been stored in
 	writer  map[*plan.Buffer]*plan.Step // within the current segment
+	origin  string                      // the latest that a node had, for a step that has none
 }
 
 // Plan schedules a graph that the passes have run on. Its last outputs overwrite the inputs at the
@@ -52,7 +54,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 	s.chains = findChains(g)
 	shared := findShared(g)
 	for _, n := range g.Nodes {
-		switch {
+		switch s.origin = cmp.Or(n.Origin, s.origin); {
 		case n.Op == ir.Input:
 		case n.Op == ir.Custom && s.Host != nil:
 			s.customKernel(n)
@@ -125,6 +127,7 @@ func (s *scheduler) allocate(dtype tensor.DType, shape []sym.Expr, order []int) 
 }
 
 func (s *scheduler) emit(step *plan.Step) {
+	step.Origin = cmp.Or(step.Origin, s.origin, "an output")
 	s.segment.Steps = append(s.segment.Steps, step)
 	for _, o := range step.Outputs() {
 		s.writer[o.Buffer] = step

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,6 @@ import (
 	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
-	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/internal/program"
 	"github.com/trident-compiler/trident/target"
@@ -30,9 +27,6 @@ type benchFlags struct {
 	ceilings      ceilings
 	inputs        []*tensor.Tensor // from files, in place of random ones
 }
-
-// ceilings are the rates from which a step's floor is worked out.
-type ceilings struct{ gigabytes, teraflops float64 }
 
 func benchCommand() *cobra.Command {
 	var flags benchFlags
@@ -70,18 +64,6 @@ type benchResult struct {
 	LiveBytes   int64        `json:"live_bytes"`
 	StateBytes  int64        `json:"state_bytes"`
 	Steps       []stepResult `json:"steps,omitempty"`
-}
-
-type stepResult struct {
-	Kind       string  `json:"kind"`
-	Tactic     string  `json:"tactic"`
-	Result     string  `json:"result"`
-	Origin     string  `json:"origin"`
-	Fused      string  `json:"fused"`
-	TimeUS     float64 `json:"time_us"`
-	FloorUS    float64 `json:"floor_us"`
-	Bytes      int64   `json:"bytes"`
-	Operations int64   `json:"operations"`
 }
 
 func microseconds(d time.Duration) float64 { return float64(d) / 1e3 }
@@ -233,45 +215,12 @@ func (f *benchFlags) measure(cmd *cobra.Command, e *engine.Engine, t target.Targ
 	return err
 }
 
-// profileSteps keeps each step's best time over a few runs.
-func profileSteps(ctx context.Context, e *engine.Engine, inputs []*tensor.Tensor, given ceilings) (steps []stepResult, err error) {
-	session, err := newEndless(e, inputs)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, session.Close()) }()
-	for range 5 {
-		times, err := session.TimeSteps(ctx, inputs...)
-		if err != nil {
-			return nil, err
-		}
-		for i, t := range times {
-			if i == len(steps) {
-				steps = append(steps, stepResult{t.Kind, t.Tactic, t.Result, t.Origin, strings.Join(t.Fused, " "), microseconds(t.Time), 0, t.Bytes, t.Operations})
-			}
-			steps[i].TimeUS = max(min(steps[i].TimeUS, microseconds(t.Time)), 1e-3)
-		}
-	}
-	reached := ceilings{1e-9, 1e-9}
-	for _, s := range steps {
-		reached = ceilings{max(reached.gigabytes, float64(s.Bytes)/s.TimeUS/1e3), max(reached.teraflops, float64(s.Operations)/s.TimeUS/1e6)}
-	}
-	for i, s := range steps {
-		steps[i].FloorUS = max(float64(s.Bytes)/cmp.Or(given.gigabytes, reached.gigabytes)/1e3, float64(s.Operations)/cmp.Or(given.teraflops, reached.teraflops)/1e6)
-	}
-	return steps, nil
-}
-
 func (f *benchFlags) print(cmd *cobra.Command, r benchResult) error {
 	if f.json {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(r)
 	}
 	if r.Steps != nil {
-		printf(cmd, "%10s %10s %8s %8s  %s\n", "time µs", "floor µs", "GB/s", "TFLOP/s", "step")
-	}
-	for _, s := range r.Steps {
-		printf(cmd, "%10.1f %10.1f %8.0f %8.2f  %s %s (%s) [%s] %s\n", s.TimeUS, s.FloorUS,
-			float64(s.Bytes)/s.TimeUS/1e3, float64(s.Operations)/s.TimeUS/1e6, s.Kind, text.Line(s.Result), s.Tactic, s.Fused, text.Line(s.Origin))
+		printProfile(cmd, r.Steps)
 	}
 	printf(cmd, "%s on %s (%s): median %.1f µs, min %.1f, p90 %.1f over %d calls; built in %.0f ms\n",
 		r.Shapes, r.Device, r.Target, r.MedianUS, r.MinUS, r.P90US, r.Calls, r.BuildMS)

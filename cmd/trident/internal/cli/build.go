@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,7 +74,7 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 		printf(cmd, "input    %q %v[%s]\n", port.Name, port.DType, text.Line(strings.Join(port.Dims, ", ")))
 	}
 	for _, port := range e.Outputs() {
-		printf(cmd, "output   %q %v[%s]\n", port.Name, port.DType, text.Line(strings.Join(port.Dims, ", ")))
+		printf(cmd, "output   %s %v[%s]\n", namesOf(port), port.DType, text.Line(strings.Join(port.Dims, ", ")))
 	}
 	if state := e.State(); len(state) > 0 {
 		printf(cmd, "state    %d tensors, %.1f MiB in each session\n", len(state), mebibytes(report.StateBytes))
@@ -84,9 +86,21 @@ func printReport(cmd *cobra.Command, e *engine.Engine, report engine.Report) {
 	for _, f := range report.Fallbacks {
 		printf(cmd, "on host  %s, from %s: %s\n", text.Line(f.Op), text.Line(f.Origin), text.Line(f.Reason))
 	}
+	for _, step := range report.Steps {
+		if step.Tactic == "plain" {
+			printf(cmd, "slow     %s, from %s, fits no tile of its device's, and uses no tensor cores\n", step.Kind, text.Line(step.Origin))
+		}
+	}
 	for _, f := range report.SpelledOut {
 		printf(cmd, "slow     %s, from %s, is spelled out: %s\n", text.Line(f.Op), text.Line(f.Origin), text.Line(f.Reason))
 	}
+}
+
+func namesOf(port engine.Port) string {
+	if port.Alias == "" {
+		return strconv.Quote(port.Name)
+	}
+	return fmt.Sprintf("%q (%q)", port.Name, port.Alias)
 }
 
 func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/format/text"
 )
 
@@ -20,10 +21,11 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "trident",
 		Short:         "Compile a neural network once for a range of input shapes, and run it on a GPU or the CPU",
+		Version:       builder.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), buildCommand(), runCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), optimizeCommand(), serveCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), buildCommand(), runCommand(), compareCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), optimizeCommand(), serveCommand(), doctorCommand())
 	root.AddCommand(pipelineCommands()...)
 	root.SetArgs(args)
 	out := &watchedOutput{Writer: stdout}

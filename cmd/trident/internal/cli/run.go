@@ -11,6 +11,8 @@ import (
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/export"
+	"github.com/trident-compiler/trident/internal/number"
+	"github.com/trident-compiler/trident/internal/number/floats"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -92,12 +94,35 @@ func (f *runFlags) run(cmd *cobra.Command, path string, files []string) (err err
 		return err
 	}
 	for i, path := range paths {
-		printf(cmd, "%s: %q %v\n", path, ports[i].Name, outputs[i])
+		printf(cmd, "%s: %s %v\n", path, namesOf(ports[i]), outputs[i])
+		s.noteNonFinite(ports[i].Name, outputs[i])
 	}
 	if f.state == "" {
 		return nil
 	}
 	return session.Save(f.state) // last, so that a command that failed can be run again
+}
+
+func shapesOf(tensors []*tensor.Tensor) (shapes [][]int) {
+	for _, t := range tensors {
+		shapes = append(shapes, t.Shape())
+	}
+	return shapes
+}
+
+func (s *subject) noteNonFinite(name string, t *tensor.Tensor) {
+	const piece = 1 << 16 // so that no large output is widened at once
+	count := 0
+	for raw := range slices.Chunk(t.Bytes(), piece*t.DType().Size()) {
+		part, _ := tensor.FromBytes(t.DType(), raw, len(raw)/t.DType().Size()) // these are whole elements, on the host
+		values, _ := floats.Of(part)
+		for _, x := range values {
+			count += int(number.Truth(x-x != 0))
+		}
+	}
+	if count > 0 {
+		s.notef("output %q is not finite in %d of its %d elements; trident compare names the node where that starts", name, count, t.Len())
+	}
 }
 
 // A compiled model is an engine, or jit's lazy equivalent.
@@ -120,11 +145,7 @@ func openSession(model compiled, path string) (*engine.Session, error) {
 
 func (s *subject) runner(frontend string, inputs []*tensor.Tensor) (compiled, error) {
 	if s.engine != nil || frontend == "aot" {
-		shapes := make([][]int, len(inputs))
-		for i, t := range inputs {
-			shapes[i] = t.Shape()
-		}
-		return s.compileAhead(shapes)
+		return s.compileAhead(shapesOf(inputs))
 	}
 	ranges, err := s.ranges.byInput(s.names)
 	if err != nil {

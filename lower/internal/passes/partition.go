@@ -11,7 +11,7 @@ import (
 
 // Partitioning says what goes from the device to the host.
 type Partitioning struct {
-	// Allowed lets any op fall back. Otherwise only the sorting-like ones do.
+	// Allowed lets a custom op that the device cannot run fall back.
 	Allowed bool
 	// Forbidden makes any fallback an error.
 	Forbidden bool

@@ -48,11 +48,18 @@ func standIn(r rune) rune {
 
 func isNumber(r rune) bool { return unicode.IsNumber(standIn(r)) }
 
+// These characters have changed their category since.
+const (
+	oncePunctuation = "\u166d\U000111c9"
+	onceAccent      = '\u1734'
+	laterAccents    = "\u1885\u1886\ua9bd\U000111c9"
+)
+
 func isPunctuation(r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsPunct(r) || unicode.IsSymbol(r)
 	}
-	return unicode.IsPunct(r) && unicode.Is(categorized, r)
+	return unicode.IsPunct(r) && unicode.Is(categorized, r) || strings.ContainsRune(oncePunctuation, r)
 }
 
 func isControl(r rune) bool {
@@ -63,10 +70,12 @@ func isControl(r rune) bool {
 }
 
 func isAccent(r rune) bool {
-	return r >= 0x300 && unicode.Is(unicode.Mn, r) && unicode.Is(categorized, r)
+	return r == onceAccent || r >= 0x300 && unicode.Is(unicode.Mn, r) && unicode.Is(categorized, r) && !strings.ContainsRune(laterAccents, r)
 }
 
-func isMark(r rune) bool { return unicode.IsMark(r) && unicode.Is(normalizable, r) }
+func isMark(r rune) bool {
+	return unicode.IsMark(r) && unicode.Is(normalizable, r) && !strings.ContainsRune(oncePunctuation, r)
+}
 
 // isWord is the \w of Unicode's regular expressions.
 func isWord(r rune) bool {

@@ -20,7 +20,7 @@ PUBLISHED = [
 ]
 LINES = """the quick brown fox Don't WE'LL it's I'm unbelievably tokenization 12345 3.14 ½ Ⅻ ²³ café cafe\u0301 naïve Ångström İstanbul ǅ ß ẞ ſ ΟΔΟΣ ﬁn ｆｕｌｌ
 привет Ёлка 你好世界 東京 こんにちは ｶﾞｷﾞ 한국어 \u1112\u1161\u11ab مرحبا שָׁלוֹם हिन्दी क़ ไทย Việt 😀 👩‍👩‍👧 👍🏽 🇫🇷 ❤️ 1️⃣ 🫠 … — “q” ... !!! ---- $5 a_b http://a.b/c?d=e
-aaaaaaa hahahaha ▁ ## <s> </s> <mask> <unk> [MASK] [SEP] <|endoftext|> <|im_start|> <extra_id_3> <0x41> Added added wide"""
+aaaaaaa hahahaha ▁ ## <s> </s> <mask> <unk> [MASK] [SEP] <|endoftext|> <|im_start|> <extra_id_3> <0x41> Added added wide a\u166db a\u1734b a\u1885b a\ua9bdb a\U000111c9b a\U0002ec96<"""
 WORDS = LINES.split()
 SPACES = [" "] * 12 + ["", "", "", "  ", "     ", "\t", "\n", "\r\n", "\n\n ", *"\u00a0\u2003\u3000\u200b\u200d\u2028\ufeff\u00ad\x00\x1c\x85\ufffd\x0b"]
 BLOCKS = [(0x20, 0x7E), (0xA0, 0x24F), (0x300, 0x36F), (0x370, 0x6FF), (0x900, 0xEFF), (0x1100, 0x11FF), (0x1E00, 0x27FF), (0x3000, 0x33FF),

@@ -92,6 +92,13 @@ func (m Memory) At(offset int64) Memory {
 	return Memory{Host: m.Host[offset:]}
 }
 
+// A Detacher is a Stream whose work can go on after the call that started it.
+type Detacher interface {
+	// Detach takes the place of a call's last Wait. The stream's later work comes after this call's,
+	// and a later Wait or Detach reports what goes wrong in it.
+	Detach() error
+}
+
 // A Replayer is a Stream that can repeat what it has done without the host.
 type Replayer interface {
 	// Replay calls work, or repeats its effect on the device. The work only launches and copies, and

@@ -75,6 +75,14 @@ func (e *Engine) RunOnStream(ctx context.Context, stream uintptr, outputs []*ten
 	return e.core().Run(ctx, executor.Call{Stream: cmp.Or(stream, backend.DefaultStream)}, outputs, inputs)
 }
 
+// StartOnStream is RunOnStream without the wait: the outputs are ready for the work that is put in the
+// stream afterwards, and until then the tensors that are on the GPU must keep their memory. It still
+// waits for a size or a branch that depends on data, and for an output on the host. A bad index
+// that the GPU meets after the call has returned is the error of a later call.
+func (e *Engine) StartOnStream(ctx context.Context, stream uintptr, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
+	return e.core().Run(ctx, executor.Call{Stream: cmp.Or(stream, backend.DefaultStream), Detached: true}, outputs, inputs)
+}
+
 // Close waits for the calls in progress, and releases the engine's memory. An engine that is
 // dropped without Close is released when the garbage collector finds it, which may be much later.
 func (e *Engine) Close() error { return e.core().Close() }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/trident-compiler/trident/backend"
@@ -23,6 +24,10 @@ type stream struct {
 	cold       bool  // the next kernel overlaps with nothing, like the first of a call
 	follows    bool  // the call comes after the caller's work on the device
 	pending    error // from something that could not return it
+	// left marks the end of the last call that did not wait. Until something has waited, that call may
+	// still be using the arenas, so the next one comes after it, on whichever stream.
+	left     driver.Event
+	inFlight bool
 }
 
 func (d *device) NewStream() (backend.Stream, error) { return d.newStream() }
@@ -37,6 +42,9 @@ func (d *device) newStream() (*stream, error) {
 			return errors.Join(err, s.own.Close())
 		}
 		clear(s.report)
+		if s.left, err = driver.NewEvent(); err != nil {
+			return errors.Join(err, s.own.Close(), driver.FreePinned(s.report))
+		}
 		return nil
 	})
 	s.active = s.own
@@ -47,7 +55,24 @@ func (s *stream) note(err error) { s.pending = errors.Join(s.pending, err) }
 
 func (s *stream) Begin(external uintptr) error {
 	s.active, s.follows = cmp.Or(driver.Stream(external), s.own), external != 0
-	return s.gpu.Enter()
+	s.cold = external != 0 // the kernel before it is not one of ours
+	if err := s.gpu.Enter(); err != nil || !s.inFlight {
+		return err
+	}
+	err := s.active.Follow(s.left)
+	if err != nil {
+		s.End()
+	}
+	return err
+}
+
+func (s *stream) Detach() error {
+	// Only a wait makes sure that a kernel's report is whole.
+	if s.pending != nil || binary.LittleEndian.Uint64(s.report) != 0 || s.left.Record(s.active) != nil {
+		return s.Wait()
+	}
+	s.inFlight = true
+	return nil
 }
 
 func (s *stream) End() {
@@ -112,10 +137,15 @@ func (s *stream) Copy(dst, src backend.Memory, bytes int64) error {
 
 func (s *stream) Wait() error {
 	err := errors.Join(s.pending, s.drain())
-	s.pending = nil
+	earlier := s.inFlight
+	s.pending, s.inFlight = nil, false
 	field := func(i int) int64 { return int64(binary.LittleEndian.Uint64(s.report[8*i:])) }
 	if site := field(0); site != 0 {
-		err = cmp.Or(err, error(&diag.IndexError{Node: s.sites[site-1], Index: field(1), Size: field(2)}))
+		var bad error = &diag.IndexError{Node: s.sites[site-1], Index: field(1), Size: field(2)}
+		if earlier {
+			bad = fmt.Errorf("in this call, or an earlier one that did not wait for the GPU: %w", bad)
+		}
+		err = cmp.Or(err, bad)
 		clear(s.report)
 	}
 	return err
@@ -126,7 +156,7 @@ func (s *stream) Close() error {
 		for _, r := range s.recordings {
 			s.note(r.close())
 		}
-		return errors.Join(s.pending, s.own.Wait(), s.own.Close(), driver.FreePinned(s.report), driver.FreePinned(s.staging))
+		return errors.Join(s.pending, s.own.Wait(), s.own.Close(), s.left.Close(), driver.FreePinned(s.report), driver.FreePinned(s.staging))
 	})
 }
 

@@ -24,21 +24,37 @@ import (
 // [diag.UnsupportedError].
 func Load(path string) (frontend.Module, error) {
 	m, err := loadFile(path)
-	if err == nil {
-		return m, nil
+	if err != nil {
+		return nil, blame(path, err)
 	}
+	return m, nil
+}
+
+// Read is [Load] for a .pt2 that is in memory, or anywhere else. The module keeps no reference to r.
+func Read(r io.ReaderAt, size int64) (frontend.Module, error) {
+	if r == nil {
+		return nil, errors.New("the reader of the .pt2 is nil")
+	}
+	m, err := load(r, size)
+	if err != nil {
+		return nil, blame("the exported program", err)
+	}
+	return m, nil
+}
+
+func blame(path string, err error) error {
 	if _, unsupported := errors.AsType[*diag.UnsupportedError](err); unsupported {
-		return nil, err
+		return err
 	}
 	failure, advised := errors.AsType[*diag.FileError](err)
 	if !advised {
 		failure = &diag.FileError{Problem: err.Error(), Err: err}
 	}
 	failure.Path = path
-	return nil, failure
+	return failure
 }
 
-// refusal returns an error with advice, whose path Load fills in.
+// refusal returns an error with advice, whose path blame fills in.
 func refusal(fix, format string, args ...any) error {
 	return &diag.FileError{Problem: fmt.Sprintf(format, args...), Fix: fix}
 }

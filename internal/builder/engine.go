@@ -63,6 +63,9 @@ func (e *Engine) Run(ctx context.Context, call executor.Call, outputs, inputs []
 	if call.State == nil && len(e.program.State) > 0 {
 		return e.runAlone(ctx, call, outputs, inputs)
 	}
+	if e.rehearsal != nil && !e.rehearsal.over.Load() {
+		call.Detached = false // the inputs are read again
+	}
 	if err := e.run(ctx, call, outputs, inputs); err != nil || e.rehearsal == nil || e.rehearsal.over.Load() {
 		return err
 	}
@@ -77,6 +80,7 @@ func (e *Engine) runAlone(ctx context.Context, call executor.Call, outputs, inpu
 	if err != nil {
 		return err
 	}
+	call.Detached = false // the state is about to be freed
 	return errors.Join(s.Run(ctx, call, outputs, inputs), s.Close())
 }
 

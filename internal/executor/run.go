@@ -95,6 +95,8 @@ func (c *caller) close() (err error) {
 type Call struct {
 	// Stream, if not 0, is a CUDA stream of the caller's to work on.
 	Stream uintptr
+	// Detached lets the call return while its work is still in Stream.
+	Detached bool
 	// Profile, if not nil, gets the time of each step.
 	Profile *Profile
 	// State is what the call starts from and updates. A program that has state needs it.
@@ -121,8 +123,14 @@ func (r *Runtime) Run(ctx context.Context, call Call, outputs, inputs []*tensor.
 		return err
 	}
 	c.outputs, c.profile, c.state = outputs, call.Profile, call.State
-	// Waiting even after a failure keeps the device from touching the caller's tensors later.
-	if err := cmp.Or(c.run(ctx, inputs), c.streams[0].Wait()); err != nil {
+	err = c.run(ctx, inputs)
+	if detacher, can := c.streams[0].(backend.Detacher); can && call.Detached && err == nil {
+		err = detacher.Detach()
+	} else {
+		// Waiting even after a failure keeps the device from touching the caller's tensors later.
+		err = cmp.Or(err, c.streams[0].Wait())
+	}
+	if err != nil {
 		return r.adviseOnMemory(err, c.sizes)
 	}
 	if c.state != nil {

@@ -55,8 +55,7 @@ size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 
 extern "C" {
 
-SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxPopCurrent_v2) SUCCEEDS(cuFuncSetAttribute)
-SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventRecord) SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuModuleUnload)
+SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuCtxPopCurrent_v2) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuModuleUnload)
 
 int cuInit() { return setting("EMULATOR_INIT_STATUS", SUCCESS); }
 int cuGetErrorString(int, const char** text) { return *text = "the emulator failed", SUCCESS; }
@@ -101,6 +100,11 @@ int cuStreamBeginCapture_v2(Stream* s) { return s->capture = new Graph, s->epoch
 int cuStreamEndCapture(Stream* s, Graph** graph) { return *graph = s->capture, s->capture = nullptr, s->epoch == epoch ? SUCCESS : CAPTURE_INVALIDATED; }
 int cuStreamSynchronize(Stream* s) { return synchronize(s); }
 int cuCtxSynchronize() { return epoch++, synchronize(nullptr); }
+// An event says whether it was recorded in the default stream, the only one that can be behind.
+int cuEventCreate(bool** event) { return *event = new bool(), SUCCESS; }
+int cuEventDestroy_v2(bool* event) { return delete event, SUCCESS; }
+int cuEventRecord(bool* event, Stream* s) { return *event = is_default(s), SUCCESS; }
+int cuStreamWaitEvent(Stream* s, bool* event) { return *event && !is_default(s) ? synchronize(nullptr) : SUCCESS; }
 int cuGraphInstantiateWithFlags(Graph** copy, Graph* graph) { return *copy = new Graph(*graph), SUCCESS; }
 int cuGraphDestroy(Graph* graph) { return delete graph, SUCCESS; }
 int cuGraphExecDestroy(Graph* graph) { return delete graph, SUCCESS; }

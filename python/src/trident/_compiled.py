@@ -1,0 +1,80 @@
+"""A compiled graph, and what happens when a call to it needs gradients."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ._options import Options
+from ._partition import Partition, leave_to_pytorch
+from ._piece import Piece
+
+
+def autocast_state() -> tuple[tuple[str, torch.dtype], ...]:
+    if not torch._C._is_any_autocast_enabled():
+        return ()
+    return tuple((kind, torch.get_autocast_dtype(kind)) for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind))
+
+
+def _wants_gradient(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad
+
+
+def _free(pieces: Sequence[Piece]) -> None:
+    for piece in pieces:
+        piece.fits.clear()
+
+
+class Compiled:
+    """Takes and gives flat values, as `eager` does.
+
+    Parameters require gradients by default, so most calls that could be differentiated never are. Such a
+    call runs in Trident, and again in PyTorch if backward() comes. Later ones then stay in PyTorch.
+    """
+
+    def __init__(self, eager: Callable[..., Sequence[Any]], partition: Partition, options: Options, repeatable: bool = True) -> None:
+        self.eager, self.partition, self.run = eager, partition, partition.module.forward
+        self._options, self._may_repeat, self._trains = options, repeatable and partition.repeatable, False
+        # A graph has cycles, and would hold its engines until a collection.
+        weakref.finalize(self, _free, partition.pieces).atexit = False  # type: ignore[misc]
+
+    def __call__(self, *arguments: Any) -> Sequence[Any]:
+        if not torch.is_grad_enabled() or not any(map(_wants_gradient, arguments)):
+            return self.run(*arguments)
+        if self._may_repeat and not self._trains:
+            return _Repeated.apply(self, *arguments)
+        self.note_training()
+        return self.eager(*arguments)
+
+    def note_training(self) -> None:
+        if not self._trains:
+            leave_to_pytorch("calls that need gradients; for inference, call the model under torch.no_grad()", self._options)
+            self._trains = True
+
+
+class _Repeated(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, compiled: Compiled, *arguments: Any) -> tuple[Any, ...]:
+        ctx.compiled, ctx.autocast = compiled, dict(autocast_state())
+        # An inference tensor cannot be saved, and has no version to check.
+        saved = [isinstance(a, torch.Tensor) and not a.is_inference() for a in arguments]
+        ctx.others = {i: a for i, a in enumerate(arguments) if not saved[i]}
+        ctx.save_for_backward(*(a if saves else None for a, saves in zip(arguments, saved)))
+        ctx.set_materialize_grads(False)
+        return tuple(compiled.run(*arguments))
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        ctx.compiled.note_training()
+        again = torch.is_grad_enabled()
+        cpu, cuda = (torch.autocast(kind, ctx.autocast.get(kind), enabled=kind in ctx.autocast) for kind in ("cpu", "cuda"))
+        with torch.enable_grad(), cpu, cuda:
+            # Each argument gets a node of its own, since one tensor may be passed twice.
+            arguments = [ctx.others[i] if t is None else t.view_as(t) for i, t in enumerate(ctx.saved_tensors)]
+            pairs = [(result, g) for result, g in zip(ctx.compiled.eager(*arguments), gradients) if g is not None and _wants_gradient(result)]
+        if not pairs:
+            return (None,) * (1 + len(arguments))
+        results, given = zip(*pairs)
+        found = iter(torch.autograd.grad(results, list(filter(_wants_gradient, arguments)), given, allow_unused=True, create_graph=again))
+        return None, *(next(found) if _wants_gradient(a) else None for a in arguments)

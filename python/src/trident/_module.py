@@ -1,0 +1,191 @@
+"""The modules that trident.compile, trident.dynamo.compile and trident.load return."""
+
+import copy
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.fx import GraphModule
+from torch.utils import _pytree as pytree
+
+from ._compiled import Compiled, autocast_state
+from ._engine import Engine
+from ._errors import Error, ShapeError, UnsupportedError
+from ._nodes import attribute, inputs_of, name_inputs, name_of, results_of, trace
+from ._options import Options, parse
+from ._partition import Partition
+
+
+def _in_place(program: ExportedProgram) -> GraphModule:
+    """Returns the program's graph with only the user's results. The others become writes."""
+    graph = copy.deepcopy(program.graph)
+    module, signature = GraphModule(program.graph_module, graph), program.graph_signature
+    name_inputs(module, [spec.arg.name for spec in signature.input_specs])
+    targets = {spec.target or node.name: node for spec, node in zip(signature.input_specs, inputs_of(module))}
+    output, results = graph.output_node(), []
+    for spec, result in zip(signature.output_specs, results_of(module)):
+        if spec.kind == OutputKind.USER_OUTPUT:
+            results.append(result)
+        elif spec.target in targets:
+            with graph.inserting_before(output):
+                graph.call_function(torch.ops.aten.copy_.default, (targets[spec.target], result)).meta["val"] = targets[spec.target].meta["val"]
+        else:
+            raise UnsupportedError(f"the program has an output of the kind {spec.kind.name}\n  fix: compile it as torch.export.export gives it")
+    output.args = (tuple(results),)
+    module.recompile()
+    return module
+
+
+class _Weights:
+    """Reads a model's present weights by their paths, since any of them, or of its layers, may be replaced."""
+
+    def __init__(self, model: torch.nn.Module, program: ExportedProgram) -> None:
+        self._model = model
+        self.names = [str(spec.target) for spec in program.graph_signature.input_specs if spec.kind != InputKind.USER_INPUT]
+        self._constants = dict(program.constants)
+        self._find()
+
+    def _find(self) -> None:
+        modules = dict(self._model.named_modules(remove_duplicate=False))
+        links = [(module._modules, name) for module in modules.values() for name in module._modules]
+        self._parents, self._labels = [parent for parent, _ in links], [name for _, name in links]
+        self._children = [parent[name] for parent, name in links]
+        self._homes, self._keys = [], []
+        for name in self.names:
+            path, _, key = name.rpartition(".")
+            owner = modules.get(path)
+            homes = [home for home in ((owner._parameters, owner._buffers, vars(owner)) if owner is not None else ()) if isinstance(home.get(key), torch.Tensor)]
+            if not homes and name not in self._constants:
+                raise Error(f"the model no longer has the weight {name!r}\n  fix: compile the changed model")
+            self._homes.append(homes[0] if homes else self._constants)
+            self._keys.append(key if homes else name)
+
+    def __call__(self) -> list[Any]:
+        try:
+            if list(map(operator.getitem, self._parents, self._labels)) == self._children:
+                return list(map(operator.getitem, self._homes, self._keys))
+        except KeyError:
+            pass
+        self._find()
+        return self()
+
+
+class Module(torch.nn.Module):
+    """A compiled model. It shares the model's parameters and buffers, under the same names."""
+
+    def __init__(self, program: ExportedProgram, model: torch.nn.Module, options: Options) -> None:
+        super().__init__()
+        self.training = model.training
+        self._parameters, self._buffers, self._modules = model._parameters, model._buffers, model._modules
+        self._non_persistent_buffers_set = model._non_persistent_buffers_set
+        self._trident = _Program(program, model, options)  # one name, which no layer is likely to have
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self._trident(args, kwargs)
+
+
+class _Program:
+    def __init__(self, program: ExportedProgram, model: torch.nn.Module, options: Options) -> None:
+        self._graph, self._weights, self._options = _in_place(program), _Weights(model, program), options
+        self._in_spec, self._out_spec = program.call_spec.in_spec, program.call_spec.out_spec
+        self._keywords: list[str] = self._in_spec.child(1).context
+        positional = self._in_spec.child(0)
+        self._plain_count = -1 if self._keywords or not all(child.is_leaf() for child in positional.children()) else positional.num_children
+        self._names = (program.module_call_graph[0].signature.forward_arg_names or [])[:positional.num_children]  # type: ignore[union-attr]
+        self._single = self._out_spec.is_leaf()
+        specs = [spec for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT]
+        self._frozen = [(i, spec.arg) for i, spec in enumerate(specs) if isinstance(spec.arg, ConstantArgument)]
+        self._tensors = [i for i, node in enumerate(inputs_of(self._graph)[len(self._weights.names):]) if isinstance(node.meta["val"], torch.Tensor)]
+        self._guards, self._ranges = program._guards_code, program.range_constraints
+        self._by_autocast: dict[Any, Compiled] = {}
+        self._own_autocast = autocast_state()
+        self._last_weights = self._weights()
+        if not self._compile(self._own_autocast).partition.whole:  # an engine for the whole graph checks the sizes itself
+            self._check_sizes = getattr(program.module(), "_guards_fn", None)
+
+    _check_sizes: Any = None
+
+    def _compile(self, autocast: Any) -> Compiled:
+        graph = self._graph
+        if autocast != self._own_autocast:
+            if self._own_autocast:
+                raise Error("the model was compiled under another autocast than this call's\n  fix: compile it outside autocast, and it serves any")
+            graph = trace(graph, [node.meta["val"] for node in inputs_of(graph)])
+        weights = dict(zip(inputs_of(graph), zip(self._weights.names, self._weights())))
+        partition = Partition(graph, weights, self._options, exported=True, guards=self._guards)
+        self._by_autocast[autocast] = compiled = Compiled(self._graph.forward, partition, self._options)
+        return compiled
+
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+        given = dict(zip(self._names + self._keywords, args)) | kwargs
+        if len(given) == len(args) + len(kwargs) and given.keys() == {*self._names, *self._keywords}:
+            args, kwargs = tuple(given[name] for name in self._names), {name: given[name] for name in self._keywords}
+        flat, spec = pytree.tree_flatten((args, kwargs))
+        if spec != self._in_spec or not all(isinstance(flat[i], torch.Tensor) for i in self._tensors):
+            raise ShapeError(f"the model was compiled for the arguments {_sketch(self._in_spec)}, and was called with {_sketch(spec)}\n"
+                             "  fix: pass tensors where the examples had them, or compile it with these arguments")
+        for i, frozen in self._frozen:
+            if isinstance(flat[i], torch.Tensor) or flat[i] != frozen.value:
+                raise ShapeError(f"argument {frozen.name!r} was compiled in as {frozen.value!r}, and is now {flat[i]!r}\n  fix: compile the model with that value")
+        return flat
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        plain = not kwargs and len(args) == self._plain_count == len(self._tensors) and all(map(torch.is_tensor, args))
+        flat = args if plain else self._flatten(args, kwargs)
+        if self._check_sizes:
+            try:
+                self._check_sizes(*flat)
+            except AssertionError as cause:
+                raise ShapeError(f"{cause}\n  fix: pass sizes in the range that the model was compiled for") from None
+        autocast, weights = autocast_state(), self._weights()
+        results = (self._by_autocast.get(autocast) or self._compile(autocast))(*weights, *flat)
+        self._last_weights = weights  # an engine goes with its weights, and those that replace them want it for a refit
+        return results[0] if self._single else pytree.tree_unflatten(results, self._out_spec)
+
+    def engine(self) -> Engine:
+        partition = (self._by_autocast.get(autocast_state()) or self._compile(autocast_state())).partition
+        if not partition.whole:
+            names = ", ".join(dict.fromkeys(map(name_of, partition.refused)))
+            raise UnsupportedError(f"an engine file holds a whole model, and this one leaves {names} to PyTorch\n  fix: write the model without that")
+        weights = dict(zip(inputs_of(partition.source), self._weights()))
+        return partition.pieces[0].engine_for([weights[node] if node in weights else attribute(node) for node in partition.whole[0].weights])
+
+
+def _sketch(spec: pytree.TreeSpec) -> str:
+    return str(pytree.tree_unflatten([...] * spec.num_leaves, spec)).replace("Ellipsis", "_")
+
+
+class Loaded(torch.nn.Module):
+    """An engine from a file. It takes tensors in order or by name, and gives one, or a tuple of them."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__()
+        self.engine = engine
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        engine = self.engine
+        if kwargs or len(args) != len(engine.inputs):
+            if len(args) > len(engine.inputs) or set(kwargs) != set(engine.inputs[len(args):]):
+                raise ShapeError(f"the engine takes {', '.join(engine.inputs)}, and was given {len(args)} arguments and the keywords {list(kwargs)}")
+            args += tuple(kwargs[name] for name in engine.inputs[len(args):])
+        inputs = [torch.as_tensor(a) for a in args]
+        if torch.is_grad_enabled() and any(t.requires_grad for t in inputs):
+            raise Error("an input requires gradients, which a loaded engine cannot give\n  fix: detach it, or call the engine under torch.no_grad()")
+        results = engine(inputs)
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+def save(module: torch.nn.Module, path: str | os.PathLike[str]) -> None:
+    """Writes a module's engine, with its present weights, for `load`, Go and the trident command."""
+    if not isinstance(module, (Module, Loaded)):
+        raise Error(f"a {type(module).__name__} has no engine to save\n  fix: save what trident.compile or trident.dynamo.compile returns")
+    (module.engine if isinstance(module, Loaded) else module._trident.engine()).save(os.fspath(path))
+
+
+def load(path: str | os.PathLike[str], **options: Any) -> Loaded:
+    """Reads an engine, whatever wrote it. Any options replace its whole target."""
+    return Loaded(Engine("load", Path=os.fspath(path), Settings=parse(options).target()))

@@ -1,0 +1,140 @@
+import copy
+
+import pytest
+import torch
+import trident
+from models import Function, close, mlp
+from torch import nn
+
+CHANGES = {
+    "in place": lambda model: model[0].weight.mul_(2),
+    "through data": lambda model: model[0].weight.data.add_(1),
+    "a new data": lambda model: setattr(model[3].bias, "data", model[3].bias + 1),
+    "a buffer": lambda model: model[1].running_mean.add_(1),
+    "load_state_dict": lambda model: model.load_state_dict(mlp().state_dict()),
+}
+
+
+def test_a_changed_weight_is_refitted(flow, device, since):
+    model, x = mlp().to(device), torch.randn(4, 8, device=device)
+    compiled = flow(model, x)
+    for count, (name, change) in enumerate(CHANGES.items(), 1):
+        change(model)
+        for _ in range(2):
+            torch.testing.assert_close(compiled(x), model(x), msg=name)
+        assert (since("compilations"), since("refits"), since("engines")) == (1, count, 1), name
+
+
+def test_a_weight_that_is_only_read_is_not_refitted(flow, device, since):
+    model, x = mlp().to(device), torch.randn(4, 8, device=device)
+    compiled = flow(model, x)
+    model[0].weight.data_ptr(), model.load_state_dict(copy.deepcopy(model.state_dict()))
+    close(compiled(x), model(x))
+    assert since("refits") == 0
+
+
+def test_two_modules_see_one_write(flow):
+    model, x = mlp(), torch.randn(4, 8)
+    modules = flow(model, x), trident.compile(model, inputs=x)
+    for _ in range(2):
+        model[0].weight.detach().numpy()[0] += 1
+        close([module(x) for module in modules], [model(x)] * 2)
+
+
+def test_weights_that_are_swapped_and_swapped_back(flow):
+    model, x = mlp(), torch.randn(4, 8)
+    compiled, other = flow(model, x), torch.randn(16, 8)
+    for _ in range(3):
+        model[0].weight.data, other = other, model[0].weight.data
+        close(compiled(x), model(x))
+
+
+@pytest.mark.parametrize("inference", [False, True])
+def test_weights_in_memory_that_pytorch_does_not_own(flow, inference):
+    with torch.inference_mode(inference), torch.no_grad():
+        model, x = mlp(), torch.randn(4, 8)
+        model[0].weight = nn.Parameter(torch.from_numpy(torch.randn(16, 8).numpy()))
+        compiled = flow(model, x)
+        for layer in model[0], model[3]:
+            layer.weight.mul_(2)
+            close(compiled(x), model(x))
+
+
+def test_replaced_parameters_and_layers(since):
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = trident.compile(model, inputs=x)
+    compiled.load_state_dict(mlp().state_dict(), assign=True)
+    close(compiled(x), model(x))
+    model[3] = nn.Linear(16, 4)
+    close(compiled(x), model(x))
+    assert (since("compilations"), since("engines")) == (1, 1)
+    model[3] = nn.Linear(16, 5)
+    with pytest.raises(trident.Error, match="(?s)'3.weight' was.*fix"):
+        compiled(x)
+
+
+def test_tied_weights_change_together(flow):
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8)), torch.randn(4, 8)
+    model[1].weight = model[0].weight
+    compiled = flow(model, x)
+    model[0].weight.mul_(2)
+    close(compiled(x), model(x))
+
+
+def test_instances_of_a_class_have_an_engine_each(since):
+    models, x = [mlp(), mlp()], torch.randn(4, 8)
+    compiled = [torch.compile(model, backend="trident") for model in models]
+    for _ in range(3):
+        close([each(x) for each in compiled], [model(x) for model in models])
+    assert since("compilations") + since("refits") == 2
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(8))
+
+    def forward(self, x):
+        self.total.add_(x)
+        return self.total * 2
+
+
+def test_a_buffer_that_the_model_writes_is_pytorchs(flow, device, since):
+    model, x = Counter().to(device), torch.ones(8, device=device)
+    compiled = flow(model, x)
+    model.total.zero_()
+    close([compiled(x), compiled(x), model.total], [2 * x, 4 * x, 2 * x])
+    assert since("refits") == 0
+
+
+def test_a_functional_program_writes_its_buffer_too():
+    x = torch.ones(8)
+    compiled = trident.dynamo.compile(torch.export.export(Counter(), (x,)).run_decompositions())
+    close([compiled(x), compiled(x), compiled.total], [2 * x, 4 * x, 2 * x])
+
+
+@pytest.mark.filterwarnings("ignore:Trident leaves to PyTorch calls that need gradients")
+def test_gradients_come_from_pytorch(flow, device, since):
+    model, x = Function(torch.tanh).to(device), torch.randn(4, 8, device=device, requires_grad=True)
+    with torch.enable_grad():
+        compiled, wanted = flow(model, x), [x, *model.parameters()]
+        for _ in range(3):
+            close(torch.autograd.grad(compiled(x).square().sum(), wanted), torch.autograd.grad(model(x).square().sum(), wanted))
+            model.layer.weight.data.mul_(0.9)
+    assert (since("compilations"), since("refits")) == (1, 0)
+
+
+def test_gradients_are_refused_where_all_must_be_compiled(flow):
+    x = torch.randn(4, 8)
+    with torch.enable_grad():
+        y = flow(mlp(), x, options={"require_full_compilation": True})(x)
+        with pytest.raises(trident.UnsupportedError, match="no_grad"):
+            y.sum().backward()
+
+
+def test_a_training_step_updates_batch_norm_once():
+    model, x = mlp().train(), torch.randn(4, 8)
+    same = copy.deepcopy(model)
+    with torch.enable_grad(), pytest.warns(trident.FallbackWarning, match="gradients"):
+        (torch.compile(model, backend="trident")(x) + same(x)).square().sum().backward()
+    close((model.state_dict(), model[0].weight.grad), (same.state_dict(), same[0].weight.grad))

@@ -127,7 +127,11 @@ func inferType(n *Node) (Type, bool) {
 			compatible(x.Shape[:last], values.Shape[:last]) && (n.Combine == Less || n.Combine == LessEqual)
 	case Fourier:
 		floats, _ := x.Shape[x.Rank()-1].Const()
-		return x.Type, x.DType == tensor.Float32 && floats%2 == 0 && FitsFourier(int(floats/2))
+		result := x.Type
+		if n.Rank() == x.Rank() && n.Shape[n.Rank()-1] == sym.Int(floats+2) {
+			result.Shape = WithSize(x.Shape, x.Rank()-1, sym.Int(floats+2))
+		}
+		return result, x.DType == tensor.Float32 && floats%2 == 0 && FitsFourier(int(floats/2))
 	case GroupNorm:
 		groups, _ := n.Sizes[0].Const()
 		return x.Type, x.Rank() > 2 && groups > 0 && x.Shape[1].MultipleOf(int(groups))

@@ -69,7 +69,7 @@ type Operand struct {
 //	Reduce     Prologue [kept..., reduced...]           the kept axes
 //	Norm       Prologue [rows..., n]                    rows; n
 //	GroupNorm  Prologue [n,space...,c]                  n, space...; c
-//	Fourier    Prologue [rows..., n]                    rows; n
+//	Fourier    Prologue [rows..., n]                    rows; n or n+2
 //	Softmax    Prologue [rows..., n]                    rows; n
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	PackedMatMul Inputs as the IR op has them           m; n

@@ -6,6 +6,7 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -71,6 +72,11 @@ func inverseFFT(z value, points int, oneSided bool) value {
 // samples' spectrum from the odd ones' by its symmetry.
 func realFFT(x value, points int) value {
 	half := points / 2
+	if leading := x.Shape()[:x.Rank()-1]; x.DType() == tensor.Float32 && ir.FitsFourier(half) {
+		signal := nodeOf(x)
+		spectrum := ir.Type{DType: tensor.Float32, Shape: ir.WithSize(signal.Shape, x.Rank()-1, sym.Int(points+2))}
+		return valueOf(ir.New(ir.Fourier, spectrum, ir.Attr{}, signal)).Reshape(leading, half+1, 2)
+	}
 	z := fft(x.Reshape(x.Shape()[:x.Rank()-1], half, 2), half)
 	// Each part of bin k is a sum of four terms: both parts of z at k, and at half - k.
 	turn := phases(count(half-1).Add(1), points, tensor.Float64).Mul(0.5)

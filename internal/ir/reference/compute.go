@@ -113,20 +113,24 @@ func search[T wide](sorted, values []T, length, perRow int, before ir.Op) []int6
 	return counts
 }
 
-func fourier(x *tensor.Tensor) *tensor.Tensor {
-	points, out := x.Size(x.Rank()-1)/2, make([]float64, 0, x.Len())
+func fourier(x *tensor.Tensor, shape []int) *tensor.Tensor {
+	length, bins, out := x.Size(x.Rank()-1), shape[len(shape)-1]/2, make([]float64, 0, product(shape))
+	points, at := length/2, func(row []float64, j int) complex128 { return complex(row[2*j], row[2*j+1]) }
+	sample := at
+	if bins > points {
+		points, sample = length, func(row []float64, j int) complex128 { return complex(row[j], 0) }
+	}
 	roots := number.RootsOfUnity[float64](points)
-	for row := range slices.Chunk(floats(x), 2*points) {
-		for k := range points {
+	for row := range slices.Chunk(floats(x), length) {
+		for k := range bins {
 			var sum complex128
 			for j := range points {
-				at := j * k % points * 2
-				sum += complex(row[2*j], row[2*j+1]) * complex(roots[at], roots[at+1])
+				sum += sample(row, j) * at(roots, j*k%points)
 			}
 			out = append(out, real(sum), imag(sum))
 		}
 	}
-	return narrow(out, x.DType(), x.Shape())
+	return narrow(out, x.DType(), shape)
 }
 
 func matMul[T wide](out, a, b []T, m, n, k int) {

@@ -150,7 +150,7 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 	case ir.PackedMatMul:
 		return packedMatMul(n, args, shape)
 	case ir.Fourier:
-		return fourier(args[0])
+		return fourier(args[0], shape)
 	case ir.Recurrent:
 		return args[slices.Index(n.Args, n.Looped())]
 	case ir.GroupNorm:

@@ -1,5 +1,5 @@
 // Stockham's fast Fourier transform of TOGETHER rows, between two buffers in shared memory.
-// Each pass joins RADIX transforms of DONE points into one.
+// Each pass joins RADIX transforms of DONE points into one. ROOTS are those of twice the POINTS.
 
 typedef Pack<f32, 2> Complex;
 DEV Complex operator+(Complex x, Complex y) { return {{x.at[0] + y.at[0], x.at[1] + y.at[1]}}; }
@@ -20,7 +20,7 @@ template <int DONE> DEV const Complex* transform(const Complex* roots, Complex* 
       Complex x[RADIX], *y = to + row + j / DONE * DONE * RADIX + k;
       UNROLL for (int r = 0; r < RADIX; r++) {
         x[r] = from[row + j + r * APART];
-        if (r > 0 && DONE > 1) x[r] = x[r] * roots[r * k * (APART / DONE)];
+        if (r > 0 && DONE > 1) x[r] = x[r] * roots[2 * r * k * (APART / DONE)];
       }
       if constexpr (RADIX == 2) {
         y[0] = x[0] + x[1], y[DONE] = x[0] - x[1];
@@ -30,13 +30,22 @@ template <int DONE> DEV const Complex* transform(const Complex* roots, Complex* 
       } else {
         UNROLL for (int q = 0; q < RADIX; q++) {
           Complex sum = x[0];
-          UNROLL for (int r = 1; r < RADIX; r++) sum = sum + (q == 0 ? x[r] : x[r] * roots[r * q % RADIX * APART]);
+          UNROLL for (int r = 1; r < RADIX; r++) sum = sum + (q == 0 ? x[r] : x[r] * roots[r * q % RADIX * 2 * APART]);
           y[q * DONE] = sum;
         }
       }
     }
     return transform<DONE * RADIX>(roots, to, from);
   }
+}
+
+// A real signal was taken as pairs. The even samples' spectrum is told from the odd ones' by its symmetry.
+DEV Complex bin(const Complex* roots, const Complex* z, u32 k) {
+  if (BINS == POINTS) return z[k];
+  const Complex here = z[k % POINTS], mirror = z[(POINTS - k) % POINTS];
+  const Complex even = {{here.at[0] + mirror.at[0], here.at[1] - mirror.at[1]}}, odd = {{here.at[1] + mirror.at[1], mirror.at[0] - here.at[0]}};
+  const Complex twice = k == POINTS ? even - odd : even + odd * roots[k];
+  return {{twice.at[0] / 2, twice.at[1] / 2}};
 }
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
@@ -46,6 +55,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   const idx first = (idx)blockIdx.x * TOGETHER;
   _Pragma("unroll 4") for (u32 i = threadIdx.x; i < TOGETHER * POINTS; i += THREADS) held[i] = prologue(a, min(first + (idx)(i / POINTS), ROWS - 1), i % POINTS * 2, 0, true, {});
   const Complex* result = transform<1>((const Complex*)ROOTS, held, held + TOGETHER * POINTS);
-  for (u32 i = threadIdx.x; i < TOGETHER * POINTS; i += THREADS)
-    if (const idx row = first + i / POINTS, column = i % POINTS * 2; row < ROWS) store(a, row, column, epilogue(a, row, column, 0, true, result[i]));
+  for (u32 i = threadIdx.x; i < TOGETHER * BINS; i += THREADS)
+    if (const idx row = first + i / BINS, column = i % BINS * 2; row < ROWS)
+      store(a, row, column, epilogue(a, row, column, 0, true, bin((const Complex*)ROOTS, result + i / BINS * POINTS, i % BINS)));
 }

@@ -2,13 +2,18 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: bert
+  annotations:
+    serving.kserve.io/deploymentMode: Standard # RawDeployment in older releases of KServe
+    serving.kserve.io/autoscalerClass: hpa
 spec:
   predictor:
     minReplicas: 1
     maxReplicas: 4
-    # Two batches of 32 in each replica. A lower target adds replicas before batches fill.
-    scaleMetric: concurrency
-    scaleTarget: 64
+    # In percent of the CPU request. A thread spins while it waits for the GPU, so this follows the GPU's load.
+    scaleMetric: cpu
+    scaleTarget: 80
+    # Longer than the pause before stopping, and the drain of up to 71 s after it.
+    terminationGracePeriodSeconds: 80
     model:
       runtime: trident
       modelFormat:

@@ -1,3 +1,4 @@
+# For KServe's Standard mode, which was called RawDeployment. Knative mode refuses a lifecycle.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
@@ -20,10 +21,23 @@ spec:
         - /mnt/models
         - --name={{.Name}}
         - --listen=:8080
+        - --target=cuda # so that a pod whose GPU cannot be used fails, and does not serve from its CPU
       ports:
         - containerPort: 8080
           protocol: TCP
-      # The server listens once its models are loaded, so there is no liveness probe to cut that short.
+      # The server listens once its models are loaded, which may take up to ten minutes.
+      startupProbe:
+        httpGet:
+          path: /v2/health/live
+          port: 8080
+        periodSeconds: 2
+        failureThreshold: 300
+      # This fails after a CUDA error that only a new process mends.
+      livenessProbe:
+        httpGet:
+          path: /v2/health/live
+          port: 8080
+        timeoutSeconds: 5
       readinessProbe:
         httpGet:
           path: /v2/health/ready

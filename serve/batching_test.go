@@ -2,10 +2,8 @@ package serve_test
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -68,19 +66,6 @@ func TestAFullQueueRefusesUntilARequestIsCancelled(t *testing.T) {
 	cancelled()
 	r.answered(ask(4, 5, 6, 7, 8))()
 	first()
-}
-
-func TestBodiesTogetherHaveALimit(t *testing.T) {
-	r := newRig(t, serve.Config{MaxBodyBytes: 1000}, lookup(t, cpu))
-	for range 4 {
-		reader, writer := io.Pipe()
-		defer func() { kit.OK(t, writer.Close()) }()
-		request := httptest.NewRequest(http.MethodPost, inferPath, reader)
-		request.ContentLength = 1000
-		go r.do(request)
-		kit.Must(writer.Write([]byte("{")))(t)
-	}
-	r.expect(r.start(t.Context(), ask(1, 3))(), http.StatusTooManyRequests, "request bytes")
 }
 
 func TestARequestThatWaitsTooLongGets503(t *testing.T) {

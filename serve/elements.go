@@ -2,52 +2,129 @@ package serve
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
+	"github.com/trident-compiler/trident/internal/host/hostmemory"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 // parseElements reads valid JSON that is a flat or nested list. It does not go through
 // encoding/json, which would box each element and round integers beyond 2^53.
-func parseElements(text []byte, dtype tensor.DType, shape []int) (t *tensor.Tensor, err error) {
-	switch width := 8 * dtype.Size(); {
-	case dtype == tensor.Bool:
-		t, err = parseAs(text, shape, strconv.ParseBool)
-	case dtype == tensor.Float64:
-		t, err = parseAs(text, shape, func(word string) (float64, error) { return strconv.ParseFloat(word, 64) })
-	case dtype.IsFloat():
-		t, err = parseAs(text, shape, func(word string) (float32, error) {
-			x, err := strconv.ParseFloat(word, 32)
-			return float32(x), err
-		})
-	case dtype.IsUnsigned():
-		t, err = parseAs(text, shape, func(word string) (uint64, error) { return strconv.ParseUint(word, 10, width) })
-	default:
-		t, err = parseAs(text, shape, func(word string) (int64, error) { return strconv.ParseInt(word, 10, width) })
+func parseElements(text []byte, dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
+	if err := checkNesting(text, shape); err != nil { // so the shape allocates no more than the text bears out
+		return nil, err
 	}
+	if dtype.IsFloat() && dtype.Size() == 2 {
+		return parseNarrow(text, dtype, shape)
+	}
+	t, err := tensor.New(dtype, shape...)
 	if err != nil {
 		return nil, err
 	}
-	return t.Convert(dtype)
+	data, size, count := t.Bytes(), dtype.Size(), 0
+	for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '[' || r == ']' || r <= ' ' }) {
+		bits, err := parseBits(string(word), dtype)
+		if err != nil || count == t.Len() {
+			return nil, fmt.Errorf("element %d is %.32q, which its type cannot hold", count, word)
+		}
+		putBits(data[count*size:][:size], bits)
+		count++
+	}
+	return t, nil
 }
 
-func parseAs[T tensor.Element](text []byte, shape []int, parse func(string) (T, error)) (*tensor.Tensor, error) {
-	// The text, and not the shape that it claims, sets how much is allocated.
-	elements := make([]T, 0, bytes.Count(text, []byte(","))+1)
-	for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '[' || r == ']' || r <= ' ' }) {
-		x, err := parse(string(word))
-		if err != nil {
-			return nil, fmt.Errorf("element %d is %.32q, which its type cannot hold", len(elements), word)
+func putBits(element []byte, bits uint64) {
+	var whole [8]byte
+	binary.LittleEndian.PutUint64(whole[:], bits)
+	copy(element, whole[:])
+}
+
+func parseBits(word string, dtype tensor.DType) (uint64, error) {
+	switch width := 8 * dtype.Size(); {
+	case dtype == tensor.Bool:
+		if truth, err := strconv.ParseBool(word); !truth {
+			return 0, err
 		}
-		elements = append(elements, x)
+		return 1, nil
+	case dtype == tensor.Float64:
+		x, err := strconv.ParseFloat(word, width)
+		return math.Float64bits(x), err
+	case dtype == tensor.Float32:
+		x, err := strconv.ParseFloat(word, width)
+		return uint64(math.Float32bits(float32(x))), err
+	case dtype.IsUnsigned():
+		return strconv.ParseUint(word, 10, width)
+	default:
+		n, err := strconv.ParseInt(word, 10, width)
+		return uint64(n), err
 	}
-	return tensor.Of(elements, shape...)
+}
+
+// parseNarrow reads 16-bit floats, and refuses one that would round to an infinity.
+func parseNarrow(text []byte, dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
+	wide, err := parseElements(text, tensor.Float32, shape)
+	if err != nil {
+		return nil, err
+	}
+	overflow := map[tensor.DType]float64{tensor.Float16: 0x1.ffep15, tensor.BFloat16: 0x1.ffp127}[dtype]
+	elements, _ := tensor.Data[float32](wide) // it is of that type
+	if i := slices.IndexFunc(elements, func(x float32) bool { return math.Abs(float64(x)) >= overflow }); i >= 0 {
+		return nil, fmt.Errorf("element %d is %v, which its type cannot hold", i, elements[i])
+	}
+	return wide.Convert(dtype)
+}
+
+// checkNesting holds a list to a shape: it has a level for each of some leading axes, and its
+// innermost lists hold the other axes flat.
+func checkNesting(text []byte, shape []int) error {
+	if text[0] != '[' { // a lone value
+		text = slices.Concat([]byte("["), text[:1], []byte("]"))
+	}
+	levels := bytes.Count(text[:len(text)-len(bytes.TrimLeft(text, "[ \t\r\n"))], []byte("["))
+	if levels > max(len(shape), 1) {
+		return fmt.Errorf("its shape is %v, but the data has %d levels", shape, levels)
+	}
+	want := append(slices.Clone(shape[:levels-1]), lengthOf(shape[levels-1:]))
+	counts, depth, startsItem := make([]int, levels), 0, false
+	for _, c := range text {
+		if c <= ' ' {
+			continue
+		}
+		if startsItem && c != ']' {
+			if counts[depth-1]++; (c == '[') != (depth < levels) {
+				return fmt.Errorf("its shape is %v, but the data has lists beside elements", shape)
+			}
+			if c == '"' || c == '{' {
+				return fmt.Errorf("element %d of a list is not a number or a bool", counts[depth-1]-1)
+			}
+		}
+		switch startsItem = c == '[' || c == ','; c {
+		case '[':
+			counts[depth] = 0
+			depth++
+		case ']':
+			if depth--; counts[depth] != want[depth] {
+				return fmt.Errorf("its shape is %v, but the data has a list of %d where that needs %d", shape, counts[depth], want[depth])
+			}
+		}
+	}
+	return nil
 }
 
 var errNotFinite = errors.New("it holds a NaN or an infinity, which JSON cannot\n  fix: ask for it as binary data")
+
+// longestText bounds the bytes of one element in JSON, with its comma.
+func longestText(dtype tensor.DType) int {
+	if dtype.IsFloat() && dtype != tensor.Float64 {
+		return 16
+	}
+	return 3*dtype.Size() + 3
+}
 
 // formatElements writes a flat list, with the fewest digits that read back as the same value.
 func formatElements(t *tensor.Tensor) ([]byte, error) {
@@ -68,21 +145,30 @@ func appendFloat(text []byte, x float64, width int) ([]byte, bool) {
 	return strconv.AppendFloat(text, x, 'g', -1, width), !math.IsNaN(x) && !math.IsInf(x, 0)
 }
 
+// formatAs converts a piece at a time, so that the text is all that it holds.
 func formatAs[T tensor.Element](t *tensor.Tensor, dtype tensor.DType, format func([]byte, T) (text []byte, finite bool)) ([]byte, error) {
-	converted, err := t.Convert(dtype)
-	if err != nil {
+	const pieceLength = 1 << 12
+	size, most := t.DType().Size(), 2+t.Len()*longestText(t.DType())
+	if err := hostmemory.Check(int64(most)); err != nil {
 		return nil, err
 	}
-	elements, err := tensor.Data[T](converted)
-	text := append(make([]byte, 0, 2+8*len(elements)), '[')
-	for i, x := range elements {
-		if i > 0 {
+	text := append(make([]byte, 0, most), '[')
+	for data := range slices.Chunk(t.Bytes(), pieceLength*size) {
+		piece, err := tensor.FromBytes(t.DType(), data, len(data)/size)
+		if err == nil {
+			piece, err = piece.Convert(dtype)
+		}
+		if err != nil {
+			return nil, err
+		}
+		elements, _ := tensor.Data[T](piece) // it is of that type
+		for _, x := range elements {
+			var finite bool
+			if text, finite = format(text, x); !finite {
+				return nil, errNotFinite
+			}
 			text = append(text, ',')
 		}
-		var finite bool
-		if text, finite = format(text, x); !finite {
-			return nil, errNotFinite
-		}
 	}
-	return append(text, ']'), err
+	return append(bytes.TrimSuffix(text, []byte(",")), ']'), nil
 }

@@ -3,119 +3,133 @@ package serve
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
-	"os"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/trident-compiler/trident/tensor"
 )
 
+// A request is a decoded body. Its inputs are in the engine's order, and may share the body's memory.
+type request struct {
+	id     string
+	inputs []*tensor.Tensor
+	wanted []wantedOutput
+}
+
+type wantedOutput struct {
+	index  int
+	binary bool
+}
+
+// An answer is what a model gave for a request.
+type answer struct {
+	model   *model
+	id      string
+	wanted  []wantedOutput
+	outputs []*tensor.Tensor
+}
+
 func (s *Server) infer(w http.ResponseWriter, r *http.Request, m *model) {
-	start, status := time.Now(), http.StatusOK
-	if err := s.answer(w, r, m, start.Add(s.config.Timeout)); err != nil {
-		status = statusOf(err)
-		fail(w, err)
+	x, err := s.begin(w, r)
+	defer x.end()
+	if err == nil {
+		err = x.inferOverHTTP(m)
 	}
-	m.metrics.answered(status, time.Since(start))
+	if m.metrics.answered(statusOf(err), time.Since(x.started)); err != nil {
+		x.end()
+		s.refuse(w, r, err)
+	}
 }
 
-// answer writes nothing if it returns an error.
-func (s *Server) answer(w http.ResponseWriter, r *http.Request, m *model, deadline time.Time) error {
-	return s.admit(w, r, m.places, deadline, func(body []byte) error { return s.compute(w, r, m, deadline, body) })
+// inferOverHTTP writes nothing if it returns an error.
+func (x *exchange) inferOverHTTP(m *model) error {
+	if err := m.places.check(); err != nil { // so that a request which is turned away costs no memory
+		return err
+	}
+	body, err := x.receive()
+	if err != nil {
+		return err
+	}
+	text, binary, err := splitBody(x.r.Header, body)
+	if err != nil {
+		return err
+	}
+	// Two bytes of JSON can be an element of eight, and its strings are copied.
+	a, err := x.compute(m.name, 5*len(text)+len(binary), func(m *model) (*request, error) { return m.decode(text, binary) })
+	if err != nil {
+		return err
+	}
+	return x.sendOverHTTP(a)
 }
 
-// admit gives a request's body to handle, under the server's limits. It takes a place in the queue
-// before it reads the body, so a request that is turned away costs no memory.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request, places *semaphore.Weighted, deadline time.Time, handle func(body []byte) error) error {
-	if !s.enter() {
-		return errorf(http.StatusServiceUnavailable, "the server is shutting down")
-	}
-	defer s.requests.Done()
-	if !places.TryAcquire(1) {
-		return errorf(http.StatusTooManyRequests, "the model already holds its limit of %d requests", s.config.MaxQueue)
-	}
-	defer places.Release(1)
-
-	// A ResponseWriter that has no deadlines leaves them to its own server.
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(deadline)
-	_ = connection.SetWriteDeadline(deadline.Add(s.config.Timeout))
-	body, err := s.readBody(r)
+// compute is the part of an inference that both protocols share. decode may take up to mostBytes.
+// The answer lasts as long as the exchange, which then holds nothing else.
+func (x *exchange) compute(name string, mostBytes int, decode func(*model) (*request, error)) (_ *answer, err error) {
 	defer func() {
-		s.bodies.Release(int64(len(body.bytes)))
-		body.release()
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = errorf(http.StatusServiceUnavailable, "the request was not computed within the limit of %v", x.config.Timeout)
+		}
 	}()
+	m, err := x.use(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_ = connection.SetReadDeadline(time.Time{}) // its passing would look like a client that has gone
-	return handle(body.bytes)
-}
-
-func (s *Server) compute(w http.ResponseWriter, r *http.Request, m *model, deadline time.Time, body []byte) error {
-	request, err := m.decode(r.Header, body)
+	x.hold(m.users.Done)
+	if err := m.places.take(); err != nil {
+		return nil, err
+	}
+	x.hold(m.places.give)
+	parsing, err := x.inputs.take(x.ctx, int64(mostBytes))
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	ctx, cancel := context.WithDeadline(r.Context(), deadline)
-	defer cancel()
-	outputs, memory, err := m.run(ctx, request.inputs)
-	defer memory.release()
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errorf(http.StatusServiceUnavailable, "the request was not computed within the limit of %v", s.config.Timeout)
-	} else if err != nil {
-		return err
+	request, err := decode(m)
+	if err == nil {
+		x.hold(parsing.split(bytesOf(request.inputs)).release)
 	}
-	return m.encode(w, request, outputs)
+	if parsing.release(); err != nil {
+		return nil, err
+	}
+	c, err := x.call(m, request)
+	if err != nil {
+		return nil, err
+	}
+	x.releaseAll()
+	x.hold(c.memory.release)
+	return &answer{m, request.id, request.wanted, c.outputs}, nil
 }
 
-// readBody returns a buffer even with an error. The caller gives its length back to s.bodies.
-func (s *Server) readBody(r *http.Request) (*buffer, error) {
-	limit := s.config.MaxBodyBytes
-	tooLarge := func() error {
-		return errorf(http.StatusRequestEntityTooLarge, "the body is beyond the limit of %d bytes", limit)
+func bytesOf(tensors []*tensor.Tensor) (total int64) {
+	for _, t := range tensors {
+		total += int64(len(t.Bytes()))
 	}
-	switch encoding := r.Header.Get("Content-Encoding"); {
-	case encoding != "" && encoding != "identity":
-		return &buffer{}, errorf(http.StatusUnsupportedMediaType, "the content encoding %.32q is not supported", encoding)
-	case r.ContentLength > limit:
-		return &buffer{}, tooLarge()
-	case r.ContentLength >= 0:
-		if !s.bodies.TryAcquire(r.ContentLength) {
-			return &buffer{}, errNoRoom
-		}
-		body := newBuffer(int(r.ContentLength))
-		_, err := io.ReadFull(r.Body, body.bytes)
-		return body, unreadable(err)
-	}
-	body, piece := &buffer{}, newBuffer(32<<10)
-	defer piece.release()
-	for {
-		n, err := r.Body.Read(piece.bytes)
-		switch {
-		case int64(len(body.bytes)+n) > limit:
-			return body, tooLarge()
-		case !s.bodies.TryAcquire(int64(n)):
-			return body, errNoRoom
-		}
-		if body.bytes = append(body.bytes, piece.bytes[:n]...); errors.Is(err, io.EOF) {
-			return body, nil
-		} else if err != nil {
-			return body, unreadable(err)
-		}
-	}
+	return total
 }
 
-var errNoRoom = errorf(http.StatusTooManyRequests, "the server already holds its limit of request bytes")
-
-func unreadable(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return errorf(http.StatusRequestTimeout, "the body did not arrive in time")
+// call takes room for the answer, and waits for a worker to give it.
+func (x *exchange) call(m *model, r *request) (*call, error) {
+	// Joined to others, shapes that the engine refuses might pass, or fail them all.
+	shapes, err := m.engine.OutputShapes(r.inputs...)
+	if err != nil {
+		return nil, err
 	}
-	return badRequest("reading the body: %v", err)
+	c := &call{ctx: x.ctx, inputs: r.inputs, done: make(chan struct{})}
+	if c.claim, err = x.answers.take(x.ctx, m.answerBytes(r, shapes)); err != nil {
+		return nil, err
+	}
+	c.rows, c.limit = m.rowsOf(r.inputs)
+	c.arrived = time.Now()
+	m.queue.add(c)
+	select {
+	case <-c.done:
+		return c, c.err
+	case <-x.ctx.Done():
+	}
+	if m.queue.withdraw(c) {
+		c.claim.release()
+	} else {
+		x.working = c.done
+		x.hold(func() { c.memory.release() })
+	}
+	return nil, x.ctx.Err()
 }

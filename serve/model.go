@@ -1,14 +1,14 @@
 package serve
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
+	"unicode/utf8"
 
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
@@ -26,12 +26,47 @@ type model struct {
 	maxRows  int
 	whyAlone string // why maxRows is 1
 
-	places  *semaphore.Weighted // requests
+	lastLengths []atomic.Int64 // of each output
+
+	places  *places
+	users   sync.WaitGroup // the requests that may yet call the engine
 	queue   *queue
 	workers sync.WaitGroup
 }
 
-func newModel(source Model, config Config, metrics *modelMetrics) (*model, error) {
+// places bounds the requests that wait for one model, or are being computed.
+type places struct {
+	limit int
+	taken atomic.Int64
+}
+
+func (p *places) check() error {
+	if p.taken.Load() >= int64(p.limit) {
+		return p.refusal()
+	}
+	return nil
+}
+
+func (p *places) take() error {
+	for taken := p.taken.Load(); taken < int64(p.limit); taken = p.taken.Load() {
+		if p.taken.CompareAndSwap(taken, taken+1) {
+			return nil
+		}
+	}
+	return p.refusal()
+}
+
+func (p *places) give() { p.taken.Add(-1) }
+
+func (p *places) refusal() error {
+	return errorf(http.StatusTooManyRequests, "the model already holds its limit of %d requests", p.limit)
+}
+
+// newModel returns a model that has not been started.
+func newModel(source Model, config Config) (*model, error) {
+	if source.Name == "" || source.Name == "." || source.Name == ".." || !utf8.ValidString(source.Name) {
+		return nil, errors.New("that cannot be a model's name in a URL")
+	}
 	if source.Engine == nil {
 		return nil, errors.New("its engine is nil")
 	}
@@ -47,9 +82,9 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	}
 	m := &model{
 		name: source.Name, engine: source.Engine, profiles: source.Engine.Profiles(),
-		inputs: source.Engine.Inputs(), outputs: source.Engine.Outputs(), metrics: metrics, maxRows: 1,
-		places: semaphore.NewWeighted(int64(config.MaxQueue)), queue: newQueue(config.MaxDelay, metrics.queued),
+		inputs: source.Engine.Inputs(), outputs: source.Engine.Outputs(), maxRows: 1, places: &places{limit: config.MaxQueue},
 	}
+	m.lastLengths = make([]atomic.Int64, len(m.outputs))
 	fixed := slices.IndexFunc(slices.Concat(m.inputs, m.outputs), func(p engine.Port) bool { return len(p.Shape) == 0 || p.Shape[0] >= 0 })
 	switch {
 	case len(m.inputs) == 0 || fixed >= 0:
@@ -59,8 +94,8 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 		}
 	case config.MaxBatch == 1:
 		m.whyAlone = "batching is turned off"
-	case !source.IndependentRows:
-		m.whyAlone = report.RowsMayMix
+	case !source.IndependentRows && report.RowsMayMix != "":
+		m.whyAlone = fmt.Sprintf("%s. If no row depends on another, say so with --independent-rows=%s, or in Go with Model.IndependentRows", report.RowsMayMix, m.name)
 	}
 	if m.whyAlone == "" {
 		for _, p := range m.profiles {
@@ -70,8 +105,9 @@ func newModel(source Model, config Config, metrics *modelMetrics) (*model, error
 	return m, nil
 }
 
-func (m *model) start(instances int) {
-	for range instances {
+func (m *model) start(config Config, metrics *modelMetrics) {
+	m.metrics, m.queue = metrics, newQueue(config.MaxDelay, metrics.queued)
+	for range config.Instances {
 		m.workers.Go(func() {
 			for batch := m.queue.take(); batch != nil; batch = m.queue.take() {
 				for _, c := range batch {
@@ -83,29 +119,12 @@ func (m *model) start(instances int) {
 	}
 }
 
+// stop answers the requests that the model has. It can get no more.
 func (m *model) stop() {
+	m.queue.hurry()
+	m.users.Wait()
 	m.queue.close()
 	m.workers.Wait()
-}
-
-// run returns the outputs for one request, and their memory, which the caller releases.
-func (m *model) run(ctx context.Context, inputs []*tensor.Tensor) ([]*tensor.Tensor, *buffer, error) {
-	// Joined to others, shapes that the engine refuses might pass, or fail them all.
-	if _, err := m.engine.OutputShapes(inputs...); err != nil {
-		return nil, nil, err
-	}
-	c := &call{ctx: ctx, inputs: inputs, arrived: time.Now(), done: make(chan struct{})}
-	c.rows, c.limit = m.rowsOf(inputs)
-	m.queue.add(c)
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		if m.queue.withdraw(c) {
-			return nil, nil, ctx.Err()
-		}
-		<-c.done // a worker is reading the inputs
-	}
-	return c.outputs, c.memory, c.err
 }
 
 // rowsOf returns a request's rows, and the most that a batch with it may have: 0 if it must run alone.

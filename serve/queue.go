@@ -18,6 +18,7 @@ type call struct {
 	inputs      []*tensor.Tensor
 	rows, limit int
 	arrived     time.Time
+	claim       claim // for its answer; it passes to memory
 
 	done    chan struct{}
 	outputs []*tensor.Tensor
@@ -56,8 +57,9 @@ func newQueue(delay time.Duration, length prometheus.Gauge) *queue {
 
 func (q *queue) change(edit func()) {
 	q.mu.Lock()
+	before := len(q.waiting)
 	edit()
-	q.length.Set(float64(len(q.waiting)))
+	q.length.Add(float64(len(q.waiting) - before)) // the model that this one replaces has the same gauge
 	q.mu.Unlock()
 	select {
 	case q.changed <- struct{}{}:
@@ -145,6 +147,6 @@ func (q *queue) poll() (batch []*call, wait time.Duration, closed bool) {
 	}
 	clear(q.waiting[len(rest):])
 	q.waiting = rest
-	q.length.Set(float64(len(rest)))
+	q.length.Sub(float64(len(batch)))
 	return batch, 0, false
 }

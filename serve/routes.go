@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"runtime/debug"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/trident-compiler/trident/backend/cuda"
 	"github.com/trident-compiler/trident/diag"
@@ -24,42 +26,61 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if w == nil || r == nil {
 		return
 	}
-	if s == nil || s.routes == nil {
-		fail(w, errorf(http.StatusServiceUnavailable, "the server was not made by New"))
-		return
+	switch {
+	case s == nil || s.routes == nil:
+		fail(w, errNotMade)
+	case strings.HasPrefix(r.Header.Get("Content-Type"), grpcContentType):
+		s.serveGRPC(w, r)
+	default:
+		s.routes.ServeHTTP(w, r)
 	}
-	s.routes.ServeHTTP(w, r)
 }
 
 func (s *Server) newRoutes() *http.ServeMux {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /v2/health/live", live)
-	routes.HandleFunc("GET /v2/health/ready", func(w http.ResponseWriter, _ *http.Request) { s.ready(w, map[string]any{}) })
+	routes.HandleFunc("GET /v2/health/live", func(w http.ResponseWriter, _ *http.Request) { probe(w, "live", live(), map[string]any{}) })
+	routes.HandleFunc("GET /v2/health/ready", func(w http.ResponseWriter, _ *http.Request) { probe(w, "ready", s.ready(), map[string]any{}) })
 
 	guarded := func(pattern string, handler http.HandlerFunc) { routes.HandleFunc(pattern, s.authorize(handler)) }
-	guarded("GET /v2", serverMetadata)
+	guarded("GET /v2", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, map[string]any{"name": platform, "version": version(), "extensions": s.extensions()})
+	})
 	guarded("GET /metrics", s.metrics.handler().ServeHTTP)
 	for _, prefix := range []string{"/v2/models/{name}", "/v2/models/{name}/versions/{version}"} {
-		guarded("GET "+prefix, s.withModel(modelMetadata))
-		guarded("GET "+prefix+"/ready", s.withModel(func(w http.ResponseWriter, _ *http.Request, m *model) { s.ready(w, map[string]any{"name": m.name}) }))
+		guarded("GET "+prefix, s.withModel(func(w http.ResponseWriter, _ *http.Request, m *model) { reply(w, http.StatusOK, m.metadata()) }))
+		guarded("GET "+prefix+"/config", s.withModel(func(w http.ResponseWriter, _ *http.Request, m *model) { reply(w, http.StatusOK, s.configOf(m)) }))
+		guarded("GET "+prefix+"/ready", s.withModel(func(w http.ResponseWriter, _ *http.Request, m *model) {
+			probe(w, "ready", s.ready(), map[string]any{"name": m.name})
+		}))
 		guarded("POST "+prefix+"/infer", s.withModel(s.infer))
 	}
+	for pattern, handler := range s.repositoryRoutes() {
+		guarded(pattern, handler)
+	}
 	guarded("/", func(w http.ResponseWriter, r *http.Request) {
-		fail(w, errorf(http.StatusNotFound, "there is no endpoint %.16s %.128q", r.Method, r.URL.Path))
+		s.refuse(w, r, errorf(http.StatusNotFound, "there is no endpoint %.16s %.128q", r.Method, r.URL.Path))
 	})
 	return routes
 }
 
-func (s *Server) authorize(next http.HandlerFunc) http.HandlerFunc {
+// checkToken compares digests, which hides the token's length too.
+func (s *Server) checkToken(r *http.Request) error {
 	if s.config.Token == "" {
-		return next
+		return nil
 	}
-	want := sha256.Sum256([]byte(s.config.Token)) // comparing digests hides the token's length too
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.config.Token))
+	if subtle.ConstantTimeCompare(got[:], want[:]) == 0 || !strings.EqualFold(scheme, "Bearer") {
+		return errorf(http.StatusUnauthorized, "the bearer token is missing or wrong")
+	}
+	return nil
+}
+
+func (s *Server) authorize(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if got := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(got[:], want[:]) == 0 || !strings.EqualFold(scheme, "Bearer") {
+		if err := s.checkToken(r); err != nil {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			fail(w, errorf(http.StatusUnauthorized, "the bearer token is missing or wrong"))
+			s.refuse(w, r, err)
 			return
 		}
 		next(w, r)
@@ -68,62 +89,51 @@ func (s *Server) authorize(next http.HandlerFunc) http.HandlerFunc {
 
 func (s *Server) withModel(next func(http.ResponseWriter, *http.Request, *model)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch m, version := s.models[r.PathValue("name")], r.PathValue("version"); {
-		case m == nil:
-			fail(w, errorf(http.StatusNotFound, "there is no model %.64q", r.PathValue("name")))
-		case version != "" && version != onlyVersion:
-			fail(w, errorf(http.StatusNotFound, "the model has only version %s, not %.64q", onlyVersion, version))
-		default:
+		if m, err := s.find(r.PathValue("name"), r.PathValue("version")); err != nil {
+			s.refuse(w, r, err)
+		} else {
 			next(w, r, m)
 		}
 	}
 }
 
-// live fails once CUDA has failed for good, so that the process is started again.
-func live(w http.ResponseWriter, _ *http.Request) {
-	status := http.StatusOK
-	if cuda.Broken() != nil {
-		status = http.StatusServiceUnavailable
-	}
-	reply(w, status, map[string]bool{"live": status == http.StatusOK})
+// live is false once CUDA has failed for good, so that the process is started again.
+func live() bool { return cuda.Broken() == nil }
+
+func (s *Server) ready() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return live() && !s.closed
 }
 
-func (s *Server) ready(w http.ResponseWriter, answer map[string]any) {
+func probe(w http.ResponseWriter, key string, passes bool, answer map[string]any) {
 	status := http.StatusServiceUnavailable
-	if cuda.Broken() == nil && s.enter() {
-		s.requests.Done()
+	if answer[key] = passes; passes {
 		status = http.StatusOK
 	}
-	answer["ready"] = status == http.StatusOK
 	reply(w, status, answer)
 }
 
-func serverMetadata(w http.ResponseWriter, _ *http.Request) {
-	version := "unknown"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
-	}
-	reply(w, http.StatusOK, map[string]any{"name": "trident", "version": version, "extensions": []string{"binary_tensor_data"}})
-}
-
-func modelMetadata(w http.ResponseWriter, _ *http.Request, m *model) {
-	describe := func(ports []engine.Port) []wireTensor {
-		tensors := make([]wireTensor, len(ports))
-		for i, port := range ports {
-			tensors[i] = wireTensor{Name: port.Name, Datatype: datatypes[port.DType], Shape: append([]int{}, port.Shape...)}
-		}
-		return tensors
-	}
-	reply(w, http.StatusOK, map[string]any{
-		"name": m.name, "versions": []string{onlyVersion}, "platform": "trident", "inputs": describe(m.inputs), "outputs": describe(m.outputs),
-	})
-}
-
 func reply(w http.ResponseWriter, status int, answer any) {
+	text, _ := json.Marshal(answer) // it holds only text, integers and bools
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)+1))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has gone
+	_, _ = w.Write(append(text, '\n')) // it fails only if the client has gone
+}
+
+// refuse answers with an error, and then reads what is left of the body. Many clients read nothing
+// until they have sent it all, and would see only that the connection was reset.
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	connection := http.NewResponseController(w)
+	waits := r.ProtoMajor == 1 && connection.SetReadDeadline(time.Now().Add(s.config.Timeout+lastWords)) == nil
+	if waits && errors.Is(err, errSlowBody) {
+		w.Header().Set("Connection", "close") // or net/http would wait for the rest before it answers
+	}
+	if fail(w, err); waits && connection.Flush() == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // the answer has gone already
+	}
 }
 
 // A statusError is an error with its HTTP status.
@@ -155,6 +165,8 @@ func statusOf(err error) int {
 		return e.status
 	}
 	switch {
+	case err == nil:
+		return http.StatusOK
 	case is[*diag.ShapeError](err), is[*diag.IndexError](err):
 		return http.StatusBadRequest
 	case errors.Is(err, context.Canceled):

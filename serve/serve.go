@@ -1,22 +1,18 @@
-// Package serve answers requests for engines over HTTP, in the Open Inference Protocol (KServe v2)
-// with its binary tensor extension, and joins concurrent requests into batches.
+// Package serve answers requests for engines in the Open Inference Protocol (KServe v2), over HTTP
+// with its binary tensor extension and over gRPC, and joins concurrent requests into batches.
 //
 // docs/serving.md has the endpoints, limits and metrics.
 package serve
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
-
-	"golang.org/x/net/netutil"
-	"golang.org/x/sync/semaphore"
+	"unicode"
 
 	"github.com/trident-compiler/trident/engine"
 )
@@ -33,11 +29,12 @@ type Model struct {
 
 // The defaults of a [Config].
 const (
-	DefaultInstances    = 2
-	DefaultMaxBatch     = 256
-	DefaultMaxQueue     = 256
-	DefaultMaxBodyBytes = 64 << 20
-	DefaultTimeout      = 30 * time.Second
+	DefaultInstances      = 2
+	DefaultMaxBatch       = 256
+	DefaultMaxQueue       = 256
+	DefaultMaxBodyBytes   = 64 << 20
+	DefaultMaxTensorBytes = 256 << 20
+	DefaultTimeout        = 30 * time.Second
 )
 
 // A Config holds a server's settings. A zero field takes its default.
@@ -50,33 +47,30 @@ type Config struct {
 	// Instances is how many batches of one model run at once. With two, the transfers of one overlap
 	// the arithmetic of the other.
 	Instances int
-	// MaxQueue limits the requests that one model holds, from their first byte to the last of the answer.
+	// MaxQueue limits the requests that wait for one model or are being computed.
 	MaxQueue int
 	// MaxBodyBytes limits one request's body. All the bodies held at once get four times as much.
 	MaxBodyBytes int64
+	// MaxTensorBytes limits the decoded inputs of all requests, and again their answers. A request
+	// waits for room, and one that is larger runs alone.
+	MaxTensorBytes int64
 	// Timeout limits the time to receive, queue and compute a request, and again to send the answer.
 	Timeout time.Duration
 	// Token, if not empty, must be the bearer token of every request but those for the server's health.
 	Token string
+	// Repository, if not nil, lets clients load and unload models.
+	Repository Repository
 }
-
-// The limits of [Server.Serve].
-const (
-	maxConnections = 4096
-	maxHeaderBytes = 16 << 10
-	headerTimeout  = 10 * time.Second
-	idleTimeout    = time.Minute
-)
 
 // A Server is an [http.Handler] for some models.
 type Server struct {
-	config  Config
-	models  map[string]*model
-	routes  *http.ServeMux
-	metrics *metrics
-	bodies  *semaphore.Weighted // bytes
+	config                  Config
+	routes                  *http.ServeMux
+	metrics                 *metrics
+	bodies, inputs, answers *room
 
-	mu       sync.RWMutex // orders closed against the start of a request
+	mu       sync.RWMutex // orders closed and models against the start of a request
+	models   map[string]*model
 	closed   bool
 	requests sync.WaitGroup
 	closing  sync.Once
@@ -93,73 +87,49 @@ func NewWithRoutes(config Config, routes []Route, models ...Model) (*Server, err
 	config.Instances = cmp.Or(config.Instances, DefaultInstances)
 	config.MaxQueue = cmp.Or(config.MaxQueue, DefaultMaxQueue)
 	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, DefaultMaxBodyBytes)
+	config.MaxTensorBytes = cmp.Or(config.MaxTensorBytes, DefaultMaxTensorBytes)
 	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	switch {
-	case min(config.MaxBatch, config.Instances, config.MaxQueue) < 0 || min(config.MaxDelay, config.Timeout) < 0 || config.MaxBodyBytes < 0:
+	case min(config.MaxBatch, config.Instances, config.MaxQueue) < 0 || min(config.MaxDelay, config.Timeout) < 0 || min(config.MaxBodyBytes, config.MaxTensorBytes) < 0:
 		return nil, errors.New("a limit of the server is negative")
 	case config.MaxBodyBytes > 1<<40 || config.Instances > 1024:
 		return nil, errors.New("the server takes at most 1 TiB in a body, and 1024 instances")
-	case len(models) == 0 && len(routes) == 0:
+	case strings.ContainsFunc(config.Token, func(r rune) bool { return !unicode.IsPrint(r) }) || config.Token != strings.TrimSpace(config.Token):
+		return nil, errors.New("no client can send the token, which has a line break, an unseen character, or a space at one end\n  fix: give one line of plain text")
+	case len(models) == 0 && len(routes) == 0 && config.Repository == nil:
 		return nil, errors.New("there is no model to serve")
 	}
-	s := &Server{config: config, models: map[string]*model{}, metrics: newMetrics(), bodies: semaphore.NewWeighted(4 * config.MaxBodyBytes)}
-	for _, m := range models {
-		switch {
-		case m.Name == "" || m.Name == "." || m.Name == ".." || !utf8.ValidString(m.Name):
-			return nil, fmt.Errorf("%q cannot be a model's name in a URL", m.Name)
-		case s.models[m.Name] != nil:
-			return nil, fmt.Errorf("two models are named %q", m.Name)
-		}
-		var err error
-		if s.models[m.Name], err = newModel(m, config, s.metrics.of(m.Name)); err != nil {
-			return nil, fmt.Errorf("model %q: %w", m.Name, err)
-		}
-	}
+	s := &Server{config: config, models: map[string]*model{}, metrics: newMetrics(),
+		bodies: newRoom(4 * footprint(int(config.MaxBodyBytes))), inputs: newRoom(config.MaxTensorBytes), answers: newRoom(config.MaxTensorBytes)}
 	s.routes = s.newRoutes()
-	if err := s.addRoutes(routes); err != nil {
-		return nil, err
+	err := s.addRoutes(routes)
+	for i := 0; err == nil && i < len(models); i++ {
+		if s.models[models[i].Name] != nil {
+			err = fmt.Errorf("two models are named %q", models[i].Name)
+		} else {
+			err = s.Load(models[i])
+		}
 	}
-	for _, m := range s.models {
-		m.start(config.Instances)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
+var errNotMade = errorf(http.StatusServiceUnavailable, "the Server is nil, or did not come from New")
+
 // Batching returns the most rows that are joined for a model. If that is 1, it also says why.
 func (s *Server) Batching(name string) (rows int, whyNot string) {
 	s = cmp.Or(s, &Server{})
-	m := s.models[name]
+	m := s.serving()[name]
 	if m == nil {
 		return 0, "there is no such model"
 	}
 	return m.maxRows, m.whyAlone
 }
 
-// Serve answers requests from listener until ctx is done. Then it stops listening, answers the
-// requests that it has begun to receive, and closes the server.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	if listener == nil {
-		return errors.New("the listener is nil")
-	}
-	server := &http.Server{
-		Handler: s, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
-		ReadTimeout: s.config.Timeout, WriteTimeout: 2 * s.config.Timeout,
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
-	var err error
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
-	s.stopWaiting()
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.config.Timeout)
-	defer cancel()
-	return errors.Join(err, server.Shutdown(drain), server.Close(), s.Close())
-}
-
 func (s *Server) stopWaiting() {
-	for _, m := range s.models {
+	for _, m := range s.serving() {
 		m.queue.hurry()
 	}
 }
@@ -173,7 +143,7 @@ func (s *Server) Close() error {
 		s.mu.Unlock()
 		s.stopWaiting()
 		s.requests.Wait()
-		for _, m := range s.models {
+		for _, m := range s.serving() {
 			m.stop()
 		}
 	})

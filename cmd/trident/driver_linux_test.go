@@ -6,9 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
@@ -79,7 +79,7 @@ func TestWithAStandInDriver(t *testing.T) {
 
 	t.Run("the server fails its probes after a sticky error", func(t *testing.T) {
 		trigger := filepath.Join(t.TempDir(), "fault")
-		url := startServer(t, machine("EMULATOR_FAULT_FILE="+trigger), "m.onnx --target=cuda --minShapes=x:1 --optShapes=x:3 --maxShapes=x:9")
+		url, _ := startServer(t, machine("EMULATOR_FAULT_FILE="+trigger), "m.onnx --target=cuda --minShapes=x:1 --optShapes=x:3 --maxShapes=x:9")
 		expect := func(inferred, probed int) {
 			answer := kit.Must(http.Post(url+"/v2/models/m/infer", "application/json", strings.NewReader(`{"inputs":[{"name":"x","datatype":"FP32","shape":[1],"data":[1]}]}`)))(t)
 			if kit.OK(t, answer.Body.Close()); answer.StatusCode != inferred {
@@ -98,18 +98,24 @@ func TestWithAStandInDriver(t *testing.T) {
 	})
 }
 
-// startServer returns the URL of a server that lasts as long as the test.
-func startServer(t *testing.T, limits, arguments string) string {
+// startServer returns the URL of a server that lasts as long as the test, and a function that sends it
+// SIGHUP and waits for a phrase in what it prints.
+func startServer(t *testing.T, limits, arguments string) (url string, hangUp func(phrase string)) {
 	cmd := command(limits, "serve --listen=127.0.0.1:0 "+arguments+" 2>&1")
 	printed := bufio.NewScanner(kit.Must(cmd.StdoutPipe())(t))
 	kit.OK(t, cmd.Start())
 	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	for printed.Scan() {
-		if url := regexp.MustCompile(`http://[0-9.:]+`).FindString(printed.Text()); url != "" {
-			return url
+	await := func(phrase string) string {
+		for printed.Scan() {
+			if t.Log(printed.Text()); strings.Contains(printed.Text(), phrase) {
+				return printed.Text()
+			}
 		}
-		t.Log(printed.Text())
+		t.Fatalf("the server ended without printing %q", phrase)
+		return ""
 	}
-	t.Fatal("the server did not start")
-	return ""
+	return strings.Fields(await("serving  http"))[1], func(phrase string) {
+		kit.OK(t, cmd.Process.Signal(syscall.SIGHUP))
+		await(phrase)
+	}
 }

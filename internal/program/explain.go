@@ -58,8 +58,8 @@ func (p *Program) newProbe(s sym.Symbol, sizes []int64) *probe {
 	search := &probe{symbol: s, sizes: slices.Clone(sizes)}
 	follows := map[int]bool{s.ID: true}
 	involvesOnly := func(exprs ...sym.Expr) bool {
-		used := sym.Symbols(exprs...)
-		return len(used) > 0 && !slices.ContainsFunc(used, func(u sym.Symbol) bool { return !follows[u.ID] })
+		holdsOther := func(e sym.Expr) bool { return e.Holds(func(used *sym.Symbol) bool { return !follows[used.ID] }) }
+		return !slices.ContainsFunc(exprs, holdsOther) && slices.ContainsFunc(exprs, func(e sym.Expr) bool { return !e.IsConst() })
 	}
 	for _, n := range p.Graph.Nodes {
 		if isAbbreviation(n) && involvesOnly(n.Args[0].Sizes[0]) {

@@ -54,12 +54,31 @@ func nest(k kind, operands []Expr) Expr {
 	return result
 }
 
-func (e Expr) operands(k kind) []Expr {
+func (e Expr) operands(k kind) []Expr { return e.appendOperands(nil, k) }
+
+func (e Expr) appendOperands(list []Expr, k kind) []Expr {
 	if a, coef := e.loneAtom(); coef == 1 && a.kind == k && (k != kindBroadcast || e.constant == 0) {
 		shift := Int(e.constant)
-		return slices.Concat(a.a.Add(shift).operands(k), a.b.Add(shift).operands(k))
+		return a.b.Add(shift).appendOperands(a.a.Add(shift).appendOperands(list, k), k)
 	}
-	return []Expr{e}
+	return append(list, e)
+}
+
+// substituteInBroadcast nests a chain of broadcasts once, where its links would each nest it again.
+func (a *atom) substituteInBroadcast(replace func(Symbol) Expr) Expr {
+	var varying []Expr
+	fixed := One
+	for _, operand := range a.b.appendOperands(a.a.operands(kindBroadcast), kindBroadcast) {
+		if operand = operand.Substitute(replace); operand.IsConst() {
+			fixed = fixed.Broadcast(operand)
+		} else {
+			varying = operand.appendOperands(varying, kindBroadcast)
+		}
+	}
+	if fixed != One || varying == nil {
+		return fixed
+	}
+	return nest(kindBroadcast, varying)
 }
 
 // Less returns the size that is 1 where e < f, and 0 elsewhere.

@@ -81,9 +81,12 @@ func (e Expr) Substitute(replace func(Symbol) Expr) Expr {
 	for _, t := range e.poly.terms {
 		product := Int(t.coef)
 		for _, a := range t.atoms {
-			if a.kind == kindSymbol {
+			switch a.kind {
+			case kindSymbol:
 				product = product.Mul(replace(a.symbol))
-			} else {
+			case kindBroadcast:
+				product = product.Mul(a.substituteInBroadcast(replace))
+			default:
 				product = product.Mul(constructor(a.kind)(a.a.Substitute(replace), a.b.Substitute(replace)))
 			}
 		}
@@ -99,6 +102,19 @@ func constructor(k kind) func(Expr, Expr) Expr {
 	return [...]func(Expr, Expr) Expr{
 		kindDiv: Expr.Div, kindMod: Expr.Mod, kindMin: Expr.Min, kindMax: Expr.Max, kindBroadcast: Expr.Broadcast,
 	}[k]
+}
+
+// Holds reports whether a symbol of e passes a test. It stops at the first, and looks at the last
+// link of a chain before the rest.
+func (e Expr) Holds(test func(*Symbol) bool) bool {
+	return e.poly != nil && slices.ContainsFunc(e.poly.terms, func(t term) bool {
+		return slices.ContainsFunc(t.atoms, func(a *atom) bool {
+			if a.kind == kindSymbol {
+				return test(&a.symbol)
+			}
+			return a.b.Holds(test) || a.a.Holds(test)
+		})
+	})
 }
 
 // Symbols returns the symbols that exprs hold, once each, by ID.

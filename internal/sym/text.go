@@ -73,6 +73,14 @@ func (a *atom) format(name func(Symbol) string) string {
 	case kindMod:
 		return operand(a.a) + "%" + operand(a.b)
 	}
+	if a.kind == kindBroadcast { // a chain has a link for each input, and is written in one pass
+		operands := a.b.appendOperands(a.a.operands(a.kind), a.kind)
+		text := []byte(strings.Repeat(functions[a.kind]+"(", len(operands)-1) + operands[0].Format(name))
+		for _, operand := range operands[1:] {
+			text = append(text, ", "+operand.Format(name)+")"...)
+		}
+		return string(text)
+	}
 	argument := func(e Expr) string {
 		if x, constant := (Real{e}).Const(); constant && a.kind > kindReal && x-x == 0 { // what is not finite goes as its bits
 			return strconv.FormatFloat(x, 'e', -1, 64)

@@ -22,6 +22,9 @@ type proof struct {
 	id     int
 	placed map[*ir.Node]placement
 	spans  map[*ir.Node]span
+	// alike holds the values that are the same all along their placement's axis, such as a bias that
+	// is broadcast over [length, batch] flattened. They suit any placement on that axis.
+	alike map[*ir.Node]bool
 }
 
 // WhyTheyMayMix returns "" if the graph shows that each row of its outputs depends only on that
@@ -36,7 +39,7 @@ func WhyTheyMayMix(g *ir.Graph) string {
 	if scale != 1 || offset != 0 || slices.ContainsFunc(ports, func(n *ir.Node) bool { return n.Shape[0] != batch }) {
 		return "the first axes of the inputs and outputs are not known to be one size"
 	}
-	p := proof{batch, symbol.ID, map[*ir.Node]placement{}, map[*ir.Node]span{}}
+	p := proof{batch, symbol.ID, map[*ir.Node]placement{}, map[*ir.Node]span{}, map[*ir.Node]bool{}}
 	for _, n := range g.Nodes {
 		if !p.follow(n) || p.counts(n) && slices.Contains(g.Outputs, n) {
 			return fmt.Sprintf("%v, from %s, may mix rows", n.Op, n.Origin)
@@ -92,7 +95,13 @@ func (p proof) inBodies(n *ir.Node) bool {
 func (p proof) inner(n *ir.Node, axis int) (inner sym.Expr, ok bool) {
 	first := slices.IndexFunc(n.Args, p.hasRows)
 	if first < 0 {
-		return sym.Int(1), (n.Op == ir.Input || n.Op == ir.Expand || n.Op == ir.Iota) && n.Shape[axis] == p.batch
+		p.alike[n] = n.Op == ir.Expand
+		return sym.Int(1), p.alike[n] || (n.Op == ir.Input || n.Op == ir.Iota) && n.Shape[axis] == p.batch
+	}
+	if varying := slices.IndexFunc(n.Args, func(arg *ir.Node) bool { return p.hasRows(arg) && !p.alike[arg] }); varying >= 0 {
+		first = varying
+	} else {
+		p.alike[n] = n.Op == ir.Expand || n.Op == ir.Transpose || n.Op.Info().Class == ir.Elementwise
 	}
 	source := n.Args[first]
 	from := p.placed[source]
@@ -103,7 +112,7 @@ func (p proof) inner(n *ir.Node, axis int) (inner sym.Expr, ok bool) {
 		return from.inner, true
 	}
 	for _, arg := range n.Args {
-		if p.hasRows(arg) && (p.placed[arg] != placement{axis, from.inner} || arg.Shape[axis] != n.Shape[axis]) {
+		if at := p.placed[arg]; p.hasRows(arg) && (at.axis != axis || at.inner != from.inner && !p.alike[arg] || arg.Shape[axis] != n.Shape[axis]) {
 			return inner, false
 		}
 	}

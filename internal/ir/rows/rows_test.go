@@ -47,3 +47,23 @@ func TestARowsNumberMayOnlyPickThatRow(t *testing.T) {
 		}
 	}
 }
+
+func TestABiasSuitsRowsHoweverTheyAreFlattened(t *testing.T) {
+	for name, order := range map[string][]int{"batch first": {0, 1, 2}, "length first": {1, 0, 2}} {
+		for _, positions := range []bool{false, true} {
+			model := func(x f.Value) f.Value {
+				x = x.Permute(order...)
+				flat := x.Reshape(-1, 4)
+				bias := f.Const(kit.Random(t, 4)).Expand(flat.Size(0), 4).Neg()
+				if positions {
+					bias = bias.CumSum(0)
+				}
+				return bias.Add(flat).Reshape(x.Size(0), x.Size(1), 4).Permute(order...)
+			}
+			p := kit.Must(export.Export(model, []*tensor.Tensor{kit.Random(t, 3, 5, 4)}, export.Shapes{"x": {0: export.NewDim("batch", 1, 8)}}))(t)
+			if why := rows.WhyTheyMayMix((*program.Handle)(p).Program().Graph); (why != "") != positions {
+				t.Errorf("%s, with positions %v: the answer is %q", name, positions, why)
+			}
+		}
+	}
+}

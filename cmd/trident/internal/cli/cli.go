@@ -19,11 +19,12 @@ import (
 // Main runs the command, and returns its exit status.
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:           "trident",
-		Short:         "Compile a neural network once for a range of input shapes, and run it on a GPU or the CPU",
-		Version:       builder.Version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:               "trident",
+		Short:             "Compile a neural network once for a range of input shapes, and run it on a GPU or the CPU",
+		Version:           builder.Version(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: refuseEmptyFlags,
 	}
 	root.AddCommand(demoCommand(), buildCommand(), runCommand(), compareCommand(), benchCommand(), calibrateCommand(), execCommand(), inspectCommand(), optimizeCommand(), serveCommand(), doctorCommand())
 	root.AddCommand(pipelineCommands()...)
@@ -42,6 +43,17 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 1
 	}
 	return 0
+}
+
+// refuseEmptyFlags keeps a shell's variable that is not set from quietly meaning no token, every
+// address, or no file.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"token-file", "listen", "state", "html", "output"} {
+		if f := cmd.Flag(name); f != nil && f.Changed && f.Value.String() == "" {
+			return fmt.Errorf("--%s is empty\n  fix: give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 // A watchedOutput keeps the first failure to write, which decides the exit status.

@@ -164,3 +164,15 @@ func TestExecTakesAScalarAWildcardAndTheRestOfTrtexecsFlags(t *testing.T) {
 	d.exits(0, quick+"m.onnx --noSpinWait --tilingOptimizationLevel=3 --allocationStrategy=runtime", "--noSpinWait is ignored")
 	d.exits(1, quick+"m.onnx --loadRefOutputs=z:x.npy", "not compared")
 }
+
+func TestManyInputsWhoseAxesHaveNoNamesBuildCheaply(t *testing.T) {
+	d := newDesk(t)
+	var parts []ot.Part
+	var names []string
+	for i := range 200 {
+		names = append(names, fmt.Sprint("x", i))
+		parts = append(parts, ot.Input(names[i], tensor.Float32, "", 4))
+	}
+	d.write("sum.onnx", ot.Model(17, append(parts, ot.Node("Sum", strings.Join(names, ","), "y"), ot.Outputs("y"))...))
+	kit.AllocatesAtMost(t, 400<<20, func() { d.exits(0, "build sum.onnx --minShapes=*:1x4 --maxShapes=*:64x4 -o e --target=cpu") })
+}

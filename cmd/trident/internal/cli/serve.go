@@ -1,18 +1,20 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
-	"slices"
+	"os/signal"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/trident-compiler/trident/internal/format/store"
+	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/serve"
 )
@@ -24,6 +26,7 @@ type serveFlags struct {
 	name        string
 	tokenFile   string
 	independent []string
+	control     bool
 	loading     pipelineFlags
 }
 
@@ -31,7 +34,7 @@ func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:     "serve MODEL|ENGINE|FOLDER",
-		Short:   "Serve models over HTTP in the Open Inference Protocol or OpenAI's, joining requests into batches",
+		Short:   "Serve models over HTTP and gRPC in the Open Inference Protocol or OpenAI's, joining requests into batches",
 		Example: "  trident serve model.engine\n  trident serve engines --listen=:8000 --token-file=token\n  trident serve HuggingFaceTB/SmolLM2-135M-Instruct",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return f.serve(cmd, args[0]) },
@@ -47,6 +50,8 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&f.config.Instances, "instances", serve.DefaultInstances, "how many batches of a model run at once")
 	flags.IntVar(&f.config.MaxQueue, "max-queue", serve.DefaultMaxQueue, "the most requests that a model holds")
 	flags.Int64Var(&f.config.MaxBodyBytes, "max-body", serve.DefaultMaxBodyBytes, "the most bytes in a request")
+	flags.Int64Var(&f.config.MaxTensorBytes, "max-tensors", serve.DefaultMaxTensorBytes, "the most bytes of decoded inputs to hold, and again of answers")
+	flags.BoolVar(&f.control, "model-control", false, "let clients load and unload the folder's models, through Triton's repository routes")
 	flags.DurationVar(&f.config.Timeout, "timeout", serve.DefaultTimeout, "the time to receive, queue and compute a request")
 	flags.IntVar(&f.loading.options.Conversations, "conversations", defaultConversations, "how many replies a language model works on at once")
 	f.loading.registerLoading(cmd)
@@ -61,47 +66,42 @@ func (f *serveFlags) serve(cmd *cobra.Command, path string) (err error) {
 	if isPipeline(path) && !f.ranges.given() {
 		return f.servePipeline(cmd, path)
 	}
-	paths, models, err := f.findModels(path)
-	if err != nil {
+	shelf := &shelf{serveFlags: f, cmd: cmd, path: path, engines: map[string]*engine.Engine{}, unloaded: map[string]bool{}}
+	defer func() { err = errors.Join(err, shelf.close()) }()
+	if err := shelf.open(); err != nil {
 		return err
 	}
-	for i := range models {
-		s, failure := f.open(cmd, paths[i])
-		if failure == nil {
-			models[i].Engine, failure = s.compileAhead(nil)
-		}
-		if failure != nil {
-			return fmt.Errorf("model %q: %w", models[i].Name, failure)
-		}
-		defer func() { err = errors.Join(err, models[i].Engine.Close()) }()
-		if _, err := s.announce(models[i].Engine); err != nil {
-			return err
-		}
-	}
-	server, err := serve.New(f.config, models...)
-	if err != nil {
-		return err
-	}
-	return f.listen(cmd, server, models)
+	return f.listen(cmd, shelf.server, shelf.reload)
 }
 
-func (f *serveFlags) listen(cmd *cobra.Command, server *serve.Server, models []serve.Model) error {
+// listen serves until the command is stopped, and calls reload for each SIGHUP.
+func (f *serveFlags) listen(cmd *cobra.Command, server *serve.Server, reload func(context.Context)) error {
 	listener, err := net.Listen("tcp", f.address)
 	if err != nil {
 		return errors.Join(fmt.Errorf("%w\n  fix: give --listen another address", err), server.Close())
 	}
-	for _, m := range models {
-		if rows, whyNot := server.Batching(m.Name); whyNot != "" {
-			printf(cmd, "model    %q, not batched: %s\n", m.Name, whyNot)
-		} else {
-			printf(cmd, "model    %q, in batches of up to %d rows\n", m.Name, rows)
-		}
-	}
 	if address, ok := listener.Addr().(*net.TCPAddr); ok && !address.IP.IsLoopback() && f.config.Token == "" {
 		cmd.PrintErrln("note: anyone who can reach this address can use the models; --token-file restricts that")
 	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	printf(cmd, "serving  http://%s\n", listener.Addr())
-	return server.Serve(cmd.Context(), listener)
+	ctx, stop := context.WithCancel(cmd.Context())
+	var reloading sync.WaitGroup
+	defer reloading.Wait()
+	defer stop()
+	reloading.Go(func() {
+		for {
+			select {
+			case <-hangups:
+				reload(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return server.Serve(ctx, listener)
 }
 
 func readToken(path string) (string, error) {
@@ -115,48 +115,8 @@ func readToken(path string) (string, error) {
 	token := strings.TrimSpace(string(saved))
 	if err == nil && token == "" {
 		err = fmt.Errorf("%s holds no token", path)
+	} else if err == nil && strings.ContainsAny(token, "\r\n") {
+		err = fmt.Errorf("%s has more than one line\n  fix: leave only the token in it", path)
 	}
 	return token, err
-}
-
-// findModels returns the files to serve, and for each a model that lacks only its engine.
-func (f *serveFlags) findModels(path string) (paths []string, models []serve.Model, err error) {
-	if paths, err = modelFiles(path); err != nil {
-		return nil, nil, err
-	}
-	if len(paths) > 1 && (f.name != "" || f.ranges.given() || len(f.dynamic) > 0) {
-		return nil, nil, fmt.Errorf("%s holds %d models, but a name or a range is for one\n  fix: give each its range with trident build, and its name as the file's", path, len(paths))
-	}
-	for _, file := range paths {
-		name := f.name
-		if name == "" {
-			name = strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
-		}
-		models = append(models, serve.Model{Name: name, IndependentRows: slices.Contains(f.independent, name)})
-	}
-	for _, name := range f.independent {
-		if !slices.ContainsFunc(models, func(m serve.Model) bool { return m.Name == name }) {
-			return nil, nil, fmt.Errorf("--independent-rows names %q, which is not a model", name)
-		}
-	}
-	return paths, models, nil
-}
-
-var modelExtensions = []string{".engine", ".onnx", ".pt2"}
-
-func modelFiles(path string) (paths []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil // opening it says what is wrong
-	}
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		file := filepath.Join(path, entry.Name())
-		if !strings.HasPrefix(entry.Name(), ".") && (hasExtension(file, modelExtensions...) || store.Sniff(file) != "") {
-			paths = append(paths, file)
-		}
-	}
-	if err == nil && paths == nil {
-		err = fmt.Errorf("%s holds no engine, .onnx or .pt2 file", path)
-	}
-	return paths, err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -35,6 +36,9 @@ func isPipeline(model string) bool {
 }
 
 func (f *serveFlags) servePipeline(cmd *cobra.Command, path string) (err error) {
+	if f.control {
+		return errors.New("--model-control is for engines and models' files, not for a model of the Hub's kind")
+	}
 	f.loading.target = f.target
 	model, err := openPipeline(cmd, &f.loading, path, pipeline.Open)
 	if err != nil {
@@ -56,5 +60,7 @@ func (f *serveFlags) servePipeline(cmd *cobra.Command, path string) (err error) 
 		return err
 	}
 	printf(cmd, "model    %q, in OpenAI's protocol\n", name)
-	return f.listen(cmd, server, nil)
+	return f.listen(cmd, server, func(context.Context) {
+		cmd.PrintErrln("note: only engines and models' files are loaded again on SIGHUP")
+	})
 }

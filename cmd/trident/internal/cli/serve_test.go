@@ -26,6 +26,10 @@ func TestServeExplainsWhatItCannotServe(t *testing.T) {
 	d.write("token", []byte("\ufeff\r\n"))
 	d.exits(1, "serve empty", "holds no engine")
 	d.exits(1, "serve m.onnx --token-file=token", "holds no token")
+	d.write("token", []byte("secret\n# made in May\n"))
+	d.exits(1, "serve m.onnx --token-file=token", "more than one line")
+	d.exits(1, "serve m.onnx --token-file=", "is empty")
+	d.exits(1, "serve m.onnx --listen=", "is empty")
 	d.exits(1, "serve m.onnx --independent-rows=n", "not a model")
 	d.exits(1, "serve m.onnx", `model "m"`, "--minShapes")
 	d.write("n.onnx", nil)
@@ -33,13 +37,16 @@ func TestServeExplainsWhatItCannotServe(t *testing.T) {
 }
 
 func TestTheServingRuntimesArgumentsServeAFolder(t *testing.T) {
+	type probe struct {
+		Get struct{ Path string } `yaml:"httpGet"`
+	}
 	var runtime struct {
 		Spec struct {
 			Containers []struct {
-				Args  []string
-				Probe struct {
-					Get struct{ Path string } `yaml:"httpGet"`
-				} `yaml:"readinessProbe"`
+				Args    []string
+				Started probe `yaml:"startupProbe"`
+				Ready   probe `yaml:"readinessProbe"`
+				Live    probe `yaml:"livenessProbe"`
 			}
 		}
 	}
@@ -47,7 +54,7 @@ func TestTheServingRuntimesArgumentsServeAFolder(t *testing.T) {
 	container, d := runtime.Spec.Containers[0], newDesk(t)
 	kit.OK(t, os.Mkdir("models", 0o700))
 	d.exits(0, "build m.onnx --target=cpu -o models/model.engine"+deskRanges)
-	line := strings.NewReplacer("/mnt/models", "models", "{{.Name}}", "bert", ":8080", "127.0.0.1:0").Replace(strings.Join(container.Args, " "))
+	line := strings.NewReplacer("/mnt/models", "models", "{{.Name}}", "bert", "--target=cuda", "--target=cpu", ":8080", "127.0.0.1:0").Replace(strings.Join(container.Args, " "))
 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -61,7 +68,7 @@ func TestTheServingRuntimesArgumentsServeAFolder(t *testing.T) {
 	for lines := bufio.NewScanner(reader); lines.Scan(); {
 		printed += lines.Text()
 		if base, serving := strings.CutPrefix(lines.Text(), "serving  "); serving {
-			for _, path := range []string{container.Probe.Get.Path, "/v2/models/bert/ready"} {
+			for _, path := range []string{container.Started.Get.Path, container.Ready.Get.Path, container.Live.Get.Path, "/v2/models/bert/ready"} {
 				response := kit.Must(http.Get(base + path))(t)
 				if kit.OK(t, response.Body.Close()); response.StatusCode != http.StatusOK {
 					t.Errorf("%s gave %s", path, response.Status)

@@ -58,7 +58,7 @@ var refused = byFlag(map[string]string{
 	"timeDeserialize":                          "loading is not timed by itself\n  fix: leave it out: with --loadEngine the log gives that time",
 	"timeRefit refitFromOnnx":                  "this command does not refit\n  fix: build from the new model, or call Engine.Refit in Go",
 	"dumpRawBindingsToFile":                    "raw bindings are not written\n  fix: use --exportOutput, or trident run, which writes .npy",
-	"saveDebugTensors saveAllDebugTensors":     "inner values are not written\n  fix: make them outputs of the model",
+	"saveDebugTensors saveAllDebugTensors":     "inner values are not written here\n  fix: trident compare writes them",
 	"loadRefOutputs refPair accuracyThreshold": "outputs are not compared here\n  fix: trident optimize holds each variant to a tolerance",
 	"setBuildRoute helpBuildRoute tuneBuildRoutes tuneBuildRouteFile saveAllEngines continue dryRun": "build routes are TensorRT's own\n  fix: --builderOptimizationLevel=5 times the kernels, and trident optimize tries each precision",
 })

@@ -52,8 +52,8 @@ func TestALinkIsFollowedAndTheModeIsKept(t *testing.T) {
 
 func TestEverySaveGoesThroughThisPackage(t *testing.T) {
 	writes, module := regexp.MustCompile(`\bos\.(Create|WriteFile|OpenFile)\(`), os.DirFS("../../..")
-	// Files that nobody keeps, generated source, and a download that resumes and is then renamed.
-	exempt := regexp.MustCompile(`^internal/host/scratchfile/|/gen/|/hub/download\.go$`)
+	// Files that nobody keeps, fixtures, generated source, and a download that resumes and is then renamed.
+	exempt := regexp.MustCompile(`^internal/host/scratchfile/|^internal/checks/|/gen/|/hub/download\.go$`)
 	var writers []string
 	kit.OK(t, fs.WalkDir(module, ".", func(path string, _ fs.DirEntry, err error) error {
 		product := strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !exempt.MatchString(path)

@@ -35,6 +35,7 @@ with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
     report("trident.compile", ahead)
     report('torch.compile(backend="trident")', torch.compile(model, backend="trident"))
     result = (model(x),)
+    torch.compiler.reset()
     report("torch.compile, with a graph that does nothing", torch.compile(model, backend=lambda *_: lambda *_: result))
     if sys.argv[1:]:
         subprocess.run([sys.argv[1], "bench", f"{folder}/tiny.engine"], check=True)

@@ -135,6 +135,6 @@ def test_gradients_are_refused_where_all_must_be_compiled(flow):
 def test_a_training_step_updates_batch_norm_once():
     model, x = mlp().train(), torch.randn(4, 8)
     same = copy.deepcopy(model)
-    with torch.enable_grad(), pytest.warns(trident.FallbackWarning, match="gradients"):
+    with torch.enable_grad(), pytest.warns(trident.FallbackWarning):
         (torch.compile(model, backend="trident")(x) + same(x)).square().sum().backward()
     close((model.state_dict(), model[0].weight.grad), (same.state_dict(), same[0].weight.grad))

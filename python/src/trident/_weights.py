@@ -51,10 +51,10 @@ class Watch:
     """Remembers the contents of some weights. It keeps none of them alive."""
 
     def __init__(self, weights: Sequence[torch.Tensor], earlier: "Watch | None" = None) -> None:
-        self._marks = [_mark(w) for w in weights]
-        self._markings = _markings
         self.digests: list[tuple[Any, ...]] = [
-            earlier.digests[i] if earlier and mark and mark == earlier._marks[i] else _digest(weights[i]) for i, mark in enumerate(self._marks)]
+            earlier.digests[i] if earlier and (mark := _mark(w)) and mark == earlier._marks[i] else _digest(w) for i, w in enumerate(weights)]
+        self._marks: list[tuple[Any, ...] | None] = [_mark(w) for w in weights]  # after the reading, which a device may take for a write
+        self._markings = _markings
         self._blind = None in self._marks
         self._probes: list[Callable[[torch.Tensor], Any]] = [_address, _is_marked, _version_if_any if any(w.is_inference() for w in weights) else _version]
         self._seen = [list(map(probe, weights)) for probe in self._probes]

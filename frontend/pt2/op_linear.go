@@ -31,6 +31,7 @@ var linearOperators = map[string]operator{
 	"_linalg_check_errors":                          checkSolved,
 
 	"_grouped_mm transformers.grouped_mm_fallback": groupedProduct,
+	"_transformer_encoder_layer_fwd":               encoderLayer,
 }
 
 func (c *call) bias() frontend.Value { return c.optional("bias", c.resultType()) }

@@ -72,3 +72,14 @@ def test_an_architecture_compiles_whole(name, device, since):
         for got, want in zip(pytree.tree_leaves(compiled(**inputs)), pytree.tree_leaves(model(**inputs)), strict=True):
             torch.testing.assert_close(got, want, rtol=0, atol=1e-4 * want.abs().max().item())
     assert since("compilations") == 1
+
+
+@pytest.mark.parametrize("norm_first, activation", [(False, "relu"), (True, "gelu")])
+def test_the_fast_path_of_pytorchs_encoder_layer(norm_first, activation):
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, activation=activation, batch_first=True, norm_first=norm_first).eval()
+    for parameter in layer.parameters():
+        parameter.normal_(std=0.5)
+    compiled, x = torch.compile(layer, backend="trident", options={"require_full_compilation": True}), torch.randn(3, 5, 8)
+    padding, causal = torch.arange(5) > torch.tensor([[4], [2], [1]]), torch.ones(5, 5, dtype=torch.bool).triu(1)
+    for masks in (None, None), (causal, None), (None, padding), (causal, padding):
+        torch.testing.assert_close(compiled(x, *masks), layer(x, *masks), atol=1e-4, rtol=1e-4)

@@ -73,6 +73,11 @@ def test_keywords_and_nested_values(flow, device):
             compiled(x)
 
 
+def test_one_example_for_two_arguments(flow):
+    model, x = nn.Bilinear(8, 8, 2), torch.randn(4, 8)
+    close(flow(model, x, x.clone() if flow.name == "export" else x)(x, -x), model(x, -x))
+
+
 def test_an_input_that_the_model_changes(flow, device):
     model = Function(lambda y, total: total.add_(y) * 2).to(device)
     x = torch.randn(4, 8, device=device)

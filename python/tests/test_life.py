@@ -1,10 +1,10 @@
 import gc
 import json
 import os
+import queue
 import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -70,22 +70,23 @@ def test_a_panic_is_an_exception():
 
 
 def test_ctrl_c_stops_a_build(monkeypatch, since):
-    request, outcomes = trident._library.request, []
+    library, request, outcomes = trident._library._load(), trident._library.request, queue.Queue()
+    cancel, cancelled = library.trident_cancel, threading.Event()
 
     def interrupted(verb, *job, **arguments):
         if verb != "compile":
             return request(verb, *job, **arguments)
-        time.sleep(0.1)
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        time.sleep(0.5)
+        signal.raise_signal(signal.SIGINT)
+        assert cancelled.wait(60)
         with pytest.raises(trident.Error) as outcome:
             request(verb, *job, **arguments)
-        outcomes.append(str(outcome.value))
+        outcomes.put(str(outcome.value))
 
     monkeypatch.setattr(trident._library, "request", interrupted)
+    monkeypatch.setattr(library, "trident_cancel", lambda job: cancel(job) or cancelled.set())
     with pytest.raises(KeyboardInterrupt):
         trident.compile(mlp(), inputs=BATCHES)
-    assert "canceled" in outcomes[0] and since("engines") == 0
+    assert "canceled" in outcomes.get(timeout=60) and since("engines") == 0
 
 
 def test_dropping_a_module_frees_its_engine(flow, device, since):

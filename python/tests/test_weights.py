@@ -56,8 +56,19 @@ def test_weights_in_memory_that_pytorch_does_not_own(flow, inference):
         model[0].weight = nn.Parameter(torch.from_numpy(torch.randn(16, 8).numpy()))
         compiled = flow(model, x)
         for layer in model[0], model[3]:
-            layer.weight.mul_(2)
+            layer.weight.data.mul_(2)
             close(compiled(x), model(x))
+
+
+def test_weights_that_are_mapped_from_a_checkpoint(flow, tmp_path, monkeypatch):
+    model, x = mlp(), torch.randn(4, 8)
+    torch.save(mlp().state_dict(), tmp_path / "weights.pt")
+    model.load_state_dict(torch.load(tmp_path / "weights.pt", mmap=True), assign=True)
+    compiled = flow(model, x)
+    model[0].weight.data.mul_(2)
+    close(compiled(x), model(x))
+    monkeypatch.delattr(trident._weights, "_digest")  # a steady call reads no weight
+    close(compiled(x), model(x))
 
 
 def test_replaced_parameters_and_layers(since):

@@ -36,8 +36,8 @@ class Input:
 
 
 def _example(given: Any, device: torch.device, ranges: torch.export.ShapesCollection) -> Any:
-    if not isinstance(given, Input):
-        return given
+    if not isinstance(given, Input):  # PyTorch would take a tensor that is given twice for one argument
+        return given.detach().clone() if isinstance(given, torch.Tensor) else given
     axes = given._axes()
     # PyTorch takes a size of 0 or 1 in an example for a constant.
     example = torch.zeros([usual if least == most else min(max(usual, 2), most) for least, usual, most in axes], dtype=given.dtype, device=device)

@@ -5,7 +5,7 @@ import functools
 import json
 import os
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,10 @@ def build(verb: str, lent: object, **arguments: Any) -> tuple[Handle, dict[str, 
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            return pool.submit(work, lent).result()
+            future = pool.submit(work, lent)
+            while not wait([future], timeout=0.1).done:  # a signal that another thread took does not end a wait
+                pass
+            return future.result()
         finally:
             _read(_library().trident_cancel(job.number))
 

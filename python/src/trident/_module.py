@@ -66,7 +66,7 @@ class _Weights:
 
     def __call__(self) -> list[Any]:
         try:
-            if list(map(operator.getitem, self._parents, self._labels)) == self._children:
+            if not self._parents or list(map(operator.getitem, self._parents, self._labels)) == self._children:
                 return list(map(operator.getitem, self._homes, self._keys))
         except KeyError:
             pass
@@ -94,20 +94,23 @@ class _Program:
         self._in_spec, self._out_spec = program.call_spec.in_spec, program.call_spec.out_spec
         self._keywords: list[str] = self._in_spec.child(1).context
         positional = self._in_spec.child(0)
-        self._plain_count = -1 if self._keywords or not all(child.is_leaf() for child in positional.children()) else positional.num_children
         self._names = (program.module_call_graph[0].signature.forward_arg_names or [])[:positional.num_children]  # type: ignore[union-attr]
         self._single = self._out_spec.is_leaf()
         specs = [spec for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT]
         self._frozen = [(i, spec.arg) for i, spec in enumerate(specs) if isinstance(spec.arg, ConstantArgument)]
         self._tensors = [i for i, node in enumerate(inputs_of(self._graph)[len(self._weights.names):]) if isinstance(node.meta["val"], torch.Tensor)]
-        self._guards, self._ranges = program._guards_code, program.range_constraints
+        plain = not self._keywords and all(child.is_leaf() for child in positional.children()) and len(self._tensors) == len(specs)
+        self._plain = [torch.Tensor] * len(specs) if plain else None  # the types of arguments that need no flattening
+        self._guards = program._guards_code
         self._by_autocast: dict[Any, Compiled] = {}
         self._own_autocast = autocast_state()
         self._last_weights = self._weights()
+        self._check_sizes: Any = None
         if not self._compile(self._own_autocast).partition.whole:  # an engine for the whole graph checks the sizes itself
             self._check_sizes = getattr(program.module(), "_guards_fn", None)
 
-    _check_sizes: Any = None
+    def __reduce__(self) -> str:
+        raise Error("a compiled module cannot be copied or pickled\n  fix: use trident.save and trident.load")
 
     def _compile(self, autocast: Any) -> Compiled:
         graph = self._graph
@@ -134,15 +137,15 @@ class _Program:
         return flat
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        plain = not kwargs and len(args) == self._plain_count == len(self._tensors) and all(map(torch.is_tensor, args))
-        flat = args if plain else self._flatten(args, kwargs)
+        flat = args if not kwargs and list(map(type, args)) == self._plain else self._flatten(args, kwargs)
         if self._check_sizes:
             try:
                 self._check_sizes(*flat)
             except AssertionError as cause:
                 raise ShapeError(f"{cause}\n  fix: pass sizes in the range that the model was compiled for") from None
         autocast, weights = autocast_state(), self._weights()
-        results = (self._by_autocast.get(autocast) or self._compile(autocast))(*weights, *flat)
+        compiled = self._by_autocast.get(autocast) or self._compile(autocast)
+        results = (compiled if torch.is_grad_enabled() else compiled.run)(*weights, *flat)
         self._last_weights = weights  # an engine goes with its weights, and those that replace them want it for a refit
         return results[0] if self._single else pytree.tree_unflatten(results, self._out_spec)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Interpreter, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
@@ -45,7 +46,8 @@ class _Autocasting(Interpreter):
 
 def trace(module: GraphModule, fakes: Sequence[Any]) -> GraphModule:
     """Returns the operators that a graph calls, as torch.export would record them under the present autocast."""
-    mode = next(value.fake_mode for value in fakes if isinstance(value, torch.Tensor))  # type: ignore[attr-defined]
+    values = [*fakes, *(node.meta.get("example_value") for node in module.graph.nodes)]
+    mode: Any = next(value.fake_mode for value in values if isinstance(value, FakeTensor))
     # A graph that ends at a graph break may leave the other mode of gradients on.
     gradients = torch.set_grad_enabled(torch.is_grad_enabled())
     with torch._guards.tracing(None), mode, mode.shape_env.ignore_fresh_unbacked_symbols(), enable_python_dispatcher(), gradients:

@@ -1,6 +1,6 @@
-"""Draws Trident's speed-up over PyTorch, from what bench/gpu.sh left in a folder.
+"""Draws Trident's speed-up over PyTorch, from what wide.py wrote.
 
-usage: chart.py OUT CHART.svg
+usage: chart.py WIDE.json CHART.svg
 """
 
 import html
@@ -8,30 +8,23 @@ import json
 import pathlib
 import sys
 
-from gpu_table import BATCHES, best_of_peer
-
-COLOURS = ("#9ecae1", "#4292c6", "#08519c")
-LEFT, TOP, UNIT, BAR, GAP = 120, 56, 150, 11, 10
+COLOURS = ("#9ecae1", "#08519c")
+LEFT, TOP, UNIT, BAR, GAP = 100, 56, 170, 11, 8
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{html.escape(words)}</text>'
 
 
-def main(folder: pathlib.Path, chart: pathlib.Path) -> None:
-    table, peer = json.loads((folder / "table.json").read_text()), best_of_peer(folder / "peers.tsv")
-    device = next(iter(table.values()))[0]["device"]
-    parts = [text(10, 18, f"Speed-up over the best of PyTorch, on {device}")]
-    for i, (batch, colour) in enumerate(zip(BATCHES, COLOURS)):
-        parts += [f'<rect x="{LEFT + 90 * i}" y="30" width="10" height="10" fill="{colour}"/>', text(LEFT + 90 * i + 14, 39, f"batch {batch}")]
+def main(results: pathlib.Path, chart: pathlib.Path) -> None:
+    parts = [text(10, 18, "Speed-up over the best of PyTorch, in fp16")]
+    for i, (size, colour) in enumerate(zip(("smallest size", "largest size"), COLOURS)):
+        parts += [f'<rect x="{LEFT + 110 * i}" y="30" width="10" height="10" fill="{colour}"/>', text(LEFT + 110 * i + 14, 39, size)]
     y, best = TOP, 1.0
-    for name, timings in table.items():
-        model, _, precision = name.partition(":")
-        if (model, precision, 1) not in peer:
-            continue
-        parts.append(text(LEFT - 8, y + 2 * BAR - 2, f"{model} {precision}", "end"))
-        for batch, timing, colour in zip(BATCHES, timings, COLOURS):
-            ratio = peer[model, precision, batch][0] / timing["median_us"]
+    for name, record in json.loads(results.read_text()).items():
+        ratios = [cell["speedup"] for cell in record["sizes"].values()]
+        parts.append(text(LEFT - 8, y + len(ratios) * BAR / 2 + 3, name, "end"))
+        for ratio, colour in zip(ratios, COLOURS):
             parts.append(f'<rect x="{LEFT}" y="{y}" width="{UNIT * ratio:.0f}" height="{BAR - 1}" fill="{colour}"/>')
             parts.append(text(LEFT + UNIT * ratio + 4, y + BAR - 2, f"{ratio:.2f}"))
             y, best = y + BAR, max(best, ratio)

@@ -18,7 +18,7 @@
 # The stages from "wide" on need Python with torch, torchvision, transformers and onnx.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
-packages=(parity_test parity_test/ecosystem engine backend/cuda optimize examples/temporalshift examples/pipeline)
+packages=(parity_test frontend/internal/compose parity_test/ecosystem engine backend/cuda optimize examples/temporalshift examples/pipeline)
 
 build() {
   mkdir -p "$1"

@@ -135,8 +135,10 @@ var errSlowBody = errorf(http.StatusRequestTimeout, "the body did not arrive in 
 
 // fill is io.ReadFull, but tells a body that ends from one that is cut short.
 func fill(piece []byte, body io.Reader) (filled int, err error) {
-	for n := 0; filled < len(piece) && err == nil; filled += n {
+	for filled < len(piece) && err == nil {
+		var n int
 		n, err = body.Read(piece[filled:])
+		filled += n
 	}
 	return filled, err
 }

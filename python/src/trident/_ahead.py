@@ -59,6 +59,6 @@ def compile(model: torch.nn.Module, ir: str = "default", inputs: Any = None, *, 
     given = tuple(positional) if isinstance(positional, (list, tuple)) else () if positional is None else (positional,), dict(kwarg_inputs or {})
     tensors = [t for t in (*model.parameters(), *model.buffers(), *pytree.tree_leaves(given)) if isinstance(t, torch.Tensor)]
     device = tensors[0].device if tensors else torch.device("cuda" if parsed.settings.get("device") == "cuda" else "cpu")
-    ranges = torch.export.ShapesCollection()
+    ranges: Any = torch.export.ShapesCollection()
     args, kwargs = pytree.tree_map(lambda each: _example(each, device, ranges), given)
     return Module(torch.export.export(model, args, kwargs, dynamic_shapes=ranges), model, parsed)

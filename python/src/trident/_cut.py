@@ -52,8 +52,8 @@ class Cut:
         bodies = [node for node in outside if node.op == "get_attr" and isinstance(attribute(node), GraphModule)]
         self.weights = [node for node in outside if node in weights and node in used]
         inputs = [node for node in outside if node not in weights and node not in bodies]
-        axes = {size.node.expr: (node, axis) for node in reversed(inputs) if isinstance(node.meta["val"], torch.Tensor)
-                for axis, size in enumerate(node.meta["val"].shape) if is_dynamic(size)}
+        axes = {size.node.expr: (node, axis) for node in reversed(inputs)
+                for axis, size in enumerate(getattr(node.meta["val"], "shape", ())) if is_dynamic(size)}
         sizes = [] if whole else [node for node in inputs if is_dynamic(node.meta["val"]) and node.meta["val"].node.expr in axes]
         self.operands = [node for node in inputs if node not in sizes] + self.weights
 

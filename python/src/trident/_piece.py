@@ -55,7 +55,6 @@ class Piece:
         weights = arguments[self._count:]
         inputs = arguments[:self._count] if self._only_tensors else [torch.as_tensor(arguments[i]) for i in self._passed]
         fit = self.fits.get(tuple(map(id, weights)))
-        results: list[Any]
         if fit and not fit.engine.changed and fit.engine.gpu >= 0:
             results = fit.engine(inputs)  # the GPU works while the host looks at the weights
             if not fit.watch.is_current(weights) and (engine := self.engine_for(weights)) is not fit.engine:
@@ -65,9 +64,7 @@ class Piece:
             if engine.changed and _overlap(inputs, engine.changed):
                 return self.module(*arguments)
             results = engine(inputs)
-        for i in self._scalars:
-            results[i] = results[i].item()
-        return results
+        return [result.item() if i in self._scalars else result for i, result in enumerate(results)] if self._scalars else results
 
     def engine_for(self, weights: Sequence[torch.Tensor]) -> Engine:
         """Returns an engine that has the present values of the weights."""

@@ -107,7 +107,8 @@ func search[T wide](sorted, values []T, length, perRow int, before ir.Op) []int6
 	for i, v := range values {
 		counts[i] = int64(sort.Search(length, func(at int) bool {
 			e := sorted[i/perRow*length+at]
-			return !(e < v || v != v && e == e || before == ir.LessEqual && (e == v || v != v))
+			precedes := e < v || v != v && e == e || before == ir.LessEqual && (e == v || v != v)
+			return !precedes
 		}))
 	}
 	return counts

@@ -23,7 +23,7 @@ func (s *scheduler) concat(n *ir.Node, parts []lazy) lazy {
 			start := sym.Zero
 			for _, part := range parts {
 				if s.producer(part) >= 0 == computed {
-					s.write(part, plan.Operand{Buffer: whole.Buffer, View: whole.View.Slice(axis, start, sym.One)}, order)
+					s.write(part, plan.Operand{Buffer: whole.Buffer, View: whole.Slice(axis, start, sym.One)}, order)
 				}
 				start = start.Add(part.shape[axis])
 			}

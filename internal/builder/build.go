@@ -175,7 +175,7 @@ func (b *build) notef(format string, args ...any) {
 
 // request returns all that a build depends on.
 func (b *build) request() *store.Contents {
-	return &store.Contents{Program: b.traced, Target: b.Target.String(), Device: b.device.Name(), Compiler: compilerVersion(), Calibration: b.calibration}
+	return &store.Contents{Program: b.traced, Target: b.Target.String(), Device: b.device.Name(), Compiler: Version(), Calibration: b.calibration}
 }
 
 func (b *build) close() (err error) {

@@ -92,12 +92,9 @@ func (c *cache) seal() {
 	c.stored = func() map[string][]byte { return nil }
 }
 
-// compilerVersion returns the version of this module that the Go tool recorded. Where it recorded
+// Version returns the version of this module that the Go tool recorded. Where it recorded
 // none, stale kernels are still never used, since each value's own key covers the kernel's source.
-// Version returns the version of this module.
-func Version() string { return compilerVersion() }
-
-var compilerVersion = sync.OnceValue(func() string {
+var Version = sync.OnceValue(func() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
 			if module.Path == "github.com/trident-compiler/trident" && module.Version != "" {

@@ -32,7 +32,7 @@ func (e *Engine) newObserver(ctx context.Context) (o *observer, err error) {
 	settled := e.settled()
 	t := settled.Target
 	o = &observer{Probe: quantize.NewProbe(contents.Program.WithIO(DTypeOf(t.IO)))}
-	settled.Target, settled.Settings = target.Target{Device: t.Device, GPU: t.GPU, Threads: t.Threads, Seed: t.Seed, Fallback: target.CPU}, nil
+	settled.Target, settled.Settings = inFloat32(t), nil
 	if o.engine, err = newEngine(ctx, o.Program, settled, Options{WeightsStay: true}); err != nil {
 		return nil, err
 	}

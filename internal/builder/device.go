@@ -56,8 +56,8 @@ func (b *build) noteChanges(saved *store.Contents) {
 	if here := b.device.Name(); saved.Device != here && (was.Device == target.CUDA || b.Target.Device == target.CUDA) {
 		b.notef("the engine was built on %s, and has been rebuilt for %s", saved.Device, here)
 	}
-	if saved.Compiler != "" && saved.Compiler != compilerVersion() {
-		b.notef("the engine was built by Trident %s, and has been rebuilt by %s", saved.Compiler, compilerVersion())
+	if saved.Compiler != "" && saved.Compiler != Version() {
+		b.notef("the engine was built by Trident %s, and has been rebuilt by %s", saved.Compiler, Version())
 	}
 	if n := b.cache.produced.Load(); n > 0 {
 		b.notef("%d kernels and timings were not in the file; save the engine again to keep them", n)

@@ -55,8 +55,11 @@ func (e *Engine) NewTrial(t target.Target) (*Trial, *program.Program, error) {
 }
 
 // Exact returns the trial of float32 on the same device.
-func (t *Trial) Exact() *Trial {
-	return &Trial{Target: target.Target{Device: t.Target.Device, GPU: t.Target.GPU, Threads: t.Target.Threads, Seed: t.Target.Seed, Fallback: target.CPU}}
+func (t *Trial) Exact() *Trial { return &Trial{Target: inFloat32(t.Target)} }
+
+// inFloat32 keeps of a target only where it runs and what it draws.
+func inFloat32(t target.Target) target.Target {
+	return target.Target{Device: t.Device, GPU: t.GPU, Threads: t.Threads, Seed: t.Seed, Fallback: target.CPU}
 }
 
 // Round returns a traced graph with the target's roundings, and with its layers named.
@@ -96,7 +99,7 @@ func roundOperandsToTF32(g *ir.Graph, pinned map[string]bool) *ir.Graph {
 
 // Run compiles a program and calls it once, from its first state. The results are on the host.
 func (t *Trial) Run(ctx context.Context, p *program.Program, inputs []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
-	e, err := newEngine(ctx, p, Settled{Target: t.Exact().Target}, Options{WeightsStay: true})
+	e, err := newEngine(ctx, p, Settled{Target: inFloat32(t.Target)}, Options{WeightsStay: true})
 	if err != nil {
 		return nil, err
 	}

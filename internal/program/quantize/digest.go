@@ -85,7 +85,7 @@ func (t Table) For(g *ir.Graph) (Table, error) {
 // IsQuantized reports whether a model brings its own integers and scales.
 func IsQuantized(g *ir.Graph) (quantized bool) {
 	g.Each(func(n *ir.Node) {
-		_, operator := imported(n)
+		_, operator := Imported(n)
 		operator = strings.ToLower(operator)
 		quantized = quantized || strings.Contains(operator, "quantize") || strings.HasPrefix(operator, "qlinear")
 	})

@@ -73,8 +73,8 @@ func NameLayers(g *ir.Graph) (*ir.Graph, []Layer) {
 	return g, layers
 }
 
-// imported returns the name and the operator of the node in a model's file that n comes from, if any.
-func imported(n *ir.Node) (name, operator string) {
+// Imported returns the name and the operator of the node in a model's file that n comes from, if any.
+func Imported(n *ir.Node) (name, operator string) {
 	parts := importedOrigin.FindStringSubmatch(n.Origin)
 	if parts == nil {
 		return "", ""
@@ -86,7 +86,7 @@ func imported(n *ir.Node) (name, operator string) {
 // OtherNodes lists the imported nodes of a graph from NameLayers that are not layers.
 func OtherNodes(g *ir.Graph) (others []Layer) {
 	g.Each(func(n *ir.Node) {
-		if name, _ := imported(n); name != "" {
+		if name, _ := Imported(n); name != "" {
 			others = append(others, Layer{Name: name, Node: n})
 		}
 	})
@@ -102,7 +102,7 @@ func weightBehind(layer *ir.Node) *ir.Node {
 }
 
 func describe(n *ir.Node) (name, source string) {
-	if name, source = imported(n); name != "" {
+	if name, source = Imported(n); name != "" {
 		return name, source
 	}
 	weight := weightBehind(n)

@@ -3,9 +3,7 @@ package compare
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/format/text"
@@ -20,8 +18,6 @@ type value struct {
 	parts        []int // positions in the traced graph
 }
 
-var imported = regexp.MustCompile(`^node ("(?:[^"\\]|\\.)*") \(`)
-
 // label gives each node an origin of its own, by which it is found again after the passes, and lists the model's values.
 func (c *Comparison) label() {
 	g, position := c.program.Graph, 0
@@ -31,8 +27,8 @@ func (c *Comparison) label() {
 			continue
 		}
 		name, v := n.Origin, byOrigin[n.Origin]
-		if found := imported.FindStringSubmatch(n.Origin); found != nil {
-			name, _ = strconv.Unquote(found[1])
+		if own, operator := quantize.Imported(n); operator != "" {
+			name = own
 		} else if last := len(c.values) - 1; v != nil && v != c.values[last] {
 			v = nil // a line of Go that is reached again
 		}

@@ -53,15 +53,11 @@ def microseconds(call: Call, calls: int) -> float:
 
 def prepare(name: str, batch: int) -> dict[str, Call]:
     """Returns the contenders that compile, warmed up, after printing how far each is from float32."""
-    import trident
-
     model, x = make(name, batch)
     want = first(copy.deepcopy(model).float()(x.float() if x.is_floating_point() else x))
-    whole: dict[str, Any] = {"require_full_compilation": True}
     compilers: dict[str, Callable[[torch.nn.Module], Any]] = {
-        'backend="trident"': lambda m: torch.compile(m, backend="trident", dynamic=False, options=dict(whole)),
+        'backend="trident"': lambda m: torch.compile(m, backend="trident", dynamic=False, options={"require_full_compilation": True}),
         'mode="reduce-overhead"': lambda m: torch.compile(m, mode="reduce-overhead", dynamic=False),
-        "trident.compile": lambda m: trident.compile(m, "dynamo", [x], **whole),
     }
     calls: dict[str, Call] = {}
     for label, compiler in compilers.items():
@@ -70,7 +66,7 @@ def prepare(name: str, batch: int) -> dict[str, Call]:
             compiled = compiler(copy.deepcopy(model))
             for _ in range(5):
                 error = ((first(compiled(x)).float() - want).abs().max() / want.abs().max()).item()
-        except Exception as failure:  # noqa: BLE001  the others are still worth timing
+        except Exception as failure:  # noqa: BLE001  the other is still worth timing
             print(f"{name}:{batch} {label} failed: {failure!r:.1500}", flush=True)
             continue
         print(f"{name}:{batch} {label}: ready in {time.perf_counter() - start:.1f} s, relative error {error:.1e}", flush=True)

@@ -1,4 +1,5 @@
 import copy
+import ctypes
 
 import pytest
 import torch
@@ -39,6 +40,64 @@ def test_two_modules_see_one_write(flow):
     for _ in range(2):
         model[0].weight.detach().numpy()[0] += 1
         close([module(x) for module in modules], [model(x)] * 2)
+
+
+EXPOSURES = {
+    "numpy": lambda w: w.detach().numpy(),
+    "a row in numpy": lambda w: w.data[1].numpy(),
+    "dlpack": lambda w: torch.from_dlpack(w.detach()),
+    "a row through dlpack": lambda w: torch.from_dlpack(w.data[:1]),
+    "a capsule of the weight itself": lambda w: torch.from_dlpack(torch.utils.dlpack.to_dlpack(w)),
+}
+
+
+@pytest.mark.parametrize("exposure", EXPOSURES)
+@pytest.mark.parametrize("early", [False, True])
+def test_a_write_through_an_array_that_was_taken_before(flow, device, exposure, early, monkeypatch):
+    if "numpy" in exposure and device.type != "cpu":
+        pytest.skip("NumPy has no arrays on a GPU")
+    model, x = mlp().to(device), torch.randn(4, 8, device=device)
+    compiled = None if early else flow(model, x)
+    arrays = [EXPOSURES[exposure](w) for w in (model[0].weight, model[1].running_mean)[:1 if "row" in exposure else 2]]
+    compiled = compiled or flow(model, x)
+    for i in [*range(len(arrays))] * 2:
+        compiled(x)
+        arrays[i] += 1
+        close(compiled(x), model(x))
+    arrays[0] += 1
+    del arrays
+    close(compiled(x), model(x))
+    compiled(x)
+    monkeypatch.delattr(trident._weights, "_contents")  # without the arrays, no weight is read
+    compiled(x)
+
+
+def test_other_holders_of_a_weight_do_not_make_calls_read_it(flow, monkeypatch):
+    model, x = mlp(), torch.randn(4, 8)
+    del model[1]
+    with torch.enable_grad():
+        _holders = model(x), model.state_dict(), model[0].weight.data[0], model[0].bias[1:]
+    monkeypatch.delattr(trident._weights, "_contents")
+    close(flow(model, x)(x), model(x))
+
+
+def test_a_write_through_an_address_counts_once_the_version_says_so(flow):
+    model, x = mlp(), torch.randn(4, 8)
+    first = ctypes.c_float.from_address(model[0].weight.data_ptr())
+    compiled = flow(model, x)
+    first.value += 1
+    torch.autograd.graph.increment_version(model[0].weight)
+    close(compiled(x), model(x))
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (2, 2, 2, 2, 2, 2)])
+def test_a_weight_that_becomes_another_view_of_its_memory(shape):
+    model, x, both = nn.LayerNorm(shape), torch.randn(shape), torch.randn(2, *shape)
+    model.weight.data = both[0]
+    compiled = trident.compile(model, inputs=x)
+    for view in both[1], both[1].transpose(0, 1), both[1].transpose(0, -1):
+        model.weight.data = view
+        close(compiled(x), model(x))
 
 
 def test_weights_that_are_swapped_and_swapped_back(flow):

@@ -34,14 +34,14 @@ class Compiled:
     """
 
     def __init__(self, eager: Callable[..., Sequence[Any]], partition: Partition, options: Options, repeatable: bool = True) -> None:
-        self.eager, self.partition, self.run = eager, partition, partition.module.forward
+        self.eager, self.partition, self.run = eager, partition, partition.run
         self._options, self._may_repeat, self._trains = options, repeatable and partition.repeatable, False
         # A graph has cycles, and would hold its engines until a collection.
         weakref.finalize(self, _free, partition.pieces).atexit = False  # type: ignore[misc]
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
         if not torch.is_grad_enabled() or not any(map(_wants_gradient, arguments)):
-            return self.run(*arguments)
+            return self.run(arguments)
         if self._may_repeat and not self._trains:
             return _Repeated.apply(self, *arguments)
         self.note_training()
@@ -62,7 +62,7 @@ class _Repeated(torch.autograd.Function):
         ctx.others = {i: a for i, a in enumerate(arguments) if not saved[i]}
         ctx.save_for_backward(*(a if saves else None for a, saves in zip(arguments, saved)))
         ctx.set_materialize_grads(False)
-        return tuple(compiled.run(*arguments))
+        return tuple(compiled.run(arguments))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:

@@ -1,8 +1,9 @@
 """An engine that takes and gives PyTorch's tensors."""
 
 import ctypes
+import functools
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,6 +50,14 @@ def _take(made: dict[str, Any], device: torch.device) -> torch.Tensor:
     return result
 
 
+def _maker(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Callable[[], torch.Tensor]:
+    """Inductor's functions are the quickest way to a tensor, but know only the current GPU."""
+    if device.type == "cuda" and torch.cuda.device_count() > 1:
+        return functools.partial(torch.empty(0, dtype=dtype, device=device).new_empty, shape)
+    make = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}")
+    return functools.partial(make, shape, torch.empty(shape, device="meta").stride(), dtype)
+
+
 class _Call:
     """All that stays the same between calls with the same shapes."""
 
@@ -65,8 +74,7 @@ class _Call:
         self.pack = struct.Struct(f"{1 + len(inputs) + len(places)}Q").pack
         shapes = [tuple(array["Shape"] or ()) for array in prepared["Outputs"]]
         self.unsized = [i for i, shape in enumerate(shapes) if -1 in shape]
-        # new_empty is the quickest way to a tensor of a known type and device.
-        self.makers = [(torch.empty(0, dtype=getattr(torch, array["DType"]), device=place).new_empty, (0,) if -1 in shape else shape)
+        self.makers = [_maker((0,) if -1 in shape else shape, getattr(torch, array["DType"]), place)
                        for array, place, shape in zip(prepared["Outputs"], places, shapes)]
 
 
@@ -93,8 +101,8 @@ class Engine:
                 self._calls.clear()
             call = self._calls[tuple(key)] = _Call(self, dense)
         outputs = []
-        for make, shape in call.makers:
-            outputs.append(t := make(shape))
+        for make in call.makers:
+            outputs.append(t := make())
             addresses.append(t.data_ptr())
         # PyTorch's allocator reuses memory in the order of this stream, so nothing need be kept after the call.
         stream = 0 if call.gpu == HOST else torch._C._cuda_getCurrentRawStream(call.gpu)

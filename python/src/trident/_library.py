@@ -39,6 +39,16 @@ def _load() -> ctypes.CDLL:
     return library
 
 
+@functools.cache
+def watching() -> ctypes.PyDLL:
+    """Returns the functions of library/watch.c, which need the interpreter's lock."""
+    library = ctypes.PyDLL(_load()._name)
+    library.trident_has_entries.argtypes = [ctypes.c_char_p]
+    library.trident_is_unchanged.argtypes = [ctypes.c_char_p, ctypes.c_char_p, ctypes.py_object, ctypes.c_char_p]
+    library.trident_has_entries.restype = library.trident_is_unchanged.restype = ctypes.c_bool
+    return library
+
+
 def _library() -> ctypes.CDLL:
     if _forked:  # Go's threads are gone, and a call would wait for them for ever
         raise _errors.Error('this process was forked from one that had used Trident\n  fix: start processes with multiprocessing.get_context("spawn")')

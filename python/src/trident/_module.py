@@ -1,9 +1,9 @@
 """The modules that trident.compile, trident.dynamo.compile and trident.load return."""
 
 import copy
-import operator
 import os
-from collections.abc import Sequence
+import struct
+import sys
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
+from . import _library
 from ._compiled import Compiled, autocast_state
 from ._engine import Engine
 from ._errors import Error, ShapeError, UnsupportedError
@@ -49,29 +50,29 @@ class _Weights:
         self._constants = dict(program.constants)
         self._find()
 
-    def _find(self) -> None:
+    def _find(self) -> tuple[Any, ...]:
         modules = dict(self._model.named_modules(remove_duplicate=False))
-        links = [(module._modules, name) for module in modules.values() for name in module._modules]
-        self._parents, self._labels = [parent for parent, _ in links], [name for _, name in links]
-        self._children = [parent[name] for parent, name in links]
-        self._homes, self._keys = [], []
+        entries: dict[tuple[int, str], tuple[Any, str, Any]] = {}  # all that leads from the model to a weight
+        weights = []
         for name in self.names:
             path, _, key = name.rpartition(".")
             owner = modules.get(path)
             homes = [home for home in ((owner._parameters, owner._buffers, vars(owner)) if owner is not None else ()) if isinstance(home.get(key), torch.Tensor)]
             if not homes and name not in self._constants:
                 raise Error(f"the model no longer has the weight {name!r}\n  fix: compile the changed model")
-            self._homes.append(homes[0] if homes else self._constants)
-            self._keys.append(key if homes else name)
+            weights.append(homes[0][key] if homes else self._constants[name])
+            steps = [(homes[0], key)] if homes else []
+            while homes and path:
+                path, _, label = path.rpartition(".")
+                steps.append((modules[path]._modules, label))
+            entries |= {(id(home), key): (home, sys.intern(key), home[key]) for home, key in steps}
+        objects = [each for entry in entries.values() for each in entry]
+        self._found = struct.pack(f"{1 + len(objects)}Q", len(entries), *map(id, objects)), tuple(weights), objects
+        return tuple(weights)
 
-    def __call__(self) -> list[Any]:
-        try:
-            if not self._parents or list(map(operator.getitem, self._parents, self._labels)) == self._children:
-                return list(map(operator.getitem, self._homes, self._keys))
-        except KeyError:
-            pass
-        self._find()
-        return self()
+    def __call__(self) -> tuple[Any, ...]:
+        words, weights, _objects = self._found  # which must outlive the test, whatever another thread does
+        return weights if _library.watching().trident_has_entries(words) else self._find()
 
 
 class Module(torch.nn.Module):
@@ -123,7 +124,7 @@ class _Program:
         self._by_autocast[autocast] = compiled = Compiled(self._graph.forward, partition, self._options)
         return compiled
 
-    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
+    def _flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         given = dict(zip(self._names + self._keywords, args)) | kwargs
         if len(given) == len(args) + len(kwargs) and given.keys() == {*self._names, *self._keywords}:
             args, kwargs = tuple(given[name] for name in self._names), {name: given[name] for name in self._keywords}
@@ -134,7 +135,7 @@ class _Program:
         for i, frozen in self._frozen:
             if isinstance(flat[i], torch.Tensor) or flat[i] != frozen.value:
                 raise ShapeError(f"argument {frozen.name!r} was compiled in as {frozen.value!r}, and is now {flat[i]!r}\n  fix: compile the model with that value")
-        return flat
+        return tuple(flat)
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         flat = args if not kwargs and list(map(type, args)) == self._plain else self._flatten(args, kwargs)
@@ -145,7 +146,7 @@ class _Program:
                 raise ShapeError(f"{cause}\n  fix: pass sizes in the range that the model was compiled for") from None
         autocast, weights = autocast_state(), self._weights()
         compiled = self._by_autocast.get(autocast) or self._compile(autocast)
-        results = (compiled if torch.is_grad_enabled() else compiled.run)(*weights, *flat)
+        results = compiled(*weights, *flat) if torch.is_grad_enabled() else compiled.run(weights + flat)
         self._last_weights = weights  # an engine goes with its weights, and those that replace them want it for a refit
         return results[0] if self._single else pytree.tree_unflatten(results, self._out_spec)
 

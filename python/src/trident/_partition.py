@@ -3,7 +3,7 @@
 import operator
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 
 from ._cut import Cut
 from ._errors import FallbackWarning, FileError, ShapeError, UnsupportedError
-from ._nodes import attribute, base_of, changes_layout, draws, is_mode_switch, is_scalar, name_of, viewed, within, written
+from ._nodes import attribute, base_of, changes_layout, draws, inputs_of, is_mode_switch, is_scalar, name_of, results_of, viewed, within, written
 from ._options import Options
 from ._piece import Piece
 
@@ -44,8 +44,20 @@ def _objection(node: Node, options: Options) -> str | None:
     return None
 
 
+def _of_a_tuple(module: GraphModule) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
+    """A graph that only calls one piece does without the code that torch.fx writes, which spends time on each weight."""
+    calls, results = [node for node in module.graph.nodes if node.op == "call_function"], results_of(module)
+    alone = calls and results == calls[1:] and all((node.target, *node.args) == (operator.getitem, calls[0], i) for i, node in enumerate(results))
+    if not alone or not isinstance(piece := calls[0].target, Piece) or len(results) != len(results_of(piece.module)):
+        return lambda arguments: module.forward(*arguments)
+    attributes = [node for node in module.graph.nodes if node.op == "get_attr"]
+    positions: dict[Any, int] = {node: i for i, node in enumerate(inputs_of(module) + attributes)}
+    run, constants = piece.taking([positions[node] for node in calls[0].args]), tuple(map(attribute, attributes))
+    return (lambda arguments: run(arguments + constants)) if constants else run
+
+
 class Partition:
-    """`module` computes what `source` does, by calling the `pieces`. It has none if all stays in PyTorch."""
+    """`run` computes what `source` does from a tuple of its arguments, by calling the `pieces`. It has none if all stays in PyTorch."""
 
     def __init__(self, source: GraphModule, weights: Mapping[Node, tuple[str, torch.Tensor]], options: Options, *,
                  exported: bool = False, goes_on: bool = False, guards: Sequence[str] = ()) -> None:
@@ -71,7 +83,7 @@ class Partition:
         self._report()
         self.pieces = [piece for _, piece in built]
         self.whole = [cut for cut, _ in built if not self.refused]
-        self.module = self._stitch(built, goes_on)
+        self.run = _of_a_tuple(self._stitch(built, goes_on))
         del self._weights, self._built  # which would keep the model and other engines alive
 
     def _stretches(self) -> list[tuple[Node, ...]]:

@@ -1,8 +1,9 @@
 """A stretch of a graph that runs in Trident, with whichever weights it is given."""
 
 import ctypes
+import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,9 @@ from torch.fx import GraphModule
 
 from . import _weights
 from ._archive import archive
-from ._engine import Engine, describe
+from ._engine import HOST, Engine, describe
 from ._errors import Error, UnsupportedError
+from ._headers import Positions
 from ._nodes import inputs_of, is_dynamic, results_of
 
 
@@ -21,6 +23,7 @@ class _Fit:
     engine: Engine
     watch: _weights.Watch
     watchers: list[Any]  # weak references, which drop the Fit with any of its weights
+    starts_early: bool  # the GPU works while the host looks at the weights
 
 
 def _usual(size: Any) -> int:
@@ -50,25 +53,36 @@ class Piece:
         self._places = [value.device if isinstance(value, torch.Tensor) else torch.device("cpu") for value in results]
         self._scalars = [i for i, value in enumerate(results) if not isinstance(value, torch.Tensor)]
         self.fits: dict[tuple[int, ...], _Fit] = {}
+        self._by_last_weight: weakref.WeakValueDictionary[int, _Fit] = weakref.WeakValueDictionary()  # a guess, with a cheap key
+        self._in_order = self.taking(range(len(values)))
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
-        weights = arguments[self._count:]
-        inputs = arguments[:self._count] if self._only_tensors else [torch.as_tensor(arguments[i]) for i in self._passed]
-        fit = self.fits.get(tuple(map(id, weights)))
-        if fit and not fit.engine.changed and fit.engine.gpu >= 0:
-            results = fit.engine(inputs)  # the GPU works while the host looks at the weights
-            if not fit.watch.is_current(weights) and (engine := self.engine_for(weights)) is not fit.engine:
-                results = engine(inputs)
-        else:
-            engine = fit.engine if fit and fit.watch.is_current(weights) else self.engine_for(weights)
-            if engine.changed and _overlap(inputs, engine.changed):
-                return self.module(*arguments)
-            results = engine(inputs)
+        return self._in_order(arguments)
+
+    def taking(self, positions: Sequence[int]) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
+        """Returns the piece as a function of one tuple, which has the graph's inputs at these positions."""
+        return functools.partial(self._run, positions, [positions[i] for i in self._passed], Positions(positions[self._count:]))
+
+    def _run(self, positions: Sequence[int], passed: list[int], weights: Positions, arguments: tuple[Any, ...]) -> Sequence[Any]:
+        fit = self._by_last_weight.get(id(arguments[positions[-1]]) if self._names else 0)
+        inputs = [arguments[i] for i in passed] if self._only_tensors else [torch.as_tensor(arguments[i]) for i in passed]
+        early = fit.engine(inputs) if fit and fit.starts_early else None
+        engine = fit.engine if fit and fit.watch.is_current(arguments, weights) else self.engine_for([arguments[i] for i in weights.indices])
+        if engine.changed and _overlap(inputs, engine.changed):
+            return self.module(*(arguments[i] for i in positions))
+        results = early if fit and early and engine is fit.engine else engine(inputs)
         return [result.item() if i in self._scalars else result for i, result in enumerate(results)] if self._scalars else results
 
     def engine_for(self, weights: Sequence[torch.Tensor]) -> Engine:
         """Returns an engine that has the present values of the weights."""
         key = tuple(map(id, weights))
+        fit = self.fits.get(key)
+        if not fit or not fit.watch.is_current(tuple(weights), Positions(range(len(key)))):
+            fit = self.fits[key] = self._fit(key, weights)
+        self._by_last_weight[key[-1] if key else 0] = fit
+        return fit.engine
+
+    def _fit(self, key: tuple[int, ...], weights: Sequence[torch.Tensor]) -> _Fit:
         own = self.fits.get(key)
         nearest = own or next(iter(list(self.fits.values())), None)
         watch = _weights.Watch(weights, own.watch if own else None)
@@ -85,8 +99,8 @@ class Piece:
             elif changed:
                 engine = engine.refit({name: _weights.snapshot(w) for name, w in changed.items()})
         this = weakref.ref(self)
-        self.fits[key] = _Fit(engine, watch, [weakref.ref(w, lambda _: (piece := this()) and piece.fits.pop(key, None)) for w in weights])
-        return engine
+        watchers = [weakref.ref(w, lambda _: (piece := this()) and piece.fits.pop(key, None)) for w in weights]
+        return _Fit(engine, watch, watchers, starts_early=engine.gpu != HOST and not engine.changed)
 
     def _compile(self, weights: Sequence[torch.Tensor]) -> Engine:
         named = {node.name: (name, w) for node, name, w in zip(inputs_of(self.module)[self._count:], self._names, weights)}

@@ -3,21 +3,25 @@
 A tensor's version misses writes through `.data` and `.numpy()`. So a weight's storage is marked
 copy-on-write, with nobody to share it: PyTorch then drops the mark, and copies nothing, when anything
 asks for the memory in order to write. Only then are the bytes compared. Memory that PyTorch does not
-own takes no mark, and is compared in every call.
+own, or that another library can write to, takes no mark, and is compared in every call.
 """
 
 import contextlib
 import ctypes
 import hashlib
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from . import _exposure, _headers
+
 _is_marked, _address = torch._C._is_cow_tensor, torch._C._data_address  # type: ignore[attr-defined]
 # Two engines may watch one weight. The one that marks it again hides the write from the other, which sees this instead.
 _markings = 0
+_MAX_RANK = 5  # PyTorch keeps more strides than this outside the record that _headers compares
 
 
 def snapshot(weight: torch.Tensor) -> torch.Tensor:
@@ -34,17 +38,12 @@ def _digest(weight: torch.Tensor) -> bytes:
     return hashlib.sha256(memory(dense)).digest()
 
 
-def _mark(weight: torch.Tensor) -> tuple[Any, ...] | None:
+def _state(weight: torch.Tensor) -> tuple[Any, ...] | None:
     """Returns what stays the same until the weight is next written, or None if nothing can tell."""
-    global _markings
-    storage: Any = weight.untyped_storage()
-    if not _is_marked(weight):
-        try:
-            weight.detach()._lazy_clone()
-        except RuntimeError:
-            return None
-        storage.trident_marking = _markings = _markings + 1
-    return getattr(storage, "trident_marking", None), _address(weight), weight.storage_offset(), weight.stride(), weight.is_inference() or weight._version
+    if not _is_marked(weight) or weight.dim() > _MAX_RANK:
+        return None
+    marking = getattr(weight.untyped_storage(), "trident_marking", None)
+    return marking, _address(weight), weight.storage_offset(), weight.stride(), weight.is_inference() or weight._version
 
 
 def _private_files() -> list[range]:
@@ -57,29 +56,51 @@ def _private_files() -> list[range]:
 
 def _unmap(weights: Sequence[torch.Tensor]) -> None:
     """Reads in the weights that are still in their checkpoint's file, as from_pretrained leaves them, so that they take a mark."""
-    mapped = [w for w in weights if _mark(w) is None]
-    files = _private_files() if mapped else []
-    for weight in mapped:
-        storage = weight.untyped_storage()
-        if torch._C._storage_Use_Count(storage._cdata) <= 2 and any(_address(weight) in file for file in files):  # it has no views
+    fixed = [w for w in weights if w.is_cpu and not w.untyped_storage().resizable()]
+    files = _private_files() if fixed else []
+    for weight in fixed:
+        if any(_address(weight) in file for file in files):
             with torch.inference_mode(weight.is_inference()):
                 weight.data = weight.detach().clone()
+
+
+def _mark(weights: Sequence[torch.Tensor]) -> None:
+    """Exposing a weight drops its mark, so only those without one can be exposed."""
+    global _markings
+    bare = [w for w in weights if not _is_marked(w)]
+    exposed = _exposure.exposed(bare)
+    private = [w for w in bare if w.untyped_storage()._cdata not in exposed]
+    _unmap(private)
+    for weight in private:
+        with contextlib.suppress(RuntimeError):  # PyTorch does not own the memory
+            weight.detach()._lazy_clone()
+            weight.untyped_storage().trident_marking = _markings = _markings + 1  # type: ignore[attr-defined]
+
+
+def _contents(weights: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Returns the weights' bytes in one tensor, so that a GPU is waited for once."""
+    return torch.cat([w.detach().flatten().contiguous().view(torch.uint8).to(weights[0].device) for w in weights])
 
 
 class Watch:
     """Remembers the contents of some weights. It keeps none of them alive."""
 
     def __init__(self, weights: Sequence[torch.Tensor], earlier: "Watch | None" = None) -> None:
-        if not earlier:
-            _unmap(weights)
         self.digests: list[bytes] = [
-            earlier.digests[i] if earlier and (mark := _mark(w)) and mark == earlier._marks[i] else _digest(w) for i, w in enumerate(weights)]
-        self._marks: list[tuple[Any, ...] | None] = [_mark(w) for w in weights]  # after the reading, which a device may take for a write
-        self._markings = -1 if None in self._marks else _markings
-        self._versioned = not any(w.is_inference() for w in weights)
-        self._seen = [(_address(w), self._versioned and w._version) for w in weights]
+            earlier.digests[i] if earlier and (state := _state(w)) and state == earlier._states[i] else _digest(w) for i, w in enumerate(weights)]
+        _mark(weights)  # after the reading, which a device may take for a write
+        self._states: list[tuple[Any, ...] | None] = list(map(_state, weights))
+        self._compared = [i for i, state in enumerate(self._states) if state is None and weights[i].numel()]
+        compared = [weights[i] for i in self._compared]
+        self._holders, self._contents = list(map(_exposure.holders, compared)), _contents(compared) if compared else torch.empty(0)
+        self._markings, self._has_same_headers = _markings, _headers.remember(weights)
 
-    def is_current(self, weights: Sequence[torch.Tensor]) -> bool:
-        """Reports whether nothing can have written the weights. If something can, a new Watch tells."""
-        versioned = self._versioned
-        return self._markings == _markings and self._seen == [_is_marked(w) and (_address(w), versioned and w._version) for w in weights]
+    def is_current(self, arguments: tuple[Any, ...], positions: _headers.Positions) -> bool:
+        """Reports whether the arguments at the positions are the weights, unwritten. If in doubt, a new Watch tells."""
+        if self._markings != _markings or not self._has_same_headers(arguments, positions.packed):
+            return False
+        if not self._compared:
+            return True
+        compared = [arguments[positions.indices[i]] for i in self._compared]
+        # A weight that has lost a holder may take a mark now.
+        return all(map(operator.ge, map(_exposure.holders, compared), self._holders)) and torch.equal(_contents(compared), self._contents)

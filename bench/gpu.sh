@@ -12,6 +12,7 @@
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
 #   static     engines for one shape beside those for the range, and builds without -tune
 #   shapes     BERT at 1,000 shapes, with batch and length dynamic
+#   padded     BERT on a full batch, and on batches of which half is padding
 #   serve      BERT's throughput over HTTP, with and without batching
 #
 # It needs Go, or else BIN: a folder that "bench/gpu.sh --build BIN" filled on another machine.
@@ -22,7 +23,7 @@ packages=(parity_test frontend/internal/compose parity_test/ecosystem engine bac
 
 build() {
   mkdir -p "$1"
-  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/shapes ./bench/serve &&
+  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/shapes ./bench/padded ./bench/serve &&
     for package in "${packages[@]}"; do go test -c -ldflags='-s -w' -o "$1/$(basename "$package").test" "./$package" || exit; done)
 }
 if [ "${1:-}" = --build ]; then
@@ -33,7 +34,7 @@ fi
 
 out=$(realpath -m "$1") work=${WORK:-${TMPDIR:-/tmp}/trident-gpu}
 shift
-[ $# -gt 0 ] || set -- tests sanitizer wide cliffs peers table static shapes serve
+[ $# -gt 0 ] || set -- tests sanitizer wide cliffs peers table static shapes padded serve
 mkdir -p "$out" "$work"
 bin=$(realpath -m "${BIN:-$work/bin}")
 [ -n "${BIN:-}" ] || build "$bin" || exit
@@ -63,7 +64,7 @@ stage_cliffs() { python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/cliff
 stage_sanitizer() {
   for tool in memcheck racecheck; do
     compute-sanitizer --tool "$tool" --error-exitcode 1 "$bin/parity_test.test" \
-      -test.run '(Architectures|Products|Windows|Sequences|Kernels|QuantizedModels)Give/^cuda(_-precision=fp16|_-tactic=mma)?$' || return
+      -test.run '(Architectures|Products|Windows|Sequences|PaddedBatches|Kernels|QuantizedModels)Give/^cuda(_-precision=fp16|_-tactic=mma)?$' || return
   done
 }
 
@@ -86,6 +87,8 @@ stage_shapes() {
     "$bin/trident" build "$work/any_length.onnx" --minShapes=x:1x1 --optShapes=x:4x128 --maxShapes=x:32x256 \
       --target='cuda -precision=fp16' -o "$work/any_length.engine" && "$bin/shapes" "$work/any_length.engine"
 }
+
+stage_padded() { "$bin/padded" -target 'cuda -precision=fp16' && "$bin/padded" -target 'cuda -precision=tf32'; }
 
 # It serves the engine that the stage "table" or "static" left.
 stage_serve() { "$bin/serve" "$work/full/bert/fp16.engine"; }

@@ -56,6 +56,7 @@ var table = []pass{
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},
 	{"simplify again", passes.Simplify},
+	{"leave out padding", passes.Unpad},
 }
 
 // Lower runs the passes, verifying the graph after each, and then lays out and fuses it.
@@ -101,14 +102,15 @@ func deviceOf(options *Options) *schedule.Device {
 
 // apply runs a pass on the bodies within g and then on g, each for the device that it runs on.
 func apply(run func(*ir.Graph, *Options) *ir.Graph, g *ir.Graph, options *Options) *ir.Graph {
-	updates := options.Updates
-	options.Updates = nil // a body changes none of its inputs
+	updates, inBody := options.Updates, options.InBody
+	options.Updates, options.InBody = nil, true // a body changes none of its inputs
 	g = g.RewriteBodies(func(owner *ir.Node, body *ir.Graph) *ir.Graph {
 		if owner.Op == ir.Call {
+			options.Host.InBody = true
 			return apply(run, body, options.Host)
 		}
 		return apply(run, body, options)
 	})
-	options.Updates = updates
+	options.Updates, options.InBody = updates, inBody
 	return run(g, options)
 }

@@ -48,6 +48,8 @@ func TestWindowsGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Windows(
 
 func TestSequencesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Sequences(), ownKernels...) }
 
+func TestPaddedBatchesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Padded(), ownKernels...) }
+
 func TestKernelsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, slices.Concat(corpus.Kernels(), corpus.Orders()))
 }
@@ -57,7 +59,7 @@ func TestTuningKeepsTheBits(t *testing.T) {
 		t.Parallel()
 		tuned := on
 		tuned.Tune = true
-		for _, c := range slices.Concat(corpus.Architectures()[2:], corpus.Products()[1:2]) {
+		for _, c := range slices.Concat(corpus.Architectures()[2:], corpus.Products()[1:2], corpus.Padded()[:1]) {
 			inputs := kit.Must(c.Sample(1, harness.Most))(t)
 			harness.SameBits(t, c.Name, kit.Must(harness.SavedAndLoaded(t, harness.ViaAOT(t, c, tuned)).Run(t.Context(), inputs...))(t),
 				kit.Must(harness.ViaAOT(t, c, on).Run(t.Context(), inputs...))(t))

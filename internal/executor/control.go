@@ -22,6 +22,8 @@ func (f *frame) control(ctx context.Context, c *plan.Control, state *segmentStat
 		value, err := f.read(f.locate(c.Inputs[0]), tensor.Int64)
 		f.caller.sizes[c.Node.Defines[0].ID] = value
 		return err
+	case ir.Survey:
+		return f.survey(ctx, c, state.bodies[0])
 	case ir.If:
 		truth, err := f.read(f.locate(c.Inputs[0]), tensor.Bool)
 		if err != nil {

@@ -82,11 +82,11 @@ func (r *Runtime) bindUsualShapes() error {
 	}
 	defer r.release(c)
 	for _, profile := range r.program.Profiles {
-		copy(c.sizes, r.slicing.largest(r.program.SizesAt(profile.Opt)))
+		copy(c.sizes, r.presumed(r.slicing.largest(r.program.SizesAt(profile.Opt))))
 		fails := func(check ir.Check) bool { return !check.HoldsAt(c.sizes) }
 		// An opt that defaults to an enormous max is no shape that will ever run.
 		if !slices.ContainsFunc(r.root.segments[0].Checks, fails) && r.workingBytes(c.sizes) < maxArena>>10 {
-			if _, err := c.root.bind(0); err != nil {
+			if _, err := c.root.bind(len(r.root.surveys())); err != nil {
 				return err
 			}
 		}

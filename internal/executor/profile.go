@@ -74,7 +74,7 @@ func operations(step *plan.Step) sym.Expr {
 	case ir.Conv:
 		return twice.Mul(sym.Product(step.Inputs[1].Shape[1:]))
 	case ir.Attention:
-		k := step.Inputs[1].Shape
+		k := step.Unragged(step.Inputs[1]).Shape
 		return sym.Product(step.Shape[:3]).Mul(sym.Int(2)).Mul(k[2]).Mul(k[3].Add(step.Shape[3]))
 	}
 	return sym.Zero

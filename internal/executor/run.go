@@ -41,7 +41,7 @@ func (r *Runtime) acquire(stream uintptr) (*caller, error) {
 	}
 	r.pool.Unlock()
 	if c == nil {
-		c = &caller{runtime: r, sizes: make([]int64, len(r.program.Symbols)),
+		c = &caller{runtime: r, sizes: r.presumed(nil),
 			staged: make([]holder, len(r.root.Inputs)), copyOut: make([]bool, len(r.root.Outputs))}
 		for _, device := range r.devices {
 			s, err := device.NewStream()
@@ -287,7 +287,7 @@ func (r *Runtime) adviseOnMemory(err error, sizes []int64) error {
 
 // workingBytes is what a call needs for its first arena, inputs and outputs.
 func (r *Runtime) workingBytes(sizes []int64) int64 {
-	_, total := r.root.segments[0].arena.place(r.slicing.largest(sizes))
+	_, total := r.root.first().arena.place(r.presumed(r.slicing.largest(sizes)))
 	for _, o := range slices.Concat(r.root.Inputs, r.root.Outputs) {
 		total += max(o.Buffer.Count.EvalCapped(sizes, maxArena), 0) * int64(o.Buffer.DType.Size())
 	}

@@ -25,17 +25,17 @@ type slicing struct {
 }
 
 func (r *Runtime) planSlices(threads int) (s slicing) {
-	if threads == 0 || len(r.root.segments) > 1 {
+	only := r.root.first()
+	if threads == 0 || only.Then != nil {
 		return s
 	}
 	s.batch, _, _, _ = r.program.Graph.Inputs[0].Shape[0].Affine()
-	only := r.root.segments[0]
-	if slices.Contains(symbolIDs(checkedSizes(only.Checks)), s.batch.ID) {
+	if slices.Contains(symbolIDs(checkedSizes(r.root.segments[0].Checks)), s.batch.ID) {
 		return slicing{} // a slice need not pass what the whole batch does
 	}
 	usual, weights := r.program.SizesAt(r.program.Profiles[0].Opt), int64(0)
 	for _, step := range only.Steps {
-		if touched := temporaryBytes(step); touched.EvalCapped(usual, maxArena) > s.busiest.EvalCapped(usual, maxArena) {
+		if touched := r.root.presuming(temporaryBytes(step)); touched.EvalCapped(usual, maxArena) > s.busiest.EvalCapped(usual, maxArena) {
 			s.busiest = touched
 		}
 		for _, in := range step.Inputs {

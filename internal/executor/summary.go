@@ -15,6 +15,7 @@ type Summary struct {
 	// Arena is the bytes of the first arena at the largest shapes, and Live the least that it could be.
 	// Both are 0 where a range has no end.
 	Arena, Live int64
+	Partial     bool      // other arenas follow, after the host has acted
 	Tenancies   []Tenancy // the layout of that arena
 	Weights     int64     // bytes of the constants that steps read
 	Packed      int64     // bytes that the devices hold of them
@@ -51,7 +52,7 @@ func Summarise(p *program.Program, lowered *plan.Plan) Summary {
 }
 
 func (a *arrangement) summary() Summary {
-	summary, counted := Summary{Plan: a.root.Plan}, map[*plan.Buffer]bool{}
+	summary, counted := Summary{Plan: a.root.Plan, Partial: a.root.first().Then != nil}, map[*plan.Buffer]bool{}
 	a.root.each(func(r *routine) {
 		for _, s := range r.segments {
 			for i, step := range s.Steps {
@@ -68,7 +69,7 @@ func (a *arrangement) summary() Summary {
 		if slices.Contains(slices.Concat(profile.Max...), sym.Unbounded) {
 			continue
 		}
-		sizes, first := a.slicing.largest(a.program.SizesAt(profile.Max)), a.root.segments[0].arena
+		sizes, first := a.presumed(a.slicing.largest(a.program.SizesAt(profile.Max))), a.root.first().arena
 		summary.Live = max(summary.Live, first.peak(sizes))
 		if offsets, total := first.place(sizes); total > summary.Arena {
 			summary.Arena, summary.Tenancies = total, nil

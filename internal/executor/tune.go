@@ -28,11 +28,14 @@ func (r *Runtime) tune(ctx context.Context, cache backend.Cache) error {
 		rungs = append(rungs, r.program.SizesAt(profile.Opt))
 	}
 	for _, rung := range rungs {
-		sizes := make([]int64, len(r.program.Symbols))
-		if copy(sizes, rung); r.workingBytes(sizes) > maxTuningBytes {
+		sizes := r.presumed(rung)
+		if r.workingBytes(sizes) > maxTuningBytes {
 			continue
 		}
 		err := r.tuneAt(ctx, cache, sizes)
+		if half := r.root.halved(sizes); err == nil && !slices.Equal(half, sizes) {
+			err = r.tuneAt(ctx, cache, half)
+		}
 		if _, short := errors.AsType[*diag.MemoryError](err); err != nil && !short {
 			return err
 		}
@@ -59,7 +62,7 @@ func (r *Runtime) tuneAt(ctx context.Context, cache backend.Cache, sizes []int64
 	}()
 	for i, s := range r.root.segments {
 		tuner, tunes := s.executable.(backend.Tuner)
-		fromData := func(id int) bool { input, _ := r.program.Home(id); return input < 0 }
+		fromData := func(id int) bool { input, _ := r.program.Home(id); return input < 0 && r.root.surveyOf(id) == nil }
 		if !tunes || slices.ContainsFunc(s.symbols, fromData) || slices.ContainsFunc(s.Checks, func(c ir.Check) bool { return !c.HoldsAt(sizes) }) {
 			return nil
 		}

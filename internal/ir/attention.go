@@ -46,6 +46,13 @@ type Attending struct {
 	Scale      float64
 	Masking
 	Offset sym.Expr // of a causal band
+
+	// Starts, if not nil, makes it ragged: Q, K, V and the result have a batch of 1, in which sequences of up to
+	// Longest tokens lie end to end, and each attends to itself alone. Starts is a result of a Survey, and holds
+	// where each begins and where the last ends, unless all are of that length: it is then not read.
+	// Bias and Mask are [sequences, heads, Longest, Longest]. A band does not reach beyond its query.
+	Starts  *Node
+	Longest sym.Expr
 }
 
 // Node returns the Attention.
@@ -54,7 +61,10 @@ func (a Attending) Node(result tensor.DType) *Node {
 	if a.Causal {
 		attr.Sizes = []sym.Expr{a.Offset}
 	}
-	args := slices.DeleteFunc([]*Node{a.Q, a.K, a.V, a.Bias, a.Mask}, func(n *Node) bool { return n == nil })
+	if a.Starts != nil {
+		attr.Sizes = append(attr.Sizes, a.Longest)
+	}
+	args := slices.DeleteFunc([]*Node{a.Q, a.K, a.V, a.Bias, a.Mask, a.Starts}, func(n *Node) bool { return n == nil })
 	return New(Attention, Type{result, WithSize(a.Q.Shape, 3, a.V.Shape[3])}, attr, args...)
 }
 
@@ -65,9 +75,12 @@ func (n *Node) Attending() Attending {
 		a.Offset = n.Sizes[0]
 	}
 	for _, arg := range n.Args[3:] {
-		if arg.DType == tensor.Bool {
+		switch arg.DType {
+		case tensor.Bool:
 			a.Mask = arg
-		} else {
+		case tensor.Int64:
+			a.Starts, a.Longest = arg, n.Sizes[len(n.Sizes)-1]
+		default:
 			a.Bias = arg
 		}
 	}
@@ -83,8 +96,13 @@ func inferAttention(n *Node) (Type, bool) {
 		(!known || !alsoKnown || heads == shared || heads%shared == 0) && compatible(k.Shape[:3], v.Shape[:3]) &&
 		compatible([]sym.Expr{q.Shape[0], k.Shape[1], k.Shape[2], q.Shape[3]}, k.Shape) &&
 		a.Window >= 0 && a.Filler <= 0 && (a.Causal || a.Window == 0)
-	for _, arg := range n.Args[3:] {
-		fits = fits && compatible(arg.Shape, WithSize(q.Shape, 3, k.Shape[2]))
+	scores := WithSize(q.Shape, 3, k.Shape[2])
+	if a.Starts != nil {
+		scores = []sym.Expr{a.Starts.Count().Sub(sym.One), q.Shape[1], a.Longest, a.Longest}
+		fits = fits && a.Starts.Op == Result && a.Starts.Args[0].Op == Survey && q.Shape[0] == sym.One && q.Shape[2] == k.Shape[2] && sym.Zero.AtLeast(a.Offset)
+	}
+	for _, arg := range []*Node{a.Bias, a.Mask} {
+		fits = fits && (arg == nil || compatible(arg.Shape, scores))
 	}
 	return rebuilt.Type, fits
 }

@@ -217,6 +217,14 @@ func NewWhile(trips sym.Expr, carried int, body *Graph, results []Type, args ...
 	return New(While, Type{}, Attr{Axes: []int{carried}, Sizes: []sym.Expr{trips}, Bodies: []*Graph{body}, Results: results}, args...)
 }
 
+// NewSurvey returns a control that runs a body on some of the graph's inputs, and reads the body's first
+// output, an int64 scalar, into a symbol. At the sizes where asked is 0 it does neither: the symbol is
+// then presumed, and the results hold nothing in particular. Only a pass makes it, ahead of all other nodes.
+func NewSurvey(s sym.Symbol, asked, presumed sym.Expr, body *Graph) *Node {
+	attr := Attr{Sizes: []sym.Expr{asked, presumed}, Bodies: []*Graph{body}, Results: typesOf(body.Outputs), Defines: []sym.Symbol{s}}
+	return New(Survey, Type{}, attr, body.Inputs...)
+}
+
 // Result returns one of the results of n.
 func (n *Node) Result(i int) *Node { return New(Result, n.Results[i], Attr{Axes: []int{i}}, n) }
 

@@ -98,11 +98,12 @@ const (
 	PackedMatMul // [m,k] by weights of a few bits, in blocks that share a scale; never folded; see Packing
 
 	Measure // reads an int64 scalar into the symbol Defines[0]
+	Survey  // finds a size from the inputs before all else, in the calls where that is worth a wait; see NewSurvey
 	If      // condition, captured...: the results of Bodies[0] or Bodies[1]
 	While   // see NewWhile
 	Call    // Bodies[0] on the device called Name
 	Custom  // the registered operator Name, with attributes Data, on the first Axes[0] operands; any others are its composed results
-	Result  // result Axes[0] of an If, While, Call or Custom
+	Result  // result Axes[0] of a Survey, If, While, Call or Custom
 
 	opCount
 )
@@ -252,6 +253,7 @@ var ops = [opCount]OpInfo{
 	PackedMatMul: other("PackedMatMul", Coarse, -1, floats),
 
 	Measure: other("Measure", Control, 1, integers),
+	Survey:  other("Survey", Control, -1, anything),
 	If:      other("If", Control, -1, anything),
 	While:   other("While", Control, -1, anything),
 	Call:    other("Call", Control, -1, anything),

@@ -197,6 +197,8 @@ func inferControl(n *Node) (Type, bool) {
 		return n.Args[0].Results[n.Axis()], true
 	case Measure:
 		return Type{}, n.Args[0].Same(Type{DType: tensor.Int64}) && len(n.Defines) == 1
+	case Survey:
+		return Type{}, len(n.Defines) == 1 && len(n.Sizes) == 2 && calls(n.Bodies[0], n.Args) && n.Results[0].Same(Type{DType: tensor.Int64})
 	case If:
 		return Type{}, n.Args[0].Same(condition) && calls(n.Bodies[0], n.Args[1:]) && calls(n.Bodies[1], n.Args[1:])
 	case Custom:

@@ -25,7 +25,7 @@ type Segment struct {
 	Then   *Control // what the host does next; nil in the last segment
 }
 
-// A Control is a Measure, If, While, Call or Custom. All of its operands are dense.
+// A Control is a Measure, Survey, If, While, Call or Custom. All of its operands are dense.
 type Control struct {
 	Node    *ir.Node
 	Inputs  []Operand
@@ -124,13 +124,32 @@ func (s *Step) Outputs() []Operand { return append([]Operand{s.Output}, s.MoreOu
 // BiasAndMask returns the optional operands of an Attention. Either may be nil.
 func (s *Step) BiasAndMask() (bias, mask *Operand) {
 	for i := 3; i < len(s.Inputs); i++ {
-		if s.Inputs[i].Buffer.DType == tensor.Bool {
+		if dtype := s.Inputs[i].Buffer.DType; dtype == tensor.Bool {
 			mask = &s.Inputs[i]
-		} else {
+		} else if dtype.IsFloat() {
 			bias = &s.Inputs[i]
 		}
 	}
 	return bias, mask
+}
+
+// Starts returns the operand that makes an Attention ragged, or nil.
+func (s *Step) Starts() *Operand {
+	if last := &s.Inputs[len(s.Inputs)-1]; last.Buffer.DType == tensor.Int64 {
+		return last
+	}
+	return nil
+}
+
+// Unragged returns q, k or v of an Attention with an axis for its sequences. If it is ragged, that is how
+// they lie when all are of the longest length, and otherwise a device must shift each to its start.
+func (s *Step) Unragged(o Operand) Operand {
+	if starts := s.Starts(); starts != nil {
+		longest := s.Sizes[len(s.Sizes)-1]
+		o.Shape = []sym.Expr{starts.Shape[0].Sub(sym.One), o.Shape[1], longest, o.Shape[3]}
+		o.Strides = ir.WithSize(o.Strides, 0, o.Strides[2].Mul(longest))
+	}
+	return o
 }
 
 // Map is the Op of a step that is only its Epilogue.

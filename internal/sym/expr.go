@@ -19,7 +19,8 @@ type Symbol struct {
 	ID       int // its index in the values given to Eval
 	Name     string
 	Min, Max int64
-	Owner    any // during tracing, the node that sets it; not part of its identity
+	Counts   bool // it counts the positions of several axes, and so runs larger than one does; not part of its identity
+	Owner    any  // during tracing, the node that sets it; not part of its identity
 }
 
 // An Expr is a size. The zero Expr is the constant 0.

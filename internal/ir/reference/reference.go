@@ -86,6 +86,8 @@ func (e evaluator) control(n *ir.Node, args []*tensor.Tensor) []*tensor.Tensor {
 	case ir.Measure:
 		e.sizes[n.Defines[0].ID] = ints(args[0])[0]
 		return nil
+	case ir.Survey:
+		return e.survey(n, args)
 	case ir.If:
 		return e.graph(n.Bodies[1-ints(args[0])[0]], args[1:])
 	case ir.While:
@@ -98,6 +100,19 @@ func (e evaluator) control(n *ir.Node, args []*tensor.Tensor) []*tensor.Tensor {
 		return e.graph(n.Bodies[0], args)
 	}
 	panic(failure{fmt.Errorf("the reference evaluator cannot run %v %q", n.Op, n.Name)})
+}
+
+func (e evaluator) survey(n *ir.Node, args []*tensor.Tensor) (results []*tensor.Tensor) {
+	if n.Sizes[0].Eval(e.sizes) != 0 {
+		results = e.graph(n.Bodies[0], args)
+		e.sizes[n.Defines[0].ID] = ints(results[0])[0]
+		return results
+	}
+	e.sizes[n.Defines[0].ID] = n.Sizes[1].Eval(e.sizes)
+	for _, r := range n.Results {
+		results = append(results, must(tensor.New(r.DType, sym.EvalAll(r.Shape, e.sizes)...)))
+	}
+	return results
 }
 
 func (e evaluator) loop(n *ir.Node, args []*tensor.Tensor) []*tensor.Tensor {

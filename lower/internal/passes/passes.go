@@ -34,6 +34,8 @@ type Options struct {
 	Partition Partitioning
 	// Updates holds, for each of the graph's last outputs, the position of the input that it overwrites.
 	Updates []int
+	// InBody says that the graph is the body of a control.
+	InBody bool
 	// Observe, if not nil, sees the graph after each pass.
 	Observe func(pass string, g *ir.Graph)
 

@@ -20,6 +20,7 @@ type attention struct {
 	kernels    *kernel.Set
 	q, k, v    operand
 	bias, mask *operand
+	starts     *operand // nil unless its sequences may differ in length
 	ir.Masking
 	offset             int // of a causal band
 	heads, queries     int
@@ -34,7 +35,7 @@ type attention struct {
 }
 
 func acceptsAttention(n *ir.Node) error {
-	if a := n.Attending(); n.DType == tensor.Float32 && ir.IsNarrow(a.Q.DType) && (a.Bias == nil || a.Bias.DType == tensor.Float32) {
+	if a := n.Attending(); n.DType == tensor.Float32 && (a.Q.DType == tensor.Float32 || ir.IsNarrow(a.Q.DType)) && (a.Bias == nil || a.Bias.DType == tensor.Float32) {
 		return nil
 	}
 	return inFloat32(n)
@@ -43,8 +44,9 @@ func acceptsAttention(n *ir.Node) error {
 func bindAttention(c *Compiled, sizes []int64) Bound {
 	const blockScores = 6 << 10
 	in := c.source.Inputs
+	sequences := func(i int) operand { return bindOperand(c.source.Unragged(in[i]), sizes) }
 	a := &attention{
-		kernels: c.kernels, q: bindOperand(in[0], sizes), k: bindOperand(in[1], sizes), v: bindOperand(in[2], sizes),
+		kernels: c.kernels, q: sequences(0), k: sequences(1), v: sequences(2),
 		scale: float32(c.source.Scalar), Masking: c.source.Masking, widen: c.kernels.Cast(in[0].Buffer.DType, tensor.Float32),
 		times: c.kernels.Elementwise(ir.Mul, tensor.Float32), plus: c.kernels.Elementwise(ir.Add, tensor.Float32),
 	}
@@ -60,6 +62,9 @@ func bindAttention(c *Compiled, sizes []int64) Bound {
 	}
 	a.heads, a.queries, a.group = a.q.axes[1].size, a.q.last(1).size, a.q.axes[1].size/a.k.axes[1].size
 	a.keys, a.depth, a.width = a.k.last(1).size, a.k.last(0).size, a.v.last(0).size
+	if starts := c.source.Starts(); starts != nil && int(in[0].Shape[2].Eval(sizes)) < a.q.axes[0].size*a.queries {
+		a.starts = new(bindOperand(*starts, sizes))
+	}
 	a.epilogue = c.bindEpilogue(sizes).SpaceRows(a.heads) // the heads of one query are neighbours
 	a.blockQueries = min(a.queries, evenly(a.queries, max(4*kernel.MaxRows, blockScores/max(a.keys, 1)), kernel.MaxRows))
 	return a
@@ -89,6 +94,7 @@ type queryBlock struct {
 	*worker
 	head, query int // the first
 	count, rows int // of queries in each head, and in all
+	shift, keys int // of its sequence: how far it lies from where it would if none were shorter, and its length
 
 	sight
 	cache                  keyCache
@@ -110,16 +116,22 @@ func (a *attention) work(w *worker) {
 	blocksPerHead := ceilDiv(a.queries, a.blockQueries)
 	for task := range w.tasks() {
 		b.head, b.query = task/blocksPerHead*a.blockHeads, task%blocksPerHead*a.blockQueries
-		b.count = min(a.blockQueries, a.queries-b.query)
-		b.rows = b.count * a.blockHeads
-		b.attend()
+		b.count, b.keys = min(a.blockQueries, a.queries-b.query), a.keys
+		if a.starts != nil {
+			starts, sequence := elements[int64](a.starts, w.Memory), b.head/a.heads
+			b.shift, b.keys = int(starts[sequence])-sequence*a.queries, min(int(starts[sequence+1]-starts[sequence]), a.keys)
+			b.count = min(b.count, b.keys-b.query)
+		}
+		if b.rows = b.count * a.blockHeads; b.rows > 0 {
+			b.attend()
+		}
 	}
 }
 
 func (b *queryBlock) attend() {
 	b.turnTo(b.head / b.group)
 	for h := range b.blockHeads {
-		b.call(b.widen, b.asked.At(h*b.count, 0), b.q.matrix(b.Memory, b.head+h, b.query, b.count), kernel.Zeros(), b.count, b.depth)
+		b.call(b.widen, b.asked.At(h*b.count, 0), b.q.matrix(b.Memory, b.head+h, b.shift+b.query, b.count), kernel.Zeros(), b.count, b.depth)
 	}
 	if b.look(b.mask); !b.weigh() {
 		b.look(nil)
@@ -136,7 +148,7 @@ func (b *queryBlock) attend() {
 		}
 	}
 	for h := range b.blockHeads {
-		first := (b.head/b.heads*b.queries+b.query)*b.heads + b.head%b.heads + h
+		first := (b.head/b.heads*b.queries+b.shift+b.query)*b.heads + b.head%b.heads + h
 		b.Store(b.epilogue, program.Block{Row: first, Rows: b.count, Cols: b.width}, b.results.At(h*b.count, 0))
 	}
 }

@@ -31,7 +31,7 @@ func (a *attention) newKeyCache(w *worker, filled []bool, widened []float32) key
 
 func (b *queryBlock) turnTo(shared int) {
 	if c := &b.cache; c.shared != shared {
-		c.shared, c.keyRows, c.valueRows = shared, b.k.matrix(b.Memory, shared, 0, b.keys), b.v.matrix(b.Memory, shared, 0, b.keys)
+		c.shared, c.keyRows, c.valueRows = shared, b.k.matrix(b.Memory, shared, b.shift, b.keys), b.v.matrix(b.Memory, shared, b.shift, b.keys)
 		clear(c.filled)
 	}
 }

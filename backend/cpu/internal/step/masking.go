@@ -27,18 +27,18 @@ func (s *sight) visible() iter.Seq2[int, int] {
 }
 
 // aligned returns the keys in sight as whole strides of the kernels that sum a row, in which each
-// key then has the lane that it has in the whole row.
+// key then has the lane that it has in the whole row of the longest sequence.
 func (b *queryBlock) aligned() (start, end int) {
-	return b.start, min(roundUp(b.end, 4*kernel.MaxLanes), b.keys)
+	return b.start, min(roundUp(b.end, 4*kernel.MaxLanes), b.attention.keys)
 }
 
 // band returns the keys that Causal and Window let a query see.
-func (a *attention) band(query int) (start, end int) {
-	if !a.Causal {
-		return 0, a.keys
+func (b *queryBlock) band(query int) (start, end int) {
+	if !b.Causal {
+		return 0, b.keys
 	}
-	if end = min(max(query+a.offset+1, 0), a.keys); a.Window > 0 {
-		start = min(max(query+a.offset+1-a.Window, 0), end)
+	if end = min(max(query+b.offset+1, 0), b.keys); b.Window > 0 {
+		start = min(max(query+b.offset+1-b.Window, 0), end)
 	}
 	return start, end
 }

@@ -13,6 +13,7 @@ constexpr int K_STEPS = (DEPTH + PER_STEP - 1) / PER_STEP, V_TILES = (COLUMNS + 
 struct Place {
   idx batch, head, rows, block_row, warp_row, begin, end;
   int split, first_column;
+  Sequence sequence;
   DEV Place(const Args& a) {
     rows = FOLDED ? GROUP * QUERIES : QUERIES;
     const u32 tiles = (rows + QUERY_TILE - 1) / QUERY_TILE, heads = FOLDED ? HEADS / GROUP : HEADS;
@@ -24,6 +25,8 @@ struct Place {
     const u32 first = i / (tiles * TOGETHER) * TOGETHER, count = TOGETHER > 1 ? min(TOGETHER, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
     block_row = (idx)(CAUSAL ? tiles - 1 - rest / count : rest) * QUERY_TILE, i = first + rest % count;
     head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
+    sequence.find(a, batch);
+    if (!FOLDED) rows = sequence.queries(a);
     warp_row = block_row + threadIdx.x / 32 * 16;
     begin = max(query(a, FOLDED ? 0 : block_row).first(a), (idx)0) / KEY_TILE * KEY_TILE + split * KEY_TILE;
     end = min(query(a, FOLDED ? rows - 1 : block_row + QUERY_TILE - 1).end(a), KEYS);
@@ -31,13 +34,16 @@ struct Place {
   // The query in a row, or the last one in place of one that does not exist.
   DEV Query query(const Args& a, idx row) const {
     row = min(row, rows - 1);
-    return {batch, FOLDED ? head + (idx)((uidx)row / (uidx)QUERIES) : head, FOLDED ? (idx)((uidx)row % (uidx)QUERIES) : row};
+    return {batch, FOLDED ? head + (idx)((uidx)row / (uidx)QUERIES) : head, FOLDED ? (idx)((uidx)row % (uidx)QUERIES) : row, sequence};
   }
   DEV Query own(const Args& a, int half) const { return query(a, warp_row + threadIdx.x % 32 / 4 + 8 * half); }
   DEV const T* q(const Args& a) const { return query(a, 0).q(a); }
   DEV const T* k(const Args& a) const { return query(a, 0).k(a); }
   DEV const T* v(const Args& a) const { return query(a, 0).v(a) + first_column; }
   DEV idx stride(const Args& a) const { return KEY_TILE * SPLITS; }
+
+  // Whether the block's queries lie beyond the end of a short sequence.
+  DEV bool is_idle() const { return sizeof(Sequence) > 1 && block_row >= rows; }
 
   // Narrows the keys to those that the mask shows to some query. The whole block calls it.
   DEV void skip_masked(const Args& a) {

@@ -10,12 +10,16 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-const largestHead = 512
+const largestHead, largestRaggedHead = 512, 256 // the kernel that needs no tiles is not ragged
 
 func acceptsAttention(n *ir.Node) error {
+	largest := int64(largestHead)
+	if n.Attending().Starts != nil {
+		largest = largestRaggedHead
+	}
 	for _, size := range []sym.Expr{n.Args[0].Shape[3], n.Shape[3]} {
-		if fixed, ok := size.Const(); !ok || fixed < 1 || fixed > largestHead {
-			return fmt.Errorf("the GPU's kernel takes a fixed head size up to %d, not %v", largestHead, size)
+		if fixed, ok := size.Const(); !ok || fixed < 1 || fixed > largest {
+			return fmt.Errorf("the GPU's kernel takes a fixed head size up to %d, not %v", largest, size)
 		}
 	}
 	return onTensorCores(n)
@@ -26,6 +30,7 @@ type attention struct {
 	*cook
 	q, k, v    plan.Operand // their rows are whole chunks of 16 bytes
 	bias, mask *plan.Operand
+	starts     *plan.Operand // of ragged sequences, or nil
 	depth      int
 	// The result's width is cut into slabs of columns, each with blocks of its own.
 	width, slabs, columns int
@@ -47,6 +52,7 @@ func (c *cook) attention() {
 	a.slabs = ceilDiv(a.width, 4*c.perBlock()) // as many as leave a thread 128 sums at most
 	a.columns = ceilDiv(a.width, a.slabs*c.perCopy()) * c.perCopy()
 	a.q, a.k, a.v = a.padded(in[0], a.depth), a.padded(in[1], a.depth), a.padded(in[2], a.slabs*a.columns)
+	a.q, a.k, a.v, a.starts = c.step.Unragged(a.q), c.step.Unragged(a.k), c.step.Unragged(a.v), c.step.Starts()
 
 	const fewQueries, manyKeys = 64, 128
 	queries, keys := a.q.Shape[2], a.k.Shape[2]
@@ -55,7 +61,7 @@ func (c *cook) attention() {
 		few = sym.Zero
 	}
 	c.onlyIf(few, a.splitKeys)
-	long := a.isLong()
+	long := a.isLong().Mul(a.isEven())
 	c.onlyIf(long, a.long)
 	c.onlyIf(sym.One.Sub(few.Max(long)), func() {
 		if tiles := a.wgmmaTiles(); c.usesWGMMA() && len(tiles) > 0 {
@@ -72,6 +78,11 @@ func (a *attention) padded(o plan.Operand, length int) plan.Operand {
 		return o
 	}
 	return a.copyInto(ir.WithSize(o.Shape, 3, sym.Int(length)), o, within(4, 3, o.Shape[3]))
+}
+
+// isEven is 1 at the sizes where all sequences are of one length.
+func (a *attention) isEven() sym.Expr {
+	return sym.One.Sub(sym.Product(a.step.Shape[:2]).Less(a.q.Shape[0].Mul(a.q.Shape[2])))
 }
 
 func (a *attention) headSize() int { return max(a.depth, a.columns) }
@@ -171,6 +182,9 @@ func (a *attention) describe(name string, threads int) *source {
 	s.defineAll("T", step.Compute, "DEPTH", a.depth, "WIDTH", a.width, "BATCH", a.q.Shape[0], "HEADS", a.q.Shape[1], "GROUP", a.group, "QUERIES", a.q.Shape[2], "KEYS", a.k.Shape[2],
 		"SCALE", float32(step.Scalar), "SCALE_LATE", late, "CAUSAL", step.Causal, "OFFSET", offset, "WINDOW", step.Window,
 		"MASKED_SCORE", float32(step.MaskedScore()), "UNSCALED_MASKED_SCORE", float32(hidden), "ZERO_IF_BLIND", step.ZeroIfBlind, "HIDES", a.masked() || step.Causal)
+	if a.starts != nil {
+		s.defineAll("STARTS", *a.starts, "TOKENS", step.Shape[1])
+	}
 	if split := a.splitting; split != nil {
 		s.defineAll("SPLITS", split.ways, "PARTS", plan.Operand{Buffer: split.parts}, "PART_PITCH", a.partPitch())
 	}

@@ -20,6 +20,7 @@ func (a *attention) isLong() sym.Expr {
 func (a *attention) long() {
 	a.Tactic = "flash pipelined, " + a.mode().String()
 	fed := *a
+	fed.starts = nil
 	fed.q, fed.k, fed.v = a.alignedRows(a.q, true), a.alignedRows(a.k, true), a.alignedRows(a.v, true)
 	tiles := []tile{{rows: 128, columns: longKeyTile}}
 	if a.headSize() <= 64 { // which leaves the registers for a third warpgroup

@@ -76,6 +76,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     commit_copies();
   };
   await_predecessor();
+  if (at.is_idle()) return;
   const u32 tile = shared_address(shared) + 2 * STAGE_BYTES;
   UNROLL for (int i = threadIdx.x; i < QUERY_TILE * 2 * K_STEPS; i += THREADS) {
     const int row = i / (2 * K_STEPS), chunk = i % (2 * K_STEPS);

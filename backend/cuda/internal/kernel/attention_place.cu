@@ -7,15 +7,36 @@ constexpr f32 LOG2E = 1.44269504088896340736f;
 // A positive scale keeps the scores' order, so it can wait for the multiplication that the exponent needs anyway.
 DEV f32 to_exponent() { return SCALE_LATE ? literal<f32>(SCALE) * LOG2E : LOG2E; }
 
+// With STARTS the sequences lie end to end, and may be shorter than QUERIES. A Survey has written the
+// starts, so no kernel that still runs does. They are clamped, since tuning gives any.
+struct Sequence {
+#ifdef STARTS
+  idx shift, length;  // shift is how far it lies from where it would if none were shorter
+  DEV void find(const Args& a, idx batch) {
+    if (shift = 0, length = QUERIES; TOKENS == BATCH * QUERIES) return;
+    const idx start = min((uidx)STARTS[batch], (uidx)TOKENS);
+    shift = start - batch * QUERIES, length = min((uidx)STARTS[batch + 1] - (uidx)start, (uidx)min(QUERIES, TOKENS - start));
+  }
+  DEV idx queries(const Args& a) const { return length; }
+  DEV idx keys(const Args& a) const { return length; }
+#else
+  static constexpr idx shift = 0;
+  DEV void find(const Args& a, idx batch) {}
+  DEV idx queries(const Args& a) const { return QUERIES; }
+  DEV idx keys(const Args& a) const { return KEYS; }
+#endif
+};
+
 struct Query {
   idx batch, head, number;
-  DEV const T* q(const Args& a) const { return Q + batch * Q_BATCH_STRIDE + head * Q_HEAD_STRIDE + number * Q_ROW_STRIDE; }
-  DEV const T* k(const Args& a) const { return K + batch * K_BATCH_STRIDE + (uidx)head / (uidx)GROUP * K_HEAD_STRIDE; }
-  DEV const T* v(const Args& a) const { return VALUES + batch * VALUES_BATCH_STRIDE + (uidx)head / (uidx)GROUP * VALUES_HEAD_STRIDE; }
-  DEV idx result_row(const Args& a) const { return (batch * QUERIES + number) * HEADS + head; }
+  Sequence in;
+  DEV const T* q(const Args& a) const { return Q + batch * Q_BATCH_STRIDE + head * Q_HEAD_STRIDE + (in.shift + number) * Q_ROW_STRIDE; }
+  DEV const T* k(const Args& a) const { return K + batch * K_BATCH_STRIDE + (uidx)head / (uidx)GROUP * K_HEAD_STRIDE + in.shift * K_ROW_STRIDE; }
+  DEV const T* v(const Args& a) const { return VALUES + batch * VALUES_BATCH_STRIDE + (uidx)head / (uidx)GROUP * VALUES_HEAD_STRIDE + in.shift * VALUES_ROW_STRIDE; }
+  DEV idx result_row(const Args& a) const { return (batch * QUERIES + in.shift + number) * HEADS + head; }
   // The band of keys that it may see.
   DEV idx first(const Args& a) const { return WINDOW ? number + OFFSET + 1 - WINDOW : 0; }
-  DEV idx end(const Args& a) const { return CAUSAL ? number + OFFSET + 1 : KEYS; }
+  DEV idx end(const Args& a) const { return CAUSAL ? number + OFFSET + 1 : in.keys(a); }
 #ifdef BIAS
   DEV f32 bias(const Args& a, idx key) const { return BIAS[batch * BIAS_BATCH_STRIDE + head * BIAS_HEAD_STRIDE + number * BIAS_ROW_STRIDE + key * BIAS_KEY_STRIDE]; }
 #else

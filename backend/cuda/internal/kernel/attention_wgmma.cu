@@ -32,7 +32,7 @@ struct Feeder : Stages {
     commit_copies();
   }
   DEV void start(const Args& a, const Place& at) {
-    copy<QUERY_TILE, DEPTH, ROW_CHUNKS>(q, at.q(a), Q_ROW_STRIDE, at.block_row, QUERIES);
+    copy<QUERY_TILE, DEPTH, ROW_CHUNKS>(q, at.q(a), Q_ROW_STRIDE, at.block_row, at.rows);
     load(a, at, at.begin);
     load(a, at, at.begin + KEY_TILE);
     await_copies<1>();
@@ -104,7 +104,7 @@ struct Feeder : Stages {
     Chunk queries[K_STEPS];
     const auto row = [](int j) { return (j * THREADS + threadIdx.x) / ROW_CHUNKS; };
     const auto chunk = [](int j) { return (j * THREADS + threadIdx.x) % ROW_CHUNKS; };
-    UNROLL for (int j = 0; j < K_STEPS; j++) queries[j] = read<DEPTH>(at.q(a), Q_ROW_STRIDE, at.block_row + row(j), QUERIES, 4 * chunk(j));
+    UNROLL for (int j = 0; j < K_STEPS; j++) queries[j] = read<DEPTH>(at.q(a), Q_ROW_STRIDE, at.block_row + row(j), at.rows, 4 * chunk(j));
     fetch(a, at, at.begin);
     UNROLL for (int j = 0; j < K_STEPS; j++) write<true>(q + swizzled<QUERY_TILE>(row(j), chunk(j)), Q_BYTES, queries[j]);
     advance(a, at, at.begin);
@@ -172,6 +172,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   Feeder feeder;
   feeder.q = (shared_address(shared) + 1023) & ~1023u;
   await_predecessor();
+  if (at.is_idle()) return;
   at.skip_masked(a);
   feeder.start(a, at);
   const u32 q = feeder.q + __shfl_sync(~0u, threadIdx.x / 128, 0) * 64 * 128;

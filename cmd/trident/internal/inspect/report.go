@@ -180,7 +180,7 @@ func dimsOf(p *program.Program) (dims []Dim) {
 }
 
 func memoryOf(o *builder.Outline) *Memory {
-	m := &Memory{Weights: o.Weights, Arena: o.Arena, Live: o.Live, Partial: len(o.Plan.Segments) > 1}
+	m := &Memory{Weights: o.Weights, Arena: o.Arena, Live: o.Live, Partial: o.Partial}
 	m.Bounded = slices.ContainsFunc(o.Program.Profiles, func(p program.Profile) bool { return !slices.Contains(slices.Concat(p.Max...), sym.Unbounded) })
 	for _, t := range o.Tenancies {
 		m.Blocks = append(m.Blocks, Block(t))

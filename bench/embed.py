@@ -5,24 +5,21 @@
     python bench/embed.py ./embed --device=cuda     on the GPU, in fp16
 
 It needs no network: by default the model has the shape of all-MiniLM-L6-v2, with random weights and words.
-Where sentence-transformers is not installed, the peer is the same steps written over transformers.
 """
 
 import argparse
-import importlib.util
 import json
 import random
 import string
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from sentence_transformers import SentenceTransformer
 from tokenizers import BertWordPieceTokenizer
 
 LONGEST = 256
@@ -61,42 +58,21 @@ def make_texts() -> list[str]:
     return [" ".join(rng.choices(PROSE, k=1 + int(rng.lognormvariate(3.2, 0.9)))).capitalize() for _ in range(1000)]
 
 
-def load_peer(model: str, device: str) -> tuple[str, Callable[[list[str], int], Any]]:
-    dtype = torch.float16 if device == "cuda" else torch.float32
-    if importlib.util.find_spec("sentence_transformers"):
-        from sentence_transformers import SentenceTransformer
-
-        peer = SentenceTransformer(model, device=device).to(dtype)
-        return "sentence-transformers", lambda texts, batch: peer.encode(texts, batch_size=batch)
-    tokenizer, network = transformers.AutoTokenizer.from_pretrained(model), transformers.AutoModel.from_pretrained(model).to(device, dtype).eval()
-
-    @torch.inference_mode()
-    def encode(texts: list[str], batch: int) -> Any:
-        order, rows = np.argsort([-len(text) for text in texts]), []
-        for start in range(0, len(texts), batch):
-            inputs = tokenizer([texts[i] for i in order[start:start + batch]], padding=True, truncation=True, max_length=LONGEST, return_tensors="pt").to(device)
-            mask = inputs["attention_mask"].unsqueeze(2).to(dtype)
-            rows.append(torch.nn.functional.normalize((network(**inputs)[0] * mask).sum(1) / mask.sum(1)).cpu())
-        return torch.cat(rows).numpy()[np.argsort(order)]
-
-    return "transformers", encode
-
-
 def compare(binary: str, model: str, device: str, rounds: int) -> None:
     texts, target = make_texts(), "cuda -precision=fp16" if device == "cuda" else "cpu"
     ours = json.loads(subprocess.check_output([binary, f"-target={target}", f"-rounds={rounds}", model], input=json.dumps(texts).encode()))
     print(f"{len(texts)} texts, {ours['Tokens']} tokens, on {target}; the best of {rounds} rounds")
     print(f"{'trident':36} {min(ours['Rounds']):8.4f} s   first round {ours['Rounds'][0]:.4f} s, load and first embedding {ours['First']:.2f} s")
-    name, encode = load_peer(model, device)
+    peer = SentenceTransformer(model, device=device).to(torch.float16 if device == "cuda" else torch.float32)
     for batch in [32, 128, 256] if device == "cuda" else [32, 16]:  # its default first
         times = []
         for _ in range(rounds):
             start = time.perf_counter()
-            theirs = encode(texts, batch).astype(np.float64)
+            theirs = peer.encode(texts, batch_size=batch).astype(np.float64)
             times.append(time.perf_counter() - start)
         vectors = np.array(ours["Vectors"])
         cosine = ((vectors * theirs).sum(1) / np.linalg.norm(vectors, axis=1) / np.linalg.norm(theirs, axis=1)).min()
-        print(f"{f'{name}, batch {batch}':36} {min(times):8.4f} s   trident is {min(times) / min(ours['Rounds']):.2f}x, least cosine {cosine:.7f}")
+        print(f"{f'sentence-transformers, batch {batch}':36} {min(times):8.4f} s   trident is {min(times) / min(ours['Rounds']):.2f}x, least cosine {cosine:.7f}")
         if not cosine >= (0.999 if device == "cuda" else 0.99999):
             raise SystemExit("the embeddings differ")
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"math/bits"
 	"runtime"
 	"slices"
 
@@ -34,19 +36,29 @@ type encoder struct {
 // A batching is the size of batch that suits a device.
 type batching struct {
 	tokens   int     // in a batch, with its padding
-	multiple int     // that lengths are padded to, so that shapes recur
+	round    bool    // rows and lengths are padded to a few sizes, since a shape that recurs is replayed as one graph
 	shortest float64 // text in a batch, as a part of the longest
+	window   int     // texts that are tokenized and sorted together, while the last ones' batches run
+	atOnce   int64   // batches
 }
 
 var (
-	cpuBatching = batching{tokens: 1024, multiple: 1, shortest: 0.75} // whose activations stay in the caches
-	gpuBatching = batching{tokens: 16384, multiple: 16}
+	// A CPU's activations stay in its caches. It has no cores to spare for tokenizing, so it finds a bad text before any work.
+	cpuBatching = batching{tokens: 1024, shortest: 0.75, window: math.MaxInt, atOnce: 2}
+	gpuBatching = batching{tokens: 16384, round: true, window: 2048, atOnce: 4}
 )
 
-const (
-	maxRows       = 512
-	batchesAtOnce = 2 // the host prepares one while the other runs
-)
+// pad returns the least size that will do, of 1, 2, 3, 4, 6, 8, 12, 16... units.
+func (b batching) pad(size, unit int) int {
+	if !b.round {
+		return size
+	}
+	units := (size + unit - 1) / unit
+	step := 1 << max(bits.Len(uint(units))-2, 0)
+	return (units + step - 1) / step * step * unit
+}
+
+const maxRows = 512
 
 // A textModel is model code that gives [batch, width].
 type textModel func(arch.Weights, arch.Text) frontend.Value
@@ -72,7 +84,7 @@ func (s *source) encoder(n network, model textModel, cutAt int) (*encoder, error
 	limit := cmp.Or(float64(cutAt), arch.Setting(settings, "model_max_length", float64(n.Positions))) // which is 1e30 for none
 	e := &encoder{
 		longest: int(max(min(limit, float64(n.Positions)), 1)), truncate: s.Truncate || cutAt != 0, batching: cpuBatching,
-		cutStart: arch.OneOf(settings, "truncation_side", "right", "left") == "left", running: semaphore.NewWeighted(batchesAtOnce),
+		cutStart: arch.OneOf(settings, "truncation_side", "right", "left") == "left",
 	}
 	if e.tokenizer, err = s.tokenizer(); err != nil {
 		return nil, err
@@ -99,6 +111,7 @@ func (s *source) encoder(n network, model textModel, cutAt int) (*encoder, error
 	if report.Target.Device == target.CUDA {
 		e.batching = gpuBatching
 	}
+	e.running = semaphore.NewWeighted(e.batching.atOnce)
 	return e, nil
 }
 
@@ -109,11 +122,9 @@ func (e *encoder) close() error {
 	return e.engine.Close()
 }
 
-// tokenize encodes each text, after the query if that is not nil.
-func (e *encoder) tokenize(ctx context.Context, query *string, texts []string) ([]tokenizer.Encoding, error) {
-	if e == nil {
-		return nil, errNotMade
-	}
+// tokenize encodes the texts from first up to end, each after the query if that is not nil.
+func (e *encoder) tokenize(ctx context.Context, query *string, all []string, first, end int) ([]tokenizer.Encoding, error) {
+	texts := all[first:end]
 	options := tokenizer.Options{CutStart: e.cutStart}
 	if e.truncate {
 		options.MaxTokens = e.longest
@@ -141,7 +152,7 @@ func (e *encoder) tokenize(ctx context.Context, query *string, texts []string) (
 		return nil, err
 	}
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return nil, inputError{fmt.Errorf("text %d of %d (%.24q): %w", i+1, len(texts), texts[i], errs[i])}
+		return nil, inputError{fmt.Errorf("text %d of %d (%.24q): %w", first+i+1, len(all), texts[i], errs[i])}
 	}
 	return encodings, nil
 }
@@ -164,26 +175,30 @@ func (e *encoder) tokenizeOne(query *string, text string, options tokenizer.Opti
 
 // encode returns each text's row, and the number of tokens in all.
 func (e *encoder) encode(ctx context.Context, query *string, texts []string) (rows [][]float32, tokens int, err error) {
-	encodings, err := e.tokenize(ctx, query, texts)
-	if err != nil {
-		return nil, 0, err
+	if e == nil {
+		return nil, 0, errNotMade
 	}
-	order := make([]int, len(encodings))
-	for i := range order {
-		order[i], tokens = i, tokens+len(encodings[i].IDs)
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return len(encodings[b].IDs) - len(encodings[a].IDs) })
-	rows = make([][]float32, len(encodings))
+	rows = make([][]float32, len(texts))
 	group, running := errgroup.WithContext(ctx)
-	for len(order) > 0 && e.running.Acquire(running, 1) == nil {
-		batch, length := e.nextBatch(encodings, order)
-		order = order[len(batch):]
-		group.Go(func() error {
-			defer e.running.Release(1)
-			return e.run(running, encodings, batch, length, rows)
-		})
+	for first := 0; first < len(texts) && err == nil; first += e.batching.window {
+		var encodings []tokenizer.Encoding
+		encodings, err = e.tokenize(running, query, texts, first, first+min(e.batching.window, len(texts)-first))
+		order := make([]int, len(encodings))
+		for i := range order {
+			order[i], tokens = i, tokens+len(encodings[i].IDs)
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return len(encodings[b].IDs) - len(encodings[a].IDs) })
+		for len(order) > 0 && e.running.Acquire(running, 1) == nil {
+			batch, length := e.nextBatch(encodings, order)
+			order = order[len(batch):]
+			into := rows[first:]
+			group.Go(func() error {
+				defer e.running.Release(1)
+				return e.run(running, encodings, batch, length, into)
+			})
+		}
 	}
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+	if err := cmp.Or(group.Wait(), err, ctx.Err()); err != nil {
 		return nil, 0, err
 	}
 	return rows, tokens, nil
@@ -192,25 +207,29 @@ func (e *encoder) encode(ctx context.Context, query *string, texts []string) (ro
 // nextBatch takes the first of order, which has the longest texts first, and returns their padded length.
 func (e *encoder) nextBatch(encodings []tokenizer.Encoding, order []int) (batch []int, length int) {
 	b := e.batching
-	length = min((len(encodings[order[0]].IDs)+b.multiple-1)/b.multiple*b.multiple, e.longest)
+	length = min(b.pad(len(encodings[order[0]].IDs), 16), e.longest)
 	n := 1
-	for n < min(len(order), maxRows, b.tokens/length) && float64(len(encodings[order[n]].IDs)) >= b.shortest*float64(length) {
+	for n < min(len(order), maxRows) && b.pad(n+1, 1)*length <= b.tokens && float64(len(encodings[order[n]].IDs)) >= b.shortest*float64(length) {
 		n++
 	}
 	return order[:n], length
 }
 
 func (e *encoder) run(ctx context.Context, encodings []tokenizer.Encoding, batch []int, length int, rows [][]float32) error {
-	ids, types, lengths := make([]int64, len(batch)*length), make([]int64, len(batch)*length), make([]int64, len(batch))
+	height := e.batching.pad(len(batch), 1)
+	ids, types, lengths := make([]int64, height*length), make([]int64, height*length), slices.Repeat([]int64{1}, height)
 	for row, i := range batch {
 		lengths[row] = int64(len(encodings[i].IDs))
 		for j, id := range encodings[i].IDs {
 			ids[row*length+j], types[row*length+j] = int64(id), int64(encodings[i].Types[j])
 		}
 	}
-	results, err := runRows(ctx, e.engine, integers{ids, []int{len(batch), length}}, integers{types, []int{len(batch), length}}, vector(lengths))
-	for row, result := range results {
-		rows[batch[row]] = result
+	results, err := runRows(ctx, e.engine, integers{ids, []int{height, length}}, integers{types, []int{height, length}}, vector(lengths))
+	if err != nil {
+		return err
 	}
-	return err
+	for row, i := range batch {
+		rows[i] = results[row]
+	}
+	return nil
 }

@@ -5,7 +5,7 @@ usage: gpu_table.py TRIDENT CASES OUT [--peers PEERS.tsv] [--tune] [MODEL:PRECIS
 CASES is what export.py wrote, and PEERS.tsv what gpu_peers.py wrote. Each row is
 one engine, built cold, for batch 1..32 or for the one batch that it names. Engines are built side by
 side, as the peer's are, unless --alone or --tune is given; they are then timed one at a time.
-int8 is calibrated on the samples at batch 1, 3 and 4, and its cosine is taken on the one at batch 32.
+int8 and fp8 are calibrated on the samples at batch 1, 3 and 4. The cosine is taken on the one at batch 32.
 """
 
 import argparse
@@ -26,7 +26,8 @@ import onnx
 
 BATCHES = {1: 0, 4: 2, 32: 3}  # batch -> its data set
 DEFAULT = [f"{m}:{p}" for m in ("qkv", "resnet50", "vit", "bert") for p in ("fp32", "tf32", "fp16")]
-DEFAULT += ["bert_masked:fp16", "bert:bf16", "resnet50:int8", "bert:int8"]
+DEFAULT += ["bert_masked:fp16", "bert:bf16", "resnet50:int8", "bert:int8", "vit:fp8", "bert:fp8"]
+CALIBRATED = ("int8", "fp8")
 
 
 @dataclass
@@ -79,7 +80,9 @@ def build(args: argparse.Namespace, row: Row) -> None:
     folder = args.cases / row.model
     ends = [int(row.only_batch)] * 3 if row.only_batch else list(BATCHES)
     ranges = [f"--{end}Shapes={shape_at(args, row, batch)}" for end, batch in zip(("min", "opt", "max"), ends)]
-    more = {"fp16": "-io=fp16", "bf16": "-io=bf16", "int8": f'-io=fp16 -calibration="{folder / "calibration"}"'}.get(row.precision, "")
+    more = {"fp16": "-io=fp16", "bf16": "-io=bf16"}.get(row.precision, "")
+    if row.precision in CALIBRATED:
+        more = f'-io=fp16 -calibration="{folder / "calibration"}"'
     target = f"--target=cuda -precision={row.precision} {more}{' -tune' if args.tune else ''}"
     start = time.perf_counter()
     call(args.trident, "build", folder / "model.onnx", *ranges, target, "-o", engine_of(args, row))
@@ -145,7 +148,7 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     rows = [Row(*spec.split(":")[:3]) for spec in args.rows]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda row: calibrate(args, row), {row.model: row for row in rows if row.precision == "int8"}.values()))
+        list(pool.map(lambda row: calibrate(args, row), {row.model: row for row in rows if row.precision in CALIBRATED}.values()))
     with ThreadPoolExecutor(1 if args.alone or args.tune else 6) as pool:
         list(pool.map(lambda row: build(args, row), rows))
     with ThreadPoolExecutor(8) as pool:

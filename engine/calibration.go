@@ -11,7 +11,7 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// A Calibration holds the range of each layer's input, which int8 needs. It depends on the model
+// A Calibration holds the range of each layer's input, which int8 and fp8 need. It depends on the model
 // and the samples, and not on the device, the shapes or the entry point.
 type Calibration struct{ table quantize.Table }
 

@@ -122,7 +122,7 @@ type Report struct {
 	// SpelledOut lists the products, convolutions, norms and attentions that their device has no kernel
 	// for. They run as elementwise ops and reductions, which is right but may be slow.
 	SpelledOut []Fallback
-	// TimingOnly says that the engine's int8 ranges are made up, so that it refuses every call.
+	// TimingOnly says that the engine's ranges are made up, so that it refuses every call.
 	TimingOnly bool
 	// RowsMayMix is empty if each row of the outputs is proved to depend only on that row of the inputs,
 	// so that batches can be joined. Otherwise it says why not.

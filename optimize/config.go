@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -112,7 +113,7 @@ func (c Config) withDefaults() Config {
 	defaults := Config{Workspace: "trident-workspace", SampleCount: 100, Batching: new(true), ModelPrecision: target.FP32,
 		Tolerance: 0.01, Strategy: MinLatency, MaxBatch: 256, TimingWindow: 200 * time.Millisecond, Logger: slog.Default()}
 	if c.Target.Precision == "" {
-		defaults.Precisions = []target.Precision{target.TF32, target.FP16, target.BF16, target.INT8}
+		defaults.Precisions = []target.Precision{target.TF32, target.FP16, target.BF16, target.INT8, target.FP8}
 	}
 	return defaults.with(c)
 }
@@ -123,20 +124,20 @@ func (c Config) validate() error {
 		return errors.New("the config's SampleCount, MaxBatch and TimingWindow cannot be negative, nor its MaxBatch above 1048576")
 	case c.Tolerance < 0 || math.IsNaN(c.Tolerance) || math.IsInf(c.Tolerance, 0):
 		return fmt.Errorf("the tolerance is %v\n  fix: give a positive number, such as 0.01", c.Tolerance)
-	case c.ModelPrecision == target.INT8:
-		return errors.New("the config's ModelPrecision cannot be int8, which needs calibrating\n  fix: list int8 in Precisions")
+	case builder.NeedsCalibration(c.ModelPrecision):
+		return fmt.Errorf("the config's ModelPrecision cannot be %s, which needs calibrating\n  fix: list %[1]s in Precisions", c.ModelPrecision)
 	}
 	return c.referenceTarget().Validate()
 }
 
 // referenceTarget returns the target of the unoptimised model.
 func (c Config) referenceTarget() target.Target {
-	t := withoutInt8Settings(c.Target)
+	t := withoutCalibration(c.Target)
 	t.Precision, t.Tactic, t.Tune = cmp.Or(c.ModelPrecision, target.FP32), "", false
 	return t
 }
 
-func withoutInt8Settings(t target.Target) target.Target {
+func withoutCalibration(t target.Target) target.Target {
 	t.Calibration, t.CalibrationCalls = "", 0
 	return t
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -15,7 +16,7 @@ import (
 
 var errNothingToQuantize = errors.New("the model has no float32 layer with weights")
 
-// calibrate makes the cache for an int8 variant that brings none, unless an earlier run made it.
+// calibrate makes the cache for an int8 or fp8 variant that brings none, unless an earlier run made it.
 func (j *job) calibrate(ctx context.Context, v *Variant) (err error) {
 	if v.Target.Calibration != "" || j.calibration != "" {
 		return nil
@@ -61,7 +62,7 @@ func (j *job) writeCalibration(ctx context.Context, t target.Target, path string
 // targetOf returns what a variant is built with. Its status has no path into the workspace, which may be moved.
 func (j *job) targetOf(v *Variant) target.Target {
 	t := v.Target
-	if t.Precision == target.INT8 && t.Calibration == "" {
+	if builder.NeedsCalibration(t.Precision) && t.Calibration == "" {
 		t.Calibration = j.folder.path(j.calibration)
 	}
 	return t

@@ -28,7 +28,7 @@ type job struct {
 	searched    *program.Program
 	fingerprint string // of the model over the recorded range
 
-	calibration string // the name of the cache, once an int8 variant has needed it
+	calibration string // the name of the cache, once a variant has needed it
 
 	earlier, trials map[string]trial // from earlier runs, and in this one
 }

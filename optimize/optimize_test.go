@@ -189,7 +189,7 @@ func TestABadConfigIsRefusedBeforeAnySampleRuns(t *testing.T) {
 		"the tolerance is -1":   {Tolerance: -1},
 		"is not a strategy":     {Strategy: MaxThroughputWithin(0)},
 		`use one of "cpu-fp32"`: {Strategy: Named("cpu-fp16")},
-		"precision=fp8":         {Precisions: []target.Precision{"fp8"}},
+		"precision=fp4":         {Precisions: []target.Precision{"fp4"}},
 		"-io=fp16":              {Target: target.Target{IO: target.FP16}},
 		"cannot be int8":        {ModelPrecision: target.INT8},
 		"empty or taken":        {Custom: map[string]target.Target{"cpu-fp32": onCPU}},

@@ -11,7 +11,6 @@ import (
 	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/format/store"
-	"github.com/trident-compiler/trident/target"
 )
 
 // A trial is what was measured of a variant. It holds no verdict, which depends on the config.
@@ -43,7 +42,7 @@ func (j *job) try(ctx context.Context, v *Variant) error {
 	key, err := j.keyOf(v)
 	var t trial
 	var verdict error
-	if err == nil && v.Target.Precision == target.INT8 {
+	if err == nil && builder.NeedsCalibration(v.Target.Precision) {
 		err = j.calibrate(ctx, v)
 	}
 	if err == nil {

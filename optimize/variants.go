@@ -75,6 +75,11 @@ func listVariants(c Config) ([]Variant, error) {
 		}
 		if p := v.Target.Precision; v.Target.Device == target.CPU && p != "" && p != target.FP32 && p != target.INT8 {
 			v.Outcome, v.Reason = Skipped, fmt.Sprintf("the CPU computes in fp32, not in %s", p)
+		} else if p == target.FP8 && v.Outcome == "" {
+			if _, tooOld := deviceName(target.Target{Device: target.CUDA, GPU: v.Target.GPU, Precision: p}); tooOld != nil {
+				v.Outcome = Skipped
+				v.Reason, _, _ = strings.Cut(tooOld.Error(), "\n")
+			}
 		}
 	}
 	return variants, checkTarget(c.referenceTarget())
@@ -90,8 +95,8 @@ func standardVariants(c Config, devices []target.Device) (variants []Variant) {
 		for _, precision := range precisions {
 			for _, tactic := range tactics {
 				t := c.Target
-				if t.Device, t.Precision, t.Tactic = device, precision, tactic; precision != target.INT8 {
-					t = withoutInt8Settings(t)
+				if t.Device, t.Precision, t.Tactic = device, precision, tactic; !builder.NeedsCalibration(precision) {
+					t = withoutCalibration(t)
 				}
 				variants = append(variants, Variant{Name: strings.TrimSuffix(fmt.Sprintf("%s-%s-%s", device, precision, tactic), "-"), Target: t})
 			}

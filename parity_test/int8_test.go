@@ -14,9 +14,9 @@ import (
 	"github.com/trident-compiler/trident/target"
 )
 
-func integerSteps(t *testing.T, e *engine.Engine) (count int) {
+func stepsIn(t *testing.T, precision target.Precision, e *engine.Engine) (count int) {
 	for _, step := range kit.Must(e.Report())(t).Steps {
-		if strings.Contains(step.Tactic, "int8") {
+		if strings.Contains(step.Tactic, string(precision)) {
 			count++
 		}
 	}
@@ -51,7 +51,7 @@ func TestQuantizedModelsUseIntegerTensorCores(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		t.Parallel()
 		for _, c := range corpus.Quantized() {
-			if integerSteps(t, harness.ViaAOT(t, c, on)) != 1 {
+			if stepsIn(t, "int8", harness.ViaAOT(t, c, on)) != 1 {
 				t.Errorf("%s has no integer product", c.Name)
 			}
 		}
@@ -59,9 +59,14 @@ func TestQuantizedModelsUseIntegerTensorCores(t *testing.T) {
 }
 
 func TestCalibratedModelsGiveTheSameRightBits(t *testing.T) {
+	checkCalibrated(t, slices.Concat(corpus.Architectures(), corpus.Products()[6:11], []corpus.Case{corpus.PostNorm()}),
+		"cpu -precision=int8", "cuda -precision=int8", "cuda -precision=int8 -tactic=mma")
+}
+
+func checkCalibrated(t *testing.T, cases []corpus.Case, targets ...string) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		t.Parallel()
-		for _, c := range slices.Concat(corpus.Architectures(), corpus.Products()[6:11]) {
+		for _, c := range cases {
 			t.Run(c.Name, func(t *testing.T) {
 				t.Parallel()
 				plain, on := harness.ViaAOT(t, c, target.Target{Device: target.CPU}), on
@@ -70,12 +75,12 @@ func TestCalibratedModelsGiveTheSameRightBits(t *testing.T) {
 				if err := calibration.Save(on.Calibration); err != nil {
 					t.Fatal(err)
 				}
-				if harness.CheckParity(t, c, on); integerSteps(t, harness.ViaAOT(t, c, on)) == 0 {
-					t.Error("no step is in int8")
+				if harness.CheckParity(t, c, on); stepsIn(t, on.Precision, harness.ViaAOT(t, c, on)) == 0 {
+					t.Error("no step is in", on.Precision)
 				}
 			})
 		}
-	}, "cpu -precision=int8", "cuda -precision=int8", "cuda -precision=int8 -tactic=mma")
+	}, targets...)
 }
 
 func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
@@ -86,18 +91,18 @@ func TestAnEngineThatCalibratesItselfEndsLikeACalibratedOne(t *testing.T) {
 		on.Calibration, on.CalibrationCalls = filepath.Join(t.TempDir(), "ranges.json"), len(samples)
 		e := harness.ViaAOT(t, c, on)
 		for _, inputs := range samples {
-			if integerSteps(t, e) > 0 {
-				t.Fatal("it is in int8 too early")
+			if stepsIn(t, on.Precision, e) > 0 {
+				t.Fatal("it is in 8 bits too early")
 			}
 			harness.MatchesReference(t, "while calibrating", kit.Must(e.Run(t.Context(), inputs...))(t), kit.Must(harness.Evaluate(c, inputs))(t),
 				harness.Tolerance(target.Target{Precision: target.FP16}))
 		}
-		if integerSteps(t, e) == 0 {
-			t.Error("it did not switch to int8")
+		if stepsIn(t, on.Precision, e) == 0 {
+			t.Error("it did not switch to 8 bits")
 		}
 		on.CalibrationCalls = 0
 		want := kit.Must(harness.ViaAOT(t, c, on).Run(t.Context(), samples[0]...))(t)
 		harness.SameBits(t, "afterwards", kit.Must(e.Run(t.Context(), samples[0]...))(t), want)
 		harness.SameBits(t, "saved", kit.Must(harness.SavedAndLoaded(t, e).Run(t.Context(), samples[0]...))(t), want)
-	}, "cpu -precision=int8", "cuda -precision=int8")
+	}, "cpu -precision=int8", "cuda -precision=int8", "cuda -precision=fp8")
 }

@@ -19,7 +19,7 @@ type key struct {
 }
 
 var keys = []key{
-	choice("precision", func(t *Target) *Precision { return &t.Precision }, FP32, TF32, FP16, BF16, INT8),
+	choice("precision", func(t *Target) *Precision { return &t.Precision }, FP32, TF32, FP16, BF16, INT8, FP8),
 	choice("io", func(t *Target) *Precision { return &t.IO }, FP32, FP16, BF16),
 	textKey("calibration", func(t *Target) *string { return &t.Calibration }, func(string) error { return nil }),
 	count("calibration_calls", func(t *Target) *int { return &t.CalibrationCalls }),
@@ -105,8 +105,8 @@ func checkNames(value string) error {
 
 func checkPins(value string) error {
 	for pin := range strings.SplitSeq(value, ",") {
-		if at := strings.LastIndexByte(pin, ':'); at < 1 || !slices.Contains([]Precision{FP32, FP16}, Precision(pin[at+1:])) {
-			return errors.New("it takes NAME:fp32 or NAME:fp16, between commas")
+		if at := strings.LastIndexByte(pin, ':'); at < 1 || !slices.Contains([]Precision{FP32, FP16, FP8}, Precision(pin[at+1:])) {
+			return errors.New("it takes NAME:fp32, NAME:fp16 or NAME:fp8, between commas")
 		}
 	}
 	return nil

@@ -28,6 +28,7 @@ const (
 	FP16 Precision = "fp16"
 	BF16 Precision = "bf16"
 	INT8 Precision = "int8" // layers with weights, as Target.Calibration scales them; FP16 for the rest
+	FP8  Precision = "fp8"  // like INT8, in floats of 8 bits (E4M3); for GPUs from sm_89 on
 )
 
 // A WeightType says what the weights of matrix products are rounded to.
@@ -55,11 +56,11 @@ type Target struct {
 	Precision Precision
 	// IO, if FP16 or BF16, is the type of the inputs and outputs that the model has as float32.
 	IO Precision
-	// Calibration is the path of the calibration cache that INT8 takes its ranges from. Without
-	// it or CalibrationCalls, an INT8 build is an error.
+	// Calibration is the path of the calibration cache that INT8 and FP8 take their ranges from.
+	// Without it or CalibrationCalls, such a build is an error.
 	Calibration string
-	// CalibrationCalls makes an INT8 engine calibrate itself: it serves that many calls in FP16,
-	// and the rest in INT8. It then writes Calibration, unless that file was there to be used.
+	// CalibrationCalls makes such an engine calibrate itself: it serves that many calls in FP16,
+	// and the rest in 8 bits. It then writes Calibration, unless that file was there to be used.
 	CalibrationCalls int
 	// Weights rounds the float weights of matrix products, in blocks that share a scale. It needs no
 	// calibration. Pinned layers keep their weights.
@@ -69,7 +70,7 @@ type Target struct {
 	// RoundActivations lets a device round the inputs of those products to 8 bits, where that is faster.
 	RoundActivations bool
 	// Pin keeps layers at a higher precision. It lists NAME:fp32 or NAME:fp16 between commas,
-	// and a * in a name stands for any text.
+	// and a * in a name stands for any text. NAME:fp8 takes in a layer that FP8 would leave in FP16.
 	Pin string
 	// Seed decides what a model's random operators draw. With one seed and one input, every call
 	// gives the same result.

@@ -38,8 +38,8 @@ func TestAMistakeIsToldWhatToWrite(t *testing.T) {
 		"cuda --fp16":                 "the nearest is -precision=fp16;",
 		"tensorrt -usefp16=True":      "the nearest is -use_fp16;",
 		"gpu":                         "auto, cpu or cuda",
-		"cuda -precision=half":        "[fp32 tf32 fp16 bf16 int8]",
-		"cuda -pin=conv1":             "NAME:fp32 or NAME:fp16",
+		"cuda -precision=half":        "[fp32 tf32 fp16 bf16 int8 fp8]",
+		"cuda -pin=conv1":             "NAME:fp32, NAME:fp16 or NAME:fp8",
 		"cuda -calibration":           "it needs a value",
 		"cuda -workspace=-1":          "number of bytes",
 		"cuda -workspace=9999999999T": "number of bytes",
@@ -52,7 +52,7 @@ func TestAMistakeIsToldWhatToWrite(t *testing.T) {
 }
 
 func TestValidateRefusesWhatParseWould(t *testing.T) {
-	for _, bad := range []target.Target{{Device: "cpu -tune"}, {Precision: "fp8"}, {IO: target.TF32}, {Workspace: -1}, {GPU: -1}} {
+	for _, bad := range []target.Target{{Device: "cpu -tune"}, {Precision: "fp4"}, {IO: target.TF32}, {Workspace: -1}, {GPU: -1}} {
 		if bad.Validate() == nil {
 			t.Errorf("%#v is taken as valid", bad)
 		}

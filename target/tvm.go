@@ -7,7 +7,7 @@ var tvmDevices = map[string]Device{"tensorrt": CUDA, "llvm": CPU}
 var tvmKeys = []key{
 	size("max_workspace_size", func(t *Target) *int64 { return &t.Workspace }),
 	tvmFlag("use_fp16", func(t *Target, on bool) {
-		if t.Precision != INT8 { // which has FP16 for the rest already
+		if t.Precision != INT8 && t.Precision != FP8 { // which have FP16 for the rest already
 			switchPrecision(t, FP16, on)
 		}
 	}),

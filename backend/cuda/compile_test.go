@@ -1,6 +1,7 @@
 package cuda_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,6 +111,11 @@ func TestKernelsCompile(t *testing.T) {
 	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products(), corpus.Windows(), corpus.Sequences(), corpus.Padded())...)
 	run("sm_90 tf32", machine(90, target.TF32), models[2])
 	run("sm_90 int8", machine(90, target.INT8), slices.Concat(models[2:], corpus.Quantized())...)
+	run("sm_90 fp8", machine(90, target.FP8), models[2], models[4], corpus.PostNorm(), corpus.Float8()[2])
+	run("sm_80 float8", machine(80, target.FP16), corpus.Float8()[1])
+	for _, capability := range []int{89, 100, 120} {
+		run(fmt.Sprintf("sm_%d fp8", capability), machine(capability, target.FP8), models[1])
+	}
 	run("sm_80 int8", machine(80, target.INT8), models[4])
 	run("sm_80 fp32", machine(80, target.FP32), models[4], corpus.Products()[3])
 	run("sm_80 bf16", machine(80, target.BF16), models[3], corpus.Padded()[0])

@@ -57,6 +57,9 @@ func New(t target.Target) (backend.Device, error) {
 	if t.Tactic == target.WGMMA && gpu.Capability != 90 {
 		return nil, fmt.Errorf("the target asks for -tactic=wgmma, which needs sm_90, but %s is sm_%d", gpu.Name, gpu.Capability)
 	}
+	if t.Precision == target.FP8 && gpu.Capability < 89 {
+		return nil, fmt.Errorf("the target asks for -precision=fp8, which needs sm_89 or later, but %s is sm_%d\n  fix: use -precision=int8, which takes the same calibration, or -precision=fp16", gpu.Name, gpu.Capability)
+	}
 	d := &device{gpu: gpu}
 	startLibrary := sync.OnceValue(func() error { return gpu.Do(d.startLibrary) })
 	if t.Tactic == target.CuBLASLt && startLibrary() != nil {

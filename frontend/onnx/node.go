@@ -148,7 +148,7 @@ func (n *node) dtype(name string, fallback tensor.DType) tensor.DType {
 
 // subgraph traces a graph attribute, which sees the values around the node.
 func (n *node) subgraph(name string, inputs ...value) []value {
-	return n.scope.run(n.graph(name), inputs)
+	return n.scope.refuseFloat8(n.graph(name), n.scope.run(n.graph(name), inputs))
 }
 
 func (n *node) graph(name string) *onnxproto.Graph {

@@ -3,12 +3,13 @@ package onnx
 import (
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 var constantOperators = table{
 	"BitCast":         one(bitCast),
-	"Cast":            one(cast).noting("no strings, float8 or types under 8 bits"),
+	"Cast":            one(cast).noting("no strings or types under 8 bits"),
 	"CastLike":        one(castLike),
 	"Constant":        one(constant),
 	"ConstantOfShape": one(constantOfShape),
@@ -19,9 +20,21 @@ var constantOperators = table{
 
 func identity(n *node) value { return n.optional(0) }
 
-func bitCast(n *node) value  { return n.in(0).Bitcast(n.dtype("to", 0)) }
-func cast(n *node) value     { return n.in(0).Cast(n.dtype("to", 0)) }
-func castLike(n *node) value { return n.in(0).Cast(n.in(1).DType()) }
+func bitCast(n *node) value { return n.in(0).Bitcast(n.dtype("to", 0)) }
+
+func cast(n *node) value {
+	if to := onnxproto.ElementType(n.int("to", 0)); isFloat8(to) {
+		return n.toFloat8(n.widened(0), to)
+	}
+	return n.widened(0).Cast(n.dtype("to", 0))
+}
+
+func castLike(n *node) value {
+	if to := n.scope.float8s[n.in(1)]; to != 0 {
+		return n.toFloat8(n.widened(0), to)
+	}
+	return n.widened(0).Cast(n.in(1).DType())
+}
 
 // asFloat returns x in a type for arithmetic with fractions, of at least 32 bits.
 func asFloat(x value) value {
@@ -36,7 +49,7 @@ func asDoubles(t *tensor.Tensor) []float64 { return elements[float64](t, tensor.
 func constant(n *node) value {
 	for _, name := range []string{"value", "sparse_value"} {
 		if t := n.attribute(name).Tensor; t != nil {
-			return constantOf(t, "")
+			return n.scope.constant(t, "")
 		}
 	}
 	switch {

@@ -40,11 +40,11 @@ func matMulNBits(n *node) value {
 // initializer returns one of a graph's weights. No tensor has a type of four bits, so such a one
 // stands as the bytes that it unpacks to, which only the operators that dequantize may read.
 func (s *scope) initializer(t *onnxproto.Tensor) value {
-	if t.Nibbles == nil {
-		return constantOf(t, t.Name)
+	if t.Packed == nil || isFloat8(t.Element) {
+		return s.constant(t, t.Name)
 	}
 	count := compose.Product(dimsOf(t.Shape...))
-	x := unpackNibbles(frontend.Const(t.Nibbles), t.Element).Narrow(0, 0, count).Reshape(t.Shape)
+	x := unpackNibbles(frontend.Const(t.Packed), t.Element).Narrow(0, 0, count).Reshape(t.Shape)
 	s.nibbles[x] = t
 	return x
 }
@@ -90,7 +90,7 @@ func (n *node) offerPacked(y value) {
 
 // widenNibbles is unpackNibbles for a matrix that is at hand.
 func widenNibbles(t *onnxproto.Tensor) *tensor.Tensor {
-	packed, values := t.Nibbles.Bytes(), make([]byte, t.Shape[0]*t.Shape[1])
+	packed, values := t.Packed.Bytes(), make([]byte, t.Shape[0]*t.Shape[1])
 	dtype, sign := tensor.Uint8, byte(0)
 	if t.Element == onnxproto.Int4 {
 		dtype, sign = tensor.Int8, 8
@@ -118,7 +118,7 @@ func gatherBlockQuantized(n *node) value {
 			zeros = unpackBits(zeros, bits).Narrow(-1, 0, scales.Size(-1))
 		}
 	case t.Shape[rank-1]%2 == 0:
-		rows = unpackNibbles(frontend.Const(t.Nibbles).Reshape(t.Shape[:rank-1], t.Shape[rank-1]/2).Take(0, ids), t.Element)
+		rows = unpackNibbles(frontend.Const(t.Packed).Reshape(t.Shape[:rank-1], t.Shape[rank-1]/2).Take(0, ids), t.Element)
 	default:
 		rows = data.Take(0, ids)
 	}

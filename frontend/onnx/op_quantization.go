@@ -1,21 +1,24 @@
 package onnx
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/internal/format/onnxproto"
 	"github.com/trident-compiler/trident/tensor"
 )
 
 var quantizationOperators = table{
 	"ConvInteger":           one(convInteger),
-	"DequantizeLinear":      one(dequantizeLinear).noting("integers of 8 bits or more, or initializers of 4"),
+	"DequantizeLinear":      one(dequantizeLinear).noting("float8, integers of 8 bits or more, or initializers of 4"),
 	"DynamicQuantizeLinear": many(dynamicQuantizeLinear),
 	"MatMulInteger":         one(matMulInteger),
 	"QLinearConv":           one(qLinearConv),
 	"QLinearMatMul":         one(qLinearMatMul),
-	"QuantizeLinear":        one(quantizeLinear).noting("integers of 8 bits or more"),
+	"QuantizeLinear":        one(quantizeLinear).noting("float8, or integers of 8 bits or more"),
 }
 
 // spread makes a scale or zero point broadcast to x, whether it is for all of x, for each position
@@ -58,19 +61,35 @@ func quantize(x, zero value) value {
 
 func quantizeLinear(n *node) value {
 	x, scale := n.in(0), n.in(1)
+	precision := n.dtype("precision", scale.DType())
+	x = asFloat(x.Cast(precision).Div(n.spread(scale, x).Cast(precision)))
+	if to := cmp.Or(n.scope.float8s[n.optional(2)], onnxproto.ElementType(n.int("output_dtype", 0))); isFloat8(to) {
+		if n.shiftsFloat8() {
+			x = x.Add(n.spread(n.widened(2), x).Cast(x.DType()))
+		}
+		return n.toFloat8(x, to)
+	}
 	zero := frontend.Full(n.dtype("output_dtype", tensor.Uint8), 0)
 	if n.given(2) {
 		zero = n.spread(n.in(2), x)
 	}
-	precision := n.dtype("precision", scale.DType())
-	return quantize(asFloat(x.Cast(precision).Div(n.spread(scale, x).Cast(precision))), zero)
+	return quantize(x, zero)
+}
+
+// shiftsFloat8 reports whether a node has a zero point that may not be 0, as that of float8 usually is.
+func (n *node) shiftsFloat8() bool {
+	if !n.given(2) {
+		return false
+	}
+	zero, known := n.in(2).Static()
+	return !known || slices.ContainsFunc(zero.Bytes(), func(b byte) bool { return b != 0 })
 }
 
 func dequantizeLinear(n *node) value {
-	x, scale := n.in(0), compose.Widen(n.in(1))
+	x, scale := n.widened(0), compose.Widen(n.in(1))
 	y := x.Cast(scale.DType())
-	if n.given(2) {
-		y = y.Sub(n.spread(n.in(2), x).Cast(y.DType()))
+	if n.given(2) && (!n.scope.isFloat8(n.in(0)) || n.shiftsFloat8()) {
+		y = y.Sub(n.spread(n.widened(2), x).Cast(y.DType()))
 	}
 	y = y.Mul(n.spread(scale, x)).Cast(n.dtype("output_dtype", n.in(1).DType()))
 	n.offerPacked(y)

@@ -29,6 +29,7 @@ type tracing struct {
 	starts     map[value]filled                        // the pasts and presents that lie in caches
 	nibbles    map[value]*onnxproto.Tensor             // initializers of four bits, under their unpacked values
 	packed     map[value]func() frontend.PackedWeights // for the matrices that are dequantized from those
+	float8s    map[value]onnxproto.ElementType         // the uint8 that hold the bits of such
 	nodes      int
 	cases      *compose.Cases // nil in a refit, which must visit each node once, and where the past is state
 	calls      []string       // the nodes whose functions are being traced
@@ -37,7 +38,7 @@ type tracing struct {
 }
 
 func (m *module) trace(inputs []value, r *refit, starts map[value]filled) []value {
-	t := &tracing{module: m, refit: r, starts: starts, sequences: map[value]sequence{}}
+	t := &tracing{module: m, refit: r, starts: starts, sequences: map[value]sequence{}, float8s: map[value]onnxproto.ElementType{}}
 	t.nibbles, t.packed = map[value]*onnxproto.Tensor{}, map[value]func() frontend.PackedWeights{}
 	return (&scope{tracing: t, opsets: m.model.Opsets}).run(m.model.Graph, inputs)
 }
@@ -115,7 +116,7 @@ func (s *scope) modelOutputs(g *onnxproto.Graph) []value {
 	if i := slices.IndexFunc(outputs, s.isSequence); i >= 0 {
 		frontend.Failf("the output %q is a sequence, not a tensor", g.Outputs[i])
 	}
-	return outputs
+	return s.refuseFloat8(g, outputs)
 }
 
 func (s *scope) outputs(g *onnxproto.Graph) []value {
@@ -178,6 +179,7 @@ func (n *node) build(op operator) (results []value) {
 		results = op.build(n)
 	}
 	n.checkAllRead()
+	n.followFloat8(results)
 	return results
 }
 

@@ -118,7 +118,7 @@ func newEngine(ctx context.Context, p *program.Program, settled Settled, options
 
 // DTypeOf returns the 16-bit type of a precision, or 0 if it stores float32.
 func DTypeOf(p target.Precision) tensor.DType {
-	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16, target.INT8: tensor.Float16}[p]
+	return map[target.Precision]tensor.DType{target.FP16: tensor.Float16, target.BF16: tensor.BFloat16, target.INT8: tensor.Float16, target.FP8: tensor.Float16}[p]
 }
 
 // storedFor returns a program with the types in which a target holds its inputs, outputs and state.

@@ -16,6 +16,9 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
+// NeedsCalibration reports whether a precision rounds layers to 8 bits, by the ranges of their inputs.
+func NeedsCalibration(p target.Precision) bool { return p == target.INT8 || p == target.FP8 }
+
 // An observer runs an engine's model in fp32, and gathers the ranges of its layers.
 type observer struct {
 	*quantize.Probe
@@ -80,10 +83,10 @@ func (e *Engine) Calibrate(ctx context.Context, samples iter.Seq2[[]*tensor.Tens
 	return o.Table()
 }
 
-// findCalibration settles where an int8 engine's ranges come from.
+// findCalibration settles where an int8 or fp8 engine's ranges come from.
 func (e *Engine) findCalibration(ctx context.Context, options Options) (err error) {
 	switch path := e.Target.Calibration; {
-	case e.Target.Precision != target.INT8:
+	case !NeedsCalibration(e.Target.Precision):
 		return nil
 	case options.Saved != nil && options.Saved.Calibration != nil && (path == "" || options.sameTarget || e.inherits("calibration")):
 		e.calibration = options.Saved.Calibration
@@ -100,7 +103,7 @@ func (e *Engine) findCalibration(ctx context.Context, options Options) (err erro
 		return errors.New("a model that changes its state or an input cannot calibrate on its own calls\n  fix: " + quantize.HowToCalibrate)
 	case e.Target.CalibrationCalls > 0:
 		e.rehearsal = &rehearsal{left: e.Target.CalibrationCalls}
-		e.notef("the first %d calls run in fp16 and calibrate int8; the last of them compiles again", e.Target.CalibrationCalls)
+		e.notef("the first %d calls run in fp16 and calibrate %s; the last of them compiles again", e.Target.CalibrationCalls, e.Target.Precision)
 	default:
 		err = e.doWithoutRanges(ctx, options)
 	}
@@ -144,8 +147,8 @@ func (e *Engine) rehearse(ctx context.Context, inputs []*tensor.Tensor) (err err
 	if err != nil {
 		return nil // some layer has had no input yet
 	}
-	if err := e.switchToInt8(ctx, table); err != nil {
-		return fmt.Errorf("switching to int8: %w", err)
+	if err := e.switchToCalibrated(ctx, table); err != nil {
+		return fmt.Errorf("switching to %s: %w", e.Target.Precision, err)
 	}
 	return r.end()
 }
@@ -166,8 +169,8 @@ func (r *rehearsal) close() error {
 	return r.end()
 }
 
-// switchToInt8 builds the calibrated engine, and takes over what it has.
-func (e *Engine) switchToInt8(ctx context.Context, table quantize.Table) error {
+// switchToCalibrated builds the calibrated engine, and takes over what it has.
+func (e *Engine) switchToCalibrated(ctx context.Context, table quantize.Table) error {
 	contents, err := e.Contents()
 	if err != nil {
 		return err

@@ -40,10 +40,14 @@ func (b *build) openGPU() (backend.Device, error) {
 	if b.inherits("tactic") {
 		portable.Tactic = ""
 	}
-	if err == nil || portable.String() == b.Target.String() {
-		return device, err
+	if err != nil && portable.String() != b.Target.String() {
+		device, err = cuda.New(portable)
 	}
-	if device, err = cuda.New(portable); err == nil {
+	if err != nil && portable.Precision == target.FP8 && b.inherits("precision") {
+		portable.Precision = target.FP16
+		device, err = cuda.New(portable)
+	}
+	if err == nil && portable.String() != b.Target.String() {
 		b.notef("this machine cannot serve the engine's target %q, so %q was taken", b.Target, portable)
 		b.Target = portable
 	}

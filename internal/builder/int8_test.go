@@ -33,7 +33,7 @@ func simulate(t *testing.T, c corpus.Case, text string) (operands []string, rela
 	p, on := testkit.Must(c.Trace())(t), testkit.Must(target.Parse(text))(t)
 	inputs := sample(t, c)
 	var table quantize.Table
-	if on.Precision == target.INT8 {
+	if builder.NeedsCalibration(on.Precision) {
 		table = calibrate(t, c)
 	}
 	var lowered *ir.Graph
@@ -42,7 +42,9 @@ func simulate(t *testing.T, c corpus.Case, text string) (operands []string, rela
 		t.Fatal(err)
 	}
 	for _, step := range plan.Segments[0].Steps {
-		if step.Op == ir.MatMul || step.Op == ir.Conv {
+		if step.InFloat8() {
+			operands = append(operands, "fp8")
+		} else if step.Op == ir.MatMul || step.Op == ir.Conv {
 			operands = append(operands, step.Compute.String())
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/trident-compiler/trident/target"
 )
 
-// chooseLayerPrecisions tells the passes which layers are pinned, packed or run in int8, and returns
+// chooseLayerPrecisions tells the passes which layers are pinned, packed or run in 8 bits, and returns
 // the graph in which they can tell layers apart. With no table, a GPU assumes the ranges.
 func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, options *lower.Options) (*ir.Graph, error) {
 	if bits := map[target.WeightType]int{target.WeightsINT4: 4, target.WeightsINT8: 8}[t.Weights]; bits != 0 {
@@ -27,23 +27,31 @@ func chooseLayerPrecisions(g *ir.Graph, t target.Target, table quantize.Table, o
 		return nil, err
 	}
 	options.Pinned, options.Unpacked, options.Ranges = map[string]bool{}, map[string]bool{}, map[string]quantize.Range{}
+	var ends map[string]bool
+	if options.Float8 = t.Precision == target.FP8; options.Float8 {
+		ends = quantize.Ends(layers)
+	}
 	for _, l := range layers {
-		options.Pinned[l.Origin], options.Unpacked[l.Origin] = pins[l.Name] == target.FP32, pins[l.Name] != ""
-		if t.Precision != target.INT8 || !l.Weighted || pins[l.Name] != "" {
+		pin := pins[l.Name]
+		options.Pinned[l.Origin], options.Unpacked[l.Origin] = pin == target.FP32, pin == target.FP32 || pin == target.FP16
+		if !NeedsCalibration(t.Precision) || !l.Weighted || options.Unpacked[l.Origin] || ends[l.Origin] && pin != target.FP8 {
 			continue
 		}
 		r, calibrated := table[l.Name]
 		if table == nil {
 			r = quantize.Assumed
-		} else if !calibrated {
+		} else if !calibrated || len(r.Centres) > 0 && len(r.Centres) != 2*l.Channels() {
 			return nil, fmt.Errorf("the calibration cache has no range for %s, so it was made for another model\n  fix: %s", l.Origin, quantize.HowToCalibrate)
+		}
+		if !options.Float8 {
+			r.Centres = nil
 		}
 		options.Ranges[l.Origin] = r
 	}
 	return g, nil
 }
 
-func namesLayers(t target.Target) bool { return t.Precision == target.INT8 || t.Pin != "" }
+func namesLayers(t target.Target) bool { return NeedsCalibration(t.Precision) || t.Pin != "" }
 
 // resolvePins returns the precision of each layer that a valid list of pins names. A later pin wins.
 // A pin on any other node, such as a norm, holds already, since those compute in float32.

@@ -37,6 +37,8 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 		partition.Forced = strings.FieldsFunc(t.ForceFallback, func(r rune) bool { return r == ',' })
 		partition.MinBlockSize, partition.NeedsProduct = t.MinBlockSize, t.RemoveNoMACSubgraphs
 		partition.Report = func(f lower.Fallback) { detours.Fallbacks = append(detours.Fallbacks, f) }
+	} else if t.Precision == target.FP8 {
+		t.Precision = target.FP32 // the CPU would only lose by it
 	}
 	g, err := chooseLayerPrecisions(seeded(p.Graph, t.Seed), t, table, options)
 	if err != nil {

@@ -18,7 +18,7 @@ type Report struct {
 	Notes     []string
 	Detours
 	RowsMayMix string // why, or "" if each row of the outputs depends only on that row of the inputs
-	TimingOnly bool   // its int8 ranges are made up
+	TimingOnly bool   // its ranges are made up
 	Originals  int64  // bytes of the traced program's constants
 }
 

@@ -3,22 +3,23 @@ package builder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/target"
 )
 
-// ErrNoRanges reports int8 without calibration.
-var ErrNoRanges = errors.New("int8 needs the range of each layer's input, and none were given\n  fix: for -calibration=FILE, " + quantize.HowToCalibrate)
+// ErrNoRanges reports int8 or fp8 without calibration.
+var ErrNoRanges = errors.New("needs the range of each layer's input, and none were given\n  fix: for -calibration=FILE, " + quantize.HowToCalibrate)
 
-// ErrTimingOnly reports a call to an engine whose int8 ranges were made up.
-var ErrTimingOnly = errors.New("the engine's int8 ranges are made up, so it can be timed but gives no answers\n  fix: " +
-	quantize.HowToCalibrate + ", and load the engine with -precision=int8 -calibration=FILE")
+// ErrTimingOnly reports a call to an engine whose ranges were made up.
+var ErrTimingOnly = errors.New("the engine's ranges are made up, so it can be timed but gives no answers\n  fix: " +
+	quantize.HowToCalibrate + ", and load the engine with -precision=int8 -calibration=FILE, or the same for fp8")
 
 type timingKey struct{}
 
-// ForTiming returns the context of a caller who only times calls, and reads no answer. With it, int8
+// ForTiming returns the context of a caller who only times calls, and reads no answer. With it, int8 or fp8
 // without calibration makes up its ranges. A model that is quantized already needs none: its float
 // layers then take the given precision.
 func ForTiming(ctx context.Context, floatLayers target.Precision) context.Context {
@@ -37,9 +38,9 @@ func (e *Engine) doWithoutRanges(ctx context.Context, options Options) error {
 	case timing || savedSo:
 		e.report.TimingOnly = true
 	case quantize.IsQuantized(e.traced.Graph):
-		return errors.New("int8 was asked for without calibration, but the model is quantized already\n  fix: leave out -precision=int8, or ask for fp16 to narrow its float layers")
+		return fmt.Errorf("%s was asked for without calibration, but the model is quantized already\n  fix: leave out -precision=%[1]s, or ask for fp16 to narrow its float layers", e.Target.Precision)
 	default:
-		return ErrNoRanges
+		return fmt.Errorf("%s %w", e.Target.Precision, ErrNoRanges)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package builder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/trident-compiler/trident/backend/cpu"
@@ -41,12 +42,12 @@ func (e *Engine) NewTrial(t target.Target) (*Trial, *program.Program, error) {
 			err = unusable
 		}
 	}
-	if path := trial.Target.Calibration; err == nil && trial.Target.Precision == target.INT8 {
+	if path := trial.Target.Calibration; err == nil && NeedsCalibration(trial.Target.Precision) {
 		if path != "" && trial.table == nil {
 			trial.table, err = quantize.Load(path)
 		}
 		if err == nil && trial.table == nil {
-			err = errors.New("int8 has no ranges\n  fix: " + quantize.HowToCalibrate)
+			err = fmt.Errorf("%s has no ranges\n  fix: %s", trial.Target.Precision, quantize.HowToCalibrate)
 		} else if err == nil {
 			trial.table, err = trial.table.For(contents.Program.Graph)
 		}

@@ -62,6 +62,9 @@ func bytesMoved(step *plan.Step, sizes []int64) (total int64) {
 		written = step.Inputs[1]
 	}
 	count(written, step.Output.Buffer.DType.Size())
+	for _, o := range step.MoreOutputs {
+		count(o, o.Buffer.DType.Size())
+	}
 	return total
 }
 

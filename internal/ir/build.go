@@ -33,7 +33,7 @@ func NewSize(e sym.Expr) *Node {
 // NewIota returns 0, 1, ..., n-1.
 func NewIota(n sym.Expr) *Node { return New(Iota, Type{tensor.Int64, []sym.Expr{n}}, Attr{}) }
 
-// Apply returns an elementwise op other than Cast, Bitcast, Saturate and CheckIndex.
+// Apply returns an elementwise op other than a conversion or CheckIndex.
 func Apply(op Op, args ...*Node) *Node {
 	t := args[len(args)-1].Type
 	if op.Info().Compare {
@@ -51,6 +51,11 @@ func (n *Node) Cast(dtype tensor.DType) *Node {
 		return n
 	}
 	return New(Cast, Type{dtype, n.Shape}, Attr{}, n)
+}
+
+// Bitcast reads the bits of n as another type of that size.
+func (n *Node) Bitcast(dtype tensor.DType) *Node {
+	return New(Bitcast, Type{dtype, n.Shape}, Attr{}, n)
 }
 
 // Saturate rounds n to an 8-bit integer type.

@@ -49,6 +49,8 @@ const (
 	Cast       // as tensor.Convert does it
 	Bitcast    // between types of one size
 	Saturate   // to the nearest value of an 8-bit integer type, ties to even; NaN gives 0
+	ToFloat8   // float32 to the uint8 that holds the nearest float8, as number.ToFloat8 does it
+	FromFloat8 // such a uint8 to float32
 	CheckIndex // an int64 index into an axis of Sizes[0]: negative counts from the end, outside is an error
 	Add
 	Sub
@@ -86,7 +88,7 @@ const (
 	Search   // sorted [rows...,n], values [rows...,m]: how many of its row are Combine (Less or LessEqual) each value, as ArgSort orders them
 	Fourier  // the discrete transform along the last axis, of real and imaginary parts in turn; or, where the result has one pair more, of a real signal; see FitsFourier
 
-	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float
+	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float; see InFloat8
 	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
 	Attention // softmax(Scalar*q*kT + bias)*v over the keys that a query sees; see Attending
 	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar)
@@ -200,6 +202,8 @@ var ops = [opCount]OpInfo{
 	Cast:       elementwise("Cast", 1, anything, OpInfo{}),
 	Bitcast:    elementwise("Bitcast", 1, anything, OpInfo{}),
 	Saturate:   elementwise("Saturate", 1, floats, OpInfo{}),
+	ToFloat8:   elementwise("ToFloat8", 1, floats, OpInfo{}),
+	FromFloat8: elementwise("FromFloat8", 1, integers, OpInfo{}),
 	CheckIndex: elementwise("CheckIndex", 1, integers, OpInfo{}),
 	Select:     elementwise("Select", 3, anything, OpInfo{}),
 

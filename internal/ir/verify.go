@@ -178,6 +178,10 @@ func inferElementwise(n *Node) (Type, bool) {
 		return Type{n.DType, last.Shape}, n.DType.Size() == last.DType.Size()
 	case Saturate:
 		return Type{n.DType, last.Shape}, IsByte(n.DType)
+	case ToFloat8:
+		return last.ToFloat8().Type, last.DType == tensor.Float32
+	case FromFloat8:
+		return last.FromFloat8().Type, last.DType == tensor.Uint8
 	case CheckIndex:
 		return last.Type, last.DType == tensor.Int64 && len(n.Sizes) == 1
 	}

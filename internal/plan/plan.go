@@ -116,6 +116,14 @@ type Step struct {
 	// Output has the Epilogue's shape. Only a Map may have a stride other than 1 along the columns.
 	Output      Operand
 	MoreOutputs []Operand
+	// Sequel is a Norm's second epilogue. Its Produced is what the first stores, and it is stored in
+	// MoreOutputs. The CPU is never given one.
+	Sequel *Program
+}
+
+// InFloat8 reports whether s is a product of float8, whose bits are in uint8. Integer weights are signed.
+func (s *Step) InFloat8() bool {
+	return (s.Op == ir.MatMul || s.Op == ir.Conv) && s.Inputs[1].Buffer.DType == tensor.Uint8
 }
 
 // Outputs returns all that s stores to.
@@ -192,9 +200,9 @@ func (s *Step) Reads(visit func(*Buffer)) {
 	}
 }
 
-// Programs returns those of the Prologue and Epilogue that s has.
+// Programs returns those of the Prologue, Epilogue and Sequel that s has.
 func (s *Step) Programs() []*Program {
-	return slices.DeleteFunc([]*Program{s.Prologue, s.Epilogue}, func(p *Program) bool { return p == nil })
+	return slices.DeleteFunc([]*Program{s.Prologue, s.Epilogue, s.Sequel}, func(p *Program) bool { return p == nil })
 }
 
 // Exprs returns every size that s depends on.

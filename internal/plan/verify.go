@@ -68,7 +68,7 @@ func (s *Step) verify() error {
 		return errors.New("it writes a constant")
 	}
 	for _, p := range s.Programs() {
-		if err := p.verify(p == s.Epilogue && s.Op != Map); err != nil {
+		if err := p.verify(p != s.Prologue && s.Op != Map); err != nil {
 			return err
 		}
 	}

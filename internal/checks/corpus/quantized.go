@@ -109,9 +109,13 @@ func integers(shape ...int) f.Value {
 
 // gridWeights has a scale for each position of its first axis.
 func gridWeights(shape ...int) f.Value {
+	return integers(shape...).Cast(tensor.Float32).Mul(channelScales(shape))
+}
+
+func channelScales(shape []int) f.Value {
 	scales := weight(2, shape[0]).Mul(1e-3)
 	for range shape[1:] {
 		scales = scales.Unsqueeze(-1)
 	}
-	return integers(shape...).Cast(tensor.Float32).Mul(scales)
+	return scales
 }

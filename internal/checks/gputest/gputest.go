@@ -24,6 +24,16 @@ func Require(t testing.TB) {
 	}
 }
 
+// requirePrecision skips the test on a GPU that is too old for a precision.
+func requirePrecision(t testing.TB, p target.Precision) {
+	t.Helper()
+	device, err := cuda.New(target.Target{Precision: p})
+	if err != nil {
+		t.Skip(err)
+	}
+	testkit.OK(t, device.Close())
+}
+
 // OnEach runs a subtest for each of the targets, or else for the CPU and the GPU.
 func OnEach(t *testing.T, test func(*testing.T, target.Target), targets ...string) {
 	t.Helper()
@@ -38,6 +48,7 @@ func OnEach(t *testing.T, test func(*testing.T, target.Target), targets ...strin
 			}
 			if parsed.Device == target.CUDA {
 				Require(t)
+				requirePrecision(t, parsed.Precision)
 			}
 			test(t, parsed)
 		})

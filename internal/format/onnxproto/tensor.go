@@ -34,6 +34,14 @@ const (
 	Int4  ElementType = 22
 )
 
+// The types of float8.
+const (
+	E4M3FN ElementType = 17 + iota
+	E4M3FNUZ
+	E5M2
+	E5M2FNUZ
+)
+
 // ElementTypeOf returns ONNX's number for a type.
 func ElementTypeOf(dtype tensor.DType) ElementType {
 	return ElementType(slices.Index(dtypes[:], dtype))
@@ -65,8 +73,8 @@ type Tensor struct {
 	// Data is nil if the element type is not supported, or the tensor is sparse or not yet filled.
 	Data     *tensor.Tensor
 	External *External
-	// Nibbles holds the bytes of a tensor of Uint4 or Int4, as a vector.
-	Nibbles *tensor.Tensor
+	// Packed holds the bytes of a tensor of four bits or of float8, as a vector.
+	Packed *tensor.Tensor
 	// Values and Indices are set if the tensor is sparse. An index is a flat position or a row of coordinates.
 	Values, Indices *Tensor
 }
@@ -80,8 +88,8 @@ type External struct {
 // Fill sets t's data, sharing as many bytes from the front of data as its shape needs.
 func (t *Tensor) Fill(data []byte) error {
 	size, perByte := t.Element.DType().Size(), 1
-	if t.hasNibbles() {
-		size, perByte = 1, 2
+	if t.perByte() > 0 {
+		size, perByte = 1, t.perByte()
 	}
 	for _, n := range t.Shape {
 		if n < 0 || n > 0 && size > perByte*len(data)/n && !slices.Contains(t.Shape, 0) {
@@ -89,15 +97,25 @@ func (t *Tensor) Fill(data []byte) error {
 		}
 		size *= n
 	}
-	if t.hasNibbles() {
+	if t.perByte() > 0 {
 		var err error
-		t.Nibbles, err = tensor.FromBytes(tensor.Uint8, data[:(size+1)/2], (size+1)/2)
+		size = (size + perByte - 1) / perByte
+		t.Packed, err = tensor.FromBytes(tensor.Uint8, data[:size], size)
 		return err
 	}
 	return t.set(data[:min(size, len(data))])
 }
 
-func (t *Tensor) hasNibbles() bool { return t.Element == Uint4 || t.Element == Int4 }
+// perByte returns how many elements a byte of Packed holds, or 0 if t has none.
+func (t *Tensor) perByte() int {
+	switch t.Element {
+	case Uint4, Int4:
+		return 2
+	case E4M3FN, E4M3FNUZ, E5M2, E5M2FNUZ:
+		return 1
+	}
+	return 0
+}
 
 func (t *Tensor) set(data []byte) (err error) {
 	if t.Element.DType() == tensor.Bool && slices.ContainsFunc(data, func(b byte) bool { return b > 1 }) {
@@ -176,12 +194,12 @@ func (d *decoder) tensor(message []byte) *Tensor {
 	}
 	d.tensors = append(d.tensors, t)
 	switch size := t.Element.DType().Size(); {
-	case size == 0 && !t.hasNibbles():
+	case size == 0 && t.perByte() == 0:
 	case isExternal:
 		t.External = external
-	case t.hasNibbles() && len(data) == 0:
+	case t.perByte() > 0 && len(data) == 0:
 		d.fail(t.Fill(d.integerData(message, 1)))
-	case t.hasNibbles():
+	case t.perByte() > 0:
 		d.fail(t.Fill(data))
 	case len(data) == 0:
 		d.fail(t.set(d.integerData(message, size)))

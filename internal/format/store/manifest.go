@@ -15,7 +15,7 @@ type Contents struct {
 	Device   string // what the cache was made on
 	Compiler string // the version of Trident that made it
 	Cache    map[string][]byte
-	// Calibration is nil unless the engine is a calibrated int8 one.
+	// Calibration is nil unless the engine is a calibrated int8 or fp8 one.
 	Calibration quantize.Table
 }
 

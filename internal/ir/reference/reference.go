@@ -156,6 +156,10 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 			values[i] = int64(i)
 		}
 		return out
+	case ir.ToFloat8:
+		return toFloat8(args[0])
+	case ir.FromFloat8:
+		return fromFloat8(args[0])
 	case ir.Gather:
 		return gatherElements(args[0], args[1], n.Axis())
 	case ir.Suppress:
@@ -175,6 +179,8 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 		return normalize(n, args[0])
 	}
 	switch {
+	case n.InFloat8():
+		return compute(floatForms, n, []*tensor.Tensor{fromFloat8(args[0]), fromFloat8(args[1])}, shape)
 	case n.Op.Class() == ir.Movement:
 		return move(n, args, shape, sizes)
 	case n.Op == ir.Cast || n.Op == ir.Bitcast || n.Op == ir.Saturate || n.Op == ir.CheckIndex || n.Op == ir.Select:

@@ -50,7 +50,7 @@ func digestsOf(g *ir.Graph, layers []Layer) []Digests {
 	return all
 }
 
-// WeightedLayers returns NameLayers' graph, and those of its layers that can run in int8.
+// WeightedLayers returns NameLayers' graph, and those of its layers that can run in 8 bits.
 func WeightedLayers(g *ir.Graph) (*ir.Graph, []Layer) {
 	g, layers := NameLayers(g)
 	return g, slices.DeleteFunc(layers, func(l Layer) bool { return !l.Weighted })
@@ -70,7 +70,7 @@ func (t Table) For(g *ir.Graph) (Table, error) {
 		r, calibrated := t[layers[i].Name]
 		for _, name := range slices.Sorted(maps.Keys(now)) {
 			if then[[2]string{name}] && !then[[2]string{name, now[name]}] || name == "" && cmp.Or(r.Weights[""], now[""]) != now[""] {
-				return nil, &diag.WeightError{Name: cmp.Or(name, layers[i].Name), Problem: "the int8 ranges were calibrated for other values of it",
+				return nil, &diag.WeightError{Name: cmp.Or(name, layers[i].Name), Problem: "the ranges were calibrated for other values of it",
 					Fix: "calibrate the model with its new weights: " + HowToCalibrate}
 			}
 		}

@@ -1,4 +1,4 @@
-// Package quantize is what int8 needs before lowering: names for a model's layers, the ranges that
+// Package quantize is what int8 and fp8 need before lowering: names for a model's layers, the ranges that
 // calibration finds for them, the file that keeps those, and the rounding of weights.
 package quantize
 
@@ -20,7 +20,7 @@ type Layer struct {
 	Name string
 	// Node's Origin is unique too, and passes hand it on to whatever replaces the node.
 	*ir.Node
-	// Weighted reports whether it can run in int8: it multiplies float32 by constants, outside control flow.
+	// Weighted reports whether it can run in 8 bits: it multiplies float32 by constants, outside control flow.
 	Weighted bool
 }
 
@@ -93,12 +93,13 @@ func OtherNodes(g *ir.Graph) (others []Layer) {
 	return others
 }
 
-func weightBehind(layer *ir.Node) *ir.Node {
-	weight := layer.Args[1]
-	for weight.Op.Class() == ir.Movement {
-		weight = weight.Args[0]
+func weightBehind(layer *ir.Node) *ir.Node { return behindViews(layer.Args[1]) }
+
+func behindViews(n *ir.Node) *ir.Node {
+	for n.Op.Class() == ir.Movement {
+		n = n.Args[0]
 	}
-	return weight
+	return n
 }
 
 func describe(n *ir.Node) (name, source string) {

@@ -20,12 +20,13 @@ type Probe struct {
 	layers  []Layer
 	digests []Digests
 	totals  []moments
+	sums    [][]float64 // of each channel
 }
 
-// moments describes a layer's input and its result, in the order of the program's outputs.
+// moments describes a layer's input and its result, in the order of the program's outputs. The sums of its channels follow.
 type moments struct{ least, most, inputSquares, inputs, resultSquares, results float64 }
 
-const outputsPerLayer = 6
+const outputsPerLayer = 7
 
 // NewProbe returns a probe that has seen nothing.
 func NewProbe(p *program.Program) *Probe {
@@ -35,8 +36,8 @@ func NewProbe(p *program.Program) *Probe {
 	for _, l := range probe.layers {
 		x, y := l.Args[0], l.Node
 		outputs = append(outputs, overAll(ir.Min, x), overAll(ir.Max, x),
-			overAll(ir.Add, ir.Apply(ir.Mul, x, x)), ir.NewSize(x.Count()), overAll(ir.Add, ir.Apply(ir.Mul, y, y)), ir.NewSize(y.Count()))
-		probe.totals = append(probe.totals, moments{})
+			overAll(ir.Add, ir.Apply(ir.Mul, x, x)), ir.NewSize(x.Count()), overAll(ir.Add, ir.Apply(ir.Mul, y, y)), ir.NewSize(y.Count()), l.channelSums())
+		probe.totals, probe.sums = append(probe.totals, moments{}), append(probe.sums, make([]float64, l.Channels()))
 	}
 	// The state goes on from one sample to the next, and the samples themselves stay as they are.
 	observed.Outputs, observed.Updates = make([]string, len(outputs)), p.Updates[len(p.Changed()):]
@@ -54,27 +55,30 @@ func overAll(combine ir.Op, x *ir.Node) *ir.Node {
 
 // Add takes in the outputs of one call.
 func (p *Probe) Add(outputs []*tensor.Tensor) error {
-	values := make([]float64, len(outputs))
+	values := make([][]float64, len(outputs))
 	for i, output := range outputs {
 		host, err := output.Host()
 		if err != nil {
 			return err
 		}
-		scalar, err := floats.Of(host)
-		if err != nil {
+		if values[i], err = floats.Of(host); err != nil {
 			return err
 		}
-		values[i] = scalar[0]
 	}
 	totals := slices.Clone(p.totals)
 	for i, t := range totals {
-		v := values[i*outputsPerLayer:]
+		v := slices.Concat(values[i*outputsPerLayer:][:outputsPerLayer-1]...)
 		totals[i] = moments{min(t.least, v[0]), max(t.most, v[1]), t.inputSquares + v[2], t.inputs + v[3], t.resultSquares + v[4], t.results + v[5]}
 		if !(totals[i].most-totals[i].least < math.Inf(1)) {
 			return &diag.ModelError{Node: p.layers[i].Origin, Problem: "its input has a NaN or an infinity", Fix: "calibrate on samples that give finite values"}
 		}
 	}
 	p.totals = totals
+	for i, sums := range p.sums {
+		for channel, sum := range values[(i+1)*outputsPerLayer-1] {
+			sums[channel] += sum
+		}
+	}
 	return nil
 }
 
@@ -86,7 +90,7 @@ func (p *Probe) Table() (Table, error) {
 		if t.inputs == 0 && l.Args[0].Count().UpperBound() > 0 {
 			return nil, fmt.Errorf("no sample gives %s any input\n  fix: add samples that reach it", l.Origin)
 		}
-		r := Range{Min: float32(t.least), Max: float32(t.most), Weights: p.digests[i]}
+		r := Range{Min: float32(t.least), Max: float32(t.most), Centres: t.centres(p.sums[i]), Weights: p.digests[i]}
 		if w := WeightsOf(l.Node, math.MaxInt8); w != nil {
 			r.Loss = t.loss(r, w)
 		}

@@ -23,6 +23,8 @@ type Range struct {
 	Max float32 `json:"max"`
 	// Loss estimates the relative error of the layer's result, if it alone is in int8.
 	Loss float64 `json:"loss"`
+	// Centres, if not empty, is the mean of each of a matmul's input channels, in bfloat16. Fp8 takes them off before it rounds.
+	Centres []byte `json:"centres,omitempty"`
 	// Weights holds digests of the weights that the range was found with. Version 1 has none.
 	Weights Digests `json:"weights,omitempty"`
 }
@@ -98,6 +100,9 @@ func Decode(saved []byte) (Table, error) {
 	for name, r := range f.Layers {
 		if r.Min > r.Max || math.Signbit(r.Loss) {
 			return nil, fmt.Errorf("layer %q has min %v, max %v and loss %v", name, r.Min, r.Max, r.Loss)
+		}
+		if len(r.Centres)%2 != 0 || !(r.Float8Step() < math.MaxFloat32) {
+			return nil, fmt.Errorf("the centres of layer %q are not finite numbers", name)
 		}
 	}
 	return f.Layers, nil

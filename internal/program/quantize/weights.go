@@ -6,6 +6,7 @@ import (
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/ir/reference"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -20,7 +21,7 @@ func ChannelAxis(product *ir.Node) (ofWeights, ofResult int) {
 
 // Weights are a product's constant operand, with a step for each output channel.
 type Weights struct {
-	// Steps holds each channel's largest magnitude over the largest integer.
+	// Steps holds each channel's largest magnitude over the number that stands for it.
 	Steps []float32
 
 	values []float32
@@ -30,7 +31,7 @@ type Weights struct {
 }
 
 // WeightsOf reads a product's weights, and returns nil if they are empty or not all finite.
-func WeightsOf(product *ir.Node, largestInteger int) *Weights {
+func WeightsOf(product *ir.Node, top int) *Weights {
 	w, n := &Weights{inner: 1}, product.Args[1]
 	axis, _ := ChannelAxis(product)
 	for ; n.Op == ir.Transpose; n = n.Args[0] {
@@ -52,7 +53,7 @@ func WeightsOf(product *ir.Node, largestInteger int) *Weights {
 		if !(largest <= math.MaxFloat32) {
 			return nil
 		}
-		w.Steps[channel] = max(largest/float32(largestInteger), leastStep)
+		w.Steps[channel] = max(largest/float32(top), leastStep)
 	}
 	return w
 }
@@ -79,7 +80,29 @@ func (w *Weights) Rounded() *tensor.Tensor {
 	return data
 }
 
-// Operand returns what Rounded made, as the product reads it.
+// InFloat8 is Rounded, to the bits of float8.
+func (w *Weights) InFloat8() *tensor.Tensor {
+	rounded := make([]uint8, len(w.values))
+	w.each(func(i, channel int) { rounded[i] = number.ToFloat8(w.values[i] / w.Steps[channel]) })
+	data, _ := tensor.Of(rounded, w.shape...) // the shape is that of as many values
+	return data
+}
+
+// Times returns the product of a row and a matmul's exact weights.
+func (w *Weights) Times(row []float32) []float32 {
+	sums, columns := make([]float64, len(w.Steps)), len(w.Steps)
+	w.each(func(i, channel int) {
+		k := i/(columns*w.inner) + i%w.inner // one of the two is 0
+		sums[channel] += float64(row[k]) * float64(w.values[i])
+	})
+	product := make([]float32, columns)
+	for i, sum := range sums {
+		product[i] = float32(sum)
+	}
+	return product
+}
+
+// Operand returns what Rounded or InFloat8 made, as the product reads it.
 func (w *Weights) Operand(rounded *tensor.Tensor) *ir.Node {
 	n := ir.NewConst(rounded)
 	for _, view := range w.views {

@@ -106,7 +106,7 @@ func (s scores) where(mask *ir.Node, filler float64) (scores, bool) {
 
 func parseScores(n *ir.Node, depth int) (s scores, ok bool) {
 	if n = sameMatrices(n); n.Op == ir.MatMul || depth == 0 {
-		return scores{product: n, scale: 1}, n.Op == ir.MatMul
+		return scores{product: n, scale: 1}, n.Op == ir.MatMul && !n.InFloat8()
 	}
 	if x, factor := scaled(n); x != nil {
 		if s, ok = parseScores(x, depth-1); s.bias != nil {

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -14,7 +15,7 @@ import (
 func Decompose(g *ir.Graph, options *Options) *ir.Graph {
 	d := decomposer{options}
 	return rewrite(g, func(n *ir.Node) *ir.Node {
-		if n.Op.Class() != ir.Coarse && n.Op != ir.Saturate {
+		if n.Op.Class() != ir.Coarse && n.Op != ir.Saturate && n.Op != ir.ToFloat8 && n.Op != ir.FromFloat8 {
 			return nil
 		}
 		if _, objection := d.Choose(n); objection != nil && n.Op.Class() == ir.Coarse && d.SpelledOut != nil {
@@ -30,7 +31,14 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 	if d.Runs(n) {
 		return n
 	}
+	if n.InFloat8() {
+		return d.lower(n.With(d.lower(n.Args[0].FromFloat8()), d.lower(n.Args[1].FromFloat8())))
+	}
 	switch x := n.Args[0]; n.Op {
+	case ir.ToFloat8:
+		return ir.E4M3.Encode(x, true)
+	case ir.FromFloat8:
+		return cmp.Or(fold(n), ir.E4M3.Decode(x))
 	case ir.Saturate:
 		least, most := ir.ByteRange(n.DType)
 		return ir.Apply(ir.Min, ir.Apply(ir.Max, ir.Apply(ir.Round, x), x.Like(least)), x.Like(most)).Cast(n.DType)

@@ -23,7 +23,7 @@ func integerProduct(n *ir.Node, options *Options) *ir.Node {
 	// Other products of floats are left to become attention, and only the host packs integers as it runs.
 	isLayer := isConstant(w.integers) && (n.Op == ir.Conv || n.Rank() == 2)
 	if !isLayer && (n.DType != tensor.Int32 || options.Host != nil) ||
-		!options.multipliesIntegers(n, x.integers, ir.New(ir.Bitcast, ir.Type{DType: tensor.Int8, Shape: w.integers.Shape}, ir.Attr{}, w.integers)) {
+		!options.multipliesIntegers(n, x.integers, w.integers.Bitcast(tensor.Int8)) {
 		return nil
 	}
 	t := termsOf(n)
@@ -112,7 +112,7 @@ func signed(n *ir.Node) *ir.Node {
 	case n.DType == tensor.Int8:
 		return n
 	case n.Op != ir.Const:
-		return ir.New(ir.Bitcast, ir.Type{DType: tensor.Int8, Shape: n.Shape}, ir.Attr{}, ir.Apply(ir.Xor, n, n.Like(128)))
+		return ir.Apply(ir.Xor, n, n.Like(128)).Bitcast(tensor.Int8)
 	}
 	flipped := bytes.Clone(n.Data.Bytes())
 	for i := range flipped {

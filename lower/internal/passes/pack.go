@@ -17,7 +17,7 @@ func PackWeights(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	packed, of := map[matrix][]*ir.Node{}, map[*ir.Node]matrix{}
 	for _, n := range g.Nodes {
-		if n.Op != ir.MatMul || n.Rank() != 2 || !n.DType.IsFloat() || n.DType == tensor.Float64 || options.Unpacked[n.Origin] ||
+		if n.Op != ir.MatMul || n.Rank() != 2 || !n.Args[0].DType.IsFloat() || n.DType == tensor.Float64 || options.Unpacked[n.Origin] ||
 			!isConstantView(n.Args[1]) || n.Args[0].Shape[1] != n.Args[1].Shape[0] || n.Args[1].Shape[0].Typical() < int64(p.Block) {
 			continue
 		}

@@ -18,8 +18,10 @@ type Options struct {
 	SpelledOut func(Fallback)
 	// Narrow, if not 0, is the type that float32 matmuls, convolutions and attention take operands in.
 	Narrow tensor.DType
-	// Ranges holds, by origin, the input's range for each layer that is to run in int8.
+	// Ranges holds, by origin, the input's range for each layer that is to run in 8 bits.
 	Ranges map[string]quantize.Range
+	// Float8 says that those are floats, not integers.
+	Float8 bool
 	// LargestWeight, if not 0, takes the place of 127 for those layers' weights.
 	LargestWeight int
 	// Pinned holds, by origin, the layers that stay in float32 whatever Narrow is.

@@ -21,13 +21,15 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	r := rounder{dtype: options.Narrow, rounded: map[*ir.Node]bool{}, narrowed: map[*ir.Node]*ir.Node{}}
 	reduced, exact, users := map[*ir.Node]bool{}, map[*ir.Node]bool{}, g.Users()
-	inexact := map[*ir.Node]bool{} // the results of reduced and of integer products
+	inexact := map[*ir.Node]bool{} // the results of reduced and of 8-bit products
 	for _, n := range g.Nodes {
 		switch {
-		case n.Op == ir.Saturate && n.Args[0].Op == ir.Mul && len(users[n.Args[0].Args[0]]) > 1:
-			r.mark(n.Args[0].Args[0]) // an integer product's input, which is stored for its other users
+		case (n.Op == ir.Saturate || n.Op == ir.ToFloat8) && n.Args[0].Op == ir.Mul:
+			if x := sharedInput(n, users); x != nil {
+				r.mark(x) // it is stored for its other users
+			}
 		case isProduct(n) && ir.IsByte(n.Args[0].DType), n.Op == ir.Cast && inexact[n.Args[0]],
-			n.Op == ir.Mul && n.Args[0].Op == ir.Cast && inexact[n.Args[0]]:
+			n.Op == ir.Mul && (n.Args[0].Op == ir.Cast || n.Args[0].InFloat8()) && inexact[n.Args[0]]:
 			inexact[n] = true
 		case n.DType != tensor.Float32:
 		case isProduct(n) && options.Pinned[n.Origin]:
@@ -115,6 +117,20 @@ func (r rounder) overflows(n *ir.Node) bool {
 	}
 	values, _ := tensor.Data[float32](n.Data)
 	return slices.ContainsFunc(values, func(v float32) bool { return math.Abs(float64(v)) > 65504 })
+}
+
+// sharedInput returns the value that is scaled and rounded to 8 bits, if something else reads it too.
+func sharedInput(rounded *ir.Node, users map[*ir.Node][]*ir.Node) *ir.Node {
+	x := rounded.Args[0].Args[0]
+	if rounded.Op == ir.ToFloat8 && x.Op == ir.Sub && isConstantView(x.Args[1]) && len(users[x]) == 1 { // its centres
+		for x = x.Args[0]; isView(x) && len(users[x]) == 1; {
+			x = x.Args[0]
+		}
+	}
+	if len(users[x]) > 1 {
+		return x
+	}
+	return nil
 }
 
 // sumsProduct reports whether n is a sum, at most depth deep, with one of the products among its terms.

@@ -15,26 +15,35 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// Quantize turns each layer that has a calibrated range into a product of 8-bit integers.
+// Quantize turns each layer that has a calibrated range into a product of 8-bit integers or floats.
 //
 // An input is rounded where it is computed, so that it is stored in 8 bits. Between convolutions a
-// residual sum reads those 8 bits too, since a second copy would cost more than the product saves.
-// A transformer's residual stream, whose outliers need the bits, is left alone.
+// residual sum reads those integers too, since a second copy would cost more than the product saves.
+// A transformer's residual stream, whose outliers need the bits, is left alone; and float8 is too coarse for any.
+//
+// An input with centres is rounded less those, and their exact product with the weights joins the bias.
 func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 	if len(options.Ranges) == 0 {
 		return g
+	}
+	top, round, sums := cmp.Or(options.LargestWeight, math.MaxInt8), (*quantize.Weights).Rounded, tensor.Int32
+	if options.Float8 {
+		top, round, sums = quantize.Float8Top, (*quantize.Weights).InFloat8, tensor.Float32
 	}
 	weights := map[*ir.Node]*roundedWeights{}
 	var rounding errgroup.Group
 	rounding.SetLimit(runtime.GOMAXPROCS(0))
 	for _, n := range g.Nodes {
 		if _, calibrated := options.Ranges[n.Origin]; calibrated && (n.Op == ir.MatMul || n.Op == ir.Conv) && n.Args[0].DType == tensor.Float32 &&
-			isConstantView(n.Args[1]) && options.multipliesIntegers(n, n.Args[0].Saturate(tensor.Int8), n.Args[1].Saturate(tensor.Int8)) {
+			isConstantView(n.Args[1]) && options.multipliesBytes(n) {
 			w := &roundedWeights{}
 			weights[n] = w
 			rounding.Go(func() error {
-				if exact := quantize.WeightsOf(n, cmp.Or(options.LargestWeight, math.MaxInt8)); exact != nil {
-					w.data, w.Weights = exact.Rounded(), exact
+				if exact := quantize.WeightsOf(n, top); exact != nil {
+					w.data, w.Weights = round(exact), exact
+					if means := options.Ranges[n.Origin].Means(); len(means) > 0 {
+						w.restored = vector(exact.Times(means))
+					}
 				}
 				return nil
 			})
@@ -42,7 +51,15 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	_ = rounding.Wait()
 	maps.DeleteFunc(weights, func(_ *ir.Node, w *roundedWeights) bool { return w.Weights == nil })
-	users, q := g.Users(), quantizer{}
+	users, q := g.Users(), quantizer{options.Float8, map[onGrid]*ir.Node{}}
+	restored := map[*ir.Node]linear{}
+	for n, w := range weights {
+		if w.restored != nil {
+			l := findBias(n, users)
+			l.bias = ir.Apply(ir.Add, l.bias, w.restored)
+			restored[l.last] = l
+		}
+	}
 	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
 		start := ir.NextSerial()
 		if w := weights[original]; w != nil {
@@ -51,13 +68,15 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 			for i := range steps {
 				steps[i] *= step
 			}
-			scales, _ := tensor.Of(steps, len(steps))
-			n = inherit(ir.Apply(ir.Mul, retyped(n, tensor.Int32, x, w.Operand(w.data)).Cast(tensor.Float32), alongChannels(ir.NewConst(scales), n)), n.Origin, start)
+			n = inherit(ir.Apply(ir.Mul, retyped(n, sums, x, w.Operand(w.data)).Cast(tensor.Float32), alongChannels(vector(steps), n)), n.Origin, start)
 		}
-		if conv := convBesideSums(users[original], weights); conv != nil && n.Op.Class() != ir.Source {
+		if l, ok := restored[original]; ok {
+			n = inherit(l.withBias(n), original.Origin, start)
+		}
+		if conv := convBesideSums(users[original], weights); conv != nil && !options.Float8 && n.Op.Class() != ir.Source {
 			x, step := q.round(n, options.Ranges[conv.Origin])
 			n = inherit(ir.Apply(ir.Mul, x.Cast(tensor.Float32), n.Like(float64(step))), n.Origin, start)
-			q[onGrid{n, x.DType, step}] = x
+			q.rounded[onGrid{n, x.DType, step, ""}] = x
 		}
 		return n
 	})
@@ -65,7 +84,21 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 
 type roundedWeights struct {
 	*quantize.Weights
-	data *tensor.Tensor
+	data     *tensor.Tensor
+	restored *ir.Node // what the centres of the input would have added to each column, or nil
+}
+
+func vector(values []float32) *ir.Node {
+	data, _ := tensor.Of(values, len(values)) // the shape is that of as many values
+	return ir.NewConst(data)
+}
+
+// multipliesBytes reports whether a layer can be rounded to 8 bits. Float8 in groups is too slight to gain.
+func (o *Options) multipliesBytes(layer *ir.Node) bool {
+	if o.Float8 {
+		return layer.Op == ir.MatMul || layer.Geometry.Groups == 1
+	}
+	return o.multipliesIntegers(layer, layer.Args[0].Saturate(tensor.Int8), layer.Args[1].Saturate(tensor.Int8))
 }
 
 // multipliesIntegers reports whether the device can do a product on these operands, in int32 sums
@@ -97,28 +130,42 @@ func convBesideSums(users []*ir.Node, weights map[*ir.Node]*roundedWeights) (con
 }
 
 type onGrid struct {
-	value *ir.Node
-	dtype tensor.DType
-	step  float32
+	value   *ir.Node
+	dtype   tensor.DType
+	step    float32
+	centres string
 }
 
 // A quantizer rounds each value once for each grid.
-type quantizer map[onGrid]*ir.Node
+type quantizer struct {
+	float8  bool
+	rounded map[onGrid]*ir.Node
+}
 
 func (q quantizer) round(n *ir.Node, r quantize.Range) (*ir.Node, float32) {
 	dtype, step := r.Grid()
-	key := onGrid{n, dtype, step}
+	if q.float8 {
+		dtype, step = tensor.Uint8, r.Float8Step()
+	}
+	key := onGrid{n, dtype, step, string(r.Centres)}
 	switch {
-	case q[key] != nil:
-	case picks(n):
+	case q.rounded[key] != nil:
+	case n.Op.Class() == ir.Movement && len(r.Centres) == 0, picks(n) && !q.float8: // the bits of floats do not compare as their values do
 		args := make([]*ir.Node, len(n.Args))
 		for i, arg := range n.Args {
 			args[i], _ = q.round(arg, r)
 		}
-		q[key] = retyped(n, dtype, args...)
+		q.rounded[key] = retyped(n, dtype, args...)
 	default:
-		q[key] = ir.Apply(ir.Mul, n, n.Like(1/float64(step))).Saturate(dtype)
-		q[key].Origin = n.Origin
+		centred := n
+		if len(r.Centres) > 0 {
+			centred = ir.Apply(ir.Sub, n, vector(r.Means()).Broadcast(n.Shape))
+		}
+		scaled := ir.Apply(ir.Mul, centred, n.Like(1/float64(step)))
+		if q.rounded[key] = scaled.Saturate(dtype); q.float8 {
+			q.rounded[key] = scaled.ToFloat8()
+		}
+		q.rounded[key].Origin = n.Origin
 	}
-	return q[key], step
+	return q.rounded[key], step
 }

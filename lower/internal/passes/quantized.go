@@ -11,7 +11,7 @@ import (
 )
 
 // RecogniseQuantized finds the arithmetic of a model that is quantized already. A product of
-// dequantized operands becomes one of the integers themselves, and rounding to 8 bits one op.
+// dequantized operands becomes one of the integers or float8 themselves, and rounding to 8 bits one op.
 // A product of floats by dequantized weights becomes a PackedMatMul.
 // It comes before constants are folded, which would turn the weights into floats.
 func RecogniseQuantized(g *ir.Graph, options *Options) *ir.Graph {
@@ -20,9 +20,9 @@ func RecogniseQuantized(g *ir.Graph, options *Options) *ir.Graph {
 		case n.Op == ir.Cast && ir.IsByte(n.DType):
 			return saturation(n, options)
 		case (n.Op == ir.MatMul || n.Op == ir.Conv) && (n.DType == tensor.Float32 || n.DType == tensor.Int32):
-			return cmp.Or(integerProduct(n, options), packedProduct(n, options))
-		case n.Op == ir.MatMul && ir.IsNarrow(n.DType):
-			return packedProduct(n, options)
+			return cmp.Or(integerProduct(n, options), float8Product(n, options), packedProduct(n, options))
+		case (n.Op == ir.MatMul || n.Op == ir.Conv) && ir.IsNarrow(n.DType):
+			return cmp.Or(float8Product(n, options), packedProduct(n, options))
 		}
 		return nil
 	})

@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
 )
@@ -14,7 +16,7 @@ type linear struct {
 // kin is what layers must share to be merged: their input and their precision.
 type kin struct {
 	input                        *ir.Node
-	inIntegers, pinned, unpacked bool
+	calibrated, pinned, unpacked bool
 }
 
 // MergeSiblings turns the linear layers that read one tensor, such as Q, K and V, into one layer
@@ -27,10 +29,10 @@ func MergeSiblings(g *ir.Graph, options *Options) *ir.Graph {
 	families, member := map[kin][]linear{}, map[*ir.Node]int{}
 	kinOf := map[*ir.Node]kin{}
 	for _, n := range g.Nodes {
-		if n.Op == ir.MatMul && n.Rank() == 2 && n.DType.IsFloat() && isConstantView(n.Args[1]) && n.Shape[1].MultipleOf(8) {
+		if n.Op == ir.MatMul && n.Rank() == 2 && n.Args[0].DType.IsFloat() && isConstantView(n.Args[1]) && n.Shape[1].MultipleOf(8) {
 			l := findBias(n, users)
-			_, inIntegers := options.Ranges[n.Origin]
-			k := kin{n.Args[0], inIntegers, options.Pinned[n.Origin], options.Unpacked[n.Origin]}
+			_, calibrated := options.Ranges[n.Origin]
+			k := kin{n.Args[0], calibrated, options.Pinned[n.Origin], options.Unpacked[n.Origin]}
 			member[l.last], kinOf[l.last], families[k] = len(families[k]), k, append(families[k], l)
 		}
 	}
@@ -77,6 +79,14 @@ func findBias(product *ir.Node, users map[*ir.Node][]*ir.Node) linear {
 		})
 	}
 	return l
+}
+
+// withBias takes what has become of the layer's last node, and gives it the layer's bias in place of its own.
+func (l linear) withBias(last *ir.Node) *ir.Node {
+	if l.last != l.product {
+		last = last.Args[slices.IndexFunc(l.last.Args, func(arg *ir.Node) bool { return viewed(arg) == l.product })]
+	}
+	return ir.Apply(ir.Add, last, l.bias.Broadcast(last.Shape))
 }
 
 func mergeLinears(x *ir.Node, family []linear) *ir.Node {

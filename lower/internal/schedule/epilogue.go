@@ -9,8 +9,12 @@ import (
 
 // takesEpilogue reports whether a step still stores its own op's results as they are.
 func takesEpilogue(step *plan.Step) bool {
-	return step != nil && step.Op != plan.Map && step.Epilogue != nil && len(step.Epilogue.Code) == 1 &&
-		step.Output.Buffer.Role == plan.Temporary && step.Output.Offset == sym.Zero &&
+	return step != nil && step.Op != plan.Map && step.Epilogue != nil && len(step.Epilogue.Code) == 1 && fillsTemporary(step)
+}
+
+// fillsTemporary reports whether a step writes the whole of a temporary, in order.
+func fillsTemporary(step *plan.Step) bool {
+	return step.Output.Buffer.Role == plan.Temporary && step.Output.Offset == sym.Zero &&
 		step.Output.Buffer.Count == sym.Product(step.Output.Shape) && step.Output.IsDense(step.Output.Shape)
 }
 

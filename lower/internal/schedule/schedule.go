@@ -86,6 +86,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 	}
 	if s.Host != nil {
 		fuseGates(s.plan)
+		fuseSequels(s.plan)
 	}
 	return s.plan
 }

@@ -163,7 +163,7 @@ func distance(t testing.TB, got, want *tensor.Tensor) float64 {
 // Tolerance is the distance from the reference that a precision allows.
 func Tolerance(on target.Target) float64 {
 	ofWeights := map[target.WeightType]float64{target.WeightsINT4: 0.2, target.WeightsINT8: 0.0125}[on.Weights]
-	return ofWeights + map[target.Precision]float64{"": 2e-5, target.TF32: 5e-3, target.FP16: 5e-3, target.BF16: 4e-2, target.INT8: 5e-2}[on.Precision]
+	return ofWeights + map[target.Precision]float64{"": 2e-5, target.TF32: 5e-3, target.FP16: 5e-3, target.BF16: 4e-2, target.INT8: 5e-2, target.FP8: 1e-1}[on.Precision]
 }
 
 // MatchesReference fails the test unless floats are within a distance, and other types equal.

@@ -10,7 +10,7 @@ from . import _library
 from ._errors import OptionError
 
 # From the least precise, which is the one that a set of them stands for.
-_PRECISIONS = {torch.int8: "int8", torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32"}
+_PRECISIONS = {torch.float8_e4m3fn: "fp8", torch.int8: "int8", torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32"}
 # These ask for what Trident always does, or choose among things that it has one of.
 _MOOT = {
     "cache_built_engines", "debug", "disable_tf32", "dynamic", "hardware_compatible", "immutable_weights", "make_refittable",

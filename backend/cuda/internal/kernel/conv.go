@@ -40,6 +40,9 @@ func acceptsConv(n *ir.Node) error {
 	if axes := len(n.Geometry.Strides); axes > 3 {
 		return fmt.Errorf("the GPU's kernels take up to 3 spatial axes, not %d", axes)
 	}
+	if n.InFloat8() && n.Geometry.Groups > 1 {
+		return errors.New("the GPU's kernels for groups do not take float8")
+	}
 	return onTensorCores(n)
 }
 

@@ -15,7 +15,8 @@ func (p *product) foldTaps(x, w plan.Operand) plan.Operand {
 	f.padded = ceilDiv(f.length, p.perCopy()) * p.perCopy()
 	win := p.window
 	blocks := func(rows int) int { return ceilDiv(win.taps[alongY], rows) * ceilDiv(rows*f.padded, p.perBlock()) }
-	if stride := win.strides[alongY]; win.dilations[alongY] == 1 && blocks(stride) < blocks(1) {
+	// Float8 has a NaN, but no plain kernel to mend the results that it would spoil.
+	if stride := win.strides[alongY]; win.dilations[alongY] == 1 && blocks(stride) < blocks(1) && (p.mode() != float8 || win.taps[alongY]%stride == 0) {
 		f.rows, p.addsZeros = stride, win.taps[alongY]%stride != 0 // as the weights of rows beyond the window
 	}
 	folded := p.foldImage(f, regrouped(x, x.Shape[0].Mul(x.Shape[1]), x.Shape[2], x.Shape[3], x.Shape[4]))

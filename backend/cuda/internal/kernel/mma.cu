@@ -69,9 +69,10 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     __syncthreads();
     load(block + STAGES - 1);
     const u32 stage = shared_address(shared) + block % STAGES * STAGE_BYTES;
-    // Tensor cores truncate as they accumulate, so in SPLIT mode each block is summed from zero.
+    // Tensor cores truncate as they accumulate, so in SPLIT and FLOAT8 modes each block is summed from zero.
+    constexpr bool APART = MODE == SPLIT || MODE == FLOAT8;
     Sum block_sums[2][32] = {};
-    Sum(&into)[2][32] = MODE == SPLIT ? block_sums : sums;
+    Sum(&into)[2][32] = APART ? block_sums : sums;
     UNROLL for (int k = 0; k < STEPS; k++) {
       Fragment fragments[2];
       UNROLL for (int m = 0; m < 2; m++) {
@@ -89,7 +90,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
         UNROLL for (int i = 0; i < 4; i++) mma(into[i / 2] + n * 8 + i % 2 * 4, fragments[i / 2].high, b[i % 2 * 2], b[i % 2 * 2 + 1]);
       }
     }
-    UNROLL for (int i = 0; i < 64 && MODE == SPLIT; i++) sums[i / 32][i % 32] += block_sums[i / 32][i % 32];
+    UNROLL for (int i = 0; i < 64 && APART; i++) sums[i / 32][i % 32] += block_sums[i / 32][i % 32];
   }
   UNROLL for (int m = 0; m < 2; m++) store_tile<64>(a, sums[m], batch, tile_row + warp_row + m * 16, tile_column + warp_column);
 }

@@ -17,6 +17,7 @@ type mode int
 const (
 	signed mode = iota
 	unsigned
+	float8
 	half
 	bfloat
 	tf32
@@ -25,6 +26,8 @@ const (
 
 func (c *cook) mode() mode {
 	switch {
+	case c.step.InFloat8():
+		return float8
 	case c.step.Compute == tensor.Int8:
 		return signed
 	case c.step.Compute == tensor.Uint8:
@@ -40,7 +43,7 @@ func (c *cook) mode() mode {
 }
 
 func (m mode) String() string {
-	return [...]string{"int8", "uint8 x int8", "fp16", "bf16", "tf32", "split fp32"}[m]
+	return [...]string{"int8", "uint8 x int8", "fp8", "fp16", "bf16", "tf32", "split fp32"}[m]
 }
 
 // sums returns the type of the accumulators.

@@ -40,12 +40,25 @@ func (s *source) epilogue(p *plan.Program, output plan.Operand, produced tensor.
 	s.define("V", width)
 	s.define("Stored", p.DType())
 	f.compute("epilogue", p, produced)
-
+	if s.sequel == nil {
+		f.store("store", output)
+		return
+	}
+	second := function{s, s.sequel.Shape, len(s.sequel.Shape) - 1, width, s.sequel.Code}
+	second.compute("sequel", s.sequel, p.DType())
+	f.store("store_first", output)
+	second.store("store_second", s.sequelOutput)
 	s.printf("DEV void store(const Args& a, idx row, idx column, const Pack<Stored, V>& value) {\n")
+	s.printf("  store_second(a, row, column, sequel(a, row, column, 0, true, value)), store_first(a, row, column, value);\n}\n")
+}
+
+func (f function) store(name string, output plan.Operand) {
+	s := f.source
+	s.printf("DEV void %s(const Args& a, idx row, idx column, const Pack<%s, V>& value) {\n", name, typeNames[output.Buffer.DType])
 	f.indices("row", 0, f.columns)
-	s.printf("  Stored* to = %s + (%s);\n", s.pointer(Pointer{Buffer: output.Buffer}), f.offset(output.View))
+	s.printf("  auto* to = %s + (%s);\n", s.pointer(Pointer{Buffer: output.Buffer}), f.offset(output.View))
 	if f.contiguous(output.View, output.Buffer.DType) {
-		s.printf("  *(Pack<Stored, V>*)to = value;\n}\n")
+		s.printf("  *(Pack<%s, V>*)to = value;\n}\n", typeNames[output.Buffer.DType])
 		return
 	}
 	if output.Strides[f.columns] == sym.One {
@@ -138,6 +151,10 @@ func (f function) cutsRuns(g plan.Guard) bool {
 func (f function) instruction(number int, instr *plan.Instr) {
 	name := typeNames[instr.DType]
 	f.printf("  Pack<%s, V> v%d = {};\n", name, number)
+	if instr.Kind == plan.Apply && instr.Op == ir.ToFloat8 {
+		f.printf("  v%d = op_ToFloat8(v%d);\n", number, instr.Args[0])
+		return
+	}
 	uniformGuards := !slices.ContainsFunc(instr.Guards, f.cutsRuns)
 	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && f.contiguous(instr.View, instr.DType) {
 		load := "if (const int j = 0; %[1]s) v%[2]d = *(const Pack<%[3]s, V>*)(%[4]s + (%[5]s));"
@@ -172,7 +189,7 @@ func (f function) element(instr *plan.Instr) string {
 	case instr.Kind == plan.Load:
 		return fmt.Sprintf("%s[%s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View))
 	case instr.Kind == plan.Literal && f.general && instr.DType == tensor.Float32 && instr.Bits&0xfff != 0:
-		// A number this particular is one layer's own, such as its int8 scale.
+		// A number this particular is one layer's own, such as its scale for 8 bits.
 		f.Literals = append(f.Literals, instr.Bits)
 		return fmt.Sprintf("literal<f32>(a.literals[%d])", len(f.Literals)-1)
 	case instr.Kind == plan.Literal:

@@ -83,6 +83,9 @@ func (c *cook) rows() {
 	rows, columns := rowsAndColumns(step.Shape)
 	c.addTiers(columns, []tier{{32, 4}, {128, 8}, {32 * width * held, 32}, {256 * width * held, 256}, {anyLength, 1024}}, func(t tier) *Kernel {
 		s := newSource("rows", max(t.lanes, 128))
+		if step.Sequel != nil {
+			s.sequel, s.sequelOutput = step.Sequel, step.MoreOutputs[0]
+		}
 		s.epilogue(step.Epilogue, step.Output, tensor.Float32, width)
 		s.prologue(step.Prologue, 0, width)
 		chunks := int64(0)

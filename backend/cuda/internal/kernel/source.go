@@ -31,6 +31,9 @@ type source struct {
 	general bool
 	paired  bool // its epilogue takes two results; see plan.Step
 	wide    bool // an index may not fit in 32 bits
+
+	sequel       *plan.Program // see plan.Step
+	sequelOutput plan.Operand
 }
 
 func newSource(name string, threads int) *source {
@@ -128,6 +131,6 @@ func (s *source) finish(blocks func([]int64) int64, names ...string) *Kernel {
 	}
 	k := s.Kernel
 	k.Blocks = blocks
-	k.Source = embedded("types.cu") + embedded("ptx.cu") + embedded("prelude.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) + k.declareArgs() + s.text.String()
+	k.Source = embedded("types.cu") + embedded("ptx.cu") + embedded("prelude.cu") + embedded("float8.cu") + fmt.Sprintf("\ntypedef i%d idx;\ntypedef u%[1]d uidx;\n", bits) + k.declareArgs() + s.text.String()
 	return &k
 }

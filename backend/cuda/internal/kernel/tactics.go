@@ -14,6 +14,8 @@ import (
 var tactics = backend.Tactics[func(*cook)]{
 	{Op: plan.Map, Name: "generated", Write: (*cook).elementwise},
 	{Op: ir.Saturate, Name: "generated", Accepts: ofFloat32}, // an instruction within any step
+	{Op: ir.ToFloat8, Name: "generated"},
+	{Op: ir.FromFloat8, Name: "generated"},
 	{Op: ir.Reduce, Name: "generated", Write: (*cook).reduce},
 	{Op: ir.Norm, Name: "generated", Accepts: ofFloat32, Write: (*cook).rows},
 	{Op: ir.Softmax, Name: "generated", Accepts: ofFloat32, Write: (*cook).rows},
@@ -45,7 +47,7 @@ func ofFloat32(n *ir.Node) error {
 
 func onTensorCores(n *ir.Node) error {
 	a, b := n.Args[0].DType, n.Args[1].DType
-	if n.DType == tensor.Float32 && (a == tensor.Float32 || ir.IsNarrow(a)) || n.DType == tensor.Int32 && ir.IsByte(a) && b == tensor.Int8 {
+	if n.DType == tensor.Float32 && (a == tensor.Float32 || ir.IsNarrow(a)) || n.InFloat8() || n.DType == tensor.Int32 && ir.IsByte(a) && b == tensor.Int8 {
 		return nil
 	}
 	return fmt.Errorf("tensor cores do not sum %v times %v in %v", a, b, n.DType)

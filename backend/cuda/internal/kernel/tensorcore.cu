@@ -1,10 +1,11 @@
 // What the tensor-core kernels share. MODE says how operands are multiplied.
 #define SIGNED 0    // int8
 #define UNSIGNED 1  // uint8, with int8 weights
-#define HALF 2
-#define BFLOAT 3
-#define TF32 4
-#define SPLIT 5
+#define FLOAT8 2
+#define HALF 3
+#define BFLOAT 4
+#define TF32 5
+#define SPLIT 6
 
 #if MODE <= UNSIGNED
 typedef i32 Sum;
@@ -41,6 +42,8 @@ template <bool FIRST, bool SMALL = false> DEV Parts split(u32 bits) {
 #define mma mma_i8
 #elif MODE == UNSIGNED
 #define mma mma_u8
+#elif MODE == FLOAT8
+#define mma mma_e4m3
 #elif MODE == HALF
 #define mma mma_f16
 #elif MODE == BFLOAT

@@ -166,7 +166,15 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x) {
     const Tile tile(a, number);
     Sum sums[TILE_COLUMNS / 2] = {};
+#if CHAIN
+    for (int left = cluster.blocks(a); left > 0; left -= CHAIN) {
+      Sum part[TILE_COLUMNS / 2] = {};
+      multiply(min(left, CHAIN), ring, warp, part);
+      UNROLL for (int i = 0; i < TILE_COLUMNS / 2; i++) sums[i] += part[i];
+    }
+#else
     multiply(cluster.blocks(a), ring, warp, sums);
+#endif
     if (cluster.ways > 1 && !cluster.gather(ring.base + ring.stages * STAGE_BYTES + 256, warp, sums)) return;
     await_predecessor();
     store_tile<TILE_COLUMNS>(a, sums, tile.batch, tile.row + warp * 16, tile.column);

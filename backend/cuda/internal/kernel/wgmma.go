@@ -21,6 +21,16 @@ func (p *product) suitsTensorMaps() bool {
 	})
 }
 
+// chain is how many blocks of depth the tensor cores sum before float32 takes over, or 0 for all. They keep
+// about 14 bits of a sum of float8. Over 4,096 terms of either sign that loses 0.1%, and the operands have lost 3%.
+func (p *product) chain() int {
+	const mostBlocks, chained = 32, 8
+	if p.mode() == float8 && p.blocks.Typical()*int64(p.taps()) > mostBlocks {
+		return max(chained/p.taps(), 1)
+	}
+	return 0
+}
+
 // wgmma is the tactic for Hopper.
 func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
@@ -37,6 +47,7 @@ func (p *product) wgmma() {
 		s.Maps = append(s.Maps, func(sizes []int64) TensorMap { return p.firstMap(t, sizes) }, func(sizes []int64) TensorMap { return p.secondMap(t, sizes) })
 		s.pointer(Pointer{p.a.Buffer, p.a.Offset}) // the maps hold these, but a stage lists all that it reads
 		s.pointer(Pointer{Buffer: p.packed})
+		s.define("CHAIN", p.chain())
 		s.define("RING_OVERHEAD", ringOverhead)
 		s.define("RESIDENT", 1+number.Truth(p.twoFit(t)))
 		s.define("B_CONSTANT", slices.Contains(p.Packed, p.packed))
@@ -84,7 +95,8 @@ func (s *source) writeWGMMA(name string, columns int, m mode, from feed) {
 	if m != half && m != bfloat {
 		transposes = ""
 	}
-	types := [...]string{signed: "k32.s32.s8.s8", unsigned: "k32.s32.u8.s8", half: "k16.f32.f16.f16", bfloat: "k16.f32.bf16.bf16", tf32: "k8.f32.tf32.tf32"}[m]
+	types := [...]string{signed: "k32.s32.s8.s8", unsigned: "k32.s32.u8.s8", float8: "k32.f32.e4m3.e4m3",
+		half: "k16.f32.f16.f16", bfloat: "k16.f32.bf16.bf16", tf32: "k8.f32.tf32.tf32"}[m]
 	s.printf("DEV void %s(Sum (&d)[%d], %s, u64 b, bool accumulate) {\n", name, len(sums), parameter)
 	s.printf(`  asm volatile("{ .reg .pred p; setp.ne.b32 p, %%%d, 0; wgmma.mma_async.sync.aligned.m64n%d%s {%s}, %s, %%%d, p%s; }"`+"\n",
 		next+1, columns, types, strings.Join(sums, ","), first, next, scales+transposes)

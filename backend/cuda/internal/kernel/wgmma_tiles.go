@@ -6,7 +6,7 @@ package kernel
 // the other's products, and let the next kernel move in early; one that is alone has a deeper ring.
 func (p *product) wgmmaTiles() (tiles []tile) {
 	shapes := [][2]int{{64, 32}, {64, 64}, {64, 96}, {64, 128}, {128, 64}, {128, 96}, {128, 128}, {128, 160}, {128, 192}, {192, 192}, {128, 256}}
-	if p.mode() == split {
+	if p.sumsTwice() {
 		shapes = [][2]int{{64, 32}, {64, 64}, {128, 64}, {128, 96}, {128, 128}}
 	}
 	if p.halo > 0 {
@@ -28,8 +28,11 @@ func (p *product) wgmmaTiles() (tiles []tile) {
 
 // twoFit reports whether a processor has the registers for two blocks.
 func (p *product) twoFit(t tile) bool {
-	return t.columns <= 128 && t.rows <= 128 && (p.mode() != split || t.rows < 128)
+	return t.columns <= 128 && t.rows <= 128 && (!p.sumsTwice() || t.rows < 128)
 }
+
+// sumsTwice reports whether a thread holds a second set of sums.
+func (p *product) sumsTwice() bool { return p.mode() == split || p.chain() > 0 }
 
 // ringOverhead is the shared memory for aligning the ring of stages, and for its barriers.
 const ringOverhead = 1024 + 256

@@ -17,7 +17,7 @@ func calibrateCommand() *cobra.Command {
 	var folder, saveTo string
 	cmd := &cobra.Command{
 		Use:     "calibrate MODEL|ENGINE --samples=DIR -o CACHE",
-		Short:   "Find the range of each layer's input on samples, for int8",
+		Short:   "Find the range of each layer's input on samples, for int8 and fp8",
 		Example: "  trident calibrate model.onnx --samples=samples -o model.calibration",
 		Args:    oneFile,
 		RunE:    func(cmd *cobra.Command, args []string) error { return calibrate(cmd, &flags, args[0], folder, saveTo) },

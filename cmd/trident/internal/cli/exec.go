@@ -84,7 +84,7 @@ func (x *execution) run() (err error) {
 	defer func() {
 		// This comes last, where the timings cannot bury it.
 		if err == nil && x.report.TimingOnly {
-			x.log.Warn("THIS ENGINE IS FOR TIMING ONLY: its int8 ranges are made up, so run and serve refuse it. For --calib=FILE, " + quantize.HowToCalibrate)
+			x.log.Warn("THIS ENGINE IS FOR TIMING ONLY: its ranges are made up, so run and serve refuse it. For --calib=FILE, " + quantize.HowToCalibrate)
 		}
 	}()
 	if x.SaveEngine != "" {

@@ -33,7 +33,7 @@ func (s *sources) addModel(path string, module frontend.Module, t target.Target)
 	if split, ok := module.(interface{ DataFiles() []string }); ok {
 		s.add("the model's weights", split.DataFiles()...)
 	}
-	if settled, err := builder.Settle(t); err == nil && settled.Target.Precision == target.INT8 { // the build reports an error
+	if settled, err := builder.Settle(t); err == nil && builder.NeedsCalibration(settled.Target.Precision) { // the build reports an error
 		s.add("the calibration cache", settled.Target.Calibration)
 	}
 }

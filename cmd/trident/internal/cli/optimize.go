@@ -42,7 +42,7 @@ func optimizeCommand() *cobra.Command {
 	flags.StringVarP(&f.output, "output", "o", "", "where to copy the selected engine")
 	flags.StringVar(&f.target, "target", "", `the device and the options that the variants share, as in "cuda -pin=head:fp16" (default: the CPU and any GPU)`)
 	flags.StringSliceVar(&f.dynamic, "dynamic", nil, "axes that an ONNX model fixes, to make dynamic, as in frames:0")
-	flags.StringSliceVar(&f.precisions, "precisions", nil, "those to try besides fp32 (default tf32,fp16,bf16,int8)")
+	flags.StringSliceVar(&f.precisions, "precisions", nil, "those to try besides fp32 (default tf32,fp16,bf16,int8,fp8)")
 	flags.BoolVar(&f.batching, "batching", true, "axis 0 is a batch")
 	flags.BoolVar(&f.json, "json", false, "print the status as one JSON object")
 	flags.StringVar(&c.Workspace, "workspace", "", "the folder for the results, from which a killed run resumes (default trident-workspace)")

@@ -50,6 +50,7 @@ func (o *Options) flags() map[string]flag {
 		"fp16":                     toggle(&o.fp16, true, "compute in fp16").building(),
 		"bf16":                     toggle(&o.bf16, true, "compute in bf16").building(),
 		"int8":                     toggle(&o.int8, true, "compute layers with weights in int8, and the rest in fp16; without --calib, only for timing").building(),
+		"fp8":                      toggle(&o.fp8, true, "like --int8, in floats of 8 bits; from sm_89 on").building(),
 		"best":                     toggle(&o.int8, true, "the fastest precision, which is --int8").building(),
 		"calib":                    verbatim(&o.Calibration, "FILE", "the calibration cache, from trident calibrate").building(),
 		"noTF32":                   toggle(&o.noTF32, true, "keep float32's accuracy").building(),

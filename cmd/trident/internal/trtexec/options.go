@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/format/text"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -40,17 +41,17 @@ type Options struct {
 	// Notes says which flags have no effect, and why.
 	Notes []string
 
-	baseTarget         string
-	buildFlags         []string // those given that a saved engine has no use for
-	gpu                int      // or -1
-	workspace          int64
-	tune               bool
-	profile            int // the one that shape flags belong to
-	fp16, bf16, noTF32 bool
-	stronglyTyped      bool
-	dla, gpuFallback   bool
-	int8, unpinned     bool
-	pins               []string
+	baseTarget          string
+	buildFlags          []string // those given that a saved engine has no use for
+	gpu                 int      // or -1
+	workspace           int64
+	tune                bool
+	profile             int // the one that shape flags belong to
+	fp16, bf16, noTF32  bool
+	stronglyTyped       bool
+	dla, gpuFallback    bool
+	int8, fp8, unpinned bool
+	pins                []string
 }
 
 // A Profile holds the values of --minShapes, --optShapes and --maxShapes.
@@ -116,8 +117,8 @@ func (o *Options) validate() error {
 	switch {
 	case (o.Model == "") == (o.LoadEngine == ""):
 		return errors.New("give either a model, with --onnx=FILE, or an engine, with --loadEngine=FILE")
-	case o.stronglyTyped && (o.fp16 || o.bf16 || o.int8):
-		return errors.New("--stronglyTyped keeps the model's own types, so it cannot go with --fp16, --bf16, --int8 or --best")
+	case o.stronglyTyped && (o.fp16 || o.bf16 || o.int8 || o.fp8):
+		return errors.New("--stronglyTyped keeps the model's own types, so it cannot go with --fp16, --bf16, --int8, --fp8 or --best")
 	case narrowest(o.InputTypes) != narrowest(o.OutputTypes) && o.Model != "":
 		return errors.New("one type stands for float32 in both the inputs and the outputs\n  fix: give it to both --inputIOFormats and --outputIOFormats")
 	}
@@ -125,11 +126,14 @@ func (o *Options) validate() error {
 		o.pins = nil
 		o.notef("--layerPrecisions is ignored, as --precisionConstraints=none asks")
 	}
-	if o.bf16 && (o.fp16 || o.int8) {
+	if o.bf16 && (o.fp16 || o.int8 || o.fp8) {
 		o.notef("--bf16 is ignored: one 16-bit type holds for the whole model, and fp16 is the more accurate")
 	}
-	if t, err := o.Target(""); err == nil && o.Model != "" && o.Calibration != "" && t.Precision != target.INT8 {
-		o.notef("--calib is ignored without --int8")
+	if o.fp8 && o.int8 {
+		o.notef("--int8 is ignored: one 8-bit type holds for the whole model")
+	}
+	if t, err := o.Target(""); err == nil && o.Model != "" && o.Calibration != "" && !builder.NeedsCalibration(t.Precision) {
+		o.notef("--calib is ignored without --int8 or --fp8")
 	}
 	if o.LoadEngine != "" && len(o.buildFlags) > 0 {
 		o.notef("the engine is built already, so these do not change it: %s", strings.Join(o.buildFlags, " "))
@@ -161,6 +165,8 @@ func (o *Options) Target(saved string) (target.Target, error) {
 		return t, err
 	}
 	switch {
+	case o.fp8:
+		t.Precision = target.FP8
 	case o.int8:
 		t.Precision = target.INT8
 	case o.fp16:
@@ -172,7 +178,7 @@ func (o *Options) Target(saved string) (target.Target, error) {
 	case t.Precision == "" && t.Device != target.CPU:
 		t.Precision = target.TF32
 	}
-	if t.Precision == target.INT8 {
+	if builder.NeedsCalibration(t.Precision) {
 		t.Calibration = cmp.Or(o.Calibration, t.Calibration)
 	}
 	t.Pin = strings.Trim(t.Pin+","+strings.Join(o.pins, ","), ",")
@@ -192,10 +198,10 @@ func (o *Options) CheckDLA() error {
 	return nil
 }
 
-// FloatPrecision returns the precision of the layers that --int8 leaves alone in a quantized model.
+// FloatPrecision returns the precision of the layers that --int8 or --fp8 leaves alone in a quantized model.
 func (o *Options) FloatPrecision() target.Precision {
 	switch {
-	case o.fp16:
+	case o.fp16, o.fp8: // a model's own float8 reaches tensor cores only beside 16 bits
 		return target.FP16
 	case o.bf16:
 		return target.BF16

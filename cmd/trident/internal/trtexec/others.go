@@ -49,7 +49,6 @@ var refused = byFlag(map[string]string{
 	"plugins staticPlugins dynamicPlugins setPluginsToSerialize safetyPlugins": "TensorRT's plugins cannot be loaded\n  fix: register the operator with package frontend/custom",
 	"uff uffInput uffNHWC deploy model output":                                 "only ONNX and .pt2 models are read\n  fix: convert the model, and pass --onnx=FILE",
 	"batch maxBatch":                      "there is no implicit batch\n  fix: give the batch in --shapes, or in --minShapes, --optShapes and --maxShapes",
-	"fp8":                                 "fp8 precision is not supported\n  fix: use --fp16",
 	"int4":                                "int4 precision is not supported\n  fix: use --fp16",
 	"layerOutputTypes":                    "only the precision that a layer computes in can be set\n  fix: use --layerPrecisions",
 	"layerDeviceTypes buildDLAStandalone": "there is no DLA back end\n  fix: to run operators on the CPU, pass --target=\"cuda -force_fallback=NAME\"",

@@ -77,8 +77,9 @@ func (e *Engine) RunOnStream(ctx context.Context, stream uintptr, outputs []*ten
 
 // StartOnStream is RunOnStream without the wait: the outputs are ready for the work that is put in the
 // stream afterwards, and until then the tensors that are on the GPU must keep their memory. It still
-// waits for a size or a branch that depends on data, and for an output on the host. A bad index
-// that the GPU meets after the call has returned is the error of a later call.
+// waits for a size or a branch that depends on data, such as the number of real tokens in a large
+// padded batch, and for an output on the host. A bad index that the GPU meets after the call has
+// returned is the error of a later call.
 func (e *Engine) StartOnStream(ctx context.Context, stream uintptr, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
 	return e.core().Run(ctx, executor.Call{Stream: cmp.Or(stream, backend.DefaultStream), Detached: true}, outputs, inputs)
 }

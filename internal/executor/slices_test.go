@@ -24,7 +24,7 @@ func OutputsOf(t *testing.T, e *Runtime, inputs ...*tensor.Tensor) []*tensor.Ten
 
 // SliceBy makes a runtime cut its batches however small they are, if they can be cut.
 func (e *Runtime) SliceBy(most int64) bool {
-	if rows.WhyTheyMayMix(e.program.Graph) != "" || len(e.root.segments) > 1 {
+	if rows.WhyTheyMayMix(e.program.Graph) != "" || e.root.first().Then != nil {
 		return false
 	}
 	size := e.program.Graph.Inputs[0].Shape[0]

@@ -50,7 +50,7 @@ type Attending struct {
 	// Starts, if not nil, makes it ragged: Q, K, V and the result have a batch of 1, in which sequences of up to
 	// Longest tokens lie end to end, and each attends to itself alone. Starts is a result of a Survey, and holds
 	// where each begins and where the last ends, unless all are of that length: it is then not read.
-	// Bias and Mask are [sequences, heads, Longest, Longest]. A band does not reach beyond its query.
+	// Bias and Mask are [sequences, heads, Longest, Longest].
 	Starts  *Node
 	Longest sym.Expr
 }
@@ -99,7 +99,7 @@ func inferAttention(n *Node) (Type, bool) {
 	scores := WithSize(q.Shape, 3, k.Shape[2])
 	if a.Starts != nil {
 		scores = []sym.Expr{a.Starts.Count().Sub(sym.One), q.Shape[1], a.Longest, a.Longest}
-		fits = fits && a.Starts.Op == Result && a.Starts.Args[0].Op == Survey && q.Shape[0] == sym.One && q.Shape[2] == k.Shape[2] && sym.Zero.AtLeast(a.Offset)
+		fits = fits && a.Starts.Op == Result && a.Starts.Args[0].Op == Survey && q.Shape[0] == sym.One && q.Shape[2] == k.Shape[2]
 	}
 	for _, arg := range []*Node{a.Bias, a.Mask} {
 		fits = fits && (arg == nil || compatible(arg.Shape, scores))

@@ -102,6 +102,11 @@ func MeanOfTokens(x, mask f.Value) f.Value {
 	return x.Mul(weights).Sum(1).Div(weights.Sum(1).Max(1e-9))
 }
 
+// LastToken pools as decoders do.
+func LastToken(x, mask f.Value) f.Value {
+	return x.TakeAt(f.Range(0, x.Size(0), 1), mask.Cast(tensor.Int64).Sum(1).Sub(1).Max(0))
+}
+
 // Padded returns encoders whose padding cannot reach their results. At the top of the
 // ranges every device leaves it out.
 func Padded() []Case { return PaddedOver(Dim{"batch", 1, 64}, Dim{"length", 1, 135}) }
@@ -112,11 +117,15 @@ func PaddedOver(batch, length Dim) []Case {
 		mask = mask.And(f.Range(0, mask.Size(1), 1).NotEqual(2)).Expand(q.Size(0), -1) // with a hole
 		return f.Where(mask.Unsqueeze(1, 2), q.MatMul(k.Transpose(2, 3)).Mul(0.25), -math.MaxFloat32).Softmax(3).MatMul(v)
 	}
-	sum := func(x, mask f.Value) f.Value { return f.Where(mask.Unsqueeze(2), x, 0).Sum(1) }
+	near := func(q, k, v, mask f.Value) f.Value {
+		return f.Attention(q, k, v, f.AttentionOptions{Mask: mask.Unsqueeze(1, 2), Causal: true, Past: f.DimOf(4), Window: 9})
+	}
+	sum := func(x, mask f.Value) f.Value { return f.Where(mask.Unsqueeze(2), x, 0).Sum(1).Add(LastToken(x, mask)) }
 	return []Case{
 		Encoder{}.Case("padded", batch, length),
 		Encoder{Attend: AddingToScores(-math.MaxFloat32), Pool: MeanOfTokens}.Case("padded, with a bias and a mean", batch, length),
 		Encoder{Attend: selecting, PreNorm: true, TimeMajor: true}.Case("padded, with a filler and time first", batch, length),
 		Encoder{Attend: Causally, Pool: sum, PreNorm: true, Rotary: true, SharedHeads: true}.Case("padded, causal and rotary", batch, length),
+		Encoder{Attend: near, Pool: MeanOfTokens}.Case("padded, in a window on both sides", batch, length),
 	}
 }

@@ -74,6 +74,8 @@ func (r *region) readBy(user *ir.Node, operand int, p place) ([]need, bool) {
 	case user.Op == ir.Attention && (operand == 1 || operand == 2) && p == r.inHeads() && r.fillsHeads(x) && !r.fillsHeads(user):
 		keys, hides := r.keysOf(user.Attending())
 		return []need{keys}, hides
+	case user.Op == ir.Gather && operand == 0 && user.Axis() == p.position.axis:
+		return r.readAt(x, user.Args[1], p)
 	case user.Op == ir.Expand:
 		return r.readStretched(user, p)
 	}
@@ -81,6 +83,18 @@ func (r *region) readBy(user *ir.Node, operand int, p place) ([]need, bool) {
 		return []need{r.needWhere(read, p)}, true
 	}
 	return nil, false
+}
+
+// readAt is readBy for the tokens that an index picks whole, such as the last of each sequence.
+func (r *region) readAt(x, index *ir.Node, p place) ([]need, bool) {
+	picks, axis := p.unrepeated(index), p.position.axis
+	shape := ir.WithSize(picks.Shape, axis, x.Shape[axis])
+	if !r.given[index] || !r.isEarly(index) || sym.Product(shape) != r.total() {
+		return nil, false
+	}
+	none := ir.NewScalar(tensor.Bool, 0.0).Broadcast(shape)
+	picked := ir.New(ir.Scatter, none.Type, ir.Attr{Axes: []int{axis}}, none, picks, ir.NewScalar(tensor.Bool, 1.0).Broadcast(picks.Shape))
+	return []need{r.needWhere(picked, p)}, true
 }
 
 // masking returns where an operand counts, if n only selects or weighs it by a mask, and otherwise nil.
@@ -136,10 +150,12 @@ func (r *region) keysOf(a ir.Attending) (need, bool) {
 	switch {
 	case a.Starts != nil:
 		return need{}, false
-	case a.Causal:
-		return need{}, r.fillsHeads(a.Q) && sym.Zero.AtLeast(a.Offset)
+	case a.Causal && r.fillsHeads(a.Q) && sym.Zero.AtLeast(a.Offset):
+		return need{}, true
 	case a.Filler == 0 && r.isMask(a.Mask, keys):
 		return r.needWhere(a.Mask, keys), true
+	case a.Causal: // a query may then see no key, although the mask shows one
+		return need{}, false
 	}
 	byMask := absorbs(a.Filler) && r.isMask(a.Mask, keys)
 	byBias := r.isMask(a.Bias, keys) && (r.vast[a.Bias] || viewed(a.Bias).Op == ir.Input)
@@ -204,18 +220,13 @@ func (r *region) survey(g *ir.Graph) *ir.Node {
 	count := ir.Apply(ir.Mul, ir.Apply(ir.Add, ir.Apply(ir.Div, ir.Apply(ir.Sub, needed, needed.Like(1)), bucket), needed.Like(1)), bucket)
 	count = ir.Apply(ir.Min, count, ir.NewSize(r.total()))
 	starts := ir.Apply(ir.Sub, ends.Pad(0, sym.One, sym.Zero, needed.Like(0)), needed.Broadcast(bounds))
-	starts = ir.Apply(ir.Min, ir.Apply(ir.Add, starts, count.Broadcast(bounds)), r.paddedStarts(bounds[0]))
+	starts = ir.Apply(ir.Min, ir.Apply(ir.Add, starts, count.Broadcast(bounds)), ir.Apply(ir.Mul, ir.NewIota(bounds[0]), ir.NewSize(r.length).Broadcast(bounds)))
 
 	body := ir.NewGraph(nil, []*ir.Node{count, starts}, nil, nil)
 	body.Inputs = slices.DeleteFunc(slices.Clone(g.Inputs), func(in *ir.Node) bool { return !slices.Contains(body.Nodes, in) })
 	least, most := r.total().Bounds()
 	tokens := sym.Symbol{ID: freeSymbol(g), Name: "unpadded", Min: max(min(least, r.worth.tile), 0), Max: most, Counts: true}
 	return ir.NewSurvey(tokens, sym.Int(r.leastTokens()-1).Less(r.total()), r.total(), Simplify(body, r.options))
-}
-
-// paddedStarts returns where some sequences start if none is cut short.
-func (g grid) paddedStarts(count sym.Expr) *ir.Node {
-	return ir.Apply(ir.Mul, ir.NewIota(count), ir.NewSize(g.length).Broadcast([]sym.Expr{count}))
 }
 
 // repeatedOver adds trailing axes to n, and expands it.

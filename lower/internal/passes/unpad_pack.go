@@ -28,7 +28,7 @@ func (r *region) pack(g *ir.Graph) *ir.Graph {
 	survey := r.survey(g)
 	p := packer{region: r, tokens: sym.Var(survey.Defines[0]), starts: survey.Result(1)}
 	p.shorter = p.tokens.Less(r.total())
-	p.sourceOf, p.packedAt = p.findSources(), p.findPlaces()
+	p.sourceOf, p.packedAt = p.inGrid(), p.amongPacked()
 	for _, n := range slices.Concat(survey.Bodies[0].Outputs, []*ir.Node{p.sourceOf, p.packedAt}) {
 		inherit(n, "leaving out padding", start)
 	}
@@ -42,15 +42,15 @@ func (r *region) pack(g *ir.Graph) *ir.Graph {
 	return ir.NewGraph(g.Inputs, g.Outputs, slices.Insert(g.Nodes, 0, survey), g.Checks)
 }
 
-func (p *packer) findSources() *ir.Node {
-	pairs := []sym.Expr{p.tokens.Mul(p.shorter), p.batch}
-	token, start := ir.NewIota(pairs[0]), p.starts.Slice(0, sym.Zero, p.batch, sym.One).Broadcast(pairs)
-	begun := ir.Apply(ir.LessEqual, start, repeatedOver(token, pairs))
-	dropped := ir.Apply(ir.Sub, ir.Apply(ir.Select, begun, p.paddedStarts(p.batch).Broadcast(pairs), start), start) // before each sequence that has begun
-	return ir.Apply(ir.Add, token, dropped.Reduce(ir.Max, 1).Reshape(pairs[0]))
+func (p *packer) inGrid() *ir.Node {
+	token := ir.NewIota(p.tokens.Mul(p.shorter))
+	sequence := ir.NewSearch(p.starts, token, ir.LessEqual)
+	sequence = ir.Apply(ir.Sub, sequence, sequence.Like(1))
+	position := ir.Apply(ir.Sub, token, takeRows(p.starts, sequence))
+	return ir.Apply(ir.Add, ir.Apply(ir.Mul, sequence, ir.NewSize(p.length).Broadcast(token.Shape)), position)
 }
 
-func (p *packer) findPlaces() *ir.Node {
+func (p *packer) amongPacked() *ir.Node {
 	shape := []sym.Expr{p.batch.Mul(p.shorter), p.length}
 	start, end := repeatedOver(p.starts.Slice(0, sym.Zero, shape[0], sym.One), shape), repeatedOver(p.starts.Slice(0, sym.One, shape[0], sym.One), shape)
 	next := ir.Apply(ir.Add, start, ir.Apply(ir.Add, ir.NewIota(p.length).Broadcast(shape), end.Like(1)))

@@ -69,7 +69,7 @@ func TestOnlyRealTokensAreComputed(t *testing.T) {
 
 func TestASequenceWithNoKeyStaysWholeIfItTakesTheMeanOfAll(t *testing.T) {
 	for i, c := range corpus.PaddedOver(someSequences, someTokens) {
-		if got, want := unpadded(t, c, worthAlways, 4, 0), []int64{5, 14, 14, 5}[i]; got != want {
+		if got, want := unpadded(t, c, worthAlways, 4, 0), []int64{5, 14, 14, 5, 5}[i]; got != want {
 			t.Errorf("%s computes %d tokens, not %d", c.Name, got, want)
 		}
 	}
@@ -105,6 +105,10 @@ func TestWhatIsReadOfThePaddingIsComputed(t *testing.T) {
 			distance := positions(mask).Sub(positions(mask).Unsqueeze(1)).Abs()
 			return f.Attention(q, k, v, f.AttentionOptions{Mask: mask.Unsqueeze(1, 2).And(distance.Less(3)), Bias: distance.Cast(tensor.Float32)})
 		}}, 2 + 7},
+		"the last of the real": {corpus.Encoder{Attend: corpus.Causally, Pool: corpus.LastToken}, 2 + 7},
+		"a position in each sequence": {corpus.Encoder{Pool: func(x, mask f.Value) f.Value {
+			return x.TakeAlong(1, mask.Cast(tensor.Int64).Sum(1).Unsqueeze(1, 2).Expand(-1, 1, 32))
+		}}, 3 + 8},
 		"a query that pools": {corpus.Encoder{Pool: func(x, mask f.Value) f.Value {
 			return f.Attention(demo.Weight(1, 1, 1, 1, 32), x.Unsqueeze(1), x.Unsqueeze(1), f.AttentionOptions{Mask: mask.Unsqueeze(1, 2)})
 		}}, 2 + 7},

@@ -18,12 +18,12 @@ struct Sequence {
     shift = start - batch * QUERIES, length = min((uidx)STARTS[batch + 1] - (uidx)start, (uidx)min(QUERIES, TOKENS - start));
   }
   DEV idx queries(const Args& a) const { return length; }
-  DEV idx keys(const Args& a) const { return length; }
+  DEV idx cut(idx end) const { return min(end, length); }
 #else
   static constexpr idx shift = 0;
   DEV void find(const Args& a, idx batch) {}
   DEV idx queries(const Args& a) const { return QUERIES; }
-  DEV idx keys(const Args& a) const { return KEYS; }
+  DEV idx cut(idx end) const { return end; }
 #endif
 };
 
@@ -36,7 +36,7 @@ struct Query {
   DEV idx result_row(const Args& a) const { return (batch * QUERIES + in.shift + number) * HEADS + head; }
   // The band of keys that it may see.
   DEV idx first(const Args& a) const { return WINDOW ? number + OFFSET + 1 - WINDOW : 0; }
-  DEV idx end(const Args& a) const { return CAUSAL ? number + OFFSET + 1 : in.keys(a); }
+  DEV idx end(const Args& a) const { return in.cut(CAUSAL ? number + OFFSET + 1 : KEYS); }
 #ifdef BIAS
   DEV f32 bias(const Args& a, idx key) const { return BIAS[batch * BIAS_BATCH_STRIDE + head * BIAS_HEAD_STRIDE + number * BIAS_ROW_STRIDE + key * BIAS_KEY_STRIDE]; }
 #else

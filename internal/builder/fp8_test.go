@@ -12,6 +12,7 @@ import (
 	"github.com/trident-compiler/trident/internal/demo"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/target"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 func TestCalibratedLayersBecomeFloat8Products(t *testing.T) {
@@ -69,8 +70,8 @@ func TestRoundingToEightBitsTakesNoStepOfItsOwn(t *testing.T) {
 			p, _, err := builder.Lower(t.Context(), testkit.Must(c.Trace())(t), on, calibrate(t, c), nil)
 			testkit.OK(t, err)
 			for _, step := range p.Segments[0].Steps {
-				if step.Op == plan.Map {
-					t.Errorf("%s in %s has a step for %v", c.Name, precision, step.Fused())
+				if step.Op == plan.Map || step.Sequel != nil && step.Output.Buffer.DType != tensor.Float16 {
+					t.Errorf("%s in %s has a %s to %v for %v", c.Name, precision, step.Kind(), step.Result(), step.Fused())
 				}
 			}
 		}

@@ -45,6 +45,7 @@ const (
 	Erf
 	Sigmoid
 	Gelu       // the exact form, with erf
+	RoughGelu  // Gelu of a finite value, which a device may miss by 0.001; only a pass makes it
 	Not        // logical for bool, bitwise for integers
 	Cast       // as tensor.Convert does it
 	Bitcast    // between types of one size
@@ -174,30 +175,31 @@ var ops = [opCount]OpInfo{
 	Abs: elementwise("Abs", 1, numbers, OpInfo{
 		Float: func(a, _ float64) float64 { return math.Abs(a) }, Int: func(a, _ int64) int64 { return max(a, -a) },
 		Uint: func(a, _ uint64) uint64 { return a }}),
-	Floor:   floatUnary("Floor", math.Floor),
-	Ceil:    floatUnary("Ceil", math.Ceil),
-	Round:   floatUnary("Round", math.RoundToEven),
-	Sqrt:    floatUnary("Sqrt", math.Sqrt),
-	Exp:     floatUnary("Exp", math.Exp),
-	Expm1:   floatUnary("Expm1", math.Expm1),
-	Log:     floatUnary("Log", math.Log),
-	Log1p:   floatUnary("Log1p", math.Log1p),
-	Sin:     floatUnary("Sin", math.Sin),
-	Cos:     floatUnary("Cos", math.Cos),
-	Tan:     floatUnary("Tan", math.Tan),
-	Asin:    floatUnary("Asin", math.Asin),
-	Acos:    floatUnary("Acos", math.Acos),
-	Atan:    floatUnary("Atan", math.Atan),
-	Sinh:    floatUnary("Sinh", math.Sinh),
-	Cosh:    floatUnary("Cosh", math.Cosh),
-	Tanh:    floatUnary("Tanh", math.Tanh),
-	Asinh:   floatUnary("Asinh", math.Asinh),
-	Acosh:   floatUnary("Acosh", math.Acosh),
-	Atanh:   floatUnary("Atanh", math.Atanh),
-	Erf:     floatUnary("Erf", math.Erf),
-	Sigmoid: floatUnary("Sigmoid", func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }),
-	Gelu:    floatUnary("Gelu", func(x float64) float64 { return 0.5 * x * math.Erfc(-x/math.Sqrt2) }),
-	Not:     elementwise("Not", 1, integers|bools, OpInfo{Int: func(a, _ int64) int64 { return ^a }}),
+	Floor:     floatUnary("Floor", math.Floor),
+	Ceil:      floatUnary("Ceil", math.Ceil),
+	Round:     floatUnary("Round", math.RoundToEven),
+	Sqrt:      floatUnary("Sqrt", math.Sqrt),
+	Exp:       floatUnary("Exp", math.Exp),
+	Expm1:     floatUnary("Expm1", math.Expm1),
+	Log:       floatUnary("Log", math.Log),
+	Log1p:     floatUnary("Log1p", math.Log1p),
+	Sin:       floatUnary("Sin", math.Sin),
+	Cos:       floatUnary("Cos", math.Cos),
+	Tan:       floatUnary("Tan", math.Tan),
+	Asin:      floatUnary("Asin", math.Asin),
+	Acos:      floatUnary("Acos", math.Acos),
+	Atan:      floatUnary("Atan", math.Atan),
+	Sinh:      floatUnary("Sinh", math.Sinh),
+	Cosh:      floatUnary("Cosh", math.Cosh),
+	Tanh:      floatUnary("Tanh", math.Tanh),
+	Asinh:     floatUnary("Asinh", math.Asinh),
+	Acosh:     floatUnary("Acosh", math.Acosh),
+	Atanh:     floatUnary("Atanh", math.Atanh),
+	Erf:       floatUnary("Erf", math.Erf),
+	Sigmoid:   floatUnary("Sigmoid", func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }),
+	Gelu:      floatUnary("Gelu", gelu),
+	RoughGelu: floatUnary("RoughGelu", gelu),
+	Not:       elementwise("Not", 1, integers|bools, OpInfo{Int: func(a, _ int64) int64 { return ^a }}),
 
 	Cast:       elementwise("Cast", 1, anything, OpInfo{}),
 	Bitcast:    elementwise("Bitcast", 1, anything, OpInfo{}),
@@ -286,6 +288,8 @@ func (op *Op) UnmarshalText(text []byte) error {
 	}
 	return fmt.Errorf("unknown op %q", text)
 }
+
+func gelu(x float64) float64 { return 0.5 * x * math.Erfc(-x/math.Sqrt2) }
 
 type wide interface{ float64 | int64 | uint64 }
 

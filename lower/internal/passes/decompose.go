@@ -15,7 +15,7 @@ import (
 func Decompose(g *ir.Graph, options *Options) *ir.Graph {
 	d := decomposer{options}
 	return rewrite(g, func(n *ir.Node) *ir.Node {
-		if n.Op.Class() != ir.Coarse && n.Op != ir.Saturate && n.Op != ir.ToFloat8 && n.Op != ir.FromFloat8 {
+		if n.Op.Class() != ir.Coarse && !slices.Contains([]ir.Op{ir.Saturate, ir.ToFloat8, ir.FromFloat8, ir.RoughGelu}, n.Op) {
 			return nil
 		}
 		if _, objection := d.Choose(n); objection != nil && n.Op.Class() == ir.Coarse && d.SpelledOut != nil {
@@ -35,6 +35,8 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 		return d.lower(n.With(d.lower(n.Args[0].FromFloat8()), d.lower(n.Args[1].FromFloat8())))
 	}
 	switch x := n.Args[0]; n.Op {
+	case ir.RoughGelu:
+		return ir.Apply(ir.Gelu, x)
 	case ir.ToFloat8:
 		return ir.E4M3.Encode(x, true)
 	case ir.FromFloat8:

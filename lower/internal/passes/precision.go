@@ -122,10 +122,8 @@ func (r rounder) overflows(n *ir.Node) bool {
 // sharedInput returns the value that is scaled and rounded to 8 bits, if something else reads it too.
 func sharedInput(rounded *ir.Node, users map[*ir.Node][]*ir.Node) *ir.Node {
 	x := rounded.Args[0].Args[0]
-	if rounded.Op == ir.ToFloat8 && x.Op == ir.Sub && isConstantView(x.Args[1]) && len(users[x]) == 1 { // its centres
-		for x = x.Args[0]; isView(x) && len(users[x]) == 1; {
-			x = x.Args[0]
-		}
+	if rounded.Op == ir.ToFloat8 && x.Op == ir.Sub && viewed(x.Args[1]).Op == ir.Const && len(users[x]) == 1 {
+		x = x.Args[0] // less its centres
 	}
 	if len(users[x]) > 1 {
 		return x

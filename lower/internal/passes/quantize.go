@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -70,13 +71,16 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 			}
 			n = inherit(ir.Apply(ir.Mul, retyped(n, sums, x, w.Operand(w.data)).Cast(tensor.Float32), alongChannels(vector(steps), n)), n.Origin, start)
 		}
+		if options.Float8 && n.Op == ir.Gelu && onlyFeeds(original, weights, users) {
+			n = inherit(ir.Apply(ir.RoughGelu, n.Args[0]), n.Origin, start) // the exact one would take longer than the product before it
+		}
 		if l, ok := restored[original]; ok {
 			n = inherit(l.withBias(n), original.Origin, start)
 		}
 		if conv := convBesideSums(users[original], weights); conv != nil && !options.Float8 && n.Op.Class() != ir.Source {
 			x, step := q.round(n, options.Ranges[conv.Origin])
 			n = inherit(ir.Apply(ir.Mul, x.Cast(tensor.Float32), n.Like(float64(step))), n.Origin, start)
-			q.rounded[onGrid{n, x.DType, step, ""}] = x
+			q.rounded[onGrid{n, x.DType, step, nil}] = x
 		}
 		return n
 	})
@@ -133,7 +137,7 @@ type onGrid struct {
 	value   *ir.Node
 	dtype   tensor.DType
 	step    float32
-	centres string
+	centres *ir.Node // of the value's shape, or nil
 }
 
 // A quantizer rounds each value once for each grid.
@@ -142,30 +146,48 @@ type quantizer struct {
 	rounded map[onGrid]*ir.Node
 }
 
+// round returns a value in 8 bits, and their step.
 func (q quantizer) round(n *ir.Node, r quantize.Range) (*ir.Node, float32) {
-	dtype, step := r.Grid()
-	if q.float8 {
-		dtype, step = tensor.Uint8, r.Float8Step()
+	x := onGrid{value: n}
+	if x.dtype, x.step = r.Grid(); q.float8 {
+		x.dtype, x.step = tensor.Uint8, r.Float8Step()
 	}
-	key := onGrid{n, dtype, step, string(r.Centres)}
+	if len(r.Centres) > 0 {
+		x.centres = vector(r.Means()).Broadcast(n.Shape)
+	}
+	return q.roundAtSource(x), x.step
+}
+
+func (q quantizer) roundAtSource(x onGrid) *ir.Node {
+	n := x.value
 	switch {
-	case q.rounded[key] != nil:
-	case n.Op.Class() == ir.Movement && len(r.Centres) == 0, picks(n) && !q.float8: // the bits of floats do not compare as their values do
+	case q.rounded[x] != nil:
+	case x.centres != nil && n.Op == ir.Reshape:
+		q.rounded[x] = retyped(n, x.dtype, q.roundAtSource(onGrid{n.Args[0], x.dtype, x.step, x.centres.Reshape(n.Args[0].Shape...)}))
+	case x.centres != nil && n.Op == ir.Transpose:
+		q.rounded[x] = retyped(n, x.dtype, q.roundAtSource(onGrid{n.Args[0], x.dtype, x.step, x.centres.Transpose(plan.Inverse(n.Axes)...)}))
+	case x.centres == nil && n.Op.Class() == ir.Movement, picks(n) && !q.float8: // the bits of floats do not compare as their values do
 		args := make([]*ir.Node, len(n.Args))
 		for i, arg := range n.Args {
-			args[i], _ = q.round(arg, r)
+			args[i] = q.roundAtSource(onGrid{arg, x.dtype, x.step, nil})
 		}
-		q.rounded[key] = retyped(n, dtype, args...)
+		q.rounded[x] = retyped(n, x.dtype, args...)
 	default:
-		centred := n
-		if len(r.Centres) > 0 {
-			centred = ir.Apply(ir.Sub, n, vector(r.Means()).Broadcast(n.Shape))
+		if x.centres != nil {
+			n = ir.Apply(ir.Sub, n, x.centres)
 		}
-		scaled := ir.Apply(ir.Mul, centred, n.Like(1/float64(step)))
-		if q.rounded[key] = scaled.Saturate(dtype); q.float8 {
-			q.rounded[key] = scaled.ToFloat8()
+		n = ir.Apply(ir.Mul, n, n.Like(1/float64(x.step)))
+		if q.rounded[x] = n.Saturate(x.dtype); q.float8 {
+			q.rounded[x] = n.ToFloat8()
 		}
-		q.rounded[key].Origin = n.Origin
+		q.rounded[x].Origin = x.value.Origin
 	}
-	return q.rounded[key], step
+	return q.rounded[x]
+}
+
+// onlyFeeds reports whether a value is read by nothing but the layers, perhaps through views.
+func onlyFeeds(n *ir.Node, layers map[*ir.Node]*roundedWeights, users map[*ir.Node][]*ir.Node) bool {
+	return !slices.ContainsFunc(users[n], func(user *ir.Node) bool {
+		return layers[user] == nil && (user == nil || !isView(user) || !onlyFeeds(user, layers, users))
+	})
 }

@@ -1,10 +1,11 @@
 // Float8 (E4M3), whose bits a u8 holds. GPUs before sm_89 lack its instructions, and compute the same values without them.
 
 #if __CUDA_ARCH__ >= 890
-DEV u16 two_float8s(f32 low, f32 high) {
-  u16 pair;
-  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
-  return pair;
+DEV u32 four_float8s(f32 x0, f32 x1, f32 x2, f32 x3) {
+  u32 word;
+  asm("{ .reg .b16 low, high; cvt.rn.satfinite.e4m3x2.f32 low, %2, %1; cvt.rn.satfinite.e4m3x2.f32 high, %4, %3; mov.b32 %0, {low, high}; }"
+      : "=r"(word) : "f"(x0), "f"(x1), "f"(x2), "f"(x3));
+  return word;
 }
 DEV u32 halves_of_float8s(u16 pair) {
   u32 halves;
@@ -12,12 +13,12 @@ DEV u32 halves_of_float8s(u16 pair) {
   return halves;
 }
 #else
-DEV u16 one_float8(f32 x) {
+DEV u32 one_float8(f32 x) {
   const f32 size = fminf(fabsf(x), 448);
   const u32 bits = __float_as_uint(size), normal = (bits + 0x7ffff + (bits >> 20 & 1) >> 20) - (127 - 7 << 3);
   return x != x ? 0x7f : __float_as_uint(x) >> 24 & 0x80 | (size < 0x1p-6f ? (u32)rintf(size * 0x1p9f) : normal);
 }
-DEV u16 two_float8s(f32 low, f32 high) { return one_float8(low) | one_float8(high) << 8; }
+DEV u32 four_float8s(f32 x0, f32 x1, f32 x2, f32 x3) { return one_float8(x0) | one_float8(x1) << 8 | one_float8(x2) << 16 | one_float8(x3) << 24; }
 DEV u32 halves_of_float8s(u16 pair) {
   const u32 apart = __byte_perm(pair, 0, 0x1404), sizes = apart & 0x7f007f00, nans = sizes + 0x01000100 & 0x80008000;
   return multiply_halves(apart ^ sizes | (sizes | nans) >> 1, 0x5c005c00);  // by 256, for the difference of the biases
@@ -29,7 +30,7 @@ DEV f32 op_FromFloat8(u8 x) { return from_half(halves_of_float8s(x)); }
 // It takes a whole run, since one instruction rounds two values and joins them to two others.
 template <int N> DEV Pack<u8, N> op_ToFloat8(const Pack<f32, N>& x) {
   Pack<u32, (N + 3) / 4> words;
-  UNROLL for (int j = 0; j < N; j += 4) words.at[j / 4] = two_float8s(x.at[j], x.at[(j + 1) % N]) | (u32)two_float8s(x.at[(j + 2) % N], x.at[(j + 3) % N]) << 16;
+  UNROLL for (int j = 0; j < N; j += 4) words.at[j / 4] = four_float8s(x.at[j], x.at[(j + 1) % N], x.at[(j + 2) % N], x.at[(j + 3) % N]);
   return op_Bitcast<Pack<u8, N>>(words);
 }
 

@@ -46,13 +46,19 @@ template <class Run> DEV Run load_if(bool exists, const Run* from) {
   }
 }
 
+// Writes aligned neighbours. Bytes go as words, which the compiler would otherwise take apart and join again.
+template <class T, int N> DEV void store_whole(T* to, const Pack<T, N>& from) {
+  if constexpr (sizeof(T) == 1 && N % 4 == 0) *(Pack<u32, N / 4>*)to = op_Bitcast<Pack<u32, N / 4>>(from);
+  else *(Pack<T, N>*)to = from;
+}
+
 // These move the first count of N neighbours, at once where they turn out to be whole and aligned.
 template <class T, int N> DEV void load_run(Pack<T, N>& to, const T* from, i64 count) {
   if (count >= N && (u64)from % alignof(Pack<T, N>) == 0) to = *(const Pack<T, N>*)from;
   else UNROLL for (int j = 0; j < N; j++) if (j < count) to.at[j] = from[j];
 }
 template <class T, int N> DEV void store_run(T* to, const Pack<T, N>& from, i64 count) {
-  if (count >= N && (u64)to % alignof(Pack<T, N>) == 0) *(Pack<T, N>*)to = from;
+  if (count >= N && (u64)to % alignof(Pack<T, N>) == 0) store_whole(to, from);
   else UNROLL for (int j = 0; j < N; j++) if (j < count) to[j] = from.at[j];
 }
 
@@ -158,5 +164,10 @@ DEV f32 op_Gelu(f32 x) {
   p = fmaf(p, t, -1.151107788e+00f);
   p = fmaf(p, t, -1.000000000e+00f);
   return fmaf(-t, exp2_fast(p), op_Max(x, 0.0f));
+}
+// The same with a parabola, which is within 8e-4.
+DEV f32 op_RoughGelu(f32 x) {
+  const f32 t = fabsf(x);
+  return fmaf(-t, exp2_fast(fmaf(fmaf(-0.5626641f, t, -1.0975944f), t, -1.0f)), op_Max(x, 0.0f));
 }
 DEV f64 op_Gelu(f64 x) { return 0.5 * x * erfc(-x * 0.70710678118654752440); }

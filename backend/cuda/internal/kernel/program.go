@@ -58,7 +58,7 @@ func (f function) store(name string, output plan.Operand) {
 	f.indices("row", 0, f.columns)
 	s.printf("  auto* to = %s + (%s);\n", s.pointer(Pointer{Buffer: output.Buffer}), f.offset(output.View))
 	if f.contiguous(output.View, output.Buffer.DType) {
-		s.printf("  *(Pack<%s, V>*)to = value;\n}\n", typeNames[output.Buffer.DType])
+		s.printf("  store_whole(to, value);\n}\n")
 		return
 	}
 	if output.Strides[f.columns] == sym.One {
@@ -188,7 +188,7 @@ func (f function) element(instr *plan.Instr) string {
 		return fmt.Sprintf("%s[%s + (idx)%s * %s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View), args[0], f.size(instr.Stride))
 	case instr.Kind == plan.Load:
 		return fmt.Sprintf("%s[%s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View))
-	case instr.Kind == plan.Literal && f.general && instr.DType == tensor.Float32 && instr.Bits&0xfff != 0:
+	case instr.Kind == plan.Literal && (f.general || f.code[len(f.code)-1].DType.Size() == 1) && instr.DType == tensor.Float32 && instr.Bits&0xfff != 0:
 		// A number this particular is one layer's own, such as its scale for 8 bits.
 		f.Literals = append(f.Literals, instr.Bits)
 		return fmt.Sprintf("literal<f32>(a.literals[%d])", len(f.Literals)-1)

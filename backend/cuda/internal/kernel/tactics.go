@@ -14,6 +14,7 @@ import (
 var tactics = backend.Tactics[func(*cook)]{
 	{Op: plan.Map, Name: "generated", Write: (*cook).elementwise},
 	{Op: ir.Saturate, Name: "generated", Accepts: ofFloat32}, // an instruction within any step
+	{Op: ir.RoughGelu, Name: "generated", Accepts: ofFloat32},
 	{Op: ir.ToFloat8, Name: "generated"},
 	{Op: ir.FromFloat8, Name: "generated"},
 	{Op: ir.Reduce, Name: "generated", Write: (*cook).reduce},

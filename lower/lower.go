@@ -56,6 +56,7 @@ var table = []pass{
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},
 	{"simplify again", passes.Simplify},
+	{"fold norms into products", passes.FoldNorms},
 	{"leave out padding", passes.Unpad},
 }
 

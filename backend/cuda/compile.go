@@ -123,7 +123,7 @@ func (d *device) load(recipes []*kernel.Recipe, cubins map[string][]byte) error 
 		for _, k := range recipe.Kernels() {
 			key := [2]string{k.Source, k.Entry}
 			if d.modules[key] == nil {
-				module, err := driver.LoadKernel(cubins[k.Source], k.Entry, k.Shared)
+				module, err := driver.LoadKernel(cubins[k.Source], k.Entry, d.machine.MostShared(k))
 				if err != nil {
 					return fmt.Errorf("loading the %s kernel %q: %w", k.Name, k.Entry, err)
 				}

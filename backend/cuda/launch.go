@@ -22,17 +22,19 @@ func (d *device) overlaps() bool { return d.gpu.Capability >= 90 && d.gpu.Driver
 
 // launch puts a kernel in a CUDA stream. A bad index is reported to s.
 func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, turn int64, sizes []int64, locate locator) error {
-	blocks := k.Blocks(sizes)
-	if blocks <= 0 {
+	var before *kernel.Launch
+	if d.overlaps() {
+		before = &s.latest
+	}
+	grid := d.machine.Launch(k, sizes, before)
+	if grid.Blocks <= 0 {
 		return nil
 	}
-	if blocks > math.MaxInt32 {
-		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, blocks)
+	if grid.Blocks > math.MaxInt32 {
+		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, grid.Blocks)
 	}
-	launch := driver.Launch{Blocks: int(blocks), Threads: k.Threads, SharedBytes: k.Shared}
-	if k.Arrange != nil {
-		launch.SharedBytes, launch.Cluster = k.Arrange(sizes)
-	}
+	launch := driver.Launch{Blocks: int(grid.Blocks), Threads: k.Threads, SharedBytes: grid.Shared, Cluster: grid.Cluster}
+	s.latest = grid
 	var pointers []uint64
 	for _, p := range k.Pointers {
 		pointers = append(pointers, locate.at(p, sizes))

@@ -46,15 +46,19 @@ func planArenas(r *routine) {
 				r.segments[h.segment].arena.tenants[h.tenant].last = step
 			}
 		}
+		until := 0 // the latest that a step may run
 		for i, step := range s.Steps {
+			for until = max(until, i); s.Steps[until].Deferred; {
+				until++
+			}
 			for _, out := range step.Outputs() {
 				if b := out.Buffer; b.Role == plan.Temporary && r.blocks[b.ID] < 0 {
 					homes[b], r.blocks[b.ID] = home{number, len(s.arena.tenants)}, r.arenas+number
 					s.arena.tenants = append(s.arena.tenants, tenant{buffer: b, bytes: b.Count.Mul(sym.Int(b.DType.Size())), first: i})
 				}
-				use(out.Buffer, i)
+				use(out.Buffer, until)
 			}
-			step.Reads(func(b *plan.Buffer) { use(b, i) })
+			step.Reads(func(b *plan.Buffer) { use(b, until) })
 			if scratch := s.scratch[i]; scratch != sym.Zero {
 				s.arena.tenants = append(s.arena.tenants, tenant{bytes: scratch, first: i, last: i})
 			}

@@ -59,7 +59,7 @@ func bytesMoved(step *plan.Step, sizes []int64) (total int64) {
 	}
 	written := step.Output
 	if step.Op == ir.Scatter {
-		written = step.Inputs[1]
+		written = plan.Whole(written.Buffer, step.UpdatesShape())
 	}
 	count(written, step.Output.Buffer.DType.Size())
 	for _, o := range step.MoreOutputs {
@@ -72,7 +72,7 @@ func bytesMoved(step *plan.Step, sizes []int64) (total int64) {
 func operations(step *plan.Step) sym.Expr {
 	twice := sym.Product(step.Shape).Mul(sym.Int(2))
 	switch step.Op {
-	case ir.MatMul, ir.PackedMatMul:
+	case ir.MatMul, ir.PackedMatMul, ir.NormMatMul:
 		return twice.Mul(step.Inputs[0].Shape[len(step.Shape)-1])
 	case ir.Conv:
 		return twice.Mul(sym.Product(step.Inputs[1].Shape[1:]))

@@ -150,6 +150,10 @@ func inferType(n *Node) (Type, bool) {
 			compatible(x.Shape[1:2], []sym.Expr{w.Shape[1].Mul(sym.Int(n.Geometry.Groups))})
 	case PackedMatMul:
 		return inferPacked(n)
+	case NormMatMul:
+		return inferNormMatMul(n)
+	case Moments:
+		return NewMoments(n.Args[1]).Type, n.Args[1].Op == NormMatMul && n.Args[1].Args[0] == x
 	case Attention:
 		return inferAttention(n)
 	}

@@ -73,6 +73,7 @@ type Operand struct {
 //	Softmax    Prologue [rows..., n]                    rows; n
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	PackedMatMul Inputs as the IR op has them           m; n
+//	NormMatMul Inputs [m,k], then as the IR op has them m; n, and MoreOutputs for its Moments if they are used
 //	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
 //	Attention  Inputs as the IR op has them             b, query, h; d of v
 //	Scan       Inputs [rows,n]                          as the input
@@ -85,8 +86,8 @@ type Operand struct {
 //
 // From Scan on, steps have no Epilogue, and their operands and Output are dense; but a Recurrent's
 // weights and projected inputs may have strides. A Scatter's index may have size 1 along its first
-// or last axis, and then serves all positions there. The image of a Conv is dense, and so
-// are packed weights. The first operand of either matmul, and q, k and v, have stride 1 along their last axis. All
+// or last axis, and then serves all positions there. On a GPU, one that replaces may have its updates as a Prologue. The image of a Conv is dense, and so
+// are packed weights. The first operand of any matmul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
 //
 // How a step rounds may depend on its Op, Attr, Compute type and concrete sizes. It may not depend
@@ -105,6 +106,13 @@ type Step struct {
 	// Paired says that a product's Epilogue has half its columns, and takes a result from each half,
 	// as a gated layer does. The CPU is never given one.
 	Paired bool
+
+	// Totals, in a NormMatMul, may hold the sum and the sum of squares of every TotalledColumns of its input,
+	// as [k/TotalledColumns, m, 2]. The matmul that stored that input has them as its MoreOutputs.
+	Totals *Buffer
+
+	// Deferred says that it may run as late as the next step, and at the same time. The CPU is never given one.
+	Deferred bool
 
 	Prologue *Program
 	Reduced  int // how many trailing axes of the Prologue a Reduce folds, in row-major order
@@ -128,6 +136,14 @@ func (s *Step) InFloat8() bool {
 
 // Outputs returns all that s stores to.
 func (s *Step) Outputs() []Operand { return append([]Operand{s.Output}, s.MoreOutputs...) }
+
+// MultipliesMatrices reports whether s is one of the matmuls.
+func (s *Step) MultipliesMatrices() bool {
+	return s.Op == ir.MatMul || s.Op == ir.PackedMatMul || s.Op == ir.NormMatMul
+}
+
+// UpdatesShape returns the shape of a Scatter's updates, as [outer, m, inner].
+func (s *Step) UpdatesShape() []sym.Expr { return ir.WithSize(s.Shape, 1, s.Inputs[0].Shape[1]) }
 
 // BiasAndMask returns the optional operands of an Attention. Either may be nil.
 func (s *Step) BiasAndMask() (bias, mask *Operand) {
@@ -160,6 +176,9 @@ func (s *Step) Unragged(o Operand) Operand {
 	return o
 }
 
+// TotalledColumns is how many columns one of a Step's Totals covers.
+const TotalledColumns = 32
+
 // Map is the Op of a step that is only its Epilogue.
 const Map = ir.Invalid
 
@@ -190,6 +209,9 @@ func (s *Step) Fused() (ops []string) {
 func (s *Step) Reads(visit func(*Buffer)) {
 	for _, in := range s.Inputs {
 		visit(in.Buffer)
+	}
+	if s.Totals != nil {
+		visit(s.Totals)
 	}
 	for _, p := range s.Programs() {
 		for _, instr := range p.Code {

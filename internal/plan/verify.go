@@ -83,7 +83,7 @@ func (s *Step) verify() error {
 		return errors.New("the columns of its output are not neighbours")
 	case s.Op == ir.Conv && !s.Inputs[0].IsDense(s.Inputs[0].Shape):
 		return errors.New("its image is not dense")
-	case (s.Op == ir.MatMul || s.Op == ir.PackedMatMul) && !s.Inputs[0].hasRows(),
+	case s.MultipliesMatrices() && !s.Inputs[0].hasRows(),
 		s.Op == ir.Attention && slices.ContainsFunc(s.Inputs[:3], func(o Operand) bool { return !o.hasRows() }):
 		return errors.New("the columns of an operand are not neighbours")
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	f "github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/nn"
 	"github.com/trident-compiler/trident/internal/demo"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -44,7 +45,22 @@ func Products() []Case {
 			return both.Narrow(1, 0, 96).Gelu().Mul(both.Narrow(1, 96, 96))
 		}, X(Dim{"rows", 1, 300}, 72)},
 		{"cross attention", crossAttend, X(2, 3, Dim{"keys", 0, 165}, 40+56)},
+		{"norms after sums", postNorms, X(Dim{"rows", 1, 300}, 100)},
+		{"norm before a gate", func(x f.Value) f.Value {
+			both := x.Add(demo.Linear(1, 2112, 2112).Forward(x)).RMSNormalize(1, 1e-5).Mul(weight(2, 2112).Add(40)).MatMul(weight(3, 2112, 128)).Div(40)
+			return both.Narrow(1, 0, 64).Silu().Mul(both.Narrow(1, 64, 64))
+		}, X(Dim{"rows", 1, 20}, 2112)},
 	}
+}
+
+// postNorms has a sum two layers after its norm, one right after it, and rows whose mean is not 0.
+func postNorms(x f.Value) f.Value {
+	norm := func(seed uint64, x f.Value) f.Value {
+		return nn.LayerNorm{Weight: weight(seed, 100).Add(1), Bias: weight(seed+1, 100)}.Forward(x)
+	}
+	x = norm(1, demo.Linear(3, 100, 100).Forward(x).Add(x.Add(1.5)))
+	x = norm(4, x.Add(demo.Linear(6, 333, 100).Forward(demo.Linear(7, 100, 333).Forward(x).Gelu())))
+	return x.Add(demo.Linear(8, 100, 100).Forward(x))
 }
 
 func attend(options f.AttentionOptions) f.Model {
@@ -80,6 +96,12 @@ func Kernels() []Case {
 			zeros := f.Full(tensor.Float32, 0, 3, x.Size(1))
 			return zeros.PutAlong(0, f.MergeReplace, index, x), zeros.PutAlong(0, f.MergeAdd, index, x)
 		}, X(length, 5)},
+		{"small steps together", func(x f.Value) (f.Value, f.Value, f.Value) {
+			index := f.Range(0, x.Size(0), 1).Mul(7).Rem(40).Reshape(1, x.Size(0), 1).Expand(2, x.Size(0), 8)
+			half := func(start int) f.Value { return x.Narrow(1, start, 2).Transpose(0, 1) }
+			cache := weight(1, 2, 40, 8)
+			return cache.PutAlong(1, f.MergeReplace, index, half(0).Flip(2).Tanh()), cache.PutAlong(1, f.MergeReplace, index, half(2)), half(4).Exp()
+		}, X(length, 6, 8)},
 		{"sizes from data", func(x f.Value) (f.Value, f.Value) {
 			kept := x.TakeAt(x.Greater(0.5).NonZero()...)
 			values, positions := kept.TopK(0, kept.Size(0).Min(4), true)

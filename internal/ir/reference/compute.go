@@ -2,7 +2,6 @@ package reference
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sort"
 
@@ -165,41 +164,6 @@ func convolve[T wide](out, x, w []T, shape, xShape, wShape []int, g *ir.Geometry
 				}
 			}
 		}
-	}
-}
-
-func normalize(n *ir.Node, x *tensor.Tensor) *tensor.Tensor {
-	values, length := slices.Clone(floats(x)), x.Size(x.Rank()-1)
-	for row := range slices.Chunk(values, max(length, 1)) {
-		if n.Op == ir.Softmax {
-			softmax(row)
-			continue
-		}
-		var mean, variance float64
-		for _, v := range row {
-			mean += v
-		}
-		if mean /= float64(length); !n.Centered {
-			mean = 0
-		}
-		for _, v := range row {
-			variance += (v - mean) * (v - mean) / float64(length)
-		}
-		for i, v := range row {
-			row[i] = (v - mean) / math.Sqrt(variance+n.Scalar)
-		}
-	}
-	return narrow(values, n.DType, x.Shape())
-}
-
-func softmax(row []float64) {
-	largest, sum := slices.Max(row), 0.0
-	for i, v := range row {
-		row[i] = math.Exp(v - largest)
-		sum += row[i]
-	}
-	for i := range row {
-		row[i] /= sum
 	}
 }
 

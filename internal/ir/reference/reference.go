@@ -168,6 +168,10 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 		return attention(n, args, shape, e.sizes)
 	case ir.PackedMatMul:
 		return packedMatMul(n, args, shape)
+	case ir.NormMatMul:
+		return normMatMul(n, args, shape)
+	case ir.Moments:
+		return moments(n, args[0], shape)
 	case ir.Fourier:
 		return fourier(args[0], shape)
 	case ir.Recurrent:

@@ -31,6 +31,8 @@ type Options struct {
 	Unpacked map[string]bool
 	// MergeSiblings is for a device on which one wide product beats several narrow ones.
 	MergeSiblings bool
+	// FoldsNorms lists the operand types in which a product takes over the norm in front of it.
+	FoldsNorms []tensor.DType
 	// Host is for the CPU, if that is not the device. Partition says what goes to it.
 	Host      *Options
 	Partition Partitioning

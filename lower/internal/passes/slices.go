@@ -56,6 +56,9 @@ func (p pick) shape(whole []sym.Expr) []sym.Expr {
 }
 
 func (p pick) take(n *ir.Node) *ir.Node {
+	if n.Op == ir.Expand && n.Args[0].Shape[p.axis] == sym.One { // such as a bias, which later passes look for
+		return n.Args[0].Broadcast(p.shape(n.Shape))
+	}
 	parts := n.Reshape(slices.Concat(n.Shape[:p.axis], []sym.Expr{p.outer, p.length, p.inner}, n.Shape[p.axis+1:])...)
 	return parts.Slice(p.axis+1, p.position, sym.One, sym.One).Reshape(p.shape(n.Shape)...)
 }

@@ -55,7 +55,7 @@ func fuseMaps(p *plan.Plan, fuse func(producer, m *plan.Step) bool) {
 			})
 			slices.Sort(candidates)
 			for _, at := range slices.Backward(candidates) {
-				if !overwritten(steps[at], steps[at+1:i+1]) && fuse(steps[at], step) {
+				if passed := steps[at+1 : i+1]; !overwritten(steps[at], passed) && !awaited(steps[at], passed) && fuse(steps[at], step) {
 					steps[i], steps[at] = steps[at], nil
 					break
 				}
@@ -64,6 +64,18 @@ func fuseMaps(p *plan.Plan, fuse func(producer, m *plan.Step) bool) {
 		}
 		segment.Steps = slices.DeleteFunc(steps, func(step *plan.Step) bool { return step == nil })
 	}
+}
+
+// awaited reports whether any of the steps reads one of producer's other outputs.
+func awaited(producer *plan.Step, steps []*plan.Step) bool {
+	return slices.ContainsFunc(producer.MoreOutputs, func(o plan.Operand) bool {
+		return slices.ContainsFunc(steps, func(step *plan.Step) bool { return step != nil && reads(step, o.Buffer) })
+	})
+}
+
+func reads(step *plan.Step, wanted *plan.Buffer) (found bool) {
+	step.Reads(func(b *plan.Buffer) { found = found || b == wanted })
+	return found
 }
 
 // absorb makes the Map m the epilogue of producer, if its views can follow the producer's order.

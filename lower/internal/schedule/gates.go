@@ -3,7 +3,6 @@ package schedule
 import (
 	"slices"
 
-	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 )
@@ -13,7 +12,7 @@ import (
 func fuseGates(p *plan.Plan) {
 	fuseMaps(p, func(producer, m *plan.Step) bool {
 		own, result := producer.Epilogue, producer.Output
-		if producer.Op != ir.MatMul && producer.Op != ir.PackedMatMul || producer.Paired || producer.Inputs[1].Buffer.Role != plan.Constant ||
+		if !producer.MultipliesMatrices() || producer.Paired || producer.Inputs[1].Buffer.Role != plan.Constant ||
 			len(producer.Shape) != 2 || len(own.Shape) != 2 || result.Buffer.Role != plan.Temporary || result.Offset != sym.Zero || !result.IsDense(result.Shape) {
 			return false
 		}

@@ -31,14 +31,15 @@ type Device struct {
 type scheduler struct {
 	*Device
 	mutation
-	chains  map[*ir.Node]*chain
-	plan    *plan.Plan
-	segment *plan.Segment
-	values  map[*ir.Node]lazy
-	results map[*ir.Node][]plan.Operand // of control nodes
-	copies  map[*term][]plan.Operand    // the layouts that a value has been stored in
-	writer  map[*plan.Buffer]*plan.Step // within the current segment
-	origin  string                      // the latest that a node had, for a step that has none
+	chains   map[*ir.Node]*chain
+	products map[*ir.Node]normalizingProduct
+	plan     *plan.Plan
+	segment  *plan.Segment
+	values   map[*ir.Node]lazy
+	results  map[*ir.Node][]plan.Operand // of control nodes
+	copies   map[*term][]plan.Operand    // the layouts that a value has been stored in
+	writer   map[*plan.Buffer]*plan.Step // within the current segment
+	origin   string                      // the latest that a node had, for a step that has none
 }
 
 // Plan schedules a graph that the passes have run on. Its last outputs overwrite the inputs at the
@@ -51,7 +52,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 		s.values[n] = loadOf(s.plan.Inputs[len(s.plan.Inputs)-1])
 	}
 	s.expectUpdates(g, updates)
-	s.chains = findChains(g)
+	s.chains, s.products = findChains(g), map[*ir.Node]normalizingProduct{}
 	shared := findShared(g)
 	for _, n := range g.Nodes {
 		switch s.origin = cmp.Or(n.Origin, s.origin); {
@@ -87,6 +88,10 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 	if s.Host != nil {
 		fuseGates(s.plan)
 		fuseSequels(s.plan)
+		for _, segment := range s.plan.Segments {
+			s.passTotals(segment.Steps)
+			bundle(segment.Steps)
+		}
 	}
 	return s.plan
 }
@@ -95,7 +100,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 func findShared(g *ir.Graph) map[*ir.Node]bool {
 	users, shared, group := g.Users(), map[*ir.Node]bool{}, map[*ir.Node]*ir.Node{}
 	for _, n := range slices.Backward(g.Nodes) {
-		all := users[n]
+		all := slices.DeleteFunc(users[n], func(user *ir.Node) bool { return user != nil && user.Op == ir.Moments }) // it reads neither operand
 		apart := slices.ContainsFunc(all, func(user *ir.Node) bool {
 			return user == nil || user.Op.Class() != ir.Elementwise || group[user] != group[all[0]]
 		})

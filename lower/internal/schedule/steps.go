@@ -30,6 +30,13 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		step.Prologue = s.storeNarrow(args[0]).permute(order).program()
 	case ir.MatMul:
 		step.Inputs = []plan.Operand{s.rows(args[0]), s.weights(args[1])}
+	case ir.NormMatMul:
+		return s.normMatMul(step, n, args)
+	case ir.Moments:
+		product := s.products[n.Args[1]]
+		moments := s.allocate(n.DType, n.Shape, product.order)
+		product.step.MoreOutputs = []plan.Operand{regroup(moments, product.step.Shape[0], sym.Int(2))}
+		return moments
 	case ir.PackedMatMul:
 		step.Inputs = []plan.Operand{s.rows(args[0])}
 		for _, arg := range args[1:] {
@@ -87,6 +94,31 @@ func (s *scheduler) weights(v lazy) plan.Operand {
 	return s.strided(v)
 }
 
+// A normalizingProduct is the step of a NormMatMul, and the order of axes in which it takes its rows.
+type normalizingProduct struct {
+	step  *plan.Step
+	order []int
+}
+
+// normMatMul takes its rows in the order that they lie in, as a Norm would.
+func (s *scheduler) normMatMul(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
+	last := n.Rank() - 1
+	x := s.rows(args[0])
+	order := append(without(loadOf(x).memoryOrder(), last), last)
+	matrix := []sym.Expr{sym.Product(n.Shape[:last]), x.Shape[last]}
+	rows, ok := loadOf(x).permute(order).reshape(matrix)
+	if !ok {
+		rows = loadOf(regroup(s.store(loadOf(x), order), matrix...))
+	}
+	step.Inputs, s.products[n] = []plan.Operand{s.rows(rows), s.weights(args[1])}, normalizingProduct{step, order}
+	for _, vector := range args[2:] {
+		step.Inputs = append(step.Inputs, s.dense(vector))
+	}
+	result := s.allocate(n.DType, n.Shape, order)
+	s.produce(step, result.Buffer, ir.WithSize(matrix, 1, n.Shape[last]))
+	return result
+}
+
 func (s *scheduler) reduce(step *plan.Step, n *ir.Node, x lazy) plan.Operand {
 	kept := without(x.memoryOrder(), n.Axes...)
 	order := slices.Concat(kept, n.Axes)
@@ -109,12 +141,22 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	around := func(o plan.Operand) plan.Operand {
 		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
 	}
-	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis()))), around(s.dense(args[2]))}
+	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis())))}
+	if updates := args[2]; s.Host != nil && n.Combine == ir.Invalid && s.readsOnlyFinished(updates) {
+		step.Prologue = updates.program()
+	} else {
+		step.Inputs = append(step.Inputs, around(s.dense(updates)))
+	}
 	result := s.writable(args[0], step.Inputs)
 	step.Output = around(result)
 	step.Shape = step.Output.Shape
 	s.emit(step)
 	return result
+}
+
+// readsOnlyFinished reports whether v is no step's epilogue, and reads nothing that may be overwritten.
+func (s *scheduler) readsOnlyFinished(v lazy) bool {
+	return s.producer(v) < 0 && !slices.ContainsFunc(v.terms(), func(t *term) bool { return t.Kind == plan.Load && s.mutable(t.Buffer) })
 }
 
 // unrepeated cuts v down to size 1 before an axis, and after it, if it only repeats on that side.

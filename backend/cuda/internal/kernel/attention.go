@@ -195,6 +195,7 @@ func (a *attention) describe(name string, threads int) *source {
 func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
 	s := a.describe(fmt.Sprintf("attention %dx%d", t.rows, t.columns), threads)
 	s.Shared = max(stagesBytes, t.rows*(a.columns+24)*4)
+	s.even = true
 	if a.splitting == nil {
 		s.define("SPLITS", 1)
 	}

@@ -50,17 +50,10 @@ func (a *attention) wgmmaKernel(t tile) *Kernel {
 		resident = 256 / t.rows
 	}
 	s := a.start(t, 2*t.rows, resident, a.wgmmaBytes(t))
-	// Blocks that start early would crowd onto the few processors that the kernel before has left
-	// free. Where each can have its own, it takes more than half of the shared memory.
-	needed := s.Shared
-	s.Shared = max(needed, a.SharedBytes/2+2<<10)
-	s.Arrange = func(sizes []int64) (shared, cluster int) {
-		if a.blocks(t).Eval(sizes) <= int64(a.Processors) {
-			return s.Shared, 1
-		}
-		return needed, 1
-	}
-	s.define("SHORT_TILE", shortTile)
+	a.mayBeSpread(s, func(sizes []int64) bool {
+		return a.blocks(t).Eval(sizes)*a.k.Shape[2].Eval(sizes) > int64(a.perBlock()*a.Processors)
+	})
+	s.defineAll("SHORT_TILE", shortTile, "BLOCKS", a.blocks(t))
 	instructions := func(suffix string, m mode) {
 		s.writeWGMMA("score"+suffix, shortTile, m, fromMemory)
 		s.writeWGMMA("score"+suffix, t.columns, m, fromMemory)
@@ -70,5 +63,5 @@ func (a *attention) wgmmaKernel(t tile) *Kernel {
 	if m == split {
 		instructions("_cross", bfloat)
 	}
-	return s.finish(blocksFor(a.blocks(t), 1), "warpgroup.cu", "attention_wgmma.cu")
+	return s.finish(blocksFor(a.blocks(t), 1), "warpgroup.cu", "spread.cu", "attention_wgmma.cu")
 }

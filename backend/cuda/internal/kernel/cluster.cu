@@ -12,27 +12,31 @@ struct Cluster {
   DEV int blocks(const Args& a) const { return ((int)BLOCKS * (way + 1) >> shift) - first_block(a); }
   DEV u32 inbox_bytes() const { return (4 * TILE_ROWS * TILE_COLUMNS >> shift) * (ways - 1); }
 
-  // Every thread calls announce, and later await and meet. A block's memory exists only once it has started.
+  // Makes the barrier that counts the bytes which the others send.
+  DEV void open(u32 delivered) const {
+    make_barrier(delivered, 1), expect_bytes(delivered, inbox_bytes());
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+  // Every thread calls announce, and await before it sends. A block's memory exists only once it has started.
   DEV void announce() const { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
   DEV void await() const { asm volatile("barrier.cluster.wait;" ::: "memory"); }
-  DEV void meet() const { asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory"); }
 
   // Returns whether this warp now holds the whole of its sums. The order in which parts are added
   // depends on a row's place among 64, which is the same in every tile.
-  DEV bool gather(u32 inbox, int warp, Sum (&sums)[TILE_COLUMNS / 2]) const {
+  DEV bool gather(u32 inbox, u32 delivered, int warp, Sum (&sums)[TILE_COLUMNS / 2]) const {
     constexpr int WARP_BYTES = 16 * TILE_COLUMNS * 4;
     const u32 owner = warp & ways - 1, place = inbox + (warp >> shift) * (ways - 1) * WARP_BYTES + threadIdx.x % 32 * 16;
-    await();
     if (owner != way) {
-      u32 to;
+      u32 to, barrier;
       asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(to) : "r"(place + (way - owner - 1 & ways - 1) * WARP_BYTES), "r"(owner));
+      asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(barrier) : "r"(delivered), "r"(owner));
       UNROLL for (int i = 0; i < TILE_COLUMNS / 2; i += 4) {
-        asm volatile("st.shared::cluster.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(to + 128 * i), "r"(op_Bitcast<u32>(sums[i])),
-                     "r"(op_Bitcast<u32>(sums[i + 1])), "r"(op_Bitcast<u32>(sums[i + 2])), "r"(op_Bitcast<u32>(sums[i + 3])) : "memory");
+        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1,%2,%3,%4}, [%5];" ::"r"(to + 128 * i), "r"(op_Bitcast<u32>(sums[i])),
+                     "r"(op_Bitcast<u32>(sums[i + 1])), "r"(op_Bitcast<u32>(sums[i + 2])), "r"(op_Bitcast<u32>(sums[i + 3])), "r"(barrier) : "memory");
       }
+      return false;
     }
-    meet();
-    if (owner != way) return false;
+    await_barrier(delivered, 0);
     _Pragma("unroll 1") for (u32 part = 0; part < ways - 1; part++) {
       const auto* from = (const Pack<Sum, 4>*)__cvta_shared_to_generic(place + part * WARP_BYTES);
       UNROLL for (int i = 0; i < TILE_COLUMNS / 2; i += 4) {

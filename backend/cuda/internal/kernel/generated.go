@@ -17,28 +17,28 @@ func rowsAndColumns(shape []sym.Expr) (rows, columns sym.Expr) {
 	return sym.Product(shape[:len(shape)-1]), shape[len(shape)-1]
 }
 
-func (c *cook) elementwise() { c.add(mapKernel(c.step.Epilogue, c.step.Output, c.apart)) }
+func (c *cook) elementwise() { c.addPart(mapping(c.step.Epilogue, c.step.Output)) }
 
-func mapKernel(p *plan.Program, output plan.Operand, apart bool) *Kernel {
+func mapping(p *plan.Program, output plan.Operand) part {
 	p, output, tileRows := facingItsLoads(p, output)
 	rows, columns := rowsAndColumns(p.Shape)
-	s, width := newSource("map", plainThreads), runWidth(columns, p.DType())
+	width := runWidth(columns, p.DType())
 	if n, static := columns.Const(); static && n > 0 && n < 8 {
 		width = 1 << bits.Len64(uint64(n-1)) // a thread takes a whole short row, such as a pixel
 	} else if !static || n >= 32 {
 		width = runWidth(sym.Int(8), p.DType()) // whether a run is whole and aligned shows at run time
 	}
 	runs := columns.CeilDiv(sym.Int(width))
-	blocks := blocksFor(rows.Mul(runs), plainThreads)
+	blocks := rows.Mul(runs).CeilDiv(sym.Int(plainThreads))
 	if runs.UpperBound() < 4 {
 		tileRows = 0
 	} else if tileRows > 0 {
-		blocks = func(sizes []int64) int64 { return ceilDiv(rows.Eval(sizes), 32) * ceilDiv(runs.Eval(sizes), 8) }
+		blocks = rows.CeilDiv(sym.Int(32)).Mul(runs.CeilDiv(sym.Int(8)))
 	}
-	s.Apart = apart
-	s.epilogue(p, output, p.DType(), width)
-	s.defineAll("APART", apart, "ROWS", rows, "COLUMNS", columns, "ONE_ROW", rows == sym.One, "WARP_ROWS", tileRows)
-	return s.finish(blocks, "map.cu")
+	return part{"map", "map.cu", blocks, func(s *source) {
+		s.epilogue(p, output, p.DType(), width)
+		s.defineAll("ROWS", rows, "COLUMNS", columns, "ONE_ROW", rows == sym.One, "WARP_ROWS", tileRows)
+	}}
 }
 
 // facingItsLoads finds a load that runs down the rows, as in a transpose. It makes that the last
@@ -102,7 +102,7 @@ func (c *cook) copyAs(dtype tensor.DType, shape []sym.Expr, from plan.Operand, g
 		p.Code = append(p.Code, plan.Instr{Op: ir.Cast, DType: dtype, Args: []int{0}})
 	}
 	return plan.Whole(c.derive(from, dtype, sym.Product(shape), func(to *plan.Buffer) *Kernel {
-		return mapKernel(p, plan.Whole(to, shape), false)
+		return kernelOf(false, mapping(p, plan.Whole(to, shape)))
 	}), shape)
 }
 

@@ -6,7 +6,6 @@ package kernel
 import (
 	"fmt"
 
-	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
@@ -65,6 +64,8 @@ type Stage struct {
 	// pick among them, and Work is the size by which a timing applies to a call.
 	Cost func(variant int, sizes []int64) float64
 	Work sym.Expr
+
+	part *part // its work, if that is the last of its step and can share a launch
 }
 
 // A Kernel is source whose entry point takes one structure, which [Kernel.Args] fills.
@@ -80,8 +81,12 @@ type Kernel struct {
 	Apart    bool     // it ends its run, and does not wait for the kernel before it
 	Threads  int
 	Shared   int // dynamic bytes
-	// Arrange, if not nil, returns what a launch takes of Shared, and the blocks in a cluster.
-	Arrange func(sizes []int64) (shared, cluster int)
+	// arrange, if not nil, returns what a launch takes of Shared, and the blocks in a cluster.
+	arrange func(sizes []int64) (shared, cluster int)
+	// spreads, if not nil, reports whether to launch it as spread.go describes.
+	spreads func(sizes []int64) bool
+	// even gives it shared memory that it does not need, so that no processor takes more than its share of the blocks.
+	even bool
 	// Blocks returns the size of the grid. At 0 there is nothing to do.
 	Blocks func(sizes []int64) int64
 	Maps   []func(sizes []int64) TensorMap
@@ -127,6 +132,7 @@ type cook struct {
 // WriteAll returns the recipe for each of a run of steps.
 func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
 	recipes := make([]*Recipe, len(steps))
+	deferred := 0
 	for i, step := range steps {
 		tactic, err := tactics.For(step)
 		if err != nil {
@@ -143,8 +149,13 @@ func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
 		if tactic.Write(c); c.err != nil {
 			return nil, c.err
 		}
+		if recipes[i] = c.Recipe; step.Deferred {
+			deferred++
+		} else if deferred > 0 {
+			bundle(recipes[i-deferred : i+1])
+			deferred = 0
+		}
 		c.yield()
-		recipes[i] = c.Recipe
 	}
 	return recipes, nil
 }
@@ -155,7 +166,7 @@ func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
 func (c *cook) yield() {
 	const largeWeights = 1 << 20
 	if c.next == nil || c.step.Op != plan.Map && c.step.Tactic != "generated" ||
-		(isProduct(c.next) || c.next.Op == ir.PackedMatMul) && sym.Product(c.next.Inputs[1].Shape).Typical() >= largeWeights {
+		(isProduct(c.next) || c.next.MultipliesMatrices()) && sym.Product(c.next.Inputs[1].Shape).Typical() >= largeWeights {
 		return
 	}
 	for _, stage := range c.Stages {

@@ -43,7 +43,7 @@ func (c *cook) library() {
 			epilogue.Code[i] = plan.Instr{Kind: plan.Load, DType: instr.DType, Buffer: p.Result.Buffer, View: plan.Dense(epilogue.Shape)}
 		}
 	}
-	c.add(mapKernel(epilogue, step.Output, false))
+	c.add(kernelOf(false, mapping(epilogue, step.Output)))
 }
 
 // standIn returns the kernel for the sizes at which the library fails.

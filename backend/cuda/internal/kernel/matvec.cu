@@ -57,6 +57,22 @@ struct Slice {
 };
 #endif
 
+#ifdef CENTERED
+// The totals of the input's rows, from the tensor cores: the squares are the diagonal of the rows times themselves.
+struct Measuring {
+  f32 sums[4] = {}, products[2][4] = {};
+  DEV void add(const u32 (&x)[4]) {
+    constexpr u32 ONES = MODE == HALF ? 0x3c003c00 : MODE == BFLOAT ? 0x3f803f80 : 0x3f800000;
+    if (CENTERED) mma(sums, x, ONES, ONES);
+    UNROLL for (int half = 0; 8 * half < MOST_ROWS; half++) mma(products[half], x, x[half], x[half + 2]);
+  }
+  DEV Totals of(int half) const {
+    const int row = threadIdx.x % 32 / 4;
+    return {sums[2 * half], __shfl_sync(~0u, row % 2 ? products[half][2 * half + 1] : products[half][2 * half], 4 * row + row / 2)};
+  }
+};
+#endif
+
 KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   __shared__ Pack<Sum, PARTS * V> shares[UNITS][WAYS][16][8 / V];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, way = warp % WAYS;
@@ -84,6 +100,10 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   };
   UNROLL for (int i = 0; i < ROUND; i++) fetch_inputs(i, i * WAYS);
   Sum sums[PARTS][4] = {};
+#ifdef CENTERED
+  __shared__ Pack<f32, 2> totals[UNITS][WAYS][16];
+  Measuring measuring;
+#endif
   _Pragma("unroll 4") for (int first = 0; first < SLICES; first += ROUND * WAYS) {
     UNROLL for (int i = 0; i < ROUND; i++) {
       const int block = first + i * WAYS;
@@ -93,11 +113,18 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
         slices[i][part].multiply(block_sums, chunks[i]);
         UNROLL for (int j = 0; j < 4; j++) sums[part][j] += block_sums[j];
       }
+#ifdef CENTERED
+      UNROLL for (int j = 0; j < Slice::CHUNKS; j++) chunks[i][j].add([&](const Fragment& x, int) { measuring.add(x.high); });
+#endif
       fetch_inputs(i, block + ROUND * WAYS), fetch(i, block + ROUND * WAYS);
     }
   }
 
   UNROLL for (int j = 0; j < 4 * PARTS; j++) shares[warp / WAYS][way][lane / 4 + j % 4 / 2 * 8][lane % 4 * 2 / V].at[j / 4 * V + lane % 4 * 2 % V + j % 2] = sums[j / 4][j % 4];
+#ifdef CENTERED
+  UNROLL for (int half = 0; 8 * half < MOST_ROWS; half++)
+    if (const Totals part = measuring.of(half); lane % 4 == 0) totals[warp / WAYS][way][lane / 4 + 8 * half] = {{part.sum, part.squares}};
+#endif
   __syncthreads();
   const int row = lane % 16, run = lane / 16;
   const idx column = unit % across * 8 + run * V;
@@ -105,5 +132,12 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   Pack<Sum, PARTS * V> total = shares[warp / WAYS][0][row][run];
   UNROLL for (int other = 1; other < WAYS; other++)
     UNROLL for (int j = 0; j < PARTS * V; j++) total.at[j] += shares[warp / WAYS][other][row][run].at[j];
+#ifdef CENTERED
+  Totals whole;
+  UNROLL for (int other = 0; other < WAYS; other++) whole.sum += totals[warp / WAYS][other][row].at[0], whole.squares += totals[warp / WAYS][other][row].at[1];
+  const Moments moments = Moments::of(a, whole);
+  if (column == 0) moments.keep(a, row);
+  finish_norm<V>(a, total, moments.scale, column, COLUMNS);
+#endif
   store(a, batch * ROWS + row, column, epilogue(a, batch * ROWS + row, column, 0, true, total));
 }

@@ -92,5 +92,5 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     }
     UNROLL for (int i = 0; i < 64 && APART; i++) sums[i / 32][i % 32] += block_sums[i / 32][i % 32];
   }
-  UNROLL for (int m = 0; m < 2; m++) store_tile<64>(a, sums[m], batch, tile_row + warp_row + m * 16, tile_column + warp_column);
+  UNROLL for (int m = 0; m < 2; m++) Results<64, 0>(a, batch, tile_row + warp_row + m * 16, tile_column + warp_column).finish(a, sums[m]);
 }

@@ -15,6 +15,11 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   if (column < COLUMNS && k < DEPTH) {
     x = widen(INPUT[line / PADDED_COLUMNS * BATCH_STRIDE + column * COLUMN_STRIDE + tap / TAP_COLUMNS * TAP_ROW_STRIDE +
                     tap % TAP_COLUMNS * TAP_COLUMN_STRIDE + k * CHANNEL_STRIDE]);
+#ifdef COLUMN_SUMS
+    x = fmaf(x, GAIN[k], -COLUMN_SUMS[column] / DEPTH) * PER_UNIT;
+#elif defined GAIN
+    x *= GAIN[k] * PER_UNIT;
+#endif
   }
 #if MODE == SPLIT
   const Parts parts = split<false>(__float_as_uint(x));

@@ -73,7 +73,8 @@ type product struct {
 
 	// halo is the pixels by which a row of taps reaches beyond its first, where one load serves all across of them.
 	halo, across int
-	bits         *fewBits // the weights, if they come packed
+	bits         *fewBits     // the weights, if they come packed
+	norm         *normalizing // nil unless it normalizes its rows
 
 	packed        *plan.Buffer
 	paddedColumns sym.Expr
@@ -154,6 +155,9 @@ func (p *product) pack(b plan.Operand, taps [2]int, strides [5]sym.Expr) {
 			"PARTS", "V", "TAP_ROWS", "TAP_COLUMNS", "BATCH", "COLUMNS", "PADDED_COLUMNS", "DEPTH", "PADDED_DEPTH"} {
 			s.define(name, s.argument(sizes[i]))
 		}
+		if p.norm != nil {
+			p.describePacking(s)
+		}
 		return s.finish(blocksFor(elements, plainThreads), "tensorcore.cu", "pack.cu")
 	})
 }
@@ -168,12 +172,12 @@ func (p *product) multiply() {
 			p.unpack()
 		}
 		if !p.usesWGMMA() || !p.suitsTensorMaps() || p.mode() == unsigned && !p.MixesSigns() {
-			p.mma()
+			p.measured((*product).mma)
 			return
 		}
 		shares := p.sharesPixels()
 		p.onlyIf(shares, func() { p.withHalo().wgmma() })
-		p.onlyIf(sym.One.Sub(shares), p.wgmma)
+		p.onlyIf(sym.One.Sub(shares), func() { p.measured((*product).wgmma) })
 	})
 }
 
@@ -197,8 +201,9 @@ func (p *product) stageBytes(t tile) int {
 // start writes what the two families of kernels have in common.
 func (p *product) start(name string, t tile, threads int) *source {
 	s := newSource(name, threads)
-	s.general = true
+	s.general, s.loadsEarly = true, true
 	p.describe(s, t)
+	s.include("tile_store.cu")
 	return s
 }
 
@@ -227,6 +232,7 @@ func (p *product) describe(s *source, t tile) {
 	if s.include("tensorcore.cu"); p.addsZeros {
 		p.original.describe(s)
 	}
+	p.describeNorm(s)
 	s.include("tile.cu")
 }
 

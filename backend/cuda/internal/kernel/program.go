@@ -75,12 +75,21 @@ func (s *source) prologue(p *plan.Program, reduced, width int) {
 
 func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
 	f.spans(sym.Product(p.Shape))
-	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, %d * V>& produced) {\n",
-		typeNames[p.DType()], name, typeNames[produced], 1+number.Truth(f.paired))
+	early := ""
+	if f.loadsEarly {
+		f.writeEarly()
+		early = ", const Early& early"
+	}
+	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, %d * V>& produced%s) {\n",
+		typeNames[p.DType()], name, typeNames[produced], 1+number.Truth(f.paired), early)
 	f.indices("row", 0, f.columns)
 	f.indices("inner", f.columns+1, len(f.shape))
 	for i := range p.Code {
-		f.instruction(i, &p.Code[i])
+		if f.loadsEarly && f.differsByRow(p.Code[i]) {
+			f.printf("  const auto& v%d = early.v%[1]d;\n", i)
+		} else {
+			f.instruction(i, &p.Code[i])
+		}
 	}
 	f.printf("  return v%d;\n}\n", len(p.Code)-1)
 }
@@ -190,8 +199,7 @@ func (f function) element(instr *plan.Instr) string {
 		return fmt.Sprintf("%s[%s]", f.pointer(Pointer{Buffer: instr.Buffer}), f.lane(instr.View))
 	case instr.Kind == plan.Literal && (f.general || f.code[len(f.code)-1].DType.Size() == 1) && instr.DType == tensor.Float32 && instr.Bits&0xfff != 0:
 		// A number this particular is one layer's own, such as its scale for 8 bits.
-		f.Literals = append(f.Literals, instr.Bits)
-		return fmt.Sprintf("literal<f32>(a.literals[%d])", len(f.Literals)-1)
+		return f.literal(math.Float32frombits(uint32(instr.Bits)))
 	case instr.Kind == plan.Literal:
 		return fmt.Sprintf("literal<%s>(%#xull)", name, instr.Bits)
 	case instr.Kind == plan.Position:

@@ -9,7 +9,12 @@ struct Spot {
   DEV idx in_index(const Args& a, idx length, idx at) const { return ((OUTER_SHARED ? 0 : outer) * length + at) * INDEX_INNER + (INNER_SHARED ? 0 : inner); }
   DEV idx target(const Args& a, idx at) const { return INDEX[in_index(a, COUNT, at)]; }
   DEV Run update(const Args& a, idx at) const {
-    return *(const Run*)(UPDATES + (outer * COUNT + at) * INNER + inner);
+    const uidx i = (outer * COUNT + at) * INNER + inner;
+#ifdef UPDATES
+    return *(const Run*)(UPDATES + i);
+#else
+    return prologue(a, i / (uidx)COLUMNS, i % (uidx)COLUMNS, 0, true, {});
+#endif
   }
   DEV Run& result(const Args& a, idx target) const { return *(Run*)(OUTPUT + (outer * LENGTH + target) * INNER + inner); }
 };
@@ -44,9 +49,8 @@ struct Sorted : Spot {
 };
 #endif
 
-KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
-  await_predecessor();
-  const idx i = (idx)blockIdx.x * THREADS + threadIdx.x;
+DEV void work(const Args& a, u32 block) {
+  const idx i = (idx)block * THREADS + threadIdx.x;
 #if defined CLAIM
   // The first turn clears the claims, and the second claims each target for its last update.
   const Spot at(i, COUNT, INDEX_INNER);
@@ -74,7 +78,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   idx places[EACH];
   Atom updates[EACH];
   UNROLL for (int j = 0; j < EACH; j++) {
-    const idx from = ((idx)blockIdx.x * EACH + j) * THREADS + threadIdx.x;
+    const idx from = ((idx)block * EACH + j) * THREADS + threadIdx.x;
     const Spot at(from, COUNT, INNER);
     places[j] = at.outer < OUTER ? (at.outer * LENGTH + at.target(a, at.k)) * INNER + at.inner : -1, updates[j] = at.outer < OUTER ? UPDATES[from] : 0;
   }

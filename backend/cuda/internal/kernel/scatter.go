@@ -13,12 +13,13 @@ import (
 // serves every position along an axis where the index has size 1.
 type scattering struct {
 	*cook
-	index, updates plan.Operand
+	index plan.Operand
+	shape []sym.Expr // of the updates
 }
 
 func (c *cook) scatter() {
 	c.InPlace = true
-	s := scattering{c, c.step.Inputs[0], c.step.Inputs[1]}
+	s := scattering{c, c.step.Inputs[0], c.step.UpdatesShape()}
 	c.onlyIf(c.step.Shape[1].Min(sym.One), func() {
 		switch size := c.step.Compute.Size(); {
 		case c.step.Combine == ir.Invalid:
@@ -32,32 +33,46 @@ func (c *cook) scatter() {
 }
 
 func (c scattering) phase(name string, threads sym.Expr, pairs ...any) {
-	s, shape := newSource("scatter", plainThreads), c.updates.Shape
-	s.defineAll(name, true, "T", c.step.Compute, "INDEX", c.index, "UPDATES", c.updates, "OUTPUT", c.step.Output, "LENGTH", c.step.Shape[1],
-		"OUTER", shape[0], "COUNT", shape[1], "INNER", shape[2], "INDEX_OUTER", c.index.Shape[0], "INDEX_INNER", c.index.Shape[2],
-		"OUTER_SHARED", c.index.Shape[0] == sym.One, "INNER_SHARED", c.index.Shape[2] == sym.One, "V", c.width())
-	if c.step.Combine != ir.Invalid {
-		s.defineFold(c.step.Combine, c.step.Compute)
-	}
-	s.defineAll(pairs...)
-	c.add(s.finish(blocksFor(threads, plainThreads), "scatter.cu"))
+	c.add(kernelOf(false, c.part(name, threads, pairs...)))
+}
+
+func (c scattering) part(name string, threads sym.Expr, pairs ...any) part {
+	return part{"scatter", "scatter.cu", threads.CeilDiv(sym.Int(plainThreads)), func(s *source) {
+		s.defineAll(name, true, "T", c.step.Compute, "INDEX", c.index, "OUTPUT", c.step.Output, "LENGTH", c.step.Shape[1],
+			"OUTER", c.shape[0], "COUNT", c.shape[1], "INNER", c.shape[2], "INDEX_OUTER", c.index.Shape[0], "INDEX_INNER", c.index.Shape[2],
+			"OUTER_SHARED", c.index.Shape[0] == sym.One, "INNER_SHARED", c.index.Shape[2] == sym.One, "V", c.width())
+		if p := c.step.Prologue; p != nil {
+			s.define("COLUMNS", p.Shape[len(p.Shape)-1])
+			s.prologue(p, 0, c.width())
+		} else {
+			s.define("UPDATES", c.step.Inputs[1])
+		}
+		if c.step.Combine != ir.Invalid {
+			s.defineFold(c.step.Combine, c.step.Compute)
+		}
+		s.defineAll(pairs...)
+	}}
 }
 
 // width is how many neighbours with one index a thread moves.
 func (c scattering) width() int {
-	if c.index.Shape[2] != sym.One || !c.updates.Offset.MultipleOf(8) {
+	width := runWidth(c.shape[2], c.step.Compute)
+	switch p := c.step.Prologue; {
+	case c.index.Shape[2] != sym.One, p == nil && !c.step.Inputs[1].Offset.MultipleOf(8):
 		return 1
+	case p != nil:
+		return min(width, runWidth(p.Shape[len(p.Shape)-1], c.step.Compute))
 	}
-	return runWidth(c.updates.Shape[2], c.step.Compute)
+	return width
 }
 
-func (c scattering) runs() sym.Expr { return sym.Product(c.updates.Shape).Div(sym.Int(c.width())) }
+func (c scattering) runs() sym.Expr { return sym.Product(c.shape).Div(sym.Int(c.width())) }
 
 // replace lets the last update of each target write. Among few, an update finds that out for itself.
 func (c scattering) replace() {
 	const fewUpdates = 32
-	many := sym.Int(fewUpdates).Less(c.updates.Shape[1])
-	c.onlyIf(sym.One.Sub(many), func() { c.phase("REPLACE", c.runs()) })
+	many := sym.Int(fewUpdates).Less(c.shape[1])
+	c.onlyIf(sym.One.Sub(many), func() { c.addPart(c.part("REPLACE", c.runs())) })
 	c.onlyIf(many, func() {
 		claims := plan.Operand{Buffer: c.scratch(tensor.Uint64, sym.Product(ir.WithSize(c.index.Shape, 1, c.step.Shape[1])))}
 		c.phase("CLAIM", sym.Product(c.index.Shape), "CLAIMS", claims)
@@ -73,14 +88,14 @@ func (c scattering) addAtomically() {
 	if c.step.Combine == ir.Add && as == tensor.Int64 {
 		as = tensor.Uint64
 	}
-	c.phase("ATOMIC", sym.Product(c.updates.Shape).CeilDiv(sym.Int(each)), "MERGE", atomic, "Atom", as, "FEW_TARGETS", fewTargets, "EACH", each)
+	c.phase("ATOMIC", sym.Product(c.shape).CeilDiv(sym.Int(each)), "MERGE", atomic, "Atom", as, "FEW_TARGETS", fewTargets, "EACH", each)
 }
 
 // combineInOrder gives each line a thread where that fills the GPU. Otherwise it sorts the indices,
 // and folds each run of equal ones in pieces. The two round differently, so only sizes choose.
 func (c scattering) combineInOrder() {
 	const fewUpdates, manyLines, piece = 64, 1 << 15, 64
-	outer, count, inner := c.updates.Shape[0], c.updates.Shape[1], c.updates.Shape[2]
+	outer, count, inner := c.shape[0], c.shape[1], c.shape[2]
 	perUpdate := outer.Mul(inner).Div(sym.Int(c.width()))
 	sorts := sym.Int(fewUpdates).Less(count).Min(outer.Mul(inner).Less(sym.Int(manyLines)))
 	c.onlyIf(sym.One.Sub(sorts), func() { c.phase("WALK", perUpdate) })

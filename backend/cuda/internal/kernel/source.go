@@ -25,12 +25,16 @@ var typeNames = map[tensor.DType]string{
 // A source is a kernel being written. Only numbers and names of our own ever go into it.
 type source struct {
 	Kernel
-	text strings.Builder
+	text    strings.Builder
+	defined []string // the names of its macros
 	// general passes static sizes as arguments too, so that the layers of a model share a kernel
 	// that is slow to compile.
 	general bool
 	paired  bool // its epilogue takes two results; see plan.Step
-	wide    bool // an index may not fit in 32 bits
+	// loadsEarly gives its epilogue an argument for the loads that early.go takes out, earlyBytes for each result.
+	loadsEarly bool
+	earlyBytes int
+	wide       bool // an index may not fit in 32 bits
 
 	sequel       *plan.Program // see plan.Step
 	sequelOutput plan.Operand
@@ -60,6 +64,7 @@ func (s *source) define(name string, value any) {
 		value = fmt.Sprintf("%#xull", math.Float32bits(v))
 	}
 	s.printf("#define %s %v\n", name, value)
+	s.defined = append(s.defined, name)
 }
 
 // defineAll takes names and values in turn.
@@ -100,6 +105,12 @@ func (s *source) shared(e sym.Expr) string {
 		return s.argument(e)
 	}
 	return s.size(e)
+}
+
+// literal returns a number that is passed at launch, so that layers which differ in it share a kernel.
+func (s *source) literal(x float32) string {
+	s.Literals = append(s.Literals, uint64(math.Float32bits(x)))
+	return fmt.Sprintf("literal<f32>(a.literals[%d])", len(s.Literals)-1)
 }
 
 func (s *source) pointer(p Pointer) string {

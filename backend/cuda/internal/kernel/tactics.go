@@ -29,6 +29,7 @@ var tactics = backend.Tactics[func(*cook)]{
 	{Op: ir.Fourier, Name: "stockham", Write: (*cook).fourier},
 	{Op: ir.MatMul, Name: "product", Accepts: onTensorCores, Write: (*cook).matMul},
 	{Op: ir.PackedMatMul, Name: "product", Accepts: acceptsPacked, Write: (*cook).packedMatMul},
+	{Op: ir.NormMatMul, Name: "product", Accepts: acceptsNormalized, Write: (*cook).normMatMul},
 	{Op: ir.Conv, Name: "direct", Accepts: acceptsDepthwise, Write: (*cook).depthwise},
 	{Op: ir.Conv, Name: "product", Accepts: acceptsConv, Write: (*cook).conv},
 	{Op: ir.Attention, Name: "flash", Accepts: acceptsAttention, Write: (*cook).attention},

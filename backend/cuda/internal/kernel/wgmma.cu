@@ -143,28 +143,33 @@ DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ u8 shared[];
-  if (threadIdx.x == THREADS - 1) asm volatile("prefetch.tensormap [%0];\nprefetch.tensormap [%1];" ::"l"(&a.maps[0]), "l"(&a.maps[1]));
   const Cluster cluster;
-  u32 room;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));
-  Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, 0, 0};
+  const u32 tiles = BATCH * ((ROWS + TILE_ROWS - 1) / TILE_ROWS) * ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS);
+  if (holds_place(blockIdx.x >> cluster.shift < tiles)) return;
+  if (threadIdx.x == THREADS - 1) asm volatile("prefetch.tensormap [%0];\nprefetch.tensormap [%1];" ::"l"(&a.maps[0]), "l"(&a.maps[1]));
+  Ring ring = {(shared_address(shared) + 1023) & ~1023u, min((dynamic_shared_bytes() - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, MAX_STAGES), 0, 0};
+  const u32 inbox = ring.base + ring.stages * STAGE_BYTES + 384, unread = inbox - 128 + threadIdx.x % 32 * 4, delivered = inbox - 136;
   if (threadIdx.x < ring.stages) {
     const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};
     make_barrier(mine.full(), 1), make_barrier(mine.empty(), CONSUMER_WARPS);
+    if (threadIdx.x == 0 && cluster.ways > 1) cluster.open(delivered);
     publish_writes();
   }
   __syncthreads();
   if (cluster.ways > 1) cluster.announce();
-  const u32 tiles = BATCH * ((ROWS + TILE_ROWS - 1) / TILE_ROWS) * ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS);
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
   if (warp == CONSUMER_WARPS) {
     if (elected()) produce(a, cluster, ring, tiles);
-    __syncwarp();
-    if (cluster.ways > 1) cluster.await(), cluster.meet();
     return;
   }
+  if (cluster.ways > 1) cluster.await();
   for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x) {
     const Tile tile(a, number);
+    await_predecessor();
+    Results<TILE_COLUMNS, RUNS_AHEAD> results(a, tile.batch, tile.row + warp * 16, tile.column);
+    // A copy is the one load that needs no register, and that the compiler keeps although nothing reads it.
+    results.warm(a, [=](const void* from) { asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unread), "l"((u64)from & ~3ull)); });
+    if (RESIDENT == 1) results.prefetch(a);
     Sum sums[TILE_COLUMNS / 2] = {};
 #if CHAIN
     for (int left = cluster.blocks(a); left > 0; left -= CHAIN) {
@@ -175,8 +180,8 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
 #else
     multiply(cluster.blocks(a), ring, warp, sums);
 #endif
-    if (cluster.ways > 1 && !cluster.gather(ring.base + ring.stages * STAGE_BYTES + 256, warp, sums)) return;
-    await_predecessor();
-    store_tile<TILE_COLUMNS>(a, sums, tile.batch, tile.row + warp * 16, tile.column);
+    asm volatile("cp.async.wait_all;");
+    if (cluster.ways > 1 && !cluster.gather(inbox, delivered, warp, sums)) return;
+    results.finish(a, sums);
   }
 }

@@ -36,11 +36,13 @@ func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
 	p.addTiles(p.wgmmaTiles(), p.wgmmaCycles, func(t tile) *Kernel {
 		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+32)
+		s.defineAll("RUNS_AHEAD", p.runsAhead(t, s.earlyBytes), "MAX_STAGES", maxStages)
+		p.mayBeSpread(s, func(sizes []int64) bool { return p.twoFit(t) && p.wgmmaCycles(t, sizes) > outlasting })
 		if t.alone {
 			s.Name += " alone"
 		}
 		s.Shared = p.SharedBytes
-		s.Arrange = func(sizes []int64) (shared, cluster int) {
+		s.arrange = func(sizes []int64) (shared, cluster int) {
 			a := p.arrange(t, p.extentAt(sizes))
 			return a.sharedBytes, a.ways
 		}
@@ -63,7 +65,7 @@ func (p *product) wgmma() {
 				return tiles * int64(a.ways)
 			}
 			return min(tiles, int64(a.resident*p.Processors))
-		}, "cluster.cu", "warpgroup.cu", "wgmma.cu")
+		}, "warpgroup.cu", "spread.cu", "cluster.cu", "wgmma.cu")
 	})
 }
 

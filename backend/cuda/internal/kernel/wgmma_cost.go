@@ -17,8 +17,7 @@ const (
 	memoryLatency          = 1480 // which the ring's stages divide among them
 	splittingABlock        = 450  // of float32 into its parts
 	storingHidden          = 0.4  // the share of an epilogue that another block's products cover
-	crowding               = 3670 // lost by the next product, if it has no room to fetch its weights early
-	startingLate           = 80   // lost by a block that cannot move in beside the product before it
+	startingLate           = 500  // lost by a block that cannot move in beside the product before it
 )
 
 // wgmmaCycles estimates a product's time as the longest of three: the tiles that one block does in
@@ -26,10 +25,7 @@ const (
 func (p *product) wgmmaCycles(t tile, sizes []int64) float64 {
 	e := p.extentAt(sizes)
 	a := p.arrange(t, e)
-	usable := p.Processors
-	if a.ways == 4 {
-		usable -= usable / 11 // a cluster cannot span two groups of processors
-	}
+	usable := p.usable(a.ways)
 	count, blocks := e.tiles(t)*int64(a.ways), float64(ceilDiv(e.blocks, int64(a.ways)))
 	each, storing := ceilDiv(count, int64(usable)), p.storingCycles(t, a.ways)
 	throughput, latency := p.blockCycles(t, a.stages)
@@ -58,13 +54,10 @@ func (p *product) loadedBytes(t tile, e extent) float64 {
 
 // neighbourCycles is what a choice costs where kernels overlap.
 func (p *product) neighbourCycles(a arrangement, blocks int64) (cycles float64) {
-	if isProduct(p.next) {
-		cycles += crowding * min(float64(blocks)/float64(a.resident*p.Processors), 1)
+	if a.resident == 1 || blocks > int64(p.Processors) {
+		return startingLate
 	}
-	if isProduct(p.previous) && a.resident == 1 {
-		cycles += startingLate
-	}
-	return cycles
+	return 0
 }
 
 func (p *product) storingCycles(t tile, ways int) float64 {
@@ -89,5 +82,5 @@ func (p *product) storingCycles(t tile, ways int) float64 {
 }
 
 func isProduct(step *plan.Step) bool {
-	return step != nil && (step.Op == ir.MatMul || step.Op == ir.Conv)
+	return step != nil && (step.Op == ir.MatMul || step.Op == ir.NormMatMul || step.Op == ir.Conv)
 }

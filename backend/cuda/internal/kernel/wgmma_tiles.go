@@ -34,17 +34,33 @@ func (p *product) twoFit(t tile) bool {
 // sumsTwice reports whether a thread holds a second set of sums.
 func (p *product) sumsTwice() bool { return p.mode() == split || p.chain() > 0 }
 
-// ringOverhead is the shared memory for aligning the ring of stages, and for its barriers.
-const ringOverhead = 1024 + 256
+// runsAhead is how many runs of an epilogue's loads fit in the registers that the sums leave.
+func (p *product) runsAhead(t tile, bytesPerResult int) int {
+	const perScheduler, otherUses = 512, 36 // for each lane
+	warps := t.rows/64 + 1                  // of the busiest scheduler
+	if p.twoFit(t) {
+		warps += t.rows / 64
+	}
+	spare := perScheduler/warps&^7 - otherUses - t.columns/2
+	if p.sumsTwice() {
+		spare -= t.columns/2 + 32
+	}
+	return max(spare, 0) / max(p.runWidth()*bytesPerResult/2, 1)
+}
+
+// maxStages leaves room after the ring's barriers for that of a cluster.
+const maxStages = 15
+
+// ringOverhead is the shared memory for aligning the ring of stages, for its barriers, and for copies that nothing reads.
+const ringOverhead = 1024 + 384
 
 // An arrangement is how a tile is run at concrete sizes.
 type arrangement struct{ ways, resident, stages, sharedBytes int }
 
 func (p *product) arrange(t tile, e extent) arrangement {
-	const maxStages, reservedPerBlock = 16, 1024
 	a := arrangement{ways: p.ways(e), resident: 2}
 	fixed := ringOverhead + 4*t.rows*t.columns/a.ways*(a.ways-1) // the sums that its cluster sends it
-	if a.stages = ((p.SharedBytes-reservedPerBlock)/2 - fixed) / p.stageBytes(t); t.alone || a.stages < 2 {
+	if a.stages = (p.lesserHalf() - fixed) / p.stageBytes(t); t.alone || a.stages < 2 {
 		a.resident, a.stages = 1, (p.SharedBytes-fixed)/p.stageBytes(t)
 	}
 	a.stages = min(a.stages, maxStages)

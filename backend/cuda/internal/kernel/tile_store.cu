@@ -1,0 +1,129 @@
+// The epilogue of the matrix kernels that work in tiles.
+
+// A row of a tile, as a row of the results. With a HALO, tiles also count the pixels that no window starts at.
+struct Row {
+  idx number;
+  bool live;
+  DEV Row(const Args& a, idx row) : number(min(row, ROWS - 1)), live(row < ROWS) {
+#if HALO
+    const idx line = (uidx)number / (uidx)OUT_X, x = number - line * OUT_X;
+    live &= x < OUT_X - HALO, number = line * (OUT_X - HALO) + min(x, OUT_X - HALO - 1);
+#endif
+  }
+};
+
+// A warp's 16 x WIDTH results. Thanks to the order of packed columns, each thread holds runs of V columns,
+// in two rows; and all PARTS of a run, one after another.
+//
+// An epilogue is mostly waits for loads. So it asks for them before the products where it can: the first
+// AHEAD runs of what it reads for each result go into registers, and its small operands into the cache.
+template <int WIDTH, int AHEAD> struct Results {
+  static constexpr int GROUP = 4 * V * PARTS, GROUPS = WIDTH / GROUP, AT_ONCE = (WIDTH % 64 ? 32 : 64) / GROUP;
+  idx rows_before, columns_before, first_column;
+  Row rows[2];
+  Early early[GROUPS][2];
+  f32 scales[2];
+
+  DEV Results(const Args& a, idx batch, idx first_row, idx first_column)
+      : rows_before(GROUPED ? 0 : batch * ROWS), columns_before(GROUPED ? batch * COLUMNS : 0), first_column(first_column),
+        rows{{a, first_row + (idx)(threadIdx.x % 32 / 4)}, {a, first_row + (idx)(threadIdx.x % 32 / 4) + 8}} {
+    fetch(a, 0, AHEAD);
+  }
+  DEV idx unclamped(int group) const { return first_column / PARTS + group * 4 * V + threadIdx.x % 4 * V; }
+  DEV bool is_inside(const Args& a, int group) const { return unclamped(group) * PARTS < COLUMNS; }
+  // Loads are from clamped positions rather than under branches, so that they are all in flight together.
+  DEV idx column(const Args& a, int group) const { return columns_before + (is_inside(a, group) ? unclamped(group) : 0); }
+  DEV idx row(int half) const { return rows_before + rows[half].number; }
+
+  DEV void fetch(const Args& a, int first, int end) {
+    UNROLL for (int group = 0; group < GROUPS; group++)
+      UNROLL for (int half = 0; half < 2; half++) if (group >= first && group < end) early[group][half] = load_early(a, row(half), column(a, group));
+  }
+
+  // Between them, a warp's threads touch each of its rows, and every eighth of its columns.
+  template <class Touch> DEV void warm(const Args& a, Touch touch) const {
+    const idx wanted = first_column / PARTS + threadIdx.x % 32 * 8 % (WIDTH / PARTS), column = columns_before + (wanted * PARTS < COLUMNS ? wanted : 0);
+    touch_small(a, threadIdx.x % 2 ? row(1) : row(0), column, touch);
+#ifdef OFFSETS
+    UNROLL for (int part = 0; part < PARTS; part++) touch(OFFSETS + column + part * (COLUMNS / 2));
+#endif
+#if defined TOTALS
+    for (int part = threadIdx.x % 4; part < DEPTH / 32; part += 4)
+      touch((const Totals*)TOTALS + part * ROWS + (threadIdx.x & 4 ? row(1) : row(0)));
+#elif defined CENTERED
+    touch((const Moments*)MOMENTS + (threadIdx.x % 2 ? row(1) : row(0)));
+#endif
+  }
+  DEV void prefetch(const Args& a) const {
+    UNROLL for (int i = 2 * AHEAD; i < 2 * GROUPS; i++)
+      touch_large(a, row(i % 2), column(a, i / 2), [](const void* p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); });
+  }
+
+  DEV void find_scales(const Args& a) {
+#if defined TOTALS
+    Totals totals[2];
+    NO_UNROLL for (int first = threadIdx.x % 4; first < DEPTH / 32; first += 12) {
+      Totals parts[3][2];
+      UNROLL for (int i = 0; i < 6; i++)
+        if (const int part = first + i / 2 * 4; part < DEPTH / 32) parts[i / 2][i % 2] = ((const Totals*)TOTALS)[part * ROWS + row(i % 2)];
+      UNROLL for (int i = 0; i < 6; i++) totals[i % 2].add(parts[i / 2][i % 2]);
+    }
+    UNROLL for (int half = 0; half < 2; half++) {
+      totals[half].add_lane(2), totals[half].add_lane(1);
+      const Moments moments = Moments::of(a, totals[half]);
+      if (scales[half] = moments.scale; unclamped(0) == 0 && rows[half].live) moments.keep(a, row(half));
+    }
+#elif defined CENTERED
+    UNROLL for (int half = 0; half < 2; half++) scales[half] = ((const Moments*)MOMENTS)[row(half)].scale;
+#endif
+  }
+
+#ifdef TOTALS_OUT
+  // Each thread of a quad ends with one of the four numbers, and stores it.
+  DEV void total(const Args& a, const Pack<Stored, V> (*values)[2], int group) const {
+    Totals own[2];
+    UNROLL for (int i = 0; i < 2 * 32 / GROUP; i++) own[i % 2].add(values[i / 2][i % 2]);
+    const bool lower = threadIdx.x & 2, squares = threadIdx.x & 1;
+    Totals kept = lower ? own[1] : own[0];
+    const Totals sent = lower ? own[0] : own[1];
+    kept.add({__shfl_xor_sync(~0u, sent.sum, 2), __shfl_xor_sync(~0u, sent.squares, 2)});
+    const f32 number = (squares ? kept.squares : kept.sum) + __shfl_xor_sync(~0u, squares ? kept.sum : kept.squares, 1);
+    if ((lower ? rows[1].live : rows[0].live) && is_inside(a, group))
+      TOTALS_OUT[((idx)((uidx)unclamped(group) / 32) * ROWS + stored_row(a, lower ? row(1) : row(0))) * 2 + squares] = number;
+  }
+#endif
+
+  DEV void finish(const Args& a, const Sum* sums) {
+    u32 spoiled = 0;
+    fetch(a, AHEAD, AT_ONCE);
+    find_scales(a);
+    UNROLL for (int start = 0; start < GROUPS; start += AT_ONCE) {
+      Pack<Stored, V> values[AT_ONCE][2];
+      UNROLL for (int i = 0; i < 2 * AT_ONCE; i++) {
+        const int group = start + i / 2, half = i % 2;
+        const bool live = rows[half].live && is_inside(a, group);
+        Pack<Sum, PARTS * V> run;
+        bool clean = true;
+        UNROLL for (int j = 0; j < PARTS * V; j++) run.at[j] = sums[(group * PARTS * V / 2 + j / 2) * 4 + half * 2 + j % 2], clean &= run.at[j] == run.at[j];
+        if (ADDS_ZEROS && live && !clean) spoiled |= 1u << 2 * group + half;
+#ifdef CENTERED
+        finish_norm<V>(a, run, scales[half], column(a, group), COLUMNS);
+#endif
+        values[i / 2][half] = epilogue(a, row(half), column(a, group), 0, live, run, early[group][half]);
+      }
+      UNROLL for (int i = 0; i < 2 * AT_ONCE; i++)
+        if (rows[i % 2].live && is_inside(a, start + i / 2)) store(a, row(i % 2), column(a, start + i / 2), values[i / 2][i % 2]);
+      // The sums that are done with leave room for more loads.
+      fetch(a, max(AHEAD, AT_ONCE) + ROOM * start, max(AHEAD, AT_ONCE) + ROOM * (start + AT_ONCE));
+#ifdef TOTALS_OUT
+      UNROLL for (int i = 0; i < AT_ONCE; i += 32 / GROUP) total(a, values + i, start + i);
+#endif
+    }
+#if ADDS_ZEROS
+    NO_UNROLL for (; spoiled != 0; spoiled &= spoiled - 1) {
+      const idx row = __ffs(spoiled) % 2 ? rows[0].number : rows[1].number, column = columns_before + unclamped((__ffs(spoiled) - 1) / 2);
+      store(a, row, column, epilogue(a, row, column, 0, true, convolve_plainly(a, row, column), load_early(a, row, column)));
+    }
+#endif
+  }
+};

@@ -82,11 +82,11 @@ func measure(ctx context.Context) (err error) {
 	}
 	var engines []*engine.Engine
 	for _, position := range []int{0, -1} {
-		e, err := aot.CompileContext(ctx, bert(layers, position), aot.WithTarget(t), ids)
-		if err != nil {
+		var e *engine.Engine
+		if e, err = aot.CompileContext(ctx, bert(layers, position), aot.WithTarget(t), ids); err != nil {
 			return err
 		}
-		defer e.Close()
+		defer func() { err = errors.Join(err, e.Close()) }()
 		engines = append(engines, e)
 	}
 	return report(ctx, engines, t)

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -72,6 +73,13 @@ func findRegion(g *ir.Graph, tokens grid, options *Options, w worth) *region {
 	for _, n := range slices.Backward(g.Nodes) {
 		r.consider(n)
 	}
+	maps.DeleteFunc(r.inside, func(n *ir.Node, _ place) bool { // moments are written by their product's step
+		if n.Op != ir.Moments {
+			return false
+		}
+		_, inside := r.inside[n.Args[1]]
+		return !inside
+	})
 	if count := len(r.conditions()); !r.attends || count == 0 || count > mostConditions || r.total().UpperBound() < r.leastTokens() {
 		return nil
 	}
@@ -115,8 +123,9 @@ func (r *region) consider(n *ir.Node) {
 			return
 		}
 		needs, r.attends = append(needs, keys), true
-	case isProduct(n):
-		r.weights += n.Args[0].Shape[1].Typical() * n.Shape[1].Typical()
+	case multipliesRows(n):
+		last := n.Rank() - 1
+		r.weights += n.Args[0].Shape[last].Typical() * n.Shape[last].Typical()
 	case varying > 1 && !r.heavy[n]:
 		return // a sum of embeddings is packed once, rather than each of its terms
 	}
@@ -134,10 +143,12 @@ func (r *region) demandOn(n *ir.Node) (common place, needs []need, ok bool) {
 				continue
 			}
 			p, prefix := r.labels[n]
-			if at, inside := r.inside[user]; inside {
+			switch at, inside := r.inside[user]; {
+			case inside && i >= len(tokenOperands(user)):
+				prefix = false
+			case inside:
 				p, prefix = r.follow(user, n, at, toOperand)
-				prefix = prefix && i < len(tokenOperands(user))
-			} else if prefix {
+			case prefix:
 				var read []need
 				read, prefix = r.readBy(user, i, p)
 				needs = append(needs, read...)

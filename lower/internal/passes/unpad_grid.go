@@ -48,10 +48,14 @@ func tokenOperands(n *ir.Node) []*ir.Node {
 	switch {
 	case n.Op == ir.Attention:
 		return n.Args[:3]
-	case n.Op == ir.Pad, isProduct(n):
+	case n.Op == ir.Pad, multipliesRows(n):
 		return n.Args[:1]
 	}
 	return n.Args
+}
+
+func multipliesRows(n *ir.Node) bool {
+	return n.Op == ir.MatMul || n.Op == ir.PackedMatMul || n.Op == ir.NormMatMul
 }
 
 // A direction is the way in which a place is followed through a node.
@@ -76,13 +80,13 @@ func (g grid) follow(n, x *ir.Node, p place, way direction) (place, bool) {
 		return p.transposed(n.Axes, way), true
 	case ir.Attention:
 		apart = p == g.inHeads() && g.fillsHeads(x)
-	case ir.Norm, ir.Softmax:
+	case ir.Norm, ir.Softmax, ir.NormMatMul, ir.Moments:
 		apart = p.avoids(n.Rank() - 1)
 	case ir.Expand, ir.Slice, ir.Pad, ir.Concat, ir.Reduce:
 		apart = p.avoids(n.Axes...)
 	case ir.CheckIndex: // a bad index is an error in the padding too
 	default:
-		apart = n.Op.Class() == ir.Elementwise || isProduct(n) && n.Rank() == 2 && p.avoids(1)
+		apart = n.Op.Class() == ir.Elementwise || multipliesRows(n) && n.Rank() == 2 && p.avoids(1)
 	}
 	return p, apart && !slices.ContainsFunc([]int{p.sequence.axis, p.position.axis}, func(axis int) bool { return axis >= 0 && from[axis] != to[axis] })
 }

@@ -39,7 +39,7 @@ func findSources(g *ir.Graph) sources {
 			marks[n] = own || slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return marks[arg] })
 		}
 		value, uniform := n.Uniform()
-		behind(s.heavy, isProduct(n))
+		behind(s.heavy, isProduct(n) || multipliesRows(n))
 		behind(s.late, n.Op.Class() == ir.Control || !s.known(n.Exprs()...))
 		behind(s.given, n.Op == ir.Input)
 		behind(s.vast, uniform && absorbs(value))

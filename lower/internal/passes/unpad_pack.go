@@ -44,8 +44,7 @@ func (r *region) pack(g *ir.Graph) *ir.Graph {
 
 func (p *packer) inGrid() *ir.Node {
 	token := ir.NewIota(p.tokens.Mul(p.shorter))
-	sequence := ir.NewSearch(p.starts, token, ir.LessEqual)
-	sequence = ir.Apply(ir.Sub, sequence, sequence.Like(1))
+	sequence := ir.NewSearch(p.starts.Slice(0, sym.One, p.batch, sym.One), token, ir.LessEqual)
 	position := ir.Apply(ir.Sub, token, takeRows(p.starts, sequence))
 	return ir.Apply(ir.Add, ir.Apply(ir.Mul, sequence, ir.NewSize(p.length).Broadcast(token.Shape)), position)
 }

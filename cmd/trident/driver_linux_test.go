@@ -58,14 +58,32 @@ func TestWithAStandInDriver(t *testing.T) {
 		exits(t, 0, machine("EMULATOR_DRIVER=12020"), "run m.engine x.pb --out=out", "were not in the file")
 	})
 
+	t.Run("fp8 rounds as compare says, and needs sm_89", func(t *testing.T) {
+		write(t, "layer.onnx", ot.Model(18, ot.Input("x", tensor.Float32, 3, 40), ot.Initializer("w", kit.Random(t, 40, 8)), ot.Node("MatMul", "x,w", "y"), ot.Outputs("y")))
+		kit.OK(t, os.Mkdir("samples", 0o700))
+		write(t, "samples/x.pb", onnxproto.EncodeTensor(kit.Random(t, 3, 40)))
+		const fp8 = ` --target="auto -precision=fp8 -calibration=cache"`
+		exits(t, 0, "true", "calibrate layer.onnx --samples=samples -o cache", "")
+		exits(t, 1, machine(""), "build layer.onnx -o fp8.engine"+fp8, "needs sm_89 or later, but an emulated GPU is sm_80")
+		exits(t, 0, machine("EMULATOR_CAPABILITY=89"), "build layer.onnx -o fp8.engine"+fp8, "")
+		exits(t, 0, machine(""), "run fp8.engine samples/x.pb --out=out", "-precision=fp16")
+		exits(t, 0, machine("EMULATOR_CAPABILITY=89"), "run fp8.engine samples/x.pb --out=out", "")
+		exits(t, 1, "true", "compare layer.onnx samples/x.pb --tolerance=0.01 --write=y=y.npy"+fp8, "is the first that strays")
+		want := readFloats(t, "y.npy")
+		for i, got := range readFloats(t, "out/output_0.npy") {
+			if !(max(got-want[i], want[i]-got) < 1e-4) {
+				t.Fatalf("element %d is %v, want %v", i, got, want[i])
+			}
+		}
+	})
+
 	t.Run("our own kernels stand in for cuBLASLt", func(t *testing.T) {
 		write(t, "product.onnx", ot.Model(18, ot.Input("a", tensor.Float32, 2, 19, 37), ot.Input("b", tensor.Float32, 2, 37, 21), ot.Node("MatMul", "a,b", "y"), ot.Outputs("y")))
 		write(t, "a.pb", onnxproto.EncodeTensor(kit.Random(t, 2, 19, 37)))
 		write(t, "b.pb", onnxproto.EncodeTensor(kit.Random(t, 2, 37, 21)))
 		product := func(faults, on string) []float32 {
 			exits(t, 0, machine(faults), "run product.onnx a.pb b.pb --out=product --target="+on, "")
-			file := kit.Open(os.Open("product/output_0.npy"))(t)
-			return kit.Must(tensor.Data[float32](kit.Must(tensor.ReadNPY(file))(t)))(t)
+			return readFloats(t, "product/output_0.npy")
 		}
 		want := product("", "cpu")
 		for _, stage := range []string{"0", "1", "2"} {
@@ -96,6 +114,10 @@ func TestWithAStandInDriver(t *testing.T) {
 		write(t, trigger, nil)
 		expect(http.StatusInternalServerError, http.StatusServiceUnavailable)
 	})
+}
+
+func readFloats(t *testing.T, path string) []float32 {
+	return kit.Must(tensor.Data[float32](kit.Must(tensor.ReadNPY(kit.Open(os.Open(path))(t)))(t)))(t)
 }
 
 // startServer returns the URL of a server that lasts as long as the test, and a function that sends it

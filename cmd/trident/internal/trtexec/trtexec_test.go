@@ -25,6 +25,7 @@ func TestFlagsBecomeOneTarget(t *testing.T) {
 		"--noTF32":                "auto -precision=fp32",
 		"--best --device=1":       "auto -precision=int8 -gpu=1",
 		"--int8 --fp16 --calib=c": "auto -precision=int8 -calibration=c",
+		"--fp8 --fp16 --calib=c":  "auto -precision=fp8 -calibration=c",
 		"--fp16 --calib=c":        "auto -precision=fp16",
 		"--int8 --layerPrecisions='a:1':fp32,*:fp16":                                      "auto -precision=int8 -pin=*:fp16,a:1:fp32",
 		"--fp16 --layerPrecisions=a:fp32 --precisionConstraints=none":                     "auto -precision=fp16",

@@ -121,6 +121,12 @@ func TestProductsAndWindows(t *testing.T) {
 		{"Conv", line, func(x value) value { return x.Conv(taps, 1, frontend.Window{Strides: []int{2}, Pads: []int{1}}) }, "float32[1 1 3] 0 21 43"},
 		{"dilated Conv", line, func(x value) value { return x.Conv(taps, 1, frontend.Window{Dilations: []int{3}}) }, "float32[1 1 2] 30 41"},
 		{"ConvTranspose", "float32[1 1 2] 1 2", func(x value) value { return x.ConvTranspose(taps, 1, frontend.Window{Strides: []int{3}}) }, "float32[1 1 5] 1 10 0 2 20"},
+		{"ConvTranspose spreads infinity only where a tap reaches", "float32[1 1 3] 1 +Inf 2", func(x value) value {
+			return x.ConvTranspose(taps.Pad(2, 0, 1, 100), 1, frontend.Window{Strides: []int{2}})
+		}, "float32[1 1 7] 1 10 +Inf +Inf +Inf 20 200"},
+		{"dilated ConvTranspose keeps a NaN from its gaps", "float32[1 1 3] 1 NaN 2", func(x value) value {
+			return x.ConvTranspose(taps, 1, frontend.Window{Strides: []int{2}, Dilations: []int{3}})
+		}, "float32[1 1 8] 1 0 NaN 10 2 NaN 0 20"},
 		{"MaxPool keeps a last window", line, func(x value) value { return x.MaxPool([]int{2}, frontend.Window{Strides: []int{2}, Ceil: true}) }, "float32[1 1 3] 1 3 4"},
 		{"AvgPool without pads", "float32[1 1 2] 2 4", func(x value) value { return x.AvgPool([]int{2}, frontend.Window{Pads: []int{1}}, false) }, "float32[1 1 3] 2 3 4"},
 		{"AvgPool with pads", "float32[1 1 2] 2 4", func(x value) value { return x.AvgPool([]int{2}, frontend.Window{Pads: []int{1}}, true) }, "float32[1 1 3] 1 3 2"},

@@ -86,44 +86,6 @@ func (x Value) correlate(weight Value, g *ir.Geometry) Value {
 	return y.Reshape(y.Size(0), filters, y.Shape()[3:])
 }
 
-// ConvTranspose is the transpose of Conv, with weights of shape
-// [in channels, out channels / groups, kernel...]. Pads remove elements from the result, and extra
-// adds some at the end of each spatial axis.
-func (x Value) ConvTranspose(weight Value, groups int, window Window, extra ...int) Value {
-	g, kernel := window.geometry(x, groups), kernelShape(x, weight, groups)
-	spatial := len(g.Strides)
-	extra = perAxis("output pads", extra, spatial, 0)
-
-	// Each phase of the stride is an ordinary convolution, with its own channels and every
-	// stride-th tap. Interleaving the phases gives the result without multiplying by inserted zeros.
-	w := weight.Reshape(groups, kernel[0]/groups, kernel[1:]).Transpose(1, 2).Flatten(0, 1)
-	phases := 1
-	halo := make([]int, spatial)
-	for i, stride := range g.Strides {
-		axis, extent := 2+i, (kernel[2+i]-1)*g.Dilations[i]+1
-		taps := (extent + stride - 1) / stride
-		w = w.Unsqueeze(axis+1).Pad(axis+1, 0, g.Dilations[i]-1, 0).Flatten(axis, axis+1)
-		w = w.Pad(axis, 0, DimOf(taps*stride).Sub(w.Size(axis)), 0)
-		shape := w.Shape()
-		w = w.Reshape(shape[:axis], taps, stride, shape[axis+1:]).Flip(axis).MoveAxis(axis+1, 1).Flatten(0, 1)
-		halo[i], phases = taps-1, phases*stride
-	}
-	// A phase's channels are neighbours, so that interleaving moves whole pixels where channels lie last.
-	w = w.Reshape(groups, kernel[1], phases, w.Shape()[1:]).Transpose(1, 2).Flatten(0, 2)
-	y := x.Conv(w, groups, Window{Pads: halo})
-	order, sizes := []int{0, 1, 2 + spatial}, y.Shape()[2:]
-	y = y.Reshape(y.Size(0), groups, g.Strides, kernel[1], sizes)
-	for i, stride := range g.Strides {
-		order, sizes[i] = append(order, 3+spatial+i, 2+i), sizes[i].Mul(stride)
-	}
-	y = y.Permute(order...).Reshape(y.Size(0), groups*kernel[1], sizes)
-	for i, stride := range g.Strides {
-		length := x.Size(2 + i).Sub(1).Mul(stride).Add((kernel[2+i]-1)*g.Dilations[i] + 1 + extra[i] - g.After[i])
-		y = y.Pad(2+i, -g.Before[i], length.Sub(y.Size(2+i)), 0)
-	}
-	return y
-}
-
 // Patches returns the windows of a pooling as [batch, channels, space..., kernel...], with filler
 // wherever a window reaches beyond x. Nothing is copied, so reducing the result is a pooling.
 func (x Value) Patches(kernel []int, window Window, filler Operand) Value {

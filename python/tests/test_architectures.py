@@ -56,7 +56,8 @@ if os.environ.get("TRIDENT_TEST_MORE_MODELS"):
     ARCHITECTURES = (
         {name: vision(getattr(models, name)) for name in ("mobilenet_v3_small", "mnasnet0_5", "regnet_y_400mf", "vgg11_bn")}
         | {kind: hub(kind, TEXT) for kind in ("electra", "mpnet", "deberta-v2", "modernbert", "mobilebert")}
-        | {kind: hub(kind, DECODER) for kind in ("mistral", "phi", "olmo2", "starcoder2", "opt", "bloom")}
+        | {kind: hub(kind, DECODER) for kind in ("mistral", "phi", "olmo2", "starcoder2", "opt", "bloom", "mixtral")}
+        | {kind: hub(kind, TEXT | {"use_cache": False}) for kind in ("falcon", "mamba")}
         | {kind: hub(kind, IMAGE, pixels) for kind in ("beit", "deit", "siglip_vision_model")})
 
 

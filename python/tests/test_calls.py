@@ -102,6 +102,15 @@ def test_sizes_and_numbers_that_torch_compile_makes_dynamic(device, since):
     assert since("compilations") == 1
 
 
+def test_a_sum_of_many_sizes(device):
+    def padded(x, y):
+        return torch.ones(torch.sym_sum([1, x.shape[0], y.shape[0]]), device=device).cumsum(0) + x.sum()
+
+    compiled = torch.compile(padded, backend="trident", dynamic=True)
+    x, y = torch.randn(3, device=device), torch.randn(5, device=device)
+    close(compiled(x, y), padded(x, y))
+
+
 def test_a_float_that_changes_between_calls(device):
     compiled, x = torch.compile(lambda x, scale: x.sin() * scale, backend="trident"), torch.randn(5, device=device)
     for scale in 0.5, 1.5, 2.5:

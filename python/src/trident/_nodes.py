@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses import FakeTensor
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import Graph, GraphModule, Interpreter, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
@@ -62,6 +62,22 @@ def name_inputs(module: GraphModule, names: Sequence[str]) -> None:
     for node, name in zip(inputs_of(module), names):
         if name not in taken:
             node.name = name
+
+
+def tidy(graph: Graph) -> None:
+    """Rewrites what PyTorch records but cannot write: a sum of many sizes, and a number that was only asked for."""
+    for node in list(graph.nodes):
+        if node.target is torch.sym_sum:
+            total, *terms = node.args[0]
+            for term in terms:
+                value = operator.add(*(each.meta["val"] if isinstance(each, Node) else each for each in (total, term)))
+                with graph.inserting_before(node):
+                    total = graph.call_function(operator.add, (total, term))
+                total.meta["val"] = value
+            node.replace_all_uses_with(total)
+            graph.erase_node(node)
+        elif node.target is torch.ops.aten.item.default and not node.users:
+            graph.erase_node(node)
 
 
 def inputs_of(module: GraphModule) -> list[Node]:

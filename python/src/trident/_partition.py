@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 
 from ._cut import Cut
 from ._errors import FallbackWarning, FileError, ShapeError, UnsupportedError
-from ._nodes import attribute, base_of, changes_layout, draws, inputs_of, is_mode_switch, is_scalar, name_of, results_of, viewed, within, written
+from ._nodes import attribute, base_of, changes_layout, draws, inputs_of, is_mode_switch, is_scalar, name_of, results_of, tidy, viewed, within, written
 from ._options import Options
 from ._piece import Piece
 
@@ -61,6 +61,7 @@ class Partition:
 
     def __init__(self, source: GraphModule, weights: Mapping[Node, tuple[str, torch.Tensor]], options: Options, *,
                  exported: bool = False, goes_on: bool = False, guards: Sequence[str] = ()) -> None:
+        tidy(source.graph)
         nodes = list(source.graph.nodes)
         constants = {node: (node.name, attribute(node)) for node in nodes if node.op == "get_attr" and isinstance(attribute(node), torch.Tensor)}
         for node in nodes:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import re
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -107,7 +108,8 @@ class Piece:
         try:
             file = archive(self.module, named, self._guards).getbuffer()
         except (torch._export.serde.serialize.SerializeError, KeyError) as cause:
-            raise UnsupportedError(f"PyTorch cannot write the graph: {cause.__cause__ or cause}") from cause
+            culprit = "".join(f'node "{name}"' for name in re.findall(r"^Failed serializing node (\w+)", str(cause)))
+            raise UnsupportedError(f"PyTorch cannot write it: {(cause.__cause__ or cause)!r}", node=culprit) from cause
         engine = Engine(
             "compile", self._places, file, Settings=self._target,
             Program=describe(torch.uint8, [len(file)], address=ctypes.addressof(ctypes.c_char.from_buffer(file))),

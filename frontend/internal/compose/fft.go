@@ -16,8 +16,8 @@ import (
 const shortEnough = 32
 
 // phases returns exp(-2πi * turns/whole) as [..., 2], for integer turns.
-func phases(turns value, whole int, dtype tensor.DType) value {
-	angle := turns.Rem(whole).Cast(tensor.Float64).Mul(-2 * math.Pi / float64(whole))
+func phases(turns value, whole frontend.Size, dtype tensor.DType) value {
+	angle := turns.Rem(whole).Cast(tensor.Float64).Mul(frontend.Full(tensor.Float64, -2*math.Pi).Div(whole))
 	return frontend.Stack(-1, angle.Cos().Cast(dtype), angle.Sin().Cast(dtype))
 }
 
@@ -40,7 +40,7 @@ func fft(z value, points int) value {
 	case points <= shortEnough:
 		return byMatrix(z, Transform{Axis: -2, Length: frontend.DimOf(points)})
 	case rows == 1:
-		return byChirp(z, points)
+		return byChirp(z, frontend.DimOf(points), 1<<bits.Len(uint(2*points-2)))
 	}
 	// Cooley and Tukey: transform the columns of a matrix, turn each element, and transform the rows.
 	columns := points / rows
@@ -49,14 +49,13 @@ func fft(z value, points int) value {
 	return z.Transpose(-3, -2).Reshape(leading, points, 2)
 }
 
-// byChirp is Bluestein's transform of a prime length: a convolution, padded to a power of two.
-func byChirp(z value, points int) value {
-	padded := 1 << bits.Len(uint(2*points-2))
-	chirp := func(i value) value { return phases(i.Mul(i), 2*points, z.DType()) }
-	around := count(padded).Min(count(padded).Neg().Add(padded))
+// byChirp is Bluestein's transform of any length: a convolution, padded to at least twice that, less one.
+func byChirp(z value, points frontend.Dim, padded int) value {
+	chirp := func(i value) value { return phases(i.Mul(i), points.Mul(2), z.DType()) }
+	around, added := count(padded).Min(count(padded).Neg().Add(padded)), frontend.DimOf(padded).Sub(points)
 	filter := fft(frontend.Where(around.Less(points).Unsqueeze(1), conjugate(chirp(around)), 0), padded)
-	spectrum := fft(times(z, chirp(count(points))).Pad(-2, 0, padded-points, 0), padded)
-	return times(inverseFFT(times(spectrum, filter), padded, false).Narrow(-2, 0, points), chirp(count(points)))
+	spectrum := fft(times(z, chirp(count(points))).Pad(-2, 0, added, 0), padded)
+	return times(inverseFFT(times(spectrum, filter), padded, false).Pad(-2, 0, points.Sub(padded), 0), chirp(count(points)))
 }
 
 // inverseFFT takes only the first half of a one-sided spectrum, and gives only its real signal.

@@ -6,45 +6,61 @@ import (
 	"testing"
 
 	"github.com/trident-compiler/trident/aot"
-	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/internal/checks/gputest"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
 
+func transforms(x value) (full, half, back, realBack value) {
+	length := x.Size(1)
+	full, half = DFT(x, Transform{Axis: 1, Length: length}), DFT(x.Narrow(2, 0, 1), Transform{Axis: 1, Length: length, OneSided: true})
+	return full, half, DFT(full, Transform{Axis: 1, Length: length, Inverse: true}), DFT(half, Transform{Axis: 1, Length: length, Inverse: true, OneSided: true})
+}
+
 // Each length takes another way: the op with each radix, the matrix, Bluestein's, and Cooley and Tukey's.
 func TestFastTransformsAgreeWithTheSum(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		for _, points := range []int{2, 17, 45, 400, 1001, 1024, 37, 134, 8200} {
-			length, x := frontend.DimOf(points), kit.Random(t, 3, points, 2)
-			model := func(x value) (full, half, back, realBack value) {
-				full, half = DFT(x, Transform{Axis: 1, Length: length}), DFT(x.Narrow(2, 0, 1), Transform{Axis: 1, Length: length, OneSided: true})
-				return full, half, DFT(full, Transform{Axis: 1, Length: length, Inverse: true}), DFT(half, Transform{Axis: 1, Length: length, Inverse: true, OneSided: true})
-			}
-			var got [4][]float32
-			for i, y := range kit.Must(kit.Open(aot.Compile(model, aot.WithTarget(on), aot.Input{Shape: x.Shape()}))(t).Run(t.Context(), x))(t) {
-				got[i] = kit.Must(tensor.Data[float32](y))(t)
-			}
-			row := func(values []float32) []float32 { return values[len(values)/3*2:] }
-			at := func(values []float32, k int) complex128 {
-				return complex(float64(row(values)[2*k]), float64(row(values)[2*k+1]))
-			}
-			given := kit.Must(tensor.Data[float32](x))(t)
-			for k := 0; k < points; k += 1 + points/100 {
-				var full, half complex128
-				for j := range points {
-					root := cmplx.Rect(1, -2*math.Pi*float64(j*k%points)/float64(points))
-					full, half = full+at(given, j)*root, half+complex(real(at(given, j)), 0)*root
-				}
-				worst := max(cmplx.Abs(at(got[0], k)-full)/math.Sqrt(float64(points)), cmplx.Abs(at(got[2], k)-at(given, k)), math.Abs(float64(row(got[3])[k])-real(at(given, k))))
-				if k <= points/2 {
-					worst = max(worst, cmplx.Abs(at(got[1], k)-half)/math.Sqrt(float64(points)))
-				}
-				if !(worst < 3e-6) {
-					t.Fatalf("of %d points, bin %d is off by %g", points, k, worst)
-				}
-			}
+			checkTransforms(t, kit.Open(aot.Compile(transforms, aot.WithTarget(on), aot.Input{Shape: []int{3, points, 2}}))(t), points)
 		}
 	})
+}
+
+func TestTransformsOfALengthThatVariesAgreeWithTheSum(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		e := kit.Open(aot.Compile(transforms, aot.WithTarget(on), aot.Input{Min: []int{3, 1, 2}, Max: []int{3, 8000, 2}}))(t)
+		for _, points := range []int{1, 2, 128, 129, 512, 513, 2048, 2049, 8000} {
+			checkTransforms(t, e, points)
+		}
+	})
+}
+
+func checkTransforms(t *testing.T, e *engine.Engine, points int) {
+	t.Helper()
+	x := kit.Random(t, 3, points, 2)
+	var got [4][]float32
+	for i, y := range kit.Must(e.Run(t.Context(), x))(t) {
+		got[i] = kit.Must(tensor.Data[float32](y))(t)
+	}
+	row := func(values []float32) []float32 { return values[len(values)/3*2:] }
+	at := func(values []float32, k int) complex128 {
+		return complex(float64(row(values)[2*k]), float64(row(values)[2*k+1]))
+	}
+	given := kit.Must(tensor.Data[float32](x))(t)
+	for k := 0; k < points; k += 1 + points/100 {
+		var full, half complex128
+		for j := range points {
+			root := cmplx.Rect(1, -2*math.Pi*float64(j*k%points)/float64(points))
+			full, half = full+at(given, j)*root, half+complex(real(at(given, j)), 0)*root
+		}
+		worst := max(cmplx.Abs(at(got[0], k)-full)/math.Sqrt(float64(points)), cmplx.Abs(at(got[2], k)-at(given, k)), math.Abs(float64(row(got[3])[k])-real(at(given, k))))
+		if k <= points/2 {
+			worst = max(worst, cmplx.Abs(at(got[1], k)-half)/math.Sqrt(float64(points)))
+		}
+		if !(worst < 3e-6) {
+			t.Fatalf("of %d points, bin %d is off by %g", points, k, worst)
+		}
+	}
 }

@@ -20,7 +20,9 @@ type Transform struct {
 // imaginary one. That of the result holds both, unless it is the inverse of a one-sided spectrum.
 func DFT(x frontend.Value, t Transform) frontend.Value {
 	points, fixed := t.Length.Static()
-	if !fixed || points <= shortEnough {
+	if !fixed {
+		return ofAnyLength(x, t)
+	} else if points <= shortEnough {
 		return byMatrix(x, t)
 	}
 	axis, given := Position(t.Axis, x.Rank()), points
@@ -42,7 +44,7 @@ func DFT(x frontend.Value, t Transform) frontend.Value {
 	return z.MoveAxis(-2, axis).Cast(x.DType())
 }
 
-// byMatrix is the transform as a product with its matrix, for a length that is short or varies.
+// byMatrix is the transform as a product with its matrix, for a length that is short.
 // It works in float64, as the rounding error of a long direct sum is well above an FFT's.
 func byMatrix(x value, t Transform) value {
 	from, to := t.Length, t.Length

@@ -29,7 +29,10 @@ func TestInputsAndOutputsGoByName(t *testing.T) {
 	of := func(x float32) *tensor.Tensor { return kit.Must(tensor.Of([]float32{x}, 1))(t) }
 	path := filepath.Join(t.TempDir(), "engine")
 	kit.OK(t, kit.Must(aot.Compile(difference{}, aot.Input{Shape: []int{1}}, aot.Input{Shape: []int{1}}))(t).Save(path))
-	for _, run := range []func(context.Context, tensors) (tensors, error){kit.Must(engine.Load(t.Context(), path))(t).RunNamed, jit.Compile(difference{}).RunNamed} {
+	loaded := kit.Must(engine.Load(t.Context(), path))(t)
+	for _, run := range []func(context.Context, tensors) (tensors, error){
+		loaded.RunNamed, kit.Open(loaded.NewSession())(t).RunNamed, jit.Compile(difference{}).RunNamed, kit.Open(jit.Compile(difference{}).NewSession())(t).RunNamed,
+	} {
 		got := kit.Must(run(t.Context(), tensors{"less": of(2), "from": of(7)}))(t)
 		if kit.Same(t, []*tensor.Tensor{got["output_0"], got["output_1"], got["logits"]}, of(-7), of(5), of(5)); len(got) != 3 {
 			t.Errorf("the outputs are %v", got)
@@ -39,5 +42,25 @@ func TestInputsAndOutputsGoByName(t *testing.T) {
 				t.Errorf("want %s, got %v", phrase, err)
 			}
 		}
+	}
+}
+
+type counted struct {
+	difference
+	opened *int
+}
+
+func (c counted) Signature() frontend.Signature {
+	*c.opened++
+	return c.difference.Signature()
+}
+
+func TestACompiledLazyDoesNotOpenItsModelForNames(t *testing.T) {
+	opened, x := 0, kit.Random(t, 1)
+	lazy, inputs := jit.Compile(counted{opened: &opened}), map[string]*tensor.Tensor{"less": x, "from": x}
+	kit.Must(lazy.RunNamed(t.Context(), inputs))(t)
+	before := opened
+	if kit.Must(lazy.RunNamed(t.Context(), inputs))(t); before == 0 || opened != before {
+		t.Errorf("the model was opened %d times, and then %d more", before, opened-before)
 	}
 }

@@ -51,6 +51,11 @@ func (s *Session) Run(ctx context.Context, inputs ...*tensor.Tensor) ([]*tensor.
 	return s.core().RunNew(ctx, executor.Call{}, inputs)
 }
 
+// RunNamed is [Engine.RunNamed], from the state that the last call left.
+func (s *Session) RunNamed(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+	return s.core().RunNamed(ctx, inputs)
+}
+
 // RunInto is [Engine.RunInto], from the state that the last call left.
 func (s *Session) RunInto(ctx context.Context, outputs []*tensor.Tensor, inputs ...*tensor.Tensor) error {
 	return s.core().Run(ctx, executor.Call{}, outputs, inputs)

@@ -107,11 +107,7 @@ func (l *Lazy) RunNamed(ctx context.Context, inputs map[string]*tensor.Tensor) (
 	if !l.made() {
 		return nil, errors.New("the Lazy is nil, or did not come from Compile")
 	}
-	_, signature, err := capture.OpenFor(l.model, len(inputs), slices.Collect(maps.Keys(inputs))...)
-	if err != nil {
-		return nil, err
-	}
-	ordered, err := program.InOrder(capture.Names(signature), inputs)
+	ordered, err := l.inOrder(inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +116,20 @@ func (l *Lazy) RunNamed(ctx context.Context, inputs map[string]*tensor.Tensor) (
 		return nil, err
 	}
 	return e.RunNamed(ctx, inputs)
+}
+
+// inOrder takes the names from an engine that has them all, and only otherwise from the model, which may be slow to open.
+func (l *Lazy) inOrder(inputs map[string]*tensor.Tensor) ([]*tensor.Tensor, error) {
+	for _, c := range slices.Backward(l.compilations()) {
+		if ordered, err := program.InOrder(c.program.InputNames(), inputs); err == nil {
+			return ordered, nil
+		}
+	}
+	_, signature, err := capture.OpenFor(l.model, len(inputs), slices.Collect(maps.Keys(inputs))...)
+	if err != nil {
+		return nil, err
+	}
+	return program.InOrder(capture.Names(signature), inputs)
 }
 
 // RunInto is [engine.Engine.RunInto], after compiling if no engine accepts the inputs.
@@ -141,10 +151,10 @@ func (l *Lazy) NewSession() (*engine.Session, error) {
 	if done := l.compilations(); len(done) > 0 {
 		latest = done[len(done)-1].Engine
 	}
-	s, err := builder.NewSession((*builder.Engine)(latest), func(ctx context.Context, inputs []*tensor.Tensor) (*builder.Engine, error) {
+	s, err := builder.NewSession((*builder.Engine)(latest), builder.Source{InOrder: l.inOrder, Choose: func(ctx context.Context, inputs []*tensor.Tensor) (*builder.Engine, error) {
 		e, err := l.engineFor(ctx, inputs)
 		return (*builder.Engine)(e), err
-	})
+	}})
 	return (*engine.Session)(s), err
 }
 

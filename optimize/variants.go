@@ -60,7 +60,7 @@ func listVariants(c Config) ([]Variant, error) {
 		v := Variant{Name: name, Target: t}
 		switch devices, err := devicesFor(v.Target); {
 		case errors.Is(err, cuda.ErrUnavailable):
-			v.Outcome, v.Reason = Skipped, cuda.WhyUnavailable(err)
+			v.Outcome, v.Reason = Skipped, builder.WhyNoGPU(err)
 		case err != nil:
 			return nil, err
 		case v.Target.Device == "" || v.Target.Device == target.Auto:

@@ -18,25 +18,17 @@ func (u unavailable) Is(err error) bool { return err == ErrUnavailable }
 func (u unavailable) Error() string {
 	problem := fmt.Sprintf("%v: %v", ErrUnavailable, u.Cause)
 	if !u.Absent {
-		problem = u.reason()
+		problem = u.Reason()
 	}
 	return fmt.Sprintf("%s\n  fix: %s; or use the target cpu", problem, cmp.Or(u.Fix, `"trident doctor" says what is missing`))
 }
 
-func (u unavailable) reason() string {
+// Reason is one line, for a note: that no GPU was found, or why the one that is there cannot be used.
+func (u unavailable) Reason() string {
 	if u.Absent {
 		return "no usable GPU was found"
 	}
 	return fmt.Sprintf("the GPU cannot be used (%v)", u.Cause)
-}
-
-// WhyUnavailable returns one line for an error that holds [ErrUnavailable]: that no GPU was found,
-// or why the one that is there cannot be used.
-func WhyUnavailable(err error) string {
-	if u, ok := errors.AsType[unavailable](err); ok {
-		return u.reason()
-	}
-	return fmt.Sprint(err)
 }
 
 // Broken returns nil, or the error after which CUDA fails every call of this process, such as a

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/internal/executor"
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/program/quantize"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -83,22 +84,30 @@ func (e *Engine) Calibrate(ctx context.Context, samples iter.Seq2[[]*tensor.Tens
 	return o.Table()
 }
 
-// findCalibration settles where an int8 or fp8 engine's ranges come from.
-func (e *Engine) findCalibration(ctx context.Context, options Options) (err error) {
-	switch path := e.Target.Calibration; {
-	case !NeedsCalibration(e.Target.Precision):
-		return nil
-	case options.Saved != nil && options.Saved.Calibration != nil && (path == "" || options.sameTarget || e.inherits("calibration")):
-		e.calibration = options.Saved.Calibration
-	case path != "":
-		if e.calibration, err = quantize.Load(path); errors.Is(err, fs.ErrNotExist) && e.Target.CalibrationCalls > 0 {
-			err = nil
+// rangesFor returns a graph's ranges: those that were saved with it, or else those in the target's cache, or nil.
+func rangesFor(g *ir.Graph, t target.Target, table quantize.Table) (_ quantize.Table, err error) {
+	if table == nil && t.Calibration != "" {
+		if table, err = quantize.Load(t.Calibration); errors.Is(err, fs.ErrNotExist) && t.CalibrationCalls > 0 {
+			err = nil // the calls will write it
 		}
 	}
-	switch {
-	case err != nil:
-	case e.calibration != nil:
-		e.calibration, err = e.calibration.For(e.traced.Graph)
+	if table == nil || err != nil {
+		return nil, err
+	}
+	return table.For(g)
+}
+
+// findCalibration settles where an int8 or fp8 engine's ranges come from.
+func (e *Engine) findCalibration(ctx context.Context, options Options) (err error) {
+	if !NeedsCalibration(e.Target.Precision) {
+		return nil
+	}
+	var saved quantize.Table
+	if options.Saved != nil && (e.Target.Calibration == "" || options.sameTarget || e.inherits("calibration")) {
+		saved = options.Saved.Calibration
+	}
+	switch e.calibration, err = rangesFor(e.traced.Graph, e.Target, saved); {
+	case err != nil || e.calibration != nil:
 	case e.Target.CalibrationCalls > 0 && len(e.traced.Updates) > 0:
 		return errors.New("a model that changes its state or an input cannot calibrate on its own calls\n  fix: " + quantize.HowToCalibrate)
 	case e.Target.CalibrationCalls > 0:

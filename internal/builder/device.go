@@ -21,13 +21,22 @@ func (b *build) openDevice(host backend.Device) error {
 		case !errors.Is(err, cuda.ErrUnavailable) || insists:
 			return err
 		default:
-			b.notef("%s, so the CPU was taken", cuda.WhyUnavailable(err))
+			b.notef("%s, so the CPU was taken", WhyNoGPU(err))
 		}
 	}
 	if b.device, b.Target.Device = host, target.CPU; !slices.Contains([]target.Precision{"", target.FP32, target.INT8}, b.Target.Precision) {
 		b.notef("the CPU computes in fp32, not in %s", b.Target.Precision)
 	}
 	return nil
+}
+
+// WhyNoGPU returns one line for an error that holds [cuda.ErrUnavailable].
+func WhyNoGPU(err error) string {
+	var cause interface{ Reason() string }
+	if errors.As(err, &cause) {
+		return cause.Reason()
+	}
+	return err.Error()
 }
 
 // openGPU gives up, where it must, the settings of an engine file that suit only the machine it was built on.

@@ -56,7 +56,7 @@ func Draft(ctx context.Context, p *program.Program, t target.Target, options Opt
 		o.Target.Device = target.CUDA
 		if _, _, err := cuda.GPU(o.Target.GPU).Memory(); err != nil {
 			o.Target.Device = target.CPU
-			o.Notes = []string{cuda.WhyUnavailable(err) + ", so this is the plan for the CPU; the target cuda plans for a GPU without one"}
+			o.Notes = []string{WhyNoGPU(err) + ", so this is the plan for the CPU; the target cuda plans for a GPU without one"}
 		}
 	}
 	o.Program, o.Device = storedFor(p, o.Target), string(o.Target.Device)

@@ -20,13 +20,18 @@ var ErrTorn = errors.New("a call failed while it was changing the session's stat
 
 var errNoEngineYet = errors.New("the model's state is not known before it is compiled\n  fix: make one call first")
 
-// A Chooser returns the engine for a call.
-type Chooser func(ctx context.Context, inputs []*tensor.Tensor) (*Engine, error)
+// A Source has the engines of one model.
+type Source struct {
+	// Choose returns the engine for a call.
+	Choose func(ctx context.Context, inputs []*tensor.Tensor) (*Engine, error)
+	// InOrder lists inputs that are given by name.
+	InOrder func(map[string]*tensor.Tensor) ([]*tensor.Tensor, error)
+}
 
 // A Session owns the state of one stream of calls, which may go to several engines of one model.
 type Session struct {
 	mutex  sync.Mutex
-	choose Chooser // nil once it is closed
+	source *Source // nil once it is closed
 	// Both are nil until an engine is known. Meanwhile restored holds what the state will start from.
 	engine   *Engine
 	state    *executor.State
@@ -40,12 +45,17 @@ type savedState struct {
 
 // NewSession returns a session that has the model's first state.
 func (e *Engine) NewSession() (*Session, error) {
-	return NewSession(e, func(context.Context, []*tensor.Tensor) (*Engine, error) { return e, nil })
+	return NewSession(e, Source{
+		Choose: func(context.Context, []*tensor.Tensor) (*Engine, error) { return e, nil },
+		InOrder: func(named map[string]*tensor.Tensor) ([]*tensor.Tensor, error) {
+			return program.InOrder(e.program.InputNames(), named)
+		},
+	})
 }
 
-// NewSession returns a session whose calls go to the engines that choose returns. first may be nil.
-func NewSession(first *Engine, choose Chooser) (*Session, error) {
-	s := &Session{choose: choose}
+// NewSession returns a session whose calls go to the engines of a source. first may be nil.
+func NewSession(first *Engine, source Source) (*Session, error) {
+	s := &Session{source: &source}
 	if first != nil {
 		if err := s.adopt(first); err != nil {
 			return nil, err
@@ -69,7 +79,7 @@ func (s *Session) enter() error {
 	if s == nil {
 		return errors.New("the Session is nil")
 	}
-	if s.mutex.Lock(); s.choose == nil {
+	if s.mutex.Lock(); s.source == nil {
 		s.mutex.Unlock()
 		return errors.New("the session is closed, or did not come from NewSession")
 	}
@@ -196,21 +206,42 @@ func (saved *savedState) suits(e *Engine) error {
 
 // Run is [Engine.Run] on the session's state.
 func (s *Session) Run(ctx context.Context, call executor.Call, outputs, inputs []*tensor.Tensor) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.mutex.Unlock()
 	_, err := s.run(ctx, call, outputs, inputs, false)
 	return err
 }
 
 // RunNew is Run into new tensors.
 func (s *Session) RunNew(ctx context.Context, call executor.Call, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	return s.run(ctx, call, nil, inputs, true)
-}
-
-func (s *Session) run(ctx context.Context, call executor.Call, outputs, inputs []*tensor.Tensor, fresh bool) ([]*tensor.Tensor, error) {
 	if err := s.enter(); err != nil {
 		return nil, err
 	}
 	defer s.mutex.Unlock()
-	e, err := s.choose(ctx, inputs)
+	return s.run(ctx, call, nil, inputs, true)
+}
+
+// RunNamed is RunNew by name.
+func (s *Session) RunNamed(ctx context.Context, named map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.mutex.Unlock()
+	inputs, err := s.source.InOrder(named)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := s.run(ctx, executor.Call{}, nil, inputs, true)
+	if err != nil {
+		return nil, err
+	}
+	return s.engine.program.ByName(outputs), nil
+}
+
+func (s *Session) run(ctx context.Context, call executor.Call, outputs, inputs []*tensor.Tensor, fresh bool) ([]*tensor.Tensor, error) {
+	e, err := s.source.Choose(ctx, inputs)
 	if err == nil && e != s.engine {
 		err = s.adopt(e)
 	}
@@ -247,7 +278,7 @@ func (s *Session) Clone() (*Session, error) {
 		return nil, err
 	}
 	defer s.mutex.Unlock()
-	clone := &Session{choose: s.choose, restored: s.restored}
+	clone := &Session{source: s.source, restored: s.restored}
 	if s.state == nil {
 		return clone, nil
 	}
@@ -355,7 +386,7 @@ func (s *Session) Close() error {
 		return nil // it has nothing to release
 	}
 	defer s.mutex.Unlock()
-	if s.choose, s.engine, s.restored = nil, nil, nil; s.state == nil {
+	if s.source, s.engine, s.restored = nil, nil, nil; s.state == nil {
 		return nil
 	}
 	return s.state.Close()

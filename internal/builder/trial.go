@@ -34,7 +34,7 @@ func (e *Engine) NewTrial(t target.Target) (*Trial, *program.Program, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	trial := &Trial{Target: settled.Target, table: contents.Calibration}
+	trial := &Trial{Target: settled.Target}
 	if trial.Target.Device = target.CPU; settled.Target.Device != target.CPU {
 		if gpu, unusable := cuda.New(settled.Target); unusable == nil {
 			trial.Target.Device, err = target.CUDA, gpu.Close()
@@ -42,14 +42,9 @@ func (e *Engine) NewTrial(t target.Target) (*Trial, *program.Program, error) {
 			err = unusable
 		}
 	}
-	if path := trial.Target.Calibration; err == nil && NeedsCalibration(trial.Target.Precision) {
-		if path != "" && trial.table == nil {
-			trial.table, err = quantize.Load(path)
-		}
-		if err == nil && trial.table == nil {
+	if err == nil && NeedsCalibration(trial.Target.Precision) {
+		if trial.table, err = rangesFor(contents.Program.Graph, trial.Target, contents.Calibration); err == nil && trial.table == nil {
 			err = fmt.Errorf("%s has no ranges\n  fix: %s", trial.Target.Precision, quantize.HowToCalibrate)
-		} else if err == nil {
-			trial.table, err = trial.table.For(contents.Program.Graph)
 		}
 	}
 	return trial, contents.Program, err

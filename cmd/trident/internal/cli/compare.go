@@ -55,13 +55,17 @@ func (f *compareFlags) compare(cmd *cobra.Command, path string, files []string) 
 	if stop(); err != nil {
 		return err
 	}
-	if f.print(cmd, verdict); verdict.Stray != nil {
+	if f.print(cmd, verdict); verdict.Stray != nil && verdict.Stray.AtEdge {
+		printf(cmd, "fix: use -io=fp32\n")
+	} else if verdict.Stray != nil {
 		stop := showProgress(cmd, "trying pins")
 		t.Pin, err = c.Mend(cmd.Context(), verdict.Stray)
 		if stop(); err != nil {
 			return err
 		}
-		if t.Pin == "" {
+		if t.Pin == "" && builder.DTypeOf(c.IO()) != 0 {
+			printf(cmd, "fix: no pin mends it, so use -io=fp32, and if that is not enough -precision=fp32\n")
+		} else if t.Pin == "" {
 			printf(cmd, "fix: no pin mends it, so use -precision=fp32\n")
 		} else {
 			printf(cmd, "fix: nothing strays with %s\n", text.Line(strings.TrimPrefix(target.Target{Device: target.CPU, Pin: t.Pin}.String(), "cpu ")))

@@ -41,6 +41,16 @@ func TestCompareSeesEachPrecisionsRounding(t *testing.T) {
 	}
 }
 
+func TestCompareSeesWhatNarrowInputsAndOutputsLose(t *testing.T) {
+	d := newDesk(t)
+	d.layered("Relu", 100, 100, 1)
+	d.exits(0, "compare m.onnx x.npy --tolerance=0")
+	d.exits(1, "compare m.onnx x.npy --target=-io=fp16", `output "y" is the first that is not finite, in 3 of its 4`, "fix: use -io=fp32")
+	d.exits(0, "compare m.onnx x.npy --target=-io=bf16 --all", `input "x"`, `output "y"`)
+	t.Setenv("TRIDENT_PRECISION", "fp16")
+	d.exits(1, "compare m.onnx x.npy --target=-io=fp16", `node "/act"`, "no pin mends it, so use -io=fp32")
+}
+
 func TestANaNThatFloat32GivesTooIsTracedToItsNode(t *testing.T) {
 	d := newDesk(t)
 	d.layered("Log", 1, -1, 1)

@@ -93,7 +93,7 @@ func (f *inspectFlags) examine(cmd *cobra.Command, path string, stages *inspect.
 		defer func() { err = errors.Join(err, built.Close()) }()
 		outline, err = built.Outline()
 	} else if errors.Is(err, cuda.ErrUnavailable) && !f.profile {
-		why := cuda.WhyUnavailable(err)
+		why := builder.WhyNoGPU(err)
 		if outline, err = builder.Draft(cmd.Context(), b.program, b.target, b.options); err == nil {
 			outline.Notes = append(outline.Notes, why+", so nothing was compiled, and the steps have no tactics")
 		}

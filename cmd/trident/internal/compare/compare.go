@@ -44,6 +44,8 @@ type Finding struct {
 	Largest float64
 	// Spoilt counts the elements that are not finite under the target alone, and Inherent those that are not in float32.
 	Spoilt, Inherent, Count int
+	// AtEdge says that it is an input or an output as -io narrows it, which no pin changes.
+	AtEdge bool
 
 	position int
 }
@@ -133,13 +135,18 @@ type Verdict struct {
 
 // Run compares every value.
 func (c *Comparison) Run(ctx context.Context) (v Verdict, err error) {
-	if v.Findings, err = c.survey(ctx, c.trial, true); err != nil {
+	inner, err := c.survey(ctx, c.trial, true)
+	if err != nil {
 		return v, err
 	}
+	inputs, outputs, err := c.edges(ctx, c.trial)
+	if err != nil {
+		return v, err
+	}
+	v.Findings, v.Inherent = slices.Concat(inputs, inner, outputs), c.sourceOfNonFinite(inner)
 	if i := slices.IndexFunc(v.Findings, c.strays); i >= 0 {
 		v.Stray = &v.Findings[i]
 	}
-	v.Inherent = c.sourceOfNonFinite(v.Findings)
 	return v, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trident-compiler/trident/internal/builder"
 	"github.com/trident-compiler/trident/internal/ir"
 )
 
@@ -31,7 +32,13 @@ func (c *Comparison) Mend(ctx context.Context, stray *Finding) (pins string, err
 			names = fewer
 		}
 	}
-	return c.spell(names), err
+	if err != nil {
+		return "", err
+	}
+	if _, outputs, err := c.edges(ctx, c.pinning(names)); err != nil || slices.ContainsFunc(outputs, c.strays) {
+		return "", err
+	}
+	return c.spell(names), nil
 }
 
 // spell keeps the target's own pins. A comma would end a name, so it is matched as any text.
@@ -43,10 +50,14 @@ func (c *Comparison) spell(names []string) string {
 	return strings.TrimPrefix(pins, ",")
 }
 
-func (c *Comparison) strayUnder(ctx context.Context, names []string) (*Finding, error) {
+func (c *Comparison) pinning(names []string) *builder.Trial {
 	pinned := *c.trial
 	pinned.Target.Pin = c.spell(names)
-	findings, err := c.survey(ctx, &pinned, false)
+	return &pinned
+}
+
+func (c *Comparison) strayUnder(ctx context.Context, names []string) (*Finding, error) {
+	findings, err := c.survey(ctx, c.pinning(names), false)
 	if i := slices.IndexFunc(findings, c.strays); i >= 0 {
 		return &findings[i], err
 	}

@@ -72,7 +72,11 @@ func (c *Comparison) compute(ctx context.Context, trial *builder.Trial, g *ir.Gr
 	p.Outputs, p.Updates = make([]string, len(nodes)), p.Updates[len(p.Changed()):] // the caller's inputs stay as they are
 	outputs := slices.Concat(nodes, g.Outputs[len(g.Outputs)-len(p.State):])
 	p.Graph = ir.NewGraph(g.Inputs, outputs, g.Nodes, g.Checks)
-	return trial.Run(ctx, &p, c.inputs)
+	inputs, err := c.inputsFor(trial)
+	if err != nil {
+		return nil, err
+	}
+	return trial.Run(ctx, &p, inputs)
 }
 
 // Value returns what a node of the model gives under the target.

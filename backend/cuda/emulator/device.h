@@ -34,6 +34,7 @@ inline float __uint_as_float(u32 x) { return same_bits<float>(x); }
 inline float __int_as_float(int x) { return same_bits<float>(x); }
 inline u32 __float_as_uint(float x) { return same_bits<u32>(x); }
 inline float __frcp_rn(float x) { return 1 / x; }
+inline void prefetch(const void*) {}
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float __fdividef(float x, float y) { return x / y; }
 inline long long __double2ll_rz(double x) { return x >= 0x1p63 ? ~0ull >> 1 : x < -0x1p63 ? 1ull << 63 : (long long)x; }

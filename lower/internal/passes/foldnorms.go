@@ -35,9 +35,10 @@ func FoldNorms(g *ir.Graph, options *Options) *ir.Graph {
 		if original.Op == ir.Norm {
 			f.made = f.productOf(n.Args[0])
 		}
-		if original == f.last {
+		switch original {
+		case f.last:
 			replacement = rearranged(f.made, f.toProduct).Reshape(n.Shape...)
-		} else if original == f.residual {
+		case f.residual:
 			replacement = rearranged(f.again(), f.toResidual).Cast(n.DType)
 		}
 		return inherit(replacement, n.Origin, start)
@@ -96,7 +97,13 @@ func isLinear(n *ir.Node) bool {
 		return false
 	}
 	w := n.Args[1]
-	return w.DType == n.Args[0].DType && (isConstantView(w) || isFloatCast(w) && isConstantView(w.Args[0]) && w.Args[0].DType == tensor.Float32)
+	if w.Op == ir.Transpose {
+		w = w.Args[0]
+	}
+	if isFloatCast(w) && w.Args[0].DType == tensor.Float32 { // which a device does as it packs
+		w = w.Args[0]
+	}
+	return n.Args[1].DType == n.Args[0].DType && isConstantView(w)
 }
 
 func isFloatCast(n *ir.Node) bool {
@@ -115,9 +122,10 @@ func keepsRows(n *ir.Node) bool {
 // rearranged puts rows of any length where some nodes put the norm's.
 func rearranged(rows *ir.Node, way []*ir.Node) *ir.Node {
 	for _, n := range way {
-		if n.Op == ir.Reshape {
+		switch n.Op {
+		case ir.Reshape:
 			rows = rows.Reshape(ir.WithSize(n.Shape, n.Rank()-1, rows.Shape[rows.Rank()-1])...)
-		} else if n.Op == ir.Transpose {
+		case ir.Transpose:
 			rows = rows.Transpose(n.Axes...)
 		}
 	}

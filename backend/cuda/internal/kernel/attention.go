@@ -103,7 +103,7 @@ func (a *attention) splitKeys() {
 	}
 	together := min(max(a.SharedBytes/(folded.mmaBytes(t)+1024), 1), 8) * a.Processors
 	heads := a.k.Shape[0].Mul(a.k.Shape[1]).Mul(sym.Int(a.slabs))
-	ways := sym.Int(together).Div(heads.Max(sym.One)).Min(a.k.Shape[2].CeilDiv(sym.Int(t.columns))).Max(sym.One)
+	ways := sym.Int(together).Div(heads.Max(sym.One)).Min(a.k.Shape[2].CeilDiv(sym.Int(2 * t.columns))).Max(sym.One)
 	rows := sym.Product(a.step.Shape[:3])
 	folded.splitting = &splitting{ways, a.scratch(tensor.Float32, rows.Mul(ways).Mul(sym.Int(a.partPitch())))}
 	folded.mma()
@@ -195,7 +195,7 @@ func (a *attention) describe(name string, threads int) *source {
 func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
 	s := a.describe(fmt.Sprintf("attention %dx%d", t.rows, t.columns), threads)
 	s.Shared = max(stagesBytes, t.rows*(a.columns+24)*4)
-	s.even = true
+	s.even = a.splitting == nil
 	if a.splitting == nil {
 		s.define("SPLITS", 1)
 	}

@@ -10,17 +10,16 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
 #ifdef PARTS
   const f32* parts = PARTS + row * SPLITS * PART_PITCH;
   f32 largest = -INFINITE, total = 0;
-  _Pragma("unroll 4") for (int split = threadIdx.x % 32; split < SPLITS; split += 32) largest = fmaxf(largest, parts[split * PART_PITCH + WIDTH]);
-  if ((largest = across_lanes(largest, Larger())) == -INFINITE) largest = 0;
+  const auto exponent = [](f32 score, f32 top) { return top == -INFINITE ? 0 : (score - top) * to_exponent(); };
   _Pragma("unroll 4") for (int split = threadIdx.x % 32; split < SPLITS; split += 32) {
     const f32* part = parts + split * PART_PITCH;
     const Pack<f32, V> theirs = *(const Pack<f32, V>*)(part + column);
-    const f32 decay = exp2_fast((part[WIDTH] - largest) * to_exponent());
-    total = fmaf(part[WIDTH + 1], decay, total);
-    UNROLL for (int j = 0; j < V; j++) out.at[j] = fmaf(theirs.at[j], decay, out.at[j]);
+    const f32 top = fmaxf(largest, part[WIDTH]), fading = exp2_fast(exponent(largest, top)), decay = exp2_fast(exponent(part[WIDTH], top));
+    largest = top, total = fmaf(part[WIDTH + 1], decay, total * fading);
+    UNROLL for (int j = 0; j < V; j++) out.at[j] = fmaf(theirs.at[j], decay, out.at[j] * fading);
   }
-  const f32 scale = reciprocal(a, across_lanes(total, Plus()));
-  UNROLL for (int j = 0; j < V; j++) out.at[j] = across_lanes(out.at[j], Plus()) * scale;
+  const f32 fading = exp2_fast(exponent(largest, across_lanes(largest, Larger()))), scale = reciprocal(a, across_lanes(total * fading, Plus()));
+  UNROLL for (int j = 0; j < V; j++) out.at[j] = across_lanes(out.at[j] * fading, Plus()) * scale;
 #endif
   if (threadIdx.x % 32 == 0) store_result(a, query, column, SPLITS == 0 || is_suspect(out) ? attend_plainly(a, query, column) : out);
 }

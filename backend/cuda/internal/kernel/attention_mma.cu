@@ -44,6 +44,7 @@ template <bool RAGGED> DEV void attend(const Args& a, const Place& at, Progress&
   const int lane = threadIdx.x % 32, keys = RAGGED ? at.end - first_key : KEY_TILE;
   f32 scores[KEY_TILE / 2] = {};
   Masking<KEY_TILE / 2> masking;
+  if (FOLDED) masking.load<RAGGED>(a, at, first_key);  // a lone warp has nothing else to do while it waits
   UNROLL for (int k = 0; k < K_STEPS; k++) {
     const Fragment q = queries.at(k);
     UNROLL for (int n = 0; n < KEY_TILE / 16; n++) {
@@ -54,7 +55,7 @@ template <bool RAGGED> DEV void attend(const Args& a, const Place& at, Progress&
       multiply_stored(scores + 8 * n + 4, q, b[2], b[3]);
     }
   }
-  masking.load<RAGGED>(a, at, first_key);
+  if (!FOLDED) masking.load<RAGGED>(a, at, first_key);
   p.weigh<RAGGED>(a, at, first_key, scores, masking);
   p.fade();
   // Tensor cores truncate as they accumulate, so in SPLIT mode each tile is summed from zero.

@@ -123,10 +123,10 @@ type Product struct {
 type cook struct {
 	*Machine
 	*Recipe
-	step           *plan.Step
-	previous, next *plan.Step // nil at the ends of a run
-	apart          bool       // see standsApart
-	err            error
+	step  *plan.Step
+	next  *plan.Step // nil at the end of a run
+	apart bool       // see standsApart
+	err   error
 }
 
 // WriteAll returns the recipe for each of a run of steps.
@@ -139,9 +139,6 @@ func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
 			return nil, err
 		}
 		c := &cook{Machine: m, Recipe: &Recipe{Tactic: tactic.Name}, step: step}
-		if i > 0 {
-			c.previous = steps[i-1]
-		}
 		if i < len(steps)-1 {
 			c.next = steps[i+1]
 		}

@@ -85,14 +85,20 @@ func (p *product) measured(write func(*product)) {
 		write(p)
 		return
 	}
-	const largeProduct = 1 << 35 // multiplications
 	adds := sym.Zero
 	if p.step.Totals != nil {
-		adds = p.rows.Mul(p.columns).Mul(p.depth).Less(sym.Int(largeProduct))
+		adds = suitsTotals(p.rows, p.depth)
 	}
 	p.onlyIf(adds, func() { write(p) })
 	p.onlyIf(sym.One.Sub(adds), func() { write(p.measuredFirst()) })
 }
+
+// suitsTotals is 1 for a matrix that is not large.
+func suitsTotals(rows, columns sym.Expr) sym.Expr {
+	return rows.Mul(columns).Less(sym.Int(manyElements))
+}
+
+const manyElements = 1 << 21
 
 // measuredFirst adds a kernel that finds the rows' moments, and returns the product that reads them.
 func (p *product) measuredFirst() *product {
@@ -104,6 +110,7 @@ func (p *product) measuredFirst() *product {
 	}
 	s := newSource("moments", 128)
 	s.defineAll("MODE", int(p.mode()), "T", p.step.Compute, "A", p.a, "ROW_STRIDE", p.a.Strides[1], "ROWS", p.rows, "DEPTH", p.depth)
+	s.even = true
 	s.include("tensorcore.cu")
 	second.describeNorm(s)
 	p.add(s.finish(blocksFor(p.rows, s.Threads/16), "moments.cu"))
@@ -115,7 +122,7 @@ func (p *product) describeNorm(s *source) {
 	more := p.step.MoreOutputs
 	if p.norm == nil {
 		if len(more) > 0 {
-			s.define("TOTALS_OUT", more[0])
+			s.defineAll("TOTALS_OUT", more[0], "TOTALS_WANTED", s.argument(suitsTotals(p.rows, p.columns)))
 			s.storedRow(p.step.Output)
 			s.include("totals.cu")
 		}

@@ -77,7 +77,7 @@ func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
 	f.spans(sym.Product(p.Shape))
 	early := ""
 	if f.loadsEarly {
-		f.writeEarly()
+		f.writeEarly(p)
 		early = ", const Early& early"
 	}
 	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, %d * V>& produced%s) {\n",
@@ -85,7 +85,7 @@ func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
 	f.indices("row", 0, f.columns)
 	f.indices("inner", f.columns+1, len(f.shape))
 	for i := range p.Code {
-		if f.loadsEarly && f.differsByRow(p.Code[i]) {
+		if f.loadsEarly && isLargeLoad(p.Code[i]) {
 			f.printf("  const auto& v%d = early.v%[1]d;\n", i)
 		} else {
 			f.instruction(i, &p.Code[i])

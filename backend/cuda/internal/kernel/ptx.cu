@@ -40,10 +40,16 @@ DEV u32 multiply_halves(u32 x, u32 y) {
 
 DEV u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
 
-// Reads 16 bytes of a constant that nothing on this processor will read again.
+// Reads 16 bytes of a constant that nothing will read again soon, and so that should not push other data out of the caches.
 DEV void load_once(u32 (&r)[4], const void* from) {
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "l"(from));
+  u64 policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0,%1,%2,%3}, [%4], %5;"
+               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "l"(from), "l"(policy));
 }
+
+// Brings memory into the L2 cache.
+DEV void prefetch(const void* p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
 
 // Four 8x16-byte matrices; lane l gives the address of row l % 8 of matrix l / 8.
 #define LOAD_MATRICES(name, how) \

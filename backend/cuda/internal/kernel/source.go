@@ -31,9 +31,8 @@ type source struct {
 	// that is slow to compile.
 	general bool
 	paired  bool // its epilogue takes two results; see plan.Step
-	// loadsEarly gives its epilogue an argument for the loads that early.go takes out, earlyBytes for each result.
+	// loadsEarly gives its epilogue an argument for the loads that early.go takes out.
 	loadsEarly bool
-	earlyBytes int
 	wide       bool // an index may not fit in 32 bits
 
 	sequel       *plan.Program // see plan.Step

@@ -28,6 +28,7 @@ template <int WIDTH, int AHEAD> struct Results {
       : rows_before(GROUPED ? 0 : batch * ROWS), columns_before(GROUPED ? batch * COLUMNS : 0), first_column(first_column),
         rows{{a, first_row + (idx)(threadIdx.x % 32 / 4)}, {a, first_row + (idx)(threadIdx.x % 32 / 4) + 8}} {
     fetch(a, 0, AHEAD);
+    find_scales(a);
   }
   DEV idx unclamped(int group) const { return first_column / PARTS + group * 4 * V + threadIdx.x % 4 * V; }
   DEV bool is_inside(const Args& a, int group) const { return unclamped(group) * PARTS < COLUMNS; }
@@ -47,26 +48,20 @@ template <int WIDTH, int AHEAD> struct Results {
 #ifdef OFFSETS
     UNROLL for (int part = 0; part < PARTS; part++) touch(OFFSETS + column + part * (COLUMNS / 2));
 #endif
-#if defined TOTALS
-    for (int part = threadIdx.x % 4; part < DEPTH / 32; part += 4)
-      touch((const Totals*)TOTALS + part * ROWS + (threadIdx.x & 4 ? row(1) : row(0)));
-#elif defined CENTERED
-    touch((const Moments*)MOMENTS + (threadIdx.x % 2 ? row(1) : row(0)));
-#endif
   }
-  DEV void prefetch(const Args& a) const {
+  DEV void ask_for_rest(const Args& a) const {
     UNROLL for (int i = 2 * AHEAD; i < 2 * GROUPS; i++)
-      touch_large(a, row(i % 2), column(a, i / 2), [](const void* p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); });
+      touch_large(a, row(i % 2), column(a, i / 2), [](const void* p) { prefetch(p); });
   }
 
   DEV void find_scales(const Args& a) {
 #if defined TOTALS
     Totals totals[2];
-    NO_UNROLL for (int first = threadIdx.x % 4; first < DEPTH / 32; first += 12) {
-      Totals parts[3][2];
-      UNROLL for (int i = 0; i < 6; i++)
+    NO_UNROLL for (int first = threadIdx.x % 4; first < DEPTH / 32; first += 32) {
+      Totals parts[8][2];
+      UNROLL for (int i = 0; i < 16; i++)
         if (const int part = first + i / 2 * 4; part < DEPTH / 32) parts[i / 2][i % 2] = ((const Totals*)TOTALS)[part * ROWS + row(i % 2)];
-      UNROLL for (int i = 0; i < 6; i++) totals[i % 2].add(parts[i / 2][i % 2]);
+      UNROLL for (int i = 0; i < 16; i++) totals[i % 2].add(parts[i / 2][i % 2]);
     }
     UNROLL for (int half = 0; half < 2; half++) {
       totals[half].add_lane(2), totals[half].add_lane(1);
@@ -96,7 +91,6 @@ template <int WIDTH, int AHEAD> struct Results {
   DEV void finish(const Args& a, const Sum* sums) {
     u32 spoiled = 0;
     fetch(a, AHEAD, AT_ONCE);
-    find_scales(a);
     UNROLL for (int start = 0; start < GROUPS; start += AT_ONCE) {
       Pack<Stored, V> values[AT_ONCE][2];
       UNROLL for (int i = 0; i < 2 * AT_ONCE; i++) {
@@ -116,7 +110,7 @@ template <int WIDTH, int AHEAD> struct Results {
       // The sums that are done with leave room for more loads.
       fetch(a, max(AHEAD, AT_ONCE) + ROOM * start, max(AHEAD, AT_ONCE) + ROOM * (start + AT_ONCE));
 #ifdef TOTALS_OUT
-      UNROLL for (int i = 0; i < AT_ONCE; i += 32 / GROUP) total(a, values + i, start + i);
+      UNROLL for (int i = 0; i < AT_ONCE; i += 32 / GROUP) if (TOTALS_WANTED) total(a, values + i, start + i);
 #endif
     }
 #if ADDS_ZEROS

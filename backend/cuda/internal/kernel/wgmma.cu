@@ -100,7 +100,7 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
 #if MODE == SPLIT
 // Tensor cores truncate as they accumulate, so each block is summed from zero, smallest terms
 // first, and then added with proper rounding.
-DEV void multiply(int blocks, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2]) {
+template <class Then> DEV void multiply(int blocks, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2], Then) {
   const int lane = threadIdx.x % 32, row = warp * 16 + lane % 16;
   f32 block_sums[TILE_COLUMNS / 2] = {};
   for (int block = 0; block < blocks; block++, ring.advance()) {
@@ -120,7 +120,7 @@ DEV void multiply(int blocks, Ring& ring, int warp, f32 (&sums)[TILE_COLUMNS / 2
   }
 }
 #else
-DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2]) {
+template <class Then> DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2], Then near_the_end) {
   u32 previous = 0;
   pin(sums);
   for (int block = 0; block < blocks; block++, ring.advance()) {
@@ -131,6 +131,7 @@ DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2
       UNROLL for (int k = 0; k < STEPS; k++) wgmma(sums, descriptor(pixels) + 2 * k, descriptor(ring.b() + tap * B_BYTES) + 2 * k, true);
     }
     commit_products();
+    if (block == max(blocks - 5, 0)) near_the_end();
     await_products<1>();
     if (block > 0) release(previous);
     previous = ring.empty();
@@ -169,16 +170,15 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     Results<TILE_COLUMNS, RUNS_AHEAD> results(a, tile.batch, tile.row + warp * 16, tile.column);
     // A copy is the one load that needs no register, and that the compiler keeps although nothing reads it.
     results.warm(a, [=](const void* from) { asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unread), "l"((u64)from & ~3ull)); });
-    if (RESIDENT == 1) results.prefetch(a);
     Sum sums[TILE_COLUMNS / 2] = {};
 #if CHAIN
     for (int left = cluster.blocks(a); left > 0; left -= CHAIN) {
       Sum part[TILE_COLUMNS / 2] = {};
-      multiply(min(left, CHAIN), ring, warp, part);
+      multiply(min(left, CHAIN), ring, warp, part, [] {});
       UNROLL for (int i = 0; i < TILE_COLUMNS / 2; i++) sums[i] += part[i];
     }
 #else
-    multiply(cluster.blocks(a), ring, warp, sums);
+    multiply(cluster.blocks(a), ring, warp, sums, [&] { if (RESIDENT == 1) results.ask_for_rest(a); });
 #endif
     asm volatile("cp.async.wait_all;");
     if (cluster.ways > 1 && !cluster.gather(inbox, delivered, warp, sums)) return;

@@ -36,8 +36,10 @@ func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
 	p.addTiles(p.wgmmaTiles(), p.wgmmaCycles, func(t tile) *Kernel {
 		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+32)
-		s.defineAll("RUNS_AHEAD", p.runsAhead(t, s.earlyBytes), "MAX_STAGES", maxStages)
-		p.mayBeSpread(s, func(sizes []int64) bool { return p.twoFit(t) && p.wgmmaCycles(t, sizes) > outlasting })
+		s.defineAll("RUNS_AHEAD", p.runsAhead(t), "MAX_STAGES", maxStages)
+		p.mayBeSpread(s, func(sizes []int64) bool {
+			return p.ways(p.extentAt(sizes)) < 4 && p.wgmmaCycles(t, sizes) > outlasting
+		})
 		if t.alone {
 			s.Name += " alone"
 		}
@@ -51,7 +53,7 @@ func (p *product) wgmma() {
 		s.pointer(Pointer{Buffer: p.packed})
 		s.define("CHAIN", p.chain())
 		s.define("RING_OVERHEAD", ringOverhead)
-		s.define("RESIDENT", 1+number.Truth(p.twoFit(t)))
+		s.define("RESIDENT", p.compiledFor(t))
 		s.define("B_CONSTANT", slices.Contains(p.Packed, p.packed))
 		if m := p.mode(); m == split {
 			s.writeWGMMA("wgmma_cross", t.columns, bfloat, fromRegisters)

@@ -31,21 +31,26 @@ func (p *product) twoFit(t tile) bool {
 	return t.columns <= 128 && t.rows <= 128 && (!p.sumsTwice() || t.rows < 128)
 }
 
+// compiledFor is the blocks that a kernel leaves registers for. One of 64 rows has plenty either way, and so is compiled once.
+func (p *product) compiledFor(t tile) int {
+	if t.alone && t.rows > 64 || !p.twoFit(t) {
+		return 1
+	}
+	return 2
+}
+
 // sumsTwice reports whether a thread holds a second set of sums.
 func (p *product) sumsTwice() bool { return p.mode() == split || p.chain() > 0 }
 
 // runsAhead is how many runs of an epilogue's loads fit in the registers that the sums leave.
-func (p *product) runsAhead(t tile, bytesPerResult int) int {
+func (p *product) runsAhead(t tile) int {
 	const perScheduler, otherUses = 512, 36 // for each lane
-	warps := t.rows/64 + 1                  // of the busiest scheduler
-	if p.twoFit(t) {
-		warps += t.rows / 64
-	}
+	warps := p.compiledFor(t)*t.rows/64 + 1 // of the busiest scheduler
 	spare := perScheduler/warps&^7 - otherUses - t.columns/2
 	if p.sumsTwice() {
 		spare -= t.columns/2 + 32
 	}
-	return max(spare, 0) / max(p.runWidth()*bytesPerResult/2, 1)
+	return max(spare, 0) / max(p.runWidth()*earlyBytes(p.step.Epilogue)/2, 1)
 }
 
 // maxStages leaves room after the ring's barriers for that of a cluster.
@@ -73,7 +78,7 @@ func (p *product) arrange(t tile, e extent) arrangement {
 func (p *product) ways(e extent) int {
 	tiles, depth, processors := e.tiles(tile{rows: 64, columns: 64}), e.blocks*int64(p.mode().planes()), int64(p.Processors)
 	switch {
-	case p.halo > 0 || depth < 32 || tiles > min(depth, processors):
+	case p.halo > 0 || depth < 32 || tiles > 2*processors:
 		return 1
 	case depth >= 2*tiles && 4*tiles <= processors:
 		return 4

@@ -22,11 +22,7 @@ func (d *device) overlaps() bool { return d.gpu.Capability >= 90 && d.gpu.Driver
 
 // launch puts a kernel in a CUDA stream. A bad index is reported to s.
 func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, turn int64, sizes []int64, locate locator) error {
-	var before *kernel.Launch
-	if d.overlaps() {
-		before = &s.latest
-	}
-	grid := d.machine.Launch(k, sizes, before)
+	grid := d.machine.Grid(k, sizes, d.overlaps())
 	if grid.Blocks <= 0 {
 		return nil
 	}
@@ -34,7 +30,6 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, turn in
 		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, grid.Blocks)
 	}
 	launch := driver.Launch{Blocks: int(grid.Blocks), Threads: k.Threads, SharedBytes: grid.Shared, Cluster: grid.Cluster}
-	s.latest = grid
 	var pointers []uint64
 	for _, p := range k.Pointers {
 		pointers = append(pointers, locate.at(p, sizes))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
-	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -22,8 +21,7 @@ type stream struct {
 	capturing  bool
 	recording  bool // bindings launch plainly, as part of a Replay
 	recordings []recording
-	cold       bool // the next kernel overlaps with nothing, like the first of a call
-	latest     kernel.Launch
+	cold       bool  // the next kernel overlaps with nothing, like the first of a call
 	follows    bool  // the call comes after the caller's work on the device
 	pending    error // from something that could not return it
 	// left marks the end of the last call that did not wait. Until something has waited, that call may

@@ -168,7 +168,6 @@ template <int COUNT, bool RAGGED> DEV void attend(const Args& a, const Place& at
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];
-  if (holds_place(blockIdx.x < BLOCKS)) return;
   Place at(a);
   Feeder feeder;
   feeder.q = (shared_address(shared) + 1023) & ~1023u;

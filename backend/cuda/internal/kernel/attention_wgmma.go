@@ -50,10 +50,7 @@ func (a *attention) wgmmaKernel(t tile) *Kernel {
 		resident = 256 / t.rows
 	}
 	s := a.start(t, 2*t.rows, resident, a.wgmmaBytes(t))
-	a.mayBeSpread(s, func(sizes []int64) bool {
-		return a.blocks(t).Eval(sizes)*a.k.Shape[2].Eval(sizes) > int64(a.perBlock()*a.Processors)
-	})
-	s.defineAll("SHORT_TILE", shortTile, "BLOCKS", a.blocks(t))
+	s.define("SHORT_TILE", shortTile)
 	instructions := func(suffix string, m mode) {
 		s.writeWGMMA("score"+suffix, shortTile, m, fromMemory)
 		s.writeWGMMA("score"+suffix, t.columns, m, fromMemory)
@@ -63,5 +60,5 @@ func (a *attention) wgmmaKernel(t tile) *Kernel {
 	if m == split {
 		instructions("_cross", bfloat)
 	}
-	return s.finish(blocksFor(a.blocks(t), 1), "warpgroup.cu", "spread.cu", "attention_wgmma.cu")
+	return s.finish(blocksFor(a.blocks(t), 1), "warpgroup.cu", "attention_wgmma.cu")
 }

@@ -83,9 +83,7 @@ type Kernel struct {
 	Shared   int // dynamic bytes
 	// arrange, if not nil, returns what a launch takes of Shared, and the blocks in a cluster.
 	arrange func(sizes []int64) (shared, cluster int)
-	// spreads, if not nil, reports whether to launch it as spread.go describes.
-	spreads func(sizes []int64) bool
-	// even gives it shared memory that it does not need, so that no processor takes more than its share of the blocks.
+	// even asks that no processor take more than its share of the blocks.
 	even bool
 	// Blocks returns the size of the grid. At 0 there is nothing to do.
 	Blocks func(sizes []int64) int64

@@ -42,9 +42,3 @@ DEV void expect_bytes(u32 barrier, int bytes) { asm volatile("mbarrier.arrive.ex
 
 // The descriptor of an operand's k-th 32 bytes of depth.
 template <int LINES> DEV u64 step(u32 address, int k) { return descriptor(address) + (k / 4 * LINES * 128 + k % 4 * 32) / 16; }
-
-DEV u32 dynamic_shared_bytes() {
-  u32 bytes;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
-  return bytes;
-}

@@ -146,9 +146,11 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   extern __shared__ u8 shared[];
   const Cluster cluster;
   const u32 tiles = BATCH * ((ROWS + TILE_ROWS - 1) / TILE_ROWS) * ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS);
-  if (holds_place(blockIdx.x >> cluster.shift < tiles)) return;
   if (threadIdx.x == THREADS - 1) asm volatile("prefetch.tensormap [%0];\nprefetch.tensormap [%1];" ::"l"(&a.maps[0]), "l"(&a.maps[1]));
-  Ring ring = {(shared_address(shared) + 1023) & ~1023u, min((dynamic_shared_bytes() - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, MAX_STAGES), 0, 0};
+  u32 room;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));
+  Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, 0, 0};
+  // After the stages come 256 bytes of barriers, 128 for copies that nothing reads, and what a cluster sends.
   const u32 inbox = ring.base + ring.stages * STAGE_BYTES + 384, unread = inbox - 128 + threadIdx.x % 32 * 4, delivered = inbox - 136;
   if (threadIdx.x < ring.stages) {
     const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};

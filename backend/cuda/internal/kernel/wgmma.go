@@ -36,10 +36,7 @@ func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
 	p.addTiles(p.wgmmaTiles(), p.wgmmaCycles, func(t tile) *Kernel {
 		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+32)
-		s.defineAll("RUNS_AHEAD", p.runsAhead(t), "MAX_STAGES", maxStages)
-		p.mayBeSpread(s, func(sizes []int64) bool {
-			return p.ways(p.extentAt(sizes)) < 4 && p.wgmmaCycles(t, sizes) > outlasting
-		})
+		s.define("RUNS_AHEAD", p.runsAhead(t))
 		if t.alone {
 			s.Name += " alone"
 		}
@@ -67,7 +64,7 @@ func (p *product) wgmma() {
 				return tiles * int64(a.ways)
 			}
 			return min(tiles, int64(a.resident*p.Processors))
-		}, "warpgroup.cu", "spread.cu", "cluster.cu", "wgmma.cu")
+		}, "warpgroup.cu", "cluster.cu", "wgmma.cu")
 	})
 }
 

@@ -37,7 +37,11 @@ func (p *product) wgmmaCycles(t tile, sizes []int64) float64 {
 	e := p.extentAt(sizes)
 	a := p.arrange(t, e)
 	count, blocks := e.tiles(t)*int64(a.ways), float64(ceilDiv(e.blocks, int64(a.ways)))
-	each, storing := ceilDiv(count, int64(p.usable(a.ways))), p.storingCycles(t, a.ways)
+	usable := p.Processors
+	if a.ways == 4 {
+		usable -= usable / 11 // a cluster cannot span two groups of processors
+	}
+	each, storing := ceilDiv(count, int64(usable)), p.storingCycles(t, a.ways)
 	throughput, latency := p.blockCycles(t, a.stages)
 
 	inTurn := float64(ceilDiv(each, int64(a.resident))) * (blocks*latency + storing)

@@ -65,7 +65,7 @@ type arrangement struct{ ways, resident, stages, sharedBytes int }
 func (p *product) arrange(t tile, e extent) arrangement {
 	a := arrangement{ways: p.ways(e), resident: 2}
 	fixed := ringOverhead + 4*t.rows*t.columns/a.ways*(a.ways-1) // the sums that its cluster sends it
-	if a.stages = (p.lesserHalf() - fixed) / p.stageBytes(t); t.alone || a.stages < 2 {
+	if a.stages = (p.halfShare() - fixed) / p.stageBytes(t); t.alone || a.stages < 2 {
 		a.resident, a.stages = 1, (p.SharedBytes-fixed)/p.stageBytes(t)
 	}
 	a.stages = min(a.stages, maxStages)

@@ -84,6 +84,8 @@ func (d *device) Compile(ctx context.Context, runs [][]*plan.Step, _ backend.Cac
 
 func (d *device) ConstantBytes() int64 { return d.held }
 
-func (d *device) NewStream() (backend.Stream, error) { return &stream{device: d}, nil }
+func (d *device) NewStream() (backend.Stream, error) {
+	return &stream{device: d, latest: map[*executable]*binding{}}, nil
+}
 
 func (d *device) Close() error { return nil }

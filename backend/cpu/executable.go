@@ -3,6 +3,7 @@ package cpu
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/trident-compiler/trident/backend"
@@ -56,7 +57,8 @@ func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (_ backend.B
 	if !ok {
 		return nil, errors.New("the stream belongs to another device")
 	}
-	b := &binding{stream: own, steps: make([]boundStep, len(e.steps))}
+	last := own.latest[e]
+	b := &binding{stream: own, sizes: layout.Sizes, steps: make([]boundStep, len(e.steps))}
 	count := len(layout.Buffers)
 	for id := range e.constants {
 		count = max(count, id+1)
@@ -71,16 +73,23 @@ func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (_ backend.B
 		}
 	}
 	for i, compiled := range e.steps {
-		b.steps[i].Bound = compiled.Bind(layout.Sizes)
+		// A decoder's past grows with each token, but most of its steps do not see that.
+		if last != nil && !slices.ContainsFunc(compiled.Symbols, func(s sym.Symbol) bool { return last.sizes[s.ID] != layout.Sizes[s.ID] }) {
+			b.steps[i].Bound = last.steps[i].Bound
+		} else {
+			b.steps[i].Bound = compiled.Bind(layout.Sizes)
+		}
 		if size := compiled.Scratch.Eval(layout.Sizes); size > 0 {
 			b.steps[i].scratch = extent{layout.Scratch[i], size}
 		}
 	}
+	own.latest[e] = b
 	return b, nil
 }
 
 type binding struct {
 	stream    *stream
+	sizes     []int64
 	steps     []boundStep
 	variables []variable
 	memory    [][]byte // by buffer ID

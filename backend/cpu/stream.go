@@ -14,6 +14,7 @@ import (
 type stream struct {
 	device  *device
 	machine step.Machine
+	latest  map[*executable]*binding // whose steps the next may keep
 }
 
 func (s *stream) Begin(external uintptr) error {

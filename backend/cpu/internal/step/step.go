@@ -23,6 +23,8 @@ type Compiled struct {
 	Scratch sym.Expr // bytes
 	// Buffers holds those that must be in the Machine's memory while the step runs.
 	Buffers []*plan.Buffer
+	// Symbols are the sizes that Bind reads.
+	Symbols []sym.Symbol
 
 	source             plan.Step
 	bind               func(c *Compiled, sizes []int64) Bound
@@ -68,7 +70,7 @@ func (c *Compiler) Compile(s *plan.Step) (*Compiled, error) {
 		return nil, err
 	}
 	k := tactic.Write
-	out := &Compiled{Tactic: tactic.Name, bind: k.bind, source: *s, kernels: c.kernels}
+	out := &Compiled{Tactic: tactic.Name, Symbols: sym.Symbols(s.Exprs()...), bind: k.bind, source: *s, kernels: c.kernels}
 	if s.Prologue != nil {
 		out.prologue = program.Compile(s.Prologue, c.kernels)
 	}

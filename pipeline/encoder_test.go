@@ -109,6 +109,9 @@ func TestASettingThatIsNotFollowedIsAnError(t *testing.T) {
 		{pipetest.BERT, "auto_map", settings{"AutoModel": "custom.Model"}},
 		{pipetest.BERT, "model_type", "deberta"},
 		{pipetest.Llama, "rope_scaling", settings{"rope_type": "longrope"}},
+		{pipetest.BERT, "is_causal", true},
+		{pipetest.Llama, "sliding_window", 8},
+		{pipetest.Llama, "per_layer_config", settings{"0": settings{"rms_norm_eps": 0.5}}},
 		{pipetest.Llama, "partial_rotary_factor", 0.5},
 		{pipetest.Llama, "quantization_config", settings{"bits": 4}},
 	} {
@@ -136,6 +139,7 @@ func TestAnUnfitModelIsExplained(t *testing.T) {
 		"LSTM":                           sentenceModel(t, "Pooling", "LSTM"),
 		"names a pooling":                with(sentenceModel(t, "Pooling"), "Pooling/config.json", nil),
 		"outside its folder":             with(with(pipetest.BERT(t, nil), "model.safetensors", nil), "model.safetensors.index.json", settings{"weight_map": settings{"a": "../b"}}),
+		"no_repeat_ngram_size":           pipetest.Llama(t, settings{"no_repeat_ngram_size": 2}),
 		"num_beams":                      with(pipetest.Llama(t, nil), "generation_config.json", settings{"num_beams": 4}),
 	} {
 		kit.Refused[error](t, kit.Err(pipeline.Open(t.Context(), model, onCPU)), phrase)

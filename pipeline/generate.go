@@ -106,18 +106,28 @@ func (s *source) generator() (g *Generator, err error) {
 }
 
 func (s *source) readGeneration(g *Generator) error {
-	c, err := s.readSettings("generation_config.json")
+	file := "generation_config.json"
+	found, err := s.find(file)
+	if err != nil {
+		return err
+	} else if found == "" {
+		file = "config.json" // where older models have these settings
+	}
+	c, err := s.readSettings(file)
 	if err != nil {
 		return err
 	}
+	c = c.Apart() // whose mistakes an ONNX file does not excuse
 	c.Absent("min_length", "min_new_tokens", "min_p", "no_repeat_ngram_size", "bad_words_ids", "suppress_tokens", "begin_suppress_tokens",
-		"sequence_bias", "penalty_alpha", "epsilon_cutoff", "eta_cutoff", "exponential_decay_length_penalty", "force_words_ids", "watermarking_config")
+		"sequence_bias", "penalty_alpha", "epsilon_cutoff", "eta_cutoff", "exponential_decay_length_penalty", "force_words_ids", "watermarking_config",
+		"top_h", "encoder_no_repeat_ngram_size", "dola_layers", "constraints", "token_healing")
 	for _, key := range []string{"forced_bos_token_id", "forced_eos_token_id"} {
 		if c.Has(key) {
 			c.Refuse(key)
 		}
 	}
 	arch.OneOf(c, "num_beams", 1)
+	arch.OneOf(c, "encoder_repetition_penalty", 1.0)
 	arch.OneOf(c, "typical_p", 1.0)
 	arch.OneOf(c, "guidance_scale", 1.0)
 	g.defaults = Sampling{RepetitionPenalty: arch.Setting(c, "repetition_penalty", 0.0), Stop: arch.List[string](c, "stop_strings")}
@@ -127,7 +137,7 @@ func (s *source) readGeneration(g *Generator) error {
 	if g.endings = arch.List[int](c, "eos_token_id"); g.endings == nil {
 		g.endings = arch.List[int](s.config, "eos_token_id")
 	}
-	return nil
+	return c.Err()
 }
 
 // Defaults returns the sampling that the model's generation_config.json asks for.

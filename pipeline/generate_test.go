@@ -36,7 +36,7 @@ func TestConcurrentRepliesAreThoseMadeAlone(t *testing.T) {
 
 func TestTheCacheGivesWhatAWholePromptDoes(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		model := pipetest.Llama(t, settings{"model_type": "mistral", "sliding_window": 6})
+		model := pipetest.Llama(t, settings{"model_type": "mistral", "sliding_window": 6, "num_key_value_heads": 2})
 		g := kit.Open(pipeline.NewGenerator(t.Context(), model, pipeline.Options{Target: on}))(t)
 		spelled := slices.Concat([]string{"?", "<s>", "</s>"}, strings.Split("abcdefghijklmnopqrstuvwxyz .:é", ""))
 		prompt := "once upon"

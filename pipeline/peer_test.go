@@ -1,7 +1,9 @@
 package pipeline_test
 
 import (
+	"context"
 	"flag"
+	"io"
 	"math"
 	"path/filepath"
 	"slices"
@@ -15,7 +17,7 @@ import (
 	"github.com/trident-compiler/trident/target"
 )
 
-var moreModels = flag.Bool("more", false, "compare more of the Hub's models with their peers, which downloads 2 GB more")
+var moreModels = flag.Bool("more", false, "compare more of the Hub's models with their peers, which downloads 2 GB more, and try each setting")
 
 // A peerCase is what testdata/peer.py writes.
 type peerCase struct {
@@ -24,20 +26,28 @@ type peerCase struct {
 	Numbers           [][]float32
 	Labels            [][]pipeline.Label
 	Replies           []pipeline.Reply
+	MayBeRefused      bool
 }
 
 func TestPeerAgreesOnTrainedModels(t *testing.T) {
-	comparePeer(t, "trained")
+	comparePeer(t, "peer.py", "trained")
 	if *moreModels {
-		comparePeer(t, "more")
+		comparePeer(t, "peer.py", "more")
 	}
 }
 
-func TestPeerAgreesOnRandomCheckpoints(t *testing.T) { comparePeer(t, "random") }
+func TestPeerAgreesOnRandomCheckpoints(t *testing.T) { comparePeer(t, "peer.py", "random") }
 
-func comparePeer(t *testing.T, suite string) {
+func TestEachSettingThatThePeerReadsIsFollowedOrRefused(t *testing.T) {
+	if !*moreModels {
+		t.Skip("it takes minutes: pass -more")
+	}
+	comparePeer(t, "settings.py")
+}
+
+func comparePeer(t *testing.T, script string, args ...string) {
 	folder := t.TempDir()
-	pipetest.Python(t, "testdata/peer.py", suite, folder)
+	pipetest.Python(t, "testdata/"+script, append(args, folder)...)
 	cases := pipetest.ReadJSON[[]peerCase](t, filepath.Join(folder, "cases.json"))
 	if len(cases) == 0 {
 		t.Fatal("the peer wrote no case")
@@ -50,6 +60,15 @@ func comparePeer(t *testing.T, suite string) {
 			t.Run(c.Job+" "+filepath.Base(c.Model), func(t *testing.T) { jobs[c.Job](c, t, pipeline.Options{Target: on, Conversations: 2, Context: 512}) })
 		}
 	})
+}
+
+// open is kit.Open, but skips a case whose model may be refused and is.
+func open[T io.Closer](t *testing.T, c peerCase, options pipeline.Options, load func(context.Context, string, pipeline.Options) (T, error)) T {
+	model, err := load(t.Context(), c.Model, options)
+	if err != nil && c.MayBeRefused {
+		t.Skip("refused: ", err)
+	}
+	return kit.Open(model, err)(t)
 }
 
 func dot(a, b []float32) (sum float64) {
@@ -83,7 +102,7 @@ func (c peerCase) rerank(t *testing.T, options pipeline.Options) {
 func near(a, b float32, tolerance float64) bool { return math.Abs(float64(a-b)) <= tolerance }
 
 func (c peerCase) classify(t *testing.T, options pipeline.Options) {
-	classifier := kit.Open(pipeline.NewClassifier(t.Context(), c.Model, options))(t)
+	classifier := open(t, c, options, pipeline.NewClassifier)
 	classify, tolerance := classifier.Classify, 1e-4
 	if classifier.TakesImages() { // resizing in 8 bits rounds some pixels the other way
 		classify, tolerance = classifier.ClassifyFiles, 5e-3
@@ -97,13 +116,13 @@ func (c peerCase) classify(t *testing.T, options pipeline.Options) {
 }
 
 func (c peerCase) generate(t *testing.T, options pipeline.Options) {
-	g := kit.Open(pipeline.NewGenerator(t.Context(), c.Model, options))(t)
+	g := open(t, c, options, pipeline.NewGenerator)
 	var together sync.WaitGroup
 	for i, want := range c.Replies {
 		together.Go(func() {
 			var got pipeline.Reply
 			var err error
-			if sampling := (pipeline.Sampling{MaxTokens: 24}); c.Job == "chat" {
+			if sampling := (pipeline.Sampling{MaxTokens: 24, RepetitionPenalty: g.Defaults().RepetitionPenalty}); c.Job == "chat" {
 				got, err = g.Chat(t.Context(), []pipeline.Message{{Role: "user", Content: c.Inputs[i]}}, sampling)
 			} else {
 				got, err = g.Complete(t.Context(), c.Inputs[i], sampling)

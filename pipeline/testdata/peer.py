@@ -30,19 +30,19 @@ def rerank(model: str) -> Case:
     return {"Job": "rerank", "Model": model, "Query": QUERY, "Inputs": TEXTS, "Numbers": [scores.tolist()]}
 
 
-def classify(model: str, inputs: list[str], kind: Any = "text-classification") -> Case:
-    answers = tf.pipeline(kind, model=model, device="cpu", top_k=3)(inputs)
+def classify(model: str, inputs: list[str], kind: Any = "text-classification", tokenizer: Any = None) -> Case:
+    answers = tf.pipeline(kind, model=model, tokenizer=tokenizer, device="cpu", top_k=3)(inputs)
     return {"Job": "classify", "Model": model, "Inputs": inputs, "Labels": [[{"Name": a["label"], "Score": a["score"]} for a in best] for best in answers]}
 
 
-def generate(model: str, prompts: list[str], chat: bool = False) -> Case:
+def generate(model: str, prompts: list[str], chat: bool = False, tokenizer: Any = None) -> Case:
     loader = tf.PreTrainedTokenizerFast if Path(model).is_dir() else tf.AutoTokenizer  # the latter puts Qwen's rules over a borrowed vocabulary
-    tokenizer, network = loader.from_pretrained(model), tf.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+    tokenizer, network = tokenizer or loader.from_pretrained(model), tf.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
     replies = []
     for prompt in prompts:
         turns = [{"role": "user", "content": prompt}]
         inputs = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_tensors="pt") if chat else tokenizer(prompt, return_tensors="pt")
-        ids = network.generate(inputs["input_ids"], max_new_tokens=24, do_sample=False)[0, inputs["input_ids"].shape[1]:].tolist()
+        ids = network.generate(inputs["input_ids"], attention_mask=inputs["attention_mask"], max_new_tokens=24, do_sample=False)[0, inputs["input_ids"].shape[1]:].tolist()
         replies.append({"IDs": ids, "Text": tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)})
     return {"Job": "chat" if chat else "complete", "Model": model, "Inputs": prompts, "Replies": replies}
 

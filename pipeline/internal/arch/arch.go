@@ -2,6 +2,7 @@
 package arch
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,10 +62,12 @@ type Network struct {
 func New(c *Config) (Network, error) {
 	name := Setting(c, "model_type", "")
 	row, known := architectures[name]
-	if !known {
+	if name == "" {
+		return Network{}, errors.New("config.json has no model_type, so transformers did not save it; timm's layout is not read")
+	} else if !known {
 		return Network{}, fmt.Errorf("the model_type %.64q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(architectures)), ", "))
 	}
-	c.Absent("auto_map", "quantization_config", "pruned_heads", "add_cross_attention", "is_encoder_decoder")
+	c.Absent("auto_map", "quantization_config", "pruned_heads", "add_cross_attention", "is_encoder_decoder", "per_layer_config")
 	network := row.build(c)
 	network.base = row.base
 	return network, c.Err()

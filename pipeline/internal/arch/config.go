@@ -30,6 +30,9 @@ func ParseConfig(file string, data []byte) (*Config, error) {
 // Err returns all the mistakes so far.
 func (c *Config) Err() error { return errors.Join(*c.errs...) }
 
+// Apart returns the same settings, with a list of mistakes of their own.
+func (c *Config) Apart() *Config { return &Config{c.file, c.settings, new([]error)} }
+
 // Has reports whether a setting is there and not null.
 func (c *Config) Has(key string) bool { return c.settings[key] != nil && !c.isNull(key) }
 
@@ -84,6 +87,15 @@ func (c *Config) Absent(keys ...string) {
 	for _, key := range keys {
 		if !slices.Contains([]string{"null", "false", "0", "0.0", "{}", "[]"}, c.compact(key)) {
 			c.Refuse(key)
+		}
+	}
+}
+
+// alias lets settings have the general names that transformers also takes for them, and that win.
+func (c *Config) alias(general map[string]string) {
+	for name, own := range general {
+		if c.Has(name) {
+			c.settings[own] = c.settings[name]
 		}
 	}
 }

@@ -16,7 +16,10 @@ type Decoder struct {
 type Attend func(layer int, q, k, v value, options frontend.AttentionOptions) value
 
 // network lets a decoder embed and classify too. Padding comes last, so causal attention needs no mask.
-func (d *Decoder) network(positions int) Network {
+func (d *Decoder) network(c *Config, positions int) Network {
+	OneOf(c, "is_causal", true)
+	c.Absent("use_bidirectional_attention", "attention_chunk_size", "num_kv_shared_layers")
+	padding := Setting(c, "pad_token_id", -1)
 	encode := func(w Weights, text Text) value {
 		return d.Body(w, text.IDs, positionsOf(text).Unsqueeze(0), func(_ int, q, k, v value, options frontend.AttentionOptions) value {
 			options.Causal = true
@@ -25,7 +28,17 @@ func (d *Decoder) network(positions int) Network {
 	}
 	return Network{
 		Positions: positions, Decoder: d, Encode: encode,
-		ClassifyText: func(w Weights, text Text) value { return w.Project("score", text.Last(encode(w, text)), false) },
+		ClassifyText: func(w Weights, text Text) value { // from the last token that is not the padding token, even within the text
+			last := frontend.Where(text.Mask.And(text.IDs.NotEqual(padding)), positionsOf(text), 0).MaxOf(1)
+			return w.Project("score", encode(w, text).TakeAt(frontend.Range(0, last.Size(0), 1), last), false)
+		},
+	}
+}
+
+// noWindow is for an architecture whose attention has none. transformers would still cut its cache to one.
+func (c *Config) noWindow(longest int) {
+	if Setting(c, "sliding_window", longest) < longest {
+		c.Refuse("sliding_window")
 	}
 }
 

@@ -2,6 +2,8 @@ package arch
 
 // distilBERT need not read sinusoidal_pos_embds, as the checkpoint has that table too.
 func distilBERT(c *Config) Network {
+	c.alias(map[string]string{"num_attention_heads": "n_heads", "num_hidden_layers": "n_layers"})
+	c.Absent("is_causal")
 	e := encoder{
 		names: encoderNames{
 			layers: "transformer.layer", query: "attention.q_lin", key: "attention.k_lin", value: "attention.v_lin",

@@ -7,6 +7,7 @@ import (
 )
 
 func gpt2(c *Config) Network {
+	c.alias(map[string]string{"hidden_size": "n_embd", "num_attention_heads": "n_head", "num_hidden_layers": "n_layer", "max_position_embeddings": "n_positions"})
 	width, heads, layers := c.Size("n_embd", 768), c.Size("n_head", 12), c.layers("n_layer", 12)
 	epsilon, activation := Setting(c, "layer_norm_epsilon", 1e-5), c.activation("activation_function", "gelu_new")
 	scale, scaleByLayer := 1.0, Setting(c, "scale_attn_by_inverse_layer_idx", false)
@@ -30,5 +31,7 @@ func gpt2(c *Config) Network {
 		return w.layerNorm("ln_f", x, epsilon)
 	}
 	d := &Decoder{Layers: layers, KeyHeads: heads, Depth: width / heads, Body: body, Logits: c.languageHead("wte", true)}
-	return d.network(c.Size("n_positions", 1024))
+	longest := c.Size("n_positions", 1024)
+	c.noWindow(longest)
+	return d.network(c, longest)
 }

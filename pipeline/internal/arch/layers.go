@@ -63,6 +63,7 @@ type encoderNames struct {
 }
 
 func (c *Config) encoder(names encoderNames) encoder {
+	c.Absent("is_causal")
 	return encoder{names, c.layers("num_hidden_layers", 12), c.Size("num_attention_heads", 12), Setting(c, "layer_norm_eps", 1e-12), c.activation("hidden_act", "gelu")}
 }
 

@@ -7,24 +7,28 @@ type llamaVariant struct {
 	qkvBias, outBias, mlpBias bool
 	normHeads                 bool                // queries and keys are normalized before they are rotated
 	depth                     int                 // of a head, if the configuration does not say; or 0 to share out the width
+	keyHeads, longest         int                 // if the configuration does not say; 0 key heads are one for each head
 	window                    func(layer int) int // or nil, if every layer sees all keys
 }
 
 func llama(c *Config) Network {
 	bias := Setting(c, "attention_bias", false)
-	return llamaVariant{qkvBias: bias, outBias: bias, mlpBias: Setting(c, "mlp_bias", false)}.network(c)
+	network := llamaVariant{longest: 2048, qkvBias: bias, outBias: bias, mlpBias: Setting(c, "mlp_bias", false)}.network(c)
+	c.noWindow(network.Positions)
+	return network
 }
 
 func (v llamaVariant) network(c *Config) Network {
-	OneOf(c, "is_causal", true)
-	c.Absent("use_bidirectional_attention")
 	heads, layers := c.Size("num_attention_heads", 32), c.layers("num_hidden_layers", 32)
 	if v.depth == 0 {
 		v.depth = c.Size("hidden_size", 4096) / heads
 	}
-	keyHeads, depth := c.Size("num_key_value_heads", heads), c.Size("head_dim", v.depth)
+	if v.keyHeads == 0 || c.isNull("num_key_value_heads") {
+		v.keyHeads = heads
+	}
+	keyHeads, depth := c.Size("num_key_value_heads", v.keyHeads), c.Size("head_dim", v.depth)
 	epsilon, activation := Setting(c, "rms_norm_eps", 1e-6), c.activation("hidden_act", "silu")
-	longest := c.Size("max_position_embeddings", 2048)
+	longest := c.Size("max_position_embeddings", v.longest)
 	rotary := newRotary(c, depth, longest)
 
 	attention := func(w Weights, i int, x value, rotate func(value) value, attend Attend) value {
@@ -52,5 +56,5 @@ func (v llamaVariant) network(c *Config) Network {
 		return w.rmsNorm("norm", x, epsilon)
 	}
 	d := &Decoder{Layers: layers, KeyHeads: keyHeads, Depth: depth, Body: body, Logits: c.languageHead("embed_tokens", false)}
-	return d.network(longest)
+	return d.network(c, longest)
 }

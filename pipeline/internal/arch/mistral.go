@@ -4,7 +4,7 @@ package arch
 func mistral(c *Config) Network {
 	c.Absent("layer_types")
 	window := c.slidingWindow()
-	return llamaVariant{window: func(int) int { return window }}.network(c)
+	return llamaVariant{keyHeads: 8, longest: 131072, window: func(int) int { return window }}.network(c)
 }
 
 // slidingWindow returns 0 for none, which null means. A setting that is left out means the default.

@@ -3,12 +3,12 @@ package arch
 import "slices"
 
 func qwen2(c *Config) Network {
-	return llamaVariant{qkvBias: true, window: qwenWindows(c)}.network(c)
+	return llamaVariant{keyHeads: 32, longest: 32768, qkvBias: true, window: qwenWindows(c)}.network(c)
 }
 
 func qwen3(c *Config) Network {
 	bias := Setting(c, "attention_bias", false)
-	return llamaVariant{qkvBias: bias, outBias: bias, normHeads: true, depth: 128, window: qwenWindows(c)}.network(c)
+	return llamaVariant{keyHeads: 32, longest: 32768, qkvBias: bias, outBias: bias, normHeads: true, depth: 128, window: qwenWindows(c)}.network(c)
 }
 
 // qwenWindows gives a sliding window to the layers that are listed so, or else to the last ones.

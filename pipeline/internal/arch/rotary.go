@@ -1,6 +1,7 @@
 package arch
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -15,8 +16,8 @@ type rotary struct {
 
 func newRotary(c *Config, depth, longest int) rotary {
 	settings := c.Object("rope_parameters")
-	if c.Has("rope_scaling") {
-		settings = c.Object("rope_scaling")
+	if older := c.Object("rope_scaling"); len(older.settings) > 0 {
+		settings = older
 	}
 	c.Absent("rope_interleaved")
 	OneOf(c, "partial_rotary_factor", 1.0)
@@ -27,7 +28,7 @@ func newRotary(c *Config, depth, longest int) rotary {
 		typeKey = "type"
 	}
 	base, factor := Setting(settings, "rope_theta", Setting(c, "rope_theta", 10000.0)), Setting(settings, "factor", 1.0)
-	trained := Setting(settings, "original_max_position_embeddings", float64(longest))
+	trained := Setting(c, "original_max_position_embeddings", Setting(settings, "original_max_position_embeddings", float64(longest)))
 
 	// Every kind of scaling slows some part of each frequency by the factor.
 	r, slowed := rotary{gain: 1}, func(pair int, frequency float64) float64 { return 0 }
@@ -60,7 +61,7 @@ func newRotary(c *Config, depth, longest int) rotary {
 }
 
 // ramp rises from 0 at low to 1 at high.
-func ramp(x, low, high float64) float64 { return min(max((x-low)/max(high-low, 1e-3), 0), 1) }
+func ramp(x, low, high float64) float64 { return min(max((x-low)/cmp.Or(high-low, 1e-3), 0), 1) }
 
 // at returns the rotation of [batch, heads, length, depth] for positions of [batch, length].
 func (r rotary) at(positions value) func(value) value {

@@ -53,37 +53,54 @@ type Preparer struct {
 // filters has Pillow's numbers.
 var filters = map[int]imaging.ResampleFilter{0: imaging.NearestNeighbor, 1: imaging.Lanczos, 2: imaging.Linear, 3: imaging.CatmullRom}
 
+// A family is one of transformers' processors, with what it does where its file does not say.
+type family struct {
+	name              string
+	edge, filter      int
+	byShortest, crops bool
+	mean, deviation   []float64
+}
+
+var (
+	half                    = []float64{0.5}
+	clipMean, clipDeviation = []float64{0.48145466, 0.4578275, 0.40821073}, []float64{0.26862954, 0.26130258, 0.27577711}
+
+	families = []family{
+		{name: "ViT", edge: 224, filter: 2, mean: half, deviation: half},
+		{name: "ConvNext", edge: 384, filter: 3, byShortest: true, mean: half, deviation: half},
+		{name: "DeiT", edge: 256, filter: 3, crops: true, mean: half, deviation: half},
+		{name: "Beit", edge: 224, filter: 3, mean: half, deviation: half},
+		{name: "Bit", edge: 224, filter: 3, byShortest: true, crops: true, mean: clipMean, deviation: clipDeviation},
+		{name: "CLIP", edge: 224, filter: 3, byShortest: true, crops: true, mean: clipMean, deviation: clipDeviation},
+	}
+)
+
 // New reads a preprocessor_config.json.
 func New(c *arch.Config) (*Preparer, error) {
 	arch.OneOf(c, "do_resize", true)
 	c.Absent("do_pad", "do_flip_channel_order", "rescale_offset", "include_top")
-	kind := arch.Setting(c, "image_processor_type", arch.Setting(c, "feature_extractor_type", "ViT"))
-	is := func(family string) bool { return strings.HasPrefix(kind, family) }
-	p, filter, crops := &Preparer{}, 3, true
-	p.resize, p.shortest = readSize(c, "size")
-	switch {
-	case is("ConvNext"):
+	kind := arch.Setting(c, "image_processor_type", arch.Setting(c, "feature_extractor_type", "ViTImageProcessor"))
+	at := slices.IndexFunc(families, func(f family) bool {
+		return strings.HasPrefix(kind, f.name+"Image") || strings.HasPrefix(kind, f.name+"Feature")
+	})
+	if at < 0 {
+		return nil, fmt.Errorf("the image processor %.64q is not supported", kind)
+	}
+	f, p := families[at], &Preparer{}
+	p.resize, p.shortest = readSize(c, "size", f.edge, arch.Setting(c, "default_to_square", !f.byShortest))
+	if p.Size = p.resize; f.name == "ConvNext" {
 		const warpedFrom = 384
 		edge := max(p.shortest, p.resize.X)
 		p.Size, p.resize, p.shortest = image.Pt(edge, edge), image.Pt(edge, edge), 0
 		if edge < warpedFrom {
 			p.resize, p.shortest = image.Point{}, int(float64(edge)/arch.Setting(c, "crop_pct", 0.875))
 		}
-	case is("ViT"):
-		filter, crops = 2, false
-		fallthrough
-	case is("DeiT"), is("Beit"), is("Bit"), is("CLIP"):
-		if p.Size = p.resize; arch.Setting(c, "do_center_crop", crops) {
-			p.Size, _ = readSize(c, "crop_size")
-		}
-		if (is("Bit") || is("CLIP")) && !c.IsObject("size") {
-			p.resize, p.shortest = image.Point{}, p.resize.X
-		}
-	default:
-		return nil, fmt.Errorf("the image processor %.64q is not supported", kind)
+		c.Absent("do_center_crop")
+	} else if arch.Setting(c, "do_center_crop", f.crops) {
+		p.Size, _ = readSize(c, "crop_size", 224, true)
 	}
-	p.filter = filters[arch.OneOf(c, "resample", filter, 0, 1, 2, 3)]
-	p.readNormalization(c)
+	p.filter = filters[arch.OneOf(c, "resample", f.filter, 0, 1, 2, 3)]
+	p.readNormalization(c, f)
 	if err := c.Err(); err != nil {
 		return nil, err
 	}
@@ -93,10 +110,13 @@ func New(c *arch.Config) (*Preparer, error) {
 	return p, nil
 }
 
-func readSize(c *arch.Config, key string) (size image.Point, shortest int) {
+// readSize takes a plain number for the edge of a square, or else for the shortest edge.
+func readSize(c *arch.Config, key string, edge int, square bool) (size image.Point, shortest int) {
 	if !c.IsObject(key) {
-		edge := c.Size(key, 224)
-		return image.Pt(edge, edge), 0
+		if edge = c.Size(key, edge); square {
+			return image.Pt(edge, edge), 0
+		}
+		return image.Point{}, edge
 	}
 	sizes := c.Object(key)
 	if sizes.Absent("longest_edge"); sizes.Has("shortest_edge") {
@@ -105,21 +125,21 @@ func readSize(c *arch.Config, key string) (size image.Point, shortest int) {
 	return image.Pt(sizes.Size("width", 0), sizes.Size("height", 0)), 0
 }
 
-func (p *Preparer) readNormalization(c *arch.Config) {
+func (p *Preparer) readNormalization(c *arch.Config, f family) {
 	factor := 1.0
 	if arch.Setting(c, "do_rescale", true) {
 		factor = arch.Setting(c, "rescale_factor", 1.0/math.MaxUint8)
 	}
-	perChannel := func(key string, channel int) float64 {
-		if values := arch.List[float64](c, key); len(values) > 0 {
-			return values[channel%len(values)]
+	perChannel := func(key string, values []float64, channel int) float64 {
+		if given := arch.List[float64](c, key); len(given) > 0 {
+			values = given
 		}
-		return 0.5
+		return values[channel%len(values)]
 	}
 	for i := range p.scale {
 		if p.scale[i] = factor; arch.Setting(c, "do_normalize", true) {
-			deviation := perChannel("image_std", i)
-			p.scale[i], p.shift[i] = factor/deviation, -perChannel("image_mean", i)/deviation
+			deviation := perChannel("image_std", f.deviation, i)
+			p.scale[i], p.shift[i] = factor/deviation, -perChannel("image_mean", f.mean, i)/deviation
 		}
 	}
 }

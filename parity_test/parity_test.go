@@ -50,6 +50,10 @@ func TestSequencesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Sequen
 
 func TestPaddedBatchesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Padded(), ownKernels...) }
 
+func TestSeparateSymbolsGiveTheSameRightBits(t *testing.T) {
+	checkAll(t, corpus.Separate(), "cpu", "cuda", "cuda -precision=tf32", "cuda -precision=fp16")
+}
+
 func TestKernelsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, slices.Concat(corpus.Kernels(), corpus.Orders()))
 }

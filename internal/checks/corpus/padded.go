@@ -86,7 +86,7 @@ func (e Encoder) attend(seed uint64, x, mask f.Value) f.Value {
 // AddingToScores returns attention as it is spelled out with a mask of zeros and a filler.
 func AddingToScores(filler float64) func(q, k, v, mask f.Value) f.Value {
 	return func(q, k, v, mask f.Value) f.Value {
-		bias := mask.Cast(tensor.Float32).Neg().Add(1).Mul(filler).Expand(q.Size(0), -1).Unsqueeze(1, 2)
+		bias := mask.Cast(tensor.Float32).Neg().Add(1).Mul(filler).Unsqueeze(1, 2)
 		return q.MatMul(k.Transpose(2, 3)).Mul(0.25).Add(bias).Softmax(3).MatMul(v)
 	}
 }
@@ -114,7 +114,7 @@ func Padded() []Case { return PaddedOver(Dim{"batch", 1, 64}, Dim{"length", 1, 1
 // PaddedOver returns those encoders over other ranges.
 func PaddedOver(batch, length Dim) []Case {
 	selecting := func(q, k, v, mask f.Value) f.Value {
-		mask = mask.And(f.Range(0, mask.Size(1), 1).NotEqual(2)).Expand(q.Size(0), -1) // with a hole
+		mask = mask.And(f.Range(0, mask.Size(1), 1).NotEqual(2)) // with a hole
 		return f.Where(mask.Unsqueeze(1, 2), q.MatMul(k.Transpose(2, 3)).Mul(0.25), -math.MaxFloat32).Softmax(3).MatMul(v)
 	}
 	near := func(q, k, v, mask f.Value) f.Value {

@@ -10,21 +10,19 @@ import (
 )
 
 // RecogniseAttention finds softmax(scale*q*kT + mask)*v, in the ways that exporters spell it.
+//
+// Whether two inputs' sizes have one symbol depends on the entry point. So it looks past the
+// Expands and Reshapes that are only there when they have two.
 func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
 	before := ir.NextSerial()
 	g = rewrite(g, func(n *ir.Node) *ir.Node {
 		if n.Op != ir.MatMul || !n.DType.IsFloat() {
 			return nil
 		}
-		softmax, zeroMasked := attentionWeights(n.Args[0])
-		if softmax == nil {
-			return nil
+		if s, ok := parseWeights(n.Args[0]); ok {
+			return buildAttention(n, s)
 		}
-		s, ok := parseScores(softmax.Args[0], 8)
-		if !ok {
-			return nil
-		}
-		return buildAttention(n, s, softmax.Shape, zeroMasked)
+		return nil
 	})
 	if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Serial > before }) {
 		return g
@@ -32,34 +30,39 @@ func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
 	return Simplify(g, options)
 }
 
-// sameMatrices skips what leaves each matrix as it is: regrouping the batch, and changing floats.
-func sameMatrices(n *ir.Node) *ir.Node {
-	for {
-		switch {
-		case n.Op == ir.Cast && n.Args[0].DType.IsFloat():
-		case n.Op == ir.Reshape && n.Rank() >= 2 && n.Args[0].Rank() >= 2 && slices.Equal(matrixOf(n.Shape), matrixOf(n.Args[0].Shape)):
-		default:
-			return n
-		}
-		n = n.Args[0]
-	}
-}
-
 func matrixOf(shape []sym.Expr) []sym.Expr { return shape[len(shape)-2:] }
 
-// attentionWeights matches a softmax, perhaps with its fully masked rows set to zero.
-func attentionWeights(n *ir.Node) (softmax *ir.Node, zeroMasked bool) {
-	n = sameMatrices(n)
-	if n.Op == ir.Select && is(n.Args[1], 0) {
-		condition, p := viewed(n.Args[0]), n.Args[2]
-		if softmax = sameMatrices(p); softmax.Op == ir.Softmax && (saysNaN(n.Args[0], p) || saysAllMasked(condition, softmax.Args[0])) {
-			return softmax, true
+// parseWeights matches a softmax of scores, perhaps with its fully masked rows set to zero.
+func parseWeights(n *ir.Node) (s scores, ok bool) {
+	switch {
+	case n.Op == ir.Softmax:
+		s, ok = parseScores(n.Args[0], 8)
+		s.heads = n.Shape[:max(n.Rank()-2, 0)]
+		return s, ok
+	case n.Op == ir.Select && is(n.Args[1], 0):
+		p := n.Args[2]
+		if softmax := beforeMoves(p); softmax.Op == ir.Softmax && (saysNaN(n.Args[0], p) || saysAllMasked(viewed(n.Args[0]), softmax.Args[0])) {
+			s, ok = parseWeights(p)
+			s.zeroIfBlind = true
+		}
+	case mayKeepMatrices(n) && (n.Op != ir.Expand || n.Shape[n.Rank()-1] == n.Args[0].Shape[n.Rank()-1]):
+		if s, ok = parseWeights(n.Args[0]); ok {
+			return s.through(n)
 		}
 	}
-	if n.Op == ir.Softmax {
-		return n, false
+	return s, ok
+}
+
+// mayKeepMatrices reports whether n changes floats, regroups, or stretches.
+func mayKeepMatrices(n *ir.Node) bool {
+	return isFloatCast(n) || n.Op == ir.Reshape && n.Rank() >= 2 && n.Args[0].Rank() >= 2 || isStretch(n) && n.Rank() >= 2
+}
+
+func beforeMoves(n *ir.Node) *ir.Node {
+	for mayKeepMatrices(n) {
+		n = n.Args[0]
 	}
-	return nil, false
+	return n
 }
 
 func saysNaN(condition, p *ir.Node) bool {
@@ -78,17 +81,56 @@ func saysAllMasked(condition, scores *ir.Node) bool {
 	return eitherWay(some.Args[0].Args[0], ir.Equal, func(a, b *ir.Node) bool { return a == scores && is(b, math.Inf(-1)) })
 }
 
-// scores is scale*product + bias where the mask is true, and the filler elsewhere.
+// scores is scale*q*kT + bias where the mask is true, and the filler elsewhere. All have one shape of batch.
 type scores struct {
-	product       *ir.Node
+	q, kT         *ir.Node
 	scale, filler float64
 	bias, mask    *ir.Node
+	zeroIfBlind   bool
+	product       *ir.Node   // that the graph has, before any stretching
+	heads         []sym.Expr // the batch as the softmax has it
+}
+
+// through moves the operands as n moves the scores, if each matrix stays whole.
+func (s scores) through(n *ir.Node) (scores, bool) {
+	from, to := n.Args[0].Shape, n.Shape
+	last := len(from) - 1
+	switch {
+	case n.Op == ir.Cast:
+		return s, true
+	case n.Op == ir.Expand:
+		return s.stretched(to), true
+	case slices.Equal(matrixOf(from), matrixOf(to)):
+	case from[last-1] == to[len(to)-2] && sym.Product(from[:last]) == sym.Product(to[:len(to)-1]): // the keys take the values' symbol
+		s = s.stretched(ir.WithSize(from, last, to[len(to)-1]))
+	case slices.Equal(matrixOf(to), matrixOf(s.product.Shape)) && n.Count() == s.product.Count(): // so nothing was repeated
+		s.q, s.kT = s.product.Args[0], s.product.Args[1]
+	default:
+		return s, false
+	}
+	return s.moved(to, func(x *ir.Node, shape []sym.Expr) *ir.Node { return x.Reshape(shape...) }), true
+}
+
+func (s scores) stretched(to []sym.Expr) scores {
+	return s.moved(to, func(x *ir.Node, shape []sym.Expr) *ir.Node { return unexpanded(x).Broadcast(shape) })
+}
+
+// moved gives each operand the shape that it has for scores of a given shape.
+func (s scores) moved(to []sym.Expr, move func(*ir.Node, []sym.Expr) *ir.Node) scores {
+	depth := s.q.Shape[s.q.Rank()-1]
+	s.q, s.kT = move(s.q, ir.WithSize(to, len(to)-1, depth)), move(s.kT, ir.WithSize(to, len(to)-2, depth))
+	for _, x := range []**ir.Node{&s.bias, &s.mask} {
+		if *x != nil {
+			*x = move(*x, to)
+		}
+	}
+	return s
 }
 
 // plus adds a bias, which may come after a mask only if it cannot move the filler.
 func (s scores) plus(bias *ir.Node) (scores, bool) {
 	if s.bias != nil {
-		bias = ir.Apply(ir.Add, s.bias.Reshape(bias.Shape...).Cast(bias.DType), bias)
+		bias = ir.Apply(ir.Add, s.bias.Cast(bias.DType), bias)
 	}
 	s.bias = bias
 	return s, s.mask == nil || absorbs(s.filler)
@@ -98,15 +140,23 @@ func (s scores) plus(bias *ir.Node) (scores, bool) {
 func (s scores) where(mask *ir.Node, filler float64) (scores, bool) {
 	fits := s.mask == nil || s.filler == filler || absorbs(s.filler) && absorbs(filler)
 	if s.mask != nil {
-		mask, filler = ir.Apply(ir.And, s.mask.Reshape(mask.Shape...), mask), max(filler, s.filler)
+		mask, filler = ir.Apply(ir.And, s.mask, mask), max(filler, s.filler)
 	}
 	s.mask, s.filler = mask, filler
 	return s, fits
 }
 
 func parseScores(n *ir.Node, depth int) (s scores, ok bool) {
-	if n = sameMatrices(n); n.Op == ir.MatMul || depth == 0 {
-		return scores{product: n, scale: 1}, n.Op == ir.MatMul && !n.InFloat8()
+	switch {
+	case n.Op == ir.MatMul:
+		return scores{q: n.Args[0], kT: n.Args[1], product: n, scale: 1}, !n.InFloat8()
+	case mayKeepMatrices(n):
+		if s, ok = parseScores(n.Args[0], depth); ok {
+			return s.through(n)
+		}
+		return s, false
+	case depth == 0:
+		return s, false
 	}
 	if x, factor := scaled(n); x != nil {
 		if s, ok = parseScores(x, depth-1); s.bias != nil {
@@ -195,9 +245,9 @@ func beforeWidening(n *ir.Node) *ir.Node {
 	return nil
 }
 
-func buildAttention(n *ir.Node, s scores, shape []sym.Expr, zeroMasked bool) *ir.Node {
-	q, qScale := unscaled(s.product.Args[0])
-	kT, kScale := unscaled(s.product.Args[1])
+func buildAttention(n *ir.Node, s scores) *ir.Node {
+	q, qScale := unscaled(s.q)
+	kT, kScale := unscaled(s.kT)
 	operands := []*ir.Node{q, kT.Swap(kT.Rank()-1, kT.Rank()-2), n.Args[1]}
 	narrow := make([]*ir.Node, len(operands))
 	for i, x := range operands {
@@ -210,12 +260,16 @@ func buildAttention(n *ir.Node, s scores, shape []sym.Expr, zeroMasked bool) *ir
 		return nil
 	}
 	batch := []sym.Expr{sym.One, sym.One}
-	if leading := shape[:len(shape)-2]; len(leading) > 0 {
+	leading := n.Shape[:n.Rank()-2]
+	if sym.Product(s.heads) == sym.Product(leading) {
+		leading = s.heads
+	}
+	if len(leading) > 0 {
 		batch = []sym.Expr{sym.Product(leading[:len(leading)-1]), leading[len(leading)-1]}
 	}
 	asHeads := func(x *ir.Node) *ir.Node { return x.Reshape(slices.Concat(batch, matrixOf(x.Shape))...) }
 	a := ir.Attending{Q: asHeads(operands[0]), K: asHeads(operands[1]), V: asHeads(operands[2]), Scale: s.scale * qScale * kScale}
-	if a.ZeroIfBlind = zeroMasked; s.bias != nil {
+	if a.ZeroIfBlind = s.zeroIfBlind; s.bias != nil {
 		a.Bias = asHeads(s.bias.Cast(n.DType))
 	}
 	if s.mask != nil {

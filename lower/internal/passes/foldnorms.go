@@ -110,21 +110,23 @@ func isFloatCast(n *ir.Node) bool {
 	return n.Op == ir.Cast && n.DType.IsFloat() && n.Args[0].DType.IsFloat()
 }
 
-// keepsRows reports whether n only rounds its operand, or regroups or reorders the axes before its last.
+// keepsRows reports whether n only rounds its operand, or regroups, reorders or stretches the axes before its last.
 func keepsRows(n *ir.Node) bool {
 	if n == nil || n.Rank() == 0 {
 		return false
 	}
 	last, x := n.Rank()-1, n.Args[0]
-	return isFloatCast(n) || n.Op == ir.Reshape && n.Shape[last] == x.Shape[x.Rank()-1] || n.Op == ir.Transpose && n.Axes[last] == last
+	return isFloatCast(n) || (n.Op == ir.Reshape || isStretch(n)) && n.Shape[last] == x.Shape[x.Rank()-1] || n.Op == ir.Transpose && n.Axes[last] == last
 }
 
 // rearranged puts rows of any length where some nodes put the norm's.
 func rearranged(rows *ir.Node, way []*ir.Node) *ir.Node {
 	for _, n := range way {
-		switch n.Op {
+		switch shape := ir.WithSize(n.Shape, n.Rank()-1, rows.Shape[rows.Rank()-1]); n.Op {
 		case ir.Reshape:
-			rows = rows.Reshape(ir.WithSize(n.Shape, n.Rank()-1, rows.Shape[rows.Rank()-1])...)
+			rows = rows.Reshape(shape...)
+		case ir.Expand:
+			rows = rows.Broadcast(shape)
 		case ir.Transpose:
 			rows = rows.Transpose(n.Axes...)
 		}

@@ -4,9 +4,11 @@ package passes
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/program/quantize"
+	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -114,6 +116,11 @@ func unexpanded(n *ir.Node) *ir.Node {
 		return n.Args[0]
 	}
 	return n
+}
+
+// isStretch reports whether n is an Expand only because two sizes are not known to be equal.
+func isStretch(n *ir.Node) bool {
+	return n.Op == ir.Expand && slices.EqualFunc(n.Args[0].Shape, n.Shape, func(from, to sym.Expr) bool { return from == to || from != sym.One })
 }
 
 // retyped returns a copy of n with other operands and another element type.

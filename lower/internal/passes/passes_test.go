@@ -23,9 +23,15 @@ func acceptAll(*ir.Node) (string, error) { return "", nil }
 // run applies one pass, and checks that the graph is still well formed and means the same.
 func run(t *testing.T, pass func(*ir.Graph, *Options) *ir.Graph, options *Options, outputs ...*ir.Node) *ir.Graph {
 	t.Helper()
-	before, sizes := irtest.Graph(outputs...), []int64{5}
+	before := irtest.Graph(outputs...)
 	after := pass(before, options)
 	kit.OK(t, errors.Join(options.Err(), before.Verify(), after.Verify()))
+	sameMeaning(t, before, after, []int64{5}, 1e-5)
+	return after
+}
+
+func sameMeaning(t *testing.T, before, after *ir.Graph, sizes []int64, within float64) {
+	t.Helper()
 	var inputs []*tensor.Tensor
 	for i, n := range before.Inputs {
 		inputs = append(inputs, kit.Must(tensor.Random(uint64(i), n.DType, sym.EvalAll(n.Shape, sizes)...))(t))
@@ -34,10 +40,9 @@ func run(t *testing.T, pass func(*ir.Graph, *Options) *ir.Graph, options *Option
 		result := kit.Must(reference.Run(g, sizes, inputs...))(t)[0]
 		return kit.Must(tensor.Data[float64](kit.Must(result.Convert(tensor.Float64))(t)))(t)
 	}
-	if diff := cmp.Diff(evaluate(before), evaluate(after), cmpopts.EquateApprox(0, 1e-5), cmpopts.EquateNaNs()); diff != "" {
+	if diff := cmp.Diff(evaluate(before), evaluate(after), cmpopts.EquateApprox(0, within), cmpopts.EquateNaNs()); diff != "" {
 		t.Errorf("the result changed: %s\n%v", diff, after)
 	}
-	return after
 }
 
 func expectOps(t *testing.T, pass func(*ir.Graph, *Options) *ir.Graph, output *ir.Node, want string) *ir.Graph {
@@ -121,5 +126,28 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 				t.Errorf("want %+v with %d operands:\n%v", c.want, c.operands, g)
 			}
 		}
+	}
+}
+
+func TestAttentionIsRecognisedWhereSizesHaveTheirOwnSymbols(t *testing.T) {
+	symbol := func(id int) sym.Expr {
+		return sym.Var(sym.Symbol{ID: id, Name: string(rune('a' + id)), Min: 1, Max: 9})
+	}
+	input := func(shape ...sym.Expr) *ir.Node {
+		return ir.New(ir.Input, ir.Type{DType: tensor.Float32, Shape: shape}, ir.Attr{})
+	}
+	batch, length, heads, depth := symbol(0), symbol(1), sym.Int(2), sym.Int(4)
+	q, kT, bias, v := input(batch, heads, length, depth), input(batch, heads, depth, length), input(symbol(2), sym.One, sym.One, symbol(3)), input(symbol(4), heads, symbol(5), depth)
+	biased := []sym.Expr{batch.Broadcast(symbol(2)), heads, length, length.Broadcast(symbol(3))}
+	scores := ir.Apply(ir.Add, ir.NewMatMul(tensor.Float32, q, kT).Broadcast(biased), bias.Broadcast(biased))
+	all := biased[0].Broadcast(symbol(4))
+	weights := ir.New(ir.Softmax, scores.Type, ir.Attr{}, scores).Reshape(ir.WithSize(biased, 3, symbol(5))...)
+	before := irtest.Graph(ir.NewMatMul(tensor.Float32, weights.Broadcast(ir.WithSize(weights.Shape, 0, all)), v.Broadcast(ir.WithSize(v.Shape, 0, all))))
+	after := RecogniseAttention(before, &Options{})
+	if kit.OK(t, after.Verify()); irtest.Ops(after) != "Attention" {
+		t.Fatalf("got\n%v", after)
+	}
+	for _, sizes := range [][]int64{{3, 5, 3, 5, 3, 5}, {1, 5, 3, 5, 1, 5}, {1, 5, 1, 1, 3, 5}, {3, 1, 1, 5, 1, 5}} {
+		sameMeaning(t, before, after, sizes, 1e-5)
 	}
 }

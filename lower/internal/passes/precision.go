@@ -140,13 +140,13 @@ func sumsProduct(n *ir.Node, products map[*ir.Node]bool, depth int) bool {
 
 // activates reports whether n is elementwise arithmetic, at most depth deep, on one of the convolutions.
 func activates(n *ir.Node, products map[*ir.Node]bool, depth int) bool {
-	return n.Op == ir.Conv && products[n] || n.Op.Class() == ir.Elementwise && n.DType == tensor.Float32 && depth > 0 &&
+	return n.Op == ir.Conv && products[n] || (n.Op.Class() == ir.Elementwise || isStretch(n)) && n.DType == tensor.Float32 && depth > 0 &&
 		slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return activates(arg, products, depth-1) })
 }
 
 // convBehind returns the convolution that n comes from by arithmetic with constants, or nil.
 func convBehind(n *ir.Node) *ir.Node {
-	for n.Op.Class() == ir.Elementwise && len(n.Args) == 2 && viewed(n.Args[1]).Op == ir.Const || n.Op == ir.Cast && n.Args[0].DType == tensor.Int32 {
+	for n.Op.Class() == ir.Elementwise && len(n.Args) == 2 && viewed(n.Args[1]).Op == ir.Const || n.Op == ir.Cast && n.Args[0].DType == tensor.Int32 || isStretch(n) {
 		n = n.Args[0]
 	}
 	if n.Op == ir.Conv {

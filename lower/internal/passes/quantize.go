@@ -77,7 +77,7 @@ func Quantize(g *ir.Graph, options *Options) *ir.Graph {
 		if l, ok := restored[original]; ok {
 			n = inherit(l.withBias(n), original.Origin, start)
 		}
-		if conv := convBesideSums(users[original], weights); conv != nil && !options.Float8 && n.Op.Class() != ir.Source {
+		if conv := convBesideSums(original, weights, users); conv != nil && !options.Float8 && n.Op.Class() != ir.Source {
 			x, step := q.round(n, options.Ranges[conv.Origin])
 			n = inherit(ir.Apply(ir.Mul, x.Cast(tensor.Float32), n.Like(float64(step))), n.Origin, start)
 			q.rounded[onGrid{n, x.DType, step, nil}] = x
@@ -122,15 +122,20 @@ func alongChannels(values, product *ir.Node) *ir.Node {
 func ones(rank int) []sym.Expr { return slices.Repeat([]sym.Expr{sym.One}, rank) }
 
 // convBesideSums returns one of a value's users, if they are integer convolutions and sums.
-func convBesideSums(users []*ir.Node, weights map[*ir.Node]*roundedWeights) (conv *ir.Node) {
-	for _, user := range users {
+func convBesideSums(n *ir.Node, weights map[*ir.Node]*roundedWeights, users map[*ir.Node][]*ir.Node) (conv *ir.Node) {
+	for _, user := range users[n] {
 		if weights[user] != nil && user.Op == ir.Conv {
 			conv = user
-		} else if user == nil || user.Op != ir.Add {
+		} else if !isSum(user, users) {
 			return nil
 		}
 	}
 	return conv
+}
+
+// isSum reports whether n is an Add, or stretches its operand for nothing else.
+func isSum(n *ir.Node, users map[*ir.Node][]*ir.Node) bool {
+	return n != nil && (n.Op == ir.Add || isStretch(n) && !slices.ContainsFunc(users[n], func(user *ir.Node) bool { return !isSum(user, users) }))
 }
 
 type onGrid struct {

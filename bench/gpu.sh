@@ -11,6 +11,8 @@
 #   peers      PyTorch's times for the headline models
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
 #   static     engines for one shape beside those for the range, and builds without -tune
+#   unbounded  jit's engines, whose batch has no bound, beside aot's
+#   padded     BERT on batches of which half is padding
 #   shapes     BERT at 1,000 shapes, with batch and length dynamic
 #   padded     BERT on a full batch, and on batches of which half is padding
 #   serve      BERT's throughput over HTTP, with and without batching
@@ -23,7 +25,7 @@ packages=(parity_test frontend/internal/compose parity_test/ecosystem engine bac
 
 build() {
   mkdir -p "$1"
-  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/shapes ./bench/padded ./bench/serve &&
+  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/shapes ./bench/padded ./bench/serve ./bench/padded ./bench/unbounded &&
     for package in "${packages[@]}"; do go test -c -ldflags='-s -w' -o "$1/$(basename "$package").test" "./$package" || exit; done)
 }
 if [ "${1:-}" = --build ]; then
@@ -81,6 +83,15 @@ stage_static() {
   export_models qkv resnet50 vit bert
   python3 "$root/bench/gpu_table.py" "$bin/trident" "$work/full" "$out/static.json" --alone qkv:fp32 {resnet50,vit,bert}:fp16{,:1,:4,:32}
 }
+
+stage_unbounded() {
+  export_models resnet50 bert mobilenet
+  for model in resnet50 bert mobilenet; do
+    echo "$model" && "$bin/unbounded" "$work/full/$model/model.onnx" || return
+  done
+}
+
+stage_padded() { "$bin/padded"; }
 
 stage_shapes() {
   python3 "$root/bench/export_any_length.py" "$work/any_length.onnx" 2>/dev/null &&

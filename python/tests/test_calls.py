@@ -140,6 +140,7 @@ def test_work_is_in_the_order_of_the_current_stream_and_is_not_waited_for(flow, 
     model, x, inputs = mlp().to(gpu), torch.zeros(4, 8, device=gpu), torch.randn(8, 4, 8, device=gpu)
     compiled, got = flow(model, x), torch.zeros(8, 4, 4, device=gpu)
     stream = torch.cuda.Stream() if own_stream else torch.cuda.current_stream()
+    wanted = torch.stack([model(each) for each in inputs])  # first, since PyTorch's own call may count as a write to a weight
     for _ in range(2):  # the first round allocates, and loads kernels, which may wait
         got.zero_()
         torch.cuda.synchronize()
@@ -149,7 +150,7 @@ def test_work_is_in_the_order_of_the_current_stream_and_is_not_waited_for(flow, 
                 got[i] = compiled(x.copy_(each))
             was_busy = not stream.query()
         stream.synchronize()
-        close(got, torch.stack([model(each) for each in inputs]))
+        close(got, wanted)
     assert was_busy
 
 

@@ -36,7 +36,7 @@ fi
 
 out=$(realpath -m "$1") work=${WORK:-${TMPDIR:-/tmp}/trident-gpu}
 shift
-[ $# -gt 0 ] || set -- tests sanitizer wide cliffs peers table static shapes padded serve
+[ $# -gt 0 ] || set -- tests sanitizer wide cliffs peers table static unbounded shapes padded serve
 mkdir -p "$out" "$work"
 bin=$(realpath -m "${BIN:-$work/bin}")
 [ -n "${BIN:-}" ] || build "$bin" || exit

@@ -35,6 +35,11 @@ struct Feeder : Stages {
     copy<QUERY_TILE, DEPTH, ROW_CHUNKS>(q, at.q(a), Q_ROW_STRIDE, at.block_row, at.rows);
     load(a, at, at.begin);
     load(a, at, at.begin + KEY_TILE);
+    // With large heads a processor has too few blocks to hide the wait for memory at the start of each.
+    if (const idx key = at.begin + 2 * KEY_TILE + threadIdx.x / 2; DEPTH > 64 && key < at.end) {
+      UNROLL for (int k = 0; k < DEPTH; k += 64) prefetch(at.k(a) + key * K_ROW_STRIDE + min(k + (int)threadIdx.x % 2 * 32, DEPTH - 1));
+      UNROLL for (int k = 0; k < COLUMNS; k += 64) prefetch(at.v(a) + key * VALUES_ROW_STRIDE + min(k + (int)threadIdx.x % 2 * 32, COLUMNS - 1));
+    }
     await_copies<1>();
     publish_writes();
     __syncthreads();

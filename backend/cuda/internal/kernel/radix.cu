@@ -1,10 +1,26 @@
 // One pass of a radix sort, by a byte of the key. A block takes a span of a row. It first counts each
-// digit there, and in a second launch moves the span's items to their places, in order.
+// digit there, and in a second launch moves the span's items to their places, in order. It orders each
+// stretch in shared memory first, so that neighbouring threads store to neighbouring places.
 
-constexpr int EACH = 4, STRETCH = THREADS * EACH, WARPS = THREADS / 32, QUARTERS = THREADS / 256;
+constexpr int STRETCH = THREADS * EACH, WARPS = THREADS / 32, QUARTERS = THREADS / 256;
+
+// Returns the sum of a count over the lesser digits. The whole block calls it, with each 256 threads counting apart.
+DEV u32 over_lesser_digits(u32 count) {
+  __shared__ u32 of_warp[WARPS];
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  u32 running = count;
+  UNROLL for (int distance = 1; distance < 32; distance *= 2)
+    if (const u32 lower = __shfl_up_sync(~0u, running, distance); lane >= distance) running += lower;
+  if (lane == 31) of_warp[warp] = running;
+  __syncthreads();
+  for (int lower = warp / 8 * 8; lower < warp; lower++) running += of_warp[lower];
+  return running - count;
+}
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
-  __shared__ u32 tally[WARPS][256], next[256];
+  __shared__ u32 tally[WARPS][256], next[256], first[256], shift[256];
+  extern __shared__ __align__(16) u8 shared[];
+  Item* ordered = (Item*)shared;
   const int pass = a.turn / 2, lane = threadIdx.x % 32, warp = threadIdx.x / 32, own_digit = threadIdx.x % 256;
   const idx row = blockIdx.x / (u32)SPANS, span = blockIdx.x % (u32)SPANS, length = ((LENGTH + SPANS - 1) / SPANS + 31) / 32 * 32;
   const idx begin = span * length, end = min(begin + length, LENGTH);
@@ -44,14 +60,8 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     all += count, earlier += other < span ? count : 0;
   }
   if (threadIdx.x < 256) next[own_digit] = 0;
-  __syncthreads();
-  u32 running = all;
-  UNROLL for (int distance = 1; distance < 32; distance *= 2)
-    if (const u32 lower = __shfl_up_sync(~0u, running, distance); lane >= distance) running += lower;
-  if (lane == 31) tally[0][warp] = running;
-  __syncthreads();
-  for (int lower = warp / 8 * 8; lower < warp; lower++) running += tally[0][lower];
-  atomicAdd(next + own_digit, running - all + earlier);
+  earlier += over_lesser_digits(all);
+  atomicAdd(next + own_digit, earlier);
 
   for (idx start = begin; start < end; start += STRETCH) {
     __syncthreads();
@@ -67,21 +77,25 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
       __syncwarp();
     }
     __syncthreads();
-    if (threadIdx.x < 256) {
-      u32 place = next[own_digit];
-      UNROLL for (int other = 0; other < WARPS; other++) {
-        const u32 count = tally[other][own_digit];
-        tally[other][own_digit] = place, place += count;
-      }
-      next[own_digit] = place;
+    u32 total = 0;
+    if (threadIdx.x < 256) UNROLL for (int other = 0; other < WARPS; other++) {
+      const u32 count = tally[other][own_digit];
+      tally[other][own_digit] = total, total += count;
     }
+    if (const u32 lesser = over_lesser_digits(total); threadIdx.x < 256)
+      first[own_digit] = lesser, shift[own_digit] = next[own_digit] - lesser, next[own_digit] += total;
+    __syncthreads();
+    UNROLL for (int j = 0; j < EACH; j++)
+      if (const u32 digit = items[j].digit(pass); place_of(start, j) < end) ordered[first[digit] + tally[warp][digit] + ranks[j]] = items[j];
+    if (start + STRETCH < end) fetch(start + STRETCH);
     __syncthreads();
     UNROLL for (int j = 0; j < EACH; j++) {
-      const u32 place = tally[warp][items[j].digit(pass)] + ranks[j];
-      if (place_of(start, j) >= end) continue;
-      if (pass < PASSES - 1) buffer(pass + 1)[place] = items[j];
-      else if (place < WANTED) OUTPUT[row * WANTED + place] = items[j].position();
+      const u32 at = j * THREADS + threadIdx.x;
+      if (start + (idx)at >= end) continue;
+      const Item item = ordered[at];
+      const u32 place = at + shift[item.digit(pass)];
+      if (pass < PASSES - 1) buffer(pass + 1)[place] = item;
+      else if (place < WANTED) OUTPUT[row * WANTED + place] = item.position();
     }
-    if (start + STRETCH < end) fetch(start + STRETCH);
   }
 }

@@ -71,10 +71,11 @@ func (o sorting) sortTiles() {
 // radixSort keeps the spans few, since each block adds up the counts of all those in its row.
 func (o sorting) radixSort() {
 	rows, length := o.in.Shape[0], o.in.Shape[1]
+	stretch := sortThreads * 16 / o.keyBytes() // so that all its shared memory fits any GPU
 	spans := length.CeilDiv(sym.Int(sortTile)).Min(sym.Int(o.Processors).Div(rows.Max(sym.One))).Max(sym.One)
 	counts := plan.Operand{Buffer: o.scratch(tensor.Uint32, rows.Mul(spans).Mul(sym.Int(256)))}
-	o.phase("RADIX", sortThreads, 0, rows.Mul(spans).Mul(sym.Int(sortThreads)),
-		"SPANS", spans, "PASSES", o.digits, "COUNTS", counts, "ITEMS", o.items(rows.Mul(length).Mul(sym.Int(2)))).Launches = sym.Int(2 * o.digits)
+	o.phase("RADIX", sortThreads, stretch, rows.Mul(spans).Mul(sym.Int(sortThreads)),
+		"EACH", stretch/sortThreads, "SPANS", spans, "PASSES", o.digits, "COUNTS", counts, "ITEMS", o.items(rows.Mul(length).Mul(sym.Int(2)))).Launches = sym.Int(2 * o.digits)
 }
 
 // selectBest reads a long row once, and then only the groups that can hold its best.

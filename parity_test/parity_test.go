@@ -54,6 +54,10 @@ func TestSeparateSymbolsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, corpus.Separate(), "cpu", "cuda", "cuda -precision=tf32", "cuda -precision=fp16")
 }
 
+func TestFoldedNormsGiveTheSameRightBits(t *testing.T) {
+	checkAll(t, corpus.Folded(), "cuda -precision=tf32", "cuda -precision=fp16")
+}
+
 func TestKernelsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, slices.Concat(corpus.Kernels(), corpus.Orders()))
 }

@@ -2,9 +2,12 @@ package executor
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
+	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 func TestTenantsThatAreAliveTogetherNeverOverlap(t *testing.T) {
@@ -33,6 +36,23 @@ func TestTenantsThatAreAliveTogetherNeverOverlap(t *testing.T) {
 		}
 		if a.peak(nil) != peak || total > peak*3/2 || (a.stalls > 0) != (longest > maxPacked) {
 			t.Errorf("with lives up to %d: %d bytes and %d stalls for a peak of %d, reported as %d", longest, total, a.stalls, peak, a.peak(nil))
+		}
+	}
+}
+
+func TestWhatADeferredStepReadsLivesUntilItsLaunch(t *testing.T) {
+	for _, deferred := range []bool{false, true} {
+		p := &plan.Plan{}
+		for id := range 4 {
+			p.Buffers = append(p.Buffers, &plan.Buffer{ID: id, Role: plan.Temporary, DType: tensor.Float32, Count: sym.Int(1000)})
+		}
+		at := func(id int) plan.Operand { return plan.Operand{Buffer: p.Buffers[id]} }
+		steps := []*plan.Step{{Output: at(0)}, {Inputs: []plan.Operand{at(0)}, Output: at(1), Deferred: deferred}, {Output: at(2), Deferred: deferred}, {Output: at(3)}}
+		s := &segment{Segment: &plan.Segment{Steps: steps}, scratch: make([]sym.Expr, len(steps))}
+		planArenas(&routine{Plan: p, segments: []*segment{s}})
+		offsets, _ := s.arena.place(nil)
+		if distinct := len(slices.Compact(slices.Sorted(slices.Values(offsets)))); distinct != map[bool]int{false: 2, true: 4}[deferred] {
+			t.Errorf("deferred is %v, and the offsets are %v", deferred, offsets)
 		}
 	}
 }

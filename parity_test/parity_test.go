@@ -97,6 +97,14 @@ func TestEveryBatchInRangeIsServedByOneCompile(t *testing.T) {
 
 var graphs = flag.Int("graphs", 300, "how many random graphs to test")
 
+func TestRandomBlocksGiveTheSameRightBits(t *testing.T) {
+	var cases []corpus.Case
+	for seed := range uint64(*graphs / 25) {
+		cases = append(cases, corpus.RandomBlocks(seed))
+	}
+	checkAll(t, cases, "cpu", "cuda -precision=fp16")
+}
+
 func TestRandomGraphsMatchTheReference(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		for seed := range uint64(*graphs) {

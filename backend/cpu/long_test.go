@@ -64,3 +64,26 @@ func TestAScatterOfRowsHasOneIndexForEach(t *testing.T) {
 		r.check(s, 0)
 	}
 }
+
+func TestConsecutiveNumbersAreFoundInARunningCount(t *testing.T) {
+	for seed := range uint64(60) {
+		r := newRig(t, seed)
+		counts, numbers := make([]int32, pick(r, 1, 40, 20000)), make([]int32, pick(r, 1, 33, 5000))
+		rarity, leap, total := pick(r, 1, 6, 100), pick[int32](r, 1, 1, 4), int32(0)
+		for i := range counts {
+			if r.IntN(rarity) == 0 {
+				total += 1 + r.Int32N(leap)
+			}
+			counts[i] = total
+		}
+		first := pick[int32](r, -3, 0, 1, total-2)
+		for i := range numbers {
+			numbers[i] = first + int32(i)
+		}
+		row := func(values []int32) plan.Operand {
+			return r.holding(plan.External, must(tensor.Of(values, 1, len(values))))
+		}
+		r.check(&plan.Step{Op: ir.Search, Attr: ir.Attr{Combine: pick(r, ir.Less, ir.LessEqual)}, Compute: tensor.Int32,
+			Inputs: []plan.Operand{row(counts), row(numbers)}, Output: r.dense(plan.External, tensor.Int64, 1, len(numbers))}, 0)
+	}
+}

@@ -14,6 +14,7 @@ type scan[T float64 | int32 | int64 | uint64] struct {
 	grid          grid
 	combine       ir.Op
 	widen, narrow kernel.Func
+	sum           func(in, out *operand, memory [][]byte, b program.Block) // if there is a loop for sums of this type
 }
 
 func bindScan(c *Compiled, sizes []int64) Bound {
@@ -33,6 +34,11 @@ func newScan[T float64 | int32 | int64 | uint64](c *Compiled, sizes []int64, wid
 	s := &scan[T]{in: bindOperand(c.source.Inputs[0], sizes), out: bindOperand(c.source.Output, sizes), combine: c.source.Combine}
 	s.grid = wholeRows(&s.in)
 	s.widen, s.narrow = c.kernels.Cast(s.in.dtype, wide), c.kernels.Cast(wide, s.out.dtype)
+	if s.combine == ir.Add {
+		s.sum = map[tensor.DType]func(in, out *operand, memory [][]byte, b program.Block){
+			tensor.Float32: sumRows[float32, float64], tensor.Int32: sumRows[int32, int32], tensor.Int64: sumRows[int64, int64],
+		}[s.in.dtype]
+	}
 	return s
 }
 
@@ -49,6 +55,10 @@ func (s *scan[T]) work(w *worker) {
 	wide := kernel.Dense(values, 0)
 	for task := range w.tasks() {
 		b := s.grid.block(task)
+		if s.sum != nil {
+			s.sum(&s.in, &s.out, w.Memory, b)
+			continue
+		}
 		var total T
 		for at, end := b.Row*length, (b.Row+b.Rows)*length; at < end; at += len(values) {
 			count := min(len(values), end-at)
@@ -62,6 +72,20 @@ func (s *scan[T]) work(w *worker) {
 				total = s.runOn(total, part)
 			}
 			w.call(s.narrow, s.out.run(w.Memory, at, count), wide, wide, 1, count)
+		}
+	}
+}
+
+// sumRows makes one pass. Its conversions and stores happen while each addition waits for the last.
+func sumRows[E float32 | int32 | int64, T float64 | int32 | int64](in, out *operand, memory [][]byte, b program.Block) {
+	terms, sums := elements[E](in, memory), elements[E](out, memory)
+	for row := b.Row; row < b.Row+b.Rows; row++ {
+		from, to := terms[row*b.Cols:][:b.Cols], sums[row*b.Cols:][:b.Cols]
+		total := T(from[0])
+		to[0] = from[0]
+		for i := 1; i < len(from); i++ {
+			total += T(from[i])
+			to[i] = E(total)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package step
 import (
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -59,6 +60,10 @@ func (s *scatter) work(w *worker) {
 			continue
 		}
 		low, high, run := share*size/s.shares, (share+1)*size/s.shares, inner/width
+		if width == 1 {
+			s.mergeRows(w, outer, indices[outer*count%len(indices):][:count], low, high)
+			continue
+		}
 		for row := outer * count; row < (outer+1)*count; row++ {
 			targets := indices[row*width%len(indices):][:width]
 			for start, end := 0, 0; start < width; start = end {
@@ -74,6 +79,30 @@ func (s *scatter) work(w *worker) {
 					w.call(s.merge, dst, first, src, 1, (end-start)*run)
 				}
 			}
+		}
+	}
+}
+
+// mergeRows merges the rows whose targets are from low up to high. It lists some of them first, since a
+// branch on each would often be mispredicted, and then the rows could not be fetched ahead.
+func (s *scatter) mergeRows(w *worker, outer int, targets []int64, low, high int) {
+	inner, size := s.updates.axes[2].size, s.out.axes[1].size
+	out := s.out.tile(w.Memory, (outer*size+low)*inner, axis{high - low, inner}, axis{inner, 1})
+	updates := s.updates.tile(w.Memory, outer*len(targets)*inner, axis{len(targets), inner}, axis{inner, 1})
+	var own [256]int
+	for start := 0; start < len(targets); start += len(own) {
+		count := 0
+		for row := start; row < min(start+len(own), len(targets)); row++ {
+			own[count] = row
+			count += int(number.Truth(uint64(targets[row]-int64(low)) < uint64(high-low)))
+		}
+		for _, row := range own[:count] {
+			dst, src := out.At(int(targets[row])-low, 0), updates.At(row, 0)
+			first := dst
+			if s.combine == ir.Invalid {
+				first = src
+			}
+			w.call(s.merge, dst, first, src, 1, inner)
 		}
 	}
 }

@@ -52,7 +52,9 @@ func (s *search[T]) work(w *worker) {
 		case tensor.Float32:
 			place(places, elements[float32](&s.sorted, w.Memory)[row*length:][:length], values, s.orEqual)
 		case tensor.Int32:
-			place(places, elements[int32](&s.sorted, w.Memory)[row*length:][:length], values, s.orEqual)
+			if sorted := elements[int32](&s.sorted, w.Memory)[row*length:][:length]; !placeConsecutive(places, sorted, values, s.orEqual) {
+				place(places, sorted, values, s.orEqual)
+			}
 		case tensor.Float64, tensor.Int64, tensor.Uint64:
 			place(places, elements[T](&s.sorted, w.Memory)[row*length:][:length], values, s.orEqual)
 		default:
@@ -87,4 +89,34 @@ func place[E float32 | int32 | wide, T wide](places []int64, sorted []E, values 
 		last = first + int(number.Truth(count == 1 && before(first)))
 		places[i] = int64(last)
 	}
+}
+
+// placeConsecutive is place for integers that count up by one, as when the kept elements of a mask are found in its
+// running count. Each element then says where it belongs, with no branch to mispredict. It reports whether it applied.
+func placeConsecutive[T wide](places []int64, sorted []int32, values []T, orEqual bool) bool {
+	const sparse = 32 // elements for each value, from which halving is quicker
+	last := len(places) - 1
+	for i := range places {
+		if values[i] != values[0]+T(i) {
+			return false
+		}
+	}
+	place(places[:1], sorted, values, orEqual)
+	place(places[last:], sorted, values[last:], orEqual)
+	from, to := places[0], places[last]
+	if to < from || to-from > int64(sparse*last) {
+		return false
+	}
+	clear(places)
+	origin := int64(values[0]) - number.Truth(!orEqual)
+	for i, e := range sorted[from:to] {
+		if at := uint64(int64(e) - origin); at < uint64(len(places)) { // always, if they really are sorted
+			places[at] = from + int64(i) + 1
+		}
+	}
+	for i, own := range places {
+		from = max(from, own)
+		places[i] = from
+	}
+	return true
 }

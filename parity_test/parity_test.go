@@ -58,6 +58,10 @@ func TestFoldedNormsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, corpus.Folded(), "cuda -precision=tf32", "cuda -precision=fp16")
 }
 
+func TestTF32RoundsNoInputThatOnlyNormsRead(t *testing.T) {
+	checkAll(t, []corpus.Case{corpus.FarFromZero()}, "cuda -precision=tf32")
+}
+
 func TestKernelsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, slices.Concat(corpus.Kernels(), corpus.Orders()))
 }

@@ -12,7 +12,7 @@ func Folded() []Case {
 	layer := func(seed uint64, x f.Value) f.Value { return demo.Linear(seed, width, width).Forward(x) }
 	norm := func(x f.Value) f.Value { return x.Standardize(-1, 1e-5).Mul(weight(9, width).Add(1)) }
 	block := func(seed uint64, x f.Value) f.Value {
-		x = norm(x.Add(layer(seed, x)))
+		x = norm(layer(seed+10, x).Add(layer(seed, x)))
 		return x.Add(layer(seed+1, x))
 	}
 	return []Case{
@@ -38,4 +38,12 @@ func Folded() []Case {
 			return block(3, x.Add(layer(2, x.Transpose(0, 1)).Transpose(0, 1)))
 		}, X(Dim{"rows", 0, 24}, 3, width)},
 	}
+}
+
+// FarFromZero returns a residual stream that only norms read, and whose mean is a thousand times its spread.
+func FarFromZero() Case {
+	return Case{"a stream that is far from zero", func(x f.Value) f.Value {
+		x = x.Add(1000)
+		return project(2, x.Add(project(1, x.Standardize(1, 1e-5), 64)).Standardize(1, 1e-5), 64)
+	}, X(Dim{"rows", 1, 40}, 64)}
 }

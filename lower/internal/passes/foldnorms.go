@@ -19,8 +19,11 @@ func FoldNorms(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	users, foldings := g.Users(), map[*ir.Node]*folding{}
+	raw := map[*ir.Node]bool{} // a float input reaches it through no product and no norm, so its mean may be anything
 	for _, n := range g.Nodes {
-		if f := findFolding(n, users); f != nil && f.suits(options) {
+		raw[n] = n.Op == ir.Input && n.DType.IsFloat() ||
+			!isProduct(n) && n.Op != ir.Norm && n.Op != ir.GroupNorm && slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return raw[arg] })
+		if f := findFolding(n, users); f != nil && f.suits(options, raw[n.Args[0]]) {
 			foldings[n], foldings[f.last], foldings[f.residual] = f, f, f
 		}
 	}
@@ -149,9 +152,9 @@ func (f *folding) takeAffine(n, y *ir.Node) bool {
 }
 
 // suits evaluates the vectors, and reports whether the norm's input and the device allow the folding.
-func (f *folding) suits(options *Options) bool {
+func (f *folding) suits(options *Options, raw bool) bool {
 	x := storedAs(f.norm.Args[0], f.product.Args[0].DType)
-	if x == nil || !slices.Contains(options.FoldsNorms, x.DType) || !comesFromProduct(x, 3) || x.DType == tensor.Float32 && !isResidualSum(viewed(x)) {
+	if x == nil || !slices.Contains(options.FoldsNorms, x.DType) || !comesFromProduct(x, 3) || x.DType == tensor.Float32 && (raw || !isResidualSum(viewed(x))) {
 		return false
 	}
 	for _, v := range []*ir.Node{f.gain, f.shift, f.bias} {

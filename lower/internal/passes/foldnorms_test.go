@@ -27,7 +27,7 @@ func TestANormIsFoldedIntoItsOnlyProduct(t *testing.T) {
 		return with(ir.Mul, ir.New(ir.Norm, x.Type, ir.Attr{Centered: centered, Scalar: 1e-5}, x), constant(width))
 	}
 	raw := irtest.Input(3, -1, width)
-	x := with(ir.Add, raw, layer(raw))
+	x := with(ir.Add, layer(raw), layer(raw))
 	normed := with(ir.Add, norm(x, true), constant(width))
 	stretched := normed.Broadcast(ir.WithSize(x.Shape, 1, irtest.N.Broadcast(irtest.N.Min(sym.Int(5)))))
 	for name, c := range map[string]struct {
@@ -41,6 +41,7 @@ func TestANormIsFoldedIntoItsOnlyProduct(t *testing.T) {
 		"through a transpose":    {[]*ir.Node{with(ir.Add, normed, layer(normed.Swap(0, 1)).Swap(0, 1))}, 1, 1},
 		"stretched for its sum":  {[]*ir.Node{with(ir.Add, stretched, layer(normed))}, 1, 1},
 		"of an input":            {[]*ir.Node{layer(norm(raw, true))}, 0, 0},
+		"of a sum with an input": {[]*ir.Node{layer(norm(with(ir.Add, x, raw), true))}, 0, 0},
 		"that is an output":      {[]*ir.Node{layer(normed), normed}, 0, 0},
 		"with two products":      {[]*ir.Node{with(ir.Mul, layer(normed), layer(normed))}, 0, 0},
 		"with a gain by the row": {[]*ir.Node{layer(with(ir.Mul, normed, constant(3, 1, 1)))}, 0, 0},

@@ -103,3 +103,20 @@ func TestRefitRefusesANameThatTwoWeightsShare(t *testing.T) {
 	kit.Refused[*diag.WeightError](t, kit.Err(build(t, cpu, model(b), rows).Refit(t.Context(), weights{"w": b})), "two different weights")
 	kit.Open(build(t, cpu, model(a), rows).Refit(t.Context(), weights{"w": b}))(t)
 }
+
+func TestRefittingChangesANormThatIsFoldedIntoAProduct(t *testing.T) {
+	normalizing := func(w weights) f.Model {
+		return func(x f.Value) f.Value {
+			project := f.Weight("project", w["project"])
+			return x.MatMul(project).Add(x).Standardize(1, 1e-5).Mul(f.Weight("gain", w["gain"]).Exp()).Add(f.Weight("step", w["step"])).MatMul(project)
+		}
+	}
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		x, fresh := kit.Random(t, 3, 16), seeded(t, 10)
+		refitted := kit.Open(build(t, on, normalizing(seeded(t, 0)), rows).Refit(t.Context(), fresh))(t)
+		kit.Same(t, run(t, refitted, x), run(t, build(t, on, normalizing(fresh), rows), x)...)
+		if n := refitted.Stats().KernelsCompiled; n != 0 {
+			t.Errorf("refitting compiled %d kernels", n)
+		}
+	}, "cuda -precision=fp16")
+}

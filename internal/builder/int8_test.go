@@ -44,7 +44,7 @@ func simulate(t *testing.T, c corpus.Case, text string) (operands []string, rela
 	for _, step := range plan.Segments[0].Steps {
 		if step.InFloat8() {
 			operands = append(operands, "fp8")
-		} else if step.Op == ir.MatMul || step.Op == ir.Conv {
+		} else if step.Op == ir.MatMul || step.Op == ir.NormMatMul || step.Op == ir.Conv {
 			operands = append(operands, step.Compute.String())
 		}
 	}

@@ -59,7 +59,7 @@ func TestFoldedNormsGiveTheSameRightBits(t *testing.T) {
 }
 
 func TestTF32RoundsNoInputThatOnlyNormsRead(t *testing.T) {
-	checkAll(t, []corpus.Case{corpus.FarFromZero()}, "cuda -precision=tf32")
+	checkAll(t, corpus.FarFromZero(), "cuda -precision=tf32")
 }
 
 func TestKernelsGiveTheSameRightBits(t *testing.T) {

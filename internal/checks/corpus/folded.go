@@ -40,10 +40,14 @@ func Folded() []Case {
 	}
 }
 
-// FarFromZero returns a residual stream that only norms read, and whose mean is a thousand times its spread.
-func FarFromZero() Case {
-	return Case{"a stream that is far from zero", func(x f.Value) f.Value {
-		x = x.Add(1000)
+// FarFromZero returns residual streams that only norms read, and whose mean is a thousand times their spread.
+func FarFromZero() []Case {
+	layers := func(x f.Value) f.Value {
 		return project(2, x.Add(project(1, x.Standardize(1, 1e-5), 64)).Standardize(1, 1e-5), 64)
-	}, X(Dim{"rows", 1, 40}, 64)}
+	}
+	rows := X(Dim{"rows", 1, 40}, 64)
+	return []Case{
+		{"an input that is far from zero", func(x f.Value) f.Value { return layers(x.Add(1000)) }, rows},
+		{"a bias that is far from zero", func(x f.Value) f.Value { return layers(project(3, x, 64).Add(1000)) }, rows},
+	}
 }

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -19,9 +20,9 @@ func FoldNorms(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	users, foldings := g.Users(), map[*ir.Node]*folding{}
-	raw := map[*ir.Node]bool{} // a float input reaches it through no product and no norm, so its mean may be anything
+	raw := map[*ir.Node]bool{} // a float input or a large bias reaches it through no product and no norm, so its mean may be anything
 	for _, n := range g.Nodes {
-		raw[n] = n.Op == ir.Input && n.DType.IsFloat() ||
+		raw[n] = n.Op == ir.Input && n.DType.IsFloat() || n.Op == ir.Add && slices.ContainsFunc(n.Args, isLargeBias) ||
 			!isProduct(n) && n.Op != ir.Norm && n.Op != ir.GroupNorm && slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return raw[arg] })
 		if f := findFolding(n, users); f != nil && f.suits(options, raw[n.Args[0]]) {
 			foldings[n], foldings[f.last], foldings[f.residual] = f, f, f
@@ -174,6 +175,20 @@ func (f *folding) productOf(x *ir.Node) *ir.Node {
 	product := ir.NewNormMatMul(f.norm.Attr, storedAs(x, f.product.Args[0].DType), f.product.Args[1], f.vectors...)
 	product.Origin = f.product.Origin
 	return product
+}
+
+// isLargeBias reports whether n is a constant whose mean would dwarf the usual spread of a layer's results.
+func isLargeBias(n *ir.Node) bool {
+	const large = 4
+	if n = viewed(n); n.Op != ir.Const {
+		return false
+	}
+	values, _ := tensor.Data[float32](n.Data)
+	var sum float64
+	for _, v := range values {
+		sum += float64(v)
+	}
+	return math.Abs(sum) > large*float64(len(values))
 }
 
 func isZeros(constant *ir.Node) bool {

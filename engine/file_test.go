@@ -102,6 +102,16 @@ func TestSavingALoadedEngineGivesTheSameFile(t *testing.T) {
 	})
 }
 
+func TestALoadedEngineKeepsATacticThatTheGPUServes(t *testing.T) {
+	gputest.Require(t)
+	contents, path := kit.Must(store.Load("testdata/v1.engine", store.EngineFile))(t), filepath.Join(t.TempDir(), "e")
+	contents.Target = "cuda -tactic=mma"
+	kit.OK(t, store.Save(path, store.EngineFile, contents))
+	if report := kit.Must(kit.Open(engine.Load(t.Context(), path))(t).Report())(t); report.Target.Tactic != target.MMA {
+		t.Errorf("the target is %q, with the notes %q", report.Target, report.Notes)
+	}
+}
+
 func TestAnEngineFromAnotherGPUAndVersionIsRebuiltAndSaysSo(t *testing.T) {
 	contents, path := kit.Must(store.Load("testdata/v1.engine", store.EngineFile))(t), filepath.Join(t.TempDir(), "e")
 	contents.Target, contents.Device, contents.Compiler = "cuda -gpu=99", "Another GPU (sm_86)", "v0.0.1"

@@ -42,6 +42,9 @@ func WhyNoGPU(err error) string {
 // openGPU gives up, where it must, the settings of an engine file that suit only the machine it was built on.
 func (b *build) openGPU() (backend.Device, error) {
 	device, err := cuda.New(b.Target)
+	if err == nil {
+		return device, nil
+	}
 	portable := b.Target
 	if b.inherits("gpu") {
 		portable.GPU = 0
@@ -49,14 +52,14 @@ func (b *build) openGPU() (backend.Device, error) {
 	if b.inherits("tactic") {
 		portable.Tactic = ""
 	}
-	if err != nil && portable.String() != b.Target.String() {
+	if portable.String() != b.Target.String() {
 		device, err = cuda.New(portable)
 	}
 	if err != nil && portable.Precision == target.FP8 && b.inherits("precision") {
 		portable.Precision = target.FP16
 		device, err = cuda.New(portable)
 	}
-	if err == nil && portable.String() != b.Target.String() {
+	if err == nil {
 		b.notef("this machine cannot serve the engine's target %q, so %q was taken", b.Target, portable)
 		b.Target = portable
 	}

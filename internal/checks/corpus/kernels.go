@@ -96,12 +96,6 @@ func Kernels() []Case {
 			zeros := f.Full(tensor.Float32, 0, 3, x.Size(1))
 			return zeros.PutAlong(0, f.MergeReplace, index, x), zeros.PutAlong(0, f.MergeAdd, index, x)
 		}, X(length, 5)},
-		{"small steps together", func(x f.Value) (f.Value, f.Value, f.Value) {
-			index := f.Range(0, x.Size(0), 1).Mul(7).Rem(40).Reshape(1, x.Size(0), 1).Expand(2, x.Size(0), 8)
-			half := func(start int) f.Value { return x.Narrow(1, start, 2).Transpose(0, 1) }
-			cache := weight(1, 2, 40, 8)
-			return cache.PutAlong(1, f.MergeReplace, index, half(0).Flip(2).Tanh()), cache.PutAlong(1, f.MergeReplace, index, half(2)), half(4).Exp()
-		}, X(length, 6, 8)},
 		{"sizes from data", func(x f.Value) (f.Value, f.Value) {
 			kept := x.TakeAt(x.Greater(0.5).NonZero()...)
 			values, positions := kept.TopK(0, kept.Size(0).Min(4), true)
@@ -114,6 +108,16 @@ func Kernels() []Case {
 			wide := x.Cast(tensor.Float64)
 			return wide.MatMul(wide.Transpose(0, 1)).Softmax(1), x.Cast(tensor.Float16).Mul(3).Abs(), x.Cast(tensor.BFloat16).Flip(0).Add(1)
 		}, X(length, 8)},
+		{"small steps together", func(x f.Value) (f.Value, f.Value, f.Value) {
+			index := f.Range(0, x.Size(0), 1).Mul(7).Rem(40).Reshape(1, x.Size(0), 1).Expand(2, x.Size(0), 8)
+			half := func(start int) f.Value { return x.Narrow(1, start, 2).Transpose(0, 1) }
+			cache := weight(1, 2, 40, 8)
+			return cache.PutAlong(1, f.MergeReplace, index, half(0).Flip(2).Tanh()), cache.PutAlong(1, f.MergeReplace, index, half(2)), half(4).Exp()
+		}, X(length, 6, 8)},
+		{"attention over flipped operands", func(x f.Value) f.Value {
+			backwards := x.Flip(0).Flip(1).Flip(2)
+			return f.Attention(x.Flip(1), backwards, backwards, f.AttentionOptions{})
+		}, X(batch, 4, Dim{"length", 1, 40}, 8)},
 	}
 }
 

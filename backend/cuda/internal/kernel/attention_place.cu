@@ -30,9 +30,10 @@ struct Sequence {
 struct Query {
   idx batch, head, number;
   Sequence in;
+  DEV idx key_head(const Args& a) const { return (uidx)head / (uidx)GROUP; }  // signed, as a stride may be negative
   DEV const T* q(const Args& a) const { return Q + batch * Q_BATCH_STRIDE + head * Q_HEAD_STRIDE + (in.shift + number) * Q_ROW_STRIDE; }
-  DEV const T* k(const Args& a) const { return K + batch * K_BATCH_STRIDE + (uidx)head / (uidx)GROUP * K_HEAD_STRIDE + in.shift * K_ROW_STRIDE; }
-  DEV const T* v(const Args& a) const { return VALUES + batch * VALUES_BATCH_STRIDE + (uidx)head / (uidx)GROUP * VALUES_HEAD_STRIDE + in.shift * VALUES_ROW_STRIDE; }
+  DEV const T* k(const Args& a) const { return K + batch * K_BATCH_STRIDE + key_head(a) * K_HEAD_STRIDE + in.shift * K_ROW_STRIDE; }
+  DEV const T* v(const Args& a) const { return VALUES + batch * VALUES_BATCH_STRIDE + key_head(a) * VALUES_HEAD_STRIDE + in.shift * VALUES_ROW_STRIDE; }
   DEV idx result_row(const Args& a) const { return (batch * QUERIES + in.shift + number) * HEADS + head; }
   // The band of keys that it may see.
   DEV idx first(const Args& a) const { return WINDOW ? number + OFFSET + 1 - WINDOW : 0; }

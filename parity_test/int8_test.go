@@ -48,14 +48,18 @@ func TestRoundedWeightsGiveTheSameRightBits(t *testing.T) {
 }
 
 func TestQuantizedModelsUseIntegerTensorCores(t *testing.T) {
+	checkOneProductIn(t, "int8", corpus.Quantized(), "cuda")
+}
+
+func checkOneProductIn(t *testing.T, operands target.Precision, cases []corpus.Case, text string) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		t.Parallel()
-		for _, c := range corpus.Quantized() {
-			if stepsIn(t, "int8", harness.ViaAOT(t, c, on)) != 1 {
-				t.Errorf("%s has no integer product", c.Name)
+		for _, c := range cases {
+			if steps := stepsIn(t, operands, harness.ViaAOT(t, c, on)); steps != 1 {
+				t.Errorf("%s has %d products of %s, want 1", c.Name, steps, operands)
 			}
 		}
-	}, "cuda")
+	}, text)
 }
 
 func TestCalibratedModelsGiveTheSameRightBits(t *testing.T) {

@@ -208,19 +208,15 @@ func (f *folding) again() *ir.Node {
 	return ir.Apply(ir.Add, ir.Apply(ir.Mul, ir.Apply(ir.Mul, x, moment(1)), f.gain.Broadcast(x.Shape)), f.shift.Broadcast(x.Shape))
 }
 
-// storedAs returns n in a type that holds it exactly already, or nil.
+// storedAs returns a float32 in a type that holds it exactly already, or nil.
 func storedAs(n *ir.Node, dtype tensor.DType) *ir.Node {
-	switch {
-	case n.DType == dtype:
-		return n
-	case n.Op == ir.Cast && n.Args[0].DType == dtype:
-		return n.Args[0]
-	case isView(n):
-		if x := storedAs(n.Args[0], dtype); x != nil {
-			return retyped(n, dtype, x)
-		}
+	if n.DType != dtype {
+		n = beforeWidening(n)
 	}
-	return nil
+	if n == nil || n.DType != dtype {
+		return nil
+	}
+	return n
 }
 
 // comesFromProduct reports whether n is a sum, at most depth deep, with a product among its terms, perhaps scaled.

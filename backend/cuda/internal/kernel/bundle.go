@@ -15,11 +15,7 @@ type part struct {
 	describe   func(*source)
 }
 
-func (c *cook) addPart(p part) *Stage {
-	stage := c.add(kernelOf(c.apart, p))
-	stage.part = &p
-	return stage
-}
+func (c *cook) addPart(p part) { c.add(kernelOf(c.apart, p)).part = &p }
 
 // kernelOf returns the kernel in which each part has some of the blocks.
 func kernelOf(apart bool, parts ...part) *Kernel {

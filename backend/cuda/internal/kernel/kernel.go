@@ -6,6 +6,7 @@ package kernel
 import (
 	"fmt"
 
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
@@ -161,7 +162,7 @@ func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
 func (c *cook) yield() {
 	const largeWeights = 1 << 20
 	if c.next == nil || c.step.Op != plan.Map && c.step.Tactic != "generated" ||
-		(isProduct(c.next) || c.next.MultipliesMatrices()) && sym.Product(c.next.Inputs[1].Shape).Typical() >= largeWeights {
+		(c.next.Op == ir.Conv || c.next.MultipliesMatrices()) && sym.Product(c.next.Inputs[1].Shape).Typical() >= largeWeights {
 		return
 	}
 	for _, stage := range c.Stages {

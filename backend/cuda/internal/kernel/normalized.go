@@ -15,8 +15,8 @@ import (
 // centering their columns centers the rows too. That leaves a scale for each row, and an offset for each column.
 type normalizing struct {
 	// unit is a power of two by which the gain is divided, so that it cannot make a weight overflow.
-	unit           float32
-	means, offsets *plan.Buffer // nil where there are none
+	unit                float32
+	columnSums, offsets *plan.Buffer // nil where there are none
 	// measured holds the rows' moments, if a kernel before the product finds them.
 	measured *plan.Buffer
 }
@@ -45,7 +45,7 @@ func (c *cook) normMatMul() {
 	p := &product{cook: c, norm: &normalizing{unit: float32(unit)}, batch: sym.One, rows: x.Shape[0], depth: x.Shape[1], columns: w.Shape[1]}
 	p.a, _ = asBatch(c.alignedRows(x, true))
 	if c.step.Centered {
-		p.norm.means = p.sumColumns(c.step.Inputs[2], nil)
+		p.norm.columnSums = p.sumColumns(c.step.Inputs[2], nil)
 	}
 	if vectors := c.step.Inputs[3:]; len(vectors) > 0 {
 		p.norm.offsets = p.sumColumns(vectors[0], &vectors[1])
@@ -73,8 +73,8 @@ func (p *product) sumColumns(vector plan.Operand, bias *plan.Operand) *plan.Buff
 // describePacking writes what pack.cu needs.
 func (p *product) describePacking(s *source) {
 	s.defineAll("GAIN", p.step.Inputs[2], "PER_UNIT", s.literal(1/p.norm.unit))
-	if p.norm.means != nil {
-		s.define("COLUMN_SUMS", plan.Operand{Buffer: p.norm.means})
+	if p.norm.columnSums != nil {
+		s.define("COLUMN_SUMS", plan.Operand{Buffer: p.norm.columnSums})
 	}
 }
 

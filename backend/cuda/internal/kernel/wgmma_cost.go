@@ -1,10 +1,5 @@
 package kernel
 
-import (
-	"github.com/trident-compiler/trident/internal/ir"
-	"github.com/trident-compiler/trident/internal/plan"
-)
-
 // The rates of a Hopper processor, in one cycle. The first two are the hardware's. The others are fitted to
 // the times of common layers on an H200, with each one's tile varied.
 const (
@@ -83,8 +78,4 @@ func (p *product) storingCycles(t tile, ways int) float64 {
 		cycles += meeting + results*float64(4*(ways-1))/bytesOut
 	}
 	return cycles
-}
-
-func isProduct(step *plan.Step) bool {
-	return step != nil && (step.Op == ir.MatMul || step.Op == ir.NormMatMul || step.Op == ir.Conv)
 }

@@ -87,7 +87,7 @@ const (
 	ArgSort  // the stable order along the last axis, with NaN as the largest: as many of its first as the result has
 	Suppress // boxes [g,n,4] as low and high corners, best first; eligible [g,n]; an overlap limit; perhaps the int64 most that a group keeps: the kept [g,n]
 	Search   // sorted [rows...,n], values [rows...,m]: how many of its row are Combine (Less or LessEqual) each value, as ArgSort orders them
-	Fourier  // the discrete transform along the last axis, of real and imaginary parts in turn; or, where the result has one pair more, of a real signal; see FitsFourier
+	Fourier  // the discrete transform of complex numbers [rows...,n,2]; or, where the result has n+1, of a real signal of 2n samples; see FitsFourier
 
 	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float; see InFloat8
 	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul

@@ -126,12 +126,12 @@ func inferType(n *Node) (Type, bool) {
 		return Type{tensor.Int64, values.Shape}, x.DType == values.DType && x.Rank() == values.Rank() &&
 			compatible(x.Shape[:last], values.Shape[:last]) && (n.Combine == Less || n.Combine == LessEqual)
 	case Fourier:
-		floats, _ := x.Shape[x.Rank()-1].Const()
-		result := x.Type
-		if n.Rank() == x.Rank() && n.Shape[n.Rank()-1] == sym.Int(floats+2) {
-			result.Shape = WithSize(x.Shape, x.Rank()-1, sym.Int(floats+2))
+		axis, result := x.Rank()-2, x.Type
+		points, _ := x.Shape[axis].Const()
+		if n.Rank() == x.Rank() && n.Shape[axis] == sym.Int(points+1) {
+			result.Shape = WithSize(x.Shape, axis, n.Shape[axis])
 		}
-		return result, x.DType == tensor.Float32 && floats%2 == 0 && FitsFourier(int(floats/2))
+		return result, x.DType == tensor.Float32 && x.Shape[axis+1] == sym.Int(2) && FitsFourier(int(points))
 	case GroupNorm:
 		groups, _ := n.Sizes[0].Const()
 		return x.Type, x.Rank() > 2 && groups > 0 && x.Shape[1].MultipleOf(int(groups))

@@ -69,7 +69,8 @@ type Operand struct {
 //	Reduce     Prologue [kept..., reduced...]           the kept axes
 //	Norm       Prologue [rows..., n]                    rows; n
 //	GroupNorm  Prologue [n,space...,c]                  n, space...; c
-//	Fourier    Prologue [rows..., n]                    rows; n or n+2
+//	Fourier    Prologue [rows..., 2n], on the CPU       rows; 2n or 2n+2
+//	           Prologue [outer..., n, inner..., 2]      outer, n or n+1, inner; 2. Axes has n's place, and Sizes n
 //	Softmax    Prologue [rows..., n]                    rows; n
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	PackedMatMul Inputs as the IR op has them           m; n

@@ -12,7 +12,8 @@ import (
 
 // The transforms here take complex numbers as [..., points, 2], in float32 or float64.
 
-// shortEnough is the most points for which a product with the matrix, in float64, costs little more than an FFT.
+// shortEnough is the most points for which a product with the matrix, in float64, stands in for an FFT. It is slower, but rounds
+// once, as ONNX's cases of 10 points need. The multiples of 4, which patches and blocks have, are for the FFT even so.
 const shortEnough = 32
 
 // phases returns exp(-2πi * turns/whole) as [..., 2], for integer turns.
@@ -28,6 +29,12 @@ func times(x, y value) value {
 
 func conjugate(z value) value { return z.Mul(frontend.Range(1, -2, -2).Cast(z.DType())) }
 
+// byOp is the primitive. With one bin more than it has points, z holds a real signal's samples in pairs.
+func byOp(z value, bins int) value {
+	n := nodeOf(z)
+	return valueOf(ir.New(ir.Fourier, ir.Type{DType: n.DType, Shape: ir.WithSize(n.Shape, n.Rank()-2, sym.Int(bins))}, ir.Attr{}, n))
+}
+
 func fft(z value, points int) value {
 	leading, rows := z.Shape()[:z.Rank()-2], int(math.Sqrt(float64(points)))
 	for points%rows != 0 {
@@ -35,8 +42,7 @@ func fft(z value, points int) value {
 	}
 	switch {
 	case z.DType() == tensor.Float32 && ir.FitsFourier(points):
-		flat := nodeOf(z.Flatten(-2, -1))
-		return valueOf(ir.New(ir.Fourier, flat.Type, ir.Attr{}, flat)).Reshape(z.Shape())
+		return byOp(z, points)
 	case points <= shortEnough:
 		return byMatrix(z, Transform{Axis: -2, Length: frontend.DimOf(points)})
 	case rows == 1:
@@ -63,32 +69,39 @@ func inverseFFT(z value, points int, oneSided bool) value {
 	if !oneSided {
 		return conjugate(fft(conjugate(z), points)).Div(points)
 	}
+	if half := points / 2; points%2 == 0 { // realFFT's way back; bins in reverse order make the transform its inverse
+		pairs := fft(mix(z.Narrow(-2, 1, half).Flip(-2), z.Narrow(-2, 0, half), 0, points), half)
+		return pairs.Div(points).Reshape(z.Shape()[:z.Rank()-2], points, 1)
+	}
 	mirrored := z.Narrow(-2, 1, (points-1)/2).Flip(-2)
 	return fft(frontend.Cat(-2, conjugate(z), mirrored), points).Narrow(-1, 0, 1).Div(points)
+}
+
+// mix returns (z + m) - iw(z - m) for the bins from first on, where m is the mirror's conjugate and w the bin's root of unity.
+// Bin 0 and its mirror count as real. Only operands have their parts swapped, so that all of it is one elementwise expression.
+func mix(z, mirror value, first, points int) value {
+	bins := count(z.Size(-2)).Add(first)
+	terms := [4]value{z, mirror, z.Flip(-1), mirror.Flip(-1)}
+	for i := 0; first == 0 && i < len(terms); i++ {
+		terms[i] = frontend.Where(bins.Unsqueeze(1).Greater(0).Or(count(2).Equal(i/2)), terms[i], 0)
+	}
+	turn := phases(bins, points, z.DType())
+	cos, sin := turn.Narrow(-1, 0, 1), turn.Narrow(-1, 1, 1)
+	sum, difference := terms[0].Add(conjugate(terms[1])), terms[0].Sub(conjugate(terms[1]))
+	return sum.Add(difference.Mul(sin).Add(conjugate(terms[2].Add(conjugate(terms[3]))).Mul(cos)))
 }
 
 // realFFT transforms [..., points] as half as many complex numbers, and then tells the even
 // samples' spectrum from the odd ones' by its symmetry.
 func realFFT(x value, points int) value {
 	half := points / 2
-	if leading := x.Shape()[:x.Rank()-1]; x.DType() == tensor.Float32 && ir.FitsFourier(half) {
-		signal := nodeOf(x)
-		spectrum := ir.Type{DType: tensor.Float32, Shape: ir.WithSize(signal.Shape, x.Rank()-1, sym.Int(points+2))}
-		return valueOf(ir.New(ir.Fourier, spectrum, ir.Attr{}, signal)).Reshape(leading, half+1, 2)
+	z := x.Reshape(x.Shape()[:x.Rank()-1], half, 2)
+	if x.DType() == tensor.Float32 && ir.FitsFourier(half) {
+		return byOp(z, half+1)
 	}
-	z := fft(x.Reshape(x.Shape()[:x.Rank()-1], half, 2), half)
-	// Each part of bin k is a sum of four terms: both parts of z at k, and at half - k.
-	turn := phases(count(half-1).Add(1), points, tensor.Float64).Mul(0.5)
-	cos, sin := turn.Index(-1, 0), turn.Index(-1, 1)
-	factors := [4][2]value{{sin.Add(0.5), cos.Neg()}, {cos, sin.Add(0.5)}, {sin.Neg().Add(0.5), cos}, {cos, sin.Sub(0.5)}}
-	var between value
-	for i, factor := range factors {
-		term := z.Narrow(-2, 1, half-1).Narrow(-1, i%2, 1)
-		if i >= 2 {
-			term = term.Flip(-2)
-		}
-		between = accumulate(between, term.Mul(frontend.Stack(-1, factor[:]...).Cast(x.DType())))
-	}
+	z = fft(z, half)
+	here := z.Narrow(-2, 1, half-1)
+	between := mix(here, here.Flip(-2), 1, points).Mul(0.5)
 	even, odd := z.Narrow(-2, 0, 1).Narrow(-1, 0, 1).Pad(-1, 0, 1, 0), z.Narrow(-2, 0, 1).Narrow(-1, 1, 1).Pad(-1, 0, 1, 0)
 	return frontend.Cat(-2, even.Add(odd), between, even.Sub(odd))
 }

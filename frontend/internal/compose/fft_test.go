@@ -1,12 +1,14 @@
 package compose
 
 import (
+	"bytes"
 	"math"
 	"math/cmplx"
 	"testing"
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/engine"
+	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/internal/checks/gputest"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
 	"github.com/trident-compiler/trident/target"
@@ -22,7 +24,7 @@ func transforms(x value) (full, half, back, realBack value) {
 // Each length takes another way: the op with each radix, the matrix, Bluestein's, and Cooley and Tukey's.
 func TestFastTransformsAgreeWithTheSum(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		for _, points := range []int{2, 17, 45, 400, 1001, 1024, 37, 134, 8200} {
+		for _, points := range []int{2, 4, 8, 16, 17, 28, 32, 45, 400, 1001, 1024, 37, 134, 8200, 336, 1920, 2187, 4096, 8198, 18000} {
 			checkTransforms(t, kit.Open(aot.Compile(transforms, aot.WithTarget(on), aot.Input{Shape: []int{3, points, 2}}))(t), points)
 		}
 	})
@@ -63,4 +65,44 @@ func checkTransforms(t *testing.T, e *engine.Engine, points int) {
 			t.Fatalf("of %d points, bin %d is off by %g", points, k, worst)
 		}
 	}
+}
+
+func TestARealSignalIgnoresTheImaginaryPartsOfItsOuterBins(t *testing.T) {
+	const points = 40
+	back := func(x value) (value, value) {
+		clean := frontend.Where(count(points/2+1).Rem(points/2).Unsqueeze(1).Equal(0).And(count(2).Equal(1)), 0, x)
+		inverse := Transform{Axis: 1, Length: frontend.DimOf(points), Inverse: true, OneSided: true}
+		return DFT(x, inverse), DFT(clean, inverse)
+	}
+	e := kit.Open(aot.Compile(back, aot.WithTarget(target.Target{Device: target.CPU}), aot.Input{Shape: []int{3, points/2 + 1, 2}}))(t)
+	if got := kit.Must(e.Run(t.Context(), kit.Random(t, 3, points/2+1, 2)))(t); !bytes.Equal(got[0].Bytes(), got[1].Bytes()) {
+		t.Error("they changed the signal")
+	}
+}
+
+// A transform keeps its operand's layout on a GPU, so each axis takes another way through the kernel.
+func TestTransformsAlongEachAxisGiveTheBitsOfTheLast(t *testing.T) {
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		for _, kind := range []Transform{{}, {OneSided: true}, {OneSided: true, Inverse: true}} {
+			for _, points := range []int{60, 512, 9000} {
+				kind.Length = frontend.DimOf(points)
+				along := func(axis int) frontend.Model {
+					return func(x value) value {
+						if kind.Axis = axis; kind.OneSided && !kind.Inverse {
+							x = x.Narrow(3, 0, 1)
+						}
+						return DFT(x, kind).MoveAxis(axis, 2)
+					}
+				}
+				rows := kit.Random(t, 2, 5, points, 2)
+				swap := kit.Open(aot.Compile(func(x value) value { return x.Transpose(1, 2) }, aot.WithTarget(on), aot.Input{Shape: rows.Shape()}))(t)
+				columns := kit.Must(swap.Run(t.Context(), rows))(t)[0]
+				last := kit.Open(aot.Compile(along(2), aot.WithTarget(on), aot.Input{Shape: rows.Shape()}))(t)
+				middle := kit.Open(aot.Compile(along(1), aot.WithTarget(on), aot.Input{Min: []int{1, points, 1, 2}, Max: []int{2, points, 9, 2}}))(t)
+				if !bytes.Equal(kit.Must(last.Run(t.Context(), rows))(t)[0].Bytes(), kit.Must(middle.Run(t.Context(), columns))(t)[0].Bytes()) {
+					t.Errorf("%+v gives other bits along the middle axis", kind)
+				}
+			}
+		}
+	})
 }

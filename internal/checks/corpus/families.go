@@ -3,6 +3,9 @@ package corpus
 import (
 	f "github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/nn"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/internal/trace"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -103,8 +106,18 @@ func Orders() []Case {
 		{"large pools", func(x f.Value) (f.Value, f.Value) {
 			return x.MaxPool([]int{3, 41}, f.Window{Pads: []int{1, 20}}), x.AvgPool([]int{2, 150}, f.Window{Strides: []int{1, 2}, Pads: []int{1, 70}, Ceil: true}, false)
 		}, X(1, 2, 4, Dim{"width", 20, 300})},
+		{"transforms", func(x f.Value) (rows, columns, transposed, ofReal f.Value) {
+			return fourier(x.Tanh(), 0).Div(9), fourier(x.Transpose(1, 2), 0).Div(7), fourier(x, 0).Div(9).Transpose(1, 2), fourier(x.Transpose(1, 2), 1).Div(7)
+		}, X(Dim{"batch", 0, 3}, 42, 96, 2)},
 		{"covariance", func(x f.Value) f.Value { return x.Transpose(0, 1).MatMul(x) }, X(33000, 6)},
 	}
+}
+
+// fourier is the primitive of the importers' transforms. With a bin added, it is that of a real signal.
+func fourier(z f.Value, added int) f.Value {
+	n := trace.Value(z).Node()
+	axis := n.Rank() - 2
+	return f.Value(trace.Finish(ir.New(ir.Fourier, ir.Type{DType: n.DType, Shape: ir.WithSize(n.Shape, axis, n.Shape[axis].Add(sym.Int(added)))}, ir.Attr{}, n)))
 }
 
 func recurrentLayers(x f.Value) (y, last f.Value) {

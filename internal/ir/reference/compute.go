@@ -114,7 +114,7 @@ func search[T wide](sorted, values []T, length, perRow int, before ir.Op) []int6
 }
 
 func fourier(x *tensor.Tensor, shape []int) *tensor.Tensor {
-	length, bins, out := x.Size(x.Rank()-1), shape[len(shape)-1]/2, make([]float64, 0, product(shape))
+	length, bins, out := 2*x.Size(x.Rank()-2), shape[len(shape)-2], make([]float64, 0, product(shape))
 	points, at := length/2, func(row []float64, j int) complex128 { return complex(row[2*j], row[2*j+1]) }
 	sample := at
 	if bins > points {

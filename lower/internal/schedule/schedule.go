@@ -320,15 +320,7 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 	x := args[0]
 	switch n.Op {
 	case ir.Reshape:
-		if v, ok := x.reshape(n.Shape); ok {
-			return v
-		}
-		if v, ok := loadOf(s.store(x, x.orderForReshape(n.Shape))).reshape(n.Shape); ok {
-			return v
-		}
-		o := s.dense(x)
-		o.Shape, o.Strides = n.Shape, plan.Dense(n.Shape).Strides
-		return loadOf(o)
+		return s.reshape(x, n.Shape)
 	case ir.Transpose:
 		return x.permute(n.Axes)
 	case ir.Slice:
@@ -348,6 +340,19 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 		return choose(guard, inside, filler)
 	}
 	return s.concat(n, args)
+}
+
+// reshape stores x only if its loads cannot follow.
+func (s *scheduler) reshape(x lazy, shape []sym.Expr) lazy {
+	if v, ok := x.reshape(shape); ok {
+		return v
+	}
+	if v, ok := loadOf(s.store(x, x.orderForReshape(shape))).reshape(shape); ok {
+		return v
+	}
+	o := s.dense(x)
+	o.Shape, o.Strides = shape, plan.Dense(shape).Strides
+	return loadOf(o)
 }
 
 // producer returns the ID of the latest buffer in v whose step could take v as its epilogue, or -1.

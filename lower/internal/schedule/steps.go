@@ -21,10 +21,12 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		return s.scatter(step, n, args)
 	case ir.Recurrent:
 		return s.recurrent(step, n, args)
+	case ir.Fourier:
+		return s.fourier(step, n, s.storeNarrow(args[0]))
 	case ir.GroupNorm:
 		order = append(without(order, 1), 1)
 		step.Prologue = s.repeatable(s.storeNarrow(args[0])).permute(order).program()
-	case ir.Norm, ir.Softmax, ir.Fourier:
+	case ir.Norm, ir.Softmax:
 		last := n.Rank() - 1
 		order = append(without(args[0].memoryOrder(), last), last)
 		step.Prologue = s.storeNarrow(args[0]).permute(order).program()
@@ -129,6 +131,27 @@ func (s *scheduler) reduce(step *plan.Step, n *ir.Node, x lazy) plan.Operand {
 	step.Prologue = x.program()
 	result := s.allocate(n.DType, n.Shape, order)
 	s.produce(step, result.Buffer, x.shape[:len(x.shape)-step.Reduced])
+	return result
+}
+
+// fourier keeps its operand's layout on a GPU, so that a transform along any axis needs no transposes.
+func (s *scheduler) fourier(step *plan.Step, n *ir.Node, z lazy) plan.Operand {
+	points, parts := n.Rank()-2, n.Rank()-1
+	if s.Host == nil {
+		joined := func(shape []sym.Expr) []sym.Expr {
+			return append(slices.Clone(shape[:points]), sym.Product(shape[points:]))
+		}
+		z = s.reshape(z, joined(z.shape))
+		order := append(without(z.memoryOrder(), points), points)
+		step.Prologue = z.permute(order).program()
+		result := s.allocate(n.DType, n.Shape, append(order, parts))
+		s.produce(step, result.Buffer, plan.Permuted(joined(n.Shape), order))
+		return result
+	}
+	order := append(without(z.memoryOrder(), parts), parts)
+	step.Prologue, step.Axes, step.Sizes = z.permute(order).program(), []int{slices.Index(order, points)}, []sym.Expr{z.shape[points]}
+	result := s.allocate(n.DType, n.Shape, order)
+	s.produce(step, result.Buffer, plan.Permuted(n.Shape, order))
 	return result
 }
 

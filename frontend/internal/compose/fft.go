@@ -12,8 +12,7 @@ import (
 
 // The transforms here take complex numbers as [..., points, 2], in float32 or float64.
 
-// shortEnough is the most points for which a product with the matrix, in float64, stands in for an FFT. It is slower, but rounds
-// once, as ONNX's cases of 10 points need. The multiples of 4, which patches and blocks have, are for the FFT even so.
+// shortEnough is the most points for which a product with the matrix, in float64, stands in where the primitive does not fit.
 const shortEnough = 32
 
 // phases returns exp(-2πi * turns/whole) as [..., 2], for integer turns.
@@ -29,6 +28,10 @@ func times(x, y value) value {
 
 func conjugate(z value) value { return z.Mul(frontend.Range(1, -2, -2).Cast(z.DType())) }
 
+func fitsOp(dtype tensor.DType, points int) bool {
+	return dtype == tensor.Float32 && ir.FitsFourier(points)
+}
+
 // byOp is the primitive. With one bin more than it has points, z holds a real signal's samples in pairs.
 func byOp(z value, bins int) value {
 	n := nodeOf(z)
@@ -41,7 +44,7 @@ func fft(z value, points int) value {
 		rows--
 	}
 	switch {
-	case z.DType() == tensor.Float32 && ir.FitsFourier(points):
+	case fitsOp(z.DType(), points):
 		return byOp(z, points)
 	case points <= shortEnough:
 		return byMatrix(z, Transform{Axis: -2, Length: frontend.DimOf(points)})
@@ -96,7 +99,7 @@ func mix(z, mirror value, first, points int) value {
 func realFFT(x value, points int) value {
 	half := points / 2
 	z := x.Reshape(x.Shape()[:x.Rank()-1], half, 2)
-	if x.DType() == tensor.Float32 && ir.FitsFourier(half) {
+	if fitsOp(x.DType(), half) {
 		return byOp(z, half+1)
 	}
 	z = fft(z, half)

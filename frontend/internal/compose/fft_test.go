@@ -24,7 +24,7 @@ func transforms(x value) (full, half, back, realBack value) {
 // Each length takes another way: the op with each radix, the matrix, Bluestein's, and Cooley and Tukey's.
 func TestFastTransformsAgreeWithTheSum(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
-		for _, points := range []int{2, 4, 8, 16, 17, 28, 32, 45, 400, 1001, 1024, 37, 134, 8200, 336, 1920, 2187, 4096, 8198, 18000} {
+		for _, points := range []int{2, 3, 4, 6, 13, 14, 16, 17, 32, 45, 400, 1001, 1024, 37, 134, 8200, 336, 1920, 2187, 4096, 8198, 18000} {
 			checkTransforms(t, kit.Open(aot.Compile(transforms, aot.WithTarget(on), aot.Input{Shape: []int{3, points, 2}}))(t), points)
 		}
 	})

@@ -22,7 +22,7 @@ func DFT(x frontend.Value, t Transform) frontend.Value {
 	points, fixed := t.Length.Static()
 	if !fixed {
 		return ofAnyLength(x, t)
-	} else if points <= shortEnough && points%4 != 0 {
+	} else if points <= shortEnough && (points < 3 || !fitsOp(workingType(x), points)) {
 		return byMatrix(x, t)
 	}
 	axis, given := Position(t.Axis, x.Rank()), points

@@ -89,11 +89,24 @@ func (o sorting) selectBest() {
 	o.phase("SELECT", sortThreads, 4*sortThreads, rows.Mul(sym.Int(sortThreads)), shared...)
 }
 
+// search has the same answers either way. Scattered reads of global memory are slow, so many values share a table.
 func (c *cook) search() {
-	step, s := c.step, newSource("search", plainThreads)
-	s.defineAll("KEY_BYTES", keyBytes(step.Compute), "COMBINE", "op_"+step.Combine.String(), "SORTED", step.Inputs[0], "VALUES", step.Inputs[1], "OUTPUT", step.Output,
-		"ROWS", step.Shape[0], "COLUMNS", step.Shape[1], "LENGTH", step.Inputs[0].Shape[len(step.Inputs[0].Shape)-1])
-	c.add(s.finish(blocksFor(sym.Product(step.Shape), plainThreads), "order.cu", "search.cu"))
+	const manyValues, tableBytes = 1 << 20, 1 << 15
+	step, key := c.step, keyBytes(c.step.Compute)
+	rows, columns, length := step.Shape[0], step.Shape[1], step.Inputs[0].Shape[len(step.Inputs[0].Shape)-1]
+	add := func(threads int, total sym.Expr, pairs ...any) {
+		s := newSource("search", threads)
+		s.defineAll("KEY_BYTES", key, "COMBINE", "op_"+step.Combine.String(), "SORTED", step.Inputs[0], "VALUES", step.Inputs[1], "OUTPUT", step.Output,
+			"ROWS", rows, "COLUMNS", columns, "LENGTH", length)
+		s.defineAll(pairs...)
+		c.add(s.finish(blocksFor(total, threads), "order.cu", "search.cu"))
+	}
+	tabled := sym.Int(manyValues).Less(columns).Min(sym.Int(tableBytes / key).Less(length))
+	c.onlyIf(sym.One.Sub(tabled), func() { add(plainThreads, rows.Mul(columns)) })
+	c.onlyIf(tabled, func() {
+		spans := sym.Int(2 * c.Processors).Div(rows.Max(sym.One)).Max(sym.One)
+		add(sortThreads, rows.Mul(spans).Mul(sym.Int(sortThreads)), "SPANS", spans, "LEVELS", bits.Len(uint(tableBytes/key))-1)
+	})
 }
 
 func (c *cook) suppress() {

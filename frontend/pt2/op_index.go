@@ -1,6 +1,7 @@
 package pt2
 
 import (
+	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -177,23 +178,29 @@ func maskedScatter(c *call) any {
 
 // embeddingBag reduces the vectors of each run of indices. The operand offsets holds where the runs start.
 func embeddingBag(c *call) any {
-	ids, starts := c.tensor("indices"), c.tensor("offsets")
-	vectors, dtype := c.self().Take(0, ids), c.resultType()
+	ids, dtype, mode := c.tensor("indices"), c.resultType(), numbered(c, "mode", "sum", "mean", "amax")
+	vectors, neutral := c.self().Take(0, ids), frontend.Full(dtype, 0)
 	if c.has("per_sample_weights") {
 		vectors = vectors.Mul(c.tensor("per_sample_weights").Unsqueeze(1))
 	}
-	// A mark where each bag starts, summed, numbers the bags from 1. Bag 0 takes the padding.
-	one := frontend.Full(tensor.Int64, 1)
-	bags := frontend.Full(tensor.Int64, 0, ids.Size(0).Add(1)).PutAt(frontend.MergeAdd, one, starts).CumSum(0).Narrow(0, 0, ids.Size(0))
-	bags = frontend.Where(ids.Equal(c.sizeOr("padding_idx", -1)), 0, bags)
-	slots := starts.Size(0).Add(1)
-	counts := frontend.Full(tensor.Int64, 0, slots).PutAt(frontend.MergeAdd, one, bags).Unsqueeze(1)
-	reduced, mode := frontend.Full(dtype, 0, slots, vectors.Size(1)), numbered(c, "mode", "sum", "mean", "amax")
 	if mode == "amax" {
-		reduced = reduced.PutAt(frontend.MergeReplace, vectors, bags)
+		neutral = frontend.Full(dtype, math.Inf(-1))
 	}
-	if reduced = reduced.PutAt(merges[mode], vectors, bags); mode == "mean" {
+	// Bags are numbered from 1, and bag 0 has what lies before the first. Taking the offsets from a range checks them.
+	length := ids.Size(0)
+	starts := frontend.Range(0, length.Add(1), 1).Take(0, c.tensor("offsets"))
+	bags, slots := starts.SearchSorted(frontend.Range(0, length, 1), true), starts.Size(0).Add(1)
+	counts := starts.Pad(0, 0, 1, length).Sub(starts.Pad(0, 1, 0, 0))
+	if padding := c.integerOr("padding_idx", -1); padding >= 0 {
+		vectors = frontend.Where(ids.Equal(padding).Unsqueeze(1), neutral, vectors)
+		counts = frontend.Full(tensor.Int64, 0, slots).PutAt(frontend.MergeAdd, ids.NotEqual(padding).Cast(tensor.Int64), bags)
+	}
+	reduced := neutral.Expand(slots, vectors.Size(1)).PutAt(merges[mode], vectors, bags)
+	switch counts = counts.Unsqueeze(1); mode {
+	case "mean":
 		reduced = reduced.Div(counts.Max(1).Cast(dtype))
+	case "amax":
+		reduced = frontend.Where(counts.Equal(0), 0, reduced)
 	}
 	return reduced.Narrow(0, 1, starts.Size(0).Sub(c.integerOr("include_last_offset", 0)))
 }

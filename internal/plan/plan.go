@@ -87,7 +87,7 @@ type Operand struct {
 //
 // From Scan on, steps have no Epilogue, and their operands and Output are dense; but a Recurrent's
 // weights and projected inputs may have strides. A Scatter's index may have size 1 along its first
-// or last axis, and then serves all positions there. On a GPU, one that replaces may have its updates as a Prologue. The image of a Conv is dense, and so
+// or last axis, and then serves all positions there. On a GPU, its updates may be a Prologue. The image of a Conv is dense, and so
 // are packed weights. The first operand of any matmul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
 //
@@ -111,6 +111,9 @@ type Step struct {
 	// Totals, in a NormMatMul, may hold the sum and the sum of squares of every TotalledColumns of its input,
 	// as [k/TotalledColumns, m, 2]. The matmul that stored that input has them as its MoreOutputs.
 	Totals *Buffer
+
+	// Ascending says that no index of a Scatter is less than the one before it.
+	Ascending bool
 
 	// Deferred says that it may run as late as the next step, and at the same time. The CPU is never given one.
 	Deferred bool

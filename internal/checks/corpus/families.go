@@ -94,6 +94,15 @@ func Orders() []Case {
 			return zeros.PutAt(f.MergeAdd, x, index.Index(1, 0)), zeros.PutAlong(0, f.MergeMax, index, x),
 				f.Full(tensor.Int64, 0, 20).PutAt(f.MergeAdd, index, index), zeros.PutAt(f.MergeReplace, x, index.Index(1, 1))
 		}, X(Dim{"updates", 1, 2600}, 8)},
+		{"bags", func(x f.Value) (sums, largest, sorted f.Value) {
+			length, zeros := x.Size(0), f.Full(tensor.Float32, 0, 9, 8)
+			starts := f.Range(0, 8, 1).Pow(f.Full(tensor.Int64, 5)).Mul(length).Div(40000) // from empty bags to one of over half
+			bags, rows := starts.SearchSorted(f.Range(0, length, 1), true), x.Take(0, x.Index(1, 0).Abs().Mul(999).Cast(tensor.Int64).Rem(length)).Abs()
+			return zeros.PutAt(f.MergeAdd, rows.Mul(64).Round(), bags), zeros.PutAt(f.MergeMax, rows, bags), zeros.PutAt(f.MergeAdd, x.Round(), bags.Flip(0))
+		}, X(Dim{"ids", 1, 25000}, 8)},
+		{"search of many values", func(x f.Value) f.Value {
+			return f.Range(0, 9001, 1).Div(3).Cast(tensor.Float32).SearchSorted(x.Mul(1500).Round().Add(1500), true)
+		}, X(Dim{"values", 1, 1<<20 + 77})},
 		{"long reductions", func(x f.Value) (f.Value, f.Value, f.Value) {
 			return x.Abs().Mean(1), x.Mul(x).Sum(0, 1, 2), x.Transpose(1, 2).Add(1).MaxOf(2)
 		}, X(2, Dim{"length", 1, 9000}, 4)},

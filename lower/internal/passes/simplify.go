@@ -52,6 +52,9 @@ func simplerForm(n *ir.Node) *ir.Node {
 	if n.Op == ir.PackedMatMul && len(n.Args) == 4 && is(n.Args[3], n.Middle()) {
 		return n.With(n.Args[:3]...)
 	}
+	if n.Op == ir.Gather && n.Args[0].Op == ir.Iota {
+		return n.Args[1]
+	}
 	switch n.Op.Class() {
 	case ir.Movement:
 		return simplerMovement(n)
@@ -196,6 +199,8 @@ func simplerArithmetic(n *ir.Node) *ir.Node {
 		return ir.Apply(ir.Mul, ir.Apply(ir.Mul, x, x), x)
 	case n.Op == ir.Pow && is(y, 0.5):
 		return ir.Apply(ir.Sqrt, x)
+	case n.Op == ir.CheckIndex && x.Op == ir.Search && n.Sizes[0].AtLeast(x.Args[0].Shape[x.Rank()-1].Add(sym.One)):
+		return x
 	case n.Op == ir.LessEqual && is(x, 0) && viewed(y).Op == ir.Iota:
 		return n.Like(1)
 	}

@@ -81,3 +81,24 @@ func TestALayerTotalsTheRowsThatANormalizingProductReads(t *testing.T) {
 		}
 	}
 }
+
+func TestAScatterThatAddsComputesItsRowsAndKnowsWhenSegmentsAscend(t *testing.T) {
+	count, starts := sym.Int(70), irtest.InputOf(tensor.Int64, 5)
+	rows, columns := ir.Apply(ir.Exp, irtest.Input(70, 8)), irtest.Input(8, 70).Transpose(1, 0)
+	segments := ir.NewSearch(starts, ir.NewIota(count), ir.LessEqual)
+	for name, c := range map[string]struct {
+		index, updates      *ir.Node
+		ascending, computed bool
+	}{
+		"segments":        {segments, rows, true, true},
+		"any values":      {ir.NewSearch(starts, irtest.InputOf(tensor.Int64, 70), ir.LessEqual), rows, false, true},
+		"in reverse":      {segments.Slice(0, sym.Int(69), count, sym.Int(-1)), rows, false, true},
+		"rows that stray": {segments, columns, true, false},
+	} {
+		data := irtest.Input(6, 8)
+		steps := stepsOnGPU(t, irtest.Graph(ir.New(ir.Scatter, data.Type, ir.Attr{Axes: []int{0}, Combine: ir.Add}, data, c.index.Reshape(count, sym.One).Broadcast(rows.Shape), c.updates)))
+		if last := steps[len(steps)-1]; last.Ascending != c.ascending || (last.Prologue != nil) != c.computed {
+			t.Errorf("%s: ascending is %v, and the prologue %v", name, last.Ascending, last.Prologue)
+		}
+	}
+}

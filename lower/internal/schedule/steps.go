@@ -165,7 +165,8 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
 	}
 	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis())))}
-	if updates := args[2]; s.Host != nil && n.Combine == ir.Invalid && s.readsOnlyFinished(updates) {
+	step.Ascending = ascends(n.Args[1], n.Axis())
+	if updates := args[2]; s.Host != nil && s.readsOnlyFinished(updates) && (n.Combine == ir.Invalid || updates.keepsRows()) {
 		step.Prologue = updates.program()
 	} else {
 		step.Inputs = append(step.Inputs, around(s.dense(updates)))
@@ -175,6 +176,27 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	step.Shape = step.Output.Shape
 	s.emit(step)
 	return result
+}
+
+// ascends reports whether an index is what a search finds for 0, 1, 2 and so on along an axis, as the numbers of segments are.
+// Halving gives a larger value no earlier place, even in a row that is not sorted.
+func ascends(index *ir.Node, axis int) bool {
+	length := index.Shape[axis]
+	if index.Op == ir.Expand {
+		index = index.Args[0]
+	}
+	if index.Shape[axis] != length || index.Count() != length {
+		return false
+	}
+	if index.Op == ir.Reshape {
+		index = index.Args[0]
+	}
+	return index.Op == ir.Search && index.Args[1].Op == ir.Iota
+}
+
+// keepsRows reports whether v can be read in any order of its rows without wasting what is fetched.
+func (v lazy) keepsRows() bool {
+	return slices.IsSorted(slices.DeleteFunc(v.memoryOrder(), func(axis int) bool { return v.shape[axis] == sym.One }))
 }
 
 // readsOnlyFinished reports whether v is no step's epilogue, and reads nothing that may be overwritten.

@@ -26,12 +26,17 @@ DEV Run combined(Run x, const Run& y) {
 }
 #endif
 
-#ifdef ORDER
+#ifdef LINES
 // A line's updates in the order of their targets. A tail is what a run has in a piece that it did not start in.
+// Each level after the first adds PIECE tails of the level before into the first of them, so a long run is a tree.
 struct Sorted : Spot {
   using Spot::Spot;
   DEV idx line(const Args& a) const { return (OUTER_SHARED ? 0 : outer) * INDEX_INNER + (INNER_SHARED ? 0 : inner); }
+#ifdef ORDER
   DEV idx source(const Args& a, idx at) const { return ORDER[line(a) * COUNT + at]; }
+#else
+  DEV idx source(const Args& a, idx at) const { return at; }
+#endif
   DEV idx target_at(const Args& a, i64 at) const { return at >= 0 && at < COUNT ? LINES[line(a) * COUNT + source(a, at)] : -1; }
   // Where a target's run begins and ends. Nothing writes this for a target that has none.
   DEV Pack<u32, 2>& run(const Args& a, idx target) const { return ((Pack<u32, 2>*)RUNS)[line(a) * LENGTH + target]; }
@@ -43,6 +48,14 @@ struct Sorted : Spot {
       Run updates[8];
       UNROLL for (int j = 0; j < 8; j++) updates[j] = update(a, source(a, min(from + j, end - 1)));
       UNROLL for (int j = 0; j < 8; j++) if (from + j < end) total = combined(total, updates[j]);
+    }
+    return total;
+  }
+  DEV Run fold_tails(const Args& a, Run total, idx from, idx end, idx step) const {
+    for (; from < end; from += 8 * step) {
+      Run tails[8];
+      UNROLL for (int j = 0; j < 8; j++) tails[j] = tail(a, from + j * step < end ? from + j * step : from);
+      UNROLL for (int j = 0; j < 8; j++) if (from + j * step < end) total = combined(total, tails[j]);
     }
     return total;
   }
@@ -78,9 +91,8 @@ DEV void work(const Args& a, u32 block) {
   idx places[EACH];
   Atom updates[EACH];
   UNROLL for (int j = 0; j < EACH; j++) {
-    const idx from = ((idx)block * EACH + j) * THREADS + threadIdx.x;
-    const Spot at(from, COUNT, INNER);
-    places[j] = at.outer < OUTER ? (at.outer * LENGTH + at.target(a, at.k)) * INNER + at.inner : -1, updates[j] = at.outer < OUTER ? UPDATES[from] : 0;
+    const Spot at(((idx)block * EACH + j) * THREADS + threadIdx.x, COUNT, INNER);
+    places[j] = at.outer < OUTER ? (at.outer * LENGTH + at.target(a, at.k)) * INNER + at.inner : -1, updates[j] = at.outer < OUTER ? at.update(a, at.k).at[0] : 0;
   }
   UNROLL for (int j = 0; j < EACH; j++)
     if (places[j] >= 0) few ? MERGE(own + places[j], updates[j]) : MERGE((Atom*)OUTPUT + places[j], updates[j]);
@@ -88,8 +100,20 @@ DEV void work(const Args& a, u32 block) {
   for (int j = threadIdx.x; j < few; j += THREADS)
     if (own[j] != literal<Atom>(IDENTITY)) MERGE((Atom*)OUTPUT + j, own[j]);
 #elif defined WALK
+  // Several targets are read at once, so one that repeats among them takes its value from the update before.
+  constexpr int AT_ONCE = 8;
   const Spot at(i * V, 1, INNER);
-  for (idx k = 0; k < COUNT && at.outer < OUTER; k++) at.result(a, at.target(a, k)) = combined(at.result(a, at.target(a, k)), at.update(a, k));
+  for (idx first = 0; first < COUNT && at.outer < OUTER; first += AT_ONCE) {
+    idx targets[AT_ONCE];
+    Run updates[AT_ONCE], results[AT_ONCE];
+    UNROLL for (int j = 0; j < AT_ONCE; j++)
+      if (first + j < COUNT) targets[j] = at.target(a, first + j), updates[j] = at.update(a, first + j), results[j] = at.result(a, targets[j]);
+    UNROLL for (int j = 0; j < AT_ONCE; j++) {
+      if (first + j >= COUNT) break;
+      UNROLL for (int before = 0; before < j; before++) if (targets[before] == targets[j]) results[j] = results[before];
+      at.result(a, targets[j]) = results[j] = combined(results[j], updates[j]);
+    }
+  }
 #elif defined FIND_RUNS
   const Sorted at(i, COUNT, INDEX_INNER);
   if (at.outer >= INDEX_OUTER) return;
@@ -98,18 +122,25 @@ DEV void work(const Args& a, u32 block) {
   if (target != after) at.run(a, target).at[1] = at.k + 1;
 #elif defined FOLD_TAILS
   const Sorted at(i * V, PIECES, INNER);
-  if (at.outer >= OUTER) return;
+  const idx span = (idx)1 << PIECE_BITS * a.turn;
+  if (at.outer >= OUTER || (at.k & span - 1) != 0) return;
   Run nothing;
   UNROLL for (int j = 0; j < V; j++) nothing.at[j] = literal<T>(IDENTITY);
   const Pack<u32, 2> run = at.run(a, at.target_at(a, at.k * PIECE));
-  if (run.at[0] < at.k * PIECE) at.tail(a, at.k) = at.fold(a, nothing, at.k * PIECE, run.at[1]);
+  if (run.at[0] >= at.k * PIECE) return;
+  const idx end = (run.at[1] + PIECE - 1) / PIECE;
+  at.tail(a, at.k) = a.turn == 0 ? at.fold(a, nothing, at.k * PIECE, run.at[1]) : at.fold_tails(a, nothing, at.k, min(end, at.k + span), span / PIECE);
 #else
   const Sorted at(i * V, LENGTH, INNER);
   if (at.outer >= OUTER) return;
   const Pack<u32, 2> run = at.run(a, at.k);
   if (at.target_at(a, run.at[0]) != at.k) return;
   Run total = at.fold(a, at.result(a, at.k), run.at[0], run.at[1]);
-  _Pragma("unroll 16") for (idx piece = run.at[0] / PIECE + 1; piece * PIECE < run.at[1]; piece++) total = combined(total, at.tail(a, piece));
+  idx piece = run.at[0] / PIECE + 1;
+  for (idx end = (run.at[1] + PIECE - 1) / PIECE, span = 1, level = 1; piece < end; span *= PIECE, level++) {
+    const idx stop = level == LEVELS ? end : min(end, piece + span * PIECE - 1 & -span * PIECE);
+    total = at.fold_tails(a, total, piece, stop, span), piece = stop;
+  }
   at.result(a, at.k) = total;
 #endif
 }

@@ -21,10 +21,10 @@ func (c *cook) scatter() {
 	c.InPlace = true
 	s := scattering{c, c.step.Inputs[0], c.step.UpdatesShape()}
 	c.onlyIf(c.step.Shape[1].Min(sym.One), func() {
-		switch size := c.step.Compute.Size(); {
+		switch {
 		case c.step.Combine == ir.Invalid:
 			s.replace()
-		case c.step.Compute.IsInteger() && size >= 4 && c.step.Combine != ir.Mul:
+		case s.isAtomic():
 			s.addAtomically()
 		default:
 			s.combineInOrder()
@@ -58,7 +58,7 @@ func (c scattering) part(name string, threads sym.Expr, pairs ...any) part {
 func (c scattering) width() int {
 	width := runWidth(c.shape[2], c.step.Compute)
 	switch p := c.step.Prologue; {
-	case c.index.Shape[2] != sym.One, p == nil && !c.step.Inputs[1].Offset.MultipleOf(8):
+	case c.isAtomic(), c.index.Shape[2] != sym.One, p == nil && !c.step.Inputs[1].Offset.MultipleOf(8):
 		return 1
 	case p != nil:
 		return min(width, runWidth(p.Shape[len(p.Shape)-1], c.step.Compute))
@@ -81,7 +81,11 @@ func (c scattering) replace() {
 	})
 }
 
-// addAtomically is for integers, whose sums do not depend on the order.
+// isAtomic holds for integers, whose sums do not depend on the order.
+func (c scattering) isAtomic() bool {
+	return c.step.Compute.IsInteger() && c.step.Compute.Size() >= 4 && c.step.Combine != ir.Mul && c.step.Combine != ir.Invalid
+}
+
 func (c scattering) addAtomically() {
 	const fewTargets, each = 4096, 16
 	atomic, as := "atomic"+c.step.Combine.String(), c.step.Compute
@@ -91,13 +95,13 @@ func (c scattering) addAtomically() {
 	c.phase("ATOMIC", sym.Product(c.shape).CeilDiv(sym.Int(each)), "MERGE", atomic, "Atom", as, "FEW_TARGETS", fewTargets, "EACH", each)
 }
 
-// combineInOrder gives each line a thread where that fills the GPU. Otherwise it sorts the indices,
-// and folds each run of equal ones in pieces. The two round differently, so only sizes choose.
+// combineInOrder gives each position off the axis a thread where those far outnumber its updates. Otherwise it sorts
+// the indices, and folds each run of equal ones in pieces. The two round differently, so only sizes choose.
 func (c scattering) combineInOrder() {
-	const fewUpdates, manyLines, piece = 64, 1 << 15, 64
+	const fewUpdates, farMore, pieceBits, piece, fewTails = 64, 1024, 6, 1 << 6, 128
 	outer, count, inner := c.shape[0], c.shape[1], c.shape[2]
 	perUpdate := outer.Mul(inner).Div(sym.Int(c.width()))
-	sorts := sym.Int(fewUpdates).Less(count).Min(outer.Mul(inner).Less(sym.Int(manyLines)))
+	sorts := sym.Int(fewUpdates).Less(count).Min(outer.Mul(inner).Less(count.Mul(sym.Int(farMore))))
 	c.onlyIf(sym.One.Sub(sorts), func() { c.phase("WALK", perUpdate) })
 	c.onlyIf(sorts, func() {
 		lines := c.index
@@ -106,14 +110,21 @@ func (c scattering) combineInOrder() {
 			lines = c.copyAs(tensor.Int64, lines.Shape, lines)
 		}
 		lines.Shape = []sym.Expr{c.index.Shape[0].Mul(c.index.Shape[2]), count}
-		order := plan.Whole(c.scratch(tensor.Int64, sym.Product(lines.Shape)), lines.Shape)
-		sorting{c.cook, lines, order, false, max(ceilDiv(bits.Len64(uint64(c.step.Shape[1].UpperBound())), 8), 1)}.add()
-		pieces := count.CeilDiv(sym.Int(piece))
-		shared := []any{"LINES", lines, "ORDER", order, "PIECE", piece, "PIECES", pieces,
+		pieces, levels := count.CeilDiv(sym.Int(piece)), sym.One
+		for most := fewTails; most < 1<<26; most *= piece {
+			levels = levels.Add(sym.Int(most).Less(pieces))
+		}
+		shared := []any{"LINES", lines, "PIECE", piece, "PIECE_BITS", pieceBits, "PIECES", pieces, "LEVELS", levels,
 			"TAILS", plan.Operand{Buffer: c.scratch(c.step.Compute, outer.Mul(inner).Mul(pieces))},
 			"RUNS", plan.Operand{Buffer: c.scratch(tensor.Uint32, lines.Shape[0].Mul(c.step.Shape[1]).Mul(sym.Int(2)))}}
+		if !c.step.Ascending {
+			order := plan.Whole(c.scratch(tensor.Int64, sym.Product(lines.Shape)), lines.Shape)
+			sorting{c.cook, lines, order, false, max(ceilDiv(bits.Len64(uint64(c.step.Shape[1].UpperBound())), 8), 1)}.add()
+			shared = append(shared, "ORDER", order)
+		}
 		c.phase("FIND_RUNS", sym.Product(lines.Shape), shared...)
 		c.phase("FOLD_TAILS", perUpdate.Mul(pieces), shared...)
+		c.Stages[len(c.Stages)-1].Launches = levels
 		c.phase("FOLD_RUNS", perUpdate.Mul(c.step.Shape[1]), shared...)
 	})
 }

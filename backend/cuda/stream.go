@@ -27,6 +27,7 @@ type stream struct {
 	// left marks the end of the last call that did not wait. Until something has waited, that call may
 	// still be using the arenas, so the next one comes after it, on whichever stream.
 	left     driver.Event
+	leftIn   driver.Stream
 	inFlight bool
 }
 
@@ -56,7 +57,9 @@ func (s *stream) note(err error) { s.pending = errors.Join(s.pending, err) }
 func (s *stream) Begin(external uintptr) error {
 	s.active, s.follows = cmp.Or(driver.Stream(external), s.own), external != 0
 	s.cold = external != 0 // the kernel before it is not one of ours
-	if err := s.gpu.Enter(); err != nil || !s.inFlight {
+	// The handle of any other stream may since have come to mean another.
+	inOrder := s.active == driver.Default && s.leftIn == driver.Default
+	if err := s.gpu.Enter(); err != nil || !s.inFlight || inOrder {
 		return err
 	}
 	err := s.active.Follow(s.left)
@@ -71,7 +74,7 @@ func (s *stream) Detach() error {
 	if s.pending != nil || binary.LittleEndian.Uint64(s.report) != 0 || s.left.Record(s.active) != nil {
 		return s.Wait()
 	}
-	s.inFlight = true
+	s.inFlight, s.leftIn = true, s.active
 	return nil
 }
 

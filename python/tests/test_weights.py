@@ -72,11 +72,24 @@ def test_a_write_through_an_array_that_was_taken_before(flow, device, exposure, 
     compiled(x)
 
 
+@pytest.mark.parametrize("exported", [lambda w: w, lambda w: w.t()], ids=["itself", "a view"])
+def test_a_write_through_a_capsule_of_a_weight_that_autograd_holds(flow, exported):
+    model, x = mlp(), torch.randn(4, 8)
+    with torch.enable_grad():
+        _result, array = model(x), torch.from_dlpack(torch.utils.dlpack.to_dlpack(exported(model[3].weight)))
+    compiled = flow(model, x)
+    for _ in range(2):
+        array += 1
+        close(compiled(x), model(x))
+
+
 def test_other_holders_of_a_weight_do_not_make_calls_read_it(flow, monkeypatch):
     model, x = mlp(), torch.randn(4, 8)
     del model[1]
     with torch.enable_grad():
         _holders = model(x), model.state_dict(), model[0].weight.data[0], model[0].bias[1:]
+        _saved = (model[0].weight * model[0].weight[0]).sum(), torch.cat([model[0].bias, x[0]])
+        (_freed := model(x).sum()).backward()
     monkeypatch.delattr(trident._weights, "_contents")
     close(flow(model, x)(x), model(x))
 
@@ -138,6 +151,8 @@ def test_replaced_parameters_and_layers(since):
     model[3] = nn.Linear(16, 4)
     close(compiled(x), model(x))
     assert (since("compilations"), since("engines")) == (1, 1)
+    model[3].weight = nn.Parameter(model[3]._parameters.pop("weight") * 2)  # at another place in its dict
+    close(compiled(x), model(x))
     model[3] = nn.Linear(16, 5)
     with pytest.raises(trident.Error, match="(?s)'3.weight' was.*fix"):
         compiled(x)

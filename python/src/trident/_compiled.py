@@ -23,7 +23,7 @@ def _wants_gradient(value: Any) -> bool:
 
 def _free(pieces: Sequence[Piece]) -> None:
     for piece in pieces:
-        piece.fits.clear()
+        piece.free()
 
 
 class Compiled:

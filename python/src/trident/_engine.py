@@ -14,6 +14,7 @@ from ._errors import ShapeError
 
 HOST = -1  # in place of a GPU's ordinal
 _MAX_CALLS = 1024  # sets of shapes that an engine remembers
+_address = torch.Tensor.data_ptr
 
 
 def describe(dtype: torch.dtype, shape: Sequence[int], gpu: int = HOST, address: int = 0) -> dict[str, Any]:
@@ -71,6 +72,8 @@ class _Call:
         places = engine.places or [_device(self.gpu)] * len(engine.outputs)
         prepared = _library.request("prepare", Handle=engine.handle.number, Inputs=given, Outputs=[{"GPU": _ordinal(place)} for place in places])
         self.handle = _library.Handle(prepared["Handle"])
+        layouts: Any = {"dynamic_dims_sizes": [list(t.shape) for t in inputs], "dynamic_dims_strides": [list(t.stride()) for t in inputs]}
+        self.suits = torch._C._dynamo.guards.TensorGuards(*inputs, **layouts).check  # quicker than making a key
         self.pack = struct.Struct(f"{1 + len(inputs) + len(places)}Q").pack
         shapes = [tuple(array["Shape"] or ()) for array in prepared["Outputs"]]
         self.unsized = [i for i, shape in enumerate(shapes) if -1 in shape]
@@ -89,24 +92,25 @@ class Engine:
         self.inputs, self.outputs, self.weights, self.state = (
             [port["Name"] for port in description[kind] or ()] for kind in ("Inputs", "Outputs", "Weights", "State"))
         self._calls: dict[tuple[Any, ...], _Call] = {}
+        self._last: _Call | None = None
 
-    def __call__(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        key, dense, addresses = [], [], []
-        for t in inputs:
-            key.append((t.shape, t.dtype, t.device))
-            dense.append(t := t.contiguous())
-            addresses.append(t.data_ptr())
-        if (call := self._calls.get(tuple(key))) is None:
+    def _call_for(self, inputs: Sequence[torch.Tensor]) -> _Call:
+        key = tuple((t.shape, t.dtype, t.device) for t in inputs)
+        if (call := self._calls.get(key)) is None:
             if len(self._calls) >= _MAX_CALLS:
                 self._calls.clear()
-            call = self._calls[tuple(key)] = _Call(self, dense)
-        outputs = []
-        for make in call.makers:
-            outputs.append(t := make())
-            addresses.append(t.data_ptr())
+            call = self._calls[key] = _Call(self, inputs)
+        return call
+
+    def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        call, dense = self._last, inputs
+        if call is None or not call.suits(*inputs):
+            dense = [t.contiguous() for t in inputs]
+            call = self._last = self._call_for(dense)
+        outputs = [make() for make in call.makers]
         # PyTorch's allocator reuses memory in the order of this stream, so nothing need be kept after the call.
         stream = 0 if call.gpu == HOST else torch._C._cuda_getCurrentRawStream(call.gpu)
-        if made := _library.run(call.handle.number, call.pack(stream, *addresses)):
+        if made := _library.run(call.handle.number, call.pack(stream, *map(_address, (*dense, *outputs)))):
             for i, array in zip(call.unsized, made):
                 outputs[i] = _take(array, outputs[i].device)
         for i in self.changed:

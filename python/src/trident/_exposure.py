@@ -2,10 +2,12 @@
 
 import contextlib
 import gc
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 _storage_of = torch._C._storage_id  # type: ignore[attr-defined]
 _references = torch.Tensor._use_count  # type: ignore[attr-defined]
@@ -17,30 +19,34 @@ def holders(weight: torch.Tensor) -> tuple[int, int]:
     return torch._C._storage_Use_Count(storage._cdata) - 2, _references(weight) - 1
 
 
-def _is_in_a_graph(t: torch.Tensor) -> bool:
-    """Reports whether autograd holds a tensor. Asking for a leaf's node makes one, unless a graph has it."""
-    if not t.requires_grad or t.is_inference():
-        return False
-    before = _references(t)
-    with torch.inference_mode(False), torch.enable_grad():
-        _edge = torch.autograd.graph.get_gradient_edge(t)
-    return _references(t) == before
+def _in_graphs(results: Iterable[torch.Tensor]) -> list[torch.Tensor]:
+    """Returns each tensor as many times as the autograd graphs of some results refer to it."""
+    nodes: list[Any] = []
+    for result in results:
+        with contextlib.suppress(RuntimeError):  # a view that was changed in a way that autograd forbids
+            nodes.append(result.grad_fn)
+    held, seen = [], {None}
+    for node in nodes:
+        if node not in seen:
+            seen.add(node)
+            nodes += (following for following, _ in node.next_functions)
+            held += [node.variable] if node.name() == "torch::autograd::AccumulateGrad" else []
+            for name in (name for name in dir(node) if name.startswith("_raw_saved_")):
+                with contextlib.suppress(RuntimeError):  # backward() has freed it
+                    held += (saved.data for saved in pytree.tree_leaves(getattr(node, name)) if saved is not None and saved.unpack_hook is None)
+    return [t for t in held if t is not None]
 
 
-def _aliases(weights: Sequence[torch.Tensor]) -> dict[int, list[torch.Tensor]]:
-    """Returns, by storage, the weights and all other tensors of Python's that are in their memory."""
-    found = defaultdict(list)
+def _exported(weights: Sequence[torch.Tensor]) -> set[int]:
+    """DLPack keeps a reference to the tensor that it was given, as only Python, a view and autograd otherwise do."""
     tensors = {id(t): t for t in gc.get_objects() if issubclass(type(t), torch.Tensor)}
-    for t in (tensors | {id(w): w for w in weights}).values():
+    held = _in_graphs(tensors.values())
+    storages, aliases = set(map(_storage_of, weights)), []
+    for t in (tensors | {id(t): t for t in (*held, *weights)}).values():
         with contextlib.suppress(RuntimeError):  # some have no storage
-            found[_storage_of(t)].append(t)
-    return found
-
-
-def _is_exported(aliases: Sequence[torch.Tensor]) -> bool:
-    """DLPack keeps a reference to the tensor that it was given, as only a view and autograd otherwise do."""
-    views = Counter(id(t._base) for t in aliases)
-    return any(_references(t) > 1 + views[id(t)] and not _is_in_a_graph(t) for t in aliases)
+            aliases += [t] if _storage_of(t) in storages else []
+    explained = Counter(map(id, (*held, *(t._base for t in aliases))))
+    return {_storage_of(t) for t in aliases if _references(t) > 1 + explained[id(t)]}
 
 
 def exposed(weights: Sequence[torch.Tensor]) -> set[int]:
@@ -48,5 +54,4 @@ def exposed(weights: Sequence[torch.Tensor]) -> set[int]:
     # An array keeps a tensor of its own, and Tensor.numpy() has made the storage one of a fixed size.
     arrays = {_storage_of(w) for w in weights if holders(w)[0] and not w.untyped_storage().resizable()}
     held = [w for w in weights if any(holders(w)) and _storage_of(w) not in arrays]
-    aliases = _aliases(held) if held else {}
-    return arrays | {storage for storage in map(_storage_of, held) if _is_exported(aliases[storage])}
+    return arrays | _exported(held) if held else arrays

@@ -1,13 +1,13 @@
 """Remembers PyTorch's records of some tensors as bytes, which the C library compares far faster than Python could ask.
 
-A tensor's Python object points to its TensorImpl, and that to its StorageImpl and its version counter. Between them
-they have its type, shape, strides, address, mark and version. No field's place is assumed: each record is compared whole.
+A tensor's Python object points to its TensorImpl, which has its type, shape and strides, and points to its StorageImpl and its
+version counter. No field's place is assumed: a TensorImpl is compared whole, and the words that matter of the others are found by trial.
 """
 
 import ctypes
 import functools
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -15,31 +15,37 @@ import torch
 from . import _library
 
 _WORD = 8
-_COUNTS = 16  # each record starts with its class and its counts of references, which come and go
+_COUNTS = 2  # each record starts with its class and its counts of references, which come and go
 _allocated = ctypes.CDLL(None).malloc_usable_size
 _allocated.argtypes, _allocated.restype = [ctypes.c_void_p], ctypes.c_size_t
 
 
-def _words(record: int) -> Sequence[int]:
-    return memoryview(ctypes.string_at(record, _allocated(record) // _WORD * _WORD)).cast("Q")
+def _words(record: int, size: int = 0) -> list[int]:
+    return [0] * _COUNTS + list((ctypes.c_uint64 * ((size or _allocated(record)) // _WORD)).from_address(record))[_COUNTS:]
+
+
+def _changed(record: int, change: Callable[[], object]) -> dict[int, int]:
+    """Returns what the words were that a change alters."""
+    before = _words(record)
+    change()
+    return {i: before[i] for i, word in enumerate(_words(record)) if word != before[i]}
 
 
 @functools.cache
-def _counter_word() -> int:
-    """Finds where a TensorImpl points to its version counter: detach() shares that, and data does not."""
-    with torch.inference_mode(False):
+def _places() -> tuple[int, ...]:
+    """Finds the words with an object's TensorImpl, a StorageImpl's mark, a TensorImpl's counter, and a counter's version."""
+    with torch.inference_mode(False), torch._C._DisableTorchDispatch():
         probe = torch.empty(1, device="cpu")
         tensors = probe, probe.detach(), probe.detach(), probe.data
-    words = zip(*(_words(t._cdata) for t in tensors))
-    return next(i for i, (own, *detached, data) in enumerate(words) if detached == [own, own] and own and data and data != own)
-
-
-def _spans(t: torch.Tensor) -> Iterator[tuple[int, int]]:
-    """Yields the start and the size of each record, after the one that points to it."""
-    yield id(t), torch._C.TensorBase.__basicsize__
-    for record in t._cdata, t.untyped_storage()._cdata, _words(t._cdata)[_counter_word()]:
-        if record:  # an inference tensor has no version
-            yield record, _allocated(record)
+        impl = _words(id(probe), torch._C.TensorBase.__basicsize__).index(probe._cdata)
+        # detach() shares the counter, and data does not.
+        words = zip(*(_words(t._cdata) for t in tensors))
+        counter = next(i for i, (own, *detached, data) in enumerate(words) if detached == [own, own] and own and data and data != own)
+        (version,) = _changed(_words(probe._cdata)[counter], probe.zero_)
+        # A mark replaces the deleter and its context, which for plain memory is the address.
+        address = probe.data_ptr()
+        (mark,) = (i for i, old in _changed(probe.untyped_storage()._cdata, probe._lazy_clone).items() if old == address)
+    return impl, mark, counter, version
 
 
 class Positions:
@@ -49,9 +55,18 @@ class Positions:
         self.indices, self.packed = indices, struct.pack(f"{len(indices) + 1}i", *indices, -1)
 
 
+def _record(t: torch.Tensor, size: int) -> bytes:
+    impl, mark, counter, version = _places()
+    fields = _words(t._cdata, size)
+    own = id(t) + impl * _WORD
+    # An inference tensor has no version.
+    watched = own, t.untyped_storage()._cdata + mark * _WORD, fields[counter] + version * _WORD if fields[counter] else own
+    words = id(t), *(each for address in watched for each in (address, ctypes.c_uint64.from_address(address).value)), *fields[_COUNTS:]
+    return struct.pack(f"{len(words)}Q", *words)
+
+
 def remember(tensors: Sequence[torch.Tensor]) -> Callable[[tuple[Any, ...], bytes], bool]:
     """Returns a test of whether a tuple has these tensors at some packed positions, with their records as they are now."""
-    words = [word for t in tensors for start, size in _spans(t) for word in (start + _COUNTS, (size - _COUNTS) // _WORD, 0)] + [0]
-    spans = (ctypes.c_uint64 * len(words))(*words)
-    _library.watching().trident_digest(spans)
-    return functools.partial(_library.watching().trident_is_unchanged, struct.pack(f"{len(tensors)}Q", *map(id, tensors)), bytes(spans))
+    start, end = _COUNTS * _WORD, min((_allocated(t._cdata) // _WORD for t in tensors), default=_COUNTS) * _WORD
+    watch = struct.pack("2Q", start, end - start) + b"".join(_record(t, end) for t in tensors)
+    return functools.partial(_library.builtins().is_unchanged, watch)

@@ -7,6 +7,7 @@ import os
 import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from . import _errors
@@ -30,7 +31,6 @@ def _load() -> ctypes.CDLL:
         (library.trident_new_job, [], handle),
         (library.trident_cancel, [handle], pointer),
         (library.trident_request, [handle, text, text], pointer),
-        (library.trident_run, [handle, text], pointer),
         (library.trident_free, [pointer], None),
     ]
     for function, arguments, result in signatures:
@@ -40,18 +40,20 @@ def _load() -> ctypes.CDLL:
 
 
 @functools.cache
-def watching() -> ctypes.PyDLL:
-    """Returns the functions of library/watch.c, which need the interpreter's lock."""
-    library = ctypes.PyDLL(_load()._name)
-    library.trident_has_entries.argtypes = [ctypes.c_char_p]
-    library.trident_is_unchanged.argtypes = [ctypes.c_char_p, ctypes.c_char_p, ctypes.py_object, ctypes.c_char_p]
-    library.trident_has_entries.restype = library.trident_is_unchanged.restype = ctypes.c_bool
-    return library
+def builtins() -> SimpleNamespace:
+    """Returns the functions of library/builtins.c."""
+    make = ctypes.PyDLL(_load()._name).trident_builtin
+    make.restype = ctypes.py_object
+    return SimpleNamespace(**{function.__name__: function for function in map(make, range(3))})
+
+
+def _refuse_if_forked() -> None:
+    if _forked:  # Go's threads are gone, and a call would wait for them for ever
+        raise _errors.Error('this process was forked from one that had used Trident\n  fix: start processes with multiprocessing.get_context("spawn")')
 
 
 def _library() -> ctypes.CDLL:
-    if _forked:  # Go's threads are gone, and a call would wait for them for ever
-        raise _errors.Error('this process was forked from one that had used Trident\n  fix: start processes with multiprocessing.get_context("spawn")')
+    _refuse_if_forked()
     return _load()
 
 
@@ -72,7 +74,8 @@ def request(verb: str, job: int = 0, /, **arguments: Any) -> Any:
 
 
 def run(call: int, words: bytes) -> Any:
-    reply = _library().trident_run(call, words)
+    _refuse_if_forked()
+    reply = builtins().run(call, words)
     return reply and _read(reply)
 
 

@@ -3,7 +3,6 @@
 import copy
 import os
 import struct
-import sys
 from typing import Any
 
 import torch
@@ -47,12 +46,12 @@ class _Weights:
     def __init__(self, model: torch.nn.Module, program: ExportedProgram) -> None:
         self._model = model
         self.names = [str(spec.target) for spec in program.graph_signature.input_specs if spec.kind != InputKind.USER_INPUT]
-        self._constants = dict(program.constants)
+        self._constants, self._has_entries = dict(program.constants), _library.builtins().has_entries
         self._find()
 
     def _find(self) -> tuple[Any, ...]:
         modules = dict(self._model.named_modules(remove_duplicate=False))
-        entries: dict[tuple[int, str], tuple[Any, str, Any]] = {}  # all that leads from the model to a weight
+        entries: dict[tuple[int, str], Any] = {}  # all that leads from the model to a weight
         weights = []
         for name in self.names:
             path, _, key = name.rpartition(".")
@@ -65,14 +64,16 @@ class _Weights:
             while homes and path:
                 path, _, label = path.rpartition(".")
                 steps.append((modules[path]._modules, label))
-            entries |= {(id(home), key): (home, sys.intern(key), home[key]) for home, key in steps}
-        objects = [each for entry in entries.values() for each in entry]
-        self._found = struct.pack(f"{1 + len(objects)}Q", len(entries), *map(id, objects)), tuple(weights), objects
+            entries |= {(id(home), key): home for home, key in steps}
+        homes = list({id(home): home for home in entries.values()}.values())
+        objects = [(home, key, value) for home in homes for key, value in home.items() if (id(home), key) in entries]
+        words = [word for entry in objects for word in (*map(id, entry), 0)]
+        self._found = bytearray(struct.pack(f"{len(words) + 1}Q", *words, 0)), tuple(weights), objects
         return tuple(weights)
 
-    def __call__(self) -> tuple[Any, ...]:
+    def read(self) -> tuple[Any, ...]:
         words, weights, _objects = self._found  # which must outlive the test, whatever another thread does
-        return weights if _library.watching().trident_has_entries(words) else self._find()
+        return weights if self._has_entries(words) else self._find()
 
 
 class Module(torch.nn.Module):
@@ -86,7 +87,7 @@ class Module(torch.nn.Module):
         self._trident = _Program(program, model, options)  # one name, which no layer is likely to have
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self._trident(args, kwargs)
+        return self._trident.run(args, kwargs)
 
 
 class _Program:
@@ -105,7 +106,7 @@ class _Program:
         self._guards = program._guards_code
         self._by_autocast: dict[Any, Compiled] = {}
         self._own_autocast = autocast_state()
-        self._last_weights = self._weights()
+        self._last_weights = self._weights.read()
         self._check_sizes: Any = None
         if not self._compile(self._own_autocast).partition.whole:  # an engine for the whole graph checks the sizes itself
             self._check_sizes = getattr(program.module(), "_guards_fn", None)
@@ -119,7 +120,7 @@ class _Program:
             if self._own_autocast:
                 raise Error("the model was compiled under another autocast than this call's\n  fix: compile it outside autocast, and it serves any")
             graph = trace(graph, [node.meta["val"] for node in inputs_of(graph)])
-        weights = dict(zip(inputs_of(graph), zip(self._weights.names, self._weights())))
+        weights = dict(zip(inputs_of(graph), zip(self._weights.names, self._weights.read())))
         partition = Partition(graph, weights, self._options, exported=True, guards=self._guards)
         self._by_autocast[autocast] = compiled = Compiled(self._graph.forward, partition, self._options)
         return compiled
@@ -137,14 +138,14 @@ class _Program:
                 raise ShapeError(f"argument {frozen.name!r} was compiled in as {frozen.value!r}, and is now {flat[i]!r}\n  fix: compile the model with that value")
         return tuple(flat)
 
-    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         flat = args if not kwargs and list(map(type, args)) == self._plain else self._flatten(args, kwargs)
         if self._check_sizes:
             try:
                 self._check_sizes(*flat)
             except AssertionError as cause:
                 raise ShapeError(f"{cause}\n  fix: pass sizes in the range that the model was compiled for") from None
-        autocast, weights = autocast_state(), self._weights()
+        autocast, weights = autocast_state(), self._weights.read()
         compiled = self._by_autocast.get(autocast) or self._compile(autocast)
         results = compiled(*weights, *flat) if torch.is_grad_enabled() else compiled.run(weights + flat)
         self._last_weights = weights  # an engine goes with its weights, and those that replace them want it for a refit
@@ -155,7 +156,7 @@ class _Program:
         if not partition.whole:
             names = ", ".join(dict.fromkeys(map(name_of, partition.refused)))
             raise UnsupportedError(f"an engine file holds a whole model, and this one leaves {names} to PyTorch\n  fix: write the model without that")
-        weights = dict(zip(inputs_of(partition.source), self._weights()))
+        weights = dict(zip(inputs_of(partition.source), self._weights.read()))
         return partition.pieces[0].engine_for([weights[node] if node in weights else attribute(node) for node in partition.whole[0].weights])
 
 
@@ -179,7 +180,7 @@ class Loaded(torch.nn.Module):
         inputs = [torch.as_tensor(a) for a in args]
         if torch.is_grad_enabled() and any(t.requires_grad for t in inputs):
             raise Error("an input requires gradients, which a loaded engine cannot give\n  fix: detach it, or call the engine under torch.no_grad()")
-        results = engine(inputs)
+        results = engine.run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
 
 

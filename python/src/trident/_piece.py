@@ -53,8 +53,8 @@ class Piece:
         results = [node.meta["val"] for node in results_of(module)]
         self._places = [value.device if isinstance(value, torch.Tensor) else torch.device("cpu") for value in results]
         self._scalars = [i for i, value in enumerate(results) if not isinstance(value, torch.Tensor)]
-        self.fits: dict[tuple[int, ...], _Fit] = {}
-        self._by_last_weight: weakref.WeakValueDictionary[int, _Fit] = weakref.WeakValueDictionary()  # a guess, with a cheap key
+        self._fits: dict[tuple[int, ...], _Fit] = {}
+        self._by_last_weight: dict[int, _Fit] = {}  # a guess, with a cheap key
         self._in_order = self.taking(range(len(values)))
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
@@ -67,25 +67,25 @@ class Piece:
     def _run(self, positions: Sequence[int], passed: list[int], weights: Positions, arguments: tuple[Any, ...]) -> Sequence[Any]:
         fit = self._by_last_weight.get(id(arguments[positions[-1]]) if self._names else 0)
         inputs = [arguments[i] for i in passed] if self._only_tensors else [torch.as_tensor(arguments[i]) for i in passed]
-        early = fit.engine(inputs) if fit and fit.starts_early else None
+        early = fit.engine.run(inputs) if fit and fit.starts_early else None
         engine = fit.engine if fit and fit.watch.is_current(arguments, weights) else self.engine_for([arguments[i] for i in weights.indices])
         if engine.changed and _overlap(inputs, engine.changed):
             return self.module(*(arguments[i] for i in positions))
-        results = early if fit and early and engine is fit.engine else engine(inputs)
+        results = early if fit and early and engine is fit.engine else engine.run(inputs)
         return [result.item() if i in self._scalars else result for i, result in enumerate(results)] if self._scalars else results
 
     def engine_for(self, weights: Sequence[torch.Tensor]) -> Engine:
         """Returns an engine that has the present values of the weights."""
         key = tuple(map(id, weights))
-        fit = self.fits.get(key)
+        fit = self._fits.get(key)
         if not fit or not fit.watch.is_current(tuple(weights), Positions(range(len(key)))):
-            fit = self.fits[key] = self._fit(key, weights)
+            fit = self._fits[key] = self._fit(key, weights)
         self._by_last_weight[key[-1] if key else 0] = fit
         return fit.engine
 
     def _fit(self, key: tuple[int, ...], weights: Sequence[torch.Tensor]) -> _Fit:
-        own = self.fits.get(key)
-        nearest = own or next(iter(list(self.fits.values())), None)
+        own = self._fits.get(key)
+        nearest = own or next(iter(list(self._fits.values())), None)
         watch = _weights.Watch(weights, own.watch if own else None)
         for name, (dtype, shape), weight in zip(self._names, self._weight_types, weights):
             if weight.dtype != dtype or weight.shape != shape:
@@ -100,8 +100,17 @@ class Piece:
             elif changed:
                 engine = engine.refit({name: _weights.snapshot(w) for name, w in changed.items()})
         this = weakref.ref(self)
-        watchers = [weakref.ref(w, lambda _: (piece := this()) and piece.fits.pop(key, None)) for w in weights]
-        return _Fit(engine, watch, watchers, starts_early=engine.gpu != HOST and not engine.changed)
+
+        def drop(_: object) -> None:
+            if piece := this():
+                piece._fits.pop(key, None)
+                piece._by_last_weight.pop(key[-1], None)
+
+        return _Fit(engine, watch, [weakref.ref(w, drop) for w in weights], starts_early=engine.gpu != HOST and not engine.changed)
+
+    def free(self) -> None:
+        self._fits.clear()
+        self._by_last_weight.clear()
 
     def _compile(self, weights: Sequence[torch.Tensor]) -> Engine:
         named = {node.name: (name, w) for node, name, w in zip(inputs_of(self.module)[self._count:], self._names, weights)}

@@ -53,6 +53,7 @@ var table = []pass{
 	{"round weights in blocks", passes.PackWeights},
 	{"split deep products", passes.SplitDeepProducts},
 	{lastToRound, passes.AssignPrecision},
+	{"find extremes in one pass", passes.FindExtremesInOnePass},
 	{"widen 16-bit arithmetic", passes.Widen},
 	{"spell out what the device lacks", passes.Decompose},
 	{"simplify again", passes.Simplify},

@@ -166,3 +166,12 @@ func TestShapeArithmeticNeverRuns(t *testing.T) {
 func TestAClassTokenIsProjectedAheadOfTime(t *testing.T) {
 	expect(t, steps(t, lower.Options{}, demo.NewQKV(24), 3, 5, 24), "MatMul float32[5*n, 72]", "Map float32[n, 72]")
 }
+
+func TestAGPUFindsAnExtremeInOneReduction(t *testing.T) {
+	for axis := range 2 {
+		model := func(x f.Value) f.Value { return x.ArgMin(axis).Cast(tensor.Float32) }
+		if gpu, cpu := steps(t, lower.Options{Host: &lower.Options{Choose: everything}}, model, 3, 50), steps(t, lower.Options{}, model, 3, 50); len(gpu) != 1 || len(cpu) != 2 {
+			t.Errorf("along axis %d a GPU takes %q, and the CPU %q", axis, gpu, cpu)
+		}
+	}
+}

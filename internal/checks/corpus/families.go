@@ -80,6 +80,7 @@ func Orders() []Case {
 			return coarse(x).Log().Round().ArgSort(1, true), coarse(x).Cast(tensor.Int64).ArgSort(1, false)
 		}, X(3, Dim{"length", 1, 9000})},
 		{"few best", best(5), X(Dim{"rows", 1, 9}, Dim{"length", 1, 5000})},
+		{"best of many rows", best(19), X(Dim{"rows", 1, 1030}, Dim{"length", 1, 160})},
 		{"many best", best(700), X(2, Dim{"length", 1, 40000})},
 		{"search", func(x f.Value) (f.Value, f.Value) {
 			sorted, _ := coarse(x).TopK(1, x.Size(1), false)

@@ -6,6 +6,11 @@ DEV int power_of_two(int least) {
   return n;
 }
 
+DEV Item best_of_warp(Item own) {
+  UNROLL for (int distance = 16; distance > 0; distance /= 2) own = better(own, own.from_lane(distance));
+  return own;
+}
+
 // Sorts each run of a bitonic network's size among the first count items. The whole block calls it.
 template <int MOST> __device__ __noinline__ void sort_runs(int count, int size) {
   extern __shared__ __align__(16) u8 shared[];
@@ -65,15 +70,34 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
   const idx i = (idx)blockIdx.x * THREADS + threadIdx.x;
 #if defined PICK
-  // A warp finds each of a short row's few best in turn.
-  const idx row = i / 32;
-  Item last;
-  for (int rank = 0; rank < WANTED && row < ROWS; rank++) {
-    Item best = worst();
-    _Pragma("unroll 4") for (idx position = i % 32; position < LENGTH; position += 32)
-      if (const Item item = item_at(a, row, position); rank == 0 || last < item) best = better(best, item);
-    UNROLL for (int distance = 16; distance > 0; distance /= 2) best = better(best, best.from_lane(distance));
-    if (last = best; i % 32 == 0) OUTPUT[row * WANTED + rank] = best.position();
+  // A warp finds a short row's best in turn. Each lane knows the best that is left of its own group, which is every 32nd RUN,
+  // and all lanes look for the next in a group that has just given one.
+  constexpr int RUN = 4;
+  const idx row = i / 32, lane = i % 32;
+  const auto member = [&](idx group, idx j) { return item_at(a, row, (j / RUN * 32 + group) * RUN + j % RUN); };
+  const idx members = (LENGTH + 32 * RUN - 1) / (32 * RUN) * RUN;
+  if (row >= ROWS) return;
+  if (LENGTH <= 32 * RUN) {
+    Item own[RUN];
+    UNROLL for (int j = 0; j < RUN; j++) own[j] = 32 * j < LENGTH ? item_at(a, row, 32 * j + lane) : worst();
+    for (int rank = 0; rank < WANTED; rank++) {
+      const Item best = best_of_warp(better(better(own[0], own[1]), better(own[2], own[3])));
+      UNROLL for (int j = 0; j < RUN; j++) if (own[j].position() == best.position()) own[j] = worst();
+      if (lane == 0) OUTPUT[row * WANTED + rank] = best.position();
+    }
+    return;
+  }
+  Item leader = worst();
+  _Pragma("unroll 8") for (idx j = 0; j < members; j++) leader = better(leader, member(lane, j));
+  for (int rank = 0; rank < WANTED; rank++) {
+    const Item best = best_of_warp(leader);
+    if (lane == 0) OUTPUT[row * WANTED + rank] = best.position();
+    if (rank == WANTED - 1) break;
+    const idx group = best.position() / RUN % 32;
+    Item next = worst();
+    for (idx j = lane; j < members; j += 32)
+      if (const Item item = member(group, j); best < item) next = better(next, item);
+    if (next = best_of_warp(next); lane == group) leader = next;
   }
 #elif defined SORT_TILES
   // A block sorts as many rows as fit in a TILE.

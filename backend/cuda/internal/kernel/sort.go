@@ -31,12 +31,14 @@ func (c *cook) sort() {
 }
 
 func (o sorting) add() {
-	const fewWanted = 16
+	const fewWanted, manyRows, smallShare = 16, 1024, 8
 	length, wanted := o.in.Shape[1], o.out.Shape[1]
 	long := sym.Int(sortTile).Less(length)
 	pick, selects := sym.Zero, sym.Zero
 	if wanted != length {
-		pick, selects = wanted.Less(sym.Int(fewWanted+1)).Min(sym.One.Sub(long)), wanted.Less(sym.Int(sortThreads+1)).Min(long)
+		// Picking is less work than sorting, but its turns wait for one another unless other rows fill the time.
+		many := sym.Int(manyRows).Less(o.in.Shape[0]).Min(wanted.Mul(sym.Int(smallShare)).Less(length))
+		pick, selects = wanted.Less(sym.Int(fewWanted+1)).Max(many).Min(sym.One.Sub(long)), wanted.Less(sym.Int(sortThreads+1)).Min(long)
 	}
 	o.onlyIf(pick, func() { o.phase("PICK", plainThreads, 0, o.in.Shape[0].Mul(sym.Int(32))) })
 	o.onlyIf(selects.Min(wanted), o.selectBest)

@@ -81,6 +81,9 @@ func (x Value) Softmax(axis int) Value { return x.alongLast(ir.Softmax, axis, ir
 
 // LogSoftmax returns the logarithm of Softmax, without underflow.
 func (x Value) LogSoftmax(axis int) Value {
+	if x.axis(axis) == x.Rank()-1 { // along another, reductions read in a better order
+		return x.alongLast(ir.LogSoftmax, axis, ir.Attr{})
+	}
 	return x.inFloat32(func(x Value) Value {
 		shifted := x.Sub(x.MaxOf(axis).Unsqueeze(axis))
 		return shifted.Sub(shifted.Exp().Sum(axis).Log().Unsqueeze(axis))

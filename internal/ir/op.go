@@ -89,11 +89,12 @@ const (
 	Search   // sorted [rows...,n], values [rows...,m]: how many of its row are Combine (Less or LessEqual) each value, as ArgSort orders them
 	Fourier  // the discrete transform of complex numbers [rows...,n,2]; or, where the result has n+1, of a real signal of 2n samples; see FitsFourier
 
-	MatMul    // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float; see InFloat8
-	Conv      // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
-	Attention // softmax(Scalar*q*kT + bias)*v over the keys that a query sees; see Attending
-	Norm      // along the last axis, x/sqrt(mean(x*x) + Scalar)
-	Softmax   // along the last axis
+	MatMul     // [batch...,m,k] x [batch...,k,n], summed in the result's type, which may be wider; uint8 may meet int8, and float32 a 16-bit float; see InFloat8
+	Conv       // [n,c,space...] with weights [out,c/groups,kernel...], as Geometry says; wider like MatMul
+	Attention  // softmax(Scalar*q*kT + bias)*v over the keys that a query sees; see Attending
+	Norm       // along the last axis, x/sqrt(mean(x*x) + Scalar)
+	Softmax    // along the last axis
+	LogSoftmax // its logarithm
 
 	GroupNorm // a centered Norm over each of Sizes[0] groups of the channels of [n,c,space...]; only a pass makes it
 	Recurrent // a recurrent layer over all of its time steps; see Direction
@@ -249,11 +250,12 @@ var ops = [opCount]OpInfo{
 	Search:   other("Search", Primitive, 2, anything),
 	Fourier:  other("Fourier", Primitive, 1, floats),
 
-	MatMul:    other("MatMul", Coarse, 2, numbers),
-	Conv:      other("Conv", Coarse, 2, numbers),
-	Attention: other("Attention", Coarse, -1, floats),
-	Norm:      other("Norm", Coarse, 1, floats),
-	Softmax:   other("Softmax", Coarse, 1, floats),
+	MatMul:     other("MatMul", Coarse, 2, numbers),
+	Conv:       other("Conv", Coarse, 2, numbers),
+	Attention:  other("Attention", Coarse, -1, floats),
+	Norm:       other("Norm", Coarse, 1, floats),
+	Softmax:    other("Softmax", Coarse, 1, floats),
+	LogSoftmax: other("LogSoftmax", Coarse, 1, floats),
 
 	GroupNorm: other("GroupNorm", Coarse, 1, floats),
 	Recurrent: other("Recurrent", Coarse, -1, floats),

@@ -157,7 +157,7 @@ func inferType(n *Node) (Type, bool) {
 	case Attention:
 		return inferAttention(n)
 	}
-	return x.Type, x.Rank() > 0 // Scan, Norm, Softmax
+	return x.Type, x.Rank() > 0 // Scan, Norm and the softmaxes
 }
 
 func multiplies(a, b *Node) bool {

@@ -71,7 +71,7 @@ type Operand struct {
 //	GroupNorm  Prologue [n,space...,c]                  n, space...; c
 //	Fourier    Prologue [rows..., 2n], on the CPU       rows; 2n or 2n+2
 //	           Prologue [outer..., n, inner..., 2]      outer, n or n+1, inner; 2. Axes has n's place, and Sizes n
-//	Softmax    Prologue [rows..., n]                    rows; n
+//	Softmax    Prologue [rows..., n]                    rows; n, and so has LogSoftmax
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	PackedMatMul Inputs as the IR op has them           m; n
 //	NormMatMul Inputs [m,k], then as the IR op has them m; n, and MoreOutputs for its Moments if they are used

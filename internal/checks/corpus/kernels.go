@@ -85,6 +85,17 @@ func Kernels() []Case {
 		{"rows", func(x f.Value) (f.Value, f.Value, f.Value) {
 			return x.Softmax(1), x.Add(3).Standardize(1, 1e-5).Mul(2), x.Softmax(0).RMSNormalize(1, 1e-6)
 		}, X(Dim{"rows", 1, 5}, long)},
+		{"rows with hidden spans", func(x f.Value) (f.Value, f.Value, f.Value) {
+			hidden := f.Where(f.Range(0, x.Size(1), 1).Less(x.Size(1).Div(2)), math.Inf(-1), x.Mul(5))
+			return hidden.Softmax(1), hidden.LogSoftmax(1).Max(-99), x.Add(1e4).LogSoftmax(1)
+		}, X(2, long)},
+		{"short rows", func(x f.Value) (f.Value, f.Value, f.Value) {
+			return x.Abs().Sum(2), x.Cast(tensor.Float64).MaxOf(2), x.Narrow(1, 1, 9).Less(2).MinOf(2)
+		}, X(Dim{"batch", 1, 30}, 11, Dim{"length", 1, 32})},
+		{"extremes", func(x f.Value) (ties, missing, zeros, infinite, narrow f.Value) {
+			whole := x.Mul(2).Round()
+			return whole.ArgMax(1), x.Add(2.5).Log().ArgMin(1), x.Mul(0).ArgMax(1), whole.Add(0.5).Div(x.Greater(-2).Cast(x.DType())).ArgMin(1), x.Cast(tensor.BFloat16).ArgMax(0)
+		}, X(6, Dim{"length", 1, 3000})},
 		{"reductions", func(x f.Value) (f.Value, f.Value, f.Value, f.Value) {
 			return x.Abs().Sum(1), x.MaxOf(0), x.Abs().Mean(0, 1, 2), x.ArgMin(1)
 		}, X(Dim{"rows", 1, 70}, Dim{"length", 1, 600}, 8)},

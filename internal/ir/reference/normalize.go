@@ -12,17 +12,20 @@ func rowsOf(values []float64, x *tensor.Tensor) [][]float64 {
 	return slices.Collect(slices.Chunk(values, max(x.Size(x.Rank()-1), 1)))
 }
 
-// normalize is Norm and Softmax.
+// normalize is Norm and the softmaxes.
 func normalize(n *ir.Node, x *tensor.Tensor) *tensor.Tensor {
 	values := slices.Clone(floats(x))
 	for _, row := range rowsOf(values, x) {
-		if n.Op == ir.Softmax {
+		switch n.Op {
+		case ir.Softmax:
 			softmax(row)
-			continue
-		}
-		center, spread := measure(n, row)
-		for i, v := range row {
-			row[i] = (v - center) / spread
+		case ir.LogSoftmax:
+			logSoftmax(row)
+		default:
+			center, spread := measure(n, row)
+			for i, v := range row {
+				row[i] = (v - center) / spread
+			}
 		}
 	}
 	return narrow(values, n.DType, x.Shape())
@@ -79,5 +82,15 @@ func softmax(row []float64) {
 	}
 	for i := range row {
 		row[i] /= sum
+	}
+}
+
+func logSoftmax(row []float64) {
+	largest, sum := slices.Max(row), 0.0
+	for _, v := range row {
+		sum += math.Exp(v - largest)
+	}
+	for i, v := range row {
+		row[i] = v - largest - math.Log(sum)
 	}
 }

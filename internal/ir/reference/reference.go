@@ -179,7 +179,7 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 	case ir.GroupNorm:
 		grouped := must(args[0].Reshape(shape[0], sizes[0], product(shape[1:])/sizes[0]))
 		return must(normalize(n, grouped).Reshape(shape...))
-	case ir.Norm, ir.Softmax:
+	case ir.Norm, ir.Softmax, ir.LogSoftmax:
 		return normalize(n, args[0])
 	}
 	switch {

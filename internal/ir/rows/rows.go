@@ -133,7 +133,7 @@ func (p proof) keepsApart(n *ir.Node, axis int) bool {
 		return p.hasRows(n.Args[0]) == (axis != n.Axis())
 	case ir.Search: // one table may serve all rows, or each have its own
 		return axis != n.Rank()-1 || !p.hasRows(n.Args[0])
-	case ir.Scan, ir.ArgSort, ir.Norm, ir.Softmax:
+	case ir.Scan, ir.ArgSort, ir.Norm, ir.Softmax, ir.LogSoftmax:
 		return axis != n.Rank()-1
 	case ir.Fourier:
 		return axis < n.Rank()-2

@@ -54,6 +54,9 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 	case ir.Softmax:
 		exp := ir.Apply(ir.Exp, ir.Apply(ir.Sub, x, overRows(ir.Max, x)))
 		return ir.Apply(ir.Div, exp, overRows(ir.Add, exp))
+	case ir.LogSoftmax:
+		shifted := ir.Apply(ir.Sub, x, overRows(ir.Max, x))
+		return ir.Apply(ir.Sub, shifted, ir.Apply(ir.Log, overRows(ir.Add, ir.Apply(ir.Exp, shifted))))
 	case ir.Norm:
 		count := ir.NewSize(x.Shape[x.Rank()-1]).Cast(x.DType).Broadcast(x.Shape)
 		if n.Centered {

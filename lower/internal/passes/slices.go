@@ -96,7 +96,7 @@ func operandPick(n *ir.Node, p pick) (pick, bool) {
 	switch {
 	case n.Op.Class() == ir.Elementwise && n.Op != ir.CheckIndex:
 		return p, true
-	case n.Op == ir.Norm || n.Op == ir.Softmax:
+	case n.Op == ir.Norm || n.Op == ir.Softmax || n.Op == ir.LogSoftmax:
 		return p, p.axis != n.Rank()-1
 	case n.Op == ir.MatMul:
 		return p, p.axis == n.Rank()-2 && isConstantView(n.Args[1]) // a library may round by the row count

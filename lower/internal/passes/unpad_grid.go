@@ -80,7 +80,7 @@ func (g grid) follow(n, x *ir.Node, p place, way direction) (place, bool) {
 		return p.transposed(n.Axes, way), true
 	case ir.Attention:
 		apart = p == g.inHeads() && g.fillsHeads(x)
-	case ir.Norm, ir.Softmax, ir.NormMatMul, ir.Moments:
+	case ir.Norm, ir.Softmax, ir.LogSoftmax, ir.NormMatMul, ir.Moments:
 		apart = p.avoids(n.Rank() - 1)
 	case ir.Expand, ir.Slice, ir.Pad, ir.Concat, ir.Reduce:
 		apart = p.avoids(n.Axes...)

@@ -90,10 +90,12 @@ func TestAScatterThatAddsComputesItsRowsAndKnowsWhenSegmentsAscend(t *testing.T)
 		index, updates      *ir.Node
 		ascending, computed bool
 	}{
-		"segments":        {segments, rows, true, true},
-		"any values":      {ir.NewSearch(starts, irtest.InputOf(tensor.Int64, 70), ir.LessEqual), rows, false, true},
-		"in reverse":      {segments.Slice(0, sym.Int(69), count, sym.Int(-1)), rows, false, true},
-		"rows that stray": {segments, columns, true, false},
+		"segments":            {segments, rows, true, true},
+		"any values":          {ir.NewSearch(starts, irtest.InputOf(tensor.Int64, 70), ir.LessEqual), rows, false, true},
+		"constants":           {irtest.Const(make([]int64, 70), 70), rows, true, true},
+		"constants that fall": {irtest.Const(append([]int64{1}, make([]int64, 69)...), 70), rows, false, true},
+		"in reverse":          {segments.Slice(0, sym.Int(69), count, sym.Int(-1)), rows, false, true},
+		"rows that stray":     {segments, columns, true, false},
 	} {
 		data := irtest.Input(6, 8)
 		steps := stepsOnGPU(t, irtest.Graph(ir.New(ir.Scatter, data.Type, ir.Attr{Axes: []int{0}, Combine: ir.Add}, data, c.index.Reshape(count, sym.One).Broadcast(rows.Shape), c.updates)))

@@ -26,7 +26,7 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 	case ir.GroupNorm:
 		order = append(without(order, 1), 1)
 		step.Prologue = s.repeatable(s.storeNarrow(args[0])).permute(order).program()
-	case ir.Norm, ir.Softmax:
+	case ir.Norm, ir.Softmax, ir.LogSoftmax:
 		last := n.Rank() - 1
 		order = append(without(args[0].memoryOrder(), last), last)
 		step.Prologue = s.storeNarrow(args[0]).permute(order).program()
@@ -178,20 +178,26 @@ func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Opera
 	return result
 }
 
-// ascends reports whether an index is what a search finds for 0, 1, 2 and so on along an axis, as the numbers of segments are.
-// Halving gives a larger value no earlier place, even in a row that is not sorted.
+// ascends reports whether an index is known never to fall along an axis, and only repeats along the others.
 func ascends(index *ir.Node, axis int) bool {
 	length := index.Shape[axis]
 	if index.Op == ir.Expand {
 		index = index.Args[0]
 	}
-	if index.Shape[axis] != length || index.Count() != length {
-		return false
+	return index.Shape[axis] == length && index.Count() == length && isSorted(index)
+}
+
+func isSorted(n *ir.Node) bool {
+	switch n.Op {
+	case ir.Reshape:
+		return isSorted(n.Args[0])
+	case ir.Search: // halving gives a larger value no earlier place, even in a row that is not sorted
+		return n.Rank() == 1 && isSorted(n.Args[1])
+	case ir.Const:
+		values, err := tensor.Data[int64](n.Data)
+		return err == nil && slices.IsSorted(values)
 	}
-	if index.Op == ir.Reshape {
-		index = index.Args[0]
-	}
-	return index.Op == ir.Search && index.Args[1].Op == ir.Iota
+	return n.Op == ir.Iota
 }
 
 // keepsRows reports whether v can be read in any order of its rows without wasting what is fetched.

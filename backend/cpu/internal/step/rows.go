@@ -8,7 +8,7 @@ import (
 	"github.com/trident-compiler/trident/internal/ir"
 )
 
-// A normalization is a Norm or a Softmax. Each task holds a few whole rows.
+// A normalization is a Norm or a softmax. Each task holds a few whole rows.
 type normalization struct {
 	*Compiled
 	in, out *program.Loop
@@ -37,9 +37,12 @@ func (n *normalization) work(w *worker) {
 		values := w.Fetch(n.in, b, results)
 		for i := range b.Rows {
 			dst, src := results.At(i, 0), values.At(i, 0)
-			if n.source.Op == ir.Softmax {
+			switch n.source.Op {
+			case ir.Softmax:
 				n.softmax(w, dst, src)
-			} else {
+			case ir.LogSoftmax:
+				n.logSoftmax(w, dst, src)
+			default:
 				n.norm(w, dst, src)
 			}
 		}
@@ -52,6 +55,17 @@ func (n *normalization) softmax(w *worker, dst, src kernel.Tile) {
 	w.row = kernel.Row{Src: src.P, Len: length}
 	sum := w.total(n.kernels.Exponentiate, dst, src, length, n.kernels.Largest(&w.row))
 	w.row = kernel.Row{Dst: dst.P, Src: dst.P, Len: length, Scale: float32(1 / sum)}
+	n.kernels.Rescale(&w.row)
+}
+
+// logSoftmax subtracts twice, since the logarithm would lose its low bits in a sum with the largest.
+func (n *normalization) logSoftmax(w *worker, dst, src kernel.Tile) {
+	length := n.grid.cols
+	w.row = kernel.Row{Dst: dst.P, Src: src.P, Len: length, Scale: 1}
+	w.row.Shift = n.kernels.Largest(&w.row)
+	n.kernels.Rescale(&w.row)
+	sum := w.total(n.kernels.Exponentiate, kernel.Dense(space[float32](w, 1, length), length), dst, length, 0)
+	w.row = kernel.Row{Dst: dst.P, Src: dst.P, Len: length, Shift: float32(math.Log(sum)), Scale: 1}
 	n.kernels.Rescale(&w.row)
 }
 

@@ -30,6 +30,7 @@ var tactics = backend.Tactics[method]{
 	{Op: ir.Reduce, Name: "reduce", Write: method{bind: bindReduce}},
 	{Op: ir.Norm, Name: "rows", Accepts: inFloat32, Write: method{bind: bindRows}},
 	{Op: ir.Softmax, Name: "rows", Accepts: inFloat32, Write: method{bind: bindRows}},
+	{Op: ir.LogSoftmax, Name: "rows", Accepts: inFloat32, Write: method{bind: bindRows}},
 	{Op: ir.MatMul, Name: "gemm", Accepts: acceptsProduct, Write: method{bindMatMul, only(matMulWeights)}},
 	{Op: ir.PackedMatMul, Name: "packed", Accepts: acceptsPacked, Write: method{bindPacked, packedWeights}},
 	{Op: ir.Conv, Name: "conv", Accepts: acceptsConv, Write: method{bindConv, only(convWeights)}},

@@ -19,12 +19,25 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
 
   Pack<T, V> total;
   UNROLL for (int j = 0; j < V; j++) total.at[j] = literal<T>(IDENTITY);
+#ifdef PITCH
+  // A thread's terms are neighbours, so the block fetches all of its own together.
+  __shared__ T staged[THREADS * PITCH];
+  const idx origin = (idx)blockIdx.x * THREADS;
+  _Pragma("unroll 8") for (u32 at = threadIdx.x; at < THREADS * LENGTH; at += THREADS) {
+    const u32 owner = at / (u32)LENGTH, k = at % (u32)LENGTH;
+    const uidx result = min(origin + (idx)owner, ROWS * COLUMNS - 1);
+    staged[owner * PITCH + k] = prologue(a, result / (uidx)COLUMNS, result % (uidx)COLUMNS, k, true, {}).at[0];
+  }
+  __syncthreads();
+  UNROLL_TERMS for (idx k = 0; k < LENGTH; k++) total.at[0] = COMBINE(total.at[0], staged[threadIdx.x * PITCH + k]);
+#else
   if (live) {
     UNROLL_TERMS for (idx k = first + lane; k < end; k += LANES) {
       const Pack<T, V> term = prologue(a, row, column, k, true, {});
       UNROLL for (int j = 0; j < V; j++) total.at[j] = COMBINE(total.at[j], term.at[j]);
     }
   }
+#endif
 #if LANES > 1
   __shared__ Pack<T, V> partial[THREADS];
   for (int half = LANES / 2; half > 0; half /= 2) {

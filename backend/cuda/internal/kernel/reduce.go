@@ -14,6 +14,11 @@ import (
 // which both fills the GPU and keeps the error from growing with the length.
 const longestFold = 2048
 
+const (
+	longestAlone = 32 // the most terms that one thread folds
+	farApart     = 8  // elements between threads, beyond which a warp's loads take too many lines of the cache
+)
+
 // A reduction is one stage of a Reduce.
 type reduction struct {
 	*cook
@@ -23,7 +28,7 @@ type reduction struct {
 }
 
 func (c *cook) reduce() {
-	reduction{c, c.step.Prologue, c.step.Reduced, []tier{{32, 1}, {96, 8}, {anyLength, 32}}}.add()
+	reduction{c, c.step.Prologue, c.step.Reduced, []tier{{longestAlone, 1}, {96, 8}, {anyLength, 32}}}.add()
 }
 
 func (r reduction) length() sym.Expr {
@@ -50,14 +55,21 @@ func (r reduction) kernel(lanes int, parts *plan.Operand) *Kernel {
 	step, p, length := r.step, r.terms, r.length()
 	kept := len(p.Shape) - r.reduced
 	rows, columns := rowsAndColumns(step.Shape)
-	columnsFast := !slices.ContainsFunc(p.Code, func(i plan.Instr) bool {
-		return i.Kind == plan.Load && i.Strides[len(p.Shape)-1] == sym.One && i.Strides[kept-1] != sym.Zero && i.Strides[kept-1] != sym.One
-	})
-	width, chunks := 1, sym.One
+	apart := int64(0) // from one result's terms to the next's, where its own are neighbours
+	for _, i := range p.Code {
+		if i.Kind == plan.Load && i.Strides[len(p.Shape)-1] == sym.One && i.Strides[kept-1] != sym.Zero && i.Strides[kept-1] != sym.One {
+			apart = max(apart, i.Strides[kept-1].Typical(), -i.Strides[kept-1].Typical(), 2)
+		}
+	}
+	columnsFast, width, chunks := apart == 0, 1, sym.One
 	if columnsFast {
 		width = min(runWidth(columns, step.Epilogue.DType()), 32/p.DType().Size())
 	}
 	s := newSource("reduce", plainThreads)
+	if lanes == 1 && apart > farApart && length.UpperBound() > farApart {
+		s = newSource("reduce", plainThreads/2) // so that any type fits in shared memory
+		s.define("PITCH", min(length.UpperBound(), longestAlone)|1)
+	}
 	if parts == nil {
 		s.epilogue(step.Epilogue, step.Output, p.DType(), width)
 	} else {
@@ -68,32 +80,10 @@ func (r reduction) kernel(lanes int, parts *plan.Operand) *Kernel {
 	s.defineFold(step.Combine, p.DType())
 	s.defineAll("T", p.DType(), "ROWS", rows, "COLUMNS", columns, "LENGTH", length, "CHUNKS", chunks, "LANES", lanes, "COLUMNS_FAST", columnsFast && columns != sym.One)
 	s.define("UNROLL_TERMS", map[bool]string{true: "UNROLL", false: `_Pragma("unroll 8")`}[length.UpperBound() <= 64 && length.IsConst()])
-	return s.finish(blocksFor(rows.Mul(columns).Mul(chunks), plainThreads/lanes*width), "reduce.cu")
+	return s.finish(blocksFor(rows.Mul(columns).Mul(chunks), s.Threads/lanes*width), "reduce.cu")
 }
 
 func (s *source) defineFold(combine ir.Op, dtype tensor.DType) {
 	s.define("COMBINE", "op_"+combine.String())
 	s.printf("#define IDENTITY %#xull\n", binary.LittleEndian.Uint64(append(slices.Clone(ir.Identity(combine, dtype).Bytes()), make([]byte, 8)...)))
-}
-
-// rows is the tactic for Norm and Softmax.
-func (c *cook) rows() {
-	const width, held = 4, 8
-	step := c.step
-	rows, columns := rowsAndColumns(step.Shape)
-	c.addTiers(columns, []tier{{32, 4}, {128, 8}, {32 * width * held, 32}, {256 * width * held, 256}, {anyLength, 1024}}, func(t tier) *Kernel {
-		s := newSource("rows", max(t.lanes, 128))
-		if step.Sequel != nil {
-			s.sequel, s.sequelOutput = step.Sequel, step.MoreOutputs[0]
-		}
-		s.epilogue(step.Epilogue, step.Output, tensor.Float32, width)
-		s.prologue(step.Prologue, 0, width)
-		chunks := int64(0)
-		if t.limit != anyLength {
-			chunks = max(ceilDiv(min(t.limit, columns.UpperBound()), int64(t.lanes*width)), 1)
-		}
-		s.defineAll("ROWS", rows, "COLUMNS", columns, "LANES", t.lanes, "HELD", chunks, "WHOLE_CHUNKS", columns.MultipleOf(width),
-			"SOFTMAX", step.Op == ir.Softmax, "CENTERED", step.Centered, "EPSILON", float32(step.Scalar))
-		return s.finish(blocksFor(rows, s.Threads/t.lanes), "rows.cu")
-	})
 }

@@ -1,12 +1,13 @@
-// Norm and Softmax. LANES threads share a row, in chunks of V columns. A thread keeps its HELD
-// chunks in registers; with HELD 0 the row is too long for that, and each pass reads it again.
+// Norm and the softmaxes. LANES threads share a row, in chunks of V columns. A thread keeps its HELD chunks in registers.
+// With PARTS the row is too long for that, and has a block for each SPAN of it. The first turn stores each span's center,
+// and its sum about that center. The second joins those, and reads the span again.
 
-#if HELD > 0
+#ifdef PARTS
+#define EACH_CHUNK _Pragma("unroll 4") for (idx column = begin + lane * V; column < end; column += LANES * V)
+#define CHUNK prologue(a, row, column, 0, true, {})
+#else
 #define EACH_CHUNK UNROLL for (int c = 0; c < HELD; c++) if (const idx column = (c * LANES + lane) * V; column < COLUMNS)
 #define CHUNK held[c]
-#else
-#define EACH_CHUNK for (idx column = lane * V; column < COLUMNS; column += LANES * V)
-#define CHUNK prologue(a, row, column, 0, true, {})
 #endif
 #define EACH_VALUE(statement) EACH_CHUNK { \
     const Pack<f32, V> chunk = CHUNK; \
@@ -16,37 +17,54 @@
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
   const int lane = threadIdx.x % LANES;
-  const idx row = (idx)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES;
+  f32 center = SOFTMAX ? -0x1.fffffep127f : 0, sum = 0;  // finite, so that a span of hidden values sums to 0
+#ifdef PARTS
+  // The second turn starts with what is still in the cache.
+  const u32 block = a.turn == 0 ? blockIdx.x : (u32)(ROWS * SPANS) - 1 - blockIdx.x;
+  const idx row = block / (u32)SPANS, begin = (idx)(block % (u32)SPANS) * SPAN, end = min(begin + SPAN, COLUMNS);
+  auto* parts = (Pack<f32, 2>*)PARTS + row * SPANS;
+  const auto share = [&](idx span) { return (f32)min(COLUMNS - span * SPAN, SPAN); };
+  if (a.turn == 1) {
+    for (idx i = lane; i < SPANS; i += LANES) center = SOFTMAX ? fmaxf(center, parts[i].at[0]) : fmaf(parts[i].at[0], share(i), center);
+    center = SOFTMAX ? across_threads<LANES>(center, Larger()) : across_threads<LANES>(center, Plus()) / (f32)COLUMNS;
+    for (idx i = lane; i < SPANS; i += LANES) {
+      const f32 apart = parts[i].at[0] - center;
+      sum += SOFTMAX ? parts[i].at[1] * expf(apart) : fmaf(apart * apart, share(i), parts[i].at[1]);
+    }
+  } else
+#else
+  const idx row = (idx)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES, begin = 0, end = COLUMNS;
   if (row >= ROWS) return;
-#if HELD > 0
   Pack<f32, V> held[HELD];
   EACH_CHUNK held[c] = prologue(a, row, column, 0, true, {});
 #endif
-  f32 center = 0, sum = 0;
-#if SOFTMAX
-  center = -INFINITE;
-  EACH_VALUE(center = fmaxf(center, x));
-  center = across_threads<LANES>(center, Larger());
-  EACH_VALUE(sum += expf(x - center));
-  const f32 scale = 1 / across_threads<LANES>(sum, Plus());
-#else
-  if (CENTERED) {
-    EACH_VALUE(center += x);
-    center = across_threads<LANES>(center, Plus()) / (f32)COLUMNS;
+  if constexpr (SOFTMAX) {
+    EACH_VALUE(center = fmaxf(center, x));
+    center = across_threads<LANES>(center, Larger());
+    EACH_VALUE(sum += expf(x - center));
+  } else {
+    if (CENTERED) {
+      EACH_VALUE(center += x);
+      center = across_threads<LANES>(center, Plus()) / (f32)(end - begin);
+    }
+    EACH_VALUE(sum = fmaf(x - center, x - center, sum));
   }
-  EACH_VALUE(sum = fmaf(x - center, x - center, sum));
-  const f32 scale = 1 / sqrtf(across_threads<LANES>(sum, Plus()) / (f32)COLUMNS + literal<f32>(EPSILON));
-#endif
+  sum = across_threads<LANES>(sum, Plus());
+  const f32 scale = LOGARITHM ? logf(sum) : SOFTMAX ? 1 / sum : 1 / sqrtf(sum / (f32)COLUMNS + literal<f32>(EPSILON));
   const auto finish = [&](idx column, Pack<f32, V> chunk) {
-    UNROLL for (int j = 0; j < V; j++) chunk.at[j] = (SOFTMAX ? expf(chunk.at[j] - center) : chunk.at[j] - center) * scale;
+    UNROLL for (int j = 0; j < V; j++) {
+      const f32 x = chunk.at[j] - center;
+      chunk.at[j] = LOGARITHM ? x - scale : (SOFTMAX ? expf(x) : x) * scale;
+    }
     return epilogue(a, row, column, 0, true, chunk);
   };
-#if HELD > 0
+#ifdef PARTS
+  if (a.turn == 1) EACH_CHUNK store(a, row, column, finish(column, CHUNK));
+  else if (lane == 0) parts[block % (u32)SPANS] = {{center, sum}};
+#else
   // All of the epilogue's loads come before any store, so that they are in flight together.
   Pack<Stored, V> results[HELD];
   EACH_CHUNK results[c] = finish(column, held[c]);
   EACH_CHUNK store(a, row, column, results[c]);
-#else
-  EACH_CHUNK store(a, row, column, finish(column, CHUNK));
 #endif
 }

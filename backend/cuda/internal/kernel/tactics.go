@@ -20,6 +20,7 @@ var tactics = backend.Tactics[func(*cook)]{
 	{Op: ir.Reduce, Name: "generated", Write: (*cook).reduce},
 	{Op: ir.Norm, Name: "generated", Accepts: ofFloat32, Write: (*cook).rows},
 	{Op: ir.Softmax, Name: "generated", Accepts: ofFloat32, Write: (*cook).rows},
+	{Op: ir.LogSoftmax, Name: "generated", Accepts: ofFloat32, Write: (*cook).rows},
 	{Op: ir.Scan, Name: "generated", Write: (*cook).scan},
 	{Op: ir.Scatter, Name: "generated", Write: (*cook).scatter},
 	{Op: ir.GroupNorm, Name: "generated", Accepts: ofFloat32, Write: (*cook).groupNorm},

@@ -16,15 +16,37 @@ import (
 type executable struct {
 	*device
 	recipes []*kernel.Recipe // by step
+	// A decoder binds for each token, so what does not depend on the sizes is worked out here.
+	scratch      []sym.Expr // bytes, by step
+	scratchParts map[*plan.Buffer]scratchPart
+	variables    []*plan.Buffer // those that the steps use, but for constants
 }
 
-func (e *executable) Scratch(step int) sym.Expr {
-	total := sym.Zero
-	for _, b := range e.recipes[step].Scratch {
-		total = total.Add(footprint(b))
-	}
-	return total
+type scratchPart struct {
+	step   int
+	offset sym.Expr
 }
+
+func (d *device) newExecutable(recipes []*kernel.Recipe) *executable {
+	e := &executable{device: d, recipes: recipes, scratch: make([]sym.Expr, len(recipes)), scratchParts: map[*plan.Buffer]scratchPart{}}
+	seen := map[*plan.Buffer]bool{}
+	for step, recipe := range recipes {
+		for _, b := range recipe.Scratch {
+			e.scratchParts[b] = scratchPart{step, e.scratch[step]}
+			e.scratch[step] = e.scratch[step].Add(footprint(b))
+		}
+		for _, stage := range recipe.Stages {
+			for _, p := range stage.Pointers() {
+				if p.Buffer.Role != plan.Constant && !seen[p.Buffer] {
+					e.variables, seen[p.Buffer] = append(e.variables, p.Buffer), true
+				}
+			}
+		}
+	}
+	return e
+}
+
+func (e *executable) Scratch(step int) sym.Expr { return e.scratch[step] }
 
 func (e *executable) Tactic(step int) string { return e.recipes[step].Tactic }
 
@@ -35,10 +57,9 @@ type binding struct {
 	*executable
 	stream *stream
 	layout *backend.Layout
-	places map[*plan.Buffer]backend.Place // of scratch buffers
-	stages [][]boundStage                 // by step
-	blocks []int                          // those that the steps use
-	graphs []replay                       // the most recently used first
+	stages [][]boundStage // by step
+	blocks []int          // those that the steps use
+	graphs []replay       // the most recently used first
 }
 
 type boundStage struct {
@@ -55,23 +76,17 @@ type replay struct {
 }
 
 func (e *executable) Bind(s backend.Stream, layout *backend.Layout) (backend.Binding, error) {
-	b := &binding{executable: e, stream: s.(*stream), layout: layout, places: map[*plan.Buffer]backend.Place{}, stages: make([][]boundStage, len(e.recipes))}
-	for step, recipe := range e.recipes {
-		next := layout.Scratch[step]
-		for _, scratch := range recipe.Scratch {
-			b.places[scratch] = next
-			next.Offset += footprint(scratch).Eval(layout.Sizes)
-		}
-		for _, stage := range recipe.Stages {
-			b.stages[step] = append(b.stages[step], e.bindStage(stage, layout.Sizes))
-			for _, p := range stage.Pointers() {
-				if p.Buffer.Role != plan.Constant && !slices.Contains(b.blocks, b.place(p.Buffer).Block) {
-					b.blocks = append(b.blocks, b.place(p.Buffer).Block)
-				}
-			}
+	return &binding{executable: e, stream: s.(*stream), layout: layout, stages: make([][]boundStage, len(e.recipes))}, nil
+}
+
+// stagesOf binds a step as it is first launched, so that the GPU works on those before it meanwhile.
+func (b *binding) stagesOf(step int) []boundStage {
+	if b.stages[step] == nil {
+		for _, stage := range b.recipes[step].Stages {
+			b.stages[step] = append(b.stages[step], b.bindStage(stage, b.layout.Sizes))
 		}
 	}
-	return b, nil
+	return b.stages[step]
 }
 
 func (d *device) bindStage(stage *kernel.Stage, sizes []int64) boundStage {
@@ -89,7 +104,10 @@ func (d *device) bindStage(stage *kernel.Stage, sizes []int64) boundStage {
 
 func (b *binding) place(buffer *plan.Buffer) backend.Place {
 	if buffer.ID < 0 {
-		return b.places[buffer]
+		part := b.scratchParts[buffer]
+		place := b.layout.Scratch[part.step]
+		place.Offset += part.offset.Eval(b.layout.Sizes)
+		return place
 	}
 	return b.layout.Buffers[buffer.ID]
 }
@@ -104,14 +122,16 @@ func (b *binding) enqueue(into driver.Stream, blocks []backend.Memory, first, en
 		place := b.place(buffer)
 		return blocks[place.Block].Address + uint64(place.Offset)
 	}
-	for _, stage := range slices.Concat(b.stages[first:end]...) {
-		if p := stage.Product; stage.product != nil &&
-			stage.product.Launch(into, locate.at(p.A, sizes), locate.at(p.B, sizes), locate.at(p.Result, sizes), locate.at(p.Workspace, sizes)) == nil {
-			continue
-		}
-		for turn := range stage.Launches.Eval(sizes) {
-			if err := b.launch(b.stream, into, stage.kernel, turn, sizes, locate); err != nil {
-				return err
+	for step := first; step < end; step++ {
+		for _, stage := range b.stagesOf(step) {
+			if p := stage.Product; stage.product != nil &&
+				stage.product.Launch(into, locate.at(p.A, sizes), locate.at(p.B, sizes), locate.at(p.Result, sizes), locate.at(p.Workspace, sizes)) == nil {
+				continue
+			}
+			for turn := range stage.Launches.Eval(sizes) {
+				if err := b.launch(b.stream, into, stage.kernel, turn, sizes, locate); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -129,7 +149,7 @@ func (b *binding) Launch(_ context.Context, blocks []backend.Memory) error {
 		return slices.EqualFunc(r.addresses, b.blocks, func(address uint64, block int) bool { return address == blocks[block].Address })
 	})
 	if at < 0 {
-		return errors.Join(b.remember(blocks), b.enqueue(b.stream.active, blocks, 0, len(b.stages)))
+		return errors.Join(b.enqueue(b.stream.active, blocks, 0, len(b.stages)), b.remember(blocks))
 	}
 	r := b.graphs[at]
 	copy(b.graphs[1:], b.graphs[:at])
@@ -140,6 +160,13 @@ func (b *binding) Launch(_ context.Context, blocks []backend.Memory) error {
 func (b *binding) remember(blocks []backend.Memory) (err error) {
 	if last := len(b.graphs) - 1; len(b.graphs) == maxGraphs {
 		err, b.graphs = b.graphs[last].close(), b.graphs[:last]
+	}
+	if b.blocks == nil {
+		for _, buffer := range b.variables {
+			if block := b.place(buffer).Block; !slices.Contains(b.blocks, block) {
+				b.blocks = append(b.blocks, block)
+			}
+		}
 	}
 	addresses := make([]uint64, len(b.blocks))
 	for i, block := range b.blocks {
@@ -154,6 +181,7 @@ func (b *binding) remember(blocks []backend.Memory) (err error) {
 func (b *binding) Profile(ctx context.Context, blocks []backend.Memory) ([]float64, error) {
 	seconds := make([]float64, len(b.stages))
 	for step := range seconds {
+		b.stagesOf(step) // which is not to be timed
 		work := func() error { return b.enqueue(b.stream.active, blocks, step, step+1) }
 		err := ctx.Err()
 		if err == nil && b.recipes[step].InPlace {
@@ -172,9 +200,11 @@ func (b *binding) Close() {
 	for _, r := range b.graphs {
 		b.stream.note(r.close())
 	}
-	for _, stage := range slices.Concat(b.stages...) {
-		if stage.product != nil {
-			b.stream.note(stage.product.Close())
+	for _, stages := range b.stages {
+		for _, stage := range stages {
+			if stage.product != nil {
+				b.stream.note(stage.product.Close())
+			}
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (d *device) loadKernels(ctx context.Context, runs [][]*plan.Step, cache bac
 		if err != nil {
 			return nil, nil, err
 		}
-		executables, recipes = append(executables, &executable{device: d, recipes: written}), append(recipes, written...)
+		executables, recipes = append(executables, d.newExecutable(written)), append(recipes, written...)
 	}
 	cubins, err := d.compileKernels(ctx, recipes, cache)
 	if err != nil {

@@ -30,7 +30,7 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, turn in
 		return fmt.Errorf("a %s kernel needs %d blocks, which is more than a GPU can launch", k.Name, grid.Blocks)
 	}
 	launch := driver.Launch{Blocks: int(grid.Blocks), Threads: k.Threads, SharedBytes: grid.Shared, Cluster: grid.Cluster}
-	var pointers []uint64
+	pointers := make([]uint64, 0, 16)
 	for _, p := range k.Pointers {
 		pointers = append(pointers, locate.at(p, sizes))
 	}
@@ -38,7 +38,7 @@ func (d *device) launch(s *stream, into driver.Stream, k *kernel.Kernel, turn in
 		for _, arg := range k.Arguments(sizes) {
 			pointers = append(pointers, uint64(arg))
 		}
-		return d.loaded[k].Launch(into, launch, slices.Collect(slices.Chunk(pointers, 1))...)
+		return d.loaded[k].Launch(into, launch, slices.Collect(slices.Chunk(slices.Clone(pointers), 1))...)
 	}
 	maps, err := d.encodeMaps(k, sizes, locate)
 	if err != nil {

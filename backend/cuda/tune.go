@@ -152,7 +152,7 @@ func (b *binding) timeFamily(ctx context.Context, f *family, blocks []backend.Me
 	}
 	take := func(variant int) {
 		for i, stage := range f.stages {
-			b.stages[f.steps[i]][f.indices[i]].kernel = stage.Variants[variant]
+			b.stagesOf(f.steps[i])[f.indices[i]].kernel = stage.Variants[variant]
 		}
 	}
 	times := map[string]float64{}

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
@@ -13,6 +14,8 @@ import (
 type arena struct {
 	tenants []tenant // in the order of their first steps
 	stalls  int
+	steps   int // up to the last in which a tenant is alive
+	last    atomic.Pointer[placement]
 }
 
 type tenant struct {

@@ -33,9 +33,8 @@ type segmentState struct {
 
 type binding struct {
 	backend.Binding
-	key     []int64
-	offsets []int64
-	bytes   int64
+	*placement
+	key []int64
 }
 
 // A holder is memory that grows on demand.
@@ -44,11 +43,16 @@ type holder struct {
 	capacity int64
 }
 
-// ensure makes room for bytes, dropping the contents if it has to grow.
+// maxSlack bounds what a holder takes beyond its need.
+const maxSlack = 4 << 20
+
+// ensure makes room for bytes, dropping the contents if it has to grow. What grows a little in
+// each call, as with a decoder's past, then seldom has to, since freeing waits for the device.
 func (h *holder) ensure(stream backend.Stream, bytes int64) error {
 	if bytes = max(bytes, backend.Alignment); bytes <= h.capacity {
 		return nil
 	}
+	bytes = max(bytes, h.capacity+min(h.capacity, maxSlack))
 	h.release(stream)
 	memory, err := stream.Alloc(bytes)
 	if err == nil {
@@ -159,7 +163,7 @@ func (f *frame) bindWithArena(number int) (*binding, error) {
 		return nil, err
 	}
 	arena := &f.states[number].arena
-	err = arena.ensure(f.stream, b.bytes)
+	err = arena.ensure(f.stream, b.total)
 	f.memory[f.arenas+number] = arena.Memory
 	return b, err
 }
@@ -223,11 +227,10 @@ func (f *frame) newBinding(s *segment, number int) (*binding, error) {
 			return nil, f.caller.runtime.program.Explain(c, sizes)
 		}
 	}
-	b := &binding{}
+	b := &binding{placement: s.arena.place(sizes)}
 	for _, id := range s.symbols {
 		b.key = append(b.key, sizes[id])
 	}
-	b.offsets, b.bytes = s.arena.place(sizes)
 	f.settle(s, b.offsets)
 	layout := &backend.Layout{Sizes: slices.Clone(sizes), Buffers: slices.Clone(f.places), Scratch: make([]backend.Place, len(s.Steps))}
 	for i, t := range s.arena.tenants {

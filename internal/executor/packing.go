@@ -23,6 +23,7 @@ func (a *arena) findRivals() {
 	vacant, leaving, step := map[sym.Expr][]int{}, map[int][]*tenant{}, 0
 	for i := range a.tenants {
 		t := &a.tenants[i]
+		a.steps = max(a.steps, t.first+1, t.last+1)
 		alive = slices.DeleteFunc(alive, func(other int) bool { return a.tenants[other].last < t.first })
 		for ; step < t.first; step++ {
 			for _, gone := range leaving[step] {
@@ -49,19 +50,32 @@ func (a *arena) findRivals() {
 // maxArena keeps sums of sizes from overflowing. Asking for it fails as out of memory.
 const maxArena = 1 << 50
 
-func (t *tenant) size(sizes []int64) int64 {
-	return (max(t.bytes.EvalCapped(sizes, maxArena), 0) + backend.Alignment - 1) &^ (backend.Alignment - 1)
-}
-
-// place returns each tenant's offset, and the arena's size.
-func (a *arena) place(sizes []int64) (offsets []int64, total int64) {
+// measure returns each tenant's size.
+func (a *arena) measure(sizes []int64) []int64 {
 	bytes := make([]int64, len(a.tenants))
 	for i := range a.tenants {
-		bytes[i] = a.tenants[i].size(sizes)
+		bytes[i] = (max(a.tenants[i].bytes.EvalCapped(sizes, maxArena), 0) + backend.Alignment - 1) &^ (backend.Alignment - 1)
 	}
-	peak := a.peak(sizes)
-	offsets, total = a.pack(bytes, peak+peak/16)
-	return offsets, a.placeStalls(bytes, offsets, total)
+	return bytes
+}
+
+// A placement is each tenant's size and offset, and the arena's size. It never changes.
+type placement struct {
+	bytes, offsets []int64
+	total          int64
+}
+
+// place returns the last placement that it made if no tenant's size has changed, as for most of a decoder's tokens.
+func (a *arena) place(sizes []int64) *placement {
+	bytes := a.measure(sizes)
+	if last := a.last.Load(); last != nil && slices.Equal(last.bytes, bytes) {
+		return last
+	}
+	peak := a.peak(bytes)
+	offsets, total := a.pack(bytes, peak+peak/16)
+	p := &placement{bytes, offsets, a.placeStalls(bytes, offsets, total)}
+	a.last.Store(p)
+	return p
 }
 
 // pack places the tenants that have no stall, the largest first. While that exceeds the goal, it
@@ -100,8 +114,9 @@ func (a *arena) placeStalls(bytes, offsets []int64, end int64) int64 {
 // placeInOrder puts each tenant in the lowest gap among its rivals.
 func (a *arena) placeInOrder(order []int, bytes []int64) (offsets []int64, total int64) {
 	offsets = slices.Repeat([]int64{-1}, len(a.tenants))
+	var placed []int
 	for _, i := range order {
-		placed := slices.DeleteFunc(slices.Clone(a.tenants[i].rivals), func(j int) bool { return offsets[j] < 0 })
+		placed = slices.DeleteFunc(append(placed[:0], a.tenants[i].rivals...), func(j int) bool { return offsets[j] < 0 })
 		slices.SortFunc(placed, func(i, j int) int { return cmp.Compare(offsets[i], offsets[j]) })
 		offsets[i] = 0
 		for _, j := range placed {
@@ -116,15 +131,15 @@ func (a *arena) placeInOrder(order []int, bytes []int64) (offsets []int64, total
 }
 
 // peak returns the largest sum of live tenants, which no placement can beat.
-func (a *arena) peak(sizes []int64) (peak int64) {
-	freed, live, step := map[int]int64{}, int64(0), 0
+func (a *arena) peak(bytes []int64) (peak int64) {
+	freed, live, step := make([]int64, a.steps), int64(0), 0
 	for i := range a.tenants {
 		t := &a.tenants[i]
 		for ; step < t.first; step++ {
 			live -= freed[step]
 		}
-		live += t.size(sizes)
-		freed[t.last] += t.size(sizes)
+		live += bytes[i]
+		freed[t.last] += bytes[i]
 		peak = max(peak, live)
 	}
 	return peak

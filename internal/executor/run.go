@@ -287,7 +287,7 @@ func (r *Runtime) adviseOnMemory(err error, sizes []int64) error {
 
 // workingBytes is what a call needs for its first arena, inputs and outputs.
 func (r *Runtime) workingBytes(sizes []int64) int64 {
-	_, total := r.root.first().arena.place(r.presumed(r.slicing.largest(sizes)))
+	total := r.root.first().arena.place(r.presumed(r.slicing.largest(sizes))).total
 	for _, o := range slices.Concat(r.root.Inputs, r.root.Outputs) {
 		total += max(o.Buffer.Count.EvalCapped(sizes, maxArena), 0) * int64(o.Buffer.DType.Size())
 	}

@@ -70,11 +70,11 @@ func (a *arrangement) summary() Summary {
 			continue
 		}
 		sizes, first := a.presumed(a.slicing.largest(a.program.SizesAt(profile.Max))), a.root.first().arena
-		summary.Live = max(summary.Live, first.peak(sizes))
-		if offsets, total := first.place(sizes); total > summary.Arena {
-			summary.Arena, summary.Tenancies = total, nil
+		p := first.place(sizes)
+		if summary.Live = max(summary.Live, first.peak(p.bytes)); p.total > summary.Arena {
+			summary.Arena, summary.Tenancies = p.total, nil
 			for i, t := range first.tenants {
-				summary.Tenancies = append(summary.Tenancies, Tenancy{offsets[i], t.size(sizes), t.first, t.last, t.buffer == nil})
+				summary.Tenancies = append(summary.Tenancies, Tenancy{p.offsets[i], p.bytes[i], t.first, t.last, t.buffer == nil})
 			}
 		}
 	}

@@ -79,22 +79,26 @@ type Launch struct {
 // Launch starts the kernel. The parameters are copied before it returns.
 func (k *Kernel) Launch(s Stream, l Launch, parameters ...[]uint64) error {
 	const clusterDimension, programmaticSerialization = 4, 6
-	var attributes []launchAttribute
+	var call struct { // one allocation
+		config     launchConfig
+		attributes [2]launchAttribute
+		start      [1]*uint64
+	}
+	attributes, starts := call.attributes[:0], call.start[:0]
 	if l.Overlap {
 		attributes = append(attributes, launchAttribute{programmaticSerialization, [16]uint32{1}})
 	}
 	if l.Cluster > 1 {
 		attributes = append(attributes, launchAttribute{clusterDimension, [16]uint32{uint32(l.Cluster), 1, 1}})
 	}
-	config := &launchConfig{
+	call.config = launchConfig{
 		grid: [3]uint32{uint32(l.Blocks), 1, 1}, block: [3]uint32{uint32(l.Threads), 1, 1}, sharedBytes: uint32(l.SharedBytes), stream: s,
-		attributes: unsafe.SliceData(attributes), attributeCount: uint32(len(attributes)),
+		attributes: &call.attributes[0], attributeCount: uint32(len(attributes)),
 	}
-	starts := make([]*uint64, len(parameters))
-	for i, words := range parameters {
-		starts[i] = &words[0]
+	for _, words := range parameters {
+		starts = append(starts, &words[0])
 	}
-	return cuLaunchKernelEx.call(uintptr(unsafe.Pointer(config)), k.function, uintptr(unsafe.Pointer(&starts[0])), 0)
+	return cuLaunchKernelEx.call(uintptr(unsafe.Pointer(&call.config)), k.function, uintptr(unsafe.Pointer(&starts[0])), 0)
 }
 
 // The CUtensorMapDataType of the elements that tensor maps move.

@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"fmt"
-	"slices"
 )
 
 // This file has both sides of the one structure that a kernel takes: its declaration, and its bytes.
@@ -29,10 +28,11 @@ func (k *Kernel) declareArgs() string {
 // Args returns the structure for one launch, given the address of each of Pointers.
 func (k *Kernel) Args(h Header, pointers []uint64, sizes []int64) []uint64 {
 	const spare, alignment = 0, 8 // words; a tensor map's alignment pads the structure
-	words := slices.Concat(h.Maps, []uint64{h.Report, uint64(h.FirstSite), uint64(h.Turn), h.Ahead, h.AheadBytes}, pointers)
+	head := []uint64{h.Report, uint64(h.FirstSite), uint64(h.Turn), h.Ahead, h.AheadBytes}
+	count := len(h.Maps) + len(head) + len(pointers) + len(k.Sizes) + 1 + len(k.Literals) + 1
+	words := append(append(append(make([]uint64, 0, (count+alignment-1)&^(alignment-1)), h.Maps...), head...), pointers...)
 	for _, size := range k.Sizes {
 		words = append(words, uint64(size.Eval(sizes)))
 	}
-	words = slices.Concat(words, []uint64{spare}, k.Literals, []uint64{spare})
-	return append(words, make([]uint64, -len(words)&(alignment-1))...)
+	return append(append(words, spare), k.Literals...)[:cap(words)]
 }

@@ -49,7 +49,8 @@ func fft(z value, points int) value {
 	case points <= shortEnough:
 		return byMatrix(z, Transform{Axis: -2, Length: frontend.DimOf(points)})
 	case rows == 1:
-		return byChirp(z, frontend.DimOf(points), 1<<bits.Len(uint(2*points-2)))
+		step := 1 << (bits.Len(uint(2*points-2)) - 4) // 9 to 16 steps have only small factors
+		return byChirp(z, frontend.DimOf(points), ((2*points-2)/step+1)*step)
 	}
 	// Cooley and Tukey: transform the columns of a matrix, turn each element, and transform the rows.
 	columns := points / rows
@@ -62,9 +63,10 @@ func fft(z value, points int) value {
 func byChirp(z value, points frontend.Dim, padded int) value {
 	chirp := func(i value) value { return phases(i.Mul(i), points.Mul(2), z.DType()) }
 	around, added := count(padded).Min(count(padded).Neg().Add(padded)), frontend.DimOf(padded).Sub(points)
-	filter := fft(frontend.Where(around.Less(points).Unsqueeze(1), conjugate(chirp(around)), 0), padded)
+	filter := fft(frontend.Where(around.Less(points).Unsqueeze(1), conjugate(chirp(around)), 0), padded).Div(padded)
 	spectrum := fft(times(z, chirp(count(points))).Pad(-2, 0, added, 0), padded)
-	return times(inverseFFT(times(spectrum, filter), padded, false).Pad(-2, 0, points.Sub(padded), 0), chirp(count(points)))
+	back := fft(conjugate(times(spectrum, filter)), padded).Pad(-2, 0, points.Sub(padded), 0) // the convolution's conjugate
+	return conjugate(times(back, conjugate(chirp(count(points)))))
 }
 
 // inverseFFT takes only the first half of a one-sided spectrum, and gives only its real signal.

@@ -31,8 +31,8 @@ int nvrtcCompileProgram(Program* p) {
   if (access(p->path.c_str(), F_OK) == 0) return 0;
   const std::string own = p->path + "." + std::to_string(gettid());
   std::ofstream(own + ".cpp") << p->source << "extern \"C\" { int args_bytes = sizeof(Args); void enter(const void* a) { run(*(const Args*)a); } }\n";
-  // A misaligned access or an index beyond an array traps.
-  const int status = system(("g++ -std=c++17 -Og -w -shared -fPIC -nostdlib -ffp-contract=off -fno-strict-aliasing -fwrapv -mf16c -mfma"
+  // A misaligned access or an index beyond an array traps. Unique symbols would give kernels one another's shared arrays.
+  const int status = system(("g++ -std=c++17 -Og -w -shared -fPIC -nostdlib -ffp-contract=off -fno-strict-aliasing -fwrapv -fno-gnu-unique -mf16c -mfma"
                              " -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error -include '" SOURCES "/device.h' '" +
                              own + ".cpp' '" BUILT "/libcuda.so.1' -lm -o '" + own + "' 2>'" + own + ".log'").c_str());
   p->log = (std::stringstream() << std::ifstream(own + ".log").rdbuf()).str();

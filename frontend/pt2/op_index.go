@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -100,6 +101,9 @@ func indexPut(c *call) any {
 	for updates = withRank(updates, rank); updates.Rank() > rank; {
 		updates = updates.Squeeze(0)
 	}
+	if len(a.coordinates) == 1 && a.rank == 1 {
+		return putAlongAxis(x, a.position, merge, updates, a.coordinates[0])
+	}
 	updates = updates.Permute(inverse(a.resultOrder(updates))...)
 	return x.Permute(a.order...).PutAt(merge, updates, a.coordinates...).Permute(inverse(a.order)...)
 }
@@ -117,9 +121,17 @@ func takeAlong(c *call) any {
 func putSlices(merge frontend.Merge) operator {
 	return func(c *call) any {
 		x, axis := c.self(), c.axis(0)
-		updates := withRank(c.scaled(c.promoted(3), "alpha"), x.Rank()).MoveAxis(axis, 0)
-		return x.MoveAxis(axis, 0).PutAt(merge, updates, atLeastVector(c.tensor("index"))).MoveAxis(0, axis)
+		return putAlongAxis(x, axis, merge, withRank(c.scaled(c.promoted(3), "alpha"), x.Rank()), atLeastVector(c.tensor("index")))
 	}
+}
+
+// putAlongAxis merges slices into x at a vector of positions. Sums along the last axis are worth two transposes, which make them sums of rows.
+func putAlongAxis(x frontend.Value, axis int, merge frontend.Merge, updates, positions frontend.Value) frontend.Value {
+	if axis = compose.Position(axis, x.Rank()); axis == 0 || axis == x.Rank()-1 && merge != frontend.MergeReplace {
+		return x.MoveAxis(axis, 0).PutAt(merge, updates.MoveAxis(axis, 0), positions).MoveAxis(0, axis)
+	}
+	shape := slices.Replace(x.Shape(), axis, axis+1, positions.Size(0))
+	return x.PutAlong(axis, merge, withRank(positions, x.Rank()).Transpose(axis, -1).Expand(shape), updates.Expand(shape))
 }
 
 // scattered merges updates, a tensor or a scalar, into x at the operands dim and index.

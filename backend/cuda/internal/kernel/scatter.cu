@@ -19,6 +19,25 @@ struct Spot {
   DEV Run& result(const Args& a, idx target) const { return *(Run*)(OUTPUT + (outer * LENGTH + target) * INNER + inner); }
 };
 
+DEV T as_it_is(const Args&, T x, idx) { return x; }
+
+#ifdef PEAKS
+// Floats as whole numbers of a unit, which is as small as lets COUNT of their target's largest fit in 63 bits.
+// Where that peak is not finite, the two halves of a sum count the infinities of each sign, and NaN as both.
+constexpr u32 NOT_FINITE = 0x7f800000;
+DEV u32 magnitude(const Args&, f32 x, idx) { return __float_as_uint(x) & ~0u >> 1; }
+DEV i64 unit_exponent(const Args& a, u32 peak) { return (i64)(peak >> 23) - 126 + (op_Bitcast<i64>((f64)COUNT) >> 52) - 1022 - 62; }
+DEV f64 two_to_the(i64 exponent) { return op_Bitcast<f64>(1023 + exponent << 52); }
+DEV u64 to_fixed(const Args& a, f32 x, idx place) {
+  const u32 peak = PEAKS[place];
+  return peak < NOT_FINITE ? __double2ll_rz(rint(x * two_to_the(-unit_exponent(a, peak)))) : !(x < INFINITE) | (u64)!(x > -INFINITE) << 32;
+}
+DEV f64 from_fixed(const Args& a, idx place) {
+  const u64 sum = SUMS[place];
+  return PEAKS[place] < NOT_FINITE ? (i64)sum * two_to_the(unit_exponent(a, PEAKS[place])) : ((u32)sum ? INFINITE : 0) - (sum >> 32 ? INFINITE : 0);
+}
+#endif
+
 #ifdef COMBINE
 DEV Run combined(Run x, const Run& y) {
   UNROLL for (int j = 0; j < V; j++) x.at[j] = COMBINE(x.at[j], y.at[j]);
@@ -84,21 +103,39 @@ DEV void work(const Args& a, u32 block) {
   if (last) at.result(a, target) = update;
 #elif defined ATOMIC
   // Few targets, as in a histogram, would make all threads wait for one another: each block gathers its own first.
-  __shared__ Atom own[FEW_TARGETS];
-  const idx targets = OUTER * LENGTH * INNER, few = targets <= FEW_TARGETS ? targets : 0;
-  for (int j = threadIdx.x; j < few; j += THREADS) own[j] = literal<Atom>(IDENTITY);
+  // Shared memory adds only 32 bits at once, so a long sum has two words there. Without room, the high one goes to the output.
+  constexpr bool SPLIT = sizeof(Own) < sizeof(Atom);
+  __shared__ Own own[ROOM];
+  const idx targets = OUTER * LENGTH * INNER, few = targets <= ROOM ? targets : 0, highs = SPLIT && few <= ROOM / 2 ? few : 0;
+  for (int j = threadIdx.x; j < few + highs; j += THREADS) own[j] = literal<Own>(IDENTITY);
   __syncthreads();
-  idx places[EACH];
-  Atom updates[EACH];
-  UNROLL for (int j = 0; j < EACH; j++) {
-    const Spot at(((idx)block * EACH + j) * THREADS + threadIdx.x, COUNT, INNER);
-    places[j] = at.outer < OUTER ? (at.outer * LENGTH + at.target(a, at.k)) * INNER + at.inner : -1, updates[j] = at.outer < OUTER ? at.update(a, at.k).at[0] : 0;
+  for (idx first = (idx)block * EACH * THREADS; first < OUTER * COUNT * INNER; first += BLOCKS * EACH * THREADS) {
+    idx places[EACH];
+    Atom terms[EACH];
+    UNROLL for (int j = 0; j < EACH; j++) {
+      const Spot at(min(first + j * THREADS + (idx)threadIdx.x, OUTER * COUNT * INNER - 1), COUNT, INNER);
+      places[j] = (at.outer * LENGTH + at.target(a, at.k)) * INNER + at.inner, terms[j] = TERM(a, at.update(a, at.k).at[0], places[j]);
+    }
+    UNROLL for (int j = EACH - 1; j >= 0; j--) {
+      if (first + j * THREADS + (idx)threadIdx.x >= OUTER * COUNT * INNER) continue;
+      if (j > 0 && places[j] == places[j - 1]) {
+        terms[j - 1] = COMBINE(terms[j - 1], terms[j]);
+        continue;
+      }
+      if (few) {
+        const Own before = MERGE(own + places[j], (Own)terms[j]);
+        if (!SPLIT || (terms[j] = terms[j] + before & ~(Atom)~0u) == 0) continue;
+      }
+      highs ? MERGE(own + few + places[j], (Own)((u64)terms[j] >> 32)) : MERGE((Atom*)TOTALS + places[j], terms[j]);
+    }
   }
-  UNROLL for (int j = 0; j < EACH; j++)
-    if (places[j] >= 0) few ? MERGE(own + places[j], updates[j]) : MERGE((Atom*)OUTPUT + places[j], updates[j]);
   __syncthreads();
   for (int j = threadIdx.x; j < few; j += THREADS)
-    if (own[j] != literal<Atom>(IDENTITY)) MERGE((Atom*)OUTPUT + j, own[j]);
+    if (const Atom total = own[j] | (highs ? (u64)own[few + j] << 32 : 0); total != literal<Atom>(IDENTITY)) MERGE((Atom*)TOTALS + j, total);
+#elif defined CLEAR_FIXED
+  if (i < OUTER * LENGTH * INNER) PEAKS[i] = SUMS[i] = 0;
+#elif defined ADD_FIXED
+  if (i < OUTER * LENGTH * INNER && PEAKS[i] != 0) OUTPUT[i] = OUTPUT[i] + from_fixed(a, i);
 #elif defined WALK
   // Several targets are read at once, so one that repeats among them takes its value from the update before.
   constexpr int AT_ONCE = 8;

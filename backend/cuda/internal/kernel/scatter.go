@@ -15,17 +15,21 @@ type scattering struct {
 	*cook
 	index plan.Operand
 	shape []sym.Expr // of the updates
+	// How a phase combines, and in which type.
+	combine ir.Op
+	folded  tensor.DType
+	singly  bool // a thread moves one element at a time
 }
 
 func (c *cook) scatter() {
 	c.InPlace = true
-	s := scattering{c, c.step.Inputs[0], c.step.UpdatesShape()}
+	s := scattering{cook: c, index: c.step.Inputs[0], shape: c.step.UpdatesShape(), combine: c.step.Combine, folded: c.step.Compute}
 	c.onlyIf(c.step.Shape[1].Min(sym.One), func() {
 		switch {
 		case c.step.Combine == ir.Invalid:
 			s.replace()
-		case s.isAtomic():
-			s.addAtomically()
+		case s.folded.IsInteger() && s.folded.Size() >= 4 && s.combine != ir.Mul: // these do not depend on the order
+			s.mergeAtomically(c.step.Output, "as_it_is")
 		default:
 			s.combineInOrder()
 		}
@@ -48,7 +52,7 @@ func (c scattering) part(name string, threads sym.Expr, pairs ...any) part {
 			s.define("UPDATES", c.step.Inputs[1])
 		}
 		if c.step.Combine != ir.Invalid {
-			s.defineFold(c.step.Combine, c.step.Compute)
+			s.defineFold(c.combine, c.folded)
 		}
 		s.defineAll(pairs...)
 	}}
@@ -58,7 +62,7 @@ func (c scattering) part(name string, threads sym.Expr, pairs ...any) part {
 func (c scattering) width() int {
 	width := runWidth(c.shape[2], c.step.Compute)
 	switch p := c.step.Prologue; {
-	case c.isAtomic(), c.index.Shape[2] != sym.One, p == nil && !c.step.Inputs[1].Offset.MultipleOf(8):
+	case c.singly, c.index.Shape[2] != sym.One, p == nil && !c.step.Inputs[1].Offset.MultipleOf(8):
 		return 1
 	case p != nil:
 		return min(width, runWidth(p.Shape[len(p.Shape)-1], c.step.Compute))
@@ -81,29 +85,49 @@ func (c scattering) replace() {
 	})
 }
 
-// isAtomic holds for integers, whose sums do not depend on the order.
-func (c scattering) isAtomic() bool {
-	return c.step.Compute.IsInteger() && c.step.Compute.Size() >= 4 && c.step.Combine != ir.Mul && c.step.Combine != ir.Invalid
+// mergeAtomically merges what a function makes of each update into integers of the result's shape.
+func (c scattering) mergeAtomically(totals plan.Operand, term string, pairs ...any) {
+	const ownBytes, each, blocksPerProcessor = 48 << 10, 16, 4
+	as, own := totals.Buffer.DType, totals.Buffer.DType
+	if c.combine == ir.Add && as.Size() == 8 {
+		as, own = tensor.Uint64, tensor.Uint32
+	}
+	c.folded, c.singly = as, true
+	blocks := sym.Product(c.shape).CeilDiv(sym.Int(each * plainThreads)).Min(sym.Int(blocksPerProcessor * c.Processors))
+	c.phase("ATOMIC", blocks.Mul(sym.Int(plainThreads)), append(pairs, "TOTALS", totals, "TERM", term, "MERGE", "atomic"+c.combine.String(),
+		"Atom", as, "Own", own, "ROOM", ownBytes/own.Size(), "EACH", each, "BLOCKS", blocks)...)
 }
 
-func (c scattering) addAtomically() {
-	const fewTargets, each = 4096, 16
-	atomic, as := "atomic"+c.step.Combine.String(), c.step.Compute
-	if c.step.Combine == ir.Add && as == tensor.Int64 {
-		as = tensor.Uint64
-	}
-	c.phase("ATOMIC", sym.Product(c.shape).CeilDiv(sym.Int(each)), "MERGE", atomic, "Atom", as, "FEW_TARGETS", fewTargets, "EACH", each)
+// addInFixedPoint finds each target's largest update, and then sums all as integers that are scaled to it.
+// For rows of a few floats that costs less than sorting does.
+func (c scattering) addInFixedPoint() {
+	targets := sym.Product(c.step.Shape)
+	peaks, sums := plan.Operand{Buffer: c.scratch(tensor.Uint32, targets)}, plan.Operand{Buffer: c.scratch(tensor.Uint64, targets)}
+	largest := c
+	largest.combine = ir.Max
+	c.phase("CLEAR_FIXED", targets, "PEAKS", peaks, "SUMS", sums)
+	largest.mergeAtomically(peaks, "magnitude", "PEAKS", peaks, "SUMS", sums)
+	c.mergeAtomically(sums, "to_fixed", "PEAKS", peaks, "SUMS", sums)
+	c.phase("ADD_FIXED", targets, "PEAKS", peaks, "SUMS", sums)
 }
 
 // combineInOrder gives each position off the axis a thread where those far outnumber its updates. Otherwise it sorts
-// the indices, and folds each run of equal ones in pieces. The two round differently, so only sizes choose.
+// the indices, and folds each run of equal ones in pieces, or sums in fixed point. Those round differently, so only sizes choose.
 func (c scattering) combineInOrder() {
-	const fewUpdates, farMore, pieceBits, piece, fewTails = 64, 1024, 6, 1 << 6, 128
+	const (
+		fewUpdates, farMore, shortRow = 64, 1024, 3
+		pieceBits, piece, fewTails    = 6, 1 << 6, 128
+	)
 	outer, count, inner := c.shape[0], c.shape[1], c.shape[2]
 	perUpdate := outer.Mul(inner).Div(sym.Int(c.width()))
-	sorts := sym.Int(fewUpdates).Less(count).Min(outer.Mul(inner).Less(count.Mul(sym.Int(farMore))))
-	c.onlyIf(sym.One.Sub(sorts), func() { c.phase("WALK", perUpdate) })
-	c.onlyIf(sorts, func() {
+	long := sym.Int(fewUpdates).Less(count).Min(outer.Mul(inner).Less(count.Mul(sym.Int(farMore))))
+	fixed := sym.Zero
+	if c.combine == ir.Add && c.folded == tensor.Float32 {
+		fixed = inner.Less(sym.Int(shortRow + 1))
+	}
+	c.onlyIf(sym.One.Sub(long), func() { c.phase("WALK", perUpdate) })
+	c.onlyIf(long.Min(fixed), c.addInFixedPoint)
+	c.onlyIf(long.Min(sym.One.Sub(fixed)), func() {
 		lines := c.index
 		if lines.Shape[2] != sym.One {
 			lines = lines.Transposed([]int{0, 2, 1})

@@ -50,6 +50,9 @@ func facingItsLoads(p *plan.Program, output plan.Operand) (*plan.Program, plan.O
 			continue
 		}
 		axis := slices.Index(instr.Strides[:last], sym.One)
+		if axis < 0 {
+			axis = slices.Index(instr.Strides[:last], sym.Int(2)) // one part of complex numbers
+		}
 		if axis < 0 || p.Shape[axis].UpperBound() < 8 {
 			continue
 		}

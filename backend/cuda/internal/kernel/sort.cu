@@ -70,7 +70,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
   const idx i = (idx)blockIdx.x * THREADS + threadIdx.x;
 #if defined PICK
-  // A warp finds a short row's best in turn. Each lane knows the best that is left of its own group, which is every 32nd RUN,
+  // A warp finds a row's best in turn. Each lane knows the best that is left of its own group, which is every 32nd RUN,
   // and all lanes look for the next in a group that has just given one.
   constexpr int RUN = 4;
   const idx row = i / 32, lane = i % 32;

@@ -37,13 +37,16 @@ func (o sorting) add() {
 	pick, selects := sym.Zero, sym.Zero
 	if wanted != length {
 		// Picking is less work than sorting, but its turns wait for one another unless other rows fill the time.
-		many := sym.Int(manyRows).Less(o.in.Shape[0]).Min(wanted.Mul(sym.Int(smallShare)).Less(length))
-		pick, selects = wanted.Less(sym.Int(fewWanted+1)).Max(many).Min(sym.One.Sub(long)), wanted.Less(sym.Int(sortThreads+1)).Min(long)
+		rows := o.in.Shape[0]
+		ofShort := wanted.Less(sym.Int(fewWanted + 1)).Max(sym.Int(manyRows).Less(rows).Min(wanted.Mul(sym.Int(smallShare)).Less(length)))
+		ofLong := wanted.Less(sym.Int(4*fewWanted + 1)).Min(length.Div(sym.Int(32)).Max(sym.Int(manyRows / 4)).Less(rows))
+		pick = ofShort.Min(sym.One.Sub(long)).Max(ofLong.Min(long))
+		selects = wanted.Less(sym.Int(sortThreads + 1)).Min(long).Min(sym.One.Sub(ofLong))
 	}
 	o.onlyIf(pick, func() { o.phase("PICK", plainThreads, 0, o.in.Shape[0].Mul(sym.Int(32))) })
 	o.onlyIf(selects.Min(wanted), o.selectBest)
 	o.onlyIf(sym.One.Sub(pick.Max(long)), o.sortTiles)
-	o.onlyIf(long.Sub(selects), o.radixSort)
+	o.onlyIf(long.Min(sym.One.Sub(selects.Max(pick))), o.radixSort)
 }
 
 func (o sorting) items(count sym.Expr) plan.Operand {

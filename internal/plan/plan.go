@@ -77,7 +77,8 @@ type Operand struct {
 //	NormMatMul Inputs [m,k], then as the IR op has them m; n, and MoreOutputs for its Moments if they are used
 //	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
 //	Attention  Inputs as the IR op has them             b, query, h; d of v
-//	Scan       Inputs [rows,n]                          as the input
+//	Scan       Inputs [rows,n], on the CPU              as the input
+//	           Prologue [outer..., inner..., n]         outer, n, inner
 //	ArgSort    Inputs [rows,n]                          rows; as many as are wanted
 //	Search     Inputs as the IR op has them             rows; m
 //	Recurrent  Inputs as the IR op has them             as the IR op has them
@@ -125,7 +126,7 @@ type Step struct {
 	Shape []sym.Expr
 	// Epilogue's last axis is the columns. Its other axes count the rows, perhaps split differently.
 	Epilogue *Program
-	// Output has the Epilogue's shape. Only a Map may have a stride other than 1 along the columns.
+	// Output has the Epilogue's shape. Only a Map, and on a GPU a step that NormalizesRows, may have a stride other than 1 along the columns.
 	Output      Operand
 	MoreOutputs []Operand
 	// Sequel is a Norm's second epilogue. Its Produced is what the first stores, and it is stored in
@@ -144,6 +145,11 @@ func (s *Step) Outputs() []Operand { return append([]Operand{s.Output}, s.MoreOu
 // MultipliesMatrices reports whether s is one of the matmuls.
 func (s *Step) MultipliesMatrices() bool {
 	return s.Op == ir.MatMul || s.Op == ir.PackedMatMul || s.Op == ir.NormMatMul
+}
+
+// NormalizesRows reports whether s is a Norm or a softmax.
+func (s *Step) NormalizesRows() bool {
+	return s.Op == ir.Norm || s.Op == ir.Softmax || s.Op == ir.LogSoftmax
 }
 
 // UpdatesShape returns the shape of a Scatter's updates, as [outer, m, inner].
@@ -179,6 +185,9 @@ func (s *Step) Unragged(o Operand) Operand {
 	}
 	return o
 }
+
+// ManyScannedRows is from how many rows a GPU gives each row of a Scan one thread, which can read it along any axis.
+const ManyScannedRows = 1 << 14
 
 // TotalledColumns is how many columns one of a Step's Totals covers.
 const TotalledColumns = 32

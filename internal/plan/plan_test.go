@@ -48,7 +48,7 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 		"where there is none":       func(_ *Plan, s *Step) { s.Epilogue.Code[0].Kind = Produced },
 		"the program's 1 axes":      func(_ *Plan, s *Step) { s.Epilogue.Code[0].Strides = nil },
 		"what its output holds":     func(_ *Plan, s *Step) { s.Output.Buffer.DType = tensor.Int8 },
-		"are not neighbours":        func(_ *Plan, s *Step) { s.Op, s.Output.Strides = ir.Norm, sym.Ints(2) },
+		"are not neighbours":        func(_ *Plan, s *Step) { s.Op, s.Output.Strides = ir.Reduce, sym.Ints(2) },
 	} {
 		p, step := negation()
 		damage(p, step)

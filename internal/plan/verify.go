@@ -79,7 +79,7 @@ func (s *Step) verify() error {
 		}
 	case s.Epilogue.DType() != s.Output.Buffer.DType || !slices.Equal(s.Epilogue.Shape, s.Output.Shape):
 		return errors.New("its epilogue does not give what its output holds")
-	case s.Op != Map && !s.Output.hasRows():
+	case s.Op != Map && !s.NormalizesRows() && !s.Output.hasRows():
 		return errors.New("the columns of its output are not neighbours")
 	case s.Op == ir.Conv && !s.Inputs[0].IsDense(s.Inputs[0].Shape):
 		return errors.New("its image is not dense")

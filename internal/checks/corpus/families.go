@@ -81,6 +81,7 @@ func Orders() []Case {
 		}, X(3, Dim{"length", 1, 9000})},
 		{"few best", best(5), X(Dim{"rows", 1, 9}, Dim{"length", 1, 5000})},
 		{"best of many rows", best(19), X(Dim{"rows", 1, 1030}, Dim{"length", 1, 160})},
+		{"best of many long rows", best(3), X(Dim{"rows", 1, 260}, 2100)},
 		{"many best", best(700), X(2, Dim{"length", 1, 40000})},
 		{"search", func(x f.Value) (f.Value, f.Value) {
 			sorted, _ := coarse(x).TopK(1, x.Size(1), false)
@@ -95,6 +96,20 @@ func Orders() []Case {
 			return zeros.PutAt(f.MergeAdd, x, index.Index(1, 0)), zeros.PutAlong(0, f.MergeMax, index, x),
 				f.Full(tensor.Int64, 0, 20).PutAt(f.MergeAdd, index, index), zeros.PutAt(f.MergeReplace, x, index.Index(1, 1))
 		}, X(Dim{"updates", 1, 2600}, 8)},
+		{"long integer sums", func(x f.Value) (signed, least f.Value) {
+			index, large := x.Abs().Mul(9).Cast(tensor.Int64).Rem(7), x.Mul(3e9).Cast(tensor.Int64)
+			return f.Full(tensor.Int64, 5, 7).PutAt(f.MergeAdd, large, index), f.Full(tensor.Int64, 5, 7).PutAt(f.MergeMin, large, index)
+		}, X(Dim{"updates", 1, 150000})},
+		{"sums of single floats", func(x f.Value) (few, many, tiny, missing, infinite f.Value) {
+			index := x.Abs().Mul(99991).Cast(tensor.Int64)
+			sums := func(updates f.Value, targets int) f.Value {
+				return f.Full(tensor.Float32, 0, 2, targets).PutAlong(1, f.MergeAdd, index.Rem(targets), updates)
+			}
+			spoiled := sums(f.Where(x.Abs().Less(2), x, f.Where(x.Abs().Less(3), x, 0).Div(0)), 900)
+			scales := index.Rem(4000).Cast(tensor.Float32).Div(-50).Exp() // each target's sum must be right at its own scale
+			return sums(x.Abs(), 3), sums(x, 7000), sums(x.Mul(scales), 4000).Div(f.Range(0, 4000, 1).Cast(tensor.Float32).Div(-50).Exp()),
+				spoiled.IsNaN(), spoiled.IsInf().Cast(tensor.Int8).Mul(spoiled.Greater(0).Cast(tensor.Int8).Add(1))
+		}, X(2, Dim{"updates", 1, 9000})},
 		{"bags", func(x f.Value) (sums, largest, sorted f.Value) {
 			length, zeros := x.Size(0), f.Full(tensor.Float32, 0, 9, 8)
 			starts := f.Range(0, 8, 1).Pow(f.Full(tensor.Int64, 5)).Mul(length).Div(40000) // from empty bags to one of over half

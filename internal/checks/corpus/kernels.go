@@ -89,6 +89,10 @@ func Kernels() []Case {
 			hidden := f.Where(f.Range(0, x.Size(1), 1).Less(x.Size(1).Div(2)), math.Inf(-1), x.Mul(5))
 			return hidden.Softmax(1), hidden.LogSoftmax(1).Max(-99), x.Add(1e4).LogSoftmax(1)
 		}, X(2, long)},
+		{"rows across", func(x f.Value) (f.Value, f.Value) {
+			return x.Softmax(1).Mul(x), x.Transpose(1, 2).Add(2).Standardize(2, 1e-5).Transpose(1, 2).Cast(tensor.Float64)
+		}, X(2, Dim{"channels", 2, 1100}, Dim{"pixels", 1, 21})},
+		{"rows across, of a middling length", func(x f.Value) f.Value { return x.Softmax(1) }, X(batch, 70, 13)},
 		{"short rows", func(x f.Value) (f.Value, f.Value, f.Value) {
 			return x.Abs().Sum(2), x.Cast(tensor.Float64).MaxOf(2), x.Narrow(1, 1, 9).Less(2).MinOf(2)
 		}, X(Dim{"batch", 1, 30}, 11, Dim{"length", 1, 32})},
@@ -102,6 +106,12 @@ func Kernels() []Case {
 		{"scan", func(x f.Value) (f.Value, f.Value) {
 			return x.Abs().CumSum(1), x.Greater(0).Cast(tensor.Int32).CumSum(0)
 		}, X(3, long)},
+		{"scans across rows", func(x f.Value) (f.Value, f.Value) {
+			return x.Abs().CumSum(1), x.Mul(9).Cast(tensor.Int64).CumMax(0)
+		}, X(Dim{"batch", 1, 4}, 35, 4100)},
+		{"scans of short rows", func(x f.Value) (f.Value, f.Value) {
+			return x.Abs().CumSum(1), x.Narrow(1, 0, 3).Greater(0).Cast(tensor.Uint8).CumProd(1)
+		}, X(Dim{"rows", 1, 16400}, 37)},
 		{"scatter", func(x f.Value) (f.Value, f.Value) {
 			index := f.Range(0, x.Len(), 1).Mul(7).Rem(3).Reshape(x.Shape())
 			zeros := f.Full(tensor.Float32, 0, 3, x.Size(1))

@@ -23,7 +23,9 @@ func coalesceStep(step *plan.Step) {
 		step.Shape = p.Shape
 	default:
 		coalesce(p, &step.Output.View, len(p.Shape)-1)
-		step.Output.Strides[len(p.Shape)-1] = sym.One
+		if last := len(p.Shape) - 1; p.Shape[last] == sym.One {
+			step.Output.Strides[last] = sym.One
+		}
 	}
 	step.Output.Shape = step.Epilogue.Shape
 }

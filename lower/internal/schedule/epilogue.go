@@ -20,8 +20,8 @@ func fillsTemporary(step *plan.Step) bool {
 
 // fuseEpilogues makes a Map the epilogue of the step whose results only it reads, once each.
 // The fused step takes the Map's place, since the Map's other inputs may be computed in between.
-func fuseEpilogues(p *plan.Plan) {
-	fuseMaps(p, func(producer, m *plan.Step) bool { return takesEpilogue(producer) && absorb(producer, m) })
+func fuseEpilogues(p *plan.Plan, onGPU bool) {
+	fuseMaps(p, func(producer, m *plan.Step) bool { return takesEpilogue(producer) && absorb(producer, m, onGPU) })
 }
 
 // fuseMaps offers each Map to the steps whose results only it reads, the latest first.
@@ -79,7 +79,7 @@ func reads(step *plan.Step, wanted *plan.Buffer) (found bool) {
 }
 
 // absorb makes the Map m the epilogue of producer, if its views can follow the producer's order.
-func absorb(producer, m *plan.Step) bool {
+func absorb(producer, m *plan.Step, onGPU bool) bool {
 	result, p, output := producer.Output.Buffer, m.Epilogue.Clone(), m.Output
 	var view *plan.View
 	for i, instr := range m.Epilogue.Code {
@@ -106,12 +106,22 @@ func absorb(producer, m *plan.Step) bool {
 	}
 	if last := len(p.Shape) - 1; columns == sym.One {
 		output.Strides[last] = sym.One
-	} else if output.Strides[last] != sym.One {
+	} else if output.Strides[last] != sym.One && (!onGPU || !storesAcross(producer, output.View, p.Shape)) {
 		return false
 	}
 	output.Shape = p.Shape
 	producer.Epilogue, producer.Output = p, output
 	return true
+}
+
+// storesAcross reports whether a GPU's kernel for a step can store whole sectors where its rows are neighbours, not its columns.
+func storesAcross(step *plan.Step, to plan.View, shape []sym.Expr) bool {
+	const longestRow = 1024
+	rows := len(shape) - 2
+	for rows > 0 && shape[rows] == sym.One {
+		rows--
+	}
+	return step.NormalizesRows() && step.Shape[len(step.Shape)-1].Typical() <= longestRow && to.Strides[rows] == sym.One
 }
 
 // denseOrder returns the order of axes in which a view visits consecutive elements.

@@ -79,7 +79,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 	}
 	s.finish(g.Outputs, updates)
 	assignChecks(s.plan, g.Checks)
-	fuseEpilogues(s.plan)
+	fuseEpilogues(s.plan, s.Host != nil)
 	for _, segment := range s.plan.Segments {
 		for _, step := range segment.Steps {
 			coalesceStep(step)

@@ -42,7 +42,7 @@ func follow(norm, m *plan.Step) bool {
 		return false
 	}
 	second := &plan.Step{Op: norm.Op, Shape: norm.Shape, Output: norm.Output}
-	if !absorb(second, m) {
+	if !absorb(second, m, true) {
 		return false
 	}
 	coalesceStep(second)

@@ -21,6 +21,11 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		return s.scatter(step, n, args)
 	case ir.Recurrent:
 		return s.recurrent(step, n, args)
+	case ir.Scan:
+		if s.Host == nil {
+			return s.rowwise(step, n, args)
+		}
+		return s.scan(step, n, s.storeNarrow(args[0]))
 	case ir.Fourier:
 		return s.fourier(step, n, s.storeNarrow(args[0]))
 	case ir.GroupNorm:
@@ -155,24 +160,40 @@ func (s *scheduler) fourier(step *plan.Step, n *ir.Node, z lazy) plan.Operand {
 	return result
 }
 
+// scan, on a GPU, leaves an axis where it lies if each row will have a thread to itself.
+func (s *scheduler) scan(step *plan.Step, n *ir.Node, x lazy) plan.Operand {
+	last, layout := n.Rank()-1, x.memoryOrder()
+	order := append(without(layout, last), last)
+	if layout[last] != last && sym.Product(n.Shape[:last]).Typical() < plan.ManyScannedRows {
+		layout, x = order, loadOf(s.store(x, order))
+	}
+	result := s.allocate(n.DType, n.Shape, layout)
+	step.Prologue, step.Output = x.permute(order).program(), around(result.Transposed(layout), slices.Index(layout, last))
+	step.Shape = step.Output.Shape
+	s.emit(step)
+	return result
+}
+
+// around gives a dense operand the shape [outer, axis, inner].
+func around(o plan.Operand, axis int) plan.Operand {
+	return regroup(o, sym.Product(o.Shape[:axis]), o.Shape[axis], sym.Product(o.Shape[axis+1:]))
+}
+
 // regroup gives a dense operand another shape.
 func regroup(o plan.Operand, shape ...sym.Expr) plan.Operand {
 	return plan.Operand{Buffer: o.Buffer, Shape: shape, View: plan.View{Offset: o.Offset, Strides: plan.Dense(shape).Strides}}
 }
 
 func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
-	around := func(o plan.Operand) plan.Operand {
-		return regroup(o, sym.Product(o.Shape[:n.Axis()]), o.Shape[n.Axis()], sym.Product(o.Shape[n.Axis()+1:]))
-	}
-	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis())))}
+	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis())), n.Axis())}
 	step.Ascending = ascends(n.Args[1], n.Axis())
 	if updates := args[2]; s.Host != nil && s.readsOnlyFinished(updates) && (n.Combine == ir.Invalid || updates.keepsRows()) {
 		step.Prologue = updates.program()
 	} else {
-		step.Inputs = append(step.Inputs, around(s.dense(updates)))
+		step.Inputs = append(step.Inputs, around(s.dense(updates), n.Axis()))
 	}
 	result := s.writable(args[0], step.Inputs)
-	step.Output = around(result)
+	step.Output = around(result, n.Axis())
 	step.Shape = step.Output.Shape
 	s.emit(step)
 	return result
@@ -184,7 +205,7 @@ func ascends(index *ir.Node, axis int) bool {
 	if index.Op == ir.Expand {
 		index = index.Args[0]
 	}
-	return index.Shape[axis] == length && index.Count() == length && isSorted(index)
+	return index.Count() == sym.One || index.Shape[axis] == length && index.Count() == length && isSorted(index)
 }
 
 func isSorted(n *ir.Node) bool {

@@ -14,9 +14,27 @@
     UNROLL for (int j = 0; j < V; j++) if (const f32 x = chunk.at[j]; WHOLE_CHUNKS || column + j < COLUMNS) statement; \
   }
 
+// With ACROSS, neighbouring rows are neighbours in memory. A warp then has 8 rows, and those 4 of their lanes that are folded first.
+template <class Combine> DEV f32 across_row(f32 x, Combine combine) {
+  if constexpr (!ACROSS) {
+    return across_threads<LANES>(x, combine);
+  } else {
+    constexpr int WARPS = LANES / 4;
+    __shared__ f32 of_warp[THREADS / 32][8];
+    f32 parts[WARPS];
+    UNROLL for (int distance = 16; distance >= 8; distance /= 2) x = combine(x, __shfl_xor_sync(~0u, x, distance));
+    __syncthreads();
+    if (threadIdx.x % 32 < 8) of_warp[threadIdx.x / 32][threadIdx.x % 8] = x;
+    __syncthreads();
+    UNROLL for (int warp = 0; warp < WARPS; warp++) parts[warp] = of_warp[threadIdx.x / 32 / WARPS * WARPS + warp][threadIdx.x % 8];
+    UNROLL for (int half = WARPS / 2; half > 0; half /= 2) UNROLL for (int warp = 0; warp < half; warp++) parts[warp] = combine(parts[warp], parts[warp + half]);
+    return parts[0];
+  }
+}
+
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
-  const int lane = threadIdx.x % LANES;
+  const int lane = ACROSS ? threadIdx.x % 32 / 8 * (LANES / 4) + threadIdx.x / 32 % (LANES / 4) : threadIdx.x % LANES;
   f32 center = SOFTMAX ? -0x1.fffffep127f : 0, sum = 0;  // finite, so that a span of hidden values sums to 0
 #ifdef PARTS
   // The second turn starts with what is still in the cache.
@@ -26,30 +44,31 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   const auto share = [&](idx span) { return (f32)min(COLUMNS - span * SPAN, SPAN); };
   if (a.turn == 1) {
     for (idx i = lane; i < SPANS; i += LANES) center = SOFTMAX ? fmaxf(center, parts[i].at[0]) : fmaf(parts[i].at[0], share(i), center);
-    center = SOFTMAX ? across_threads<LANES>(center, Larger()) : across_threads<LANES>(center, Plus()) / (f32)COLUMNS;
+    center = SOFTMAX ? across_row(center, Larger()) : across_row(center, Plus()) / (f32)COLUMNS;
     for (idx i = lane; i < SPANS; i += LANES) {
       const f32 apart = parts[i].at[0] - center;
       sum += SOFTMAX ? parts[i].at[1] * expf(apart) : fmaf(apart * apart, share(i), parts[i].at[1]);
     }
   } else
 #else
-  const idx row = (idx)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES, begin = 0, end = COLUMNS;
+  const idx own = (idx)blockIdx.x * (THREADS / LANES) + (ACROSS ? threadIdx.x / (8 * LANES) * 8 + threadIdx.x % 8 : threadIdx.x / LANES);
+  const idx row = ACROSS ? min(own, ROWS - 1) : own, begin = 0, end = COLUMNS;
   if (row >= ROWS) return;
   Pack<f32, V> held[HELD];
   EACH_CHUNK held[c] = prologue(a, row, column, 0, true, {});
 #endif
   if constexpr (SOFTMAX) {
     EACH_VALUE(center = fmaxf(center, x));
-    center = across_threads<LANES>(center, Larger());
+    center = across_row(center, Larger());
     EACH_VALUE(sum += expf(x - center));
   } else {
     if (CENTERED) {
       EACH_VALUE(center += x);
-      center = across_threads<LANES>(center, Plus()) / (f32)(end - begin);
+      center = across_row(center, Plus()) / (f32)(end - begin);
     }
     EACH_VALUE(sum = fmaf(x - center, x - center, sum));
   }
-  sum = across_threads<LANES>(sum, Plus());
+  sum = across_row(sum, Plus());
   const f32 scale = LOGARITHM ? logf(sum) : SOFTMAX ? 1 / sum : 1 / sqrtf(sum / (f32)COLUMNS + literal<f32>(EPSILON));
   const auto finish = [&](idx column, Pack<f32, V> chunk) {
     UNROLL for (int j = 0; j < V; j++) {
@@ -65,6 +84,6 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   // All of the epilogue's loads come before any store, so that they are in flight together.
   Pack<Stored, V> results[HELD];
   EACH_CHUNK results[c] = finish(column, held[c]);
-  EACH_CHUNK store(a, row, column, results[c]);
+  if (own == row) EACH_CHUNK store(a, row, column, results[c]);
 #endif
 }

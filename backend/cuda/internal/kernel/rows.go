@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"slices"
+
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
@@ -16,14 +18,22 @@ func (c *cook) rows() {
 	)
 	step := c.step
 	rows, columns := rowsAndColumns(step.Shape)
+	strays := step.Output.Strides[len(step.Output.Strides)-1] != sym.One || slices.ContainsFunc(step.Prologue.Code, func(i plan.Instr) bool {
+		last := len(i.Strides) - 1
+		return i.Kind == plan.Load && last > 0 && i.Strides[last-1] == sym.One && i.Strides[last].Typical() > 1
+	})
 	write := func(lanes int, groups sym.Expr, pairs ...any) *Kernel {
-		s := newSource("rows", max(lanes, 128))
+		across, threads := strays && lanes > 4 && lanes <= 32, max(lanes, 128) // a warp of 4 lanes has 8 rows anyway
+		if across {
+			threads = plainThreads
+		}
+		s := newSource("rows", threads)
 		if step.Sequel != nil {
 			s.sequel, s.sequelOutput = step.Sequel, step.MoreOutputs[0]
 		}
 		s.epilogue(step.Epilogue, step.Output, tensor.Float32, width)
 		s.prologue(step.Prologue, 0, width)
-		s.defineAll("ROWS", rows, "COLUMNS", columns, "LANES", lanes, "WHOLE_CHUNKS", columns.MultipleOf(width),
+		s.defineAll("ROWS", rows, "COLUMNS", columns, "LANES", lanes, "ACROSS", across, "WHOLE_CHUNKS", columns.MultipleOf(width),
 			"SOFTMAX", step.Op != ir.Norm, "LOGARITHM", step.Op == ir.LogSoftmax, "CENTERED", step.Centered, "EPSILON", float32(step.Scalar))
 		s.defineAll(pairs...)
 		return s.finish(blocksFor(groups, s.Threads/lanes), "rows.cu")

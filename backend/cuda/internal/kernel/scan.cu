@@ -1,9 +1,9 @@
-// A running fold. LANES threads walk along a row in stretches of LANES * EACH. With STRETCHES a block
+// A running fold. LANES threads walk along a row in stretches of LANES * V. With STRETCHES a block
 // takes one stretch, and either stores its total in TOTALS or goes on from the CARRIES before it.
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   await_predecessor();
-  constexpr int STRETCH = LANES * EACH, IN_WARP = LANES < 32 ? LANES : 32;
+  constexpr int STRETCH = LANES * V, IN_WARP = LANES < 32 ? LANES : 32;
   const int lane = threadIdx.x % LANES;
   const Wide identity = literal<Wide>(IDENTITY);
   Wide carry = identity;
@@ -16,11 +16,11 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   if (begin > 0) carry = CARRIES[blockIdx.x - 1];
 #endif
   for (idx start = begin; start < end; start += STRETCH) {
-    const idx first = start + lane * EACH;
-    Pack<T, EACH> run = {};
-    load_run(run, INPUT + row * COLUMNS + first, COLUMNS - first);
-    Wide running[EACH], total = identity;
-    UNROLL for (int j = 0; j < EACH; j++) running[j] = total = first + j < COLUMNS ? COMBINE(total, (Wide)run.at[j]) : total;
+    const idx first = start + lane * V;
+    Pack<T, V> run = {};
+    if (first < COLUMNS) run = prologue(a, row, first, 0, true, {});
+    Wide running[V], total = identity;
+    UNROLL for (int j = 0; j < V; j++) running[j] = total = first + j < COLUMNS ? COMBINE(total, (Wide)run.at[j]) : total;
     UNROLL for (int distance = 1; distance < IN_WARP; distance *= 2) {
       const Wide earlier = __shfl_up_sync(~0u, total, distance);
       if (lane % IN_WARP >= distance) total = COMBINE(earlier, total);
@@ -43,8 +43,10 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     if (lane == 0) TOTALS[blockIdx.x] = carry;
 #else
     if (lane % IN_WARP > 0) before = COMBINE(before, in_warp);
-    UNROLL for (int j = 0; j < EACH; j++) run.at[j] = (T)COMBINE(before, running[j]);
-    store_run(OUTPUT + row * COLUMNS + first, run, COLUMNS - first);
+    UNROLL for (int j = 0; j < V; j++) run.at[j] = (T)COMBINE(before, running[j]);
+    T* to = OUTPUT + (idx)((uidx)row / (uidx)INNER * COLUMNS + first) * INNER + (uidx)row % (uidx)INNER;
+    if (INNER == 1) store_run(to, run, COLUMNS - first);
+    else UNROLL for (int j = 0; j < V; j++) if (first + j < COLUMNS) to[j * INNER] = run.at[j];
 #endif
   }
 }

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"math/bits"
+
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
@@ -12,19 +14,43 @@ const (
 	longestWalk = 4 * plainThreads * scanEach
 )
 
-func (c *cook) scan() { c.scanRows(c.step.Inputs[0], c.step.Output) }
+func (c *cook) scan() {
+	const threads, widest = 128, 32 // so that any type fits in shared memory
+	terms, out := c.step.Prologue, c.step.Output
+	rows, length := rowsAndColumns(terms.Shape)
+	few := rows.Less(sym.Int(plan.ManyScannedRows))
+	c.onlyIf(few, func() { c.scanRows(terms, out) })
+	c.onlyIf(sym.One.Sub(few), func() {
+		s := c.startScan(terms, out, threads, 1)
+		s.defineAll("ACROSS", out.Shape[2] != sym.One, "WIDTH", 1<<bits.Len64(uint64(min(max(length.UpperBound(), 2), widest)-1)))
+		c.add(s.finish(blocksFor(rows, threads), "scan_alone.cu"))
+	})
+}
 
-func (c *cook) scanRows(in, out plan.Operand) {
-	rows, length, wide := in.Shape[0], in.Shape[1], tensor.Int64
-	if dtype := in.Buffer.DType; dtype.IsFloat() {
-		wide = tensor.Float64
+// wideType is what a scan accumulates in.
+func wideType(dtype tensor.DType) tensor.DType {
+	if dtype.IsFloat() {
+		return tensor.Float64
 	} else if dtype == tensor.Uint64 {
-		wide = dtype
+		return dtype
 	}
+	return tensor.Int64
+}
+
+func (c *cook) startScan(terms *plan.Program, out plan.Operand, threads, width int) *source {
+	s, wide := newSource("scan", threads), wideType(terms.DType())
+	rows, length := rowsAndColumns(terms.Shape)
+	s.defineFold(c.step.Combine, wide)
+	s.defineAll("T", terms.DType(), "Wide", wide, "OUTPUT", out, "ROWS", rows, "COLUMNS", length, "INNER", out.Shape[2], "V", width)
+	s.prologue(terms, 0, width)
+	return s
+}
+
+func (c *cook) scanRows(terms *plan.Program, out plan.Operand) {
+	rows, length := rowsAndColumns(terms.Shape)
 	start := func(lanes int) *source {
-		s := newSource("scan", plainThreads)
-		s.defineFold(c.step.Combine, wide)
-		s.defineAll("T", in.Buffer.DType, "Wide", wide, "INPUT", in, "OUTPUT", out, "ROWS", rows, "COLUMNS", length, "LANES", lanes, "EACH", scanEach)
+		s := c.startScan(terms, out, plainThreads, scanEach)
+		s.define("LANES", lanes)
 		return s
 	}
 	long := sym.Int(longestWalk).Less(length)
@@ -35,14 +61,14 @@ func (c *cook) scanRows(in, out plan.Operand) {
 	})
 	c.onlyIf(long, func() {
 		shape := []sym.Expr{rows, length.CeilDiv(sym.Int(plainThreads * scanEach))}
-		totals := plan.Whole(c.scratch(wide, sym.Product(shape)), shape)
+		totals := plan.Whole(c.scratch(wideType(terms.DType()), sym.Product(shape)), shape)
 		byStretch := func(phase string) {
 			s := start(plainThreads)
 			s.defineAll(phase, totals, "STRETCHES", shape[1])
 			c.add(s.finish(blocksFor(sym.Product(shape), 1), "scan.cu"))
 		}
 		byStretch("TOTALS")
-		c.scanRows(totals, totals)
+		c.scanRows(loading(totals), plan.Whole(totals.Buffer, append(shape, sym.One)))
 		byStretch("CARRIES")
 	})
 }

@@ -37,7 +37,7 @@ var neon = &Set{
 		ir.Sin: withFarAngles(sinNEON, math.Sin), ir.Cos: withFarAngles(cosNEON, math.Cos), ir.Atan: atanNEON, ir.Atan2: atan2NEON,
 		ir.Floor: floorNEON, ir.Ceil: ceilNEON, ir.Round: roundNEON,
 	},
-	move: moveNEON, fill: moveNEON,
+	move: moveNEON, fill: moveNEON, nearestBFloat: nearestBFloatNEON,
 	casts: map[[2]tensor.DType]Func{
 		{tensor.Float16, tensor.Float32}: fromHalfNEON, {tensor.Float32, tensor.Float16}: toHalfNEON,
 		{tensor.BFloat16, tensor.Float32}: fromBFloatNEON, {tensor.Float32, tensor.BFloat16}: toBFloatNEON,

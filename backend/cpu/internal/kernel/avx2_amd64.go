@@ -77,6 +77,9 @@ func floorAVX2(p *Operands)
 func ceilAVX2(p *Operands)
 
 //go:noescape
+func nearestBFloatAVX2(p *Operands)
+
+//go:noescape
 func expAVX2(p *Operands)
 
 //go:noescape
@@ -135,6 +138,9 @@ func atan2AVX2(p *Operands)
 
 //go:noescape
 func fillAVX2(p *Operands)
+
+//go:noescape
+func prefetchAVX2(p *Operands)
 
 //go:noescape
 func equalAVX2(p *Operands)

@@ -99,18 +99,18 @@ skip8:
 	MOVQ  248(AX), R9
 
 depth12:
-	PREFETCHT1   (R8)
-	ADDQ         R9, R8
-	PREFETCHT0   1024(SI)
-	VPMOVZXWD    (SI), Y1
-	VPSLLD       $0x10, Y1, Y1
-	VBROADCASTSS (BX)(DX*4), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DI, SI
-	INCQ         DX
-	JNE          depth12
-	MOVQ         R8, 240(AX)
-	JMP          done10
+	PREFETCHT1     (R8)
+	ADDQ           R9, R8
+	PREFETCHT0     1024(SI)
+	VBROADCASTI128 (SI), Y1
+	VPSHUFB        upperHalves<>+0(SB), Y1, Y1
+	VBROADCASTSS   (BX)(DX*4), Y2
+	VFMADD231PS    Y1, Y2, Y0
+	ADDQ           DI, SI
+	INCQ           DX
+	JNE            depth12
+	MOVQ           R8, 240(AX)
+	JMP            done10
 
 skip11:
 	CMPQ  96(AX), $+3
@@ -445,6 +445,16 @@ done22:
 	VZEROUPPER
 	RET
 
+DATA upperHalves<>+0(SB)/4, $0x01008080
+DATA upperHalves<>+4(SB)/4, $0x03028080
+DATA upperHalves<>+8(SB)/4, $0x05048080
+DATA upperHalves<>+12(SB)/4, $0x07068080
+DATA upperHalves<>+16(SB)/4, $0x09088080
+DATA upperHalves<>+20(SB)/4, $0x0b0a8080
+DATA upperHalves<>+24(SB)/4, $0x0d0c8080
+DATA upperHalves<>+28(SB)/4, $0x0f0e8080
+GLOBL upperHalves<>(SB), RODATA|NOPTR, $32
+
 DATA ones<>+0(SB)/4, $0x00010001
 DATA ones<>+4(SB)/4, $0x00010001
 DATA ones<>+8(SB)/4, $0x00010001
@@ -573,21 +583,21 @@ skip59:
 	MOVQ  248(AX), R9
 
 depth63:
-	PREFETCHT1   (R8)
-	ADDQ         R9, R8
-	PREFETCHT0   1024(SI)
-	VPMOVZXWD    (SI), Y2
-	VPSLLD       $0x10, Y2, Y2
-	VPMOVZXWD    16(SI), Y3
-	VPSLLD       $0x10, Y3, Y3
-	VBROADCASTSS (BX)(DX*4), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DI, SI
-	INCQ         DX
-	JNE          depth63
-	MOVQ         R8, 240(AX)
-	JMP          done61
+	PREFETCHT1     (R8)
+	ADDQ           R9, R8
+	PREFETCHT0     1024(SI)
+	VBROADCASTI128 (SI), Y2
+	VPSHUFB        upperHalves<>+0(SB), Y2, Y2
+	VBROADCASTI128 16(SI), Y3
+	VPSHUFB        upperHalves<>+0(SB), Y3, Y3
+	VBROADCASTSS   (BX)(DX*4), Y4
+	VFMADD231PS    Y2, Y4, Y0
+	VFMADD231PS    Y3, Y4, Y1
+	ADDQ           DI, SI
+	INCQ           DX
+	JNE            depth63
+	MOVQ           R8, 240(AX)
+	JMP            done61
 
 skip62:
 	CMPQ  96(AX), $+3
@@ -1106,19 +1116,19 @@ skip110:
 	MOVQ  248(AX), R10
 
 depth114:
-	PREFETCHT1   (R9)
-	ADDQ         R10, R9
-	VPMOVZXWD    (DI), Y2
-	VPSLLD       $0x10, Y2, Y2
-	VBROADCASTSS (SI)(DX*4), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (BX)(DX*4), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R8, DI
-	INCQ         DX
-	JNE          depth114
-	MOVQ         R9, 240(AX)
-	JMP          done112
+	PREFETCHT1     (R9)
+	ADDQ           R10, R9
+	VBROADCASTI128 (DI), Y2
+	VPSHUFB        upperHalves<>+0(SB), Y2, Y2
+	VBROADCASTSS   (SI)(DX*4), Y3
+	VFMADD231PS    Y2, Y3, Y0
+	VBROADCASTSS   (BX)(DX*4), Y3
+	VFMADD231PS    Y2, Y3, Y1
+	ADDQ           R8, DI
+	INCQ           DX
+	JNE            depth114
+	MOVQ           R9, 240(AX)
+	JMP            done112
 
 skip113:
 	CMPQ  96(AX), $+3
@@ -1653,23 +1663,23 @@ skip161:
 	MOVQ  248(AX), R10
 
 depth165:
-	PREFETCHT1   (R9)
-	ADDQ         R10, R9
-	VPMOVZXWD    (DI), Y4
-	VPSLLD       $0x10, Y4, Y4
-	VPMOVZXWD    16(DI), Y5
-	VPSLLD       $0x10, Y5, Y5
-	VBROADCASTSS (SI)(DX*4), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(DX*4), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R8, DI
-	INCQ         DX
-	JNE          depth165
-	MOVQ         R9, 240(AX)
-	JMP          done163
+	PREFETCHT1     (R9)
+	ADDQ           R10, R9
+	VBROADCASTI128 (DI), Y4
+	VPSHUFB        upperHalves<>+0(SB), Y4, Y4
+	VBROADCASTI128 16(DI), Y5
+	VPSHUFB        upperHalves<>+0(SB), Y5, Y5
+	VBROADCASTSS   (SI)(DX*4), Y6
+	VFMADD231PS    Y4, Y6, Y0
+	VFMADD231PS    Y5, Y6, Y1
+	VBROADCASTSS   (BX)(DX*4), Y6
+	VFMADD231PS    Y4, Y6, Y2
+	VFMADD231PS    Y5, Y6, Y3
+	ADDQ           R8, DI
+	INCQ           DX
+	JNE            depth165
+	MOVQ           R9, 240(AX)
+	JMP            done163
 
 skip164:
 	CMPQ  96(AX), $+3
@@ -2353,21 +2363,21 @@ skip212:
 	MOVQ  248(AX), R11
 
 depth216:
-	PREFETCHT1   (R10)
-	ADDQ         R11, R10
-	VPMOVZXWD    (R8), Y3
-	VPSLLD       $0x10, Y3, Y3
-	VBROADCASTSS (SI)(DX*4), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (DI)(DX*4), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (BX)(DX*4), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R9, R8
-	INCQ         DX
-	JNE          depth216
-	MOVQ         R10, 240(AX)
-	JMP          done214
+	PREFETCHT1     (R10)
+	ADDQ           R11, R10
+	VBROADCASTI128 (R8), Y3
+	VPSHUFB        upperHalves<>+0(SB), Y3, Y3
+	VBROADCASTSS   (SI)(DX*4), Y4
+	VFMADD231PS    Y3, Y4, Y0
+	VBROADCASTSS   (DI)(DX*4), Y4
+	VFMADD231PS    Y3, Y4, Y1
+	VBROADCASTSS   (BX)(DX*4), Y4
+	VFMADD231PS    Y3, Y4, Y2
+	ADDQ           R9, R8
+	INCQ           DX
+	JNE            depth216
+	MOVQ           R10, 240(AX)
+	JMP            done214
 
 skip215:
 	CMPQ  96(AX), $+3
@@ -3007,26 +3017,26 @@ skip263:
 	MOVQ  248(AX), R11
 
 depth267:
-	PREFETCHT1   (R10)
-	ADDQ         R11, R10
-	VPMOVZXWD    (R8), Y6
-	VPSLLD       $0x10, Y6, Y6
-	VPMOVZXWD    16(R8), Y7
-	VPSLLD       $0x10, Y7, Y7
-	VBROADCASTSS (SI)(DX*4), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DI)(DX*4), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (BX)(DX*4), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R9, R8
-	INCQ         DX
-	JNE          depth267
-	MOVQ         R10, 240(AX)
-	JMP          done265
+	PREFETCHT1     (R10)
+	ADDQ           R11, R10
+	VBROADCASTI128 (R8), Y6
+	VPSHUFB        upperHalves<>+0(SB), Y6, Y6
+	VBROADCASTI128 16(R8), Y7
+	VPSHUFB        upperHalves<>+0(SB), Y7, Y7
+	VBROADCASTSS   (SI)(DX*4), Y8
+	VFMADD231PS    Y6, Y8, Y0
+	VFMADD231PS    Y7, Y8, Y1
+	VBROADCASTSS   (DI)(DX*4), Y8
+	VFMADD231PS    Y6, Y8, Y2
+	VFMADD231PS    Y7, Y8, Y3
+	VBROADCASTSS   (BX)(DX*4), Y8
+	VFMADD231PS    Y6, Y8, Y4
+	VFMADD231PS    Y7, Y8, Y5
+	ADDQ           R9, R8
+	INCQ           DX
+	JNE            depth267
+	MOVQ           R10, 240(AX)
+	JMP            done265
 
 skip266:
 	CMPQ  96(AX), $+3
@@ -3878,23 +3888,23 @@ skip314:
 	MOVQ  248(AX), R12
 
 depth318:
-	PREFETCHT1   (R11)
-	ADDQ         R12, R11
-	VPMOVZXWD    (R9), Y4
-	VPSLLD       $0x10, Y4, Y4
-	VBROADCASTSS (SI)(DX*4), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DI)(DX*4), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (R8)(DX*4), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (BX)(DX*4), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R10, R9
-	INCQ         DX
-	JNE          depth318
-	MOVQ         R11, 240(AX)
-	JMP          done316
+	PREFETCHT1     (R11)
+	ADDQ           R12, R11
+	VBROADCASTI128 (R9), Y4
+	VPSHUFB        upperHalves<>+0(SB), Y4, Y4
+	VBROADCASTSS   (SI)(DX*4), Y5
+	VFMADD231PS    Y4, Y5, Y0
+	VBROADCASTSS   (DI)(DX*4), Y5
+	VFMADD231PS    Y4, Y5, Y1
+	VBROADCASTSS   (R8)(DX*4), Y5
+	VFMADD231PS    Y4, Y5, Y2
+	VBROADCASTSS   (BX)(DX*4), Y5
+	VFMADD231PS    Y4, Y5, Y3
+	ADDQ           R10, R9
+	INCQ           DX
+	JNE            depth318
+	MOVQ           R11, 240(AX)
+	JMP            done316
 
 skip317:
 	CMPQ  96(AX), $+3
@@ -4639,29 +4649,29 @@ skip365:
 	MOVQ  248(AX), R12
 
 depth369:
-	PREFETCHT1   (R11)
-	ADDQ         R12, R11
-	VPMOVZXWD    (R9), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VPMOVZXWD    16(R9), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS (SI)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DI)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R8)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (BX)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R10, R9
-	INCQ         DX
-	JNE          depth369
-	MOVQ         R11, 240(AX)
-	JMP          done367
+	PREFETCHT1     (R11)
+	ADDQ           R12, R11
+	VBROADCASTI128 (R9), Y8
+	VPSHUFB        upperHalves<>+0(SB), Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        upperHalves<>+0(SB), Y9, Y9
+	VBROADCASTSS   (SI)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y0
+	VFMADD231PS    Y9, Y10, Y1
+	VBROADCASTSS   (DI)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y2
+	VFMADD231PS    Y9, Y10, Y3
+	VBROADCASTSS   (R8)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y4
+	VFMADD231PS    Y9, Y10, Y5
+	VBROADCASTSS   (BX)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y6
+	VFMADD231PS    Y9, Y10, Y7
+	ADDQ           R10, R9
+	INCQ           DX
+	JNE            depth369
+	MOVQ           R11, 240(AX)
+	JMP            done367
 
 skip368:
 	CMPQ  96(AX), $+3
@@ -5681,25 +5691,25 @@ skip416:
 	MOVQ  248(AX), R13
 
 depth420:
-	PREFETCHT1   (R12)
-	ADDQ         R13, R12
-	VPMOVZXWD    (R10), Y5
-	VPSLLD       $0x10, Y5, Y5
-	VBROADCASTSS (SI)(DX*4), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (DI)(DX*4), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R8)(DX*4), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (R9)(DX*4), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (BX)(DX*4), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R11, R10
-	INCQ         DX
-	JNE          depth420
-	MOVQ         R12, 240(AX)
-	JMP          done418
+	PREFETCHT1     (R12)
+	ADDQ           R13, R12
+	VBROADCASTI128 (R10), Y5
+	VPSHUFB        upperHalves<>+0(SB), Y5, Y5
+	VBROADCASTSS   (SI)(DX*4), Y6
+	VFMADD231PS    Y5, Y6, Y0
+	VBROADCASTSS   (DI)(DX*4), Y6
+	VFMADD231PS    Y5, Y6, Y1
+	VBROADCASTSS   (R8)(DX*4), Y6
+	VFMADD231PS    Y5, Y6, Y2
+	VBROADCASTSS   (R9)(DX*4), Y6
+	VFMADD231PS    Y5, Y6, Y3
+	VBROADCASTSS   (BX)(DX*4), Y6
+	VFMADD231PS    Y5, Y6, Y4
+	ADDQ           R11, R10
+	INCQ           DX
+	JNE            depth420
+	MOVQ           R12, 240(AX)
+	JMP            done418
 
 skip419:
 	CMPQ  96(AX), $+3
@@ -6549,32 +6559,32 @@ skip467:
 	MOVQ  248(AX), R13
 
 depth471:
-	PREFETCHT1   (R12)
-	ADDQ         R13, R12
-	VPMOVZXWD    (R10), Y10
-	VPSLLD       $0x10, Y10, Y10
-	VPMOVZXWD    16(R10), Y11
-	VPSLLD       $0x10, Y11, Y11
-	VBROADCASTSS (SI)(DX*4), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DI)(DX*4), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R8)(DX*4), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R9)(DX*4), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (BX)(DX*4), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R11, R10
-	INCQ         DX
-	JNE          depth471
-	MOVQ         R12, 240(AX)
-	JMP          done469
+	PREFETCHT1     (R12)
+	ADDQ           R13, R12
+	VBROADCASTI128 (R10), Y10
+	VPSHUFB        upperHalves<>+0(SB), Y10, Y10
+	VBROADCASTI128 16(R10), Y11
+	VPSHUFB        upperHalves<>+0(SB), Y11, Y11
+	VBROADCASTSS   (SI)(DX*4), Y12
+	VFMADD231PS    Y10, Y12, Y0
+	VFMADD231PS    Y11, Y12, Y1
+	VBROADCASTSS   (DI)(DX*4), Y12
+	VFMADD231PS    Y10, Y12, Y2
+	VFMADD231PS    Y11, Y12, Y3
+	VBROADCASTSS   (R8)(DX*4), Y12
+	VFMADD231PS    Y10, Y12, Y4
+	VFMADD231PS    Y11, Y12, Y5
+	VBROADCASTSS   (R9)(DX*4), Y12
+	VFMADD231PS    Y10, Y12, Y6
+	VFMADD231PS    Y11, Y12, Y7
+	VBROADCASTSS   (BX)(DX*4), Y12
+	VFMADD231PS    Y10, Y12, Y8
+	VFMADD231PS    Y11, Y12, Y9
+	ADDQ           R11, R10
+	INCQ           DX
+	JNE            depth471
+	MOVQ           R12, 240(AX)
+	JMP            done469
 
 skip470:
 	CMPQ  96(AX), $+3
@@ -7762,27 +7772,27 @@ skip518:
 	MOVQ  248(AX), R14
 
 depth522:
-	PREFETCHT1   (R13)
-	ADDQ         R14, R13
-	VPMOVZXWD    (R11), Y6
-	VPSLLD       $0x10, Y6, Y6
-	VBROADCASTSS (SI)(DX*4), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (DI)(DX*4), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R8)(DX*4), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (R9)(DX*4), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R10)(DX*4), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (BX)(DX*4), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R12, R11
-	INCQ         DX
-	JNE          depth522
-	MOVQ         R13, 240(AX)
-	JMP          done520
+	PREFETCHT1     (R13)
+	ADDQ           R14, R13
+	VBROADCASTI128 (R11), Y6
+	VPSHUFB        upperHalves<>+0(SB), Y6, Y6
+	VBROADCASTSS   (SI)(DX*4), Y7
+	VFMADD231PS    Y6, Y7, Y0
+	VBROADCASTSS   (DI)(DX*4), Y7
+	VFMADD231PS    Y6, Y7, Y1
+	VBROADCASTSS   (R8)(DX*4), Y7
+	VFMADD231PS    Y6, Y7, Y2
+	VBROADCASTSS   (R9)(DX*4), Y7
+	VFMADD231PS    Y6, Y7, Y3
+	VBROADCASTSS   (R10)(DX*4), Y7
+	VFMADD231PS    Y6, Y7, Y4
+	VBROADCASTSS   (BX)(DX*4), Y7
+	VFMADD231PS    Y6, Y7, Y5
+	ADDQ           R12, R11
+	INCQ           DX
+	JNE            depth522
+	MOVQ           R13, 240(AX)
+	JMP            done520
 
 skip521:
 	CMPQ  96(AX), $+3
@@ -8737,35 +8747,35 @@ skip569:
 	MOVQ  248(AX), R14
 
 depth573:
-	PREFETCHT1   (R13)
-	ADDQ         R14, R13
-	VPMOVZXWD    (R11), Y12
-	VPSLLD       $0x10, Y12, Y12
-	VPMOVZXWD    16(R11), Y13
-	VPSLLD       $0x10, Y13, Y13
-	VBROADCASTSS (SI)(DX*4), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DI)(DX*4), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R8)(DX*4), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R9)(DX*4), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(DX*4), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (BX)(DX*4), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R12, R11
-	INCQ         DX
-	JNE          depth573
-	MOVQ         R13, 240(AX)
-	JMP          done571
+	PREFETCHT1     (R13)
+	ADDQ           R14, R13
+	VBROADCASTI128 (R11), Y12
+	VPSHUFB        upperHalves<>+0(SB), Y12, Y12
+	VBROADCASTI128 16(R11), Y13
+	VPSHUFB        upperHalves<>+0(SB), Y13, Y13
+	VBROADCASTSS   (SI)(DX*4), Y14
+	VFMADD231PS    Y12, Y14, Y0
+	VFMADD231PS    Y13, Y14, Y1
+	VBROADCASTSS   (DI)(DX*4), Y14
+	VFMADD231PS    Y12, Y14, Y2
+	VFMADD231PS    Y13, Y14, Y3
+	VBROADCASTSS   (R8)(DX*4), Y14
+	VFMADD231PS    Y12, Y14, Y4
+	VFMADD231PS    Y13, Y14, Y5
+	VBROADCASTSS   (R9)(DX*4), Y14
+	VFMADD231PS    Y12, Y14, Y6
+	VFMADD231PS    Y13, Y14, Y7
+	VBROADCASTSS   (R10)(DX*4), Y14
+	VFMADD231PS    Y12, Y14, Y8
+	VFMADD231PS    Y13, Y14, Y9
+	VBROADCASTSS   (BX)(DX*4), Y14
+	VFMADD231PS    Y12, Y14, Y10
+	VFMADD231PS    Y13, Y14, Y11
+	ADDQ           R12, R11
+	INCQ           DX
+	JNE            depth573
+	MOVQ           R13, 240(AX)
+	JMP            done571
 
 skip572:
 	CMPQ  96(AX), $+3
@@ -10106,46 +10116,46 @@ skip620:
 	ADDQ  R10, R11
 
 depth624:
-	PREFETCHT0   1024(SI)
-	VPMOVZXWD    (SI), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VPMOVZXWD    16(SI), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS (BX)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	ADDQ         DI, SI
-	PREFETCHT0   1024(R9)
-	VPMOVZXWD    (R9), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VPMOVZXWD    16(R9), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS (BX)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	ADDQ         DI, R9
-	PREFETCHT0   1024(R10)
-	VPMOVZXWD    (R10), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VPMOVZXWD    16(R10), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS (BX)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	ADDQ         DI, R10
-	PREFETCHT0   1024(R11)
-	VPMOVZXWD    (R11), Y8
-	VPSLLD       $0x10, Y8, Y8
-	VPMOVZXWD    16(R11), Y9
-	VPSLLD       $0x10, Y9, Y9
-	VBROADCASTSS (BX)(DX*4), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DI, R11
-	INCQ         DX
-	JNE          depth624
-	MOVQ         R8, 240(AX)
-	JMP          done622
+	PREFETCHT0     1024(SI)
+	VBROADCASTI128 (SI), Y8
+	VPSHUFB        upperHalves<>+0(SB), Y8, Y8
+	VBROADCASTI128 16(SI), Y9
+	VPSHUFB        upperHalves<>+0(SB), Y9, Y9
+	VBROADCASTSS   (BX)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y0
+	VFMADD231PS    Y9, Y10, Y1
+	ADDQ           DI, SI
+	PREFETCHT0     1024(R9)
+	VBROADCASTI128 (R9), Y8
+	VPSHUFB        upperHalves<>+0(SB), Y8, Y8
+	VBROADCASTI128 16(R9), Y9
+	VPSHUFB        upperHalves<>+0(SB), Y9, Y9
+	VBROADCASTSS   (BX)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y2
+	VFMADD231PS    Y9, Y10, Y3
+	ADDQ           DI, R9
+	PREFETCHT0     1024(R10)
+	VBROADCASTI128 (R10), Y8
+	VPSHUFB        upperHalves<>+0(SB), Y8, Y8
+	VBROADCASTI128 16(R10), Y9
+	VPSHUFB        upperHalves<>+0(SB), Y9, Y9
+	VBROADCASTSS   (BX)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y4
+	VFMADD231PS    Y9, Y10, Y5
+	ADDQ           DI, R10
+	PREFETCHT0     1024(R11)
+	VBROADCASTI128 (R11), Y8
+	VPSHUFB        upperHalves<>+0(SB), Y8, Y8
+	VBROADCASTI128 16(R11), Y9
+	VPSHUFB        upperHalves<>+0(SB), Y9, Y9
+	VBROADCASTSS   (BX)(DX*4), Y10
+	VFMADD231PS    Y8, Y10, Y6
+	VFMADD231PS    Y9, Y10, Y7
+	ADDQ           DI, R11
+	INCQ           DX
+	JNE            depth624
+	MOVQ           R8, 240(AX)
+	JMP            done622
 
 skip623:
 	CMPQ  96(AX), $+3
@@ -13235,9 +13245,9 @@ skip818:
 	VZEROUPPER
 	RET
 
-// func expAVX2(p *Operands)
-// Requires: AVX, AVX2, FMA3
-TEXT ·expAVX2(SB), $0-8
+// func nearestBFloatAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·nearestBFloatAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -13252,6 +13262,117 @@ loop824:
 	JL   skip827
 
 loop826:
+	VMOVUPS      (DX)(DI*1), Y0
+	VMOVUPS      32(DX)(DI*1), Y1
+	VPSRAD       $0x10, Y0, Y2
+	VPSRAD       $0x10, Y1, Y3
+	VBROADCASTSS bits00000001<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS bits7fff0000<>+0(SB), Y4
+	VBROADCASTSS bits00007fff<>+0(SB), Y5
+	VPADDD       Y5, Y0, Y6
+	VPADDD       Y5, Y1, Y5
+	VPADDD       Y2, Y6, Y2
+	VPADDD       Y3, Y5, Y3
+	VBROADCASTSS bitsffff0000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y2
+	VANDPS       Y5, Y3, Y3
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y4, Y2, Y0
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y3, Y1
+	VMOVUPS      Y0, (CX)(DI*1)
+	VMOVUPS      Y1, 32(CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop826
+
+skip827:
+	CMPQ SI, $+8
+	JL   skip829
+
+loop828:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPSRAD       $0x10, Y0, Y1
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSS bits7fff0000<>+0(SB), Y2
+	VBROADCASTSS bits00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y0, Y3
+	VPADDD       Y1, Y3, Y1
+	VBROADCASTSS bitsffff0000<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+8, SI
+	CMPQ         SI, $+8
+	JGE          loop828
+
+skip829:
+	CMPQ         SI, $+0
+	JE           skip830
+	MOVQ         SI, R8
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         R8
+	VMOVUPS      32(SI)(R8*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	VPSRAD       $0x10, Y1, Y2
+	VBROADCASTSS bits00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS bits7fff0000<>+0(SB), Y3
+	VBROADCASTSS bits00007fff<>+0(SB), Y4
+	VPADDD       Y4, Y1, Y4
+	VPADDD       Y2, Y4, Y2
+	VBROADCASTSS bitsffff0000<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y1
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+
+skip830:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop824
+
+skip825:
+	VZEROUPPER
+	RET
+
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
+
+DATA bits7fff0000<>+0(SB)/4, $0x7fff0000
+GLOBL bits7fff0000<>(SB), RODATA|NOPTR, $4
+
+DATA bits00007fff<>+0(SB)/4, $0x00007fff
+GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
+
+DATA bitsffff0000<>+0(SB)/4, $0xffff0000
+GLOBL bitsffff0000<>(SB), RODATA|NOPTR, $4
+
+// func expAVX2(p *Operands)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip832
+
+loop831:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+16
+	JL   skip834
+
+loop833:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -13325,13 +13446,13 @@ loop826:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop826
+	JGE          loop833
 
-skip827:
+skip834:
 	CMPQ SI, $+8
-	JL   skip829
+	JL   skip836
 
-loop828:
+loop835:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -13378,11 +13499,11 @@ loop828:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop828
+	JGE          loop835
 
-skip829:
+skip836:
 	CMPQ         SI, $+0
-	JE           skip830
+	JE           skip837
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -13431,14 +13552,14 @@ skip829:
 	VMULPS       Y1, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip830:
+skip837:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop824
+	JGE  loop831
 
-skip825:
+skip832:
 	VZEROUPPER
 	RET
 
@@ -13489,15 +13610,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip832
+	JL   skip839
 
-loop831:
+loop838:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip834
+	JL   skip841
 
-loop833:
+loop840:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -13615,13 +13736,13 @@ loop833:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop833
+	JGE          loop840
 
-skip834:
+skip841:
 	CMPQ SI, $+8
-	JL   skip836
+	JL   skip843
 
-loop835:
+loop842:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -13695,11 +13816,11 @@ loop835:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop835
+	JGE          loop842
 
-skip836:
+skip843:
 	CMPQ         SI, $+0
-	JE           skip837
+	JE           skip844
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -13775,14 +13896,14 @@ skip836:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip837:
+skip844:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop831
+	JGE  loop838
 
-skip832:
+skip839:
 	VZEROUPPER
 	RET
 
@@ -13815,15 +13936,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip839
+	JL   skip846
 
-loop838:
+loop845:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip841
+	JL   skip848
 
-loop840:
+loop847:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -13964,13 +14085,13 @@ loop840:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop840
+	JGE          loop847
 
-skip841:
+skip848:
 	CMPQ SI, $+8
-	JL   skip843
+	JL   skip850
 
-loop842:
+loop849:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -14060,11 +14181,11 @@ loop842:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop842
+	JGE          loop849
 
-skip843:
+skip850:
 	CMPQ         SI, $+0
-	JE           skip844
+	JE           skip851
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -14156,14 +14277,14 @@ skip843:
 	VORPS        Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip844:
+skip851:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop838
+	JGE  loop845
 
-skip839:
+skip846:
 	VZEROUPPER
 	RET
 
@@ -14220,15 +14341,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip846
+	JL   skip853
 
-loop845:
+loop852:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip848
+	JL   skip855
 
-loop847:
+loop854:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -14313,13 +14434,13 @@ loop847:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop847
+	JGE          loop854
 
-skip848:
+skip855:
 	CMPQ SI, $+8
-	JL   skip850
+	JL   skip857
 
-loop849:
+loop856:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -14373,11 +14494,11 @@ loop849:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop849
+	JGE          loop856
 
-skip850:
+skip857:
 	CMPQ         SI, $+0
-	JE           skip851
+	JE           skip858
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -14433,14 +14554,14 @@ skip850:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip851:
+skip858:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop845
+	JGE  loop852
 
-skip846:
+skip853:
 	VZEROUPPER
 	RET
 
@@ -14452,15 +14573,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip853
+	JL   skip860
 
-loop852:
+loop859:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip855
+	JL   skip862
 
-loop854:
+loop861:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -14594,13 +14715,13 @@ loop854:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop854
+	JGE          loop861
 
-skip855:
+skip862:
 	CMPQ SI, $+8
-	JL   skip857
+	JL   skip864
 
-loop856:
+loop863:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -14685,11 +14806,11 @@ loop856:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop856
+	JGE          loop863
 
-skip857:
+skip864:
 	CMPQ         SI, $+0
-	JE           skip858
+	JE           skip865
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -14776,14 +14897,14 @@ skip857:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip858:
+skip865:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop852
+	JGE  loop859
 
-skip853:
+skip860:
 	VZEROUPPER
 	RET
 
@@ -14834,15 +14955,15 @@ TEXT ·logAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip860
+	JL   skip867
 
-loop859:
+loop866:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip862
+	JL   skip869
 
-loop861:
+loop868:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits00800000<>+0(SB), Y1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Y2
@@ -14924,11 +15045,11 @@ loop861:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop861
+	JGE          loop868
 
-skip862:
+skip869:
 	CMPQ         SI, $+0
-	JE           skip863
+	JE           skip870
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -15012,14 +15133,14 @@ skip862:
 	VBLENDVPS    Y1, Y4, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip863:
+skip870:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop859
+	JGE  loop866
 
-skip860:
+skip867:
 	VZEROUPPER
 	RET
 
@@ -15070,15 +15191,15 @@ TEXT ·log1pAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip865
+	JL   skip872
 
-loop864:
+loop871:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip867
+	JL   skip874
 
-loop866:
+loop873:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f800000<>+0(SB), Y1
 	VADDPS       Y1, Y0, Y1
@@ -15170,11 +15291,11 @@ loop866:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop866
+	JGE          loop873
 
-skip867:
+skip874:
 	CMPQ         SI, $+0
-	JE           skip868
+	JE           skip875
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -15268,14 +15389,14 @@ skip867:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip868:
+skip875:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop864
+	JGE  loop871
 
-skip865:
+skip872:
 	VZEROUPPER
 	RET
 
@@ -15287,15 +15408,15 @@ TEXT ·expm1AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip870
+	JL   skip877
 
-loop869:
+loop876:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip872
+	JL   skip879
 
-loop871:
+loop878:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Y2
@@ -15369,11 +15490,11 @@ loop871:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop871
+	JGE          loop878
 
-skip872:
+skip879:
 	CMPQ         SI, $+0
-	JE           skip873
+	JE           skip880
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -15449,14 +15570,14 @@ skip872:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip873:
+skip880:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop869
+	JGE  loop876
 
-skip870:
+skip877:
 	VZEROUPPER
 	RET
 
@@ -15492,15 +15613,15 @@ TEXT ·sinAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip875
+	JL   skip882
 
-loop874:
+loop881:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip877
+	JL   skip884
 
-loop876:
+loop883:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f22f983<>+0(SB), Y1
 	VMULPS       Y1, Y0, Y1
@@ -15563,11 +15684,11 @@ loop876:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop876
+	JGE          loop883
 
-skip877:
+skip884:
 	CMPQ         SI, $+0
-	JE           skip878
+	JE           skip885
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -15632,14 +15753,14 @@ skip877:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip878:
+skip885:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop874
+	JGE  loop881
 
-skip875:
+skip882:
 	VZEROUPPER
 	RET
 
@@ -15673,9 +15794,6 @@ GLOBL bitsb493f27e<>(SB), RODATA|NOPTR, $4
 DATA bitsbab60b61<>+0(SB)/4, $0xbab60b61
 GLOBL bitsbab60b61<>(SB), RODATA|NOPTR, $4
 
-DATA bits00000001<>+0(SB)/4, $0x00000001
-GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
-
 DATA bits47c35000<>+0(SB)/4, $0x47c35000
 GLOBL bits47c35000<>(SB), RODATA|NOPTR, $4
 
@@ -15687,15 +15805,15 @@ TEXT ·cosAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip880
+	JL   skip887
 
-loop879:
+loop886:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip882
+	JL   skip889
 
-loop881:
+loop888:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f22f983<>+0(SB), Y1
 	VMULPS       Y1, Y0, Y1
@@ -15755,11 +15873,11 @@ loop881:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop881
+	JGE          loop888
 
-skip882:
+skip889:
 	CMPQ         SI, $+0
-	JE           skip883
+	JE           skip890
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -15821,14 +15939,14 @@ skip882:
 	VBLENDVPS    Y3, Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip883:
+skip890:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop879
+	JGE  loop886
 
-skip880:
+skip887:
 	VZEROUPPER
 	RET
 
@@ -15840,15 +15958,15 @@ TEXT ·atanAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip885
+	JL   skip892
 
-loop884:
+loop891:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip887
+	JL   skip894
 
-loop886:
+loop893:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -15921,11 +16039,11 @@ loop886:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop886
+	JGE          loop893
 
-skip887:
+skip894:
 	CMPQ         SI, $+0
-	JE           skip888
+	JE           skip895
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -16000,14 +16118,14 @@ skip887:
 	VBLENDVPS    Y1, Y4, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip888:
+skip895:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop884
+	JGE  loop891
 
-skip885:
+skip892:
 	VZEROUPPER
 	RET
 
@@ -16052,21 +16170,21 @@ GLOBL bits40490fdb<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip890
+	JNE  skip897
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip892
+	JL   skip899
 
-loop891:
+loop898:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip894
+	JL   skip901
 
-loop893:
+loop900:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16077,13 +16195,13 @@ loop893:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop893
+	JGE          loop900
 
-skip894:
+skip901:
 	CMPQ DI, $+8
-	JL   skip896
+	JL   skip903
 
-loop895:
+loop902:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -16091,11 +16209,11 @@ loop895:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop895
+	JGE          loop902
 
-skip896:
+skip903:
 	CMPQ         DI, $+0
-	JE           skip897
+	JE           skip904
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16105,84 +16223,20 @@ skip896:
 	VADDPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip897:
+skip904:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop891
-
-skip892:
-	JMP done889
-
-skip890:
-	CMPQ 64(AX), $+0
-	JNE  skip899
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip901
-
-loop900:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip903
-
-loop902:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop902
-
-skip903:
-	CMPQ DI, $+8
-	JL   skip905
-
-loop904:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VADDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop904
-
-skip905:
-	CMPQ         DI, $+0
-	JE           skip906
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip906:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop900
-
-skip901:
-	JMP done898
+	JGE  loop898
 
 skip899:
+	JMP done896
+
+skip897:
+	CMPQ 64(AX), $+0
+	JNE  skip906
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -16197,6 +16251,70 @@ loop907:
 	JL   skip910
 
 loop909:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop909
+
+skip910:
+	CMPQ DI, $+8
+	JL   skip912
+
+loop911:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop911
+
+skip912:
+	CMPQ         DI, $+0
+	JE           skip913
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VADDPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip913:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop907
+
+skip908:
+	JMP done905
+
+skip906:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip915
+
+loop914:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip917
+
+loop916:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16208,13 +16326,13 @@ loop909:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop909
+	JGE     loop916
 
-skip910:
+skip917:
 	CMPQ DI, $+8
-	JL   skip912
+	JL   skip919
 
-loop911:
+loop918:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -16222,11 +16340,11 @@ loop911:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop911
+	JGE     loop918
 
-skip912:
+skip919:
 	CMPQ       DI, $+0
-	JE         skip913
+	JE         skip920
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16236,17 +16354,17 @@ skip912:
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip913:
+skip920:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop907
+	JGE  loop914
 
-skip908:
-done898:
-done889:
+skip915:
+done905:
+done896:
 	VZEROUPPER
 	RET
 
@@ -16255,21 +16373,21 @@ done889:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip915
+	JNE  skip922
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip917
+	JL   skip924
 
-loop916:
+loop923:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip919
+	JL   skip926
 
-loop918:
+loop925:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16280,13 +16398,13 @@ loop918:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop918
+	JGE          loop925
 
-skip919:
+skip926:
 	CMPQ DI, $+8
-	JL   skip921
+	JL   skip928
 
-loop920:
+loop927:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -16294,11 +16412,11 @@ loop920:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop920
+	JGE          loop927
 
-skip921:
+skip928:
 	CMPQ         DI, $+0
-	JE           skip922
+	JE           skip929
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16308,84 +16426,20 @@ skip921:
 	VSUBPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip922:
+skip929:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop916
-
-skip917:
-	JMP done914
-
-skip915:
-	CMPQ 64(AX), $+0
-	JNE  skip924
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip926
-
-loop925:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip928
-
-loop927:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VSUBPS       Y2, Y0, Y0
-	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop927
-
-skip928:
-	CMPQ DI, $+8
-	JL   skip930
-
-loop929:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VSUBPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop929
-
-skip930:
-	CMPQ         DI, $+0
-	JE           skip931
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VSUBPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip931:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop925
-
-skip926:
-	JMP done923
+	JGE  loop923
 
 skip924:
+	JMP done921
+
+skip922:
+	CMPQ 64(AX), $+0
+	JNE  skip931
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -16400,6 +16454,70 @@ loop932:
 	JL   skip935
 
 loop934:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop934
+
+skip935:
+	CMPQ DI, $+8
+	JL   skip937
+
+loop936:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop936
+
+skip937:
+	CMPQ         DI, $+0
+	JE           skip938
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip938:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop932
+
+skip933:
+	JMP done930
+
+skip931:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip940
+
+loop939:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip942
+
+loop941:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16411,13 +16529,13 @@ loop934:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop934
+	JGE     loop941
 
-skip935:
+skip942:
 	CMPQ DI, $+8
-	JL   skip937
+	JL   skip944
 
-loop936:
+loop943:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -16425,11 +16543,11 @@ loop936:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop936
+	JGE     loop943
 
-skip937:
+skip944:
 	CMPQ       DI, $+0
-	JE         skip938
+	JE         skip945
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16439,17 +16557,17 @@ skip937:
 	VSUBPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip938:
+skip945:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop932
+	JGE  loop939
 
-skip933:
-done923:
-done914:
+skip940:
+done930:
+done921:
 	VZEROUPPER
 	RET
 
@@ -16458,21 +16576,21 @@ done914:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip940
+	JNE  skip947
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip942
+	JL   skip949
 
-loop941:
+loop948:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip944
+	JL   skip951
 
-loop943:
+loop950:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16483,13 +16601,13 @@ loop943:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop943
+	JGE          loop950
 
-skip944:
+skip951:
 	CMPQ DI, $+8
-	JL   skip946
+	JL   skip953
 
-loop945:
+loop952:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -16497,11 +16615,11 @@ loop945:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop945
+	JGE          loop952
 
-skip946:
+skip953:
 	CMPQ         DI, $+0
-	JE           skip947
+	JE           skip954
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16511,84 +16629,20 @@ skip946:
 	VMULPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip947:
+skip954:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop941
-
-skip942:
-	JMP done939
-
-skip940:
-	CMPQ 64(AX), $+0
-	JNE  skip949
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip951
-
-loop950:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip953
-
-loop952:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop952
-
-skip953:
-	CMPQ DI, $+8
-	JL   skip955
-
-loop954:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VMULPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop954
-
-skip955:
-	CMPQ         DI, $+0
-	JE           skip956
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip956:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop950
-
-skip951:
-	JMP done948
+	JGE  loop948
 
 skip949:
+	JMP done946
+
+skip947:
+	CMPQ 64(AX), $+0
+	JNE  skip956
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -16603,6 +16657,70 @@ loop957:
 	JL   skip960
 
 loop959:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop959
+
+skip960:
+	CMPQ DI, $+8
+	JL   skip962
+
+loop961:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop961
+
+skip962:
+	CMPQ         DI, $+0
+	JE           skip963
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip963:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop957
+
+skip958:
+	JMP done955
+
+skip956:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip965
+
+loop964:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip967
+
+loop966:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16614,13 +16732,13 @@ loop959:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop959
+	JGE     loop966
 
-skip960:
+skip967:
 	CMPQ DI, $+8
-	JL   skip962
+	JL   skip969
 
-loop961:
+loop968:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -16628,11 +16746,11 @@ loop961:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop961
+	JGE     loop968
 
-skip962:
+skip969:
 	CMPQ       DI, $+0
-	JE         skip963
+	JE         skip970
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16642,17 +16760,17 @@ skip962:
 	VMULPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip963:
+skip970:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop957
+	JGE  loop964
 
-skip958:
-done948:
-done939:
+skip965:
+done955:
+done946:
 	VZEROUPPER
 	RET
 
@@ -16661,21 +16779,21 @@ done939:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip965
+	JNE  skip972
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip967
+	JL   skip974
 
-loop966:
+loop973:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip969
+	JL   skip976
 
-loop968:
+loop975:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16686,13 +16804,13 @@ loop968:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop968
+	JGE          loop975
 
-skip969:
+skip976:
 	CMPQ DI, $+8
-	JL   skip971
+	JL   skip978
 
-loop970:
+loop977:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -16700,11 +16818,11 @@ loop970:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop970
+	JGE          loop977
 
-skip971:
+skip978:
 	CMPQ         DI, $+0
-	JE           skip972
+	JE           skip979
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16714,84 +16832,20 @@ skip971:
 	VDIVPS       Y2, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip972:
+skip979:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop966
-
-skip967:
-	JMP done964
-
-skip965:
-	CMPQ 64(AX), $+0
-	JNE  skip974
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip976
-
-loop975:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+16
-	JL   skip978
-
-loop977:
-	VMOVUPS      (DX)(R8*1), Y0
-	VMOVUPS      32(DX)(R8*1), Y1
-	VBROADCASTSS (BX), Y2
-	VDIVPS       Y2, Y0, Y0
-	VDIVPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(R8*1)
-	VMOVUPS      Y1, 32(CX)(R8*1)
-	ADDQ         $+64, R8
-	SUBQ         $+16, DI
-	CMPQ         DI, $+16
-	JGE          loop977
-
-skip978:
-	CMPQ DI, $+8
-	JL   skip980
-
-loop979:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
-	VDIVPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop979
-
-skip980:
-	CMPQ         DI, $+0
-	JE           skip981
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip981:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop975
-
-skip976:
-	JMP done973
+	JGE  loop973
 
 skip974:
+	JMP done971
+
+skip972:
+	CMPQ 64(AX), $+0
+	JNE  skip981
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -16806,6 +16860,70 @@ loop982:
 	JL   skip985
 
 loop984:
+	VMOVUPS      (DX)(R8*1), Y0
+	VMOVUPS      32(DX)(R8*1), Y1
+	VBROADCASTSS (BX), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(R8*1)
+	VMOVUPS      Y1, 32(CX)(R8*1)
+	ADDQ         $+64, R8
+	SUBQ         $+16, DI
+	CMPQ         DI, $+16
+	JGE          loop984
+
+skip985:
+	CMPQ DI, $+8
+	JL   skip987
+
+loop986:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VDIVPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop986
+
+skip987:
+	CMPQ         DI, $+0
+	JE           skip988
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip988:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop982
+
+skip983:
+	JMP done980
+
+skip981:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip990
+
+loop989:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+16
+	JL   skip992
+
+loop991:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16817,13 +16935,13 @@ loop984:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop984
+	JGE     loop991
 
-skip985:
+skip992:
 	CMPQ DI, $+8
-	JL   skip987
+	JL   skip994
 
-loop986:
+loop993:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -16831,11 +16949,11 @@ loop986:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop986
+	JGE     loop993
 
-skip987:
+skip994:
 	CMPQ       DI, $+0
-	JE         skip988
+	JE         skip995
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -16845,17 +16963,17 @@ skip987:
 	VDIVPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip988:
+skip995:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop982
+	JGE  loop989
 
-skip983:
-done973:
-done964:
+skip990:
+done980:
+done971:
 	VZEROUPPER
 	RET
 
@@ -16864,21 +16982,21 @@ done964:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip990
+	JNE  skip997
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip992
+	JL   skip999
 
-loop991:
+loop998:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip994
+	JL   skip1001
 
-loop993:
+loop1000:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16899,13 +17017,13 @@ loop993:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop993
+	JGE          loop1000
 
-skip994:
+skip1001:
 	CMPQ DI, $+8
-	JL   skip996
+	JL   skip1003
 
-loop995:
+loop1002:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -16918,11 +17036,11 @@ loop995:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop995
+	JGE          loop1002
 
-skip996:
+skip1003:
 	CMPQ         DI, $+0
-	JE           skip997
+	JE           skip1004
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -16937,34 +17055,34 @@ skip996:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip997:
+skip1004:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop991
+	JGE  loop998
 
-skip992:
-	JMP done989
+skip999:
+	JMP done996
 
-skip990:
+skip997:
 	CMPQ 64(AX), $+0
-	JNE  skip999
+	JNE  skip1006
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1001
+	JL   skip1008
 
-loop1000:
+loop1007:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1003
+	JL   skip1010
 
-loop1002:
+loop1009:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16985,13 +17103,13 @@ loop1002:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1002
+	JGE          loop1009
 
-skip1003:
+skip1010:
 	CMPQ DI, $+8
-	JL   skip1005
+	JL   skip1012
 
-loop1004:
+loop1011:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17004,11 +17122,11 @@ loop1004:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1004
+	JGE          loop1011
 
-skip1005:
+skip1012:
 	CMPQ         DI, $+0
-	JE           skip1006
+	JE           skip1013
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -17023,32 +17141,32 @@ skip1005:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1006:
+skip1013:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1000
+	JGE  loop1007
 
-skip1001:
-	JMP done998
+skip1008:
+	JMP done1005
 
-skip999:
+skip1006:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1008
+	JL   skip1015
 
-loop1007:
+loop1014:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1010
+	JL   skip1017
 
-loop1009:
+loop1016:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -17070,13 +17188,13 @@ loop1009:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1009
+	JGE       loop1016
 
-skip1010:
+skip1017:
 	CMPQ DI, $+8
-	JL   skip1012
+	JL   skip1019
 
-loop1011:
+loop1018:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -17089,11 +17207,11 @@ loop1011:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1011
+	JGE       loop1018
 
-skip1012:
+skip1019:
 	CMPQ       DI, $+0
-	JE         skip1013
+	JE         skip1020
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -17108,17 +17226,17 @@ skip1012:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip1013:
+skip1020:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1007
+	JGE  loop1014
 
-skip1008:
-done998:
-done989:
+skip1015:
+done1005:
+done996:
 	VZEROUPPER
 	RET
 
@@ -17127,21 +17245,21 @@ done989:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1015
+	JNE  skip1022
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1017
+	JL   skip1024
 
-loop1016:
+loop1023:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1019
+	JL   skip1026
 
-loop1018:
+loop1025:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -17162,13 +17280,13 @@ loop1018:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1018
+	JGE          loop1025
 
-skip1019:
+skip1026:
 	CMPQ DI, $+8
-	JL   skip1021
+	JL   skip1028
 
-loop1020:
+loop1027:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17181,11 +17299,11 @@ loop1020:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1020
+	JGE          loop1027
 
-skip1021:
+skip1028:
 	CMPQ         DI, $+0
-	JE           skip1022
+	JE           skip1029
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -17200,34 +17318,34 @@ skip1021:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1022:
+skip1029:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1016
+	JGE  loop1023
 
-skip1017:
-	JMP done1014
+skip1024:
+	JMP done1021
 
-skip1015:
+skip1022:
 	CMPQ 64(AX), $+0
-	JNE  skip1024
+	JNE  skip1031
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1026
+	JL   skip1033
 
-loop1025:
+loop1032:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1028
+	JL   skip1035
 
-loop1027:
+loop1034:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -17248,13 +17366,13 @@ loop1027:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1027
+	JGE          loop1034
 
-skip1028:
+skip1035:
 	CMPQ DI, $+8
-	JL   skip1030
+	JL   skip1037
 
-loop1029:
+loop1036:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17267,11 +17385,11 @@ loop1029:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1029
+	JGE          loop1036
 
-skip1030:
+skip1037:
 	CMPQ         DI, $+0
-	JE           skip1031
+	JE           skip1038
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -17286,32 +17404,32 @@ skip1030:
 	VBLENDVPS    Y1, Y3, Y4, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1031:
+skip1038:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1025
+	JGE  loop1032
 
-skip1026:
-	JMP done1023
+skip1033:
+	JMP done1030
 
-skip1024:
+skip1031:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1033
+	JL   skip1040
 
-loop1032:
+loop1039:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1035
+	JL   skip1042
 
-loop1034:
+loop1041:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -17333,13 +17451,13 @@ loop1034:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1034
+	JGE       loop1041
 
-skip1035:
+skip1042:
 	CMPQ DI, $+8
-	JL   skip1037
+	JL   skip1044
 
-loop1036:
+loop1043:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -17352,11 +17470,11 @@ loop1036:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1036
+	JGE       loop1043
 
-skip1037:
+skip1044:
 	CMPQ       DI, $+0
-	JE         skip1038
+	JE         skip1045
 	MOVQ       DI, R9
 	LEAQ       ramp<>+0(SB), DI
 	NEGQ       R9
@@ -17371,17 +17489,17 @@ skip1037:
 	VBLENDVPS  Y1, Y3, Y4, Y1
 	VMASKMOVPS Y1, Y0, (CX)(R8*1)
 
-skip1038:
+skip1045:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1032
+	JGE  loop1039
 
-skip1033:
-done1023:
-done1014:
+skip1040:
+done1030:
+done1021:
 	VZEROUPPER
 	RET
 
@@ -17390,385 +17508,6 @@ done1014:
 TEXT ·powAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1040
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1042
-
-loop1041:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+8
-	JL   skip1044
-
-loop1043:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VBROADCASTSS bits7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y0, Y2
-	VBROADCASTSS bits00800000<>+0(SB), Y3
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y3, Y2, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y3
-	VBROADCASTSS bits00800000<>+0(SB), Y4
-	VBROADCASTSS bits4b000000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y5
-	VCMPPS       $0x11, Y4, Y2, Y4
-	VBLENDVPS    Y4, Y5, Y2, Y4
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
-	VPSUBD       Y5, Y4, Y5
-	VPSRAD       $0x17, Y5, Y5
-	VPSLLD       $0x17, Y5, Y6
-	VPSUBD       Y6, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VSUBPS       Y6, Y4, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VDIVPS       Y5, Y7, Y7
-	VMULPS       Y7, Y6, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VSUBPS       Y9, Y5, Y9
-	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y9
-	VXORPS       Y9, Y8, Y9
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y9, Y6
-	VMOVAPS      Y6, Y5
-	VFMADD231PS  Y4, Y8, Y5
-	VMULPS       Y7, Y5, Y4
-	VMULPS       Y8, Y8, Y5
-	VMULPS       Y5, Y8, Y6
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS bits3e638e39<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VBROADCASTSS bits3e924925<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VMULPS       Y7, Y6, Y6
-	VMOVAPS      Y4, Y7
-	VFMADD231PS  Y5, Y4, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y4
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y3, Y6
-	VMOVAPS      Y6, Y5
-	VFMADD231PS  Y4, Y7, Y5
-	VADDPS       Y8, Y8, Y4
-	VBROADCASTSS bits3f318000<>+0(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y4, Y3, Y6
-	VSUBPS       Y6, Y3, Y3
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y3, Y6, Y4
-	VSUBPS       Y6, Y4, Y5
-	VSUBPS       Y5, Y3, Y3
-	VBROADCASTSS bits7f800000<>+0(SB), Y5
-	VCMPPS       $0x11, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y4, Y2, Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VBROADCASTSS bits80000000<>+0(SB), Y7
-	VXORPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits7fc00000<>+0(SB), Y6
-	VCMPPS       $0x11, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y4, Y4
-	VMULPS       Y4, Y1, Y5
-	VBROADCASTSS bits7fffffff<>+0(SB), Y6
-	VANDPS       Y6, Y5, Y6
-	VBROADCASTSS bits43000000<>+0(SB), Y7
-	VBROADCASTSS bits80000000<>+0(SB), Y8
-	VXORPS       Y8, Y5, Y8
-	VMOVAPS      Y8, Y8
-	VFMADD231PS  Y4, Y1, Y8
-	VMOVAPS      Y8, Y4
-	VFMADD231PS  Y3, Y1, Y4
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x11, Y7, Y6, Y6
-	VBLENDVPS    Y6, Y4, Y3, Y3
-	VBROADCASTSS bits43000000<>+0(SB), Y4
-	VBROADCASTSS bitsc3000000<>+0(SB), Y6
-	VMAXPS       Y5, Y6, Y5
-	VMINPS       Y5, Y4, Y4
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
-	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y4, Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y5
-	VSUBPS       Y5, Y6, Y5
-	VBROADCASTSS bits395e8083<>+0(SB), Y6
-	VBROADCASTSS bitsbf318000<>+0(SB), Y7
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y7, Y5, Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y6, Y5, Y4
-	VADDPS       Y3, Y4, Y3
-	VBROADCASTSS bits3ab52296<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits3efffffe<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y4
-	VCVTPS2DQ    Y5, Y3
-	VPSRAD       $0x01, Y3, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y6
-	VPSLLD       $0x17, Y6, Y6
-	VMULPS       Y6, Y4, Y4
-	VPSUBD       Y5, Y3, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VPADDD       Y5, Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y4, Y3
-	VBROADCASTSS bits3f000000<>+0(SB), Y4
-	VMULPS       Y4, Y1, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VCMPPS       $0x03, Y1, Y1, Y7
-	VBLENDVPS    Y7, Y1, Y6, Y6
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y3, Y3
-	VROUNDPS     $0x00, Y4, Y5
-	VBROADCASTSS bits80000000<>+0(SB), Y6
-	VANDPS       Y6, Y0, Y6
-	VORPS        Y6, Y3, Y6
-	VCMPPS       $0x00, Y5, Y4, Y4
-	VBLENDVPS    Y4, Y3, Y6, Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VBROADCASTSS bits7fc00000<>+0(SB), Y7
-	VCMPPS       $0x00, Y6, Y2, Y2
-	VBLENDVPS    Y2, Y3, Y7, Y2
-	VCMPPS       $0x11, Y5, Y0, Y5
-	VBLENDVPS    Y5, Y2, Y3, Y2
-	VROUNDPS     $0x00, Y1, Y3
-	VCMPPS       $0x00, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y4, Y2, Y2
-	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VCMPPS       $0x00, Y4, Y1, Y1
-	VBLENDVPS    Y1, Y5, Y2, Y1
-	VCMPPS       $0x00, Y3, Y0, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop1043
-
-skip1044:
-	CMPQ         DI, $+0
-	JE           skip1045
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits00800000<>+0(SB), Y4
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VBROADCASTSS bits00800000<>+0(SB), Y5
-	VBROADCASTSS bits4b000000<>+0(SB), Y6
-	VMULPS       Y6, Y3, Y6
-	VCMPPS       $0x11, Y5, Y3, Y5
-	VBLENDVPS    Y5, Y6, Y3, Y5
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
-	VPSUBD       Y6, Y5, Y6
-	VPSRAD       $0x17, Y6, Y6
-	VPSLLD       $0x17, Y6, Y7
-	VPSUBD       Y7, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VSUBPS       Y7, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VDIVPS       Y6, Y8, Y8
-	VMULPS       Y8, Y7, Y9
-	VBROADCASTSS bits3f800000<>+0(SB), Y10
-	VSUBPS       Y10, Y6, Y10
-	VSUBPS       Y5, Y10, Y5
-	VBROADCASTSS bits80000000<>+0(SB), Y10
-	VXORPS       Y10, Y9, Y10
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y10, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y9, Y6
-	VMULPS       Y8, Y6, Y5
-	VMULPS       Y9, Y9, Y6
-	VMULPS       Y6, Y9, Y7
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS bits3e638e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3e924925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VMULPS       Y8, Y7, Y7
-	VMOVAPS      Y5, Y8
-	VFMADD231PS  Y6, Y5, Y8
-	VBROADCASTSS bits40000000<>+0(SB), Y5
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y4, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y8, Y6
-	VADDPS       Y9, Y9, Y5
-	VBROADCASTSS bits3f318000<>+0(SB), Y7
-	VMULPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y7
-	VSUBPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y4, Y7, Y5
-	VSUBPS       Y7, Y5, Y6
-	VSUBPS       Y6, Y4, Y4
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y5, Y3, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits80000000<>+0(SB), Y8
-	VXORPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7fc00000<>+0(SB), Y7
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y2, Y6
-	VBROADCASTSS bits7fffffff<>+0(SB), Y7
-	VANDPS       Y7, Y6, Y7
-	VBROADCASTSS bits43000000<>+0(SB), Y8
-	VBROADCASTSS bits80000000<>+0(SB), Y9
-	VXORPS       Y9, Y6, Y9
-	VMOVAPS      Y9, Y9
-	VFMADD231PS  Y5, Y2, Y9
-	VMOVAPS      Y9, Y5
-	VFMADD231PS  Y4, Y2, Y5
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y4, Y4
-	VBROADCASTSS bits43000000<>+0(SB), Y5
-	VBROADCASTSS bitsc3000000<>+0(SB), Y7
-	VMAXPS       Y6, Y7, Y6
-	VMINPS       Y6, Y5, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VSUBPS       Y6, Y7, Y6
-	VBROADCASTSS bits395e8083<>+0(SB), Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y8
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y8, Y6, Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y7, Y6, Y5
-	VADDPS       Y4, Y5, Y4
-	VBROADCASTSS bits3ab52296<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3efffffe<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VCVTPS2DQ    Y6, Y4
-	VPSRAD       $0x01, Y4, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y6, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y5, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x03, Y2, Y2, Y8
-	VBLENDVPS    Y8, Y2, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VROUNDPS     $0x00, Y5, Y6
-	VBROADCASTSS bits80000000<>+0(SB), Y7
-	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y4, Y7
-	VCMPPS       $0x00, Y6, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y7, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits7fc00000<>+0(SB), Y8
-	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y8, Y3
-	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y4, Y3
-	VROUNDPS     $0x00, Y2, Y4
-	VCMPPS       $0x00, Y4, Y2, Y4
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VCMPPS       $0x00, Y5, Y2, Y2
-	VBLENDVPS    Y2, Y6, Y3, Y2
-	VCMPPS       $0x00, Y4, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip1045:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1041
-
-skip1042:
-	JMP done1039
-
-skip1040:
-	CMPQ 64(AX), $+0
 	JNE  skip1047
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -17784,8 +17523,8 @@ loop1048:
 	JL   skip1051
 
 loop1050:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y0, Y2
 	VBROADCASTSS bits00800000<>+0(SB), Y3
@@ -17965,8 +17704,8 @@ skip1051:
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
 	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
 	VBROADCASTSS bits00800000<>+0(SB), Y4
@@ -18147,20 +17886,399 @@ skip1049:
 	JMP done1046
 
 skip1047:
+	CMPQ 64(AX), $+0
+	JNE  skip1054
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1054
-
-loop1053:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+8
 	JL   skip1056
 
 loop1055:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1058
+
+loop1057:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y1, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y1, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y1, Y1, Y7
+	VBLENDVPS    Y7, Y1, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y0, Y6
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
+	VCMPPS       $0x11, Y5, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y1, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1057
+
+skip1058:
+	CMPQ         DI, $+0
+	JE           skip1059
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VCMPPS       $0x11, Y4, Y3, Y4
+	VBLENDVPS    Y4, Y5, Y6, Y4
+	VBROADCASTSS bits00800000<>+0(SB), Y5
+	VBROADCASTSS bits4b000000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y6
+	VCMPPS       $0x11, Y5, Y3, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y5
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
+	VPSUBD       Y6, Y5, Y6
+	VPSRAD       $0x17, Y6, Y6
+	VPSLLD       $0x17, Y6, Y7
+	VPSUBD       Y7, Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y5, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VDIVPS       Y6, Y8, Y8
+	VMULPS       Y8, Y7, Y9
+	VBROADCASTSS bits3f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y10
+	VSUBPS       Y5, Y10, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y10
+	VXORPS       Y10, Y9, Y10
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y10, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMULPS       Y8, Y6, Y5
+	VMULPS       Y9, Y9, Y6
+	VMULPS       Y6, Y9, Y7
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bits3e638e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3e924925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y6, Y8
+	VMULPS       Y8, Y7, Y7
+	VMOVAPS      Y5, Y8
+	VFMADD231PS  Y6, Y5, Y8
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y4, Y7
+	VMOVAPS      Y7, Y6
+	VFMADD231PS  Y5, Y8, Y6
+	VADDPS       Y9, Y9, Y5
+	VBROADCASTSS bits3f318000<>+0(SB), Y7
+	VMULPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y7
+	VSUBPS       Y7, Y4, Y4
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y4, Y7, Y5
+	VSUBPS       Y7, Y5, Y6
+	VSUBPS       Y6, Y4, Y4
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y5, Y3, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x11, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VMULPS       Y5, Y2, Y6
+	VBROADCASTSS bits7fffffff<>+0(SB), Y7
+	VANDPS       Y7, Y6, Y7
+	VBROADCASTSS bits43000000<>+0(SB), Y8
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y6, Y9
+	VMOVAPS      Y9, Y9
+	VFMADD231PS  Y5, Y2, Y9
+	VMOVAPS      Y9, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y8, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y4, Y4
+	VBROADCASTSS bits43000000<>+0(SB), Y5
+	VBROADCASTSS bitsc3000000<>+0(SB), Y7
+	VMAXPS       Y6, Y7, Y6
+	VMINPS       Y6, Y5, Y5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VBROADCASTSS bits395e8083<>+0(SB), Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y8, Y6, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y7, Y6, Y5
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3ab52296<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3efffffe<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y5
+	VCVTPS2DQ    Y6, Y4
+	VPSRAD       $0x01, Y4, Y6
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y5, Y5
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y5, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x03, Y2, Y2, Y8
+	VBLENDVPS    Y8, Y2, Y7, Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y7, Y4, Y4
+	VROUNDPS     $0x00, Y5, Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VANDPS       Y7, Y1, Y7
+	VORPS        Y7, Y4, Y7
+	VCMPPS       $0x00, Y6, Y5, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits7f800000<>+0(SB), Y7
+	VBROADCASTSS bits7fc00000<>+0(SB), Y8
+	VCMPPS       $0x00, Y7, Y3, Y3
+	VBLENDVPS    Y3, Y4, Y8, Y3
+	VCMPPS       $0x11, Y6, Y1, Y6
+	VBLENDVPS    Y6, Y3, Y4, Y3
+	VROUNDPS     $0x00, Y2, Y4
+	VCMPPS       $0x00, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y6, Y3, Y2
+	VCMPPS       $0x00, Y4, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip1059:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1055
+
+skip1056:
+	JMP done1053
+
+skip1054:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1061
+
+loop1060:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1063
+
+loop1062:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -18333,11 +18451,11 @@ loop1055:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1055
+	JGE          loop1062
 
-skip1056:
+skip1063:
 	CMPQ         DI, $+0
-	JE           skip1057
+	JE           skip1064
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -18512,17 +18630,17 @@ skip1056:
 	VBLENDVPS    Y3, Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1057:
+skip1064:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1053
+	JGE  loop1060
 
-skip1054:
+skip1061:
+done1053:
 done1046:
-done1039:
 	VZEROUPPER
 	RET
 
@@ -18537,185 +18655,6 @@ GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 TEXT ·atan2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1059
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1061
-
-loop1060:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+8
-	JL   skip1063
-
-loop1062:
-	VBROADCASTSS (DX), Y0
-	VMOVUPS      (BX)(R8*1), Y1
-	VBROADCASTSS bits7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y0, Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VMINPS       Y3, Y2, Y4
-	VMAXPS       Y3, Y2, Y5
-	VDIVPS       Y5, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y2, Y6, Y5
-	VCMPPS       $0x00, Y3, Y2, Y6
-	VBLENDVPS    Y6, Y5, Y4, Y4
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
-	VCMPPS       $0x11, Y5, Y4, Y5
-	VBLENDVPS    Y5, Y6, Y7, Y5
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VSUBPS       Y7, Y4, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VADDPS       Y8, Y4, Y8
-	VDIVPS       Y8, Y7, Y7
-	VCMPPS       $0x11, Y6, Y4, Y6
-	VBLENDVPS    Y6, Y4, Y7, Y4
-	VMULPS       Y4, Y4, Y6
-	VMULPS       Y6, Y4, Y7
-	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS bitsbd888889<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bits3de38e39<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bitsbe124925<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
-	VFMADD213PS  Y9, Y6, Y8
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y8, Y7, Y4
-	VADDPS       Y4, Y5, Y4
-	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
-	VSUBPS       Y4, Y5, Y5
-	VCMPPS       $0x11, Y2, Y3, Y2
-	VBLENDVPS    Y2, Y5, Y4, Y2
-	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VBROADCASTSS bits80000000<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y4
-	VORPS        Y4, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSS bits40490fdb<>+0(SB), Y5
-	VSUBPS       Y2, Y5, Y5
-	VCMPPS       $0x11, Y4, Y3, Y3
-	VBLENDVPS    Y3, Y5, Y2, Y2
-	VADDPS       Y0, Y1, Y3
-	VBROADCASTSS bits80000000<>+0(SB), Y4
-	VANDPS       Y4, Y0, Y4
-	VORPS        Y4, Y2, Y2
-	VCMPPS       $0x03, Y0, Y1, Y0
-	VBLENDVPS    Y0, Y3, Y2, Y0
-	VMOVUPS      Y0, (CX)(R8*1)
-	ADDQ         $+32, R8
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop1062
-
-skip1063:
-	CMPQ         DI, $+0
-	JE           skip1064
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y5
-	VMAXPS       Y4, Y3, Y6
-	VDIVPS       Y6, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y3, Y7, Y6
-	VCMPPS       $0x00, Y4, Y3, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
-	VXORPS       Y7, Y7, Y7
-	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
-	VCMPPS       $0x11, Y6, Y5, Y6
-	VBLENDVPS    Y6, Y7, Y8, Y6
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VSUBPS       Y8, Y5, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VADDPS       Y9, Y5, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x11, Y7, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y8, Y5
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y7, Y5, Y8
-	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS bitsbd888889<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3de38e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbe124925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y9, Y8, Y5
-	VADDPS       Y5, Y6, Y5
-	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x11, Y3, Y4, Y3
-	VBLENDVPS    Y3, Y6, Y5, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y5
-	VORPS        Y5, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits40490fdb<>+0(SB), Y6
-	VSUBPS       Y3, Y6, Y6
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VBLENDVPS    Y4, Y6, Y3, Y3
-	VADDPS       Y1, Y2, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VORPS        Y5, Y3, Y3
-	VCMPPS       $0x03, Y1, Y2, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
-
-skip1064:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1060
-
-skip1061:
-	JMP done1058
-
-skip1059:
-	CMPQ 64(AX), $+0
 	JNE  skip1066
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -18731,8 +18670,8 @@ loop1067:
 	JL   skip1070
 
 loop1069:
-	VMOVUPS      (DX)(R8*1), Y0
-	VBROADCASTSS (BX), Y1
+	VBROADCASTSS (DX), Y0
+	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
 	VANDPS       Y2, Y0, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
@@ -18812,8 +18751,8 @@ skip1070:
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
 	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
+	VBROADCASTSS (DX), Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
 	VBROADCASTSS bits7fffffff<>+0(SB), Y4
@@ -18894,20 +18833,199 @@ skip1068:
 	JMP done1065
 
 skip1066:
+	CMPQ 64(AX), $+0
+	JNE  skip1073
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1073
-
-loop1072:
-	MOVQ 104(AX), DI
-	XORQ R8, R8
-	CMPQ DI, $+8
 	JL   skip1075
 
 loop1074:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1077
+
+loop1076:
+	VMOVUPS      (DX)(R8*1), Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	VMOVUPS      Y0, (CX)(R8*1)
+	ADDQ         $+32, R8
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1076
+
+skip1077:
+	CMPQ         DI, $+0
+	JE           skip1078
+	MOVQ         DI, R9
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R9
+	VMOVUPS      32(DI)(R9*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y4
+	VMINPS       Y4, Y3, Y5
+	VMAXPS       Y4, Y3, Y6
+	VDIVPS       Y6, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y3, Y6
+	VBLENDVPS    Y6, Y3, Y7, Y6
+	VCMPPS       $0x00, Y4, Y3, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
+	VCMPPS       $0x11, Y6, Y5, Y6
+	VBLENDVPS    Y6, Y7, Y8, Y6
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y5, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VADDPS       Y9, Y5, Y9
+	VDIVPS       Y9, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y7
+	VBLENDVPS    Y7, Y5, Y8, Y5
+	VMULPS       Y5, Y5, Y7
+	VMULPS       Y7, Y5, Y8
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS bitsbd888889<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3de38e39<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbe124925<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
+	VFMADD213PS  Y10, Y7, Y9
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y9, Y8, Y5
+	VADDPS       Y5, Y6, Y5
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y6
+	VCMPPS       $0x11, Y3, Y4, Y3
+	VBLENDVPS    Y3, Y6, Y5, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y2, Y5
+	VORPS        Y5, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits40490fdb<>+0(SB), Y6
+	VSUBPS       Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y6, Y3, Y3
+	VADDPS       Y1, Y2, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y1, Y2, Y1
+	VBLENDVPS    Y1, Y4, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+
+skip1078:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1074
+
+skip1075:
+	JMP done1072
+
+skip1073:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1080
+
+loop1079:
+	MOVQ 104(AX), DI
+	XORQ R8, R8
+	CMPQ DI, $+8
+	JL   skip1082
+
+loop1081:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -18980,11 +19098,11 @@ loop1074:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1074
+	JGE          loop1081
 
-skip1075:
+skip1082:
 	CMPQ         DI, $+0
-	JE           skip1076
+	JE           skip1083
 	MOVQ         DI, R9
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R9
@@ -19059,17 +19177,17 @@ skip1075:
 	VBLENDVPS    Y1, Y4, Y3, Y1
 	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
 
-skip1076:
+skip1083:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1072
+	JGE  loop1079
 
-skip1073:
+skip1080:
+done1072:
 done1065:
-done1058:
 	VZEROUPPER
 	RET
 
@@ -19081,38 +19199,38 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1078
+	JL   skip1085
 
-loop1077:
+loop1084:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip1080
+	JL   skip1087
 
-loop1079:
+loop1086:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1079
+	JGE          loop1086
 
-skip1080:
+skip1087:
 	CMPQ SI, $+8
-	JL   skip1082
+	JL   skip1089
 
-loop1081:
+loop1088:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop1081
+	JGE          loop1088
 
-skip1082:
+skip1089:
 	CMPQ         SI, $+0
-	JE           skip1083
+	JE           skip1090
 	MOVQ         SI, R8
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         R8
@@ -19120,14 +19238,46 @@ skip1082:
 	VBROADCASTSS (DX), Y1
 	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
 
-skip1083:
+skip1090:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1077
+	JGE  loop1084
 
-skip1078:
+skip1085:
+	VZEROUPPER
+	RET
+
+// func prefetchAVX2(p *Operands)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ 24(AX), CX
+	MOVQ 96(AX), DX
+	CMPQ DX, $+1
+	JL   skip1092
+
+loop1091:
+	XORQ BX, BX
+	MOVQ 104(AX), SI
+	CMPQ SI, $+64
+	JL   skip1094
+
+loop1093:
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+64
+	JGE        loop1093
+
+skip1094:
+	ADDQ 32(AX), CX
+	SUBQ $+1, DX
+	CMPQ DX, $+1
+	JGE  loop1091
+
+skip1092:
 	VZEROUPPER
 	RET
 
@@ -19138,23 +19288,23 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1085
+	JE           skip1096
 	CMPQ         64(AX), $+0
-	JE           skip1087
+	JE           skip1098
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1089
+	JL           skip1100
 
-loop1088:
+loop1099:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1091
+	JL   skip1102
 
-loop1090:
+loop1101:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19166,34 +19316,34 @@ loop1090:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1090
+	JGE          loop1101
 
-skip1091:
+skip1102:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1088
+	JGE  loop1099
 
-skip1089:
-	JMP done1086
+skip1100:
+	JMP done1097
 
-skip1087:
+skip1098:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1093
+	JL   skip1104
 
-loop1092:
+loop1103:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1095
+	JL   skip1106
 
-loop1094:
+loop1105:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19205,37 +19355,37 @@ loop1094:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1094
+	JGE          loop1105
 
-skip1095:
+skip1106:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1092
+	JGE  loop1103
 
-skip1093:
-done1086:
-	JMP done1084
+skip1104:
+done1097:
+	JMP done1095
 
-skip1085:
+skip1096:
 	CMPQ 64(AX), $+0
-	JE   skip1097
+	JE   skip1108
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1099
+	JL   skip1110
 
-loop1098:
+loop1109:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1101
+	JL   skip1112
 
-loop1100:
+loop1111:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19247,34 +19397,34 @@ loop1100:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1100
+	JGE          loop1111
 
-skip1101:
+skip1112:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1098
+	JGE  loop1109
 
-skip1099:
-	JMP done1096
+skip1110:
+	JMP done1107
 
-skip1097:
+skip1108:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1103
+	JL   skip1114
 
-loop1102:
+loop1113:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1105
+	JL   skip1116
 
-loop1104:
+loop1115:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19286,19 +19436,19 @@ loop1104:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1104
+	JGE          loop1115
 
-skip1105:
+skip1116:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1102
+	JGE  loop1113
 
-skip1103:
-done1096:
-done1084:
+skip1114:
+done1107:
+done1095:
 	VZEROUPPER
 	RET
 
@@ -19309,23 +19459,23 @@ TEXT ·lessAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1107
+	JE           skip1118
 	CMPQ         64(AX), $+0
-	JE           skip1109
+	JE           skip1120
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1111
+	JL           skip1122
 
-loop1110:
+loop1121:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1113
+	JL   skip1124
 
-loop1112:
+loop1123:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19337,34 +19487,34 @@ loop1112:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1112
+	JGE          loop1123
 
-skip1113:
+skip1124:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1110
+	JGE  loop1121
 
-skip1111:
-	JMP done1108
+skip1122:
+	JMP done1119
 
-skip1109:
+skip1120:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1115
+	JL   skip1126
 
-loop1114:
+loop1125:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1117
+	JL   skip1128
 
-loop1116:
+loop1127:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19376,37 +19526,37 @@ loop1116:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1116
+	JGE          loop1127
 
-skip1117:
+skip1128:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1114
+	JGE  loop1125
 
-skip1115:
-done1108:
-	JMP done1106
+skip1126:
+done1119:
+	JMP done1117
 
-skip1107:
+skip1118:
 	CMPQ 64(AX), $+0
-	JE   skip1119
+	JE   skip1130
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1121
+	JL   skip1132
 
-loop1120:
+loop1131:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1123
+	JL   skip1134
 
-loop1122:
+loop1133:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19418,34 +19568,34 @@ loop1122:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1122
+	JGE          loop1133
 
-skip1123:
+skip1134:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1120
+	JGE  loop1131
 
-skip1121:
-	JMP done1118
+skip1132:
+	JMP done1129
 
-skip1119:
+skip1130:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1125
+	JL   skip1136
 
-loop1124:
+loop1135:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1127
+	JL   skip1138
 
-loop1126:
+loop1137:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19457,19 +19607,19 @@ loop1126:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1126
+	JGE          loop1137
 
-skip1127:
+skip1138:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1124
+	JGE  loop1135
 
-skip1125:
-done1118:
-done1106:
+skip1136:
+done1129:
+done1117:
 	VZEROUPPER
 	RET
 
@@ -19480,23 +19630,23 @@ TEXT ·lessEqualAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1129
+	JE           skip1140
 	CMPQ         64(AX), $+0
-	JE           skip1131
+	JE           skip1142
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1133
+	JL           skip1144
 
-loop1132:
+loop1143:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1135
+	JL   skip1146
 
-loop1134:
+loop1145:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19508,34 +19658,34 @@ loop1134:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1134
+	JGE          loop1145
 
-skip1135:
+skip1146:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1132
+	JGE  loop1143
 
-skip1133:
-	JMP done1130
+skip1144:
+	JMP done1141
 
-skip1131:
+skip1142:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1137
+	JL   skip1148
 
-loop1136:
+loop1147:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1139
+	JL   skip1150
 
-loop1138:
+loop1149:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19547,37 +19697,37 @@ loop1138:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1138
+	JGE          loop1149
 
-skip1139:
+skip1150:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1136
+	JGE  loop1147
 
-skip1137:
-done1130:
-	JMP done1128
+skip1148:
+done1141:
+	JMP done1139
 
-skip1129:
+skip1140:
 	CMPQ 64(AX), $+0
-	JE   skip1141
+	JE   skip1152
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1143
+	JL   skip1154
 
-loop1142:
+loop1153:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1145
+	JL   skip1156
 
-loop1144:
+loop1155:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19589,34 +19739,34 @@ loop1144:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1144
+	JGE          loop1155
 
-skip1145:
+skip1156:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1142
+	JGE  loop1153
 
-skip1143:
-	JMP done1140
+skip1154:
+	JMP done1151
 
-skip1141:
+skip1152:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1147
+	JL   skip1158
 
-loop1146:
+loop1157:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1149
+	JL   skip1160
 
-loop1148:
+loop1159:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19628,19 +19778,19 @@ loop1148:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1148
+	JGE          loop1159
 
-skip1149:
+skip1160:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1146
+	JGE  loop1157
 
-skip1147:
-done1140:
-done1128:
+skip1158:
+done1151:
+done1139:
 	VZEROUPPER
 	RET
 
@@ -19650,24 +19800,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1151
+	JE     skip1162
 	CMPQ   88(AX), $+0
-	JE     skip1153
+	JE     skip1164
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1155
+	JL     skip1166
 
-loop1154:
+loop1165:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1157
+	JL   skip1168
 
-loop1156:
+loop1167:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -19678,36 +19828,36 @@ loop1156:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1156
+	JGE       loop1167
 
-skip1157:
+skip1168:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1154
+	JGE  loop1165
 
-skip1155:
-	JMP done1152
+skip1166:
+	JMP done1163
 
-skip1153:
+skip1164:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1159
+	JL   skip1170
 
-loop1158:
+loop1169:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1161
+	JL   skip1172
 
-loop1160:
+loop1171:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -19718,39 +19868,39 @@ loop1160:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1160
+	JGE          loop1171
 
-skip1161:
+skip1172:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1158
+	JGE  loop1169
 
-skip1159:
-done1152:
-	JMP done1150
+skip1170:
+done1163:
+	JMP done1161
 
-skip1151:
+skip1162:
 	CMPQ 88(AX), $+0
-	JE   skip1163
+	JE   skip1174
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1165
+	JL   skip1176
 
-loop1164:
+loop1175:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1167
+	JL   skip1178
 
-loop1166:
+loop1177:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -19761,36 +19911,36 @@ loop1166:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1166
+	JGE          loop1177
 
-skip1167:
+skip1178:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1164
+	JGE  loop1175
 
-skip1165:
-	JMP done1162
+skip1176:
+	JMP done1173
 
-skip1163:
+skip1174:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1169
+	JL   skip1180
 
-loop1168:
+loop1179:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1171
+	JL   skip1182
 
-loop1170:
+loop1181:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -19801,20 +19951,20 @@ loop1170:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1170
+	JGE          loop1181
 
-skip1171:
+skip1182:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1168
+	JGE  loop1179
 
-skip1169:
-done1162:
-done1150:
+skip1180:
+done1173:
+done1161:
 	VZEROUPPER
 	RET
 
@@ -19824,24 +19974,24 @@ TEXT ·chooseWideAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1173
+	JE     skip1184
 	CMPQ   88(AX), $+0
-	JE     skip1175
+	JE     skip1186
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1177
+	JL     skip1188
 
-loop1176:
+loop1187:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1179
+	JL   skip1190
 
-loop1178:
+loop1189:
 	VPMOVZXBQ (DX)(R8*1), Y1
 	VPSHUFD   $0xa0, Y1, Y1
 	VCVTDQ2PS Y1, Y1
@@ -19853,36 +20003,36 @@ loop1178:
 	ADDQ      $+4, R8
 	SUBQ      $+4, R9
 	CMPQ      R9, $+4
-	JGE       loop1178
+	JGE       loop1189
 
-skip1179:
+skip1190:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1176
+	JGE  loop1187
 
-skip1177:
-	JMP done1174
+skip1188:
+	JMP done1185
 
-skip1175:
+skip1186:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1181
+	JL   skip1192
 
-loop1180:
+loop1191:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1183
+	JL   skip1194
 
-loop1182:
+loop1193:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -19894,39 +20044,39 @@ loop1182:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1182
+	JGE          loop1193
 
-skip1183:
+skip1194:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1180
+	JGE  loop1191
 
-skip1181:
-done1174:
-	JMP done1172
+skip1192:
+done1185:
+	JMP done1183
 
-skip1173:
+skip1184:
 	CMPQ 88(AX), $+0
-	JE   skip1185
+	JE   skip1196
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1187
+	JL   skip1198
 
-loop1186:
+loop1197:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1189
+	JL   skip1200
 
-loop1188:
+loop1199:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -19938,36 +20088,36 @@ loop1188:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1188
+	JGE          loop1199
 
-skip1189:
+skip1200:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1186
+	JGE  loop1197
 
-skip1187:
-	JMP done1184
+skip1198:
+	JMP done1195
 
-skip1185:
+skip1196:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1191
+	JL   skip1202
 
-loop1190:
+loop1201:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1193
+	JL   skip1204
 
-loop1192:
+loop1203:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -19979,20 +20129,20 @@ loop1192:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1192
+	JGE          loop1203
 
-skip1193:
+skip1204:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1190
+	JGE  loop1201
 
-skip1191:
-done1184:
-done1172:
+skip1202:
+done1195:
+done1183:
 	VZEROUPPER
 	RET
 
@@ -20001,9 +20151,9 @@ done1172:
 TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1194
+	JNE     general1205
 	CMPQ    8(AX), $+0
-	JNE     general1194
+	JNE     general1205
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
@@ -20016,9 +20166,9 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1196
+	JL      skip1207
 
-loop1195:
+loop1206:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Y8
@@ -20040,9 +20190,9 @@ loop1195:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1195
+	JGE        loop1206
 
-skip1196:
+skip1207:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -20054,34 +20204,34 @@ skip1196:
 	VZEROUPPER
 	RET
 
-general1194:
+general1205:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1198
+	JL   skip1209
 
-loop1197:
+loop1208:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip1200
+	JL   skip1211
 
-loop1199:
+loop1210:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1199
+	JGE       loop1210
 
-skip1200:
+skip1211:
 	CMPQ DI, $+1
-	JL   skip1202
+	JL   skip1213
 
-loop1201:
+loop1212:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -20089,17 +20239,17 @@ loop1201:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1201
+	JGE       loop1212
 
-skip1202:
+skip1213:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1197
+	JGE  loop1208
 
-skip1198:
+skip1209:
 	VZEROUPPER
 	RET
 
@@ -20111,30 +20261,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1204
+	JL   skip1215
 
-loop1203:
+loop1214:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1206
+	JL   skip1217
 
-loop1205:
+loop1216:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1205
+	JGE       loop1216
 
-skip1206:
+skip1217:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1203
+	JGE  loop1214
 
-skip1204:
+skip1215:
 	VZEROUPPER
 	RET
 
@@ -20146,31 +20296,31 @@ TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1208
+	JL   skip1219
 
-loop1207:
+loop1218:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1210
+	JL   skip1221
 
-loop1209:
-	VPMOVZXWD (DX)(SI*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1209
+loop1220:
+	VBROADCASTI128 (DX)(SI*2), Y0
+	VPSHUFB        upperHalves<>+0(SB), Y0, Y0
+	VMOVUPS        Y0, (CX)(SI*4)
+	ADDQ           $+8, SI
+	SUBQ           $+8, DI
+	CMPQ           DI, $+8
+	JGE            loop1220
 
-skip1210:
+skip1221:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1207
+	JGE  loop1218
 
-skip1208:
+skip1219:
 	VZEROUPPER
 	RET
 
@@ -20182,30 +20332,30 @@ TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1212
+	JL   skip1223
 
-loop1211:
+loop1222:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1214
+	JL   skip1225
 
-loop1213:
+loop1224:
 	VCVTDQ2PS (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1213
+	JGE       loop1224
 
-skip1214:
+skip1225:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1211
+	JGE  loop1222
 
-skip1212:
+skip1223:
 	VZEROUPPER
 	RET
 
@@ -20217,31 +20367,31 @@ TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1216
+	JL   skip1227
 
-loop1215:
+loop1226:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1218
+	JL   skip1229
 
-loop1217:
+loop1228:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1217
+	JGE       loop1228
 
-skip1218:
+skip1229:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1215
+	JGE  loop1226
 
-skip1216:
+skip1227:
 	VZEROUPPER
 	RET
 
@@ -20253,31 +20403,31 @@ TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1220
+	JL   skip1231
 
-loop1219:
+loop1230:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1222
+	JL   skip1233
 
-loop1221:
+loop1232:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1221
+	JGE       loop1232
 
-skip1222:
+skip1233:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1219
+	JGE  loop1230
 
-skip1220:
+skip1231:
 	VZEROUPPER
 	RET
 
@@ -20289,30 +20439,30 @@ TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1224
+	JL   skip1235
 
-loop1223:
+loop1234:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1226
+	JL   skip1237
 
-loop1225:
+loop1236:
 	VPMOVSXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1225
+	JGE       loop1236
 
-skip1226:
+skip1237:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1223
+	JGE  loop1234
 
-skip1224:
+skip1235:
 	VZEROUPPER
 	RET
 
@@ -20324,30 +20474,30 @@ TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1228
+	JL   skip1239
 
-loop1227:
+loop1238:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1230
+	JL   skip1241
 
-loop1229:
+loop1240:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1229
+	JGE       loop1240
 
-skip1230:
+skip1241:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1227
+	JGE  loop1238
 
-skip1228:
+skip1239:
 	VZEROUPPER
 	RET
 
@@ -20359,30 +20509,30 @@ TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1232
+	JL   skip1243
 
-loop1231:
+loop1242:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1234
+	JL   skip1245
 
-loop1233:
+loop1244:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1233
+	JGE       loop1244
 
-skip1234:
+skip1245:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1231
+	JGE  loop1242
 
-skip1232:
+skip1243:
 	VZEROUPPER
 	RET
 
@@ -20394,30 +20544,30 @@ TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1236
+	JL   skip1247
 
-loop1235:
+loop1246:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1238
+	JL   skip1249
 
-loop1237:
+loop1248:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1237
+	JGE       loop1248
 
-skip1238:
+skip1249:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1235
+	JGE  loop1246
 
-skip1236:
+skip1247:
 	VZEROUPPER
 	RET
 
@@ -20429,30 +20579,30 @@ TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1240
+	JL   skip1251
 
-loop1239:
+loop1250:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1242
+	JL   skip1253
 
-loop1241:
+loop1252:
 	VPMOVZXBQ (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1241
+	JGE       loop1252
 
-skip1242:
+skip1253:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1239
+	JGE  loop1250
 
-skip1240:
+skip1251:
 	VZEROUPPER
 	RET
 
@@ -20464,30 +20614,30 @@ TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1244
+	JL   skip1255
 
-loop1243:
+loop1254:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1246
+	JL   skip1257
 
-loop1245:
+loop1256:
 	VPMOVSXDQ (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1245
+	JGE       loop1256
 
-skip1246:
+skip1257:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1243
+	JGE  loop1254
 
-skip1244:
+skip1255:
 	VZEROUPPER
 	RET
 
@@ -20499,31 +20649,31 @@ TEXT ·twiceAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1248
+	JL   skip1259
 
-loop1247:
+loop1258:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1250
+	JL   skip1261
 
-loop1249:
+loop1260:
 	VPMOVZXDQ (DX)(SI*4), Y0
 	VPSHUFD   $0xa0, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1249
+	JGE       loop1260
 
-skip1250:
+skip1261:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1247
+	JGE  loop1258
 
-skip1248:
+skip1259:
 	VZEROUPPER
 	RET
 
@@ -20535,30 +20685,30 @@ TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1252
+	JL   skip1263
 
-loop1251:
+loop1262:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1254
+	JL   skip1265
 
-loop1253:
+loop1264:
 	VCVTPS2PD (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1253
+	JGE       loop1264
 
-skip1254:
+skip1265:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1251
+	JGE  loop1262
 
-skip1252:
+skip1263:
 	VZEROUPPER
 	RET
 
@@ -20570,31 +20720,31 @@ TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1256
+	JL   skip1267
 
-loop1255:
+loop1266:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1258
+	JL   skip1269
 
-loop1257:
+loop1268:
 	VMOVUPS    (DX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)(SI*4)
 	ADDQ       $+4, SI
 	SUBQ       $+4, DI
 	CMPQ       DI, $+4
-	JGE        loop1257
+	JGE        loop1268
 
-skip1258:
+skip1269:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1255
+	JGE  loop1266
 
-skip1256:
+skip1267:
 	VZEROUPPER
 	RET
 
@@ -20606,30 +20756,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1260
+	JL   skip1271
 
-loop1259:
+loop1270:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1262
+	JL   skip1273
 
-loop1261:
+loop1272:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1261
+	JGE       loop1272
 
-skip1262:
+skip1273:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1259
+	JGE  loop1270
 
-skip1260:
+skip1271:
 	VZEROUPPER
 	RET
 
@@ -20641,15 +20791,15 @@ TEXT ·toBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1264
+	JL   skip1275
 
-loop1263:
+loop1274:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1266
+	JL   skip1277
 
-loop1265:
+loop1276:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -20667,21 +20817,18 @@ loop1265:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1265
+	JGE          loop1276
 
-skip1266:
+skip1277:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1263
+	JGE  loop1274
 
-skip1264:
+skip1275:
 	VZEROUPPER
 	RET
-
-DATA bits00007fff<>+0(SB)/4, $0x00007fff
-GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
 
 // func toInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
@@ -20691,15 +20838,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1268
+	JL   skip1279
 
-loop1267:
+loop1278:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1270
+	JL   skip1281
 
-loop1269:
+loop1280:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -20716,16 +20863,16 @@ loop1269:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1269
+	JGE          loop1280
 
-skip1270:
+skip1281:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1267
+	JGE  loop1278
 
-skip1268:
+skip1279:
 	VZEROUPPER
 	RET
 
@@ -20740,15 +20887,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1272
+	JL   skip1283
 
-loop1271:
+loop1282:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1274
+	JL   skip1285
 
-loop1273:
+loop1284:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -20762,16 +20909,16 @@ loop1273:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1273
+	JGE          loop1284
 
-skip1274:
+skip1285:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1271
+	JGE  loop1282
 
-skip1272:
+skip1283:
 	VZEROUPPER
 	RET
 
@@ -20790,15 +20937,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1276
+	JL           skip1287
 
-loop1275:
+loop1286:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1278
+	JL   skip1289
 
-loop1277:
+loop1288:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -20818,16 +20965,16 @@ loop1277:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1277
+	JGE          loop1288
 
-skip1278:
+skip1289:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1275
+	JGE  loop1286
 
-skip1276:
+skip1287:
 	VZEROUPPER
 	RET
 
@@ -20843,15 +20990,15 @@ TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1280
+	JL           skip1291
 
-loop1279:
+loop1290:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1282
+	JL   skip1293
 
-loop1281:
+loop1292:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -20868,16 +21015,16 @@ loop1281:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1281
+	JGE          loop1292
 
-skip1282:
+skip1293:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1279
+	JGE  loop1290
 
-skip1280:
+skip1291:
 	VZEROUPPER
 	RET
 
@@ -20893,15 +21040,15 @@ TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1284
+	JL           skip1295
 
-loop1283:
+loop1294:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1286
+	JL   skip1297
 
-loop1285:
+loop1296:
 	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -20910,16 +21057,16 @@ loop1285:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1285
+	JGE       loop1296
 
-skip1286:
+skip1297:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1283
+	JGE  loop1294
 
-skip1284:
+skip1295:
 	VZEROUPPER
 	RET
 
@@ -20935,15 +21082,15 @@ TEXT ·dequantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1288
+	JL           skip1299
 
-loop1287:
+loop1298:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1290
+	JL   skip1301
 
-loop1289:
+loop1300:
 	VPMOVZXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -20952,16 +21099,16 @@ loop1289:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1289
+	JGE       loop1300
 
-skip1290:
+skip1301:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1287
+	JGE  loop1298
 
-skip1288:
+skip1299:
 	VZEROUPPER
 	RET
 
@@ -20970,21 +21117,21 @@ skip1288:
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1292
+	JNE  skip1303
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1294
+	JL   skip1305
 
-loop1293:
+loop1304:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1296
+	JL   skip1307
 
-loop1295:
+loop1306:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -20992,36 +21139,36 @@ loop1295:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1295
+	JGE          loop1306
 
-skip1296:
+skip1307:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1293
+	JGE  loop1304
 
-skip1294:
-	JMP done1291
+skip1305:
+	JMP done1302
 
-skip1292:
+skip1303:
 	CMPQ 64(AX), $+0
-	JNE  skip1298
+	JNE  skip1309
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1300
+	JL   skip1311
 
-loop1299:
+loop1310:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1302
+	JL   skip1313
 
-loop1301:
+loop1312:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -21029,34 +21176,34 @@ loop1301:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1301
+	JGE          loop1312
 
-skip1302:
+skip1313:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1299
+	JGE  loop1310
 
-skip1300:
-	JMP done1297
+skip1311:
+	JMP done1308
 
-skip1298:
+skip1309:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1304
+	JL   skip1315
 
-loop1303:
+loop1314:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1306
+	JL   skip1317
 
-loop1305:
+loop1316:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -21064,19 +21211,19 @@ loop1305:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1305
+	JGE     loop1316
 
-skip1306:
+skip1317:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1303
+	JGE  loop1314
 
-skip1304:
-done1297:
-done1291:
+skip1315:
+done1308:
+done1302:
 	VZEROUPPER
 	RET
 
@@ -21085,21 +21232,21 @@ done1291:
 TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1308
+	JNE  skip1319
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1310
+	JL   skip1321
 
-loop1309:
+loop1320:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1312
+	JL   skip1323
 
-loop1311:
+loop1322:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -21107,36 +21254,36 @@ loop1311:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1311
+	JGE          loop1322
 
-skip1312:
+skip1323:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1309
+	JGE  loop1320
 
-skip1310:
-	JMP done1307
+skip1321:
+	JMP done1318
 
-skip1308:
+skip1319:
 	CMPQ 64(AX), $+0
-	JNE  skip1314
+	JNE  skip1325
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1316
+	JL   skip1327
 
-loop1315:
+loop1326:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1318
+	JL   skip1329
 
-loop1317:
+loop1328:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -21144,34 +21291,34 @@ loop1317:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1317
+	JGE          loop1328
 
-skip1318:
+skip1329:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1315
+	JGE  loop1326
 
-skip1316:
-	JMP done1313
+skip1327:
+	JMP done1324
 
-skip1314:
+skip1325:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1320
+	JL   skip1331
 
-loop1319:
+loop1330:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1322
+	JL   skip1333
 
-loop1321:
+loop1332:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -21179,19 +21326,19 @@ loop1321:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1321
+	JGE     loop1332
 
-skip1322:
+skip1333:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1319
+	JGE  loop1330
 
-skip1320:
-done1313:
-done1307:
+skip1331:
+done1324:
+done1318:
 	VZEROUPPER
 	RET
 
@@ -21200,21 +21347,21 @@ done1307:
 TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1324
+	JNE  skip1335
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1326
+	JL   skip1337
 
-loop1325:
+loop1336:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1328
+	JL   skip1339
 
-loop1327:
+loop1338:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -21222,36 +21369,36 @@ loop1327:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1327
+	JGE          loop1338
 
-skip1328:
+skip1339:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1325
+	JGE  loop1336
 
-skip1326:
-	JMP done1323
+skip1337:
+	JMP done1334
 
-skip1324:
+skip1335:
 	CMPQ 64(AX), $+0
-	JNE  skip1330
+	JNE  skip1341
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1332
+	JL   skip1343
 
-loop1331:
+loop1342:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1334
+	JL   skip1345
 
-loop1333:
+loop1344:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -21259,34 +21406,34 @@ loop1333:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1333
+	JGE          loop1344
 
-skip1334:
+skip1345:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1331
+	JGE  loop1342
 
-skip1332:
-	JMP done1329
+skip1343:
+	JMP done1340
 
-skip1330:
+skip1341:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1336
+	JL   skip1347
 
-loop1335:
+loop1346:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1338
+	JL   skip1349
 
-loop1337:
+loop1348:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMINUB Y1, Y0, Y0
@@ -21294,19 +21441,19 @@ loop1337:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1337
+	JGE     loop1348
 
-skip1338:
+skip1349:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1335
+	JGE  loop1346
 
-skip1336:
-done1329:
-done1323:
+skip1347:
+done1340:
+done1334:
 	VZEROUPPER
 	RET
 
@@ -21315,21 +21462,21 @@ done1323:
 TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1340
+	JNE  skip1351
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1342
+	JL   skip1353
 
-loop1341:
+loop1352:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1344
+	JL   skip1355
 
-loop1343:
+loop1354:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VANDPS       Y1, Y0, Y0
@@ -21337,36 +21484,36 @@ loop1343:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1343
+	JGE          loop1354
 
-skip1344:
+skip1355:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1341
+	JGE  loop1352
 
-skip1342:
-	JMP done1339
+skip1353:
+	JMP done1350
 
-skip1340:
+skip1351:
 	CMPQ 64(AX), $+0
-	JNE  skip1346
+	JNE  skip1357
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1348
+	JL   skip1359
 
-loop1347:
+loop1358:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1350
+	JL   skip1361
 
-loop1349:
+loop1360:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VANDPS       Y1, Y0, Y0
@@ -21374,34 +21521,34 @@ loop1349:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1349
+	JGE          loop1360
 
-skip1350:
+skip1361:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1347
+	JGE  loop1358
 
-skip1348:
-	JMP done1345
+skip1359:
+	JMP done1356
 
-skip1346:
+skip1357:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1352
+	JL   skip1363
 
-loop1351:
+loop1362:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1354
+	JL   skip1365
 
-loop1353:
+loop1364:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VANDPS  Y1, Y0, Y0
@@ -21409,19 +21556,19 @@ loop1353:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1353
+	JGE     loop1364
 
-skip1354:
+skip1365:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1351
+	JGE  loop1362
 
-skip1352:
-done1345:
-done1339:
+skip1363:
+done1356:
+done1350:
 	VZEROUPPER
 	RET
 
@@ -21430,21 +21577,21 @@ done1339:
 TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1356
+	JNE  skip1367
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1358
+	JL   skip1369
 
-loop1357:
+loop1368:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1360
+	JL   skip1371
 
-loop1359:
+loop1370:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VORPS        Y1, Y0, Y0
@@ -21452,36 +21599,36 @@ loop1359:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1359
+	JGE          loop1370
 
-skip1360:
+skip1371:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1357
+	JGE  loop1368
 
-skip1358:
-	JMP done1355
+skip1369:
+	JMP done1366
 
-skip1356:
+skip1367:
 	CMPQ 64(AX), $+0
-	JNE  skip1362
+	JNE  skip1373
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1364
+	JL   skip1375
 
-loop1363:
+loop1374:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1366
+	JL   skip1377
 
-loop1365:
+loop1376:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VORPS        Y1, Y0, Y0
@@ -21489,34 +21636,34 @@ loop1365:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1365
+	JGE          loop1376
 
-skip1366:
+skip1377:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1363
+	JGE  loop1374
 
-skip1364:
-	JMP done1361
+skip1375:
+	JMP done1372
 
-skip1362:
+skip1373:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1368
+	JL   skip1379
 
-loop1367:
+loop1378:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1370
+	JL   skip1381
 
-loop1369:
+loop1380:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VORPS   Y1, Y0, Y0
@@ -21524,19 +21671,19 @@ loop1369:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1369
+	JGE     loop1380
 
-skip1370:
+skip1381:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1367
+	JGE  loop1378
 
-skip1368:
-done1361:
-done1355:
+skip1379:
+done1372:
+done1366:
 	VZEROUPPER
 	RET
 
@@ -21545,21 +21692,21 @@ done1355:
 TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1372
+	JNE  skip1383
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1374
+	JL   skip1385
 
-loop1373:
+loop1384:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1376
+	JL   skip1387
 
-loop1375:
+loop1386:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VXORPS       Y1, Y0, Y0
@@ -21567,36 +21714,36 @@ loop1375:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1375
+	JGE          loop1386
 
-skip1376:
+skip1387:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1373
+	JGE  loop1384
 
-skip1374:
-	JMP done1371
+skip1385:
+	JMP done1382
 
-skip1372:
+skip1383:
 	CMPQ 64(AX), $+0
-	JNE  skip1378
+	JNE  skip1389
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1380
+	JL   skip1391
 
-loop1379:
+loop1390:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1382
+	JL   skip1393
 
-loop1381:
+loop1392:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VXORPS       Y1, Y0, Y0
@@ -21604,34 +21751,34 @@ loop1381:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1381
+	JGE          loop1392
 
-skip1382:
+skip1393:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1379
+	JGE  loop1390
 
-skip1380:
-	JMP done1377
+skip1391:
+	JMP done1388
 
-skip1378:
+skip1389:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1384
+	JL   skip1395
 
-loop1383:
+loop1394:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1386
+	JL   skip1397
 
-loop1385:
+loop1396:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VXORPS  Y1, Y0, Y0
@@ -21639,19 +21786,19 @@ loop1385:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1385
+	JGE     loop1396
 
-skip1386:
+skip1397:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1383
+	JGE  loop1394
 
-skip1384:
-done1377:
-done1371:
+skip1395:
+done1388:
+done1382:
 	VZEROUPPER
 	RET
 
@@ -21660,21 +21807,21 @@ done1371:
 TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1388
+	JNE  skip1399
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1390
+	JL   skip1401
 
-loop1389:
+loop1400:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1392
+	JL   skip1403
 
-loop1391:
+loop1402:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPADDW       Y1, Y0, Y0
@@ -21682,36 +21829,36 @@ loop1391:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1391
+	JGE          loop1402
 
-skip1392:
+skip1403:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1389
+	JGE  loop1400
 
-skip1390:
-	JMP done1387
+skip1401:
+	JMP done1398
 
-skip1388:
+skip1399:
 	CMPQ 64(AX), $+0
-	JNE  skip1394
+	JNE  skip1405
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1396
+	JL   skip1407
 
-loop1395:
+loop1406:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1398
+	JL   skip1409
 
-loop1397:
+loop1408:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPADDW       Y1, Y0, Y0
@@ -21719,34 +21866,34 @@ loop1397:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1397
+	JGE          loop1408
 
-skip1398:
+skip1409:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1395
+	JGE  loop1406
 
-skip1396:
-	JMP done1393
+skip1407:
+	JMP done1404
 
-skip1394:
+skip1405:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1400
+	JL   skip1411
 
-loop1399:
+loop1410:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1402
+	JL   skip1413
 
-loop1401:
+loop1412:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPADDW  Y1, Y0, Y0
@@ -21754,19 +21901,19 @@ loop1401:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1401
+	JGE     loop1412
 
-skip1402:
+skip1413:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1399
+	JGE  loop1410
 
-skip1400:
-done1393:
-done1387:
+skip1411:
+done1404:
+done1398:
 	VZEROUPPER
 	RET
 
@@ -21775,21 +21922,21 @@ done1387:
 TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1404
+	JNE  skip1415
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1406
+	JL   skip1417
 
-loop1405:
+loop1416:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1408
+	JL   skip1419
 
-loop1407:
+loop1418:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -21797,36 +21944,36 @@ loop1407:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1407
+	JGE          loop1418
 
-skip1408:
+skip1419:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1405
+	JGE  loop1416
 
-skip1406:
-	JMP done1403
+skip1417:
+	JMP done1414
 
-skip1404:
+skip1415:
 	CMPQ 64(AX), $+0
-	JNE  skip1410
+	JNE  skip1421
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1412
+	JL   skip1423
 
-loop1411:
+loop1422:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1414
+	JL   skip1425
 
-loop1413:
+loop1424:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -21834,34 +21981,34 @@ loop1413:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1413
+	JGE          loop1424
 
-skip1414:
+skip1425:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1411
+	JGE  loop1422
 
-skip1412:
-	JMP done1409
+skip1423:
+	JMP done1420
 
-skip1410:
+skip1421:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1416
+	JL   skip1427
 
-loop1415:
+loop1426:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1418
+	JL   skip1429
 
-loop1417:
+loop1428:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -21869,19 +22016,19 @@ loop1417:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1417
+	JGE     loop1428
 
-skip1418:
+skip1429:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1415
+	JGE  loop1426
 
-skip1416:
-done1409:
-done1403:
+skip1427:
+done1420:
+done1414:
 	VZEROUPPER
 	RET
 
@@ -21890,21 +22037,21 @@ done1403:
 TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1420
+	JNE  skip1431
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1422
+	JL   skip1433
 
-loop1421:
+loop1432:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1424
+	JL   skip1435
 
-loop1423:
+loop1434:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -21912,36 +22059,36 @@ loop1423:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1423
+	JGE          loop1434
 
-skip1424:
+skip1435:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1421
+	JGE  loop1432
 
-skip1422:
-	JMP done1419
+skip1433:
+	JMP done1430
 
-skip1420:
+skip1431:
 	CMPQ 64(AX), $+0
-	JNE  skip1426
+	JNE  skip1437
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1428
+	JL   skip1439
 
-loop1427:
+loop1438:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1430
+	JL   skip1441
 
-loop1429:
+loop1440:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -21949,34 +22096,34 @@ loop1429:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1429
+	JGE          loop1440
 
-skip1430:
+skip1441:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1427
+	JGE  loop1438
 
-skip1428:
-	JMP done1425
+skip1439:
+	JMP done1436
 
-skip1426:
+skip1437:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1432
+	JL   skip1443
 
-loop1431:
+loop1442:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1434
+	JL   skip1445
 
-loop1433:
+loop1444:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSRAVD Y1, Y0, Y0
@@ -21984,19 +22131,19 @@ loop1433:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1433
+	JGE     loop1444
 
-skip1434:
+skip1445:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1431
+	JGE  loop1442
 
-skip1432:
-done1425:
-done1419:
+skip1443:
+done1436:
+done1430:
 	VZEROUPPER
 	RET
 
@@ -22005,21 +22152,21 @@ done1419:
 TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1436
+	JNE  skip1447
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1438
+	JL   skip1449
 
-loop1437:
+loop1448:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1440
+	JL   skip1451
 
-loop1439:
+loop1450:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPADDD       Y1, Y0, Y0
@@ -22027,36 +22174,36 @@ loop1439:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1439
+	JGE          loop1450
 
-skip1440:
+skip1451:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1437
+	JGE  loop1448
 
-skip1438:
-	JMP done1435
+skip1449:
+	JMP done1446
 
-skip1436:
+skip1447:
 	CMPQ 64(AX), $+0
-	JNE  skip1442
+	JNE  skip1453
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1444
+	JL   skip1455
 
-loop1443:
+loop1454:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1446
+	JL   skip1457
 
-loop1445:
+loop1456:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPADDD       Y1, Y0, Y0
@@ -22064,34 +22211,34 @@ loop1445:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1445
+	JGE          loop1456
 
-skip1446:
+skip1457:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1443
+	JGE  loop1454
 
-skip1444:
-	JMP done1441
+skip1455:
+	JMP done1452
 
-skip1442:
+skip1453:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1448
+	JL   skip1459
 
-loop1447:
+loop1458:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1450
+	JL   skip1461
 
-loop1449:
+loop1460:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPADDD  Y1, Y0, Y0
@@ -22099,19 +22246,19 @@ loop1449:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1449
+	JGE     loop1460
 
-skip1450:
+skip1461:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1447
+	JGE  loop1458
 
-skip1448:
-done1441:
-done1435:
+skip1459:
+done1452:
+done1446:
 	VZEROUPPER
 	RET
 
@@ -22120,21 +22267,21 @@ done1435:
 TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1452
+	JNE  skip1463
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1454
+	JL   skip1465
 
-loop1453:
+loop1464:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1456
+	JL   skip1467
 
-loop1455:
+loop1466:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -22142,36 +22289,36 @@ loop1455:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1455
+	JGE          loop1466
 
-skip1456:
+skip1467:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1453
+	JGE  loop1464
 
-skip1454:
-	JMP done1451
+skip1465:
+	JMP done1462
 
-skip1452:
+skip1463:
 	CMPQ 64(AX), $+0
-	JNE  skip1458
+	JNE  skip1469
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1460
+	JL   skip1471
 
-loop1459:
+loop1470:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1462
+	JL   skip1473
 
-loop1461:
+loop1472:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -22179,34 +22326,34 @@ loop1461:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1461
+	JGE          loop1472
 
-skip1462:
+skip1473:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1459
+	JGE  loop1470
 
-skip1460:
-	JMP done1457
+skip1471:
+	JMP done1468
 
-skip1458:
+skip1469:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1464
+	JL   skip1475
 
-loop1463:
+loop1474:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1466
+	JL   skip1477
 
-loop1465:
+loop1476:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -22214,19 +22361,19 @@ loop1465:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1465
+	JGE     loop1476
 
-skip1466:
+skip1477:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1463
+	JGE  loop1474
 
-skip1464:
-done1457:
-done1451:
+skip1475:
+done1468:
+done1462:
 	VZEROUPPER
 	RET
 
@@ -22235,21 +22382,21 @@ done1451:
 TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1468
+	JNE  skip1479
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1470
+	JL   skip1481
 
-loop1469:
+loop1480:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1472
+	JL   skip1483
 
-loop1471:
+loop1482:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -22257,36 +22404,36 @@ loop1471:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1471
+	JGE          loop1482
 
-skip1472:
+skip1483:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1469
+	JGE  loop1480
 
-skip1470:
-	JMP done1467
+skip1481:
+	JMP done1478
 
-skip1468:
+skip1479:
 	CMPQ 64(AX), $+0
-	JNE  skip1474
+	JNE  skip1485
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1476
+	JL   skip1487
 
-loop1475:
+loop1486:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1478
+	JL   skip1489
 
-loop1477:
+loop1488:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -22294,34 +22441,34 @@ loop1477:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1477
+	JGE          loop1488
 
-skip1478:
+skip1489:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1475
+	JGE  loop1486
 
-skip1476:
-	JMP done1473
+skip1487:
+	JMP done1484
 
-skip1474:
+skip1485:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1480
+	JL   skip1491
 
-loop1479:
+loop1490:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1482
+	JL   skip1493
 
-loop1481:
+loop1492:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -22329,19 +22476,19 @@ loop1481:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1481
+	JGE     loop1492
 
-skip1482:
+skip1493:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1479
+	JGE  loop1490
 
-skip1480:
-done1473:
-done1467:
+skip1491:
+done1484:
+done1478:
 	VZEROUPPER
 	RET
 
@@ -22350,21 +22497,21 @@ done1467:
 TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1484
+	JNE  skip1495
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1486
+	JL   skip1497
 
-loop1485:
+loop1496:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1488
+	JL   skip1499
 
-loop1487:
+loop1498:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -22372,36 +22519,36 @@ loop1487:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1487
+	JGE          loop1498
 
-skip1488:
+skip1499:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1485
+	JGE  loop1496
 
-skip1486:
-	JMP done1483
+skip1497:
+	JMP done1494
 
-skip1484:
+skip1495:
 	CMPQ 64(AX), $+0
-	JNE  skip1490
+	JNE  skip1501
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1492
+	JL   skip1503
 
-loop1491:
+loop1502:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1494
+	JL   skip1505
 
-loop1493:
+loop1504:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -22409,34 +22556,34 @@ loop1493:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1493
+	JGE          loop1504
 
-skip1494:
+skip1505:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1491
+	JGE  loop1502
 
-skip1492:
-	JMP done1489
+skip1503:
+	JMP done1500
 
-skip1490:
+skip1501:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1496
+	JL   skip1507
 
-loop1495:
+loop1506:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1498
+	JL   skip1509
 
-loop1497:
+loop1508:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -22444,19 +22591,19 @@ loop1497:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1497
+	JGE     loop1508
 
-skip1498:
+skip1509:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1495
+	JGE  loop1506
 
-skip1496:
-done1489:
-done1483:
+skip1507:
+done1500:
+done1494:
 	VZEROUPPER
 	RET
 
@@ -22465,21 +22612,21 @@ done1483:
 TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1500
+	JNE  skip1511
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1502
+	JL   skip1513
 
-loop1501:
+loop1512:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1504
+	JL   skip1515
 
-loop1503:
+loop1514:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -22487,36 +22634,36 @@ loop1503:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1503
+	JGE          loop1514
 
-skip1504:
+skip1515:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1501
+	JGE  loop1512
 
-skip1502:
-	JMP done1499
+skip1513:
+	JMP done1510
 
-skip1500:
+skip1511:
 	CMPQ 64(AX), $+0
-	JNE  skip1506
+	JNE  skip1517
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1508
+	JL   skip1519
 
-loop1507:
+loop1518:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1510
+	JL   skip1521
 
-loop1509:
+loop1520:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -22524,34 +22671,34 @@ loop1509:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1509
+	JGE          loop1520
 
-skip1510:
+skip1521:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1507
+	JGE  loop1518
 
-skip1508:
-	JMP done1505
+skip1519:
+	JMP done1516
 
-skip1506:
+skip1517:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1512
+	JL   skip1523
 
-loop1511:
+loop1522:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1514
+	JL   skip1525
 
-loop1513:
+loop1524:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMINSD Y1, Y0, Y0
@@ -22559,19 +22706,19 @@ loop1513:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1513
+	JGE     loop1524
 
-skip1514:
+skip1525:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1511
+	JGE  loop1522
 
-skip1512:
-done1505:
-done1499:
+skip1523:
+done1516:
+done1510:
 	VZEROUPPER
 	RET
 
@@ -22580,21 +22727,21 @@ done1499:
 TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1516
+	JNE  skip1527
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1518
+	JL   skip1529
 
-loop1517:
+loop1528:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1520
+	JL   skip1531
 
-loop1519:
+loop1530:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -22602,36 +22749,36 @@ loop1519:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1519
+	JGE          loop1530
 
-skip1520:
+skip1531:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1517
+	JGE  loop1528
 
-skip1518:
-	JMP done1515
+skip1529:
+	JMP done1526
 
-skip1516:
+skip1527:
 	CMPQ 64(AX), $+0
-	JNE  skip1522
+	JNE  skip1533
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1524
+	JL   skip1535
 
-loop1523:
+loop1534:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1526
+	JL   skip1537
 
-loop1525:
+loop1536:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -22639,34 +22786,34 @@ loop1525:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1525
+	JGE          loop1536
 
-skip1526:
+skip1537:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1523
+	JGE  loop1534
 
-skip1524:
-	JMP done1521
+skip1535:
+	JMP done1532
 
-skip1522:
+skip1533:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1528
+	JL   skip1539
 
-loop1527:
+loop1538:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1530
+	JL   skip1541
 
-loop1529:
+loop1540:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -22674,19 +22821,19 @@ loop1529:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1529
+	JGE     loop1540
 
-skip1530:
+skip1541:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1527
+	JGE  loop1538
 
-skip1528:
-done1521:
-done1515:
+skip1539:
+done1532:
+done1526:
 	VZEROUPPER
 	RET
 
@@ -22695,21 +22842,21 @@ done1515:
 TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1532
+	JNE  skip1543
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1534
+	JL   skip1545
 
-loop1533:
+loop1544:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1536
+	JL   skip1547
 
-loop1535:
+loop1546:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -22717,36 +22864,36 @@ loop1535:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1535
+	JGE          loop1546
 
-skip1536:
+skip1547:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1533
+	JGE  loop1544
 
-skip1534:
-	JMP done1531
+skip1545:
+	JMP done1542
 
-skip1532:
+skip1543:
 	CMPQ 64(AX), $+0
-	JNE  skip1538
+	JNE  skip1549
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1540
+	JL   skip1551
 
-loop1539:
+loop1550:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1542
+	JL   skip1553
 
-loop1541:
+loop1552:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -22754,34 +22901,34 @@ loop1541:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1541
+	JGE          loop1552
 
-skip1542:
+skip1553:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1539
+	JGE  loop1550
 
-skip1540:
-	JMP done1537
+skip1551:
+	JMP done1548
 
-skip1538:
+skip1549:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1544
+	JL   skip1555
 
-loop1543:
+loop1554:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1546
+	JL   skip1557
 
-loop1545:
+loop1556:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -22789,19 +22936,19 @@ loop1545:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1545
+	JGE     loop1556
 
-skip1546:
+skip1557:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1543
+	JGE  loop1554
 
-skip1544:
-done1537:
-done1531:
+skip1555:
+done1548:
+done1542:
 	VZEROUPPER
 	RET
 
@@ -22810,21 +22957,21 @@ done1531:
 TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1548
+	JNE  skip1559
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1550
+	JL   skip1561
 
-loop1549:
+loop1560:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1552
+	JL   skip1563
 
-loop1551:
+loop1562:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VADDPD       Y1, Y0, Y0
@@ -22832,36 +22979,36 @@ loop1551:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1551
+	JGE          loop1562
 
-skip1552:
+skip1563:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1549
+	JGE  loop1560
 
-skip1550:
-	JMP done1547
+skip1561:
+	JMP done1558
 
-skip1548:
+skip1559:
 	CMPQ 64(AX), $+0
-	JNE  skip1554
+	JNE  skip1565
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1556
+	JL   skip1567
 
-loop1555:
+loop1566:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1558
+	JL   skip1569
 
-loop1557:
+loop1568:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VADDPD       Y1, Y0, Y0
@@ -22869,34 +23016,34 @@ loop1557:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1557
+	JGE          loop1568
 
-skip1558:
+skip1569:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1555
+	JGE  loop1566
 
-skip1556:
-	JMP done1553
+skip1567:
+	JMP done1564
 
-skip1554:
+skip1565:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1560
+	JL   skip1571
 
-loop1559:
+loop1570:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1562
+	JL   skip1573
 
-loop1561:
+loop1572:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -22904,19 +23051,19 @@ loop1561:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1561
+	JGE     loop1572
 
-skip1562:
+skip1573:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1559
+	JGE  loop1570
 
-skip1560:
-done1553:
-done1547:
+skip1571:
+done1564:
+done1558:
 	VZEROUPPER
 	RET
 
@@ -22925,21 +23072,21 @@ done1547:
 TEXT ·subDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1564
+	JNE  skip1575
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1566
+	JL   skip1577
 
-loop1565:
+loop1576:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1568
+	JL   skip1579
 
-loop1567:
+loop1578:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -22947,36 +23094,36 @@ loop1567:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1567
+	JGE          loop1578
 
-skip1568:
+skip1579:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1565
+	JGE  loop1576
 
-skip1566:
-	JMP done1563
+skip1577:
+	JMP done1574
 
-skip1564:
+skip1575:
 	CMPQ 64(AX), $+0
-	JNE  skip1570
+	JNE  skip1581
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1572
+	JL   skip1583
 
-loop1571:
+loop1582:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1574
+	JL   skip1585
 
-loop1573:
+loop1584:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -22984,34 +23131,34 @@ loop1573:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1573
+	JGE          loop1584
 
-skip1574:
+skip1585:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1571
+	JGE  loop1582
 
-skip1572:
-	JMP done1569
+skip1583:
+	JMP done1580
 
-skip1570:
+skip1581:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1576
+	JL   skip1587
 
-loop1575:
+loop1586:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1578
+	JL   skip1589
 
-loop1577:
+loop1588:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -23019,19 +23166,19 @@ loop1577:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1577
+	JGE     loop1588
 
-skip1578:
+skip1589:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1575
+	JGE  loop1586
 
-skip1576:
-done1569:
-done1563:
+skip1587:
+done1580:
+done1574:
 	VZEROUPPER
 	RET
 
@@ -23040,21 +23187,21 @@ done1563:
 TEXT ·mulDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1580
+	JNE  skip1591
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1582
+	JL   skip1593
 
-loop1581:
+loop1592:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1584
+	JL   skip1595
 
-loop1583:
+loop1594:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VMULPD       Y1, Y0, Y0
@@ -23062,36 +23209,36 @@ loop1583:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1583
+	JGE          loop1594
 
-skip1584:
+skip1595:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1581
+	JGE  loop1592
 
-skip1582:
-	JMP done1579
+skip1593:
+	JMP done1590
 
-skip1580:
+skip1591:
 	CMPQ 64(AX), $+0
-	JNE  skip1586
+	JNE  skip1597
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1588
+	JL   skip1599
 
-loop1587:
+loop1598:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1590
+	JL   skip1601
 
-loop1589:
+loop1600:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VMULPD       Y1, Y0, Y0
@@ -23099,34 +23246,34 @@ loop1589:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1589
+	JGE          loop1600
 
-skip1590:
+skip1601:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1587
+	JGE  loop1598
 
-skip1588:
-	JMP done1585
+skip1599:
+	JMP done1596
 
-skip1586:
+skip1597:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1592
+	JL   skip1603
 
-loop1591:
+loop1602:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1594
+	JL   skip1605
 
-loop1593:
+loop1604:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -23134,19 +23281,19 @@ loop1593:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1593
+	JGE     loop1604
 
-skip1594:
+skip1605:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1591
+	JGE  loop1602
 
-skip1592:
-done1585:
-done1579:
+skip1603:
+done1596:
+done1590:
 	VZEROUPPER
 	RET
 
@@ -23155,21 +23302,21 @@ done1579:
 TEXT ·divDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1596
+	JNE  skip1607
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1598
+	JL   skip1609
 
-loop1597:
+loop1608:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1600
+	JL   skip1611
 
-loop1599:
+loop1610:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -23177,36 +23324,36 @@ loop1599:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1599
+	JGE          loop1610
 
-skip1600:
+skip1611:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1597
+	JGE  loop1608
 
-skip1598:
-	JMP done1595
+skip1609:
+	JMP done1606
 
-skip1596:
+skip1607:
 	CMPQ 64(AX), $+0
-	JNE  skip1602
+	JNE  skip1613
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1604
+	JL   skip1615
 
-loop1603:
+loop1614:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1606
+	JL   skip1617
 
-loop1605:
+loop1616:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -23214,34 +23361,34 @@ loop1605:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1605
+	JGE          loop1616
 
-skip1606:
+skip1617:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1603
+	JGE  loop1614
 
-skip1604:
-	JMP done1601
+skip1615:
+	JMP done1612
 
-skip1602:
+skip1613:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1608
+	JL   skip1619
 
-loop1607:
+loop1618:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1610
+	JL   skip1621
 
-loop1609:
+loop1620:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -23249,19 +23396,19 @@ loop1609:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1609
+	JGE     loop1620
 
-skip1610:
+skip1621:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1607
+	JGE  loop1618
 
-skip1608:
-done1601:
-done1595:
+skip1619:
+done1612:
+done1606:
 	VZEROUPPER
 	RET
 
@@ -23270,21 +23417,21 @@ done1595:
 TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1612
+	JNE  skip1623
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1614
+	JL   skip1625
 
-loop1613:
+loop1624:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1616
+	JL   skip1627
 
-loop1615:
+loop1626:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23293,36 +23440,36 @@ loop1615:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1615
+	JGE          loop1626
 
-skip1616:
+skip1627:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1613
+	JGE  loop1624
 
-skip1614:
-	JMP done1611
+skip1625:
+	JMP done1622
 
-skip1612:
+skip1623:
 	CMPQ 64(AX), $+0
-	JNE  skip1618
+	JNE  skip1629
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1620
+	JL   skip1631
 
-loop1619:
+loop1630:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1622
+	JL   skip1633
 
-loop1621:
+loop1632:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23331,34 +23478,34 @@ loop1621:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1621
+	JGE          loop1632
 
-skip1622:
+skip1633:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1619
+	JGE  loop1630
 
-skip1620:
-	JMP done1617
+skip1631:
+	JMP done1628
 
-skip1618:
+skip1629:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1624
+	JL   skip1635
 
-loop1623:
+loop1634:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1626
+	JL   skip1637
 
-loop1625:
+loop1636:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23367,19 +23514,19 @@ loop1625:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1625
+	JGE       loop1636
 
-skip1626:
+skip1637:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1623
+	JGE  loop1634
 
-skip1624:
-done1617:
-done1611:
+skip1635:
+done1628:
+done1622:
 	VZEROUPPER
 	RET
 
@@ -23388,21 +23535,21 @@ done1611:
 TEXT ·minInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1628
+	JNE  skip1639
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1630
+	JL   skip1641
 
-loop1629:
+loop1640:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1632
+	JL   skip1643
 
-loop1631:
+loop1642:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23411,36 +23558,36 @@ loop1631:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1631
+	JGE          loop1642
 
-skip1632:
+skip1643:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1629
+	JGE  loop1640
 
-skip1630:
-	JMP done1627
+skip1641:
+	JMP done1638
 
-skip1628:
+skip1639:
 	CMPQ 64(AX), $+0
-	JNE  skip1634
+	JNE  skip1645
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1636
+	JL   skip1647
 
-loop1635:
+loop1646:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1638
+	JL   skip1649
 
-loop1637:
+loop1648:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23449,34 +23596,34 @@ loop1637:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1637
+	JGE          loop1648
 
-skip1638:
+skip1649:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1635
+	JGE  loop1646
 
-skip1636:
-	JMP done1633
+skip1647:
+	JMP done1644
 
-skip1634:
+skip1645:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1640
+	JL   skip1651
 
-loop1639:
+loop1650:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1642
+	JL   skip1653
 
-loop1641:
+loop1652:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23485,19 +23632,19 @@ loop1641:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1641
+	JGE       loop1652
 
-skip1642:
+skip1653:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1639
+	JGE  loop1650
 
-skip1640:
-done1633:
-done1627:
+skip1651:
+done1644:
+done1638:
 	VZEROUPPER
 	RET
 
@@ -23512,9 +23659,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1644
+	JL           skip1655
 
-loop1643:
+loop1654:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -23522,9 +23669,9 @@ loop1643:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1646
+	JL         skip1657
 
-loop1645:
+loop1656:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23735,16 +23882,16 @@ loop1645:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1645
+	JGE        loop1656
 
-skip1646:
+skip1657:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1643
+	JGE  loop1654
 
-skip1644:
+skip1655:
 	VZEROUPPER
 	RET
 
@@ -23764,9 +23911,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1648
+	JL           skip1659
 
-loop1647:
+loop1658:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23774,9 +23921,9 @@ loop1647:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1650
+	JL         skip1661
 
-loop1649:
+loop1660:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24003,16 +24150,16 @@ loop1649:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1649
+	JGE          loop1660
 
-skip1650:
+skip1661:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1647
+	JGE  loop1658
 
-skip1648:
+skip1659:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24034,9 +24181,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1652
+	JL           skip1663
 
-loop1651:
+loop1662:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24044,9 +24191,9 @@ loop1651:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1654
+	JL         skip1665
 
-loop1653:
+loop1664:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24153,16 +24300,16 @@ loop1653:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1653
+	JGE        loop1664
 
-skip1654:
+skip1665:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1651
+	JGE  loop1662
 
-skip1652:
+skip1663:
 	VZEROUPPER
 	RET
 
@@ -24182,9 +24329,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1656
+	JL           skip1667
 
-loop1655:
+loop1666:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24192,9 +24339,9 @@ loop1655:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1658
+	JL         skip1669
 
-loop1657:
+loop1668:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24309,16 +24456,16 @@ loop1657:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1657
+	JGE          loop1668
 
-skip1658:
+skip1669:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1655
+	JGE  loop1666
 
-skip1656:
+skip1667:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24340,9 +24487,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1660
+	JL           skip1671
 
-loop1659:
+loop1670:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24350,9 +24497,9 @@ loop1659:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1662
+	JL         skip1673
 
-loop1661:
+loop1672:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24407,16 +24554,16 @@ loop1661:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1661
+	JGE        loop1672
 
-skip1662:
+skip1673:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1659
+	JGE  loop1670
 
-skip1660:
+skip1671:
 	VZEROUPPER
 	RET
 
@@ -24436,9 +24583,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1664
+	JL           skip1675
 
-loop1663:
+loop1674:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24446,9 +24593,9 @@ loop1663:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1666
+	JL         skip1677
 
-loop1665:
+loop1676:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24507,16 +24654,16 @@ loop1665:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1665
+	JGE          loop1676
 
-skip1666:
+skip1677:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1663
+	JGE  loop1674
 
-skip1664:
+skip1675:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24539,15 +24686,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1668
+	JL           skip1679
 
-loop1667:
+loop1678:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1670
+	JL         skip1681
 
-loop1669:
+loop1680:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -24646,16 +24793,16 @@ loop1669:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1669
+	JGE          loop1680
 
-skip1670:
+skip1681:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1667
+	JGE  loop1678
 
-skip1668:
+skip1679:
 	VZEROUPPER
 	RET
 
@@ -24680,15 +24827,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1672
+	JL           skip1683
 
-loop1671:
+loop1682:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1674
+	JL         skip1685
 
-loop1673:
+loop1684:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -24842,16 +24989,16 @@ loop1673:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1673
+	JGE          loop1684
 
-skip1674:
+skip1685:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1671
+	JGE  loop1682
 
-skip1672:
+skip1683:
 	VZEROUPPER
 	RET
 
@@ -24873,15 +25020,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1676
+	JL           skip1687
 
-loop1675:
+loop1686:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1678
+	JL         skip1689
 
-loop1677:
+loop1688:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -25090,16 +25237,16 @@ loop1677:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1677
+	JGE          loop1688
 
-skip1678:
+skip1689:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1675
+	JGE  loop1686
 
-skip1676:
+skip1687:
 	VZEROUPPER
 	RET
 
@@ -25124,15 +25271,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1680
+	JL           skip1691
 
-loop1679:
+loop1690:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1682
+	JL         skip1693
 
-loop1681:
+loop1692:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -25396,16 +25543,16 @@ loop1681:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1681
+	JGE          loop1692
 
-skip1682:
+skip1693:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1679
+	JGE  loop1690
 
-skip1680:
+skip1691:
 	VZEROUPPER
 	RET
 
@@ -25418,16 +25565,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1684
+	JL      skip1695
 
-loop1683:
+loop1694:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1686
+	JL   skip1697
 
-loop1685:
+loop1696:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -25484,16 +25631,16 @@ loop1685:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1685
+	JGE          loop1696
 
-skip1686:
+skip1697:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1683
+	JGE  loop1694
 
-skip1684:
+skip1695:
 	VZEROUPPER
 	RET
 
@@ -25520,16 +25667,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1688
+	JL   skip1699
 
-loop1687:
+loop1698:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1690
+	JL   skip1701
 
-loop1689:
+loop1700:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -25598,16 +25745,16 @@ loop1689:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1689
+	JGE        loop1700
 
-skip1690:
+skip1701:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1687
+	JGE  loop1698
 
-skip1688:
+skip1699:
 	VZEROUPPER
 	RET
 
@@ -25622,9 +25769,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1692
+	JL           skip1703
 
-loop1691:
+loop1702:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -25632,23 +25779,23 @@ loop1691:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1691
+	JGE     loop1702
 
-skip1692:
+skip1703:
 	CMPQ AX, $+8
-	JL   skip1694
+	JL   skip1705
 
-loop1693:
+loop1704:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1693
+	JGE     loop1704
 
-skip1694:
+skip1705:
 	CMPQ         AX, $+0
-	JE           skip1695
+	JE           skip1706
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -25658,7 +25805,7 @@ skip1694:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1695:
+skip1706:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -25681,9 +25828,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1697
+	JL           skip1708
 
-loop1696:
+loop1707:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -25691,23 +25838,23 @@ loop1696:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1696
+	JGE     loop1707
 
-skip1697:
+skip1708:
 	CMPQ AX, $+8
-	JL   skip1699
+	JL   skip1710
 
-loop1698:
+loop1709:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1698
+	JGE     loop1709
 
-skip1699:
+skip1710:
 	CMPQ         AX, $+0
-	JE           skip1700
+	JE           skip1711
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -25717,7 +25864,7 @@ skip1699:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1700:
+skip1711:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -25743,9 +25890,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1702
+	JL           skip1713
 
-loop1701:
+loop1712:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -25758,13 +25905,13 @@ loop1701:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1701
+	JGE          loop1712
 
-skip1702:
+skip1713:
 	CMPQ DX, $+8
-	JL   skip1704
+	JL   skip1715
 
-loop1703:
+loop1714:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -25773,11 +25920,11 @@ loop1703:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1703
+	JGE          loop1714
 
-skip1704:
+skip1715:
 	CMPQ         DX, $+0
-	JE           skip1705
+	JE           skip1716
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -25790,7 +25937,7 @@ skip1704:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1705:
+skip1716:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -25813,9 +25960,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1707
+	JL           skip1718
 
-loop1706:
+loop1717:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -25898,13 +26045,13 @@ loop1706:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1706
+	JGE          loop1717
 
-skip1707:
+skip1718:
 	CMPQ DX, $+8
-	JL   skip1709
+	JL   skip1720
 
-loop1708:
+loop1719:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -25957,11 +26104,11 @@ loop1708:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1708
+	JGE          loop1719
 
-skip1709:
+skip1720:
 	CMPQ         DX, $+0
-	JE           skip1710
+	JE           skip1721
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26018,7 +26165,7 @@ skip1709:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1710:
+skip1721:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26043,9 +26190,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1712
+	JL           skip1723
 
-loop1711:
+loop1722:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -26058,13 +26205,13 @@ loop1711:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1711
+	JGE          loop1722
 
-skip1712:
+skip1723:
 	CMPQ BX, $+8
-	JL   skip1714
+	JL   skip1725
 
-loop1713:
+loop1724:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -26073,11 +26220,11 @@ loop1713:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1713
+	JGE          loop1724
 
-skip1714:
+skip1725:
 	CMPQ         BX, $+0
-	JE           skip1715
+	JE           skip1726
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -26088,7 +26235,7 @@ skip1714:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1715:
+skip1726:
 	VZEROUPPER
 	RET
 
@@ -26102,9 +26249,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1719
+	JL           skip1730
 
-loop1718:
+loop1729:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -26118,32 +26265,32 @@ loop1718:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1716
+	JNE       near1727
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1718
+	JGE       loop1729
 
-skip1719:
-near1716:
+skip1730:
+near1727:
 	CMPQ DX, $+8
-	JL   skip1721
+	JL   skip1732
 
-loop1720:
+loop1731:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1717
+	JNE       found1728
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1720
+	JGE       loop1731
 
-skip1721:
+skip1732:
 	MOVL $0x00000001, AX
 
-found1717:
+found1728:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

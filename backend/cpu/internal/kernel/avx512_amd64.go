@@ -110,6 +110,9 @@ func floorAVX512(p *Operands)
 func ceilAVX512(p *Operands)
 
 //go:noescape
+func nearestBFloatAVX512(p *Operands)
+
+//go:noescape
 func expAVX512(p *Operands)
 
 //go:noescape
@@ -168,6 +171,9 @@ func atan2AVX512(p *Operands)
 
 //go:noescape
 func fillAVX512(p *Operands)
+
+//go:noescape
+func prefetchAVX512(p *Operands)
 
 //go:noescape
 func equalAVX512(p *Operands)

@@ -17590,9 +17590,9 @@ skip965:
 	VZEROUPPER
 	RET
 
-// func expAVX512(p *Operands)
-// Requires: AVX, AVX512F, BMI2
-TEXT ·expAVX512(SB), $0-8
+// func nearestBFloatAVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F, BMI2
+TEXT ·nearestBFloatAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -17607,6 +17607,140 @@ loop971:
 	JL   skip974
 
 loop973:
+	VMOVUPS      (DX)(DI*1), Z0
+	VMOVUPS      64(DX)(DI*1), Z1
+	VMOVUPS      128(DX)(DI*1), Z2
+	VMOVUPS      192(DX)(DI*1), Z3
+	VPSRAD       $0x10, Z0, Z4
+	VPSRAD       $0x10, Z1, Z5
+	VPSRAD       $0x10, Z2, Z6
+	VPSRAD       $0x10, Z3, Z7
+	VBROADCASTSS bits00000001<>+0(SB), Z8
+	VANDPS       Z8, Z4, Z4
+	VANDPS       Z8, Z5, Z5
+	VANDPS       Z8, Z6, Z6
+	VANDPS       Z8, Z7, Z7
+	VBROADCASTSS bits7fff0000<>+0(SB), Z8
+	VBROADCASTSS bits00007fff<>+0(SB), Z9
+	VPADDD       Z9, Z0, Z10
+	VPADDD       Z9, Z1, Z11
+	VPADDD       Z9, Z2, Z12
+	VPADDD       Z9, Z3, Z9
+	VPADDD       Z4, Z10, Z4
+	VPADDD       Z5, Z11, Z5
+	VPADDD       Z6, Z12, Z6
+	VPADDD       Z7, Z9, Z7
+	VBROADCASTSS bitsffff0000<>+0(SB), Z9
+	VANDPS       Z9, Z4, Z4
+	VANDPS       Z9, Z5, Z5
+	VANDPS       Z9, Z6, Z6
+	VANDPS       Z9, Z7, Z7
+	VCMPPS       $0x03, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z8, Z4, K1, Z0
+	VCMPPS       $0x03, Z1, Z1, K1
+	VXORPS       Z1, Z1, Z1
+	VBLENDMPS    Z8, Z5, K1, Z1
+	VCMPPS       $0x03, Z2, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z8, Z6, K1, Z2
+	VCMPPS       $0x03, Z3, Z3, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z8, Z7, K1, Z3
+	VMOVUPS      Z0, (CX)(DI*1)
+	VMOVUPS      Z1, 64(CX)(DI*1)
+	VMOVUPS      Z2, 128(CX)(DI*1)
+	VMOVUPS      Z3, 192(CX)(DI*1)
+	ADDQ         $+256, DI
+	SUBQ         $+64, SI
+	CMPQ         SI, $+64
+	JGE          loop973
+
+skip974:
+	CMPQ SI, $+16
+	JL   skip976
+
+loop975:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPSRAD       $0x10, Z0, Z1
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS bits7fff0000<>+0(SB), Z2
+	VBROADCASTSS bits00007fff<>+0(SB), Z3
+	VPADDD       Z3, Z0, Z3
+	VPADDD       Z1, Z3, Z1
+	VBROADCASTSS bitsffff0000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z1, K1, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+16, SI
+	CMPQ         SI, $+16
+	JGE          loop975
+
+skip976:
+	CMPQ         SI, $+0
+	JE           skip977
+	MOVL         $0x0000ffff, R8
+	BZHIL        SI, R8, R8
+	KMOVW        R8, K1
+	VMOVUPS.Z    (DX)(DI*1), K1, Z0
+	VPSRAD       $0x10, Z0, Z1
+	VBROADCASTSS bits00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS bits7fff0000<>+0(SB), Z2
+	VBROADCASTSS bits00007fff<>+0(SB), Z3
+	VPADDD       Z3, Z0, Z3
+	VPADDD       Z1, Z3, Z1
+	VBROADCASTSS bitsffff0000<>+0(SB), Z3
+	VANDPS       Z3, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z2, Z1, K2, Z0
+	VMOVUPS      Z0, K1, (CX)(DI*1)
+
+skip977:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop971
+
+skip972:
+	VZEROUPPER
+	RET
+
+DATA bits00000001<>+0(SB)/4, $0x00000001
+GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
+
+DATA bits7fff0000<>+0(SB)/4, $0x7fff0000
+GLOBL bits7fff0000<>(SB), RODATA|NOPTR, $4
+
+DATA bits00007fff<>+0(SB)/4, $0x00007fff
+GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
+
+DATA bitsffff0000<>+0(SB)/4, $0xffff0000
+GLOBL bitsffff0000<>(SB), RODATA|NOPTR, $4
+
+// func expAVX512(p *Operands)
+// Requires: AVX, AVX512F, BMI2
+TEXT ·expAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip979
+
+loop978:
+	MOVQ 104(AX), SI
+	XORQ DI, DI
+	CMPQ SI, $+64
+	JL   skip981
+
+loop980:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -17700,13 +17834,13 @@ loop973:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop973
+	JGE          loop980
 
-skip974:
+skip981:
 	CMPQ SI, $+16
-	JL   skip976
+	JL   skip983
 
-loop975:
+loop982:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z2
@@ -17743,11 +17877,11 @@ loop975:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop975
+	JGE          loop982
 
-skip976:
+skip983:
 	CMPQ         SI, $+0
-	JE           skip977
+	JE           skip984
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -17785,14 +17919,14 @@ skip976:
 	VSCALEFPS    Z1, Z2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip977:
+skip984:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop971
+	JGE  loop978
 
-skip972:
+skip979:
 	VZEROUPPER
 	RET
 
@@ -17840,15 +17974,15 @@ TEXT ·tanhAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip979
+	JL   skip986
 
-loop978:
+loop985:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip981
+	JL   skip988
 
-loop980:
+loop987:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -18024,13 +18158,13 @@ loop980:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop980
+	JGE          loop987
 
-skip981:
+skip988:
 	CMPQ SI, $+16
-	JL   skip983
+	JL   skip990
 
-loop982:
+loop989:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41200000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -18095,11 +18229,11 @@ loop982:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop982
+	JGE          loop989
 
-skip983:
+skip990:
 	CMPQ         SI, $+0
-	JE           skip984
+	JE           skip991
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -18165,14 +18299,14 @@ skip983:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip984:
+skip991:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop978
+	JGE  loop985
 
-skip979:
+skip986:
 	VZEROUPPER
 	RET
 
@@ -18205,15 +18339,15 @@ TEXT ·erfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip986
+	JL   skip993
 
-loop985:
+loop992:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip988
+	JL   skip995
 
-loop987:
+loop994:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -18426,13 +18560,13 @@ loop987:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop987
+	JGE          loop994
 
-skip988:
+skip995:
 	CMPQ SI, $+16
-	JL   skip990
+	JL   skip997
 
-loop989:
+loop996:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits40800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -18513,11 +18647,11 @@ loop989:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop989
+	JGE          loop996
 
-skip990:
+skip997:
 	CMPQ         SI, $+0
-	JE           skip991
+	JE           skip998
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -18599,14 +18733,14 @@ skip990:
 	VORPS        Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip991:
+skip998:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop985
+	JGE  loop992
 
-skip986:
+skip993:
 	VZEROUPPER
 	RET
 
@@ -18663,15 +18797,15 @@ TEXT ·sigmoidAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip993
+	JL   skip1000
 
-loop992:
+loop999:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip995
+	JL   skip1002
 
-loop994:
+loop1001:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -18788,13 +18922,13 @@ loop994:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop994
+	JGE          loop1001
 
-skip995:
+skip1002:
 	CMPQ SI, $+16
-	JL   skip997
+	JL   skip1004
 
-loop996:
+loop1003:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -18839,11 +18973,11 @@ loop996:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop996
+	JGE          loop1003
 
-skip997:
+skip1004:
 	CMPQ         SI, $+0
-	JE           skip998
+	JE           skip1005
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -18889,14 +19023,14 @@ skip997:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip998:
+skip1005:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop992
+	JGE  loop999
 
-skip993:
+skip1000:
 	VZEROUPPER
 	RET
 
@@ -18908,15 +19042,15 @@ TEXT ·geluAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1000
+	JL   skip1007
 
-loop999:
+loop1006:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip1002
+	JL   skip1009
 
-loop1001:
+loop1008:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VMOVUPS      128(DX)(DI*1), Z2
@@ -19118,13 +19252,13 @@ loop1001:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop1001
+	JGE          loop1008
 
-skip1002:
+skip1009:
 	CMPQ SI, $+16
-	JL   skip1004
+	JL   skip1011
 
-loop1003:
+loop1010:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits41680000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -19200,11 +19334,11 @@ loop1003:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1003
+	JGE          loop1010
 
-skip1004:
+skip1011:
 	CMPQ         SI, $+0
-	JE           skip1005
+	JE           skip1012
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -19281,14 +19415,14 @@ skip1004:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1005:
+skip1012:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop999
+	JGE  loop1006
 
-skip1000:
+skip1007:
 	VZEROUPPER
 	RET
 
@@ -19339,15 +19473,15 @@ TEXT ·logAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1007
+	JL   skip1014
 
-loop1006:
+loop1013:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1009
+	JL   skip1016
 
-loop1008:
+loop1015:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits00800000<>+0(SB), Z2
@@ -19491,13 +19625,13 @@ loop1008:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1008
+	JGE          loop1015
 
-skip1009:
+skip1016:
 	CMPQ SI, $+16
-	JL   skip1011
+	JL   skip1018
 
-loop1010:
+loop1017:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits00800000<>+0(SB), Z1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Z2
@@ -19584,11 +19718,11 @@ loop1010:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1010
+	JGE          loop1017
 
-skip1011:
+skip1018:
 	CMPQ         SI, $+0
-	JE           skip1012
+	JE           skip1019
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -19676,14 +19810,14 @@ skip1011:
 	VBLENDMPS    Z3, Z1, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1012:
+skip1019:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1006
+	JGE  loop1013
 
-skip1007:
+skip1014:
 	VZEROUPPER
 	RET
 
@@ -19734,15 +19868,15 @@ TEXT ·log1pAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1014
+	JL   skip1021
 
-loop1013:
+loop1020:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1016
+	JL   skip1023
 
-loop1015:
+loop1022:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
@@ -19905,13 +20039,13 @@ loop1015:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1015
+	JGE          loop1022
 
-skip1016:
+skip1023:
 	CMPQ SI, $+16
-	JL   skip1018
+	JL   skip1025
 
-loop1017:
+loop1024:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits3f800000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -20009,11 +20143,11 @@ loop1017:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1017
+	JGE          loop1024
 
-skip1018:
+skip1025:
 	CMPQ         SI, $+0
-	JE           skip1019
+	JE           skip1026
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -20112,14 +20246,14 @@ skip1018:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip1019:
+skip1026:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1013
+	JGE  loop1020
 
-skip1014:
+skip1021:
 	VZEROUPPER
 	RET
 
@@ -20131,15 +20265,15 @@ TEXT ·expm1AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1021
+	JL   skip1028
 
-loop1020:
+loop1027:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1023
+	JL   skip1030
 
-loop1022:
+loop1029:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits42b20000<>+0(SB), Z2
@@ -20228,13 +20362,13 @@ loop1022:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1022
+	JGE          loop1029
 
-skip1023:
+skip1030:
 	CMPQ SI, $+16
-	JL   skip1025
+	JL   skip1032
 
-loop1024:
+loop1031:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Z2
@@ -20290,11 +20424,11 @@ loop1024:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1024
+	JGE          loop1031
 
-skip1025:
+skip1032:
 	CMPQ         SI, $+0
-	JE           skip1026
+	JE           skip1033
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -20351,14 +20485,14 @@ skip1025:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip1026:
+skip1033:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1020
+	JGE  loop1027
 
-skip1021:
+skip1028:
 	VZEROUPPER
 	RET
 
@@ -20394,15 +20528,15 @@ TEXT ·sinAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1028
+	JL   skip1035
 
-loop1027:
+loop1034:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1030
+	JL   skip1037
 
-loop1029:
+loop1036:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits3f22f983<>+0(SB), Z2
@@ -20509,13 +20643,13 @@ loop1029:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1029
+	JGE          loop1036
 
-skip1030:
+skip1037:
 	CMPQ SI, $+16
-	JL   skip1032
+	JL   skip1039
 
-loop1031:
+loop1038:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits3f22f983<>+0(SB), Z1
 	VMULPS       Z1, Z0, Z1
@@ -20581,11 +20715,11 @@ loop1031:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1031
+	JGE          loop1038
 
-skip1032:
+skip1039:
 	CMPQ         SI, $+0
-	JE           skip1033
+	JE           skip1040
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -20652,14 +20786,14 @@ skip1032:
 	VBLENDMPS    Z0, Z2, K2, Z1
 	VMOVUPS      Z1, K1, (CX)(DI*1)
 
-skip1033:
+skip1040:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1027
+	JGE  loop1034
 
-skip1028:
+skip1035:
 	VZEROUPPER
 	RET
 
@@ -20693,9 +20827,6 @@ GLOBL bitsb493f27e<>(SB), RODATA|NOPTR, $4
 DATA bitsbab60b61<>+0(SB)/4, $0xbab60b61
 GLOBL bitsbab60b61<>(SB), RODATA|NOPTR, $4
 
-DATA bits00000001<>+0(SB)/4, $0x00000001
-GLOBL bits00000001<>(SB), RODATA|NOPTR, $4
-
 DATA bits47c35000<>+0(SB)/4, $0x47c35000
 GLOBL bits47c35000<>(SB), RODATA|NOPTR, $4
 
@@ -20707,15 +20838,15 @@ TEXT ·cosAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1035
+	JL   skip1042
 
-loop1034:
+loop1041:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1037
+	JL   skip1044
 
-loop1036:
+loop1043:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits3f22f983<>+0(SB), Z2
@@ -20815,13 +20946,13 @@ loop1036:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1036
+	JGE          loop1043
 
-skip1037:
+skip1044:
 	CMPQ SI, $+16
-	JL   skip1039
+	JL   skip1046
 
-loop1038:
+loop1045:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits3f22f983<>+0(SB), Z1
 	VMULPS       Z1, Z0, Z1
@@ -20883,11 +21014,11 @@ loop1038:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1038
+	JGE          loop1045
 
-skip1039:
+skip1046:
 	CMPQ         SI, $+0
-	JE           skip1040
+	JE           skip1047
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -20950,14 +21081,14 @@ skip1039:
 	VBLENDMPS    Z1, Z0, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(DI*1)
 
-skip1040:
+skip1047:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1034
+	JGE  loop1041
 
-skip1035:
+skip1042:
 	VZEROUPPER
 	RET
 
@@ -20969,15 +21100,15 @@ TEXT ·atanAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1042
+	JL   skip1049
 
-loop1041:
+loop1048:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+32
-	JL   skip1044
+	JL   skip1051
 
-loop1043:
+loop1050:
 	VMOVUPS      (DX)(DI*1), Z0
 	VMOVUPS      64(DX)(DI*1), Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
@@ -21105,13 +21236,13 @@ loop1043:
 	ADDQ         $+128, DI
 	SUBQ         $+32, SI
 	CMPQ         SI, $+32
-	JGE          loop1043
+	JGE          loop1050
 
-skip1044:
+skip1051:
 	CMPQ SI, $+16
-	JL   skip1046
+	JL   skip1053
 
-loop1045:
+loop1052:
 	VMOVUPS      (DX)(DI*1), Z0
 	VBROADCASTSS bits3f800000<>+0(SB), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -21191,11 +21322,11 @@ loop1045:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1045
+	JGE          loop1052
 
-skip1046:
+skip1053:
 	CMPQ         SI, $+0
-	JE           skip1047
+	JE           skip1054
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
@@ -21276,14 +21407,14 @@ skip1046:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1047:
+skip1054:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1041
+	JGE  loop1048
 
-skip1042:
+skip1049:
 	VZEROUPPER
 	RET
 
@@ -21328,21 +21459,21 @@ GLOBL bits40490fdb<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1049
+	JNE  skip1056
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1051
+	JL   skip1058
 
-loop1050:
+loop1057:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1053
+	JL   skip1060
 
-loop1052:
+loop1059:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -21359,13 +21490,13 @@ loop1052:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1052
+	JGE          loop1059
 
-skip1053:
+skip1060:
 	CMPQ DI, $+16
-	JL   skip1055
+	JL   skip1062
 
-loop1054:
+loop1061:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z0
@@ -21373,11 +21504,11 @@ loop1054:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1054
+	JGE          loop1061
 
-skip1055:
+skip1062:
 	CMPQ         DI, $+0
-	JE           skip1056
+	JE           skip1063
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21386,34 +21517,34 @@ skip1055:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1056:
+skip1063:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1050
+	JGE  loop1057
 
-skip1051:
-	JMP done1048
+skip1058:
+	JMP done1055
 
-skip1049:
+skip1056:
 	CMPQ 64(AX), $+0
-	JNE  skip1058
+	JNE  skip1065
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1060
+	JL   skip1067
 
-loop1059:
+loop1066:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1062
+	JL   skip1069
 
-loop1061:
+loop1068:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -21430,13 +21561,13 @@ loop1061:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1061
+	JGE          loop1068
 
-skip1062:
+skip1069:
 	CMPQ DI, $+16
-	JL   skip1064
+	JL   skip1071
 
-loop1063:
+loop1070:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z0
@@ -21444,11 +21575,11 @@ loop1063:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1063
+	JGE          loop1070
 
-skip1064:
+skip1071:
 	CMPQ         DI, $+0
-	JE           skip1065
+	JE           skip1072
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21457,32 +21588,32 @@ skip1064:
 	VADDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1065:
+skip1072:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1059
+	JGE  loop1066
 
-skip1060:
-	JMP done1057
+skip1067:
+	JMP done1064
 
-skip1058:
+skip1065:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1067
+	JL   skip1074
 
-loop1066:
+loop1073:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1069
+	JL   skip1076
 
-loop1068:
+loop1075:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -21502,13 +21633,13 @@ loop1068:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1068
+	JGE     loop1075
 
-skip1069:
+skip1076:
 	CMPQ DI, $+16
-	JL   skip1071
+	JL   skip1078
 
-loop1070:
+loop1077:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VADDPS  Z1, Z0, Z0
@@ -21516,11 +21647,11 @@ loop1070:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1070
+	JGE     loop1077
 
-skip1071:
+skip1078:
 	CMPQ      DI, $+0
-	JE        skip1072
+	JE        skip1079
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21529,17 +21660,17 @@ skip1071:
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1072:
+skip1079:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1066
+	JGE  loop1073
 
-skip1067:
-done1057:
-done1048:
+skip1074:
+done1064:
+done1055:
 	VZEROUPPER
 	RET
 
@@ -21548,21 +21679,21 @@ done1048:
 TEXT ·subAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1074
+	JNE  skip1081
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1076
+	JL   skip1083
 
-loop1075:
+loop1082:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1078
+	JL   skip1085
 
-loop1077:
+loop1084:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -21579,13 +21710,13 @@ loop1077:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1077
+	JGE          loop1084
 
-skip1078:
+skip1085:
 	CMPQ DI, $+16
-	JL   skip1080
+	JL   skip1087
 
-loop1079:
+loop1086:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -21593,11 +21724,11 @@ loop1079:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1079
+	JGE          loop1086
 
-skip1080:
+skip1087:
 	CMPQ         DI, $+0
-	JE           skip1081
+	JE           skip1088
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21606,34 +21737,34 @@ skip1080:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1081:
+skip1088:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1075
+	JGE  loop1082
 
-skip1076:
-	JMP done1073
+skip1083:
+	JMP done1080
 
-skip1074:
+skip1081:
 	CMPQ 64(AX), $+0
-	JNE  skip1083
+	JNE  skip1090
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1085
+	JL   skip1092
 
-loop1084:
+loop1091:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1087
+	JL   skip1094
 
-loop1086:
+loop1093:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -21650,13 +21781,13 @@ loop1086:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1086
+	JGE          loop1093
 
-skip1087:
+skip1094:
 	CMPQ DI, $+16
-	JL   skip1089
+	JL   skip1096
 
-loop1088:
+loop1095:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -21664,11 +21795,11 @@ loop1088:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1088
+	JGE          loop1095
 
-skip1089:
+skip1096:
 	CMPQ         DI, $+0
-	JE           skip1090
+	JE           skip1097
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21677,32 +21808,32 @@ skip1089:
 	VSUBPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1090:
+skip1097:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1084
+	JGE  loop1091
 
-skip1085:
-	JMP done1082
+skip1092:
+	JMP done1089
 
-skip1083:
+skip1090:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1092
+	JL   skip1099
 
-loop1091:
+loop1098:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1094
+	JL   skip1101
 
-loop1093:
+loop1100:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -21722,13 +21853,13 @@ loop1093:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1093
+	JGE     loop1100
 
-skip1094:
+skip1101:
 	CMPQ DI, $+16
-	JL   skip1096
+	JL   skip1103
 
-loop1095:
+loop1102:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -21736,11 +21867,11 @@ loop1095:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1095
+	JGE     loop1102
 
-skip1096:
+skip1103:
 	CMPQ      DI, $+0
-	JE        skip1097
+	JE        skip1104
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21749,17 +21880,17 @@ skip1096:
 	VSUBPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1097:
+skip1104:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1091
+	JGE  loop1098
 
-skip1092:
-done1082:
-done1073:
+skip1099:
+done1089:
+done1080:
 	VZEROUPPER
 	RET
 
@@ -21768,21 +21899,21 @@ done1073:
 TEXT ·mulAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1099
+	JNE  skip1106
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1101
+	JL   skip1108
 
-loop1100:
+loop1107:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1103
+	JL   skip1110
 
-loop1102:
+loop1109:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -21799,13 +21930,13 @@ loop1102:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1102
+	JGE          loop1109
 
-skip1103:
+skip1110:
 	CMPQ DI, $+16
-	JL   skip1105
+	JL   skip1112
 
-loop1104:
+loop1111:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMULPS       Z1, Z0, Z0
@@ -21813,11 +21944,11 @@ loop1104:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1104
+	JGE          loop1111
 
-skip1105:
+skip1112:
 	CMPQ         DI, $+0
-	JE           skip1106
+	JE           skip1113
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21826,34 +21957,34 @@ skip1105:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1106:
+skip1113:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1100
+	JGE  loop1107
 
-skip1101:
-	JMP done1098
+skip1108:
+	JMP done1105
 
-skip1099:
+skip1106:
 	CMPQ 64(AX), $+0
-	JNE  skip1108
+	JNE  skip1115
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1110
+	JL   skip1117
 
-loop1109:
+loop1116:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1112
+	JL   skip1119
 
-loop1111:
+loop1118:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -21870,13 +22001,13 @@ loop1111:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1111
+	JGE          loop1118
 
-skip1112:
+skip1119:
 	CMPQ DI, $+16
-	JL   skip1114
+	JL   skip1121
 
-loop1113:
+loop1120:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VMULPS       Z1, Z0, Z0
@@ -21884,11 +22015,11 @@ loop1113:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1113
+	JGE          loop1120
 
-skip1114:
+skip1121:
 	CMPQ         DI, $+0
-	JE           skip1115
+	JE           skip1122
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -21897,32 +22028,32 @@ skip1114:
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1115:
+skip1122:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1109
+	JGE  loop1116
 
-skip1110:
-	JMP done1107
+skip1117:
+	JMP done1114
 
-skip1108:
+skip1115:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1117
+	JL   skip1124
 
-loop1116:
+loop1123:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1119
+	JL   skip1126
 
-loop1118:
+loop1125:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -21942,13 +22073,13 @@ loop1118:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1118
+	JGE     loop1125
 
-skip1119:
+skip1126:
 	CMPQ DI, $+16
-	JL   skip1121
+	JL   skip1128
 
-loop1120:
+loop1127:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VMULPS  Z1, Z0, Z0
@@ -21956,11 +22087,11 @@ loop1120:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1120
+	JGE     loop1127
 
-skip1121:
+skip1128:
 	CMPQ      DI, $+0
-	JE        skip1122
+	JE        skip1129
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -21969,17 +22100,17 @@ skip1121:
 	VMULPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1122:
+skip1129:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1116
+	JGE  loop1123
 
-skip1117:
-done1107:
-done1098:
+skip1124:
+done1114:
+done1105:
 	VZEROUPPER
 	RET
 
@@ -21988,21 +22119,21 @@ done1098:
 TEXT ·divAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1124
+	JNE  skip1131
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1126
+	JL   skip1133
 
-loop1125:
+loop1132:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1128
+	JL   skip1135
 
-loop1127:
+loop1134:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -22019,13 +22150,13 @@ loop1127:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1127
+	JGE          loop1134
 
-skip1128:
+skip1135:
 	CMPQ DI, $+16
-	JL   skip1130
+	JL   skip1137
 
-loop1129:
+loop1136:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -22033,11 +22164,11 @@ loop1129:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1129
+	JGE          loop1136
 
-skip1130:
+skip1137:
 	CMPQ         DI, $+0
-	JE           skip1131
+	JE           skip1138
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22046,34 +22177,34 @@ skip1130:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1131:
+skip1138:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1125
+	JGE  loop1132
 
-skip1126:
-	JMP done1123
+skip1133:
+	JMP done1130
 
-skip1124:
+skip1131:
 	CMPQ 64(AX), $+0
-	JNE  skip1133
+	JNE  skip1140
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1135
+	JL   skip1142
 
-loop1134:
+loop1141:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1137
+	JL   skip1144
 
-loop1136:
+loop1143:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -22090,13 +22221,13 @@ loop1136:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1136
+	JGE          loop1143
 
-skip1137:
+skip1144:
 	CMPQ DI, $+16
-	JL   skip1139
+	JL   skip1146
 
-loop1138:
+loop1145:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VDIVPS       Z1, Z0, Z0
@@ -22104,11 +22235,11 @@ loop1138:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1138
+	JGE          loop1145
 
-skip1139:
+skip1146:
 	CMPQ         DI, $+0
-	JE           skip1140
+	JE           skip1147
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22117,32 +22248,32 @@ skip1139:
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1140:
+skip1147:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1134
+	JGE  loop1141
 
-skip1135:
-	JMP done1132
+skip1142:
+	JMP done1139
 
-skip1133:
+skip1140:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1142
+	JL   skip1149
 
-loop1141:
+loop1148:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1144
+	JL   skip1151
 
-loop1143:
+loop1150:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS 64(DX)(R8*1), Z1
 	VMOVUPS 128(DX)(R8*1), Z2
@@ -22162,13 +22293,13 @@ loop1143:
 	ADDQ    $+256, R8
 	SUBQ    $+64, DI
 	CMPQ    DI, $+64
-	JGE     loop1143
+	JGE     loop1150
 
-skip1144:
+skip1151:
 	CMPQ DI, $+16
-	JL   skip1146
+	JL   skip1153
 
-loop1145:
+loop1152:
 	VMOVUPS (DX)(R8*1), Z0
 	VMOVUPS (BX)(R8*1), Z1
 	VDIVPS  Z1, Z0, Z0
@@ -22176,11 +22307,11 @@ loop1145:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop1145
+	JGE     loop1152
 
-skip1146:
+skip1153:
 	CMPQ      DI, $+0
-	JE        skip1147
+	JE        skip1154
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -22189,17 +22320,17 @@ skip1146:
 	VDIVPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1147:
+skip1154:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1141
+	JGE  loop1148
 
-skip1142:
-done1132:
-done1123:
+skip1149:
+done1139:
+done1130:
 	VZEROUPPER
 	RET
 
@@ -22208,21 +22339,21 @@ done1123:
 TEXT ·maxAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1149
+	JNE  skip1156
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1151
+	JL   skip1158
 
-loop1150:
+loop1157:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1153
+	JL   skip1160
 
-loop1152:
+loop1159:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -22263,13 +22394,13 @@ loop1152:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1152
+	JGE          loop1159
 
-skip1153:
+skip1160:
 	CMPQ DI, $+16
-	JL   skip1155
+	JL   skip1162
 
-loop1154:
+loop1161:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -22283,11 +22414,11 @@ loop1154:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1154
+	JGE          loop1161
 
-skip1155:
+skip1162:
 	CMPQ         DI, $+0
-	JE           skip1156
+	JE           skip1163
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22302,34 +22433,34 @@ skip1155:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1156:
+skip1163:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1150
+	JGE  loop1157
 
-skip1151:
-	JMP done1148
+skip1158:
+	JMP done1155
 
-skip1149:
+skip1156:
 	CMPQ 64(AX), $+0
-	JNE  skip1158
+	JNE  skip1165
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1160
+	JL   skip1167
 
-loop1159:
+loop1166:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1162
+	JL   skip1169
 
-loop1161:
+loop1168:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -22370,13 +22501,13 @@ loop1161:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1161
+	JGE          loop1168
 
-skip1162:
+skip1169:
 	CMPQ DI, $+16
-	JL   skip1164
+	JL   skip1171
 
-loop1163:
+loop1170:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -22390,11 +22521,11 @@ loop1163:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1163
+	JGE          loop1170
 
-skip1164:
+skip1171:
 	CMPQ         DI, $+0
-	JE           skip1165
+	JE           skip1172
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22409,32 +22540,32 @@ skip1164:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1165:
+skip1172:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1159
+	JGE  loop1166
 
-skip1160:
-	JMP done1157
+skip1167:
+	JMP done1164
 
-skip1158:
+skip1165:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1167
+	JL   skip1174
 
-loop1166:
+loop1173:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1169
+	JL   skip1176
 
-loop1168:
+loop1175:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -22478,13 +22609,13 @@ loop1168:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop1168
+	JGE       loop1175
 
-skip1169:
+skip1176:
 	CMPQ DI, $+16
-	JL   skip1171
+	JL   skip1178
 
-loop1170:
+loop1177:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -22498,11 +22629,11 @@ loop1170:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1170
+	JGE       loop1177
 
-skip1171:
+skip1178:
 	CMPQ      DI, $+0
-	JE        skip1172
+	JE        skip1179
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -22517,17 +22648,17 @@ skip1171:
 	VBLENDMPS Z2, Z3, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1172:
+skip1179:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1166
+	JGE  loop1173
 
-skip1167:
-done1157:
-done1148:
+skip1174:
+done1164:
+done1155:
 	VZEROUPPER
 	RET
 
@@ -22536,21 +22667,21 @@ done1148:
 TEXT ·minAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1174
+	JNE  skip1181
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1176
+	JL   skip1183
 
-loop1175:
+loop1182:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1178
+	JL   skip1185
 
-loop1177:
+loop1184:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -22591,13 +22722,13 @@ loop1177:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1177
+	JGE          loop1184
 
-skip1178:
+skip1185:
 	CMPQ DI, $+16
-	JL   skip1180
+	JL   skip1187
 
-loop1179:
+loop1186:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VADDPS       Z1, Z0, Z2
@@ -22611,11 +22742,11 @@ loop1179:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1179
+	JGE          loop1186
 
-skip1180:
+skip1187:
 	CMPQ         DI, $+0
-	JE           skip1181
+	JE           skip1188
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22630,34 +22761,34 @@ skip1180:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1181:
+skip1188:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1175
+	JGE  loop1182
 
-skip1176:
-	JMP done1173
+skip1183:
+	JMP done1180
 
-skip1174:
+skip1181:
 	CMPQ 64(AX), $+0
-	JNE  skip1183
+	JNE  skip1190
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1185
+	JL   skip1192
 
-loop1184:
+loop1191:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1187
+	JL   skip1194
 
-loop1186:
+loop1193:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      128(DX)(R8*1), Z2
@@ -22698,13 +22829,13 @@ loop1186:
 	ADDQ         $+256, R8
 	SUBQ         $+64, DI
 	CMPQ         DI, $+64
-	JGE          loop1186
+	JGE          loop1193
 
-skip1187:
+skip1194:
 	CMPQ DI, $+16
-	JL   skip1189
+	JL   skip1196
 
-loop1188:
+loop1195:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VADDPS       Z1, Z0, Z2
@@ -22718,11 +22849,11 @@ loop1188:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1188
+	JGE          loop1195
 
-skip1189:
+skip1196:
 	CMPQ         DI, $+0
-	JE           skip1190
+	JE           skip1197
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -22737,32 +22868,32 @@ skip1189:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1190:
+skip1197:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1184
+	JGE  loop1191
 
-skip1185:
-	JMP done1182
+skip1192:
+	JMP done1189
 
-skip1183:
+skip1190:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1192
+	JL   skip1199
 
-loop1191:
+loop1198:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+64
-	JL   skip1194
+	JL   skip1201
 
-loop1193:
+loop1200:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   64(DX)(R8*1), Z1
 	VMOVUPS   128(DX)(R8*1), Z2
@@ -22806,13 +22937,13 @@ loop1193:
 	ADDQ      $+256, R8
 	SUBQ      $+64, DI
 	CMPQ      DI, $+64
-	JGE       loop1193
+	JGE       loop1200
 
-skip1194:
+skip1201:
 	CMPQ DI, $+16
-	JL   skip1196
+	JL   skip1203
 
-loop1195:
+loop1202:
 	VMOVUPS   (DX)(R8*1), Z0
 	VMOVUPS   (BX)(R8*1), Z1
 	VADDPS    Z1, Z0, Z2
@@ -22826,11 +22957,11 @@ loop1195:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1195
+	JGE       loop1202
 
-skip1196:
+skip1203:
 	CMPQ      DI, $+0
-	JE        skip1197
+	JE        skip1204
 	MOVL      $0x0000ffff, R9
 	BZHIL     DI, R9, R9
 	KMOVW     R9, K1
@@ -22845,17 +22976,17 @@ skip1196:
 	VBLENDMPS Z2, Z3, K2, Z0
 	VMOVUPS   Z0, K1, (CX)(R8*1)
 
-skip1197:
+skip1204:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1191
+	JGE  loop1198
 
-skip1192:
-done1182:
-done1173:
+skip1199:
+done1189:
+done1180:
 	VZEROUPPER
 	RET
 
@@ -22864,21 +22995,21 @@ done1173:
 TEXT ·powAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1199
+	JNE  skip1206
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1201
+	JL   skip1208
 
-loop1200:
+loop1207:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1203
+	JL   skip1210
 
-loop1202:
+loop1209:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -23113,13 +23244,13 @@ loop1202:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1202
+	JGE          loop1209
 
-skip1203:
+skip1210:
 	CMPQ DI, $+16
-	JL   skip1205
+	JL   skip1212
 
-loop1204:
+loop1211:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -23296,11 +23427,11 @@ loop1204:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1204
+	JGE          loop1211
 
-skip1205:
+skip1212:
 	CMPQ         DI, $+0
-	JE           skip1206
+	JE           skip1213
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -23478,34 +23609,34 @@ skip1205:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1206:
+skip1213:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1200
+	JGE  loop1207
 
-skip1201:
-	JMP done1198
+skip1208:
+	JMP done1205
 
-skip1199:
+skip1206:
 	CMPQ 64(AX), $+0
-	JNE  skip1208
+	JNE  skip1215
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1210
+	JL   skip1217
 
-loop1209:
+loop1216:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1212
+	JL   skip1219
 
-loop1211:
+loop1218:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VBROADCASTSS (BX), Z2
@@ -23793,13 +23924,13 @@ loop1211:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1211
+	JGE          loop1218
 
-skip1212:
+skip1219:
 	CMPQ DI, $+16
-	JL   skip1214
+	JL   skip1221
 
-loop1213:
+loop1220:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -23976,11 +24107,11 @@ loop1213:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1213
+	JGE          loop1220
 
-skip1214:
+skip1221:
 	CMPQ         DI, $+0
-	JE           skip1215
+	JE           skip1222
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -24158,32 +24289,32 @@ skip1214:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1215:
+skip1222:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1209
+	JGE  loop1216
 
-skip1210:
-	JMP done1207
+skip1217:
+	JMP done1214
 
-skip1208:
+skip1215:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1217
+	JL   skip1224
 
-loop1216:
+loop1223:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1219
+	JL   skip1226
 
-loop1218:
+loop1225:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      (BX)(R8*1), Z2
@@ -24478,13 +24609,13 @@ loop1218:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1218
+	JGE          loop1225
 
-skip1219:
+skip1226:
 	CMPQ DI, $+16
-	JL   skip1221
+	JL   skip1228
 
-loop1220:
+loop1227:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -24661,11 +24792,11 @@ loop1220:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1220
+	JGE          loop1227
 
-skip1221:
+skip1228:
 	CMPQ         DI, $+0
-	JE           skip1222
+	JE           skip1229
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -24843,17 +24974,17 @@ skip1221:
 	VBLENDMPS    Z0, Z1, K2, Z2
 	VMOVUPS      Z2, K1, (CX)(R8*1)
 
-skip1222:
+skip1229:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1216
+	JGE  loop1223
 
-skip1217:
-done1207:
-done1198:
+skip1224:
+done1214:
+done1205:
 	VZEROUPPER
 	RET
 
@@ -24868,21 +24999,21 @@ GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 TEXT ·atan2AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1224
+	JNE  skip1231
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1226
+	JL   skip1233
 
-loop1225:
+loop1232:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1228
+	JL   skip1235
 
-loop1227:
+loop1234:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VMOVUPS      64(BX)(R8*1), Z2
@@ -25008,13 +25139,13 @@ loop1227:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1227
+	JGE          loop1234
 
-skip1228:
+skip1235:
 	CMPQ DI, $+16
-	JL   skip1230
+	JL   skip1237
 
-loop1229:
+loop1236:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -25094,11 +25225,11 @@ loop1229:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1229
+	JGE          loop1236
 
-skip1230:
+skip1237:
 	CMPQ         DI, $+0
-	JE           skip1231
+	JE           skip1238
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -25179,34 +25310,34 @@ skip1230:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1231:
+skip1238:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1225
+	JGE  loop1232
 
-skip1226:
-	JMP done1223
+skip1233:
+	JMP done1230
 
-skip1224:
+skip1231:
 	CMPQ 64(AX), $+0
-	JNE  skip1233
+	JNE  skip1240
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1235
+	JL   skip1242
 
-loop1234:
+loop1241:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1237
+	JL   skip1244
 
-loop1236:
+loop1243:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VBROADCASTSS (BX), Z2
@@ -25334,13 +25465,13 @@ loop1236:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1236
+	JGE          loop1243
 
-skip1237:
+skip1244:
 	CMPQ DI, $+16
-	JL   skip1239
+	JL   skip1246
 
-loop1238:
+loop1245:
 	VMOVUPS      (DX)(R8*1), Z0
 	VBROADCASTSS (BX), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -25420,11 +25551,11 @@ loop1238:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1238
+	JGE          loop1245
 
-skip1239:
+skip1246:
 	CMPQ         DI, $+0
-	JE           skip1240
+	JE           skip1247
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -25505,32 +25636,32 @@ skip1239:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1240:
+skip1247:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1234
+	JGE  loop1241
 
-skip1235:
-	JMP done1232
+skip1242:
+	JMP done1239
 
-skip1233:
+skip1240:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1242
+	JL   skip1249
 
-loop1241:
+loop1248:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip1244
+	JL   skip1251
 
-loop1243:
+loop1250:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      64(DX)(R8*1), Z1
 	VMOVUPS      (BX)(R8*1), Z2
@@ -25662,13 +25793,13 @@ loop1243:
 	ADDQ         $+128, R8
 	SUBQ         $+32, DI
 	CMPQ         DI, $+32
-	JGE          loop1243
+	JGE          loop1250
 
-skip1244:
+skip1251:
 	CMPQ DI, $+16
-	JL   skip1246
+	JL   skip1253
 
-loop1245:
+loop1252:
 	VMOVUPS      (DX)(R8*1), Z0
 	VMOVUPS      (BX)(R8*1), Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
@@ -25748,11 +25879,11 @@ loop1245:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1245
+	JGE          loop1252
 
-skip1246:
+skip1253:
 	CMPQ         DI, $+0
-	JE           skip1247
+	JE           skip1254
 	MOVL         $0x0000ffff, R9
 	BZHIL        DI, R9, R9
 	KMOVW        R9, K1
@@ -25833,17 +25964,17 @@ skip1246:
 	VBLENDMPS    Z2, Z3, K2, Z0
 	VMOVUPS      Z0, K1, (CX)(R8*1)
 
-skip1247:
+skip1254:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1241
+	JGE  loop1248
 
-skip1242:
-done1232:
-done1223:
+skip1249:
+done1239:
+done1230:
 	VZEROUPPER
 	RET
 
@@ -25855,15 +25986,15 @@ TEXT ·fillAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1249
+	JL   skip1256
 
-loop1248:
+loop1255:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+64
-	JL   skip1251
+	JL   skip1258
 
-loop1250:
+loop1257:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	VMOVUPS      Z0, 64(CX)(DI*1)
@@ -25872,37 +26003,69 @@ loop1250:
 	ADDQ         $+256, DI
 	SUBQ         $+64, SI
 	CMPQ         SI, $+64
-	JGE          loop1250
+	JGE          loop1257
 
-skip1251:
+skip1258:
 	CMPQ SI, $+16
-	JL   skip1253
+	JL   skip1260
 
-loop1252:
+loop1259:
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, (CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1252
+	JGE          loop1259
 
-skip1253:
+skip1260:
 	CMPQ         SI, $+0
-	JE           skip1254
+	JE           skip1261
 	MOVL         $0x0000ffff, R8
 	BZHIL        SI, R8, R8
 	KMOVW        R8, K1
 	VBROADCASTSS (DX), Z0
 	VMOVUPS      Z0, K1, (CX)(DI*1)
 
-skip1254:
+skip1261:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1248
+	JGE  loop1255
 
-skip1249:
+skip1256:
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(p *Operands)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ 24(AX), CX
+	MOVQ 96(AX), DX
+	CMPQ DX, $+1
+	JL   skip1263
+
+loop1262:
+	XORQ BX, BX
+	MOVQ 104(AX), SI
+	CMPQ SI, $+64
+	JL   skip1265
+
+loop1264:
+	PREFETCHT1 (CX)(BX*1)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+64
+	JGE        loop1264
+
+skip1265:
+	ADDQ 32(AX), CX
+	SUBQ $+1, DX
+	CMPQ DX, $+1
+	JGE  loop1262
+
+skip1263:
 	VZEROUPPER
 	RET
 
@@ -25913,23 +26076,23 @@ TEXT ·equalAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1256
+	JE           skip1267
 	CMPQ         64(AX), $+0
-	JE           skip1258
+	JE           skip1269
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1260
+	JL           skip1271
 
-loop1259:
+loop1270:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1262
+	JL   skip1273
 
-loop1261:
+loop1272:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x00, Z3, Z2, K1
@@ -25939,34 +26102,34 @@ loop1261:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1261
+	JGE       loop1272
 
-skip1262:
+skip1273:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1259
+	JGE  loop1270
 
-skip1260:
-	JMP done1257
+skip1271:
+	JMP done1268
 
-skip1258:
+skip1269:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1264
+	JL   skip1275
 
-loop1263:
+loop1274:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1266
+	JL   skip1277
 
-loop1265:
+loop1276:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -25976,37 +26139,37 @@ loop1265:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1265
+	JGE          loop1276
 
-skip1266:
+skip1277:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1263
+	JGE  loop1274
 
-skip1264:
-done1257:
-	JMP done1255
+skip1275:
+done1268:
+	JMP done1266
 
-skip1256:
+skip1267:
 	CMPQ 64(AX), $+0
-	JE   skip1268
+	JE   skip1279
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1270
+	JL   skip1281
 
-loop1269:
+loop1280:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1272
+	JL   skip1283
 
-loop1271:
+loop1282:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -26016,34 +26179,34 @@ loop1271:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1271
+	JGE          loop1282
 
-skip1272:
+skip1283:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1269
+	JGE  loop1280
 
-skip1270:
-	JMP done1267
+skip1281:
+	JMP done1278
 
-skip1268:
+skip1279:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1274
+	JL   skip1285
 
-loop1273:
+loop1284:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1276
+	JL   skip1287
 
-loop1275:
+loop1286:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x00, Z3, Z2, K1
@@ -26053,19 +26216,19 @@ loop1275:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1275
+	JGE          loop1286
 
-skip1276:
+skip1287:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1273
+	JGE  loop1284
 
-skip1274:
-done1267:
-done1255:
+skip1285:
+done1278:
+done1266:
 	VZEROUPPER
 	RET
 
@@ -26076,23 +26239,23 @@ TEXT ·lessAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1278
+	JE           skip1289
 	CMPQ         64(AX), $+0
-	JE           skip1280
+	JE           skip1291
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1282
+	JL           skip1293
 
-loop1281:
+loop1292:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1284
+	JL   skip1295
 
-loop1283:
+loop1294:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x11, Z3, Z2, K1
@@ -26102,34 +26265,34 @@ loop1283:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1283
+	JGE       loop1294
 
-skip1284:
+skip1295:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1281
+	JGE  loop1292
 
-skip1282:
-	JMP done1279
+skip1293:
+	JMP done1290
 
-skip1280:
+skip1291:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1286
+	JL   skip1297
 
-loop1285:
+loop1296:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1288
+	JL   skip1299
 
-loop1287:
+loop1298:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -26139,37 +26302,37 @@ loop1287:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1287
+	JGE          loop1298
 
-skip1288:
+skip1299:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1285
+	JGE  loop1296
 
-skip1286:
-done1279:
-	JMP done1277
+skip1297:
+done1290:
+	JMP done1288
 
-skip1278:
+skip1289:
 	CMPQ 64(AX), $+0
-	JE   skip1290
+	JE   skip1301
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1292
+	JL   skip1303
 
-loop1291:
+loop1302:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1294
+	JL   skip1305
 
-loop1293:
+loop1304:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -26179,34 +26342,34 @@ loop1293:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1293
+	JGE          loop1304
 
-skip1294:
+skip1305:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1291
+	JGE  loop1302
 
-skip1292:
-	JMP done1289
+skip1303:
+	JMP done1300
 
-skip1290:
+skip1301:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1296
+	JL   skip1307
 
-loop1295:
+loop1306:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1298
+	JL   skip1309
 
-loop1297:
+loop1308:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x11, Z3, Z2, K1
@@ -26216,19 +26379,19 @@ loop1297:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1297
+	JGE          loop1308
 
-skip1298:
+skip1309:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1295
+	JGE  loop1306
 
-skip1296:
-done1289:
-done1277:
+skip1307:
+done1300:
+done1288:
 	VZEROUPPER
 	RET
 
@@ -26239,23 +26402,23 @@ TEXT ·lessEqualAVX512(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Z0
 	VXORPS       Z1, Z1, Z1
 	CMPQ         40(AX), $+0
-	JE           skip1300
+	JE           skip1311
 	CMPQ         64(AX), $+0
-	JE           skip1302
+	JE           skip1313
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1304
+	JL           skip1315
 
-loop1303:
+loop1314:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1306
+	JL   skip1317
 
-loop1305:
+loop1316:
 	VMOVUPS   (DX)(DI*4), Z2
 	VMOVUPS   (BX)(DI*4), Z3
 	VCMPPS    $0x12, Z3, Z2, K1
@@ -26265,34 +26428,34 @@ loop1305:
 	ADDQ      $+16, DI
 	SUBQ      $+16, R8
 	CMPQ      R8, $+16
-	JGE       loop1305
+	JGE       loop1316
 
-skip1306:
+skip1317:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1303
+	JGE  loop1314
 
-skip1304:
-	JMP done1301
+skip1315:
+	JMP done1312
 
-skip1302:
+skip1313:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1308
+	JL   skip1319
 
-loop1307:
+loop1318:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1310
+	JL   skip1321
 
-loop1309:
+loop1320:
 	VMOVUPS      (DX)(DI*4), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -26302,37 +26465,37 @@ loop1309:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1309
+	JGE          loop1320
 
-skip1310:
+skip1321:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1307
+	JGE  loop1318
 
-skip1308:
-done1301:
-	JMP done1299
+skip1319:
+done1312:
+	JMP done1310
 
-skip1300:
+skip1311:
 	CMPQ 64(AX), $+0
-	JE   skip1312
+	JE   skip1323
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1314
+	JL   skip1325
 
-loop1313:
+loop1324:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1316
+	JL   skip1327
 
-loop1315:
+loop1326:
 	VBROADCASTSS (DX), Z2
 	VMOVUPS      (BX)(DI*4), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -26342,34 +26505,34 @@ loop1315:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1315
+	JGE          loop1326
 
-skip1316:
+skip1327:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1313
+	JGE  loop1324
 
-skip1314:
-	JMP done1311
+skip1325:
+	JMP done1322
 
-skip1312:
+skip1323:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1318
+	JL   skip1329
 
-loop1317:
+loop1328:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1320
+	JL   skip1331
 
-loop1319:
+loop1330:
 	VBROADCASTSS (DX), Z2
 	VBROADCASTSS (BX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
@@ -26379,19 +26542,19 @@ loop1319:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1319
+	JGE          loop1330
 
-skip1320:
+skip1331:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1317
+	JGE  loop1328
 
-skip1318:
-done1311:
-done1299:
+skip1329:
+done1322:
+done1310:
 	VZEROUPPER
 	RET
 
@@ -26401,24 +26564,24 @@ TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1322
+	JE     skip1333
 	CMPQ   88(AX), $+0
-	JE     skip1324
+	JE     skip1335
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1326
+	JL     skip1337
 
-loop1325:
+loop1336:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1328
+	JL   skip1339
 
-loop1327:
+loop1338:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
@@ -26430,36 +26593,36 @@ loop1327:
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop1327
+	JGE       loop1338
 
-skip1328:
+skip1339:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1325
+	JGE  loop1336
 
-skip1326:
-	JMP done1323
+skip1337:
+	JMP done1334
 
-skip1324:
+skip1335:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1330
+	JL   skip1341
 
-loop1329:
+loop1340:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1332
+	JL   skip1343
 
-loop1331:
+loop1342:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
@@ -26471,39 +26634,39 @@ loop1331:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1331
+	JGE          loop1342
 
-skip1332:
+skip1343:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1329
+	JGE  loop1340
 
-skip1330:
-done1323:
-	JMP done1321
+skip1341:
+done1334:
+	JMP done1332
 
-skip1322:
+skip1333:
 	CMPQ 88(AX), $+0
-	JE   skip1334
+	JE   skip1345
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1336
+	JL   skip1347
 
-loop1335:
+loop1346:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1338
+	JL   skip1349
 
-loop1337:
+loop1348:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -26515,36 +26678,36 @@ loop1337:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1337
+	JGE          loop1348
 
-skip1338:
+skip1349:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1335
+	JGE  loop1346
 
-skip1336:
-	JMP done1333
+skip1347:
+	JMP done1344
 
-skip1334:
+skip1345:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1340
+	JL   skip1351
 
-loop1339:
+loop1350:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1342
+	JL   skip1353
 
-loop1341:
+loop1352:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -26556,20 +26719,20 @@ loop1341:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1341
+	JGE          loop1352
 
-skip1342:
+skip1353:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1339
+	JGE  loop1350
 
-skip1340:
-done1333:
-done1321:
+skip1351:
+done1344:
+done1332:
 	VZEROUPPER
 	RET
 
@@ -26579,24 +26742,24 @@ TEXT ·chooseWideAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1344
+	JE     skip1355
 	CMPQ   88(AX), $+0
-	JE     skip1346
+	JE     skip1357
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1348
+	JL     skip1359
 
-loop1347:
+loop1358:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1350
+	JL   skip1361
 
-loop1349:
+loop1360:
 	VPMOVZXBQ (DX)(R8*1), Z1
 	VPSHUFD   $0xa0, Z1, Z1
 	VCVTDQ2PS Z1, Z1
@@ -26609,36 +26772,36 @@ loop1349:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1349
+	JGE       loop1360
 
-skip1350:
+skip1361:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1347
+	JGE  loop1358
 
-skip1348:
-	JMP done1345
+skip1359:
+	JMP done1356
 
-skip1346:
+skip1357:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1352
+	JL   skip1363
 
-loop1351:
+loop1362:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1354
+	JL   skip1365
 
-loop1353:
+loop1364:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -26651,39 +26814,39 @@ loop1353:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1353
+	JGE          loop1364
 
-skip1354:
+skip1365:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1351
+	JGE  loop1362
 
-skip1352:
-done1345:
-	JMP done1343
+skip1363:
+done1356:
+	JMP done1354
 
-skip1344:
+skip1355:
 	CMPQ 88(AX), $+0
-	JE   skip1356
+	JE   skip1367
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1358
+	JL   skip1369
 
-loop1357:
+loop1368:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1360
+	JL   skip1371
 
-loop1359:
+loop1370:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -26696,36 +26859,36 @@ loop1359:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1359
+	JGE          loop1370
 
-skip1360:
+skip1371:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1357
+	JGE  loop1368
 
-skip1358:
-	JMP done1355
+skip1369:
+	JMP done1366
 
-skip1356:
+skip1367:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1362
+	JL   skip1373
 
-loop1361:
+loop1372:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1364
+	JL   skip1375
 
-loop1363:
+loop1374:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -26738,20 +26901,20 @@ loop1363:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1363
+	JGE          loop1374
 
-skip1364:
+skip1375:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1361
+	JGE  loop1372
 
-skip1362:
-done1355:
-done1343:
+skip1373:
+done1366:
+done1354:
 	VZEROUPPER
 	RET
 
@@ -26760,9 +26923,9 @@ done1343:
 TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1365
+	JNE     general1376
 	CMPQ    8(AX), $+0
-	JNE     general1365
+	JNE     general1376
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
@@ -26771,9 +26934,9 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1367
+	JL      skip1378
 
-loop1366:
+loop1377:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Z4
@@ -26787,9 +26950,9 @@ loop1366:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1366
+	JGE        loop1377
 
-skip1367:
+skip1378:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -26797,34 +26960,34 @@ skip1367:
 	VZEROUPPER
 	RET
 
-general1365:
+general1376:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1369
+	JL   skip1380
 
-loop1368:
+loop1379:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1371
+	JL   skip1382
 
-loop1370:
+loop1381:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1370
+	JGE       loop1381
 
-skip1371:
+skip1382:
 	CMPQ DI, $+1
-	JL   skip1373
+	JL   skip1384
 
-loop1372:
+loop1383:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -26832,17 +26995,17 @@ loop1372:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1372
+	JGE       loop1383
 
-skip1373:
+skip1384:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1368
+	JGE  loop1379
 
-skip1369:
+skip1380:
 	VZEROUPPER
 	RET
 
@@ -26854,30 +27017,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1375
+	JL   skip1386
 
-loop1374:
+loop1385:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1377
+	JL   skip1388
 
-loop1376:
+loop1387:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1376
+	JGE       loop1387
 
-skip1377:
+skip1388:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1374
+	JGE  loop1385
 
-skip1375:
+skip1386:
 	VZEROUPPER
 	RET
 
@@ -26889,31 +27052,31 @@ TEXT ·fromBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1379
+	JL   skip1390
 
-loop1378:
+loop1389:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1381
+	JL   skip1392
 
-loop1380:
+loop1391:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1380
+	JGE       loop1391
 
-skip1381:
+skip1392:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1378
+	JGE  loop1389
 
-skip1379:
+skip1390:
 	VZEROUPPER
 	RET
 
@@ -26925,30 +27088,30 @@ TEXT ·fromInt32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1383
+	JL   skip1394
 
-loop1382:
+loop1393:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1385
+	JL   skip1396
 
-loop1384:
+loop1395:
 	VCVTDQ2PS (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1384
+	JGE       loop1395
 
-skip1385:
+skip1396:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1382
+	JGE  loop1393
 
-skip1383:
+skip1394:
 	VZEROUPPER
 	RET
 
@@ -26960,31 +27123,31 @@ TEXT ·fromInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1387
+	JL   skip1398
 
-loop1386:
+loop1397:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1389
+	JL   skip1400
 
-loop1388:
+loop1399:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1388
+	JGE       loop1399
 
-skip1389:
+skip1400:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1386
+	JGE  loop1397
 
-skip1387:
+skip1398:
 	VZEROUPPER
 	RET
 
@@ -26996,31 +27159,31 @@ TEXT ·fromUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1391
+	JL   skip1402
 
-loop1390:
+loop1401:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1393
+	JL   skip1404
 
-loop1392:
+loop1403:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1392
+	JGE       loop1403
 
-skip1393:
+skip1404:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1390
+	JGE  loop1401
 
-skip1391:
+skip1402:
 	VZEROUPPER
 	RET
 
@@ -27032,30 +27195,30 @@ TEXT ·int8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1395
+	JL   skip1406
 
-loop1394:
+loop1405:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1397
+	JL   skip1408
 
-loop1396:
+loop1407:
 	VPMOVSXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1396
+	JGE       loop1407
 
-skip1397:
+skip1408:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1394
+	JGE  loop1405
 
-skip1395:
+skip1406:
 	VZEROUPPER
 	RET
 
@@ -27067,30 +27230,30 @@ TEXT ·uint8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1399
+	JL   skip1410
 
-loop1398:
+loop1409:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1401
+	JL   skip1412
 
-loop1400:
+loop1411:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1400
+	JGE       loop1411
 
-skip1401:
+skip1412:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1398
+	JGE  loop1409
 
-skip1399:
+skip1410:
 	VZEROUPPER
 	RET
 
@@ -27102,30 +27265,30 @@ TEXT ·int8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1403
+	JL   skip1414
 
-loop1402:
+loop1413:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1405
+	JL   skip1416
 
-loop1404:
+loop1415:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1404
+	JGE       loop1415
 
-skip1405:
+skip1416:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1402
+	JGE  loop1413
 
-skip1403:
+skip1414:
 	VZEROUPPER
 	RET
 
@@ -27137,30 +27300,30 @@ TEXT ·uint8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1407
+	JL   skip1418
 
-loop1406:
+loop1417:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1409
+	JL   skip1420
 
-loop1408:
+loop1419:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1408
+	JGE       loop1419
 
-skip1409:
+skip1420:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1406
+	JGE  loop1417
 
-skip1407:
+skip1418:
 	VZEROUPPER
 	RET
 
@@ -27172,30 +27335,30 @@ TEXT ·uint8To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1411
+	JL   skip1422
 
-loop1410:
+loop1421:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1413
+	JL   skip1424
 
-loop1412:
+loop1423:
 	VPMOVZXBQ (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1412
+	JGE       loop1423
 
-skip1413:
+skip1424:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1410
+	JGE  loop1421
 
-skip1411:
+skip1422:
 	VZEROUPPER
 	RET
 
@@ -27207,30 +27370,30 @@ TEXT ·int32To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1415
+	JL   skip1426
 
-loop1414:
+loop1425:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1417
+	JL   skip1428
 
-loop1416:
+loop1427:
 	VPMOVSXDQ (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1416
+	JGE       loop1427
 
-skip1417:
+skip1428:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1414
+	JGE  loop1425
 
-skip1415:
+skip1426:
 	VZEROUPPER
 	RET
 
@@ -27242,31 +27405,31 @@ TEXT ·twiceAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1419
+	JL   skip1430
 
-loop1418:
+loop1429:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1421
+	JL   skip1432
 
-loop1420:
+loop1431:
 	VPMOVZXDQ (DX)(SI*4), Z0
 	VPSHUFD   $0xa0, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1420
+	JGE       loop1431
 
-skip1421:
+skip1432:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1418
+	JGE  loop1429
 
-skip1419:
+skip1430:
 	VZEROUPPER
 	RET
 
@@ -27278,30 +27441,30 @@ TEXT ·toDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1423
+	JL   skip1434
 
-loop1422:
+loop1433:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1425
+	JL   skip1436
 
-loop1424:
+loop1435:
 	VCVTPS2PD (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1424
+	JGE       loop1435
 
-skip1425:
+skip1436:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1422
+	JGE  loop1433
 
-skip1423:
+skip1434:
 	VZEROUPPER
 	RET
 
@@ -27313,31 +27476,31 @@ TEXT ·fromDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1427
+	JL   skip1438
 
-loop1426:
+loop1437:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1429
+	JL   skip1440
 
-loop1428:
+loop1439:
 	VMOVUPS   (DX)(SI*8), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1428
+	JGE       loop1439
 
-skip1429:
+skip1440:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1426
+	JGE  loop1437
 
-skip1427:
+skip1438:
 	VZEROUPPER
 	RET
 
@@ -27349,30 +27512,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1431
+	JL   skip1442
 
-loop1430:
+loop1441:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1433
+	JL   skip1444
 
-loop1432:
+loop1443:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1432
+	JGE       loop1443
 
-skip1433:
+skip1444:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1430
+	JGE  loop1441
 
-skip1431:
+skip1442:
 	VZEROUPPER
 	RET
 
@@ -27384,15 +27547,15 @@ TEXT ·toBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1435
+	JL   skip1446
 
-loop1434:
+loop1445:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1437
+	JL   skip1448
 
-loop1436:
+loop1447:
 	VMOVUPS      (DX)(SI*4), Z0
 	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
@@ -27409,21 +27572,18 @@ loop1436:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1436
+	JGE          loop1447
 
-skip1437:
+skip1448:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1434
+	JGE  loop1445
 
-skip1435:
+skip1446:
 	VZEROUPPER
 	RET
-
-DATA bits00007fff<>+0(SB)/4, $0x00007fff
-GLOBL bits00007fff<>(SB), RODATA|NOPTR, $4
 
 // func toInt8AVX512(p *Operands)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -27433,15 +27593,15 @@ TEXT ·toInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1439
+	JL   skip1450
 
-loop1438:
+loop1449:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1441
+	JL   skip1452
 
-loop1440:
+loop1451:
 	VMOVUPS      (DX)(SI*4), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -27456,16 +27616,16 @@ loop1440:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1440
+	JGE          loop1451
 
-skip1441:
+skip1452:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1438
+	JGE  loop1449
 
-skip1439:
+skip1450:
 	VZEROUPPER
 	RET
 
@@ -27480,15 +27640,15 @@ TEXT ·toUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1443
+	JL   skip1454
 
-loop1442:
+loop1453:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1445
+	JL   skip1456
 
-loop1444:
+loop1455:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VMAXPS       Z1, Z0, Z0
@@ -27499,16 +27659,16 @@ loop1444:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1444
+	JGE          loop1455
 
-skip1445:
+skip1456:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1442
+	JGE  loop1453
 
-skip1443:
+skip1454:
 	VZEROUPPER
 	RET
 
@@ -27527,15 +27687,15 @@ TEXT ·quantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1447
+	JL           skip1458
 
-loop1446:
+loop1457:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1449
+	JL   skip1460
 
-loop1448:
+loop1459:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -27553,16 +27713,16 @@ loop1448:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1448
+	JGE          loop1459
 
-skip1449:
+skip1460:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1446
+	JGE  loop1457
 
-skip1447:
+skip1458:
 	VZEROUPPER
 	RET
 
@@ -27578,15 +27738,15 @@ TEXT ·quantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1451
+	JL           skip1462
 
-loop1450:
+loop1461:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1453
+	JL   skip1464
 
-loop1452:
+loop1463:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -27600,16 +27760,16 @@ loop1452:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1452
+	JGE          loop1463
 
-skip1453:
+skip1464:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1450
+	JGE  loop1461
 
-skip1451:
+skip1462:
 	VZEROUPPER
 	RET
 
@@ -27625,15 +27785,15 @@ TEXT ·dequantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1455
+	JL           skip1466
 
-loop1454:
+loop1465:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1457
+	JL   skip1468
 
-loop1456:
+loop1467:
 	VPMOVSXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -27642,16 +27802,16 @@ loop1456:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1456
+	JGE       loop1467
 
-skip1457:
+skip1468:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1454
+	JGE  loop1465
 
-skip1455:
+skip1466:
 	VZEROUPPER
 	RET
 
@@ -27667,15 +27827,15 @@ TEXT ·dequantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1459
+	JL           skip1470
 
-loop1458:
+loop1469:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1461
+	JL   skip1472
 
-loop1460:
+loop1471:
 	VPMOVZXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -27684,16 +27844,16 @@ loop1460:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1460
+	JGE       loop1471
 
-skip1461:
+skip1472:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1458
+	JGE  loop1469
 
-skip1459:
+skip1470:
 	VZEROUPPER
 	RET
 
@@ -27702,21 +27862,21 @@ skip1459:
 TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1463
+	JNE  skip1474
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1465
+	JL   skip1476
 
-loop1464:
+loop1475:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1467
+	JL   skip1478
 
-loop1466:
+loop1477:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -27724,36 +27884,36 @@ loop1466:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1466
+	JGE          loop1477
 
-skip1467:
+skip1478:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1464
+	JGE  loop1475
 
-skip1465:
-	JMP done1462
+skip1476:
+	JMP done1473
 
-skip1463:
+skip1474:
 	CMPQ 64(AX), $+0
-	JNE  skip1469
+	JNE  skip1480
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1471
+	JL   skip1482
 
-loop1470:
+loop1481:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1473
+	JL   skip1484
 
-loop1472:
+loop1483:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMAXSB      Z1, Z0, Z0
@@ -27761,34 +27921,34 @@ loop1472:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1472
+	JGE          loop1483
 
-skip1473:
+skip1484:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1470
+	JGE  loop1481
 
-skip1471:
-	JMP done1468
+skip1482:
+	JMP done1479
 
-skip1469:
+skip1480:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1475
+	JL   skip1486
 
-loop1474:
+loop1485:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1477
+	JL   skip1488
 
-loop1476:
+loop1487:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMAXSB Z1, Z0, Z0
@@ -27796,19 +27956,19 @@ loop1476:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1476
+	JGE     loop1487
 
-skip1477:
+skip1488:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1474
+	JGE  loop1485
 
-skip1475:
-done1468:
-done1462:
+skip1486:
+done1479:
+done1473:
 	VZEROUPPER
 	RET
 
@@ -27817,21 +27977,21 @@ done1462:
 TEXT ·maxUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1479
+	JNE  skip1490
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1481
+	JL   skip1492
 
-loop1480:
+loop1491:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1483
+	JL   skip1494
 
-loop1482:
+loop1493:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -27839,36 +27999,36 @@ loop1482:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1482
+	JGE          loop1493
 
-skip1483:
+skip1494:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1480
+	JGE  loop1491
 
-skip1481:
-	JMP done1478
+skip1492:
+	JMP done1489
 
-skip1479:
+skip1490:
 	CMPQ 64(AX), $+0
-	JNE  skip1485
+	JNE  skip1496
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1487
+	JL   skip1498
 
-loop1486:
+loop1497:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1489
+	JL   skip1500
 
-loop1488:
+loop1499:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMAXUB      Z1, Z0, Z0
@@ -27876,34 +28036,34 @@ loop1488:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1488
+	JGE          loop1499
 
-skip1489:
+skip1500:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1486
+	JGE  loop1497
 
-skip1487:
-	JMP done1484
+skip1498:
+	JMP done1495
 
-skip1485:
+skip1496:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1491
+	JL   skip1502
 
-loop1490:
+loop1501:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1493
+	JL   skip1504
 
-loop1492:
+loop1503:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMAXUB Z1, Z0, Z0
@@ -27911,19 +28071,19 @@ loop1492:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1492
+	JGE     loop1503
 
-skip1493:
+skip1504:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1490
+	JGE  loop1501
 
-skip1491:
-done1484:
-done1478:
+skip1502:
+done1495:
+done1489:
 	VZEROUPPER
 	RET
 
@@ -27932,21 +28092,21 @@ done1478:
 TEXT ·minUint8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1495
+	JNE  skip1506
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1497
+	JL   skip1508
 
-loop1496:
+loop1507:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1499
+	JL   skip1510
 
-loop1498:
+loop1509:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -27954,36 +28114,36 @@ loop1498:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1498
+	JGE          loop1509
 
-skip1499:
+skip1510:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1496
+	JGE  loop1507
 
-skip1497:
-	JMP done1494
+skip1508:
+	JMP done1505
 
-skip1495:
+skip1506:
 	CMPQ 64(AX), $+0
-	JNE  skip1501
+	JNE  skip1512
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1503
+	JL   skip1514
 
-loop1502:
+loop1513:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1505
+	JL   skip1516
 
-loop1504:
+loop1515:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VPMINUB      Z1, Z0, Z0
@@ -27991,34 +28151,34 @@ loop1504:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1504
+	JGE          loop1515
 
-skip1505:
+skip1516:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1502
+	JGE  loop1513
 
-skip1503:
-	JMP done1500
+skip1514:
+	JMP done1511
 
-skip1501:
+skip1512:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1507
+	JL   skip1518
 
-loop1506:
+loop1517:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1509
+	JL   skip1520
 
-loop1508:
+loop1519:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VPMINUB Z1, Z0, Z0
@@ -28026,19 +28186,19 @@ loop1508:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1508
+	JGE     loop1519
 
-skip1509:
+skip1520:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1506
+	JGE  loop1517
 
-skip1507:
-done1500:
-done1494:
+skip1518:
+done1511:
+done1505:
 	VZEROUPPER
 	RET
 
@@ -28047,21 +28207,21 @@ done1494:
 TEXT ·andBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1511
+	JNE  skip1522
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1513
+	JL   skip1524
 
-loop1512:
+loop1523:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1515
+	JL   skip1526
 
-loop1514:
+loop1525:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VANDPS       Z1, Z0, Z0
@@ -28069,36 +28229,36 @@ loop1514:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1514
+	JGE          loop1525
 
-skip1515:
+skip1526:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1512
+	JGE  loop1523
 
-skip1513:
-	JMP done1510
+skip1524:
+	JMP done1521
 
-skip1511:
+skip1522:
 	CMPQ 64(AX), $+0
-	JNE  skip1517
+	JNE  skip1528
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1519
+	JL   skip1530
 
-loop1518:
+loop1529:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1521
+	JL   skip1532
 
-loop1520:
+loop1531:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VANDPS       Z1, Z0, Z0
@@ -28106,34 +28266,34 @@ loop1520:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1520
+	JGE          loop1531
 
-skip1521:
+skip1532:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1518
+	JGE  loop1529
 
-skip1519:
-	JMP done1516
+skip1530:
+	JMP done1527
 
-skip1517:
+skip1528:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1523
+	JL   skip1534
 
-loop1522:
+loop1533:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1525
+	JL   skip1536
 
-loop1524:
+loop1535:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VANDPS  Z1, Z0, Z0
@@ -28141,19 +28301,19 @@ loop1524:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1524
+	JGE     loop1535
 
-skip1525:
+skip1536:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1522
+	JGE  loop1533
 
-skip1523:
-done1516:
-done1510:
+skip1534:
+done1527:
+done1521:
 	VZEROUPPER
 	RET
 
@@ -28162,21 +28322,21 @@ done1510:
 TEXT ·orBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1527
+	JNE  skip1538
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1529
+	JL   skip1540
 
-loop1528:
+loop1539:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1531
+	JL   skip1542
 
-loop1530:
+loop1541:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VORPS        Z1, Z0, Z0
@@ -28184,36 +28344,36 @@ loop1530:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1530
+	JGE          loop1541
 
-skip1531:
+skip1542:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1528
+	JGE  loop1539
 
-skip1529:
-	JMP done1526
+skip1540:
+	JMP done1537
 
-skip1527:
+skip1538:
 	CMPQ 64(AX), $+0
-	JNE  skip1533
+	JNE  skip1544
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1535
+	JL   skip1546
 
-loop1534:
+loop1545:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1537
+	JL   skip1548
 
-loop1536:
+loop1547:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VORPS        Z1, Z0, Z0
@@ -28221,34 +28381,34 @@ loop1536:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1536
+	JGE          loop1547
 
-skip1537:
+skip1548:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1534
+	JGE  loop1545
 
-skip1535:
-	JMP done1532
+skip1546:
+	JMP done1543
 
-skip1533:
+skip1544:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1539
+	JL   skip1550
 
-loop1538:
+loop1549:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1541
+	JL   skip1552
 
-loop1540:
+loop1551:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VORPS   Z1, Z0, Z0
@@ -28256,19 +28416,19 @@ loop1540:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1540
+	JGE     loop1551
 
-skip1541:
+skip1552:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1538
+	JGE  loop1549
 
-skip1539:
-done1532:
-done1526:
+skip1550:
+done1543:
+done1537:
 	VZEROUPPER
 	RET
 
@@ -28277,21 +28437,21 @@ done1526:
 TEXT ·xorBytesAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1543
+	JNE  skip1554
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1545
+	JL   skip1556
 
-loop1544:
+loop1555:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1547
+	JL   skip1558
 
-loop1546:
+loop1557:
 	VPBROADCASTB (DX), Z0
 	VMOVUPS      (BX)(DI*1), Z1
 	VXORPS       Z1, Z0, Z0
@@ -28299,36 +28459,36 @@ loop1546:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1546
+	JGE          loop1557
 
-skip1547:
+skip1558:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1544
+	JGE  loop1555
 
-skip1545:
-	JMP done1542
+skip1556:
+	JMP done1553
 
-skip1543:
+skip1554:
 	CMPQ 64(AX), $+0
-	JNE  skip1549
+	JNE  skip1560
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1551
+	JL   skip1562
 
-loop1550:
+loop1561:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1553
+	JL   skip1564
 
-loop1552:
+loop1563:
 	VMOVUPS      (DX)(DI*1), Z0
 	VPBROADCASTB (BX), Z1
 	VXORPS       Z1, Z0, Z0
@@ -28336,34 +28496,34 @@ loop1552:
 	ADDQ         $+64, DI
 	SUBQ         $+64, R8
 	CMPQ         R8, $+64
-	JGE          loop1552
+	JGE          loop1563
 
-skip1553:
+skip1564:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1550
+	JGE  loop1561
 
-skip1551:
-	JMP done1548
+skip1562:
+	JMP done1559
 
-skip1549:
+skip1560:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1555
+	JL   skip1566
 
-loop1554:
+loop1565:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+64
-	JL   skip1557
+	JL   skip1568
 
-loop1556:
+loop1567:
 	VMOVUPS (DX)(DI*1), Z0
 	VMOVUPS (BX)(DI*1), Z1
 	VXORPS  Z1, Z0, Z0
@@ -28371,19 +28531,19 @@ loop1556:
 	ADDQ    $+64, DI
 	SUBQ    $+64, R8
 	CMPQ    R8, $+64
-	JGE     loop1556
+	JGE     loop1567
 
-skip1557:
+skip1568:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1554
+	JGE  loop1565
 
-skip1555:
-done1548:
-done1542:
+skip1566:
+done1559:
+done1553:
 	VZEROUPPER
 	RET
 
@@ -28392,21 +28552,21 @@ done1542:
 TEXT ·addInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1559
+	JNE  skip1570
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1561
+	JL   skip1572
 
-loop1560:
+loop1571:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1563
+	JL   skip1574
 
-loop1562:
+loop1573:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
 	VPADDW       Z1, Z0, Z0
@@ -28414,36 +28574,36 @@ loop1562:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1562
+	JGE          loop1573
 
-skip1563:
+skip1574:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1560
+	JGE  loop1571
 
-skip1561:
-	JMP done1558
+skip1572:
+	JMP done1569
 
-skip1559:
+skip1570:
 	CMPQ 64(AX), $+0
-	JNE  skip1565
+	JNE  skip1576
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1567
+	JL   skip1578
 
-loop1566:
+loop1577:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1569
+	JL   skip1580
 
-loop1568:
+loop1579:
 	VMOVUPS      (DX)(DI*2), Z0
 	VPBROADCASTW (BX), Z1
 	VPADDW       Z1, Z0, Z0
@@ -28451,34 +28611,34 @@ loop1568:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1568
+	JGE          loop1579
 
-skip1569:
+skip1580:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1566
+	JGE  loop1577
 
-skip1567:
-	JMP done1564
+skip1578:
+	JMP done1575
 
-skip1565:
+skip1576:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1571
+	JL   skip1582
 
-loop1570:
+loop1581:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1573
+	JL   skip1584
 
-loop1572:
+loop1583:
 	VMOVUPS (DX)(DI*2), Z0
 	VMOVUPS (BX)(DI*2), Z1
 	VPADDW  Z1, Z0, Z0
@@ -28486,19 +28646,19 @@ loop1572:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1572
+	JGE     loop1583
 
-skip1573:
+skip1584:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1570
+	JGE  loop1581
 
-skip1571:
-done1564:
-done1558:
+skip1582:
+done1575:
+done1569:
 	VZEROUPPER
 	RET
 
@@ -28507,21 +28667,21 @@ done1558:
 TEXT ·subInt16AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1575
+	JNE  skip1586
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1577
+	JL   skip1588
 
-loop1576:
+loop1587:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1579
+	JL   skip1590
 
-loop1578:
+loop1589:
 	VPBROADCASTW (DX), Z0
 	VMOVUPS      (BX)(DI*2), Z1
 	VPSUBW       Z1, Z0, Z0
@@ -28529,36 +28689,36 @@ loop1578:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1578
+	JGE          loop1589
 
-skip1579:
+skip1590:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1576
+	JGE  loop1587
 
-skip1577:
-	JMP done1574
+skip1588:
+	JMP done1585
 
-skip1575:
+skip1586:
 	CMPQ 64(AX), $+0
-	JNE  skip1581
+	JNE  skip1592
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1583
+	JL   skip1594
 
-loop1582:
+loop1593:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1585
+	JL   skip1596
 
-loop1584:
+loop1595:
 	VMOVUPS      (DX)(DI*2), Z0
 	VPBROADCASTW (BX), Z1
 	VPSUBW       Z1, Z0, Z0
@@ -28566,34 +28726,34 @@ loop1584:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1584
+	JGE          loop1595
 
-skip1585:
+skip1596:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1582
+	JGE  loop1593
 
-skip1583:
-	JMP done1580
+skip1594:
+	JMP done1591
 
-skip1581:
+skip1592:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1587
+	JL   skip1598
 
-loop1586:
+loop1597:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1589
+	JL   skip1600
 
-loop1588:
+loop1599:
 	VMOVUPS (DX)(DI*2), Z0
 	VMOVUPS (BX)(DI*2), Z1
 	VPSUBW  Z1, Z0, Z0
@@ -28601,19 +28761,19 @@ loop1588:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1588
+	JGE     loop1599
 
-skip1589:
+skip1600:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1586
+	JGE  loop1597
 
-skip1587:
-done1580:
-done1574:
+skip1598:
+done1591:
+done1585:
 	VZEROUPPER
 	RET
 
@@ -28622,21 +28782,21 @@ done1574:
 TEXT ·shrInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1591
+	JNE  skip1602
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1593
+	JL   skip1604
 
-loop1592:
+loop1603:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1595
+	JL   skip1606
 
-loop1594:
+loop1605:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSRAVD      Z1, Z0, Z0
@@ -28644,36 +28804,36 @@ loop1594:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1594
+	JGE          loop1605
 
-skip1595:
+skip1606:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1592
+	JGE  loop1603
 
-skip1593:
-	JMP done1590
+skip1604:
+	JMP done1601
 
-skip1591:
+skip1602:
 	CMPQ 64(AX), $+0
-	JNE  skip1597
+	JNE  skip1608
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1599
+	JL   skip1610
 
-loop1598:
+loop1609:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1601
+	JL   skip1612
 
-loop1600:
+loop1611:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPSRAVD      Z1, Z0, Z0
@@ -28681,34 +28841,34 @@ loop1600:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1600
+	JGE          loop1611
 
-skip1601:
+skip1612:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1598
+	JGE  loop1609
 
-skip1599:
-	JMP done1596
+skip1610:
+	JMP done1607
 
-skip1597:
+skip1608:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1603
+	JL   skip1614
 
-loop1602:
+loop1613:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1605
+	JL   skip1616
 
-loop1604:
+loop1615:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPSRAVD Z1, Z0, Z0
@@ -28716,19 +28876,19 @@ loop1604:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1604
+	JGE     loop1615
 
-skip1605:
+skip1616:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1602
+	JGE  loop1613
 
-skip1603:
-done1596:
-done1590:
+skip1614:
+done1607:
+done1601:
 	VZEROUPPER
 	RET
 
@@ -28737,21 +28897,21 @@ done1590:
 TEXT ·addInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1607
+	JNE  skip1618
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1609
+	JL   skip1620
 
-loop1608:
+loop1619:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1611
+	JL   skip1622
 
-loop1610:
+loop1621:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPADDD       Z1, Z0, Z0
@@ -28759,36 +28919,36 @@ loop1610:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1610
+	JGE          loop1621
 
-skip1611:
+skip1622:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1608
+	JGE  loop1619
 
-skip1609:
-	JMP done1606
+skip1620:
+	JMP done1617
 
-skip1607:
+skip1618:
 	CMPQ 64(AX), $+0
-	JNE  skip1613
+	JNE  skip1624
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1615
+	JL   skip1626
 
-loop1614:
+loop1625:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1617
+	JL   skip1628
 
-loop1616:
+loop1627:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPADDD       Z1, Z0, Z0
@@ -28796,34 +28956,34 @@ loop1616:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1616
+	JGE          loop1627
 
-skip1617:
+skip1628:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1614
+	JGE  loop1625
 
-skip1615:
-	JMP done1612
+skip1626:
+	JMP done1623
 
-skip1613:
+skip1624:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1619
+	JL   skip1630
 
-loop1618:
+loop1629:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1621
+	JL   skip1632
 
-loop1620:
+loop1631:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPADDD  Z1, Z0, Z0
@@ -28831,19 +28991,19 @@ loop1620:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1620
+	JGE     loop1631
 
-skip1621:
+skip1632:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1618
+	JGE  loop1629
 
-skip1619:
-done1612:
-done1606:
+skip1630:
+done1623:
+done1617:
 	VZEROUPPER
 	RET
 
@@ -28852,21 +29012,21 @@ done1606:
 TEXT ·subInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1623
+	JNE  skip1634
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1625
+	JL   skip1636
 
-loop1624:
+loop1635:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1627
+	JL   skip1638
 
-loop1626:
+loop1637:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -28874,36 +29034,36 @@ loop1626:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1626
+	JGE          loop1637
 
-skip1627:
+skip1638:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1624
+	JGE  loop1635
 
-skip1625:
-	JMP done1622
+skip1636:
+	JMP done1633
 
-skip1623:
+skip1634:
 	CMPQ 64(AX), $+0
-	JNE  skip1629
+	JNE  skip1640
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1631
+	JL   skip1642
 
-loop1630:
+loop1641:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1633
+	JL   skip1644
 
-loop1632:
+loop1643:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPSUBD       Z1, Z0, Z0
@@ -28911,34 +29071,34 @@ loop1632:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1632
+	JGE          loop1643
 
-skip1633:
+skip1644:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1630
+	JGE  loop1641
 
-skip1631:
-	JMP done1628
+skip1642:
+	JMP done1639
 
-skip1629:
+skip1640:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1635
+	JL   skip1646
 
-loop1634:
+loop1645:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1637
+	JL   skip1648
 
-loop1636:
+loop1647:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPSUBD  Z1, Z0, Z0
@@ -28946,19 +29106,19 @@ loop1636:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1636
+	JGE     loop1647
 
-skip1637:
+skip1648:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1634
+	JGE  loop1645
 
-skip1635:
-done1628:
-done1622:
+skip1646:
+done1639:
+done1633:
 	VZEROUPPER
 	RET
 
@@ -28967,21 +29127,21 @@ done1622:
 TEXT ·mulInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1639
+	JNE  skip1650
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1641
+	JL   skip1652
 
-loop1640:
+loop1651:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1643
+	JL   skip1654
 
-loop1642:
+loop1653:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -28989,36 +29149,36 @@ loop1642:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1642
+	JGE          loop1653
 
-skip1643:
+skip1654:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1640
+	JGE  loop1651
 
-skip1641:
-	JMP done1638
+skip1652:
+	JMP done1649
 
-skip1639:
+skip1650:
 	CMPQ 64(AX), $+0
-	JNE  skip1645
+	JNE  skip1656
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1647
+	JL   skip1658
 
-loop1646:
+loop1657:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1649
+	JL   skip1660
 
-loop1648:
+loop1659:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMULLD      Z1, Z0, Z0
@@ -29026,34 +29186,34 @@ loop1648:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1648
+	JGE          loop1659
 
-skip1649:
+skip1660:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1646
+	JGE  loop1657
 
-skip1647:
-	JMP done1644
+skip1658:
+	JMP done1655
 
-skip1645:
+skip1656:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1651
+	JL   skip1662
 
-loop1650:
+loop1661:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1653
+	JL   skip1664
 
-loop1652:
+loop1663:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMULLD Z1, Z0, Z0
@@ -29061,19 +29221,19 @@ loop1652:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1652
+	JGE     loop1663
 
-skip1653:
+skip1664:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1650
+	JGE  loop1661
 
-skip1651:
-done1644:
-done1638:
+skip1662:
+done1655:
+done1649:
 	VZEROUPPER
 	RET
 
@@ -29082,21 +29242,21 @@ done1638:
 TEXT ·maxInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1655
+	JNE  skip1666
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1657
+	JL   skip1668
 
-loop1656:
+loop1667:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1659
+	JL   skip1670
 
-loop1658:
+loop1669:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -29104,36 +29264,36 @@ loop1658:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1658
+	JGE          loop1669
 
-skip1659:
+skip1670:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1656
+	JGE  loop1667
 
-skip1657:
-	JMP done1654
+skip1668:
+	JMP done1665
 
-skip1655:
+skip1666:
 	CMPQ 64(AX), $+0
-	JNE  skip1661
+	JNE  skip1672
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1663
+	JL   skip1674
 
-loop1662:
+loop1673:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1665
+	JL   skip1676
 
-loop1664:
+loop1675:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMAXSD      Z1, Z0, Z0
@@ -29141,34 +29301,34 @@ loop1664:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1664
+	JGE          loop1675
 
-skip1665:
+skip1676:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1662
+	JGE  loop1673
 
-skip1663:
-	JMP done1660
+skip1674:
+	JMP done1671
 
-skip1661:
+skip1672:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1667
+	JL   skip1678
 
-loop1666:
+loop1677:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1669
+	JL   skip1680
 
-loop1668:
+loop1679:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMAXSD Z1, Z0, Z0
@@ -29176,19 +29336,19 @@ loop1668:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1668
+	JGE     loop1679
 
-skip1669:
+skip1680:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1666
+	JGE  loop1677
 
-skip1667:
-done1660:
-done1654:
+skip1678:
+done1671:
+done1665:
 	VZEROUPPER
 	RET
 
@@ -29197,21 +29357,21 @@ done1654:
 TEXT ·minInt32AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1671
+	JNE  skip1682
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1673
+	JL   skip1684
 
-loop1672:
+loop1683:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1675
+	JL   skip1686
 
-loop1674:
+loop1685:
 	VPBROADCASTD (DX), Z0
 	VMOVUPS      (BX)(DI*4), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -29219,36 +29379,36 @@ loop1674:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1674
+	JGE          loop1685
 
-skip1675:
+skip1686:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1672
+	JGE  loop1683
 
-skip1673:
-	JMP done1670
+skip1684:
+	JMP done1681
 
-skip1671:
+skip1682:
 	CMPQ 64(AX), $+0
-	JNE  skip1677
+	JNE  skip1688
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1679
+	JL   skip1690
 
-loop1678:
+loop1689:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1681
+	JL   skip1692
 
-loop1680:
+loop1691:
 	VMOVUPS      (DX)(DI*4), Z0
 	VPBROADCASTD (BX), Z1
 	VPMINSD      Z1, Z0, Z0
@@ -29256,34 +29416,34 @@ loop1680:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1680
+	JGE          loop1691
 
-skip1681:
+skip1692:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1678
+	JGE  loop1689
 
-skip1679:
-	JMP done1676
+skip1690:
+	JMP done1687
 
-skip1677:
+skip1688:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1683
+	JL   skip1694
 
-loop1682:
+loop1693:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1685
+	JL   skip1696
 
-loop1684:
+loop1695:
 	VMOVUPS (DX)(DI*4), Z0
 	VMOVUPS (BX)(DI*4), Z1
 	VPMINSD Z1, Z0, Z0
@@ -29291,19 +29451,19 @@ loop1684:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1684
+	JGE     loop1695
 
-skip1685:
+skip1696:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1682
+	JGE  loop1693
 
-skip1683:
-done1676:
-done1670:
+skip1694:
+done1687:
+done1681:
 	VZEROUPPER
 	RET
 
@@ -29312,21 +29472,21 @@ done1670:
 TEXT ·addInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1687
+	JNE  skip1698
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1689
+	JL   skip1700
 
-loop1688:
+loop1699:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1691
+	JL   skip1702
 
-loop1690:
+loop1701:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29334,36 +29494,36 @@ loop1690:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1690
+	JGE          loop1701
 
-skip1691:
+skip1702:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1688
+	JGE  loop1699
 
-skip1689:
-	JMP done1686
+skip1700:
+	JMP done1697
 
-skip1687:
+skip1698:
 	CMPQ 64(AX), $+0
-	JNE  skip1693
+	JNE  skip1704
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1695
+	JL   skip1706
 
-loop1694:
+loop1705:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1697
+	JL   skip1708
 
-loop1696:
+loop1707:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPADDQ       Z1, Z0, Z0
@@ -29371,34 +29531,34 @@ loop1696:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1696
+	JGE          loop1707
 
-skip1697:
+skip1708:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1694
+	JGE  loop1705
 
-skip1695:
-	JMP done1692
+skip1706:
+	JMP done1703
 
-skip1693:
+skip1704:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1699
+	JL   skip1710
 
-loop1698:
+loop1709:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1701
+	JL   skip1712
 
-loop1700:
+loop1711:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPADDQ  Z1, Z0, Z0
@@ -29406,19 +29566,19 @@ loop1700:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1700
+	JGE     loop1711
 
-skip1701:
+skip1712:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1698
+	JGE  loop1709
 
-skip1699:
-done1692:
-done1686:
+skip1710:
+done1703:
+done1697:
 	VZEROUPPER
 	RET
 
@@ -29427,21 +29587,21 @@ done1686:
 TEXT ·subInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1703
+	JNE  skip1714
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1705
+	JL   skip1716
 
-loop1704:
+loop1715:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1707
+	JL   skip1718
 
-loop1706:
+loop1717:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -29449,36 +29609,36 @@ loop1706:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1706
+	JGE          loop1717
 
-skip1707:
+skip1718:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1704
+	JGE  loop1715
 
-skip1705:
-	JMP done1702
+skip1716:
+	JMP done1713
 
-skip1703:
+skip1714:
 	CMPQ 64(AX), $+0
-	JNE  skip1709
+	JNE  skip1720
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1711
+	JL   skip1722
 
-loop1710:
+loop1721:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1713
+	JL   skip1724
 
-loop1712:
+loop1723:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPSUBQ       Z1, Z0, Z0
@@ -29486,34 +29646,34 @@ loop1712:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1712
+	JGE          loop1723
 
-skip1713:
+skip1724:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1710
+	JGE  loop1721
 
-skip1711:
-	JMP done1708
+skip1722:
+	JMP done1719
 
-skip1709:
+skip1720:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1715
+	JL   skip1726
 
-loop1714:
+loop1725:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1717
+	JL   skip1728
 
-loop1716:
+loop1727:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPSUBQ  Z1, Z0, Z0
@@ -29521,19 +29681,19 @@ loop1716:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1716
+	JGE     loop1727
 
-skip1717:
+skip1728:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1714
+	JGE  loop1725
 
-skip1715:
-done1708:
-done1702:
+skip1726:
+done1719:
+done1713:
 	VZEROUPPER
 	RET
 
@@ -29542,21 +29702,21 @@ done1702:
 TEXT ·addDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1719
+	JNE  skip1730
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1721
+	JL   skip1732
 
-loop1720:
+loop1731:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1723
+	JL   skip1734
 
-loop1722:
+loop1733:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VADDPD       Z1, Z0, Z0
@@ -29564,36 +29724,36 @@ loop1722:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1722
+	JGE          loop1733
 
-skip1723:
+skip1734:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1720
+	JGE  loop1731
 
-skip1721:
-	JMP done1718
+skip1732:
+	JMP done1729
 
-skip1719:
+skip1730:
 	CMPQ 64(AX), $+0
-	JNE  skip1725
+	JNE  skip1736
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1727
+	JL   skip1738
 
-loop1726:
+loop1737:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1729
+	JL   skip1740
 
-loop1728:
+loop1739:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VADDPD       Z1, Z0, Z0
@@ -29601,34 +29761,34 @@ loop1728:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1728
+	JGE          loop1739
 
-skip1729:
+skip1740:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1726
+	JGE  loop1737
 
-skip1727:
-	JMP done1724
+skip1738:
+	JMP done1735
 
-skip1725:
+skip1736:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1731
+	JL   skip1742
 
-loop1730:
+loop1741:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1733
+	JL   skip1744
 
-loop1732:
+loop1743:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VADDPD  Z1, Z0, Z0
@@ -29636,19 +29796,19 @@ loop1732:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1732
+	JGE     loop1743
 
-skip1733:
+skip1744:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1730
+	JGE  loop1741
 
-skip1731:
-done1724:
-done1718:
+skip1742:
+done1735:
+done1729:
 	VZEROUPPER
 	RET
 
@@ -29657,21 +29817,21 @@ done1718:
 TEXT ·subDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1735
+	JNE  skip1746
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1737
+	JL   skip1748
 
-loop1736:
+loop1747:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1739
+	JL   skip1750
 
-loop1738:
+loop1749:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -29679,36 +29839,36 @@ loop1738:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1738
+	JGE          loop1749
 
-skip1739:
+skip1750:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1736
+	JGE  loop1747
 
-skip1737:
-	JMP done1734
+skip1748:
+	JMP done1745
 
-skip1735:
+skip1746:
 	CMPQ 64(AX), $+0
-	JNE  skip1741
+	JNE  skip1752
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1743
+	JL   skip1754
 
-loop1742:
+loop1753:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1745
+	JL   skip1756
 
-loop1744:
+loop1755:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -29716,34 +29876,34 @@ loop1744:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1744
+	JGE          loop1755
 
-skip1745:
+skip1756:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1742
+	JGE  loop1753
 
-skip1743:
-	JMP done1740
+skip1754:
+	JMP done1751
 
-skip1741:
+skip1752:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1747
+	JL   skip1758
 
-loop1746:
+loop1757:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1749
+	JL   skip1760
 
-loop1748:
+loop1759:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -29751,19 +29911,19 @@ loop1748:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1748
+	JGE     loop1759
 
-skip1749:
+skip1760:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1746
+	JGE  loop1757
 
-skip1747:
-done1740:
-done1734:
+skip1758:
+done1751:
+done1745:
 	VZEROUPPER
 	RET
 
@@ -29772,21 +29932,21 @@ done1734:
 TEXT ·mulDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1751
+	JNE  skip1762
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1753
+	JL   skip1764
 
-loop1752:
+loop1763:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1755
+	JL   skip1766
 
-loop1754:
+loop1765:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VMULPD       Z1, Z0, Z0
@@ -29794,36 +29954,36 @@ loop1754:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1754
+	JGE          loop1765
 
-skip1755:
+skip1766:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1752
+	JGE  loop1763
 
-skip1753:
-	JMP done1750
+skip1764:
+	JMP done1761
 
-skip1751:
+skip1762:
 	CMPQ 64(AX), $+0
-	JNE  skip1757
+	JNE  skip1768
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1759
+	JL   skip1770
 
-loop1758:
+loop1769:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1761
+	JL   skip1772
 
-loop1760:
+loop1771:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VMULPD       Z1, Z0, Z0
@@ -29831,34 +29991,34 @@ loop1760:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1760
+	JGE          loop1771
 
-skip1761:
+skip1772:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1758
+	JGE  loop1769
 
-skip1759:
-	JMP done1756
+skip1770:
+	JMP done1767
 
-skip1757:
+skip1768:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1763
+	JL   skip1774
 
-loop1762:
+loop1773:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1765
+	JL   skip1776
 
-loop1764:
+loop1775:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VMULPD  Z1, Z0, Z0
@@ -29866,19 +30026,19 @@ loop1764:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1764
+	JGE     loop1775
 
-skip1765:
+skip1776:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1762
+	JGE  loop1773
 
-skip1763:
-done1756:
-done1750:
+skip1774:
+done1767:
+done1761:
 	VZEROUPPER
 	RET
 
@@ -29887,21 +30047,21 @@ done1750:
 TEXT ·divDoubleAVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1767
+	JNE  skip1778
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1769
+	JL   skip1780
 
-loop1768:
+loop1779:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1771
+	JL   skip1782
 
-loop1770:
+loop1781:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -29909,36 +30069,36 @@ loop1770:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1770
+	JGE          loop1781
 
-skip1771:
+skip1782:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1768
+	JGE  loop1779
 
-skip1769:
-	JMP done1766
+skip1780:
+	JMP done1777
 
-skip1767:
+skip1778:
 	CMPQ 64(AX), $+0
-	JNE  skip1773
+	JNE  skip1784
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1775
+	JL   skip1786
 
-loop1774:
+loop1785:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1777
+	JL   skip1788
 
-loop1776:
+loop1787:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VDIVPD       Z1, Z0, Z0
@@ -29946,34 +30106,34 @@ loop1776:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1776
+	JGE          loop1787
 
-skip1777:
+skip1788:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1774
+	JGE  loop1785
 
-skip1775:
-	JMP done1772
+skip1786:
+	JMP done1783
 
-skip1773:
+skip1784:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1779
+	JL   skip1790
 
-loop1778:
+loop1789:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1781
+	JL   skip1792
 
-loop1780:
+loop1791:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VDIVPD  Z1, Z0, Z0
@@ -29981,19 +30141,19 @@ loop1780:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1780
+	JGE     loop1791
 
-skip1781:
+skip1792:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1778
+	JGE  loop1789
 
-skip1779:
-done1772:
-done1766:
+skip1790:
+done1783:
+done1777:
 	VZEROUPPER
 	RET
 
@@ -30002,21 +30162,21 @@ done1766:
 TEXT ·maxInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1783
+	JNE  skip1794
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1785
+	JL   skip1796
 
-loop1784:
+loop1795:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1787
+	JL   skip1798
 
-loop1786:
+loop1797:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPMAXSQ      Z1, Z0, Z0
@@ -30024,36 +30184,36 @@ loop1786:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1786
+	JGE          loop1797
 
-skip1787:
+skip1798:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1784
+	JGE  loop1795
 
-skip1785:
-	JMP done1782
+skip1796:
+	JMP done1793
 
-skip1783:
+skip1794:
 	CMPQ 64(AX), $+0
-	JNE  skip1789
+	JNE  skip1800
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1791
+	JL   skip1802
 
-loop1790:
+loop1801:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1793
+	JL   skip1804
 
-loop1792:
+loop1803:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPMAXSQ      Z1, Z0, Z0
@@ -30061,34 +30221,34 @@ loop1792:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1792
+	JGE          loop1803
 
-skip1793:
+skip1804:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1790
+	JGE  loop1801
 
-skip1791:
-	JMP done1788
+skip1802:
+	JMP done1799
 
-skip1789:
+skip1800:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1795
+	JL   skip1806
 
-loop1794:
+loop1805:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1797
+	JL   skip1808
 
-loop1796:
+loop1807:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPMAXSQ Z1, Z0, Z0
@@ -30096,19 +30256,19 @@ loop1796:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1796
+	JGE     loop1807
 
-skip1797:
+skip1808:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1794
+	JGE  loop1805
 
-skip1795:
-done1788:
-done1782:
+skip1806:
+done1799:
+done1793:
 	VZEROUPPER
 	RET
 
@@ -30117,21 +30277,21 @@ done1782:
 TEXT ·minInt64AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1799
+	JNE  skip1810
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1801
+	JL   skip1812
 
-loop1800:
+loop1811:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1803
+	JL   skip1814
 
-loop1802:
+loop1813:
 	VPBROADCASTQ (DX), Z0
 	VMOVUPS      (BX)(DI*8), Z1
 	VPMINSQ      Z1, Z0, Z0
@@ -30139,36 +30299,36 @@ loop1802:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1802
+	JGE          loop1813
 
-skip1803:
+skip1814:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1800
+	JGE  loop1811
 
-skip1801:
-	JMP done1798
+skip1812:
+	JMP done1809
 
-skip1799:
+skip1810:
 	CMPQ 64(AX), $+0
-	JNE  skip1805
+	JNE  skip1816
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1807
+	JL   skip1818
 
-loop1806:
+loop1817:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1809
+	JL   skip1820
 
-loop1808:
+loop1819:
 	VMOVUPS      (DX)(DI*8), Z0
 	VPBROADCASTQ (BX), Z1
 	VPMINSQ      Z1, Z0, Z0
@@ -30176,34 +30336,34 @@ loop1808:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1808
+	JGE          loop1819
 
-skip1809:
+skip1820:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1806
+	JGE  loop1817
 
-skip1807:
-	JMP done1804
+skip1818:
+	JMP done1815
 
-skip1805:
+skip1816:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1811
+	JL   skip1822
 
-loop1810:
+loop1821:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1813
+	JL   skip1824
 
-loop1812:
+loop1823:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPMINSQ Z1, Z0, Z0
@@ -30211,19 +30371,19 @@ loop1812:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1812
+	JGE     loop1823
 
-skip1813:
+skip1824:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1810
+	JGE  loop1821
 
-skip1811:
-done1804:
-done1798:
+skip1822:
+done1815:
+done1809:
 	VZEROUPPER
 	RET
 
@@ -30238,9 +30398,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1815
+	JL           skip1826
 
-loop1814:
+loop1825:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -30252,9 +30412,9 @@ loop1814:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1817
+	JL         skip1828
 
-loop1816:
+loop1827:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -30658,16 +30818,16 @@ loop1816:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1816
+	JGE        loop1827
 
-skip1817:
+skip1828:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1814
+	JGE  loop1825
 
-skip1815:
+skip1826:
 	VZEROUPPER
 	RET
 
@@ -30689,9 +30849,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1819
+	JL           skip1830
 
-loop1818:
+loop1829:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -30703,9 +30863,9 @@ loop1818:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1821
+	JL         skip1832
 
-loop1820:
+loop1831:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -31125,16 +31285,16 @@ loop1820:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1820
+	JGE          loop1831
 
-skip1821:
+skip1832:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1818
+	JGE  loop1829
 
-skip1819:
+skip1830:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -31162,9 +31322,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1823
+	JL           skip1834
 
-loop1822:
+loop1833:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -31176,9 +31336,9 @@ loop1822:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1825
+	JL         skip1836
 
-loop1824:
+loop1835:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -31382,16 +31542,16 @@ loop1824:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1824
+	JGE        loop1835
 
-skip1825:
+skip1836:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1822
+	JGE  loop1833
 
-skip1823:
+skip1834:
 	VZEROUPPER
 	RET
 
@@ -31413,9 +31573,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1827
+	JL           skip1838
 
-loop1826:
+loop1837:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -31427,9 +31587,9 @@ loop1826:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1829
+	JL         skip1840
 
-loop1828:
+loop1839:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -31641,16 +31801,16 @@ loop1828:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1828
+	JGE          loop1839
 
-skip1829:
+skip1840:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1826
+	JGE  loop1837
 
-skip1827:
+skip1838:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -31678,9 +31838,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1831
+	JL           skip1842
 
-loop1830:
+loop1841:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -31692,9 +31852,9 @@ loop1830:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1833
+	JL         skip1844
 
-loop1832:
+loop1843:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -31798,16 +31958,16 @@ loop1832:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1832
+	JGE        loop1843
 
-skip1833:
+skip1844:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1830
+	JGE  loop1841
 
-skip1831:
+skip1842:
 	VZEROUPPER
 	RET
 
@@ -31829,9 +31989,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1835
+	JL           skip1846
 
-loop1834:
+loop1845:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -31843,9 +32003,9 @@ loop1834:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1837
+	JL         skip1848
 
-loop1836:
+loop1847:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -31953,16 +32113,16 @@ loop1836:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1836
+	JGE          loop1847
 
-skip1837:
+skip1848:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1834
+	JGE  loop1845
 
-skip1835:
+skip1846:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -31991,15 +32151,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1839
+	JL           skip1850
 
-loop1838:
+loop1849:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1841
+	JL         skip1852
 
-loop1840:
+loop1851:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -32184,16 +32344,16 @@ loop1840:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1840
+	JGE          loop1851
 
-skip1841:
+skip1852:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1838
+	JGE  loop1849
 
-skip1839:
+skip1850:
 	VZEROUPPER
 	RET
 
@@ -32215,15 +32375,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1843
+	JL           skip1854
 
-loop1842:
+loop1853:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1845
+	JL         skip1856
 
-loop1844:
+loop1855:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -32379,16 +32539,16 @@ loop1844:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1844
+	JGE          loop1855
 
-skip1845:
+skip1856:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1842
+	JGE  loop1853
 
-skip1843:
+skip1854:
 	VZEROUPPER
 	RET
 
@@ -32407,15 +32567,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1847
+	JL           skip1858
 
-loop1846:
+loop1857:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1849
+	JL         skip1860
 
-loop1848:
+loop1859:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -32697,16 +32857,16 @@ loop1848:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1848
+	JGE          loop1859
 
-skip1849:
+skip1860:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1846
+	JGE  loop1857
 
-skip1847:
+skip1858:
 	VZEROUPPER
 	RET
 
@@ -32725,15 +32885,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1851
+	JL           skip1862
 
-loop1850:
+loop1861:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1853
+	JL         skip1864
 
-loop1852:
+loop1863:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -32957,16 +33117,16 @@ loop1852:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1852
+	JGE          loop1863
 
-skip1853:
+skip1864:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1850
+	JGE  loop1861
 
-skip1851:
+skip1862:
 	VZEROUPPER
 	RET
 
@@ -32988,15 +33148,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1855
+	JL           skip1866
 
-loop1854:
+loop1865:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1857
+	JL         skip1868
 
-loop1856:
+loop1867:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -33375,16 +33535,16 @@ loop1856:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1856
+	JGE          loop1867
 
-skip1857:
+skip1868:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1854
+	JGE  loop1865
 
-skip1855:
+skip1866:
 	VZEROUPPER
 	RET
 
@@ -33406,15 +33566,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1859
+	JL           skip1870
 
-loop1858:
+loop1869:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1861
+	JL         skip1872
 
-loop1860:
+loop1871:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -33706,16 +33866,16 @@ loop1860:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1860
+	JGE          loop1871
 
-skip1861:
+skip1872:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1858
+	JGE  loop1869
 
-skip1859:
+skip1870:
 	VZEROUPPER
 	RET
 
@@ -33740,15 +33900,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1863
+	JL           skip1874
 
-loop1862:
+loop1873:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1865
+	JL         skip1876
 
-loop1864:
+loop1875:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -34224,16 +34384,16 @@ loop1864:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1864
+	JGE          loop1875
 
-skip1865:
+skip1876:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1862
+	JGE  loop1873
 
-skip1863:
+skip1874:
 	VZEROUPPER
 	RET
 
@@ -34258,15 +34418,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1867
+	JL           skip1878
 
-loop1866:
+loop1877:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1869
+	JL         skip1880
 
-loop1868:
+loop1879:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -34626,16 +34786,16 @@ loop1868:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1868
+	JGE          loop1879
 
-skip1869:
+skip1880:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1866
+	JGE  loop1877
 
-skip1867:
+skip1878:
 	VZEROUPPER
 	RET
 
@@ -34649,16 +34809,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1871
+	JL   skip1882
 
-loop1870:
+loop1881:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1873
+	JL   skip1884
 
-loop1872:
+loop1883:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -34727,16 +34887,16 @@ loop1872:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1872
+	JGE        loop1883
 
-skip1873:
+skip1884:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1870
+	JGE  loop1881
 
-skip1871:
+skip1882:
 	VZEROUPPER
 	RET
 
@@ -34753,9 +34913,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1875
+	JL           skip1886
 
-loop1874:
+loop1885:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -34767,23 +34927,23 @@ loop1874:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1874
+	JGE     loop1885
 
-skip1875:
+skip1886:
 	CMPQ AX, $+16
-	JL   skip1877
+	JL   skip1888
 
-loop1876:
+loop1887:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1876
+	JGE     loop1887
 
-skip1877:
+skip1888:
 	CMPQ         AX, $+0
-	JE           skip1878
+	JE           skip1889
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -34793,7 +34953,7 @@ skip1877:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1878:
+skip1889:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -34822,9 +34982,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1880
+	JL           skip1891
 
-loop1879:
+loop1890:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -34836,23 +34996,23 @@ loop1879:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1879
+	JGE     loop1890
 
-skip1880:
+skip1891:
 	CMPQ AX, $+16
-	JL   skip1882
+	JL   skip1893
 
-loop1881:
+loop1892:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1881
+	JGE     loop1892
 
-skip1882:
+skip1893:
 	CMPQ         AX, $+0
-	JE           skip1883
+	JE           skip1894
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -34862,7 +35022,7 @@ skip1882:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1883:
+skip1894:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -34894,9 +35054,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1885
+	JL           skip1896
 
-loop1884:
+loop1895:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -34917,13 +35077,13 @@ loop1884:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1884
+	JGE          loop1895
 
-skip1885:
+skip1896:
 	CMPQ DX, $+16
-	JL   skip1887
+	JL   skip1898
 
-loop1886:
+loop1897:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -34932,11 +35092,11 @@ loop1886:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1886
+	JGE          loop1897
 
-skip1887:
+skip1898:
 	CMPQ         DX, $+0
-	JE           skip1888
+	JE           skip1899
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -34949,7 +35109,7 @@ skip1887:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1888:
+skip1899:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -34978,9 +35138,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1890
+	JL           skip1901
 
-loop1889:
+loop1900:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -35093,13 +35253,13 @@ loop1889:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1889
+	JGE          loop1900
 
-skip1890:
+skip1901:
 	CMPQ DX, $+16
-	JL   skip1892
+	JL   skip1903
 
-loop1891:
+loop1902:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -35143,11 +35303,11 @@ loop1891:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1891
+	JGE          loop1902
 
-skip1892:
+skip1903:
 	CMPQ         DX, $+0
-	JE           skip1893
+	JE           skip1904
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -35195,7 +35355,7 @@ skip1892:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1893:
+skip1904:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -35224,9 +35384,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1895
+	JL           skip1906
 
-loop1894:
+loop1905:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -35247,13 +35407,13 @@ loop1894:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1894
+	JGE          loop1905
 
-skip1895:
+skip1906:
 	CMPQ BX, $+16
-	JL   skip1897
+	JL   skip1908
 
-loop1896:
+loop1907:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -35262,11 +35422,11 @@ loop1896:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1896
+	JGE          loop1907
 
-skip1897:
+skip1908:
 	CMPQ         BX, $+0
-	JE           skip1898
+	JE           skip1909
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -35276,7 +35436,7 @@ skip1897:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1898:
+skip1909:
 	VZEROUPPER
 	RET
 
@@ -35290,9 +35450,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1902
+	JL           skip1913
 
-loop1901:
+loop1912:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -35306,32 +35466,32 @@ loop1901:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1899
+	JNE       near1910
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1901
+	JGE       loop1912
 
-skip1902:
-near1899:
+skip1913:
+near1910:
 	CMPQ DX, $+8
-	JL   skip1904
+	JL   skip1915
 
-loop1903:
+loop1914:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1900
+	JNE       found1911
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1903
+	JGE       loop1914
 
-skip1904:
+skip1915:
 	MOVL $0x00000001, AX
 
-found1900:
+found1911:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

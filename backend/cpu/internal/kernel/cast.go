@@ -28,6 +28,11 @@ func (s *Set) Cast(from, to tensor.DType) Func {
 	}
 }
 
+// NearestBFloat returns the kernel that casts float32 to bfloat16 and back.
+func (s *Set) NearestBFloat() Func {
+	return preferring(s.nearestBFloat, unary(func(x float32) float32 { return number.FromBFloat(number.ToBFloat(x)) }))
+}
+
 // Saturate returns the kernel of the op of that name, from float32.
 func (s *Set) Saturate(to tensor.DType) Func {
 	return s.converting(s.casts[[2]tensor.DType{tensor.Float32, to}], tensor.Float32, to, unary(saturating(to)))

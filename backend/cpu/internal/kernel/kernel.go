@@ -61,6 +61,8 @@ type Set struct {
 
 	// Twice, which may be missing, stores each float32 of a row twice. It takes whole vectors, in order.
 	Twice Func
+	// Prefetch, which may be missing, starts to fetch Cols bytes of each row of A, in whole lines of 64.
+	Prefetch Func
 
 	// Sum adds up the elements of Src.
 	Sum func(*Row) float32
@@ -78,9 +80,10 @@ type Set struct {
 
 	// These may be missing. They need tiles that are dense along their rows, except that one
 	// operand of a binary op, and that of fill, may be constant along them.
-	elementwise map[ir.Op]Func
-	accumulate  Func // as Accumulate
-	move, fill  Func // Dst = A, for any type of four bytes
+	elementwise   map[ir.Op]Func
+	accumulate    Func // as Accumulate
+	nearestBFloat Func
+	move, fill    Func // Dst = A, for any type of four bytes
 	// These, like the comparisons among the above, take only whole vectors.
 	choose, chooseWide   Func
 	casts                map[[2]tensor.DType]Func // from, to; one from a float to 8 bits saturates

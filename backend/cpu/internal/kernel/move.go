@@ -8,11 +8,22 @@ func (s *Set) Move(size int) Func {
 	case 1:
 		return move[uint8]
 	case 2:
-		return move[uint16]
+		return s.move16
 	case 4:
 		return s.Move32
 	}
 	return move[uint64]
+}
+
+// move16 moves dense rows, and zeros, in pairs.
+func (s *Set) move16(o *Operands) {
+	if s.move == nil || o.Cols%2 != 0 || o.Dst.Col != 2 || o.A.Col != 2 && o.A != Zeros() {
+		move[uint16](o)
+		return
+	}
+	o.Cols, o.Dst.Col, o.A.Col = o.Cols/2, 4, 2*o.A.Col
+	s.Move32(o)
+	o.Cols, o.Dst.Col, o.A.Col = 2*o.Cols, 2, o.A.Col/2
 }
 
 // Move32 is the kernel that Move returns for elements of four bytes.

@@ -28,6 +28,9 @@ func floorNEON(p *Operands)
 func ceilNEON(p *Operands)
 
 //go:noescape
+func nearestBFloatNEON(p *Operands)
+
+//go:noescape
 func expNEON(p *Operands)
 
 //go:noescape

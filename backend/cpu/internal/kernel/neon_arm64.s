@@ -280,6 +280,69 @@ next:
 	CBNZ R10, row
 	RET
 
+TEXT ·nearestBFloatNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVW $1, R19
+	VDUP R19, V12.S4
+	MOVW $2147418112, R19
+	VDUP R19, V13.S4
+	MOVW $32767, R19
+	VDUP R19, V14.S4
+	MOVW $-65536, R19
+	VDUP R19, V15.S4
+	MOVD Operands_Dst+Tile_P(R0), R1
+	MOVD Operands_Dst+Tile_Col(R0), R4
+	MOVD Operands_A+Tile_P(R0), R2
+	MOVD Operands_A+Tile_Col(R0), R5
+	MOVD Operands_Rows(R0), R10
+row:
+	MOVD Operands_Cols(R0), R11
+	MOVD R1, R7
+	MOVD R2, R8
+	VLD1R (R8), [V26.S4]
+vector:
+	CMP $4, R11
+	BLT element
+	CBZ R5, held0
+	FMOVQ.P 16(R8), F26
+held0:
+	WORD $0x4f300740 // SSHR by 16 V0, V26
+	WORD $0x4e2c1c00 // AND V0, V0, V12
+	WORD $0x4eae8741 // ADD V1, V26, V14
+	WORD $0x4ea08420 // ADD V0, V1, V0
+	WORD $0x4e2f1c00 // AND V0, V0, V15
+	WORD $0x4e3ae741 // FCMEQ V1, V26, V26
+	WORD $0x4e3ae742 // FCMEQ V2, V26, V26
+	WORD $0x4e221c21 // AND V1, V1, V2
+	WORD $0x6e6d1c01 // BSL V1, V0, V13
+	FMOVQ.P F1, 16(R7)
+	SUB $4, R11
+	B vector
+element:
+	CBZ R11, next
+	VLD1R (R8), [V26.S4]
+	ADD R5, R8
+	WORD $0x4f300740 // SSHR by 16 V0, V26
+	WORD $0x4e2c1c00 // AND V0, V0, V12
+	WORD $0x4eae8741 // ADD V1, V26, V14
+	WORD $0x4ea08420 // ADD V0, V1, V0
+	WORD $0x4e2f1c00 // AND V0, V0, V15
+	WORD $0x4e3ae741 // FCMEQ V1, V26, V26
+	WORD $0x4e3ae742 // FCMEQ V2, V26, V26
+	WORD $0x4e221c21 // AND V1, V1, V2
+	WORD $0x6e6d1c01 // BSL V1, V0, V13
+	VST1.P V1.S[0], 4(R7)
+	SUB $1, R11
+	B element
+next:
+	MOVD Operands_Dst+Tile_Row(R0), R12
+	ADD R12, R1
+	MOVD Operands_A+Tile_Row(R0), R12
+	ADD R12, R2
+	SUB $1, R10
+	CBNZ R10, row
+	RET
+
 TEXT ·expNEON(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVW $1118961664, R19

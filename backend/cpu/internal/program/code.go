@@ -21,6 +21,7 @@ type Code struct {
 	source    *plan.Program
 	instrs    []instr
 	registers int
+	prefetch  kernel.Func
 }
 
 type instr struct {
@@ -34,7 +35,8 @@ type instr struct {
 // Compile prepares a program.
 func Compile(p *plan.Program, kernels *kernel.Set) *Code {
 	p = joinGrids(p, kernels)
-	c := &Code{source: p, instrs: make([]instr, len(p.Code))}
+	p.Code = joinRoundings(p.Code)
+	c := &Code{source: p, instrs: make([]instr, len(p.Code)), prefetch: kernels.Prefetch}
 	for i := range p.Code {
 		in := &p.Code[i]
 		c.instrs[i] = instr{Instr: in, size: in.DType.Size(), move: kernels.Move(in.DType.Size())}
@@ -52,6 +54,10 @@ func Compile(p *plan.Program, kernels *kernel.Set) *Code {
 		case ir.Saturate:
 			if c.instrs[i].apply = kernels.Saturate(in.DType); len(in.Args) > 1 {
 				c.instrs[i].apply = kernels.Quantize(in.DType)
+			}
+		case ir.Round:
+			if c.instrs[i].apply = kernels.Elementwise(in.Op, operand); in.Bits == toBFloat {
+				c.instrs[i].apply = kernels.NearestBFloat()
 			}
 		case ir.Select:
 			c.instrs[i].apply = kernels.Select(in.DType.Size())

@@ -69,6 +69,24 @@ type Block struct{ Row, Col, Rows, Cols int }
 // Store computes a block of any size into the loop's output, given the step's own results for it.
 func (f *Frame) Store(l *Loop, b Block, produced kernel.Tile) { f.sweep(l, b, produced, kernel.Tile{}) }
 
+// Prefetch starts to fetch what Store will read and write for a block, whose short rows the processor would not foresee.
+func (f *Frame) Prefetch(l *Loop, b Block) {
+	if l.code.prefetch == nil || len(l.Shape) != 2 || l.output.strides[l.ColAxis] != 1 {
+		return
+	}
+	fetch := func(buffer int, v *view, size int) {
+		o := &f.operands
+		o.A, o.Rows, o.Cols = l.block(f.Memory[buffer], v, size, b), b.Rows, b.Cols*size+63
+		l.code.prefetch(o)
+	}
+	for i := range l.steps {
+		if s := &l.steps[i]; !s.skip && l.isPlainLoad(s) && s.view.strides[l.RowAxis] != 0 {
+			fetch(s.Buffer.ID, s.view, s.size)
+		}
+	}
+	fetch(l.target, l.output, l.steps[len(l.steps)-1].size)
+}
+
 // Fetch returns the values in a block of any size, dense along the rows. They are in spare, unless
 // the loop only loads them.
 func (f *Frame) Fetch(l *Loop, b Block, spare kernel.Tile) kernel.Tile {

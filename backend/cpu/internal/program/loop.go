@@ -214,6 +214,26 @@ func (l *Loop) Arrange() (transposed bool) {
 	if last > 0 && l.Shape[last] < short && l.Shape[last-1] > short {
 		l.moveToEnd(last - 1)
 	}
-	l.MergeRows()
+	if l.MergeRows(); rows < 0 {
+		l.fillTiles()
+	}
 	return rows >= 0
+}
+
+// fillTiles takes the rows from the axis before theirs if that makes small tiles larger, as where
+// each token has a few heads. It goes through that axis in runs, so that memory is still read about in order.
+func (l *Loop) fillTiles() {
+	outer, most := l.RowAxis-1, TileSize/l.Shape[l.ColAxis]
+	if outer < 0 {
+		return
+	}
+	for run := most; run >= 2*l.Shape[l.RowAxis]; run-- {
+		if l.Shape[outer]%run == 0 {
+			l.split(outer, run)
+			l.moveToEnd(outer + 1)
+			l.moveToEnd(len(l.Shape) - 2)
+			l.RowAxis, l.ColAxis = len(l.Shape)-2, len(l.Shape)-1
+			return
+		}
+	}
 }

@@ -55,10 +55,14 @@ func (w *worker) multiply(m *multiplication) {
 		m.lookAhead(p, start+p.Depth)
 		for top := 0; top < m.rows; top += strip {
 			rows := min(strip, m.rows-top)
-			m.multiplyStrip(p, start, top, rows)
-			if m.epilogue != nil && start+run >= depth {
-				w.Store(m.epilogue, program.Block{Row: m.block.Row + top, Col: m.block.Col, Rows: rows, Cols: m.cols}, m.dst)
+			if m.epilogue == nil || start+run < depth {
+				m.multiplyStrip(p, start, top, rows)
+				continue
 			}
+			block := program.Block{Row: m.block.Row + top, Col: m.block.Col, Rows: rows, Cols: m.cols}
+			w.Prefetch(m.epilogue, block)
+			m.multiplyStrip(p, start, top, rows)
+			w.Store(m.epilogue, block, m.dst)
 		}
 	}
 }

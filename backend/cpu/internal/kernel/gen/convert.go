@@ -96,7 +96,17 @@ func narrowing(name string, to uint8, store func(x value, dst operand.Mem)) {
 	finish()
 }
 
+// loadBFloat takes one shuffle on AVX2, since a shift would compete with a product's multiplications.
 func loadBFloat(o ...operand.Op) {
+	if isa != avx512 {
+		var order []uint32 // of each lane's bytes, of which the lower two are zero
+		for i := range uint32(8) {
+			order = append(order, (2*i+1)<<24|2*i<<16|0x8080)
+		}
+		build.VBROADCASTI128(o[0], o[1])
+		build.VPSHUFB(table("upperHalves", order...), o[1], o[1])
+		return
+	}
 	build.VPMOVZXWD(o...)
 	build.VPSLLD(operand.U8(16), o[1], o[1])
 }
@@ -105,6 +115,12 @@ func loadBFloat(o ...operand.Op) {
 func roundedToBFloat(x value) value {
 	odd := and(shiftRight(x, 16), bits(1))
 	return choose(x, unordered, x, bits(0x7fff), shiftRight(addInt(addInt(x, bits(0x7fff)), odd), 16))
+}
+
+// nearestBFloat rounds as roundedToBFloat does, but leaves float32.
+func nearestBFloat(x value) value {
+	odd := and(shiftRight(x, 16), bits(1))
+	return choose(x, unordered, x, bits(0x7fff0000), and(addInt(addInt(x, bits(0x7fff)), odd), bits(0xffff0000)))
 }
 
 func storeBFloat(x value, dst operand.Mem) {

@@ -16,7 +16,7 @@ type namedOp[F any] struct {
 func unaryOps() []namedOp[func(value) value] {
 	return []namedOp[func(value) value]{
 		{"move", func(x value) value { return x }, false}, {"neg", neg, false}, {"abs", abs, false}, {"sqrt", sqrt, false},
-		{"round", rounding(0), false}, {"floor", rounding(1), false}, {"ceil", rounding(2), false},
+		{"round", rounding(0), false}, {"floor", rounding(1), false}, {"ceil", rounding(2), false}, {"nearestBFloat", nearestBFloat, false},
 		{"exp", exp, false}, {"tanh", tanh, false}, {"erf", erf, false}, {"sigmoid", sigmoid, false}, {"gelu", gelu, false},
 		{"log", logarithm, true}, {"log1p", log1p, true}, {"expm1", expm1, true},
 		{"sin", sine(0), true}, {"cos", sine(1), true}, {"atan", atan, true},
@@ -42,6 +42,7 @@ func elementwise() {
 	}
 	unroll = isa.panel
 	fill()
+	prefetch()
 }
 
 // eachRow emits body for each row of an Operands, with the addresses of that row in the named tiles.
@@ -84,6 +85,14 @@ func unary(name string, f func(value) value) {
 
 func fill() {
 	mapRows(function("fill", "Operands", ""), func(args []value) value { return args[0] }, repeated)
+	finish()
+}
+
+func prefetch() {
+	const line = 64
+	eachRun(function("prefetch", "Operands", ""), line, []string{"A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		build.PREFETCHT1(at(rows[0]).Idx(col, 1))
+	})
 	finish()
 }
 

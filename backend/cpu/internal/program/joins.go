@@ -51,6 +51,22 @@ func joinGrids(p *plan.Program, kernels *kernel.Set) *plan.Program {
 	return &plan.Program{Shape: p.Shape, Code: withoutUnused(code)}
 }
 
+// toBFloat is the Bits of a Round whose results are the nearest bfloat16s rather than the nearest integers.
+const toBFloat = 1
+
+// joinRoundings makes one instruction of each cast to bfloat16 and back, which follows every op of such a model.
+func joinRoundings(code []plan.Instr) []plan.Instr {
+	casts := func(in *plan.Instr, from, to tensor.DType) bool {
+		return in.Kind == plan.Apply && in.Op == ir.Cast && in.DType == to && code[in.Args[0]].DType == from
+	}
+	for i := range code {
+		if in := &code[i]; casts(in, tensor.BFloat16, tensor.Float32) && casts(&code[in.Args[0]], tensor.Float32, tensor.BFloat16) {
+			in.Op, in.Bits, in.Args = ir.Round, toBFloat, []int{code[in.Args[0]].Args[0]}
+		}
+	}
+	return withoutUnused(code)
+}
+
 // withoutUnused keeps index checks, which report faults.
 func withoutUnused(code []plan.Instr) (kept []plan.Instr) {
 	used, position := make([]bool, len(code)), make([]int, len(code))

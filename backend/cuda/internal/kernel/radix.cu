@@ -1,6 +1,7 @@
 // One pass of a radix sort, by a byte of the key. A block takes a span of a row. It first counts each
 // digit there, and in a second launch moves the span's items to their places, in order. It orders each
 // stretch in shared memory first, so that neighbouring threads store to neighbouring places.
+// With WHOLE_ROWS a row is one stretch, which stays there through all passes.
 
 constexpr int STRETCH = THREADS * EACH, WARPS = THREADS / 32, QUARTERS = THREADS / 256;
 
@@ -37,7 +38,41 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     UNROLL for (int digit = lane; digit < 256; digit += 32) tally[warp][digit] = 0;
     __syncwarp();
   };
+  const auto order_stretch = [&](idx start, int pass) {
+    __syncthreads();
+    clear();
+    u32 ranks[EACH];
+    UNROLL for (int j = 0; j < EACH; j++) {
+      const u32 digit = items[j].digit(pass);
+      u32 peers = __ballot_sync(~0u, place_of(start, j) < end);
+      UNROLL for (int bit = 0; bit < 8; bit++) peers &= __ballot_sync(~0u, digit >> bit & 1) ^ (digit >> bit & 1) - 1;
+      ranks[j] = tally[warp][digit] + __popc(peers & (1u << lane) - 1);
+      __syncwarp();
+      if (peers >> lane == 1) tally[warp][digit] = ranks[j] + 1;
+      __syncwarp();
+    }
+    __syncthreads();
+    u32 total = 0;
+    if (threadIdx.x < 256) UNROLL for (int other = 0; other < WARPS; other++) {
+      const u32 count = tally[other][own_digit];
+      tally[other][own_digit] = total, total += count;
+    }
+    if (const u32 lesser = over_lesser_digits(total); threadIdx.x < 256)
+      first[own_digit] = lesser, shift[own_digit] = next[own_digit] - lesser, next[own_digit] += total;
+    __syncthreads();
+    UNROLL for (int j = 0; j < EACH; j++)
+      if (const u32 digit = items[j].digit(pass); place_of(start, j) < end) ordered[first[digit] + tally[warp][digit] + ranks[j]] = items[j];
+  };
   await_predecessor();
+#ifdef WHOLE_ROWS
+  fetch(0);
+  for (int pass = 0; pass < PASSES; pass++) {
+    order_stretch(0, pass);
+    __syncthreads();
+    UNROLL for (int j = 0; j < EACH; j++) items[j] = ordered[min(place_of(0, j), LENGTH - 1)];
+  }
+  UNROLL for (int j = 0; j < EACH; j++) if (place_of(0, j) < WANTED) OUTPUT[row * WANTED + place_of(0, j)] = items[j].position();
+#else
   if (a.turn % 2 == 0) {
     clear();
     for (idx start = begin; start < end; start += STRETCH) {
@@ -64,29 +99,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   atomicAdd(next + own_digit, earlier);
 
   for (idx start = begin; start < end; start += STRETCH) {
-    __syncthreads();
-    clear();
-    u32 ranks[EACH];
-    UNROLL for (int j = 0; j < EACH; j++) {
-      const u32 digit = items[j].digit(pass);
-      u32 peers = __ballot_sync(~0u, place_of(start, j) < end);
-      UNROLL for (int bit = 0; bit < 8; bit++) peers &= __ballot_sync(~0u, digit >> bit & 1) ^ (digit >> bit & 1) - 1;
-      ranks[j] = tally[warp][digit] + __popc(peers & (1u << lane) - 1);
-      __syncwarp();
-      if (peers >> lane == 1) tally[warp][digit] = ranks[j] + 1;
-      __syncwarp();
-    }
-    __syncthreads();
-    u32 total = 0;
-    if (threadIdx.x < 256) UNROLL for (int other = 0; other < WARPS; other++) {
-      const u32 count = tally[other][own_digit];
-      tally[other][own_digit] = total, total += count;
-    }
-    if (const u32 lesser = over_lesser_digits(total); threadIdx.x < 256)
-      first[own_digit] = lesser, shift[own_digit] = next[own_digit] - lesser, next[own_digit] += total;
-    __syncthreads();
-    UNROLL for (int j = 0; j < EACH; j++)
-      if (const u32 digit = items[j].digit(pass); place_of(start, j) < end) ordered[first[digit] + tally[warp][digit] + ranks[j]] = items[j];
+    order_stretch(start, pass);
     if (start + STRETCH < end) fetch(start + STRETCH);
     __syncthreads();
     UNROLL for (int j = 0; j < EACH; j++) {
@@ -98,4 +111,5 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
       else if (place < WANTED) OUTPUT[row * WANTED + place] = item.position();
     }
   }
+#endif
 }

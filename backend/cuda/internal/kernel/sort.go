@@ -32,18 +32,17 @@ func (c *cook) sort() {
 
 func (o sorting) add() {
 	const fewWanted, manyRows, smallShare = 16, 1024, 8
-	length, wanted := o.in.Shape[1], o.out.Shape[1]
+	rows, length, wanted := o.in.Shape[0], o.in.Shape[1], o.out.Shape[1]
 	long := sym.Int(sortTile).Less(length)
 	pick, selects := sym.Zero, sym.Zero
 	if wanted != length {
 		// Picking is less work than sorting, but its turns wait for one another unless other rows fill the time.
-		rows := o.in.Shape[0]
 		ofShort := wanted.Less(sym.Int(fewWanted + 1)).Max(sym.Int(manyRows).Less(rows).Min(wanted.Mul(sym.Int(smallShare)).Less(length)))
 		ofLong := wanted.Less(sym.Int(4*fewWanted + 1)).Min(length.Div(sym.Int(32)).Max(sym.Int(manyRows / 4)).Less(rows))
 		pick = ofShort.Min(sym.One.Sub(long)).Max(ofLong.Min(long))
 		selects = wanted.Less(sym.Int(sortThreads + 1)).Min(long).Min(sym.One.Sub(ofLong))
 	}
-	o.onlyIf(pick, func() { o.phase("PICK", plainThreads, 0, o.in.Shape[0].Mul(sym.Int(32))) })
+	o.onlyIf(pick, func() { o.phase("PICK", plainThreads, 0, rows.Mul(sym.Int(32))) })
 	o.onlyIf(selects.Min(wanted), o.selectBest)
 	o.onlyIf(sym.One.Sub(pick.Max(long)), o.sortTiles)
 	o.onlyIf(long.Min(sym.One.Sub(selects.Max(pick))), o.radixSort)
@@ -77,10 +76,19 @@ func (o sorting) sortTiles() {
 func (o sorting) radixSort() {
 	rows, length := o.in.Shape[0], o.in.Shape[1]
 	stretch := sortThreads * 16 / o.keyBytes() // so that all its shared memory fits any GPU
-	spans := length.CeilDiv(sym.Int(sortTile)).Min(sym.Int(o.Processors).Div(rows.Max(sym.One))).Max(sym.One)
-	counts := plan.Operand{Buffer: o.scratch(tensor.Uint32, rows.Mul(spans).Mul(sym.Int(256)))}
-	o.phase("RADIX", sortThreads, stretch, rows.Mul(spans).Mul(sym.Int(sortThreads)),
-		"EACH", stretch/sortThreads, "SPANS", spans, "PASSES", o.digits, "COUNTS", counts, "ITEMS", o.items(rows.Mul(length).Mul(sym.Int(2)))).Launches = sym.Int(2 * o.digits)
+	add := func(spans, inTransit sym.Expr, pairs ...any) *Stage {
+		counts := plan.Operand{Buffer: o.scratch(tensor.Uint32, rows.Mul(spans).Mul(sym.Int(256)))}
+		return o.phase("RADIX", sortThreads, stretch, rows.Mul(spans).Mul(sym.Int(sortThreads)),
+			append(pairs, "EACH", stretch/sortThreads, "SPANS", spans, "PASSES", o.digits, "COUNTS", counts, "ITEMS", o.items(inTransit))...)
+	}
+	long := sym.Int(stretch).Less(length)
+	if stretch > sortTile {
+		o.onlyIf(sym.One.Sub(long), func() { add(sym.One, sym.One, "WHOLE_ROWS", true) })
+	}
+	o.onlyIf(long, func() {
+		spans := length.CeilDiv(sym.Int(sortTile)).Min(sym.Int(o.Processors).Div(rows.Max(sym.One))).Max(sym.One)
+		add(spans, rows.Mul(length).Mul(sym.Int(2))).Launches = sym.Int(2 * o.digits)
+	})
 }
 
 // selectBest reads a long row once, and then only the groups that can hold its best.

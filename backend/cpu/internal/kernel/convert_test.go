@@ -57,7 +57,11 @@ func TestCastsAndOpsOfOtherTypesMatchThePortableOnes(t *testing.T) {
 				sameBytes(t, source, types, from, to, s.Saturate(to), portable.Saturate(to))
 			}
 		}
-		sameBytes(t, source, "the nearest bfloat16", tensor.Float32, tensor.Float32, s.NearestBFloat(), portable.NearestBFloat())
+		nearest := func(o *Operands) {
+			o.B = o.A // as for any op of one operand
+			s.NearestBFloat()(o)
+		}
+		sameBytes(t, source, "the nearest bfloat16", tensor.Float32, tensor.Float32, nearest, portable.NearestBFloat())
 		sameBytes(t, source, "a move of 16 bits", tensor.Int16, tensor.Int16, s.Move(2), portable.Move(2))
 		for key := range s.otherTypes {
 			sameBytes(t, source, key, key.dtype, key.dtype, s.Elementwise(key.op, key.dtype), portable.Elementwise(key.op, key.dtype))

@@ -80,9 +80,13 @@ func (r *rig) movement(dtype tensor.DType, shape []int) *code {
 }
 
 func TestMapMovesElementsOfEveryType(t *testing.T) {
-	for seed := range uint64(300) {
+	smallTiles := [][]int{{64, 3, 32}, {2, 96, 5, 7, 2}, {64, 3, 14, 2}, {3, 45, 2}}
+	for seed := range uint64(400) {
 		r := newRig(t, seed)
 		shape := r.shape(1 + r.IntN(4))
+		if seed >= 300 {
+			shape = pick(r, smallTiles...)
+		}
 		s := r.finish(&plan.Step{}, r.movement(pick(r, tensor.Float32, pick(r, dtypes...)), shape))
 		if order := r.Perm(len(shape)); seed%2 == 0 {
 			permuted := plan.Dense(plan.Permuted(s.Output.Shape, order))

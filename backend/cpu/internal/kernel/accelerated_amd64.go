@@ -51,7 +51,7 @@ var avx2 = &Set{
 		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
-	choose: chooseAVX2, chooseWide: chooseWideAVX2,
+	choose: chooseAVX2, chooseWide: chooseWideAVX2, everyOther: everyOtherAVX2, interleave: interleaveAVX2,
 	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX2, tensor.Uint8: quantizeUint8AVX2},
 	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX2, tensor.Uint8: dequantizeUint8AVX2},
 	casts: map[[2]tensor.DType]Func{
@@ -104,7 +104,7 @@ var avx512 = &Set{
 		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
-	choose: chooseAVX512, chooseWide: chooseWideAVX512,
+	choose: chooseAVX512, chooseWide: chooseWideAVX512, everyOther: everyOtherAVX2, interleave: interleaveAVX2,
 	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX512, tensor.Uint8: quantizeUint8AVX512},
 	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX512, tensor.Uint8: dequantizeUint8AVX512},
 	casts: map[[2]tensor.DType]Func{

@@ -215,6 +215,12 @@ func toInt8AVX2(p *Operands)
 func toUint8AVX2(p *Operands)
 
 //go:noescape
+func everyOtherAVX2(p *Operands)
+
+//go:noescape
+func interleaveAVX2(p *Operands)
+
+//go:noescape
 func quantizeInt8AVX2(p *Operands)
 
 //go:noescape

@@ -20925,6 +20925,84 @@ skip1283:
 DATA bits437f0000<>+0(SB)/4, $0x437f0000
 GLOBL bits437f0000<>(SB), RODATA|NOPTR, $4
 
+// func everyOtherAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·everyOtherAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1287
+
+loop1286:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1289
+
+loop1288:
+	VMOVUPS (DX)(SI*8), Y0
+	VSHUFPS $0xd8, 28(DX)(SI*8), Y0, Y0
+	VPERMPD $0xd8, Y0, Y0
+	VMOVUPS Y0, (CX)(SI*4)
+	ADDQ    $+8, SI
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     loop1288
+
+skip1289:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1286
+
+skip1287:
+	VZEROUPPER
+	RET
+
+// func interleaveAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·interleaveAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1291
+
+loop1290:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1293
+
+loop1292:
+	VPERMPD   $0xd8, (DX)(DI*4), Y0
+	VPERMPD   $0xd8, (BX)(DI*4), Y1
+	VUNPCKLPS Y1, Y0, Y2
+	VMOVUPS   Y2, (CX)(DI*8)
+	VUNPCKHPS Y1, Y0, Y2
+	VMOVUPS   Y2, 32(CX)(DI*8)
+	ADDQ      $+8, DI
+	SUBQ      $+8, R8
+	CMPQ      R8, $+8
+	JGE       loop1292
+
+skip1293:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1290
+
+skip1291:
+	VZEROUPPER
+	RET
+
 // func quantizeInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
 TEXT ·quantizeInt8AVX2(SB), $0-8
@@ -20937,15 +21015,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1287
+	JL           skip1295
 
-loop1286:
+loop1294:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1289
+	JL   skip1297
 
-loop1288:
+loop1296:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -20965,99 +21043,7 @@ loop1288:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1288
-
-skip1289:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1286
-
-skip1287:
-	VZEROUPPER
-	RET
-
-// func quantizeUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·quantizeUint8AVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	MOVQ         48(AX), CX
-	VBROADCASTSS (CX), Y0
-	MOVQ         72(AX), CX
-	VBROADCASTSS (CX), Y1
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         96(AX), BX
-	CMPQ         BX, $+1
-	JL           skip1291
-
-loop1290:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1293
-
-loop1292:
-	VMOVUPS      (DX)(SI*4), Y2
-	VDIVPS       Y0, Y2, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VADDPS       Y1, Y2, Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y3
-	VMAXPS       Y3, Y2, Y2
-	VBROADCASTSS bits437f0000<>+0(SB), Y3
-	VMINPS       Y3, Y2, Y2
-	VCVTPS2DQ    Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPACKSSDW    X3, X2, X3
-	VPACKUSWB    X3, X3, X3
-	VMOVQ        X3, (CX)(SI*1)
-	ADDQ         $+8, SI
-	SUBQ         $+8, DI
-	CMPQ         DI, $+8
-	JGE          loop1292
-
-skip1293:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1290
-
-skip1291:
-	VZEROUPPER
-	RET
-
-// func dequantizeInt8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·dequantizeInt8AVX2(SB), $0-8
-	MOVQ         p+0(FP), AX
-	MOVQ         48(AX), CX
-	VBROADCASTSS (CX), Y0
-	MOVQ         72(AX), CX
-	VBROADCASTSS (CX), Y1
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         96(AX), BX
-	CMPQ         BX, $+1
-	JL           skip1295
-
-loop1294:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1297
-
-loop1296:
-	VPMOVSXBD (DX)(SI*1), Y2
-	VCVTDQ2PS Y2, Y2
-	VSUBPS    Y1, Y2, Y2
-	VMULPS    Y0, Y2, Y2
-	VMOVUPS   Y2, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1296
+	JGE          loop1296
 
 skip1297:
 	ADDQ 8(AX), CX
@@ -21070,9 +21056,9 @@ skip1295:
 	VZEROUPPER
 	RET
 
-// func dequantizeUint8AVX2(p *Operands)
+// func quantizeUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·dequantizeUint8AVX2(SB), $0-8
+TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         p+0(FP), AX
 	MOVQ         48(AX), CX
 	VBROADCASTSS (CX), Y0
@@ -21091,15 +21077,23 @@ loop1298:
 	JL   skip1301
 
 loop1300:
-	VPMOVZXBD (DX)(SI*1), Y2
-	VCVTDQ2PS Y2, Y2
-	VSUBPS    Y1, Y2, Y2
-	VMULPS    Y0, Y2, Y2
-	VMOVUPS   Y2, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1300
+	VMOVUPS      (DX)(SI*4), Y2
+	VDIVPS       Y0, Y2, Y2
+	VROUNDPS     $0x00, Y2, Y2
+	VADDPS       Y1, Y2, Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y3
+	VMAXPS       Y3, Y2, Y2
+	VBROADCASTSS bits437f0000<>+0(SB), Y3
+	VMINPS       Y3, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKUSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(SI*1)
+	ADDQ         $+8, SI
+	SUBQ         $+8, DI
+	CMPQ         DI, $+8
+	JGE          loop1300
 
 skip1301:
 	ADDQ 8(AX), CX
@@ -21112,26 +21106,110 @@ skip1299:
 	VZEROUPPER
 	RET
 
+// func dequantizeInt8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·dequantizeInt8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1303
+
+loop1302:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1305
+
+loop1304:
+	VPMOVSXBD (DX)(SI*1), Y2
+	VCVTDQ2PS Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1304
+
+skip1305:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1302
+
+skip1303:
+	VZEROUPPER
+	RET
+
+// func dequantizeUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·dequantizeUint8AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	MOVQ         48(AX), CX
+	VBROADCASTSS (CX), Y0
+	MOVQ         72(AX), CX
+	VBROADCASTSS (CX), Y1
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         96(AX), BX
+	CMPQ         BX, $+1
+	JL           skip1307
+
+loop1306:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1309
+
+loop1308:
+	VPMOVZXBD (DX)(SI*1), Y2
+	VCVTDQ2PS Y2, Y2
+	VSUBPS    Y1, Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1308
+
+skip1309:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1306
+
+skip1307:
+	VZEROUPPER
+	RET
+
 // func maxInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1303
+	JNE  skip1311
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1305
+	JL   skip1313
 
-loop1304:
+loop1312:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1307
+	JL   skip1315
 
-loop1306:
+loop1314:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -21139,36 +21217,36 @@ loop1306:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1306
+	JGE          loop1314
 
-skip1307:
+skip1315:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1304
+	JGE  loop1312
 
-skip1305:
-	JMP done1302
+skip1313:
+	JMP done1310
 
-skip1303:
+skip1311:
 	CMPQ 64(AX), $+0
-	JNE  skip1309
+	JNE  skip1317
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1311
+	JL   skip1319
 
-loop1310:
+loop1318:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1313
+	JL   skip1321
 
-loop1312:
+loop1320:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -21176,34 +21254,34 @@ loop1312:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1312
+	JGE          loop1320
 
-skip1313:
+skip1321:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1310
+	JGE  loop1318
 
-skip1311:
-	JMP done1308
+skip1319:
+	JMP done1316
 
-skip1309:
+skip1317:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1315
+	JL   skip1323
 
-loop1314:
+loop1322:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1317
+	JL   skip1325
 
-loop1316:
+loop1324:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -21211,19 +21289,19 @@ loop1316:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1316
+	JGE     loop1324
 
-skip1317:
+skip1325:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1314
+	JGE  loop1322
 
-skip1315:
-done1308:
-done1302:
+skip1323:
+done1316:
+done1310:
 	VZEROUPPER
 	RET
 
@@ -21232,21 +21310,21 @@ done1302:
 TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1319
+	JNE  skip1327
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1321
+	JL   skip1329
 
-loop1320:
+loop1328:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1323
+	JL   skip1331
 
-loop1322:
+loop1330:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -21254,36 +21332,36 @@ loop1322:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1322
+	JGE          loop1330
 
-skip1323:
+skip1331:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1320
+	JGE  loop1328
 
-skip1321:
-	JMP done1318
+skip1329:
+	JMP done1326
 
-skip1319:
+skip1327:
 	CMPQ 64(AX), $+0
-	JNE  skip1325
+	JNE  skip1333
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1327
+	JL   skip1335
 
-loop1326:
+loop1334:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1329
+	JL   skip1337
 
-loop1328:
+loop1336:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -21291,34 +21369,34 @@ loop1328:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1328
+	JGE          loop1336
 
-skip1329:
+skip1337:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1326
+	JGE  loop1334
 
-skip1327:
-	JMP done1324
+skip1335:
+	JMP done1332
 
-skip1325:
+skip1333:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1331
+	JL   skip1339
 
-loop1330:
+loop1338:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1333
+	JL   skip1341
 
-loop1332:
+loop1340:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -21326,19 +21404,19 @@ loop1332:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1332
+	JGE     loop1340
 
-skip1333:
+skip1341:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1330
+	JGE  loop1338
 
-skip1331:
-done1324:
-done1318:
+skip1339:
+done1332:
+done1326:
 	VZEROUPPER
 	RET
 
@@ -21347,21 +21425,21 @@ done1318:
 TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1335
+	JNE  skip1343
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1337
+	JL   skip1345
 
-loop1336:
+loop1344:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1339
+	JL   skip1347
 
-loop1338:
+loop1346:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -21369,36 +21447,36 @@ loop1338:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1338
+	JGE          loop1346
 
-skip1339:
+skip1347:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1336
+	JGE  loop1344
 
-skip1337:
-	JMP done1334
+skip1345:
+	JMP done1342
 
-skip1335:
+skip1343:
 	CMPQ 64(AX), $+0
-	JNE  skip1341
+	JNE  skip1349
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1343
+	JL   skip1351
 
-loop1342:
+loop1350:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1345
+	JL   skip1353
 
-loop1344:
+loop1352:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -21406,34 +21484,34 @@ loop1344:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1344
+	JGE          loop1352
 
-skip1345:
+skip1353:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1342
+	JGE  loop1350
 
-skip1343:
-	JMP done1340
+skip1351:
+	JMP done1348
 
-skip1341:
+skip1349:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1347
+	JL   skip1355
 
-loop1346:
+loop1354:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1349
+	JL   skip1357
 
-loop1348:
+loop1356:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMINUB Y1, Y0, Y0
@@ -21441,19 +21519,19 @@ loop1348:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1348
+	JGE     loop1356
 
-skip1349:
+skip1357:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1346
+	JGE  loop1354
 
-skip1347:
-done1340:
-done1334:
+skip1355:
+done1348:
+done1342:
 	VZEROUPPER
 	RET
 
@@ -21462,21 +21540,21 @@ done1334:
 TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1351
+	JNE  skip1359
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1353
+	JL   skip1361
 
-loop1352:
+loop1360:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1355
+	JL   skip1363
 
-loop1354:
+loop1362:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VANDPS       Y1, Y0, Y0
@@ -21484,36 +21562,36 @@ loop1354:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1354
+	JGE          loop1362
 
-skip1355:
+skip1363:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1352
+	JGE  loop1360
 
-skip1353:
-	JMP done1350
+skip1361:
+	JMP done1358
 
-skip1351:
+skip1359:
 	CMPQ 64(AX), $+0
-	JNE  skip1357
+	JNE  skip1365
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1359
+	JL   skip1367
 
-loop1358:
+loop1366:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1361
+	JL   skip1369
 
-loop1360:
+loop1368:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VANDPS       Y1, Y0, Y0
@@ -21521,34 +21599,34 @@ loop1360:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1360
+	JGE          loop1368
 
-skip1361:
+skip1369:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1358
+	JGE  loop1366
 
-skip1359:
-	JMP done1356
+skip1367:
+	JMP done1364
 
-skip1357:
+skip1365:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1363
+	JL   skip1371
 
-loop1362:
+loop1370:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1365
+	JL   skip1373
 
-loop1364:
+loop1372:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VANDPS  Y1, Y0, Y0
@@ -21556,19 +21634,19 @@ loop1364:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1364
+	JGE     loop1372
 
-skip1365:
+skip1373:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1362
+	JGE  loop1370
 
-skip1363:
-done1356:
-done1350:
+skip1371:
+done1364:
+done1358:
 	VZEROUPPER
 	RET
 
@@ -21577,21 +21655,21 @@ done1350:
 TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1367
+	JNE  skip1375
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1369
+	JL   skip1377
 
-loop1368:
+loop1376:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1371
+	JL   skip1379
 
-loop1370:
+loop1378:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VORPS        Y1, Y0, Y0
@@ -21599,36 +21677,36 @@ loop1370:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1370
+	JGE          loop1378
 
-skip1371:
+skip1379:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1368
+	JGE  loop1376
 
-skip1369:
-	JMP done1366
+skip1377:
+	JMP done1374
 
-skip1367:
+skip1375:
 	CMPQ 64(AX), $+0
-	JNE  skip1373
+	JNE  skip1381
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1375
+	JL   skip1383
 
-loop1374:
+loop1382:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1377
+	JL   skip1385
 
-loop1376:
+loop1384:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VORPS        Y1, Y0, Y0
@@ -21636,34 +21714,34 @@ loop1376:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1376
+	JGE          loop1384
 
-skip1377:
+skip1385:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1374
+	JGE  loop1382
 
-skip1375:
-	JMP done1372
+skip1383:
+	JMP done1380
 
-skip1373:
+skip1381:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1379
+	JL   skip1387
 
-loop1378:
+loop1386:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1381
+	JL   skip1389
 
-loop1380:
+loop1388:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VORPS   Y1, Y0, Y0
@@ -21671,19 +21749,19 @@ loop1380:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1380
+	JGE     loop1388
 
-skip1381:
+skip1389:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1378
+	JGE  loop1386
 
-skip1379:
-done1372:
-done1366:
+skip1387:
+done1380:
+done1374:
 	VZEROUPPER
 	RET
 
@@ -21692,21 +21770,21 @@ done1366:
 TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1383
+	JNE  skip1391
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1385
+	JL   skip1393
 
-loop1384:
+loop1392:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1387
+	JL   skip1395
 
-loop1386:
+loop1394:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VXORPS       Y1, Y0, Y0
@@ -21714,36 +21792,36 @@ loop1386:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1386
+	JGE          loop1394
 
-skip1387:
+skip1395:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1384
+	JGE  loop1392
 
-skip1385:
-	JMP done1382
+skip1393:
+	JMP done1390
 
-skip1383:
+skip1391:
 	CMPQ 64(AX), $+0
-	JNE  skip1389
+	JNE  skip1397
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1391
+	JL   skip1399
 
-loop1390:
+loop1398:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1393
+	JL   skip1401
 
-loop1392:
+loop1400:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VXORPS       Y1, Y0, Y0
@@ -21751,34 +21829,34 @@ loop1392:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1392
+	JGE          loop1400
 
-skip1393:
+skip1401:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1390
+	JGE  loop1398
 
-skip1391:
-	JMP done1388
+skip1399:
+	JMP done1396
 
-skip1389:
+skip1397:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1395
+	JL   skip1403
 
-loop1394:
+loop1402:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1397
+	JL   skip1405
 
-loop1396:
+loop1404:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VXORPS  Y1, Y0, Y0
@@ -21786,19 +21864,19 @@ loop1396:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1396
+	JGE     loop1404
 
-skip1397:
+skip1405:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1394
+	JGE  loop1402
 
-skip1395:
-done1388:
-done1382:
+skip1403:
+done1396:
+done1390:
 	VZEROUPPER
 	RET
 
@@ -21807,21 +21885,21 @@ done1382:
 TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1399
+	JNE  skip1407
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1401
+	JL   skip1409
 
-loop1400:
+loop1408:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1403
+	JL   skip1411
 
-loop1402:
+loop1410:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPADDW       Y1, Y0, Y0
@@ -21829,36 +21907,36 @@ loop1402:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1402
+	JGE          loop1410
 
-skip1403:
+skip1411:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1400
+	JGE  loop1408
 
-skip1401:
-	JMP done1398
+skip1409:
+	JMP done1406
 
-skip1399:
+skip1407:
 	CMPQ 64(AX), $+0
-	JNE  skip1405
+	JNE  skip1413
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1407
+	JL   skip1415
 
-loop1406:
+loop1414:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1409
+	JL   skip1417
 
-loop1408:
+loop1416:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPADDW       Y1, Y0, Y0
@@ -21866,34 +21944,34 @@ loop1408:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1408
+	JGE          loop1416
 
-skip1409:
+skip1417:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1406
+	JGE  loop1414
 
-skip1407:
-	JMP done1404
+skip1415:
+	JMP done1412
 
-skip1405:
+skip1413:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1411
+	JL   skip1419
 
-loop1410:
+loop1418:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1413
+	JL   skip1421
 
-loop1412:
+loop1420:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPADDW  Y1, Y0, Y0
@@ -21901,19 +21979,19 @@ loop1412:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1412
+	JGE     loop1420
 
-skip1413:
+skip1421:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1410
+	JGE  loop1418
 
-skip1411:
-done1404:
-done1398:
+skip1419:
+done1412:
+done1406:
 	VZEROUPPER
 	RET
 
@@ -21922,21 +22000,21 @@ done1398:
 TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1415
+	JNE  skip1423
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1417
+	JL   skip1425
 
-loop1416:
+loop1424:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1419
+	JL   skip1427
 
-loop1418:
+loop1426:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -21944,36 +22022,36 @@ loop1418:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1418
+	JGE          loop1426
 
-skip1419:
+skip1427:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1416
+	JGE  loop1424
 
-skip1417:
-	JMP done1414
+skip1425:
+	JMP done1422
 
-skip1415:
+skip1423:
 	CMPQ 64(AX), $+0
-	JNE  skip1421
+	JNE  skip1429
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1423
+	JL   skip1431
 
-loop1422:
+loop1430:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1425
+	JL   skip1433
 
-loop1424:
+loop1432:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -21981,34 +22059,34 @@ loop1424:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1424
+	JGE          loop1432
 
-skip1425:
+skip1433:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1422
+	JGE  loop1430
 
-skip1423:
-	JMP done1420
+skip1431:
+	JMP done1428
 
-skip1421:
+skip1429:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1427
+	JL   skip1435
 
-loop1426:
+loop1434:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1429
+	JL   skip1437
 
-loop1428:
+loop1436:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -22016,19 +22094,19 @@ loop1428:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1428
+	JGE     loop1436
 
-skip1429:
+skip1437:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1426
+	JGE  loop1434
 
-skip1427:
-done1420:
-done1414:
+skip1435:
+done1428:
+done1422:
 	VZEROUPPER
 	RET
 
@@ -22037,21 +22115,21 @@ done1414:
 TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1431
+	JNE  skip1439
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1433
+	JL   skip1441
 
-loop1432:
+loop1440:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1435
+	JL   skip1443
 
-loop1434:
+loop1442:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -22059,36 +22137,36 @@ loop1434:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1434
+	JGE          loop1442
 
-skip1435:
+skip1443:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1432
+	JGE  loop1440
 
-skip1433:
-	JMP done1430
+skip1441:
+	JMP done1438
 
-skip1431:
+skip1439:
 	CMPQ 64(AX), $+0
-	JNE  skip1437
+	JNE  skip1445
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1439
+	JL   skip1447
 
-loop1438:
+loop1446:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1441
+	JL   skip1449
 
-loop1440:
+loop1448:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -22096,34 +22174,34 @@ loop1440:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1440
+	JGE          loop1448
 
-skip1441:
+skip1449:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1438
+	JGE  loop1446
 
-skip1439:
-	JMP done1436
+skip1447:
+	JMP done1444
 
-skip1437:
+skip1445:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1443
+	JL   skip1451
 
-loop1442:
+loop1450:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1445
+	JL   skip1453
 
-loop1444:
+loop1452:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSRAVD Y1, Y0, Y0
@@ -22131,19 +22209,19 @@ loop1444:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1444
+	JGE     loop1452
 
-skip1445:
+skip1453:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1442
+	JGE  loop1450
 
-skip1443:
-done1436:
-done1430:
+skip1451:
+done1444:
+done1438:
 	VZEROUPPER
 	RET
 
@@ -22152,21 +22230,21 @@ done1430:
 TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1447
+	JNE  skip1455
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1449
+	JL   skip1457
 
-loop1448:
+loop1456:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1451
+	JL   skip1459
 
-loop1450:
+loop1458:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPADDD       Y1, Y0, Y0
@@ -22174,36 +22252,36 @@ loop1450:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1450
+	JGE          loop1458
 
-skip1451:
+skip1459:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1448
+	JGE  loop1456
 
-skip1449:
-	JMP done1446
+skip1457:
+	JMP done1454
 
-skip1447:
+skip1455:
 	CMPQ 64(AX), $+0
-	JNE  skip1453
+	JNE  skip1461
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1455
+	JL   skip1463
 
-loop1454:
+loop1462:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1457
+	JL   skip1465
 
-loop1456:
+loop1464:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPADDD       Y1, Y0, Y0
@@ -22211,34 +22289,34 @@ loop1456:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1456
+	JGE          loop1464
 
-skip1457:
+skip1465:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1454
+	JGE  loop1462
 
-skip1455:
-	JMP done1452
+skip1463:
+	JMP done1460
 
-skip1453:
+skip1461:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1459
+	JL   skip1467
 
-loop1458:
+loop1466:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1461
+	JL   skip1469
 
-loop1460:
+loop1468:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPADDD  Y1, Y0, Y0
@@ -22246,19 +22324,19 @@ loop1460:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1460
+	JGE     loop1468
 
-skip1461:
+skip1469:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1458
+	JGE  loop1466
 
-skip1459:
-done1452:
-done1446:
+skip1467:
+done1460:
+done1454:
 	VZEROUPPER
 	RET
 
@@ -22267,21 +22345,21 @@ done1446:
 TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1463
+	JNE  skip1471
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1465
+	JL   skip1473
 
-loop1464:
+loop1472:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1467
+	JL   skip1475
 
-loop1466:
+loop1474:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -22289,36 +22367,36 @@ loop1466:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1466
+	JGE          loop1474
 
-skip1467:
+skip1475:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1464
+	JGE  loop1472
 
-skip1465:
-	JMP done1462
+skip1473:
+	JMP done1470
 
-skip1463:
+skip1471:
 	CMPQ 64(AX), $+0
-	JNE  skip1469
+	JNE  skip1477
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1471
+	JL   skip1479
 
-loop1470:
+loop1478:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1473
+	JL   skip1481
 
-loop1472:
+loop1480:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -22326,34 +22404,34 @@ loop1472:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1472
+	JGE          loop1480
 
-skip1473:
+skip1481:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1470
+	JGE  loop1478
 
-skip1471:
-	JMP done1468
+skip1479:
+	JMP done1476
 
-skip1469:
+skip1477:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1475
+	JL   skip1483
 
-loop1474:
+loop1482:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1477
+	JL   skip1485
 
-loop1476:
+loop1484:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -22361,19 +22439,19 @@ loop1476:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1476
+	JGE     loop1484
 
-skip1477:
+skip1485:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1474
+	JGE  loop1482
 
-skip1475:
-done1468:
-done1462:
+skip1483:
+done1476:
+done1470:
 	VZEROUPPER
 	RET
 
@@ -22382,21 +22460,21 @@ done1462:
 TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1479
+	JNE  skip1487
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1481
+	JL   skip1489
 
-loop1480:
+loop1488:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1483
+	JL   skip1491
 
-loop1482:
+loop1490:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -22404,36 +22482,36 @@ loop1482:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1482
+	JGE          loop1490
 
-skip1483:
+skip1491:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1480
+	JGE  loop1488
 
-skip1481:
-	JMP done1478
+skip1489:
+	JMP done1486
 
-skip1479:
+skip1487:
 	CMPQ 64(AX), $+0
-	JNE  skip1485
+	JNE  skip1493
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1487
+	JL   skip1495
 
-loop1486:
+loop1494:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1489
+	JL   skip1497
 
-loop1488:
+loop1496:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -22441,34 +22519,34 @@ loop1488:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1488
+	JGE          loop1496
 
-skip1489:
+skip1497:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1486
+	JGE  loop1494
 
-skip1487:
-	JMP done1484
+skip1495:
+	JMP done1492
 
-skip1485:
+skip1493:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1491
+	JL   skip1499
 
-loop1490:
+loop1498:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1493
+	JL   skip1501
 
-loop1492:
+loop1500:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -22476,19 +22554,19 @@ loop1492:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1492
+	JGE     loop1500
 
-skip1493:
+skip1501:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1490
+	JGE  loop1498
 
-skip1491:
-done1484:
-done1478:
+skip1499:
+done1492:
+done1486:
 	VZEROUPPER
 	RET
 
@@ -22497,21 +22575,21 @@ done1478:
 TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1495
+	JNE  skip1503
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1497
+	JL   skip1505
 
-loop1496:
+loop1504:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1499
+	JL   skip1507
 
-loop1498:
+loop1506:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -22519,36 +22597,36 @@ loop1498:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1498
+	JGE          loop1506
 
-skip1499:
+skip1507:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1496
+	JGE  loop1504
 
-skip1497:
-	JMP done1494
+skip1505:
+	JMP done1502
 
-skip1495:
+skip1503:
 	CMPQ 64(AX), $+0
-	JNE  skip1501
+	JNE  skip1509
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1503
+	JL   skip1511
 
-loop1502:
+loop1510:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1505
+	JL   skip1513
 
-loop1504:
+loop1512:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -22556,34 +22634,34 @@ loop1504:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1504
+	JGE          loop1512
 
-skip1505:
+skip1513:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1502
+	JGE  loop1510
 
-skip1503:
-	JMP done1500
+skip1511:
+	JMP done1508
 
-skip1501:
+skip1509:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1507
+	JL   skip1515
 
-loop1506:
+loop1514:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1509
+	JL   skip1517
 
-loop1508:
+loop1516:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -22591,19 +22669,19 @@ loop1508:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1508
+	JGE     loop1516
 
-skip1509:
+skip1517:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1506
+	JGE  loop1514
 
-skip1507:
-done1500:
-done1494:
+skip1515:
+done1508:
+done1502:
 	VZEROUPPER
 	RET
 
@@ -22612,21 +22690,21 @@ done1494:
 TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1511
+	JNE  skip1519
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1513
+	JL   skip1521
 
-loop1512:
+loop1520:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1515
+	JL   skip1523
 
-loop1514:
+loop1522:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -22634,36 +22712,36 @@ loop1514:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1514
+	JGE          loop1522
 
-skip1515:
+skip1523:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1512
+	JGE  loop1520
 
-skip1513:
-	JMP done1510
+skip1521:
+	JMP done1518
 
-skip1511:
+skip1519:
 	CMPQ 64(AX), $+0
-	JNE  skip1517
+	JNE  skip1525
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1519
+	JL   skip1527
 
-loop1518:
+loop1526:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1521
+	JL   skip1529
 
-loop1520:
+loop1528:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -22671,34 +22749,34 @@ loop1520:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1520
+	JGE          loop1528
 
-skip1521:
+skip1529:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1518
+	JGE  loop1526
 
-skip1519:
-	JMP done1516
+skip1527:
+	JMP done1524
 
-skip1517:
+skip1525:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1523
+	JL   skip1531
 
-loop1522:
+loop1530:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1525
+	JL   skip1533
 
-loop1524:
+loop1532:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMINSD Y1, Y0, Y0
@@ -22706,19 +22784,19 @@ loop1524:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1524
+	JGE     loop1532
 
-skip1525:
+skip1533:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1522
+	JGE  loop1530
 
-skip1523:
-done1516:
-done1510:
+skip1531:
+done1524:
+done1518:
 	VZEROUPPER
 	RET
 
@@ -22727,21 +22805,21 @@ done1510:
 TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1527
+	JNE  skip1535
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1529
+	JL   skip1537
 
-loop1528:
+loop1536:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1531
+	JL   skip1539
 
-loop1530:
+loop1538:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -22749,36 +22827,36 @@ loop1530:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1530
+	JGE          loop1538
 
-skip1531:
+skip1539:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1528
+	JGE  loop1536
 
-skip1529:
-	JMP done1526
+skip1537:
+	JMP done1534
 
-skip1527:
+skip1535:
 	CMPQ 64(AX), $+0
-	JNE  skip1533
+	JNE  skip1541
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1535
+	JL   skip1543
 
-loop1534:
+loop1542:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1537
+	JL   skip1545
 
-loop1536:
+loop1544:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -22786,34 +22864,34 @@ loop1536:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1536
+	JGE          loop1544
 
-skip1537:
+skip1545:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1534
+	JGE  loop1542
 
-skip1535:
-	JMP done1532
+skip1543:
+	JMP done1540
 
-skip1533:
+skip1541:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1539
+	JL   skip1547
 
-loop1538:
+loop1546:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1541
+	JL   skip1549
 
-loop1540:
+loop1548:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -22821,19 +22899,19 @@ loop1540:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1540
+	JGE     loop1548
 
-skip1541:
+skip1549:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1538
+	JGE  loop1546
 
-skip1539:
-done1532:
-done1526:
+skip1547:
+done1540:
+done1534:
 	VZEROUPPER
 	RET
 
@@ -22842,21 +22920,21 @@ done1526:
 TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1543
+	JNE  skip1551
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1545
+	JL   skip1553
 
-loop1544:
+loop1552:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1547
+	JL   skip1555
 
-loop1546:
+loop1554:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -22864,36 +22942,36 @@ loop1546:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1546
+	JGE          loop1554
 
-skip1547:
+skip1555:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1544
+	JGE  loop1552
 
-skip1545:
-	JMP done1542
+skip1553:
+	JMP done1550
 
-skip1543:
+skip1551:
 	CMPQ 64(AX), $+0
-	JNE  skip1549
+	JNE  skip1557
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1551
+	JL   skip1559
 
-loop1550:
+loop1558:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1553
+	JL   skip1561
 
-loop1552:
+loop1560:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -22901,34 +22979,34 @@ loop1552:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1552
+	JGE          loop1560
 
-skip1553:
+skip1561:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1550
+	JGE  loop1558
 
-skip1551:
-	JMP done1548
+skip1559:
+	JMP done1556
 
-skip1549:
+skip1557:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1555
+	JL   skip1563
 
-loop1554:
+loop1562:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1557
+	JL   skip1565
 
-loop1556:
+loop1564:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -22936,19 +23014,19 @@ loop1556:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1556
+	JGE     loop1564
 
-skip1557:
+skip1565:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1554
+	JGE  loop1562
 
-skip1555:
-done1548:
-done1542:
+skip1563:
+done1556:
+done1550:
 	VZEROUPPER
 	RET
 
@@ -22957,21 +23035,21 @@ done1542:
 TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1559
+	JNE  skip1567
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1561
+	JL   skip1569
 
-loop1560:
+loop1568:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1563
+	JL   skip1571
 
-loop1562:
+loop1570:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VADDPD       Y1, Y0, Y0
@@ -22979,36 +23057,36 @@ loop1562:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1562
+	JGE          loop1570
 
-skip1563:
+skip1571:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1560
+	JGE  loop1568
 
-skip1561:
-	JMP done1558
+skip1569:
+	JMP done1566
 
-skip1559:
+skip1567:
 	CMPQ 64(AX), $+0
-	JNE  skip1565
+	JNE  skip1573
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1567
+	JL   skip1575
 
-loop1566:
+loop1574:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1569
+	JL   skip1577
 
-loop1568:
+loop1576:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VADDPD       Y1, Y0, Y0
@@ -23016,34 +23094,34 @@ loop1568:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1568
+	JGE          loop1576
 
-skip1569:
+skip1577:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1566
+	JGE  loop1574
 
-skip1567:
-	JMP done1564
+skip1575:
+	JMP done1572
 
-skip1565:
+skip1573:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1571
+	JL   skip1579
 
-loop1570:
+loop1578:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1573
+	JL   skip1581
 
-loop1572:
+loop1580:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -23051,19 +23129,19 @@ loop1572:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1572
+	JGE     loop1580
 
-skip1573:
+skip1581:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1570
+	JGE  loop1578
 
-skip1571:
-done1564:
-done1558:
+skip1579:
+done1572:
+done1566:
 	VZEROUPPER
 	RET
 
@@ -23072,21 +23150,21 @@ done1558:
 TEXT ·subDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1575
+	JNE  skip1583
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1577
+	JL   skip1585
 
-loop1576:
+loop1584:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1579
+	JL   skip1587
 
-loop1578:
+loop1586:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -23094,36 +23172,36 @@ loop1578:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1578
+	JGE          loop1586
 
-skip1579:
+skip1587:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1576
+	JGE  loop1584
 
-skip1577:
-	JMP done1574
+skip1585:
+	JMP done1582
 
-skip1575:
+skip1583:
 	CMPQ 64(AX), $+0
-	JNE  skip1581
+	JNE  skip1589
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1583
+	JL   skip1591
 
-loop1582:
+loop1590:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1585
+	JL   skip1593
 
-loop1584:
+loop1592:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -23131,34 +23209,34 @@ loop1584:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1584
+	JGE          loop1592
 
-skip1585:
+skip1593:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1582
+	JGE  loop1590
 
-skip1583:
-	JMP done1580
+skip1591:
+	JMP done1588
 
-skip1581:
+skip1589:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1587
+	JL   skip1595
 
-loop1586:
+loop1594:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1589
+	JL   skip1597
 
-loop1588:
+loop1596:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -23166,19 +23244,19 @@ loop1588:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1588
+	JGE     loop1596
 
-skip1589:
+skip1597:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1586
+	JGE  loop1594
 
-skip1587:
-done1580:
-done1574:
+skip1595:
+done1588:
+done1582:
 	VZEROUPPER
 	RET
 
@@ -23187,21 +23265,21 @@ done1574:
 TEXT ·mulDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1591
+	JNE  skip1599
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1593
+	JL   skip1601
 
-loop1592:
+loop1600:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1595
+	JL   skip1603
 
-loop1594:
+loop1602:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VMULPD       Y1, Y0, Y0
@@ -23209,36 +23287,36 @@ loop1594:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1594
+	JGE          loop1602
 
-skip1595:
+skip1603:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1592
+	JGE  loop1600
 
-skip1593:
-	JMP done1590
+skip1601:
+	JMP done1598
 
-skip1591:
+skip1599:
 	CMPQ 64(AX), $+0
-	JNE  skip1597
+	JNE  skip1605
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1599
+	JL   skip1607
 
-loop1598:
+loop1606:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1601
+	JL   skip1609
 
-loop1600:
+loop1608:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VMULPD       Y1, Y0, Y0
@@ -23246,34 +23324,34 @@ loop1600:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1600
+	JGE          loop1608
 
-skip1601:
+skip1609:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1598
+	JGE  loop1606
 
-skip1599:
-	JMP done1596
+skip1607:
+	JMP done1604
 
-skip1597:
+skip1605:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1603
+	JL   skip1611
 
-loop1602:
+loop1610:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1605
+	JL   skip1613
 
-loop1604:
+loop1612:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -23281,19 +23359,19 @@ loop1604:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1604
+	JGE     loop1612
 
-skip1605:
+skip1613:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1602
+	JGE  loop1610
 
-skip1603:
-done1596:
-done1590:
+skip1611:
+done1604:
+done1598:
 	VZEROUPPER
 	RET
 
@@ -23302,21 +23380,21 @@ done1590:
 TEXT ·divDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1607
+	JNE  skip1615
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1609
+	JL   skip1617
 
-loop1608:
+loop1616:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1611
+	JL   skip1619
 
-loop1610:
+loop1618:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -23324,36 +23402,36 @@ loop1610:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1610
+	JGE          loop1618
 
-skip1611:
+skip1619:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1608
+	JGE  loop1616
 
-skip1609:
-	JMP done1606
+skip1617:
+	JMP done1614
 
-skip1607:
+skip1615:
 	CMPQ 64(AX), $+0
-	JNE  skip1613
+	JNE  skip1621
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1615
+	JL   skip1623
 
-loop1614:
+loop1622:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1617
+	JL   skip1625
 
-loop1616:
+loop1624:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -23361,34 +23439,34 @@ loop1616:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1616
+	JGE          loop1624
 
-skip1617:
+skip1625:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1614
+	JGE  loop1622
 
-skip1615:
-	JMP done1612
+skip1623:
+	JMP done1620
 
-skip1613:
+skip1621:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1619
+	JL   skip1627
 
-loop1618:
+loop1626:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1621
+	JL   skip1629
 
-loop1620:
+loop1628:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -23396,19 +23474,19 @@ loop1620:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1620
+	JGE     loop1628
 
-skip1621:
+skip1629:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1618
+	JGE  loop1626
 
-skip1619:
-done1612:
-done1606:
+skip1627:
+done1620:
+done1614:
 	VZEROUPPER
 	RET
 
@@ -23417,21 +23495,21 @@ done1606:
 TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1623
+	JNE  skip1631
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1625
+	JL   skip1633
 
-loop1624:
+loop1632:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1627
+	JL   skip1635
 
-loop1626:
+loop1634:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23440,36 +23518,36 @@ loop1626:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1626
+	JGE          loop1634
 
-skip1627:
+skip1635:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1624
+	JGE  loop1632
 
-skip1625:
-	JMP done1622
+skip1633:
+	JMP done1630
 
-skip1623:
+skip1631:
 	CMPQ 64(AX), $+0
-	JNE  skip1629
+	JNE  skip1637
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1631
+	JL   skip1639
 
-loop1630:
+loop1638:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1633
+	JL   skip1641
 
-loop1632:
+loop1640:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23478,34 +23556,34 @@ loop1632:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1632
+	JGE          loop1640
 
-skip1633:
+skip1641:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1630
+	JGE  loop1638
 
-skip1631:
-	JMP done1628
+skip1639:
+	JMP done1636
 
-skip1629:
+skip1637:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1635
+	JL   skip1643
 
-loop1634:
+loop1642:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1637
+	JL   skip1645
 
-loop1636:
+loop1644:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23514,19 +23592,19 @@ loop1636:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1636
+	JGE       loop1644
 
-skip1637:
+skip1645:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1634
+	JGE  loop1642
 
-skip1635:
-done1628:
-done1622:
+skip1643:
+done1636:
+done1630:
 	VZEROUPPER
 	RET
 
@@ -23535,21 +23613,21 @@ done1622:
 TEXT ·minInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1639
+	JNE  skip1647
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1641
+	JL   skip1649
 
-loop1640:
+loop1648:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1643
+	JL   skip1651
 
-loop1642:
+loop1650:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23558,36 +23636,36 @@ loop1642:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1642
+	JGE          loop1650
 
-skip1643:
+skip1651:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1640
+	JGE  loop1648
 
-skip1641:
-	JMP done1638
+skip1649:
+	JMP done1646
 
-skip1639:
+skip1647:
 	CMPQ 64(AX), $+0
-	JNE  skip1645
+	JNE  skip1653
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1647
+	JL   skip1655
 
-loop1646:
+loop1654:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1649
+	JL   skip1657
 
-loop1648:
+loop1656:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23596,34 +23674,34 @@ loop1648:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1648
+	JGE          loop1656
 
-skip1649:
+skip1657:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1646
+	JGE  loop1654
 
-skip1647:
-	JMP done1644
+skip1655:
+	JMP done1652
 
-skip1645:
+skip1653:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1651
+	JL   skip1659
 
-loop1650:
+loop1658:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1653
+	JL   skip1661
 
-loop1652:
+loop1660:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23632,19 +23710,19 @@ loop1652:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1652
+	JGE       loop1660
 
-skip1653:
+skip1661:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1650
+	JGE  loop1658
 
-skip1651:
-done1644:
-done1638:
+skip1659:
+done1652:
+done1646:
 	VZEROUPPER
 	RET
 
@@ -23659,9 +23737,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1655
+	JL           skip1663
 
-loop1654:
+loop1662:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -23669,9 +23747,9 @@ loop1654:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1657
+	JL         skip1665
 
-loop1656:
+loop1664:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23882,16 +23960,16 @@ loop1656:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1656
+	JGE        loop1664
 
-skip1657:
+skip1665:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1654
+	JGE  loop1662
 
-skip1655:
+skip1663:
 	VZEROUPPER
 	RET
 
@@ -23911,9 +23989,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1659
+	JL           skip1667
 
-loop1658:
+loop1666:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23921,9 +23999,9 @@ loop1658:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1661
+	JL         skip1669
 
-loop1660:
+loop1668:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24150,16 +24228,16 @@ loop1660:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1660
+	JGE          loop1668
 
-skip1661:
+skip1669:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1658
+	JGE  loop1666
 
-skip1659:
+skip1667:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24181,9 +24259,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1663
+	JL           skip1671
 
-loop1662:
+loop1670:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24191,9 +24269,9 @@ loop1662:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1665
+	JL         skip1673
 
-loop1664:
+loop1672:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24300,16 +24378,16 @@ loop1664:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1664
+	JGE        loop1672
 
-skip1665:
+skip1673:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1662
+	JGE  loop1670
 
-skip1663:
+skip1671:
 	VZEROUPPER
 	RET
 
@@ -24329,9 +24407,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1667
+	JL           skip1675
 
-loop1666:
+loop1674:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24339,9 +24417,9 @@ loop1666:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1669
+	JL         skip1677
 
-loop1668:
+loop1676:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24456,16 +24534,16 @@ loop1668:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1668
+	JGE          loop1676
 
-skip1669:
+skip1677:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1666
+	JGE  loop1674
 
-skip1667:
+skip1675:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24487,9 +24565,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1671
+	JL           skip1679
 
-loop1670:
+loop1678:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24497,9 +24575,9 @@ loop1670:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1673
+	JL         skip1681
 
-loop1672:
+loop1680:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24554,16 +24632,16 @@ loop1672:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1672
+	JGE        loop1680
 
-skip1673:
+skip1681:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1670
+	JGE  loop1678
 
-skip1671:
+skip1679:
 	VZEROUPPER
 	RET
 
@@ -24583,9 +24661,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1675
+	JL           skip1683
 
-loop1674:
+loop1682:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24593,9 +24671,9 @@ loop1674:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1677
+	JL         skip1685
 
-loop1676:
+loop1684:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24654,16 +24732,16 @@ loop1676:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1676
+	JGE          loop1684
 
-skip1677:
+skip1685:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1674
+	JGE  loop1682
 
-skip1675:
+skip1683:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24686,15 +24764,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1679
+	JL           skip1687
 
-loop1678:
+loop1686:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1681
+	JL         skip1689
 
-loop1680:
+loop1688:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -24793,16 +24871,16 @@ loop1680:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1680
+	JGE          loop1688
 
-skip1681:
+skip1689:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1678
+	JGE  loop1686
 
-skip1679:
+skip1687:
 	VZEROUPPER
 	RET
 
@@ -24827,15 +24905,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1683
+	JL           skip1691
 
-loop1682:
+loop1690:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1685
+	JL         skip1693
 
-loop1684:
+loop1692:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -24989,16 +25067,16 @@ loop1684:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1684
+	JGE          loop1692
 
-skip1685:
+skip1693:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1682
+	JGE  loop1690
 
-skip1683:
+skip1691:
 	VZEROUPPER
 	RET
 
@@ -25020,15 +25098,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1687
+	JL           skip1695
 
-loop1686:
+loop1694:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1689
+	JL         skip1697
 
-loop1688:
+loop1696:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -25237,16 +25315,16 @@ loop1688:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1688
+	JGE          loop1696
 
-skip1689:
+skip1697:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1686
+	JGE  loop1694
 
-skip1687:
+skip1695:
 	VZEROUPPER
 	RET
 
@@ -25271,15 +25349,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1691
+	JL           skip1699
 
-loop1690:
+loop1698:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1693
+	JL         skip1701
 
-loop1692:
+loop1700:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -25543,16 +25621,16 @@ loop1692:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1692
+	JGE          loop1700
 
-skip1693:
+skip1701:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1690
+	JGE  loop1698
 
-skip1691:
+skip1699:
 	VZEROUPPER
 	RET
 
@@ -25565,16 +25643,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1695
+	JL      skip1703
 
-loop1694:
+loop1702:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1697
+	JL   skip1705
 
-loop1696:
+loop1704:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -25631,16 +25709,16 @@ loop1696:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1696
+	JGE          loop1704
 
-skip1697:
+skip1705:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1694
+	JGE  loop1702
 
-skip1695:
+skip1703:
 	VZEROUPPER
 	RET
 
@@ -25667,16 +25745,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1699
+	JL   skip1707
 
-loop1698:
+loop1706:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1701
+	JL   skip1709
 
-loop1700:
+loop1708:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -25745,16 +25823,16 @@ loop1700:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1700
+	JGE        loop1708
 
-skip1701:
+skip1709:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1698
+	JGE  loop1706
 
-skip1699:
+skip1707:
 	VZEROUPPER
 	RET
 
@@ -25769,9 +25847,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1703
+	JL           skip1711
 
-loop1702:
+loop1710:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -25779,23 +25857,23 @@ loop1702:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1702
+	JGE     loop1710
 
-skip1703:
+skip1711:
 	CMPQ AX, $+8
-	JL   skip1705
+	JL   skip1713
 
-loop1704:
+loop1712:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1704
+	JGE     loop1712
 
-skip1705:
+skip1713:
 	CMPQ         AX, $+0
-	JE           skip1706
+	JE           skip1714
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -25805,7 +25883,7 @@ skip1705:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1706:
+skip1714:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -25828,9 +25906,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1708
+	JL           skip1716
 
-loop1707:
+loop1715:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -25838,23 +25916,23 @@ loop1707:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1707
+	JGE     loop1715
 
-skip1708:
+skip1716:
 	CMPQ AX, $+8
-	JL   skip1710
+	JL   skip1718
 
-loop1709:
+loop1717:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1709
+	JGE     loop1717
 
-skip1710:
+skip1718:
 	CMPQ         AX, $+0
-	JE           skip1711
+	JE           skip1719
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -25864,7 +25942,7 @@ skip1710:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1711:
+skip1719:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -25890,9 +25968,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1713
+	JL           skip1721
 
-loop1712:
+loop1720:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -25905,13 +25983,13 @@ loop1712:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1712
+	JGE          loop1720
 
-skip1713:
+skip1721:
 	CMPQ DX, $+8
-	JL   skip1715
+	JL   skip1723
 
-loop1714:
+loop1722:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -25920,11 +25998,11 @@ loop1714:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1714
+	JGE          loop1722
 
-skip1715:
+skip1723:
 	CMPQ         DX, $+0
-	JE           skip1716
+	JE           skip1724
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -25937,7 +26015,7 @@ skip1715:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1716:
+skip1724:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -25960,9 +26038,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1718
+	JL           skip1726
 
-loop1717:
+loop1725:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -26045,13 +26123,13 @@ loop1717:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1717
+	JGE          loop1725
 
-skip1718:
+skip1726:
 	CMPQ DX, $+8
-	JL   skip1720
+	JL   skip1728
 
-loop1719:
+loop1727:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -26104,11 +26182,11 @@ loop1719:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1719
+	JGE          loop1727
 
-skip1720:
+skip1728:
 	CMPQ         DX, $+0
-	JE           skip1721
+	JE           skip1729
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26165,7 +26243,7 @@ skip1720:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1721:
+skip1729:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26190,9 +26268,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1723
+	JL           skip1731
 
-loop1722:
+loop1730:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -26205,13 +26283,13 @@ loop1722:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1722
+	JGE          loop1730
 
-skip1723:
+skip1731:
 	CMPQ BX, $+8
-	JL   skip1725
+	JL   skip1733
 
-loop1724:
+loop1732:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -26220,11 +26298,11 @@ loop1724:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1724
+	JGE          loop1732
 
-skip1725:
+skip1733:
 	CMPQ         BX, $+0
-	JE           skip1726
+	JE           skip1734
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -26235,7 +26313,7 @@ skip1725:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1726:
+skip1734:
 	VZEROUPPER
 	RET
 
@@ -26249,9 +26327,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1730
+	JL           skip1738
 
-loop1729:
+loop1737:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -26265,32 +26343,32 @@ loop1729:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1727
+	JNE       near1735
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1729
+	JGE       loop1737
 
-skip1730:
-near1727:
+skip1738:
+near1735:
 	CMPQ DX, $+8
-	JL   skip1732
+	JL   skip1740
 
-loop1731:
+loop1739:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1728
+	JNE       found1736
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1731
+	JGE       loop1739
 
-skip1732:
+skip1740:
 	MOVL $0x00000001, AX
 
-found1728:
+found1736:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

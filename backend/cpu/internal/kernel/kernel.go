@@ -91,6 +91,8 @@ type Set struct {
 	quantize, dequantize map[tensor.DType]Func
 	// transpose is move for an A that is dense along its columns, in multiples of 8 both ways.
 	transpose Func
+	// everyOther is move for an A whose elements are two apart, and interleave stores those of A and B in turn. Both take multiples of 8.
+	everyOther, interleave Func
 }
 
 type typedOp struct {

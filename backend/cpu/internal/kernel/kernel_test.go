@@ -183,6 +183,25 @@ func TestMovesMatchThePortableOne(t *testing.T) {
 	})
 }
 
+func TestMovesOfPairsPutEachElementInItsPlace(t *testing.T) {
+	eachAccelerated(t, func(t *testing.T, s *Set, source *rand.Rand) {
+		const most = 40
+		layouts := [][2]int{{1, 2}, {1, 3}, {2 * most, 1}, {2 * most, 2}} // strides of the rows and the columns
+		for i := range most * len(layouts) * len(layouts) {
+			cols, from, to := 1+i%most, layouts[i/most%len(layouts)], layouts[i/most/len(layouts)]
+			src, got := normal(source, 4*most), normal(source, 4*most)
+			want := slices.Clone(got)
+			for j := range 2 * cols {
+				want[j%2*to[0]+j/2*to[1]] = src[j%2*from[0]+j/2*from[1]]
+			}
+			s.Move32(&Operands{Dst: Tile{Dense(got, 0).P, 4 * to[0], 4 * to[1]}, A: Tile{Dense(src, 0).P, 4 * from[0], 4 * from[1]}, Rows: 2, Cols: cols})
+			if !slices.Equal(got, want) {
+				t.Fatalf("%d columns from strides %v to %v: got %v, want %v", cols, from, to, got, want)
+			}
+		}
+	})
+}
+
 // ulps returns the error in units of the last place of a float32 near want.
 func ulps(got float32, want float64) float64 {
 	if rounded := float32(want); got == rounded || got != got && want != want {

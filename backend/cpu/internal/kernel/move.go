@@ -28,7 +28,15 @@ func (s *Set) move16(o *Operands) {
 
 // Move32 is the kernel that Move returns for elements of four bytes.
 func (s *Set) Move32(o *Operands) {
-	switch {
+	switch pairs := o.Rows == 2 && o.Dst.Row == 4; {
+	case pairs && o.A.Row == 4:
+		o.Rows = 1
+		move[uint64](o)
+		o.Rows = 2
+	case pairs && s.interleave != nil && o.Dst.Col == 8 && o.A.Col == 4 && o.Cols >= 8:
+		o.B, o.Rows = o.A.At(1, 0), 1
+		inEights(o, s.interleave)
+		o.Rows = 2
 	case s.move == nil || o.Dst.Col != 4:
 		move[uint32](o)
 	case o.A.Col == 4:
@@ -37,8 +45,21 @@ func (s *Set) Move32(o *Operands) {
 		s.fill(o)
 	case s.transpose != nil && o.A.Row == 4 && o.Rows >= 8 && o.Cols >= 8:
 		s.moveTransposed(o)
+	case s.everyOther != nil && o.A.Col == 8 && o.Cols >= 8:
+		o.B = o.A
+		inEights(o, s.everyOther)
 	default:
 		move[uint32](o)
+	}
+}
+
+// inEights covers a ragged end with columns that overlap the others.
+func inEights(o *Operands, f Func) {
+	if f(o); o.Cols%8 != 0 {
+		all, last := *o, o.Cols-8
+		o.Dst, o.A, o.B, o.Cols = all.Dst.At(0, last), all.A.At(0, last), all.B.At(0, last), 8
+		f(o)
+		*o = all
 	}
 }
 

@@ -115,6 +115,10 @@ func (f *Frame) sweep(l *Loop, b Block, produced, into kernel.Tile) {
 	f.Enter(l)
 	last := &l.steps[len(l.steps)-1]
 	width := min(b.Cols, TileSize)
+	if rows := min(b.Rows, 16); rows >= 8 && rows*width > TileSize && l.Scattered(l.ColAxis) > l.Scattered(l.RowAxis) {
+		width = TileSize / 16 // a transposed load moves in blocks
+	}
+	onlyMoves := len(l.steps) == 1 && last.kind == plan.Load && len(last.guards) == 0
 	for row := 0; row < b.Rows; row += f.rows {
 		f.Seek(0, l.ColAxis, b.Row+row*l.spacing)
 		f.rows = min(b.Rows-row, TileSize/width, l.Shape[l.RowAxis]-f.Index[l.RowAxis])
@@ -124,7 +128,9 @@ func (f *Frame) sweep(l *Loop, b Block, produced, into kernel.Tile) {
 			if into.P == nil {
 				dst = f.locate(l.output).tile(f.Memory[l.target], last.size, f.rows, f.cols)
 			}
-			if value := f.run(produced.At(row, col), dst); value != dst {
+			if onlyMoves {
+				f.copy(last, dst, f.locate(last.view).tile(f.Memory[last.Buffer.ID], last.size, f.rows, f.cols), f.rows, f.cols)
+			} else if value := f.run(produced.At(row, col), dst); value != dst {
 				f.copy(last, dst, value, f.rows, f.cols)
 			}
 		}

@@ -113,6 +113,11 @@ func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
 			p.start += int(*(*int64)(index.P)) * s.stride
 			return p.tile(data, s.size, rows, cols)
 		}
+		for row := 0; row < rows && f.loop.code.prefetch != nil; row++ { // so that the rows' misses overlap
+			o := &f.operands
+			o.A, o.Rows, o.Cols = plane{p.start + row*p.row + int(*kernel.Element[int64](index, row, 0))*s.stride, 0, 1}.tile(data, s.size, 1, cols), 1, bytes+63
+			f.loop.code.prefetch(o)
+		}
 		for row := range rows {
 			start := (p.start + row*p.row + int(*kernel.Element[int64](index, row, 0))*s.stride) * s.size
 			copy(unsafe.Slice((*byte)(dst.At(row, 0).P), bytes), data[start:start+bytes:len(data)])

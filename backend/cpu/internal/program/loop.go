@@ -192,11 +192,13 @@ func (l *Loop) SharesIndices(axis int) bool {
 	return gathers
 }
 
+// shortRow is a length that is not worth a kernel's setting up.
+const shortRow = 8
+
 // Arrange orders the axes of a loop whose positions may be visited in any order: the columns go
 // where the output is dense, and the rows where a transposed load is. It reports whether there is
 // such a load, in which case tiles should be about square.
 func (l *Loop) Arrange() (transposed bool) {
-	const short = 8 // a row that is not worth a kernel's setting up
 	l.Merge(0, len(l.Shape))
 	if axis := slices.Index(l.output.strides, 1); axis >= 0 {
 		l.moveToEnd(axis)
@@ -211,7 +213,7 @@ func (l *Loop) Arrange() (transposed bool) {
 		l.moveToEnd(rows)
 		l.moveToEnd(last - 1)
 	}
-	if last > 0 && l.Shape[last] < short && l.Shape[last-1] > short {
+	if last > 0 && l.Shape[last] < shortRow && l.Shape[last-1] > shortRow {
 		l.moveToEnd(last - 1)
 	}
 	if l.MergeRows(); rows < 0 {
@@ -220,20 +222,29 @@ func (l *Loop) Arrange() (transposed bool) {
 	return rows >= 0
 }
 
-// fillTiles takes the rows from the axis before theirs if that makes small tiles larger, as where
-// each token has a few heads. It goes through that axis in runs, so that memory is still read about in order.
+// fillTiles makes small tiles larger with a run of the nearest axis that is long, so that memory is still read
+// about in order. The run becomes the rows, as where each token has a few heads, or the columns if those are short.
 func (l *Loop) fillTiles() {
-	outer, most := l.RowAxis-1, TileSize/l.Shape[l.ColAxis]
-	if outer < 0 {
-		return
+	const longestRun = 128
+	rows, cols := l.Shape[l.RowAxis], l.Shape[l.ColAxis]
+	least, most := 2*rows, TileSize/cols
+	pairs := rows == 2 && l.output.strides[l.RowAxis] == 1
+	short := cols < shortRow || pairs && cols <= TileSize/longestRun
+	if short {
+		least, most = 4*shortRow, longestRun
+	} else if pairs {
+		return // which have moves of their own
 	}
-	for run := most; run >= 2*l.Shape[l.RowAxis]; run-- {
-		if l.Shape[outer]%run == 0 {
-			l.split(outer, run)
-			l.moveToEnd(outer + 1)
-			l.moveToEnd(len(l.Shape) - 2)
-			l.RowAxis, l.ColAxis = len(l.Shape)-2, len(l.Shape)-1
-			return
+	for outer := l.RowAxis - 1; outer >= 0 && rows < least && Product(l.Shape[outer+1:]) <= TileSize; outer-- {
+		for run := most; run >= least; run-- {
+			if l.Shape[outer]%run == 0 {
+				l.split(outer, run)
+				if l.moveToEnd(outer + 1); !short {
+					l.moveToEnd(len(l.Shape) - 2)
+				}
+				l.RowAxis, l.ColAxis = len(l.Shape)-2, len(l.Shape)-1
+				return
+			}
 		}
 	}
 }

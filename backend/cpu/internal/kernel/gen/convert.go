@@ -49,10 +49,35 @@ func conversions() {
 	narrowing("toInt8", 1, func(x value, dst operand.Mem) { storeBytes(saturated(x, -128, 127), dst, true) })
 	narrowing("toUint8", 1, func(x value, dst operand.Mem) { storeBytes(saturated(x, 0, 255), dst, false) })
 
+	if isa == avx2 { // wider vectors would need other shuffles, and memory is the limit
+		pairs()
+	}
 	quantize("quantizeInt8", -128, 127)
 	quantize("quantizeUint8", 0, 255)
 	dequantize("dequantizeInt8", build.VPMOVSXBD)
 	dequantize("dequantizeUint8", build.VPMOVZXBD)
+}
+
+// pairs emits the moves between a row and every other element, as of complex numbers.
+func pairs() {
+	eachVector(function("everyOther", "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		from := at(rows[1]).Idx(col, 8)
+		x := span{vectors: 1}.load(from)[0]
+		build.VSHUFPS(operand.U8(0b11_01_10_00), from.Offset(28), x, x) // which ends with the last element that is wanted
+		build.VPERMPD(operand.U8(0b11_01_10_00), x, x)
+		build.VMOVUPS(x, at(rows[0]).Idx(col, 4))
+	})
+	finish()
+	eachVector(function("interleave", "Operands", ""), []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
+		a, b, x := build.YMM(), build.YMM(), build.YMM()
+		build.VPERMPD(operand.U8(0b11_01_10_00), at(rows[1]).Idx(col, 4), a)
+		build.VPERMPD(operand.U8(0b11_01_10_00), at(rows[2]).Idx(col, 4), b)
+		for half, unpack := range []instruction{build.VUNPCKLPS, build.VUNPCKHPS} {
+			unpack(b, a, x)
+			build.VMOVUPS(x, at(rows[0]).Idx(col, 8).Offset(32*half))
+		}
+	})
+	finish()
 }
 
 // withGrid emits a kernel whose B is a scale, and C a zero point.

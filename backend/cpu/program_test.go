@@ -138,6 +138,10 @@ func TestCastsMatchConvert(t *testing.T) {
 			c := newCode(200)
 			c.add(plan.Instr{Op: ir.Cast, DType: to, Args: []int{c.load(source)}})
 			r.check(r.finish(&plan.Step{}, c), 0)
+			andBack := newCode(200)
+			there := andBack.add(plan.Instr{Op: ir.Cast, DType: to, Args: []int{andBack.load(source)}})
+			andBack.add(plan.Instr{Op: ir.Cast, DType: from, Args: []int{there}})
+			r.check(r.finish(&plan.Step{}, andBack), 0)
 		}
 	}
 }

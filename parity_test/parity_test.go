@@ -10,6 +10,7 @@ import (
 	"github.com/trident-compiler/trident/internal/checks/corpus"
 	"github.com/trident-compiler/trident/internal/checks/gputest"
 	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/demo"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/parity_test/internal/harness"
 	"github.com/trident-compiler/trident/target"
@@ -127,4 +128,14 @@ func TestRandomGraphsMatchTheReference(t *testing.T) {
 			})
 		}
 	})
+}
+
+// The reference would take minutes over a product that is large enough for its tiles to go in bands.
+func TestALargeProductFollowsTheCPU(t *testing.T) {
+	c := corpus.Case{Model: demo.Linear(1, 1088, 6000), Inputs: corpus.X(corpus.Dim{Name: "rows", Min: 1, Max: 3300}, 1088)}
+	gputest.OnEach(t, func(t *testing.T, on target.Target) {
+		inputs := kit.Must(c.Sample(1, harness.Most))(t)
+		want := kit.Must(harness.ViaAOT(t, c, target.Target{Device: target.CPU}).Run(t.Context(), inputs...))(t)
+		harness.MatchesReference(t, "aot", kit.Must(harness.ViaAOT(t, c, on).Run(t.Context(), inputs...))(t), want, harness.Tolerance(on))
+	}, "cuda", "cuda -precision=fp16", "cuda -tactic=mma -precision=fp16")
 }

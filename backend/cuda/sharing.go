@@ -12,7 +12,6 @@ import (
 	"github.com/trident-compiler/trident/backend/cuda/internal/driver"
 	"github.com/trident-compiler/trident/backend/cuda/internal/kernel"
 	"github.com/trident-compiler/trident/internal/plan"
-	"github.com/trident-compiler/trident/internal/sym"
 )
 
 // This file lets the engines of one model share their constants, which it knows by their contents.
@@ -54,7 +53,7 @@ func identify(recipes []*kernel.Recipe, kept []*plan.Buffer) map[*plan.Buffer]id
 	for _, recipe := range recipes {
 		var work []byte
 		for _, k := range recipe.Packing {
-			work = fmt.Appendln(work, len(k.Source), k.Source, k.Entry, k.Literals, sym.EvalAll(k.Sizes, nil), k.Blocks(nil))
+			work = fmt.Appendln(work, len(k.Source), k.Source, k.Entry, k.Args(kernel.Header{}, nil, nil), k.Blocks(nil))
 			for _, p := range k.Pointers {
 				work = fmt.Appendln(work, of(p.Buffer), slices.Index(recipe.Packed, p.Buffer), p.Buffer.DType, p.Offset)
 			}

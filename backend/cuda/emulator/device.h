@@ -45,6 +45,8 @@ inline u32 __byte_perm(u32 x, u32 y, u32 picks) {
   for (int i = 0; i < 4; i++) z |= (((u64)y << 32 | x) >> 8 * (picks >> 4 * i & 7) & 255) << 8 * i;
   return z;
 }
+inline int __clzll(u64 x) { return x ? __builtin_clzll(x) : 64; }
+inline u64 __umul64hi(u64 x, u64 y) { return (unsigned __int128)x * y >> 64; }
 inline int __ffs(u32 x) { return __builtin_ffs(x); }
 
 // One thread runs at a time, so any update is atomic.
@@ -79,6 +81,7 @@ inline float min_or_nan(float x, float y) { return x < y || x != x ? x : y; }
 inline u32 two_halves(float low, float high) { return to_half(low) | to_half(high) << 16; }
 inline u32 subtract_halves(u32 x, u32 y) { return two_halves(from_half(x) - from_half(y), from_half(x >> 16) - from_half(y >> 16)); }
 inline u32 multiply_halves(u32 x, u32 y) { return two_halves(from_half(x) * from_half(y), from_half(x >> 16) * from_half(y >> 16)); }
+inline u32 masked_or(u32 x, u32 mask, u32 more) { return x & mask | more; }
 inline u32 two_bfloats(float low, float high) { return to_bfloat(low) | to_bfloat(high) << 16; }
 inline u32 two_finite_bfloats(float low, float high) { return to_finite_bfloat(low) | to_finite_bfloat(high) << 16; }
 

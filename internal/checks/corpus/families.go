@@ -66,6 +66,15 @@ func Sequences() []Case {
 		{"large heads", attend(f.AttentionOptions{Causal: true}), X(1, 2, Dim{"length", 1, 150}, 3*160)},
 		{"largest heads", attend(f.AttentionOptions{}), X(1, 1, Dim{"length", 1, 70}, 3*512)},
 		{"recurrent layers", recurrentLayers, X(Dim{"batch", 1, 19}, Dim{"steps", 1, 6}, 12)},
+		{"decoding many sequences", shared(1, func(x f.Value) f.AttentionOptions {
+			return f.AttentionOptions{Mask: f.Range(0, x.Size(2), 1).LessEqual(f.Range(0, x.Size(0), 1).Mul(19).Reshape(-1, 1, 1, 1))}
+		}), X(Dim{"batch", 1, 36}, 8, 640, 24)},
+		{"decoding with large heads", shared(5, middle), X(1, 12, Dim{"length", 5, 900}, 200)},
+		{"more heads than processors", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true} }), X(3, 36, Dim{"length", 1, 270}, 8)},
+		{"large scores", func(x f.Value) f.Value {
+			exact := f.Cat(3, x.Mul(4).Round().Div(4), x.Mul(0).Add(64))
+			return f.Attention(exact, exact, x, f.AttentionOptions{Scale: 0.25})
+		}, X(1, 2, Dim{"length", 1, 90}, 16)},
 	}
 }
 

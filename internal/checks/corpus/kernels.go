@@ -50,6 +50,12 @@ func Products() []Case {
 			both := x.Add(demo.Linear(1, 2112, 2112).Forward(x)).RMSNormalize(1, 1e-5).Mul(weight(2, 2112).Add(40)).MatMul(weight(3, 2112, 128)).Div(40)
 			return both.Narrow(1, 0, 64).Silu().Mul(both.Narrow(1, 64, 64))
 		}, X(Dim{"rows", 1, 20}, 2112)},
+		{"norms of one row", func(x f.Value) (wide, narrow f.Value) {
+			block := func(x f.Value, width int) f.Value {
+				return x.Add(demo.Linear(3, width, width).Forward(nn.LayerNorm{Weight: weight(1, width).Add(1), Bias: weight(2, width)}.Forward(x)).Relu())
+			}
+			return block(x, 1056), block(x.Narrow(1, 0, 160), 160)
+		}, X(Dim{"rows", 1, 3}, 1056)},
 	}
 }
 

@@ -1,34 +1,35 @@
 // Attention in one pass over the keys, with a running softmax, so that no scores are stored.
-// This file has what its two kernels share.
+// This file has what its kernels share.
 //
-// A block takes 16 queries for each of its warps, and COLUMNS of the values' WIDTH. It reads q, k and
-// v in place. Keys and values come in tiles of KEY_TILE, the next one loading while this one is used.
+// Unless it is FOLDED, a block takes 16 queries for each of its warps, and COLUMNS of the values' WIDTH.
+// It reads q, k and v in place. Keys and values come in tiles of KEY_TILE, the next one loading while this one is used.
 // Only the last tile is RAGGED, and pays for checking where the keys end. Tiles that are hidden from
 // all of the block's queries, before the first visible key or after the last, are never loaded.
 
 constexpr int PER_COPY = 16 / sizeof(T), PER_STEP = 32 / sizeof(T);
-constexpr int K_STEPS = (DEPTH + PER_STEP - 1) / PER_STEP, V_TILES = (COLUMNS + 15) / 16 * 2;
+constexpr int K_STEPS = (DEPTH + PER_STEP - 1) / PER_STEP, V_UNIT = FOLDED ? PER_COPY : 2;
+constexpr int V_TILES = (COLUMNS + 8 * V_UNIT - 1) / (8 * V_UNIT) * V_UNIT;  // of 8 columns
 
 // Where a warp works.
 struct Place {
   idx batch, head, rows, block_row, warp_row, begin, end;
   int split, first_column;
   Sequence sequence;
-  DEV Place(const Args& a) {
+  DEV Place(const Args& a, u32 i) {
     rows = FOLDED ? GROUP * QUERIES : QUERIES;
     const u32 tiles = (rows + QUERY_TILE - 1) / QUERY_TILE, heads = FOLDED ? HEADS / GROUP : HEADS;
-    u32 i = blockIdx.x;
     first_column = i % SLABS * COLUMNS, i /= SLABS;
     split = i % (u32)SPLITS, i /= (u32)SPLITS;
     // Causal tiles go from the longest, for as many heads together as keep their keys in the cache.
     constexpr u32 TOGETHER = CAUSAL && !FOLDED ? 8 : 1;
-    const u32 first = i / (tiles * TOGETHER) * TOGETHER, count = TOGETHER > 1 ? min(TOGETHER, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
-    block_row = (idx)(CAUSAL ? tiles - 1 - rest / count : rest) * QUERY_TILE, i = first + rest % count;
+    const u32 first = (u32)(i / BY_TILES) / TOGETHER * TOGETHER, count = TOGETHER > 1 ? min(TOGETHER, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
+    const u32 tile = count == TOGETHER ? rest / TOGETHER : rest / count;
+    block_row = (idx)(CAUSAL ? tiles - 1 - tile : tile) * QUERY_TILE, i = first + rest - tile * count;
     head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
     sequence.find(a, batch);
     if (!FOLDED) rows = sequence.queries(a);
-    warp_row = block_row + threadIdx.x / 32 * 16;
-    begin = max(query(a, FOLDED ? 0 : block_row).first(a), (idx)0) / KEY_TILE * KEY_TILE + split * KEY_TILE;
+    warp_row = block_row + (FOLDED ? 0 : threadIdx.x / 32 * 16);
+    begin = max(query(a, FOLDED ? 0 : block_row).first(a), (idx)0) / KEY_TILE * KEY_TILE + (FOLDED ? threadIdx.x / 32 * SPLITS + split : 0) * KEY_TILE;
     end = min(query(a, FOLDED ? rows - 1 : block_row + QUERY_TILE - 1).end(a), KEYS);
   }
   // The query in a row, or the last one in place of one that does not exist.
@@ -40,7 +41,7 @@ struct Place {
   DEV const T* q(const Args& a) const { return query(a, 0).q(a); }
   DEV const T* k(const Args& a) const { return query(a, 0).k(a); }
   DEV const T* v(const Args& a) const { return query(a, 0).v(a) + first_column; }
-  DEV idx stride(const Args& a) const { return KEY_TILE * SPLITS; }
+  DEV idx stride(const Args& a) const { return KEY_TILE * (FOLDED ? THREADS / 32 * SPLITS : 1); }
 
   // Whether the block's queries lie beyond the end of a short sequence.
   DEV bool is_idle() const { return sizeof(Sequence) > 1 && block_row >= rows; }
@@ -48,29 +49,20 @@ struct Place {
   // Narrows the keys to those that the mask shows to some query. The whole block calls it.
   DEV void skip_masked(const Args& a) {
 #if SKIPS_MASKED
-    if (KEYS <= (FOLDED ? stride(a) : 2 * KEY_TILE)) return;
+    if (KEYS <= 2 * KEY_TILE) return;
     __shared__ u32 found[2];
-    const u32 pieces = end > begin ? (end - begin + stride(a) - 1) / stride(a) * (KEY_TILE / 16) : 0;
+    const u32 pieces = end > begin ? (end - begin + 15) / 16 : 0;
     if (threadIdx.x == 0) found[0] = ~0u, found[1] = 0;
     __syncthreads();
     u32 least = ~0u, most = 0;
     const u32 distinct = ONE_MASK_ROW ? 1 : min(rows - block_row, (idx)QUERY_TILE);
     _Pragma("unroll 4") for (u32 i = threadIdx.x; i < pieces * distinct; i += THREADS) {
       const u32 tile = i % pieces / (KEY_TILE / 16);
-      const idx key = begin + tile * stride(a) + i % (KEY_TILE / 16) * 16;
-      const bool* from = query(a, block_row + i / pieces).mask(a, key);
-      u32 any = 0;
-      if (MASK_KEY_STRIDE == 1 && key + 16 <= KEYS && (u64)from % 16 == 0) {
-        const Pack<u32, 4> bytes = *(const Pack<u32, 4>*)from;
-        any = bytes.at[0] | bytes.at[1] | bytes.at[2] | bytes.at[3];
-      } else {
-        UNROLL for (int j = 0; j < 16; j++) any |= key + j < KEYS && from[j * MASK_KEY_STRIDE];
-      }
-      if (any) least = min(least, tile), most = max(most, tile + 1);
+      if (query(a, block_row + i / pieces).sees_any(a, begin + i % pieces * 16)) least = min(least, tile), most = max(most, tile + 1);
     }
     if (most > 0) atomicMin(found, least), atomicMax(found + 1, most);
     __syncthreads();
-    if (found[1] > 0) end = min(end, begin + (idx)(found[1] - 1) * stride(a) + KEY_TILE), begin += found[0] * stride(a);
+    if (found[1] > 0) end = min(end, begin + (idx)found[1] * KEY_TILE), begin += found[0] * KEY_TILE;
     else if (literal<f32>(MASKED_SCORE) == -INFINITE) end = 0;  // with a filler, a blind query takes every key
 #endif
   }
@@ -134,47 +126,52 @@ struct Progress {
       decay[half] = exp2_fast((before - top[half]) * to_exponent());
       total[half] *= decay[half];
     }
-    UNROLL for (int i = 0; i < N; i++) total[i / 2 % 2] += scores[i] = exp2_fast((scores[i] - top[i / 2 % 2]) * to_exponent());
+    // In 16 bits one fused instruction subtracts and scales, if rounding the scaled top moves no weight by more than 4e-5.
+    const auto apart = [&](int half) { return MODE >= TF32 || fabsf(top[half]) * to_exponent() > 1024; };
+    if (MODE >= TF32 || __ballot_sync(~0u, apart(0) || apart(1))) {
+      UNROLL for (int i = 0; i < N; i++) scores[i] -= apart(i / 2 % 2) ? top[i / 2 % 2] : 0;
+    }
+    UNROLL for (int i = 0; i < N; i++) total[i / 2 % 2] += scores[i] = exp2_fast(fmaf(scores[i], to_exponent(), apart(i / 2 % 2) ? 0 : -top[i / 2 % 2] * to_exponent()));
   }
+  DEV void forget_weights() { largest[0] = largest[1] = -INFINITE, total[0] = total[1] = 0; }
   DEV void fade() {
     UNROLL for (int i = 0; i < V_TILES * 4; i++) out[i] *= decay[i / 2 % 2];
   }
 
-  // The results pass through shared memory, so that each thread stores V neighbours.
-  DEV void finish(const Args& a, const Place& at, u8* shared) {
-    constexpr int PITCH = V_TILES * 8 + 8, PER_ROW = COLUMNS / V;
-    const int lane = threadIdx.x % 32;
-    f32* mine = (f32*)shared + threadIdx.x / 32 * 16 * PITCH;
+  // The results of eight rows at a time pass through shared memory, so that each thread stores runs of V neighbours.
+  DEV void finish(const Args& a, const Place& at, const f32 (&totals)[2], u8* shared) const {
+    constexpr int PITCH = V_TILES * 8 + 4, RUNS = (COLUMNS / V + 3) / 4;
+    f32* mine = (f32*)shared + threadIdx.x / 4 * PITCH;
+    const f32 scales[2] = {reciprocal(a, across_lanes<4>(totals[0], Plus())), reciprocal(a, across_lanes<4>(totals[1], Plus()))};
+    const auto within = [&](int run) { return (4 * run + (int)threadIdx.x % 4) * V; };
+    const auto is_inside = [&](int run) { return (COLUMNS % (4 * V) == 0 || within(run) < COLUMNS) && (SLABS * COLUMNS == WIDTH || at.first_column + within(run) < WIDTH); };
+    u64 suspects[2] = {};
     UNROLL for (int half = 0; half < 2; half++) {
-      UNROLL for (int distance = 1; distance < 4; distance *= 2) total[half] += __shfl_xor_sync(~0u, total[half], distance);
-      const f32 scale = SPLITS > 1 ? 1 : reciprocal(a, total[half]);
+      __syncwarp();
       UNROLL for (int n = 0; n < V_TILES; n++)
-        *(Pack<f32, 2>*)(mine + (lane / 4 + 8 * half) * PITCH + 8 * n + lane % 4 * 2) = {{out[4 * n + 2 * half] * scale, out[4 * n + 2 * half + 1] * scale}};
+        *(Pack<f32, 2>*)(mine + 8 * n + threadIdx.x % 4 * 2) = {{out[4 * n + 2 * half] * scales[half], out[4 * n + 2 * half + 1] * scales[half]}};
+      __syncwarp();
+      const idx row = at.own(a, half).result_row(a);
+      const bool exists = at.warp_row + threadIdx.x % 32 / 4 + 8 * half < at.rows;
+      // Positions are clamped rather than under branches, so that the loads of a few runs are in flight together.
+      UNROLL for (int first = 0; first < RUNS; first += 4) {
+        Pack<Stored, V> values[4];
+        UNROLL for (int run = first; run < first + 4 && run < RUNS; run++) {
+          const int from = is_inside(run) ? within(run) : 0;
+          const Pack<f32, V> results = *(const Pack<f32, V>*)(mine + from);
+          const bool live = exists && is_inside(run), suspect = live && is_suspect(results);
+          suspects[half] |= (u64)suspect << run;
+          values[run - first] = epilogue(a, row, at.first_column + from, 0, live && !suspect, results);
+        }
+        UNROLL for (int run = first; run < first + 4 && run < RUNS; run++)
+          if (exists && is_inside(run)) store(a, row, at.first_column + within(run), values[run - first]);
+      }
     }
-    __syncwarp();
-    const auto row_of = [&](int i) { return at.warp_row + i / PER_ROW; };
-    const auto column_of = [&](int i) { return at.first_column + i % PER_ROW * V; };
-    const auto exists = [&](int i) { return i < 16 * PER_ROW && row_of(i) < at.rows && (SLABS * COLUMNS == WIDTH || column_of(i) < WIDTH); };
-    const auto results = [&](int i) -> Pack<f32, V>& { return *(Pack<f32, V>*)(mine + i / PER_ROW * PITCH + i % PER_ROW * V); };
-#if FOLDED
-    if (SPLITS > 1) {
-      const auto part = [&](const Query& query) { return PARTS + (query.result_row(a) * SPLITS + at.split) * PART_PITCH; };
-      for (int i = lane; i < 16 * PER_ROW; i += 32)
-        if (exists(i)) *(Pack<f32, V>*)(part(at.query(a, row_of(i))) + column_of(i)) = results(i);
-      UNROLL for (int half = 0; half < 2; half++)
-        if (lane % 4 == 0 && at.first_column == 0 && at.warp_row + lane / 4 + 8 * half < at.rows)
-          part(at.own(a, half))[WIDTH] = largest[half], part(at.own(a, half))[WIDTH + 1] = total[half];
-      return;
+    NO_UNROLL while (HIDES && (suspects[0] | suspects[1]) != 0) {
+      const int half = suspects[0] == 0, run = 63 - __clzll(half ? suspects[1] : suspects[0]);
+      store_result(a, at.own(a, half), at.first_column + within(run), attend_plainly(a, at.own(a, half), at.first_column + within(run)));
+      suspects[0] ^= (u64)!half << run, suspects[1] ^= (u64)half << run;
     }
-#endif
-    bool suspect = false;
-    UNROLL for (int i = 0; i < V_TILES * 4; i++) suspect |= HIDES && out[i] * 0 != 0;
-    if (HIDES && __ballot_sync(~0u, suspect)) {
-      NO_UNROLL for (int i = lane; i < 16 * PER_ROW; i += 32)
-        if (exists(i) && is_suspect(results(i))) results(i) = attend_plainly(a, at.query(a, row_of(i)), column_of(i));
-    }
-    UNROLL for (int start = 0; start < 16 * PER_ROW; start += 32)
-      if (const int i = start + lane; exists(i)) store_result(a, at.query(a, row_of(i)), column_of(i), results(i));
   }
 };
 

@@ -38,12 +38,6 @@ type attention struct {
 	splitting             *splitting
 }
 
-// A splitting shares the keys of few queries among several blocks.
-type splitting struct {
-	ways  sym.Expr
-	parts *plan.Buffer
-}
-
 func (c *cook) attention() {
 	in := c.step.Inputs
 	a := &attention{cook: c, width: int(in[2].Shape[3].Typical()), group: in[0].Shape[1].Div(in[1].Shape[1].Max(sym.One)).Max(sym.One)}
@@ -54,12 +48,7 @@ func (c *cook) attention() {
 	a.q, a.k, a.v = a.padded(in[0], a.depth), a.padded(in[1], a.depth), a.padded(in[2], a.slabs*a.columns)
 	a.q, a.k, a.v, a.starts = c.step.Unragged(a.q), c.step.Unragged(a.k), c.step.Unragged(a.v), c.step.Starts()
 
-	const fewQueries, manyKeys = 64, 128
-	queries, keys := a.q.Shape[2], a.k.Shape[2]
-	few := a.group.Mul(queries).Less(sym.Int(fewQueries + 1)).Min(sym.Int(manyKeys).Less(keys))
-	if queries == keys {
-		few = sym.Zero
-	}
+	few := a.hasFewQueries()
 	c.onlyIf(few, a.splitKeys)
 	long := a.isLong().Mul(a.isEven())
 	c.onlyIf(long, a.long)
@@ -91,38 +80,6 @@ func (a *attention) masked() bool  { return a.bias != nil || a.mask != nil }
 // sharedBytes leaves room for what the kernels declare themselves.
 func (a *attention) sharedBytes() int { return a.SharedBytes - 64 }
 
-// splitKeys is the tactic for few queries, as in decoding. The number of ways changes rounding, so
-// it follows from the sizes alone.
-func (a *attention) splitKeys() {
-	folded := *a
-	folded.splitting = &splitting{}
-	t, fits := folded.mmaTile()
-	if !fits {
-		a.mma()
-		return
-	}
-	together := min(max(a.SharedBytes/(folded.mmaBytes(t)+1024), 1), 8) * a.Processors
-	heads := a.k.Shape[0].Mul(a.k.Shape[1]).Mul(sym.Int(a.slabs))
-	ways := sym.Int(together).Div(heads.Max(sym.One)).Min(a.k.Shape[2].CeilDiv(sym.Int(2 * t.columns))).Max(sym.One)
-	rows := sym.Product(a.step.Shape[:3])
-	folded.splitting = &splitting{ways, a.scratch(tensor.Float32, rows.Mul(ways).Mul(sym.Int(a.partPitch())))}
-	folded.mma()
-	a.Tactic = "flash split, " + a.mode().String()
-	a.onlyIf(sym.One.Less(ways), folded.join)
-}
-
-// partPitch is the floats in one block's findings for a query: its sums, largest score and total weight.
-func (a *attention) partPitch() int { return ceilDiv(a.width+2, 4) * 4 }
-
-func (a *attention) join() {
-	s := a.describe("attention join", plainThreads)
-	if a.splitting == nil {
-		s.define("SPLITS", 0)
-	}
-	runs := sym.Product(a.step.Shape[:3]).Mul(sym.Int(a.width / a.runWidth()))
-	a.add(s.finish(blocksFor(runs, plainThreads/32), "attention_place.cu", "attention_join.cu"))
-}
-
 func (a *attention) mmaBytes(t tile) int {
 	size := a.step.Compute.Size()
 	keyPitch, valuePitch := ceilDiv(a.depth*size, 32)*32+16, ceilDiv(a.columns, 16)*16*size+16
@@ -132,9 +89,6 @@ func (a *attention) mmaBytes(t tile) int {
 func (a *attention) mmaTile() (t tile, fits bool) {
 	keys := a.perBlock()
 	tiles := []tile{{rows: 64, columns: keys}, {rows: 64, columns: keys / 2}, {rows: 64, columns: 16}, {rows: 32, columns: 16}, {rows: 16, columns: 16}}
-	if a.splitting != nil { // a warp is a block, so that none waits for another
-		tiles = []tile{{rows: 16, columns: keys / 2}, {rows: 16, columns: 16}}
-	}
 	for _, t = range tiles {
 		if a.mmaBytes(t) <= a.sharedBytes() {
 			return t, true
@@ -153,7 +107,7 @@ func (a *attention) mma() {
 	}
 	a.Tactic = "flash mma, " + a.mode().String()
 	resident := 2
-	if a.mode() < tf32 && a.headSize() <= 64 && a.splitting == nil {
+	if a.mode() < tf32 && a.headSize() <= 64 {
 		resident = 4
 	}
 	a.add(a.start(t, 2*t.rows, resident, a.mmaBytes(t)).finish(blocksFor(a.blocks(t), 1), "attention_mma.cu"))
@@ -194,8 +148,8 @@ func (a *attention) describe(name string, threads int) *source {
 // start writes what the kernels with tiles have in common. The results reuse the stages' shared memory.
 func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
 	s := a.describe(fmt.Sprintf("attention %dx%d", t.rows, t.columns), threads)
-	s.Shared = max(stagesBytes, t.rows*(a.columns+24)*4)
-	s.even = a.splitting == nil
+	s.Shared = max(stagesBytes, a.resultBytes(t))
+	s.even = true
 	if a.splitting == nil {
 		s.define("SPLITS", 1)
 	}
@@ -203,17 +157,24 @@ func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
 	oneRow := a.mask != nil && a.mask.Strides[2] == sym.Zero && (a.splitting == nil || a.mask.Strides[1] == sym.Zero)
 	skips := a.mask != nil && (a.step.Filler == 0 || a.step.Filler <= -1e30 && oneRow && a.bias == nil && a.splitting == nil)
 	s.defineAll("RESIDENT", resident, "MODE", int(a.mode()), "COLUMNS", a.columns, "SLABS", a.slabs, "QUERY_TILE", t.rows, "KEY_TILE", t.columns,
-		"FOLDED", a.splitting != nil, "SKIPS_MASKED", skips, "ONE_MASK_ROW", oneRow)
+		"BY_TILES", by{a.rows().CeilDiv(sym.Int(t.rows))}, "FOLDED", a.splitting != nil, "SKIPS_MASKED", skips, "ONE_MASK_ROW", oneRow)
 	s.include("tensorcore.cu", "attention_place.cu", "attention.cu")
 	return s
 }
 
-func (a *attention) blocks(t tile) sym.Expr {
-	heads, rows := a.q.Shape[1], a.q.Shape[2]
+// resultBytes is the shared memory through which a block's results pass.
+func (a *attention) resultBytes(t tile) int { return t.rows / 2 * (ceilDiv(a.columns, 16)*16 + 4) * 4 }
+
+// rows is how many queries the tiles for one head of keys have among them.
+func (a *attention) rows() sym.Expr {
 	if a.splitting != nil {
-		heads, rows = a.k.Shape[1].Mul(a.splitting.ways), rows.Mul(a.group)
+		return a.group.Mul(a.q.Shape[2])
 	}
-	return a.q.Shape[0].Mul(heads).Mul(rows.CeilDiv(sym.Int(t.rows))).Mul(sym.Int(a.slabs))
+	return a.q.Shape[2]
+}
+
+func (a *attention) blocks(t tile) sym.Expr {
+	return sym.Product(a.q.Shape[:2]).Mul(a.q.Shape[2].CeilDiv(sym.Int(t.rows))).Mul(sym.Int(a.slabs))
 }
 
 func (s *source) defineStrided(name string, o plan.Operand) {

@@ -7,14 +7,14 @@ import (
 
 const longKeyTile = 128
 
-// isLong is 1 at the sizes where a block has enough keys to repay the start of its pipeline, and
-// where there are enough queries for every processor to have a large block.
+// isLong is 1 at the sizes where a job has two whole tiles of keys, and where there are enough
+// queries for every processor to have a large block.
 func (a *attention) isLong() sym.Expr {
 	if !a.usesWGMMA() || a.mode() >= tf32 || a.masked() || a.headSize() > 128 {
 		return sym.Zero
 	}
 	enough := sym.Int(64 * a.Processors).Less(sym.Product(a.q.Shape[:3]))
-	return sym.Int(4*longKeyTile - 1).Less(a.k.Shape[2]).Min(sym.Int(longKeyTile - 1).Less(a.q.Shape[2])).Min(enough)
+	return sym.Int(2*longKeyTile - 1).Less(a.k.Shape[2]).Min(sym.Int(longKeyTile - 1).Less(a.q.Shape[2])).Min(enough)
 }
 
 func (a *attention) long() {
@@ -34,7 +34,7 @@ func (a *attention) long() {
 func (a *attention) longKernel(t tile) *Kernel {
 	const alignmentAndBarriers = 1024 + 256
 	keyPanels := ceilDiv(a.depth, 64)
-	fixed, stageBytes := alignmentAndBarriers+keyPanels*t.rows*128, (keyPanels+ceilDiv(a.columns, 64))*t.columns*128
+	fixed, stageBytes := alignmentAndBarriers+2*keyPanels*t.rows*128+a.resultBytes(t), (keyPanels+ceilDiv(a.columns, 64))*t.columns*128
 	stages := 4
 	if fixed+stages*stageBytes > a.SharedBytes {
 		stages = 2
@@ -47,8 +47,13 @@ func (a *attention) longKernel(t tile) *Kernel {
 			return m
 		})
 	}
-	s.define("STAGES", stages)
+	s.defineAll("STAGES", stages, "JOBS", a.blocks(t))
 	s.writeWGMMA("score", t.columns, a.mode(), fromMemory)
 	s.writeWGMMA("mix", ceilDiv(a.columns, 16)*16, a.mode(), fromRegistersTransposing)
-	return s.finish(blocksFor(a.blocks(t), 1), "warpgroup.cu", "attention_long.cu")
+	return s.finish(func(sizes []int64) int64 {
+		if jobs := a.blocks(t).Eval(sizes); a.step.Causal && a.k.Shape[2].Eval(sizes) > 8*longKeyTile { // they differ too much to be dealt in turn
+			return jobs
+		}
+		return min(a.blocks(t).Eval(sizes), int64(a.Processors))
+	}, "warpgroup.cu", "attention_long.cu")
 }

@@ -44,7 +44,6 @@ template <bool RAGGED> DEV void attend(const Args& a, const Place& at, Progress&
   const int lane = threadIdx.x % 32, keys = RAGGED ? at.end - first_key : KEY_TILE;
   f32 scores[KEY_TILE / 2] = {};
   Masking<KEY_TILE / 2> masking;
-  if (FOLDED) masking.load<RAGGED>(a, at, first_key);  // a lone warp has nothing else to do while it waits
   UNROLL for (int k = 0; k < K_STEPS; k++) {
     const Fragment q = queries.at(k);
     UNROLL for (int n = 0; n < KEY_TILE / 16; n++) {
@@ -55,7 +54,7 @@ template <bool RAGGED> DEV void attend(const Args& a, const Place& at, Progress&
       multiply_stored(scores + 8 * n + 4, q, b[2], b[3]);
     }
   }
-  if (!FOLDED) masking.load<RAGGED>(a, at, first_key);
+  masking.load<RAGGED>(a, at, first_key);
   p.weigh<RAGGED>(a, at, first_key, scores, masking);
   p.fade();
   // Tensor cores truncate as they accumulate, so in SPLIT mode each tile is summed from zero.
@@ -67,7 +66,7 @@ template <bool RAGGED> DEV void attend(const Args& a, const Place& at, Progress&
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];
-  Place at(a);
+  Place at(a, blockIdx.x);
   const auto load = [&](idx first_key, int turn) {
     const u32 stage = shared_address(shared) + turn * STAGE_BYTES;
     if (first_key < at.end) {
@@ -86,22 +85,22 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   }
   at.skip_masked(a);
   load(at.begin, 0);
-  load(at.begin + at.stride(a), 1);
+  load(at.begin + KEY_TILE, 1);
   await_copies<1>();
   __syncthreads();
   const Queries queries(tile);
   Progress p;
   int turn = 0;
-  for (idx first_key = at.begin; first_key < at.end; first_key += at.stride(a), turn ^= 1) {
+  for (idx first_key = at.begin; first_key < at.end; first_key += KEY_TILE, turn ^= 1) {
     if (at.warp_row < at.rows) {
       if (first_key + KEY_TILE <= at.end) attend<false>(a, at, p, queries, shared + turn * STAGE_BYTES, first_key);
       else attend<true>(a, at, p, queries, shared + turn * STAGE_BYTES, first_key);
     }
     __syncthreads();
-    load(first_key + 2 * at.stride(a), turn);
+    load(first_key + 2 * KEY_TILE, turn);
     await_copies<1>();
     __syncthreads();
   }
   __syncthreads();
-  p.finish(a, at, shared);
+  p.finish(a, at, p.total, shared);
 }

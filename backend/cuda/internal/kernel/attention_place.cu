@@ -1,7 +1,7 @@
 // Which keys a query sees, and the plain way to attend to them.
 //
-// With FOLDED, the queries of all heads that share their keys are the rows of one tile, and SPLITS
-// blocks take that head's tiles of keys in turn. That is how few queries fill the GPU.
+// With FOLDED, the queries of all heads that share their keys are the rows of one tile, and the warps
+// of SPLITS blocks take that head's tiles of keys in turn. That is how few queries fill the GPU.
 
 constexpr f32 LOG2E = 1.44269504088896340736f;
 // A positive scale keeps the scores' order, so it can wait for the multiplication that the exponent needs anyway.
@@ -46,6 +46,17 @@ struct Query {
 #ifdef MASK
   DEV const bool* mask(const Args& a, idx key) const { return MASK + (batch * MASK_BATCH_STRIDE + head * MASK_HEAD_STRIDE + number * MASK_ROW_STRIDE + key * MASK_KEY_STRIDE); }
   DEV bool sees(const Args& a, idx key) const { return *mask(a, key); }
+  // Whether it sees one of the 16 keys from this one on.
+  DEV bool sees_any(const Args& a, idx key) const {
+    const bool* from = mask(a, key);
+    if (MASK_KEY_STRIDE == 1 && key + 16 <= KEYS && (u64)from % 16 == 0) {
+      const Pack<u32, 4> bytes = *(const Pack<u32, 4>*)from;
+      return bytes.at[0] | bytes.at[1] | bytes.at[2] | bytes.at[3];
+    }
+    bool any = false;
+    UNROLL for (int j = 0; j < 16; j++) any |= key + j < KEYS && from[j * MASK_KEY_STRIDE];
+    return any;
+  }
 #else
   DEV bool sees(const Args& a, idx key) const { return true; }
 #endif
@@ -83,3 +94,24 @@ DEV bool is_suspect(const Pack<f32, V>& out) {
 DEV void store_result(const Args& a, const Query& query, idx column, const Pack<f32, V>& out) {
   store(a, query.result_row(a), column, epilogue(a, query.result_row(a), column, 0, true, out));
 }
+
+// What some of the keys give for V columns of a result. In memory a row's sums are followed by the other two numbers.
+struct Finding {
+  Pack<f32, V> out = {};
+  f32 largest = -INFINITE, total = 0;
+  static DEV Finding at(const f32* row, int column, int width) { return {*(const Pack<f32, V>*)(row + column), row[width], row[width + 1]}; }
+  DEV void put(f32* row, int column) const {
+    *(Pack<f32, V>*)(row + column) = out;
+    if (column == 0) row[WIDTH] = largest, row[WIDTH + 1] = total;
+  }
+  // Adds one whose largest score is no larger.
+  DEV void add(const Finding& more) {
+    const f32 decay = largest == -INFINITE ? 1 : exp2_fast((more.largest - largest) * to_exponent());
+    total = fmaf(more.total, decay, total);
+    UNROLL for (int j = 0; j < V; j++) out.at[j] = fmaf(more.out.at[j], decay, out.at[j]);
+  }
+  DEV void conclude(const Args& a, const Query& query, idx column) {
+    UNROLL for (int j = 0; j < V; j++) out.at[j] *= reciprocal(a, total);
+    store_result(a, query, column, is_suspect(out) ? attend_plainly(a, query, column) : out);
+  }
+};

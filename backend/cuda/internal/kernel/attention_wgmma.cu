@@ -173,7 +173,7 @@ template <int COUNT, bool RAGGED> DEV void attend(const Args& a, const Place& at
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];
-  Place at(a);
+  Place at(a, blockIdx.x);
   Feeder feeder;
   feeder.q = (shared_address(shared) + 1023) & ~1023u;
   await_predecessor();
@@ -186,5 +186,5 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   NO_UNROLL for (; first_key + KEY_TILE <= at.end; first_key += KEY_TILE) attend<KEY_TILE, false>(a, at, p, feeder, q, first_key);
   if (at.end - first_key > SHORT_TILE) attend<KEY_TILE, true>(a, at, p, feeder, q, first_key);
   else if (at.end - first_key > 0) attend<SHORT_TILE, true>(a, at, p, feeder, q, first_key);
-  p.finish(a, at, shared);
+  p.finish(a, at, p.total, shared);
 }

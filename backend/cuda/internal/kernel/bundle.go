@@ -22,14 +22,10 @@ func kernelOf(apart bool, parts ...part) *Kernel {
 	s, first, dispatch := newSource(parts[0].name, plainThreads), sym.Zero, ""
 	s.Apart = apart
 	for i, p := range parts {
-		shared := len(s.defined)
-		s.printf("namespace part%d {\n", i)
-		p.describe(s)
-		s.include(p.file)
-		s.printf("}\n")
-		for _, name := range s.defined[shared:] {
-			s.printf("#undef %s\n", name)
-		}
+		s.enclose(fmt.Sprint("part", i), func() {
+			p.describe(s)
+			s.include(p.file)
+		})
 		dispatch = fmt.Sprintf("PART(part%d, %s) %s", i, s.size(first), dispatch)
 		first = first.Add(p.blocks)
 	}

@@ -13,19 +13,16 @@ struct Cluster {
   DEV u32 inbox_bytes() const { return (4 * TILE_ROWS * TILE_COLUMNS >> shift) * (ways - 1); }
 
   // Makes the barrier that counts the bytes which the others send.
-  DEV void open(u32 delivered) const {
-    make_barrier(delivered, 1), expect_bytes(delivered, inbox_bytes());
-    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
-  }
+  DEV void open(u32 delivered) const { make_barrier(delivered, 1), expect_bytes(delivered, inbox_bytes()); }
   // Every thread calls announce, and await before it sends. A block's memory exists only once it has started.
   DEV void announce() const { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
   DEV void await() const { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
-  // Returns whether this warp now holds the whole of its sums. The order in which parts are added
-  // depends on a row's place among 64, which is the same in every tile.
+  // Returns whether this warp now holds the whole of its sums. The order in which four parts are added depends on a row's
+  // place among 64, which is the same in every tile. That of two does not matter, so their owners spread over the schedulers.
   DEV bool gather(u32 inbox, u32 delivered, int warp, Sum (&sums)[TILE_COLUMNS / 2]) const {
     constexpr int WARP_BYTES = 16 * TILE_COLUMNS * 4;
-    const u32 owner = warp & ways - 1, place = inbox + (warp >> shift) * (ways - 1) * WARP_BYTES + threadIdx.x % 32 * 16;
+    const u32 owner = ways == 2 ? (warp + warp / 4) % 2 : warp % 4, place = inbox + (warp >> shift) * (ways - 1) * WARP_BYTES + threadIdx.x % 32 * 16;
     if (owner != way) {
       u32 to, barrier;
       asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(to) : "r"(place + (way - owner - 1 & ways - 1) * WARP_BYTES), "r"(owner));

@@ -37,7 +37,7 @@ func mapping(p *plan.Program, output plan.Operand) part {
 	}
 	return part{"map", "map.cu", blocks, func(s *source) {
 		s.epilogue(p, output, p.DType(), width)
-		s.defineAll("ROWS", rows, "COLUMNS", columns, "ONE_ROW", rows == sym.One, "WARP_ROWS", tileRows)
+		s.defineAll("ROWS", rows, "COLUMNS", columns, "BY_RUNS", by{runs}, "ONE_ROW", rows == sym.One, "WARP_ROWS", tileRows)
 	}}
 }
 

@@ -6,11 +6,9 @@ package kernel
 import (
 	"fmt"
 
-	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/target"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 // A Machine is what kernels are written for.
@@ -76,6 +74,7 @@ type Kernel struct {
 	Entry    string
 	Pointers []Pointer
 	Sizes    []sym.Expr
+	Divisors []sym.Expr
 	Literals []uint64
 	Sites    []string // the origin of each index check
 	Gathers  bool     // it reads at indices that come from data
@@ -118,116 +117,6 @@ type Product struct {
 	TF32                    bool
 }
 
-// A cook writes one recipe.
-type cook struct {
-	*Machine
-	*Recipe
-	step  *plan.Step
-	next  *plan.Step // nil at the end of a run
-	apart bool       // see standsApart
-	err   error
-}
-
-// WriteAll returns the recipe for each of a run of steps.
-func (m *Machine) WriteAll(steps []*plan.Step) ([]*Recipe, error) {
-	recipes := make([]*Recipe, len(steps))
-	deferred := 0
-	for i, step := range steps {
-		tactic, err := tactics.For(step)
-		if err != nil {
-			return nil, err
-		}
-		c := &cook{Machine: m, Recipe: &Recipe{Tactic: tactic.Name}, step: step}
-		if i < len(steps)-1 {
-			c.next = steps[i+1]
-		}
-		c.apart = c.next == nil && standsApart(step, steps[:i])
-		if tactic.Write(c); c.err != nil {
-			return nil, c.err
-		}
-		if recipes[i] = c.Recipe; step.Deferred {
-			deferred++
-		} else if deferred > 0 {
-			bundle(recipes[i-deferred : i+1])
-			deferred = 0
-		}
-		c.yield()
-	}
-	return recipes, nil
-}
-
-// yield lets the kernel after a generated one start before that one's own wait ends, which hides its
-// launch. A large product must not: its blocks would take the first processors to come free, rather
-// than spread over all.
-func (c *cook) yield() {
-	const largeWeights = 1 << 20
-	if c.next == nil || c.step.Op != plan.Map && c.step.Tactic != "generated" ||
-		(c.next.Op == ir.Conv || c.next.MultipliesMatrices()) && sym.Product(c.next.Inputs[1].Shape).Typical() >= largeWeights {
-		return
-	}
-	for _, stage := range c.Stages {
-		for _, k := range stage.Variants {
-			k.Source = "#define YIELDS\n" + k.Source
-		}
-	}
-}
-
-// standsApart reports whether a Map can run beside the steps before it: it reads only constants,
-// and fills a part of an output that they do not read. Parts never overlap, and lie in no arena.
-func standsApart(step *plan.Step, before []*plan.Step) bool {
-	apart := step.Op == plan.Map && step.Output.Buffer.Role == plan.External
-	step.Reads(func(b *plan.Buffer) { apart = apart && b.Role == plan.Constant })
-	for _, other := range before {
-		other.Reads(func(b *plan.Buffer) { apart = apart && b != step.Output.Buffer })
-	}
-	return apart
-}
-
-func (c *cook) add(k *Kernel) *Stage { return c.addStage(&Stage{Variants: []*Kernel{k}}) }
-
-// onlyIf adds stages that run, and take scratch space, only at the sizes where a condition is 1.
-func (c *cook) onlyIf(condition sym.Expr, write func()) {
-	if condition.UpperBound() < 1 {
-		return
-	}
-	stages, scratch := len(c.Stages), len(c.Scratch)
-	write()
-	for _, stage := range c.Stages[stages:] {
-		stage.Launches, stage.Work = stage.Launches.Mul(condition), stage.Work.Mul(condition)
-	}
-	for _, b := range c.Scratch[scratch:] {
-		b.Count = b.Count.Mul(condition)
-	}
-}
-
-func (c *cook) addStage(stage *Stage) *Stage {
-	stage.Launches, c.Stages = sym.One, append(c.Stages, stage)
-	return stage
-}
-
-func newBuffer(dtype tensor.DType, count sym.Expr) *plan.Buffer {
-	return &plan.Buffer{ID: -1, DType: dtype, Count: count}
-}
-
-func (c *cook) scratch(dtype tensor.DType, count sym.Expr) *plan.Buffer {
-	c.Scratch = append(c.Scratch, newBuffer(dtype, count))
-	return c.Scratch[len(c.Scratch)-1]
-}
-
-// derive adds a kernel that fills a new buffer from an operand: once, during the build, if the
-// operand is constant, and otherwise in each call.
-func (c *cook) derive(from plan.Operand, dtype tensor.DType, count sym.Expr, write func(to *plan.Buffer) *Kernel) *plan.Buffer {
-	to := newBuffer(dtype, count)
-	k := write(to)
-	if _, static := sym.Static(k.Sizes); static && from.Buffer.Role == plan.Constant && from.Offset.IsConst() && count.IsConst() {
-		to.Role, c.Packed, c.Packing = plan.Constant, append(c.Packed, to), append(c.Packing, k)
-	} else {
-		c.Scratch = append(c.Scratch, to)
-		c.add(k)
-	}
-	return to
-}
-
 // Pointers returns what the stage reads and writes.
 func (s *Stage) Pointers() []Pointer {
 	if p := s.Product; p != nil {
@@ -247,15 +136,4 @@ func (r *Recipe) Kernels() []*Kernel {
 		kernels = append(kernels, stage.Variants...)
 	}
 	return kernels
-}
-
-// blocksFor returns the grid in which each block does perBlock of the items.
-func blocksFor(items sym.Expr, perBlock int) func([]int64) int64 {
-	return func(sizes []int64) int64 { return ceilDiv(items.Eval(sizes), int64(perBlock)) }
-}
-
-func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }
-
-func roundUp(e sym.Expr, multiple int) sym.Expr {
-	return e.CeilDiv(sym.Int(multiple)).Mul(sym.Int(multiple))
 }

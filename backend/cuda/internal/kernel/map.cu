@@ -12,7 +12,7 @@ DEV void work(const Args& a, u32 block) {
 #else
   const idx i = (idx)block * THREADS + threadIdx.x;
   if (i >= ROWS * per_row) return;
-  const idx row = ONE_ROW ? 0 : (uidx)i / (uidx)per_row, column = (i - row * per_row) * V;
+  const idx row = ONE_ROW ? 0 : (uidx)i / BY_RUNS, column = (i - row * per_row) * V;
 #endif
   store(a, row, column, epilogue(a, row, column, 0, true, {}));
 }

@@ -29,8 +29,16 @@ struct Slice {
   }
   static constexpr int CHUNKS = 32 / PER_COPY;
   static DEV idx depth_of(int block, int j) { return first(block) + j * PER_COPY; }
+  // Even and odd words are summed apart. With 8 rows at most, a chunk is then an operand as it lies, with its odd words as the lower rows.
   DEV void multiply(Sum* sums, const Chunk* chunks) const {
-    UNROLL for (int j = 0; j < CHUNKS; j++) chunks[j].add([&](const Fragment& x, int w) { multiply_stored(sums, x, packed.word(4 * j + w), packed.word(4 * j + w + 1)); });
+    Sum odd[4] = {};
+    UNROLL for (int i = 0; i < 2 * CHUNKS; i++) {
+      const u32 *upper = chunks[i / 2].upper.at, *lower = chunks[i / 2].lower.at, w = i % 2;
+      Fragment x = MOST_ROWS > 8 ? Fragment{{upper[w], lower[w], upper[w + 2], lower[w + 2]}} : Fragment{{upper[0], upper[1], upper[2], upper[3]}};
+      x.prepare();
+      multiply_stored(w ? odd : sums, x, packed.word(i / 2 * 4 + w), packed.word(i / 2 * 4 + w + 2));
+    }
+    UNROLL for (int j = 0; j < 4; j++) sums[j] += odd[MOST_ROWS > 8 ? j : j ^ 2];
   }
 };
 #else
@@ -88,9 +96,21 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   UNROLL for (int i = 0; i < ROUND; i++) fetch(i, i * WAYS);
   if (B_CONSTANT) await_predecessor();
 
-  const T* rows = A + batch * BATCH_STRIDE + lane / 4 * ROW_STRIDE;
+#ifdef NORMALIZED
+  __shared__ __align__(16) Pack<T, 4> normalized[NORMALIZED / 4];
+  before::work(a, 0, [&](idx, idx column, const Pack<T, 4>& value) {
+    if (normalized[column / 4] = value; blockIdx.x == 0) before::store(a, 0, column, value);
+  });
+  __syncthreads();
+#endif
+  // The last row stands in for those that do not exist.
   const auto inputs = [&](int half, idx k) {
-    return load_if(8 * half < MOST_ROWS && lane / 4 + 8 * half < ROWS && (WHOLE_SLICES || k < DEPTH), (const Pack<u32, 4>*)(rows + 8 * half * ROW_STRIDE + k));
+#ifdef NORMALIZED
+    const T* row = (const T*)normalized;
+#else
+    const T* row = A + batch * BATCH_STRIDE + min((idx)(lane / 4 + 8 * half), ROWS - 1) * ROW_STRIDE;
+#endif
+    return load_if(8 * half < MOST_ROWS && (WHOLE_SLICES || k < DEPTH), (const Pack<u32, 4>*)(row + k));
   };
   // The inputs travel with the weights, since a miss would wait behind all of those in flight.
   Chunk chunks[ROUND][Slice::CHUNKS];

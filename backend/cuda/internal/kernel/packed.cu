@@ -21,12 +21,12 @@ template <int N> struct Packed {
   // An integer becomes a float by standing at the top of a mantissa, which adds 1 << BITS.
   DEV f32 weight(int i) const {
     const u32 word = integers.at[i * BITS / 32], up = 23 - BITS, at = i * BITS % 32;
-    const f32 raised = __uint_as_float((at > up ? word >> at - up : word << up - at) & (1 << BITS) - 1 << up | 127 + BITS << 23);
+    const f32 raised = __uint_as_float(masked_or(at > up ? word >> at - up : word << up - at, (1 << BITS) - 1 << up, 127 + BITS << 23));
     return MODE >= TF32 ? (raised - offset) * scale : fmaf(raised, scale, -offset * scale);
   }
   DEV u32 word(int i) const {
     if (MODE == HALF && BITS == 4) {  // a byte's integers stand in the mantissas of 1024 and of 64
-      const u32 raised = __byte_perm(integers.at[i / 4], 0, 0x0101 * (i % 4) | 0x4040) & 0x00f0000f | 0x54006400;
+      const u32 raised = masked_or(__byte_perm(integers.at[i / 4], 0, 0x0101 * (i % 4) | 0x4040), 0x00f0000f, 0x54006400);
 #ifdef ZEROS
       const u32 centred = subtract_halves(subtract_halves(raised, 0x54006400), two_halves(offset - 16, offset - 16));
 #else

@@ -198,11 +198,25 @@ func (p *product) stageBytes(t tile) int {
 	return 128 * (ceilDiv(t.rows+p.halo, 8)*8 + p.taps()*p.mode().planes()*t.columns)
 }
 
+// band is how many rows of tiles go across the columns together. One is enough while the weights stay in the cache.
+func (p *product) band() int {
+	const partOfTheCache, rows = 12 << 20, 16
+	if p.columns.Typical()*p.blocks.Typical()*128*int64(p.mode().planes()) > partOfTheCache && p.columns.Typical() > 2048 {
+		return rows
+	}
+	return 1
+}
+
 // start writes what the two families of kernels have in common.
 func (p *product) start(name string, t tile, threads int) *source {
 	s := newSource(name, threads)
 	s.general, s.loadsEarly = true, true
 	p.describe(s, t)
+	across, down := p.columns.CeilDiv(sym.Int(t.columns)), p.rows.CeilDiv(sym.Int(t.rows))
+	s.defineAll("TILES", s.argument(p.batch.Mul(down).Mul(across)), "BY_ACROSS", s.sharedDivisor(across), "BY_DOWN", s.sharedDivisor(down), "BAND", p.band())
+	if p.band() > 1 {
+		s.define("BY_LAST_BAND", s.sharedDivisor(down.Mod(sym.Int(p.band()))))
+	}
 	s.include("tile_store.cu")
 	return s
 }
@@ -228,6 +242,13 @@ func (p *product) describe(s *source, t tile) {
 	s.define("CONVOLUTION", len(p.spatialAxes()))
 	s.define("GROUPED", p.window != nil && p.batched)
 	s.defineWindow("", p.window, p.spatialAxes()...)
+	for _, axis := range p.spatialAxes() {
+		s.define("BY_OUT_"+"ZYX"[axis:axis+1], s.sharedDivisor(p.window.out[axis]))
+		s.define("BY_TAPS_"+"ZYX"[axis:axis+1], s.sharedDivisor(sym.Int(p.window.taps[axis])))
+	}
+	if p.window != nil {
+		s.define("BY_TAP_BLOCKS", s.sharedDivisor(p.depth.CeilDiv(sym.Int(p.perBlock()))))
+	}
 	s.defineAll("ADDS_ZEROS", p.addsZeros, "HALO", p.halo, "ACROSS", p.taps(), "PARTS", p.parts())
 	if s.include("tensorcore.cu"); p.addsZeros {
 		p.original.describe(s)

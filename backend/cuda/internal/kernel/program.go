@@ -96,8 +96,9 @@ func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
 
 // indices splits a flat index over the axes from first up to end.
 func (f function) indices(flat string, first, end int) {
+	f.printf("  const idx whole_%s = %[1]s;\n", flat)
 	for axis := end - 1; axis > first; axis-- {
-		f.printf("  const idx i%d = (uidx)%s %% (uidx)%s; %[2]s = (uidx)%[2]s / (uidx)%[3]s;\n", axis, flat, f.size(f.shape[axis]))
+		f.printf("  const idx i%d = (uidx)%s %% %s; %[2]s = (uidx)%[2]s / %[3]s;\n", axis, flat, f.divisor(f.shape[axis]))
 	}
 	if first < end {
 		f.printf("  const idx i%d = %s;\n", first, flat)
@@ -107,6 +108,10 @@ func (f function) indices(flat string, first, end int) {
 // offset returns a view's value at the first of the columns.
 func (f function) offset(v plan.View) string {
 	text := f.size(v.Offset)
+	if last := f.columns - 1; last > 0 && f.hasEvenRows(v) {
+		text += " + whole_row * " + f.size(v.Strides[last])
+		v.Strides = append(make([]sym.Expr, f.columns), v.Strides[f.columns:]...)
+	}
 	for axis, stride := range v.Strides {
 		index := fmt.Sprintf("i%d", axis)
 		if axis == f.columns {
@@ -117,6 +122,16 @@ func (f function) offset(v plan.View) string {
 		}
 	}
 	return text
+}
+
+// hasEvenRows reports whether a view has one stride from each row to the next, so that it needs no division.
+func (f function) hasEvenRows(v plan.View) bool {
+	for axis := 1; axis < f.columns; axis++ {
+		if v.Strides[axis-1] != v.Strides[axis].Mul(f.shape[axis]) {
+			return false
+		}
+	}
+	return true
 }
 
 // lane returns a view's value at column j of the run.
@@ -164,18 +179,7 @@ func (f function) instruction(number int, instr *plan.Instr) {
 		f.printf("  v%d = op_ToFloat8(v%d);\n", number, instr.Args[0])
 		return
 	}
-	uniformGuards := !slices.ContainsFunc(instr.Guards, f.cutsRuns)
-	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && f.contiguous(instr.View, instr.DType) {
-		load := "if (const int j = 0; %[1]s) v%[2]d = *(const Pack<%[3]s, V>*)(%[4]s + (%[5]s));"
-		if len(instr.Guards) > 0 {
-			load = "{ const int j = 0; v%[2]d = load_if(%[1]s, (const Pack<%[3]s, V>*)(%[4]s + (%[5]s))); }"
-		}
-		f.printf("  "+load+"\n", f.admits(instr.Guards), number, name, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View))
-		return
-	}
-	if instr.Kind == plan.Load && len(instr.Args) == 0 && uniformGuards && instr.Strides[f.columns] == sym.One {
-		f.printf("  if (const int j = 0; %s) load_run(v%d, %s + (%s), %s);\n",
-			f.admits(instr.Guards), number, f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View), f.remaining())
+	if instr.Kind == plan.Load && f.loadRun(number, instr) {
 		return
 	}
 	condition := "true"
@@ -183,6 +187,37 @@ func (f function) instruction(number int, instr *plan.Instr) {
 		condition = f.admits(instr.Guards)
 	}
 	f.printf("  UNROLL for (int j = 0; j < V; j++) if (%s) v%d.at[j] = %s;\n", condition, number, f.element(instr))
+}
+
+// loadRun writes a load whose columns are neighbours in memory, and reports whether this is one.
+func (f function) loadRun(number int, instr *plan.Instr) bool {
+	if instr.Strides[f.columns] != sym.One || slices.ContainsFunc(instr.Guards, f.cutsRuns) || slices.ContainsFunc(instr.Args, f.variesInRun) {
+		return false
+	}
+	from, whole := fmt.Sprintf("%s + (%s)", f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View)), f.contiguous(instr.View, instr.DType)
+	if len(instr.Args) > 0 {
+		from += fmt.Sprintf(" + (idx)v%d.at[0] * %s", instr.Args[0], f.size(instr.Stride))
+		f.Gathers, whole = true, whole && instr.Stride.MultipleOf(f.width)
+	}
+	switch admitted, name := f.admits(instr.Guards), typeNames[instr.DType]; {
+	case !whole:
+		f.printf("  if (const int j = 0; %s) load_run(v%d, %s, %s);\n", admitted, number, from, f.remaining())
+	case len(instr.Guards) > 0:
+		f.printf("  { const int j = 0; v%d = load_if(%s, (const Pack<%s, V>*)(%s)); }\n", number, admitted, name, from)
+	default:
+		f.printf("  v%d = *(const Pack<%s, V>*)(%s);\n", number, name, from)
+	}
+	return true
+}
+
+// variesInRun reports whether an instruction's value may differ among the columns of a run.
+func (f function) variesInRun(number int) bool {
+	varies := make([]bool, number+1)
+	for i, instr := range f.code[:number+1] {
+		varies[i] = instr.Kind == plan.Produced || len(instr.Strides) > 0 && instr.Strides[f.columns] != sym.Zero ||
+			slices.ContainsFunc(instr.Guards, f.cutsRuns) || slices.ContainsFunc(instr.Args, func(arg int) bool { return varies[arg] })
+	}
+	return varies[number]
 }
 
 // element returns an instruction's value at column j of the run.

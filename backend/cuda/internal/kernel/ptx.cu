@@ -38,14 +38,21 @@ DEV u32 multiply_halves(u32 x, u32 y) {
   return x;
 }
 
+// x & mask | more, for which the compiler would take two instructions if both are constants.
+DEV u32 masked_or(u32 x, u32 mask, u32 more) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(x) : "r"(mask), "r"(more));
+  return x;
+}
+
 DEV u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
 
 // Reads 16 bytes of a constant that nothing will read again soon, and so that should not push other data out of the caches.
+// It is no read-only load, since the assembler would move await_predecessor in front of one.
 DEV void load_once(u32 (&r)[4], const void* from) {
   u64 policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.u32 {%0,%1,%2,%3}, [%4], %5;"
-               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "l"(from), "l"(policy));
+  asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.u32 {%0,%1,%2,%3}, [%4], %5;"
+               : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "l"(from), "l"(policy) : "memory");
 }
 
 // Brings memory into the L2 cache.

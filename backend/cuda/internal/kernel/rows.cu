@@ -32,13 +32,12 @@ template <class Combine> DEV f32 across_row(f32 x, Combine combine) {
   }
 }
 
-KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
-  await_predecessor();
+template <class Store> DEV void work(const Args& a, u32 number, Store store) {
   const int lane = ACROSS ? threadIdx.x % 32 / 8 * (LANES / 4) + threadIdx.x / 32 % (LANES / 4) : threadIdx.x % LANES;
   f32 center = SOFTMAX ? -0x1.fffffep127f : 0, sum = 0;  // finite, so that a span of hidden values sums to 0
 #ifdef PARTS
   // The second turn starts with what is still in the cache.
-  const u32 block = a.turn == 0 ? blockIdx.x : (u32)(ROWS * SPANS) - 1 - blockIdx.x;
+  const u32 block = a.turn == 0 ? number : (u32)(ROWS * SPANS) - 1 - number;
   const idx row = block / (u32)SPANS, begin = (idx)(block % (u32)SPANS) * SPAN, end = min(begin + SPAN, COLUMNS);
   auto* parts = (Pack<f32, 2>*)PARTS + row * SPANS;
   const auto share = [&](idx span) { return (f32)min(COLUMNS - span * SPAN, SPAN); };
@@ -51,7 +50,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     }
   } else
 #else
-  const idx own = (idx)blockIdx.x * (THREADS / LANES) + (ACROSS ? threadIdx.x / (8 * LANES) * 8 + threadIdx.x % 8 : threadIdx.x / LANES);
+  const idx own = (idx)number * (THREADS / LANES) + (ACROSS ? threadIdx.x / (8 * LANES) * 8 + threadIdx.x % 8 : threadIdx.x / LANES);
   const idx row = ACROSS ? min(own, ROWS - 1) : own, begin = 0, end = COLUMNS;
   if (row >= ROWS) return;
   Pack<f32, V> held[HELD];
@@ -78,12 +77,19 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     return epilogue(a, row, column, 0, true, chunk);
   };
 #ifdef PARTS
-  if (a.turn == 1) EACH_CHUNK store(a, row, column, finish(column, CHUNK));
+  if (a.turn == 1) EACH_CHUNK store(row, column, finish(column, CHUNK));
   else if (lane == 0) parts[block % (u32)SPANS] = {{center, sum}};
 #else
   // All of the epilogue's loads come before any store, so that they are in flight together.
   Pack<Stored, V> results[HELD];
   EACH_CHUNK results[c] = finish(column, held[c]);
-  if (own == row) EACH_CHUNK store(a, row, column, results[c]);
+  if (own == row) EACH_CHUNK store(row, column, results[c]);
 #endif
 }
+
+#ifndef INLINED
+KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
+  await_predecessor();
+  work(a, blockIdx.x, [&](idx row, idx column, const Pack<Stored, V>& value) { store(a, row, column, value); });
+}
+#endif

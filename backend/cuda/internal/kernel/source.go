@@ -57,6 +57,8 @@ func (s *source) define(name string, value any) {
 		return
 	case sym.Expr:
 		value = s.size(v)
+	case by:
+		value = s.divisor(v.Expr)
 	case plan.Operand:
 		value = s.pointer(Pointer{v.Buffer, v.Offset})
 	case float32:
@@ -70,6 +72,17 @@ func (s *source) define(name string, value any) {
 func (s *source) defineAll(pairs ...any) {
 	for pair := range slices.Chunk(pairs, 2) {
 		s.define(pair[0].(string), pair[1])
+	}
+}
+
+// enclose writes something in a namespace of its own, and then forgets the macros that it defined.
+func (s *source) enclose(namespace string, write func()) {
+	outside := len(s.defined)
+	s.printf("namespace %s {\n", namespace)
+	write()
+	s.printf("}\n")
+	for _, name := range s.defined[outside:] {
+		s.printf("#undef %s\n", name)
 	}
 }
 
@@ -98,6 +111,26 @@ func (s *source) argument(e sym.Expr) string {
 	return fmt.Sprintf("((idx)a.sizes[%d])", i)
 }
 
+// by is a size as something to divide by.
+type by struct{ sym.Expr }
+
+// divisor returns a size as what an unsigned index is divided by.
+func (s *source) divisor(e sym.Expr) string {
+	s.spans(e)
+	if n, ok := e.Const(); ok && (!s.general || n == 0 || n == 1) {
+		return fmt.Sprintf("((uidx)%dll)", max(n, 1))
+	}
+	return s.sharedDivisor(e)
+}
+
+func (s *source) sharedDivisor(e sym.Expr) string {
+	i := slices.Index(s.Divisors, e)
+	if i < 0 || s.general {
+		i, s.Divisors = len(s.Divisors), append(s.Divisors, e)
+	}
+	return fmt.Sprintf("a.divisors[%d]", i)
+}
+
 // shared returns a size that a general kernel takes as an argument even if it is 0 or 1.
 func (s *source) shared(e sym.Expr) string {
 	if s.general {
@@ -108,8 +141,12 @@ func (s *source) shared(e sym.Expr) string {
 
 // literal returns a number that is passed at launch, so that layers which differ in it share a kernel.
 func (s *source) literal(x float32) string {
-	s.Literals = append(s.Literals, uint64(math.Float32bits(x)))
-	return fmt.Sprintf("literal<f32>(a.literals[%d])", len(s.Literals)-1)
+	return fmt.Sprintf("literal<f32>(%s)", s.word(uint64(math.Float32bits(x))))
+}
+
+func (s *source) word(bits uint64) string {
+	s.Literals = append(s.Literals, bits)
+	return fmt.Sprintf("a.literals[%d]", len(s.Literals)-1)
 }
 
 func (s *source) pointer(p Pointer) string {

@@ -5,11 +5,13 @@ constexpr int DEPTH_BLOCK = 128 / sizeof(T);
 // Where a block of depth lies in a window.
 struct Tap {
   int channel = 0, x = 0, y = 0, z = 0;
-  DEV Tap(const Args& a, int block) {
+  DEV Tap(const Args& a, u32 block) {
 #if CONVOLUTION
-    if (block == 0) return;
-    const int per_tap = (DEPTH + DEPTH_BLOCK - 1) / DEPTH_BLOCK, row = block / per_tap / (int)TAPS_X;
-    channel = block % per_tap * DEPTH_BLOCK, x = block / per_tap % (int)TAPS_X, y = row % (int)TAPS_Y, z = row / (int)TAPS_Y;
+    const u32 tap = block / BY_TAP_BLOCKS, row = tap / BY_TAPS_X;
+    channel = block % BY_TAP_BLOCKS * DEPTH_BLOCK, x = tap % BY_TAPS_X, y = row;
+#endif
+#if CONVOLUTION == 3
+    y = row % BY_TAPS_Y, z = row / BY_TAPS_Y;
 #endif
   }
   DEV void advance(const Args& a) {

@@ -1,4 +1,19 @@
-// The epilogue of the matrix kernels that work in tiles.
+// The tiles of a matrix kernel, and their epilogue.
+
+// Tiles go down a BAND of rows before they go across, so that those in hand share both operands.
+struct Tile {
+  idx batch, row, column;
+  DEV Tile(const Args& a, u32 number) {
+    const u32 line = number / BY_ACROSS, across = BY_ACROSS.value;
+    u32 down = BATCH == 1 ? line : line % BY_DOWN, over = number - line * across;
+#if BAND > 1
+    const u32 within = down % BAND * across + over, first = down - down % BAND;
+    const bool whole = first + BAND <= (u32)BY_DOWN.value;
+    over = whole ? within / BAND : within / BY_LAST_BAND, down = first + (whole ? within % BAND : within % BY_LAST_BAND);
+#endif
+    batch = BATCH == 1 ? 0 : line / BY_DOWN, row = (idx)down * TILE_ROWS, column = (idx)over * TILE_COLUMNS;
+  }
+};
 
 // A row of a tile, as a row of the results. With a HALO, tiles also count the pixels that no window starts at.
 struct Row {
@@ -6,7 +21,7 @@ struct Row {
   bool live;
   DEV Row(const Args& a, idx row) : number(min(row, ROWS - 1)), live(row < ROWS) {
 #if HALO
-    const idx line = (uidx)number / (uidx)OUT_X, x = number - line * OUT_X;
+    const idx line = (uidx)number / BY_OUT_X, x = number - line * OUT_X;
     live &= x < OUT_X - HALO, number = line * (OUT_X - HALO) + min(x, OUT_X - HALO - 1);
 #endif
   }
@@ -49,9 +64,10 @@ template <int WIDTH, int AHEAD> struct Results {
     UNROLL for (int part = 0; part < PARTS; part++) touch(OFFSETS + column + part * (COLUMNS / 2));
 #endif
   }
+  // Brings the other runs into the L2 cache. The threads of a quad take different ones.
   DEV void ask_for_rest(const Args& a) const {
-    UNROLL for (int i = 2 * AHEAD; i < 2 * GROUPS; i++)
-      touch_large(a, row(i % 2), column(a, i / 2), [](const void* p) { prefetch(p); });
+    UNROLL for (int i = 0; i < (GROUPS - AHEAD + 3) / 4 * 2; i++)
+      touch_large(a, row(i % 2), column(a, min(AHEAD + i / 2 * 4 + (int)threadIdx.x % 4, GROUPS - 1)), [](const void* p) { prefetch(p); });
   }
 
   DEV void find_scales(const Args& a) {

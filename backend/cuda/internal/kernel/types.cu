@@ -23,3 +23,11 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
 
 struct alignas(64) TensorMap { u64 opaque[16]; };
 struct BadIndex { u64 site; i64 index, size; };
+
+// A size that comes with its reciprocal, scaled to fill 64 bits and to fill 32. A division would take
+// some 30 instructions, or 100 in 64 bits. The number divided must have its top bit clear.
+struct Divisor { u64 value, wide; u32 narrow, shift; };
+DEV u32 operator/(u32 n, const Divisor& d) { return (u64)n * d.narrow >> 31 + d.shift; }
+DEV u64 operator/(u64 n, const Divisor& d) { return __umul64hi(2 * n, d.wide) >> d.shift; }
+DEV u32 operator%(u32 n, const Divisor& d) { return n - n / d * (u32)d.value; }
+DEV u64 operator%(u64 n, const Divisor& d) { return n - n / d * d.value; }

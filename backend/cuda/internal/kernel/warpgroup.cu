@@ -20,6 +20,23 @@ template <class Integer, int N> DEV void pin(Integer (&registers)[N]) {
   UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+r"(registers[i])::"memory");
 }
 
+// A warpgroup that only feeds gives its registers to the GROUPS that multiply. Each role must be one branch of the kernel.
+template <int GROUPS> DEV void lend_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 40 : 32)); }
+template <int GROUPS> DEV void borrow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 232 : 160)); }
+
+// Makes GROUPS warpgroups start their products in turn, so that one computes while the tensor cores work for another.
+template <int GROUPS> struct Turns {
+  int group;
+  DEV Turns(int group) : group(group) {
+    if (group == GROUPS - 1) pass();
+  }
+  DEV void await() const { asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory"); }
+  DEV void pass() const { asm volatile("bar.arrive %0, 256;" ::"r"(1 + (group + 1) % GROUPS) : "memory"); }
+  DEV void end() const {
+    if (group == 0) await();  // so that no arrival is left over
+  }
+};
+
 DEV void await_barrier(u32 barrier, u32 parity) {
   asm volatile("{ .reg .pred done;\n"
                "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
@@ -38,6 +55,7 @@ DEV void release(u32 barrier) {
 }
 
 DEV void make_barrier(u32 barrier, int arrivals) { asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)); }
+DEV void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 DEV void expect_bytes(u32 barrier, int bytes) { asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory"); }
 
 // The descriptor of an operand's k-th 32 bytes of depth.

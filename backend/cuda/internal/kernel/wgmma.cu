@@ -1,8 +1,8 @@
 // Matrix product and implicit-GEMM convolution for Hopper.
 //
-// A block stays resident and takes every gridDim-th tile. Its last warp feeds a ring of buffers
-// through the tensor memory accelerator, running ahead into the next tile; each warpgroup
-// before it multiplies 64 rows. A stage holds 128 bytes of depth, in the 128-byte swizzle.
+// A block stays resident and takes every gridDim-th tile. Its last warps feed a ring of buffers through
+// the tensor memory accelerator, one for each operand, running ahead into the next tile; each warpgroup
+// before them multiplies 64 rows. A stage holds 128 bytes of depth, in the 128-byte swizzle.
 // A result's products are summed in the same order whatever the tile, so tiles do not affect bits.
 // Where tiles are few, a cluster of blocks takes each, and no block takes a second.
 // With a HALO, a stage serves ACROSS taps of a row, which read its pixels at different offsets.
@@ -19,10 +19,11 @@ DEV void load_tile(u32 to, const TensorMap* map, u32 barrier, int x, int y, int 
 // Where the first window of a tile starts.
 struct Corner {
   int x, y, z, image, channel;
-  DEV Corner(const Args& a, int row, int group) : channel(group * DEPTH) {
-    x = row % (int)OUT_X * STRIDE_X - PAD_X, y = row / (int)OUT_X % (int)OUT_Y * STRIDE_Y - PAD_Y, image = row / (int)(OUT_X * OUT_Y);
+  DEV Corner(const Args& a, u32 row, int group) : channel(group * DEPTH) {
+    const u32 line = row / BY_OUT_X, plane = line / BY_OUT_Y;
+    x = row % BY_OUT_X * STRIDE_X - PAD_X, y = line % BY_OUT_Y * STRIDE_Y - PAD_Y, image = plane;
 #if CONVOLUTION == 3
-    z = image % (int)OUT_Z * STRIDE_Z - PAD_Z, image /= (int)OUT_Z;
+    z = plane % BY_OUT_Z * STRIDE_Z - PAD_Z, image = plane / BY_OUT_Z;
 #endif
   }
   DEV void load(const Args& a, u32 to, u32 barrier, const Tap& tap) const {
@@ -43,46 +44,39 @@ struct Ring {
   u32 base, stages, stage, parity;
   DEV u32 a() const { return base + stage * STAGE_BYTES; }
   DEV u32 b() const { return a() + A_BYTES; }
-  DEV u32 full() const { return base + stages * STAGE_BYTES + 16 * stage; }
+  // After the stages come 256 bytes of barriers, 128 for copies that nothing reads, and what a cluster sends.
+  DEV u32 end() const { return base + stages * STAGE_BYTES; }
+  DEV u32 delivered() const { return end() + 248; }
+  DEV u32 inbox() const { return end() + 384; }
+  DEV u32 full() const { return end() + 16 * stage; }
   DEV u32 empty() const { return full() + 8; }
   DEV void advance() {
     if (++stage == stages) stage = 0, parity ^= 1;
   }
 };
 
-struct Tile {
-  int batch, row, column;
-  DEV Tile(const Args& a, u32 number) {
-    const u32 across = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS, down = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
-    column = number % across * TILE_COLUMNS, row = number / across % down * TILE_ROWS, batch = number / across / down;
-  }
-};
-
-DEV void load_weights(const Args& a, const Ring& ring, const Tile& tile, int block) {
-  expect_bytes(ring.full(), STAGE_BYTES - A_BYTES + (TILE_ROWS + HALO) * 128);
-  const int per_tap = HALO ? (DEPTH + DEPTH_BLOCK - 1) / DEPTH_BLOCK : 1, first = HALO ? block + block / per_tap * per_tap * (ACROSS - 1) : block * PLANES;
-  UNROLL for (int i = 0; i < ACROSS * PLANES; i++)
-    load_tile(ring.b() + i * B_BYTES, &a.maps[1], ring.full(), (first + i * per_tap) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
+// The first blocks may have a tile more than the others, so two of them should not share a processor.
+// Those that do are neighbours if it came free at once, and otherwise half of the grid apart.
+DEV u32 first_turn(const Cluster& cluster) {
+  if (RESIDENT == 1 || gridDim.x != 2 * PROCESSORS || cluster.ways > 1) return blockIdx.x >> cluster.shift;
+  return blockIdx.x / 2 + (blockIdx.x % 2 != blockIdx.x / PROCESSORS) * PROCESSORS;
 }
 
-DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
+// Tiles may go from the last, which the kernel before has left in the cache.
+DEV Tile tile_at(const Args& a, u32 turn) { return {a, BACKWARDS ? (u32)TILES - 1 - turn : turn}; }
+
+// A small product's time is mostly the wait for its first loads, so these two do as little as they can before those.
+DEV void feed_rows(const Args& a, const Cluster& cluster, Ring ring) {
   const int first = cluster.first_block(a), end = first + cluster.blocks(a);
-  // Constant weights do not depend on the kernel before, so they start loading while it finishes.
-  int early = B_CONSTANT ? min(end, first + (int)ring.stages) : 0;
-  for (int block = first; block < early; block++)
-    load_weights(a, {ring.base, ring.stages, (u32)(block - first), 0}, Tile(a, blockIdx.x >> cluster.shift), block);
-  for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x, early = 0) {
-    const Tile tile(a, number);
+  NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
+    const Tile tile = tile_at(a, number);
 #if CONVOLUTION
     const Corner corner(a, tile.row, GROUPED ? tile.batch : 0);
     Tap tap(a, first);
 #endif
-    await_predecessor();
-    for (int block = first; block < end; block++, ring.advance()) {
-      if (block >= early) {
-        await_barrier(ring.empty(), ring.parity ^ 1);
-        load_weights(a, ring, tile, block);
-      }
+    NO_UNROLL for (int block = first; block < end; block++, ring.advance()) {
+      await_barrier(ring.empty(), ring.parity ^ 1);
+      if (block == first) await_predecessor();
 #if CONVOLUTION
       corner.load(a, ring.a(), ring.full(), tap);
       tap.advance(a);
@@ -91,10 +85,30 @@ DEV void produce(const Args& a, const Cluster& cluster, Ring ring, u32 tiles) {
 #endif
     }
   }
+}
+
+DEV void feed_weights(const Args& a, const Cluster& cluster, Ring ring) {
+  const int first = cluster.first_block(a), end = first + cluster.blocks(a);
+  if (!B_CONSTANT) await_predecessor();  // constant weights load while the kernel before finishes
+  NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
+    const Tile tile = tile_at(a, number);
+    NO_UNROLL for (int block = first; block < end; block++, ring.advance()) {
+      await_barrier(ring.empty(), ring.parity ^ 1);
+      expect_bytes(ring.full(), STAGE_BYTES - A_BYTES + (TILE_ROWS + HALO) * 128);
+#if HALO
+      const int apart = BY_TAP_BLOCKS.value, start = block + (u32)block / BY_TAP_BLOCKS * apart * (ACROSS - 1);
+#else
+      const int apart = 1, start = block * PLANES;
+#endif
+      UNROLL for (int i = 0; i < ACROSS * PLANES; i++)
+        load_tile(ring.b() + i * B_BYTES, &a.maps[1], ring.full(), (start + i * apart) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
+    }
+  }
   // The next steps' constants would otherwise come from memory only as those kernels ask for them.
   constexpr u32 PIECE = 4096;
-  for (u64 at = blockIdx.x * PIECE; at < a.ahead_bytes; at += gridDim.x * PIECE)
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "r"(min((u32)(a.ahead_bytes - at), PIECE)));
+  await_predecessor();
+  NO_UNROLL for (u32 at = blockIdx.x * PIECE; at < (u32)a.ahead_bytes; at += gridDim.x * PIECE)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(a.ahead + at), "r"(min((u32)a.ahead_bytes - at, PIECE)));
 }
 
 #if MODE == SPLIT
@@ -123,7 +137,7 @@ template <class Then> DEV void multiply(int blocks, Ring& ring, int warp, f32 (&
 template <class Then> DEV void multiply(int blocks, Ring& ring, int warp, Sum (&sums)[TILE_COLUMNS / 2], Then near_the_end) {
   u32 previous = 0;
   pin(sums);
-  for (int block = 0; block < blocks; block++, ring.advance()) {
+  NO_UNROLL for (int block = 0; block < blocks; block++, ring.advance()) {
     await_barrier(ring.full(), ring.parity);
     start_products();
     UNROLL for (int tap = 0; tap < ACROSS; tap++) {
@@ -142,32 +156,11 @@ template <class Then> DEV void multiply(int blocks, Ring& ring, int warp, Sum (&
 }
 #endif
 
-KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
-  extern __shared__ u8 shared[];
-  const Cluster cluster;
-  const u32 tiles = BATCH * ((ROWS + TILE_ROWS - 1) / TILE_ROWS) * ((COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS);
-  if (threadIdx.x == THREADS - 1) asm volatile("prefetch.tensormap [%0];\nprefetch.tensormap [%1];" ::"l"(&a.maps[0]), "l"(&a.maps[1]));
-  u32 room;
-  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));
-  Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, 0, 0};
-  // After the stages come 256 bytes of barriers, 128 for copies that nothing reads, and what a cluster sends.
-  const u32 inbox = ring.base + ring.stages * STAGE_BYTES + 384, unread = inbox - 128 + threadIdx.x % 32 * 4, delivered = inbox - 136;
-  if (threadIdx.x < ring.stages) {
-    const Ring mine = {ring.base, ring.stages, threadIdx.x, 0};
-    make_barrier(mine.full(), 1), make_barrier(mine.empty(), CONSUMER_WARPS);
-    if (threadIdx.x == 0 && cluster.ways > 1) cluster.open(delivered);
-    publish_writes();
-  }
-  __syncthreads();
-  if (cluster.ways > 1) cluster.announce();
-  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
-  if (warp == CONSUMER_WARPS) {
-    if (elected()) produce(a, cluster, ring, tiles);
-    return;
-  }
+DEV void consume(const Args& a, const Cluster& cluster, Ring ring, int warp) {
+  const u32 unread = ring.end() + 256 + threadIdx.x % 32 * 4;
   if (cluster.ways > 1) cluster.await();
-  for (u32 number = blockIdx.x >> cluster.shift; number < tiles; number += gridDim.x) {
-    const Tile tile(a, number);
+  NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
+    const Tile tile = tile_at(a, number);
     await_predecessor();
     Results<TILE_COLUMNS, RUNS_AHEAD> results(a, tile.batch, tile.row + warp * 16, tile.column);
     // A copy is the one load that needs no register, and that the compiler keeps although nothing reads it.
@@ -183,7 +176,32 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     multiply(cluster.blocks(a), ring, warp, sums, [&] { if (RESIDENT == 1) results.ask_for_rest(a); });
 #endif
     asm volatile("cp.async.wait_all;");
-    if (cluster.ways > 1 && !cluster.gather(inbox, delivered, warp, sums)) return;
+    if (cluster.ways > 1 && !cluster.gather(ring.inbox(), ring.delivered(), warp, sums)) return;
     results.finish(a, sums);
+  }
+}
+
+KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Args a) {
+  extern __shared__ u8 shared[];
+  const Cluster cluster;
+  const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+  u32 room;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(room));
+  const Ring ring = {(shared_address(shared) + 1023) & ~1023u, (room - RING_OVERHEAD - cluster.inbox_bytes()) / STAGE_BYTES, 0, 0};
+  if (warp < CONSUMER_WARPS && elected()) {
+    NO_UNROLL for (u32 i = warp; i < 2 * ring.stages; i += CONSUMER_WARPS) make_barrier(ring.end() + 8 * i, warp % 2 ? CONSUMER_WARPS : 1);
+    if (warp == CONSUMER_WARPS - 1 && cluster.ways > 1) cluster.open(ring.delivered());
+    publish_barriers();
+  }
+  if (warp >= CONSUMER_WARPS && elected()) asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[warp % 2]));
+  __syncthreads();
+  if (cluster.ways > 1) cluster.announce();
+  if (warp >= CONSUMER_WARPS) {
+    if constexpr (LENDS) lend_registers<TILE_ROWS / 64>();
+    if (warp == CONSUMER_WARPS && elected()) feed_rows(a, cluster, ring);
+    if (warp == CONSUMER_WARPS + 1 && elected()) feed_weights(a, cluster, ring);
+  } else {
+    if constexpr (LENDS) borrow_registers<TILE_ROWS / 64>();
+    consume(a, cluster, ring, warp);
   }
 }

@@ -35,8 +35,12 @@ func (p *product) chain() int {
 func (p *product) wgmma() {
 	p.Tactic = "wgmma, " + p.mode().String()
 	p.addTiles(p.wgmmaTiles(), p.wgmmaCycles, func(t tile) *Kernel {
-		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+32)
-		s.define("RUNS_AHEAD", p.runsAhead(t))
+		feeders := 64
+		if p.lends(t) {
+			feeders = 128
+		}
+		s := p.start(fmt.Sprintf("wgmma %dx%d", t.rows, t.columns), t, 2*t.rows+feeders)
+		s.defineAll("RUNS_AHEAD", p.runsAhead(t), "LENDS", p.lends(t), "PROCESSORS", p.Processors, "BACKWARDS", s.word(uint64(number.Truth(p.backwards))))
 		if t.alone {
 			s.Name += " alone"
 		}

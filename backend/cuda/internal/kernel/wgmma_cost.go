@@ -1,29 +1,31 @@
 package kernel
 
-// The rates of a Hopper processor, in one cycle. The first two are the hardware's. The others are fitted to
+// The rates of a Hopper processor, in one cycle. The first is the hardware's. The others are fitted to
 // the times of common layers on an H200, with each one's tile varied.
 const (
-	resultsPerCycle    = 32  // each summed over 128 bytes of depth
-	operationsPerCycle = 128 // of an epilogue
-	bytesIn            = 78  // while the other processors are idle
-	bytesInTogether    = 50  // while all of them load
-	bytesOut           = 104
+	resultsPerCycle    = 32 // each summed over 128 bytes of depth
+	operationsPerCycle = 72 // of an epilogue
+	bytesIn            = 78 // while the other processors are idle
+	bytesInTogether    = 54 // while all of them load
+	bytesAwaited       = 32 // by an epilogue that has no registers to load them early
+	bytesOut           = 120
 )
 
 // What waits cost, in cycles.
 const (
-	loadLatency     = 800 // which the ring's stages divide among them
-	splittingABlock = 450 // of float32 into its parts
+	loadLatency     = 1100 // which the ring's stages divide among them
+	splittingABlock = 450  // of float32 into its parts
 	startingToStore = 400
-	meeting         = 700  // of a cluster's blocks
-	startingLate    = 1700 // for a kernel on every processor that cannot move in beside its neighbours
-	queueing        = 280  // for one that only half can
+	meeting         = 800  // of a cluster's blocks
+	startingLate    = 1850 // for a kernel on every processor that cannot move in beside its neighbours
+	queueing        = 150  // for one that only half can
 )
 
 // Shares of a time.
 const (
 	storingHidden = 0.26 // of an epilogue, that another block's products cover
-	crowding      = 0.5  // of the products, lost if a block on every processor would do, but two share one
+	crowding      = 0.65 // of the products, lost if a block on every processor would do, but two share one
+	loneWarps     = 0.1  // of an epilogue, lost where each scheduler has only one warp of it
 )
 
 // wgmmaCycles estimates a product's time as the longest of three: the tiles that one block does in
@@ -71,8 +73,11 @@ func (p *product) loadedBytes(t tile, e extent) float64 {
 func (p *product) storingCycles(t tile, ways int) float64 {
 	code, results := p.step.Epilogue.Code, float64(t.rows*t.columns/ways/p.parts())
 	cycles := startingToStore + results*(float64(p.step.Epilogue.DType().Size())/bytesOut+float64(len(code))/operationsPerCycle)
+	if t.rows == 64 {
+		cycles *= 1 + loneWarps
+	}
 	if runs := t.columns / p.parts() / (4 * p.runWidth()); p.runsAhead(t) < runs {
-		cycles += results * float64(earlyBytes(p.step.Epilogue)*(runs-p.runsAhead(t))) / float64(runs*bytesInTogether)
+		cycles += results * float64(earlyBytes(p.step.Epilogue)*(runs-p.runsAhead(t))) / float64(runs*bytesAwaited)
 	}
 	if ways > 1 {
 		cycles += meeting + results*float64(4*(ways-1))/bytesOut

@@ -26,6 +26,11 @@ func (p *product) wgmmaTiles() (tiles []tile) {
 	return tiles
 }
 
+// lends reports whether a whole warpgroup feeds the block, so that it can give its registers to the others.
+func (p *product) lends(t tile) bool {
+	return t.alone && t.rows*t.columns > 128*192
+}
+
 // twoFit reports whether a processor has the registers for two blocks.
 func (p *product) twoFit(t tile) bool {
 	return t.columns <= 128 && t.rows <= 128 && (!p.sumsTwice() || t.rows < 128)
@@ -47,6 +52,9 @@ func (p *product) runsAhead(t tile) int {
 	const perScheduler, otherUses = 512, 36 // for each lane
 	warps := p.compiledFor(t)*t.rows/64 + 1 // of the busiest scheduler
 	spare := perScheduler/warps&^7 - otherUses - t.columns/2
+	if p.lends(t) {
+		spare = (perScheduler-40)/(warps-1)&^7 - otherUses - t.columns/2
+	}
 	if p.sumsTwice() {
 		spare -= t.columns/2 + 32
 	}
@@ -78,7 +86,7 @@ func (p *product) arrange(t tile, e extent) arrangement {
 func (p *product) ways(e extent) int {
 	tiles, depth, processors := e.tiles(tile{rows: 64, columns: 64}), e.blocks*int64(p.mode().planes()), int64(p.Processors)
 	switch {
-	case p.halo > 0 || depth < 32 || tiles > 2*processors:
+	case p.halo > 0 || depth < 12 || depth < 32 && 4*tiles > processors || tiles > 2*processors:
 		return 1
 	case depth >= 2*tiles && 4*tiles <= processors:
 		return 4

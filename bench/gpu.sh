@@ -8,13 +8,15 @@
 #   sanitizer  compute-sanitizer's memcheck and racecheck over part of the parity suite
 #   wide       models of many kinds, beside PyTorch
 #   cliffs     single operators, beside PyTorch
+#   twins      a second member of each family of those two
 #   peers      PyTorch's times for the headline models
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
-#   static     engines for one shape beside those for the range, and builds without -tune
+#   tuned      the same with -tune, for the three large models in tf32 and fp16
+#   static     engines for one shape beside those for the range, each built alone
 #   unbounded  jit's engines, whose batch has no bound, beside aot's
-#   padded     BERT on batches of which half is padding
 #   shapes     BERT at 1,000 shapes, with batch and length dynamic
 #   padded     BERT on a full batch, and on batches of which half is padding
+#   tokens     an ONNX decoder whose past is kept
 #   serve      BERT's throughput over HTTP, with and without batching
 #
 # It needs Go, or else BIN: a folder that "bench/gpu.sh --build BIN" filled on another machine.
@@ -25,7 +27,7 @@ packages=(parity_test frontend/internal/compose parity_test/ecosystem engine bac
 
 build() {
   mkdir -p "$1"
-  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/shapes ./bench/padded ./bench/serve ./bench/padded ./bench/unbounded &&
+  (cd "$root" && export CGO_ENABLED=0 && go build -ldflags='-s -w' -o "$1/" ./cmd/trident ./bench/{padded,serve,shapes,tokens,unbounded} &&
     for package in "${packages[@]}"; do go test -c -ldflags='-s -w' -o "$1/$(basename "$package").test" "./$package" || exit; done)
 }
 if [ "${1:-}" = --build ]; then
@@ -36,7 +38,7 @@ fi
 
 out=$(realpath -m "$1") work=${WORK:-${TMPDIR:-/tmp}/trident-gpu}
 shift
-[ $# -gt 0 ] || set -- tests sanitizer wide cliffs peers table static unbounded shapes padded serve
+[ $# -gt 0 ] || set -- tests sanitizer wide cliffs twins peers table tuned static unbounded shapes padded tokens serve
 mkdir -p "$out" "$work"
 bin=$(realpath -m "${BIN:-$work/bin}")
 [ -n "${BIN:-}" ] || build "$bin" || exit
@@ -63,6 +65,11 @@ stage_wide() { python3 "$root/bench/wide.py" "$bin/trident" "$out/wide.json" --w
 
 stage_cliffs() { python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/cliffs.json" --work "$work/cliffs"; }
 
+stage_twins() {
+  python3 "$root/bench/wide.py" "$bin/trident" "$out/more_wide.json" --work "$work/wide" --models models.more_wide &&
+    python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/more_cliffs.json" --work "$work/cliffs" --cases models.more_operators
+}
+
 stage_sanitizer() {
   for tool in memcheck racecheck; do
     compute-sanitizer --tool "$tool" --error-exitcode 1 "$bin/parity_test.test" \
@@ -72,17 +79,19 @@ stage_sanitizer() {
 
 stage_peers() { python3 "$root/bench/gpu_peers.py" "$out/peers.tsv" {qkv,vit,bert}:{fp32,tf32,fp16} resnet50:{tf32,fp16} bert:bf16; }
 
-stage_table() {
+# table NAME ARGUMENT... times some of the headline models.
+table() {
   local peers=()
   [ ! -f "$out/peers.tsv" ] || peers=(--peers "$out/peers.tsv")
   export_models qkv resnet50 vit bert bert_masked
-  python3 "$root/bench/gpu_table.py" "$bin/trident" "$work/full" "$out/table.json" "${peers[@]}" --tune
+  python3 "$root/bench/gpu_table.py" "$bin/trident" "$work/full" "$out/$1.json" "${peers[@]}" "${@:2}"
 }
 
-stage_static() {
-  export_models qkv resnet50 vit bert
-  python3 "$root/bench/gpu_table.py" "$bin/trident" "$work/full" "$out/static.json" --alone qkv:fp32 {resnet50,vit,bert}:fp16{,:1,:4,:32}
-}
+stage_table() { table table; }
+
+stage_tuned() { table tuned --tune {resnet50,vit,bert}:{tf32,fp16}; }
+
+stage_static() { table static --alone qkv:fp32 {resnet50,vit,bert}:fp16{,:1,:4,:32}; }
 
 stage_unbounded() {
   export_models resnet50 bert mobilenet
@@ -91,8 +100,6 @@ stage_unbounded() {
   done
 }
 
-stage_padded() { "$bin/padded"; }
-
 stage_shapes() {
   python3 "$root/bench/export_any_length.py" "$work/any_length.onnx" 2>/dev/null &&
     "$bin/trident" build "$work/any_length.onnx" --minShapes=x:1x1 --optShapes=x:4x128 --maxShapes=x:32x256 \
@@ -100,6 +107,8 @@ stage_shapes() {
 }
 
 stage_padded() { "$bin/padded" -target 'cuda -precision=fp16' && "$bin/padded" -target 'cuda -precision=tf32'; }
+
+stage_tokens() { python3 "$root/bench/decoder_onnx.py" "$work/decoder.onnx" && "$bin/tokens" "$work/decoder.onnx"; }
 
 # It serves the engine that the stage "table" or "static" left.
 stage_serve() { "$bin/serve" "$work/full/bert/fp16.engine"; }

@@ -22,6 +22,7 @@ import (
 	f "github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/nn"
 	"github.com/trident-compiler/trident/internal/demo"
+	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -115,7 +116,7 @@ func report(ctx context.Context, engines []*engine.Engine, t target.Target) erro
 		if *fixed && len(c.lengths) != *batch {
 			continue
 		}
-		times, err := timeInTurn(ctx, engines, t, c.lengths)
+		times, err := timeBoth(ctx, engines, t, c.lengths)
 		if err != nil {
 			return err
 		}
@@ -127,8 +128,8 @@ func report(ctx context.Context, engines []*engine.Engine, t target.Target) erro
 	return nil
 }
 
-// timeInTurn returns the median time of a call to each engine, with its tensors on the device.
-func timeInTurn(ctx context.Context, engines []*engine.Engine, t target.Target, lengths []int) (medians []time.Duration, err error) {
+// timeBoth returns the median time of a call to each engine, with its tensors on the device.
+func timeBoth(ctx context.Context, engines []*engine.Engine, t target.Target, lengths []int) ([]time.Duration, error) {
 	values := make([]int64, len(lengths)**length)
 	for i := range values {
 		if i%*length < lengths[i / *length] {
@@ -142,17 +143,7 @@ func timeInTurn(ctx context.Context, engines []*engine.Engine, t target.Target, 
 	if err != nil {
 		return nil, err
 	}
-	outputs, times := make([]*tensor.Tensor, 1), make([][]time.Duration, len(engines))
-	for begun := time.Now(); err == nil && (len(times[0]) < 5 || time.Since(begun).Seconds() < *seconds); {
-		for i, e := range engines {
-			start := time.Now()
-			err = errors.Join(err, e.RunInto(ctx, outputs, ids))
-			times[i] = append(times[i], time.Since(start))
-		}
-	}
-	for _, all := range times {
-		slices.Sort(all)
-		medians = append(medians, all[len(all)/2])
-	}
-	return medians, err
+	outputs := make([]*tensor.Tensor, 1)
+	return stopwatch.InTurn(ctx, 5, time.Duration(*seconds*float64(time.Second)),
+		func() error { return engines[0].RunInto(ctx, outputs, ids) }, func() error { return engines[1].RunInto(ctx, outputs, ids) })
 }

@@ -11,13 +11,11 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"slices"
-	"time"
 
 	"github.com/trident-compiler/trident/aot"
 	"github.com/trident-compiler/trident/backend/cuda"
-	"github.com/trident-compiler/trident/engine"
 	"github.com/trident-compiler/trident/frontend/onnx"
+	"github.com/trident-compiler/trident/internal/host/stopwatch"
 	"github.com/trident-compiler/trident/jit"
 	"github.com/trident-compiler/trident/target"
 	"github.com/trident-compiler/trident/tensor"
@@ -61,7 +59,8 @@ func run(ctx context.Context, path string) (err error) {
 		if err != nil {
 			return err
 		}
-		times, err := timeInTurn(ctx, x, bounded, lazy)
+		outputs := make([]*tensor.Tensor, 1)
+		times, err := stopwatch.InTurn(ctx, 101, 0, func() error { return bounded.RunInto(ctx, outputs, x) }, func() error { return lazy.RunInto(ctx, outputs, x) })
 		if err != nil {
 			return err
 		}
@@ -70,22 +69,4 @@ func run(ctx context.Context, path string) (err error) {
 		}
 	}
 	return nil
-}
-
-func timeInTurn(ctx context.Context, x *tensor.Tensor, runners ...engine.Runner) (medians []time.Duration, err error) {
-	const calls = 101
-	outputs, times := make([]*tensor.Tensor, 1), make([][]time.Duration, len(runners))
-	for call := 0; err == nil && call < calls*len(runners); call++ {
-		i, start := call%len(runners), time.Now()
-		err = runners[i].RunInto(ctx, outputs, x)
-		times[i] = append(times[i], time.Since(start))
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, all := range times {
-		slices.Sort(all)
-		medians = append(medians, all[calls/2])
-	}
-	return medians, nil
 }

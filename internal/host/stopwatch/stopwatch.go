@@ -29,3 +29,22 @@ func Times(ctx context.Context, least int, duration time.Duration, call func() e
 		return err
 	})
 }
+
+// InTurn times several calls in alternation, so that a busy spell falls on all alike, and returns their medians.
+func InTurn(ctx context.Context, least int, duration time.Duration, calls ...func() error) (medians []time.Duration, err error) {
+	times := make([]Summary, len(calls))
+	err = Repeat(ctx, least, duration, func() error {
+		for i, call := range calls {
+			start := time.Now()
+			if err := call(); err != nil {
+				return err
+			}
+			times[i].Add(time.Since(start))
+		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(times); i++ {
+		medians = append(medians, times[i].Median())
+	}
+	return medians, err
+}

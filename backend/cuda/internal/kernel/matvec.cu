@@ -18,7 +18,7 @@ struct Chunk {
 };
 
 #ifdef BITS
-constexpr int ROUND = MOST_ROWS > 8 || sizeof(T) > 2 ? 1 + (sizeof(T) == 2) : 4;
+constexpr int FITTING = MOST_ROWS > 8 || sizeof(T) > 2 ? 1 + (sizeof(T) == 2) : 4;
 #define SLICES ((DEPTH + 127) / 128)
 struct Slice {
   Packed<32> packed;
@@ -42,7 +42,7 @@ struct Slice {
   }
 };
 #else
-constexpr int ROUND = (MOST_ROWS <= 8 ? 4 : 4 / PARTS) / PLANES;
+constexpr int FITTING = (MOST_ROWS <= 8 ? 4 : 4 / PARTS) / PLANES;
 #define SLICES BLOCKS
 struct Slice {
   u32 words[PLANES][2][4];
@@ -64,6 +64,9 @@ struct Slice {
   }
 };
 #endif
+
+// The slices that a warp has in flight: as many as its registers hold. Sizes that are not constants take some of those.
+constexpr int ROUND = GENERAL && FITTING > 2 ? 2 : FITTING;
 
 #ifdef CENTERED
 // The totals of the input's rows, from the tensor cores: the squares are the diagonal of the rows times themselves.

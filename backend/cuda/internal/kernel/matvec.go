@@ -79,7 +79,7 @@ func (p *product) matVecKernel(mostRows int64, norm *plan.Step) *source {
 		p.describeBits(s)
 	}
 	s.defineAll("A", p.a, "BATCH_STRIDE", p.a.Strides[0], "ROW_STRIDE", s.shared(p.a.Strides[1]), "WAYS", p.depthWays(),
-		"WHOLE_SLICES", p.depth.MultipleOf(p.slice()), "MOST_ROWS", mostRows)
+		"WHOLE_SLICES", p.depth.MultipleOf(p.slice()), "MOST_ROWS", mostRows, "GENERAL", s.general)
 	return s
 }
 

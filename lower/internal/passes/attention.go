@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 	"slices"
 
@@ -22,7 +24,10 @@ func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
 		if s, ok := parseWeights(n.Args[0]); ok {
 			return buildAttention(n, s)
 		}
-		return nil
+		if _, calibrated := options.Ranges[n.Origin]; calibrated || options.Pinned[n.Origin] {
+			return nil
+		}
+		return narrowProjection(n)
 	})
 	if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Serial > before }) {
 		return g
@@ -245,18 +250,22 @@ func beforeWidening(n *ir.Node) *ir.Node {
 	return nil
 }
 
+func haveOneType(nodes []*ir.Node) bool {
+	return !slices.ContainsFunc(nodes, func(n *ir.Node) bool { return n.DType != nodes[0].DType })
+}
+
 func buildAttention(n *ir.Node, s scores) *ir.Node {
 	q, qScale := unscaled(s.q)
 	kT, kScale := unscaled(s.kT)
 	operands := []*ir.Node{q, kT.Swap(kT.Rank()-1, kT.Rank()-2), n.Args[1]}
 	narrow := make([]*ir.Node, len(operands))
 	for i, x := range operands {
-		narrow[i] = beforeWidening(x)
+		narrow[i] = cmp.Or(beforeWidening(x), x) // a float32 mask widens the values, but not the queries or keys
 	}
-	if !slices.Contains(narrow, nil) {
+	if haveOneType(narrow) {
 		operands = narrow
 	}
-	if operands[0].DType != operands[1].DType || operands[0].DType != operands[2].DType {
+	if !haveOneType(operands) {
 		return nil
 	}
 	batch := []sym.Expr{sym.One, sym.One}
@@ -276,4 +285,22 @@ func buildAttention(n *ir.Node, s scores) *ir.Node {
 		a.Mask = asHeads(s.mask)
 	}
 	return withFiller(a, s.filler).Node(n.DType).Reshape(n.Shape...)
+}
+
+// narrowProjection matches a float32 product of 16-bit attention with weights that are exact in that
+// type, and gives it 16-bit operands. TorchScript's exporter widens all that follows a mask, weights too.
+// The attention is a mean of 16-bit values, so it cannot overflow, and is no more precise than they are.
+func narrowProjection(n *ir.Node) *ir.Node {
+	x, w := n.Args[0], n.Args[1]
+	attention, stored := viewed(x), viewed(w)
+	if attention.Op != ir.Attention || stored.Op != ir.Const || x.DType != tensor.Float32 || w.DType != tensor.Float32 || !ir.IsNarrow(attention.Args[2].DType) {
+		return nil
+	}
+	dtype := attention.Args[2].DType
+	rounded, _ := stored.Data.Convert(dtype)
+	if widened, _ := rounded.Convert(tensor.Float32); !bytes.Equal(widened.Bytes(), stored.Data.Bytes()) {
+		return nil
+	}
+	r := rounder{dtype: dtype, narrowed: map[*ir.Node]*ir.Node{}}
+	return n.With(r.narrow(x), r.narrow(w))
 }

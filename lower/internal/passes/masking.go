@@ -12,11 +12,14 @@ import (
 
 // RefineAttention gives an Attention what its operands spell out: a scale, heads that are repeated, a bias
 // that only hides keys, and the part of a mask that is a causal band. Only the scale changes rounding.
+// The products of attention that stays spelled out, as with capped scores, share their heads too.
 func RefineAttention(g *ir.Graph, options *Options) *ir.Graph {
 	changed := false
 	g = rewrite(g, func(n *ir.Node) *ir.Node {
 		if n.Op != ir.Attention {
-			return nil
+			grouped := byGroups(n)
+			changed = changed || grouped != nil
+			return grouped
 		}
 		a := withBand(withMask(withSharedHeads(withScales(n.Attending()))))
 		if a == n.Attending() {
@@ -63,6 +66,34 @@ func sharedHeads(x *ir.Node) *ir.Node {
 		}
 	}
 	return nil
+}
+
+// byGroups matches a product with repeated heads, and stacks the rows that meet the same head instead.
+func byGroups(n *ir.Node) *ir.Node {
+	if n.Op != ir.MatMul || n.Rank() != 4 {
+		return nil
+	}
+	x, repeated := n.Args[0], n.Args[1]
+	if isStretch(repeated) && repeated.Shape[1] == repeated.Args[0].Shape[1] {
+		repeated = repeated.Args[0]
+	}
+	swapped := repeated.Op == ir.Transpose && slices.Equal(repeated.Axes, []int{0, 1, 3, 2})
+	if swapped {
+		repeated = repeated.Args[0]
+	}
+	if repeated.Op != ir.Reshape { // an Expand alone costs no copy
+		return nil
+	}
+	heads := sharedHeads(repeated)
+	if heads == nil {
+		return nil
+	}
+	if swapped {
+		heads = heads.Swap(2, 3)
+	}
+	rows := repeated.Args[0].Shape[2].Mul(x.Shape[2])
+	heads = heads.Broadcast(ir.WithSize(n.Args[1].Shape, 1, heads.Shape[1]))
+	return ir.NewMatMul(n.DType, x.Reshape(x.Shape[0], heads.Shape[1], rows, x.Shape[3]), heads).Reshape(n.Shape...)
 }
 
 func withMask(a ir.Attending) ir.Attending {

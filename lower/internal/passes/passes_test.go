@@ -151,3 +151,34 @@ func TestAttentionIsRecognisedWhereSizesHaveTheirOwnSymbols(t *testing.T) {
 		sameMeaning(t, before, after, sizes, 1e-5)
 	}
 }
+
+// repeatedHeads returns two heads, each of them twice.
+func repeatedHeads(dtype tensor.DType) *ir.Node {
+	x := irtest.InputOf(dtype, 1, 2, 1, -1, 8)
+	return x.Broadcast(ir.WithSize(x.Shape, 2, sym.Int(2))).Reshape(sym.One, sym.Int(4), x.Shape[3], x.Shape[4])
+}
+
+func TestAFloat32MaskDoesNotWidenAttentionOrItsProjection(t *testing.T) {
+	for weight, want := range map[float32]tensor.DType{0.375: tensor.Float16, 0.1: tensor.Float32} {
+		s := ir.NewMatMul(tensor.Float16, irtest.InputOf(tensor.Float16, 1, 4, 3, 8), repeatedHeads(tensor.Float16).Swap(2, 3)).Cast(tensor.Float32)
+		weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, ir.Apply(ir.Add, s, irtest.Input(1, 4, 3, -1)))
+		mixed := ir.NewMatMul(tensor.Float32, weights, repeatedHeads(tensor.Float16).Cast(tensor.Float32)).Swap(1, 2).Reshape(sym.Ints(3, 32)...)
+		before := irtest.Graph(ir.NewMatMul(tensor.Float32, mixed, irtest.Const(slices.Repeat([]float32{weight, -0.25}, 32), 32, 2)))
+		g := RefineAttention(RecogniseAttention(before, &Options{}), &Options{})
+		kit.OK(t, g.Verify())
+		sameMeaning(t, before, g, []int64{5}, 1e-2)
+		i := slices.IndexFunc(g.Nodes, func(n *ir.Node) bool { return n.Op == ir.Attention })
+		if i < 0 || g.Nodes[i].Args[2].DType != tensor.Float16 || g.Nodes[i].Args[2].Shape[1] != sym.Int(2) || g.Outputs[0].Args[1].DType != want {
+			t.Errorf("want attention on two float16 heads, and weights in %v:\n%v", want, g)
+		}
+	}
+}
+
+func TestAttentionThatStaysSpelledOutDoesNotRepeatItsHeads(t *testing.T) {
+	s := ir.NewMatMul(tensor.Float32, irtest.Input(1, 4, 3, 8), repeatedHeads(tensor.Float32).Swap(2, 3))
+	weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, ir.Apply(ir.Tanh, s))
+	g := run(t, RefineAttention, &Options{}, ir.NewMatMul(tensor.Float32, weights, repeatedHeads(tensor.Float32)))
+	if slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Op == ir.Expand }) {
+		t.Errorf("got\n%v", g)
+	}
+}

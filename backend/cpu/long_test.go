@@ -3,11 +3,13 @@ package cpu
 import (
 	"bytes"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
+	"github.com/trident-compiler/trident/internal/sym"
 	"github.com/trident-compiler/trident/tensor"
 )
 
@@ -62,6 +64,53 @@ func TestAScatterOfRowsHasOneIndexForEach(t *testing.T) {
 		s := &plan.Step{Op: ir.Scatter, Attr: ir.Attr{Combine: pick(r, ir.Invalid, ir.Add, ir.Max), Axes: []int{1}},
 			Inputs: []plan.Operand{index, r.dense(plan.External, tensor.Int32, outer, 500, inner)}, Output: r.dense(plan.External, tensor.Int32, outer, 11, inner)}
 		r.check(s, 0)
+	}
+}
+
+func TestALongScatteredSumKeepsItsPrecisionAndItsBitsInEveryForm(t *testing.T) {
+	const terms, inner = 1 << 14, 8
+	r := newRig(t, 1)
+	targets := make([]int64, terms)
+	for i := range targets {
+		targets[i] = int64(i / 10000)
+	}
+	byRow := must(tensor.Of(targets, 1, terms, 1))
+	byElement := evaluate(ir.NewConst(byRow).Broadcast(sym.Ints(1, terms, inner))).Data
+	updates := r.holding(plan.External, must(tensor.Of(slices.Repeat([]float32{0.1}, terms*inner), 1, terms, inner)))
+	computed, out := newCode(1, terms, inner), r.dense(plan.External, tensor.Float32, 1, 3, inner)
+	computed.load(updates)
+	var first []byte
+	for i, s := range []*plan.Step{
+		{Inputs: []plan.Operand{r.holding(plan.External, byRow), updates}},
+		{Inputs: []plan.Operand{r.holding(plan.External, byElement), updates}},
+		{Inputs: []plan.Operand{r.holding(plan.External, byRow)}, Prologue: &computed.Program},
+	} {
+		s.Op, s.Attr, s.Output = ir.Scatter, ir.Attr{Combine: ir.Add, Axes: []int{1}}, out
+		r.check(s, 1e-6)
+		if got := r.run(&device{kernels: kernel.Available()[0], limit: 1}, s).Bytes(); i == 0 {
+			first = slices.Clone(got)
+		} else if !slices.Equal(got, first) {
+			t.Errorf("form %d has other bits", i)
+		}
+	}
+}
+
+func TestAScatterComputesItsRows(t *testing.T) {
+	for seed := range uint64(40) {
+		r := newRig(t, seed)
+		outer, count, inner, dtype := pick(r, 1, 2), pick(r, 1, 40, 300), pick(r, 8, 70, 300), pick(r, tensor.Float32, tensor.Int32)
+		if count == 40 {
+			inner = pick(r, inner, 2100)
+		}
+		indices := make([]int64, count)
+		for i := range indices {
+			indices[i] = r.Int64N(4)
+		}
+		if r.IntN(2) == 0 {
+			slices.Sort(indices)
+		}
+		r.check(&plan.Step{Op: ir.Scatter, Attr: ir.Attr{Combine: pick(r, ir.Add, ir.Max), Axes: []int{1}}, Prologue: &r.movement(dtype, []int{outer, count, inner}).Program,
+			Inputs: []plan.Operand{r.holding(plan.External, must(tensor.Of(indices, 1, count, 1)))}, Output: r.dense(plan.External, dtype, outer, 5, inner)}, 2e-6)
 	}
 }
 

@@ -88,7 +88,8 @@ type Operand struct {
 //
 // From Scan on, steps have no Epilogue, and their operands and Output are dense; but a Recurrent's
 // weights and projected inputs may have strides. A Scatter's index may have size 1 along its first
-// or last axis, and then serves all positions there. On a GPU, its updates may be a Prologue. The image of a Conv is dense, and so
+// or last axis, and then serves all positions there. Its updates may be a Prologue, on the CPU only as
+// [outer..., m, inner] with one index for each row. The image of a Conv is dense, and so
 // are packed weights. The first operand of any matmul, and q, k and v, have stride 1 along their last axis. All
 // else may have any strides, 0 and negative ones included. Any size may turn out to be 0.
 //

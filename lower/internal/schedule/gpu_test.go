@@ -98,7 +98,12 @@ func TestAScatterThatAddsComputesItsRowsAndKnowsWhenSegmentsAscend(t *testing.T)
 		"rows that stray":     {segments, columns, true, false},
 	} {
 		data := irtest.Input(6, 8)
-		steps := stepsOnGPU(t, irtest.Graph(ir.New(ir.Scatter, data.Type, ir.Attr{Axes: []int{0}, Combine: ir.Add}, data, c.index.Reshape(count, sym.One).Broadcast(rows.Shape), c.updates)))
+		g := irtest.Graph(ir.New(ir.Scatter, data.Type, ir.Attr{Axes: []int{0}, Combine: ir.Add}, data, c.index.Reshape(count, sym.One).Broadcast(rows.Shape), c.updates))
+		steps := Plan(g, &Device{Choose: func(*ir.Node) (string, error) { return "", nil }}).Segments[0].Steps
+		if last := steps[len(steps)-1]; (last.Prologue != nil) != (c.ascending && c.computed) {
+			t.Errorf("%s: on the CPU the prologue is %v", name, last.Prologue)
+		}
+		steps = stepsOnGPU(t, g)
 		if last := steps[len(steps)-1]; last.Ascending != c.ascending || (last.Prologue != nil) != c.computed {
 			t.Errorf("%s: ascending is %v, and the prologue %v", name, last.Ascending, last.Prologue)
 		}

@@ -187,7 +187,9 @@ func regroup(o plan.Operand, shape ...sym.Expr) plan.Operand {
 func (s *scheduler) scatter(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
 	step.Inputs = []plan.Operand{around(s.dense(unrepeated(args[1], n.Axis())), n.Axis())}
 	step.Ascending = ascends(n.Args[1], n.Axis())
-	if updates := args[2]; s.Host != nil && s.readsOnlyFinished(updates) && (n.Combine == ir.Invalid || updates.keepsRows()) {
+	// The CPU computes updates a tile of rows at a time, and each thread needs those of its own targets together.
+	inRuns := step.Ascending && n.Combine != ir.Invalid && n.Axis() == n.Rank()-2 && step.Inputs[0].Shape[2] == sym.One && n.Shape[n.Rank()-1].AtLeast(sym.Int(8))
+	if updates := args[2]; (s.Host != nil || inRuns) && s.readsOnlyFinished(updates) && (n.Combine == ir.Invalid || updates.keepsRows()) {
 		step.Prologue = updates.program()
 	} else {
 		step.Inputs = append(step.Inputs, around(s.dense(updates), n.Axis()))

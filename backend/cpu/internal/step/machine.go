@@ -35,6 +35,7 @@ type worker struct {
 	machine *Machine
 	member  int
 	spaces  [5][]byte
+	sums    carriedSums
 
 	operands kernel.Operands
 	product  kernel.Product

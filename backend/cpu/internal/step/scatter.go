@@ -1,7 +1,10 @@
 package step
 
 import (
+	"unsafe"
+
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
+	"github.com/trident-compiler/trident/backend/cpu/internal/program"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/number"
 	"github.com/trident-compiler/trident/tensor"
@@ -12,6 +15,8 @@ import (
 // the targets, and passes over the updates of the others.
 type scatter struct {
 	index, updates, out operand
+	prologue            *program.Loop // if not nil, it computes the updates
+	carries             bool          // it is a float32 sum that may be long
 	merge               kernel.Func
 	combine             ir.Op
 	singly              func(s *scatter, w *worker, outer int) // if there is a loop for elements of this kind
@@ -20,7 +25,12 @@ type scatter struct {
 
 func bindScatter(c *Compiled, sizes []int64) Bound {
 	in := c.source.Inputs
-	s := &scatter{index: bindOperand(in[0], sizes), updates: bindOperand(in[1], sizes), out: bindOperand(c.source.Output, sizes)}
+	s := &scatter{index: bindOperand(in[0], sizes), out: bindOperand(c.source.Output, sizes)}
+	if c.prologue == nil {
+		s.updates = bindOperand(in[1], sizes)
+	} else {
+		s.prologue, s.updates.axes = c.prologue.Bind(sizes, nil).MergeRows(), axes{s.out.axes[0], s.index.axes[1], s.out.axes[2]}
+	}
 	if s.combine = c.source.Combine; s.updates.axes.count() == 0 {
 		return nil
 	}
@@ -33,14 +43,19 @@ func bindScatter(c *Compiled, sizes []int64) Bound {
 			tensor.Float32: singly[float32], tensor.Float64: singly[float64], tensor.Int32: singly[int32], tensor.Int64: singly[int64],
 		}[dtype]
 	}
+	s.carries = s.combine == ir.Add && s.out.dtype == tensor.Float32 && s.updates.axes[1].size >= termsPerCarry
 	if s.inRows() {
 		s.singly = nil
+	} else if s.carries {
+		s.singly = sumSingly
 	}
 	return s
 }
 
 // inRows reports whether each index stands for a run of updates that is worth a kernel's call.
-func (s *scatter) inRows() bool { return s.index.axes[2].size == 1 && s.updates.axes[2].size >= 8 }
+func (s *scatter) inRows() bool {
+	return s.prologue != nil || s.index.axes[2].size == 1 && s.updates.axes[2].size >= 8
+}
 
 func (s *scatter) run(m *Machine) {
 	outer, threads := s.updates.axes[0].size, m.threadsFor(4*s.updates.axes.count())
@@ -83,11 +98,19 @@ func (s *scatter) work(w *worker) {
 	}
 }
 
-// mergeRows merges the rows whose targets are from low up to high. It lists some of them first, since a
-// branch on each would often be mispredicted, and then the rows could not be fetched ahead.
+// mergeRows merges the rows whose targets are from low up to high.
 func (s *scatter) mergeRows(w *worker, outer int, targets []int64, low, high int) {
 	inner, size := s.updates.axes[2].size, s.out.axes[1].size
 	out := s.out.tile(w.Memory, (outer*size+low)*inner, axis{high - low, inner}, axis{inner, 1})
+	if s.carries {
+		w.sums.start(elements[float32](&s.out, w.Memory)[(outer*size+low)*inner:], high-low, inner)
+		defer w.sums.finish()
+	}
+	if s.prologue != nil {
+		s.mergeComputed(w, out, outer, targets, low, high)
+		return
+	}
+	// Some rows are listed first, since a branch on each would often be mispredicted, and then they could not be fetched ahead.
 	updates := s.updates.tile(w.Memory, outer*len(targets)*inner, axis{len(targets), inner}, axis{inner, 1})
 	var own [256]int
 	for start := 0; start < len(targets); start += len(own) {
@@ -97,13 +120,54 @@ func (s *scatter) mergeRows(w *worker, outer int, targets []int64, low, high int
 			count += int(number.Truth(uint64(targets[row]-int64(low)) < uint64(high-low)))
 		}
 		for _, row := range own[:count] {
-			dst, src := out.At(int(targets[row])-low, 0), updates.At(row, 0)
+			target := int(targets[row]) - low
+			dst, src := out.At(target, 0), updates.At(row, 0)
 			first := dst
 			if s.combine == ir.Invalid {
 				first = src
 			}
-			w.call(s.merge, dst, first, src, 1, inner)
+			if w.call(s.merge, dst, first, src, 1, inner); s.carries {
+				w.sums.added(target, 1)
+			}
 		}
+	}
+}
+
+// mergeComputed computes a tile of neighbouring rows at a time, and merges each run with one target in one call.
+func (s *scatter) mergeComputed(w *worker, out kernel.Tile, outer int, targets []int64, low, high int) {
+	inner := s.updates.axes[2].size
+	height := max(1, program.TileSize/inner)
+	spare := kernel.Tile{P: unsafe.Pointer(&space[byte](w, 0, height*out.Row)[0]), Row: out.Row, Col: out.Col}
+	for start := 0; start < len(targets); {
+		end := start
+		for end < min(start+height, len(targets)) && int64(low) <= targets[end] && targets[end] < int64(high) {
+			end++
+		}
+		if end == start {
+			start++
+			continue
+		}
+		updates := w.Fetch(s.prologue, program.Block{Row: outer*len(targets) + start, Rows: end - start, Cols: inner}, spare)
+		for row := start; row < end; {
+			target, most, run := int(targets[row])-low, end-row, 1
+			if s.carries {
+				most = min(most, w.sums.room(target))
+			}
+			for run < most && targets[row+run] == targets[row] {
+				run++
+			}
+			dst, src := out.At(target, 0), updates.At(row-start, 0)
+			dst.Row = 0
+			first := dst
+			if s.combine == ir.Invalid {
+				first = src
+			}
+			if w.call(s.merge, dst, first, src, run, inner); s.carries {
+				w.sums.added(target, run)
+			}
+			row += run
+		}
+		start = end
 	}
 }
 
@@ -131,4 +195,23 @@ func singly[T uint8 | uint16 | uint32 | uint64 | int32 | int64 | float32 | float
 			next++
 		}
 	}
+}
+
+// sumSingly is singly for sums that carry.
+func sumSingly(s *scatter, w *worker, outer int) {
+	count, inner, size, width := s.updates.axes[1].size, s.updates.axes[2].size, s.out.axes[1].size, s.index.axes[2].size
+	indices, out := elements[int64](&s.index, w.Memory)[outer%s.index.axes[0].size*count*width:], elements[float32](&s.out, w.Memory)[outer*size*inner:]
+	w.sums.start(out, size*inner, 1)
+	next, col := 0, 0
+	for _, x := range elements[float32](&s.updates, w.Memory)[outer*count*inner:][:count*inner] {
+		target := int(indices[next])*inner + col
+		out[target] += x
+		w.sums.added(target, 1)
+		if col++; col == inner {
+			col, next = 0, next+1
+		} else if width > 1 {
+			next++
+		}
+	}
+	w.sums.finish()
 }

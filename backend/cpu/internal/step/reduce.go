@@ -214,7 +214,13 @@ func (r *reduction) foldDown(w *worker, totals, values kernel.Tile, lane, steps,
 	switch values = r.prepared(w, values, steps, count); {
 	case r.lanes == 1:
 		totals.Row = 0
-		w.call(r.fold, totals, totals, values, steps, count)
+		width := count
+		if r.rounds && count%laneCount == 0 && steps >= 8 {
+			width = laneCount // so many totals stay in registers
+		}
+		for col := 0; col < count; col += width {
+			w.call(r.fold, totals.At(0, col), totals.At(0, col), values.At(0, col), steps, width)
+		}
 	case values.Row == count*values.Col:
 		r.deal(w, totals, values, lane, steps, count)
 	default:

@@ -114,6 +114,30 @@ func TestAScatterComputesItsRows(t *testing.T) {
 	}
 }
 
+func TestABagAddsTheRowsOfItsTableWhereTheyLie(t *testing.T) {
+	for seed := range uint64(20) {
+		r := newRig(t, seed)
+		count, inner := pick(r, 64, 900), pick(r, 8, 24, 64, 184, 33)
+		targets, picks := make([]int64, count), make([]int64, count)
+		for i := range targets {
+			targets[i], picks[i] = r.Int64N(4)*r.Int64N(3), r.Int64N(50)
+		}
+		slices.Sort(targets)
+		list, table, c := r.holding(plan.External, must(tensor.Of(picks, count))), r.dense(plan.External, tensor.Float32, 50, inner), newCode(1, count, inner)
+		list.Strides, table.Strides = sym.Ints(0, 1, 0), sym.Ints(0, 0, 1)
+		index, rows := c.load(list), c.load(table)
+		c.Code[rows].Args, c.Code[rows].Stride = []int{index}, sym.Int(inner)
+		s := &plan.Step{Op: ir.Scatter, Attr: ir.Attr{Combine: ir.Add, Axes: []int{1}}, Ascending: true, Prologue: &c.Program,
+			Inputs: []plan.Operand{r.holding(plan.External, must(tensor.Of(targets, 1, count, 1)))}, Output: r.dense(plan.External, tensor.Float32, 1, 7, inner)}
+		r.check(s, 2e-6)
+		d := &device{kernels: kernel.Available()[0], limit: 1}
+		picked := slices.Clone(r.run(d, s).Bytes())
+		if s.Ascending = false; !slices.Equal(picked, r.run(d, s).Bytes()) {
+			t.Errorf("%d rows of %d have other bits when they are copied first", count, inner)
+		}
+	}
+}
+
 func TestConsecutiveNumbersAreFoundInARunningCount(t *testing.T) {
 	for seed := range uint64(60) {
 		r := newRig(t, seed)

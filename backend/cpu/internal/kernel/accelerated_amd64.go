@@ -40,7 +40,7 @@ var avx2 = &Set{
 	Grouped:  byRows(grouped1AVX2, grouped2AVX2, grouped3AVX2, grouped4AVX2), RoundGroups: roundGroupsAVX2,
 	Filter: filterAVX2, Spread: spreadAVX2, Collect: collectAVX2, Widen: widenAVX2,
 	Sum: sumAVX2, SumSquares: sumSquaresAVX2, Largest: largestAVX2, Exponentiate: exponentiateAVX2, Rescale: rescaleAVX2, Skip: skipAVX2,
-	Twice: twiceAVX2, Prefetch: prefetchAVX2, nearestBFloat: nearestBFloatAVX2,
+	Twice: twiceAVX2, Prefetch: prefetchAVX2, AddPicked: addPickedAVX2, nearestBFloat: nearestBFloatAVX2,
 	elementwise: map[ir.Op]Func{
 		ir.Add: addAVX2, ir.Sub: subAVX2, ir.Mul: mulAVX2, ir.Div: divAVX2,
 		ir.Max: maxAVX2, ir.Min: minAVX2, ir.Neg: negAVX2, ir.Abs: absAVX2, ir.Sqrt: sqrtAVX2,
@@ -93,7 +93,7 @@ var avx512 = &Set{
 	Grouped:  byRows(grouped1AVX512, grouped2AVX512, grouped3AVX512, grouped4AVX512), RoundGroups: roundGroupsAVX2,
 	Filter: filterAVX512, Spread: spreadAVX512, Collect: collectAVX512, Widen: widenAVX512,
 	Sum: sumAVX512, SumSquares: sumSquaresAVX512, Largest: largestAVX512, Exponentiate: exponentiateAVX512, Rescale: rescaleAVX512, Skip: skipAVX512,
-	Twice: twiceAVX512, Prefetch: prefetchAVX512, nearestBFloat: nearestBFloatAVX512,
+	Twice: twiceAVX512, Prefetch: prefetchAVX512, AddPicked: addPickedAVX2, nearestBFloat: nearestBFloatAVX512,
 	elementwise: map[ir.Op]Func{
 		ir.Add: addAVX512, ir.Sub: subAVX512, ir.Mul: mulAVX512, ir.Div: divAVX512,
 		ir.Max: maxAVX512, ir.Min: minAVX512, ir.Neg: negAVX512, ir.Abs: absAVX512, ir.Sqrt: sqrtAVX512,

@@ -161,6 +161,9 @@ func chooseWideAVX2(p *Operands)
 func accumulateAVX2(p *Operands)
 
 //go:noescape
+func addPickedAVX2(p *Operands)
+
+//go:noescape
 func fromHalfAVX2(p *Operands)
 
 //go:noescape

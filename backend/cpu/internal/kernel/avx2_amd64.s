@@ -20253,151 +20253,189 @@ skip1209:
 	VZEROUPPER
 	RET
 
-// func fromHalfAVX2(p *Operands)
-// Requires: AVX, F16C
-TEXT ·fromHalfAVX2(SB), $0-8
+// func addPickedAVX2(p *Operands)
+// Requires: AVX, MMX+
+TEXT ·addPickedAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
+	MOVQ 32(AX), BX
+	MOVQ 104(AX), SI
+	CMPQ SI, $+64
 	JL   skip1215
 
 loop1214:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1217
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	MOVQ    48(AX), DI
+	MOVQ    72(AX), R8
+	MOVQ    96(AX), R9
+	CMPQ    R9, $+1
+	JL      skip1217
 
 loop1216:
-	VCVTPH2PS (DX)(SI*2), Y0
-	VMOVUPS   Y0, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1216
+	MOVQ       (DI), R10
+	MOVQ       (R8), R11
+	IMULQ      BX, R10
+	IMULQ      BX, R11
+	PREFETCHT0 (DX)(R11*1)
+	PREFETCHT0 64(DX)(R11*1)
+	PREFETCHT0 128(DX)(R11*1)
+	PREFETCHT0 192(DX)(R11*1)
+	VADDPS     (DX)(R10*1), Y0, Y0
+	VADDPS     32(DX)(R10*1), Y1, Y1
+	VADDPS     64(DX)(R10*1), Y2, Y2
+	VADDPS     96(DX)(R10*1), Y3, Y3
+	VADDPS     128(DX)(R10*1), Y4, Y4
+	VADDPS     160(DX)(R10*1), Y5, Y5
+	VADDPS     192(DX)(R10*1), Y6, Y6
+	VADDPS     224(DX)(R10*1), Y7, Y7
+	ADDQ       56(AX), DI
+	ADDQ       80(AX), R8
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop1216
 
 skip1217:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1214
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	ADDQ    $+256, CX
+	ADDQ    $+256, DX
+	SUBQ    $+64, SI
+	CMPQ    SI, $+64
+	JGE     loop1214
 
 skip1215:
-	VZEROUPPER
-	RET
-
-// func fromBFloatAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·fromBFloatAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
+	CMPQ SI, $+32
 	JL   skip1219
 
 loop1218:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1221
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	MOVQ    48(AX), DI
+	MOVQ    72(AX), R8
+	MOVQ    96(AX), R9
+	CMPQ    R9, $+1
+	JL      skip1221
 
 loop1220:
-	VBROADCASTI128 (DX)(SI*2), Y0
-	VPSHUFB        upperHalves<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, (CX)(SI*4)
-	ADDQ           $+8, SI
-	SUBQ           $+8, DI
-	CMPQ           DI, $+8
-	JGE            loop1220
+	MOVQ       (DI), R10
+	MOVQ       (R8), R11
+	IMULQ      BX, R10
+	IMULQ      BX, R11
+	PREFETCHT0 (DX)(R11*1)
+	PREFETCHT0 64(DX)(R11*1)
+	VADDPS     (DX)(R10*1), Y0, Y0
+	VADDPS     32(DX)(R10*1), Y1, Y1
+	VADDPS     64(DX)(R10*1), Y2, Y2
+	VADDPS     96(DX)(R10*1), Y3, Y3
+	ADDQ       56(AX), DI
+	ADDQ       80(AX), R8
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop1220
 
 skip1221:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1218
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    $+128, CX
+	ADDQ    $+128, DX
+	SUBQ    $+32, SI
+	CMPQ    SI, $+32
+	JGE     loop1218
 
 skip1219:
-	VZEROUPPER
-	RET
-
-// func fromInt32AVX2(p *Operands)
-// Requires: AVX
-TEXT ·fromInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
+	CMPQ SI, $+16
 	JL   skip1223
 
 loop1222:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1225
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	MOVQ    48(AX), DI
+	MOVQ    72(AX), R8
+	MOVQ    96(AX), R9
+	CMPQ    R9, $+1
+	JL      skip1225
 
 loop1224:
-	VCVTDQ2PS (DX)(SI*4), Y0
-	VMOVUPS   Y0, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1224
+	MOVQ       (DI), R10
+	MOVQ       (R8), R11
+	IMULQ      BX, R10
+	IMULQ      BX, R11
+	PREFETCHT0 (DX)(R11*1)
+	VADDPS     (DX)(R10*1), Y0, Y0
+	VADDPS     32(DX)(R10*1), Y1, Y1
+	ADDQ       56(AX), DI
+	ADDQ       80(AX), R8
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop1224
 
 skip1225:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1222
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	ADDQ    $+64, DX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+16
+	JGE     loop1222
 
 skip1223:
-	VZEROUPPER
-	RET
-
-// func fromInt8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·fromInt8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 96(AX), BX
-	CMPQ BX, $+1
+	CMPQ SI, $+8
 	JL   skip1227
 
 loop1226:
-	XORQ SI, SI
-	MOVQ 104(AX), DI
-	CMPQ DI, $+8
-	JL   skip1229
+	VMOVUPS (CX), Y0
+	MOVQ    48(AX), DI
+	MOVQ    72(AX), R8
+	MOVQ    96(AX), R9
+	CMPQ    R9, $+1
+	JL      skip1229
 
 loop1228:
-	VPMOVSXBD (DX)(SI*1), Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS   Y0, (CX)(SI*4)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
-	JGE       loop1228
+	MOVQ       (DI), R10
+	MOVQ       (R8), R11
+	IMULQ      BX, R10
+	IMULQ      BX, R11
+	PREFETCHT0 (DX)(R11*1)
+	VADDPS     (DX)(R10*1), Y0, Y0
+	ADDQ       56(AX), DI
+	ADDQ       80(AX), R8
+	SUBQ       $+1, R9
+	CMPQ       R9, $+1
+	JGE        loop1228
 
 skip1229:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	SUBQ $+1, BX
-	CMPQ BX, $+1
-	JGE  loop1226
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	ADDQ    $+32, DX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+8
+	JGE     loop1226
 
 skip1227:
 	VZEROUPPER
 	RET
 
-// func fromUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·fromUint8AVX2(SB), $0-8
+// func fromHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20412,8 +20450,7 @@ loop1230:
 	JL   skip1233
 
 loop1232:
-	VPMOVZXBD (DX)(SI*1), Y0
-	VCVTDQ2PS Y0, Y0
+	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
@@ -20431,9 +20468,9 @@ skip1231:
 	VZEROUPPER
 	RET
 
-// func int8To16AVX2(p *Operands)
+// func fromBFloatAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·int8To16AVX2(SB), $0-8
+TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20444,16 +20481,17 @@ TEXT ·int8To16AVX2(SB), $0-8
 loop1234:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+16
+	CMPQ DI, $+8
 	JL   skip1237
 
 loop1236:
-	VPMOVSXBW (DX)(SI*1), Y0
-	VMOVUPS   Y0, (CX)(SI*2)
-	ADDQ      $+16, SI
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
-	JGE       loop1236
+	VBROADCASTI128 (DX)(SI*2), Y0
+	VPSHUFB        upperHalves<>+0(SB), Y0, Y0
+	VMOVUPS        Y0, (CX)(SI*4)
+	ADDQ           $+8, SI
+	SUBQ           $+8, DI
+	CMPQ           DI, $+8
+	JGE            loop1236
 
 skip1237:
 	ADDQ 8(AX), CX
@@ -20466,9 +20504,9 @@ skip1235:
 	VZEROUPPER
 	RET
 
-// func uint8To16AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·uint8To16AVX2(SB), $0-8
+// func fromInt32AVX2(p *Operands)
+// Requires: AVX
+TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20479,15 +20517,15 @@ TEXT ·uint8To16AVX2(SB), $0-8
 loop1238:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+16
+	CMPQ DI, $+8
 	JL   skip1241
 
 loop1240:
-	VPMOVZXBW (DX)(SI*1), Y0
-	VMOVUPS   Y0, (CX)(SI*2)
-	ADDQ      $+16, SI
-	SUBQ      $+16, DI
-	CMPQ      DI, $+16
+	VCVTDQ2PS (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
 	JGE       loop1240
 
 skip1241:
@@ -20501,9 +20539,9 @@ skip1239:
 	VZEROUPPER
 	RET
 
-// func int8To32AVX2(p *Operands)
+// func fromInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·int8To32AVX2(SB), $0-8
+TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20519,6 +20557,7 @@ loop1242:
 
 loop1244:
 	VPMOVSXBD (DX)(SI*1), Y0
+	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
@@ -20536,9 +20575,9 @@ skip1243:
 	VZEROUPPER
 	RET
 
-// func uint8To32AVX2(p *Operands)
+// func fromUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·uint8To32AVX2(SB), $0-8
+TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20554,6 +20593,7 @@ loop1246:
 
 loop1248:
 	VPMOVZXBD (DX)(SI*1), Y0
+	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
@@ -20571,9 +20611,9 @@ skip1247:
 	VZEROUPPER
 	RET
 
-// func uint8To64AVX2(p *Operands)
+// func int8To16AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·uint8To64AVX2(SB), $0-8
+TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20584,15 +20624,15 @@ TEXT ·uint8To64AVX2(SB), $0-8
 loop1250:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+4
+	CMPQ DI, $+16
 	JL   skip1253
 
 loop1252:
-	VPMOVZXBQ (DX)(SI*1), Y0
-	VMOVUPS   Y0, (CX)(SI*8)
-	ADDQ      $+4, SI
-	SUBQ      $+4, DI
-	CMPQ      DI, $+4
+	VPMOVSXBW (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
 	JGE       loop1252
 
 skip1253:
@@ -20606,9 +20646,9 @@ skip1251:
 	VZEROUPPER
 	RET
 
-// func int32To64AVX2(p *Operands)
+// func uint8To16AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·int32To64AVX2(SB), $0-8
+TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20619,15 +20659,15 @@ TEXT ·int32To64AVX2(SB), $0-8
 loop1254:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+4
+	CMPQ DI, $+16
 	JL   skip1257
 
 loop1256:
-	VPMOVSXDQ (DX)(SI*4), Y0
-	VMOVUPS   Y0, (CX)(SI*8)
-	ADDQ      $+4, SI
-	SUBQ      $+4, DI
-	CMPQ      DI, $+4
+	VPMOVZXBW (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*2)
+	ADDQ      $+16, SI
+	SUBQ      $+16, DI
+	CMPQ      DI, $+16
 	JGE       loop1256
 
 skip1257:
@@ -20641,9 +20681,9 @@ skip1255:
 	VZEROUPPER
 	RET
 
-// func twiceAVX2(p *Operands)
+// func int8To32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·twiceAVX2(SB), $0-8
+TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20654,16 +20694,15 @@ TEXT ·twiceAVX2(SB), $0-8
 loop1258:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+4
+	CMPQ DI, $+8
 	JL   skip1261
 
 loop1260:
-	VPMOVZXDQ (DX)(SI*4), Y0
-	VPSHUFD   $0xa0, Y0, Y0
-	VMOVUPS   Y0, (CX)(SI*8)
-	ADDQ      $+4, SI
-	SUBQ      $+4, DI
-	CMPQ      DI, $+4
+	VPMOVSXBD (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
 	JGE       loop1260
 
 skip1261:
@@ -20677,9 +20716,9 @@ skip1259:
 	VZEROUPPER
 	RET
 
-// func toDoubleAVX2(p *Operands)
-// Requires: AVX
-TEXT ·toDoubleAVX2(SB), $0-8
+// func uint8To32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20690,15 +20729,15 @@ TEXT ·toDoubleAVX2(SB), $0-8
 loop1262:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+4
+	CMPQ DI, $+8
 	JL   skip1265
 
 loop1264:
-	VCVTPS2PD (DX)(SI*4), Y0
-	VMOVUPS   Y0, (CX)(SI*8)
-	ADDQ      $+4, SI
-	SUBQ      $+4, DI
-	CMPQ      DI, $+4
+	VPMOVZXBD (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*4)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
 	JGE       loop1264
 
 skip1265:
@@ -20712,9 +20751,9 @@ skip1263:
 	VZEROUPPER
 	RET
 
-// func fromDoubleAVX2(p *Operands)
-// Requires: AVX
-TEXT ·fromDoubleAVX2(SB), $0-8
+// func uint8To64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20729,13 +20768,12 @@ loop1266:
 	JL   skip1269
 
 loop1268:
-	VMOVUPS    (DX)(SI*8), Y0
-	VCVTPD2PSY Y0, X0
-	VMOVUPS    X0, (CX)(SI*4)
-	ADDQ       $+4, SI
-	SUBQ       $+4, DI
-	CMPQ       DI, $+4
-	JGE        loop1268
+	VPMOVZXBQ (DX)(SI*1), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1268
 
 skip1269:
 	ADDQ 8(AX), CX
@@ -20748,9 +20786,9 @@ skip1267:
 	VZEROUPPER
 	RET
 
-// func toHalfAVX2(p *Operands)
-// Requires: AVX, F16C
-TEXT ·toHalfAVX2(SB), $0-8
+// func int32To64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20761,15 +20799,15 @@ TEXT ·toHalfAVX2(SB), $0-8
 loop1270:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+8
+	CMPQ DI, $+4
 	JL   skip1273
 
 loop1272:
-	VMOVUPS   (DX)(SI*4), Y0
-	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
-	ADDQ      $+8, SI
-	SUBQ      $+8, DI
-	CMPQ      DI, $+8
+	VPMOVSXDQ (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
 	JGE       loop1272
 
 skip1273:
@@ -20783,9 +20821,9 @@ skip1271:
 	VZEROUPPER
 	RET
 
-// func toBFloatAVX2(p *Operands)
+// func twiceAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·toBFloatAVX2(SB), $0-8
+TEXT ·twiceAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -20796,10 +20834,152 @@ TEXT ·toBFloatAVX2(SB), $0-8
 loop1274:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
-	CMPQ DI, $+8
+	CMPQ DI, $+4
 	JL   skip1277
 
 loop1276:
+	VPMOVZXDQ (DX)(SI*4), Y0
+	VPSHUFD   $0xa0, Y0, Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1276
+
+skip1277:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1274
+
+skip1275:
+	VZEROUPPER
+	RET
+
+// func toDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·toDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1279
+
+loop1278:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+4
+	JL   skip1281
+
+loop1280:
+	VCVTPS2PD (DX)(SI*4), Y0
+	VMOVUPS   Y0, (CX)(SI*8)
+	ADDQ      $+4, SI
+	SUBQ      $+4, DI
+	CMPQ      DI, $+4
+	JGE       loop1280
+
+skip1281:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1278
+
+skip1279:
+	VZEROUPPER
+	RET
+
+// func fromDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·fromDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1283
+
+loop1282:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+4
+	JL   skip1285
+
+loop1284:
+	VMOVUPS    (DX)(SI*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVUPS    X0, (CX)(SI*4)
+	ADDQ       $+4, SI
+	SUBQ       $+4, DI
+	CMPQ       DI, $+4
+	JGE        loop1284
+
+skip1285:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1282
+
+skip1283:
+	VZEROUPPER
+	RET
+
+// func toHalfAVX2(p *Operands)
+// Requires: AVX, F16C
+TEXT ·toHalfAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1287
+
+loop1286:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1289
+
+loop1288:
+	VMOVUPS   (DX)(SI*4), Y0
+	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
+	ADDQ      $+8, SI
+	SUBQ      $+8, DI
+	CMPQ      DI, $+8
+	JGE       loop1288
+
+skip1289:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	SUBQ $+1, BX
+	CMPQ BX, $+1
+	JGE  loop1286
+
+skip1287:
+	VZEROUPPER
+	RET
+
+// func toBFloatAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·toBFloatAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 96(AX), BX
+	CMPQ BX, $+1
+	JL   skip1291
+
+loop1290:
+	XORQ SI, SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1293
+
+loop1292:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -20817,16 +20997,16 @@ loop1276:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1276
+	JGE          loop1292
 
-skip1277:
+skip1293:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1274
+	JGE  loop1290
 
-skip1275:
+skip1291:
 	VZEROUPPER
 	RET
 
@@ -20838,15 +21018,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1279
+	JL   skip1295
 
-loop1278:
+loop1294:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1281
+	JL   skip1297
 
-loop1280:
+loop1296:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -20863,16 +21043,16 @@ loop1280:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1280
+	JGE          loop1296
 
-skip1281:
+skip1297:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1278
+	JGE  loop1294
 
-skip1279:
+skip1295:
 	VZEROUPPER
 	RET
 
@@ -20887,15 +21067,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1283
+	JL   skip1299
 
-loop1282:
+loop1298:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1285
+	JL   skip1301
 
-loop1284:
+loop1300:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -20909,16 +21089,16 @@ loop1284:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1284
+	JGE          loop1300
 
-skip1285:
+skip1301:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1282
+	JGE  loop1298
 
-skip1283:
+skip1299:
 	VZEROUPPER
 	RET
 
@@ -20933,15 +21113,15 @@ TEXT ·everyOtherAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1287
+	JL   skip1303
 
-loop1286:
+loop1302:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1289
+	JL   skip1305
 
-loop1288:
+loop1304:
 	VMOVUPS (DX)(SI*8), Y0
 	VSHUFPS $0xd8, 28(DX)(SI*8), Y0, Y0
 	VPERMPD $0xd8, Y0, Y0
@@ -20949,16 +21129,16 @@ loop1288:
 	ADDQ    $+8, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop1288
+	JGE     loop1304
 
-skip1289:
+skip1305:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1286
+	JGE  loop1302
 
-skip1287:
+skip1303:
 	VZEROUPPER
 	RET
 
@@ -20971,15 +21151,15 @@ TEXT ·interleaveAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1291
+	JL   skip1307
 
-loop1290:
+loop1306:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1293
+	JL   skip1309
 
-loop1292:
+loop1308:
 	VPERMPD   $0xd8, (DX)(DI*4), Y0
 	VPERMPD   $0xd8, (BX)(DI*4), Y1
 	VUNPCKLPS Y1, Y0, Y2
@@ -20989,17 +21169,17 @@ loop1292:
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8
 	CMPQ      R8, $+8
-	JGE       loop1292
+	JGE       loop1308
 
-skip1293:
+skip1309:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1290
+	JGE  loop1306
 
-skip1291:
+skip1307:
 	VZEROUPPER
 	RET
 
@@ -21015,15 +21195,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1295
+	JL           skip1311
 
-loop1294:
+loop1310:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1297
+	JL   skip1313
 
-loop1296:
+loop1312:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -21043,16 +21223,16 @@ loop1296:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1296
+	JGE          loop1312
 
-skip1297:
+skip1313:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1294
+	JGE  loop1310
 
-skip1295:
+skip1311:
 	VZEROUPPER
 	RET
 
@@ -21068,15 +21248,15 @@ TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1299
+	JL           skip1315
 
-loop1298:
+loop1314:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1301
+	JL   skip1317
 
-loop1300:
+loop1316:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -21093,16 +21273,16 @@ loop1300:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1300
+	JGE          loop1316
 
-skip1301:
+skip1317:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1298
+	JGE  loop1314
 
-skip1299:
+skip1315:
 	VZEROUPPER
 	RET
 
@@ -21118,15 +21298,15 @@ TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1303
+	JL           skip1319
 
-loop1302:
+loop1318:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1305
+	JL   skip1321
 
-loop1304:
+loop1320:
 	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -21135,16 +21315,16 @@ loop1304:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1304
+	JGE       loop1320
 
-skip1305:
+skip1321:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1302
+	JGE  loop1318
 
-skip1303:
+skip1319:
 	VZEROUPPER
 	RET
 
@@ -21160,15 +21340,15 @@ TEXT ·dequantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1307
+	JL           skip1323
 
-loop1306:
+loop1322:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1309
+	JL   skip1325
 
-loop1308:
+loop1324:
 	VPMOVZXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -21177,137 +21357,22 @@ loop1308:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1308
+	JGE       loop1324
 
-skip1309:
+skip1325:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1306
+	JGE  loop1322
 
-skip1307:
+skip1323:
 	VZEROUPPER
 	RET
 
 // func maxInt8AVX2(p *Operands)
 // Requires: AVX, AVX2
 TEXT ·maxInt8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1311
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1313
-
-loop1312:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1315
-
-loop1314:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1314
-
-skip1315:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1312
-
-skip1313:
-	JMP done1310
-
-skip1311:
-	CMPQ 64(AX), $+0
-	JNE  skip1317
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1319
-
-loop1318:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1321
-
-loop1320:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1320
-
-skip1321:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1318
-
-skip1319:
-	JMP done1316
-
-skip1317:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1323
-
-loop1322:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1325
-
-loop1324:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1324
-
-skip1325:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1322
-
-skip1323:
-done1316:
-done1310:
-	VZEROUPPER
-	RET
-
-// func maxUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1327
@@ -21327,7 +21392,7 @@ loop1328:
 loop1330:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXUB      Y1, Y0, Y0
+	VPMAXSB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21364,7 +21429,7 @@ loop1334:
 loop1336:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VPMAXUB      Y1, Y0, Y0
+	VPMAXSB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21399,7 +21464,7 @@ loop1338:
 loop1340:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VPMAXUB Y1, Y0, Y0
+	VPMAXSB Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -21420,9 +21485,9 @@ done1326:
 	VZEROUPPER
 	RET
 
-// func minUint8AVX2(p *Operands)
+// func maxUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·minUint8AVX2(SB), $0-8
+TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1343
@@ -21442,7 +21507,7 @@ loop1344:
 loop1346:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VPMINUB      Y1, Y0, Y0
+	VPMAXUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21479,7 +21544,7 @@ loop1350:
 loop1352:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VPMINUB      Y1, Y0, Y0
+	VPMAXUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21514,7 +21579,7 @@ loop1354:
 loop1356:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VPMINUB Y1, Y0, Y0
+	VPMAXUB Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -21535,9 +21600,9 @@ done1342:
 	VZEROUPPER
 	RET
 
-// func andBytesAVX2(p *Operands)
+// func minUint8AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·andBytesAVX2(SB), $0-8
+TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1359
@@ -21557,7 +21622,7 @@ loop1360:
 loop1362:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VANDPS       Y1, Y0, Y0
+	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21594,7 +21659,7 @@ loop1366:
 loop1368:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VANDPS       Y1, Y0, Y0
+	VPMINUB      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21629,7 +21694,7 @@ loop1370:
 loop1372:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VANDPS  Y1, Y0, Y0
+	VPMINUB Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -21650,9 +21715,9 @@ done1358:
 	VZEROUPPER
 	RET
 
-// func orBytesAVX2(p *Operands)
+// func andBytesAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·orBytesAVX2(SB), $0-8
+TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1375
@@ -21672,7 +21737,7 @@ loop1376:
 loop1378:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VORPS        Y1, Y0, Y0
+	VANDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21709,7 +21774,7 @@ loop1382:
 loop1384:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VORPS        Y1, Y0, Y0
+	VANDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21744,7 +21809,7 @@ loop1386:
 loop1388:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VORPS   Y1, Y0, Y0
+	VANDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -21765,9 +21830,9 @@ done1374:
 	VZEROUPPER
 	RET
 
-// func xorBytesAVX2(p *Operands)
+// func orBytesAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·xorBytesAVX2(SB), $0-8
+TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1391
@@ -21787,7 +21852,7 @@ loop1392:
 loop1394:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
-	VXORPS       Y1, Y0, Y0
+	VORPS        Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21824,7 +21889,7 @@ loop1398:
 loop1400:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
-	VXORPS       Y1, Y0, Y0
+	VORPS        Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
@@ -21859,7 +21924,7 @@ loop1402:
 loop1404:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
-	VXORPS  Y1, Y0, Y0
+	VORPS   Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
@@ -21880,9 +21945,9 @@ done1390:
 	VZEROUPPER
 	RET
 
-// func addInt16AVX2(p *Operands)
+// func xorBytesAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addInt16AVX2(SB), $0-8
+TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1407
@@ -21896,17 +21961,17 @@ TEXT ·addInt16AVX2(SB), $0-8
 loop1408:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1411
 
 loop1410:
-	VPBROADCASTW (DX), Y0
-	VMOVUPS      (BX)(DI*2), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1410
 
 skip1411:
@@ -21933,17 +21998,17 @@ skip1407:
 loop1414:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1417
 
 loop1416:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1416
 
 skip1417:
@@ -21968,17 +22033,17 @@ skip1413:
 loop1418:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+32
 	JL   skip1421
 
 loop1420:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
 	JGE     loop1420
 
 skip1421:
@@ -21995,9 +22060,9 @@ done1406:
 	VZEROUPPER
 	RET
 
-// func subInt16AVX2(p *Operands)
+// func addInt16AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subInt16AVX2(SB), $0-8
+TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1423
@@ -22017,7 +22082,7 @@ loop1424:
 loop1426:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
-	VPSUBW       Y1, Y0, Y0
+	VPADDW       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*2)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -22054,7 +22119,7 @@ loop1430:
 loop1432:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
-	VPSUBW       Y1, Y0, Y0
+	VPADDW       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*2)
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
@@ -22089,7 +22154,7 @@ loop1434:
 loop1436:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
-	VPSUBW  Y1, Y0, Y0
+	VPADDW  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*2)
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
@@ -22110,9 +22175,9 @@ done1422:
 	VZEROUPPER
 	RET
 
-// func shrInt32AVX2(p *Operands)
+// func subInt16AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·shrInt32AVX2(SB), $0-8
+TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1439
@@ -22126,17 +22191,17 @@ TEXT ·shrInt32AVX2(SB), $0-8
 loop1440:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1443
 
 loop1442:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1442
 
 skip1443:
@@ -22163,17 +22228,17 @@ skip1439:
 loop1446:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1449
 
 loop1448:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1448
 
 skip1449:
@@ -22198,17 +22263,17 @@ skip1445:
 loop1450:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1453
 
 loop1452:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSRAVD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPSUBW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
 	JGE     loop1452
 
 skip1453:
@@ -22225,9 +22290,9 @@ done1438:
 	VZEROUPPER
 	RET
 
-// func addInt32AVX2(p *Operands)
+// func shrInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addInt32AVX2(SB), $0-8
+TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1455
@@ -22247,7 +22312,7 @@ loop1456:
 loop1458:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPADDD       Y1, Y0, Y0
+	VPSRAVD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22284,7 +22349,7 @@ loop1462:
 loop1464:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPADDD       Y1, Y0, Y0
+	VPSRAVD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22319,7 +22384,7 @@ loop1466:
 loop1468:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPADDD  Y1, Y0, Y0
+	VPSRAVD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -22340,9 +22405,9 @@ done1454:
 	VZEROUPPER
 	RET
 
-// func subInt32AVX2(p *Operands)
+// func addInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subInt32AVX2(SB), $0-8
+TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1471
@@ -22362,7 +22427,7 @@ loop1472:
 loop1474:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPSUBD       Y1, Y0, Y0
+	VPADDD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22399,7 +22464,7 @@ loop1478:
 loop1480:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPSUBD       Y1, Y0, Y0
+	VPADDD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22434,7 +22499,7 @@ loop1482:
 loop1484:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPSUBD  Y1, Y0, Y0
+	VPADDD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -22455,9 +22520,9 @@ done1470:
 	VZEROUPPER
 	RET
 
-// func mulInt32AVX2(p *Operands)
+// func subInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·mulInt32AVX2(SB), $0-8
+TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1487
@@ -22477,7 +22542,7 @@ loop1488:
 loop1490:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPMULLD      Y1, Y0, Y0
+	VPSUBD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22514,7 +22579,7 @@ loop1494:
 loop1496:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPMULLD      Y1, Y0, Y0
+	VPSUBD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22549,7 +22614,7 @@ loop1498:
 loop1500:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPMULLD Y1, Y0, Y0
+	VPSUBD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -22570,9 +22635,9 @@ done1486:
 	VZEROUPPER
 	RET
 
-// func maxInt32AVX2(p *Operands)
+// func mulInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·maxInt32AVX2(SB), $0-8
+TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1503
@@ -22592,7 +22657,7 @@ loop1504:
 loop1506:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPMAXSD      Y1, Y0, Y0
+	VPMULLD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22629,7 +22694,7 @@ loop1510:
 loop1512:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPMAXSD      Y1, Y0, Y0
+	VPMULLD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22664,7 +22729,7 @@ loop1514:
 loop1516:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPMAXSD Y1, Y0, Y0
+	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -22685,9 +22750,9 @@ done1502:
 	VZEROUPPER
 	RET
 
-// func minInt32AVX2(p *Operands)
+// func maxInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·minInt32AVX2(SB), $0-8
+TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1519
@@ -22707,7 +22772,7 @@ loop1520:
 loop1522:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
-	VPMINSD      Y1, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22744,7 +22809,7 @@ loop1526:
 loop1528:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
-	VPMINSD      Y1, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*4)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -22779,7 +22844,7 @@ loop1530:
 loop1532:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
-	VPMINSD Y1, Y0, Y0
+	VPMAXSD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*4)
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
@@ -22800,9 +22865,9 @@ done1518:
 	VZEROUPPER
 	RET
 
-// func addInt64AVX2(p *Operands)
+// func minInt32AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addInt64AVX2(SB), $0-8
+TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1535
@@ -22816,17 +22881,17 @@ TEXT ·addInt64AVX2(SB), $0-8
 loop1536:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1539
 
 loop1538:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1538
 
 skip1539:
@@ -22853,17 +22918,17 @@ skip1535:
 loop1542:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1545
 
 loop1544:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1544
 
 skip1545:
@@ -22888,17 +22953,17 @@ skip1541:
 loop1546:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1549
 
 loop1548:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
 	JGE     loop1548
 
 skip1549:
@@ -22915,9 +22980,9 @@ done1534:
 	VZEROUPPER
 	RET
 
-// func subInt64AVX2(p *Operands)
+// func addInt64AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subInt64AVX2(SB), $0-8
+TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1551
@@ -22937,7 +23002,7 @@ loop1552:
 loop1554:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VPSUBQ       Y1, Y0, Y0
+	VPADDQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -22974,7 +23039,7 @@ loop1558:
 loop1560:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VPSUBQ       Y1, Y0, Y0
+	VPADDQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23009,7 +23074,7 @@ loop1562:
 loop1564:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
+	VPADDQ  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -23030,9 +23095,9 @@ done1550:
 	VZEROUPPER
 	RET
 
-// func addDoubleAVX2(p *Operands)
+// func subInt64AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·addDoubleAVX2(SB), $0-8
+TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1567
@@ -23052,7 +23117,7 @@ loop1568:
 loop1570:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VADDPD       Y1, Y0, Y0
+	VPSUBQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23089,7 +23154,7 @@ loop1574:
 loop1576:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VADDPD       Y1, Y0, Y0
+	VPSUBQ       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23124,7 +23189,7 @@ loop1578:
 loop1580:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VADDPD  Y1, Y0, Y0
+	VPSUBQ  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -23145,9 +23210,9 @@ done1566:
 	VZEROUPPER
 	RET
 
-// func subDoubleAVX2(p *Operands)
+// func addDoubleAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·subDoubleAVX2(SB), $0-8
+TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1583
@@ -23167,7 +23232,7 @@ loop1584:
 loop1586:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VSUBPD       Y1, Y0, Y0
+	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23204,7 +23269,7 @@ loop1590:
 loop1592:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VSUBPD       Y1, Y0, Y0
+	VADDPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23239,7 +23304,7 @@ loop1594:
 loop1596:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VSUBPD  Y1, Y0, Y0
+	VADDPD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -23260,9 +23325,9 @@ done1582:
 	VZEROUPPER
 	RET
 
-// func mulDoubleAVX2(p *Operands)
+// func subDoubleAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·mulDoubleAVX2(SB), $0-8
+TEXT ·subDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1599
@@ -23282,7 +23347,7 @@ loop1600:
 loop1602:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VMULPD       Y1, Y0, Y0
+	VSUBPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23319,7 +23384,7 @@ loop1606:
 loop1608:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VMULPD       Y1, Y0, Y0
+	VSUBPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23354,7 +23419,7 @@ loop1610:
 loop1612:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VMULPD  Y1, Y0, Y0
+	VSUBPD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -23375,9 +23440,9 @@ done1598:
 	VZEROUPPER
 	RET
 
-// func divDoubleAVX2(p *Operands)
+// func mulDoubleAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·divDoubleAVX2(SB), $0-8
+TEXT ·mulDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1615
@@ -23397,7 +23462,7 @@ loop1616:
 loop1618:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VDIVPD       Y1, Y0, Y0
+	VMULPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23434,7 +23499,7 @@ loop1622:
 loop1624:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VDIVPD       Y1, Y0, Y0
+	VMULPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23469,7 +23534,7 @@ loop1626:
 loop1628:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
-	VDIVPD  Y1, Y0, Y0
+	VMULPD  Y1, Y0, Y0
 	VMOVUPS Y0, (CX)(DI*8)
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
@@ -23490,9 +23555,9 @@ done1614:
 	VZEROUPPER
 	RET
 
-// func maxInt64AVX2(p *Operands)
+// func divDoubleAVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·maxInt64AVX2(SB), $0-8
+TEXT ·divDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1631
@@ -23512,8 +23577,7 @@ loop1632:
 loop1634:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
+	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23550,8 +23614,7 @@ loop1638:
 loop1640:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
+	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23584,15 +23647,14 @@ loop1642:
 	JL   skip1645
 
 loop1644:
-	VMOVUPS   (DX)(DI*8), Y0
-	VMOVUPS   (BX)(DI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(DI*8)
-	ADDQ      $+4, DI
-	SUBQ      $+4, R8
-	CMPQ      R8, $+4
-	JGE       loop1644
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VDIVPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1644
 
 skip1645:
 	ADDQ 8(AX), CX
@@ -23608,9 +23670,9 @@ done1630:
 	VZEROUPPER
 	RET
 
-// func minInt64AVX2(p *Operands)
+// func maxInt64AVX2(p *Operands)
 // Requires: AVX, AVX2
-TEXT ·minInt64AVX2(SB), $0-8
+TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
 	JNE  skip1647
@@ -23631,7 +23693,7 @@ loop1650:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
+	VBLENDVPD    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23669,7 +23731,7 @@ loop1656:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
+	VBLENDVPD    Y2, Y0, Y1, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -23705,7 +23767,7 @@ loop1660:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y1, Y0, Y0
+	VBLENDVPD Y2, Y0, Y1, Y0
 	VMOVUPS   Y0, (CX)(DI*8)
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
@@ -23726,6 +23788,124 @@ done1646:
 	VZEROUPPER
 	RET
 
+// func minInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1663
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1665
+
+loop1664:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1667
+
+loop1666:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1666
+
+skip1667:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1664
+
+skip1665:
+	JMP done1662
+
+skip1663:
+	CMPQ 64(AX), $+0
+	JNE  skip1669
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1671
+
+loop1670:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1673
+
+loop1672:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1672
+
+skip1673:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1670
+
+skip1671:
+	JMP done1668
+
+skip1669:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1675
+
+loop1674:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1677
+
+loop1676:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1676
+
+skip1677:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1674
+
+skip1675:
+done1668:
+done1662:
+	VZEROUPPER
+	RET
+
 // func expand2AVX2(p *Blocks)
 // Requires: AVX, AVX2, MMX+
 TEXT ·expand2AVX2(SB), $0-8
@@ -23737,9 +23917,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1663
+	JL           skip1679
 
-loop1662:
+loop1678:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -23747,9 +23927,9 @@ loop1662:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1665
+	JL         skip1681
 
-loop1664:
+loop1680:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -23960,16 +24140,16 @@ loop1664:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1664
+	JGE        loop1680
 
-skip1665:
+skip1681:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1662
+	JGE  loop1678
 
-skip1663:
+skip1679:
 	VZEROUPPER
 	RET
 
@@ -23989,9 +24169,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1667
+	JL           skip1683
 
-loop1666:
+loop1682:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -23999,9 +24179,9 @@ loop1666:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1669
+	JL         skip1685
 
-loop1668:
+loop1684:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24228,16 +24408,16 @@ loop1668:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1668
+	JGE          loop1684
 
-skip1669:
+skip1685:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1666
+	JGE  loop1682
 
-skip1667:
+skip1683:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24259,9 +24439,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1671
+	JL           skip1687
 
-loop1670:
+loop1686:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24269,9 +24449,9 @@ loop1670:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1673
+	JL         skip1689
 
-loop1672:
+loop1688:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24378,16 +24558,16 @@ loop1672:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1672
+	JGE        loop1688
 
-skip1673:
+skip1689:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1670
+	JGE  loop1686
 
-skip1671:
+skip1687:
 	VZEROUPPER
 	RET
 
@@ -24407,9 +24587,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1675
+	JL           skip1691
 
-loop1674:
+loop1690:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24417,9 +24597,9 @@ loop1674:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1677
+	JL         skip1693
 
-loop1676:
+loop1692:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24534,16 +24714,16 @@ loop1676:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1676
+	JGE          loop1692
 
-skip1677:
+skip1693:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1674
+	JGE  loop1690
 
-skip1675:
+skip1691:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24565,9 +24745,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1679
+	JL           skip1695
 
-loop1678:
+loop1694:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24575,9 +24755,9 @@ loop1678:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1681
+	JL         skip1697
 
-loop1680:
+loop1696:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24632,16 +24812,16 @@ loop1680:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1680
+	JGE        loop1696
 
-skip1681:
+skip1697:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1678
+	JGE  loop1694
 
-skip1679:
+skip1695:
 	VZEROUPPER
 	RET
 
@@ -24661,9 +24841,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1683
+	JL           skip1699
 
-loop1682:
+loop1698:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24671,9 +24851,9 @@ loop1682:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1685
+	JL         skip1701
 
-loop1684:
+loop1700:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24732,16 +24912,16 @@ loop1684:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1684
+	JGE          loop1700
 
-skip1685:
+skip1701:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1682
+	JGE  loop1698
 
-skip1683:
+skip1699:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24764,15 +24944,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1687
+	JL           skip1703
 
-loop1686:
+loop1702:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1689
+	JL         skip1705
 
-loop1688:
+loop1704:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -24871,16 +25051,16 @@ loop1688:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1688
+	JGE          loop1704
 
-skip1689:
+skip1705:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1686
+	JGE  loop1702
 
-skip1687:
+skip1703:
 	VZEROUPPER
 	RET
 
@@ -24905,15 +25085,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1691
+	JL           skip1707
 
-loop1690:
+loop1706:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1693
+	JL         skip1709
 
-loop1692:
+loop1708:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -25067,16 +25247,16 @@ loop1692:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1692
+	JGE          loop1708
 
-skip1693:
+skip1709:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1690
+	JGE  loop1706
 
-skip1691:
+skip1707:
 	VZEROUPPER
 	RET
 
@@ -25098,15 +25278,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1695
+	JL           skip1711
 
-loop1694:
+loop1710:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1697
+	JL         skip1713
 
-loop1696:
+loop1712:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -25315,16 +25495,16 @@ loop1696:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1696
+	JGE          loop1712
 
-skip1697:
+skip1713:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1694
+	JGE  loop1710
 
-skip1695:
+skip1711:
 	VZEROUPPER
 	RET
 
@@ -25349,15 +25529,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1699
+	JL           skip1715
 
-loop1698:
+loop1714:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1701
+	JL         skip1717
 
-loop1700:
+loop1716:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -25621,16 +25801,16 @@ loop1700:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1700
+	JGE          loop1716
 
-skip1701:
+skip1717:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1698
+	JGE  loop1714
 
-skip1699:
+skip1715:
 	VZEROUPPER
 	RET
 
@@ -25643,16 +25823,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1703
+	JL      skip1719
 
-loop1702:
+loop1718:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1705
+	JL   skip1721
 
-loop1704:
+loop1720:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -25709,16 +25889,16 @@ loop1704:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1704
+	JGE          loop1720
 
-skip1705:
+skip1721:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1702
+	JGE  loop1718
 
-skip1703:
+skip1719:
 	VZEROUPPER
 	RET
 
@@ -25745,16 +25925,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1707
+	JL   skip1723
 
-loop1706:
+loop1722:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1709
+	JL   skip1725
 
-loop1708:
+loop1724:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -25823,16 +26003,16 @@ loop1708:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1708
+	JGE        loop1724
 
-skip1709:
+skip1725:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1706
+	JGE  loop1722
 
-skip1707:
+skip1723:
 	VZEROUPPER
 	RET
 
@@ -25847,9 +26027,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1711
+	JL           skip1727
 
-loop1710:
+loop1726:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -25857,23 +26037,23 @@ loop1710:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1710
+	JGE     loop1726
 
-skip1711:
+skip1727:
 	CMPQ AX, $+8
-	JL   skip1713
+	JL   skip1729
 
-loop1712:
+loop1728:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1712
+	JGE     loop1728
 
-skip1713:
+skip1729:
 	CMPQ         AX, $+0
-	JE           skip1714
+	JE           skip1730
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -25883,7 +26063,7 @@ skip1713:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1714:
+skip1730:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -25906,9 +26086,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1716
+	JL           skip1732
 
-loop1715:
+loop1731:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -25916,23 +26096,23 @@ loop1715:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1715
+	JGE     loop1731
 
-skip1716:
+skip1732:
 	CMPQ AX, $+8
-	JL   skip1718
+	JL   skip1734
 
-loop1717:
+loop1733:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1717
+	JGE     loop1733
 
-skip1718:
+skip1734:
 	CMPQ         AX, $+0
-	JE           skip1719
+	JE           skip1735
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -25942,7 +26122,7 @@ skip1718:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1719:
+skip1735:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -25968,9 +26148,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1721
+	JL           skip1737
 
-loop1720:
+loop1736:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -25983,13 +26163,13 @@ loop1720:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1720
+	JGE          loop1736
 
-skip1721:
+skip1737:
 	CMPQ DX, $+8
-	JL   skip1723
+	JL   skip1739
 
-loop1722:
+loop1738:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -25998,11 +26178,11 @@ loop1722:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1722
+	JGE          loop1738
 
-skip1723:
+skip1739:
 	CMPQ         DX, $+0
-	JE           skip1724
+	JE           skip1740
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26015,7 +26195,7 @@ skip1723:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1724:
+skip1740:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26038,9 +26218,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1726
+	JL           skip1742
 
-loop1725:
+loop1741:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -26123,13 +26303,13 @@ loop1725:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1725
+	JGE          loop1741
 
-skip1726:
+skip1742:
 	CMPQ DX, $+8
-	JL   skip1728
+	JL   skip1744
 
-loop1727:
+loop1743:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -26182,11 +26362,11 @@ loop1727:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1727
+	JGE          loop1743
 
-skip1728:
+skip1744:
 	CMPQ         DX, $+0
-	JE           skip1729
+	JE           skip1745
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26243,7 +26423,7 @@ skip1728:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1729:
+skip1745:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26268,9 +26448,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1731
+	JL           skip1747
 
-loop1730:
+loop1746:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -26283,13 +26463,13 @@ loop1730:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1730
+	JGE          loop1746
 
-skip1731:
+skip1747:
 	CMPQ BX, $+8
-	JL   skip1733
+	JL   skip1749
 
-loop1732:
+loop1748:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -26298,11 +26478,11 @@ loop1732:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1732
+	JGE          loop1748
 
-skip1733:
+skip1749:
 	CMPQ         BX, $+0
-	JE           skip1734
+	JE           skip1750
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -26313,7 +26493,7 @@ skip1733:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1734:
+skip1750:
 	VZEROUPPER
 	RET
 
@@ -26327,9 +26507,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1738
+	JL           skip1754
 
-loop1737:
+loop1753:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -26343,32 +26523,32 @@ loop1737:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1735
+	JNE       near1751
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1737
+	JGE       loop1753
 
-skip1738:
-near1735:
+skip1754:
+near1751:
 	CMPQ DX, $+8
-	JL   skip1740
+	JL   skip1756
 
-loop1739:
+loop1755:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1736
+	JNE       found1752
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1739
+	JGE       loop1755
 
-skip1740:
+skip1756:
 	MOVL $0x00000001, AX
 
-found1736:
+found1752:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

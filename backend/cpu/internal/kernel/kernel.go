@@ -63,6 +63,9 @@ type Set struct {
 	Twice Func
 	// Prefetch, which may be missing, starts to fetch Cols bytes of each row of A, in whole lines of 64.
 	Prefetch Func
+	// AddPicked, which may be missing, adds to one row of float32, in order, the rows of A whose numbers are in
+	// the int64 column B. It starts to fetch those in the column C. Cols is a multiple of 8.
+	AddPicked Func
 
 	// Sum adds up the elements of Src.
 	Sum func(*Row) float32

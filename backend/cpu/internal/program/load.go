@@ -6,6 +6,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/plan"
 )
 
 // A coverage says how much of a tile some guards admit.
@@ -146,6 +147,29 @@ func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
 		}
 	}
 	return dst
+}
+
+// PicksRows reports whether a matrix is only whole rows of a table, picked by a list in memory.
+func (l *Loop) PicksRows() bool {
+	if len(l.Shape) != 2 || len(l.steps) != 2 {
+		return false
+	}
+	loads := func(s *step, args int, strides ...int) bool {
+		return s.kind == plan.Load && len(s.Args) == args && len(s.guards) == 0 && slices.Equal(s.view.strides, strides)
+	}
+	return loads(&l.steps[0], 0, 1, 0) && loads(&l.steps[1], 1, 0, 1)
+}
+
+// Picks returns the table and the list of a loop that PicksRows, for count rows from the first on.
+// It fails if the table lacks one of them, as an empty one does.
+func (f *Frame) Picks(l *Loop, first, count int) (table kernel.Tile, list []int64, ok bool) {
+	index, rows := &l.steps[0], &l.steps[1]
+	list = kernel.Slice[int64](f.Memory[index.Buffer.ID])[index.view.offset+first:][:count]
+	data, p := f.Memory[rows.Buffer.ID], plane{rows.view.offset, rows.stride, 1}
+	if len(data) == 0 || slices.Min(list) < 0 {
+		return table, nil, false
+	}
+	return p.tile(data, rows.size, int(slices.Max(list))+1, l.Shape[1]), list, true
 }
 
 func gatherRow[T any](dst kernel.Tile, data []T, from plane, indices kernel.Tile, stride, count int) {

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
@@ -18,6 +19,7 @@ type scatter struct {
 	prologue            *program.Loop // if not nil, it computes the updates
 	carries             bool          // it is a float32 sum that may be long
 	merge               kernel.Func
+	addPicked           kernel.Func // if the updates are rows of a table that it can add where they lie
 	combine             ir.Op
 	singly              func(s *scatter, w *worker, outer int) // if there is a loop for elements of this kind
 	shares              int
@@ -44,6 +46,9 @@ func bindScatter(c *Compiled, sizes []int64) Bound {
 		}[dtype]
 	}
 	s.carries = s.combine == ir.Add && s.out.dtype == tensor.Float32 && s.updates.axes[1].size >= termsPerCarry
+	if s.prologue != nil && s.prologue.PicksRows() && c.source.Ascending && s.carries && s.out.axes[2].size%8 == 0 {
+		s.addPicked = c.kernels.AddPicked
+	}
 	if s.inRows() {
 		s.singly = nil
 	} else if s.carries {
@@ -105,6 +110,9 @@ func (s *scatter) mergeRows(w *worker, outer int, targets []int64, low, high int
 	if s.carries {
 		w.sums.start(elements[float32](&s.out, w.Memory)[(outer*size+low)*inner:], high-low, inner)
 		defer w.sums.finish()
+	}
+	if s.addPicked != nil && s.sumPicked(w, out, outer, targets, low, high) {
+		return
 	}
 	if s.prologue != nil {
 		s.mergeComputed(w, out, outer, targets, low, high)
@@ -169,6 +177,34 @@ func (s *scatter) mergeComputed(w *worker, out kernel.Tile, outer int, targets [
 		}
 		start = end
 	}
+}
+
+// sumPicked is mergeComputed for the ascending targets of an embedding bag. It reports whether it could.
+func (s *scatter) sumPicked(w *worker, out kernel.Tile, outer int, targets []int64, low, high int) bool {
+	const ahead = 16 // rows, which are fetched while earlier ones are added
+	start, _ := slices.BinarySearch(targets, int64(low))
+	end, _ := slices.BinarySearch(targets, int64(high))
+	if start == end {
+		return true
+	}
+	table, list, ok := w.Picks(s.prologue, outer*len(targets)+start, end-start)
+	if !ok {
+		return false
+	}
+	targets = targets[start:end]
+	for row := 0; row < len(targets); {
+		target, run := int(targets[row])-low, 1
+		for most := min(len(targets)-row, w.sums.room(target)); run < most && targets[row+run] == targets[row]; {
+			run++
+		}
+		o := &w.operands
+		o.Dst, o.A, o.Rows, o.Cols = out.At(target, 0), table, run, s.out.axes[2].size
+		o.B, o.C = kernel.Dense(list[row:], 1), kernel.Dense(list[min(row+ahead, len(list)-run):], 1)
+		s.addPicked(o)
+		w.sums.added(target, run)
+		row += run
+	}
+	return true
 }
 
 // singly merges one element at a time.

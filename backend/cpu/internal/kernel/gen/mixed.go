@@ -14,6 +14,9 @@ func mixedWidths() {
 	selection("choose", 4)
 	selection("chooseWide", 8)
 	accumulate()
+	if isa.name == avx2.name { // memory sets its pace, so wider vectors would gain nothing
+		addPicked()
+	}
 }
 
 // eachVector emits body for each whole vector of an Operands, with the row and the column it is at.
@@ -130,5 +133,32 @@ func accumulateLanes(p arguments, otherwise operand.LabelRef) {
 		}
 	})
 	row.store(dst, totals)
+	finish()
+}
+
+// addPicked adds up rows of a table, with as many columns of the sum in registers as fit.
+func addPicked() {
+	p := function("addPicked", "Operands", "")
+	dst, table, stride, cols := p.get("Dst", "P"), p.get("A", "P"), p.get("A", "Row"), p.get("Cols")
+	for vectors := 8; vectors > 0; vectors /= 2 {
+		part, bytes := span{vectors: vectors}, vectors*vectorBytes()
+		consume(cols, vectors*isa.lanes, func() {
+			totals := part.load(at(dst))
+			eachRow(p, []string{"B", "C"}, func(indices []reg.GPVirtual) {
+				row, later := copyOf(at(indices[0])), copyOf(at(indices[1]))
+				build.IMULQ(stride, row)
+				build.IMULQ(stride, later)
+				for offset := 0; offset < bytes; offset += 64 {
+					build.PREFETCHT0(at(table).Idx(later, 1).Offset(offset))
+				}
+				for i, total := range totals {
+					build.VADDPS(at(table).Idx(row, 1).Offset(i*vectorBytes()), total, total)
+				}
+			})
+			part.store(at(dst), totals)
+			build.ADDQ(imm(bytes), dst)
+			build.ADDQ(imm(bytes), table)
+		})
+	}
 	finish()
 }

@@ -50,12 +50,13 @@ func (f function) writeEarly(p *plan.Program) {
 	f.define("ROOM", min(max(4/max(earlyBytes(p), 1), 1), 2)) // runs of loads that fit where one run of sums was
 }
 
+// writeTouch passes on each address, and whether it moves along the columns.
 func (f function) writeTouch(name string, large bool) {
 	f.printf("template <class Touch> DEV void %s(const Args& a, idx row, idx column, Touch touch) {\n", name)
 	f.indices("row", 0, f.columns)
 	for _, instr := range f.code {
 		if isPlainLoad(instr) && isLargeLoad(instr) == large {
-			f.printf("  touch(%s + (%s));\n", f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View))
+			f.printf("  touch(%s + (%s), %t);\n", f.pointer(Pointer{Buffer: instr.Buffer}), f.offset(instr.View), instr.Strides[f.columns] != sym.Zero)
 		}
 	}
 	f.printf("}\n")

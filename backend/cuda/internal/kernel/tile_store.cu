@@ -56,18 +56,27 @@ template <int WIDTH, int AHEAD> struct Results {
       UNROLL for (int half = 0; half < 2; half++) if (group >= first && group < end) early[group][half] = load_early(a, row(half), column(a, group));
   }
 
-  // Between them, a warp's threads touch each of its rows, and every eighth of its columns.
-  template <class Touch> DEV void warm(const Args& a, Touch touch) const {
-    const idx wanted = first_column / PARTS + threadIdx.x % 32 * 8 % (WIDTH / PARTS), column = columns_before + (wanted * PARTS < COLUMNS ? wanted : 0);
-    touch_small(a, threadIdx.x % 2 ? row(1) : row(0), column, touch);
+  // Each warp touches every eighth column of a different small operand, and its own rows of one that has only rows.
+  // No two of its touches get the same of the 48 slots.
+  template <class Touch> DEV void warm(const Args& a, int warp, Touch touch) const {
+    const int lane = threadIdx.x % 32;
+    const idx wanted = first_column / PARTS + lane * 8 % (WIDTH / PARTS), column = columns_before + (wanted * PARTS < COLUMNS ? wanted : 0);
+    const void *of_columns = nullptr, *of_rows = nullptr;
+    const auto pick = [&](const void* p, bool has_columns) {
+      if (!has_columns) of_rows = p;
+      else if (warp-- == 0) of_columns = p;
+    };
+    touch_small(a, lane % 2 ? row(1) : row(0), column, pick);
 #ifdef OFFSETS
-    UNROLL for (int part = 0; part < PARTS; part++) touch(OFFSETS + column + part * (COLUMNS / 2));
+    UNROLL for (int part = 0; part < PARTS; part++) pick(OFFSETS + column + part * (COLUMNS / 2), true);
 #endif
+    if (of_columns) touch(of_columns, lane);
+    if (of_rows && lane % 4 < 2) touch(of_rows, 32 + lane / 4 * 2 + lane % 2);
   }
   // Brings the other runs into the L2 cache. The threads of a quad take different ones.
   DEV void ask_for_rest(const Args& a) const {
     UNROLL for (int i = 0; i < (GROUPS - AHEAD + 3) / 4 * 2; i++)
-      touch_large(a, row(i % 2), column(a, min(AHEAD + i / 2 * 4 + (int)threadIdx.x % 4, GROUPS - 1)), [](const void* p) { prefetch(p); });
+      touch_large(a, row(i % 2), column(a, min(AHEAD + i / 2 * 4 + (int)threadIdx.x % 4, GROUPS - 1)), [](const void* p, bool) { prefetch(p); });
   }
 
   DEV void find_scales(const Args& a) {

@@ -44,10 +44,11 @@ struct Ring {
   u32 base, stages, stage, parity;
   DEV u32 a() const { return base + stage * STAGE_BYTES; }
   DEV u32 b() const { return a() + A_BYTES; }
-  // After the stages come 256 bytes of barriers, 128 for copies that nothing reads, and what a cluster sends.
+  // After the stages come 256 bytes of barriers, 192 for each warp's copies that nothing reads, and what a cluster sends.
   DEV u32 end() const { return base + stages * STAGE_BYTES; }
   DEV u32 delivered() const { return end() + 248; }
-  DEV u32 inbox() const { return end() + 384; }
+  DEV u32 unread(int warp) const { return end() + 256 + 192 * warp; }
+  DEV u32 inbox() const { return unread(CONSUMER_WARPS); }
   DEV u32 full() const { return end() + 16 * stage; }
   DEV u32 empty() const { return full() + 8; }
   DEV void advance() {
@@ -157,14 +158,15 @@ template <class Then> DEV void multiply(int blocks, Ring& ring, int warp, Sum (&
 #endif
 
 DEV void consume(const Args& a, const Cluster& cluster, Ring ring, int warp) {
-  const u32 unread = ring.end() + 256 + threadIdx.x % 32 * 4;
   if (cluster.ways > 1) cluster.await();
   NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
     const Tile tile = tile_at(a, number);
     await_predecessor();
     Results<TILE_COLUMNS, RUNS_AHEAD> results(a, tile.batch, tile.row + warp * 16, tile.column);
     // A copy is the one load that needs no register, and that the compiler keeps although nothing reads it.
-    results.warm(a, [=](const void* from) { asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unread), "l"((u64)from & ~3ull)); });
+    results.warm(a, warp, [&](const void* from, int slot) {
+      asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(ring.unread(warp) + 4 * slot), "l"((u64)from & ~3ull));
+    });
     Sum sums[TILE_COLUMNS / 2] = {};
 #if CHAIN
     for (int left = cluster.blocks(a); left > 0; left -= CHAIN) {

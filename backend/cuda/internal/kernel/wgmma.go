@@ -53,7 +53,7 @@ func (p *product) wgmma() {
 		s.pointer(Pointer{p.a.Buffer, p.a.Offset}) // the maps hold these, but a stage lists all that it reads
 		s.pointer(Pointer{Buffer: p.packed})
 		s.define("CHAIN", p.chain())
-		s.define("RING_OVERHEAD", ringOverhead)
+		s.define("RING_OVERHEAD", ringOverhead(t))
 		s.define("RESIDENT", p.compiledFor(t))
 		s.define("B_CONSTANT", slices.Contains(p.Packed, p.packed))
 		if m := p.mode(); m == split {

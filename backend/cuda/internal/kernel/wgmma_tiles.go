@@ -28,7 +28,7 @@ func (p *product) wgmmaTiles() (tiles []tile) {
 
 // lends reports whether a whole warpgroup feeds the block, so that it can give its registers to the others.
 func (p *product) lends(t tile) bool {
-	return t.alone && t.rows*t.columns > 128*192
+	return t.rows*t.columns >= 128*192
 }
 
 // twoFit reports whether a processor has the registers for two blocks.
@@ -65,14 +65,14 @@ func (p *product) runsAhead(t tile) int {
 const maxStages = 15
 
 // ringOverhead is the shared memory for aligning the ring of stages, for its barriers, and for copies that nothing reads.
-const ringOverhead = 1024 + 384
+func ringOverhead(t tile) int { return 1024 + 256 + t.rows/16*192 }
 
 // An arrangement is how a tile is run at concrete sizes.
 type arrangement struct{ ways, resident, stages, sharedBytes int }
 
 func (p *product) arrange(t tile, e extent) arrangement {
 	a := arrangement{ways: p.ways(e), resident: 2}
-	fixed := ringOverhead + 4*t.rows*t.columns/a.ways*(a.ways-1) // the sums that its cluster sends it
+	fixed := ringOverhead(t) + 4*t.rows*t.columns/a.ways*(a.ways-1) // the sums that its cluster sends it
 	if a.stages = (p.halfShare() - fixed) / p.stageBytes(t); t.alone || a.stages < 2 {
 		a.resident, a.stages = 1, (p.SharedBytes-fixed)/p.stageBytes(t)
 	}

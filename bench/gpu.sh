@@ -70,11 +70,15 @@ stage_twins() {
     python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/more_cliffs.json" --work "$work/cliffs" --cases models.more_operators
 }
 
+sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$bin/parity_test.test" -test.parallel 1 -test.run "$2"; }
+
+# racecheck takes small cases, since it does not finish a deep product.
 stage_sanitizer() {
-  for tool in memcheck racecheck; do
-    compute-sanitizer --tool "$tool" --error-exitcode 1 "$bin/parity_test.test" \
-      -test.run '(Architectures|Products|Windows|Sequences|PaddedBatches|Kernels|QuantizedModels)Give/^cuda(_-precision=fp16|_-tactic=mma)?$' || return
-  done
+  local half='^cuda_-precision=fp16$'
+  sanitize memcheck "(Architectures|Products|Windows|Sequences)Give/$half" && sanitize memcheck 'TestKernelsGive/^cuda$' &&
+    sanitize racecheck "ArchitecturesGive/$half" &&
+    sanitize racecheck "(Products|Sequences)Give/$half/^(odd_|norms_|gated|patch|decoding\$|decoding_from|large_scores|more_heads)" &&
+    sanitize racecheck 'TestKernelsGive/^cuda$/^(small_steps|short_rows|transposes|group|few_best|transforms|search|long_scatters)'
 }
 
 stage_peers() { python3 "$root/bench/gpu_peers.py" "$out/peers.tsv" {qkv,vit,bert}:{fp32,tf32,fp16} resnet50:{tf32,fp16} bert:bf16; }

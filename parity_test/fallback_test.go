@@ -1,6 +1,7 @@
 package parity
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,13 +13,22 @@ import (
 	"github.com/trident-compiler/trident/target"
 )
 
+func kernelCase(t *testing.T, name string) corpus.Case {
+	cases := corpus.Kernels()
+	i := slices.IndexFunc(cases, func(c corpus.Case) bool { return c.Name == name })
+	if i < 0 {
+		t.Fatalf("the corpus has no case %q", name)
+	}
+	return cases[i]
+}
+
 func TestDynamicShapesCrossTheCutsBetweenDevices(t *testing.T) {
-	cases := append(corpus.Architectures()[3:], corpus.Kernels()[4:6]...)
+	cases := append(corpus.Architectures()[3:], kernelCase(t, "sizes from data"), kernelCase(t, "loop and branch"))
 	checkAll(t, cases, "cuda, cpu -force_fallback=Norm,Reduce,Tanh,Exp -min_block_size=3")
 }
 
 func TestFallbackIsReportedOrRefused(t *testing.T) {
-	p := kit.Must(corpus.Kernels()[4].Export())(t)
+	p := kit.Must(kernelCase(t, "sizes from data").Export())(t)
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		on.RequireFullCompilation = true
 		harness.Closing(t, kit.Must(export.Compile(p, export.WithTarget(on)))(t))

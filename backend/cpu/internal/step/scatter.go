@@ -141,6 +141,19 @@ func (s *scatter) mergeRows(w *worker, outer int, targets []int64, low, high int
 	}
 }
 
+// nextRun returns the first target, counted from low, and how many rows in a run it can take at once.
+func (s *scatter) nextRun(w *worker, targets []int64, low int) (target, run int) {
+	target, run = int(targets[0])-low, 1
+	most := len(targets)
+	if s.carries {
+		most = min(most, w.sums.room(target))
+	}
+	for run < most && targets[run] == targets[0] {
+		run++
+	}
+	return target, run
+}
+
 // mergeComputed computes a tile of neighbouring rows at a time, and merges each run with one target in one call.
 func (s *scatter) mergeComputed(w *worker, out kernel.Tile, outer int, targets []int64, low, high int) {
 	inner := s.updates.axes[2].size
@@ -157,13 +170,7 @@ func (s *scatter) mergeComputed(w *worker, out kernel.Tile, outer int, targets [
 		}
 		updates := w.Fetch(s.prologue, program.Block{Row: outer*len(targets) + start, Rows: end - start, Cols: inner}, spare)
 		for row := start; row < end; {
-			target, most, run := int(targets[row])-low, end-row, 1
-			if s.carries {
-				most = min(most, w.sums.room(target))
-			}
-			for run < most && targets[row+run] == targets[row] {
-				run++
-			}
+			target, run := s.nextRun(w, targets[row:end], low)
 			dst, src := out.At(target, 0), updates.At(row-start, 0)
 			dst.Row = 0
 			first := dst
@@ -193,10 +200,7 @@ func (s *scatter) sumPicked(w *worker, out kernel.Tile, outer int, targets []int
 	}
 	targets = targets[start:end]
 	for row := 0; row < len(targets); {
-		target, run := int(targets[row])-low, 1
-		for most := min(len(targets)-row, w.sums.room(target)); run < most && targets[row+run] == targets[row]; {
-			run++
-		}
+		target, run := s.nextRun(w, targets[row:], low)
 		o := &w.operands
 		o.Dst, o.A, o.Rows, o.Cols = out.At(target, 0), table, run, s.out.axes[2].size
 		o.B, o.C = kernel.Dense(list[row:], 1), kernel.Dense(list[min(row+ahead, len(list)-run):], 1)

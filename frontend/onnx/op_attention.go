@@ -170,7 +170,8 @@ func attention(n *node) []value {
 func rotaryEmbedding(n *node) value {
 	x, cos, sin := n.in(0), n.in(1), n.in(2)
 	if n.given(3) {
-		cos, sin = cos.Take(0, n.in(3)), sin.Take(0, n.in(3))
+		positions := compose.FromStart(n.in(3))
+		cos, sin = cos.Take(0, positions), sin.Take(0, positions)
 	}
 	if half := n.int("rotary_embedding_dim", 0) / 2; half > 0 {
 		cos, sin = cos.Narrow(-1, 0, half), sin.Narrow(-1, 0, half)

@@ -67,7 +67,7 @@ func zipMap(n *node) value {
 }
 
 func extractFeatures(n *node) value {
-	picked := n.in(0).Take(-1, n.in(1).Flatten(0, -1))
+	picked := n.in(0).Take(-1, compose.FromStart(n.in(1)).Flatten(0, -1))
 	if picked.Rank() == 1 {
 		return picked.Unsqueeze(0)
 	}

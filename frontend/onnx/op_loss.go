@@ -17,6 +17,7 @@ func negativeLogLikelihood(n *node, logProbabilities value) value {
 		counted = targets.NotEqual(n.int("ignore_index", 0))
 		targets = frontend.Where(counted, targets, 0)
 	}
+	targets = compose.FromStart(targets)
 	weights := frontend.Full(logProbabilities.DType(), 1, targets.Shape())
 	if n.given(2) {
 		weights = n.in(2).Take(0, targets).Cast(weights.DType())

@@ -63,9 +63,9 @@ func skipRMSNorm(n *node) []value {
 
 func embedLayerNorm(n *node) []value {
 	ids := n.in(0)
-	sum := n.in(2).Take(0, ids).Add(n.in(3).Take(0, n.inputOr(8, compose.Positions(ids, 1))))
+	sum := n.in(2).Take(0, compose.FromStart(ids)).Add(n.in(3).Take(0, compose.FromStart(n.inputOr(8, compose.Positions(ids, 1)))))
 	if n.ignore(4); n.given(1) {
-		sum = sum.Add(n.in(4).Take(0, n.in(1)))
+		sum = sum.Add(n.in(4).Take(0, compose.FromStart(n.in(1))))
 	}
 	lengths := n.inputOr(7, frontend.Full(tensor.Int32, 0, ids.Shape())).Sum(1)
 	return []value{sum.Standardize(-1, n.float("epsilon", fusedNormEpsilon)).Mul(n.in(5)).Add(n.in(6)), lengths, sum}

@@ -172,7 +172,7 @@ func microsoftRotaryEmbedding(n *node) value {
 		if half := n.int("rotary_embedding_dim", 0) / 2; half > 0 {
 			table = table.Flatten(0, 1).Narrow(0, 0, table.Size(0).Mul(half)).Reshape(table.Size(0), half)
 		}
-		return table.Take(0, positions)
+		return table.Take(0, compose.FromStart(positions))
 	}
 	y := rotate(x, angles(n.in(2)), angles(n.in(3)), n.flag("interleaved"))
 	if n.in(0).Rank() == 3 {

@@ -113,9 +113,9 @@ func qEmbedLayerNorm(n *node) []value {
 		return x.Cast(tensor.Float32).Sub(n.in(input + zeros).Cast(tensor.Float32).Reshape()).Mul(n.in(input + scales).Reshape())
 	}
 	ids := n.in(0)
-	sum := restored(n.in(2).Take(0, ids), 2).Add(restored(n.in(3).Take(0, compose.Positions(ids, 1)), 3))
+	sum := restored(n.in(2).Take(0, compose.FromStart(ids)), 2).Add(restored(n.in(3).Take(0, compose.Positions(ids, 1)), 3))
 	if n.given(1) {
-		sum = sum.Add(restored(n.in(4).Take(0, n.in(1)), 4))
+		sum = sum.Add(restored(n.in(4).Take(0, compose.FromStart(n.in(1))), 4))
 	}
 	lengths := n.inputOr(7, frontend.Full(tensor.Int32, 0, ids.Shape())).Sum(1)
 	return []value{sum.Standardize(-1, n.float("epsilon", fusedNormEpsilon)).Mul(restored(n.in(5), 5)).Add(restored(n.in(6), 6)), lengths}

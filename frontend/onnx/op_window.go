@@ -232,7 +232,7 @@ func maxUnpool(n *node) value {
 	if n.given(2) && n.scope.pooled {
 		sizes = n.sizes("", 2)
 	}
-	y := frontend.Full(x.DType(), 0, compose.Product(sizes)).PutAt(frontend.MergeReplace, x, n.in(1)).Reshape(sizes)
+	y := frontend.Full(x.DType(), 0, compose.Product(sizes)).PutAt(frontend.MergeReplace, x, compose.FromStart(n.in(1))).Reshape(sizes)
 	for axis, size := range n.sizes("", 2) {
 		y = y.Pad(axis, 0, size.Sub(y.Size(axis)), 0)
 	}

@@ -53,6 +53,6 @@ func oneHot(c *call) any {
 	if classes == frontend.DimOf(-1) {
 		classes = x.MaxOf(x.Axes()...).Add(1).Measure(0, math.MaxInt32)
 	}
-	checked := frontend.Range(0, classes, 1).Take(0, x) // a class beyond the last fails the run
+	checked := frontend.Range(0, classes, 1).Take(0, compose.FromStart(x)) // a class that does not exist fails the run
 	return compose.OneHot(checked, classes, -1)
 }

@@ -12,22 +12,27 @@ import (
 var indexOperators = map[string]operator{
 	"index _unsafe_index":         index,
 	"index_put _unsafe_index_put": indexPut,
-	"embedding":                   func(c *call) any { c.ignore("padding_idx"); return c.self().Take(0, c.tensor("indices")) },
+	"embedding":                   func(c *call) any { c.ignore("padding_idx"); return c.self().Take(0, c.positions("indices")) },
 	"embedding_bag _embedding_bag _embedding_bag_forward_only": embeddingBag,
-	"index_select":          func(c *call) any { return c.self().Take(c.axis(0), atLeastVector(c.tensor("index"))) },
-	"take":                  func(c *call) any { return c.self().Flatten(0, -1).Take(0, c.tensor("index")) },
-	"gather":                func(c *call) any { return c.self().TakeAlong(c.axis(0), c.tensor("index")) },
-	"take_along_dim":        takeAlong,
-	"index_add":             putSlices(frontend.MergeAdd),
-	"index_copy index_fill": putSlices(frontend.MergeReplace),
-	"scatter":               scatter,
-	"scatter_add":           func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
-	"scatter_reduce":        scatterReduce,
-	"masked_select":         maskedSelect,
-	"masked_scatter":        maskedScatter,
-	"nonzero argwhere":      func(c *call) any { return frontend.Stack(1, c.self().NonZero()...) },
-	"nonzero_numpy":         func(c *call) any { return c.self().NonZero() },
+	"index_select":     func(c *call) any { return c.self().Take(c.axis(0), atLeastVector(c.positions("index"))) },
+	"take":             func(c *call) any { return c.self().Flatten(0, -1).Take(0, c.tensor("index")) },
+	"gather":           func(c *call) any { return c.self().TakeAlong(c.axis(0), c.positions("index")) },
+	"take_along_dim":   takeAlong,
+	"index_add":        func(c *call) any { return c.putSlices(frontend.MergeAdd, c.positions("index")) },
+	"index_copy":       func(c *call) any { return c.putSlices(frontend.MergeReplace, c.positions("index")) },
+	"index_fill":       func(c *call) any { return c.putSlices(frontend.MergeReplace, c.tensor("index")) },
+	"scatter":          scatter,
+	"scatter_add":      func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
+	"scatter_reduce":   scatterReduce,
+	"masked_select":    maskedSelect,
+	"masked_scatter":   maskedScatter,
+	"nonzero argwhere": func(c *call) any { return frontend.Stack(1, c.self().NonZero()...) },
+	"nonzero_numpy":    func(c *call) any { return c.self().NonZero() },
 }
+
+// positions returns indices that may not be negative. PyTorch counts from the end only in x[indices],
+// take, take_along_dim with a dim, and index_fill.
+func (c *call) positions(name string) frontend.Value { return compose.FromStart(c.tensor(name)) }
 
 // An advancedIndex is a list of index tensors and Nones, resolved as NumPy does.
 type advancedIndex struct {
@@ -112,17 +117,15 @@ func takeAlong(c *call) any {
 	x, axis := c.flatUnlessDim()
 	indices := c.tensor("indices")
 	if !c.has("dim") {
-		indices = indices.Flatten(0, -1)
+		indices = compose.FromStart(indices).Flatten(0, -1)
 	}
 	shape := frontend.Broadcast(x.Narrow(axis, 0, 1), indices)[0].Shape()
 	return x.Expand(slices.Replace(slices.Clone(shape), axis, axis+1, x.Size(axis))).TakeAlong(axis, indices.Expand(shape))
 }
 
-func putSlices(merge frontend.Merge) operator {
-	return func(c *call) any {
-		x, axis := c.self(), c.axis(0)
-		return putAlongAxis(x, axis, merge, withRank(c.scaled(c.promoted(3), "alpha"), x.Rank()), atLeastVector(c.tensor("index")))
-	}
+func (c *call) putSlices(merge frontend.Merge, positions frontend.Value) frontend.Value {
+	x := c.self()
+	return putAlongAxis(x, c.axis(0), merge, withRank(c.scaled(c.promoted(3), "alpha"), x.Rank()), atLeastVector(positions))
 }
 
 // putAlongAxis merges slices into x at a vector of positions. Sums along the last axis are worth two transposes, which make them sums of rows.
@@ -136,7 +139,7 @@ func putAlongAxis(x frontend.Value, axis int, merge frontend.Merge, updates, pos
 
 // scattered merges updates, a tensor or a scalar, into x at the operands dim and index.
 func (c *call) scattered(x frontend.Value, merge frontend.Merge, updates frontend.Value) frontend.Value {
-	positions := c.tensor("index")
+	positions := c.positions("index")
 	if updates.Rank() == 0 {
 		updates = updates.Expand(positions.Shape())
 	}
@@ -191,7 +194,7 @@ func maskedScatter(c *call) any {
 // embeddingBag reduces the vectors of each run of indices. The operand offsets holds where the runs start.
 func embeddingBag(c *call) any {
 	ids, dtype, mode := c.tensor("indices"), c.resultType(), numbered(c, "mode", "sum", "mean", "amax")
-	vectors, neutral := c.self().Take(0, ids), frontend.Full(dtype, 0)
+	vectors, neutral := c.self().Take(0, compose.FromStart(ids)), frontend.Full(dtype, 0)
 	if c.has("per_sample_weights") {
 		vectors = vectors.Mul(c.tensor("per_sample_weights").Unsqueeze(1))
 	}
@@ -200,7 +203,7 @@ func embeddingBag(c *call) any {
 	}
 	// Bags are numbered from 1, and bag 0 has what lies before the first. Taking the offsets from a range checks them.
 	length := ids.Size(0)
-	starts := frontend.Range(0, length.Add(1), 1).Take(0, c.tensor("offsets"))
+	starts := frontend.Range(0, length.Add(1), 1).Take(0, c.positions("offsets"))
 	bags, slots := starts.SearchSorted(frontend.Range(0, length, 1), true), starts.Size(0).Add(1)
 	counts := starts.Pad(0, 0, 1, length).Sub(starts.Pad(0, 1, 0, 0))
 	if padding := c.integerOr("padding_idx", -1); padding >= 0 {

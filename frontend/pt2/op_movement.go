@@ -120,6 +120,7 @@ func (c *call) interleaved(counts frontend.Value) frontend.Value {
 	if c.has("output_size") {
 		total = c.size("output_size")
 	}
+	counts = frontend.Range(0, total.Add(1), 1).Take(0, compose.FromStart(counts)) // a negative one fails the run
 	// A mark where each run ends, summed, counts the runs that are over.
 	ends := frontend.Full(tensor.Int64, 0, total.Add(1)).PutAt(frontend.MergeAdd, frontend.Full(tensor.Int64, 1), counts.CumSum(0))
 	return ends.CumSum(0).Narrow(0, 0, total)

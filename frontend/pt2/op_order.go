@@ -98,7 +98,6 @@ func binCount(c *call) any {
 		}
 	}
 	bins := x.Pad(0, 1, 0, -1).MaxOf(0).Add(1).Measure(0, math.MaxInt32).Max(c.sizeOr("minlength", 0))
-	// An index that is always too large stands for a negative value, which would count from the end.
-	counts := frontend.Full(weights.DType(), 0, bins).PutAt(frontend.MergeAdd, weights, frontend.Where(x.Less(0), math.MaxInt32, x))
+	counts := frontend.Full(weights.DType(), 0, bins).PutAt(frontend.MergeAdd, weights, compose.FromStart(x))
 	return &variable{value: counts} // the file records int64 whatever the weights are
 }

@@ -96,7 +96,7 @@ func unpool(c *call) any {
 	first := compose.Position(-len(space), x.Rank())
 	channels := x.Shape()[:first]
 	zeros := frontend.Full(x.DType(), 0, channels, compose.Product(space))
-	return zeros.PutAlong(first, frontend.MergeReplace, c.tensor("indices").Flatten(first, -1), x.Flatten(first, -1)).Reshape(channels, space)
+	return zeros.PutAlong(first, frontend.MergeReplace, c.positions("indices").Flatten(first, -1), x.Flatten(first, -1)).Reshape(channels, space)
 }
 
 func avgPool(spatial int) operator {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trident-compiler/trident/backend"
 	"github.com/trident-compiler/trident/diag"
+	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
 	"github.com/trident-compiler/trident/tensor"
 )
@@ -129,6 +130,9 @@ func (r *Runtime) Run(ctx context.Context, call Call, outputs, inputs []*tensor.
 	} else {
 		// Waiting even after a failure keeps the device from touching the caller's tensors later.
 		err = cmp.Or(err, c.streams[0].Wait())
+	}
+	if bad, ok := errors.AsType[*diag.IndexError](err); ok {
+		bad.Index = ir.IndexAsWritten(bad.Index)
 	}
 	if err != nil {
 		return r.adviseOnMemory(err, c.sizes)

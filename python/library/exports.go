@@ -86,7 +86,7 @@ func trident_request(handle C.uintptr_t, verb, arguments *C.char) *C.char {
 func trident_run(handle C.uintptr_t, words *C.uint64_t) *C.char {
 	return answer(func() (any, error) {
 		c := cgo.Handle(handle).Value().(*call)
-		all := unsafe.Slice((*uint64)(unsafe.Pointer(words)), 1+len(c.inputs)+len(c.outputs))
+		all := unsafe.Slice((*uint64)(unsafe.Pointer(words)), 1+len(c.arrays))
 		return c.run(uintptr(all[0]), all[1:])
 	})
 }

@@ -1,4 +1,5 @@
 import runpy
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,12 +24,45 @@ def test_strided_inputs(flow, device):
         close(compiled(x), model(x))
 
 
-def test_the_engine_reads_and_writes_the_tensors_themselves(device, monkeypatch):
-    x = torch.randn(4, 8, device=device)
-    compiled, run, calls = trident.compile(mlp().to(device), inputs=x), trident._library.run, []
-    monkeypatch.setattr(trident._library, "run", lambda call, words: calls.append(words) or run(call, words))
+def test_the_engine_reads_and_writes_the_tensors_themselves(device):
+    x, addresses = torch.randn(4, 8, device=device), []
+    compiled = trident.compile(mlp().to(device), inputs=x)
+    compiled(x)
+    last = compiled._trident.engine().last
+    last[0] = last[0]._replace(address=lambda t: addresses.append(t.data_ptr()) or t.data_ptr())
     y = compiled(x)
-    assert list(memoryview(calls[0]).cast("Q"))[1:] == [x.data_ptr(), y.data_ptr()]
+    assert addresses == [x.data_ptr(), y.data_ptr()]
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])
+def test_a_call_like_the_last_stays_in_c(flow, device, mode, monkeypatch):
+    model = mlp().to(device)
+    compiled = flow(model, torch.randn(4, 8, device=device))
+    compiled(torch.randn(4, 8, device=device))
+    with mode():
+        inputs = [torch.randn(4, 8, device=device) for _ in range(4)]
+        wanted = [model(x).detach() for x in inputs]
+        compiled(inputs[0])
+        monkeypatch.delattr(trident._engine.Engine, "run")
+        close([compiled(x) for x in inputs], wanted)
+
+
+def test_an_exception_in_a_repeated_call_leaves_the_engine_working(device):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError
+
+    model, x = Function(lambda y: (y + 1, y * 2)).to(device), torch.randn(4, 8, device=device)
+    compiled = trident.compile(model, inputs=x)
+    compiled(x)
+    last = compiled._trident.engine().last
+    recipe, references = last[0], sys.getrefcount(x)
+    for fault in {"suits": exhausted}, {"stream": exhausted}, {"address": exhausted}, {"makers": (recipe.makers[0], exhausted)}:
+        last[0] = recipe._replace(**fault)
+        with pytest.raises(torch.OutOfMemoryError):
+            compiled(x)
+    last[0] = recipe
+    close(compiled(x), model(x))
+    assert sys.getrefcount(x) == references
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])

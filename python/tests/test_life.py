@@ -65,8 +65,12 @@ def test_a_bad_index_is_an_error_and_the_engine_goes_on(flow, device):
 def test_a_panic_is_an_exception():
     with pytest.raises(trident.Error, match="internal error"):
         trident._library.request("save", Handle=1 << 40)
+    x = torch.randn(4, 8)
+    engine = trident.compile(mlp(), inputs=x)._trident.engine()
+    engine.run((x,))
+    engine.last[0] = engine.last[0]._replace(call=1 << 40)
     with pytest.raises(trident.Error, match="internal error"):
-        trident._library.run(1 << 40, bytes(8))
+        engine.run((x,))
 
 
 def test_ctrl_c_stops_a_build(monkeypatch, since):
@@ -105,6 +109,7 @@ def test_dropping_a_module_frees_its_engine(flow, device, since):
 def test_a_forked_process_is_refused():
     x = torch.randn(4, 8)
     compiled = trident.compile(mlp(), inputs=x)
+    compiled(x)
     if (child := os.fork()) == 0:
         try:
             compiled(x)

@@ -26,6 +26,18 @@ def test_a_changed_weight_is_refitted(flow, device, since):
         assert (since("compilations"), since("refits"), since("engines")) == (1, count, 1), name
 
 
+def test_results_from_before_a_look_at_the_weights_are_dropped_if_stale(flow, monkeypatch):
+    fit = trident._piece._Fit
+    monkeypatch.setattr(trident._piece, "_Fit", lambda *fields: fit(*fields)._replace(starts_early=True))  # as on a GPU
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = flow(model, x)
+    for change in CHANGES.values():
+        for _ in range(2):
+            close(compiled(x), model(x))
+        change(model)
+    close(compiled(x), model(x))
+
+
 def test_a_weight_that_is_only_read_is_not_refitted(flow, device, since):
     model, x = mlp().to(device), torch.randn(4, 8, device=device)
     compiled = flow(model, x)

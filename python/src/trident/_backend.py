@@ -39,8 +39,7 @@ def backend(module: GraphModule, examples: Sequence[Any], *, options: Mapping[st
     # torch.compile guards on the mode of gradients and on who requires them, so this holds for every call.
     ends = [node.meta.get("example_value") for node in results_of(module) if isinstance(node, Node)] + ([] if partition.repeatable else fakes)
     if not any(getattr(value, "grad_fn", None) for value in ends):
-        run = partition.run
-        return lambda *arguments: run(arguments)
+        return partition.run
     if not torch.is_grad_enabled():
         leave_to_pytorch("a graph that turns gradients on", parsed)
         return module.forward

@@ -40,10 +40,12 @@ class Compiled:
         weakref.finalize(self, _free, partition.pieces).atexit = False  # type: ignore[misc]
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
-        if not torch.is_grad_enabled() or not any(map(_wants_gradient, arguments)):
-            return self.run(arguments)
-        if self._may_repeat and not self._trains:
-            return _Repeated.apply(self, *arguments)
+        if not torch.is_grad_enabled() or not torch._C._any_requires_grad(*arguments):
+            return self.run(*arguments)
+        if self._may_repeat and not self._trains and not torch._C._are_functorch_transforms_active():
+            with torch.no_grad():  # first, so that a GPU works while autograd notes each weight
+                results = self.run(*arguments)
+            return _record((self, results), *arguments)
         self.note_training()
         return self.eager(*arguments)
 
@@ -55,14 +57,15 @@ class Compiled:
 
 class _Repeated(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, compiled: Compiled, *arguments: Any) -> tuple[Any, ...]:
-        ctx.compiled, ctx.autocast = compiled, dict(autocast_state())
+    def forward(ctx: Any, call: tuple[Compiled, Sequence[Any]], *arguments: Any) -> tuple[Any, ...]:
+        (ctx.compiled, results), ctx.autocast, saved = call, dict(autocast_state()), list(arguments)
         # An inference tensor cannot be saved, and has no version to check.
-        saved = [isinstance(a, torch.Tensor) and not a.is_inference() for a in arguments]
-        ctx.others = {i: a for i, a in enumerate(arguments) if not saved[i]}
-        ctx.save_for_backward(*(a if saves else None for a, saves in zip(arguments, saved)))
+        ctx.others = {i: a for i, a in enumerate(arguments) if not isinstance(a, torch._C.TensorBase) or a.is_inference()}
+        for i in ctx.others:
+            saved[i] = None
+        ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
-        return tuple(compiled.run(arguments))
+        return tuple(results)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
@@ -78,3 +81,7 @@ class _Repeated(torch.autograd.Function):
         results, given = zip(*pairs)
         found = iter(torch.autograd.grad(results, list(filter(_wants_gradient, arguments)), given, allow_unused=True, create_graph=again))
         return None, *(next(found) if _wants_gradient(a) else None for a in arguments)
+
+
+# Function.apply prepares each argument for torch.func, which takes as long as all the rest.
+_record = super(torch.autograd.Function, _Repeated).apply  # type: ignore[misc]

@@ -2,10 +2,9 @@
 
 import ctypes
 import functools
-import struct
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -13,8 +12,7 @@ from . import _library
 from ._errors import ShapeError
 
 HOST = -1  # in place of a GPU's ordinal
-_MAX_CALLS = 1024  # sets of shapes that an engine remembers
-_address = torch.Tensor.data_ptr
+_MAX_RECIPES = 1024  # sets of shapes that an engine remembers
 
 
 def describe(dtype: torch.dtype, shape: Sequence[int], gpu: int = HOST, address: int = 0) -> dict[str, Any]:
@@ -59,26 +57,28 @@ def _maker(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> 
     return functools.partial(make, shape, torch.empty(shape, device="meta").stride(), dtype)
 
 
-class _Call:
-    """All that stays the same between calls with the same shapes."""
+def _finish(unsized: Sequence[int], reply: int, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
+    for i, array in zip(unsized, _library.read(reply)):
+        outputs[i] = _take(array, outputs[i].device)
+    return outputs
 
-    def __init__(self, engine: "Engine", inputs: Sequence[torch.Tensor]) -> None:
-        given = [_describe_dense(t) for t in inputs]
-        gpus = {array["GPU"] for array in given} | {_ordinal(device) for device in engine.places or ()}
-        if strays := gpus - {HOST, engine.gpu}:
-            raise ShapeError(f"the engine is on {_device(engine.gpu)}, but a tensor is on {_device(strays.pop())}\n"
-                             "  fix: move the tensor, or compile or load the model for that device")
-        self.gpu = max(gpus, default=HOST)
-        places = engine.places or [_device(self.gpu)] * len(engine.outputs)
-        prepared = _library.request("prepare", Handle=engine.handle.number, Inputs=given, Outputs=[{"GPU": _ordinal(place)} for place in places])
-        self.handle = _library.Handle(prepared["Handle"])
-        layouts: Any = {"dynamic_dims_sizes": [list(t.shape) for t in inputs], "dynamic_dims_strides": [list(t.stride()) for t in inputs]}
-        self.suits = torch._C._dynamo.guards.TensorGuards(*inputs, **layouts).check  # quicker than making a key
-        self.pack = struct.Struct(f"{1 + len(inputs) + len(places)}Q").pack
-        shapes = [tuple(array["Shape"] or ()) for array in prepared["Outputs"]]
-        self.unsized = [i for i, shape in enumerate(shapes) if -1 in shape]
-        self.makers = [_maker((0,) if -1 in shape else shape, getattr(torch, array["DType"]), place)
-                       for array, place, shape in zip(prepared["Outputs"], places, shapes)]
+
+def _guard(inputs: Sequence[torch.Tensor]) -> Callable[..., bool]:
+    """Returns a test of whether other inputs are of the same kind, which is quicker than making a key."""
+    layouts: Any = {"dynamic_dims_sizes": [list(t.shape) for t in inputs], "dynamic_dims_strides": [list(t.stride()) for t in inputs]}
+    return torch._C._dynamo.guards.TensorGuards(*inputs, **layouts).check
+
+
+class Recipe(NamedTuple):
+    """All that stays the same between calls with the same shapes, in the order in which library/builtins.c reads it."""
+
+    suits: Callable[..., bool]
+    call: int
+    stream: Callable[[], int]  # PyTorch's allocator reuses memory in its order, so nothing need be kept after the call
+    address: Callable[[torch.Tensor], int]
+    makers: tuple[Callable[[], torch.Tensor], ...]
+    finish: Callable[[int, list[torch.Tensor]], list[torch.Tensor]]  # if Go has an error, or results that it made
+    handle: _library.Handle  # of the call
 
 
 class Engine:
@@ -91,28 +91,46 @@ class Engine:
         self.changed: list[int] = description["Changed"] or []
         self.inputs, self.outputs, self.weights, self.state = (
             [port["Name"] for port in description[kind] or ()] for kind in ("Inputs", "Outputs", "Weights", "State"))
-        self._calls: dict[tuple[Any, ...], _Call] = {}
-        self._last: _Call | None = None
+        self._recipes: dict[tuple[Any, ...], Recipe] = {}
+        self.last: list[Recipe] = []  # at most one, in a list that pieces share
+        self._follow = _library.builtins().run
 
-    def _call_for(self, inputs: Sequence[torch.Tensor]) -> _Call:
-        key = tuple((t.shape, t.dtype, t.device) for t in inputs)
-        if (call := self._calls.get(key)) is None:
-            if len(self._calls) >= _MAX_CALLS:
-                self._calls.clear()
-            call = self._calls[key] = _Call(self, inputs)
-        return call
+    def _prepare(self, inputs: Sequence[torch.Tensor]) -> Recipe:
+        given = [_describe_dense(t) for t in inputs]
+        gpus = {array["GPU"] for array in given} | {_ordinal(device) for device in self.places or ()}
+        if strays := gpus - {HOST, self.gpu}:
+            raise ShapeError(f"the engine is on {_device(self.gpu)}, but a tensor is on {_device(strays.pop())}\n"
+                             "  fix: move the tensor, or compile or load the model for that device")
+        gpu = max(gpus, default=HOST)
+        places = self.places or [_device(gpu)] * len(self.outputs)
+        prepared = _library.request("prepare", Handle=self.handle.number, Inputs=given, Outputs=[{"GPU": _ordinal(place)} for place in places])
+        handle = _library.Handle(prepared["Handle"])
+        shapes = [tuple(array["Shape"] or ()) for array in prepared["Outputs"]]
+        makers = tuple(_maker((0,) if -1 in shape else shape, getattr(torch, array["DType"]), place)
+                       for array, place, shape in zip(prepared["Outputs"], places, shapes))
+        stream = int if gpu == HOST else functools.partial(torch._C._cuda_getCurrentRawStream, gpu)
+        finish = functools.partial(_finish, [i for i, shape in enumerate(shapes) if -1 in shape])
+        return Recipe(_guard(inputs), handle.number, stream, torch.Tensor.data_ptr, makers, finish, handle)
 
-    def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        call, dense = self._last, inputs
-        if call is None or not call.suits(*inputs):
-            dense = [t.contiguous() for t in inputs]
-            call = self._last = self._call_for(dense)
-        outputs = [make() for make in call.makers]
-        # PyTorch's allocator reuses memory in the order of this stream, so nothing need be kept after the call.
-        stream = 0 if call.gpu == HOST else torch._C._cuda_getCurrentRawStream(call.gpu)
-        if made := _library.run(call.handle.number, call.pack(stream, *map(_address, (*dense, *outputs)))):
-            for i, array in zip(call.unsized, made):
-                outputs[i] = _take(array, outputs[i].device)
+    def _recipe_for(self, inputs: Sequence[torch.Tensor]) -> Recipe:
+        key = tuple([(t.shape, t.dtype, t.device) for t in inputs])
+        if (recipe := self._recipes.get(key)) is None:
+            if len(self._recipes) >= _MAX_RECIPES:
+                self._recipes.clear()
+            recipe = self._recipes[key] = self._prepare(inputs)
+        elif not recipe.suits(*inputs):  # such as under inference_mode, after calls without it
+            recipe = self._recipes[key] = recipe._replace(suits=_guard(inputs))
+        self.last[:] = [recipe]
+        return recipe
+
+    def run(self, inputs: tuple[Any, ...]) -> list[torch.Tensor]:
+        """Takes tensors, or what torch.as_tensor does."""
+        dense = inputs
+        if not self.last or not (recipe := self.last[0]).suits(*inputs):
+            inputs = tuple(map(torch.as_tensor, inputs))
+            dense = tuple([t.contiguous() for t in inputs])
+            recipe = self._recipe_for(dense)
+        outputs = self._follow(recipe, dense)
         for i in self.changed:
             if dense[i] is not inputs[i]:
                 inputs[i].copy_(dense[i])

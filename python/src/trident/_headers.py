@@ -8,11 +8,8 @@ import ctypes
 import functools
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
-
-from . import _library
 
 _WORD = 8
 _COUNTS = 2  # each record starts with its class and its counts of references, which come and go
@@ -52,7 +49,7 @@ class Positions:
     """Where a call's arguments have the weights."""
 
     def __init__(self, indices: Sequence[int]) -> None:
-        self.indices, self.packed = indices, struct.pack(f"{len(indices) + 1}i", *indices, -1)
+        self.indices, self.packed = indices, struct.pack(f"{1 + len(indices)}i", len(indices), *indices)
 
 
 def _record(t: torch.Tensor, size: int) -> bytes:
@@ -65,8 +62,7 @@ def _record(t: torch.Tensor, size: int) -> bytes:
     return struct.pack(f"{len(words)}Q", *words)
 
 
-def remember(tensors: Sequence[torch.Tensor]) -> Callable[[tuple[Any, ...], bytes], bool]:
-    """Returns a test of whether a tuple has these tensors at some packed positions, with their records as they are now."""
+def remember(tensors: Sequence[torch.Tensor], epoch: ctypes.c_uint64) -> bytes:
+    """Returns the watch of library/builtins.c: the tensors' records, and a number that must stay the same too."""
     start, end = _COUNTS * _WORD, min((_allocated(t._cdata) // _WORD for t in tensors), default=_COUNTS) * _WORD
-    watch = struct.pack("2Q", start, end - start) + b"".join(_record(t, end) for t in tensors)
-    return functools.partial(_library.builtins().is_unchanged, watch)
+    return struct.pack("4Q", ctypes.addressof(epoch), epoch.value, start, end - start) + b"".join(_record(t, end) for t in tensors)

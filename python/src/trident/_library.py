@@ -44,7 +44,7 @@ def builtins() -> SimpleNamespace:
     """Returns the functions of library/builtins.c."""
     make = ctypes.PyDLL(_load()._name).trident_builtin
     make.restype = ctypes.py_object
-    return SimpleNamespace(**{function.__name__: function for function in map(make, range(3))})
+    return SimpleNamespace(**{function.__name__: function for function in map(make, range(4))})
 
 
 def _refuse_if_forked() -> None:
@@ -57,7 +57,9 @@ def _library() -> ctypes.CDLL:
     return _load()
 
 
-def _read(reply: int | None) -> Any:
+def read(reply: int | None) -> Any:
+    """Frees a reply, and returns its result or raises its error."""
+    _refuse_if_forked()
     if reply is None:
         return None
     answer = json.loads(ctypes.string_at(reply))
@@ -70,13 +72,7 @@ def _read(reply: int | None) -> Any:
 
 
 def request(verb: str, job: int = 0, /, **arguments: Any) -> Any:
-    return _read(_library().trident_request(job, verb.encode(), json.dumps(arguments).encode()))
-
-
-def run(call: int, words: bytes) -> Any:
-    _refuse_if_forked()
-    reply = builtins().run(call, words)
-    return reply and _read(reply)
+    return read(_library().trident_request(job, verb.encode(), json.dumps(arguments).encode()))
 
 
 def _release(number: int) -> None:
@@ -113,7 +109,7 @@ def build(verb: str, lent: object, **arguments: Any) -> tuple[Handle, dict[str, 
                 pass
             return future.result()
         finally:
-            _read(_library().trident_cancel(job.number))
+            read(_library().trident_cancel(job.number))
 
 
 def stats() -> dict[str, int]:

@@ -68,7 +68,7 @@ class _Weights:
         homes = list({id(home): home for home in entries.values()}.values())
         objects = [(home, key, value) for home in homes for key, value in home.items() if (id(home), key) in entries]
         words = [word for entry in objects for word in (*map(id, entry), 0)]
-        self._found = bytearray(struct.pack(f"{len(words) + 1}Q", *words, 0)), tuple(weights), objects
+        self._found = bytearray(struct.pack(f"{len(words) + 2}Q", 0, *words, 0)), tuple(weights), objects
         return tuple(weights)
 
     def read(self) -> tuple[Any, ...]:
@@ -147,7 +147,7 @@ class _Program:
                 raise ShapeError(f"{cause}\n  fix: pass sizes in the range that the model was compiled for") from None
         autocast, weights = autocast_state(), self._weights.read()
         compiled = self._by_autocast.get(autocast) or self._compile(autocast)
-        results = compiled(*weights, *flat) if torch.is_grad_enabled() else compiled.run(weights + flat)
+        results = (compiled if torch.is_grad_enabled() else compiled.run)(*weights + flat)
         self._last_weights = weights  # an engine goes with its weights, and those that replace them want it for a refit
         return results[0] if self._single else pytree.tree_unflatten(results, self._out_spec)
 
@@ -177,10 +177,9 @@ class Loaded(torch.nn.Module):
             if len(args) > len(engine.inputs) or set(kwargs) != set(engine.inputs[len(args):]):
                 raise ShapeError(f"the engine takes {', '.join(engine.inputs)}, and was given {len(args)} arguments and the keywords {list(kwargs)}")
             args += tuple(kwargs[name] for name in engine.inputs[len(args):])
-        inputs = [torch.as_tensor(a) for a in args]
-        if torch.is_grad_enabled() and any(t.requires_grad for t in inputs):
+        if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
             raise Error("an input requires gradients, which a loaded engine cannot give\n  fix: detach it, or call the engine under torch.no_grad()")
-        results = engine.run(inputs)
+        results = engine.run(args)
         return results[0] if len(results) == 1 else tuple(results)
 
 

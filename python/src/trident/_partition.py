@@ -44,20 +44,20 @@ def _objection(node: Node, options: Options) -> str | None:
     return None
 
 
-def _of_a_tuple(module: GraphModule) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
+def _function(module: GraphModule) -> Callable[..., Sequence[Any]]:
     """A graph that only calls one piece does without the code that torch.fx writes, which spends time on each weight."""
     calls, results = [node for node in module.graph.nodes if node.op == "call_function"], results_of(module)
     alone = calls and results == calls[1:] and all((node.target, *node.args) == (operator.getitem, calls[0], i) for i, node in enumerate(results))
     if not alone or not isinstance(piece := calls[0].target, Piece) or len(results) != len(results_of(piece.module)):
-        return lambda arguments: module.forward(*arguments)
+        return module.forward
     attributes = [node for node in module.graph.nodes if node.op == "get_attr"]
     positions: dict[Any, int] = {node: i for i, node in enumerate(inputs_of(module) + attributes)}
     run, constants = piece.taking([positions[node] for node in calls[0].args]), tuple(map(attribute, attributes))
-    return (lambda arguments: run(arguments + constants)) if constants else run
+    return (lambda *arguments: run(*arguments + constants)) if constants else run
 
 
 class Partition:
-    """`run` computes what `source` does from a tuple of its arguments, by calling the `pieces`. It has none if all stays in PyTorch."""
+    """`run` computes what `source` does, by calling the `pieces`. It has none if all stays in PyTorch."""
 
     def __init__(self, source: GraphModule, weights: Mapping[Node, tuple[str, torch.Tensor]], options: Options, *,
                  exported: bool = False, goes_on: bool = False, guards: Sequence[str] = ()) -> None:
@@ -84,7 +84,7 @@ class Partition:
         self._report()
         self.pieces = [piece for _, piece in built]
         self.whole = [cut for cut, _ in built if not self.refused]
-        self.run = _of_a_tuple(self._stitch(built, goes_on))
+        self.run = _function(self._stitch(built, goes_on))
         del self._weights, self._built  # which would keep the model and other engines alive
 
     def _stretches(self) -> list[tuple[Node, ...]]:

@@ -1,30 +1,41 @@
 """A stretch of a graph that runs in Trident, with whichever weights it is given."""
 
 import ctypes
-import functools
+import operator
 import re
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.fx import GraphModule
 
-from . import _weights
+from . import _library, _weights
 from ._archive import archive
-from ._engine import HOST, Engine, describe
+from ._engine import HOST, Engine, Recipe, describe
 from ._errors import Error, UnsupportedError
 from ._headers import Positions
 from ._nodes import inputs_of, is_dynamic, results_of
 
 
-@dataclass
-class _Fit:
+class _Fit(NamedTuple):
+    """An engine for one set of weights. library/builtins.c reads the first three fields."""
+
+    headers: bytes
+    recipes: list[Recipe]  # the engine's last, or none if its calls need Python
+    starts_early: bool  # the GPU works while the host looks at the weights
     engine: Engine
     watch: _weights.Watch
     watchers: list[Any]  # weak references, which drop the Fit with any of its weights
-    starts_early: bool  # the GPU works while the host looks at the weights
+
+
+class _Route(NamedTuple):
+    """How library/builtins.c gets from the arguments of a call to its engine."""
+
+    fits: dict[int, _Fit]
+    weights: bytes
+    pick: Callable[[tuple[Any, ...]], tuple[Any, ...]]  # the inputs
+    otherwise: Callable[[tuple[Any, ...]], Sequence[Any]]
 
 
 def _usual(size: Any) -> int:
@@ -32,6 +43,11 @@ def _usual(size: Any) -> int:
     if not isinstance(size, torch.SymInt):
         return size
     return size.node.hint if size.node.hint is not None else int(max(size.node.shape_env.bound_sympy(size.node.expr).lower, 2))
+
+
+def _picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """An itemgetter needs two positions to give a tuple, or else a slice."""
+    return operator.itemgetter(*positions) if len(positions) > 1 else operator.itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 class Piece:
@@ -49,7 +65,6 @@ class Piece:
         self._weight_types = [(w.dtype, w.shape) for w in values[self._count:]]
         self._passed = [i for i in range(self._count) if isinstance(values[i], (torch.Tensor, torch.SymInt))]
         self._examples = [values[i] if isinstance(values[i], torch.Tensor) else torch.tensor(0) for i in self._passed]
-        self._only_tensors = all(isinstance(value, torch.Tensor) for value in values)
         results = [node.meta["val"] for node in results_of(module)]
         self._places = [value.device if isinstance(value, torch.Tensor) else torch.device("cpu") for value in results]
         self._scalars = [i for i, value in enumerate(results) if not isinstance(value, torch.Tensor)]
@@ -58,21 +73,21 @@ class Piece:
         self._in_order = self.taking(range(len(values)))
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
-        return self._in_order(arguments)
+        return self._in_order(*arguments)
 
-    def taking(self, positions: Sequence[int]) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
-        """Returns the piece as a function of one tuple, which has the graph's inputs at these positions."""
-        return functools.partial(self._run, positions, [positions[i] for i in self._passed], Positions(positions[self._count:]))
+    def taking(self, positions: Sequence[int]) -> Callable[..., Sequence[Any]]:
+        """Returns the piece as a function whose arguments have the graph's inputs at these positions."""
+        pick, weights = _picker([positions[i] for i in self._passed]), Positions(positions[self._count:])
 
-    def _run(self, positions: Sequence[int], passed: list[int], weights: Positions, arguments: tuple[Any, ...]) -> Sequence[Any]:
-        fit = self._by_last_weight.get(id(arguments[positions[-1]]) if self._names else 0)
-        inputs = [arguments[i] for i in passed] if self._only_tensors else [torch.as_tensor(arguments[i]) for i in passed]
-        early = fit.engine.run(inputs) if fit and fit.starts_early else None
-        engine = fit.engine if fit and fit.watch.is_current(arguments, weights) else self.engine_for([arguments[i] for i in weights.indices])
-        if engine.changed and _overlap(inputs, engine.changed):
-            return self.module(*(arguments[i] for i in positions))
-        results = early if fit and early and engine is fit.engine else engine.run(inputs)
-        return [result.item() if i in self._scalars else result for i, result in enumerate(results)] if self._scalars else results
+        def run(arguments: tuple[Any, ...]) -> Sequence[Any]:
+            fit, inputs = self._by_last_weight.get(id(arguments[positions[-1]]) if self._names else 0), pick(arguments)
+            engine = fit.engine if fit and fit.watch.is_current(arguments, weights) else self.engine_for([arguments[i] for i in weights.indices])
+            if engine.changed and _overlap(inputs, engine.changed):
+                return self.module(*(arguments[i] for i in positions))
+            results = engine.run(inputs)
+            return [result.item() if i in self._scalars else result for i, result in enumerate(results)] if self._scalars else results
+
+        return _library.builtins().taking(_Route(self._by_last_weight, weights.packed, pick, run))
 
     def engine_for(self, weights: Sequence[torch.Tensor]) -> Engine:
         """Returns an engine that has the present values of the weights."""
@@ -106,7 +121,8 @@ class Piece:
                 piece._fits.pop(key, None)
                 piece._by_last_weight.pop(key[-1], None)
 
-        return _Fit(engine, watch, [weakref.ref(w, drop) for w in weights], starts_early=engine.gpu != HOST and not engine.changed)
+        recipes = [] if engine.changed or self._scalars or watch.compared else engine.last
+        return _Fit(watch.headers, recipes, engine.gpu != HOST, engine, watch, [weakref.ref(w, drop) for w in weights])
 
     def free(self) -> None:
         self._fits.clear()
@@ -129,6 +145,6 @@ class Piece:
         return engine
 
 
-def _overlap(inputs: Sequence[torch.Tensor], changed: Sequence[int]) -> bool:
-    storages = [t.untyped_storage()._cdata for t in inputs]
+def _overlap(inputs: Sequence[Any], changed: Sequence[int]) -> bool:
+    storages = [isinstance(t, torch.Tensor) and t.untyped_storage()._cdata for t in inputs]
     return any(storages.count(storages[i]) > 1 for i in changed)

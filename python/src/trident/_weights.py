@@ -16,11 +16,11 @@ from typing import Any
 
 import torch
 
-from . import _exposure, _headers
+from . import _exposure, _headers, _library
 
 _is_marked, _address = torch._C._is_cow_tensor, torch._C._data_address  # type: ignore[attr-defined]
 # Two engines may watch one weight. The one that marks it again hides the write from the other, which sees this instead.
-_markings = 0
+_markings = ctypes.c_uint64()
 _MAX_RANK = 5  # PyTorch keeps more strides than this outside the record that _headers compares
 
 
@@ -66,7 +66,6 @@ def _unmap(weights: Sequence[torch.Tensor]) -> None:
 
 def _mark(weights: Sequence[torch.Tensor]) -> None:
     """Exposing a weight drops its mark, so only those without one can be exposed."""
-    global _markings
     bare = [w for w in weights if not _is_marked(w)]
     exposed = _exposure.exposed(bare)
     private = [w for w in bare if w.untyped_storage()._cdata not in exposed]
@@ -74,7 +73,8 @@ def _mark(weights: Sequence[torch.Tensor]) -> None:
     for weight in private:
         with contextlib.suppress(RuntimeError):  # PyTorch does not own the memory
             weight.detach()._lazy_clone()
-            weight.untyped_storage().trident_marking = _markings = _markings + 1  # type: ignore[attr-defined]
+            _markings.value += 1
+            weight.untyped_storage().trident_marking = _markings.value  # type: ignore[attr-defined]
 
 
 def _contents(weights: Sequence[torch.Tensor]) -> torch.Tensor:
@@ -90,17 +90,17 @@ class Watch:
             earlier.digests[i] if earlier and (state := _state(w)) and state == earlier._states[i] else _digest(w) for i, w in enumerate(weights)]
         _mark(weights)  # after the reading, which a device may take for a write
         self._states: list[tuple[Any, ...] | None] = list(map(_state, weights))
-        self._compared = [i for i, state in enumerate(self._states) if state is None and weights[i].numel()]
-        compared = [weights[i] for i in self._compared]
+        self.compared = [i for i, state in enumerate(self._states) if state is None and weights[i].numel()]
+        compared = [weights[i] for i in self.compared]
         self._holders, self._contents = list(map(_exposure.holders, compared)), _contents(compared) if compared else torch.empty(0)
-        self._markings, self._has_same_headers = _markings, _headers.remember(weights)
+        self.headers = _headers.remember(weights, _markings)
 
     def is_current(self, arguments: tuple[Any, ...], positions: _headers.Positions) -> bool:
         """Reports whether the arguments at the positions are the weights, unwritten. If in doubt, a new Watch tells."""
-        if self._markings != _markings or not self._has_same_headers(arguments, positions.packed):
+        if not _library.builtins().is_unchanged(self.headers, arguments, positions.packed):
             return False
-        if not self._compared:
+        if not self.compared:
             return True
-        compared = [arguments[positions.indices[i]] for i in self._compared]
+        compared = [arguments[positions.indices[i]] for i in self.compared]
         # A weight that has lost a holder may take a mark now.
         return all(map(operator.ge, map(_exposure.holders, compared), self._holders)) and torch.equal(_contents(compared), self._contents)

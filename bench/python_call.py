@@ -48,6 +48,10 @@ with torch.no_grad(), tempfile.TemporaryDirectory() as folder:
         trident.load(f"{folder}/tiny.engine"), ahead, torch.compile(model, backend="trident"), torch.compile(model, backend=lambda *_: lambda *_: result))
     print(f"trident.load                     {loaded:5.1f} µs")
     print(f"trident.compile                  {compiled:5.1f} µs")
-    print(f'torch.compile(backend="trident") {whole - dynamo:5.1f} µs, besides the {dynamo:.1f} µs that it takes with a back end that does nothing', flush=True)
+    print(f'torch.compile(backend="trident") {whole - dynamo:5.1f} µs, besides the {dynamo:.1f} µs that it takes with a back end that does nothing')
+    with torch.enable_grad():
+        (unfrozen,) = microseconds(ahead)
+        model.requires_grad_(False)
+        print(f"trident.compile without no_grad  {unfrozen:5.1f} µs, or {microseconds(ahead)[0]:.1f} µs with frozen weights", flush=True)
     if sys.argv[1:]:
         subprocess.run([sys.argv[1], "bench", f"{folder}/tiny.engine"], check=True)

@@ -36,6 +36,8 @@ func (a *array) at(address uint64) (*tensor.Tensor, error) {
 	switch {
 	case bytes == 0: // PyTorch gives it no address
 		return tensor.New(a.DType, a.Shape...)
+	case address == 0:
+		return nil, errors.New("a tensor has no memory, as a fake one or one whose storage was freed\n  fix: pass a tensor with values")
 	case a.GPU == host:
 		return tensor.FromBytes(a.DType, hostBytes(address, bytes), a.Shape...)
 	}

@@ -23,6 +23,7 @@ python int PyDict_Next(void *dict, ssize_t *position, void **key, void **value);
 python void PyErr_Clear(void);
 python void PyEval_RestoreThread(void *state);
 python void *PyEval_SaveThread(void);
+python int PyList_Append(void *list, void *item);
 python void *PyList_GetItem(void *list, ssize_t index);
 python void *PyList_New(ssize_t size);
 python int PyList_SetItem(void *list, ssize_t index, void *item);
@@ -32,8 +33,10 @@ python void *PyLong_FromSize_t(size_t number);
 python void *PyObject_CallFunctionObjArgs(void *function, ...);
 python void *PyObject_CallNoArgs(void *function);
 python void *PyObject_CallObject(void *function, void *arguments);
+python void *PyObject_Type(void *object);
 python void *PyTuple_GetItem(void *tuple, ssize_t index);
 python ssize_t PyTuple_Size(void *tuple);
+python int PyType_IsSubtype(void *type, void *base);
 
 // These came with Python 3.12, and are NULL before it.
 python int PyDict_AddWatcher(int (*callback)(int event, void *dict, void *key, void *value));
@@ -96,6 +99,31 @@ static void *has_entries(void *self, void *const *arguments, ssize_t count) {
 	return PyBool_FromLong(true);
 }
 
+static bool is_a(void *object, void *base) {
+	void *type = PyObject_Type(object);
+	Py_DecRef(type); // the object keeps it
+	return PyType_IsSubtype(type, base);
+}
+
+// instances takes a function that returns a list, and a type, and returns the list's items of that type.
+// No other thread runs while the whole list exists.
+static void *instances(void *self, void *const *arguments, ssize_t count) {
+	void *found = PyList_New(0), *all = found ? PyObject_CallNoArgs(arguments[0]) : NULL;
+	if (!all) {
+		Py_DecRef(found);
+		return NULL;
+	}
+	for (ssize_t i = 0; found && i < PyList_Size(all); i++) {
+		void *item = PyList_GetItem(all, i);
+		if (is_a(item, arguments[1]) && PyList_Append(found, item) < 0) {
+			Py_DecRef(found);
+			found = NULL;
+		}
+	}
+	Py_DecRef(all);
+	return found;
+}
+
 // A word is one of somebody else's memory, with a copy from an earlier time.
 typedef struct {
 	const uint64_t *address;
@@ -153,6 +181,24 @@ static bool holds(const watch *w, void *tuple, const positions *p) {
 // is_unchanged takes a watch, a tuple, and the positions in it of the watch's tensors.
 static void *is_unchanged(void *self, void *const *arguments, ssize_t count) {
 	return PyBool_FromLong(holds((watch *)PyBytes_AsString(arguments[0]), arguments[1], (positions *)PyBytes_AsString(arguments[2])));
+}
+
+// A question is a method of TensorImpl, with the type of Python's tensors and the word in which they have theirs.
+typedef struct {
+	bool (*method)(const void *impl);
+	void *type;
+	uint64_t impl;
+} question;
+
+// is_true_of_any takes a question and a tuple, in which it skips all but tensors.
+static void *is_true_of_any(void *self, void *const *arguments, ssize_t count) {
+	const question *q = (question *)PyBytes_AsString(arguments[0]);
+	bool found = false;
+	for (ssize_t i = PyTuple_Size(arguments[1]) - 1; !found && i >= 0; i--) {
+		void **item = PyTuple_GetItem(arguments[1], i);
+		found = is_a(item, q->type) && q->method(item[q->impl]);
+	}
+	return PyBool_FromLong(found);
 }
 
 // to_number consumes the result of a call, which is an int or a bool unless the call has raised an exception.
@@ -266,7 +312,13 @@ static void *taking(void *self, void *const *arguments, ssize_t count) {
 // trident_builtin returns one of the functions above, by its number.
 void *trident_builtin(int number) {
 	static const method methods[] = {
-		{"has_entries", has_entries, of_an_array}, {"is_unchanged", is_unchanged, of_an_array}, {"run", run, of_an_array}, {"taking", taking, of_an_array}};
+		{"has_entries", has_entries, of_an_array},
+		{"instances", instances, of_an_array},
+		{"is_true_of_any", is_true_of_any, of_an_array},
+		{"is_unchanged", is_unchanged, of_an_array},
+		{"run", run, of_an_array},
+		{"taking", taking, of_an_array},
+	};
 	if (number == 0) {
 		pthread_atfork(NULL, NULL, note_fork);
 		if (PyDict_AddWatcher && (watcher = PyDict_AddWatcher(count_edit)) < 0) {

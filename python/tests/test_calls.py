@@ -24,6 +24,46 @@ def test_strided_inputs(flow, device):
         close(compiled(x), model(x))
 
 
+def test_an_input_whose_negation_is_pending(flow, device):
+    compiled, x = flow(nn.Tanh(), torch.randn(1, device=device)), torch.randn(1, dtype=torch.complex64, device=device).conj().imag
+    assert x.is_neg() and x.is_contiguous()
+    close(compiled(x), x.tanh())
+
+
+def test_the_default_device_does_not_move_inputs():
+    model, x = mlp(), torch.randn(8, 4).t()
+    compiled = trident.compile(model, inputs=x)
+    with torch.device("meta"):
+        y = compiled(x)
+    close(y, model(x))
+
+
+def test_inputs_that_are_not_tensors_with_values():
+    x = torch.randn(4, 8)
+    compiled = trident.compile(mlp(), inputs=x)
+    with pytest.raises(trident.ShapeError, match="Tensor.*called with.*NoneType"):
+        compiled(None)
+    x.untyped_storage().resize_(0)
+    with pytest.raises(trident.Error, match="(?s)^a tensor has no memory.*fix"):
+        compiled(x)
+
+
+def test_torch_compile_of_a_model_that_contains_compiled_ones(tmp_path):
+    model, x, traced = mlp(), torch.randn(4, 8), []
+    inner = trident.compile(model, inputs=x)
+    trident.save(inner, tmp_path / "m.engine")
+    loaded = trident.load(tmp_path / "m.engine")
+
+    def backend(graph, _):
+        traced.extend(node.name for node in graph.graph.nodes if node.op.startswith("call"))
+        return graph
+
+    outer = torch.compile(lambda x: inner(x.sin()) * loaded(x), backend=backend)
+    for each in x, x.t().contiguous().t():
+        close(outer(each), model(each.sin()) * model(each))
+    assert set(traced) == {"sin", "mul"}
+
+
 def test_the_engine_reads_and_writes_the_tensors_themselves(device):
     x, addresses = torch.randn(4, 8, device=device), []
     compiled = trident.compile(mlp().to(device), inputs=x)

@@ -112,3 +112,22 @@ def test_the_targets_keys_reach_the_engine(flow):
 def test_a_bad_option_is_an_error(flow, options, message):
     with pytest.raises((trident.OptionError, torch._dynamo.exc.BackendCompilerFailed), match=message):
         flow(mlp(), torch.randn(4, 8), options=options)
+
+
+FOREIGN = {
+    "a complex input": (lambda y, z: y * z.imag + z.real, torch.complex64),
+    "an unused one": (lambda y, z: y.sin(), torch.complex64),
+    "a complex result": (lambda y, z: torch.fft.rfft(y * z), torch.float32),
+    "a complex operand of PyTorch's": (lambda y, z: torch.fft.irfft(torch.fft.rfft(y).sgn()).sin() * z, torch.float32),
+    "an input of 8 bits": (lambda y, z: y * z.float(), torch.float8_e4m3fn),
+}
+
+
+@pytest.mark.filterwarnings("ignore::trident.FallbackWarning")
+@pytest.mark.parametrize("case", FOREIGN)
+def test_types_that_cannot_enter_or_leave_an_engine(flow, case, since):
+    function, dtype = FOREIGN[case]
+    model, x = Function(function), torch.randn(4, 8)
+    z = torch.randn(4, 8, dtype=dtype if dtype.is_complex else None).to(dtype)
+    close(flow(model, x, z)(x, z), model(x, z))
+    assert since("compilations") or case == "an unused one"

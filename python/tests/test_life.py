@@ -27,6 +27,12 @@ def test_an_engine_is_saved_with_its_present_weights(device, tmp_path):
     close(trident.load(tmp_path / "m.engine", device="cpu")(x.cpu()), model(x).cpu())
 
 
+def test_saving_and_loading_as_torch_tensorrt_does(tmp_path):
+    model, x = mlp(), torch.randn(5, 8)
+    trident.save(trident.compile(model, inputs=[x]), tmp_path / "m.ep", inputs=[x])
+    close(trident.load(tmp_path / "m.ep").module()(x), model(x))
+
+
 def test_go_runs_a_saved_engine(tmp_path):
     compiled, x = trident.compile(mlp(), inputs=BATCHES), torch.randn(5, 8)
     trident.save(compiled, tmp_path / "m.engine")

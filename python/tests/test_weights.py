@@ -1,5 +1,7 @@
 import copy
 import ctypes
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -106,6 +108,25 @@ def test_other_holders_of_a_weight_do_not_make_calls_read_it(flow, monkeypatch):
     close(flow(model, x)(x), model(x))
 
 
+def test_looking_for_holders_does_not_disturb_other_threads():
+    model, x, done = mlp(), torch.randn(4, 8), threading.Event()
+    compiled, _holders = trident.compile(model, inputs=x), model.state_dict()
+
+    def make_tuples():
+        while not done.is_set():
+            tuple(done.wait(0.001) for _ in range(3))  # which is resized at its end, and must have no other holder then
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(make_tuples)
+        try:
+            for _ in range(5):
+                model[0].bias.add_(1)
+                close(compiled(x), model(x))
+        finally:
+            done.set()
+        assert other.exception() is None
+
+
 def test_a_write_through_an_address_counts_once_the_version_says_so(flow):
     model, x = mlp(), torch.randn(4, 8)
     first = ctypes.c_float.from_address(model[0].weight.data_ptr())
@@ -165,6 +186,10 @@ def test_replaced_parameters_and_layers(since):
     assert (since("compilations"), since("engines")) == (1, 1)
     model[3].weight = nn.Parameter(model[3]._parameters.pop("weight") * 2)  # at another place in its dict
     close(compiled(x), model(x))
+    for _ in range(2):  # a layer that came after the compilation is watched too
+        close(compiled(x), model(x))
+    model[3].bias = nn.Parameter(torch.randn(4))
+    close(compiled(x), model(x))
     model[3] = nn.Linear(16, 5)
     with pytest.raises(trident.Error, match="(?s)'3.weight' was.*fix"):
         compiled(x)
@@ -219,6 +244,31 @@ def test_gradients_come_from_pytorch(flow, device, since):
             close(torch.autograd.grad(compiled(x).square().sum(), wanted), torch.autograd.grad(model(x).square().sum(), wanted))
             model.layer.weight.data.mul_(0.9)
     assert (since("compilations"), since("refits")) == (1, 0)
+
+
+@pytest.mark.filterwarnings("ignore:Trident leaves to PyTorch calls that need gradients")
+def test_a_model_that_is_unfrozen_gets_gradients(flow):
+    model, x = mlp().requires_grad_(False), torch.randn(4, 8)
+    with torch.enable_grad():
+        compiled = flow(model, x)
+        assert not any(compiled(x).requires_grad for _ in range(3))
+        weight = model[0].weight.requires_grad_()
+        close(torch.autograd.grad(compiled(x).sum(), weight), torch.autograd.grad(model(x).sum(), weight))
+
+
+@pytest.mark.filterwarnings("ignore:Trident leaves to PyTorch calls that need gradients")
+def test_a_frozen_model_passes_gradients_to_a_view_of_its_input(flow):
+    model, x = mlp().requires_grad_(False), torch.randn(5, 8, requires_grad=True)
+    with torch.enable_grad():
+        compiled = flow(model, x.detach()[1:])
+        close(torch.autograd.grad(compiled(x[1:]).sum(), x), torch.autograd.grad(model(x[1:]).sum(), x))
+
+
+def test_torch_func_takes_gradients_from_pytorch():
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = trident.compile(model, inputs=x)
+    with pytest.warns(trident.FallbackWarning, match="gradients"):
+        close(torch.func.jacrev(compiled)(x), torch.func.jacrev(model)(x))
 
 
 def test_gradients_are_refused_where_all_must_be_compiled(flow):

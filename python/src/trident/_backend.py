@@ -36,11 +36,13 @@ def backend(module: GraphModule, examples: Sequence[Any], *, options: Mapping[st
     goes_on = module.compile_subgraph_reason.graph_break  # type: ignore[union-attr]
     partition = Partition(traced, weights, parsed, goes_on=bool(goes_on))
 
-    # torch.compile guards on the mode of gradients and on who requires them, so this holds for every call.
+    # torch.compile guards on the mode of gradients and on the inputs that require them, but misses a model that is unfrozen.
+    frozen = torch.is_grad_enabled() and weights and not torch._C._any_requires_grad(*examples)
     ends = [node.meta.get("example_value") for node in results_of(module) if isinstance(node, Node)] + ([] if partition.repeatable else fakes)
-    if not any(getattr(value, "grad_fn", None) for value in ends):
+    if not frozen and not any(getattr(value, "grad_fn", None) for value in ends):
         return partition.run
     if not torch.is_grad_enabled():
         leave_to_pytorch("a graph that turns gradients on", parsed)
         return module.forward
-    return Compiled(module.forward, partition, parsed, repeatable=not (goes_on and any(map(is_mode_switch, traced.graph.nodes))))
+    compiled = Compiled(module.forward, partition, parsed, repeatable=not (goes_on and any(map(is_mode_switch, traced.graph.nodes))))
+    return lambda *arguments: compiled.call(arguments)

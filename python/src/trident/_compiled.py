@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from . import _headers
 from ._options import Options
 from ._partition import Partition, leave_to_pytorch
 from ._piece import Piece
@@ -27,24 +28,25 @@ def _free(pieces: Sequence[Piece]) -> None:
 
 
 class Compiled:
-    """Takes and gives flat values, as `eager` does.
+    """`call` takes and gives flat values, as `eager` does.
 
     Parameters require gradients by default, so most calls that could be differentiated never are. Such a
     call runs in Trident, and again in PyTorch if backward() comes. Later ones then stay in PyTorch.
     """
 
     def __init__(self, eager: Callable[..., Sequence[Any]], partition: Partition, options: Options, repeatable: bool = True) -> None:
-        self.eager, self.partition, self.run = eager, partition, partition.run
+        self.eager, self.partition, self._run = eager, partition, partition.run
         self._options, self._may_repeat, self._trains = options, repeatable and partition.repeatable, False
+        self._any_requires_grad = _headers.any_requires_grad()
         # A graph has cycles, and would hold its engines until a collection.
         weakref.finalize(self, _free, partition.pieces).atexit = False  # type: ignore[misc]
 
-    def __call__(self, *arguments: Any) -> Sequence[Any]:
-        if not torch.is_grad_enabled() or not torch._C._any_requires_grad(*arguments):
-            return self.run(*arguments)
+    def call(self, arguments: tuple[Any, ...]) -> Sequence[Any]:
+        if not torch.is_grad_enabled() or not self._any_requires_grad(arguments):
+            return self._run(*arguments)
         if self._may_repeat and not self._trains and not torch._C._are_functorch_transforms_active():
             with torch.no_grad():  # first, so that a GPU works while autograd notes each weight
-                results = self.run(*arguments)
+                results = self._run(*arguments)
             return _record((self, results), *arguments)
         self.note_training()
         return self.eager(*arguments)

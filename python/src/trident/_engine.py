@@ -127,8 +127,8 @@ class Engine:
         """Takes tensors, or what torch.as_tensor does."""
         dense = inputs
         if not self.last or not (recipe := self.last[0]).suits(*inputs):
-            inputs = tuple(map(torch.as_tensor, inputs))
-            dense = tuple([t.contiguous() for t in inputs])
+            inputs = tuple([t if isinstance(t, torch.Tensor) else torch.as_tensor(t, device="cpu") for t in inputs])
+            dense = tuple([t.resolve_neg().contiguous() for t in inputs])
             recipe = self._recipe_for(dense)
         outputs = self._follow(recipe, dense)
         for i in self.changed:

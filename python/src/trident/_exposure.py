@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
+from . import _library
+
 _storage_of = torch._C._storage_id  # type: ignore[attr-defined]
 _references = torch.Tensor._use_count  # type: ignore[attr-defined]
 
@@ -39,7 +41,8 @@ def _in_graphs(results: Iterable[torch.Tensor]) -> list[torch.Tensor]:
 
 def _exported(weights: Sequence[torch.Tensor]) -> set[int]:
     """DLPack keeps a reference to the tensor that it was given, as only Python, a view and autograd otherwise do."""
-    tensors = {id(t): t for t in gc.get_objects() if issubclass(type(t), torch.Tensor)}
+    # A thread that is making a tuple fails if it runs while a list of all objects holds that.
+    tensors = {id(t): t for t in _library.builtins().instances(gc.get_objects, torch.Tensor)}
     held = _in_graphs(tensors.values())
     storages, aliases = set(map(_storage_of, weights)), []
     for t in (tensors | {id(t): t for t in (*held, *weights)}).values():

@@ -8,8 +8,11 @@ import ctypes
 import functools
 import struct
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
+
+from . import _library
 
 _WORD = 8
 _COUNTS = 2  # each record starts with its class and its counts of references, which come and go
@@ -43,6 +46,12 @@ def _places() -> tuple[int, ...]:
         address = probe.data_ptr()
         (mark,) = (i for i, old in _changed(probe.untyped_storage()._cdata, probe._lazy_clone).items() if old == address)
     return impl, mark, counter, version
+
+
+def any_requires_grad() -> Callable[[tuple[Any, ...]], bool]:
+    """Returns a test of a tuple, which asks c10::TensorImpl::requires_grad directly. Python's ways take ten times as long."""
+    method = ctypes.cast(ctypes.CDLL(torch._C.__file__)._ZNK3c1010TensorImpl13requires_gradEv, ctypes.c_void_p).value
+    return functools.partial(_library.builtins().is_true_of_any, struct.pack("3Q", method, id(torch.Tensor), _places()[0]))
 
 
 class Positions:

@@ -44,7 +44,7 @@ def builtins() -> SimpleNamespace:
     """Returns the functions of library/builtins.c."""
     make = ctypes.PyDLL(_load()._name).trident_builtin
     make.restype = ctypes.py_object
-    return SimpleNamespace(**{function.__name__: function for function in map(make, range(4))})
+    return SimpleNamespace(**{function.__name__: function for function in map(make, range(6))})
 
 
 def _refuse_if_forked() -> None:

@@ -3,9 +3,11 @@
 import copy
 import os
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.fx import GraphModule
@@ -76,6 +78,12 @@ class _Weights:
         return weights if self._has_entries(words) else self._find()
 
 
+@torch._disable_dynamo
+def _untraced(run: Callable[..., Any], *arguments: Any) -> Any:
+    """Keeps torch.compile, of a model that contains a compiled one, out of this package."""
+    return run(*arguments)
+
+
 class Module(torch.nn.Module):
     """A compiled model. It shares the model's parameters and buffers, under the same names."""
 
@@ -87,6 +95,8 @@ class Module(torch.nn.Module):
         self._trident = _Program(program, model, options)  # one name, which no layer is likely to have
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling():
+            return _untraced(self._trident.run, args, kwargs)
         return self._trident.run(args, kwargs)
 
 
@@ -131,7 +141,8 @@ class _Program:
             args, kwargs = tuple(given[name] for name in self._names), {name: given[name] for name in self._keywords}
         flat, spec = pytree.tree_flatten((args, kwargs))
         if spec != self._in_spec or not all(isinstance(flat[i], torch.Tensor) for i in self._tensors):
-            raise ShapeError(f"the model was compiled for the arguments {_sketch(self._in_spec)}, and was called with {_sketch(spec)}\n"
+            wanted = _sketch(self._in_spec, ["Tensor" if i in self._tensors else "_" for i in range(self._in_spec.num_leaves)])
+            raise ShapeError(f"the model was compiled for the arguments {wanted}, and was called with {_sketch(spec, [type(a).__name__ for a in flat])}\n"
                              "  fix: pass tensors where the examples had them, or compile it with these arguments")
         for i, frozen in self._frozen:
             if isinstance(flat[i], torch.Tensor) or flat[i] != frozen.value:
@@ -147,7 +158,7 @@ class _Program:
                 raise ShapeError(f"{cause}\n  fix: pass sizes in the range that the model was compiled for") from None
         autocast, weights = autocast_state(), self._weights.read()
         compiled = self._by_autocast.get(autocast) or self._compile(autocast)
-        results = (compiled if torch.is_grad_enabled() else compiled.run)(*weights + flat)
+        results = compiled.call(weights + flat)
         self._last_weights = weights  # an engine goes with its weights, and those that replace them want it for a refit
         return results[0] if self._single else pytree.tree_unflatten(results, self._out_spec)
 
@@ -160,8 +171,8 @@ class _Program:
         return partition.pieces[0].engine_for([weights[node] if node in weights else attribute(node) for node in partition.whole[0].weights])
 
 
-def _sketch(spec: pytree.TreeSpec) -> str:
-    return str(pytree.tree_unflatten([...] * spec.num_leaves, spec)).replace("Ellipsis", "_")
+def _sketch(spec: pytree.TreeSpec, leaves: list[str]) -> str:
+    return str(pytree.tree_unflatten(leaves, spec)).replace("'", "")
 
 
 class Loaded(torch.nn.Module):
@@ -179,12 +190,19 @@ class Loaded(torch.nn.Module):
             args += tuple(kwargs[name] for name in engine.inputs[len(args):])
         if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
             raise Error("an input requires gradients, which a loaded engine cannot give\n  fix: detach it, or call the engine under torch.no_grad()")
-        results = engine.run(args)
+        results = _untraced(engine.run, args) if is_dynamo_compiling() else engine.run(args)
         return results[0] if len(results) == 1 else tuple(results)
 
+    def module(self) -> "Loaded":
+        """Returns itself, for scripts that were written for the exported program that Torch-TensorRT loads."""
+        return self
 
-def save(module: torch.nn.Module, path: str | os.PathLike[str]) -> None:
-    """Writes a module's engine, with its present weights, for `load`, Go and the trident command."""
+
+def save(module: torch.nn.Module, path: str | os.PathLike[str], *, inputs: Any = None, arg_inputs: Any = None, kwarg_inputs: Any = None) -> None:
+    """Writes a module's engine, with its present weights, for `load`, Go and the trident command.
+
+    The examples that Torch-TensorRT needs are not read.
+    """
     if not isinstance(module, (Module, Loaded)):
         raise Error(f"a {type(module).__name__} has no engine to save\n  fix: save what trident.compile or trident.dynamo.compile returns")
     (module.engine if isinstance(module, Loaded) else module._trident.engine()).save(os.fspath(path))

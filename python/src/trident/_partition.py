@@ -44,6 +44,17 @@ def _objection(node: Node, options: Options) -> str | None:
     return None
 
 
+def _stranded(cut: Cut) -> list[Node]:
+    """Returns the nodes that read or make a tensor that cannot cross the cut, because of its type."""
+    def is_foreign(node: Node) -> bool:
+        return any(t.is_complex() or t.is_floating_point() and t.element_size() == 1 for t in _tensors(node))
+
+    given = [node for node in cut.operands if node not in cut.weights and is_foreign(node)]
+    taken = [node.all_input_nodes[0] if node.target is operator.getitem else node for node in cut.results if is_foreign(node)]
+    ends = {*taken, *(user for node in given for user in node.users)}
+    return [node for node in cut.nodes if node in ends] or list(cut.nodes if given or taken else ())
+
+
 def _function(module: GraphModule) -> Callable[..., Sequence[Any]]:
     """A graph that only calls one piece does without the code that torch.fx writes, which spends time on each weight."""
     calls, results = [node for node in module.graph.nodes if node.op == "call_function"], results_of(module)
@@ -108,6 +119,9 @@ class Partition:
         if not whole and (all(map(is_scalar, cut.results)) and not work or not cut.results or work < (self._options.min_block_size if self.refused else 1)):
             self._built[stretch] = None
             return True
+        if stranded := _stranded(cut):
+            self.refused |= dict.fromkeys(stranded, "an engine cannot take or give complex or 8-bit floats")
+            return False
         piece = Piece(cut.module, [self._weights[node][0] for node in cut.weights], self._target, self._guards if whole else ())
         try:
             piece.engine_for([self._weights[node][1] for node in cut.weights])

@@ -7,14 +7,13 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
-	"github.com/trident-compiler/trident/tensor"
 )
 
 // A frame is one trace of one graph.
 type frame struct {
 	module     *module
 	graph      *graph
-	values     map[string]any // a *variable, a complexTensor or a scalar for each name
+	values     map[string]any // a *variable, a complexVariable or a scalar for each name
 	demands    []demand
 	cases      *compose.Cases   // nil unless it is the program's own graph
 	path       string           // of the nodes whose graphs it is within
@@ -60,7 +59,7 @@ func (f *frame) step(i int) {
 func (f *frame) save() func() {
 	before, variables := *f, map[*variable]variable{}
 	for _, value := range f.values {
-		if v, isTensor := value.(*variable); isTensor {
+		for _, v := range variablesOf(value) {
 			variables[v] = *v
 		}
 	}
@@ -70,6 +69,17 @@ func (f *frame) save() func() {
 			*v = was
 		}
 	}
+}
+
+// variablesOf returns those that make up a tensor, and none for a scalar.
+func variablesOf(value any) []*variable {
+	switch v := value.(type) {
+	case *variable:
+		return []*variable{v}
+	case complexVariable:
+		return v[:]
+	}
+	return nil
 }
 
 // resolve returns what an argument stands for: nil, one of the frame's values, a literal, a *graph, an
@@ -129,6 +139,7 @@ type call struct {
 	outputs []argument
 	used    []bool // for each input, whether the operator has looked at it
 	inParts bool   // a complex result is made from its parts, so their type stands for its own
+	part    *int   // if it is set, operands stand for that part of theirs
 }
 
 // firstOutput returns the name of the node's first result, or "".
@@ -169,6 +180,11 @@ func (c *call) trace() (made []frontend.Value) {
 		}
 	}
 	all := spread(results)
+	if c.node.inPlace && len(all) == 1 {
+		if z, isNew := all[0].(complexTensor); isNew {
+			all[0] = c.writeComplex(z)
+		}
+	}
 	for i, output := range c.outputs {
 		if !c.node.needed[i] {
 			continue
@@ -183,13 +199,10 @@ func (c *call) trace() (made []frontend.Value) {
 		case view:
 			result = r.variable()
 		case complexTensor:
-			if c.node.inPlace {
-				frontend.Failf("writing to a complex tensor is not supported")
-			}
-			made = append(made, r[:]...)
-			c.verify(name, r[0])
+			c.inParts = true
+			result = complexTensor{r[0].Cast(c.typeAt(i)), r[1].Cast(c.typeAt(i))}.variable()
 		}
-		if v, isTensor := result.(*variable); isTensor {
+		for _, v := range variablesOf(result) {
 			made = append(made, v.read())
 			c.verify(name, v.value)
 		}
@@ -221,23 +234,6 @@ func (c *call) verify(name string, x frontend.Value) {
 	if recorded != nil && !c.misrecorded && !slices.EqualFunc(x.Shape(), recorded, agrees) {
 		frontend.Failf("the result is %v, which is not the shape that the file records", x)
 	}
-}
-
-// typeAt returns the type that PyTorch recorded for a result. Type promotion, dtype arguments and
-// autocast all come down to it.
-func (c *call) typeAt(output int) tensor.DType {
-	if output >= len(c.outputs) {
-		frontend.Failf("the node lacks a result")
-	}
-	recorded := c.graph.Tensors[c.outputs[output].name()].DType
-	if part, isComplex := partTypes[recorded]; isComplex && c.inParts {
-		recorded = part
-	}
-	dtype, err := recorded.dtype()
-	if err != nil {
-		frontend.Failf("%v", err)
-	}
-	return dtype
 }
 
 func mapSlice[T, U any](items []T, f func(T) U) []U {

@@ -28,6 +28,8 @@ func TestANegativeIndexIsAnErrorWhereItIsInPyTorch(t *testing.T) {
 		"y = gather.default(self=x, dim=0, index=i)",
 		"y = take_along_dim.default(self=x, indices=i)",
 		"y = index_add.default(self=x, dim=0, index=i, source=two)",
+		`y = index_reduce.default(self=x, dim=0, index=i, source=two, reduce="amax")`,
+		"u = expand.default(self=x, size=[2 3]); y = nll_loss_nd.default(self=u, target=i)",
 		"y = index_copy.default(self=x, dim=0, index=i, source=two)",
 		"y = scatter.src(self=x, dim=0, index=i, src=two)",
 		"y = scatter_add.default(self=x, dim=0, index=i, src=two)",

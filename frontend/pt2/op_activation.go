@@ -11,6 +11,7 @@ var activationOperators = map[string]operator{
 	"relu":       func(c *call) any { return c.self().Relu() },
 	"relu6":      func(c *call) any { return c.self().Clamp(0, 6) },
 	"hardtanh":   func(c *call) any { return c.working(0).Clamp(c.number("min_val", -1), c.number("max_val", 1)) },
+	"rrelu":      randomizedReLU,
 	"leaky_relu": func(c *call) any { return c.working(0).LeakyRelu(c.number("negative_slope", 0.01)) },
 	"prelu": func(c *call) any {
 		return c.working(0).LeakyRelu(compose.Along(c.working(1), min(1, c.self().Rank()-1), c.self()))
@@ -80,6 +81,12 @@ func normalizing(f func(frontend.Value, int) frontend.Value) operator {
 // safeSoftmax gives zeros for a row that is all minus infinity.
 func safeSoftmax(x frontend.Value, axis int) frontend.Value {
 	return frontend.Where(x.MaxOf(axis).Unsqueeze(axis).Equal(math.Inf(-1)), 0, x.Softmax(axis))
+}
+
+func randomizedReLU(c *call) any {
+	c.mustNotTrain(c.flag("training", false))
+	x := c.working(0)
+	return frontend.Where(x.Less(0), x.Mul((c.floatOr("lower", 1.0/8)+c.floatOr("upper", 1.0/3))/2), x)
 }
 
 func dropout(c *call) any {

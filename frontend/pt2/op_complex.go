@@ -1,98 +1,117 @@
 package pt2
 
 import (
+	"math"
+
 	"github.com/trident-compiler/trident/frontend"
+	"github.com/trident-compiler/trident/frontend/internal/compose"
 )
 
-// A complexTensor is a real part and an imaginary one, of one shape. Trident has no complex type,
-// but rotary positions and spectrograms pass through one between real tensors. It cannot be written to.
-type complexTensor [2]frontend.Value
-
-// partTypes holds the type of the parts of PyTorch's complex types.
-var partTypes = map[scalarType]scalarType{9: 6, 10: 7, 11: 8}
-
 var complexOperators = map[string]operator{
-	"view_as_complex": func(c *call) any { return fromPairs(c.self()) },
-	"view_as_real":    func(c *call) any { return c.complexAt(0).pairs() },
-	"complex":         func(c *call) any { return newComplex(c.self(), readTensor(c.at(1))) },
-	"polar":           func(c *call) any { return polar(c.self(), readTensor(c.at(1))) },
-	"real":            func(c *call) any { return c.complexAt(0)[0] },
-	"imag":            func(c *call) any { return c.complexAt(0)[1] },
-	"angle":           func(c *call) any { return c.complexAt(0)[1].Atan2(c.complexAt(0)[0]) },
-	"conj _conj":      conjugate,
+	"view_as_complex":          viewAsComplex,
+	"view_as_real":             viewAsReal,
+	"complex":                  func(c *call) any { return newComplex(c.self(), readTensor(c.at(1))) },
+	"polar":                    func(c *call) any { return polar(c.self(), readTensor(c.at(1))) },
+	"real":                     func(c *call) any { return partOf(c.at(0), "", 0) },
+	"imag":                     func(c *call) any { return partOf(c.at(0), "self", 1) },
+	"angle":                    func(c *call) any { return c.complexAt(0).angle() },
+	"conj _conj conj_physical": conjugate,
 }
 
 // complexForms holds what other operators do when an operand is complex. One that only moves or
-// adds up the elements of one tensor has nil, and is applied to each part.
+// adds up elements has nil, and is applied to each part.
 var complexForms = map[string]operator{
-	"alias detach clone contiguous to _to_copy type_as lift_fresh resolve_conj view reshape _unsafe_view flatten unflatten " +
-		"squeeze unsqueeze permute transpose expand slice select narrow index index_select flip roll repeat neg sum mean": nil,
+	"alias detach clone contiguous to _to_copy type_as lift_fresh resolve_conj resolve_neg view reshape _unsafe_view view_as reshape_as " +
+		"flatten unflatten squeeze unsqueeze permute transpose swapaxes t mT movedim moveaxis expand expand_as broadcast_to " +
+		"slice select narrow diagonal unbind split split_with_sizes chunk unfold slice_scatter select_scatter " +
+		"copy cat concat stack flip roll repeat tile repeat_interleave pad constant_pad_nd tril triu diag diag_embed fft_fftshift fft_ifftshift " +
+		"index index_select gather index_put index_add scatter_add where masked_fill neg sum mean cumsum " +
+		"zeros new_zeros zeros_like zero empty new_empty empty_like full new_full full_like fill scalar_tensor": nil,
 
-	"abs": func(c *call) any { return c.complexAt(0).squaredLength().Sqrt() },
-	"add": func(c *call) any { return c.complexAt(0).each(frontend.Value.Add, c.complexAt(1)) },
-	"sub": func(c *call) any { return c.complexAt(0).each(frontend.Value.Sub, c.complexAt(1)) },
-	"mul": func(c *call) any { return c.complexAt(0).times(c.complexAt(1)) },
-	"div": func(c *call) any {
-		divisor := c.complexAt(1)
-		length := divisor.squaredLength()
-		return c.complexAt(0).times(divisor.conjugate()).each(frontend.Value.Div, complexTensor{length, length})
+	"ones new_ones ones_like": func(c *call) any { return fromReal(c.onEachPart(filled(int64(1))).([]any)[0].(complexTensor)[0]) },
+
+	"mH":         func(c *call) any { return c.complexAt(0).conjugate().transposed() },
+	"abs":        func(c *call) any { return c.complexAt(0).squaredLength().Sqrt() },
+	"add":        func(c *call) any { return c.complexAt(0).each(frontend.Value.Add, c.complexAt(1)) },
+	"sub":        func(c *call) any { return c.complexAt(0).each(frontend.Value.Sub, c.complexAt(1)) },
+	"rsub":       func(c *call) any { return c.complexAt(1).each(frontend.Value.Sub, c.complexAt(0)) },
+	"div":        func(c *call) any { return c.complexAt(0).over(c.complexAt(1)) },
+	"reciprocal": func(c *call) any { return c.complexAt(0).reciprocal() },
+	"exp":        func(c *call) any { return c.complexAt(0).exp() },
+	"log":        func(c *call) any { return c.complexAt(0).log() },
+	"sqrt":       func(c *call) any { return c.complexAt(0).raised(fromReal(frontend.Full(c.resultType(), 0.5))) },
+	"pow":        func(c *call) any { return c.complexAt(0).raised(c.complexAt(1)) },
+	"square":     func(c *call) any { return c.complexAt(0).times(c.complexAt(0)) },
+
+	"mul": func(c *call) any {
+		return c.multiplied(c.from(0), func(x ...frontend.Value) frontend.Value { return x[0].Mul(x[1]) })
+	},
+	"matmul mm bmm mv dot": func(c *call) any {
+		return c.multiplied(c.from(0), func(x ...frontend.Value) frontend.Value { return x[0].MatMul(x[1]) })
+	},
+	"einsum": func(c *call) any {
+		c.ignore("path")
+		return c.multiplied(c.list("tensors"), func(x ...frontend.Value) frontend.Value { return compose.Einsum(c.text("equation", ""), x...) })
 	},
 }
 
-// withComplexForm extends an operator to complex operands and results.
-func withComplexForm(op, form operator) operator {
-	return func(c *call) any {
-		switch {
-		case !c.isComplex():
-			return op(c)
-		case form != nil:
-			return form(c)
+// multiplied extends a function that is linear in each operand: it adds up its results for each choice of their parts.
+func (c *call) multiplied(operands []any, f func(...frontend.Value) frontend.Value) complexTensor {
+	const mostOperands = 6
+	if len(operands) < 2 || len(operands) > mostOperands || !isComplex(operands) {
+		frontend.Failf("a complex product takes 2 to %d operands, one of them complex", mostOperands)
+	}
+	var sum complexTensor
+	var choose func(chosen []frontend.Value, power int) // of i
+	choose = func(chosen []frontend.Value, power int) {
+		if len(chosen) < len(operands) {
+			for i, part := range c.ownParts(operands[len(chosen)]) {
+				choose(append(chosen, part), power+i)
+			}
+			return
 		}
-		return c.onEachPart(op)
-	}
-}
-
-func (c *call) isComplex() bool {
-	for _, input := range c.node.Inputs {
-		if _, isComplex := c.values[input.Arg.name()].(complexTensor); isComplex {
-			return true
+		switch total := &sum[power%2]; {
+		case total.IsZero(): // the powers 0 and 1 come first
+			*total = f(chosen...)
+		case power%4 < 2:
+			*total = total.Add(f(chosen...))
+		default:
+			*total = total.Sub(f(chosen...))
 		}
 	}
-	return c.givesComplex()
+	choose(nil, 0)
+	return sum
 }
 
-func (c *call) givesComplex() bool {
-	return partTypes[c.resultMeta().DType] != 0
+func viewAsComplex(c *call) any {
+	last := c.self().Rank() - 1
+	return complexVariable{c.selected(last, frontend.DimOf(0)).variable(), c.selected(last, frontend.DimOf(1)).variable()}
 }
 
-// onEachPart runs an operator twice, with a part in the place of its first operand.
-func (c *call) onEachPart(op operator) any {
-	whole, name := c.complexAt(0), c.node.Inputs[0].Arg.name()
-	defer func(original any) { c.values[name] = original }(c.values[name])
-	var result complexTensor
-	for i, part := range whole {
-		c.values[name] = &variable{value: part}
-		result[i] = spread(copying(op)(c))[0].(frontend.Value)
+func viewAsReal(c *call) any {
+	z := as[complexVariable](c.at(0), "a complex tensor")
+	return view{
+		base:   z[0],
+		derive: func(re frontend.Value) frontend.Value { return complexTensor{re, z[1].read()}.pairs() },
+		merge: func(_, pairs frontend.Value) frontend.Value {
+			z[1].write(pairs.Index(-1, 1))
+			return pairs.Index(-1, 0)
+		},
 	}
-	if !c.givesComplex() {
-		return result[0]
-	}
-	return result
 }
 
-// complexAt returns any operand as a complex tensor, in the precision of the result.
-func (c *call) complexAt(position int) complexTensor {
-	c.inParts = true
-	dtype := c.resultType()
-	if z, isComplex := c.at(position).(complexTensor); isComplex {
-		return complexTensor{z[0].Cast(dtype), z[1].Cast(dtype)}
+func conjugate(c *call) any {
+	if isComplex(c.at(0)) {
+		return c.complexAt(0).conjugate()
 	}
-	return newComplex(c.promoted(position), frontend.Full(dtype, 0))
+	return c.target()
 }
 
 func newComplex(re, im frontend.Value) complexTensor {
 	return complexTensor(frontend.Broadcast(re, im))
 }
+
+func fromReal(x frontend.Value) complexTensor { return newComplex(x, frontend.Full(x.DType(), 0)) }
 
 func polar(length, angle frontend.Value) complexTensor {
 	return complexTensor{length.Mul(angle.Cos()), length.Mul(angle.Sin())}
@@ -104,7 +123,13 @@ func (z complexTensor) pairs() frontend.Value { return frontend.Stack(-1, z[0], 
 
 func (z complexTensor) conjugate() complexTensor { return complexTensor{z[0], z[1].Neg()} }
 
+func (z complexTensor) transposed() complexTensor {
+	return complexTensor{z[0].Transpose(-1, -2), z[1].Transpose(-1, -2)}
+}
+
 func (z complexTensor) squaredLength() frontend.Value { return square(z[0]).Add(square(z[1])) }
+
+func (z complexTensor) angle() frontend.Value { return z[1].Atan2(z[0]) }
 
 func (z complexTensor) each(f binaryFunc, w complexTensor) complexTensor {
 	return complexTensor{f(z[0], w[0]), f(z[1], w[1])}
@@ -114,18 +139,24 @@ func (z complexTensor) times(w complexTensor) complexTensor {
 	return complexTensor{z[0].Mul(w[0]).Sub(z[1].Mul(w[1])), z[0].Mul(w[1]).Add(z[1].Mul(w[0]))}
 }
 
-func conjugate(c *call) any {
-	if z, isComplex := c.at(0).(complexTensor); isComplex {
-		return z.conjugate()
-	}
-	return c.target()
+func (z complexTensor) over(w complexTensor) complexTensor {
+	length := w.squaredLength()
+	return z.times(w.conjugate()).each(frontend.Value.Div, complexTensor{length, length})
 }
 
-// asPairs describes a stored complex tensor as a real one with a last axis of two.
-func (t tensorMeta) asPairs() tensorMeta {
-	doubled := func(s symInt) symInt { return symInt{Int: 2 * s.Int} }
-	return tensorMeta{
-		DType: partTypes[t.DType], Offset: doubled(t.Offset),
-		Sizes: append(t.Sizes[:len(t.Sizes):len(t.Sizes)], symInt{Int: 2}), Strides: append(mapSlice(t.Strides, doubled), symInt{Int: 1}),
-	}
+func (z complexTensor) reciprocal() complexTensor {
+	return fromReal(frontend.Full(z[0].DType(), 1)).over(z)
+}
+
+func (z complexTensor) exp() complexTensor { return polar(z[0].Exp(), z[1]) }
+
+func (z complexTensor) log() complexTensor {
+	return complexTensor{z.squaredLength().Log().Mul(0.5), z.angle()}
+}
+
+func (z complexTensor) raised(power complexTensor) complexTensor {
+	logarithm := z.log()
+	// With a finite logarithm of 0, its powers come out as 0, and as 1 for the power 0.
+	logarithm[0] = logarithm[0].Max(-math.Sqrt(math.MaxFloat32))
+	return logarithm.times(power).exp()
 }

@@ -109,6 +109,8 @@ func (c *call) traceBody(g *graph, leading []frontend.Value, captured []any) []f
 	for i, operand := range operands {
 		if v, isTensor := operand.(*variable); isTensor {
 			operands[i] = &variable{value: v.read()}
+		} else if z, isTensor := operand.(complexVariable); isTensor {
+			operands[i] = z.read().variable()
 		}
 		if v, isTensor := operand.(*variable); isTensor && i < len(g.Inputs) {
 			if _, wanted := g.Tensors[g.Inputs[i].name()]; !wanted { // a loop may carry integers
@@ -134,7 +136,7 @@ func (c *call) asResults(values []frontend.Value) []any {
 func (c *call) captured(position int) []any {
 	operands := spread(c.at(position))
 	for _, operand := range operands {
-		if v, isTensor := operand.(*variable); isTensor {
+		for _, v := range variablesOf(operand) {
 			v.read()
 		}
 	}

@@ -17,6 +17,9 @@ var creationOperators = map[string]operator{
 	"arange":                                                                    arange,
 	"linspace":                                                                  linspace,
 	"one_hot":                                                                   oneHot,
+	"tril_indices":                                                              triangleIndices(false),
+	"triu_indices":                                                              triangleIndices(true),
+	"logspace":                                                                  func(c *call) any { return asFloat(c.argOr("base", 10.0)).Pow(linspace(c).(frontend.Value)) },
 	"eye":                                                                       eye,
 }
 
@@ -46,6 +49,27 @@ func linspace(c *call) any {
 
 func eye(c *call) any {
 	return frontend.Range(0, c.size("n"), 1).Unsqueeze(1).Equal(frontend.Range(0, c.size("m", "n"), 1))
+}
+
+// triangleIndices counts its results by arithmetic, so that their number does not depend on data.
+func triangleIndices(upper bool) operator {
+	return func(c *call) any {
+		rows, columns, offset := c.size("row"), c.size("col"), c.sizeOr("offset", 0)
+		total := lowerTriangleSize(rows, columns, offset)
+		if upper {
+			total = lowerTriangleSize(columns, rows, frontend.DimOf(0).Sub(offset))
+		}
+		inside := compose.Triangle(frontend.Full(tensor.Int64, 1, rows, columns), offset, upper)
+		flat := inside.Flatten(0, 1).CumSum(0).SearchSorted(frontend.Range(0, total, 1), true)
+		return frontend.Stack(0, flat.Div(columns), flat.Rem(columns))
+	}
+}
+
+// lowerTriangleSize takes what lies to the right of the matrix, and above it, away from a whole triangle.
+func lowerTriangleSize(rows, columns, offset frontend.Dim) frontend.Dim {
+	whole := func(side frontend.Dim) frontend.Dim { return side.Max(0).Mul(side.Max(0).Add(1)).Div(2) }
+	within := func(side frontend.Dim) frontend.Dim { return whole(side).Sub(whole(side.Sub(columns))) }
+	return within(rows.Add(offset)).Sub(within(offset)).Max(0)
 }
 
 func oneHot(c *call) any {

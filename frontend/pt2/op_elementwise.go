@@ -75,7 +75,7 @@ var elementwiseOperators = map[string]operator{
 	},
 	"ldexp":                          func(c *call) any { return c.working(0).Mul(exp2(c.working(1))) },
 	"logaddexp":                      func(c *call) any { return compose.LogAddExp(c.working(0), c.working(1)) },
-	"xlogy":                          xLogY,
+	"xlogy":                          func(c *call) any { return timesLogarithm(c.working(0), c.working(1), frontend.Value.Log) },
 	"addcmul":                        func(c *call) any { return c.working(0).Add(c.scaled(c.working(1), "value").Mul(c.working(2))) },
 	"addcdiv":                        func(c *call) any { return c.working(0).Add(c.scaled(c.working(1), "value").Div(c.working(2))) },
 	"lerp":                           func(c *call) any { return c.working(1).Sub(c.working(0)).Mul(c.working(2)).Add(c.working(0)) },
@@ -240,11 +240,6 @@ func nanToNum(c *call) any {
 
 func hypot(c *call) any {
 	return square(asFloat(c.at(0))).Add(square(asFloat(c.at(1)))).Sqrt()
-}
-
-func xLogY(c *call) any {
-	x, y := c.working(0), c.working(1)
-	return frontend.Where(x.Equal(0).And(y.Equal(y)), 0, x.Mul(y.Log()))
 }
 
 func isClose(c *call) any {

@@ -7,28 +7,36 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 var fourierOperators = map[string]operator{
-	"fft_fft":        fourier(1, compose.Transform{}),
-	"fft_fft2":       fourier(2, compose.Transform{}),
-	"fft_fftn":       fourier(0, compose.Transform{}),
-	"fft_ifft":       fourier(1, compose.Transform{Inverse: true}),
-	"fft_ifft2":      fourier(2, compose.Transform{Inverse: true}),
-	"fft_ifftn":      fourier(0, compose.Transform{Inverse: true}),
-	"fft_rfft":       fourier(1, compose.Transform{OneSided: true}),
-	"fft_rfft2":      fourier(2, compose.Transform{OneSided: true}),
-	"fft_rfftn":      fourier(0, compose.Transform{OneSided: true}),
-	"fft_irfft":      fourier(1, compose.Transform{OneSided: true, Inverse: true}),
-	"fft_irfft2":     fourier(2, compose.Transform{OneSided: true, Inverse: true}),
-	"fft_irfftn":     fourier(0, compose.Transform{OneSided: true, Inverse: true}),
-	"_fft_r2c":       func(c *call) any { return c.coreFourier(compose.Transform{OneSided: c.flag("onesided", true)}) },
-	"_fft_c2c":       func(c *call) any { return c.coreFourier(compose.Transform{Inverse: !c.flag("forward", true)}) },
-	"_fft_c2r":       func(c *call) any { return c.coreFourier(compose.Transform{OneSided: true, Inverse: true}) },
-	"istft":          inverseShortTimeFourier,
-	"stft":           shortTimeFourier,
-	"hann_window":    func(c *call) any { return c.taper(0.5, 0.5) },
-	"hamming_window": func(c *call) any { return c.taper(c.floatOr("alpha", 0.54), c.floatOr("beta", 0.46)) },
+	"fft_fft":       fourier(1, compose.Transform{}),
+	"fft_fft2":      fourier(2, compose.Transform{}),
+	"fft_fftn":      fourier(0, compose.Transform{}),
+	"fft_ifft":      fourier(1, compose.Transform{Inverse: true}),
+	"fft_ifft2":     fourier(2, compose.Transform{Inverse: true}),
+	"fft_ifftn":     fourier(0, compose.Transform{Inverse: true}),
+	"fft_rfft":      fourier(1, compose.Transform{OneSided: true}),
+	"fft_rfft2":     fourier(2, compose.Transform{OneSided: true}),
+	"fft_rfftn":     fourier(0, compose.Transform{OneSided: true}),
+	"fft_irfft":     fourier(1, compose.Transform{OneSided: true, Inverse: true}),
+	"fft_irfft2":    fourier(2, compose.Transform{OneSided: true, Inverse: true}),
+	"fft_irfftn":    fourier(0, compose.Transform{OneSided: true, Inverse: true}),
+	"_fft_r2c":      func(c *call) any { return c.coreFourier(compose.Transform{OneSided: c.flag("onesided", true)}) },
+	"_fft_c2c":      func(c *call) any { return c.coreFourier(compose.Transform{Inverse: !c.flag("forward", true)}) },
+	"_fft_c2r":      func(c *call) any { return c.coreFourier(compose.Transform{OneSided: true, Inverse: true}) },
+	"fft_fftshift":  centring(0),
+	"fft_ifftshift": centring(1),
+	"fft_fftfreq": func(c *call) any {
+		return c.frequencies(rolled(frontend.Range(0, c.size("n"), 1).Sub(c.size("n").Div(2)), 0, c.size("n").CeilDiv(2)))
+	},
+	"fft_rfftfreq":    func(c *call) any { return c.frequencies(frontend.Range(0, c.size("n").Div(2).Add(1), 1)) },
+	"blackman_window": func(c *call) any { return c.taper(0.42, -0.5, 0.08) },
+	"istft":           inverseShortTimeFourier,
+	"stft":            shortTimeFourier,
+	"hann_window":     func(c *call) any { return c.taper(0.5, -0.5) },
+	"hamming_window":  func(c *call) any { return c.taper(c.floatOr("alpha", 0.54), -c.floatOr("beta", 0.46)) },
 }
 
 // transformed applies a transform along each axis, of which only the last may be one-sided, and
@@ -96,6 +104,21 @@ func (c *call) coreFourier(kind compose.Transform) any {
 	return transformed(c.complexAt(0), kind, axes, lengths, numbered(c, "normalization", 0, 0.5, 1))
 }
 
+// centring rolls axes by half their size. The way back rounds that up, with an excess of 1.
+func centring(excess int) operator {
+	return func(c *call) any {
+		x := c.self()
+		for _, axis := range c.reducedAxes() {
+			x = rolled(x, axis, x.Size(axis).Add(excess).Div(2))
+		}
+		return x
+	}
+}
+
+func (c *call) frequencies(bins frontend.Value) frontend.Value {
+	return bins.Cast(tensor.Float64).Div(asFloat(c.argOr("d", 1.0)).Mul(c.size("n")))
+}
+
 func shortTimeFourier(c *call) any {
 	x, length := c.self(), c.integer("n_fft")
 	if c.flag("center", false) {
@@ -116,8 +139,8 @@ func shortTimeFourier(c *call) any {
 	return spectra
 }
 
-func (c *call) taper(level, swing float64) frontend.Value {
+func (c *call) taper(level float64, amplitudes ...float64) frontend.Value {
 	length := c.size("window_length")
-	wave := compose.CosineWindow(length, c.integerOr("periodic", 1) != 0, level, -swing)
+	wave := compose.CosineWindow(length, c.integerOr("periodic", 1) != 0, level, amplitudes...)
 	return frontend.Where(length.Value().Equal(1), 1, wave)
 }

@@ -23,10 +23,12 @@ var indexOperators = map[string]operator{
 	"index_fill":       func(c *call) any { return c.putSlices(frontend.MergeReplace, c.tensor("index")) },
 	"scatter":          scatter,
 	"scatter_add":      func(c *call) any { return c.scattered(c.self(), frontend.MergeAdd, c.promoted(3)) },
-	"scatter_reduce":   scatterReduce,
+	"scatter_reduce":   func(c *call) any { return c.reducedInto(c.scattered) },
+	"index_reduce":     indexReduce,
 	"masked_select":    maskedSelect,
 	"masked_scatter":   maskedScatter,
 	"nonzero argwhere": func(c *call) any { return frontend.Stack(1, c.self().NonZero()...) },
+	"nonzero_static":   fixedNonZero,
 	"nonzero_numpy":    func(c *call) any { return c.self().NonZero() },
 }
 
@@ -155,7 +157,14 @@ func scatter(c *call) any {
 	return c.scattered(c.self(), option(c, "reduce", "", merges), c.promoted(3))
 }
 
-func scatterReduce(c *call) any {
+func indexReduce(c *call) any {
+	return c.reducedInto(func(x frontend.Value, merge frontend.Merge, updates frontend.Value) frontend.Value {
+		return putAlongAxis(x, c.axis(0), merge, withRank(updates, x.Rank()), atLeastVector(c.positions("index")))
+	})
+}
+
+// reducedInto merges the fourth operand into self, at the places that put knows.
+func (c *call) reducedInto(put func(x frontend.Value, merge frontend.Merge, updates frontend.Value) frontend.Value) frontend.Value {
 	merge := option(c, "reduce", "", merges)
 	reduce := func(x, updates frontend.Value) frontend.Value {
 		if !c.flag("include_self", true) { // start each reduction from something that it cannot notice
@@ -163,9 +172,9 @@ func scatterReduce(c *call) any {
 			if neutral, exists := map[frontend.Merge]int{frontend.MergeAdd: 0, frontend.MergeMul: 1}[merge]; exists {
 				start = frontend.Full(x.DType(), neutral)
 			}
-			x = c.scattered(x, frontend.MergeReplace, start)
+			x = put(x, frontend.MergeReplace, start)
 		}
-		return c.scattered(x, merge, updates)
+		return put(x, merge, updates)
 	}
 	x := reduce(c.self(), c.promoted(3))
 	if c.text("reduce", "") != "mean" {
@@ -176,6 +185,16 @@ func scatterReduce(c *call) any {
 		return x.Div(counts)
 	}
 	return x.FloorDiv(counts)
+}
+
+// fixedNonZero gives as many coordinates as it is told to, so no size is read from the data.
+func fixedNonZero(c *call) any {
+	x := c.self()
+	flat := x.Cast(tensor.Bool).Flatten(0, -1).Cast(tensor.Int64).CumSum(0).SearchSorted(frontend.Range(0, c.size("size"), 1), true)
+	coordinates := mapSlice(x.Axes(), func(axis int) frontend.Value {
+		return frontend.Where(flat.Less(x.Len()), flat.Div(compose.Product(x.Shape()[axis+1:])).Rem(x.Size(axis)), c.sizeOr("fill_value", -1))
+	})
+	return frontend.Stack(1, coordinates...)
 }
 
 func maskedSelect(c *call) any {

@@ -1,7 +1,6 @@
 package pt2
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/trident-compiler/trident/frontend"
@@ -11,24 +10,25 @@ import (
 )
 
 var linearOperators = map[string]operator{
-	"matmul mm bmm mv dot vdot": func(c *call) any { return c.promoted(0).MatMul(c.promoted(1)) },
-	"addmm baddbmm addmv":       addProduct,
-	"linear":                    func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
-	"bilinear":                  bilinear,
-	"_trilinear":                trilinear,
-	"outer ger":                 func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
-	"inner":                     innerProduct,
-	"kron":                      kronecker,
-	"trace":                     func(c *call) any { return diagonalOf(c.working(0), 0).Sum(0) },
-	"einsum":                    func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
-	"tensordot":                 tensorDot,
-	"linalg_cross cross":        cross,
+	"matmul mm bmm mv dot vdot":        func(c *call) any { return c.promoted(0).MatMul(c.promoted(1)) },
+	"addmm baddbmm addmv":              func(c *call) any { return c.added(c.promoted(1).MatMul(c.promoted(2))) },
+	"addbmm":                           func(c *call) any { return c.added(c.promoted(1).MatMul(c.promoted(2)).Sum(0)) },
+	"addr":                             func(c *call) any { return c.added(c.promoted(1).Unsqueeze(1).Mul(c.promoted(2))) },
+	"linear":                           func(c *call) any { return nn.Linear{Weight: c.promoted(1), Bias: c.bias()}.Forward(c.promoted(0)) },
+	"bilinear":                         bilinear,
+	"_trilinear":                       trilinear,
+	"outer ger":                        func(c *call) any { return c.promoted(0).Unsqueeze(1).Mul(c.promoted(1)) },
+	"inner":                            innerProduct,
+	"kron":                             kronecker,
+	"trace":                            func(c *call) any { return diagonalOf(c.working(0), 0).Sum(0) },
+	"einsum":                           func(c *call) any { c.ignore("path"); return compose.Einsum(c.text("equation", ""), c.parts()...) },
+	"tensordot":                        tensorDot,
+	"linalg_vecdot":                    func(c *call) any { return c.working(0).Mul(c.working(1)).Sum(c.integerOr("dim", -1)) },
+	"linalg_multi_dot":                 chainProduct,
+	"linalg_matrix_power matrix_power": matrixPower,
+	"linalg_cross cross":               cross,
 	"scaled_dot_product_attention _scaled_dot_product_efficient_attention _scaled_dot_product_flash_attention " +
 		"_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_cudnn_attention _scaled_dot_product_fused_attention_overrideable": attention,
-	"inverse linalg_inv linalg_inv_ex":              func(c *call) any { return c.solved(compose.IdentityLike(c.working(0))) },
-	"linalg_solve linalg_solve_ex _linalg_solve_ex": solve,
-	"det linalg_det _linalg_det":                    func(c *call) any { return compose.Determinant(c.working(0)) },
-	"_linalg_check_errors":                          checkSolved,
 
 	"_grouped_mm transformers.grouped_mm_fallback": groupedProduct,
 	"_transformer_encoder_layer_fwd":               encoderLayer,
@@ -36,12 +36,35 @@ var linearOperators = map[string]operator{
 
 func (c *call) bias() frontend.Value { return c.optional("bias", c.resultType()) }
 
-func addProduct(c *call) any {
-	product, addend := c.scaled(c.promoted(1).MatMul(c.promoted(2)), "alpha"), c.scaled(c.promoted(0), "beta")
+// added returns beta*self + alpha*product.
+func (c *call) added(product frontend.Value) frontend.Value {
+	product, addend := c.scaled(product, "alpha"), c.scaled(c.promoted(0), "beta")
 	if beta := c.arg("beta"); beta == int64(0) || beta == 0.0 { // then even NaN does not count
 		return product
 	}
 	return product.Add(addend)
+}
+
+func chainProduct(c *call) any {
+	product := c.parts()[0]
+	for _, next := range c.parts()[1:] {
+		product = product.MatMul(next)
+	}
+	return product
+}
+
+func matrixPower(c *call) any {
+	x, n := c.promoted(0), c.integer("n")
+	product := compose.IdentityLike(x)
+	if n < 0 {
+		x, n = c.solved(product)[0], -n
+	}
+	for ; n > 0; x, n = x.MatMul(x), n/2 {
+		if n%2 == 1 {
+			product = product.MatMul(x)
+		}
+	}
+	return product
 }
 
 func bilinear(c *call) any {
@@ -132,43 +155,4 @@ func groupedProduct(c *call) any {
 		products[i], start = x.Narrow(0, start, end.Sub(start)).MatMul(matrices.Index(0, i)), end
 	}
 	return frontend.Cat(0, products...).Pad(0, 0, rows.Sub(start), 0)
-}
-
-// solved returns x with self·x = b. A matrix that has no inverse fails the call, except in the
-// forms that end in _ex, which say so in their last result.
-func (c *call) solved(b frontend.Value) []frontend.Value {
-	x, _, singular := compose.Solve(c.working(0).Expand(b.Shape()[:b.Rank()-2], -1, -1), b)
-	if len(c.outputs) == 1 || c.flag("check_errors", false) {
-		c.requireInverse(singular)
-	}
-	if len(c.outputs) > 2 && (c.node.needed[1] || c.node.needed[2]) {
-		frontend.Failf("its LU factors are not supported")
-	}
-	return []frontend.Value{x, singular, singular, singular}
-}
-
-func (c *call) requireInverse(singular frontend.Value) {
-	c.require(c.origin(), fromBool(singular.Cast(tensor.Bool).MaxOf(singular.Axes()...).Not()), "matrices that have an inverse")
-}
-
-func checkSolved(c *call) any {
-	c.ignore("api_name", "is_matrix")
-	c.requireInverse(c.self())
-	return nil
-}
-
-func solve(c *call) any {
-	if !c.flag("left", true) {
-		frontend.Failf("left=False is not supported")
-	}
-	a, b := c.working(0), c.working(1)
-	vectors := b.Rank() == 1 || slices.Equal(b.Shape(), a.Shape()[:a.Rank()-1])
-	if vectors {
-		b = b.Unsqueeze(-1)
-	}
-	results := c.solved(frontend.Broadcast(b, a.Narrow(-1, 0, 1))[0])
-	if vectors {
-		results[0] = results[0].Squeeze(-1)
-	}
-	return results
 }

@@ -163,11 +163,15 @@ func roll(c *call) any {
 		frontend.Failf("the shifts %v do not suit the axes %v", shifts, axes)
 	}
 	for i, axis := range axes {
-		size := x.Size(axis)
-		wrapped := shifts[i].Mod(size.Max(1))
-		x = frontend.Cat(axis, x.Narrow(axis, size.Sub(wrapped), wrapped), x.Narrow(axis, 0, size.Sub(wrapped)))
+		x = rolled(x, axis, shifts[i])
 	}
 	return x.Reshape(c.self().Shape())
+}
+
+func rolled(x frontend.Value, axis int, shift frontend.Dim) frontend.Value {
+	size := x.Size(axis)
+	wrapped := shift.Mod(size.Max(1))
+	return frontend.Cat(axis, x.Narrow(axis, size.Sub(wrapped), wrapped), x.Narrow(axis, 0, size.Sub(wrapped)))
 }
 
 func meshGrid(c *call) any {

@@ -18,6 +18,8 @@ var orderOperators = map[string]operator{
 	"histc":               histogram,
 	"kthvalue":            kthValue,
 	"median":              median,
+	"quantile":            quantile,
+	"msort":               func(c *call) any { return c.self().TakeAlong(0, c.self().ArgSort(0, false)) },
 	"unique_consecutive":  unique(compose.RunsAlong),
 	"bincount":            binCount,
 }
@@ -59,9 +61,38 @@ func median(c *call) any {
 	return c.picked(x, axis, frontend.Where(nan.MaxOf(axis).Unsqueeze(axis), firstNaN, middle))[:len(c.outputs)]
 }
 
+// quantile gives NaN where there is one, which sorts last.
+func quantile(c *call) any {
+	c.ignore("dim")
+	x, axis := c.flatUnlessDim()
+	x = x.MoveAxis(axis, -1)
+	sorted, last := x.TakeAlong(-1, x.ArgSort(-1, false)), x.Size(-1).Sub(1)
+	ranks := c.promoted(1).Mul(last)
+	at := func(ranks frontend.Value) frontend.Value {
+		return sorted.Take(-1, compose.FromStart(ranks.Cast(tensor.Int64).Flatten(0, -1)))
+	}
+	lower, higher := at(ranks.Floor()), at(ranks.Ceil())
+	y := option(c, "interpolation", "linear", map[string]frontend.Value{
+		"lower": lower, "higher": higher, "nearest": at(ranks.Round()),
+		"midpoint": higher.Sub(lower).Mul(0.5).Add(lower), "linear": higher.Sub(lower).Mul(ranks.Sub(ranks.Floor())).Add(lower),
+	})
+	y = frontend.Where(sorted.Narrow(-1, last, 1).IsNaN(), math.NaN(), y).MoveAxis(-1, 0)
+	kept := y.Shape()[1:]
+	if c.flag("keepdim", false) {
+		kept = c.self().Shape()
+		for _, reduced := range c.reducedAxes() {
+			kept[compose.Position(reduced, len(kept))] = frontend.DimOf(1)
+		}
+	}
+	return y.Reshape(ranks.Shape(), kept)
+}
+
 // insertionPoints counts the elements of sorted vectors that go before each value.
 func (c *call) insertionPoints(vectors, values any) frontend.Value {
 	sorted, x := inCommonType(vectors, values)
+	if c.has("sorter") {
+		sorted = sorted.TakeAlong(-1, c.positions("sorter"))
+	}
 	right, side := c.flag("right", false), c.text("side", "left")
 	return sorted.SearchSorted(x, right || side == "right")
 }

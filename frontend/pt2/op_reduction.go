@@ -2,6 +2,7 @@ package pt2
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
@@ -32,10 +33,17 @@ var reductionOperators = map[string]operator{
 	"var_mean":                func(c *call) any { return []any{c.variance(), c.reduced(c.working(0), frontend.Value.Mean)} },
 	"std_mean":                func(c *call) any { return []any{c.variance().Sqrt(), c.reduced(c.working(0), frontend.Value.Mean)} },
 	"linalg_vector_norm norm": func(c *call) any { return c.reduced(c.working(0), vectorNorm(c.floatOr("ord", c.floatOr("p", 2)))) },
+	"trapezoid trapz":         func(c *call) any { return c.trapezoids().Sum(c.axis(-1)) },
+	"cumulative_trapezoid":    func(c *call) any { return c.trapezoids().CumSum(c.axis(-1)) },
+	"linalg_matrix_norm":      matrixNorm,
 	"linalg_norm":             norm,
-	"cosine_similarity":       cosineSimilarity,
-	"pairwise_distance":       pairwiseDistance,
-	"cdist _cdist_forward":    distances,
+	"dist": func(c *call) any {
+		return vectorNorm(c.floatOr("p", 2))(c.working(0).Sub(c.working(1)).Flatten(0, -1), 0)
+	},
+	"renorm":               limitNorms,
+	"cosine_similarity":    cosineSimilarity,
+	"pairwise_distance":    pairwiseDistance,
+	"cdist _cdist_forward": distances,
 
 	"max":    extremum(frontend.Value.Max, frontend.Value.MaxOf, frontend.Value.ArgMax),
 	"min":    extremum(frontend.Value.Min, frontend.Value.MinOf, frontend.Value.ArgMin),
@@ -105,9 +113,57 @@ func norm(c *call) any {
 		return c.reduced(c.working(0), vectorNorm(2))
 	}
 	if len(c.reducedAxes()) != 1 {
-		frontend.Failf("of the matrix norms, only Frobenius's is supported")
+		return matrixNorm(c)
 	}
 	return c.reduced(c.working(0), vectorNorm(c.floatOr("ord", 2)))
+}
+
+func matrixNorm(c *call) any {
+	x, axes := c.working(0), []int{-2, -1}
+	if c.has("dim") {
+		axes = c.integers("dim")
+	}
+	mustCount(axes, 2)
+	if order := c.argOr("ord", "fro"); order == "fro" {
+		x = vectorNorm(2)(x, axes...)
+	} else if order == "nuc" || math.Abs(asFixedFloat(order)) == 2 {
+		frontend.Failf("norms of singular values are not supported")
+	} else {
+		summed, extreme := axes[0], frontend.Value.MaxOf
+		if math.IsInf(asFixedFloat(order), 0) {
+			summed = axes[1]
+		}
+		if asFixedFloat(order) < 0 {
+			extreme = frontend.Value.MinOf
+		}
+		x = extreme(x.Abs().Sum(summed).Unsqueeze(summed), axes...)
+	}
+	if c.flag("keepdim", false) {
+		return x.Unsqueeze(axes...)
+	}
+	return x
+}
+
+// trapezoids returns the area between each two neighbours along the axis dim.
+func (c *call) trapezoids() frontend.Value {
+	y, axis, widths := c.working(0), c.axis(-1), c.number("dx", 1)
+	neighbours := func(x frontend.Value, join binaryFunc) frontend.Value {
+		return join(x.Slice(axis, 1, math.MaxInt, 1), x.Slice(axis, 0, -1, 1))
+	}
+	if c.has("x") {
+		x := c.number("x", 0)
+		if x.Rank() == 1 {
+			x = compose.Along(x, axis, y)
+		}
+		widths = neighbours(withRank(x, y.Rank()), frontend.Value.Sub)
+	}
+	return neighbours(y, frontend.Value.Add).Mul(widths).Div(2)
+}
+
+func limitNorms(c *call) any {
+	x, axis, most := c.working(0), c.axis(0), c.number("maxnorm", 0)
+	norms := compose.Along(vectorNorm(c.floatOr("p", 2))(x, slices.Delete(x.Axes(), axis, axis+1)...), axis, x)
+	return x.Mul(frontend.Where(norms.Greater(most), most.Div(norms.Add(1e-7)), 1))
 }
 
 func cosineSimilarity(c *call) any {

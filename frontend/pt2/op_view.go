@@ -28,8 +28,8 @@ var viewOperators = map[string]operator{
 	"permute":                     func(c *call) any { return c.permuted(c.integers("dims")) },
 	"transpose swapaxes swapdims": func(c *call) any { return c.swapped(asInt(c.at(1)), asInt(c.at(2))) },
 	"t":                           func(c *call) any { return c.swapped(0, -1) },
-	"mT":                          func(c *call) any { return c.swapped(-2, -1) },
-	"numpy_T":                     reverseAxes,
+	"mT mH":                       func(c *call) any { return c.swapped(-2, -1) },
+	"numpy_T matrix_H":            reverseAxes,
 	"movedim moveaxis":            moveAxes,
 
 	"expand broadcast_to": func(c *call) any { return c.expanded(c.sizes("size")) },

@@ -1,6 +1,8 @@
 package pt2
 
 import (
+	"slices"
+
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
 	"github.com/trident-compiler/trident/frontend/nn"
@@ -50,7 +52,7 @@ func (c *call) poolingWindow() frontend.Window {
 
 func (c *call) convolution(transposed bool) frontend.Value {
 	c.ignore("output_padding", "benchmark", "deterministic", "allow_tf32")
-	weight, window, groups := c.promoted(1), c.window(), c.integerOr("groups", 1)
+	weight, window, groups := c.promoted(1), c.window(), c.sizeOr("groups", 1)
 	spatial := weight.Rank() - 2
 	if c.arg("padding") == "same" {
 		for i := range spatial {
@@ -61,11 +63,36 @@ func (c *call) convolution(transposed bool) frontend.Value {
 			window.Pads, window.PadsAfter = append(window.Pads, total/2), append(window.PadsAfter, total-total/2)
 		}
 	}
-	var layer nn.Layer = nn.Conv{Weight: weight, Bias: c.bias(), Window: window, Groups: groups}
+	if _, fixed := groups.Static(); !fixed && !transposed {
+		return batched(c.promoted(0), spatial, func(x frontend.Value) frontend.Value { return convolveGroups(x, weight, c.bias(), groups, window) })
+	}
+	var layer nn.Layer = nn.Conv{Weight: weight, Bias: c.bias(), Window: window, Groups: asInt(groups)}
 	if transposed {
-		layer = nn.ConvTranspose{Weight: weight, Bias: c.bias(), Window: window, Groups: groups, OutputPads: c.integers("output_padding")}
+		layer = nn.ConvTranspose{Weight: weight, Bias: c.bias(), Window: window, Groups: asInt(groups), OutputPads: c.integers("output_padding")}
 	}
 	return batched(c.promoted(0), spatial, layer.Forward)
+}
+
+// convolveGroups is a convolution whose number of groups varies. Models that give each item of a batch
+// its own filters, as StyleGAN's and Siamese trackers do, fold the batch into the groups.
+func convolveGroups(x, weight, bias frontend.Value, groups frontend.Dim, window frontend.Window) frontend.Value {
+	spatial := x.Rank() - 2
+	patches := x.Patches(mapSlice(weight.Shape()[2:], func(size frontend.Dim) int { return asInt(size) }), window, 0)
+	space, axes := patches.Shape()[2:2+spatial], patches.Axes()
+	patches = patches.Permute(slices.Concat(axes[:2], axes[2+spatial:], axes[2:2+spatial])...)
+	filters := weight.Reshape(groups, weight.Size(0).Div(groups), compose.Product(weight.Shape()[1:]))
+	patches = patches.Reshape(x.Size(0), groups, weight.Shape()[1:], space)
+	var y frontend.Value
+	if filters.Size(1) == frontend.DimOf(1) { // one filter would not repay storing the patches
+		taps := patches.Axes()[2 : 3+spatial]
+		y = compose.Widen(patches).Mul(compose.Along(compose.Widen(weight), 1, patches)).Sum(taps...).Cast(x.DType())
+	} else {
+		y = filters.MatMul(patches.Reshape(x.Size(0), groups, filters.Size(2), compose.Product(space)))
+	}
+	if y = y.Reshape(x.Size(0), weight.Size(0), space); bias.IsZero() {
+		return y
+	}
+	return y.Add(compose.Along(bias, 1, y))
 }
 
 func maxPool(spatial int) operator {

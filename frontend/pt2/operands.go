@@ -21,7 +21,7 @@ func describe(operand any) string {
 		return "a list"
 	case varyingFloat:
 		return "a float that changes between calls"
-	case complexTensor:
+	case complexVariable:
 		return "a complex tensor"
 	case *graph:
 		return "a graph"
@@ -35,7 +35,11 @@ func (c *call) at(position int) any {
 		frontend.Failf("operand %d is missing", position)
 	}
 	c.used[position] = true
-	return c.resolve(c.node.Inputs[position].Arg)
+	input := c.node.Inputs[position]
+	if c.part != nil {
+		return partOf(c.resolve(input.Arg), input.Name, *c.part)
+	}
+	return c.resolve(input.Arg)
 }
 
 // from returns the operands from a position on.

@@ -11,7 +11,7 @@ import (
 // An operator traces all overloads of one ATen operator, and its in-place form too. It returns
 // nothing, one result, or a slice of them. A result is a frontend.Value for a new tensor, which
 // is then cast to the type that the file records; a view; a *variable for an operand itself; a
-// complexTensor; or a scalar.
+// complexTensor or a complexVariable, likewise; or a scalar.
 type operator func(c *call) any
 
 // A family is a table of operators. A key lists the names that share a row. Those of ATen go
@@ -23,6 +23,7 @@ type family struct {
 
 var families = []family{
 	{"Elementwise", elementwiseOperators},
+	{"Special functions", specialOperators},
 	{"Activations", activationOperators},
 	{"Creation", creationOperators},
 	{"Views", viewOperators},
@@ -31,6 +32,8 @@ var families = []family{
 	{"Reductions", reductionOperators},
 	{"Sorting and counting", orderOperators},
 	{"Matrices and attention", linearOperators},
+	{"Linear systems", solvingOperators},
+	{"Losses", lossOperators},
 	{"Normalization", normOperators},
 	{"Convolution and pooling", windowOperators},
 	{"Resampling and detection", resampleOperators},
@@ -100,9 +103,9 @@ func copying(op operator) operator {
 	return func(c *call) any {
 		return mapSlice(spread(op(c)), func(result any) any {
 			switch r := result.(type) {
-			case view:
-				return r.variable().read()
-			case *variable:
+			case view, *variable:
+				return asVariable(r).read()
+			case complexVariable:
 				return r.read()
 			}
 			return result
@@ -123,6 +126,7 @@ func (g *graph) resolve(unknown map[string]bool) {
 		}
 	}
 	isUsed := func(a argument) bool { return used[a.name()] }
+	g.dropLayoutAssertions()
 	use(g.Outputs...)
 	var kept []node
 	for _, n := range slices.Backward(g.Nodes) {
@@ -143,7 +147,26 @@ func (g *graph) resolve(unknown map[string]bool) {
 	g.Nodes = kept
 }
 
+// dropLayoutAssertions drops what the graph asserts of strides and storage offsets, as after a slice
+// whose bounds come from data. Trident's tensors have neither.
+func (g *graph) dropLayoutAssertions() {
+	ofLayout := map[string]bool{}
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n node) bool {
+		name := operatorName(n.Target)
+		follows := slices.ContainsFunc(n.Inputs, func(input namedArgument) bool { return ofLayout[input.Arg.name()] })
+		for _, output := range n.Outputs {
+			if output.name() != "" {
+				ofLayout[output.name()] = follows || name == "aten.sym_storage_offset" || name == "aten.sym_stride"
+			}
+		}
+		return follows && (name == "aten._assert_scalar" || strings.HasPrefix(name, "aten.sym_constrain_range"))
+	})
+}
+
 // isPure reports whether a node does nothing but give results.
 func (n *node) isPure() bool {
+	if !strings.HasPrefix(n.Target, "torch.ops.") { // a function of scalars, if it is known
+		return n.operator != nil
+	}
 	return strings.HasPrefix(n.Target, "torch.ops.aten.") && len(n.Outputs) > 0 && !n.inPlace && !strings.HasSuffix(n.Target, "out")
 }

@@ -81,6 +81,11 @@ var operatorCases = []operatorCase{
 	{"min gives positions", "v, y:int64 = min.dim(self=pair, dim=0)", "int64[] 1"},
 	{"topk", "y, at:int64 = topk.default(self=x, k=2)", "float32[2 2] 2 1 5 4"},
 	{"a median is the lower middle", "y = median.default(self=x)", "float32[] 2"},
+	{"quantiles lead the result", "q = div.Tensor(self=two, other=10); y = quantile.default(self=x, q=q, dim=0, keepdim=True)", "float32[2 1 3] 0.6 1.6 2.6 3 4 5"},
+	{"a quantile of all elements", `y = quantile.scalar(self=x, q=0.3, interpolation="higher")`, "float32[] 2"},
+	{"a randomized ReLU has its mean slope", "n = neg.default(self=two); y = rrelu.default(self=n, lower=0.1, upper=0.3)", "float32[2] -0.4 -2"},
+	{"weighted counts stay floats", `h = div.Tensor(self=two, other=4); n:int64 = bincount.default(self=pair, weights=h)
+		m:int64 = mul.Tensor(self=n, other=3); at:int64 = argsort.default(self=m); y:int64 = index.Tensor(self=m, indices=[at])`, "float32[2] 1.5 7.5"},
 	{"kthvalue counts from 1", "y, at:int64 = kthvalue.default(self=x, k=3)", "float32[2] 2 5"},
 	{"the lengths of runs", "v, at, y = unique_consecutive.default(self=same, return_counts=True)", "int64[2] 2 2"},
 	{"bincount keeps its weights' type", "y:int64 = bincount.default(self=pair, weights=two, minlength=3)", "float32[3] 10 2 0"},
@@ -114,6 +119,8 @@ var operatorCases = []operatorCase{
 	{"a spectrum and its inverse", `z:complex64 = fft_rfft2.default(self=x, norm="ortho"); w = fft_irfft2.default(self=z, s=[2 3])
 		y = round.decimals(self=w, decimals=2)`, "float32[2 3] 0 0.41 0.82 1.22 1.63 2.04"},
 
+	{"what is asserted of storage is moot", `at:int = sym_storage_offset.default(self=x); ok:int = _operator.ge(a=at, b=0)
+		_assert_scalar.default(self=ok, assert_msg="u1"); y = neg.default(self=two)`, "float32[2] -2 -10"},
 	{"cond", "top = max.default(self=x); p:bool = gt.Scalar(self=top, other=9); y = higher_order.cond(=p, =double, =negate, =[x])", "float32[2 3] 0 -1 -2 -3 -4 -5"},
 	{"while_loop", "y = higher_order.while_loop(=small, =double, =[x], =[])", "float32[2 3] 0 4 8 12 16 20"},
 	{"scan", "z = zeros.default(size=[3]); last, y = higher_order.scan(=total, =[z], =[x], =[])", "float32[2 3] 0 0 0 0 1 2"},

@@ -157,10 +157,10 @@ func TestALaterMinorVersionLoads(t *testing.T) {
 
 func TestUnknownOperatorsAreListedTogether(t *testing.T) {
 	_, err := draft{
-		source: "input x[2]; unused = rand.default(size=[]); y = digamma.default(self=x); z = higher_order.wrap_with_set_grad_enabled(=False, =inner, =y); return z",
+		source: "input x[2]; unused = rand.default(size=[]); y = linalg_matrix_exp.default(self=x); z = higher_order.wrap_with_set_grad_enabled(=False, =inner, =y); return z",
 		graphs: map[string]string{"inner": "input x; y = mylib.fused.default(x=x); return y"},
 	}.tryLoad(t)
-	modeltest.ErrorAs[*diag.UnsupportedError](t, err, "support: aten.digamma.default, mylib.fused.default\n")
+	modeltest.ErrorAs[*diag.UnsupportedError](t, err, "support: aten.linalg_matrix_exp.default, mylib.fused.default\n")
 }
 
 func TestANodesMistakeNamesTheNode(t *testing.T) {

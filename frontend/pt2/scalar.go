@@ -72,7 +72,7 @@ func asTensor(operand any, dtype tensor.DType) frontend.Value {
 		return x.read().Cast(dtype)
 	case varyingFloat:
 		return x.value.Cast(dtype)
-	case complexTensor:
+	case complexVariable, complex128:
 		frontend.Failf("a complex tensor is not supported here: apply torch.view_as_real to it first")
 	case float64:
 		return frontend.Full(tensor.Float64, x).Cast(dtype)

@@ -60,17 +60,19 @@ type graph struct {
 }
 
 type node struct {
-	Target string
-	Inputs []struct {
-		Name string
-		Arg  argument
-	}
+	Target  string
+	Inputs  []namedArgument
 	Outputs []argument
 
 	// These are set by resolve, which also flattens Outputs.
 	operator operator
 	inPlace  bool
 	needed   []bool // for each output, whether anything uses it
+}
+
+type namedArgument struct {
+	Name string
+	Arg  argument
 }
 
 // A tensorMeta is what PyTorch recorded of a tensor while exporting.
@@ -130,7 +132,7 @@ func (t scalarType) dtype() (tensor.DType, error) {
 }
 
 // An argument is an operand or a result of a node. Its value is nil, a reference, an int64, a
-// float64, a bool, a string, a *graph, an opaque, or a []argument.
+// float64, a complex128, a bool, a string, a *graph, an opaque, or a []argument.
 type argument struct{ value any }
 
 // A reference names a graph's input, or a result of an earlier node.
@@ -169,6 +171,9 @@ func decodeArgument(kind string, content []byte) (any, error) {
 		return decode[string](content)
 	case "float": // what is not finite is in quotes
 		return strconv.ParseFloat(strings.Trim(string(content), `"`), 64)
+	case "complex":
+		z, err := decode[struct{ Real, Imag float64 }](content)
+		return complex(z.Real, z.Imag), err
 	case "tensor", "optional_tensor", "sym_int", "sym_bool", "sym_float":
 		inner, err := decode[argument](content)
 		return inner.value, err

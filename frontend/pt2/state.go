@@ -13,7 +13,7 @@ import (
 func (m *module) provideWeights(f *frame, state map[string]frontend.Value) {
 	for name, w := range m.weights {
 		if f.values[name] = (&variable{value: w.value}); w.pairs {
-			f.values[name] = fromPairs(w.value)
+			f.values[name] = fromPairs(w.value).variable()
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(state)) {
@@ -69,10 +69,13 @@ func (m *module) mutate(f *frame) {
 // findState adds to state the weights that a frame has written, and reports whether any is new.
 func (m *module) findState(f *frame, state map[string]frontend.Value) (found bool) {
 	for _, name := range slices.Sorted(maps.Keys(m.weights)) {
-		if v, isReal := f.values[name].(*variable); !isReal || v.version == 0 {
+		if !slices.ContainsFunc(variablesOf(f.values[name]), func(v *variable) bool { return v.version > 0 }) {
 			continue
 		}
 		w, known := m.weights[name], false
+		if w.pairs {
+			frontend.Failf("the program changes %q, which is complex: keep torch.view_as_real of it in the buffer instead", w.name)
+		}
 		for other := range state {
 			known = known || w.same(m.weights[other])
 		}

@@ -41,6 +41,17 @@ def write_by_index(x: Tensor) -> Tensor:
     return y
 
 
+def write_to_complex(x: Tensor) -> Tensor:
+    z = torch.zeros_like(torch.fft.fft(x))
+    pairs = torch.view_as_real(z)
+    z[:, :2, 1:4] = torch.fft.rfft(x[:, 2:])
+    z[:, 3] = x[:, 0]
+    z.imag[:, 2] = 5
+    z.mul_(1 + 2j)
+    pairs[:, :, 0] += 1
+    return pairs + z.real[..., None]
+
+
 def without_gradients(x: Tensor) -> Tensor:
     with torch.no_grad():
         y = x.round()

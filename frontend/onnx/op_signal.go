@@ -8,7 +8,7 @@ import (
 
 var signalOperators = table{
 	"BlackmanWindow":  windowRow(0.42, -0.5, 0.08),
-	"DFT":             one(dft).noting("a dynamic length makes it a matrix product, whose time is quadratic"),
+	"DFT":             one(dft),
 	"HammingWindow":   windowRow(25.0/46, -21.0/46),
 	"HannWindow":      windowRow(0.5, -0.5),
 	"MelWeightMatrix": one(melWeightMatrix),

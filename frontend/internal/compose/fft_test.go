@@ -33,7 +33,7 @@ func TestFastTransformsAgreeWithTheSum(t *testing.T) {
 func TestTransformsOfALengthThatVariesAgreeWithTheSum(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		e := kit.Open(aot.Compile(transforms, aot.WithTarget(on), aot.Input{Min: []int{3, 1, 2}, Max: []int{3, 8000, 2}}))(t)
-		for _, points := range []int{1, 2, 128, 129, 512, 513, 2048, 2049, 8000} {
+		for _, points := range []int{1, 2, 32, 33, 64, 127, 128, 129, 256, 512, 513, 2048, 2049, 4096, 8000} {
 			checkTransforms(t, e, points)
 		}
 	})

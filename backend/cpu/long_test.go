@@ -48,7 +48,7 @@ func TestLongRowsAreSortedSelectedAndScanned(t *testing.T) {
 		r.check(&plan.Step{Op: ir.ArgSort, Attr: ir.Attr{Descending: r.IntN(2) == 0}, Inputs: []plan.Operand{in},
 			Output: r.dense(plan.External, tensor.Int64, 2, pick(r, 1, 5, 48, 49, 100, length))}, 0)
 		if dtype != tensor.Bool {
-			r.check(&plan.Step{Op: ir.Scan, Attr: ir.Attr{Combine: ir.Add}, Inputs: []plan.Operand{in}, Output: r.dense(plan.External, dtype, 2, length)}, 0)
+			r.check(r.scan(ir.Add, in, 1), 0)
 		}
 	}
 }

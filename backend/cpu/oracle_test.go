@@ -145,6 +145,13 @@ func (r *rig) produce(s *plan.Step) *ir.Node {
 			Transpose(append(slices.Delete(ir.Axes(last+1), 1, 2), 1)...)
 	case ir.Attention:
 		return ir.New(s.Op, ir.Type{DType: tensor.Float32, Shape: ir.WithSize(in[0].Shape, 3, in[2].Shape[3])}, s.Attr, in...).Swap(1, 2)
+	case ir.Fourier:
+		pairs := func(shape []sym.Expr) []sym.Expr { return []sym.Expr{shape[0], shape[1].Div(sym.Int(2)), sym.Int(2)} }
+		return ir.New(s.Op, ir.Type{DType: tensor.Float32, Shape: pairs(s.Shape)}, s.Attr, in[0].Reshape(pairs(in[0].Shape)...))
+	case ir.Scan:
+		shape := s.Output.Shape
+		lines := in[0].Reshape(shape[0], shape[2], shape[1])
+		return ir.New(s.Op, lines.Type, s.Attr, lines).Swap(1, 2)
 	case ir.Scatter:
 		in = []*ir.Node{r.read(s.Output), in[0].Broadcast(in[1].Shape), in[1]}
 	}

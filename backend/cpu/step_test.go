@@ -143,6 +143,15 @@ func TestNormAndSoftmaxMatchTheReference(t *testing.T) {
 	}
 }
 
+// scan returns the step along the last axis of in, which its output has after the outer ones.
+func (r *rig) scan(combine ir.Op, in plan.Operand, outer int) *plan.Step {
+	shape, last := static(in.Shape), len(in.Shape)-1
+	terms := newCode(shape...)
+	terms.load(in)
+	output := r.dense(plan.External, in.Buffer.DType, count(shape[:outer]), shape[last], count(shape[outer:last]))
+	return &plan.Step{Op: ir.Scan, Attr: ir.Attr{Combine: combine}, Prologue: &terms.Program, Shape: output.Shape, Output: output}
+}
+
 func TestScanSortAndScatterMatchTheReference(t *testing.T) {
 	r := newRig(t, 1)
 	for _, dtype := range dtypes {
@@ -159,9 +168,8 @@ func TestScanSortAndScatterMatchTheReference(t *testing.T) {
 			if sums && dtype == tensor.Bool {
 				continue
 			}
-			if sums {
-				r.check(&plan.Step{Op: ir.Scan, Attr: ir.Attr{Combine: combine}, Inputs: []plan.Operand{r.dense(plan.External, dtype, 3, 50)},
-					Output: r.dense(plan.External, dtype, 3, 50)}, 0)
+			for outer := 0; combine != ir.Invalid && dtype != tensor.Bool && outer <= 2; outer++ {
+				r.check(r.scan(combine, r.strided(plan.External, dtype, 3, pick(r, 1, 3), pick(r, 1, 5, 37, 300), pick(r, 1, 50, 90)), outer), 0)
 			}
 			if sums && ir.IsNarrow(dtype) {
 				continue // the reference rounds once, and a scatter after each update

@@ -77,8 +77,7 @@ type Operand struct {
 //	NormMatMul Inputs [m,k], then as the IR op has them m; n, and MoreOutputs for its Moments if they are used
 //	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
 //	Attention  Inputs as the IR op has them             b, query, h; d of v
-//	Scan       Inputs [rows,n], on the CPU              as the input
-//	           Prologue [outer..., inner..., n]         outer, n, inner
+//	Scan       Prologue [outer..., inner..., n]         outer, n, inner
 //	ArgSort    Inputs [rows,n]                          rows; as many as are wanted
 //	Search     Inputs as the IR op has them             rows; m
 //	Recurrent  Inputs as the IR op has them             as the IR op has them

@@ -22,9 +22,6 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 	case ir.Recurrent:
 		return s.recurrent(step, n, args)
 	case ir.Scan:
-		if s.Host == nil {
-			return s.rowwise(step, n, args)
-		}
 		return s.scan(step, n, s.storeNarrow(args[0]))
 	case ir.Fourier:
 		return s.fourier(step, n, s.storeNarrow(args[0]))
@@ -160,11 +157,11 @@ func (s *scheduler) fourier(step *plan.Step, n *ir.Node, z lazy) plan.Operand {
 	return result
 }
 
-// scan, on a GPU, leaves an axis where it lies if each row will have a thread to itself.
+// scan leaves an axis where it lies; on a GPU, only if each row will have a thread to itself.
 func (s *scheduler) scan(step *plan.Step, n *ir.Node, x lazy) plan.Operand {
 	last, layout := n.Rank()-1, x.memoryOrder()
 	order := append(without(layout, last), last)
-	if layout[last] != last && sym.Product(n.Shape[:last]).Typical() < plan.ManyScannedRows {
+	if s.Host != nil && layout[last] != last && sym.Product(n.Shape[:last]).Typical() < plan.ManyScannedRows {
 		layout, x = order, loadOf(s.store(x, order))
 	}
 	result := s.allocate(n.DType, n.Shape, layout)
@@ -257,7 +254,7 @@ func (s *scheduler) recurrent(step *plan.Step, n *ir.Node, args []lazy) plan.Ope
 	return step.Output
 }
 
-// rowwise emits a Scan, ArgSort, Search or Suppress.
+// rowwise emits an ArgSort, Search or Suppress.
 func (s *scheduler) rowwise(step *plan.Step, n *ir.Node, args []lazy) plan.Operand {
 	last := n.Rank() - 1
 	step.Shape = []sym.Expr{sym.Product(n.Shape[:last]), n.Shape[last]}

@@ -1,117 +1,137 @@
 package step
 
 import (
+	"unsafe"
+
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// A scan works along each row of a dense matrix, floats in float64. A task is a tile's
-// worth of rows, or one long row.
-type scan[T float64 | int32 | int64 | uint64] struct {
-	in, out       operand
-	grid          grid
-	combine       ir.Op
-	widen, narrow kernel.Func
-	sum           func(in, out *operand, memory [][]byte, b program.Block) // if there is a loop for sums of this type
+// A scan folds the terms of each line in order, floats in float64. A task takes lines side by side,
+// in vectors. Lines that are few, or dense in the output, are faster one at a time.
+type scan struct {
+	in                        *program.Loop
+	out                       operand
+	grid                      grid // of lines
+	length, inner             int
+	wideSize                  int
+	widen, fold, narrow, move kernel.Func
+	combine                   ir.Op
+	alone                     lineScanner // if lines are taken one at a time
 }
 
 func bindScan(c *Compiled, sizes []int64) Bound {
-	if c.source.Inputs[0].Buffer.DType.IsFloat() {
-		return newScan[float64](c, sizes, tensor.Float64)
+	s := &scan{in: c.prologue.Bind(sizes, nil), out: bindOperand(c.source.Output, sizes), combine: c.source.Combine}
+	dtype, wide := s.out.dtype, s.out.dtype
+	if dtype.IsFloat() {
+		wide = tensor.Float64
 	}
-	if c.source.Inputs[0].Buffer.DType == tensor.Uint64 {
-		return newScan[uint64](c, sizes, tensor.Uint64)
-	}
-	if c.source.Inputs[0].Buffer.DType == tensor.Int32 {
-		return newScan[int32](c, sizes, tensor.Int32)
-	}
-	return newScan[int64](c, sizes, tensor.Int64)
-}
-
-func newScan[T float64 | int32 | int64 | uint64](c *Compiled, sizes []int64, wide tensor.DType) Bound {
-	s := &scan[T]{in: bindOperand(c.source.Inputs[0], sizes), out: bindOperand(c.source.Output, sizes), combine: c.source.Combine}
-	s.grid = wholeRows(&s.in)
-	s.widen, s.narrow = c.kernels.Cast(s.in.dtype, wide), c.kernels.Cast(wide, s.out.dtype)
-	if s.combine == ir.Add {
-		s.sum = map[tensor.DType]func(in, out *operand, memory [][]byte, b program.Block){
-			tensor.Float32: sumRows[float32, float64], tensor.Int32: sumRows[int32, int32], tensor.Int64: sumRows[int64, int64],
-		}[s.in.dtype]
-	}
+	s.length, s.inner, s.wideSize = s.out.axes[1].size, s.out.axes[2].size, wide.Size()
+	s.widen, s.narrow = c.kernels.Cast(dtype, wide), c.kernels.Cast(wide, dtype)
+	s.fold, s.move = c.kernels.Elementwise(s.combine, wide), c.kernels.Move(wide.Size())
+	s.layTiles()
 	return s
 }
 
-// wholeRows cuts a dense matrix into blocks of about a tile, or of one row if that is longer.
-func wholeRows(o *operand) grid {
-	length := o.last(0).size
-	return grid{o.axes.count() / length, length, max(1, program.TileSize/length), length}
+// layTiles chooses the axes of the tiles. The lines of a task lie along the last axis before the terms'.
+func (s *scan) layTiles() {
+	const fewLines, sideBySide = 8, 256
+	loop, outer := s.in, len(s.in.Shape)-1
+	for count := 1; count < s.inner; count *= loop.Shape[outer] {
+		outer--
+	}
+	if outer = loop.Merge(0, outer); s.inner > 1 {
+		loop.Merge(outer, len(loop.Shape)-1)
+	}
+	lines := loop.Shape[loop.RowAxis]
+	s.grid = grid{loop.Count() / s.length / lines, lines, 1, max(1, program.TileSize/s.length)}
+	if s.inner == 1 || lines < fewLines {
+		s.alone = lineScanners[s.out.dtype]
+	}
+	if s.alone == nil {
+		loop.RowAxis, loop.ColAxis = loop.ColAxis, loop.RowAxis
+		s.grid.width = evenly(lines, sideBySide, kernel.MaxLanes)
+	}
 }
 
-func (s *scan[T]) run(m *Machine) { m.spread(s, s.grid.count(), m.threadsFor(16*s.in.axes.count())) }
+func (s *scan) run(m *Machine) {
+	m.spread(s, s.grid.count(), m.threadsFor(s.in.Count()*(8+s.in.Cost())))
+}
 
-func (s *scan[T]) work(w *worker) {
-	values, length := space[T](w, 0, program.TileSize), s.grid.cols
-	wide := kernel.Dense(values, 0)
+func (s *scan) work(w *worker) {
+	w.Enter(s.in)
+	last := len(s.in.Shape) - 1
 	for task := range w.tasks() {
 		b := s.grid.block(task)
-		if s.sum != nil {
-			s.sum(&s.in, &s.out, w.Memory, b)
-			continue
+		first, apart := b.Row*s.grid.cols+b.Col, 1
+		if s.inner == 1 {
+			apart = s.length
 		}
-		var total T
-		for at, end := b.Row*length, (b.Row+b.Rows)*length; at < end; at += len(values) {
-			count := min(len(values), end-at)
-			src := s.in.run(w.Memory, at, count)
-			w.call(s.widen, wide, src, src, 1, count)
-			for start := 0; start < count; start += length {
-				part := values[start:min(count, start+length)]
-				if (at+start)%length == 0 {
-					total, part = part[0], part[1:]
-				}
-				total = s.runOn(total, part)
+		results := s.out.tile(w.Memory, first/s.inner*s.length*s.inner+first%s.inner, axis{s.length, s.inner}, axis{b.Cols, apart})
+		// The first row holds the totals so far.
+		totals := kernel.Tile{P: unsafe.Pointer(&space[uint64](w, 0, 2*program.TileSize)[0]), Row: b.Cols * s.wideSize, Col: s.wideSize}
+		w.Seek(0, last, first)
+		for done, most := 0, program.TileSize/b.Cols; done < s.length; done += most {
+			w.Index[last] = done
+			if terms := min(most, s.length-done); s.alone != nil {
+				s.foldAlong(w, results.At(done, 0), totals, terms, b.Cols, done == 0)
+			} else {
+				s.foldDown(w, results.At(done, 0), totals, terms, b.Cols, done == 0)
 			}
-			w.call(s.narrow, s.out.run(w.Memory, at, count), wide, wide, 1, count)
 		}
 	}
 }
 
-// sumRows makes one pass. Its conversions and stores happen while each addition waits for the last.
-func sumRows[E float32 | int32 | int64, T float64 | int32 | int64](in, out *operand, memory [][]byte, b program.Block) {
-	terms, sums := elements[E](in, memory), elements[E](out, memory)
-	for row := b.Row; row < b.Row+b.Rows; row++ {
-		from, to := terms[row*b.Cols:][:b.Cols], sums[row*b.Cols:][:b.Cols]
-		total := T(from[0])
-		to[0] = from[0]
-		for i := 1; i < len(from); i++ {
-			total += T(from[i])
-			to[i] = E(total)
-		}
+func (s *scan) foldAlong(w *worker, results, totals kernel.Tile, terms, lines int, starts bool) {
+	values := w.Evaluate(lines, terms)
+	for line := range lines {
+		s.alone(s.combine, results.Transposed().At(line, 0), values.At(line, 0), terms, totals.At(0, line).P, starts)
 	}
 }
 
-func (s *scan[T]) runOn(total T, values []T) T {
-	switch s.combine {
-	case ir.Add:
-		for i, x := range values {
-			total += x
-			values[i] = total
-		}
-	case ir.Mul:
-		for i, x := range values {
+// A lineScanner continues one line from the total that is carried, or starts it.
+type lineScanner func(combine ir.Op, out, in kernel.Tile, count int, carried unsafe.Pointer, starts bool)
+
+var lineScanners = map[tensor.DType]lineScanner{
+	tensor.Float32: scanLine[float32, float64], tensor.Float64: scanLine[float64, float64],
+	tensor.Int32: scanLine[int32, int32], tensor.Int64: scanLine[int64, int64],
+}
+
+// scanLine makes one pass. Its conversions and stores happen while each step waits for the last.
+func scanLine[E, T float32 | float64 | int32 | int64](combine ir.Op, out, in kernel.Tile, count int, carried unsafe.Pointer, starts bool) {
+	total, from, to, end := *(*T)(carried), 0, 0, count*out.Col
+	if starts {
+		*(*E)(out.P), total, from, to = *(*E)(in.P), T(*(*E)(in.P)), in.Col, out.Col
+	}
+	for ; combine == ir.Add && to != end; from, to = from+in.Col, to+out.Col {
+		total += T(*(*E)(unsafe.Add(in.P, from)))
+		*(*E)(unsafe.Add(out.P, to)) = E(total)
+	}
+	for ; to != end; from, to = from+in.Col, to+out.Col {
+		switch x := T(*(*E)(unsafe.Add(in.P, from))); combine {
+		case ir.Mul:
 			total *= x
-			values[i] = total
-		}
-	case ir.Max:
-		for i, x := range values {
+		case ir.Max:
 			total = max(total, x)
-			values[i] = total
-		}
-	default:
-		for i, x := range values {
+		default:
 			total = min(total, x)
-			values[i] = total
 		}
+		*(*E)(unsafe.Add(out.P, to)) = E(total)
 	}
-	return total
+	*(*T)(carried) = total
+}
+
+// foldDown relies on a kernel's doing its rows in order: each reads the one that it has just stored.
+func (s *scan) foldDown(w *worker, results, totals kernel.Tile, terms, lines int, starts bool) {
+	values, running := w.Evaluate(terms, lines), totals.At(1, 0)
+	w.call(s.widen, running, values, values, terms, lines)
+	if starts {
+		w.call(s.fold, running.At(1, 0), running, running.At(1, 0), terms-1, lines)
+	} else {
+		w.call(s.fold, running, totals, running, terms, lines)
+	}
+	w.call(s.narrow, results, running, running, terms, lines)
+	w.call(s.move, totals, totals.At(terms, 0), totals, 1, lines)
 }

@@ -201,3 +201,9 @@ func (s *selection[K]) settle() {
 	}
 	s.entries, s.worst, s.full = s.entries[:s.wanted], s.entries[s.wanted-1], true
 }
+
+// wholeRows cuts a dense matrix into blocks of about a tile, or of one row if that is longer.
+func wholeRows(o *operand) grid {
+	length := o.last(0).size
+	return grid{o.axes.count() / length, length, max(1, program.TileSize/length), length}
+}

@@ -52,6 +52,8 @@ var avx2 = &Set{
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
 	choose: chooseAVX2, chooseWide: chooseWideAVX2, everyOther: everyOtherAVX2, interleave: interleaveAVX2,
+	transposeEveryOther: transposeEveryOtherAVX2, transposeWide: transposeWideAVX2, strided: stridedAVX2,
+	Butterflies: butterfliesAVX2, Separate: separateAVX2,
 	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX2, tensor.Uint8: quantizeUint8AVX2},
 	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX2, tensor.Uint8: dequantizeUint8AVX2},
 	casts: map[[2]tensor.DType]Func{
@@ -75,6 +77,8 @@ var avx2 = &Set{
 		{ir.Add, tensor.Int16}: addInt16AVX2, {ir.Sub, tensor.Int16}: subInt16AVX2, {ir.Shr, tensor.Int32}: shrInt32AVX2,
 	},
 }
+
+var butterfliesAVX2 = map[int]func(*Pass){2: butterflies2AVX2, 3: butterflies3AVX2, 4: butterflies4AVX2, 5: butterflies5AVX2, 7: butterflies7AVX2}
 
 var productsAVX2 = [MaxRows][RowWidth / 8]func(*Product){
 	{product1x1AVX2, product1x2AVX2, 7: product1x8AVX2},
@@ -105,6 +109,8 @@ var avx512 = &Set{
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
 	choose: chooseAVX512, chooseWide: chooseWideAVX512, everyOther: everyOtherAVX2, interleave: interleaveAVX2,
+	transposeEveryOther: transposeEveryOtherAVX2, transposeWide: transposeWideAVX2, strided: stridedAVX2,
+	Butterflies: butterfliesAVX2, Separate: separateAVX2,
 	quantize:   map[tensor.DType]Func{tensor.Int8: quantizeInt8AVX512, tensor.Uint8: quantizeUint8AVX512},
 	dequantize: map[tensor.DType]Func{tensor.Int8: dequantizeInt8AVX512, tensor.Uint8: dequantizeUint8AVX512},
 	casts: map[[2]tensor.DType]Func{

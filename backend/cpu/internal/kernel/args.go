@@ -123,6 +123,15 @@ type FilterRow struct {
 	Top, Middle, Bottom float32
 }
 
+// A Pass goes over the points of a Fourier transform. A point is PassLanes real parts, and then as many imaginary ones.
+type Pass struct {
+	Dst, Src, Turns     unsafe.Pointer
+	Apart, Done, Groups int
+}
+
+// PassLanes is how many transforms a [Pass] does side by side.
+const PassLanes = 8
+
 // Blocks is part of one whole panel of weights that have a few bits each. A row of Words has four bytes
 // of each column, low bits first, and a row of Scales and of Zeros a float32 for each column and block.
 type Blocks struct {

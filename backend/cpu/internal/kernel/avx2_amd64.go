@@ -338,6 +338,15 @@ func roundGroupsAVX2(p *Operands)
 func transposeAVX2(p *Operands)
 
 //go:noescape
+func transposeEveryOtherAVX2(p *Operands)
+
+//go:noescape
+func transposeWideAVX2(p *Operands)
+
+//go:noescape
+func stridedAVX2(p *Operands)
+
+//go:noescape
 func sumAVX2(p *Row) float32
 
 //go:noescape
@@ -354,3 +363,21 @@ func rescaleAVX2(p *Row)
 
 //go:noescape
 func skipAVX2(p *Row) int
+
+//go:noescape
+func butterflies2AVX2(p *Pass)
+
+//go:noescape
+func butterflies4AVX2(p *Pass)
+
+//go:noescape
+func butterflies3AVX2(p *Pass)
+
+//go:noescape
+func butterflies5AVX2(p *Pass)
+
+//go:noescape
+func butterflies7AVX2(p *Pass)
+
+//go:noescape
+func separateAVX2(p *Pass)

@@ -26016,6 +26016,237 @@ skip1723:
 	VZEROUPPER
 	RET
 
+// func transposeEveryOtherAVX2(p *Operands)
+// Requires: AVX, AVX2, MMX+
+TEXT ·transposeEveryOtherAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 40(AX), SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1727
+
+loop1726:
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ 96(AX), R10
+	CMPQ R10, $+8
+	JL   skip1729
+
+loop1728:
+	MOVQ       R9, R11
+	VMOVUPS    (R11), Y0
+	VSHUFPS    $0xd8, 28(R11), Y0, Y0
+	VPERMPD    $0xd8, Y0, Y0
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y1
+	VSHUFPS    $0xd8, 28(R11), Y1, Y1
+	VPERMPD    $0xd8, Y1, Y1
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y2
+	VSHUFPS    $0xd8, 28(R11), Y2, Y2
+	VPERMPD    $0xd8, Y2, Y2
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y3
+	VSHUFPS    $0xd8, 28(R11), Y3, Y3
+	VPERMPD    $0xd8, Y3, Y3
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y4
+	VSHUFPS    $0xd8, 28(R11), Y4, Y4
+	VPERMPD    $0xd8, Y4, Y4
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y5
+	VSHUFPS    $0xd8, 28(R11), Y5, Y5
+	VPERMPD    $0xd8, Y5, Y5
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y6
+	VSHUFPS    $0xd8, 28(R11), Y6, Y6
+	VPERMPD    $0xd8, Y6, Y6
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VMOVUPS    (R11), Y7
+	VSHUFPS    $0xd8, 28(R11), Y7, Y7
+	VPERMPD    $0xd8, Y7, Y7
+	PREFETCHT1 256(R11)
+	ADDQ       SI, R11
+	VUNPCKLPS  Y2, Y0, Y8
+	VUNPCKHPS  Y2, Y0, Y0
+	VUNPCKLPS  Y3, Y1, Y2
+	VUNPCKHPS  Y3, Y1, Y1
+	VUNPCKLPS  Y6, Y4, Y3
+	VUNPCKHPS  Y6, Y4, Y4
+	VUNPCKLPS  Y7, Y5, Y6
+	VUNPCKHPS  Y7, Y5, Y5
+	VUNPCKLPS  Y2, Y8, Y7
+	VUNPCKHPS  Y2, Y8, Y2
+	VUNPCKLPS  Y1, Y0, Y8
+	VUNPCKHPS  Y1, Y0, Y0
+	VUNPCKLPS  Y6, Y3, Y1
+	VUNPCKHPS  Y6, Y3, Y3
+	VUNPCKLPS  Y5, Y4, Y6
+	VUNPCKHPS  Y5, Y4, Y4
+	VPERM2F128 $0x20, Y1, Y7, Y5
+	VPERM2F128 $0x31, Y1, Y7, Y1
+	VPERM2F128 $0x20, Y3, Y2, Y7
+	VPERM2F128 $0x31, Y3, Y2, Y2
+	VPERM2F128 $0x20, Y6, Y8, Y3
+	VPERM2F128 $0x31, Y6, Y8, Y6
+	VPERM2F128 $0x20, Y4, Y0, Y8
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VMOVUPS    Y5, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y7, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y3, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y8, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y1, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y2, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y6, (R8)
+	ADDQ       BX, R8
+	VMOVUPS    Y0, (R8)
+	ADDQ       BX, R8
+	ADDQ       $+64, R9
+	SUBQ       $+8, R10
+	CMPQ       R10, $+8
+	JGE        loop1728
+
+skip1729:
+	ADDQ $+32, CX
+	LEAQ (DX)(SI*8), DX
+	SUBQ $+8, DI
+	CMPQ DI, $+8
+	JGE  loop1726
+
+skip1727:
+	VZEROUPPER
+	RET
+
+// func transposeWideAVX2(p *Operands)
+// Requires: AVX
+TEXT ·transposeWideAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 8(AX), BX
+	MOVQ 40(AX), SI
+	MOVQ 104(AX), DI
+	CMPQ DI, $+8
+	JL   skip1731
+
+loop1730:
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ 96(AX), R10
+	CMPQ R10, $+2
+	JL   skip1733
+
+loop1732:
+	VBROADCASTF128 (R9), Y0
+	VINSERTF128    $0x01, (R9)(SI*2), Y0, Y0
+	VBROADCASTF128 (R9)(SI*1), Y1
+	IMUL3Q         $+3, SI, R11
+	VINSERTF128    $0x01, (R9)(R11*1), Y1, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VMOVUPS        Y2, (R8)
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y0, (R8)(BX*1)
+	VBROADCASTF128 (R9)(SI*4), Y0
+	IMUL3Q         $+6, SI, R11
+	VINSERTF128    $0x01, (R9)(R11*1), Y0, Y0
+	IMUL3Q         $+5, SI, R11
+	VBROADCASTF128 (R9)(R11*1), Y1
+	IMUL3Q         $+7, SI, R11
+	VINSERTF128    $0x01, (R9)(R11*1), Y1, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VMOVUPS        Y2, 32(R8)
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y0, 32(R8)(BX*1)
+	LEAQ           (R8)(BX*2), R8
+	ADDQ           $+16, R9
+	SUBQ           $+2, R10
+	CMPQ           R10, $+2
+	JGE            loop1732
+
+skip1733:
+	ADDQ $+64, CX
+	LEAQ (DX)(SI*8), DX
+	SUBQ $+8, DI
+	CMPQ DI, $+8
+	JGE  loop1730
+
+skip1731:
+	VZEROUPPER
+	RET
+
+// func stridedAVX2(p *Operands)
+// Requires: AVX
+TEXT ·stridedAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	MOVQ 40(AX), CX
+	MOVQ (AX), DX
+	MOVQ 24(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1735
+
+loop1734:
+	MOVQ DX, DI
+	MOVQ BX, R8
+	MOVQ 104(AX), R9
+	CMPQ R9, $+8
+	JL   skip1737
+
+loop1736:
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS (R8), Y1
+	VBLENDPS     $0x01, Y1, Y0, Y0
+	VBROADCASTSS (R8)(CX*1), Y1
+	VBLENDPS     $0x02, Y1, Y0, Y0
+	LEAQ         (R8)(CX*2), R8
+	VBROADCASTSS (R8), Y1
+	VBLENDPS     $0x04, Y1, Y0, Y0
+	VBROADCASTSS (R8)(CX*1), Y1
+	VBLENDPS     $0x08, Y1, Y0, Y0
+	LEAQ         (R8)(CX*2), R8
+	VBROADCASTSS (R8), Y1
+	VBLENDPS     $0x10, Y1, Y0, Y0
+	VBROADCASTSS (R8)(CX*1), Y1
+	VBLENDPS     $0x20, Y1, Y0, Y0
+	LEAQ         (R8)(CX*2), R8
+	VBROADCASTSS (R8), Y1
+	VBLENDPS     $0x40, Y1, Y0, Y0
+	VBROADCASTSS (R8)(CX*1), Y1
+	VBLENDPS     $0x80, Y1, Y0, Y0
+	LEAQ         (R8)(CX*2), R8
+	VMOVUPS      Y0, (DI)
+	ADDQ         $+32, DI
+	SUBQ         $+8, R9
+	CMPQ         R9, $+8
+	JGE          loop1736
+
+skip1737:
+	ADDQ 8(AX), DX
+	ADDQ 32(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1734
+
+skip1735:
+	VZEROUPPER
+	RET
+
 // func sumAVX2(p *Row) float32
 // Requires: AVX, SSE
 TEXT ·sumAVX2(SB), $0-12
@@ -26027,9 +26258,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1727
+	JL           skip1739
 
-loop1726:
+loop1738:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -26037,23 +26268,23 @@ loop1726:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1726
+	JGE     loop1738
 
-skip1727:
+skip1739:
 	CMPQ AX, $+8
-	JL   skip1729
+	JL   skip1741
 
-loop1728:
+loop1740:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1728
+	JGE     loop1740
 
-skip1729:
+skip1741:
 	CMPQ         AX, $+0
-	JE           skip1730
+	JE           skip1742
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -26063,7 +26294,7 @@ skip1729:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1730:
+skip1742:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26086,9 +26317,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1732
+	JL           skip1744
 
-loop1731:
+loop1743:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -26096,23 +26327,23 @@ loop1731:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1731
+	JGE     loop1743
 
-skip1732:
+skip1744:
 	CMPQ AX, $+8
-	JL   skip1734
+	JL   skip1746
 
-loop1733:
+loop1745:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1733
+	JGE     loop1745
 
-skip1734:
+skip1746:
 	CMPQ         AX, $+0
-	JE           skip1735
+	JE           skip1747
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -26122,7 +26353,7 @@ skip1734:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1735:
+skip1747:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -26148,9 +26379,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1737
+	JL           skip1749
 
-loop1736:
+loop1748:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -26163,13 +26394,13 @@ loop1736:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1736
+	JGE          loop1748
 
-skip1737:
+skip1749:
 	CMPQ DX, $+8
-	JL   skip1739
+	JL   skip1751
 
-loop1738:
+loop1750:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -26178,11 +26409,11 @@ loop1738:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1738
+	JGE          loop1750
 
-skip1739:
+skip1751:
 	CMPQ         DX, $+0
-	JE           skip1740
+	JE           skip1752
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26195,7 +26426,7 @@ skip1739:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1740:
+skip1752:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26218,9 +26449,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1742
+	JL           skip1754
 
-loop1741:
+loop1753:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -26303,13 +26534,13 @@ loop1741:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1741
+	JGE          loop1753
 
-skip1742:
+skip1754:
 	CMPQ DX, $+8
-	JL   skip1744
+	JL   skip1756
 
-loop1743:
+loop1755:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -26362,11 +26593,11 @@ loop1743:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1743
+	JGE          loop1755
 
-skip1744:
+skip1756:
 	CMPQ         DX, $+0
-	JE           skip1745
+	JE           skip1757
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26423,7 +26654,7 @@ skip1744:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1745:
+skip1757:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26448,9 +26679,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1747
+	JL           skip1759
 
-loop1746:
+loop1758:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -26463,13 +26694,13 @@ loop1746:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1746
+	JGE          loop1758
 
-skip1747:
+skip1759:
 	CMPQ BX, $+8
-	JL   skip1749
+	JL   skip1761
 
-loop1748:
+loop1760:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -26478,11 +26709,11 @@ loop1748:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1748
+	JGE          loop1760
 
-skip1749:
+skip1761:
 	CMPQ         BX, $+0
-	JE           skip1750
+	JE           skip1762
 	MOVQ         BX, DI
 	LEAQ         ramp<>+0(SB), BX
 	NEGQ         DI
@@ -26493,7 +26724,7 @@ skip1749:
 	VMULPS       Y0, Y2, Y0
 	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
 
-skip1750:
+skip1762:
 	VZEROUPPER
 	RET
 
@@ -26507,9 +26738,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1754
+	JL           skip1766
 
-loop1753:
+loop1765:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -26523,34 +26754,730 @@ loop1753:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1751
+	JNE       near1763
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1753
+	JGE       loop1765
 
-skip1754:
-near1751:
+skip1766:
+near1763:
 	CMPQ DX, $+8
-	JL   skip1756
+	JL   skip1768
 
-loop1755:
+loop1767:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1752
+	JNE       found1764
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1755
+	JGE       loop1767
 
-skip1756:
+skip1768:
 	MOVL $0x00000001, AX
 
-found1752:
+found1764:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)
+	VZEROUPPER
+	RET
+
+// func butterflies2AVX2(p *Pass)
+// Requires: AVX, FMA3
+TEXT ·butterflies2AVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   24(AX), BX
+	MOVQ   32(AX), SI
+	IMUL3Q $+64, BX, BX
+	IMUL3Q $+64, SI, SI
+	MOVQ   40(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1770
+
+loop1769:
+	MOVQ 16(AX), R8
+	MOVQ 32(AX), R9
+	CMPQ R9, $+1
+	JL   skip1772
+
+loop1771:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(BX*1), Y2
+	VMOVUPS      32(DX)(BX*1), Y3
+	VBROADCASTSS (R8), Y4
+	VMULPS       Y4, Y2, Y5
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS 4(R8), Y6
+	VFNMADD231PS Y3, Y6, Y5
+	VFMADD231PS  Y2, Y6, Y4
+	VADDPS       Y5, Y0, Y2
+	VMOVUPS      Y2, (CX)
+	VSUBPS       Y5, Y0, Y0
+	VMOVUPS      Y0, (CX)(SI*1)
+	VADDPS       Y4, Y1, Y0
+	VMOVUPS      Y0, 32(CX)
+	VSUBPS       Y4, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(SI*1)
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+8, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1771
+
+skip1772:
+	LEAQ (CX)(SI*1), CX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1769
+
+skip1770:
+	VZEROUPPER
+	RET
+
+// func butterflies4AVX2(p *Pass)
+// Requires: AVX, FMA3
+TEXT ·butterflies4AVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   24(AX), BX
+	MOVQ   32(AX), SI
+	IMUL3Q $+64, BX, BX
+	IMUL3Q $+64, SI, SI
+	MOVQ   40(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1774
+
+loop1773:
+	MOVQ 16(AX), R8
+	MOVQ 32(AX), R9
+	CMPQ R9, $+1
+	JL   skip1776
+
+loop1775:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (DX)(BX*2), Y2
+	VMOVUPS      32(DX)(BX*2), Y3
+	VBROADCASTSS 8(R8), Y4
+	VMULPS       Y4, Y2, Y5
+	VMULPS       Y4, Y3, Y4
+	VBROADCASTSS 12(R8), Y6
+	VFNMADD231PS Y3, Y6, Y5
+	VFMADD231PS  Y2, Y6, Y4
+	VADDPS       Y5, Y0, Y2
+	VSUBPS       Y5, Y0, Y0
+	VADDPS       Y4, Y1, Y3
+	VSUBPS       Y4, Y1, Y1
+	VMOVUPS      (DX)(BX*1), Y4
+	VMOVUPS      32(DX)(BX*1), Y5
+	VBROADCASTSS (R8), Y6
+	VMULPS       Y6, Y4, Y7
+	VMULPS       Y6, Y5, Y6
+	VBROADCASTSS 4(R8), Y8
+	VFNMADD231PS Y5, Y8, Y7
+	VFMADD231PS  Y4, Y8, Y6
+	IMUL3Q       $+3, BX, R10
+	VMOVUPS      (DX)(R10*1), Y4
+	VMOVUPS      32(DX)(R10*1), Y5
+	VBROADCASTSS 16(R8), Y8
+	VMULPS       Y8, Y4, Y9
+	VMULPS       Y8, Y5, Y8
+	VBROADCASTSS 20(R8), Y10
+	VFNMADD231PS Y5, Y10, Y9
+	VFMADD231PS  Y4, Y10, Y8
+	VADDPS       Y9, Y7, Y4
+	VSUBPS       Y9, Y7, Y5
+	VADDPS       Y8, Y6, Y7
+	VSUBPS       Y8, Y6, Y6
+	VADDPS       Y4, Y2, Y8
+	VMOVUPS      Y8, (CX)
+	VSUBPS       Y4, Y2, Y2
+	VMOVUPS      Y2, (CX)(SI*2)
+	VADDPS       Y7, Y3, Y2
+	VMOVUPS      Y2, 32(CX)
+	VSUBPS       Y7, Y3, Y2
+	VMOVUPS      Y2, 32(CX)(SI*2)
+	VADDPS       Y6, Y0, Y2
+	VMOVUPS      Y2, (CX)(SI*1)
+	IMUL3Q       $+3, SI, R10
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
+	IMUL3Q       $+3, SI, R10
+	VADDPS       Y5, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(R10*1)
+	VSUBPS       Y5, Y1, Y0
+	VMOVUPS      Y0, 32(CX)(SI*1)
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+24, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1775
+
+skip1776:
+	IMUL3Q $+3, SI, R8
+	LEAQ   (CX)(R8*1), CX
+	SUBQ   $+1, DI
+	CMPQ   DI, $+1
+	JGE    loop1773
+
+skip1774:
+	VZEROUPPER
+	RET
+
+// func butterflies3AVX2(p *Pass)
+// Requires: AVX, FMA3
+TEXT ·butterflies3AVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   24(AX), BX
+	MOVQ   32(AX), SI
+	IMUL3Q $+64, BX, BX
+	IMUL3Q $+64, SI, SI
+	MOVQ   40(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1778
+
+loop1777:
+	MOVQ 16(AX), R8
+	MOVQ 32(AX), R9
+	CMPQ R9, $+1
+	JL   skip1780
+
+loop1779:
+	VMOVUPS      (DX)(BX*1), Y0
+	VMOVUPS      32(DX)(BX*1), Y1
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y2, Y0, Y3
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 4(R8), Y4
+	VFNMADD231PS Y1, Y4, Y3
+	VFMADD231PS  Y0, Y4, Y2
+	VMOVUPS      (DX)(BX*2), Y0
+	VMOVUPS      32(DX)(BX*2), Y1
+	VBROADCASTSS 8(R8), Y4
+	VMULPS       Y4, Y0, Y5
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 12(R8), Y6
+	VFNMADD231PS Y1, Y6, Y5
+	VFMADD231PS  Y0, Y6, Y4
+	VADDPS       Y5, Y3, Y0
+	VSUBPS       Y5, Y3, Y1
+	VADDPS       Y4, Y2, Y3
+	VSUBPS       Y4, Y2, Y2
+	VMOVUPS      (DX), Y4
+	VADDPS       Y0, Y4, Y4
+	VMOVUPS      Y4, (CX)
+	VMOVUPS      (DX), Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bitsbf000000<>+0(SB), Y6
+	VFMADD231PS  Y0, Y6, Y4
+	VBROADCASTSS bits3f5db3d7<>+0(SB), Y0
+	VFMADD231PS  Y2, Y0, Y5
+	VADDPS       Y5, Y4, Y0
+	VMOVUPS      Y0, (CX)(SI*1)
+	VSUBPS       Y5, Y4, Y0
+	VMOVUPS      Y0, (CX)(SI*2)
+	VMOVUPS      32(DX), Y0
+	VADDPS       Y3, Y0, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      32(DX), Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bitsbf000000<>+0(SB), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS bits3f5db3d7<>+0(SB), Y3
+	VFNMADD231PS Y1, Y3, Y2
+	VADDPS       Y2, Y0, Y1
+	VMOVUPS      Y1, 32(CX)(SI*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(CX)(SI*2)
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+16, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1779
+
+skip1780:
+	LEAQ (CX)(SI*2), CX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1777
+
+skip1778:
+	VZEROUPPER
+	RET
+
+DATA bits3f5db3d7<>+0(SB)/4, $0x3f5db3d7
+GLOBL bits3f5db3d7<>(SB), RODATA|NOPTR, $4
+
+// func butterflies5AVX2(p *Pass)
+// Requires: AVX, FMA3
+TEXT ·butterflies5AVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   24(AX), BX
+	MOVQ   32(AX), SI
+	IMUL3Q $+64, BX, BX
+	IMUL3Q $+64, SI, SI
+	MOVQ   40(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1782
+
+loop1781:
+	MOVQ 16(AX), R8
+	MOVQ 32(AX), R9
+	CMPQ R9, $+1
+	JL   skip1784
+
+loop1783:
+	VMOVUPS      (DX)(BX*1), Y0
+	VMOVUPS      32(DX)(BX*1), Y1
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y2, Y0, Y3
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 4(R8), Y4
+	VFNMADD231PS Y1, Y4, Y3
+	VFMADD231PS  Y0, Y4, Y2
+	VMOVUPS      (DX)(BX*4), Y0
+	VMOVUPS      32(DX)(BX*4), Y1
+	VBROADCASTSS 24(R8), Y4
+	VMULPS       Y4, Y0, Y5
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 28(R8), Y6
+	VFNMADD231PS Y1, Y6, Y5
+	VFMADD231PS  Y0, Y6, Y4
+	VADDPS       Y5, Y3, Y0
+	VSUBPS       Y5, Y3, Y1
+	VADDPS       Y4, Y2, Y3
+	VSUBPS       Y4, Y2, Y2
+	VMOVUPS      (DX)(BX*2), Y4
+	VMOVUPS      32(DX)(BX*2), Y5
+	VBROADCASTSS 8(R8), Y6
+	VMULPS       Y6, Y4, Y7
+	VMULPS       Y6, Y5, Y6
+	VBROADCASTSS 12(R8), Y8
+	VFNMADD231PS Y5, Y8, Y7
+	VFMADD231PS  Y4, Y8, Y6
+	IMUL3Q       $+3, BX, R10
+	VMOVUPS      (DX)(R10*1), Y4
+	VMOVUPS      32(DX)(R10*1), Y5
+	VBROADCASTSS 16(R8), Y8
+	VMULPS       Y8, Y4, Y9
+	VMULPS       Y8, Y5, Y8
+	VBROADCASTSS 20(R8), Y10
+	VFNMADD231PS Y5, Y10, Y9
+	VFMADD231PS  Y4, Y10, Y8
+	VADDPS       Y9, Y7, Y4
+	VSUBPS       Y9, Y7, Y5
+	VADDPS       Y8, Y6, Y7
+	VSUBPS       Y8, Y6, Y6
+	VMOVUPS      (DX), Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VMOVUPS      Y8, (CX)
+	VMOVUPS      (DX), Y8
+	VXORPS       Y9, Y9, Y9
+	VBROADCASTSS bits3e9e377a<>+0(SB), Y10
+	VFMADD231PS  Y0, Y10, Y8
+	VBROADCASTSS bits3f737871<>+0(SB), Y10
+	VFMADD231PS  Y2, Y10, Y9
+	VBROADCASTSS bitsbf4f1bbd<>+0(SB), Y10
+	VFMADD231PS  Y4, Y10, Y8
+	VBROADCASTSS bits3f167918<>+0(SB), Y10
+	VFMADD231PS  Y6, Y10, Y9
+	VADDPS       Y9, Y8, Y10
+	VMOVUPS      Y10, (CX)(SI*1)
+	VSUBPS       Y9, Y8, Y8
+	VMOVUPS      Y8, (CX)(SI*4)
+	VMOVUPS      (DX), Y8
+	VXORPS       Y9, Y9, Y9
+	VBROADCASTSS bitsbf4f1bbd<>+0(SB), Y10
+	VFMADD231PS  Y0, Y10, Y8
+	VBROADCASTSS bits3f167918<>+0(SB), Y0
+	VFMADD231PS  Y2, Y0, Y9
+	VBROADCASTSS bits3e9e377a<>+0(SB), Y0
+	VFMADD231PS  Y4, Y0, Y8
+	VBROADCASTSS bitsbf737871<>+0(SB), Y0
+	VFMADD231PS  Y6, Y0, Y9
+	VADDPS       Y9, Y8, Y0
+	VMOVUPS      Y0, (CX)(SI*2)
+	IMUL3Q       $+3, SI, R10
+	VSUBPS       Y9, Y8, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
+	VMOVUPS      32(DX), Y0
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y7, Y0, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      32(DX), Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bits3e9e377a<>+0(SB), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS bits3f737871<>+0(SB), Y4
+	VFNMADD231PS Y1, Y4, Y2
+	VBROADCASTSS bitsbf4f1bbd<>+0(SB), Y4
+	VFMADD231PS  Y7, Y4, Y0
+	VBROADCASTSS bits3f167918<>+0(SB), Y4
+	VFNMADD231PS Y5, Y4, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 32(CX)(SI*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(CX)(SI*4)
+	VMOVUPS      32(DX), Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bitsbf4f1bbd<>+0(SB), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS bits3f167918<>+0(SB), Y3
+	VFNMADD231PS Y1, Y3, Y2
+	VBROADCASTSS bits3e9e377a<>+0(SB), Y1
+	VFMADD231PS  Y7, Y1, Y0
+	VBROADCASTSS bitsbf737871<>+0(SB), Y1
+	VFNMADD231PS Y5, Y1, Y2
+	VADDPS       Y2, Y0, Y1
+	VMOVUPS      Y1, 32(CX)(SI*2)
+	IMUL3Q       $+3, SI, R10
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(CX)(R10*1)
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+32, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1783
+
+skip1784:
+	LEAQ (CX)(SI*4), CX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop1781
+
+skip1782:
+	VZEROUPPER
+	RET
+
+DATA bits3e9e377a<>+0(SB)/4, $0x3e9e377a
+GLOBL bits3e9e377a<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f737871<>+0(SB)/4, $0x3f737871
+GLOBL bits3f737871<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf4f1bbd<>+0(SB)/4, $0xbf4f1bbd
+GLOBL bitsbf4f1bbd<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f167918<>+0(SB)/4, $0x3f167918
+GLOBL bits3f167918<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf737871<>+0(SB)/4, $0xbf737871
+GLOBL bitsbf737871<>(SB), RODATA|NOPTR, $4
+
+// func butterflies7AVX2(p *Pass)
+// Requires: AVX, FMA3
+TEXT ·butterflies7AVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   24(AX), BX
+	MOVQ   32(AX), SI
+	IMUL3Q $+64, BX, BX
+	IMUL3Q $+64, SI, SI
+	MOVQ   40(AX), DI
+	CMPQ   DI, $+1
+	JL     skip1786
+
+loop1785:
+	MOVQ 16(AX), R8
+	MOVQ 32(AX), R9
+	CMPQ R9, $+1
+	JL   skip1788
+
+loop1787:
+	VMOVUPS      (DX)(BX*1), Y0
+	VMOVUPS      32(DX)(BX*1), Y1
+	VBROADCASTSS (R8), Y2
+	VMULPS       Y2, Y0, Y3
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS 4(R8), Y4
+	VFNMADD231PS Y1, Y4, Y3
+	VFMADD231PS  Y0, Y4, Y2
+	IMUL3Q       $+6, BX, R10
+	VMOVUPS      (DX)(R10*1), Y0
+	VMOVUPS      32(DX)(R10*1), Y1
+	VBROADCASTSS 40(R8), Y4
+	VMULPS       Y4, Y0, Y5
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS 44(R8), Y6
+	VFNMADD231PS Y1, Y6, Y5
+	VFMADD231PS  Y0, Y6, Y4
+	VADDPS       Y5, Y3, Y0
+	VSUBPS       Y5, Y3, Y1
+	VADDPS       Y4, Y2, Y3
+	VSUBPS       Y4, Y2, Y2
+	VMOVUPS      (DX)(BX*2), Y4
+	VMOVUPS      32(DX)(BX*2), Y5
+	VBROADCASTSS 8(R8), Y6
+	VMULPS       Y6, Y4, Y7
+	VMULPS       Y6, Y5, Y6
+	VBROADCASTSS 12(R8), Y8
+	VFNMADD231PS Y5, Y8, Y7
+	VFMADD231PS  Y4, Y8, Y6
+	IMUL3Q       $+5, BX, R10
+	VMOVUPS      (DX)(R10*1), Y4
+	VMOVUPS      32(DX)(R10*1), Y5
+	VBROADCASTSS 32(R8), Y8
+	VMULPS       Y8, Y4, Y9
+	VMULPS       Y8, Y5, Y8
+	VBROADCASTSS 36(R8), Y10
+	VFNMADD231PS Y5, Y10, Y9
+	VFMADD231PS  Y4, Y10, Y8
+	VADDPS       Y9, Y7, Y4
+	VSUBPS       Y9, Y7, Y5
+	VADDPS       Y8, Y6, Y7
+	VSUBPS       Y8, Y6, Y6
+	IMUL3Q       $+3, BX, R10
+	VMOVUPS      (DX)(R10*1), Y8
+	VMOVUPS      32(DX)(R10*1), Y9
+	VBROADCASTSS 16(R8), Y10
+	VMULPS       Y10, Y8, Y11
+	VMULPS       Y10, Y9, Y10
+	VBROADCASTSS 20(R8), Y12
+	VFNMADD231PS Y9, Y12, Y11
+	VFMADD231PS  Y8, Y12, Y10
+	VMOVUPS      (DX)(BX*4), Y8
+	VMOVUPS      32(DX)(BX*4), Y9
+	VBROADCASTSS 24(R8), Y12
+	VMULPS       Y12, Y8, Y13
+	VMULPS       Y12, Y9, Y12
+	VBROADCASTSS 28(R8), Y14
+	VFNMADD231PS Y9, Y14, Y13
+	VFMADD231PS  Y8, Y14, Y12
+	VADDPS       Y13, Y11, Y8
+	VSUBPS       Y13, Y11, Y9
+	VADDPS       Y12, Y10, Y11
+	VSUBPS       Y12, Y10, Y10
+	VMOVUPS      (DX), Y12
+	VADDPS       Y0, Y12, Y12
+	VADDPS       Y4, Y12, Y12
+	VADDPS       Y8, Y12, Y12
+	VMOVUPS      Y12, (CX)
+	VMOVUPS      (DX), Y12
+	VXORPS       Y13, Y13, Y13
+	VBROADCASTSS bits3f1f9d07<>+0(SB), Y14
+	VFMADD231PS  Y0, Y14, Y12
+	VBROADCASTSS bits3f48261c<>+0(SB), Y14
+	VFMADD231PS  Y2, Y14, Y13
+	VBROADCASTSS bitsbe63dc87<>+0(SB), Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VBROADCASTSS bits3f7994e0<>+0(SB), Y14
+	VFMADD231PS  Y6, Y14, Y13
+	VBROADCASTSS bitsbf66a5e5<>+0(SB), Y14
+	VFMADD231PS  Y8, Y14, Y12
+	VBROADCASTSS bits3ede2602<>+0(SB), Y14
+	VFMADD231PS  Y10, Y14, Y13
+	VADDPS       Y13, Y12, Y14
+	VMOVUPS      Y14, (CX)(SI*1)
+	IMUL3Q       $+6, SI, R10
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y12, (CX)(R10*1)
+	VMOVUPS      (DX), Y12
+	VXORPS       Y13, Y13, Y13
+	VBROADCASTSS bitsbe63dc87<>+0(SB), Y14
+	VFMADD231PS  Y0, Y14, Y12
+	VBROADCASTSS bits3f7994e0<>+0(SB), Y14
+	VFMADD231PS  Y2, Y14, Y13
+	VBROADCASTSS bitsbf66a5e5<>+0(SB), Y14
+	VFMADD231PS  Y4, Y14, Y12
+	VBROADCASTSS bitsbede2602<>+0(SB), Y14
+	VFMADD231PS  Y6, Y14, Y13
+	VBROADCASTSS bits3f1f9d07<>+0(SB), Y14
+	VFMADD231PS  Y8, Y14, Y12
+	VBROADCASTSS bitsbf48261c<>+0(SB), Y14
+	VFMADD231PS  Y10, Y14, Y13
+	VADDPS       Y13, Y12, Y14
+	VMOVUPS      Y14, (CX)(SI*2)
+	IMUL3Q       $+5, SI, R10
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y12, (CX)(R10*1)
+	VMOVUPS      (DX), Y12
+	VXORPS       Y13, Y13, Y13
+	VBROADCASTSS bitsbf66a5e5<>+0(SB), Y14
+	VFMADD231PS  Y0, Y14, Y12
+	VBROADCASTSS bits3ede2602<>+0(SB), Y0
+	VFMADD231PS  Y2, Y0, Y13
+	VBROADCASTSS bits3f1f9d07<>+0(SB), Y0
+	VFMADD231PS  Y4, Y0, Y12
+	VBROADCASTSS bitsbf48261c<>+0(SB), Y0
+	VFMADD231PS  Y6, Y0, Y13
+	VBROADCASTSS bitsbe63dc87<>+0(SB), Y0
+	VFMADD231PS  Y8, Y0, Y12
+	VBROADCASTSS bits3f7994e0<>+0(SB), Y0
+	VFMADD231PS  Y10, Y0, Y13
+	IMUL3Q       $+3, SI, R10
+	VADDPS       Y13, Y12, Y0
+	VMOVUPS      Y0, (CX)(R10*1)
+	VSUBPS       Y13, Y12, Y0
+	VMOVUPS      Y0, (CX)(SI*4)
+	VMOVUPS      32(DX), Y0
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y7, Y0, Y0
+	VADDPS       Y11, Y0, Y0
+	VMOVUPS      Y0, 32(CX)
+	VMOVUPS      32(DX), Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bits3f1f9d07<>+0(SB), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS bits3f48261c<>+0(SB), Y4
+	VFNMADD231PS Y1, Y4, Y2
+	VBROADCASTSS bitsbe63dc87<>+0(SB), Y4
+	VFMADD231PS  Y7, Y4, Y0
+	VBROADCASTSS bits3f7994e0<>+0(SB), Y4
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS bitsbf66a5e5<>+0(SB), Y4
+	VFMADD231PS  Y11, Y4, Y0
+	VBROADCASTSS bits3ede2602<>+0(SB), Y4
+	VFNMADD231PS Y9, Y4, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 32(CX)(SI*1)
+	IMUL3Q       $+6, SI, R10
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(CX)(R10*1)
+	VMOVUPS      32(DX), Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bitsbe63dc87<>+0(SB), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS bits3f7994e0<>+0(SB), Y4
+	VFNMADD231PS Y1, Y4, Y2
+	VBROADCASTSS bitsbf66a5e5<>+0(SB), Y4
+	VFMADD231PS  Y7, Y4, Y0
+	VBROADCASTSS bitsbede2602<>+0(SB), Y4
+	VFNMADD231PS Y5, Y4, Y2
+	VBROADCASTSS bits3f1f9d07<>+0(SB), Y4
+	VFMADD231PS  Y11, Y4, Y0
+	VBROADCASTSS bitsbf48261c<>+0(SB), Y4
+	VFNMADD231PS Y9, Y4, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 32(CX)(SI*2)
+	IMUL3Q       $+5, SI, R10
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(CX)(R10*1)
+	VMOVUPS      32(DX), Y0
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bitsbf66a5e5<>+0(SB), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS bits3ede2602<>+0(SB), Y3
+	VFNMADD231PS Y1, Y3, Y2
+	VBROADCASTSS bits3f1f9d07<>+0(SB), Y1
+	VFMADD231PS  Y7, Y1, Y0
+	VBROADCASTSS bitsbf48261c<>+0(SB), Y1
+	VFNMADD231PS Y5, Y1, Y2
+	VBROADCASTSS bitsbe63dc87<>+0(SB), Y1
+	VFMADD231PS  Y11, Y1, Y0
+	VBROADCASTSS bits3f7994e0<>+0(SB), Y1
+	VFNMADD231PS Y9, Y1, Y2
+	IMUL3Q       $+3, SI, R10
+	VADDPS       Y2, Y0, Y1
+	VMOVUPS      Y1, 32(CX)(R10*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 32(CX)(SI*4)
+	ADDQ         $+64, DX
+	ADDQ         $+64, CX
+	ADDQ         $+48, R8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          loop1787
+
+skip1788:
+	IMUL3Q $+6, SI, R8
+	LEAQ   (CX)(R8*1), CX
+	SUBQ   $+1, DI
+	CMPQ   DI, $+1
+	JGE    loop1785
+
+skip1786:
+	VZEROUPPER
+	RET
+
+DATA bits3f1f9d07<>+0(SB)/4, $0x3f1f9d07
+GLOBL bits3f1f9d07<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f48261c<>+0(SB)/4, $0x3f48261c
+GLOBL bits3f48261c<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe63dc87<>+0(SB)/4, $0xbe63dc87
+GLOBL bitsbe63dc87<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f7994e0<>+0(SB)/4, $0x3f7994e0
+GLOBL bits3f7994e0<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf66a5e5<>+0(SB)/4, $0xbf66a5e5
+GLOBL bitsbf66a5e5<>(SB), RODATA|NOPTR, $4
+
+DATA bits3ede2602<>+0(SB)/4, $0x3ede2602
+GLOBL bits3ede2602<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbede2602<>+0(SB)/4, $0xbede2602
+GLOBL bitsbede2602<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf48261c<>+0(SB)/4, $0xbf48261c
+GLOBL bitsbf48261c<>(SB), RODATA|NOPTR, $4
+
+// func separateAVX2(p *Pass)
+// Requires: AVX, FMA3
+TEXT ·separateAVX2(SB), $0-8
+	MOVQ   p+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   16(AX), BX
+	MOVQ   24(AX), SI
+	IMUL3Q $+64, SI, SI
+	ADDQ   DX, SI
+	MOVQ   32(AX), AX
+	CMPQ   AX, $+1
+	JL     skip1790
+
+loop1789:
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS (BX), Y5
+	VFMADD231PS  Y0, Y5, Y4
+	VBROADCASTSS 4(BX), Y5
+	VFMADD231PS  Y1, Y5, Y4
+	VBROADCASTSS 16(BX), Y5
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS 20(BX), Y5
+	VFMADD231PS  Y3, Y5, Y4
+	VMOVUPS      Y4, (CX)
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS 8(BX), Y5
+	VFMADD231PS  Y0, Y5, Y4
+	VBROADCASTSS 12(BX), Y0
+	VFMADD231PS  Y1, Y0, Y4
+	VBROADCASTSS 24(BX), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VBROADCASTSS 28(BX), Y0
+	VFMADD231PS  Y3, Y0, Y4
+	VMOVUPS      Y4, 32(CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, DX
+	SUBQ         $+64, SI
+	ADDQ         $+32, BX
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          loop1789
+
+skip1790:
 	VZEROUPPER
 	RET

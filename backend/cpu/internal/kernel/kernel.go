@@ -59,6 +59,12 @@ type Set struct {
 	// Widen is the transform of the weights, for those that are too large to keep transformed.
 	Widen func(*FilterRow)
 
+	// Butterflies, which may be missing, are listed by radix. One joins points of Src that are Apart from one another, all
+	// but the first times a complex number from Turns, and stores them Done apart. Turns start again in each of the Groups of Done.
+	Butterflies map[int]func(*Pass)
+	// Separate, which may be missing, stores Done points. Point k is point k of Src times a 2x2 matrix from Turns, plus point Apart-k times the next.
+	Separate func(*Pass)
+
 	// Twice, which may be missing, stores each float32 of a row twice. It takes whole vectors, in order.
 	Twice Func
 	// Prefetch, which may be missing, starts to fetch Cols bytes of each row of A, in whole lines of 64.
@@ -94,6 +100,10 @@ type Set struct {
 	quantize, dequantize map[tensor.DType]Func
 	// transpose is move for an A that is dense along its columns, in multiples of 8 both ways.
 	transpose Func
+	// These are the same for elements that are two apart, and for those of eight bytes.
+	transposeEveryOther, transposeWide Func
+	// strided is move for any A, in multiples of 8 columns.
+	strided Func
 	// everyOther is move for an A whose elements are two apart, and interleave stores those of A and B in turn. Both take multiples of 8.
 	everyOther, interleave Func
 }

@@ -173,11 +173,15 @@ func TestKernelsOfMixedWidthsMatchThePortableOnes(t *testing.T) {
 func TestMovesMatchThePortableOne(t *testing.T) {
 	eachAccelerated(t, func(t *testing.T, s *Set, source *rand.Rand) {
 		const stride = 40
-		src := Dense(normal(source, stride*stride), stride)
-		for range 300 {
-			from, rows, cols := []Tile{src, src.Transposed(), {src.P, 4, 0}}[source.IntN(3)], 1+source.IntN(stride), 1+source.IntN(stride)
+		src := Dense(normal(source, 2*stride*stride), stride)
+		layouts := []Tile{src, src.Transposed(), {src.P, 4, 0}, {src.P, 8, 8 * stride}, {src.P, 12, 20}, {src.At(2, 0).P, 4, -8}}
+		for range 600 {
+			from, rows, cols := layouts[source.IntN(len(layouts))], 1+source.IntN(stride), 1+source.IntN(stride)
 			agree(t, s, normal(source, stride*stride), 0, func(s *Set, dst []float32) {
 				s.Move32(&Operands{Dst: Dense(dst, stride), A: from, Rows: rows, Cols: cols})
+			})
+			agree(t, s, normal(source, 2*stride*stride), 0, func(s *Set, dst []float32) {
+				s.Move(8)(&Operands{Dst: Tile{Dense(dst, 0).P, 8 * stride, 8}, A: Tile{src.P, 8, 8 * stride}, Rows: rows, Cols: cols})
 			})
 		}
 	})

@@ -12,7 +12,15 @@ func (s *Set) Move(size int) Func {
 	case 4:
 		return s.Move32
 	}
-	return move[uint64]
+	return s.move64
+}
+
+func (s *Set) move64(o *Operands) {
+	if s.transposeWide != nil && o.Dst.Col == 8 && o.A.Row == 8 && o.A.Col != 8 && o.Rows >= 8 && o.Cols >= 8 {
+		moveTransposed(o, s.transposeWide)
+		return
+	}
+	move[uint64](o)
 }
 
 // move16 moves dense rows, and zeros, in pairs.
@@ -44,10 +52,15 @@ func (s *Set) Move32(o *Operands) {
 	case o.A.Col == 0:
 		s.fill(o)
 	case s.transpose != nil && o.A.Row == 4 && o.Rows >= 8 && o.Cols >= 8:
-		s.moveTransposed(o)
+		moveTransposed(o, s.transpose)
 	case s.everyOther != nil && o.A.Col == 8 && o.Cols >= 8:
 		o.B = o.A
 		inEights(o, s.everyOther)
+	case s.transposeEveryOther != nil && o.A.Row == 8 && o.Rows >= 8 && o.Cols >= 8:
+		moveTransposed(o, s.transposeEveryOther)
+	case s.strided != nil && o.Cols >= 8:
+		o.B = o.A
+		inEights(o, s.strided)
 	default:
 		move[uint32](o)
 	}
@@ -64,13 +77,13 @@ func inEights(o *Operands, f Func) {
 }
 
 // moveTransposed covers a ragged edge with blocks that overlap the others.
-func (s *Set) moveTransposed(o *Operands) {
+func moveTransposed(o *Operands, transpose Func) {
 	dst, src, rows, cols := o.Dst, o.A, o.Rows, o.Cols
 	for _, r := range [2][2]int{{0, rows &^ 7}, {rows - 8, 8 * min(rows&7, 1)}} {
 		for _, c := range [2][2]int{{0, cols &^ 7}, {cols - 8, 8 * min(cols&7, 1)}} {
 			if r[1] > 0 && c[1] > 0 {
 				o.Dst, o.A, o.Rows, o.Cols = dst.At(r[0], c[0]), src.At(r[0], c[0]), r[1], c[1]
-				s.transpose(o)
+				transpose(o)
 			}
 		}
 	}

@@ -18,10 +18,10 @@ const TileSize = 2048
 
 // Code is a program with its kernels and registers chosen. It is immutable.
 type Code struct {
-	source    *plan.Program
-	instrs    []instr
-	registers int
-	prefetch  kernel.Func
+	source              *plan.Program
+	instrs              []instr
+	registers           int
+	prefetch, movePairs kernel.Func
 }
 
 type instr struct {
@@ -36,7 +36,7 @@ type instr struct {
 func Compile(p *plan.Program, kernels *kernel.Set) *Code {
 	p = joinGrids(p, kernels)
 	p.Code = joinRoundings(p.Code)
-	c := &Code{source: p, instrs: make([]instr, len(p.Code)), prefetch: kernels.Prefetch}
+	c := &Code{source: p, instrs: make([]instr, len(p.Code)), prefetch: kernels.Prefetch, movePairs: kernels.Move(8)}
 	for i := range p.Code {
 		in := &p.Code[i]
 		c.instrs[i] = instr{Instr: in, size: in.DType.Size(), move: kernels.Move(in.DType.Size())}

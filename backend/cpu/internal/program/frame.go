@@ -115,7 +115,7 @@ func (f *Frame) sweep(l *Loop, b Block, produced, into kernel.Tile) {
 	f.Enter(l)
 	last := &l.steps[len(l.steps)-1]
 	width := min(b.Cols, TileSize)
-	if rows := min(b.Rows, 16); rows >= 8 && rows*width > TileSize && l.Scattered(l.ColAxis) > l.Scattered(l.RowAxis) {
+	if rows := min(b.Rows, l.Shape[l.RowAxis], 16); rows >= 8 && rows*width > TileSize && l.Scattered(l.ColAxis) > l.Scattered(l.RowAxis) {
 		width = TileSize / 16 // a transposed load moves in blocks
 	}
 	onlyMoves := len(l.steps) == 1 && last.kind == plan.Load && len(last.guards) == 0

@@ -196,17 +196,17 @@ func (l *Loop) SharesIndices(axis int) bool {
 const shortRow = 8
 
 // Arrange orders the axes of a loop whose positions may be visited in any order: the columns go
-// where the output is dense, and the rows where a transposed load is. It reports whether there is
-// such a load, in which case tiles should be about square.
-func (l *Loop) Arrange() (transposed bool) {
+// where the output is dense, and the rows where a transposed load is. It reports whether memory is dense
+// along the rows too, as for such a load or for pairs, in which case tiles should span them.
+func (l *Loop) Arrange() (spanRows bool) {
 	l.Merge(0, len(l.Shape))
-	if axis := slices.Index(l.output.strides, 1); axis >= 0 {
-		l.moveToEnd(axis)
-	}
+	l.endWithDenseOutput()
+	l.joinPairs()
+	l.endWithDenseOutput()
 	rows, last := -1, len(l.Shape)-1
 	for _, s := range l.steps {
 		if s.kind == plan.Load && s.view.strides[last] != 0 && s.view.strides[last] != 1 {
-			rows = max(rows, slices.Index(s.view.strides, 1))
+			rows = max(rows, denseAxis(s.view, last))
 		}
 	}
 	if rows >= 0 {
@@ -219,7 +219,42 @@ func (l *Loop) Arrange() (transposed bool) {
 	if l.MergeRows(); rows < 0 {
 		l.fillTiles()
 	}
-	return rows >= 0
+	return rows >= 0 || l.output.strides[l.RowAxis] == 1
+}
+
+func (l *Loop) endWithDenseOutput() {
+	if axis := slices.Index(l.output.strides, 1); axis >= 0 {
+		l.moveToEnd(axis)
+	}
+}
+
+// denseAxis returns the axis along which a view is dense, or -1. Failing that, it takes one along which
+// the view reads a part of complex numbers, if the columns lie far apart.
+func denseAxis(v *view, cols int) int {
+	axis := slices.Index(v.strides, 1)
+	if axis < 0 && max(v.strides[cols], -v.strides[cols]) > shortRow {
+		return slices.Index(v.strides, 2)
+	}
+	return axis
+}
+
+// joinPairs makes a loop that only moves pairs of four-byte elements move each pair as one.
+func (l *Loop) joinPairs() {
+	s, last := &l.steps[0], len(l.Shape)-1
+	parted := func(v *view) bool {
+		return v.strides[last] != 1 || v.offset%2 != 0 || slices.ContainsFunc(v.strides[:last], func(stride int) bool { return stride%2 != 0 })
+	}
+	if len(l.steps) > 1 || s.kind != plan.Load || s.size != 4 || len(s.guards) > 0 || l.Shape[last] != 2 || last == 0 || slices.ContainsFunc(l.views, parted) {
+		return
+	}
+	l.remove(last)
+	for _, v := range l.views {
+		v.offset /= 2
+		for axis := range v.strides {
+			v.strides[axis] /= 2
+		}
+	}
+	s.instr = &instr{Instr: s.Instr, size: 8, move: l.code.movePairs}
 }
 
 // fillTiles makes small tiles larger with a run of the nearest axis that is long, so that memory is still read

@@ -4,14 +4,15 @@ import (
 	"math"
 	"math/cmplx"
 	"slices"
+	"unsafe"
 
 	"github.com/trident-compiler/trident/backend/cpu/internal/kernel"
 	"github.com/trident-compiler/trident/backend/cpu/internal/program"
 )
 
 // A fourier is Stockham's fast transform. A task transposes a few rows, so that they lie along the
-// lanes of a vector, as a plane of real parts and then one of imaginary parts. Each butterfly, with
-// its turns, is then a small matrix product.
+// lanes of a vector, and each point is a vector of real parts and then one of imaginary parts.
+// A butterfly for which there is no kernel is, with its turns, a small matrix product.
 type fourier struct {
 	kernels *kernel.Set
 	in, out *program.Loop
@@ -22,20 +23,22 @@ type fourier struct {
 	unmix []float32
 }
 
-// butterflies join transforms of done points, radix at a time. Each of those points has a matrix.
+// butterflies join transforms of done points, radix at a time. Each of those points has its turns, or a matrix.
 type butterflies struct {
 	radix, done int
-	matrices    []float32
+	kernel      func(*kernel.Pass)
+	factors     []float32
 }
-
-const fourierLanes = kernel.MaxLanes
 
 func bindFourier(c *Compiled, sizes []int64) Bound {
 	f := &fourier{kernels: c.kernels, in: c.prologue.Bind(sizes, nil).MergeRows(), out: c.bindEpilogue(sizes)}
-	length, results := f.in.Shape[f.in.ColAxis], f.out.Shape[f.out.ColAxis]
-	f.points, f.grid = length/2, grid{f.in.Count() / length, results, min(fourierLanes, c.kernels.Panel), results}
+	length, results, lanes := f.in.Shape[f.in.ColAxis], f.out.Shape[f.out.ColAxis], kernel.PassLanes
+	if c.kernels.Butterflies == nil {
+		lanes = min(kernel.MaxLanes, c.kernels.Panel)
+	}
+	f.points, f.grid = length/2, grid{f.in.Count() / length, results, lanes, results}
 	for done := 1; done < f.points; done *= f.passes[len(f.passes)-1].radix {
-		f.passes = append(f.passes, newButterflies(f.points/done, done))
+		f.passes = append(f.passes, newButterflies(c.kernels, f.points/done, done))
 	}
 	for k := 0; results > length && k <= f.points; k++ {
 		turn := root(k, length) / 2
@@ -53,16 +56,28 @@ func root(k, n int) complex128 {
 	return cmplx.Rect(1, -2*math.Pi*float64(k)/float64(n))
 }
 
-func newButterflies(rest, done int) butterflies {
-	radices := []int{8, 6, 5, 4, 3, 2, 7, 11, 13}
+func newButterflies(kernels *kernel.Set, rest, done int) butterflies {
+	radices := []int{4, 2, 3, 5, 7, 11, 13}
+	if kernels.Butterflies == nil {
+		radices = []int{8, 6, 5, 4, 3, 2, 7, 11, 13}
+	}
 	radix := radices[slices.IndexFunc(radices, func(r int) bool { return rest%r == 0 })]
-	b, roots := butterflies{radix, done, make([]float32, done*4*radix*radix)}, make([]complex64, done*radix)
+	b, roots := butterflies{radix: radix, done: done, kernel: kernels.Butterflies[radix]}, make([]complex64, done*radix)
 	for i := range roots {
 		roots[i] = complex64(root(i, len(roots)))
 	}
+	if b.kernel != nil {
+		for k := range done {
+			for r := 1; r < radix; r++ {
+				b.factors = append(b.factors, real(roots[r*k]), imag(roots[r*k]))
+			}
+		}
+		return b
+	}
+	b.factors = make([]float32, done*4*radix*radix)
 	for k := range done {
 		for q := range radix {
-			realRow, imaginaryRow := b.matrices[(2*k*radix+q)*2*radix:], b.matrices[((2*k+1)*radix+q)*2*radix:]
+			realRow, imaginaryRow := b.factors[(2*k*radix+q)*2*radix:], b.factors[((2*k+1)*radix+q)*2*radix:]
 			for r := range radix {
 				w := roots[r*(k+q*done)%len(roots)]
 				realRow[r], realRow[radix+r], imaginaryRow[r], imaginaryRow[radix+r] = real(w), -imag(w), imag(w), real(w)
@@ -75,30 +90,30 @@ func newButterflies(rest, done int) butterflies {
 func (f *fourier) run(m *Machine) { m.spread(f, f.grid.count(), m.threadsFor(16*f.in.Count())) }
 
 func (f *fourier) work(w *worker) {
-	length, results := 2*f.points, f.grid.cols
-	rows := kernel.Dense(space[float32](w, 0, f.grid.height*results), results)
+	length, results, lanes := 2*f.points, f.grid.cols, f.grid.height
+	room := (length+2)*lanes + kernel.MaxLanes // for one more point, and for the whole vectors that a product reads
 	for task := range w.tasks() {
-		from, to := kernel.Dense(space[float32](w, 1, results*fourierLanes), fourierLanes), kernel.Dense(space[float32](w, 2, results*fourierLanes), fourierLanes)
+		from, to := kernel.Dense(space[float32](w, 0, room), lanes), kernel.Dense(space[float32](w, 1, room), lanes)
 		b := f.grid.block(task)
-		w.move(f.kernels, to, w.Fetch(f.in, program.Block{Row: b.Row, Rows: b.Rows, Cols: length}, rows).Transposed(), length, b.Rows)
-		for part := range 2 {
-			w.move(f.kernels, from.At(part*f.points, 0), every(2, to.At(part, 0)), f.points, b.Rows)
-		}
+		signals := w.Fetch(f.in, program.Block{Row: b.Row, Rows: b.Rows, Cols: length}, asRows(to, length))
+		w.move(f.kernels, from, signals.Transposed(), length, b.Rows)
 		w.product = kernel.Product{Cols: b.Rows}
 		for _, pass := range f.passes {
-			f.join(&w.product, pass, to, from)
+			f.join(w, pass, to, from)
 			from, to = to, from
 		}
 		if f.unmix != nil {
-			f.separate(&w.product, to, from)
-		} else {
-			for part := range 2 {
-				w.move(f.kernels, every(2, to.At(part, 0)), from.At(part*f.points, 0), f.points, b.Rows)
-			}
+			f.separate(w, to, from)
+			from, to = to, from
 		}
-		w.move(f.kernels, rows, to.Transposed(), b.Rows, results)
-		w.Store(f.out, b, rows)
+		w.move(f.kernels, asRows(to, results), from.Transposed(), b.Rows, results)
+		w.Store(f.out, b, asRows(to, results))
 	}
+}
+
+// asRows returns a tile's memory as dense rows of another length.
+func asRows(t kernel.Tile, length int) kernel.Tile {
+	return kernel.Tile{P: t.P, Row: length * t.Col, Col: t.Col}
 }
 
 // every returns the rows of a tile that lie a step apart.
@@ -106,30 +121,43 @@ func every(step int, t kernel.Tile) kernel.Tile {
 	return kernel.Tile{P: t.P, Row: step * t.Row, Col: t.Col}
 }
 
-func (f *fourier) join(p *kernel.Product, b butterflies, to, from kernel.Tile) {
-	apart, matrices := f.points/b.radix, kernel.Dense(b.matrices, 2*b.radix)
-	p.Depth, p.A, p.B, p.Dst = 2*b.radix, matrices, every(apart, from), every(b.done, to)
-	for first := 0; first < apart; first += b.done {
-		for k := range b.done {
-			p.B.P = from.At(first+k, 0).P
-			for part := range 2 {
-				for q := 0; q < b.radix; q += p.Rows {
-					p.Rows, p.A.P, p.Dst.P = nextRows(b.radix-q), matrices.At((2*k+part)*b.radix+q, 0).P, to.At(part*f.points+first*b.radix+k+q*b.done, 0).P
-					f.kernels.Multiply(p)
-				}
+func (f *fourier) join(w *worker, b butterflies, to, from kernel.Tile) {
+	apart := f.points / b.radix
+	if b.kernel != nil {
+		w.pass = kernel.Pass{Dst: to.P, Src: from.P, Turns: unsafe.Pointer(&b.factors[0]), Apart: apart, Done: b.done, Groups: apart / b.done}
+		b.kernel(&w.pass)
+		return
+	}
+	p, matrices := &w.product, kernel.Dense(b.factors, 2*b.radix)
+	p.Depth = b.radix
+	for i := range 2 * apart {
+		point, part := i/2, i%2
+		k := point % b.done
+		for q := 0; q < b.radix; q += p.Rows {
+			p.Rows, p.Dst, p.Partial = nextRows(b.radix-q), every(2*b.done, to.At(2*((point-k)*b.radix+k+q*b.done)+part, 0)), kernel.Tile{}
+			for given := range 2 {
+				p.A, p.B = matrices.At((2*k+part)*b.radix+q, given*b.radix), every(2*apart, from.At(2*point+given, 0))
+				f.kernels.Multiply(p)
+				p.Partial = p.Dst
 			}
 		}
 	}
 }
 
-// separate tells the even samples' spectrum from the odd ones' by its symmetry, and stores each bin's parts in turn.
-func (f *fourier) separate(p *kernel.Product, to, from kernel.Tile) {
-	matrices := kernel.Dense(f.unmix, 2)
-	p.Rows, p.Depth, p.A, p.B, p.Dst = 2, 2, matrices, every(f.points, from), to
+// separate tells the even samples' spectrum from the odd ones' by its symmetry.
+func (f *fourier) separate(w *worker, to, from kernel.Tile) {
+	w.move(f.kernels, from.At(2*f.points, 0), from, 2, f.grid.height) // the transform is periodic
+	if f.kernels.Separate != nil {
+		w.pass = kernel.Pass{Dst: to.P, Src: from.P, Turns: unsafe.Pointer(&f.unmix[0]), Apart: f.points, Done: f.points + 1}
+		f.kernels.Separate(&w.pass)
+		return
+	}
+	p, matrices := &w.product, kernel.Dense(f.unmix, 2)
+	p.Rows, p.Depth = 2, 2
 	for k := range f.points + 1 {
-		p.Dst.P, p.A.P, p.B.P, p.Partial = to.At(2*k, 0).P, matrices.At(4*k, 0).P, from.At(k%f.points, 0).P, kernel.Tile{}
+		p.Dst, p.A, p.B, p.Partial = to.At(2*k, 0), matrices.At(4*k, 0), from.At(2*k, 0), kernel.Tile{}
 		f.kernels.Multiply(p)
-		p.A.P, p.B.P, p.Partial = matrices.At(4*k+2, 0).P, from.At((f.points-k)%f.points, 0).P, p.Dst
+		p.A, p.B, p.Partial = matrices.At(4*k+2, 0), from.At(2*(f.points-k), 0), p.Dst
 		f.kernels.Multiply(p)
 	}
 }

@@ -42,6 +42,7 @@ type worker struct {
 	window   kernel.Window
 	patch    kernel.Patch
 	row      kernel.Row
+	pass     kernel.Pass
 	filters  kernel.FilterRow
 	blocks   kernel.Blocks
 }

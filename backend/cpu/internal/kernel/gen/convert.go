@@ -61,11 +61,7 @@ func conversions() {
 // pairs emits the moves between a row and every other element, as of complex numbers.
 func pairs() {
 	eachVector(function("everyOther", "Operands", ""), []string{"Dst", "A"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
-		from := at(rows[1]).Idx(col, 8)
-		x := span{vectors: 1}.load(from)[0]
-		build.VSHUFPS(operand.U8(0b11_01_10_00), from.Offset(28), x, x) // which ends with the last element that is wanted
-		build.VPERMPD(operand.U8(0b11_01_10_00), x, x)
-		build.VMOVUPS(x, at(rows[0]).Idx(col, 4))
+		build.VMOVUPS(everyOther(at(rows[1]).Idx(col, 8)), at(rows[0]).Idx(col, 4))
 	})
 	finish()
 	eachVector(function("interleave", "Operands", ""), []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {

@@ -57,8 +57,11 @@ func main() {
 	conversions()
 	otherTypes()
 	packed()
-	transpose()
+	stridedMoves()
 	rows()
+	if isa == avx2 { // wider points would not stay in the cache
+		fourier()
+	}
 	build.Generate()
 }
 

@@ -3,19 +3,61 @@ package main
 import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 )
 
-// transpose moves blocks of 8 by 8 elements.
-func transpose() {
-	p := function("transpose", "Operands", "")
+func stridedMoves() {
+	transpose("transpose", 4)
+	if isa == avx2 {
+		transpose("transposeEveryOther", 8)
+		transposeWide()
+		strided()
+	}
+}
+
+// strided loads one element at a time, which is as fast as a gather instruction or faster.
+func strided() {
+	p := function("strided", "Operands", "")
+	step := p.get("A", "Col")
+	eachRow(p, []string{"Dst", "A"}, func(rows []reg.GPVirtual) {
+		to, from := copyOf(rows[0]), copyOf(rows[1])
+		consume(p.get("Cols"), 8, func() {
+			x := zeros(1)[0]
+			for lane := range 8 {
+				build.VBLENDPS(operand.U8(1<<lane), broadcast(stepping(from, step)(lane % 2))[0], x, x)
+				if lane%2 == 1 {
+					build.LEAQ(at(from).Idx(step, 2), from)
+				}
+			}
+			build.VMOVUPS(x, at(to))
+			build.ADDQ(imm(32), to)
+		})
+	})
+	finish()
+}
+
+// everyOther loads 8 elements that are two apart, and nothing beyond the last.
+func everyOther(from operand.Mem) reg.VecVirtual {
+	x := span{vectors: 1}.load(from)[0]
+	build.VSHUFPS(operand.U8(0b11_01_10_00), from.Offset(28), x, x)
+	build.VPERMPD(operand.U8(0b11_01_10_00), x, x)
+	return x
+}
+
+// transpose moves blocks of 8 by 8 elements, which lie some bytes apart along the columns.
+func transpose(name string, apart int) {
+	p := function(name, "Operands", "")
 	dst, src, dstStride, srcStride := p.get("Dst", "P"), p.get("A", "P"), p.get("Dst", "Row"), p.get("A", "Col")
 	consume(p.get("Cols"), 8, func() {
 		to, down := copyOf(dst), copyOf(src)
 		consume(p.get("Rows"), 8, func() {
 			from, v := copyOf(down), make(value, 8)
 			for i := range v {
-				v[i] = build.YMM()
-				build.VMOVUPS(at(from), v[i])
+				if v[i] = build.YMM(); apart == 4 {
+					build.VMOVUPS(at(from), v[i])
+				} else {
+					v[i] = everyOther(at(from))
+				}
 				build.PREFETCHT1(at(from).Offset(256)) // the rows are too many for the processor to follow
 				build.ADDQ(srcStride, from)
 			}
@@ -23,9 +65,36 @@ func transpose() {
 				build.VMOVUPS(r, at(to))
 				build.ADDQ(dstStride, to)
 			}
-			build.ADDQ(imm(32), down)
+			build.ADDQ(imm(8*apart), down)
 		})
 		build.ADDQ(imm(32), dst)
+		build.LEAQ(at(src).Idx(srcStride, 8), src)
+	})
+	finish()
+}
+
+// transposeWide moves elements of eight bytes, eight columns at a time, so that it writes whole cache lines.
+func transposeWide() {
+	p := function("transposeWide", "Operands", "")
+	dst, src, dstStride, srcStride := p.get("Dst", "P"), p.get("A", "P"), p.get("Dst", "Row"), p.get("A", "Col")
+	consume(p.get("Cols"), 8, func() {
+		to, down := copyOf(dst), copyOf(src)
+		consume(p.get("Rows"), 2, func() {
+			for half := range 2 {
+				var v [2]reg.VecVirtual // each has two rows of two columns
+				for i := range v {
+					v[i] = build.YMM()
+					build.VBROADCASTF128(stepping(down, srcStride)(4*half+i), v[i])
+					build.VINSERTF128(operand.U8(1), stepping(down, srcStride)(4*half+i+2), v[i], v[i])
+				}
+				for row, unpack := range []instruction{build.VUNPCKLPD, build.VUNPCKHPD} {
+					build.VMOVUPS(unpack.of(v[:1], v[1:])[0], stepping(to, dstStride)(row).Offset(32*half))
+				}
+			}
+			build.LEAQ(at(to).Idx(dstStride, 2), to)
+			build.ADDQ(imm(16), down)
+		})
+		build.ADDQ(imm(64), dst)
 		build.LEAQ(at(src).Idx(srcStride, 8), src)
 	})
 	finish()

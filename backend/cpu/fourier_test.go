@@ -12,7 +12,7 @@ func TestTransformsOfEachRadixMatchTheReference(t *testing.T) {
 	r := newRig(t, 1)
 	for _, points := range []int{2, 3, 4, 5, 7, 8, 11, 26, 45, 49, 128, 210, 286} {
 		for _, bins := range []int{points, points + 1} {
-			rows := pick(r, 1, 8, 19)
+			rows := pick(r, 1, 8, 19, 70)
 			signals := newCode(rows, 2*points)
 			signals.load(r.strided(plan.External, tensor.Float32, 2, rows, 2*points))
 			r.check(r.plain(&plan.Step{Op: ir.Fourier, Prologue: &signals.Program}, tensor.Float32, rows, 2*bins), 5e-7)

@@ -67,6 +67,18 @@ func checkTransforms(t *testing.T, e *engine.Engine, points int) {
 	}
 }
 
+// A rounding error there would decide between the angles π and -π.
+func TestTheOuterBinsOfARealSignalAreReal(t *testing.T) {
+	outer := func(x value) value {
+		spectra := DFT(x, Transform{Axis: 1, Length: x.Size(1), OneSided: true})
+		return spectra.Slice(1, 0, 21, 20).Index(2, 1).Abs().MaxOf(0, 1)
+	}
+	e := kit.Open(aot.Compile(outer, aot.WithTarget(target.Target{Device: target.CPU}), aot.Input{Shape: []int{50, 40, 1}}))(t)
+	if largest := kit.Must(tensor.Data[float32](kit.Must(e.Run(t.Context(), kit.Random(t, 50, 40, 1)))(t)[0]))(t)[0]; largest != 0 {
+		t.Errorf("an imaginary part is %g", largest)
+	}
+}
+
 func TestARealSignalIgnoresTheImaginaryPartsOfItsOuterBins(t *testing.T) {
 	const points = 40
 	back := func(x value) (value, value) {

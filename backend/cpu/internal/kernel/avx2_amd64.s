@@ -11277,55 +11277,55 @@ skip677:
 skip666:
 	CMPQ    DI, $+0
 	JE      skip682
-	MOVQ    DI, R9
-	LEAQ    ramp<>+0(SB), DI
-	NEGQ    R9
-	VMOVUPS 32(DI)(R9*4), Y0
-	MOVQ    184(AX), DI
-	MOVQ    192(AX), R9
-	CMPQ    R9, $+1
+	MOVQ    DI, R10
+	LEAQ    ramp<>+0(SB), R9
+	NEGQ    R10
+	VMOVUPS 32(R9)(R10*4), Y0
+	MOVQ    184(AX), R9
+	MOVQ    192(AX), R10
+	CMPQ    R10, $+1
 	JL      skip684
 
 loop683:
-	PREFETCHT1 (DI)
-	PREFETCHT1 64(DI)
-	ADDQ       $+128, DI
-	SUBQ       $+1, R9
-	CMPQ       R9, $+1
+	PREFETCHT1 (R9)
+	PREFETCHT1 64(R9)
+	ADDQ       $+128, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
 	JGE        loop683
 
 skip684:
-	MOVQ   DI, 184(AX)
+	MOVQ   R9, 184(AX)
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   56(AX), DI
-	MOVQ   DX, R9
-	MOVQ   48(AX), R10
-	ADDQ   R8, R9
+	MOVQ   56(AX), R9
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
 	ADDQ   R8, R10
-	MOVQ   64(AX), R11
-	CMPQ   R11, $+1
+	ADDQ   R8, R11
+	MOVQ   64(AX), R12
+	CMPQ   R12, $+1
 	JL     skip686
 
 loop685:
-	MOVQ        8(DI), R12
-	VMASKMOVPS  (R10)(R12*1), Y0, Y5
-	MOVQ        (DI), R12
-	ADDQ        R9, R12
-	VMASKMOVPS  (R12), Y0, Y6
+	MOVQ        8(R9), R13
+	VMASKMOVPS  (R11)(R13*1), Y0, Y5
+	MOVQ        (R9), R13
+	ADDQ        R10, R13
+	VMASKMOVPS  (R13), Y0, Y6
 	VFMADD231PS Y6, Y5, Y1
-	VMASKMOVPS  (R12)(BX*1), Y0, Y6
+	VMASKMOVPS  (R13)(BX*1), Y0, Y6
 	VFMADD231PS Y6, Y5, Y2
-	LEAQ        (R12)(BX*2), R12
-	VMASKMOVPS  (R12), Y0, Y6
+	LEAQ        (R13)(BX*2), R13
+	VMASKMOVPS  (R13), Y0, Y6
 	VFMADD231PS Y6, Y5, Y3
-	VMASKMOVPS  (R12)(BX*1), Y0, Y6
+	VMASKMOVPS  (R13)(BX*1), Y0, Y6
 	VFMADD231PS Y6, Y5, Y4
-	ADDQ        $+16, DI
-	SUBQ        $+1, R11
-	CMPQ        R11, $+1
+	ADDQ        $+16, R9
+	SUBQ        $+1, R12
+	CMPQ        R12, $+1
 	JGE         loop685
 
 skip686:
@@ -11339,9 +11339,9 @@ skip686:
 skip687:
 	CMPQ       104(AX), $+0
 	JE         skip688
-	MOVQ       104(AX), DI
-	ADDQ       R8, DI
-	VMASKMOVPS (DI), Y0, Y5
+	MOVQ       104(AX), R9
+	ADDQ       R8, R9
+	VMASKMOVPS (R9), Y0, Y5
 	VPSUBD     Y5, Y1, Y1
 	VPSUBD     Y5, Y2, Y2
 	VPSUBD     Y5, Y3, Y3
@@ -11358,9 +11358,9 @@ skip688:
 skip689:
 	CMPQ       120(AX), $+0
 	JE         skip690
-	MOVQ       120(AX), DI
-	ADDQ       R8, DI
-	VMASKMOVPS (DI), Y0, Y5
+	MOVQ       120(AX), R9
+	ADDQ       R8, R9
+	VMASKMOVPS (R9), Y0, Y5
 	VMULPS     Y5, Y1, Y1
 	VMULPS     Y5, Y2, Y2
 	VMULPS     Y5, Y3, Y3
@@ -11369,9 +11369,9 @@ skip689:
 skip690:
 	CMPQ       128(AX), $+0
 	JE         skip691
-	MOVQ       128(AX), DI
-	ADDQ       R8, DI
-	VMASKMOVPS (DI), Y0, Y5
+	MOVQ       128(AX), R9
+	ADDQ       R8, R9
+	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y1, Y1
 	VADDPS     Y5, Y2, Y2
 	VADDPS     Y5, Y3, Y3
@@ -11380,134 +11380,213 @@ skip690:
 skip691:
 	CMPQ       136(AX), $+0
 	JE         skip692
-	MOVQ       CX, DI
-	IMULQ      144(AX), DI
-	MOVQ       136(AX), R9
-	ADDQ       R8, R9
-	ADDQ       R9, DI
-	VMASKMOVPS (DI), Y0, Y5
+	MOVQ       CX, R9
+	IMULQ      144(AX), R9
+	MOVQ       136(AX), R10
+	ADDQ       R8, R10
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y1, Y1
-	ADDQ       144(AX), DI
-	VMASKMOVPS (DI), Y0, Y5
+	ADDQ       144(AX), R9
+	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y2, Y2
-	ADDQ       144(AX), DI
-	VMASKMOVPS (DI), Y0, Y5
+	ADDQ       144(AX), R9
+	VMASKMOVPS (R9), Y0, Y5
 	VADDPS     Y5, Y3, Y3
-	ADDQ       144(AX), DI
-	VMASKMOVPS (DI), Y0, Y5
-	VADDPS     Y5, Y4, Y4
+	ADDQ       144(AX), R9
+	VMASKMOVPS (R9), Y0, Y0
+	VADDPS     Y0, Y4, Y4
 
 skip692:
 	CMPQ   160(AX), $+0
 	JE     skip693
 	CMPQ   160(AX), $+1
 	JNE    skip695
-	VXORPS Y5, Y5, Y5
-	VMAXPS Y1, Y5, Y1
-	VADDPS Y5, Y1, Y1
-	VMAXPS Y2, Y5, Y2
-	VADDPS Y5, Y2, Y2
-	VMAXPS Y3, Y5, Y3
-	VADDPS Y5, Y3, Y3
-	VMAXPS Y4, Y5, Y4
-	VADDPS Y5, Y4, Y4
+	VXORPS Y0, Y0, Y0
+	VMAXPS Y1, Y0, Y1
+	VADDPS Y0, Y1, Y1
+	VMAXPS Y2, Y0, Y2
+	VADDPS Y0, Y2, Y2
+	VMAXPS Y3, Y0, Y3
+	VADDPS Y0, Y3, Y3
+	VMAXPS Y4, Y0, Y4
+	VADDPS Y0, Y4, Y4
 	JMP    done694
 
 skip695:
 	CMPQ         160(AX), $+3
 	JE           skip697
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 172(AX), Y5
-	VADDPS       Y5, Y1, Y1
-	VBROADCASTSS 176(AX), Y5
-	VMAXPS       Y1, Y5, Y1
-	VBROADCASTSS 180(AX), Y5
-	VMINPS       Y1, Y5, Y1
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 172(AX), Y5
-	VADDPS       Y5, Y2, Y2
-	VBROADCASTSS 176(AX), Y5
-	VMAXPS       Y2, Y5, Y2
-	VBROADCASTSS 180(AX), Y5
-	VMINPS       Y2, Y5, Y2
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 172(AX), Y5
-	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS 176(AX), Y5
-	VMAXPS       Y3, Y5, Y3
-	VBROADCASTSS 180(AX), Y5
-	VMINPS       Y3, Y5, Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS 172(AX), Y5
-	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS 176(AX), Y5
-	VMAXPS       Y4, Y5, Y4
-	VBROADCASTSS 180(AX), Y5
-	VMINPS       Y4, Y5, Y4
-	VMOVAPS      Y4, Y4
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS 172(AX), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS 176(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS 180(AX), Y1
+	VMINPS       Y0, Y1, Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y2, Y0
+	VBROADCASTSS 172(AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VBROADCASTSS 176(AX), Y2
+	VMAXPS       Y0, Y2, Y0
+	VBROADCASTSS 180(AX), Y2
+	VMINPS       Y0, Y2, Y0
+	VMOVAPS      Y0, Y2
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y3, Y0
+	VBROADCASTSS 172(AX), Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS 176(AX), Y3
+	VMAXPS       Y0, Y3, Y0
+	VBROADCASTSS 180(AX), Y3
+	VMINPS       Y0, Y3, Y0
+	VMOVAPS      Y0, Y3
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y4, Y0
+	VBROADCASTSS 172(AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VBROADCASTSS 176(AX), Y4
+	VMAXPS       Y0, Y4, Y0
+	VBROADCASTSS 180(AX), Y4
+	VMINPS       Y0, Y4, Y0
+	VMOVAPS      Y0, Y4
 	JMP          done696
 
 skip697:
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y1, Y5
-	VBROADCASTSS 172(AX), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
-	VMINPS       Y5, Y6, Y5
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS 172(AX), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
-	VMINPS       Y5, Y6, Y5
-	VMULPS       Y5, Y2, Y2
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y3, Y5
-	VBROADCASTSS 172(AX), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
-	VMINPS       Y5, Y6, Y5
-	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS 168(AX), Y5
-	VMULPS       Y5, Y4, Y5
-	VBROADCASTSS 172(AX), Y6
-	VADDPS       Y6, Y5, Y5
-	VBROADCASTSS 176(AX), Y6
-	VMAXPS       Y5, Y6, Y5
-	VBROADCASTSS 180(AX), Y6
-	VMINPS       Y5, Y6, Y5
-	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMULPS       Y0, Y1, Y1
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y2, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMULPS       Y0, Y2, Y2
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y3, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMULPS       Y0, Y3, Y3
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y4, Y0
+	VBROADCASTSS 172(AX), Y5
+	VADDPS       Y5, Y0, Y0
+	VBROADCASTSS 176(AX), Y5
+	VMAXPS       Y0, Y5, Y0
+	VBROADCASTSS 180(AX), Y5
+	VMINPS       Y0, Y5, Y0
+	VMULPS       Y0, Y4, Y4
 
 done696:
 done694:
 skip693:
-	MOVQ       CX, DI
-	IMULQ      8(AX), DI
-	MOVQ       (AX), R9
-	ADDQ       R8, R9
-	ADDQ       R9, DI
-	VMASKMOVPS Y1, Y0, (DI)
-	ADDQ       8(AX), DI
-	VMASKMOVPS Y2, Y0, (DI)
-	ADDQ       8(AX), DI
-	VMASKMOVPS Y3, Y0, (DI)
-	ADDQ       8(AX), DI
-	VMASKMOVPS Y4, Y0, (DI)
+	MOVQ         CX, R9
+	IMULQ        8(AX), R9
+	MOVQ         (AX), R10
+	ADDQ         R8, R10
+	ADDQ         R10, R9
+	LEAQ         (R9), R8
+	VMOVAPS      X1, X0
+	TESTQ        $+4, DI
+	JE           skip698
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y1, X0
+	ADDQ         $+16, R8
 
+skip698:
+	TESTQ    $+2, DI
+	JE       skip699
+	VMOVLPS  X0, (R8)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
+
+skip699:
+	TESTQ  $+1, DI
+	JE     skip700
+	VMOVSS X0, (R8)
+
+skip700:
+	ADDQ         8(AX), R9
+	LEAQ         (R9), R8
+	VMOVAPS      X2, X0
+	TESTQ        $+4, DI
+	JE           skip701
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y2, X0
+	ADDQ         $+16, R8
+
+skip701:
+	TESTQ    $+2, DI
+	JE       skip702
+	VMOVLPS  X0, (R8)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
+
+skip702:
+	TESTQ  $+1, DI
+	JE     skip703
+	VMOVSS X0, (R8)
+
+skip703:
+	ADDQ         8(AX), R9
+	LEAQ         (R9), R8
+	VMOVAPS      X3, X0
+	TESTQ        $+4, DI
+	JE           skip704
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y3, X0
+	ADDQ         $+16, R8
+
+skip704:
+	TESTQ    $+2, DI
+	JE       skip705
+	VMOVLPS  X0, (R8)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
+
+skip705:
+	TESTQ  $+1, DI
+	JE     skip706
+	VMOVSS X0, (R8)
+
+skip706:
+	ADDQ         8(AX), R9
+	LEAQ         (R9), R8
+	VMOVAPS      X4, X0
+	TESTQ        $+4, DI
+	JE           skip707
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y4, X0
+	ADDQ         $+16, R8
+
+skip707:
+	TESTQ    $+2, DI
+	JE       skip708
+	VMOVLPS  X0, (R8)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
+
+skip708:
+	TESTQ  $+1, DI
+	JE     skip709
+	VMOVSS X0, (R8)
+
+skip709:
 skip682:
 	ADDQ $+4, CX
 	LEAQ (DX)(BX*4), DX
@@ -11517,29 +11596,29 @@ skip682:
 
 skip647:
 	CMPQ SI, $+1
-	JL   skip699
+	JL   skip711
 
-loop698:
+loop710:
 	MOVQ 88(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+32
-	JL   skip701
+	JL   skip713
 
-loop700:
+loop712:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip703
+	JL   skip715
 
-loop702:
+loop714:
 	PREFETCHT1 (R9)
 	PREFETCHT1 64(R9)
 	ADDQ       $+128, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop702
+	JGE        loop714
 
-skip703:
+skip715:
 	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -11552,9 +11631,9 @@ skip703:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip705
+	JL     skip717
 
-loop704:
+loop716:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y4
 	VMOVUPS     32(R11)(R13*1), Y5
@@ -11569,19 +11648,19 @@ loop704:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop704
+	JGE         loop716
 
-skip705:
+skip717:
 	CMPQ      96(AX), $+0
-	JE        skip706
+	JE        skip718
 	VCVTPS2DQ Y0, Y0
 	VCVTPS2DQ Y1, Y1
 	VCVTPS2DQ Y2, Y2
 	VCVTPS2DQ Y3, Y3
 
-skip706:
+skip718:
 	CMPQ    104(AX), $+0
-	JE      skip707
+	JE      skip719
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -11593,17 +11672,17 @@ skip706:
 	VPSUBD  Y6, Y2, Y2
 	VPSUBD  Y7, Y3, Y3
 
-skip707:
+skip719:
 	CMPQ      112(AX), $+0
-	JE        skip708
+	JE        skip720
 	VCVTDQ2PS Y0, Y0
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
 
-skip708:
+skip720:
 	CMPQ    120(AX), $+0
-	JE      skip709
+	JE      skip721
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -11615,9 +11694,9 @@ skip708:
 	VMULPS  Y6, Y2, Y2
 	VMULPS  Y7, Y3, Y3
 
-skip709:
+skip721:
 	CMPQ    128(AX), $+0
-	JE      skip710
+	JE      skip722
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y4
@@ -11629,9 +11708,9 @@ skip709:
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
 
-skip710:
+skip722:
 	CMPQ   136(AX), $+0
-	JE     skip711
+	JE     skip723
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -11642,11 +11721,11 @@ skip710:
 	VADDPS 64(R9), Y2, Y2
 	VADDPS 96(R9), Y3, Y3
 
-skip711:
+skip723:
 	CMPQ   160(AX), $+0
-	JE     skip712
+	JE     skip724
 	CMPQ   160(AX), $+1
-	JNE    skip714
+	JNE    skip726
 	VXORPS Y4, Y4, Y4
 	VMAXPS Y0, Y4, Y0
 	VADDPS Y4, Y0, Y0
@@ -11656,11 +11735,11 @@ skip711:
 	VADDPS Y4, Y2, Y2
 	VMAXPS Y3, Y4, Y3
 	VADDPS Y4, Y3, Y3
-	JMP    done713
+	JMP    done725
 
-skip714:
+skip726:
 	CMPQ         160(AX), $+3
-	JE           skip716
+	JE           skip728
 	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y0
 	VBROADCASTSS 172(AX), Y4
@@ -11697,9 +11776,9 @@ skip714:
 	VBROADCASTSS 180(AX), Y4
 	VMINPS       Y3, Y4, Y3
 	VMOVAPS      Y3, Y3
-	JMP          done715
+	JMP          done727
 
-skip716:
+skip728:
 	VBROADCASTSS 168(AX), Y4
 	VMULPS       Y4, Y0, Y4
 	VBROADCASTSS 172(AX), Y5
@@ -11737,9 +11816,9 @@ skip716:
 	VMINPS       Y4, Y5, Y4
 	VMULPS       Y4, Y3, Y3
 
-done715:
-done713:
-skip712:
+done727:
+done725:
+skip724:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -11752,26 +11831,26 @@ skip712:
 	ADDQ    $+128, R8
 	SUBQ    $+32, DI
 	CMPQ    DI, $+32
-	JGE     loop700
+	JGE     loop712
 
-skip701:
+skip713:
 	CMPQ DI, $+8
-	JL   skip718
+	JL   skip730
 
-loop717:
+loop729:
 	MOVQ 184(AX), R9
 	MOVQ 192(AX), R10
 	CMPQ R10, $+1
-	JL   skip720
+	JL   skip732
 
-loop719:
+loop731:
 	PREFETCHT1 (R9)
 	ADDQ       $+32, R9
 	SUBQ       $+1, R10
 	CMPQ       R10, $+1
-	JGE        loop719
+	JGE        loop731
 
-skip720:
+skip732:
 	MOVQ   R9, 184(AX)
 	VXORPS Y0, Y0, Y0
 	MOVQ   56(AX), R9
@@ -11781,9 +11860,9 @@ skip720:
 	ADDQ   R8, R11
 	MOVQ   64(AX), R12
 	CMPQ   R12, $+1
-	JL     skip722
+	JL     skip734
 
-loop721:
+loop733:
 	MOVQ        8(R9), R13
 	VMOVUPS     (R11)(R13*1), Y1
 	MOVQ        (R9), R13
@@ -11792,45 +11871,45 @@ loop721:
 	ADDQ        $+16, R9
 	SUBQ        $+1, R12
 	CMPQ        R12, $+1
-	JGE         loop721
+	JGE         loop733
 
-skip722:
+skip734:
 	CMPQ      96(AX), $+0
-	JE        skip723
+	JE        skip735
 	VCVTPS2DQ Y0, Y0
 
-skip723:
+skip735:
 	CMPQ    104(AX), $+0
-	JE      skip724
+	JE      skip736
 	MOVQ    104(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VPSUBD  Y1, Y0, Y0
 
-skip724:
+skip736:
 	CMPQ      112(AX), $+0
-	JE        skip725
+	JE        skip737
 	VCVTDQ2PS Y0, Y0
 
-skip725:
+skip737:
 	CMPQ    120(AX), $+0
-	JE      skip726
+	JE      skip738
 	MOVQ    120(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VMULPS  Y1, Y0, Y0
 
-skip726:
+skip738:
 	CMPQ    128(AX), $+0
-	JE      skip727
+	JE      skip739
 	MOVQ    128(AX), R9
 	ADDQ    R8, R9
 	VMOVUPS (R9), Y1
 	VADDPS  Y1, Y0, Y0
 
-skip727:
+skip739:
 	CMPQ   136(AX), $+0
-	JE     skip728
+	JE     skip740
 	MOVQ   CX, R9
 	IMULQ  144(AX), R9
 	MOVQ   136(AX), R10
@@ -11838,19 +11917,19 @@ skip727:
 	ADDQ   R10, R9
 	VADDPS (R9), Y0, Y0
 
-skip728:
+skip740:
 	CMPQ   160(AX), $+0
-	JE     skip729
+	JE     skip741
 	CMPQ   160(AX), $+1
-	JNE    skip731
+	JNE    skip743
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y0, Y1, Y0
 	VADDPS Y1, Y0, Y0
-	JMP    done730
+	JMP    done742
 
-skip731:
+skip743:
 	CMPQ         160(AX), $+3
-	JE           skip733
+	JE           skip745
 	VBROADCASTSS 168(AX), Y1
 	VMULPS       Y1, Y0, Y0
 	VBROADCASTSS 172(AX), Y1
@@ -11860,9 +11939,9 @@ skip731:
 	VBROADCASTSS 180(AX), Y1
 	VMINPS       Y0, Y1, Y0
 	VMOVAPS      Y0, Y0
-	JMP          done732
+	JMP          done744
 
-skip733:
+skip745:
 	VBROADCASTSS 168(AX), Y1
 	VMULPS       Y1, Y0, Y1
 	VBROADCASTSS 172(AX), Y2
@@ -11873,9 +11952,9 @@ skip733:
 	VMINPS       Y1, Y2, Y1
 	VMULPS       Y1, Y0, Y0
 
-done732:
-done730:
-skip729:
+done744:
+done742:
+skip741:
 	MOVQ    CX, R9
 	IMULQ   8(AX), R9
 	MOVQ    (AX), R10
@@ -11885,149 +11964,168 @@ skip729:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop717
+	JGE     loop729
 
-skip718:
+skip730:
 	CMPQ    DI, $+0
-	JE      skip734
-	MOVQ    DI, R9
-	LEAQ    ramp<>+0(SB), DI
-	NEGQ    R9
-	VMOVUPS 32(DI)(R9*4), Y0
-	MOVQ    184(AX), DI
-	MOVQ    192(AX), R9
-	CMPQ    R9, $+1
-	JL      skip736
+	JE      skip746
+	MOVQ    DI, R10
+	LEAQ    ramp<>+0(SB), R9
+	NEGQ    R10
+	VMOVUPS 32(R9)(R10*4), Y0
+	MOVQ    184(AX), R9
+	MOVQ    192(AX), R10
+	CMPQ    R10, $+1
+	JL      skip748
 
-loop735:
-	PREFETCHT1 (DI)
-	ADDQ       $+32, DI
-	SUBQ       $+1, R9
-	CMPQ       R9, $+1
-	JGE        loop735
+loop747:
+	PREFETCHT1 (R9)
+	ADDQ       $+32, R9
+	SUBQ       $+1, R10
+	CMPQ       R10, $+1
+	JGE        loop747
 
-skip736:
-	MOVQ   DI, 184(AX)
+skip748:
+	MOVQ   R9, 184(AX)
 	VXORPS Y1, Y1, Y1
-	MOVQ   56(AX), DI
-	MOVQ   DX, R9
-	MOVQ   48(AX), R10
-	ADDQ   R8, R9
+	MOVQ   56(AX), R9
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
 	ADDQ   R8, R10
-	MOVQ   64(AX), R11
-	CMPQ   R11, $+1
-	JL     skip738
+	ADDQ   R8, R11
+	MOVQ   64(AX), R12
+	CMPQ   R12, $+1
+	JL     skip750
 
-loop737:
-	MOVQ        8(DI), R12
-	VMASKMOVPS  (R10)(R12*1), Y0, Y2
-	MOVQ        (DI), R12
-	ADDQ        R9, R12
-	VMASKMOVPS  (R12), Y0, Y3
+loop749:
+	MOVQ        8(R9), R13
+	VMASKMOVPS  (R11)(R13*1), Y0, Y2
+	MOVQ        (R9), R13
+	ADDQ        R10, R13
+	VMASKMOVPS  (R13), Y0, Y3
 	VFMADD231PS Y3, Y2, Y1
-	ADDQ        $+16, DI
-	SUBQ        $+1, R11
-	CMPQ        R11, $+1
-	JGE         loop737
+	ADDQ        $+16, R9
+	SUBQ        $+1, R12
+	CMPQ        R12, $+1
+	JGE         loop749
 
-skip738:
+skip750:
 	CMPQ      96(AX), $+0
-	JE        skip739
+	JE        skip751
 	VCVTPS2DQ Y1, Y1
 
-skip739:
+skip751:
 	CMPQ       104(AX), $+0
-	JE         skip740
-	MOVQ       104(AX), DI
-	ADDQ       R8, DI
-	VMASKMOVPS (DI), Y0, Y2
+	JE         skip752
+	MOVQ       104(AX), R9
+	ADDQ       R8, R9
+	VMASKMOVPS (R9), Y0, Y2
 	VPSUBD     Y2, Y1, Y1
 
-skip740:
+skip752:
 	CMPQ      112(AX), $+0
-	JE        skip741
+	JE        skip753
 	VCVTDQ2PS Y1, Y1
 
-skip741:
+skip753:
 	CMPQ       120(AX), $+0
-	JE         skip742
-	MOVQ       120(AX), DI
-	ADDQ       R8, DI
-	VMASKMOVPS (DI), Y0, Y2
+	JE         skip754
+	MOVQ       120(AX), R9
+	ADDQ       R8, R9
+	VMASKMOVPS (R9), Y0, Y2
 	VMULPS     Y2, Y1, Y1
 
-skip742:
+skip754:
 	CMPQ       128(AX), $+0
-	JE         skip743
-	MOVQ       128(AX), DI
-	ADDQ       R8, DI
-	VMASKMOVPS (DI), Y0, Y2
+	JE         skip755
+	MOVQ       128(AX), R9
+	ADDQ       R8, R9
+	VMASKMOVPS (R9), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-skip743:
+skip755:
 	CMPQ       136(AX), $+0
-	JE         skip744
-	MOVQ       CX, DI
-	IMULQ      144(AX), DI
-	MOVQ       136(AX), R9
-	ADDQ       R8, R9
-	ADDQ       R9, DI
-	VMASKMOVPS (DI), Y0, Y2
-	VADDPS     Y2, Y1, Y1
+	JE         skip756
+	MOVQ       CX, R9
+	IMULQ      144(AX), R9
+	MOVQ       136(AX), R10
+	ADDQ       R8, R10
+	ADDQ       R10, R9
+	VMASKMOVPS (R9), Y0, Y0
+	VADDPS     Y0, Y1, Y1
 
-skip744:
+skip756:
 	CMPQ   160(AX), $+0
-	JE     skip745
+	JE     skip757
 	CMPQ   160(AX), $+1
-	JNE    skip747
-	VXORPS Y2, Y2, Y2
-	VMAXPS Y1, Y2, Y1
-	VADDPS Y2, Y1, Y1
-	JMP    done746
+	JNE    skip759
+	VXORPS Y0, Y0, Y0
+	VMAXPS Y1, Y0, Y1
+	VADDPS Y0, Y1, Y1
+	JMP    done758
 
-skip747:
+skip759:
 	CMPQ         160(AX), $+3
-	JE           skip749
-	VBROADCASTSS 168(AX), Y2
-	VMULPS       Y2, Y1, Y1
+	JE           skip761
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS 172(AX), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS 176(AX), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS 180(AX), Y1
+	VMINPS       Y0, Y1, Y0
+	VMOVAPS      Y0, Y1
+	JMP          done760
+
+skip761:
+	VBROADCASTSS 168(AX), Y0
+	VMULPS       Y0, Y1, Y0
 	VBROADCASTSS 172(AX), Y2
-	VADDPS       Y2, Y1, Y1
+	VADDPS       Y2, Y0, Y0
 	VBROADCASTSS 176(AX), Y2
-	VMAXPS       Y1, Y2, Y1
+	VMAXPS       Y0, Y2, Y0
 	VBROADCASTSS 180(AX), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVAPS      Y1, Y1
-	JMP          done748
+	VMINPS       Y0, Y2, Y0
+	VMULPS       Y0, Y1, Y1
 
-skip749:
-	VBROADCASTSS 168(AX), Y2
-	VMULPS       Y2, Y1, Y2
-	VBROADCASTSS 172(AX), Y3
-	VADDPS       Y3, Y2, Y2
-	VBROADCASTSS 176(AX), Y3
-	VMAXPS       Y2, Y3, Y2
-	VBROADCASTSS 180(AX), Y3
-	VMINPS       Y2, Y3, Y2
-	VMULPS       Y2, Y1, Y1
+done760:
+done758:
+skip757:
+	MOVQ         CX, R9
+	IMULQ        8(AX), R9
+	MOVQ         (AX), R10
+	ADDQ         R8, R10
+	ADDQ         R10, R9
+	LEAQ         (R9), R8
+	VMOVAPS      X1, X0
+	TESTQ        $+4, DI
+	JE           skip762
+	VMOVUPS      X0, (R8)
+	VEXTRACTF128 $0x01, Y1, X0
+	ADDQ         $+16, R8
 
-done748:
-done746:
-skip745:
-	MOVQ       CX, DI
-	IMULQ      8(AX), DI
-	MOVQ       (AX), R9
-	ADDQ       R8, R9
-	ADDQ       R9, DI
-	VMASKMOVPS Y1, Y0, (DI)
+skip762:
+	TESTQ    $+2, DI
+	JE       skip763
+	VMOVLPS  X0, (R8)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
 
-skip734:
+skip763:
+	TESTQ  $+1, DI
+	JE     skip764
+	VMOVSS X0, (R8)
+
+skip764:
+skip746:
 	ADDQ $+1, CX
 	LEAQ (DX)(BX*1), DX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop698
+	JGE  loop710
 
-skip699:
+skip711:
 	VZEROUPPER
 	RET
 
@@ -12042,17 +12140,17 @@ TEXT ·spreadAVX2(SB), $1184-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip751
+	JL   skip766
 
-loop750:
+loop765:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip753
+	JL   skip768
 
-loop752:
+loop767:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -12110,17 +12208,17 @@ loop752:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop752
+	JGE          loop767
 
-skip753:
+skip768:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip755
+	JL   skip770
 
-loop754:
+loop769:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -12178,42 +12276,42 @@ loop754:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop754
+	JGE          loop769
 
-skip755:
+skip770:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop750
+	JGE  loop765
 
-skip751:
+skip766:
 	CMPQ    SI, $+0
-	JE      skip756
-	MOVQ    SI, R8
-	LEAQ    ramp<>+0(SB), SI
-	NEGQ    R8
-	VMOVUPS 32(SI)(R8*4), Y0
-	MOVQ    24(AX), SI
-	MOVQ    CX, R8
-	ADDQ    DI, SI
-	MOVQ    $+6, R9
-	CMPQ    R9, $+1
-	JL      skip758
+	JE      skip771
+	MOVQ    SI, R9
+	LEAQ    ramp<>+0(SB), R8
+	NEGQ    R9
+	VMOVUPS 32(R8)(R9*4), Y0
+	MOVQ    24(AX), R8
+	MOVQ    CX, R9
+	ADDQ    DI, R8
+	MOVQ    $+6, R10
+	CMPQ    R10, $+1
+	JL      skip773
 
-loop757:
-	MOVQ         SI, R10
-	VMASKMOVPS   (R10), Y0, Y1
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y2
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y3
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y4
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y5
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y6
-	ADDQ         DX, R10
+loop772:
+	MOVQ         R8, R11
+	VMASKMOVPS   (R11), Y0, Y1
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y2
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y3
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y4
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y5
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y6
+	ADDQ         DX, R11
 	VBROADCASTSS bits3f610000<>+0(SB), Y7
 	VBROADCASTSS bitsc0290000<>+0(SB), Y8
 	VMOVAPS      Y5, Y9
@@ -12248,87 +12346,207 @@ loop757:
 	VBROADCASTSS bitsbfc00000<>+0(SB), Y1
 	VMOVAPS      Y5, Y4
 	VFMADD231PS  Y1, Y3, Y4
-	VMOVUPS      Y8, (R8)
-	VMOVUPS      Y10, 192(R8)
-	VMOVUPS      Y7, 384(R8)
-	VMOVUPS      Y2, 576(R8)
-	VMOVUPS      Y4, 768(R8)
-	VMOVUPS      Y6, 960(R8)
-	ADDQ         40(AX), SI
-	ADDQ         $+32, R8
-	SUBQ         $+1, R9
-	CMPQ         R9, $+1
-	JGE          loop757
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y10, 192(R9)
+	VMOVUPS      Y7, 384(R9)
+	VMOVUPS      Y2, 576(R9)
+	VMOVUPS      Y4, 768(R9)
+	VMOVUPS      Y6, 960(R9)
+	ADDQ         40(AX), R8
+	ADDQ         $+32, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop772
 
-skip758:
+skip773:
 	MOVQ (AX), DX
 	ADDQ DI, DX
-	MOVQ $+6, SI
-	CMPQ SI, $+1
-	JL   skip760
+	MOVQ $+6, DI
+	CMPQ DI, $+1
+	JL   skip775
 
-loop759:
-	MOVQ         DX, DI
-	VMOVUPS      (CX), Y1
-	VMOVUPS      32(CX), Y2
-	VMOVUPS      64(CX), Y3
-	VMOVUPS      96(CX), Y4
-	VMOVUPS      128(CX), Y5
-	VMOVUPS      160(CX), Y6
-	VBROADCASTSS bits3f610000<>+0(SB), Y7
-	VBROADCASTSS bitsc0290000<>+0(SB), Y8
-	VMOVAPS      Y5, Y9
-	VFMADD231PS  Y8, Y3, Y9
-	VMOVAPS      Y9, Y8
-	VFMADD231PS  Y7, Y1, Y8
-	VBROADCASTSS bits3f610000<>+0(SB), Y1
+loop774:
+	MOVQ         DX, R8
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VMOVUPS      128(CX), Y4
+	VMOVUPS      160(CX), Y5
+	VBROADCASTSS bits3f610000<>+0(SB), Y6
 	VBROADCASTSS bitsc0290000<>+0(SB), Y7
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y7, Y4, Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y1, Y2, Y6
-	VBROADCASTSS bitsc0100000<>+0(SB), Y1
-	VMOVAPS      Y5, Y7
-	VFMADD231PS  Y1, Y3, Y7
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  Y1, Y2, Y9
-	VBROADCASTSS bits3f200000<>+0(SB), Y1
-	VMOVAPS      Y7, Y10
-	VFMADD231PS  Y1, Y9, Y10
-	VBROADCASTSS bitsbf200000<>+0(SB), Y1
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y1, Y9, Y7
-	VBROADCASTSS bitsbec80000<>+0(SB), Y1
+	VMOVAPS      Y4, Y8
+	VFMADD231PS  Y7, Y2, Y8
+	VMOVAPS      Y8, Y7
+	VFMADD231PS  Y6, Y0, Y7
+	VBROADCASTSS bits3f610000<>+0(SB), Y0
+	VBROADCASTSS bitsc0290000<>+0(SB), Y6
 	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y1, Y3, Y5
+	VFMADD231PS  Y6, Y3, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y0, Y1, Y5
+	VBROADCASTSS bitsc0100000<>+0(SB), Y0
+	VMOVAPS      Y4, Y6
+	VFMADD231PS  Y0, Y2, Y6
+	VMOVAPS      Y3, Y8
+	VFMADD231PS  Y0, Y1, Y8
+	VBROADCASTSS bits3f200000<>+0(SB), Y0
+	VMOVAPS      Y6, Y9
+	VFMADD231PS  Y0, Y8, Y9
+	VBROADCASTSS bitsbf200000<>+0(SB), Y0
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y0, Y8, Y6
+	VBROADCASTSS bitsbec80000<>+0(SB), Y0
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y0, Y2, Y4
+	VMOVAPS      Y3, Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VBROADCASTSS bits3fc00000<>+0(SB), Y0
+	VMOVAPS      Y4, Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VBROADCASTSS bitsbfc00000<>+0(SB), Y0
 	VMOVAPS      Y4, Y3
-	VFMADD231PS  Y1, Y2, Y3
-	VBROADCASTSS bits3fc00000<>+0(SB), Y1
-	VMOVAPS      Y5, Y2
-	VFMADD231PS  Y1, Y3, Y2
-	VBROADCASTSS bitsbfc00000<>+0(SB), Y1
-	VMOVAPS      Y5, Y4
-	VFMADD231PS  Y1, Y3, Y4
-	VMASKMOVPS   Y8, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y10, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y7, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y2, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y4, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y6, Y0, (DI)
-	ADDQ         BX, DI
-	ADDQ         8(AX), DX
-	ADDQ         $+192, CX
-	SUBQ         $+1, SI
-	CMPQ         SI, $+1
-	JGE          loop759
+	VFMADD231PS  Y0, Y2, Y3
+	LEAQ         (R8), R9
+	VMOVAPS      X7, X0
+	TESTQ        $+4, SI
+	JE           skip776
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y7, X0
+	ADDQ         $+16, R9
 
-skip760:
-skip756:
+skip776:
+	TESTQ    $+2, SI
+	JE       skip777
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip777:
+	TESTQ  $+1, SI
+	JE     skip778
+	VMOVSS X0, (R9)
+
+skip778:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X9, X0
+	TESTQ        $+4, SI
+	JE           skip779
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y9, X0
+	ADDQ         $+16, R9
+
+skip779:
+	TESTQ    $+2, SI
+	JE       skip780
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip780:
+	TESTQ  $+1, SI
+	JE     skip781
+	VMOVSS X0, (R9)
+
+skip781:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X6, X0
+	TESTQ        $+4, SI
+	JE           skip782
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y6, X0
+	ADDQ         $+16, R9
+
+skip782:
+	TESTQ    $+2, SI
+	JE       skip783
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip783:
+	TESTQ  $+1, SI
+	JE     skip784
+	VMOVSS X0, (R9)
+
+skip784:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X1, X0
+	TESTQ        $+4, SI
+	JE           skip785
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y1, X0
+	ADDQ         $+16, R9
+
+skip785:
+	TESTQ    $+2, SI
+	JE       skip786
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip786:
+	TESTQ  $+1, SI
+	JE     skip787
+	VMOVSS X0, (R9)
+
+skip787:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X3, X0
+	TESTQ        $+4, SI
+	JE           skip788
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y3, X0
+	ADDQ         $+16, R9
+
+skip788:
+	TESTQ    $+2, SI
+	JE       skip789
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip789:
+	TESTQ  $+1, SI
+	JE     skip790
+	VMOVSS X0, (R9)
+
+skip790:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X5, X0
+	TESTQ        $+4, SI
+	JE           skip791
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y5, X0
+	ADDQ         $+16, R9
+
+skip791:
+	TESTQ    $+2, SI
+	JE       skip792
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip792:
+	TESTQ  $+1, SI
+	JE     skip793
+	VMOVSS X0, (R9)
+
+skip793:
+	ADDQ BX, R8
+	ADDQ 8(AX), DX
+	ADDQ $+192, CX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop774
+
+skip775:
+skip771:
 	VZEROUPPER
 	RET
 
@@ -12367,17 +12585,17 @@ TEXT ·collectAVX2(SB), $800-8
 	MOVQ 48(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip762
+	JL   skip795
 
-loop761:
+loop794:
 	MOVQ 24(AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip764
+	JL   skip797
 
-loop763:
+loop796:
 	MOVQ         R8, R11
 	VMOVUPS      (R11), Y0
 	ADDQ         DX, R11
@@ -12421,17 +12639,17 @@ loop763:
 	ADDQ         $+32, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop763
+	JGE          loop796
 
-skip764:
+skip797:
 	MOVQ (AX), R8
 	MOVQ CX, R9
 	ADDQ DI, R8
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip766
+	JL   skip799
 
-loop765:
+loop798:
 	MOVQ         R8, R11
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
@@ -12473,42 +12691,42 @@ loop765:
 	ADDQ         $+192, R9
 	SUBQ         $+1, R10
 	CMPQ         R10, $+1
-	JGE          loop765
+	JGE          loop798
 
-skip766:
+skip799:
 	ADDQ $+32, DI
 	SUBQ $+8, SI
 	CMPQ SI, $+8
-	JGE  loop761
+	JGE  loop794
 
-skip762:
+skip795:
 	CMPQ    SI, $+0
-	JE      skip767
-	MOVQ    SI, R8
-	LEAQ    ramp<>+0(SB), SI
-	NEGQ    R8
-	VMOVUPS 32(SI)(R8*4), Y0
-	MOVQ    24(AX), SI
-	MOVQ    CX, R8
-	ADDQ    DI, SI
-	MOVQ    $+6, R9
-	CMPQ    R9, $+1
-	JL      skip769
+	JE      skip800
+	MOVQ    SI, R9
+	LEAQ    ramp<>+0(SB), R8
+	NEGQ    R9
+	VMOVUPS 32(R8)(R9*4), Y0
+	MOVQ    24(AX), R8
+	MOVQ    CX, R9
+	ADDQ    DI, R8
+	MOVQ    $+6, R10
+	CMPQ    R10, $+1
+	JL      skip802
 
-loop768:
-	MOVQ         SI, R10
-	VMASKMOVPS   (R10), Y0, Y1
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y2
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y3
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y4
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y5
-	ADDQ         DX, R10
-	VMASKMOVPS   (R10), Y0, Y6
-	ADDQ         DX, R10
+loop801:
+	MOVQ         R8, R11
+	VMASKMOVPS   (R11), Y0, Y1
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y2
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y3
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y4
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y5
+	ADDQ         DX, R11
+	VMASKMOVPS   (R11), Y0, Y6
+	ADDQ         DX, R11
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -12531,69 +12749,149 @@ loop768:
 	VFMADD231PS  Y7, Y4, Y6
 	VMOVAPS      Y6, Y4
 	VFMADD231PS  Y5, Y2, Y4
-	VMOVUPS      Y1, (R8)
-	VMOVUPS      Y8, 192(R8)
-	VMOVUPS      Y3, 384(R8)
-	VMOVUPS      Y4, 576(R8)
-	ADDQ         40(AX), SI
-	ADDQ         $+32, R8
-	SUBQ         $+1, R9
-	CMPQ         R9, $+1
-	JGE          loop768
+	VMOVUPS      Y1, (R9)
+	VMOVUPS      Y8, 192(R9)
+	VMOVUPS      Y3, 384(R9)
+	VMOVUPS      Y4, 576(R9)
+	ADDQ         40(AX), R8
+	ADDQ         $+32, R9
+	SUBQ         $+1, R10
+	CMPQ         R10, $+1
+	JGE          loop801
 
-skip769:
+skip802:
 	MOVQ (AX), DX
 	ADDQ DI, DX
-	MOVQ $+4, SI
-	CMPQ SI, $+1
-	JL   skip771
+	MOVQ $+4, DI
+	CMPQ DI, $+1
+	JL   skip804
 
-loop770:
-	MOVQ         DX, DI
-	VMOVUPS      (CX), Y1
-	VMOVUPS      32(CX), Y2
-	VMOVUPS      64(CX), Y3
-	VMOVUPS      96(CX), Y4
-	VMOVUPS      128(CX), Y5
-	VMOVUPS      160(CX), Y6
-	VADDPS       Y3, Y2, Y7
-	VSUBPS       Y3, Y2, Y2
-	VADDPS       Y5, Y4, Y3
-	VSUBPS       Y5, Y4, Y4
-	VADDPS       Y3, Y7, Y5
-	VADDPS       Y1, Y5, Y1
-	VBROADCASTSS bits3f200000<>+0(SB), Y5
-	VBROADCASTSS bits3fc00000<>+0(SB), Y8
-	VMULPS       Y8, Y4, Y8
-	VMOVAPS      Y8, Y8
-	VFMADD231PS  Y5, Y2, Y8
-	VBROADCASTSS bits3ec80000<>+0(SB), Y5
-	VBROADCASTSS bits40100000<>+0(SB), Y9
-	VMULPS       Y9, Y3, Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y5, Y7, Y3
-	VBROADCASTSS bits3e7a0000<>+0(SB), Y5
-	VBROADCASTSS bits40580000<>+0(SB), Y7
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y7, Y4, Y6
-	VMOVAPS      Y6, Y4
-	VFMADD231PS  Y5, Y2, Y4
-	VMASKMOVPS   Y1, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y8, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y3, Y0, (DI)
-	ADDQ         BX, DI
-	VMASKMOVPS   Y4, Y0, (DI)
-	ADDQ         BX, DI
-	ADDQ         8(AX), DX
-	ADDQ         $+192, CX
-	SUBQ         $+1, SI
-	CMPQ         SI, $+1
-	JGE          loop770
+loop803:
+	MOVQ         DX, R8
+	VMOVUPS      (CX), Y0
+	VMOVUPS      32(CX), Y1
+	VMOVUPS      64(CX), Y2
+	VMOVUPS      96(CX), Y3
+	VMOVUPS      128(CX), Y4
+	VMOVUPS      160(CX), Y5
+	VADDPS       Y2, Y1, Y6
+	VSUBPS       Y2, Y1, Y1
+	VADDPS       Y4, Y3, Y2
+	VSUBPS       Y4, Y3, Y3
+	VADDPS       Y2, Y6, Y4
+	VADDPS       Y0, Y4, Y0
+	VBROADCASTSS bits3f200000<>+0(SB), Y4
+	VBROADCASTSS bits3fc00000<>+0(SB), Y7
+	VMULPS       Y7, Y3, Y7
+	VMOVAPS      Y7, Y7
+	VFMADD231PS  Y4, Y1, Y7
+	VBROADCASTSS bits3ec80000<>+0(SB), Y4
+	VBROADCASTSS bits40100000<>+0(SB), Y8
+	VMULPS       Y8, Y2, Y2
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y4, Y6, Y2
+	VBROADCASTSS bits3e7a0000<>+0(SB), Y4
+	VBROADCASTSS bits40580000<>+0(SB), Y6
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y6, Y3, Y5
+	VMOVAPS      Y5, Y3
+	VFMADD231PS  Y4, Y1, Y3
+	LEAQ         (R8), R9
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip805
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R9
 
-skip771:
-skip767:
+skip805:
+	TESTQ    $+2, SI
+	JE       skip806
+	VMOVLPS  X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R9
+
+skip806:
+	TESTQ  $+1, SI
+	JE     skip807
+	VMOVSS X1, (R9)
+
+skip807:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X7, X0
+	TESTQ        $+4, SI
+	JE           skip808
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y7, X0
+	ADDQ         $+16, R9
+
+skip808:
+	TESTQ    $+2, SI
+	JE       skip809
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip809:
+	TESTQ  $+1, SI
+	JE     skip810
+	VMOVSS X0, (R9)
+
+skip810:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X2, X0
+	TESTQ        $+4, SI
+	JE           skip811
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y2, X0
+	ADDQ         $+16, R9
+
+skip811:
+	TESTQ    $+2, SI
+	JE       skip812
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip812:
+	TESTQ  $+1, SI
+	JE     skip813
+	VMOVSS X0, (R9)
+
+skip813:
+	ADDQ         BX, R8
+	LEAQ         (R8), R9
+	VMOVAPS      X3, X0
+	TESTQ        $+4, SI
+	JE           skip814
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y3, X0
+	ADDQ         $+16, R9
+
+skip814:
+	TESTQ    $+2, SI
+	JE       skip815
+	VMOVLPS  X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R9
+
+skip815:
+	TESTQ  $+1, SI
+	JE     skip816
+	VMOVSS X0, (R9)
+
+skip816:
+	ADDQ BX, R8
+	ADDQ 8(AX), DX
+	ADDQ $+192, CX
+	SUBQ $+1, DI
+	CMPQ DI, $+1
+	JGE  loop803
+
+skip804:
+skip800:
 	VZEROUPPER
 	RET
 
@@ -12621,9 +12919,9 @@ TEXT ·widenAVX2(SB), $0-8
 	MOVQ         48(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+8
-	JL           skip773
+	JL           skip818
 
-loop772:
+loop817:
 	MOVQ         24(AX), DI
 	MOVQ         (AX), R8
 	VMOVUPS      (DI)(SI*1), Y3
@@ -12700,90 +12998,210 @@ loop772:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop772
+	JGE          loop817
 
-skip773:
+skip818:
 	CMPQ         BX, $+0
-	JE           skip774
-	MOVQ         BX, DI
-	LEAQ         ramp<>+0(SB), BX
-	NEGQ         DI
-	VMOVUPS      32(BX)(DI*4), Y3
-	MOVQ         24(AX), BX
+	JE           skip819
+	MOVQ         BX, R8
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R8
+	VMOVUPS      32(DI)(R8*4), Y3
+	MOVQ         24(AX), DI
 	MOVQ         (AX), AX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y4
+	VMASKMOVPS   (DI)(SI*1), Y3, Y4
 	VMULPS       Y0, Y4, Y4
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y5
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y5
 	VMULPS       Y0, Y5, Y5
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y6
 	VMULPS       Y0, Y6, Y0
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y6
 	VMOVAPS      Y4, Y4
 	VFMADD231PS  Y1, Y6, Y4
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y6
 	VMOVAPS      Y5, Y5
 	VFMADD231PS  Y1, Y6, Y5
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y6
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y6
 	VMOVAPS      Y0, Y0
 	VFMADD231PS  Y1, Y6, Y0
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y1
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y1
 	VMOVAPS      Y4, Y4
 	VFMADD231PS  Y2, Y1, Y4
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y1
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y1
 	VMOVAPS      Y5, Y5
 	VFMADD231PS  Y2, Y1, Y5
-	ADDQ         CX, BX
-	VMASKMOVPS   (BX)(SI*1), Y3, Y1
+	ADDQ         CX, DI
+	VMASKMOVPS   (DI)(SI*1), Y3, Y1
 	VMOVAPS      Y0, Y0
 	VFMADD231PS  Y2, Y1, Y0
-	ADDQ         CX, BX
+	ADDQ         CX, DI
 	VBROADCASTSS bits3f91a2b4<>+0(SB), Y1
 	VMULPS       Y1, Y4, Y1
-	VMASKMOVPS   Y1, Y3, (AX)(SI*1)
+	LEAQ         (AX)(SI*1), CX
+	VMOVAPS      X1, X2
+	TESTQ        $+4, BX
+	JE           skip820
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $0x01, Y1, X2
+	ADDQ         $+16, CX
+
+skip820:
+	TESTQ    $+2, BX
+	JE       skip821
+	VMOVLPS  X2, (CX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, CX
+
+skip821:
+	TESTQ  $+1, BX
+	JE     skip822
+	VMOVSS X2, (CX)
+
+skip822:
 	ADDQ         DX, AX
 	VBROADCASTSS bits3ec80000<>+0(SB), Y1
 	VMOVAPS      Y4, Y2
 	VFMADD231PS  Y1, Y0, Y2
 	VBROADCASTSS bitsbf303b34<>+0(SB), Y1
-	VBROADCASTSS bits3f200000<>+0(SB), Y6
-	VMOVAPS      Y2, Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VMULPS       Y1, Y7, Y6
-	VMASKMOVPS   Y6, Y3, (AX)(SI*1)
+	VBROADCASTSS bits3f200000<>+0(SB), Y3
+	VMOVAPS      Y2, Y6
+	VFMADD231PS  Y3, Y5, Y6
+	VMULPS       Y1, Y6, Y3
+	LEAQ         (AX)(SI*1), CX
+	VMOVAPS      X3, X6
+	TESTQ        $+4, BX
+	JE           skip823
+	VMOVUPS      X6, (CX)
+	VEXTRACTF128 $0x01, Y3, X6
+	ADDQ         $+16, CX
+
+skip823:
+	TESTQ    $+2, BX
+	JE       skip824
+	VMOVLPS  X6, (CX)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, CX
+
+skip824:
+	TESTQ  $+1, BX
+	JE     skip825
+	VMOVSS X6, (CX)
+
+skip825:
 	ADDQ         DX, AX
-	VBROADCASTSS bitsbf200000<>+0(SB), Y6
+	VBROADCASTSS bitsbf200000<>+0(SB), Y3
 	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y6, Y5, Y2
+	VFMADD231PS  Y3, Y5, Y2
 	VMULPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y3, (AX)(SI*1)
+	LEAQ         (AX)(SI*1), CX
+	VMOVAPS      X1, X2
+	TESTQ        $+4, BX
+	JE           skip826
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $0x01, Y1, X2
+	ADDQ         $+16, CX
+
+skip826:
+	TESTQ    $+2, BX
+	JE       skip827
+	VMOVLPS  X2, (CX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, CX
+
+skip827:
+	TESTQ  $+1, BX
+	JE     skip828
+	VMOVSS X2, (CX)
+
+skip828:
 	ADDQ         DX, AX
 	VBROADCASTSS bits40100000<>+0(SB), Y1
 	VMOVAPS      Y4, Y2
 	VFMADD231PS  Y1, Y0, Y2
 	VBROADCASTSS bits3df4c401<>+0(SB), Y1
-	VBROADCASTSS bits3fc00000<>+0(SB), Y4
-	VMOVAPS      Y2, Y6
-	VFMADD231PS  Y4, Y5, Y6
-	VMULPS       Y1, Y6, Y4
-	VMASKMOVPS   Y4, Y3, (AX)(SI*1)
-	ADDQ         DX, AX
-	VBROADCASTSS bitsbfc00000<>+0(SB), Y4
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y4, Y5, Y2
-	VMULPS       Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y3, (AX)(SI*1)
-	ADDQ         DX, AX
-	VMASKMOVPS   Y0, Y3, (AX)(SI*1)
-	ADDQ         DX, AX
+	VBROADCASTSS bits3fc00000<>+0(SB), Y3
+	VMOVAPS      Y2, Y4
+	VFMADD231PS  Y3, Y5, Y4
+	VMULPS       Y1, Y4, Y3
+	LEAQ         (AX)(SI*1), CX
+	VMOVAPS      X3, X4
+	TESTQ        $+4, BX
+	JE           skip829
+	VMOVUPS      X4, (CX)
+	VEXTRACTF128 $0x01, Y3, X4
+	ADDQ         $+16, CX
 
-skip774:
+skip829:
+	TESTQ    $+2, BX
+	JE       skip830
+	VMOVLPS  X4, (CX)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, CX
+
+skip830:
+	TESTQ  $+1, BX
+	JE     skip831
+	VMOVSS X4, (CX)
+
+skip831:
+	ADDQ         DX, AX
+	VBROADCASTSS bitsbfc00000<>+0(SB), Y3
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y3, Y5, Y2
+	VMULPS       Y1, Y2, Y1
+	LEAQ         (AX)(SI*1), CX
+	VMOVAPS      X1, X2
+	TESTQ        $+4, BX
+	JE           skip832
+	VMOVUPS      X2, (CX)
+	VEXTRACTF128 $0x01, Y1, X2
+	ADDQ         $+16, CX
+
+skip832:
+	TESTQ    $+2, BX
+	JE       skip833
+	VMOVLPS  X2, (CX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, CX
+
+skip833:
+	TESTQ  $+1, BX
+	JE     skip834
+	VMOVSS X2, (CX)
+
+skip834:
+	ADDQ         DX, AX
+	LEAQ         (AX)(SI*1), CX
+	VMOVAPS      X0, X1
+	TESTQ        $+4, BX
+	JE           skip835
+	VMOVUPS      X1, (CX)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, CX
+
+skip835:
+	TESTQ    $+2, BX
+	JE       skip836
+	VMOVLPS  X1, (CX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, CX
+
+skip836:
+	TESTQ  $+1, BX
+	JE     skip837
+	VMOVSS X1, (CX)
+
+skip837:
+	ADDQ DX, AX
+
+skip819:
 	VZEROUPPER
 	RET
 
@@ -12804,15 +13222,15 @@ TEXT ·moveAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip776
+	JL   skip839
 
-loop775:
+loop838:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip778
+	JL   skip841
 
-loop777:
+loop840:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VMOVUPS Y0, (CX)(DI*1)
@@ -12820,38 +13238,57 @@ loop777:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop777
+	JGE     loop840
 
-skip778:
+skip841:
 	CMPQ SI, $+8
-	JL   skip780
+	JL   skip843
 
-loop779:
+loop842:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop779
+	JGE     loop842
 
-skip780:
-	CMPQ       SI, $+0
-	JE         skip781
-	MOVQ       SI, R8
-	LEAQ       ramp<>+0(SB), SI
-	NEGQ       R8
-	VMOVUPS    32(SI)(R8*4), Y0
-	VMASKMOVPS (DX)(DI*1), Y0, Y1
-	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+skip843:
+	CMPQ         SI, $+0
+	JE           skip844
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip845
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip781:
+skip845:
+	TESTQ    $+2, SI
+	JE       skip846
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip846:
+	TESTQ  $+1, SI
+	JE     skip847
+	VMOVSS X1, (DI)
+
+skip847:
+skip844:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop775
+	JGE  loop838
 
-skip776:
+skip839:
 	VZEROUPPER
 	RET
 
@@ -12863,15 +13300,15 @@ TEXT ·negAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip783
+	JL   skip849
 
-loop782:
+loop848:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip785
+	JL   skip851
 
-loop784:
+loop850:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -12882,13 +13319,13 @@ loop784:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop784
+	JGE          loop850
 
-skip785:
+skip851:
 	CMPQ SI, $+8
-	JL   skip787
+	JL   skip853
 
-loop786:
+loop852:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits80000000<>+0(SB), Y1
 	VXORPS       Y1, Y0, Y0
@@ -12896,28 +13333,47 @@ loop786:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop786
+	JGE          loop852
 
-skip787:
+skip853:
 	CMPQ         SI, $+0
-	JE           skip788
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits80000000<>+0(SB), Y2
-	VXORPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	JE           skip854
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits80000000<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip855
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip788:
+skip855:
+	TESTQ    $+2, SI
+	JE       skip856
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip856:
+	TESTQ  $+1, SI
+	JE     skip857
+	VMOVSS X1, (DI)
+
+skip857:
+skip854:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop782
+	JGE  loop848
 
-skip783:
+skip849:
 	VZEROUPPER
 	RET
 
@@ -12932,15 +13388,15 @@ TEXT ·absAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip790
+	JL   skip859
 
-loop789:
+loop858:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip792
+	JL   skip861
 
-loop791:
+loop860:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -12951,13 +13407,13 @@ loop791:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop791
+	JGE          loop860
 
-skip792:
+skip861:
 	CMPQ SI, $+8
-	JL   skip794
+	JL   skip863
 
-loop793:
+loop862:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits7fffffff<>+0(SB), Y1
 	VANDPS       Y1, Y0, Y0
@@ -12965,28 +13421,47 @@ loop793:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop793
+	JGE          loop862
 
-skip794:
+skip863:
 	CMPQ         SI, $+0
-	JE           skip795
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits7fffffff<>+0(SB), Y2
-	VANDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	JE           skip864
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y1
+	VANDPS       Y1, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip865
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip795:
+skip865:
+	TESTQ    $+2, SI
+	JE       skip866
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip866:
+	TESTQ  $+1, SI
+	JE     skip867
+	VMOVSS X1, (DI)
+
+skip867:
+skip864:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop789
+	JGE  loop858
 
-skip790:
+skip859:
 	VZEROUPPER
 	RET
 
@@ -13001,15 +13476,15 @@ TEXT ·sqrtAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip797
+	JL   skip869
 
-loop796:
+loop868:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip799
+	JL   skip871
 
-loop798:
+loop870:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS 32(DX)(DI*1), Y1
 	VSQRTPS Y0, Y0
@@ -13019,40 +13494,59 @@ loop798:
 	ADDQ    $+64, DI
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop798
+	JGE     loop870
 
-skip799:
+skip871:
 	CMPQ SI, $+8
-	JL   skip801
+	JL   skip873
 
-loop800:
+loop872:
 	VMOVUPS (DX)(DI*1), Y0
 	VSQRTPS Y0, Y0
 	VMOVUPS Y0, (CX)(DI*1)
 	ADDQ    $+32, DI
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop800
+	JGE     loop872
 
-skip801:
-	CMPQ       SI, $+0
-	JE         skip802
-	MOVQ       SI, R8
-	LEAQ       ramp<>+0(SB), SI
-	NEGQ       R8
-	VMOVUPS    32(SI)(R8*4), Y0
-	VMASKMOVPS (DX)(DI*1), Y0, Y1
-	VSQRTPS    Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+skip873:
+	CMPQ         SI, $+0
+	JE           skip874
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VSQRTPS      Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip875
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip802:
+skip875:
+	TESTQ    $+2, SI
+	JE       skip876
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip876:
+	TESTQ  $+1, SI
+	JE     skip877
+	VMOVSS X1, (DI)
+
+skip877:
+skip874:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop796
+	JGE  loop868
 
-skip797:
+skip869:
 	VZEROUPPER
 	RET
 
@@ -13064,15 +13558,15 @@ TEXT ·roundAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip804
+	JL   skip879
 
-loop803:
+loop878:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip806
+	JL   skip881
 
-loop805:
+loop880:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x00, Y0, Y0
@@ -13082,40 +13576,59 @@ loop805:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop805
+	JGE      loop880
 
-skip806:
+skip881:
 	CMPQ SI, $+8
-	JL   skip808
+	JL   skip883
 
-loop807:
+loop882:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x00, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop807
+	JGE      loop882
 
-skip808:
-	CMPQ       SI, $+0
-	JE         skip809
-	MOVQ       SI, R8
-	LEAQ       ramp<>+0(SB), SI
-	NEGQ       R8
-	VMOVUPS    32(SI)(R8*4), Y0
-	VMASKMOVPS (DX)(DI*1), Y0, Y1
-	VROUNDPS   $0x00, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+skip883:
+	CMPQ         SI, $+0
+	JE           skip884
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VROUNDPS     $0x00, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip885
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip809:
+skip885:
+	TESTQ    $+2, SI
+	JE       skip886
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip886:
+	TESTQ  $+1, SI
+	JE     skip887
+	VMOVSS X1, (DI)
+
+skip887:
+skip884:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop803
+	JGE  loop878
 
-skip804:
+skip879:
 	VZEROUPPER
 	RET
 
@@ -13127,15 +13640,15 @@ TEXT ·floorAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip811
+	JL   skip889
 
-loop810:
+loop888:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip813
+	JL   skip891
 
-loop812:
+loop890:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x01, Y0, Y0
@@ -13145,40 +13658,59 @@ loop812:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop812
+	JGE      loop890
 
-skip813:
+skip891:
 	CMPQ SI, $+8
-	JL   skip815
+	JL   skip893
 
-loop814:
+loop892:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x01, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop814
+	JGE      loop892
 
-skip815:
-	CMPQ       SI, $+0
-	JE         skip816
-	MOVQ       SI, R8
-	LEAQ       ramp<>+0(SB), SI
-	NEGQ       R8
-	VMOVUPS    32(SI)(R8*4), Y0
-	VMASKMOVPS (DX)(DI*1), Y0, Y1
-	VROUNDPS   $0x01, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+skip893:
+	CMPQ         SI, $+0
+	JE           skip894
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VROUNDPS     $0x01, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip895
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip816:
+skip895:
+	TESTQ    $+2, SI
+	JE       skip896
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip896:
+	TESTQ  $+1, SI
+	JE     skip897
+	VMOVSS X1, (DI)
+
+skip897:
+skip894:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop810
+	JGE  loop888
 
-skip811:
+skip889:
 	VZEROUPPER
 	RET
 
@@ -13190,15 +13722,15 @@ TEXT ·ceilAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip818
+	JL   skip899
 
-loop817:
+loop898:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip820
+	JL   skip901
 
-loop819:
+loop900:
 	VMOVUPS  (DX)(DI*1), Y0
 	VMOVUPS  32(DX)(DI*1), Y1
 	VROUNDPS $0x02, Y0, Y0
@@ -13208,40 +13740,59 @@ loop819:
 	ADDQ     $+64, DI
 	SUBQ     $+16, SI
 	CMPQ     SI, $+16
-	JGE      loop819
+	JGE      loop900
 
-skip820:
+skip901:
 	CMPQ SI, $+8
-	JL   skip822
+	JL   skip903
 
-loop821:
+loop902:
 	VMOVUPS  (DX)(DI*1), Y0
 	VROUNDPS $0x02, Y0, Y0
 	VMOVUPS  Y0, (CX)(DI*1)
 	ADDQ     $+32, DI
 	SUBQ     $+8, SI
 	CMPQ     SI, $+8
-	JGE      loop821
+	JGE      loop902
 
-skip822:
-	CMPQ       SI, $+0
-	JE         skip823
-	MOVQ       SI, R8
-	LEAQ       ramp<>+0(SB), SI
-	NEGQ       R8
-	VMOVUPS    32(SI)(R8*4), Y0
-	VMASKMOVPS (DX)(DI*1), Y0, Y1
-	VROUNDPS   $0x02, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(DI*1)
+skip903:
+	CMPQ         SI, $+0
+	JE           skip904
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VROUNDPS     $0x02, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip905
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip823:
+skip905:
+	TESTQ    $+2, SI
+	JE       skip906
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip906:
+	TESTQ  $+1, SI
+	JE     skip907
+	VMOVSS X1, (DI)
+
+skip907:
+skip904:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop817
+	JGE  loop898
 
-skip818:
+skip899:
 	VZEROUPPER
 	RET
 
@@ -13253,15 +13804,15 @@ TEXT ·nearestBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip825
+	JL   skip909
 
-loop824:
+loop908:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip827
+	JL   skip911
 
-loop826:
+loop910:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VPSRAD       $0x10, Y0, Y2
@@ -13287,13 +13838,13 @@ loop826:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop826
+	JGE          loop910
 
-skip827:
+skip911:
 	CMPQ SI, $+8
-	JL   skip829
+	JL   skip913
 
-loop828:
+loop912:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -13310,37 +13861,56 @@ loop828:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop828
+	JGE          loop912
 
-skip829:
+skip913:
 	CMPQ         SI, $+0
-	JE           skip830
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VPSRAD       $0x10, Y1, Y2
-	VBROADCASTSS bits00000001<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VBROADCASTSS bits7fff0000<>+0(SB), Y3
-	VBROADCASTSS bits00007fff<>+0(SB), Y4
-	VPADDD       Y4, Y1, Y4
-	VPADDD       Y2, Y4, Y2
-	VBROADCASTSS bitsffff0000<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y2
-	VCMPPS       $0x03, Y1, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	JE           skip914
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VPSRAD       $0x10, Y0, Y1
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSS bits7fff0000<>+0(SB), Y2
+	VBROADCASTSS bits00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y0, Y3
+	VPADDD       Y1, Y3, Y1
+	VBROADCASTSS bitsffff0000<>+0(SB), Y3
+	VANDPS       Y3, Y1, Y1
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip915
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip830:
+skip915:
+	TESTQ    $+2, SI
+	JE       skip916
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip916:
+	TESTQ  $+1, SI
+	JE     skip917
+	VMOVSS X1, (DI)
+
+skip917:
+skip914:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop824
+	JGE  loop908
 
-skip825:
+skip909:
 	VZEROUPPER
 	RET
 
@@ -13364,15 +13934,15 @@ TEXT ·expAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip832
+	JL   skip919
 
-loop831:
+loop918:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip834
+	JL   skip921
 
-loop833:
+loop920:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -13446,13 +14016,13 @@ loop833:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop833
+	JGE          loop920
 
-skip834:
+skip921:
 	CMPQ SI, $+8
-	JL   skip836
+	JL   skip923
 
-loop835:
+loop922:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -13499,67 +14069,86 @@ loop835:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop835
+	JGE          loop922
 
-skip836:
+skip923:
 	CMPQ         SI, $+0
-	JE           skip837
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits42b20000<>+0(SB), Y2
-	VBROADCASTSS bitsc2d20000<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
-	VBROADCASTSS bits4b400000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VFMADD231PS  Y2, Y1, Y3
+	JE           skip924
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits42b20000<>+0(SB), Y1
+	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y1
 	VBROADCASTSS bits4b400000<>+0(SB), Y2
-	VSUBPS       Y2, Y3, Y2
-	VBROADCASTSS bits395e8083<>+0(SB), Y3
-	VBROADCASTSS bitsbf318000<>+0(SB), Y4
-	VMOVAPS      Y1, Y1
-	VFMADD231PS  Y4, Y2, Y1
-	VMOVAPS      Y1, Y1
-	VFMADD231PS  Y3, Y2, Y1
-	VBROADCASTSS bits3ab52296<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits3efffffe<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VCVTPS2DQ    Y2, Y1
-	VPSRAD       $0x01, Y1, Y2
-	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VPADDD       Y4, Y2, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VPSUBD       Y2, Y1, Y1
-	VBROADCASTSS bits0000007f<>+0(SB), Y2
-	VPADDD       Y2, Y1, Y1
-	VPSLLD       $0x17, Y1, Y1
-	VMULPS       Y1, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VMOVAPS      Y2, Y2
+	VFMADD231PS  Y1, Y0, Y2
+	VBROADCASTSS bits4b400000<>+0(SB), Y1
+	VSUBPS       Y1, Y2, Y1
+	VBROADCASTSS bits395e8083<>+0(SB), Y2
+	VBROADCASTSS bitsbf318000<>+0(SB), Y3
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y3, Y1, Y0
+	VMOVAPS      Y0, Y0
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS bits3ab52296<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS bits3efffffe<>+0(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VFMADD213PS  Y3, Y0, Y2
+	VCVTPS2DQ    Y1, Y0
+	VPSRAD       $0x01, Y0, Y1
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VPADDD       Y3, Y1, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VPSUBD       Y1, Y0, Y0
+	VBROADCASTSS bits0000007f<>+0(SB), Y1
+	VPADDD       Y1, Y0, Y0
+	VPSLLD       $0x17, Y0, Y0
+	VMULPS       Y0, Y2, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip925
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip837:
+skip925:
+	TESTQ    $+2, SI
+	JE       skip926
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip926:
+	TESTQ  $+1, SI
+	JE     skip927
+	VMOVSS X1, (DI)
+
+skip927:
+skip924:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop831
+	JGE  loop918
 
-skip832:
+skip919:
 	VZEROUPPER
 	RET
 
@@ -13610,15 +14199,15 @@ TEXT ·tanhAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip839
+	JL   skip929
 
-loop838:
+loop928:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip841
+	JL   skip931
 
-loop840:
+loop930:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41200000<>+0(SB), Y2
@@ -13736,13 +14325,13 @@ loop840:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop840
+	JGE          loop930
 
-skip841:
+skip931:
 	CMPQ SI, $+8
-	JL   skip843
+	JL   skip933
 
-loop842:
+loop932:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41200000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -13816,94 +14405,113 @@ loop842:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop842
+	JGE          loop932
 
-skip843:
+skip933:
 	CMPQ         SI, $+0
-	JE           skip844
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits41200000<>+0(SB), Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VMINPS       Y3, Y2, Y2
-	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VBROADCASTSS bits40000000<>+0(SB), Y4
-	VADDPS       Y2, Y2, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y5, Y7
+	JE           skip934
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits41200000<>+0(SB), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VBROADCASTSS bits40000000<>+0(SB), Y3
+	VADDPS       Y1, Y1, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
 	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VSUBPS       Y6, Y7, Y6
-	VBROADCASTSS bits395e8083<>+0(SB), Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y8
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y8, Y6, Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y7, Y6, Y5
-	VBROADCASTSS bits3ab52296<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y8
-	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y8
-	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y8
-	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits3efffffe<>+0(SB), Y8
-	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VFMADD213PS  Y8, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VFMADD213PS  Y8, Y5, Y7
-	VCVTPS2DQ    Y6, Y5
-	VPSRAD       $0x01, Y5, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y8
-	VPADDD       Y8, Y6, Y8
-	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y7, Y7
-	VPSUBD       Y6, Y5, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y7, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y5
-	VDIVPS       Y5, Y4, Y4
-	VSUBPS       Y4, Y3, Y3
-	VMULPS       Y2, Y2, Y4
-	VBROADCASTSS bitsbbbb4efc<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits3ca92994<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bitsbd5c21cd<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3e0883b1<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bitsbeaaaa9a<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VMULPS       Y4, Y5, Y4
-	VMOVAPS      Y2, Y5
-	VFMADD231PS  Y2, Y4, Y5
-	VBROADCASTSS bits3f200000<>+0(SB), Y4
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBLENDVPS    Y2, Y5, Y3, Y2
-	VBROADCASTSS bits80000000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VORPS        Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VBROADCASTSS bits3ab52296<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS bits3efffffe<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VCVTPS2DQ    Y5, Y4
+	VPSRAD       $0x01, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VPSUBD       Y5, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y6, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bitsbbbb4efc<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3ca92994<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bitsbd5c21cd<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3e0883b1<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bitsbeaaaa9a<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y3, Y4, Y3
+	VMOVAPS      Y1, Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VBROADCASTSS bits3f200000<>+0(SB), Y3
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y2, Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip935
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip844:
+skip935:
+	TESTQ    $+2, SI
+	JE       skip936
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip936:
+	TESTQ  $+1, SI
+	JE     skip937
+	VMOVSS X1, (DI)
+
+skip937:
+skip934:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop838
+	JGE  loop928
 
-skip839:
+skip929:
 	VZEROUPPER
 	RET
 
@@ -13936,15 +14544,15 @@ TEXT ·erfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip846
+	JL   skip939
 
-loop845:
+loop938:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip848
+	JL   skip941
 
-loop847:
+loop940:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits40800000<>+0(SB), Y2
@@ -14085,13 +14693,13 @@ loop847:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop847
+	JGE          loop940
 
-skip848:
+skip941:
 	CMPQ SI, $+8
-	JL   skip850
+	JL   skip943
 
-loop849:
+loop942:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits40800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -14181,110 +14789,129 @@ loop849:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop849
+	JGE          loop942
 
-skip850:
+skip943:
 	CMPQ         SI, $+0
-	JE           skip851
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits40800000<>+0(SB), Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VMINPS       Y3, Y2, Y2
+	JE           skip944
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits40800000<>+0(SB), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VSUBPS       Y4, Y3, Y3
-	VBROADCASTSS bits38cb5c4e<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS bitsbac56941<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS bits3c1b6500<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS bitsbd29147a<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS bitsbf57d9e7<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS bitsc028e4c5<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS bitsbfecbfe0<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
-	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y4, Y6
+	VSUBPS       Y3, Y2, Y2
+	VBROADCASTSS bits38cb5c4e<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS bitsbac56941<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS bits3c1b6500<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS bitsbd29147a<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS bitsbf57d9e7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS bitsc028e4c5<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS bitsbfecbfe0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
 	VBROADCASTSS bits4b400000<>+0(SB), Y5
-	VSUBPS       Y5, Y6, Y5
-	VBROADCASTSS bits395e8083<>+0(SB), Y6
-	VBROADCASTSS bitsbf318000<>+0(SB), Y7
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y7, Y5, Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y6, Y5, Y4
-	VBROADCASTSS bits3ab52296<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3efffffe<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VCVTPS2DQ    Y5, Y4
-	VPSRAD       $0x01, Y4, Y5
-	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y5, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VPSUBD       Y5, Y4, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VPADDD       Y5, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y6, Y4
-	VSUBPS       Y4, Y3, Y3
-	VMULPS       Y2, Y2, Y4
-	VBROADCASTSS bits38a61a27<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS bitsba528587<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3baa1708<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bitsbcdbff48<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3de716a8<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bitsbec093a0<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3e0375d4<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VMOVAPS      Y2, Y6
-	VFMADD231PS  Y2, Y5, Y6
-	VCMPPS       $0x11, Y4, Y2, Y2
-	VBLENDVPS    Y2, Y6, Y3, Y2
-	VBROADCASTSS bits80000000<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y1
-	VORPS        Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y4
+	VSUBPS       Y4, Y5, Y4
+	VBROADCASTSS bits395e8083<>+0(SB), Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y6
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y6, Y4, Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VCVTPS2DQ    Y4, Y3
+	VPSRAD       $0x01, Y3, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y4, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VPSUBD       Y4, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y5, Y3
+	VSUBPS       Y3, Y2, Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bits38a61a27<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bitsba528587<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3baa1708<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bitsbcdbff48<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3de716a8<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bitsbec093a0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3e0375d4<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VMOVAPS      Y1, Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VCMPPS       $0x11, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip945
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip851:
+skip945:
+	TESTQ    $+2, SI
+	JE       skip946
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip946:
+	TESTQ  $+1, SI
+	JE     skip947
+	VMOVSS X1, (DI)
+
+skip947:
+skip944:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop845
+	JGE  loop938
 
-skip846:
+skip939:
 	VZEROUPPER
 	RET
 
@@ -14341,15 +14968,15 @@ TEXT ·sigmoidAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip853
+	JL   skip949
 
-loop852:
+loop948:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip855
+	JL   skip951
 
-loop854:
+loop950:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
@@ -14434,13 +15061,13 @@ loop854:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop854
+	JGE          loop950
 
-skip855:
+skip951:
 	CMPQ SI, $+8
-	JL   skip857
+	JL   skip953
 
-loop856:
+loop952:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -14494,74 +15121,93 @@ loop856:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop856
+	JGE          loop952
 
-skip857:
+skip953:
 	CMPQ         SI, $+0
-	JE           skip858
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bitsc2d20000<>+0(SB), Y2
-	VBROADCASTSS bits80000000<>+0(SB), Y3
-	VORPS        Y3, Y1, Y3
-	VMAXPS       Y3, Y2, Y2
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y3
-	VBROADCASTSS bits4b400000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y2, Y4
+	JE           skip954
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bitsc2d20000<>+0(SB), Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y2
+	VORPS        Y2, Y0, Y2
+	VMAXPS       Y2, Y1, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
 	VBROADCASTSS bits4b400000<>+0(SB), Y3
-	VSUBPS       Y3, Y4, Y3
-	VBROADCASTSS bits395e8083<>+0(SB), Y4
-	VBROADCASTSS bitsbf318000<>+0(SB), Y5
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y5, Y3, Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y4, Y3, Y2
-	VBROADCASTSS bits3ab52296<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VBROADCASTSS bits3efffffe<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VFMADD213PS  Y5, Y2, Y4
-	VCVTPS2DQ    Y3, Y2
-	VPSRAD       $0x01, Y2, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VPADDD       Y5, Y3, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VPSUBD       Y3, Y2, Y2
-	VBROADCASTSS bits0000007f<>+0(SB), Y3
-	VPADDD       Y3, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VMULPS       Y2, Y4, Y2
-	VXORPS       Y3, Y3, Y3
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS bits4b400000<>+0(SB), Y2
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS bits395e8083<>+0(SB), Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y4
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y4, Y2, Y1
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS bits3ab52296<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS bits3efffffe<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VCMPPS       $0x11, Y3, Y1, Y1
-	VBLENDVPS    Y1, Y2, Y4, Y1
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VCVTPS2DQ    Y2, Y1
+	VPSRAD       $0x01, Y1, Y2
+	VBROADCASTSS bits0000007f<>+0(SB), Y4
+	VPADDD       Y4, Y2, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VPSUBD       Y2, Y1, Y1
+	VBROADCASTSS bits0000007f<>+0(SB), Y2
+	VPADDD       Y2, Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VMULPS       Y1, Y3, Y1
+	VXORPS       Y2, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y3
-	VADDPS       Y3, Y2, Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y1, Y3, Y0
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip955
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip858:
+skip955:
+	TESTQ    $+2, SI
+	JE       skip956
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip956:
+	TESTQ  $+1, SI
+	JE     skip957
+	VMOVSS X1, (DI)
+
+skip957:
+skip954:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop852
+	JGE  loop948
 
-skip853:
+skip949:
 	VZEROUPPER
 	RET
 
@@ -14573,15 +15219,15 @@ TEXT ·geluAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip860
+	JL   skip959
 
-loop859:
+loop958:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip862
+	JL   skip961
 
-loop861:
+loop960:
 	VMOVUPS      (DX)(DI*1), Y0
 	VMOVUPS      32(DX)(DI*1), Y1
 	VBROADCASTSS bits41680000<>+0(SB), Y2
@@ -14715,13 +15361,13 @@ loop861:
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop861
+	JGE          loop960
 
-skip862:
+skip961:
 	CMPQ SI, $+8
-	JL   skip864
+	JL   skip963
 
-loop863:
+loop962:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits41680000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -14806,105 +15452,124 @@ loop863:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop863
+	JGE          loop962
 
-skip864:
+skip963:
 	CMPQ         SI, $+0
-	JE           skip865
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits41680000<>+0(SB), Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VMINPS       Y3, Y2, Y2
+	JE           skip964
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits41680000<>+0(SB), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VMINPS       Y2, Y1, Y1
+	VBROADCASTSS bits40400000<>+0(SB), Y2
 	VBROADCASTSS bits40400000<>+0(SB), Y3
-	VBROADCASTSS bits40400000<>+0(SB), Y4
-	VADDPS       Y4, Y2, Y4
-	VDIVPS       Y4, Y3, Y3
-	VBROADCASTSS bits3f000000<>+0(SB), Y4
-	VSUBPS       Y4, Y3, Y4
-	VBROADCASTSS bitsbcb8186a<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits3d1d4a4e<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3cbb8bbe<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bitsbd973698<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bitsbd64e8ac<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3e010a40<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3e9d06be<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3eadda22<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VBROADCASTSS bits3e78dc4e<>+0(SB), Y6
-	VFMADD213PS  Y6, Y4, Y5
-	VMULPS       Y5, Y3, Y3
-	VBROADCASTSS bitsbf000000<>+0(SB), Y4
-	VMULPS       Y4, Y2, Y4
-	VMULPS       Y2, Y4, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VBROADCASTSS bits4b400000<>+0(SB), Y5
-	VSUBPS       Y5, Y7, Y5
-	VBROADCASTSS bits395e8083<>+0(SB), Y6
-	VBROADCASTSS bitsbf318000<>+0(SB), Y7
-	VMULPS       Y7, Y5, Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y2, Y4, Y7
-	VMOVAPS      Y7, Y4
-	VFMADD231PS  Y6, Y5, Y4
-	VBROADCASTSS bits3ab52296<>+0(SB), Y6
+	VADDPS       Y3, Y1, Y3
+	VDIVPS       Y3, Y2, Y2
+	VBROADCASTSS bits3f000000<>+0(SB), Y3
+	VSUBPS       Y3, Y2, Y3
+	VBROADCASTSS bitsbcb8186a<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3d1d4a4e<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3cbb8bbe<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bitsbd973698<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bitsbd64e8ac<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3e010a40<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3e9d06be<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3eadda22<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS bits3e78dc4e<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS bitsbf000000<>+0(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VMULPS       Y1, Y3, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
 	VMOVAPS      Y6, Y6
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3efffffe<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y6
-	VMULPS       Y2, Y3, Y2
-	VMULPS       Y2, Y6, Y2
-	VCVTPS2DQ    Y5, Y3
-	VPSRAD       $0x01, Y3, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y5
-	VPADDD       Y5, Y4, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y2, Y2
-	VPSUBD       Y4, Y3, Y3
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y4
+	VSUBPS       Y4, Y6, Y4
+	VBROADCASTSS bits395e8083<>+0(SB), Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y6
+	VMULPS       Y6, Y4, Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y1, Y3, Y6
+	VMOVAPS      Y6, Y3
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VMULPS       Y1, Y2, Y1
+	VMULPS       Y1, Y5, Y1
+	VCVTPS2DQ    Y4, Y2
+	VPSRAD       $0x01, Y2, Y3
 	VBROADCASTSS bits0000007f<>+0(SB), Y4
-	VPADDD       Y4, Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y2, Y2
+	VPADDD       Y4, Y3, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VPSUBD       Y3, Y2, Y2
+	VBROADCASTSS bits0000007f<>+0(SB), Y3
+	VPADDD       Y3, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y3
-	VMULPS       Y3, Y1, Y1
-	VSUBPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VMULPS       Y2, Y0, Y0
+	VSUBPS       Y1, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip965
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip865:
+skip965:
+	TESTQ    $+2, SI
+	JE       skip966
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip966:
+	TESTQ  $+1, SI
+	JE     skip967
+	VMOVSS X1, (DI)
+
+skip967:
+skip964:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop859
+	JGE  loop958
 
-skip860:
+skip959:
 	VZEROUPPER
 	RET
 
@@ -14955,15 +15620,15 @@ TEXT ·logAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip867
+	JL   skip969
 
-loop866:
+loop968:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip869
+	JL   skip971
 
-loop868:
+loop970:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits00800000<>+0(SB), Y1
 	VBROADCASTSS bitsc1b80000<>+0(SB), Y2
@@ -15045,102 +15710,121 @@ loop868:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop868
+	JGE          loop970
 
-skip869:
+skip971:
 	CMPQ         SI, $+0
-	JE           skip870
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
+	JE           skip972
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits00800000<>+0(SB), Y1
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y1, Y0, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
 	VBROADCASTSS bits00800000<>+0(SB), Y2
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y3
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y2, Y1, Y2
-	VBLENDVPS    Y2, Y3, Y4, Y2
-	VBROADCASTSS bits00800000<>+0(SB), Y3
-	VBROADCASTSS bits4b000000<>+0(SB), Y4
-	VMULPS       Y4, Y1, Y4
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y4, Y1, Y3
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y4
-	VPSUBD       Y4, Y3, Y4
-	VPSRAD       $0x17, Y4, Y4
-	VPSLLD       $0x17, Y4, Y5
-	VPSUBD       Y5, Y3, Y3
-	VCVTDQ2PS    Y4, Y4
-	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS bits4b000000<>+0(SB), Y3
+	VMULPS       Y3, Y0, Y3
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y3, Y0, Y2
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y3
+	VPSUBD       Y3, Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y2, Y3
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y4
+	VSUBPS       Y4, Y2, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VSUBPS       Y5, Y3, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VDIVPS       Y4, Y6, Y6
-	VMULPS       Y6, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VSUBPS       Y8, Y4, Y8
-	VSUBPS       Y3, Y8, Y3
-	VBROADCASTSS bits80000000<>+0(SB), Y8
-	VXORPS       Y8, Y7, Y8
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y8, Y5
-	VMOVAPS      Y5, Y4
+	VDIVPS       Y3, Y5, Y5
+	VMULPS       Y5, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y3, Y7
+	VSUBPS       Y2, Y7, Y2
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y7
+	VMOVAPS      Y4, Y4
 	VFMADD231PS  Y3, Y7, Y4
-	VMULPS       Y6, Y4, Y3
-	VMULPS       Y7, Y7, Y4
-	VMULPS       Y4, Y7, Y5
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS bits3e638e39<>+0(SB), Y8
-	VFMADD213PS  Y8, Y4, Y6
-	VBROADCASTSS bits3e924925<>+0(SB), Y8
-	VFMADD213PS  Y8, Y4, Y6
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y8
-	VFMADD213PS  Y8, Y4, Y6
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y8
-	VFMADD213PS  Y8, Y4, Y6
-	VMULPS       Y6, Y5, Y5
-	VMOVAPS      Y3, Y6
-	VFMADD231PS  Y4, Y3, Y6
-	VBROADCASTSS bits40000000<>+0(SB), Y3
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y6, Y3
+	VMULPS       Y5, Y3, Y2
+	VMULPS       Y6, Y6, Y3
+	VMULPS       Y3, Y6, Y4
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y4, Y2, Y5
-	VMOVAPS      Y5, Y4
-	VFMADD231PS  Y3, Y6, Y4
-	VADDPS       Y7, Y7, Y3
-	VBROADCASTSS bits3f318000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y2
-	VADDPS       Y3, Y2, Y5
-	VSUBPS       Y5, Y2, Y2
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y2, Y5, Y2
+	VBROADCASTSS bits3e638e39<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS bits3e924925<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVAPS      Y2, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y2
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y3
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y5, Y3
+	VADDPS       Y6, Y6, Y2
+	VBROADCASTSS bits3f318000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VADDPS       Y2, Y1, Y4
+	VSUBPS       Y4, Y1, Y1
+	VADDPS       Y2, Y1, Y1
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y1, Y4, Y1
+	VBROADCASTSS bits7f800000<>+0(SB), Y2
+	VCMPPS       $0x11, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y1
+	VXORPS       Y2, Y2, Y2
 	VBROADCASTSS bits7f800000<>+0(SB), Y3
-	VCMPPS       $0x11, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y2
-	VXORPS       Y3, Y3, Y3
-	VBROADCASTSS bits7f800000<>+0(SB), Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VXORPS       Y5, Y4, Y4
-	VCMPPS       $0x00, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y4, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VBROADCASTSS bits7fc00000<>+0(SB), Y4
-	VCMPPS       $0x11, Y3, Y1, Y1
-	VBLENDVPS    Y1, Y4, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y3
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y3, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS bits7fc00000<>+0(SB), Y3
+	VCMPPS       $0x11, Y2, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip973
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip870:
+skip973:
+	TESTQ    $+2, SI
+	JE       skip974
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip974:
+	TESTQ  $+1, SI
+	JE     skip975
+	VMOVSS X1, (DI)
+
+skip975:
+skip972:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop866
+	JGE  loop968
 
-skip867:
+skip969:
 	VZEROUPPER
 	RET
 
@@ -15191,15 +15875,15 @@ TEXT ·log1pAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip872
+	JL   skip977
 
-loop871:
+loop976:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip874
+	JL   skip979
 
-loop873:
+loop978:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f800000<>+0(SB), Y1
 	VADDPS       Y1, Y0, Y1
@@ -15291,112 +15975,131 @@ loop873:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop873
+	JGE          loop978
 
-skip874:
+skip979:
 	CMPQ         SI, $+0
-	JE           skip875
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits3f800000<>+0(SB), Y2
-	VADDPS       Y2, Y1, Y2
+	JE           skip980
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits3f800000<>+0(SB), Y1
+	VADDPS       Y1, Y0, Y1
+	VBROADCASTSS bits00800000<>+0(SB), Y2
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
 	VBROADCASTSS bits00800000<>+0(SB), Y3
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
-	VXORPS       Y5, Y5, Y5
-	VCMPPS       $0x11, Y3, Y2, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y3
-	VBROADCASTSS bits00800000<>+0(SB), Y4
-	VBROADCASTSS bits4b000000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y5
-	VCMPPS       $0x11, Y4, Y2, Y4
-	VBLENDVPS    Y4, Y5, Y2, Y4
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
-	VPSUBD       Y5, Y4, Y5
-	VPSRAD       $0x17, Y5, Y5
-	VPSLLD       $0x17, Y5, Y6
-	VPSUBD       Y6, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VADDPS       Y5, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VSUBPS       Y6, Y4, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VDIVPS       Y5, Y7, Y7
-	VMULPS       Y7, Y6, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VSUBPS       Y9, Y5, Y9
-	VSUBPS       Y4, Y9, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y9
-	VXORPS       Y9, Y8, Y9
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y9, Y6
-	VMOVAPS      Y6, Y5
-	VFMADD231PS  Y4, Y8, Y5
-	VMULPS       Y7, Y5, Y4
-	VMULPS       Y8, Y8, Y5
-	VMULPS       Y5, Y8, Y6
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS bits3e638e39<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VBROADCASTSS bits3e924925<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
-	VFMADD213PS  Y9, Y5, Y7
-	VMULPS       Y7, Y6, Y6
-	VMOVAPS      Y4, Y7
-	VFMADD231PS  Y5, Y4, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y4
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y5, Y3, Y6
-	VMOVAPS      Y6, Y5
-	VFMADD231PS  Y4, Y7, Y5
-	VADDPS       Y8, Y8, Y4
-	VBROADCASTSS bits3f318000<>+0(SB), Y6
-	VMULPS       Y6, Y3, Y3
-	VADDPS       Y4, Y3, Y6
-	VSUBPS       Y6, Y3, Y3
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits4b000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y1, Y3
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y3, Y4
+	VPSRAD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y4, Y5
+	VPSUBD       Y5, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VADDPS       Y4, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VSUBPS       Y4, Y2, Y4
-	VSUBPS       Y4, Y1, Y4
-	VDIVPS       Y2, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y6, Y3
+	VADDPS       Y4, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y3, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VDIVPS       Y4, Y6, Y6
+	VMULPS       Y6, Y5, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y4, Y8
+	VSUBPS       Y3, Y8, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y8
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y7, Y4
+	VMULPS       Y6, Y4, Y3
+	VMULPS       Y7, Y7, Y4
+	VMULPS       Y4, Y7, Y5
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS bits3e638e39<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3e924925<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VMULPS       Y6, Y5, Y5
+	VMOVAPS      Y3, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VBROADCASTSS bits40000000<>+0(SB), Y3
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y4
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VMOVAPS      Y5, Y4
+	VFMADD231PS  Y3, Y6, Y4
+	VADDPS       Y7, Y7, Y3
+	VBROADCASTSS bits3f318000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y2
+	VADDPS       Y3, Y2, Y5
+	VSUBPS       Y5, Y2, Y2
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VSUBPS       Y3, Y1, Y3
+	VSUBPS       Y3, Y0, Y3
+	VDIVPS       Y1, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y2, Y5, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y4
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y2, Y1, Y2
 	VXORPS       Y4, Y4, Y4
 	VBROADCASTSS bits7f800000<>+0(SB), Y5
-	VCMPPS       $0x11, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y3, Y2, Y3
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VBROADCASTSS bits80000000<>+0(SB), Y7
-	VXORPS       Y7, Y6, Y6
-	VCMPPS       $0x00, Y5, Y2, Y5
-	VBLENDVPS    Y5, Y6, Y3, Y3
-	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits7fc00000<>+0(SB), Y6
-	VCMPPS       $0x11, Y5, Y2, Y2
-	VBLENDVPS    Y2, Y6, Y3, Y2
-	VCMPPS       $0x00, Y4, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VXORPS       Y6, Y5, Y5
+	VCMPPS       $0x00, Y4, Y1, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y2
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits7fc00000<>+0(SB), Y5
+	VCMPPS       $0x11, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip981
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip875:
+skip981:
+	TESTQ    $+2, SI
+	JE       skip982
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip982:
+	TESTQ  $+1, SI
+	JE     skip983
+	VMOVSS X1, (DI)
+
+skip983:
+skip980:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop871
+	JGE  loop976
 
-skip872:
+skip977:
 	VZEROUPPER
 	RET
 
@@ -15408,15 +16111,15 @@ TEXT ·expm1AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip877
+	JL   skip985
 
-loop876:
+loop984:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip879
+	JL   skip987
 
-loop878:
+loop986:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits42b20000<>+0(SB), Y1
 	VBROADCASTSS bitsc1a00000<>+0(SB), Y2
@@ -15490,94 +16193,113 @@ loop878:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop878
+	JGE          loop986
 
-skip879:
+skip987:
 	CMPQ         SI, $+0
-	JE           skip880
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits42b20000<>+0(SB), Y2
-	VBROADCASTSS bitsc1a00000<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y3
-	VMINPS       Y3, Y2, Y2
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y3
-	VBROADCASTSS bits4b400000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y3, Y2, Y4
+	JE           skip988
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits42b20000<>+0(SB), Y1
+	VBROADCASTSS bitsc1a00000<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y2
+	VMINPS       Y2, Y1, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
 	VBROADCASTSS bits4b400000<>+0(SB), Y3
-	VSUBPS       Y3, Y4, Y3
-	VBROADCASTSS bits395e8083<>+0(SB), Y4
-	VBROADCASTSS bitsbf318000<>+0(SB), Y5
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y5, Y3, Y2
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y4, Y3, Y2
-	VMULPS       Y2, Y2, Y4
-	VBROADCASTSS bits37d00d01<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits39500d01<>+0(SB), Y6
-	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS bits3ab60b61<>+0(SB), Y6
-	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS bits3c088889<>+0(SB), Y6
-	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS bits3d2aaaab<>+0(SB), Y6
-	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS bits3e2aaaab<>+0(SB), Y6
-	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS bits3f000000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y2, Y5
-	VMOVAPS      Y2, Y2
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VCVTPS2DQ    Y3, Y5
-	VPSRAD       $0x01, Y5, Y6
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS bits4b400000<>+0(SB), Y2
+	VSUBPS       Y2, Y3, Y2
+	VBROADCASTSS bits395e8083<>+0(SB), Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y4
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y4, Y2, Y1
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y3, Y2, Y1
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bits37d00d01<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits39500d01<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3ab60b61<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3c088889<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VBROADCASTSS bits3f000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y1, Y4
+	VMOVAPS      Y1, Y1
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VCVTPS2DQ    Y2, Y4
+	VPSRAD       $0x01, Y4, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y3, Y3
+	VPSUBD       Y5, Y4, Y4
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPSLLD       $0x17, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS bits41a00000<>+0(SB), Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y1, Y5
+	VCVTPS2DQ    Y2, Y2
+	VPSRAD       $0x01, Y2, Y6
 	VBROADCASTSS bits0000007f<>+0(SB), Y7
 	VPADDD       Y7, Y6, Y7
 	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y4, Y4
-	VPSUBD       Y6, Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VPSUBD       Y6, Y2, Y2
 	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y5
-	VPSLLD       $0x17, Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VBROADCASTSS bits41a00000<>+0(SB), Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y2, Y6
-	VCVTPS2DQ    Y3, Y3
-	VPSRAD       $0x01, Y3, Y7
-	VBROADCASTSS bits0000007f<>+0(SB), Y8
-	VPADDD       Y8, Y7, Y8
-	VPSLLD       $0x17, Y8, Y8
-	VMULPS       Y8, Y6, Y6
-	VPSUBD       Y7, Y3, Y3
-	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y3, Y3
-	VPSLLD       $0x17, Y3, Y3
-	VMULPS       Y3, Y6, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VSUBPS       Y6, Y4, Y6
-	VMOVAPS      Y6, Y6
-	VFMADD231PS  Y4, Y2, Y6
-	VCMPPS       $0x11, Y1, Y5, Y2
-	VBLENDVPS    Y2, Y3, Y6, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x00, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VPADDD       Y6, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VMULPS       Y2, Y5, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y3, Y5
+	VMOVAPS      Y5, Y5
+	VFMADD231PS  Y3, Y1, Y5
+	VCMPPS       $0x11, Y0, Y4, Y1
+	VBLENDVPS    Y1, Y2, Y5, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip989
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip880:
+skip989:
+	TESTQ    $+2, SI
+	JE       skip990
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip990:
+	TESTQ  $+1, SI
+	JE     skip991
+	VMOVSS X1, (DI)
+
+skip991:
+skip988:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop876
+	JGE  loop984
 
-skip877:
+skip985:
 	VZEROUPPER
 	RET
 
@@ -15613,15 +16335,15 @@ TEXT ·sinAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip882
+	JL   skip993
 
-loop881:
+loop992:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip884
+	JL   skip995
 
-loop883:
+loop994:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f22f983<>+0(SB), Y1
 	VMULPS       Y1, Y0, Y1
@@ -15684,83 +16406,102 @@ loop883:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop883
+	JGE          loop994
 
-skip884:
+skip995:
 	CMPQ         SI, $+0
-	JE           skip885
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits3f22f983<>+0(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VBROADCASTSS bits26f72ced<>+0(SB), Y3
-	VBROADCASTSS bits333bbd2e<>+0(SB), Y4
-	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y5
-	VMOVAPS      Y1, Y6
-	VFMADD231PS  Y5, Y2, Y6
-	VMOVAPS      Y6, Y5
-	VFMADD231PS  Y4, Y2, Y5
+	JE           skip996
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits3f22f983<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y1
+	VROUNDPS     $0x00, Y1, Y1
+	VBROADCASTSS bits26f72ced<>+0(SB), Y2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Y3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD231PS  Y4, Y1, Y5
 	VMOVAPS      Y5, Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMULPS       Y4, Y4, Y3
-	VCVTPS2DQ    Y2, Y2
-	VBROADCASTSS bits00000000<>+0(SB), Y5
-	VPADDD       Y5, Y2, Y2
-	VMULPS       Y3, Y4, Y5
-	VBROADCASTSS bits3638ef1d<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS bitsb9500d01<>+0(SB), Y7
-	VFMADD213PS  Y7, Y3, Y6
-	VBROADCASTSS bits3c088889<>+0(SB), Y7
-	VFMADD213PS  Y7, Y3, Y6
-	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y7
-	VFMADD213PS  Y7, Y3, Y6
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y6, Y5, Y4
-	VBROADCASTSS bitsb493f27e<>+0(SB), Y5
+	VFMADD231PS  Y3, Y1, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMULPS       Y3, Y3, Y2
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VPADDD       Y4, Y1, Y1
+	VMULPS       Y2, Y3, Y4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits37d00d01<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bitsbab60b61<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits3d2aaaab<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bitsbf000000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits00000001<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y3
-	VCVTDQ2PS    Y3, Y3
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x00, Y6, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y4
-	VBROADCASTSS bits47c35000<>+0(SB), Y5
-	VPSLLD       $0x1e, Y2, Y2
-	VBROADCASTSS bits80000000<>+0(SB), Y6
-	VANDPS       Y6, Y2, Y2
-	VXORPS       Y2, Y3, Y2
-	VCMPPS       $0x11, Y5, Y4, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y2
-	VXORPS       Y3, Y3, Y3
-	VCMPPS       $0x00, Y3, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VBROADCASTSS bitsb9500d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3c088889<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits37d00d01<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbf000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VCVTDQ2PS    Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y3
+	VBROADCASTSS bits47c35000<>+0(SB), Y4
+	VPSLLD       $0x1e, Y1, Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y1
+	VXORPS       Y1, Y2, Y1
+	VCMPPS       $0x11, Y4, Y3, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VCMPPS       $0x00, Y2, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip997
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip885:
+skip997:
+	TESTQ    $+2, SI
+	JE       skip998
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip998:
+	TESTQ  $+1, SI
+	JE     skip999
+	VMOVSS X1, (DI)
+
+skip999:
+skip996:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop881
+	JGE  loop992
 
-skip882:
+skip993:
 	VZEROUPPER
 	RET
 
@@ -15805,15 +16546,15 @@ TEXT ·cosAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip887
+	JL   skip1001
 
-loop886:
+loop1000:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip889
+	JL   skip1003
 
-loop888:
+loop1002:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f22f983<>+0(SB), Y1
 	VMULPS       Y1, Y0, Y1
@@ -15873,80 +16614,99 @@ loop888:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop888
+	JGE          loop1002
 
-skip889:
+skip1003:
 	CMPQ         SI, $+0
-	JE           skip890
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits3f22f983<>+0(SB), Y2
-	VMULPS       Y2, Y1, Y2
-	VROUNDPS     $0x00, Y2, Y2
-	VBROADCASTSS bits26f72ced<>+0(SB), Y3
-	VBROADCASTSS bits333bbd2e<>+0(SB), Y4
-	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y5
-	VMOVAPS      Y1, Y6
-	VFMADD231PS  Y5, Y2, Y6
-	VMOVAPS      Y6, Y5
-	VFMADD231PS  Y4, Y2, Y5
+	JE           skip1004
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits3f22f983<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y1
+	VROUNDPS     $0x00, Y1, Y1
+	VBROADCASTSS bits26f72ced<>+0(SB), Y2
+	VBROADCASTSS bits333bbd2e<>+0(SB), Y3
+	VBROADCASTSS bitsbfc90fdb<>+0(SB), Y4
+	VMOVAPS      Y0, Y5
+	VFMADD231PS  Y4, Y1, Y5
 	VMOVAPS      Y5, Y4
-	VFMADD231PS  Y3, Y2, Y4
-	VMULPS       Y4, Y4, Y3
-	VCVTPS2DQ    Y2, Y2
-	VBROADCASTSS bits00000001<>+0(SB), Y5
-	VPADDD       Y5, Y2, Y2
-	VMULPS       Y3, Y4, Y5
-	VBROADCASTSS bits3638ef1d<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS bitsb9500d01<>+0(SB), Y7
-	VFMADD213PS  Y7, Y3, Y6
-	VBROADCASTSS bits3c088889<>+0(SB), Y7
-	VFMADD213PS  Y7, Y3, Y6
-	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y7
-	VFMADD213PS  Y7, Y3, Y6
-	VMOVAPS      Y4, Y4
-	VFMADD231PS  Y6, Y5, Y4
-	VBROADCASTSS bitsb493f27e<>+0(SB), Y5
+	VFMADD231PS  Y3, Y1, Y4
+	VMOVAPS      Y4, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMULPS       Y3, Y3, Y2
+	VCVTPS2DQ    Y1, Y1
+	VBROADCASTSS bits00000001<>+0(SB), Y4
+	VPADDD       Y4, Y1, Y1
+	VMULPS       Y2, Y3, Y4
+	VBROADCASTSS bits3638ef1d<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits37d00d01<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bitsbab60b61<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits3d2aaaab<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bitsbf000000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VFMADD213PS  Y6, Y3, Y5
-	VBROADCASTSS bits00000001<>+0(SB), Y3
-	VANDPS       Y3, Y2, Y3
-	VCVTDQ2PS    Y3, Y3
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x00, Y6, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y5, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y1, Y4
-	VBROADCASTSS bits47c35000<>+0(SB), Y5
-	VPSLLD       $0x1e, Y2, Y2
-	VBROADCASTSS bits80000000<>+0(SB), Y6
-	VANDPS       Y6, Y2, Y2
-	VXORPS       Y2, Y3, Y2
-	VCMPPS       $0x11, Y5, Y4, Y3
-	VBLENDVPS    Y3, Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VBROADCASTSS bitsb9500d01<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bits3c088889<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS bitsbe2aaaab<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMOVAPS      Y3, Y3
+	VFMADD231PS  Y5, Y4, Y3
+	VBROADCASTSS bitsb493f27e<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits37d00d01<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbab60b61<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3d2aaaab<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bitsbf000000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS bits00000001<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VCVTDQ2PS    Y2, Y2
+	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x00, Y5, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VBROADCASTSS bits7fffffff<>+0(SB), Y3
+	VANDPS       Y3, Y0, Y3
+	VBROADCASTSS bits47c35000<>+0(SB), Y4
+	VPSLLD       $0x1e, Y1, Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y5
+	VANDPS       Y5, Y1, Y1
+	VXORPS       Y1, Y2, Y1
+	VCMPPS       $0x11, Y4, Y3, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip1005
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip890:
+skip1005:
+	TESTQ    $+2, SI
+	JE       skip1006
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip1006:
+	TESTQ  $+1, SI
+	JE     skip1007
+	VMOVSS X1, (DI)
+
+skip1007:
+skip1004:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop886
+	JGE  loop1000
 
-skip887:
+skip1001:
 	VZEROUPPER
 	RET
 
@@ -15958,15 +16718,15 @@ TEXT ·atanAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip892
+	JL   skip1009
 
-loop891:
+loop1008:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+8
-	JL   skip894
+	JL   skip1011
 
-loop893:
+loop1010:
 	VMOVUPS      (DX)(DI*1), Y0
 	VBROADCASTSS bits3f800000<>+0(SB), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -16039,93 +16799,112 @@ loop893:
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop893
+	JGE          loop1010
 
-skip894:
+skip1011:
 	CMPQ         SI, $+0
-	JE           skip895
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VMASKMOVPS   (DX)(DI*1), Y0, Y1
-	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	JE           skip1012
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VMASKMOVPS   (DX)(DI*1), Y0, Y0
+	VBROADCASTSS bits3f800000<>+0(SB), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y5
-	VMAXPS       Y4, Y3, Y6
-	VDIVPS       Y6, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y3, Y7, Y6
-	VCMPPS       $0x00, Y4, Y3, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
-	VXORPS       Y7, Y7, Y7
-	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
-	VCMPPS       $0x11, Y6, Y5, Y6
-	VBLENDVPS    Y6, Y7, Y8, Y6
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VSUBPS       Y8, Y5, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VADDPS       Y9, Y5, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x11, Y7, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y8, Y5
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y7, Y5, Y8
-	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS bitsbd888889<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3de38e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbe124925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y9, Y8, Y5
-	VADDPS       Y5, Y6, Y5
-	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x11, Y3, Y4, Y3
-	VBLENDVPS    Y3, Y6, Y5, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y5
-	VORPS        Y5, Y4, Y4
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits40490fdb<>+0(SB), Y6
-	VSUBPS       Y3, Y6, Y6
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VBLENDVPS    Y4, Y6, Y3, Y3
-	VADDPS       Y1, Y2, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VORPS        Y5, Y3, Y3
-	VCMPPS       $0x03, Y1, Y2, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip1013
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip895:
+skip1013:
+	TESTQ    $+2, SI
+	JE       skip1014
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip1014:
+	TESTQ  $+1, SI
+	JE     skip1015
+	VMOVSS X1, (DI)
+
+skip1015:
+skip1012:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop891
+	JGE  loop1008
 
-skip892:
+skip1009:
 	VZEROUPPER
 	RET
 
@@ -16170,21 +16949,21 @@ GLOBL bits40490fdb<>(SB), RODATA|NOPTR, $4
 TEXT ·addAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip897
+	JNE  skip1017
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip899
+	JL   skip1019
 
-loop898:
+loop1018:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip901
+	JL   skip1021
 
-loop900:
+loop1020:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16195,13 +16974,13 @@ loop900:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop900
+	JGE          loop1020
 
-skip901:
+skip1021:
 	CMPQ DI, $+8
-	JL   skip903
+	JL   skip1023
 
-loop902:
+loop1022:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y0
@@ -16209,48 +16988,67 @@ loop902:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop902
+	JGE          loop1022
 
-skip903:
+skip1023:
 	CMPQ         DI, $+0
-	JE           skip904
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1024
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VADDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VADDPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1025
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip904:
+skip1025:
+	TESTQ    $+2, DI
+	JE       skip1026
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1026:
+	TESTQ  $+1, DI
+	JE     skip1027
+	VMOVSS X1, (R8)
+
+skip1027:
+skip1024:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop898
+	JGE  loop1018
 
-skip899:
-	JMP done896
+skip1019:
+	JMP done1016
 
-skip897:
+skip1017:
 	CMPQ 64(AX), $+0
-	JNE  skip906
+	JNE  skip1029
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip908
+	JL   skip1031
 
-loop907:
+loop1030:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip910
+	JL   skip1033
 
-loop909:
+loop1032:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16261,13 +17059,13 @@ loop909:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop909
+	JGE          loop1032
 
-skip910:
+skip1033:
 	CMPQ DI, $+8
-	JL   skip912
+	JL   skip1035
 
-loop911:
+loop1034:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y0
@@ -16275,46 +17073,65 @@ loop911:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop911
+	JGE          loop1034
 
-skip912:
+skip1035:
 	CMPQ         DI, $+0
-	JE           skip913
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	JE           skip1036
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1037
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip913:
+skip1037:
+	TESTQ    $+2, DI
+	JE       skip1038
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1038:
+	TESTQ  $+1, DI
+	JE     skip1039
+	VMOVSS X1, (R8)
+
+skip1039:
+skip1036:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop907
+	JGE  loop1030
 
-skip908:
-	JMP done905
+skip1031:
+	JMP done1028
 
-skip906:
+skip1029:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip915
+	JL   skip1041
 
-loop914:
+loop1040:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip917
+	JL   skip1043
 
-loop916:
+loop1042:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16326,13 +17143,13 @@ loop916:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop916
+	JGE     loop1042
 
-skip917:
+skip1043:
 	CMPQ DI, $+8
-	JL   skip919
+	JL   skip1045
 
-loop918:
+loop1044:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VADDPS  Y1, Y0, Y0
@@ -16340,31 +17157,50 @@ loop918:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop918
+	JGE     loop1044
 
-skip919:
-	CMPQ       DI, $+0
-	JE         skip920
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VADDPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip1045:
+	CMPQ         DI, $+0
+	JE           skip1046
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VADDPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1047
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip920:
+skip1047:
+	TESTQ    $+2, DI
+	JE       skip1048
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1048:
+	TESTQ  $+1, DI
+	JE     skip1049
+	VMOVSS X1, (R8)
+
+skip1049:
+skip1046:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop914
+	JGE  loop1040
 
-skip915:
-done905:
-done896:
+skip1041:
+done1028:
+done1016:
 	VZEROUPPER
 	RET
 
@@ -16373,21 +17209,21 @@ done896:
 TEXT ·subAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip922
+	JNE  skip1051
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip924
+	JL   skip1053
 
-loop923:
+loop1052:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip926
+	JL   skip1055
 
-loop925:
+loop1054:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16398,13 +17234,13 @@ loop925:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop925
+	JGE          loop1054
 
-skip926:
+skip1055:
 	CMPQ DI, $+8
-	JL   skip928
+	JL   skip1057
 
-loop927:
+loop1056:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -16412,48 +17248,67 @@ loop927:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop927
+	JGE          loop1056
 
-skip928:
+skip1057:
 	CMPQ         DI, $+0
-	JE           skip929
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1058
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VSUBPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VSUBPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1059
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip929:
+skip1059:
+	TESTQ    $+2, DI
+	JE       skip1060
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1060:
+	TESTQ  $+1, DI
+	JE     skip1061
+	VMOVSS X1, (R8)
+
+skip1061:
+skip1058:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop923
+	JGE  loop1052
 
-skip924:
-	JMP done921
+skip1053:
+	JMP done1050
 
-skip922:
+skip1051:
 	CMPQ 64(AX), $+0
-	JNE  skip931
+	JNE  skip1063
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip933
+	JL   skip1065
 
-loop932:
+loop1064:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip935
+	JL   skip1067
 
-loop934:
+loop1066:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16464,13 +17319,13 @@ loop934:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop934
+	JGE          loop1066
 
-skip935:
+skip1067:
 	CMPQ DI, $+8
-	JL   skip937
+	JL   skip1069
 
-loop936:
+loop1068:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VSUBPS       Y1, Y0, Y0
@@ -16478,46 +17333,65 @@ loop936:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop936
+	JGE          loop1068
 
-skip937:
+skip1069:
 	CMPQ         DI, $+0
-	JE           skip938
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VSUBPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	JE           skip1070
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VSUBPS       Y1, Y0, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1071
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip938:
+skip1071:
+	TESTQ    $+2, DI
+	JE       skip1072
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1072:
+	TESTQ  $+1, DI
+	JE     skip1073
+	VMOVSS X1, (R8)
+
+skip1073:
+skip1070:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop932
+	JGE  loop1064
 
-skip933:
-	JMP done930
+skip1065:
+	JMP done1062
 
-skip931:
+skip1063:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip940
+	JL   skip1075
 
-loop939:
+loop1074:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip942
+	JL   skip1077
 
-loop941:
+loop1076:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16529,13 +17403,13 @@ loop941:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop941
+	JGE     loop1076
 
-skip942:
+skip1077:
 	CMPQ DI, $+8
-	JL   skip944
+	JL   skip1079
 
-loop943:
+loop1078:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VSUBPS  Y1, Y0, Y0
@@ -16543,31 +17417,50 @@ loop943:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop943
+	JGE     loop1078
 
-skip944:
-	CMPQ       DI, $+0
-	JE         skip945
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VSUBPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip1079:
+	CMPQ         DI, $+0
+	JE           skip1080
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VSUBPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1081
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip945:
+skip1081:
+	TESTQ    $+2, DI
+	JE       skip1082
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1082:
+	TESTQ  $+1, DI
+	JE     skip1083
+	VMOVSS X1, (R8)
+
+skip1083:
+skip1080:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop939
+	JGE  loop1074
 
-skip940:
-done930:
-done921:
+skip1075:
+done1062:
+done1050:
 	VZEROUPPER
 	RET
 
@@ -16576,21 +17469,21 @@ done921:
 TEXT ·mulAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip947
+	JNE  skip1085
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip949
+	JL   skip1087
 
-loop948:
+loop1086:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip951
+	JL   skip1089
 
-loop950:
+loop1088:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16601,13 +17494,13 @@ loop950:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop950
+	JGE          loop1088
 
-skip951:
+skip1089:
 	CMPQ DI, $+8
-	JL   skip953
+	JL   skip1091
 
-loop952:
+loop1090:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMULPS       Y1, Y0, Y0
@@ -16615,48 +17508,67 @@ loop952:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop952
+	JGE          loop1090
 
-skip953:
+skip1091:
 	CMPQ         DI, $+0
-	JE           skip954
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1092
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1093
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip954:
+skip1093:
+	TESTQ    $+2, DI
+	JE       skip1094
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1094:
+	TESTQ  $+1, DI
+	JE     skip1095
+	VMOVSS X1, (R8)
+
+skip1095:
+skip1092:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop948
+	JGE  loop1086
 
-skip949:
-	JMP done946
+skip1087:
+	JMP done1084
 
-skip947:
+skip1085:
 	CMPQ 64(AX), $+0
-	JNE  skip956
+	JNE  skip1097
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip958
+	JL   skip1099
 
-loop957:
+loop1098:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip960
+	JL   skip1101
 
-loop959:
+loop1100:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16667,13 +17579,13 @@ loop959:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop959
+	JGE          loop1100
 
-skip960:
+skip1101:
 	CMPQ DI, $+8
-	JL   skip962
+	JL   skip1103
 
-loop961:
+loop1102:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VMULPS       Y1, Y0, Y0
@@ -16681,46 +17593,65 @@ loop961:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop961
+	JGE          loop1102
 
-skip962:
+skip1103:
 	CMPQ         DI, $+0
-	JE           skip963
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VMULPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	JE           skip1104
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VMULPS       Y1, Y0, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1105
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip963:
+skip1105:
+	TESTQ    $+2, DI
+	JE       skip1106
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1106:
+	TESTQ  $+1, DI
+	JE     skip1107
+	VMOVSS X1, (R8)
+
+skip1107:
+skip1104:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop957
+	JGE  loop1098
 
-skip958:
-	JMP done955
+skip1099:
+	JMP done1096
 
-skip956:
+skip1097:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip965
+	JL   skip1109
 
-loop964:
+loop1108:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip967
+	JL   skip1111
 
-loop966:
+loop1110:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16732,13 +17663,13 @@ loop966:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop966
+	JGE     loop1110
 
-skip967:
+skip1111:
 	CMPQ DI, $+8
-	JL   skip969
+	JL   skip1113
 
-loop968:
+loop1112:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VMULPS  Y1, Y0, Y0
@@ -16746,31 +17677,50 @@ loop968:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop968
+	JGE     loop1112
 
-skip969:
-	CMPQ       DI, $+0
-	JE         skip970
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VMULPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip1113:
+	CMPQ         DI, $+0
+	JE           skip1114
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VMULPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1115
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip970:
+skip1115:
+	TESTQ    $+2, DI
+	JE       skip1116
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1116:
+	TESTQ  $+1, DI
+	JE     skip1117
+	VMOVSS X1, (R8)
+
+skip1117:
+skip1114:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop964
+	JGE  loop1108
 
-skip965:
-done955:
-done946:
+skip1109:
+done1096:
+done1084:
 	VZEROUPPER
 	RET
 
@@ -16779,21 +17729,21 @@ done946:
 TEXT ·divAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip972
+	JNE  skip1119
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip974
+	JL   skip1121
 
-loop973:
+loop1120:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip976
+	JL   skip1123
 
-loop975:
+loop1122:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -16804,13 +17754,13 @@ loop975:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop975
+	JGE          loop1122
 
-skip976:
+skip1123:
 	CMPQ DI, $+8
-	JL   skip978
+	JL   skip1125
 
-loop977:
+loop1124:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -16818,48 +17768,67 @@ loop977:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop977
+	JGE          loop1124
 
-skip978:
+skip1125:
 	CMPQ         DI, $+0
-	JE           skip979
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1126
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1127
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip979:
+skip1127:
+	TESTQ    $+2, DI
+	JE       skip1128
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1128:
+	TESTQ  $+1, DI
+	JE     skip1129
+	VMOVSS X1, (R8)
+
+skip1129:
+skip1126:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop973
+	JGE  loop1120
 
-skip974:
-	JMP done971
+skip1121:
+	JMP done1118
 
-skip972:
+skip1119:
 	CMPQ 64(AX), $+0
-	JNE  skip981
+	JNE  skip1131
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip983
+	JL   skip1133
 
-loop982:
+loop1132:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip985
+	JL   skip1135
 
-loop984:
+loop1134:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -16870,13 +17839,13 @@ loop984:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop984
+	JGE          loop1134
 
-skip985:
+skip1135:
 	CMPQ DI, $+8
-	JL   skip987
+	JL   skip1137
 
-loop986:
+loop1136:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VDIVPS       Y1, Y0, Y0
@@ -16884,46 +17853,65 @@ loop986:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop986
+	JGE          loop1136
 
-skip987:
+skip1137:
 	CMPQ         DI, $+0
-	JE           skip988
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VDIVPS       Y2, Y1, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	JE           skip1138
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VDIVPS       Y1, Y0, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1139
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip988:
+skip1139:
+	TESTQ    $+2, DI
+	JE       skip1140
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1140:
+	TESTQ  $+1, DI
+	JE     skip1141
+	VMOVSS X1, (R8)
+
+skip1141:
+skip1138:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop982
+	JGE  loop1132
 
-skip983:
-	JMP done980
+skip1133:
+	JMP done1130
 
-skip981:
+skip1131:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip990
+	JL   skip1143
 
-loop989:
+loop1142:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip992
+	JL   skip1145
 
-loop991:
+loop1144:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS 32(DX)(R8*1), Y1
 	VMOVUPS (BX)(R8*1), Y2
@@ -16935,13 +17923,13 @@ loop991:
 	ADDQ    $+64, R8
 	SUBQ    $+16, DI
 	CMPQ    DI, $+16
-	JGE     loop991
+	JGE     loop1144
 
-skip992:
+skip1145:
 	CMPQ DI, $+8
-	JL   skip994
+	JL   skip1147
 
-loop993:
+loop1146:
 	VMOVUPS (DX)(R8*1), Y0
 	VMOVUPS (BX)(R8*1), Y1
 	VDIVPS  Y1, Y0, Y0
@@ -16949,31 +17937,50 @@ loop993:
 	ADDQ    $+32, R8
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop993
+	JGE     loop1146
 
-skip994:
-	CMPQ       DI, $+0
-	JE         skip995
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VDIVPS     Y2, Y1, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip1147:
+	CMPQ         DI, $+0
+	JE           skip1148
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1149
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip995:
+skip1149:
+	TESTQ    $+2, DI
+	JE       skip1150
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1150:
+	TESTQ  $+1, DI
+	JE     skip1151
+	VMOVSS X1, (R8)
+
+skip1151:
+skip1148:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop989
+	JGE  loop1142
 
-skip990:
-done980:
-done971:
+skip1143:
+done1130:
+done1118:
 	VZEROUPPER
 	RET
 
@@ -16982,21 +17989,21 @@ done971:
 TEXT ·maxAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip997
+	JNE  skip1153
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip999
+	JL   skip1155
 
-loop998:
+loop1154:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1001
+	JL   skip1157
 
-loop1000:
+loop1156:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -17017,13 +18024,13 @@ loop1000:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1000
+	JGE          loop1156
 
-skip1001:
+skip1157:
 	CMPQ DI, $+8
-	JL   skip1003
+	JL   skip1159
 
-loop1002:
+loop1158:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17036,53 +18043,72 @@ loop1002:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1002
+	JGE          loop1158
 
-skip1003:
+skip1159:
 	CMPQ         DI, $+0
-	JE           skip1004
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1160
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VADDPS       Y2, Y1, Y3
-	VMAXPS       Y2, Y1, Y4
-	VMAXPS       Y1, Y2, Y5
-	VANDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMAXPS       Y0, Y1, Y3
+	VMAXPS       Y1, Y0, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1161
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1004:
+skip1161:
+	TESTQ    $+2, DI
+	JE       skip1162
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1162:
+	TESTQ  $+1, DI
+	JE     skip1163
+	VMOVSS X1, (R8)
+
+skip1163:
+skip1160:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop998
+	JGE  loop1154
 
-skip999:
-	JMP done996
+skip1155:
+	JMP done1152
 
-skip997:
+skip1153:
 	CMPQ 64(AX), $+0
-	JNE  skip1006
+	JNE  skip1165
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1008
+	JL   skip1167
 
-loop1007:
+loop1166:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1010
+	JL   skip1169
 
-loop1009:
+loop1168:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -17103,13 +18129,13 @@ loop1009:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1009
+	JGE          loop1168
 
-skip1010:
+skip1169:
 	CMPQ DI, $+8
-	JL   skip1012
+	JL   skip1171
 
-loop1011:
+loop1170:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17122,51 +18148,70 @@ loop1011:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1011
+	JGE          loop1170
 
-skip1012:
+skip1171:
 	CMPQ         DI, $+0
-	JE           skip1013
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y3
-	VMAXPS       Y2, Y1, Y4
-	VMAXPS       Y1, Y2, Y5
-	VANDPS       Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	JE           skip1172
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y2
+	VMAXPS       Y1, Y0, Y3
+	VMAXPS       Y0, Y1, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1173
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1013:
+skip1173:
+	TESTQ    $+2, DI
+	JE       skip1174
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1174:
+	TESTQ  $+1, DI
+	JE     skip1175
+	VMOVSS X1, (R8)
+
+skip1175:
+skip1172:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1007
+	JGE  loop1166
 
-skip1008:
-	JMP done1005
+skip1167:
+	JMP done1164
 
-skip1006:
+skip1165:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1015
+	JL   skip1177
 
-loop1014:
+loop1176:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1017
+	JL   skip1179
 
-loop1016:
+loop1178:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -17188,13 +18233,13 @@ loop1016:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1016
+	JGE       loop1178
 
-skip1017:
+skip1179:
 	CMPQ DI, $+8
-	JL   skip1019
+	JL   skip1181
 
-loop1018:
+loop1180:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -17207,36 +18252,55 @@ loop1018:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1018
+	JGE       loop1180
 
-skip1019:
-	CMPQ       DI, $+0
-	JE         skip1020
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VADDPS     Y2, Y1, Y3
-	VMAXPS     Y2, Y1, Y4
-	VMAXPS     Y1, Y2, Y5
-	VANDPS     Y5, Y4, Y4
-	VCMPPS     $0x03, Y2, Y1, Y1
-	VBLENDVPS  Y1, Y3, Y4, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip1181:
+	CMPQ         DI, $+0
+	JE           skip1182
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMAXPS       Y0, Y1, Y3
+	VMAXPS       Y1, Y0, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1183
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1020:
+skip1183:
+	TESTQ    $+2, DI
+	JE       skip1184
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1184:
+	TESTQ  $+1, DI
+	JE     skip1185
+	VMOVSS X1, (R8)
+
+skip1185:
+skip1182:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1014
+	JGE  loop1176
 
-skip1015:
-done1005:
-done996:
+skip1177:
+done1164:
+done1152:
 	VZEROUPPER
 	RET
 
@@ -17245,21 +18309,21 @@ done996:
 TEXT ·minAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1022
+	JNE  skip1187
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1024
+	JL   skip1189
 
-loop1023:
+loop1188:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1026
+	JL   skip1191
 
-loop1025:
+loop1190:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VMOVUPS      32(BX)(R8*1), Y2
@@ -17280,13 +18344,13 @@ loop1025:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1025
+	JGE          loop1190
 
-skip1026:
+skip1191:
 	CMPQ DI, $+8
-	JL   skip1028
+	JL   skip1193
 
-loop1027:
+loop1192:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17299,53 +18363,72 @@ loop1027:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1027
+	JGE          loop1192
 
-skip1028:
+skip1193:
 	CMPQ         DI, $+0
-	JE           skip1029
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1194
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VADDPS       Y2, Y1, Y3
-	VMINPS       Y2, Y1, Y4
-	VMINPS       Y1, Y2, Y5
-	VORPS        Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMINPS       Y0, Y1, Y3
+	VMINPS       Y1, Y0, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1195
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1029:
+skip1195:
+	TESTQ    $+2, DI
+	JE       skip1196
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1196:
+	TESTQ  $+1, DI
+	JE     skip1197
+	VMOVSS X1, (R8)
+
+skip1197:
+skip1194:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1023
+	JGE  loop1188
 
-skip1024:
-	JMP done1021
+skip1189:
+	JMP done1186
 
-skip1022:
+skip1187:
 	CMPQ 64(AX), $+0
-	JNE  skip1031
+	JNE  skip1199
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1033
+	JL   skip1201
 
-loop1032:
+loop1200:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1035
+	JL   skip1203
 
-loop1034:
+loop1202:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      32(DX)(R8*1), Y1
 	VBROADCASTSS (BX), Y2
@@ -17366,13 +18449,13 @@ loop1034:
 	ADDQ         $+64, R8
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1034
+	JGE          loop1202
 
-skip1035:
+skip1203:
 	CMPQ DI, $+8
-	JL   skip1037
+	JL   skip1205
 
-loop1036:
+loop1204:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VADDPS       Y1, Y0, Y2
@@ -17385,51 +18468,70 @@ loop1036:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1036
+	JGE          loop1204
 
-skip1037:
+skip1205:
 	CMPQ         DI, $+0
-	JE           skip1038
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VADDPS       Y2, Y1, Y3
-	VMINPS       Y2, Y1, Y4
-	VMINPS       Y1, Y2, Y5
-	VORPS        Y5, Y4, Y4
-	VCMPPS       $0x03, Y2, Y1, Y1
-	VBLENDVPS    Y1, Y3, Y4, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	JE           skip1206
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VADDPS       Y1, Y0, Y2
+	VMINPS       Y1, Y0, Y3
+	VMINPS       Y0, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1207
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1038:
+skip1207:
+	TESTQ    $+2, DI
+	JE       skip1208
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1208:
+	TESTQ  $+1, DI
+	JE     skip1209
+	VMOVSS X1, (R8)
+
+skip1209:
+skip1206:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1032
+	JGE  loop1200
 
-skip1033:
-	JMP done1030
+skip1201:
+	JMP done1198
 
-skip1031:
+skip1199:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1040
+	JL   skip1211
 
-loop1039:
+loop1210:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+16
-	JL   skip1042
+	JL   skip1213
 
-loop1041:
+loop1212:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   32(DX)(R8*1), Y1
 	VMOVUPS   (BX)(R8*1), Y2
@@ -17451,13 +18553,13 @@ loop1041:
 	ADDQ      $+64, R8
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1041
+	JGE       loop1212
 
-skip1042:
+skip1213:
 	CMPQ DI, $+8
-	JL   skip1044
+	JL   skip1215
 
-loop1043:
+loop1214:
 	VMOVUPS   (DX)(R8*1), Y0
 	VMOVUPS   (BX)(R8*1), Y1
 	VADDPS    Y1, Y0, Y2
@@ -17470,36 +18572,55 @@ loop1043:
 	ADDQ      $+32, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1043
+	JGE       loop1214
 
-skip1044:
-	CMPQ       DI, $+0
-	JE         skip1045
-	MOVQ       DI, R9
-	LEAQ       ramp<>+0(SB), DI
-	NEGQ       R9
-	VMOVUPS    32(DI)(R9*4), Y0
-	VMASKMOVPS (DX)(R8*1), Y0, Y1
-	VMASKMOVPS (BX)(R8*1), Y0, Y2
-	VADDPS     Y2, Y1, Y3
-	VMINPS     Y2, Y1, Y4
-	VMINPS     Y1, Y2, Y5
-	VORPS      Y5, Y4, Y4
-	VCMPPS     $0x03, Y2, Y1, Y1
-	VBLENDVPS  Y1, Y3, Y4, Y1
-	VMASKMOVPS Y1, Y0, (CX)(R8*1)
+skip1215:
+	CMPQ         DI, $+0
+	JE           skip1216
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y1
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMINPS       Y0, Y1, Y3
+	VMINPS       Y1, Y0, Y4
+	VORPS        Y4, Y3, Y3
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1217
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1045:
+skip1217:
+	TESTQ    $+2, DI
+	JE       skip1218
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1218:
+	TESTQ  $+1, DI
+	JE     skip1219
+	VMOVSS X1, (R8)
+
+skip1219:
+skip1216:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1039
+	JGE  loop1210
 
-skip1040:
-done1030:
-done1021:
+skip1211:
+done1198:
+done1186:
 	VZEROUPPER
 	RET
 
@@ -17508,21 +18629,21 @@ done1021:
 TEXT ·powAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1047
+	JNE  skip1221
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1049
+	JL   skip1223
 
-loop1048:
+loop1222:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1051
+	JL   skip1225
 
-loop1050:
+loop1224:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -17695,213 +18816,232 @@ loop1050:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1050
+	JGE          loop1224
 
-skip1051:
+skip1225:
 	CMPQ         DI, $+0
-	JE           skip1052
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1226
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits00800000<>+0(SB), Y4
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VBROADCASTSS bits00800000<>+0(SB), Y5
-	VBROADCASTSS bits4b000000<>+0(SB), Y6
-	VMULPS       Y6, Y3, Y6
-	VCMPPS       $0x11, Y5, Y3, Y5
-	VBLENDVPS    Y5, Y6, Y3, Y5
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
-	VPSUBD       Y6, Y5, Y6
-	VPSRAD       $0x17, Y6, Y6
-	VPSLLD       $0x17, Y6, Y7
-	VPSUBD       Y7, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VSUBPS       Y7, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VDIVPS       Y6, Y8, Y8
-	VMULPS       Y8, Y7, Y9
-	VBROADCASTSS bits3f800000<>+0(SB), Y10
-	VSUBPS       Y10, Y6, Y10
-	VSUBPS       Y5, Y10, Y5
-	VBROADCASTSS bits80000000<>+0(SB), Y10
-	VXORPS       Y10, Y9, Y10
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y10, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y9, Y6
-	VMULPS       Y8, Y6, Y5
-	VMULPS       Y9, Y9, Y6
-	VMULPS       Y6, Y9, Y7
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS bits3e638e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3e924925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VMULPS       Y8, Y7, Y7
-	VMOVAPS      Y5, Y8
-	VFMADD231PS  Y6, Y5, Y8
-	VBROADCASTSS bits40000000<>+0(SB), Y5
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y4, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y8, Y6
-	VADDPS       Y9, Y9, Y5
-	VBROADCASTSS bits3f318000<>+0(SB), Y7
-	VMULPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y7
-	VSUBPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y4, Y7, Y5
-	VSUBPS       Y7, Y5, Y6
-	VSUBPS       Y6, Y4, Y4
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y5, Y3, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits80000000<>+0(SB), Y8
-	VXORPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7fc00000<>+0(SB), Y7
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y2, Y6
-	VBROADCASTSS bits7fffffff<>+0(SB), Y7
-	VANDPS       Y7, Y6, Y7
-	VBROADCASTSS bits43000000<>+0(SB), Y8
-	VBROADCASTSS bits80000000<>+0(SB), Y9
-	VXORPS       Y9, Y6, Y9
-	VMOVAPS      Y9, Y9
-	VFMADD231PS  Y5, Y2, Y9
-	VMOVAPS      Y9, Y5
-	VFMADD231PS  Y4, Y2, Y5
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y4, Y4
-	VBROADCASTSS bits43000000<>+0(SB), Y5
-	VBROADCASTSS bitsc3000000<>+0(SB), Y7
-	VMAXPS       Y6, Y7, Y6
-	VMINPS       Y6, Y5, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VSUBPS       Y6, Y7, Y6
-	VBROADCASTSS bits395e8083<>+0(SB), Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y8
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y8, Y6, Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y7, Y6, Y5
-	VADDPS       Y4, Y5, Y4
-	VBROADCASTSS bits3ab52296<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3efffffe<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VCVTPS2DQ    Y6, Y4
-	VPSRAD       $0x01, Y4, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y6, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y5, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x03, Y2, Y2, Y8
-	VBLENDVPS    Y8, Y2, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VROUNDPS     $0x00, Y5, Y6
-	VBROADCASTSS bits80000000<>+0(SB), Y7
-	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y4, Y7
-	VCMPPS       $0x00, Y6, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y7, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits7fc00000<>+0(SB), Y8
-	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y8, Y3
-	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y4, Y3
-	VROUNDPS     $0x00, Y2, Y4
-	VCMPPS       $0x00, Y4, Y2, Y4
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
 	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VCMPPS       $0x00, Y5, Y2, Y2
-	VBLENDVPS    Y2, Y6, Y3, Y2
-	VCMPPS       $0x00, Y4, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y0, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y0, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y0, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y0, Y0, Y7
+	VBLENDVPS    Y7, Y0, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y1, Y6
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
+	VCMPPS       $0x11, Y5, Y1, Y5
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y0, Y3
+	VCMPPS       $0x00, Y3, Y0, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y0, Y0
+	VBLENDVPS    Y0, Y5, Y2, Y0
+	VCMPPS       $0x00, Y3, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1227
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1052:
+skip1227:
+	TESTQ    $+2, DI
+	JE       skip1228
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1228:
+	TESTQ  $+1, DI
+	JE     skip1229
+	VMOVSS X1, (R8)
+
+skip1229:
+skip1226:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1048
+	JGE  loop1222
 
-skip1049:
-	JMP done1046
+skip1223:
+	JMP done1220
 
-skip1047:
+skip1221:
 	CMPQ 64(AX), $+0
-	JNE  skip1054
+	JNE  skip1231
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1056
+	JL   skip1233
 
-loop1055:
+loop1232:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1058
+	JL   skip1235
 
-loop1057:
+loop1234:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -18074,211 +19214,230 @@ loop1057:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1057
+	JGE          loop1234
 
-skip1058:
+skip1235:
 	CMPQ         DI, $+0
-	JE           skip1059
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits00800000<>+0(SB), Y4
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VBROADCASTSS bits00800000<>+0(SB), Y5
-	VBROADCASTSS bits4b000000<>+0(SB), Y6
-	VMULPS       Y6, Y3, Y6
-	VCMPPS       $0x11, Y5, Y3, Y5
-	VBLENDVPS    Y5, Y6, Y3, Y5
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
-	VPSUBD       Y6, Y5, Y6
-	VPSRAD       $0x17, Y6, Y6
-	VPSLLD       $0x17, Y6, Y7
-	VPSUBD       Y7, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VSUBPS       Y7, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VDIVPS       Y6, Y8, Y8
-	VMULPS       Y8, Y7, Y9
-	VBROADCASTSS bits3f800000<>+0(SB), Y10
-	VSUBPS       Y10, Y6, Y10
-	VSUBPS       Y5, Y10, Y5
-	VBROADCASTSS bits80000000<>+0(SB), Y10
-	VXORPS       Y10, Y9, Y10
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y10, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y9, Y6
-	VMULPS       Y8, Y6, Y5
-	VMULPS       Y9, Y9, Y6
-	VMULPS       Y6, Y9, Y7
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS bits3e638e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3e924925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VMULPS       Y8, Y7, Y7
-	VMOVAPS      Y5, Y8
-	VFMADD231PS  Y6, Y5, Y8
-	VBROADCASTSS bits40000000<>+0(SB), Y5
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y4, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y8, Y6
-	VADDPS       Y9, Y9, Y5
-	VBROADCASTSS bits3f318000<>+0(SB), Y7
-	VMULPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y7
-	VSUBPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y4, Y7, Y5
-	VSUBPS       Y7, Y5, Y6
-	VSUBPS       Y6, Y4, Y4
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y5, Y3, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits80000000<>+0(SB), Y8
-	VXORPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7fc00000<>+0(SB), Y7
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y2, Y6
-	VBROADCASTSS bits7fffffff<>+0(SB), Y7
-	VANDPS       Y7, Y6, Y7
-	VBROADCASTSS bits43000000<>+0(SB), Y8
-	VBROADCASTSS bits80000000<>+0(SB), Y9
-	VXORPS       Y9, Y6, Y9
-	VMOVAPS      Y9, Y9
-	VFMADD231PS  Y5, Y2, Y9
-	VMOVAPS      Y9, Y5
-	VFMADD231PS  Y4, Y2, Y5
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y4, Y4
-	VBROADCASTSS bits43000000<>+0(SB), Y5
-	VBROADCASTSS bitsc3000000<>+0(SB), Y7
-	VMAXPS       Y6, Y7, Y6
-	VMINPS       Y6, Y5, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VSUBPS       Y6, Y7, Y6
-	VBROADCASTSS bits395e8083<>+0(SB), Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y8
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y8, Y6, Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y7, Y6, Y5
-	VADDPS       Y4, Y5, Y4
-	VBROADCASTSS bits3ab52296<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3efffffe<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VCVTPS2DQ    Y6, Y4
-	VPSRAD       $0x01, Y4, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y6, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y5, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x03, Y2, Y2, Y8
-	VBLENDVPS    Y8, Y2, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VROUNDPS     $0x00, Y5, Y6
-	VBROADCASTSS bits80000000<>+0(SB), Y7
-	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y4, Y7
-	VCMPPS       $0x00, Y6, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y7, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits7fc00000<>+0(SB), Y8
-	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y8, Y3
-	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y4, Y3
-	VROUNDPS     $0x00, Y2, Y4
-	VCMPPS       $0x00, Y4, Y2, Y4
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	JE           skip1236
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
 	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VCMPPS       $0x00, Y5, Y2, Y2
-	VBLENDVPS    Y2, Y6, Y3, Y2
-	VCMPPS       $0x00, Y4, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y1, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y1, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y1, Y1, Y7
+	VBLENDVPS    Y7, Y1, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y0, Y6
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
+	VCMPPS       $0x11, Y5, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y1, Y3
+	VCMPPS       $0x00, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y1, Y1
+	VBLENDVPS    Y1, Y5, Y2, Y1
+	VCMPPS       $0x00, Y3, Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1237
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1059:
+skip1237:
+	TESTQ    $+2, DI
+	JE       skip1238
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1238:
+	TESTQ  $+1, DI
+	JE     skip1239
+	VMOVSS X1, (R8)
+
+skip1239:
+skip1236:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1055
+	JGE  loop1232
 
-skip1056:
-	JMP done1053
+skip1233:
+	JMP done1230
 
-skip1054:
+skip1231:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1061
+	JL   skip1241
 
-loop1060:
+loop1240:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1063
+	JL   skip1243
 
-loop1062:
+loop1242:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -18451,196 +19610,215 @@ loop1062:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1062
+	JGE          loop1242
 
-skip1063:
+skip1243:
 	CMPQ         DI, $+0
-	JE           skip1064
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1244
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
-	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits00800000<>+0(SB), Y4
-	VBROADCASTSS bitsc1b80000<>+0(SB), Y5
-	VXORPS       Y6, Y6, Y6
-	VCMPPS       $0x11, Y4, Y3, Y4
-	VBLENDVPS    Y4, Y5, Y6, Y4
-	VBROADCASTSS bits00800000<>+0(SB), Y5
-	VBROADCASTSS bits4b000000<>+0(SB), Y6
-	VMULPS       Y6, Y3, Y6
-	VCMPPS       $0x11, Y5, Y3, Y5
-	VBLENDVPS    Y5, Y6, Y3, Y5
-	VBROADCASTSS bits3f3504f3<>+0(SB), Y6
-	VPSUBD       Y6, Y5, Y6
-	VPSRAD       $0x17, Y6, Y6
-	VPSLLD       $0x17, Y6, Y7
-	VPSUBD       Y7, Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VSUBPS       Y7, Y5, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VDIVPS       Y6, Y8, Y8
-	VMULPS       Y8, Y7, Y9
-	VBROADCASTSS bits3f800000<>+0(SB), Y10
-	VSUBPS       Y10, Y6, Y10
-	VSUBPS       Y5, Y10, Y5
-	VBROADCASTSS bits80000000<>+0(SB), Y10
-	VXORPS       Y10, Y9, Y10
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y10, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y9, Y6
-	VMULPS       Y8, Y6, Y5
-	VMULPS       Y9, Y9, Y6
-	VMULPS       Y6, Y9, Y7
-	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS bits3e638e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3e924925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3ecccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VBROADCASTSS bits3f2aaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y6, Y8
-	VMULPS       Y8, Y7, Y7
-	VMOVAPS      Y5, Y8
-	VFMADD231PS  Y6, Y5, Y8
-	VBROADCASTSS bits40000000<>+0(SB), Y5
-	VBROADCASTSS bitsb95e8083<>+0(SB), Y6
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y4, Y7
-	VMOVAPS      Y7, Y6
-	VFMADD231PS  Y5, Y8, Y6
-	VADDPS       Y9, Y9, Y5
-	VBROADCASTSS bits3f318000<>+0(SB), Y7
-	VMULPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y7
-	VSUBPS       Y7, Y4, Y4
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y4, Y7, Y5
-	VSUBPS       Y7, Y5, Y6
-	VSUBPS       Y6, Y4, Y4
-	VBROADCASTSS bits7f800000<>+0(SB), Y6
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y5, Y3, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits80000000<>+0(SB), Y8
-	VXORPS       Y8, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7fc00000<>+0(SB), Y7
-	VCMPPS       $0x11, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y5, Y5
-	VMULPS       Y5, Y2, Y6
-	VBROADCASTSS bits7fffffff<>+0(SB), Y7
-	VANDPS       Y7, Y6, Y7
-	VBROADCASTSS bits43000000<>+0(SB), Y8
-	VBROADCASTSS bits80000000<>+0(SB), Y9
-	VXORPS       Y9, Y6, Y9
-	VMOVAPS      Y9, Y9
-	VFMADD231PS  Y5, Y2, Y9
-	VMOVAPS      Y9, Y5
-	VFMADD231PS  Y4, Y2, Y5
-	VXORPS       Y4, Y4, Y4
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y5, Y4, Y4
-	VBROADCASTSS bits43000000<>+0(SB), Y5
-	VBROADCASTSS bitsc3000000<>+0(SB), Y7
-	VMAXPS       Y6, Y7, Y6
-	VMINPS       Y6, Y5, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b400000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VFMADD231PS  Y6, Y5, Y7
-	VBROADCASTSS bits4b400000<>+0(SB), Y6
-	VSUBPS       Y6, Y7, Y6
-	VBROADCASTSS bits395e8083<>+0(SB), Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y8
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y8, Y6, Y5
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y7, Y6, Y5
-	VADDPS       Y4, Y5, Y4
-	VBROADCASTSS bits3ab52296<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS bits3c091cd5<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3d2aac5c<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3e2aaa49<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3efffffe<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VFMADD213PS  Y7, Y4, Y5
-	VCVTPS2DQ    Y6, Y4
-	VPSRAD       $0x01, Y4, Y6
-	VBROADCASTSS bits0000007f<>+0(SB), Y7
-	VPADDD       Y7, Y6, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VMULPS       Y7, Y5, Y5
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS bits0000007f<>+0(SB), Y6
-	VPADDD       Y6, Y4, Y4
-	VPSLLD       $0x17, Y4, Y4
-	VMULPS       Y4, Y5, Y4
-	VBROADCASTSS bits3f000000<>+0(SB), Y5
-	VMULPS       Y5, Y2, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x03, Y2, Y2, Y8
-	VBLENDVPS    Y8, Y2, Y7, Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y7, Y4, Y4
-	VROUNDPS     $0x00, Y5, Y6
-	VBROADCASTSS bits80000000<>+0(SB), Y7
-	VANDPS       Y7, Y1, Y7
-	VORPS        Y7, Y4, Y7
-	VCMPPS       $0x00, Y6, Y5, Y5
-	VBLENDVPS    Y5, Y4, Y7, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits7f800000<>+0(SB), Y7
-	VBROADCASTSS bits7fc00000<>+0(SB), Y8
-	VCMPPS       $0x00, Y7, Y3, Y3
-	VBLENDVPS    Y3, Y4, Y8, Y3
-	VCMPPS       $0x11, Y6, Y1, Y6
-	VBLENDVPS    Y6, Y3, Y4, Y3
-	VROUNDPS     $0x00, Y2, Y4
-	VCMPPS       $0x00, Y4, Y2, Y4
-	VBLENDVPS    Y4, Y5, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS bits00800000<>+0(SB), Y3
+	VBROADCASTSS bitsc1b80000<>+0(SB), Y4
 	VXORPS       Y5, Y5, Y5
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VBLENDVPS    Y3, Y4, Y5, Y3
+	VBROADCASTSS bits00800000<>+0(SB), Y4
+	VBROADCASTSS bits4b000000<>+0(SB), Y5
+	VMULPS       Y5, Y2, Y5
+	VCMPPS       $0x11, Y4, Y2, Y4
+	VBLENDVPS    Y4, Y5, Y2, Y4
+	VBROADCASTSS bits3f3504f3<>+0(SB), Y5
+	VPSUBD       Y5, Y4, Y5
+	VPSRAD       $0x17, Y5, Y5
+	VPSLLD       $0x17, Y5, Y6
+	VPSUBD       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y4, Y5
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VCMPPS       $0x00, Y5, Y2, Y2
-	VBLENDVPS    Y2, Y6, Y3, Y2
-	VCMPPS       $0x00, Y4, Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VSUBPS       Y6, Y4, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VMULPS       Y7, Y6, Y8
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VSUBPS       Y9, Y5, Y9
+	VSUBPS       Y4, Y9, Y4
+	VBROADCASTSS bits80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y9, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y8, Y5
+	VMULPS       Y7, Y5, Y4
+	VMULPS       Y8, Y8, Y5
+	VMULPS       Y5, Y8, Y6
+	VBROADCASTSS bits3e3a2e8c<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS bits3e638e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3e924925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3ecccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS bits3f2aaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VMOVAPS      Y4, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y4
+	VBROADCASTSS bitsb95e8083<>+0(SB), Y5
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMOVAPS      Y6, Y5
+	VFMADD231PS  Y4, Y7, Y5
+	VADDPS       Y8, Y8, Y4
+	VBROADCASTSS bits3f318000<>+0(SB), Y6
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y6
+	VSUBPS       Y6, Y3, Y3
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y6, Y4
+	VSUBPS       Y6, Y4, Y5
+	VSUBPS       Y5, Y3, Y3
+	VBROADCASTSS bits7f800000<>+0(SB), Y5
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y2, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits80000000<>+0(SB), Y7
+	VXORPS       Y7, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7fc00000<>+0(SB), Y6
+	VCMPPS       $0x11, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y4, Y4
+	VMULPS       Y4, Y0, Y5
+	VBROADCASTSS bits7fffffff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSS bits43000000<>+0(SB), Y7
+	VBROADCASTSS bits80000000<>+0(SB), Y8
+	VXORPS       Y8, Y5, Y8
+	VMOVAPS      Y8, Y8
+	VFMADD231PS  Y4, Y0, Y8
+	VMOVAPS      Y8, Y4
+	VFMADD231PS  Y3, Y0, Y4
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VBROADCASTSS bits43000000<>+0(SB), Y4
+	VBROADCASTSS bitsc3000000<>+0(SB), Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS bits4b400000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS bits4b400000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VBROADCASTSS bitsbf318000<>+0(SB), Y7
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y7, Y5, Y4
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y6, Y5, Y4
+	VADDPS       Y3, Y4, Y3
+	VBROADCASTSS bits3ab52296<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS bits3c091cd5<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3d2aac5c<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3e2aaa49<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3efffffe<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y4
+	VCVTPS2DQ    Y5, Y3
+	VPSRAD       $0x01, Y3, Y5
+	VBROADCASTSS bits0000007f<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VMULPS       Y6, Y4, Y4
+	VPSUBD       Y5, Y3, Y3
+	VBROADCASTSS bits0000007f<>+0(SB), Y5
+	VPADDD       Y5, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits3f000000<>+0(SB), Y4
+	VMULPS       Y4, Y0, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y0, Y0, Y7
+	VBLENDVPS    Y7, Y0, Y6, Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y6, Y3, Y3
+	VROUNDPS     $0x00, Y4, Y5
+	VBROADCASTSS bits80000000<>+0(SB), Y6
+	VANDPS       Y6, Y1, Y6
+	VORPS        Y6, Y3, Y6
+	VCMPPS       $0x00, Y5, Y4, Y4
+	VBLENDVPS    Y4, Y3, Y6, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS bits7f800000<>+0(SB), Y6
+	VBROADCASTSS bits7fc00000<>+0(SB), Y7
+	VCMPPS       $0x00, Y6, Y2, Y2
+	VBLENDVPS    Y2, Y3, Y7, Y2
+	VCMPPS       $0x11, Y5, Y1, Y5
+	VBLENDVPS    Y5, Y2, Y3, Y2
+	VROUNDPS     $0x00, Y0, Y3
+	VCMPPS       $0x00, Y3, Y0, Y3
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VCMPPS       $0x00, Y4, Y0, Y0
+	VBLENDVPS    Y0, Y5, Y2, Y0
+	VCMPPS       $0x00, Y3, Y1, Y2
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1245
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1064:
+skip1245:
+	TESTQ    $+2, DI
+	JE       skip1246
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1246:
+	TESTQ  $+1, DI
+	JE     skip1247
+	VMOVSS X1, (R8)
+
+skip1247:
+skip1244:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1060
+	JGE  loop1240
 
-skip1061:
-done1053:
-done1046:
+skip1241:
+done1230:
+done1220:
 	VZEROUPPER
 	RET
 
@@ -18655,21 +19833,21 @@ GLOBL bitsc3000000<>(SB), RODATA|NOPTR, $4
 TEXT ·atan2AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1066
+	JNE  skip1249
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1068
+	JL   skip1251
 
-loop1067:
+loop1250:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1070
+	JL   skip1253
 
-loop1069:
+loop1252:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -18742,113 +19920,132 @@ loop1069:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1069
+	JGE          loop1252
 
-skip1070:
+skip1253:
 	CMPQ         DI, $+0
-	JE           skip1071
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1254
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y5
-	VMAXPS       Y4, Y3, Y6
-	VDIVPS       Y6, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y3, Y7, Y6
-	VCMPPS       $0x00, Y4, Y3, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
-	VXORPS       Y7, Y7, Y7
-	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
-	VCMPPS       $0x11, Y6, Y5, Y6
-	VBLENDVPS    Y6, Y7, Y8, Y6
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VSUBPS       Y8, Y5, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VADDPS       Y9, Y5, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x11, Y7, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y8, Y5
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y7, Y5, Y8
-	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS bitsbd888889<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3de38e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbe124925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y9, Y8, Y5
-	VADDPS       Y5, Y6, Y5
-	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x11, Y3, Y4, Y3
-	VBLENDVPS    Y3, Y6, Y5, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y5
-	VORPS        Y5, Y4, Y4
+	VANDPS       Y3, Y0, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits40490fdb<>+0(SB), Y6
-	VSUBPS       Y3, Y6, Y6
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VBLENDVPS    Y4, Y6, Y3, Y3
-	VADDPS       Y1, Y2, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VORPS        Y5, Y3, Y3
-	VCMPPS       $0x03, Y1, Y2, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y1, Y0, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1255
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1071:
+skip1255:
+	TESTQ    $+2, DI
+	JE       skip1256
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1256:
+	TESTQ  $+1, DI
+	JE     skip1257
+	VMOVSS X1, (R8)
+
+skip1257:
+skip1254:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1067
+	JGE  loop1250
 
-skip1068:
-	JMP done1065
+skip1251:
+	JMP done1248
 
-skip1066:
+skip1249:
 	CMPQ 64(AX), $+0
-	JNE  skip1073
+	JNE  skip1259
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1075
+	JL   skip1261
 
-loop1074:
+loop1260:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1077
+	JL   skip1263
 
-loop1076:
+loop1262:
 	VMOVUPS      (DX)(R8*1), Y0
 	VBROADCASTSS (BX), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -18921,111 +20118,130 @@ loop1076:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1076
+	JGE          loop1262
 
-skip1077:
+skip1263:
 	CMPQ         DI, $+0
-	JE           skip1078
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
-	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VBROADCASTSS (BX), Y2
+	JE           skip1264
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
+	VMASKMOVPS   (DX)(R8*1), Y0, Y0
+	VBROADCASTSS (BX), Y1
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y0, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
 	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y5
-	VMAXPS       Y4, Y3, Y6
-	VDIVPS       Y6, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y3, Y7, Y6
-	VCMPPS       $0x00, Y4, Y3, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
-	VXORPS       Y7, Y7, Y7
-	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
-	VCMPPS       $0x11, Y6, Y5, Y6
-	VBLENDVPS    Y6, Y7, Y8, Y6
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VSUBPS       Y8, Y5, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VADDPS       Y9, Y5, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x11, Y7, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y8, Y5
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y7, Y5, Y8
-	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS bitsbd888889<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3de38e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbe124925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y9, Y8, Y5
-	VADDPS       Y5, Y6, Y5
-	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x11, Y3, Y4, Y3
-	VBLENDVPS    Y3, Y6, Y5, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y5
-	VORPS        Y5, Y4, Y4
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits40490fdb<>+0(SB), Y6
-	VSUBPS       Y3, Y6, Y6
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VBLENDVPS    Y4, Y6, Y3, Y3
-	VADDPS       Y1, Y2, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VORPS        Y5, Y3, Y3
-	VCMPPS       $0x03, Y1, Y2, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y0, Y1, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y0, Y1, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1265
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1078:
+skip1265:
+	TESTQ    $+2, DI
+	JE       skip1266
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1266:
+	TESTQ  $+1, DI
+	JE     skip1267
+	VMOVSS X1, (R8)
+
+skip1267:
+skip1264:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1074
+	JGE  loop1260
 
-skip1075:
-	JMP done1072
+skip1261:
+	JMP done1258
 
-skip1073:
+skip1259:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1080
+	JL   skip1269
 
-loop1079:
+loop1268:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1082
+	JL   skip1271
 
-loop1081:
+loop1270:
 	VMOVUPS      (DX)(R8*1), Y0
 	VMOVUPS      (BX)(R8*1), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -19098,96 +20314,115 @@ loop1081:
 	ADDQ         $+32, R8
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1081
+	JGE          loop1270
 
-skip1082:
+skip1271:
 	CMPQ         DI, $+0
-	JE           skip1083
-	MOVQ         DI, R9
-	LEAQ         ramp<>+0(SB), DI
-	NEGQ         R9
-	VMOVUPS      32(DI)(R9*4), Y0
+	JE           skip1272
+	MOVQ         DI, R10
+	LEAQ         ramp<>+0(SB), R9
+	NEGQ         R10
+	VMOVUPS      32(R9)(R10*4), Y0
 	VMASKMOVPS   (DX)(R8*1), Y0, Y1
-	VMASKMOVPS   (BX)(R8*1), Y0, Y2
+	VMASKMOVPS   (BX)(R8*1), Y0, Y0
+	VBROADCASTSS bits7fffffff<>+0(SB), Y2
+	VANDPS       Y2, Y1, Y2
 	VBROADCASTSS bits7fffffff<>+0(SB), Y3
-	VANDPS       Y3, Y1, Y3
-	VBROADCASTSS bits7fffffff<>+0(SB), Y4
-	VANDPS       Y4, Y2, Y4
-	VMINPS       Y4, Y3, Y5
-	VMAXPS       Y4, Y3, Y6
-	VDIVPS       Y6, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VCMPPS       $0x00, Y6, Y3, Y6
-	VBLENDVPS    Y6, Y3, Y7, Y6
-	VCMPPS       $0x00, Y4, Y3, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
-	VXORPS       Y7, Y7, Y7
-	VBROADCASTSS bits3f490fdb<>+0(SB), Y8
-	VCMPPS       $0x11, Y6, Y5, Y6
-	VBLENDVPS    Y6, Y7, Y8, Y6
-	VBROADCASTSS bits3ed413cd<>+0(SB), Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y8
-	VSUBPS       Y8, Y5, Y8
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VADDPS       Y9, Y5, Y9
-	VDIVPS       Y9, Y8, Y8
-	VCMPPS       $0x11, Y7, Y5, Y7
-	VBLENDVPS    Y7, Y5, Y8, Y5
-	VMULPS       Y5, Y5, Y7
-	VMULPS       Y7, Y5, Y8
-	VBROADCASTSS bits3d70f0f1<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS bitsbd888889<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3d9d89d9<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3de38e39<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbe124925<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bits3e4ccccd<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y10
-	VFMADD213PS  Y10, Y7, Y9
-	VMOVAPS      Y5, Y5
-	VFMADD231PS  Y9, Y8, Y5
-	VADDPS       Y5, Y6, Y5
-	VBROADCASTSS bits3fc90fdb<>+0(SB), Y6
-	VSUBPS       Y5, Y6, Y6
-	VCMPPS       $0x11, Y3, Y4, Y3
-	VBLENDVPS    Y3, Y6, Y5, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y2, Y5
-	VORPS        Y5, Y4, Y4
+	VANDPS       Y3, Y0, Y3
+	VMINPS       Y3, Y2, Y4
+	VMAXPS       Y3, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
 	VXORPS       Y5, Y5, Y5
-	VBROADCASTSS bits40490fdb<>+0(SB), Y6
-	VSUBPS       Y3, Y6, Y6
-	VCMPPS       $0x11, Y5, Y4, Y4
-	VBLENDVPS    Y4, Y6, Y3, Y3
-	VADDPS       Y1, Y2, Y4
-	VBROADCASTSS bits80000000<>+0(SB), Y5
-	VANDPS       Y5, Y1, Y5
-	VORPS        Y5, Y3, Y3
-	VCMPPS       $0x03, Y1, Y2, Y1
-	VBLENDVPS    Y1, Y4, Y3, Y1
-	VMASKMOVPS   Y1, Y0, (CX)(R8*1)
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VCMPPS       $0x00, Y5, Y2, Y5
+	VBLENDVPS    Y5, Y2, Y6, Y5
+	VCMPPS       $0x00, Y3, Y2, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSS bits3f490fdb<>+0(SB), Y7
+	VCMPPS       $0x11, Y5, Y4, Y5
+	VBLENDVPS    Y5, Y6, Y7, Y5
+	VBROADCASTSS bits3ed413cd<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y4, Y8
+	VDIVPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VBLENDVPS    Y6, Y4, Y7, Y4
+	VMULPS       Y4, Y4, Y6
+	VMULPS       Y6, Y4, Y7
+	VBROADCASTSS bits3d70f0f1<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS bitsbd888889<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3d9d89d9<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbdba2e8c<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3de38e39<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbe124925<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bits3e4ccccd<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VBROADCASTSS bitsbeaaaaab<>+0(SB), Y9
+	VFMADD213PS  Y9, Y6, Y8
+	VMOVAPS      Y4, Y4
+	VFMADD231PS  Y8, Y7, Y4
+	VADDPS       Y4, Y5, Y4
+	VBROADCASTSS bits3fc90fdb<>+0(SB), Y5
+	VSUBPS       Y4, Y5, Y5
+	VCMPPS       $0x11, Y2, Y3, Y2
+	VBLENDVPS    Y2, Y5, Y4, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y4
+	VORPS        Y4, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSS bits40490fdb<>+0(SB), Y5
+	VSUBPS       Y2, Y5, Y5
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VBLENDVPS    Y3, Y5, Y2, Y2
+	VADDPS       Y1, Y0, Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VANDPS       Y4, Y1, Y4
+	VORPS        Y4, Y2, Y2
+	VCMPPS       $0x03, Y1, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y2, Y0
+	LEAQ         (CX)(R8*1), R8
+	VMOVAPS      X0, X1
+	TESTQ        $+4, DI
+	JE           skip1273
+	VMOVUPS      X1, (R8)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, R8
 
-skip1083:
+skip1273:
+	TESTQ    $+2, DI
+	JE       skip1274
+	VMOVLPS  X1, (R8)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R8
+
+skip1274:
+	TESTQ  $+1, DI
+	JE     skip1275
+	VMOVSS X1, (R8)
+
+skip1275:
+skip1272:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1079
+	JGE  loop1268
 
-skip1080:
-done1072:
-done1065:
+skip1269:
+done1258:
+done1248:
 	VZEROUPPER
 	RET
 
@@ -19199,53 +20434,72 @@ TEXT ·fillAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1085
+	JL   skip1277
 
-loop1084:
+loop1276:
 	MOVQ 104(AX), SI
 	XORQ DI, DI
 	CMPQ SI, $+16
-	JL   skip1087
+	JL   skip1279
 
-loop1086:
+loop1278:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	VMOVUPS      Y0, 32(CX)(DI*1)
 	ADDQ         $+64, DI
 	SUBQ         $+16, SI
 	CMPQ         SI, $+16
-	JGE          loop1086
+	JGE          loop1278
 
-skip1087:
+skip1279:
 	CMPQ SI, $+8
-	JL   skip1089
+	JL   skip1281
 
-loop1088:
+loop1280:
 	VBROADCASTSS (DX), Y0
 	VMOVUPS      Y0, (CX)(DI*1)
 	ADDQ         $+32, DI
 	SUBQ         $+8, SI
 	CMPQ         SI, $+8
-	JGE          loop1088
+	JGE          loop1280
 
-skip1089:
+skip1281:
 	CMPQ         SI, $+0
-	JE           skip1090
-	MOVQ         SI, R8
-	LEAQ         ramp<>+0(SB), SI
-	NEGQ         R8
-	VMOVUPS      32(SI)(R8*4), Y0
-	VBROADCASTSS (DX), Y1
-	VMASKMOVPS   Y1, Y0, (CX)(DI*1)
+	JE           skip1282
+	MOVQ         SI, R9
+	LEAQ         ramp<>+0(SB), R8
+	NEGQ         R9
+	VMOVUPS      32(R8)(R9*4), Y0
+	VBROADCASTSS (DX), Y0
+	LEAQ         (CX)(DI*1), DI
+	VMOVAPS      X0, X1
+	TESTQ        $+4, SI
+	JE           skip1283
+	VMOVUPS      X1, (DI)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, DI
 
-skip1090:
+skip1283:
+	TESTQ    $+2, SI
+	JE       skip1284
+	VMOVLPS  X1, (DI)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+skip1284:
+	TESTQ  $+1, SI
+	JE     skip1285
+	VMOVSS X1, (DI)
+
+skip1285:
+skip1282:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1084
+	JGE  loop1276
 
-skip1085:
+skip1277:
 	VZEROUPPER
 	RET
 
@@ -19256,28 +20510,28 @@ TEXT ·prefetchAVX2(SB), $0-8
 	MOVQ 24(AX), CX
 	MOVQ 96(AX), DX
 	CMPQ DX, $+1
-	JL   skip1092
+	JL   skip1287
 
-loop1091:
+loop1286:
 	XORQ BX, BX
 	MOVQ 104(AX), SI
 	CMPQ SI, $+64
-	JL   skip1094
+	JL   skip1289
 
-loop1093:
+loop1288:
 	PREFETCHT1 (CX)(BX*1)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+64
-	JGE        loop1093
+	JGE        loop1288
 
-skip1094:
+skip1289:
 	ADDQ 32(AX), CX
 	SUBQ $+1, DX
 	CMPQ DX, $+1
-	JGE  loop1091
+	JGE  loop1286
 
-skip1092:
+skip1287:
 	VZEROUPPER
 	RET
 
@@ -19288,23 +20542,23 @@ TEXT ·equalAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1096
+	JE           skip1291
 	CMPQ         64(AX), $+0
-	JE           skip1098
+	JE           skip1293
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1100
+	JL           skip1295
 
-loop1099:
+loop1294:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1102
+	JL   skip1297
 
-loop1101:
+loop1296:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19316,34 +20570,34 @@ loop1101:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1101
+	JGE          loop1296
 
-skip1102:
+skip1297:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1099
+	JGE  loop1294
 
-skip1100:
-	JMP done1097
+skip1295:
+	JMP done1292
 
-skip1098:
+skip1293:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1104
+	JL   skip1299
 
-loop1103:
+loop1298:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1106
+	JL   skip1301
 
-loop1105:
+loop1300:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19355,37 +20609,37 @@ loop1105:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1105
+	JGE          loop1300
 
-skip1106:
+skip1301:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1103
+	JGE  loop1298
 
-skip1104:
-done1097:
-	JMP done1095
+skip1299:
+done1292:
+	JMP done1290
 
-skip1096:
+skip1291:
 	CMPQ 64(AX), $+0
-	JE   skip1108
+	JE   skip1303
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1110
+	JL   skip1305
 
-loop1109:
+loop1304:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1112
+	JL   skip1307
 
-loop1111:
+loop1306:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19397,34 +20651,34 @@ loop1111:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1111
+	JGE          loop1306
 
-skip1112:
+skip1307:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1109
+	JGE  loop1304
 
-skip1110:
-	JMP done1107
+skip1305:
+	JMP done1302
 
-skip1108:
+skip1303:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1114
+	JL   skip1309
 
-loop1113:
+loop1308:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1116
+	JL   skip1311
 
-loop1115:
+loop1310:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x00, Y3, Y2, Y2
@@ -19436,19 +20690,19 @@ loop1115:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1115
+	JGE          loop1310
 
-skip1116:
+skip1311:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1113
+	JGE  loop1308
 
-skip1114:
-done1107:
-done1095:
+skip1309:
+done1302:
+done1290:
 	VZEROUPPER
 	RET
 
@@ -19459,23 +20713,23 @@ TEXT ·lessAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1118
+	JE           skip1313
 	CMPQ         64(AX), $+0
-	JE           skip1120
+	JE           skip1315
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1122
+	JL           skip1317
 
-loop1121:
+loop1316:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1124
+	JL   skip1319
 
-loop1123:
+loop1318:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19487,34 +20741,34 @@ loop1123:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1123
+	JGE          loop1318
 
-skip1124:
+skip1319:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1121
+	JGE  loop1316
 
-skip1122:
-	JMP done1119
+skip1317:
+	JMP done1314
 
-skip1120:
+skip1315:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1126
+	JL   skip1321
 
-loop1125:
+loop1320:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1128
+	JL   skip1323
 
-loop1127:
+loop1322:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19526,37 +20780,37 @@ loop1127:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1127
+	JGE          loop1322
 
-skip1128:
+skip1323:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1125
+	JGE  loop1320
 
-skip1126:
-done1119:
-	JMP done1117
+skip1321:
+done1314:
+	JMP done1312
 
-skip1118:
+skip1313:
 	CMPQ 64(AX), $+0
-	JE   skip1130
+	JE   skip1325
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1132
+	JL   skip1327
 
-loop1131:
+loop1326:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1134
+	JL   skip1329
 
-loop1133:
+loop1328:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19568,34 +20822,34 @@ loop1133:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1133
+	JGE          loop1328
 
-skip1134:
+skip1329:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1131
+	JGE  loop1326
 
-skip1132:
-	JMP done1129
+skip1327:
+	JMP done1324
 
-skip1130:
+skip1325:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1136
+	JL   skip1331
 
-loop1135:
+loop1330:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1138
+	JL   skip1333
 
-loop1137:
+loop1332:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x11, Y3, Y2, Y2
@@ -19607,19 +20861,19 @@ loop1137:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1137
+	JGE          loop1332
 
-skip1138:
+skip1333:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1135
+	JGE  loop1330
 
-skip1136:
-done1129:
-done1117:
+skip1331:
+done1324:
+done1312:
 	VZEROUPPER
 	RET
 
@@ -19630,23 +20884,23 @@ TEXT ·lessEqualAVX2(SB), $0-8
 	VBROADCASTSS bits00000001<>+0(SB), Y0
 	VXORPS       Y1, Y1, Y1
 	CMPQ         40(AX), $+0
-	JE           skip1140
+	JE           skip1335
 	CMPQ         64(AX), $+0
-	JE           skip1142
+	JE           skip1337
 	MOVQ         (AX), CX
 	MOVQ         24(AX), DX
 	MOVQ         48(AX), BX
 	MOVQ         96(AX), SI
 	CMPQ         SI, $+1
-	JL           skip1144
+	JL           skip1339
 
-loop1143:
+loop1338:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1146
+	JL   skip1341
 
-loop1145:
+loop1340:
 	VMOVUPS      (DX)(DI*4), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19658,34 +20912,34 @@ loop1145:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1145
+	JGE          loop1340
 
-skip1146:
+skip1341:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1143
+	JGE  loop1338
 
-skip1144:
-	JMP done1141
+skip1339:
+	JMP done1336
 
-skip1142:
+skip1337:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1148
+	JL   skip1343
 
-loop1147:
+loop1342:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1150
+	JL   skip1345
 
-loop1149:
+loop1344:
 	VMOVUPS      (DX)(DI*4), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19697,37 +20951,37 @@ loop1149:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1149
+	JGE          loop1344
 
-skip1150:
+skip1345:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1147
+	JGE  loop1342
 
-skip1148:
-done1141:
-	JMP done1139
+skip1343:
+done1336:
+	JMP done1334
 
-skip1140:
+skip1335:
 	CMPQ 64(AX), $+0
-	JE   skip1152
+	JE   skip1347
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1154
+	JL   skip1349
 
-loop1153:
+loop1348:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1156
+	JL   skip1351
 
-loop1155:
+loop1350:
 	VBROADCASTSS (DX), Y2
 	VMOVUPS      (BX)(DI*4), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19739,34 +20993,34 @@ loop1155:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1155
+	JGE          loop1350
 
-skip1156:
+skip1351:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1153
+	JGE  loop1348
 
-skip1154:
-	JMP done1151
+skip1349:
+	JMP done1346
 
-skip1152:
+skip1347:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1158
+	JL   skip1353
 
-loop1157:
+loop1352:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1160
+	JL   skip1355
 
-loop1159:
+loop1354:
 	VBROADCASTSS (DX), Y2
 	VBROADCASTSS (BX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y2
@@ -19778,19 +21032,19 @@ loop1159:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1159
+	JGE          loop1354
 
-skip1160:
+skip1355:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1157
+	JGE  loop1352
 
-skip1158:
-done1151:
-done1139:
+skip1353:
+done1346:
+done1334:
 	VZEROUPPER
 	RET
 
@@ -19800,24 +21054,24 @@ TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1162
+	JE     skip1357
 	CMPQ   88(AX), $+0
-	JE     skip1164
+	JE     skip1359
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1166
+	JL     skip1361
 
-loop1165:
+loop1360:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1168
+	JL   skip1363
 
-loop1167:
+loop1362:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -19828,36 +21082,36 @@ loop1167:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1167
+	JGE       loop1362
 
-skip1168:
+skip1363:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1165
+	JGE  loop1360
 
-skip1166:
-	JMP done1163
+skip1361:
+	JMP done1358
 
-skip1164:
+skip1359:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1170
+	JL   skip1365
 
-loop1169:
+loop1364:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1172
+	JL   skip1367
 
-loop1171:
+loop1366:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -19868,39 +21122,39 @@ loop1171:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1171
+	JGE          loop1366
 
-skip1172:
+skip1367:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1169
+	JGE  loop1364
 
-skip1170:
-done1163:
-	JMP done1161
+skip1365:
+done1358:
+	JMP done1356
 
-skip1162:
+skip1357:
 	CMPQ 88(AX), $+0
-	JE   skip1174
+	JE   skip1369
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1176
+	JL   skip1371
 
-loop1175:
+loop1370:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1178
+	JL   skip1373
 
-loop1177:
+loop1372:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -19911,36 +21165,36 @@ loop1177:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1177
+	JGE          loop1372
 
-skip1178:
+skip1373:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1175
+	JGE  loop1370
 
-skip1176:
-	JMP done1173
+skip1371:
+	JMP done1368
 
-skip1174:
+skip1369:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1180
+	JL   skip1375
 
-loop1179:
+loop1374:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1182
+	JL   skip1377
 
-loop1181:
+loop1376:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -19951,20 +21205,20 @@ loop1181:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1181
+	JGE          loop1376
 
-skip1182:
+skip1377:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1179
+	JGE  loop1374
 
-skip1180:
-done1173:
-done1161:
+skip1375:
+done1368:
+done1356:
 	VZEROUPPER
 	RET
 
@@ -19974,24 +21228,24 @@ TEXT ·chooseWideAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1184
+	JE     skip1379
 	CMPQ   88(AX), $+0
-	JE     skip1186
+	JE     skip1381
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1188
+	JL     skip1383
 
-loop1187:
+loop1382:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1190
+	JL   skip1385
 
-loop1189:
+loop1384:
 	VPMOVZXBQ (DX)(R8*1), Y1
 	VPSHUFD   $0xa0, Y1, Y1
 	VCVTDQ2PS Y1, Y1
@@ -20003,36 +21257,36 @@ loop1189:
 	ADDQ      $+4, R8
 	SUBQ      $+4, R9
 	CMPQ      R9, $+4
-	JGE       loop1189
+	JGE       loop1384
 
-skip1190:
+skip1385:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1187
+	JGE  loop1382
 
-skip1188:
-	JMP done1185
+skip1383:
+	JMP done1380
 
-skip1186:
+skip1381:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1192
+	JL   skip1387
 
-loop1191:
+loop1386:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1194
+	JL   skip1389
 
-loop1193:
+loop1388:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -20044,39 +21298,39 @@ loop1193:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1193
+	JGE          loop1388
 
-skip1194:
+skip1389:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1191
+	JGE  loop1386
 
-skip1192:
-done1185:
-	JMP done1183
+skip1387:
+done1380:
+	JMP done1378
 
-skip1184:
+skip1379:
 	CMPQ 88(AX), $+0
-	JE   skip1196
+	JE   skip1391
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1198
+	JL   skip1393
 
-loop1197:
+loop1392:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1200
+	JL   skip1395
 
-loop1199:
+loop1394:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -20088,36 +21342,36 @@ loop1199:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1199
+	JGE          loop1394
 
-skip1200:
+skip1395:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1197
+	JGE  loop1392
 
-skip1198:
-	JMP done1195
+skip1393:
+	JMP done1390
 
-skip1196:
+skip1391:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1202
+	JL   skip1397
 
-loop1201:
+loop1396:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1204
+	JL   skip1399
 
-loop1203:
+loop1398:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -20129,20 +21383,20 @@ loop1203:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1203
+	JGE          loop1398
 
-skip1204:
+skip1399:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1201
+	JGE  loop1396
 
-skip1202:
-done1195:
-done1183:
+skip1397:
+done1390:
+done1378:
 	VZEROUPPER
 	RET
 
@@ -20151,9 +21405,9 @@ done1183:
 TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1205
+	JNE     general1400
 	CMPQ    8(AX), $+0
-	JNE     general1205
+	JNE     general1400
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
@@ -20166,9 +21420,9 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1207
+	JL      skip1402
 
-loop1206:
+loop1401:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Y8
@@ -20190,9 +21444,9 @@ loop1206:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1206
+	JGE        loop1401
 
-skip1207:
+skip1402:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -20204,34 +21458,34 @@ skip1207:
 	VZEROUPPER
 	RET
 
-general1205:
+general1400:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1209
+	JL   skip1404
 
-loop1208:
+loop1403:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip1211
+	JL   skip1406
 
-loop1210:
+loop1405:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1210
+	JGE       loop1405
 
-skip1211:
+skip1406:
 	CMPQ DI, $+1
-	JL   skip1213
+	JL   skip1408
 
-loop1212:
+loop1407:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -20239,17 +21493,17 @@ loop1212:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1212
+	JGE       loop1407
 
-skip1213:
+skip1408:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1208
+	JGE  loop1403
 
-skip1209:
+skip1404:
 	VZEROUPPER
 	RET
 
@@ -20262,9 +21516,9 @@ TEXT ·addPickedAVX2(SB), $0-8
 	MOVQ 32(AX), BX
 	MOVQ 104(AX), SI
 	CMPQ SI, $+64
-	JL   skip1215
+	JL   skip1410
 
-loop1214:
+loop1409:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
@@ -20277,9 +21531,9 @@ loop1214:
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1217
+	JL      skip1412
 
-loop1216:
+loop1411:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -20300,9 +21554,9 @@ loop1216:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1216
+	JGE        loop1411
 
-skip1217:
+skip1412:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -20315,13 +21569,13 @@ skip1217:
 	ADDQ    $+256, DX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop1214
+	JGE     loop1409
 
-skip1215:
+skip1410:
 	CMPQ SI, $+32
-	JL   skip1219
+	JL   skip1414
 
-loop1218:
+loop1413:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
@@ -20330,9 +21584,9 @@ loop1218:
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1221
+	JL      skip1416
 
-loop1220:
+loop1415:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -20347,9 +21601,9 @@ loop1220:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1220
+	JGE        loop1415
 
-skip1221:
+skip1416:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -20358,22 +21612,22 @@ skip1221:
 	ADDQ    $+128, DX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1218
+	JGE     loop1413
 
-skip1219:
+skip1414:
 	CMPQ SI, $+16
-	JL   skip1223
+	JL   skip1418
 
-loop1222:
+loop1417:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	MOVQ    48(AX), DI
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1225
+	JL      skip1420
 
-loop1224:
+loop1419:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -20385,30 +21639,30 @@ loop1224:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1224
+	JGE        loop1419
 
-skip1225:
+skip1420:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1222
+	JGE     loop1417
 
-skip1223:
+skip1418:
 	CMPQ SI, $+8
-	JL   skip1227
+	JL   skip1422
 
-loop1226:
+loop1421:
 	VMOVUPS (CX), Y0
 	MOVQ    48(AX), DI
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1229
+	JL      skip1424
 
-loop1228:
+loop1423:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -20419,17 +21673,17 @@ loop1228:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1228
+	JGE        loop1423
 
-skip1229:
+skip1424:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop1226
+	JGE     loop1421
 
-skip1227:
+skip1422:
 	VZEROUPPER
 	RET
 
@@ -20441,30 +21695,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1231
+	JL   skip1426
 
-loop1230:
+loop1425:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1233
+	JL   skip1428
 
-loop1232:
+loop1427:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1232
+	JGE       loop1427
 
-skip1233:
+skip1428:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1230
+	JGE  loop1425
 
-skip1231:
+skip1426:
 	VZEROUPPER
 	RET
 
@@ -20476,31 +21730,31 @@ TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1235
+	JL   skip1430
 
-loop1234:
+loop1429:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1237
+	JL   skip1432
 
-loop1236:
+loop1431:
 	VBROADCASTI128 (DX)(SI*2), Y0
 	VPSHUFB        upperHalves<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	SUBQ           $+8, DI
 	CMPQ           DI, $+8
-	JGE            loop1236
+	JGE            loop1431
 
-skip1237:
+skip1432:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1234
+	JGE  loop1429
 
-skip1235:
+skip1430:
 	VZEROUPPER
 	RET
 
@@ -20512,30 +21766,30 @@ TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1239
+	JL   skip1434
 
-loop1238:
+loop1433:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1241
+	JL   skip1436
 
-loop1240:
+loop1435:
 	VCVTDQ2PS (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1240
+	JGE       loop1435
 
-skip1241:
+skip1436:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1238
+	JGE  loop1433
 
-skip1239:
+skip1434:
 	VZEROUPPER
 	RET
 
@@ -20547,31 +21801,31 @@ TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1243
+	JL   skip1438
 
-loop1242:
+loop1437:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1245
+	JL   skip1440
 
-loop1244:
+loop1439:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1244
+	JGE       loop1439
 
-skip1245:
+skip1440:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1242
+	JGE  loop1437
 
-skip1243:
+skip1438:
 	VZEROUPPER
 	RET
 
@@ -20583,31 +21837,31 @@ TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1247
+	JL   skip1442
 
-loop1246:
+loop1441:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1249
+	JL   skip1444
 
-loop1248:
+loop1443:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1248
+	JGE       loop1443
 
-skip1249:
+skip1444:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1246
+	JGE  loop1441
 
-skip1247:
+skip1442:
 	VZEROUPPER
 	RET
 
@@ -20619,30 +21873,30 @@ TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1251
+	JL   skip1446
 
-loop1250:
+loop1445:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1253
+	JL   skip1448
 
-loop1252:
+loop1447:
 	VPMOVSXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1252
+	JGE       loop1447
 
-skip1253:
+skip1448:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1250
+	JGE  loop1445
 
-skip1251:
+skip1446:
 	VZEROUPPER
 	RET
 
@@ -20654,30 +21908,30 @@ TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1255
+	JL   skip1450
 
-loop1254:
+loop1449:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1257
+	JL   skip1452
 
-loop1256:
+loop1451:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1256
+	JGE       loop1451
 
-skip1257:
+skip1452:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1254
+	JGE  loop1449
 
-skip1255:
+skip1450:
 	VZEROUPPER
 	RET
 
@@ -20689,30 +21943,30 @@ TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1259
+	JL   skip1454
 
-loop1258:
+loop1453:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1261
+	JL   skip1456
 
-loop1260:
+loop1455:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1260
+	JGE       loop1455
 
-skip1261:
+skip1456:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1258
+	JGE  loop1453
 
-skip1259:
+skip1454:
 	VZEROUPPER
 	RET
 
@@ -20724,30 +21978,30 @@ TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1263
+	JL   skip1458
 
-loop1262:
+loop1457:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1265
+	JL   skip1460
 
-loop1264:
+loop1459:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1264
+	JGE       loop1459
 
-skip1265:
+skip1460:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1262
+	JGE  loop1457
 
-skip1263:
+skip1458:
 	VZEROUPPER
 	RET
 
@@ -20759,30 +22013,30 @@ TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1267
+	JL   skip1462
 
-loop1266:
+loop1461:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1269
+	JL   skip1464
 
-loop1268:
+loop1463:
 	VPMOVZXBQ (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1268
+	JGE       loop1463
 
-skip1269:
+skip1464:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1266
+	JGE  loop1461
 
-skip1267:
+skip1462:
 	VZEROUPPER
 	RET
 
@@ -20794,30 +22048,30 @@ TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1271
+	JL   skip1466
 
-loop1270:
+loop1465:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1273
+	JL   skip1468
 
-loop1272:
+loop1467:
 	VPMOVSXDQ (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1272
+	JGE       loop1467
 
-skip1273:
+skip1468:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1270
+	JGE  loop1465
 
-skip1271:
+skip1466:
 	VZEROUPPER
 	RET
 
@@ -20829,31 +22083,31 @@ TEXT ·twiceAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1275
+	JL   skip1470
 
-loop1274:
+loop1469:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1277
+	JL   skip1472
 
-loop1276:
+loop1471:
 	VPMOVZXDQ (DX)(SI*4), Y0
 	VPSHUFD   $0xa0, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1276
+	JGE       loop1471
 
-skip1277:
+skip1472:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1274
+	JGE  loop1469
 
-skip1275:
+skip1470:
 	VZEROUPPER
 	RET
 
@@ -20865,30 +22119,30 @@ TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1279
+	JL   skip1474
 
-loop1278:
+loop1473:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1281
+	JL   skip1476
 
-loop1280:
+loop1475:
 	VCVTPS2PD (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1280
+	JGE       loop1475
 
-skip1281:
+skip1476:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1278
+	JGE  loop1473
 
-skip1279:
+skip1474:
 	VZEROUPPER
 	RET
 
@@ -20900,31 +22154,31 @@ TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1283
+	JL   skip1478
 
-loop1282:
+loop1477:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1285
+	JL   skip1480
 
-loop1284:
+loop1479:
 	VMOVUPS    (DX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)(SI*4)
 	ADDQ       $+4, SI
 	SUBQ       $+4, DI
 	CMPQ       DI, $+4
-	JGE        loop1284
+	JGE        loop1479
 
-skip1285:
+skip1480:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1282
+	JGE  loop1477
 
-skip1283:
+skip1478:
 	VZEROUPPER
 	RET
 
@@ -20936,30 +22190,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1287
+	JL   skip1482
 
-loop1286:
+loop1481:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1289
+	JL   skip1484
 
-loop1288:
+loop1483:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1288
+	JGE       loop1483
 
-skip1289:
+skip1484:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1286
+	JGE  loop1481
 
-skip1287:
+skip1482:
 	VZEROUPPER
 	RET
 
@@ -20971,15 +22225,15 @@ TEXT ·toBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1291
+	JL   skip1486
 
-loop1290:
+loop1485:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1293
+	JL   skip1488
 
-loop1292:
+loop1487:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -20997,16 +22251,16 @@ loop1292:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1292
+	JGE          loop1487
 
-skip1293:
+skip1488:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1290
+	JGE  loop1485
 
-skip1291:
+skip1486:
 	VZEROUPPER
 	RET
 
@@ -21018,15 +22272,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1295
+	JL   skip1490
 
-loop1294:
+loop1489:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1297
+	JL   skip1492
 
-loop1296:
+loop1491:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -21043,16 +22297,16 @@ loop1296:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1296
+	JGE          loop1491
 
-skip1297:
+skip1492:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1294
+	JGE  loop1489
 
-skip1295:
+skip1490:
 	VZEROUPPER
 	RET
 
@@ -21067,15 +22321,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1299
+	JL   skip1494
 
-loop1298:
+loop1493:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1301
+	JL   skip1496
 
-loop1300:
+loop1495:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -21089,16 +22343,16 @@ loop1300:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1300
+	JGE          loop1495
 
-skip1301:
+skip1496:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1298
+	JGE  loop1493
 
-skip1299:
+skip1494:
 	VZEROUPPER
 	RET
 
@@ -21113,15 +22367,15 @@ TEXT ·everyOtherAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1303
+	JL   skip1498
 
-loop1302:
+loop1497:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1305
+	JL   skip1500
 
-loop1304:
+loop1499:
 	VMOVUPS (DX)(SI*8), Y0
 	VSHUFPS $0xd8, 28(DX)(SI*8), Y0, Y0
 	VPERMPD $0xd8, Y0, Y0
@@ -21129,16 +22383,16 @@ loop1304:
 	ADDQ    $+8, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop1304
+	JGE     loop1499
 
-skip1305:
+skip1500:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1302
+	JGE  loop1497
 
-skip1303:
+skip1498:
 	VZEROUPPER
 	RET
 
@@ -21151,15 +22405,15 @@ TEXT ·interleaveAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1307
+	JL   skip1502
 
-loop1306:
+loop1501:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1309
+	JL   skip1504
 
-loop1308:
+loop1503:
 	VPERMPD   $0xd8, (DX)(DI*4), Y0
 	VPERMPD   $0xd8, (BX)(DI*4), Y1
 	VUNPCKLPS Y1, Y0, Y2
@@ -21169,17 +22423,17 @@ loop1308:
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8
 	CMPQ      R8, $+8
-	JGE       loop1308
+	JGE       loop1503
 
-skip1309:
+skip1504:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1306
+	JGE  loop1501
 
-skip1307:
+skip1502:
 	VZEROUPPER
 	RET
 
@@ -21195,15 +22449,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1311
+	JL           skip1506
 
-loop1310:
+loop1505:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1313
+	JL   skip1508
 
-loop1312:
+loop1507:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -21223,16 +22477,16 @@ loop1312:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1312
+	JGE          loop1507
 
-skip1313:
+skip1508:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1310
+	JGE  loop1505
 
-skip1311:
+skip1506:
 	VZEROUPPER
 	RET
 
@@ -21248,15 +22502,15 @@ TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1315
+	JL           skip1510
 
-loop1314:
+loop1509:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1317
+	JL   skip1512
 
-loop1316:
+loop1511:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -21273,16 +22527,16 @@ loop1316:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1316
+	JGE          loop1511
 
-skip1317:
+skip1512:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1314
+	JGE  loop1509
 
-skip1315:
+skip1510:
 	VZEROUPPER
 	RET
 
@@ -21298,15 +22552,15 @@ TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1319
+	JL           skip1514
 
-loop1318:
+loop1513:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1321
+	JL   skip1516
 
-loop1320:
+loop1515:
 	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -21315,16 +22569,16 @@ loop1320:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1320
+	JGE       loop1515
 
-skip1321:
+skip1516:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1318
+	JGE  loop1513
 
-skip1319:
+skip1514:
 	VZEROUPPER
 	RET
 
@@ -21340,15 +22594,15 @@ TEXT ·dequantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1323
+	JL           skip1518
 
-loop1322:
+loop1517:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1325
+	JL   skip1520
 
-loop1324:
+loop1519:
 	VPMOVZXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -21357,16 +22611,16 @@ loop1324:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1324
+	JGE       loop1519
 
-skip1325:
+skip1520:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1322
+	JGE  loop1517
 
-skip1323:
+skip1518:
 	VZEROUPPER
 	RET
 
@@ -21375,21 +22629,21 @@ skip1323:
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1327
+	JNE  skip1522
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1329
+	JL   skip1524
 
-loop1328:
+loop1523:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1331
+	JL   skip1526
 
-loop1330:
+loop1525:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -21397,36 +22651,36 @@ loop1330:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1330
+	JGE          loop1525
 
-skip1331:
+skip1526:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1328
+	JGE  loop1523
 
-skip1329:
-	JMP done1326
+skip1524:
+	JMP done1521
 
-skip1327:
+skip1522:
 	CMPQ 64(AX), $+0
-	JNE  skip1333
+	JNE  skip1528
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1335
+	JL   skip1530
 
-loop1334:
+loop1529:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1337
+	JL   skip1532
 
-loop1336:
+loop1531:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXSB      Y1, Y0, Y0
@@ -21434,34 +22688,34 @@ loop1336:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1336
+	JGE          loop1531
 
-skip1337:
+skip1532:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1334
+	JGE  loop1529
 
-skip1335:
-	JMP done1332
+skip1530:
+	JMP done1527
 
-skip1333:
+skip1528:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1339
+	JL   skip1534
 
-loop1338:
+loop1533:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1341
+	JL   skip1536
 
-loop1340:
+loop1535:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXSB Y1, Y0, Y0
@@ -21469,19 +22723,19 @@ loop1340:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1340
+	JGE     loop1535
 
-skip1341:
+skip1536:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1338
+	JGE  loop1533
 
-skip1339:
-done1332:
-done1326:
+skip1534:
+done1527:
+done1521:
 	VZEROUPPER
 	RET
 
@@ -21490,21 +22744,21 @@ done1326:
 TEXT ·maxUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1343
+	JNE  skip1538
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1345
+	JL   skip1540
 
-loop1344:
+loop1539:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1347
+	JL   skip1542
 
-loop1346:
+loop1541:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -21512,36 +22766,36 @@ loop1346:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1346
+	JGE          loop1541
 
-skip1347:
+skip1542:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1344
+	JGE  loop1539
 
-skip1345:
-	JMP done1342
+skip1540:
+	JMP done1537
 
-skip1343:
+skip1538:
 	CMPQ 64(AX), $+0
-	JNE  skip1349
+	JNE  skip1544
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1351
+	JL   skip1546
 
-loop1350:
+loop1545:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1353
+	JL   skip1548
 
-loop1352:
+loop1547:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMAXUB      Y1, Y0, Y0
@@ -21549,34 +22803,34 @@ loop1352:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1352
+	JGE          loop1547
 
-skip1353:
+skip1548:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1350
+	JGE  loop1545
 
-skip1351:
-	JMP done1348
+skip1546:
+	JMP done1543
 
-skip1349:
+skip1544:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1355
+	JL   skip1550
 
-loop1354:
+loop1549:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1357
+	JL   skip1552
 
-loop1356:
+loop1551:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMAXUB Y1, Y0, Y0
@@ -21584,19 +22838,19 @@ loop1356:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1356
+	JGE     loop1551
 
-skip1357:
+skip1552:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1354
+	JGE  loop1549
 
-skip1355:
-done1348:
-done1342:
+skip1550:
+done1543:
+done1537:
 	VZEROUPPER
 	RET
 
@@ -21605,21 +22859,21 @@ done1342:
 TEXT ·minUint8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1359
+	JNE  skip1554
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1361
+	JL   skip1556
 
-loop1360:
+loop1555:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1363
+	JL   skip1558
 
-loop1362:
+loop1557:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -21627,36 +22881,36 @@ loop1362:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1362
+	JGE          loop1557
 
-skip1363:
+skip1558:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1360
+	JGE  loop1555
 
-skip1361:
-	JMP done1358
+skip1556:
+	JMP done1553
 
-skip1359:
+skip1554:
 	CMPQ 64(AX), $+0
-	JNE  skip1365
+	JNE  skip1560
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1367
+	JL   skip1562
 
-loop1366:
+loop1561:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1369
+	JL   skip1564
 
-loop1368:
+loop1563:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VPMINUB      Y1, Y0, Y0
@@ -21664,34 +22918,34 @@ loop1368:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1368
+	JGE          loop1563
 
-skip1369:
+skip1564:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1366
+	JGE  loop1561
 
-skip1367:
-	JMP done1364
+skip1562:
+	JMP done1559
 
-skip1365:
+skip1560:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1371
+	JL   skip1566
 
-loop1370:
+loop1565:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1373
+	JL   skip1568
 
-loop1372:
+loop1567:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VPMINUB Y1, Y0, Y0
@@ -21699,19 +22953,19 @@ loop1372:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1372
+	JGE     loop1567
 
-skip1373:
+skip1568:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1370
+	JGE  loop1565
 
-skip1371:
-done1364:
-done1358:
+skip1566:
+done1559:
+done1553:
 	VZEROUPPER
 	RET
 
@@ -21720,21 +22974,21 @@ done1358:
 TEXT ·andBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1375
+	JNE  skip1570
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1377
+	JL   skip1572
 
-loop1376:
+loop1571:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1379
+	JL   skip1574
 
-loop1378:
+loop1573:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VANDPS       Y1, Y0, Y0
@@ -21742,36 +22996,36 @@ loop1378:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1378
+	JGE          loop1573
 
-skip1379:
+skip1574:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1376
+	JGE  loop1571
 
-skip1377:
-	JMP done1374
+skip1572:
+	JMP done1569
 
-skip1375:
+skip1570:
 	CMPQ 64(AX), $+0
-	JNE  skip1381
+	JNE  skip1576
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1383
+	JL   skip1578
 
-loop1382:
+loop1577:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1385
+	JL   skip1580
 
-loop1384:
+loop1579:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VANDPS       Y1, Y0, Y0
@@ -21779,34 +23033,34 @@ loop1384:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1384
+	JGE          loop1579
 
-skip1385:
+skip1580:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1382
+	JGE  loop1577
 
-skip1383:
-	JMP done1380
+skip1578:
+	JMP done1575
 
-skip1381:
+skip1576:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1387
+	JL   skip1582
 
-loop1386:
+loop1581:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1389
+	JL   skip1584
 
-loop1388:
+loop1583:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VANDPS  Y1, Y0, Y0
@@ -21814,19 +23068,19 @@ loop1388:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1388
+	JGE     loop1583
 
-skip1389:
+skip1584:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1386
+	JGE  loop1581
 
-skip1387:
-done1380:
-done1374:
+skip1582:
+done1575:
+done1569:
 	VZEROUPPER
 	RET
 
@@ -21835,21 +23089,21 @@ done1374:
 TEXT ·orBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1391
+	JNE  skip1586
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1393
+	JL   skip1588
 
-loop1392:
+loop1587:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1395
+	JL   skip1590
 
-loop1394:
+loop1589:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VORPS        Y1, Y0, Y0
@@ -21857,36 +23111,36 @@ loop1394:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1394
+	JGE          loop1589
 
-skip1395:
+skip1590:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1392
+	JGE  loop1587
 
-skip1393:
-	JMP done1390
+skip1588:
+	JMP done1585
 
-skip1391:
+skip1586:
 	CMPQ 64(AX), $+0
-	JNE  skip1397
+	JNE  skip1592
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1399
+	JL   skip1594
 
-loop1398:
+loop1593:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1401
+	JL   skip1596
 
-loop1400:
+loop1595:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VORPS        Y1, Y0, Y0
@@ -21894,34 +23148,34 @@ loop1400:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1400
+	JGE          loop1595
 
-skip1401:
+skip1596:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1398
+	JGE  loop1593
 
-skip1399:
-	JMP done1396
+skip1594:
+	JMP done1591
 
-skip1397:
+skip1592:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1403
+	JL   skip1598
 
-loop1402:
+loop1597:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1405
+	JL   skip1600
 
-loop1404:
+loop1599:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VORPS   Y1, Y0, Y0
@@ -21929,19 +23183,19 @@ loop1404:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1404
+	JGE     loop1599
 
-skip1405:
+skip1600:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1402
+	JGE  loop1597
 
-skip1403:
-done1396:
-done1390:
+skip1598:
+done1591:
+done1585:
 	VZEROUPPER
 	RET
 
@@ -21950,21 +23204,21 @@ done1390:
 TEXT ·xorBytesAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1407
+	JNE  skip1602
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1409
+	JL   skip1604
 
-loop1408:
+loop1603:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1411
+	JL   skip1606
 
-loop1410:
+loop1605:
 	VPBROADCASTB (DX), Y0
 	VMOVUPS      (BX)(DI*1), Y1
 	VXORPS       Y1, Y0, Y0
@@ -21972,36 +23226,36 @@ loop1410:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1410
+	JGE          loop1605
 
-skip1411:
+skip1606:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1408
+	JGE  loop1603
 
-skip1409:
-	JMP done1406
+skip1604:
+	JMP done1601
 
-skip1407:
+skip1602:
 	CMPQ 64(AX), $+0
-	JNE  skip1413
+	JNE  skip1608
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1415
+	JL   skip1610
 
-loop1414:
+loop1609:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1417
+	JL   skip1612
 
-loop1416:
+loop1611:
 	VMOVUPS      (DX)(DI*1), Y0
 	VPBROADCASTB (BX), Y1
 	VXORPS       Y1, Y0, Y0
@@ -22009,34 +23263,34 @@ loop1416:
 	ADDQ         $+32, DI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1416
+	JGE          loop1611
 
-skip1417:
+skip1612:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1414
+	JGE  loop1609
 
-skip1415:
-	JMP done1412
+skip1610:
+	JMP done1607
 
-skip1413:
+skip1608:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1419
+	JL   skip1614
 
-loop1418:
+loop1613:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1421
+	JL   skip1616
 
-loop1420:
+loop1615:
 	VMOVUPS (DX)(DI*1), Y0
 	VMOVUPS (BX)(DI*1), Y1
 	VXORPS  Y1, Y0, Y0
@@ -22044,19 +23298,19 @@ loop1420:
 	ADDQ    $+32, DI
 	SUBQ    $+32, R8
 	CMPQ    R8, $+32
-	JGE     loop1420
+	JGE     loop1615
 
-skip1421:
+skip1616:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1418
+	JGE  loop1613
 
-skip1419:
-done1412:
-done1406:
+skip1614:
+done1607:
+done1601:
 	VZEROUPPER
 	RET
 
@@ -22065,21 +23319,21 @@ done1406:
 TEXT ·addInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1423
+	JNE  skip1618
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1425
+	JL   skip1620
 
-loop1424:
+loop1619:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1427
+	JL   skip1622
 
-loop1426:
+loop1621:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPADDW       Y1, Y0, Y0
@@ -22087,36 +23341,36 @@ loop1426:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1426
+	JGE          loop1621
 
-skip1427:
+skip1622:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1424
+	JGE  loop1619
 
-skip1425:
-	JMP done1422
+skip1620:
+	JMP done1617
 
-skip1423:
+skip1618:
 	CMPQ 64(AX), $+0
-	JNE  skip1429
+	JNE  skip1624
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1431
+	JL   skip1626
 
-loop1430:
+loop1625:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1433
+	JL   skip1628
 
-loop1432:
+loop1627:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPADDW       Y1, Y0, Y0
@@ -22124,34 +23378,34 @@ loop1432:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1432
+	JGE          loop1627
 
-skip1433:
+skip1628:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1430
+	JGE  loop1625
 
-skip1431:
-	JMP done1428
+skip1626:
+	JMP done1623
 
-skip1429:
+skip1624:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1435
+	JL   skip1630
 
-loop1434:
+loop1629:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1437
+	JL   skip1632
 
-loop1436:
+loop1631:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPADDW  Y1, Y0, Y0
@@ -22159,19 +23413,19 @@ loop1436:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1436
+	JGE     loop1631
 
-skip1437:
+skip1632:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1434
+	JGE  loop1629
 
-skip1435:
-done1428:
-done1422:
+skip1630:
+done1623:
+done1617:
 	VZEROUPPER
 	RET
 
@@ -22180,21 +23434,21 @@ done1422:
 TEXT ·subInt16AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1439
+	JNE  skip1634
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1441
+	JL   skip1636
 
-loop1440:
+loop1635:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1443
+	JL   skip1638
 
-loop1442:
+loop1637:
 	VPBROADCASTW (DX), Y0
 	VMOVUPS      (BX)(DI*2), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -22202,36 +23456,36 @@ loop1442:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1442
+	JGE          loop1637
 
-skip1443:
+skip1638:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1440
+	JGE  loop1635
 
-skip1441:
-	JMP done1438
+skip1636:
+	JMP done1633
 
-skip1439:
+skip1634:
 	CMPQ 64(AX), $+0
-	JNE  skip1445
+	JNE  skip1640
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1447
+	JL   skip1642
 
-loop1446:
+loop1641:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1449
+	JL   skip1644
 
-loop1448:
+loop1643:
 	VMOVUPS      (DX)(DI*2), Y0
 	VPBROADCASTW (BX), Y1
 	VPSUBW       Y1, Y0, Y0
@@ -22239,34 +23493,34 @@ loop1448:
 	ADDQ         $+16, DI
 	SUBQ         $+16, R8
 	CMPQ         R8, $+16
-	JGE          loop1448
+	JGE          loop1643
 
-skip1449:
+skip1644:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1446
+	JGE  loop1641
 
-skip1447:
-	JMP done1444
+skip1642:
+	JMP done1639
 
-skip1445:
+skip1640:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1451
+	JL   skip1646
 
-loop1450:
+loop1645:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+16
-	JL   skip1453
+	JL   skip1648
 
-loop1452:
+loop1647:
 	VMOVUPS (DX)(DI*2), Y0
 	VMOVUPS (BX)(DI*2), Y1
 	VPSUBW  Y1, Y0, Y0
@@ -22274,19 +23528,19 @@ loop1452:
 	ADDQ    $+16, DI
 	SUBQ    $+16, R8
 	CMPQ    R8, $+16
-	JGE     loop1452
+	JGE     loop1647
 
-skip1453:
+skip1648:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1450
+	JGE  loop1645
 
-skip1451:
-done1444:
-done1438:
+skip1646:
+done1639:
+done1633:
 	VZEROUPPER
 	RET
 
@@ -22295,21 +23549,21 @@ done1438:
 TEXT ·shrInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1455
+	JNE  skip1650
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1457
+	JL   skip1652
 
-loop1456:
+loop1651:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1459
+	JL   skip1654
 
-loop1458:
+loop1653:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -22317,36 +23571,36 @@ loop1458:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1458
+	JGE          loop1653
 
-skip1459:
+skip1654:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1456
+	JGE  loop1651
 
-skip1457:
-	JMP done1454
+skip1652:
+	JMP done1649
 
-skip1455:
+skip1650:
 	CMPQ 64(AX), $+0
-	JNE  skip1461
+	JNE  skip1656
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1463
+	JL   skip1658
 
-loop1462:
+loop1657:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1465
+	JL   skip1660
 
-loop1464:
+loop1659:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSRAVD      Y1, Y0, Y0
@@ -22354,34 +23608,34 @@ loop1464:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1464
+	JGE          loop1659
 
-skip1465:
+skip1660:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1462
+	JGE  loop1657
 
-skip1463:
-	JMP done1460
+skip1658:
+	JMP done1655
 
-skip1461:
+skip1656:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1467
+	JL   skip1662
 
-loop1466:
+loop1661:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1469
+	JL   skip1664
 
-loop1468:
+loop1663:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSRAVD Y1, Y0, Y0
@@ -22389,19 +23643,19 @@ loop1468:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1468
+	JGE     loop1663
 
-skip1469:
+skip1664:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1466
+	JGE  loop1661
 
-skip1467:
-done1460:
-done1454:
+skip1662:
+done1655:
+done1649:
 	VZEROUPPER
 	RET
 
@@ -22410,21 +23664,21 @@ done1454:
 TEXT ·addInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1471
+	JNE  skip1666
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1473
+	JL   skip1668
 
-loop1472:
+loop1667:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1475
+	JL   skip1670
 
-loop1474:
+loop1669:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPADDD       Y1, Y0, Y0
@@ -22432,36 +23686,36 @@ loop1474:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1474
+	JGE          loop1669
 
-skip1475:
+skip1670:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1472
+	JGE  loop1667
 
-skip1473:
-	JMP done1470
+skip1668:
+	JMP done1665
 
-skip1471:
+skip1666:
 	CMPQ 64(AX), $+0
-	JNE  skip1477
+	JNE  skip1672
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1479
+	JL   skip1674
 
-loop1478:
+loop1673:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1481
+	JL   skip1676
 
-loop1480:
+loop1675:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPADDD       Y1, Y0, Y0
@@ -22469,34 +23723,34 @@ loop1480:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1480
+	JGE          loop1675
 
-skip1481:
+skip1676:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1478
+	JGE  loop1673
 
-skip1479:
-	JMP done1476
+skip1674:
+	JMP done1671
 
-skip1477:
+skip1672:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1483
+	JL   skip1678
 
-loop1482:
+loop1677:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1485
+	JL   skip1680
 
-loop1484:
+loop1679:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPADDD  Y1, Y0, Y0
@@ -22504,19 +23758,19 @@ loop1484:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1484
+	JGE     loop1679
 
-skip1485:
+skip1680:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1482
+	JGE  loop1677
 
-skip1483:
-done1476:
-done1470:
+skip1678:
+done1671:
+done1665:
 	VZEROUPPER
 	RET
 
@@ -22525,21 +23779,21 @@ done1470:
 TEXT ·subInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1487
+	JNE  skip1682
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1489
+	JL   skip1684
 
-loop1488:
+loop1683:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1491
+	JL   skip1686
 
-loop1490:
+loop1685:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -22547,36 +23801,36 @@ loop1490:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1490
+	JGE          loop1685
 
-skip1491:
+skip1686:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1488
+	JGE  loop1683
 
-skip1489:
-	JMP done1486
+skip1684:
+	JMP done1681
 
-skip1487:
+skip1682:
 	CMPQ 64(AX), $+0
-	JNE  skip1493
+	JNE  skip1688
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1495
+	JL   skip1690
 
-loop1494:
+loop1689:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1497
+	JL   skip1692
 
-loop1496:
+loop1691:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPSUBD       Y1, Y0, Y0
@@ -22584,34 +23838,34 @@ loop1496:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1496
+	JGE          loop1691
 
-skip1497:
+skip1692:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1494
+	JGE  loop1689
 
-skip1495:
-	JMP done1492
+skip1690:
+	JMP done1687
 
-skip1493:
+skip1688:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1499
+	JL   skip1694
 
-loop1498:
+loop1693:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1501
+	JL   skip1696
 
-loop1500:
+loop1695:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPSUBD  Y1, Y0, Y0
@@ -22619,19 +23873,19 @@ loop1500:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1500
+	JGE     loop1695
 
-skip1501:
+skip1696:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1498
+	JGE  loop1693
 
-skip1499:
-done1492:
-done1486:
+skip1694:
+done1687:
+done1681:
 	VZEROUPPER
 	RET
 
@@ -22640,21 +23894,21 @@ done1486:
 TEXT ·mulInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1503
+	JNE  skip1698
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1505
+	JL   skip1700
 
-loop1504:
+loop1699:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1507
+	JL   skip1702
 
-loop1506:
+loop1701:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -22662,36 +23916,36 @@ loop1506:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1506
+	JGE          loop1701
 
-skip1507:
+skip1702:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1504
+	JGE  loop1699
 
-skip1505:
-	JMP done1502
+skip1700:
+	JMP done1697
 
-skip1503:
+skip1698:
 	CMPQ 64(AX), $+0
-	JNE  skip1509
+	JNE  skip1704
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1511
+	JL   skip1706
 
-loop1510:
+loop1705:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1513
+	JL   skip1708
 
-loop1512:
+loop1707:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMULLD      Y1, Y0, Y0
@@ -22699,34 +23953,34 @@ loop1512:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1512
+	JGE          loop1707
 
-skip1513:
+skip1708:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1510
+	JGE  loop1705
 
-skip1511:
-	JMP done1508
+skip1706:
+	JMP done1703
 
-skip1509:
+skip1704:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1515
+	JL   skip1710
 
-loop1514:
+loop1709:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1517
+	JL   skip1712
 
-loop1516:
+loop1711:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMULLD Y1, Y0, Y0
@@ -22734,19 +23988,19 @@ loop1516:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1516
+	JGE     loop1711
 
-skip1517:
+skip1712:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1514
+	JGE  loop1709
 
-skip1515:
-done1508:
-done1502:
+skip1710:
+done1703:
+done1697:
 	VZEROUPPER
 	RET
 
@@ -22755,21 +24009,21 @@ done1502:
 TEXT ·maxInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1519
+	JNE  skip1714
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1521
+	JL   skip1716
 
-loop1520:
+loop1715:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1523
+	JL   skip1718
 
-loop1522:
+loop1717:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -22777,36 +24031,36 @@ loop1522:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1522
+	JGE          loop1717
 
-skip1523:
+skip1718:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1520
+	JGE  loop1715
 
-skip1521:
-	JMP done1518
+skip1716:
+	JMP done1713
 
-skip1519:
+skip1714:
 	CMPQ 64(AX), $+0
-	JNE  skip1525
+	JNE  skip1720
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1527
+	JL   skip1722
 
-loop1526:
+loop1721:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1529
+	JL   skip1724
 
-loop1528:
+loop1723:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMAXSD      Y1, Y0, Y0
@@ -22814,34 +24068,34 @@ loop1528:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1528
+	JGE          loop1723
 
-skip1529:
+skip1724:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1526
+	JGE  loop1721
 
-skip1527:
-	JMP done1524
+skip1722:
+	JMP done1719
 
-skip1525:
+skip1720:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1531
+	JL   skip1726
 
-loop1530:
+loop1725:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1533
+	JL   skip1728
 
-loop1532:
+loop1727:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMAXSD Y1, Y0, Y0
@@ -22849,19 +24103,19 @@ loop1532:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1532
+	JGE     loop1727
 
-skip1533:
+skip1728:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1530
+	JGE  loop1725
 
-skip1531:
-done1524:
-done1518:
+skip1726:
+done1719:
+done1713:
 	VZEROUPPER
 	RET
 
@@ -22870,21 +24124,21 @@ done1518:
 TEXT ·minInt32AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1535
+	JNE  skip1730
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1537
+	JL   skip1732
 
-loop1536:
+loop1731:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1539
+	JL   skip1734
 
-loop1538:
+loop1733:
 	VPBROADCASTD (DX), Y0
 	VMOVUPS      (BX)(DI*4), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -22892,36 +24146,36 @@ loop1538:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1538
+	JGE          loop1733
 
-skip1539:
+skip1734:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1536
+	JGE  loop1731
 
-skip1537:
-	JMP done1534
+skip1732:
+	JMP done1729
 
-skip1535:
+skip1730:
 	CMPQ 64(AX), $+0
-	JNE  skip1541
+	JNE  skip1736
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1543
+	JL   skip1738
 
-loop1542:
+loop1737:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1545
+	JL   skip1740
 
-loop1544:
+loop1739:
 	VMOVUPS      (DX)(DI*4), Y0
 	VPBROADCASTD (BX), Y1
 	VPMINSD      Y1, Y0, Y0
@@ -22929,34 +24183,34 @@ loop1544:
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
 	CMPQ         R8, $+8
-	JGE          loop1544
+	JGE          loop1739
 
-skip1545:
+skip1740:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1542
+	JGE  loop1737
 
-skip1543:
-	JMP done1540
+skip1738:
+	JMP done1735
 
-skip1541:
+skip1736:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1547
+	JL   skip1742
 
-loop1546:
+loop1741:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1549
+	JL   skip1744
 
-loop1548:
+loop1743:
 	VMOVUPS (DX)(DI*4), Y0
 	VMOVUPS (BX)(DI*4), Y1
 	VPMINSD Y1, Y0, Y0
@@ -22964,19 +24218,19 @@ loop1548:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1548
+	JGE     loop1743
 
-skip1549:
+skip1744:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1546
+	JGE  loop1741
 
-skip1547:
-done1540:
-done1534:
+skip1742:
+done1735:
+done1729:
 	VZEROUPPER
 	RET
 
@@ -22985,21 +24239,21 @@ done1534:
 TEXT ·addInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1551
+	JNE  skip1746
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1553
+	JL   skip1748
 
-loop1552:
+loop1747:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1555
+	JL   skip1750
 
-loop1554:
+loop1749:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -23007,36 +24261,36 @@ loop1554:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1554
+	JGE          loop1749
 
-skip1555:
+skip1750:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1552
+	JGE  loop1747
 
-skip1553:
-	JMP done1550
+skip1748:
+	JMP done1745
 
-skip1551:
+skip1746:
 	CMPQ 64(AX), $+0
-	JNE  skip1557
+	JNE  skip1752
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1559
+	JL   skip1754
 
-loop1558:
+loop1753:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1561
+	JL   skip1756
 
-loop1560:
+loop1755:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPADDQ       Y1, Y0, Y0
@@ -23044,34 +24298,34 @@ loop1560:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1560
+	JGE          loop1755
 
-skip1561:
+skip1756:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1558
+	JGE  loop1753
 
-skip1559:
-	JMP done1556
+skip1754:
+	JMP done1751
 
-skip1557:
+skip1752:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1563
+	JL   skip1758
 
-loop1562:
+loop1757:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1565
+	JL   skip1760
 
-loop1564:
+loop1759:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPADDQ  Y1, Y0, Y0
@@ -23079,19 +24333,19 @@ loop1564:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1564
+	JGE     loop1759
 
-skip1565:
+skip1760:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1562
+	JGE  loop1757
 
-skip1563:
-done1556:
-done1550:
+skip1758:
+done1751:
+done1745:
 	VZEROUPPER
 	RET
 
@@ -23100,21 +24354,21 @@ done1550:
 TEXT ·subInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1567
+	JNE  skip1762
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1569
+	JL   skip1764
 
-loop1568:
+loop1763:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1571
+	JL   skip1766
 
-loop1570:
+loop1765:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -23122,36 +24376,36 @@ loop1570:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1570
+	JGE          loop1765
 
-skip1571:
+skip1766:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1568
+	JGE  loop1763
 
-skip1569:
-	JMP done1566
+skip1764:
+	JMP done1761
 
-skip1567:
+skip1762:
 	CMPQ 64(AX), $+0
-	JNE  skip1573
+	JNE  skip1768
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1575
+	JL   skip1770
 
-loop1574:
+loop1769:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1577
+	JL   skip1772
 
-loop1576:
+loop1771:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPSUBQ       Y1, Y0, Y0
@@ -23159,34 +24413,34 @@ loop1576:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1576
+	JGE          loop1771
 
-skip1577:
+skip1772:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1574
+	JGE  loop1769
 
-skip1575:
-	JMP done1572
+skip1770:
+	JMP done1767
 
-skip1573:
+skip1768:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1579
+	JL   skip1774
 
-loop1578:
+loop1773:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1581
+	JL   skip1776
 
-loop1580:
+loop1775:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VPSUBQ  Y1, Y0, Y0
@@ -23194,19 +24448,19 @@ loop1580:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1580
+	JGE     loop1775
 
-skip1581:
+skip1776:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1578
+	JGE  loop1773
 
-skip1579:
-done1572:
-done1566:
+skip1774:
+done1767:
+done1761:
 	VZEROUPPER
 	RET
 
@@ -23215,21 +24469,21 @@ done1566:
 TEXT ·addDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1583
+	JNE  skip1778
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1585
+	JL   skip1780
 
-loop1584:
+loop1779:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1587
+	JL   skip1782
 
-loop1586:
+loop1781:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VADDPD       Y1, Y0, Y0
@@ -23237,36 +24491,36 @@ loop1586:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1586
+	JGE          loop1781
 
-skip1587:
+skip1782:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1584
+	JGE  loop1779
 
-skip1585:
-	JMP done1582
+skip1780:
+	JMP done1777
 
-skip1583:
+skip1778:
 	CMPQ 64(AX), $+0
-	JNE  skip1589
+	JNE  skip1784
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1591
+	JL   skip1786
 
-loop1590:
+loop1785:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1593
+	JL   skip1788
 
-loop1592:
+loop1787:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VADDPD       Y1, Y0, Y0
@@ -23274,34 +24528,34 @@ loop1592:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1592
+	JGE          loop1787
 
-skip1593:
+skip1788:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1590
+	JGE  loop1785
 
-skip1591:
-	JMP done1588
+skip1786:
+	JMP done1783
 
-skip1589:
+skip1784:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1595
+	JL   skip1790
 
-loop1594:
+loop1789:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1597
+	JL   skip1792
 
-loop1596:
+loop1791:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -23309,19 +24563,19 @@ loop1596:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1596
+	JGE     loop1791
 
-skip1597:
+skip1792:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1594
+	JGE  loop1789
 
-skip1595:
-done1588:
-done1582:
+skip1790:
+done1783:
+done1777:
 	VZEROUPPER
 	RET
 
@@ -23330,21 +24584,21 @@ done1582:
 TEXT ·subDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1599
+	JNE  skip1794
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1601
+	JL   skip1796
 
-loop1600:
+loop1795:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1603
+	JL   skip1798
 
-loop1602:
+loop1797:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -23352,36 +24606,36 @@ loop1602:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1602
+	JGE          loop1797
 
-skip1603:
+skip1798:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1600
+	JGE  loop1795
 
-skip1601:
-	JMP done1598
+skip1796:
+	JMP done1793
 
-skip1599:
+skip1794:
 	CMPQ 64(AX), $+0
-	JNE  skip1605
+	JNE  skip1800
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1607
+	JL   skip1802
 
-loop1606:
+loop1801:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1609
+	JL   skip1804
 
-loop1608:
+loop1803:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VSUBPD       Y1, Y0, Y0
@@ -23389,34 +24643,34 @@ loop1608:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1608
+	JGE          loop1803
 
-skip1609:
+skip1804:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1606
+	JGE  loop1801
 
-skip1607:
-	JMP done1604
+skip1802:
+	JMP done1799
 
-skip1605:
+skip1800:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1611
+	JL   skip1806
 
-loop1610:
+loop1805:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1613
+	JL   skip1808
 
-loop1612:
+loop1807:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -23424,19 +24678,19 @@ loop1612:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1612
+	JGE     loop1807
 
-skip1613:
+skip1808:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1610
+	JGE  loop1805
 
-skip1611:
-done1604:
-done1598:
+skip1806:
+done1799:
+done1793:
 	VZEROUPPER
 	RET
 
@@ -23445,21 +24699,21 @@ done1598:
 TEXT ·mulDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1615
+	JNE  skip1810
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1617
+	JL   skip1812
 
-loop1616:
+loop1811:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1619
+	JL   skip1814
 
-loop1618:
+loop1813:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VMULPD       Y1, Y0, Y0
@@ -23467,36 +24721,36 @@ loop1618:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1618
+	JGE          loop1813
 
-skip1619:
+skip1814:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1616
+	JGE  loop1811
 
-skip1617:
-	JMP done1614
+skip1812:
+	JMP done1809
 
-skip1615:
+skip1810:
 	CMPQ 64(AX), $+0
-	JNE  skip1621
+	JNE  skip1816
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1623
+	JL   skip1818
 
-loop1622:
+loop1817:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1625
+	JL   skip1820
 
-loop1624:
+loop1819:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VMULPD       Y1, Y0, Y0
@@ -23504,34 +24758,34 @@ loop1624:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1624
+	JGE          loop1819
 
-skip1625:
+skip1820:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1622
+	JGE  loop1817
 
-skip1623:
-	JMP done1620
+skip1818:
+	JMP done1815
 
-skip1621:
+skip1816:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1627
+	JL   skip1822
 
-loop1626:
+loop1821:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1629
+	JL   skip1824
 
-loop1628:
+loop1823:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -23539,19 +24793,19 @@ loop1628:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1628
+	JGE     loop1823
 
-skip1629:
+skip1824:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1626
+	JGE  loop1821
 
-skip1627:
-done1620:
-done1614:
+skip1822:
+done1815:
+done1809:
 	VZEROUPPER
 	RET
 
@@ -23560,21 +24814,21 @@ done1614:
 TEXT ·divDoubleAVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1631
+	JNE  skip1826
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1633
+	JL   skip1828
 
-loop1632:
+loop1827:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1635
+	JL   skip1830
 
-loop1634:
+loop1829:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -23582,36 +24836,36 @@ loop1634:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1634
+	JGE          loop1829
 
-skip1635:
+skip1830:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1632
+	JGE  loop1827
 
-skip1633:
-	JMP done1630
+skip1828:
+	JMP done1825
 
-skip1631:
+skip1826:
 	CMPQ 64(AX), $+0
-	JNE  skip1637
+	JNE  skip1832
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1639
+	JL   skip1834
 
-loop1638:
+loop1833:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1641
+	JL   skip1836
 
-loop1640:
+loop1835:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VDIVPD       Y1, Y0, Y0
@@ -23619,34 +24873,34 @@ loop1640:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1640
+	JGE          loop1835
 
-skip1641:
+skip1836:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1638
+	JGE  loop1833
 
-skip1639:
-	JMP done1636
+skip1834:
+	JMP done1831
 
-skip1637:
+skip1832:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1643
+	JL   skip1838
 
-loop1642:
+loop1837:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1645
+	JL   skip1840
 
-loop1644:
+loop1839:
 	VMOVUPS (DX)(DI*8), Y0
 	VMOVUPS (BX)(DI*8), Y1
 	VDIVPD  Y1, Y0, Y0
@@ -23654,19 +24908,19 @@ loop1644:
 	ADDQ    $+4, DI
 	SUBQ    $+4, R8
 	CMPQ    R8, $+4
-	JGE     loop1644
+	JGE     loop1839
 
-skip1645:
+skip1840:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1642
+	JGE  loop1837
 
-skip1643:
-done1636:
-done1630:
+skip1838:
+done1831:
+done1825:
 	VZEROUPPER
 	RET
 
@@ -23675,21 +24929,21 @@ done1630:
 TEXT ·maxInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1647
+	JNE  skip1842
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1649
+	JL   skip1844
 
-loop1648:
+loop1843:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1651
+	JL   skip1846
 
-loop1650:
+loop1845:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23698,36 +24952,36 @@ loop1650:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1650
+	JGE          loop1845
 
-skip1651:
+skip1846:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1648
+	JGE  loop1843
 
-skip1649:
-	JMP done1646
+skip1844:
+	JMP done1841
 
-skip1647:
+skip1842:
 	CMPQ 64(AX), $+0
-	JNE  skip1653
+	JNE  skip1848
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1655
+	JL   skip1850
 
-loop1654:
+loop1849:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1657
+	JL   skip1852
 
-loop1656:
+loop1851:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23736,34 +24990,34 @@ loop1656:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1656
+	JGE          loop1851
 
-skip1657:
+skip1852:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1654
+	JGE  loop1849
 
-skip1655:
-	JMP done1652
+skip1850:
+	JMP done1847
 
-skip1653:
+skip1848:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1659
+	JL   skip1854
 
-loop1658:
+loop1853:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1661
+	JL   skip1856
 
-loop1660:
+loop1855:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23772,19 +25026,19 @@ loop1660:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1660
+	JGE       loop1855
 
-skip1661:
+skip1856:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1658
+	JGE  loop1853
 
-skip1659:
-done1652:
-done1646:
+skip1854:
+done1847:
+done1841:
 	VZEROUPPER
 	RET
 
@@ -23793,21 +25047,21 @@ done1646:
 TEXT ·minInt64AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1663
+	JNE  skip1858
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1665
+	JL   skip1860
 
-loop1664:
+loop1859:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1667
+	JL   skip1862
 
-loop1666:
+loop1861:
 	VPBROADCASTQ (DX), Y0
 	VMOVUPS      (BX)(DI*8), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23816,36 +25070,36 @@ loop1666:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1666
+	JGE          loop1861
 
-skip1667:
+skip1862:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1664
+	JGE  loop1859
 
-skip1665:
-	JMP done1662
+skip1860:
+	JMP done1857
 
-skip1663:
+skip1858:
 	CMPQ 64(AX), $+0
-	JNE  skip1669
+	JNE  skip1864
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1671
+	JL   skip1866
 
-loop1670:
+loop1865:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1673
+	JL   skip1868
 
-loop1672:
+loop1867:
 	VMOVUPS      (DX)(DI*8), Y0
 	VPBROADCASTQ (BX), Y1
 	VPCMPGTQ     Y1, Y0, Y2
@@ -23854,34 +25108,34 @@ loop1672:
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
 	CMPQ         R8, $+4
-	JGE          loop1672
+	JGE          loop1867
 
-skip1673:
+skip1868:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1670
+	JGE  loop1865
 
-skip1671:
-	JMP done1668
+skip1866:
+	JMP done1863
 
-skip1669:
+skip1864:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1675
+	JL   skip1870
 
-loop1674:
+loop1869:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+4
-	JL   skip1677
+	JL   skip1872
 
-loop1676:
+loop1871:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -23890,19 +25144,19 @@ loop1676:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1676
+	JGE       loop1871
 
-skip1677:
+skip1872:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1674
+	JGE  loop1869
 
-skip1675:
-done1668:
-done1662:
+skip1870:
+done1863:
+done1857:
 	VZEROUPPER
 	RET
 
@@ -23917,9 +25171,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1679
+	JL           skip1874
 
-loop1678:
+loop1873:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -23927,9 +25181,9 @@ loop1678:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1681
+	JL         skip1876
 
-loop1680:
+loop1875:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24140,16 +25394,16 @@ loop1680:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1680
+	JGE        loop1875
 
-skip1681:
+skip1876:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1678
+	JGE  loop1873
 
-skip1679:
+skip1874:
 	VZEROUPPER
 	RET
 
@@ -24169,9 +25423,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1683
+	JL           skip1878
 
-loop1682:
+loop1877:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24179,9 +25433,9 @@ loop1682:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1685
+	JL         skip1880
 
-loop1684:
+loop1879:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24408,16 +25662,16 @@ loop1684:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1684
+	JGE          loop1879
 
-skip1685:
+skip1880:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1682
+	JGE  loop1877
 
-skip1683:
+skip1878:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24439,9 +25693,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1687
+	JL           skip1882
 
-loop1686:
+loop1881:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24449,9 +25703,9 @@ loop1686:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1689
+	JL         skip1884
 
-loop1688:
+loop1883:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24558,16 +25812,16 @@ loop1688:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1688
+	JGE        loop1883
 
-skip1689:
+skip1884:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1686
+	JGE  loop1881
 
-skip1687:
+skip1882:
 	VZEROUPPER
 	RET
 
@@ -24587,9 +25841,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1691
+	JL           skip1886
 
-loop1690:
+loop1885:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24597,9 +25851,9 @@ loop1690:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1693
+	JL         skip1888
 
-loop1692:
+loop1887:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24714,16 +25968,16 @@ loop1692:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1692
+	JGE          loop1887
 
-skip1693:
+skip1888:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1690
+	JGE  loop1885
 
-skip1691:
+skip1886:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24745,9 +25999,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1695
+	JL           skip1890
 
-loop1694:
+loop1889:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -24755,9 +26009,9 @@ loop1694:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1697
+	JL         skip1892
 
-loop1696:
+loop1891:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -24812,16 +26066,16 @@ loop1696:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1696
+	JGE        loop1891
 
-skip1697:
+skip1892:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1694
+	JGE  loop1889
 
-skip1695:
+skip1890:
 	VZEROUPPER
 	RET
 
@@ -24841,9 +26095,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1699
+	JL           skip1894
 
-loop1698:
+loop1893:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -24851,9 +26105,9 @@ loop1698:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1701
+	JL         skip1896
 
-loop1700:
+loop1895:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -24912,16 +26166,16 @@ loop1700:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1700
+	JGE          loop1895
 
-skip1701:
+skip1896:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1698
+	JGE  loop1893
 
-skip1699:
+skip1894:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -24944,15 +26198,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1703
+	JL           skip1898
 
-loop1702:
+loop1897:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1705
+	JL         skip1900
 
-loop1704:
+loop1899:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -25051,16 +26305,16 @@ loop1704:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1704
+	JGE          loop1899
 
-skip1705:
+skip1900:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1702
+	JGE  loop1897
 
-skip1703:
+skip1898:
 	VZEROUPPER
 	RET
 
@@ -25085,15 +26339,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1707
+	JL           skip1902
 
-loop1706:
+loop1901:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1709
+	JL         skip1904
 
-loop1708:
+loop1903:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -25247,16 +26501,16 @@ loop1708:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1708
+	JGE          loop1903
 
-skip1709:
+skip1904:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1706
+	JGE  loop1901
 
-skip1707:
+skip1902:
 	VZEROUPPER
 	RET
 
@@ -25278,15 +26532,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1711
+	JL           skip1906
 
-loop1710:
+loop1905:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1713
+	JL         skip1908
 
-loop1712:
+loop1907:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -25495,16 +26749,16 @@ loop1712:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1712
+	JGE          loop1907
 
-skip1713:
+skip1908:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1710
+	JGE  loop1905
 
-skip1711:
+skip1906:
 	VZEROUPPER
 	RET
 
@@ -25529,15 +26783,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1715
+	JL           skip1910
 
-loop1714:
+loop1909:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1717
+	JL         skip1912
 
-loop1716:
+loop1911:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -25801,16 +27055,16 @@ loop1716:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1716
+	JGE          loop1911
 
-skip1717:
+skip1912:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1714
+	JGE  loop1909
 
-skip1715:
+skip1910:
 	VZEROUPPER
 	RET
 
@@ -25823,16 +27077,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1719
+	JL      skip1914
 
-loop1718:
+loop1913:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1721
+	JL   skip1916
 
-loop1720:
+loop1915:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -25889,16 +27143,16 @@ loop1720:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1720
+	JGE          loop1915
 
-skip1721:
+skip1916:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1718
+	JGE  loop1913
 
-skip1719:
+skip1914:
 	VZEROUPPER
 	RET
 
@@ -25925,16 +27179,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1723
+	JL   skip1918
 
-loop1722:
+loop1917:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1725
+	JL   skip1920
 
-loop1724:
+loop1919:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -26003,16 +27257,16 @@ loop1724:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1724
+	JGE        loop1919
 
-skip1725:
+skip1920:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1722
+	JGE  loop1917
 
-skip1723:
+skip1918:
 	VZEROUPPER
 	RET
 
@@ -26026,16 +27280,16 @@ TEXT ·transposeEveryOtherAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1727
+	JL   skip1922
 
-loop1726:
+loop1921:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1729
+	JL   skip1924
 
-loop1728:
+loop1923:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	VSHUFPS    $0xd8, 28(R11), Y0, Y0
@@ -26120,16 +27374,16 @@ loop1728:
 	ADDQ       $+64, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1728
+	JGE        loop1923
 
-skip1729:
+skip1924:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1726
+	JGE  loop1921
 
-skip1727:
+skip1922:
 	VZEROUPPER
 	RET
 
@@ -26143,16 +27397,16 @@ TEXT ·transposeWideAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1731
+	JL   skip1926
 
-loop1730:
+loop1925:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+2
-	JL   skip1733
+	JL   skip1928
 
-loop1732:
+loop1927:
 	VBROADCASTF128 (R9), Y0
 	VINSERTF128    $0x01, (R9)(SI*2), Y0, Y0
 	VBROADCASTF128 (R9)(SI*1), Y1
@@ -26177,16 +27431,16 @@ loop1732:
 	ADDQ           $+16, R9
 	SUBQ           $+2, R10
 	CMPQ           R10, $+2
-	JGE            loop1732
+	JGE            loop1927
 
-skip1733:
+skip1928:
 	ADDQ $+64, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1730
+	JGE  loop1925
 
-skip1731:
+skip1926:
 	VZEROUPPER
 	RET
 
@@ -26199,16 +27453,16 @@ TEXT ·stridedAVX2(SB), $0-8
 	MOVQ 24(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1735
+	JL   skip1930
 
-loop1734:
+loop1929:
 	MOVQ DX, DI
 	MOVQ BX, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1737
+	JL   skip1932
 
-loop1736:
+loop1931:
 	VXORPS       Y0, Y0, Y0
 	VBROADCASTSS (R8), Y1
 	VBLENDPS     $0x01, Y1, Y0, Y0
@@ -26234,16 +27488,16 @@ loop1736:
 	ADDQ         $+32, DI
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1736
+	JGE          loop1931
 
-skip1737:
+skip1932:
 	ADDQ 8(AX), DX
 	ADDQ 32(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1734
+	JGE  loop1929
 
-skip1735:
+skip1930:
 	VZEROUPPER
 	RET
 
@@ -26258,9 +27512,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1739
+	JL           skip1934
 
-loop1738:
+loop1933:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -26268,23 +27522,23 @@ loop1738:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1738
+	JGE     loop1933
 
-skip1739:
+skip1934:
 	CMPQ AX, $+8
-	JL   skip1741
+	JL   skip1936
 
-loop1740:
+loop1935:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1740
+	JGE     loop1935
 
-skip1741:
+skip1936:
 	CMPQ         AX, $+0
-	JE           skip1742
+	JE           skip1937
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -26294,7 +27548,7 @@ skip1741:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1742:
+skip1937:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26317,9 +27571,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1744
+	JL           skip1939
 
-loop1743:
+loop1938:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -26327,23 +27581,23 @@ loop1743:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1743
+	JGE     loop1938
 
-skip1744:
+skip1939:
 	CMPQ AX, $+8
-	JL   skip1746
+	JL   skip1941
 
-loop1745:
+loop1940:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1745
+	JGE     loop1940
 
-skip1746:
+skip1941:
 	CMPQ         AX, $+0
-	JE           skip1747
+	JE           skip1942
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -26353,7 +27607,7 @@ skip1746:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1747:
+skip1942:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -26379,9 +27633,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1749
+	JL           skip1944
 
-loop1748:
+loop1943:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -26394,13 +27648,13 @@ loop1748:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1748
+	JGE          loop1943
 
-skip1749:
+skip1944:
 	CMPQ DX, $+8
-	JL   skip1751
+	JL   skip1946
 
-loop1750:
+loop1945:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -26409,11 +27663,11 @@ loop1750:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1750
+	JGE          loop1945
 
-skip1751:
+skip1946:
 	CMPQ         DX, $+0
-	JE           skip1752
+	JE           skip1947
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -26426,7 +27680,7 @@ skip1751:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1752:
+skip1947:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26449,9 +27703,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1754
+	JL           skip1949
 
-loop1753:
+loop1948:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -26534,13 +27788,13 @@ loop1753:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1753
+	JGE          loop1948
 
-skip1754:
+skip1949:
 	CMPQ DX, $+8
-	JL   skip1756
+	JL   skip1951
 
-loop1755:
+loop1950:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -26593,15 +27847,15 @@ loop1755:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1755
+	JGE          loop1950
 
-skip1756:
+skip1951:
 	CMPQ         DX, $+0
-	JE           skip1757
-	MOVQ         DX, SI
-	LEAQ         ramp<>+0(SB), DX
-	NEGQ         SI
-	VMOVUPS      32(DX)(SI*4), Y2
+	JE           skip1952
+	MOVQ         DX, DI
+	LEAQ         ramp<>+0(SB), SI
+	NEGQ         DI
+	VMOVUPS      32(SI)(DI*4), Y2
 	VMASKMOVPS   (CX)(BX*1), Y2, Y3
 	VBROADCASTSS 24(AX), Y4
 	VSUBPS       Y4, Y3, Y3
@@ -26649,12 +27903,32 @@ skip1756:
 	VCMPPS       $0x11, Y4, Y3, Y3
 	VBLENDVPS    Y3, Y5, Y6, Y3
 	MOVQ         (AX), AX
-	VMASKMOVPS   Y3, Y2, (AX)(BX*1)
+	LEAQ         (AX)(BX*1), AX
+	VMOVAPS      X3, X4
+	TESTQ        $+4, DX
+	JE           skip1953
+	VMOVUPS      X4, (AX)
+	VEXTRACTF128 $0x01, Y3, X4
+	ADDQ         $+16, AX
+
+skip1953:
+	TESTQ    $+2, DX
+	JE       skip1954
+	VMOVLPS  X4, (AX)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, AX
+
+skip1954:
+	TESTQ  $+1, DX
+	JE     skip1955
+	VMOVSS X4, (AX)
+
+skip1955:
 	VBROADCASTSS bits00000000<>+0(SB), Y4
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1757:
+skip1952:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -26679,9 +27953,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1759
+	JL           skip1957
 
-loop1758:
+loop1956:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -26694,13 +27968,13 @@ loop1758:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1758
+	JGE          loop1956
 
-skip1759:
+skip1957:
 	CMPQ BX, $+8
-	JL   skip1761
+	JL   skip1959
 
-loop1760:
+loop1958:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -26709,22 +27983,41 @@ loop1760:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1760
+	JGE          loop1958
 
-skip1761:
+skip1959:
 	CMPQ         BX, $+0
-	JE           skip1762
-	MOVQ         BX, DI
-	LEAQ         ramp<>+0(SB), BX
-	NEGQ         DI
-	VMOVUPS      32(BX)(DI*4), Y1
-	VMASKMOVPS   (DX)(SI*1), Y1, Y2
-	VBROADCASTSS 24(AX), Y3
-	VSUBPS       Y3, Y2, Y2
-	VMULPS       Y0, Y2, Y0
-	VMASKMOVPS   Y0, Y1, (CX)(SI*1)
+	JE           skip1960
+	MOVQ         BX, R8
+	LEAQ         ramp<>+0(SB), DI
+	NEGQ         R8
+	VMOVUPS      32(DI)(R8*4), Y1
+	VMASKMOVPS   (DX)(SI*1), Y1, Y1
+	VBROADCASTSS 24(AX), Y2
+	VSUBPS       Y2, Y1, Y1
+	VMULPS       Y0, Y1, Y0
+	LEAQ         (CX)(SI*1), AX
+	VMOVAPS      X0, X1
+	TESTQ        $+4, BX
+	JE           skip1961
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y0, X1
+	ADDQ         $+16, AX
 
-skip1762:
+skip1961:
+	TESTQ    $+2, BX
+	JE       skip1962
+	VMOVLPS  X1, (AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+skip1962:
+	TESTQ  $+1, BX
+	JE     skip1963
+	VMOVSS X1, (AX)
+
+skip1963:
+skip1960:
 	VZEROUPPER
 	RET
 
@@ -26738,9 +28031,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1766
+	JL           skip1967
 
-loop1765:
+loop1966:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -26754,32 +28047,32 @@ loop1765:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1763
+	JNE       near1964
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1765
+	JGE       loop1966
 
-skip1766:
-near1763:
+skip1967:
+near1964:
 	CMPQ DX, $+8
-	JL   skip1768
+	JL   skip1969
 
-loop1767:
+loop1968:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1764
+	JNE       found1965
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1767
+	JGE       loop1968
 
-skip1768:
+skip1969:
 	MOVL $0x00000001, AX
 
-found1764:
+found1965:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)
@@ -26798,15 +28091,15 @@ TEXT ·butterflies2AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1770
+	JL     skip1971
 
-loop1769:
+loop1970:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1772
+	JL   skip1973
 
-loop1771:
+loop1972:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      (DX)(BX*1), Y2
@@ -26830,15 +28123,15 @@ loop1771:
 	ADDQ         $+8, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1771
+	JGE          loop1972
 
-skip1772:
+skip1973:
 	LEAQ (CX)(SI*1), CX
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1769
+	JGE  loop1970
 
-skip1770:
+skip1971:
 	VZEROUPPER
 	RET
 
@@ -26854,15 +28147,15 @@ TEXT ·butterflies4AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1774
+	JL     skip1975
 
-loop1773:
+loop1974:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1776
+	JL   skip1977
 
-loop1775:
+loop1976:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      (DX)(BX*2), Y2
@@ -26921,16 +28214,16 @@ loop1775:
 	ADDQ         $+24, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1775
+	JGE          loop1976
 
-skip1776:
+skip1977:
 	IMUL3Q $+3, SI, R8
 	LEAQ   (CX)(R8*1), CX
 	SUBQ   $+1, DI
 	CMPQ   DI, $+1
-	JGE    loop1773
+	JGE    loop1974
 
-skip1774:
+skip1975:
 	VZEROUPPER
 	RET
 
@@ -26946,15 +28239,15 @@ TEXT ·butterflies3AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1778
+	JL     skip1979
 
-loop1777:
+loop1978:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1780
+	JL   skip1981
 
-loop1779:
+loop1980:
 	VMOVUPS      (DX)(BX*1), Y0
 	VMOVUPS      32(DX)(BX*1), Y1
 	VBROADCASTSS (R8), Y2
@@ -27006,15 +28299,15 @@ loop1779:
 	ADDQ         $+16, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1779
+	JGE          loop1980
 
-skip1780:
+skip1981:
 	LEAQ (CX)(SI*2), CX
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1777
+	JGE  loop1978
 
-skip1778:
+skip1979:
 	VZEROUPPER
 	RET
 
@@ -27033,15 +28326,15 @@ TEXT ·butterflies5AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1782
+	JL     skip1983
 
-loop1781:
+loop1982:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1784
+	JL   skip1985
 
-loop1783:
+loop1984:
 	VMOVUPS      (DX)(BX*1), Y0
 	VMOVUPS      32(DX)(BX*1), Y1
 	VBROADCASTSS (R8), Y2
@@ -27154,15 +28447,15 @@ loop1783:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1783
+	JGE          loop1984
 
-skip1784:
+skip1985:
 	LEAQ (CX)(SI*4), CX
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1781
+	JGE  loop1982
 
-skip1782:
+skip1983:
 	VZEROUPPER
 	RET
 
@@ -27193,15 +28486,15 @@ TEXT ·butterflies7AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1786
+	JL     skip1987
 
-loop1785:
+loop1986:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1788
+	JL   skip1989
 
-loop1787:
+loop1988:
 	VMOVUPS      (DX)(BX*1), Y0
 	VMOVUPS      32(DX)(BX*1), Y1
 	VBROADCASTSS (R8), Y2
@@ -27394,16 +28687,16 @@ loop1787:
 	ADDQ         $+48, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1787
+	JGE          loop1988
 
-skip1788:
+skip1989:
 	IMUL3Q $+6, SI, R8
 	LEAQ   (CX)(R8*1), CX
 	SUBQ   $+1, DI
 	CMPQ   DI, $+1
-	JGE    loop1785
+	JGE    loop1986
 
-skip1786:
+skip1987:
 	VZEROUPPER
 	RET
 
@@ -27443,41 +28736,45 @@ TEXT ·separateAVX2(SB), $0-8
 	ADDQ   DX, SI
 	MOVQ   32(AX), AX
 	CMPQ   AX, $+1
-	JL     skip1790
+	JL     skip1991
 
-loop1789:
+loop1990:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSS (BX), Y5
-	VFMADD231PS  Y0, Y5, Y4
-	VBROADCASTSS 4(BX), Y5
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS 16(BX), Y5
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS 20(BX), Y5
-	VFMADD231PS  Y3, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS (BX), Y6
+	VFMADD231PS  Y0, Y6, Y4
+	VBROADCASTSS 4(BX), Y6
+	VFMADD231PS  Y1, Y6, Y4
+	VBROADCASTSS 16(BX), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VBROADCASTSS 20(BX), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VADDPS       Y5, Y4, Y4
 	VMOVUPS      Y4, (CX)
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSS 8(BX), Y5
-	VFMADD231PS  Y0, Y5, Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS 8(BX), Y6
+	VFMADD231PS  Y0, Y6, Y4
 	VBROADCASTSS 12(BX), Y0
 	VFMADD231PS  Y1, Y0, Y4
 	VBROADCASTSS 24(BX), Y0
-	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y2, Y0, Y5
 	VBROADCASTSS 28(BX), Y0
-	VFMADD231PS  Y3, Y0, Y4
-	VMOVUPS      Y4, 32(CX)
+	VFMADD231PS  Y3, Y0, Y5
+	VADDPS       Y5, Y4, Y0
+	VMOVUPS      Y0, 32(CX)
 	ADDQ         $+64, CX
 	ADDQ         $+64, DX
 	SUBQ         $+64, SI
 	ADDQ         $+32, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop1789
+	JGE          loop1990
 
-skip1790:
+skip1991:
 	VZEROUPPER
 	RET

@@ -76,18 +76,16 @@ func inEights(o *Operands, f Func) {
 	}
 }
 
-// moveTransposed covers a ragged edge with blocks that overlap the others.
+// moveTransposed moves the whole blocks, and then covers a ragged edge with blocks that overlap them.
 func moveTransposed(o *Operands, transpose Func) {
 	dst, src, rows, cols := o.Dst, o.A, o.Rows, o.Cols
-	for _, r := range [2][2]int{{0, rows &^ 7}, {rows - 8, 8 * min(rows&7, 1)}} {
-		for _, c := range [2][2]int{{0, cols &^ 7}, {cols - 8, 8 * min(cols&7, 1)}} {
-			if r[1] > 0 && c[1] > 0 {
-				o.Dst, o.A, o.Rows, o.Cols = dst.At(r[0], c[0]), src.At(r[0], c[0]), r[1], c[1]
-				transpose(o)
-			}
+	for row, height := 0, rows&^7; row+8 <= rows; row, height = max(rows-8, row+height-7), 8 {
+		for col, width := 0, cols&^7; col+8 <= cols; col, width = max(cols-8, col+width-7), 8 {
+			o.Dst.P, o.A.P, o.Rows, o.Cols = dst.At(row, col).P, src.At(row, col).P, height, width
+			transpose(o)
 		}
 	}
-	o.Dst, o.A, o.Rows, o.Cols = dst, src, rows, cols
+	o.Dst.P, o.A.P, o.Rows, o.Cols = dst.P, src.P, rows, cols
 }
 
 func move[T any](o *Operands) {
@@ -149,7 +147,7 @@ func (s *Set) Select(size int) Func {
 		if o.A.Col == 1 && o.A.Row == 0 && o.Rows >= 4 && chooseColumns(o, move) {
 			return
 		}
-		if o.A.Col != 0 || o.Cols < 8 {
+		if o.A.Col != 0 || o.Cols < 8 && (o.A.Row != 1 || !hasLongRuns(o.A.P, o.Rows)) {
 			mixed(o)
 			return
 		}
@@ -170,17 +168,22 @@ func (s *Set) Select(size int) Func {
 	}
 }
 
-// chooseColumns is for a condition that is the same in every row. If it has long runs, as where parts
-// are joined along the columns, it moves each from its side.
-func chooseColumns(o *Operands, move Func) (done bool) {
+func hasLongRuns(bools unsafe.Pointer, count int) bool {
 	const longRun = 16
-	all, conditions, runs := *o, unsafe.Slice((*uint8)(o.A.P), o.Cols), 1
+	conditions, runs := unsafe.Slice((*uint8)(bools), count), 1
 	for c := 1; c < len(conditions); c++ {
 		runs += int(conditions[c] ^ conditions[c-1])
 	}
-	if runs*longRun > all.Cols {
+	return runs*longRun <= count
+}
+
+// chooseColumns is for a condition that is the same in every row. If it has long runs, as where parts
+// are joined along the columns, it moves each from its side.
+func chooseColumns(o *Operands, move Func) (done bool) {
+	if !hasLongRuns(o.A.P, o.Cols) {
 		return false
 	}
+	all, conditions := *o, unsafe.Slice((*uint8)(o.A.P), o.Cols)
 	for start, end := 0, 0; start < all.Cols; start = end {
 		for end < all.Cols && conditions[end] == conditions[start] {
 			end++

@@ -14,11 +14,11 @@ import (
 // lanes of a vector, and each point is a vector of real parts and then one of imaginary parts.
 // A butterfly for which there is no kernel is, with its turns, a small matrix product.
 type fourier struct {
-	kernels *kernel.Set
-	in, out *program.Loop
-	grid    grid // of the results
-	points  int
-	passes  []butterflies
+	kernels       *kernel.Set
+	in, out       *program.Loop
+	grid          grid // of the results
+	points, lanes int
+	passes        []butterflies
 	// unmix, for a real signal, has two matrices for each bin: for the transform there, and at its mirror.
 	unmix []float32
 }
@@ -36,7 +36,8 @@ func bindFourier(c *Compiled, sizes []int64) Bound {
 	if c.kernels.Butterflies == nil {
 		lanes = min(kernel.MaxLanes, c.kernels.Panel)
 	}
-	f.points, f.grid = length/2, grid{f.in.Count() / length, results, lanes, results}
+	f.points, f.lanes = length/2, lanes
+	f.grid = grid{f.in.Count() / length, results, lanes * max(1, program.TileSize/lanes/results), results}
 	for done := 1; done < f.points; done *= f.passes[len(f.passes)-1].radix {
 		f.passes = append(f.passes, newButterflies(c.kernels, f.points/done, done))
 	}
@@ -90,30 +91,33 @@ func newButterflies(kernels *kernel.Set, rest, done int) butterflies {
 func (f *fourier) run(m *Machine) { m.spread(f, f.grid.count(), m.threadsFor(16*f.in.Count())) }
 
 func (f *fourier) work(w *worker) {
-	length, results, lanes := 2*f.points, f.grid.cols, f.grid.height
-	room := (length+2)*lanes + kernel.MaxLanes // for one more point, and for the whole vectors that a product reads
+	w.product = kernel.Product{}
+	results := kernel.Dense(space[float32](w, 2, f.grid.height*f.grid.cols), f.grid.cols)
 	for task := range w.tasks() {
-		from, to := kernel.Dense(space[float32](w, 0, room), lanes), kernel.Dense(space[float32](w, 1, room), lanes)
 		b := f.grid.block(task)
-		signals := w.Fetch(f.in, program.Block{Row: b.Row, Rows: b.Rows, Cols: length}, asRows(to, length))
-		w.move(f.kernels, from, signals.Transposed(), length, b.Rows)
-		w.product = kernel.Product{Cols: b.Rows}
-		for _, pass := range f.passes {
-			f.join(w, pass, to, from)
-			from, to = to, from
+		signals := w.Fetch(f.in, program.Block{Row: b.Row, Rows: b.Rows, Cols: 2 * f.points}, results)
+		for row := 0; row < b.Rows; row += f.lanes {
+			f.transform(w, results.At(row, 0), signals.At(row, 0), min(f.lanes, b.Rows-row))
 		}
-		if f.unmix != nil {
-			f.separate(w, to, from)
-			from, to = to, from
-		}
-		w.move(f.kernels, asRows(to, results), from.Transposed(), b.Rows, results)
-		w.Store(f.out, b, asRows(to, results))
+		w.Store(f.out, b, results)
 	}
 }
 
-// asRows returns a tile's memory as dense rows of another length.
-func asRows(t kernel.Tile, length int) kernel.Tile {
-	return kernel.Tile{P: t.P, Row: length * t.Col, Col: t.Col}
+// transform takes at most one row for each lane.
+func (f *fourier) transform(w *worker, results, signals kernel.Tile, rows int) {
+	room := 2*(f.points+1)*f.lanes + kernel.MaxLanes // for one more point, and for the whole vectors that a product reads
+	from, to := kernel.Dense(space[float32](w, 0, room), f.lanes), kernel.Dense(space[float32](w, 1, room), f.lanes)
+	w.move(f.kernels, from, signals.Transposed(), 2*f.points, rows)
+	w.product.Cols = rows
+	for _, pass := range f.passes {
+		f.join(w, pass, to, from)
+		from, to = to, from
+	}
+	if f.unmix != nil {
+		f.separate(w, to, from)
+		from = to
+	}
+	w.move(f.kernels, results, from.Transposed(), rows, f.grid.cols)
 }
 
 // every returns the rows of a tile that lie a step apart.
@@ -146,7 +150,7 @@ func (f *fourier) join(w *worker, b butterflies, to, from kernel.Tile) {
 
 // separate tells the even samples' spectrum from the odd ones' by its symmetry.
 func (f *fourier) separate(w *worker, to, from kernel.Tile) {
-	w.move(f.kernels, from.At(2*f.points, 0), from, 2, f.grid.height) // the transform is periodic
+	w.move(f.kernels, from.At(2*f.points, 0), from, 2, f.lanes) // the transform is periodic
 	if f.kernels.Separate != nil {
 		w.pass = kernel.Pass{Dst: to.P, Src: from.P, Turns: unsafe.Pointer(&f.unmix[0]), Apart: f.points, Done: f.points + 1}
 		f.kernels.Separate(&w.pass)

@@ -69,5 +69,5 @@ func sweep(count reg.GPVirtual, most int, body func(s span, done reg.GPVirtual))
 			build.ADDQ(imm(vectors*vectorBytes()), done)
 		})
 	}
-	ifSet(count, func() { body(span{1, newMask(count)}, done) })
+	ifSet(count, func() { body(span{1, newMask(count), count}, done) })
 }

@@ -154,11 +154,11 @@ func separate() {
 	consume(p.get("Done"), 1, func() {
 		terms := [4]value{loadPart(at(src), 0), loadPart(at(src), 1), loadPart(at(mirror), 0), loadPart(at(mirror), 1)}
 		for part := range 2 {
-			sum := zeros(1)
+			sums := zeros(2) // apart, so that they cancel exactly where a bin is its own mirror image
 			for i, term := range terms {
-				addProduct(term[0], broadcast(at(matrices).Offset(4 * (i/2*4 + 2*part + i%2)))[0], sum[0])
+				addProduct(term[0], broadcast(at(matrices).Offset(4 * (i/2*4 + 2*part + i%2)))[0], sums[i/2])
 			}
-			storePart(at(dst), part, sum)
+			storePart(at(dst), part, add(sums[:1], sums[1:]))
 		}
 		build.ADDQ(imm(pointBytes), dst)
 		build.ADDQ(imm(pointBytes), src)

@@ -58,7 +58,7 @@ func product(rows, vectors int) {
 	}
 	last := p.get("Cols")
 	build.SUBQ(imm((vectors-1)*isa.lanes), last)
-	masked := func() { store(span{vectors, newMask(last)}) }
+	masked := func() { store(span{vectors: vectors, mask: newMask(last)}) }
 	switch {
 	case vectors > isa.panel:
 		store(span{vectors: vectors})

@@ -65,6 +65,7 @@ func constant(x float32) value { return bits(math.Float32bits(x)) }
 type span struct {
 	vectors int
 	mask    reg.Register
+	count   reg.GPVirtual // if present, the lanes that the mask has
 }
 
 // newMask returns the mask of the first count lanes.
@@ -89,7 +90,7 @@ func (s span) part(i int) span {
 	if i < s.vectors-1 {
 		return span{vectors: 1}
 	}
-	return span{1, s.mask}
+	return span{1, s.mask, s.count}
 }
 
 // load gives zeros in the lanes that the mask excludes.
@@ -123,10 +124,34 @@ func (s span) store(m operand.Mem, v value) {
 			build.VMOVUPS(v.at(i), target)
 		case isa == avx512:
 			build.VMOVUPS(v.at(i), mask, target)
+		case s.count != nil:
+			storeInPieces(target, v.at(i), s.count)
 		default:
 			build.VMASKMOVPS(v.at(i), mask, target)
 		}
 	}
+}
+
+// storeInPieces stores fewer than 8 lanes. A masked store takes AMD's processors several times as long.
+func storeInPieces(m operand.Mem, v reg.VecVirtual, count reg.GPVirtual) {
+	to, rest := build.GP64(), build.XMM()
+	build.LEAQ(m, to)
+	build.VMOVAPS(v.AsX(), rest)
+	piece := func(lanes int, body func()) {
+		build.TESTQ(imm(lanes), count)
+		unless(build.JE, body)
+	}
+	piece(4, func() {
+		build.VMOVUPS(rest, at(to))
+		build.VEXTRACTF128(operand.U8(1), v, rest)
+		build.ADDQ(imm(16), to)
+	})
+	piece(2, func() {
+		build.VMOVLPS(rest, at(to))
+		build.VMOVHLPS(rest, rest, rest)
+		build.ADDQ(imm(8), to)
+	})
+	piece(1, func() { build.VMOVSS(rest, at(to)) })
 }
 
 // padded returns v with filler in the lanes that the mask excludes.

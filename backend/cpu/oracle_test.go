@@ -134,7 +134,7 @@ func (r *rig) produce(s *plan.Step) *ir.Node {
 	case ir.Reduce:
 		return ir.New(s.Op, ir.Type{DType: in[0].DType, Shape: slices.Concat(in[0].Shape[:in[0].Rank()-s.Reduced], slices.Repeat([]sym.Expr{sym.One}, s.Reduced))},
 			ir.Attr{Combine: s.Combine, Axes: ir.Axes(in[0].Rank())[in[0].Rank()-s.Reduced:]}, in[0])
-	case ir.Norm, ir.Softmax:
+	case ir.Norm, ir.Softmax, ir.LogSoftmax:
 		return ir.New(s.Op, in[0].Type, s.Attr, in...)
 	case ir.MatMul:
 		return ir.NewMatMul(sums, in[0], in[1])

@@ -138,8 +138,21 @@ func TestNormAndSoftmaxMatchTheReference(t *testing.T) {
 		if x := c.load(r.strided(plan.External, tensor.Float32, r.IntN(len(shape)+1), shape...)); seed%2 == 0 {
 			c.apply(ir.Mul, x, c.literal(30))
 		}
-		s := &plan.Step{Op: pick(r, ir.Norm, ir.Softmax), Attr: ir.Attr{Scalar: 10, Centered: r.IntN(2) == 0}, Prologue: &c.Program}
+		s := &plan.Step{Op: pick(r, ir.Norm, ir.Softmax, ir.LogSoftmax), Attr: ir.Attr{Scalar: 10, Centered: r.IntN(2) == 0}, Prologue: &c.Program}
 		r.check(r.fused(s, shape...), sumTolerance)
+	}
+}
+
+func TestShortSoftmaxesKeepWhatIsNotFiniteInItsRow(t *testing.T) {
+	r, infinity := newRig(t, 1), float32(math.Inf(1))
+	for _, op := range []ir.Op{ir.Softmax, ir.LogSoftmax} {
+		for _, classes := range []int{1, 3, 8, 24, 25} {
+			x, c := r.dense(plan.External, tensor.Float32, 301, classes), newCode(301, classes)
+			values := must(tensor.Data[float32](r.data[x.Buffer.ID]))
+			values[0], values[9*classes], values[20*classes-1], values[30*classes] = -infinity, float32(math.NaN()), infinity, 1e4
+			c.load(x)
+			r.check(r.plain(&plan.Step{Op: op, Prologue: &c.Program}, tensor.Float32, 301, classes), sumTolerance)
+		}
 	}
 }
 

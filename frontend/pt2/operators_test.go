@@ -103,6 +103,9 @@ var operatorCases = []operatorCase{
 	{"batch norm", "u = unsqueeze.default(self=two, dim=0); y = batch_norm.default(input=u, running_mean=pair, running_var=two, training=False, eps=2.0)", "float32[1 2] 0.5 2.887"},
 	{"same padding, without a batch", "y = conv1d.padding(input=x, weight=taps, padding=\"same\")", "float32[1 3] 0 2 7"},
 	{"pooling's positions", "v, y:int64 = max_pool1d_with_indices.default(self=x, kernel_size=[2], stride=[], padding=[1])", "int64[2 2] 0 2 0 2"},
+	{"a window is not spoilt by its neighbour", `h = reciprocal.default(self=x); f = flip.default(self=h, dims=[0 1]); v = view.default(self=f, size=[1 6])
+		y = adaptive_avg_pool1d.default(self=v, output_size=[4])`, "float32[1 4] 0.225 0.2917 0.75 +Inf"},
+	{"more windows than elements", "y = adaptive_avg_pool1d.default(self=x, output_size=[4])", "float32[2 4] 0 0.5 1.5 2 3 3.5 4.5 5"},
 	{"upsampling", "u = view.default(self=two, size=[1 1 2]); y = upsample_linear1d.vec(input=u, output_size=None, align_corners=False, scale_factors=[2.0])", "float32[1 1 4] 2 4 8 10"},
 	{"antialias with aligned corners", `u = view.default(self=x, size=[1 1 1 6])
 		y = _upsample_bilinear2d_aa.vec(input=u, output_size=[1 2], align_corners=True, scale_factors=None)`, "float32[1 1 1 2] 2.286 4.333"},

@@ -122,8 +122,8 @@ func (f *Frame) sweep(l *Loop, b Block, produced, into kernel.Tile) {
 	for row := 0; row < b.Rows; row += f.rows {
 		f.Seek(0, l.ColAxis, b.Row+row*l.spacing)
 		f.rows = min(b.Rows-row, TileSize/width, l.Shape[l.RowAxis]-f.Index[l.RowAxis])
-		for col := 0; col < b.Cols; col += width {
-			f.Index[l.ColAxis], f.cols = b.Col+col, min(width, b.Cols-col)
+		for col := 0; col < b.Cols; col += f.cols {
+			f.Index[l.ColAxis], f.cols = b.Col+col, l.untilSeam(b.Col+col, min(width, b.Cols-col))
 			dst := into.At(row, col)
 			if into.P == nil {
 				dst = f.locate(l.output).tile(f.Memory[l.target], last.size, f.rows, f.cols)

@@ -9,60 +9,6 @@ import (
 	"github.com/trident-compiler/trident/internal/plan"
 )
 
-// A coverage says how much of a tile some guards admit.
-type coverage uint8
-
-const (
-	none coverage = iota
-	some
-	all
-)
-
-// cover also returns the directions in which admission varies, as the strides of spread.
-func (f *Frame) cover(guards []guard) (c coverage, spread kernel.Tile) {
-	c = all
-	for _, g := range guards {
-		p := f.locate(g.view)
-		switch lo, hi := p.extent(f.rows, f.cols); {
-		case hi < 0 || lo >= g.limit:
-			return none, kernel.Tile{}
-		case lo < 0 || hi >= g.limit:
-			c, spread.Row, spread.Col = some, spread.Row|p.row, spread.Col|p.col
-		}
-	}
-	return c, spread
-}
-
-// admitted returns the first of a row's cols columns that guards admit, and the end of them.
-func (f *Frame) admitted(guards []guard, row, cols int) (start, end int) {
-	end = cols
-	for _, g := range guards {
-		p := f.locate(g.view).at(row, 0)
-		if p.col < 0 { // mirror the range, so that values grow along the row
-			p.start, p.col = g.limit-1-p.start, -p.col
-		}
-		switch {
-		case p.start >= g.limit || p.start < 0 && p.col == 0:
-			return 0, 0
-		case p.col > 0:
-			start = max(start, (p.col-1-p.start)/p.col)
-			end = min(end, (g.limit-p.start+p.col-1)/p.col)
-		}
-	}
-	return min(start, end), end
-}
-
-// band returns the admitted columns of a row, and how many rows from it on admit the same.
-func (f *Frame) band(guards []guard, row, rows, cols int) (start, end, height int) {
-	start, end = f.admitted(guards, row, cols)
-	for height = 1; row+height < rows; height++ {
-		if s, e := f.admitted(guards, row+height, cols); s != start || e != end {
-			break
-		}
-	}
-	return start, end, height
-}
-
 func (f *Frame) load(s *step, into kernel.Tile) kernel.Tile {
 	covered, spread := f.cover(s.guards)
 	if covered == none {
@@ -71,7 +17,7 @@ func (f *Frame) load(s *step, into kernel.Tile) kernel.Tile {
 	data, p := f.Memory[s.Buffer.ID], f.locate(s.view)
 	spread.Row, spread.Col = spread.Row|p.row, spread.Col|p.col
 	if len(s.Args) > 0 {
-		return f.gather(s, p, spread, into)
+		return f.gather(s, p, covered, spread, into)
 	}
 	if covered == all {
 		src := p.tile(data, s.size, f.rows, f.cols)
@@ -83,35 +29,33 @@ func (f *Frame) load(s *step, into kernel.Tile) kernel.Tile {
 		return dst
 	}
 	dst, rows, cols := f.result(s, spread, into)
-	for row := 0; row < rows; {
-		start, end, height := f.band(s.guards, row, rows, cols)
-		f.clearOutside(s, dst.At(row, 0), height, cols, start, end)
-		if start < end {
-			f.copy(s, dst.At(row, start), p.at(row, start).tile(data, s.size, height, end-start), height, end-start)
+	for b := (band{}); f.nextBand(&b, s.guards, rows, cols); {
+		if f.clearOutside(s, dst, b, cols); b.start < b.end {
+			height, width := b.bottom-b.top, b.end-b.start
+			f.copy(s, dst.At(b.top, b.start), p.at(b.top, b.start).tile(data, s.size, height, width), height, width)
 		}
-		row += height
 	}
 	return dst
 }
 
-func (f *Frame) clearOutside(s *step, dst kernel.Tile, rows, cols, start, end int) {
-	if start > 0 {
-		f.copy(s, dst, kernel.Zeros(), rows, start)
+func (f *Frame) clearOutside(s *step, dst kernel.Tile, b band, cols int) {
+	if b.start > 0 {
+		f.copy(s, dst.At(b.top, 0), kernel.Zeros(), b.bottom-b.top, b.start)
 	}
-	if end < cols {
-		f.copy(s, dst.At(0, end), kernel.Zeros(), rows, cols-end)
+	if b.end < cols {
+		f.copy(s, dst.At(b.top, b.end), kernel.Zeros(), b.bottom-b.top, cols-b.end)
 	}
 }
 
-func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
+func (f *Frame) gather(s *step, p plane, covered coverage, spread, into kernel.Tile) kernel.Tile {
 	data, index := f.Memory[s.Buffer.ID], f.values[s.Args[0]]
 	if len(data) == 0 { // no index is good, and a CheckIndex has said so
 		return kernel.Zeros()
 	}
 	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | index.Row, Col: spread.Col | index.Col}, into)
-	if bytes := cols * s.size; len(s.guards) == 0 && index.Col == 0 && p.col == 1 { // whole runs, as of an embedding
-		if index.Row == 0 || rows == 1 {
-			p.start += int(*(*int64)(index.P)) * s.stride
+	if bytes := cols * s.size; covered == all && index.Col == 0 && p.col == 1 { // whole runs, as of an embedding
+		if step, even := evenStep(index, rows); even {
+			p.start, p.row = p.start+int(*(*int64)(index.P))*s.stride, p.row+step*s.stride
 			return p.tile(data, s.size, rows, cols)
 		}
 		for row := 0; row < rows && f.loop.code.prefetch != nil; row++ { // so that the rows' misses overlap
@@ -125,28 +69,47 @@ func (f *Frame) gather(s *step, p plane, spread, into kernel.Tile) kernel.Tile {
 		}
 		return dst
 	}
-	for row := range rows {
-		start, end := f.admitted(s.guards, row, cols)
-		f.clearOutside(s, dst.At(row, 0), 1, cols, start, end)
-		if start == end {
+	for b := (band{}); f.nextBand(&b, s.guards, rows, cols); {
+		f.clearOutside(s, dst, b, cols)
+		from, to, indices, height, width := p.at(b.top, b.start), dst.At(b.top, b.start), index.At(b.top, b.start), b.bottom-b.top, b.end-b.start
+		if width == 0 {
 			continue
+		} else if width < shortRow && height > width { // its columns are the longer runs
+			from.row, from.col, to, indices, height, width = from.col, from.row, to.Transposed(), indices.Transposed(), width, height
 		}
-		from, to, indices, count := p.at(row, start), dst.At(row, start), index.At(row, start), end-start
-		switch {
-		case index.Col == 0:
-			from.start += int(*(*int64)(indices.P)) * s.stride
-			f.copy(s, to, from.tile(data, s.size, 1, count), 1, count)
-		case s.size == 1:
-			gatherRow(to, data, from, indices, s.stride, count)
-		case s.size == 2:
-			gatherRow(to, kernel.Slice[uint16](data), from, indices, s.stride, count)
-		case s.size == 4:
-			gatherRow(to, kernel.Slice[uint32](data), from, indices, s.stride, count)
-		default:
-			gatherRow(to, kernel.Slice[uint64](data), from, indices, s.stride, count)
+		for row := range height {
+			f.gatherRun(s, to.At(row, 0), from.at(row, 0), indices.At(row, 0), width)
 		}
 	}
 	return dst
+}
+
+// evenStep returns by how much a column of indices grows from row to row, if that is always the same.
+func evenStep(indices kernel.Tile, rows int) (step int, even bool) {
+	for row := 1; row < rows && indices.Row != 0; row++ {
+		next := int(*kernel.Element[int64](indices, row, 0) - *kernel.Element[int64](indices, row-1, 0))
+		if row > 1 && next != step {
+			return 0, false
+		}
+		step = next
+	}
+	return step, true
+}
+
+func (f *Frame) gatherRun(s *step, to kernel.Tile, from plane, indices kernel.Tile, count int) {
+	switch data := f.Memory[s.Buffer.ID]; {
+	case indices.Col == 0:
+		from.start += int(*(*int64)(indices.P)) * s.stride
+		f.copy(s, to, from.tile(data, s.size, 1, count), 1, count)
+	case s.size == 1:
+		gatherRow(to, data, from, indices, s.stride, count)
+	case s.size == 2:
+		gatherRow(to, kernel.Slice[uint16](data), from, indices, s.stride, count)
+	case s.size == 4:
+		gatherRow(to, kernel.Slice[uint32](data), from, indices, s.stride, count)
+	default:
+		gatherRow(to, kernel.Slice[uint64](data), from, indices, s.stride, count)
+	}
 }
 
 // PicksRows reports whether a matrix is only whole rows of a table, picked by a list in memory.
@@ -208,23 +171,6 @@ func (f *Frame) position(s *step) kernel.Tile {
 	return dst
 }
 
-var allTrue = slices.Repeat([]bool{true}, TileSize)
-
-func (f *Frame) inside(s *step) kernel.Tile {
-	covered, spread := f.cover(s.guards)
-	if covered == none {
-		return kernel.Zeros()
-	}
-	dst, rows, cols := f.result(s, spread, kernel.Tile{})
-	for row := range rows {
-		start, end := f.admitted(s.guards, row, cols)
-		flags := unsafe.Slice(kernel.Element[bool](dst, row, 0), cols)
-		clear(flags)
-		copy(flags[start:end], allTrue)
-	}
-	return dst
-}
-
 func (f *Frame) checkIndex(s *step) kernel.Tile {
 	covered, spread := f.cover(s.guards)
 	if covered == none {
@@ -232,8 +178,12 @@ func (f *Frame) checkIndex(s *step) kernel.Tile {
 	}
 	src, limit := f.values[s.Args[0]], int64(s.limit)
 	dst, rows, cols := f.result(s, kernel.Tile{Row: spread.Row | src.Row, Col: spread.Col | src.Col}, kernel.Tile{})
+	var b band
 	for row := range rows {
-		start, end := f.admitted(s.guards, row, cols)
+		if row == b.bottom {
+			f.nextBand(&b, s.guards, rows, cols)
+		}
+		start, end := b.start, b.end
 		if end-start == cols && src.Col == 8 && copyWithin(kernel.Element[int64](dst, row, 0), kernel.Element[int64](src, row, 0), cols, limit) {
 			continue
 		}

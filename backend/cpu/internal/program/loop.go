@@ -13,7 +13,8 @@ type Loop struct {
 	// RowAxis and ColAxis are the axes that a tile spans.
 	RowAxis, ColAxis int
 
-	spacing int // between the rows of a Block
+	spacing int   // between the rows of a Block
+	seams   []int // columns that no tile of a Block spans
 	code    *Code
 	steps   []step
 	views   []*view
@@ -123,6 +124,7 @@ func (l *Loop) Merge(start, end int) int {
 // MergeRows makes the loop a matrix whose columns are its last axis.
 func (l *Loop) MergeRows() *Loop {
 	l.Merge(0, len(l.Shape)-1)
+	l.findSeams()
 	return l
 }
 
@@ -218,6 +220,7 @@ func (l *Loop) Arrange() (spanRows bool) {
 	}
 	if l.MergeRows(); rows < 0 {
 		l.fillTiles()
+		l.findSeams()
 	}
 	return rows >= 0 || l.output.strides[l.RowAxis] == 1
 }

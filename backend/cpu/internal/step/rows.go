@@ -14,6 +14,7 @@ type normalization struct {
 	in, out *program.Loop
 	grid    grid
 	cost    int
+	short   *shortSoftmax
 }
 
 func bindRows(c *Compiled, sizes []int64) Bound {
@@ -22,6 +23,9 @@ func bindRows(c *Compiled, sizes []int64) Bound {
 	n.grid = grid{n.in.Count() / length, length, max(1, program.TileSize/length), length}
 	if n.in.Scattered(n.in.ColAxis) > 0 && length <= 1<<14 {
 		n.grid.height = roundUp(n.grid.height, 16) // whole cache lines of a transposed load
+	}
+	if c.source.Op != ir.Norm && length <= mostShortClasses {
+		n.short = newShortSoftmax(c.kernels, c.source.Op == ir.LogSoftmax)
 	}
 	n.cost = n.in.Count() * (n.in.Cost() + 4 + n.out.Cost())
 	return n
@@ -35,18 +39,25 @@ func (n *normalization) work(w *worker) {
 	for task := range w.tasks() {
 		b := n.grid.block(task)
 		values := w.Fetch(n.in, b, results)
-		for i := range b.Rows {
-			dst, src := results.At(i, 0), values.At(i, 0)
-			switch n.source.Op {
-			case ir.Softmax:
-				n.softmax(w, dst, src)
-			case ir.LogSoftmax:
-				n.logSoftmax(w, dst, src)
-			default:
-				n.norm(w, dst, src)
-			}
+		if n.short != nil {
+			n.short.run(w, results, values, b.Rows, length)
+		} else {
+			n.eachRow(w, results, values, b.Rows)
 		}
 		w.Store(n.out, b, results)
+	}
+}
+
+func (n *normalization) eachRow(w *worker, results, values kernel.Tile, rows int) {
+	for i := range rows {
+		switch dst, src := results.At(i, 0), values.At(i, 0); n.source.Op {
+		case ir.Softmax:
+			n.softmax(w, dst, src)
+		case ir.LogSoftmax:
+			n.logSoftmax(w, dst, src)
+		default:
+			n.norm(w, dst, src)
+		}
 	}
 }
 

@@ -35,15 +35,23 @@ func isComplex(operand any) bool {
 // withComplexForm extends an operator to complex operands and results.
 func withComplexForm(op, form operator) operator {
 	return func(c *call) any {
-		isGiven := func(input namedArgument) bool { return isComplex(c.resolve(input.Arg)) }
 		switch {
-		case !c.givesComplex() && !slices.ContainsFunc(c.node.Inputs, isGiven):
+		case !c.givesComplex() && !c.takesComplex():
 			return op(c)
 		case form != nil:
 			return form(c)
 		}
 		return c.onEachPart(op)
 	}
+}
+
+func (c *call) takesComplex() bool {
+	return slices.ContainsFunc(c.node.Inputs, func(input namedArgument) bool { return isComplex(c.resolve(input.Arg)) })
+}
+
+// refuseComplex stops an operator that has met a complex tensor, and has no form for one.
+func refuseComplex() {
+	frontend.Failf("it does not support complex tensors: compute with their .real and .imag, or with torch.view_as_real of them")
 }
 
 func (c *call) givesComplex() bool { return partTypes[c.resultMeta().DType] != 0 }
@@ -80,7 +88,7 @@ func asVariable(result any) *variable {
 }
 
 // elementOperands names the operands that hold elements, rather than sizes, positions or masks.
-var elementOperands = []string{"self", "other", "tensors", "src", "source", "values", "value", "fill_value", "s"}
+var elementOperands = []string{"self", "other", "tensors", "src", "values", "value", "fill_value", "s", "prepend", "append"}
 
 // partOf returns the real part of an operand for 0, and the imaginary one for 1.
 func partOf(operand any, name string, part int) any {

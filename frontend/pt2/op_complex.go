@@ -5,6 +5,7 @@ import (
 
 	"github.com/trident-compiler/trident/frontend"
 	"github.com/trident-compiler/trident/frontend/internal/compose"
+	"github.com/trident-compiler/trident/frontend/nn"
 )
 
 var complexOperators = map[string]operator{
@@ -22,33 +23,47 @@ var complexOperators = map[string]operator{
 // adds up elements has nil, and is applied to each part.
 var complexForms = map[string]operator{
 	"alias detach clone contiguous to _to_copy type_as lift_fresh resolve_conj resolve_neg view reshape _unsafe_view view_as reshape_as " +
-		"flatten unflatten squeeze unsqueeze permute transpose swapaxes t mT movedim moveaxis expand expand_as broadcast_to " +
+		"flatten ravel unflatten squeeze unsqueeze permute transpose swapaxes t mT numpy_T movedim moveaxis expand expand_as broadcast_to " +
 		"slice select narrow diagonal unbind split split_with_sizes chunk unfold slice_scatter select_scatter " +
-		"copy cat concat stack flip roll repeat tile repeat_interleave pad constant_pad_nd tril triu diag diag_embed fft_fftshift fft_ifftshift " +
-		"index index_select gather index_put index_add scatter_add where masked_fill neg sum mean cumsum " +
+		"copy cat concat stack hstack vstack flip roll repeat tile repeat_interleave pad constant_pad_nd tril triu diag diag_embed fft_fftshift fft_ifftshift " +
+		"index index_select gather index_put take take_along_dim scatter_add masked_select where masked_fill neg sum mean cumsum diff trace " +
 		"zeros new_zeros zeros_like zero empty new_empty empty_like full new_full full_like fill scalar_tensor": nil,
 
-	"ones new_ones ones_like": func(c *call) any { return fromReal(c.onEachPart(filled(int64(1))).([]any)[0].(complexTensor)[0]) },
+	"ones new_ones ones_like": ofRealPart(filled(int64(1))),
+	"eye":                     ofRealPart(eye),
+	"sym_size size":           func(c *call) any { return c.complexSelf()[0].Size(c.integer("dim")) },
+	"sym_numel numel":         func(c *call) any { return c.complexSelf()[0].Len() },
+	"linalg_vector_norm norm": func(c *call) any {
+		lengths := c.complexAt(0).length()
+		c.part = new(int) // which has the axes
+		return c.reduced(lengths, vectorNorm(c.floatOr("ord", c.floatOr("p", 2))))
+	},
 
-	"mH":         func(c *call) any { return c.complexAt(0).conjugate().transposed() },
-	"abs":        func(c *call) any { return c.complexAt(0).squaredLength().Sqrt() },
-	"add":        func(c *call) any { return c.complexAt(0).each(frontend.Value.Add, c.complexAt(1)) },
-	"sub":        func(c *call) any { return c.complexAt(0).each(frontend.Value.Sub, c.complexAt(1)) },
-	"rsub":       func(c *call) any { return c.complexAt(1).each(frontend.Value.Sub, c.complexAt(0)) },
-	"div":        func(c *call) any { return c.complexAt(0).over(c.complexAt(1)) },
-	"reciprocal": func(c *call) any { return c.complexAt(0).reciprocal() },
-	"exp":        func(c *call) any { return c.complexAt(0).exp() },
-	"log":        func(c *call) any { return c.complexAt(0).log() },
-	"sqrt":       func(c *call) any { return c.complexAt(0).raised(fromReal(frontend.Full(c.resultType(), 0.5))) },
-	"pow":        func(c *call) any { return c.complexAt(0).raised(c.complexAt(1)) },
-	"square":     func(c *call) any { return c.complexAt(0).times(c.complexAt(0)) },
+	"mH":              func(c *call) any { return c.complexAt(0).conjugate().transposed() },
+	"abs":             func(c *call) any { return c.complexAt(0).length() },
+	"sgn":             func(c *call) any { return c.complexAt(0).direction() },
+	"add":             func(c *call) any { return c.complexAt(0).each(frontend.Value.Add, c.complexAt(1)) },
+	"sub":             func(c *call) any { return c.complexAt(0).each(frontend.Value.Sub, c.complexAt(1)) },
+	"rsub":            func(c *call) any { return c.complexAt(1).each(frontend.Value.Sub, c.complexAt(0)) },
+	"div true_divide": func(c *call) any { return c.complexAt(0).over(c.complexAt(1)) },
+	"reciprocal":      func(c *call) any { return c.complexAt(0).reciprocal() },
+	"exp":             func(c *call) any { return c.complexAt(0).exp() },
+	"log":             func(c *call) any { return c.complexAt(0).log() },
+	"sqrt":            func(c *call) any { return c.complexAt(0).raised(fromReal(frontend.Full(c.resultType(), 0.5))) },
+	"pow":             func(c *call) any { return c.complexAt(0).raised(c.complexAt(1)) },
+	"square":          func(c *call) any { return c.complexAt(0).times(c.complexAt(0)) },
 
 	"mul": func(c *call) any {
-		return c.multiplied(c.from(0), func(x ...frontend.Value) frontend.Value { return x[0].Mul(x[1]) })
+		return c.multiplied([]any{c.at(0), c.at(1)}, func(x ...frontend.Value) frontend.Value { return x[0].Mul(x[1]) })
 	},
-	"matmul mm bmm mv dot": func(c *call) any {
-		return c.multiplied(c.from(0), func(x ...frontend.Value) frontend.Value { return x[0].MatMul(x[1]) })
+	"matmul mm bmm mv dot": func(c *call) any { return c.multiplied([]any{c.at(0), c.at(1)}, matrixProduct) },
+	"addmm baddbmm": func(c *call) any {
+		return c.multiplied([]any{c.at(1), c.at(2)}, matrixProduct).each(frontend.Value.Add, c.complexAt(0))
 	},
+	"outer": func(c *call) any {
+		return c.multiplied([]any{c.at(0), c.at(1)}, func(x ...frontend.Value) frontend.Value { return x[0].Unsqueeze(1).Mul(x[1]) })
+	},
+	"linear": complexLinear,
 	"einsum": func(c *call) any {
 		c.ignore("path")
 		return c.multiplied(c.list("tensors"), func(x ...frontend.Value) frontend.Value { return compose.Einsum(c.text("equation", ""), x...) })
@@ -58,8 +73,8 @@ var complexForms = map[string]operator{
 // multiplied extends a function that is linear in each operand: it adds up its results for each choice of their parts.
 func (c *call) multiplied(operands []any, f func(...frontend.Value) frontend.Value) complexTensor {
 	const mostOperands = 6
-	if len(operands) < 2 || len(operands) > mostOperands || !isComplex(operands) {
-		frontend.Failf("a complex product takes 2 to %d operands, one of them complex", mostOperands)
+	if len(operands) > mostOperands || !isComplex(operands) {
+		frontend.Failf("a complex product takes up to %d operands, one of them complex", mostOperands)
 	}
 	var sum complexTensor
 	var choose func(chosen []frontend.Value, power int) // of i
@@ -81,6 +96,32 @@ func (c *call) multiplied(operands []any, f func(...frontend.Value) frontend.Val
 	}
 	choose(nil, 0)
 	return sum
+}
+
+func matrixProduct(x ...frontend.Value) frontend.Value { return x[0].MatMul(x[1]) }
+
+func complexLinear(c *call) any {
+	y := c.multiplied([]any{c.at(0), c.at(1)}, func(x ...frontend.Value) frontend.Value { return nn.Linear{Weight: x[1]}.Forward(x[0]) })
+	if c.has("bias") {
+		return y.each(frontend.Value.Add, c.complexAt(2))
+	}
+	return y
+}
+
+// ofRealPart makes the complex form of an operator whose results have no imaginary part.
+func ofRealPart(op operator) operator {
+	return func(c *call) any {
+		c.inParts, c.part = true, new(int)
+		x := asVariable(op(c)).read().Cast(c.resultType())
+		if c.part = nil; c.givesComplex() {
+			return fromReal(x)
+		}
+		return x
+	}
+}
+
+func (c *call) complexSelf() complexTensor {
+	return as[complexVariable](c.at(0), "a complex tensor").read()
 }
 
 func viewAsComplex(c *call) any {
@@ -128,6 +169,13 @@ func (z complexTensor) transposed() complexTensor {
 }
 
 func (z complexTensor) squaredLength() frontend.Value { return square(z[0]).Add(square(z[1])) }
+
+func (z complexTensor) length() frontend.Value { return z.squaredLength().Sqrt() }
+
+func (z complexTensor) direction() complexTensor {
+	length := frontend.Where(z.length().Equal(0), 1, z.length())
+	return z.each(frontend.Value.Div, complexTensor{length, length})
+}
 
 func (z complexTensor) angle() frontend.Value { return z[1].Atan2(z[0]) }
 

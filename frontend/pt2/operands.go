@@ -81,7 +81,9 @@ func (c *call) ignore(names ...string) {
 
 func as[T any](operand any, what string) T {
 	typed, ok := operand.(T)
-	if !ok {
+	if !ok && isComplex(operand) {
+		refuseComplex()
+	} else if !ok {
 		frontend.Failf("%s was expected, not %s", what, describe(operand))
 	}
 	return typed

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend/internal/modeltest"
 )
 
@@ -118,6 +119,7 @@ var operatorCases = []operatorCase{
 
 	{"complex products", `z:complex64 = view_as_complex.default(self=two); u:complex64 = unsqueeze.default(self=z, dim=0)
 		p:complex64 = mul.Tensor(self=u, other=z); y = view_as_real.default(self=p)`, "float32[1 2] -96 40"},
+	{"a complex tensor has sizes", "z:complex64 = fft_rfft.default(self=x); n:int = sym_size.int(self=z, dim=1); y = full.default(size=[n], fill_value=1)", "float32[2] 1 1"},
 	{"a real spectrum", "z:complex64 = fft_rfft.default(self=x); y = abs.default(self=z)", "float32[2 2] 3 1.732 12 1.732"},
 	{"a spectrum and its inverse", `z:complex64 = fft_rfft2.default(self=x, norm="ortho"); w = fft_irfft2.default(self=z, s=[2 3])
 		y = round.decimals(self=w, decimals=2)`, "float32[2 3] 0 0.41 0.82 1.22 1.63 2.04"},
@@ -133,6 +135,13 @@ var operatorCases = []operatorCase{
 func TestOperatorsFollowPyTorch(t *testing.T) {
 	for _, c := range operatorCases {
 		t.Run(c.name, func(t *testing.T) { modeltest.Expect(t, c.want, c.draft().load(t), "float32[2 3]") })
+	}
+}
+
+func TestAnOperatorWithoutAComplexFormSaysWhatToDo(t *testing.T) {
+	for _, last := range []string{"w:complex64 = tanh.default(self=z); y = abs.default(self=w)", "y:bool = isnan.default(self=z)", "y = std.default(self=z)"} {
+		_, err := modeltest.Run(t, operatorCase{nodes: "z:complex64 = fft_fft.default(self=x);" + last}.draft().load(t), "float32[2 3]")
+		modeltest.ErrorAs[*diag.ModelError](t, err, "does not support complex tensors", "view_as_real")
 	}
 }
 

@@ -73,7 +73,7 @@ func asTensor(operand any, dtype tensor.DType) frontend.Value {
 	case varyingFloat:
 		return x.value.Cast(dtype)
 	case complexVariable, complex128:
-		frontend.Failf("a complex tensor is not supported here: apply torch.view_as_real to it first")
+		refuseComplex()
 	case float64:
 		return frontend.Full(tensor.Float64, x).Cast(dtype)
 	}

@@ -17,30 +17,32 @@ func (c *call) typeAt(output int) tensor.DType {
 	recorded := c.graph.Tensors[c.outputs[output].name()].DType
 	if part, isComplex := partTypes[recorded]; isComplex && c.inParts {
 		recorded = part
+	} else if isComplex {
+		refuseComplex()
 	}
 	dtype, err := recorded.dtype()
 	if err != nil {
 		frontend.Failf("%v", err)
 	}
-	if recorded == int64Type && output == 0 && !c.has("dtype") && !slices.Contains(givingPositions, operatorName(c.node.Target)) {
-		return c.integersOrFloats()
+	if dtype.IsInteger() && output == 0 && !c.has("dtype") && !slices.Contains(givingPositions, operatorName(c.node.Target)) {
+		return c.integersOrFloats(recorded, dtype)
 	}
 	return dtype
 }
 
-// givingPositions lists the operators whose first result is int64 even for floats.
+// givingPositions lists the operators whose first result is integers even for floats.
 var givingPositions = strings.Fields("aten.argmax aten.argmin aten.argsort aten.argwhere aten.bucketize aten.count_nonzero " +
 	"aten.multinomial aten.nonzero aten.nonzero_numpy aten.nonzero_static aten.searchsorted")
 
-// integersOrFloats returns the type of a result that is recorded as int64. PyTorch records that for a
+// integersOrFloats returns the type of a result that is recorded as integers. PyTorch records those for a
 // bincount with weights, and so for what follows from it, though they are floats.
-func (c *call) integersOrFloats() tensor.DType {
+func (c *call) integersOrFloats(recorded scalarType, integers tensor.DType) tensor.DType {
 	for _, input := range c.node.Inputs {
 		for _, a := range flatten([]argument{input.Arg}) {
-			if v, isTensor := c.values[a.name()].(*variable); isTensor && v.value.DType().IsFloat() && c.graph.Tensors[a.name()].DType == int64Type {
+			if v, isTensor := c.values[a.name()].(*variable); isTensor && v.value.DType().IsFloat() && c.graph.Tensors[a.name()].DType == recorded {
 				return v.value.DType()
 			}
 		}
 	}
-	return tensor.Int64
+	return integers
 }

@@ -32,7 +32,7 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 	options := &lower.Options{Choose: cpu.Choose, SpelledOut: spelled, LargestWeight: cpu.LargestWeight()}
 	if t.Device == target.CUDA {
 		options = &lower.Options{Choose: cuda.Choose, SpelledOut: spelled, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
-		options.FoldsNorms = normOperands(t)
+		options.TF32, options.FoldsNorms = t.Precision == target.TF32, normOperands(t)
 		partition := &options.Partition
 		partition.Allowed, partition.Forbidden = t.Fallback == target.CPU, t.RequireFullCompilation
 		partition.Forced = strings.FieldsFunc(t.ForceFallback, func(r rune) bool { return r == ',' })

@@ -61,7 +61,7 @@ func inFloat32(t target.Target) target.Target {
 // Round returns a traced graph with the target's roundings, and with its layers named.
 func (t *Trial) Round(ctx context.Context, g *ir.Graph) (_ *ir.Graph, err error) {
 	defer executor.Contain(&err)
-	options := &lower.Options{Choose: cuda.Choose, Narrow: DTypeOf(t.Target.Precision)}
+	options := &lower.Options{Choose: cuda.Choose, Narrow: DTypeOf(t.Target.Precision), TF32: t.Target.Precision == target.TF32}
 	if t.Target.Device == target.CPU {
 		options.Choose = cpu.Choose
 	}
@@ -71,7 +71,7 @@ func (t *Trial) Round(ctx context.Context, g *ir.Graph) (_ *ir.Graph, err error)
 	if g, err = chooseLayerPrecisions(g, t.Target, t.table, options); err != nil {
 		return nil, err
 	}
-	if g, err = lower.Round(ctx, g, options); err != nil || t.Target.Precision != target.TF32 {
+	if g, err = lower.Round(ctx, g, options); err != nil || !options.TF32 {
 		return g, err
 	}
 	return g.Deep(func(g *ir.Graph) *ir.Graph { return roundOperandsToTF32(g, options.Pinned) }), nil

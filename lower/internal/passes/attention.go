@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -24,10 +23,7 @@ func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
 		if s, ok := parseWeights(n.Args[0]); ok {
 			return buildAttention(n, s)
 		}
-		if _, calibrated := options.Ranges[n.Origin]; calibrated || options.Pinned[n.Origin] {
-			return nil
-		}
-		return narrowProjection(n)
+		return nil
 	})
 	if !slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool { return n.Serial > before }) {
 		return g
@@ -285,22 +281,4 @@ func buildAttention(n *ir.Node, s scores) *ir.Node {
 		a.Mask = asHeads(s.mask)
 	}
 	return withFiller(a, s.filler).Node(n.DType).Reshape(n.Shape...)
-}
-
-// narrowProjection matches a float32 product of 16-bit attention with weights that are exact in that
-// type, and gives it 16-bit operands. TorchScript's exporter widens all that follows a mask, weights too.
-// The attention is a mean of 16-bit values, so it cannot overflow, and is no more precise than they are.
-func narrowProjection(n *ir.Node) *ir.Node {
-	x, w := n.Args[0], n.Args[1]
-	attention, stored := viewed(x), viewed(w)
-	if attention.Op != ir.Attention || stored.Op != ir.Const || x.DType != tensor.Float32 || w.DType != tensor.Float32 || !ir.IsNarrow(attention.Args[2].DType) {
-		return nil
-	}
-	dtype := attention.Args[2].DType
-	rounded, _ := stored.Data.Convert(dtype)
-	if widened, _ := rounded.Convert(tensor.Float32); !bytes.Equal(widened.Bytes(), stored.Data.Bytes()) {
-		return nil
-	}
-	r := rounder{dtype: dtype, narrowed: map[*ir.Node]*ir.Node{}}
-	return n.With(r.narrow(x), r.narrow(w))
 }

@@ -20,6 +20,8 @@ type Options struct {
 	SpelledOut func(Fallback)
 	// Narrow, if not 0, is the type that float32 matmuls, convolutions and attention take operands in.
 	Narrow tensor.DType
+	// TF32 says that the device rounds the operands of float32 products to 11 bits.
+	TF32 bool
 	// Ranges holds, by origin, the input's range for each layer that is to run in 8 bits.
 	Ranges map[string]quantize.Range
 	// Float8 says that those are floats, not integers.

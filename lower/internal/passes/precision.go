@@ -19,7 +19,7 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 	if options.Narrow == 0 {
 		return g
 	}
-	r := rounder{dtype: options.Narrow, rounded: map[*ir.Node]bool{}, narrowed: map[*ir.Node]*ir.Node{}}
+	r := newRounder(options.Narrow)
 	reduced, exact, users := map[*ir.Node]bool{}, map[*ir.Node]bool{}, g.Users()
 	inexact := map[*ir.Node]bool{} // the results of reduced and of 8-bit products
 	for _, n := range g.Nodes {
@@ -55,11 +55,7 @@ func AssignPrecision(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
 		if reduced[original] {
-			args := slices.Clone(n.Args)
-			for i, x := range factors(n) {
-				args[i] = r.narrow(x)
-			}
-			n = n.With(args...)
+			n = r.withNarrowFactors(n)
 		}
 		if r.rounded[original] && !exact[original] {
 			return r.narrow(n).Cast(tensor.Float32)
@@ -72,6 +68,18 @@ type rounder struct {
 	dtype    tensor.DType
 	rounded  map[*ir.Node]bool
 	narrowed map[*ir.Node]*ir.Node
+}
+
+func newRounder(dtype tensor.DType) rounder {
+	return rounder{dtype, map[*ir.Node]bool{}, map[*ir.Node]*ir.Node{}}
+}
+
+func (r rounder) withNarrowFactors(product *ir.Node) *ir.Node {
+	args := slices.Clone(product.Args)
+	for i, x := range factors(product) {
+		args[i] = r.narrow(x)
+	}
+	return product.With(args...)
 }
 
 // picks reports whether n only picks among its operands' elements, so that rounding passes through.

@@ -8,12 +8,12 @@ import (
 )
 
 // fuseSequels lets a norm store its result twice, where a residual sum reads it as it is and a
-// product reads it rounded to 8 bits. The Map that rounds it would cost nearly as much as the norm.
+// product reads it rounded to fewer bits. The Map that rounds it would cost nearly as much as the norm.
 func fuseSequels(p *plan.Plan) {
 	for _, segment := range p.Segments {
 		writer := map[*plan.Buffer]*plan.Step{}
 		segment.Steps = slices.DeleteFunc(segment.Steps, func(step *plan.Step) bool {
-			if step.Op == plan.Map && step.Epilogue.DType().Size() == 1 && follow(writer[onlyVariable(step)], step) {
+			if step.Op == plan.Map && step.Epilogue.DType().Size() <= 2 && follow(writer[onlyVariable(step)], step) {
 				return true
 			}
 			writer[step.Output.Buffer] = step

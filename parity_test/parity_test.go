@@ -63,6 +63,10 @@ func TestTF32RoundsNoInputThatOnlyNormsRead(t *testing.T) {
 	checkAll(t, corpus.FarFromZero(), "cuda -precision=tf32")
 }
 
+func TestTF32KeepsTheRangeOfFloat32(t *testing.T) {
+	checkAll(t, corpus.BeyondFloat16(), "cuda -precision=tf32")
+}
+
 func TestKernelsGiveTheSameRightBits(t *testing.T) {
 	checkAll(t, slices.Concat(corpus.Kernels(), corpus.Orders()))
 }

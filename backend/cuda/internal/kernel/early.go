@@ -29,22 +29,32 @@ func earlyBytes(p *plan.Program) (bytes int) {
 	return bytes
 }
 
-// writeEarly writes load_early, which does the large loads, and for each kind a function that passes on its addresses.
-func (f function) writeEarly(p *plan.Program) {
+// isConstantRow reports whether an instruction loads the same constants for every row, as it does for a gain.
+func isConstantRow(instr plan.Instr) bool {
+	return isPlainLoad(instr) && instr.Buffer.Role == plan.Constant && !isLargeLoad(instr) && instr.Strides[len(instr.Strides)-1] == sym.One
+}
+
+// writeEarly writes load_early, which does some of the loads.
+func (f function) writeEarly(isEarly func(plan.Instr) bool) {
 	members, values := "", ""
-	for i, instr := range p.Code {
-		if isLargeLoad(instr) {
+	for i, instr := range f.code {
+		if isEarly(instr) {
 			members, values = members+fmt.Sprintf("Pack<%s, V> v%d; ", typeNames[instr.DType], i), values+fmt.Sprintf("v%d, ", i)
 		}
 	}
 	f.printf("struct Early { %s};\nDEV Early load_early(const Args& a, idx row, idx column) {\n", members)
 	f.indices("row", 0, f.columns)
-	for i, instr := range p.Code {
-		if isLargeLoad(instr) {
+	for i, instr := range f.code {
+		if isEarly(instr) {
 			f.instruction(i, &instr)
 		}
 	}
 	f.printf("  return {%s};\n}\n", values)
+}
+
+// writeTouches writes, for the small and for the large loads of an epilogue, a function that passes on their addresses.
+func (s *source) writeTouches(p *plan.Program) {
+	f := function{source: s, shape: p.Shape, columns: len(p.Shape) - 1, code: p.Code}
 	f.writeTouch("touch_small", false)
 	f.writeTouch("touch_large", true)
 	f.define("ROOM", min(max(4/max(earlyBytes(p), 1), 1), 2)) // runs of loads that fit where one run of sums was

@@ -101,7 +101,7 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
 
 #ifdef NORMALIZED
   __shared__ __align__(16) Pack<T, 4> normalized[NORMALIZED / 4];
-  before::work(a, 0, [&](idx, idx column, const Pack<T, 4>& value) {
+  before::work(a, 0, [] {}, [&](idx, idx column, const Pack<T, 4>& value) {
     if (normalized[column / 4] = value; blockIdx.x == 0) before::store(a, 0, column, value);
   });
   __syncthreads();

@@ -210,8 +210,9 @@ func (p *product) band() int {
 // start writes what the two families of kernels have in common.
 func (p *product) start(name string, t tile, threads int) *source {
 	s := newSource(name, threads)
-	s.general, s.loadsEarly = true, true
+	s.general, s.early = true, isLargeLoad
 	p.describe(s, t)
+	s.writeTouches(p.step.Epilogue)
 	across, down := p.columns.CeilDiv(sym.Int(t.columns)), p.rows.CeilDiv(sym.Int(t.rows))
 	s.defineAll("TILES", s.argument(p.batch.Mul(down).Mul(across)), "BY_ACROSS", s.sharedDivisor(across), "BY_DOWN", s.sharedDivisor(down), "BAND", p.band())
 	if p.band() > 1 {

@@ -39,13 +39,13 @@ func (s *source) epilogue(p *plan.Program, output plan.Operand, produced tensor.
 	f := function{s, p.Shape, len(p.Shape) - 1, width, p.Code}
 	s.define("V", width)
 	s.define("Stored", p.DType())
-	f.compute("epilogue", p, produced)
+	f.compute("epilogue", p, produced, s.early)
 	if s.sequel == nil {
 		f.store("store", output)
 		return
 	}
 	second := function{s, s.sequel.Shape, len(s.sequel.Shape) - 1, width, s.sequel.Code}
-	second.compute("sequel", s.sequel, p.DType())
+	second.compute("sequel", s.sequel, p.DType(), nil)
 	f.store("store_first", output)
 	second.store("store_second", s.sequelOutput)
 	s.printf("DEV void store(const Args& a, idx row, idx column, const Pack<Stored, V>& value) {\n")
@@ -70,14 +70,14 @@ func (f function) store(name string, output plan.Operand) {
 
 // prologue writes the program that gives a step its operand. It comes after the epilogue.
 func (s *source) prologue(p *plan.Program, reduced, width int) {
-	function{s, p.Shape, len(p.Shape) - 1 - reduced, width, p.Code}.compute("prologue", p, p.DType())
+	function{s, p.Shape, len(p.Shape) - 1 - reduced, width, p.Code}.compute("prologue", p, p.DType(), nil)
 }
 
-func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
+func (f function) compute(name string, p *plan.Program, produced tensor.DType, isEarly func(plan.Instr) bool) {
 	f.spans(sym.Product(p.Shape))
 	early := ""
-	if f.loadsEarly {
-		f.writeEarly(p)
+	if isEarly != nil {
+		f.writeEarly(isEarly)
 		early = ", const Early& early"
 	}
 	f.printf("DEV Pack<%s, V> %s(const Args& a, idx row, idx column, idx inner, bool live, const Pack<%s, %d * V>& produced%s) {\n",
@@ -85,7 +85,7 @@ func (f function) compute(name string, p *plan.Program, produced tensor.DType) {
 	f.indices("row", 0, f.columns)
 	f.indices("inner", f.columns+1, len(f.shape))
 	for i := range p.Code {
-		if f.loadsEarly && isLargeLoad(p.Code[i]) {
+		if isEarly != nil && isEarly(p.Code[i]) {
 			f.printf("  const auto& v%d = early.v%[1]d;\n", i)
 		} else {
 			f.instruction(i, &p.Code[i])

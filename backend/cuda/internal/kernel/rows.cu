@@ -32,7 +32,8 @@ template <class Combine> DEV f32 across_row(f32 x, Combine combine) {
   }
 }
 
-template <class Store> DEV void work(const Args& a, u32 number, Store store) {
+// It calls await before it reads anything but constants.
+template <class Await, class Store> DEV void work(const Args& a, u32 number, Await await, Store store) {
   const int lane = ACROSS ? threadIdx.x % 32 / 8 * (LANES / 4) + threadIdx.x / 32 % (LANES / 4) : threadIdx.x % LANES;
   f32 center = SOFTMAX ? -0x1.fffffep127f : 0, sum = 0;  // finite, so that a span of hidden values sums to 0
 #ifdef PARTS
@@ -41,7 +42,7 @@ template <class Store> DEV void work(const Args& a, u32 number, Store store) {
   const idx row = block / (u32)SPANS, begin = (idx)(block % (u32)SPANS) * SPAN, end = min(begin + SPAN, COLUMNS);
   auto* parts = (Pack<f32, 2>*)PARTS + row * SPANS;
   const auto share = [&](idx span) { return (f32)min(COLUMNS - span * SPAN, SPAN); };
-  if (a.turn == 1) {
+  if (await(); a.turn == 1) {
     for (idx i = lane; i < SPANS; i += LANES) center = SOFTMAX ? fmaxf(center, parts[i].at[0]) : fmaf(parts[i].at[0], share(i), center);
     center = SOFTMAX ? across_row(center, Larger()) : across_row(center, Plus()) / (f32)COLUMNS;
     for (idx i = lane; i < SPANS; i += LANES) {
@@ -52,7 +53,9 @@ template <class Store> DEV void work(const Args& a, u32 number, Store store) {
 #else
   const idx own = (idx)number * (THREADS / LANES) + (ACROSS ? threadIdx.x / (8 * LANES) * 8 + threadIdx.x % 8 : threadIdx.x / LANES);
   const idx row = ACROSS ? min(own, ROWS - 1) : own, begin = 0, end = COLUMNS;
-  if (row >= ROWS) return;
+  Early early[HELD];
+  EACH_CHUNK early[c] = load_early(a, min(row, ROWS - 1), column);
+  if (await(); row >= ROWS) return;
   Pack<f32, V> held[HELD];
   EACH_CHUNK held[c] = prologue(a, row, column, 0, true, {});
 #endif
@@ -69,27 +72,27 @@ template <class Store> DEV void work(const Args& a, u32 number, Store store) {
   }
   sum = across_row(sum, Plus());
   const f32 scale = LOGARITHM ? logf(sum) : SOFTMAX ? 1 / sum : 1 / sqrtf(sum / (f32)COLUMNS + literal<f32>(EPSILON));
-  const auto finish = [&](idx column, Pack<f32, V> chunk) {
+  const auto finish = [&](idx column, Pack<f32, V> chunk, const Early& early) {
     UNROLL for (int j = 0; j < V; j++) {
       const f32 x = chunk.at[j] - center;
       chunk.at[j] = LOGARITHM ? x - scale : (SOFTMAX ? expf(x) : x) * scale;
     }
-    return epilogue(a, row, column, 0, true, chunk);
+    return epilogue(a, row, column, 0, true, chunk, early);
   };
 #ifdef PARTS
-  if (a.turn == 1) EACH_CHUNK store(row, column, finish(column, CHUNK));
+  if (a.turn == 1) EACH_CHUNK store(row, column, finish(column, CHUNK, load_early(a, row, column)));
   else if (lane == 0) parts[block % (u32)SPANS] = {{center, sum}};
 #else
   // All of the epilogue's loads come before any store, so that they are in flight together.
   Pack<Stored, V> results[HELD];
-  EACH_CHUNK results[c] = finish(column, held[c]);
+  EACH_CHUNK results[c] = finish(column, held[c], early[c]);
   if (own == row) EACH_CHUNK store(row, column, results[c]);
 #endif
 }
 
 #ifndef INLINED
-KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
-  await_predecessor();
-  work(a, blockIdx.x, [&](idx row, idx column, const Pack<Stored, V>& value) { store(a, row, column, value); });
+// With fewer registers, the assembler would ask for a row in several rounds.
+KERNEL void __launch_bounds__(THREADS, 512 / THREADS) run(const __grid_constant__ Args a) {
+  work(a, blockIdx.x, [] { await_predecessor(); }, [&](idx row, idx column, const Pack<Stored, V>& value) { store(a, row, column, value); });
 }
 #endif

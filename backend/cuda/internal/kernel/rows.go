@@ -32,6 +32,7 @@ func (c *cook) rows() {
 		}
 		s := newSource("rows", threads)
 		s.describeRows(step, t, across)
+		s.even = true
 		s.defineAll(pairs...)
 		return s.finish(blocksFor(groups, threads/t.lanes), "rows.cu")
 	}
@@ -52,7 +53,9 @@ func (s *source) describeRows(step *plan.Step, t tier, across bool) {
 	if step.Sequel != nil {
 		s.sequel, s.sequelOutput = step.Sequel, step.MoreOutputs[0]
 	}
+	s.early = isConstantRow
 	s.epilogue(step.Epilogue, step.Output, tensor.Float32, rowChunk)
+	s.early = nil // a product may follow in the same source
 	s.prologue(step.Prologue, 0, rowChunk)
 	s.defineAll("ROWS", rows, "COLUMNS", columns, "LANES", t.lanes, "ACROSS", across, "WHOLE_CHUNKS", columns.MultipleOf(rowChunk),
 		"HELD", max(ceilDiv(min(t.limit, columns.UpperBound()), int64(t.lanes*rowChunk)), 1),

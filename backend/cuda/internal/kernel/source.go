@@ -31,9 +31,9 @@ type source struct {
 	// that is slow to compile.
 	general bool
 	paired  bool // its epilogue takes two results; see plan.Step
-	// loadsEarly gives its epilogue an argument for the loads that early.go takes out.
-	loadsEarly bool
-	wide       bool // an index may not fit in 32 bits
+	// early, if not nil, picks the loads that its epilogue takes as an argument; see early.go.
+	early func(plan.Instr) bool
+	wide  bool // an index may not fit in 32 bits
 
 	sequel       *plan.Program // see plan.Step
 	sequelOutput plan.Operand

@@ -50,9 +50,10 @@ func (c *cook) attention() {
 
 	few := a.hasFewQueries()
 	c.onlyIf(few, a.splitKeys)
-	long := a.isLong().Mul(a.isEven())
+	long, short := a.isLong().Mul(a.isEven()), a.isShort().Mul(a.isEven()).Mul(sym.One.Sub(few))
 	c.onlyIf(long, a.long)
-	c.onlyIf(sym.One.Sub(few.Max(long)), func() {
+	c.onlyIf(short, a.short)
+	c.onlyIf(sym.One.Sub(few.Max(long).Max(short)), func() {
 		if tiles := a.wgmmaTiles(); c.usesWGMMA() && len(tiles) > 0 {
 			a.wgmma(tiles)
 		} else {
@@ -126,7 +127,7 @@ func (a *attention) describe(name string, threads int) *source {
 			s.defineStrided([]string{"Q", "K", "VALUES", "BIAS", "MASK"}[i], *o)
 		}
 	}
-	offset, late, hidden := sym.Zero, a.bias == nil && step.Scalar > 1e-6 && step.Scalar <= 1, step.MaskedScore()
+	offset, late, hidden := sym.Zero, a.bias == nil && step.Cap == 0 && step.Scalar > 1e-6 && step.Scalar <= 1, step.MaskedScore()
 	if step.Causal {
 		offset = step.Sizes[0]
 	}
@@ -136,6 +137,9 @@ func (a *attention) describe(name string, threads int) *source {
 	s.defineAll("T", step.Compute, "DEPTH", a.depth, "WIDTH", a.width, "BATCH", a.q.Shape[0], "HEADS", a.q.Shape[1], "GROUP", a.group, "QUERIES", a.q.Shape[2], "KEYS", a.k.Shape[2],
 		"SCALE", float32(step.Scalar), "SCALE_LATE", late, "CAUSAL", step.Causal, "OFFSET", offset, "WINDOW", step.Window,
 		"MASKED_SCORE", float32(step.MaskedScore()), "UNSCALED_MASKED_SCORE", float32(hidden), "ZERO_IF_BLIND", step.ZeroIfBlind, "HIDES", a.masked() || step.Causal)
+	if step.Cap != 0 {
+		s.define("CAP", float32(step.Cap))
+	}
 	if a.starts != nil {
 		s.defineAll("STARTS", *a.starts, "TOKENS", step.Shape[1])
 	}

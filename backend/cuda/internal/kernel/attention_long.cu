@@ -14,12 +14,12 @@ template <int SLOTS, int PANELS, int ROWS> struct Ring {
   DEV u32 full(u32 number) const { return barriers + number % SLOTS * 16; }
   DEV void await(u32 number) const { await_barrier(full(number), number / SLOTS % 2); }
   DEV void free(u32 number) const { release(full(number) + 8); }
-  DEV void load(u32 number, const TensorMap* map, int row, int head, int batch) const {
+  DEV void load(u32 number, Lines lines, int row, int head, int batch) const {
     await_barrier(full(number) + 8, number / SLOTS % 2 ^ 1);
-    expect_bytes(full(number), PANELS * ROWS * 128);
+    expect_bytes(full(number), PANELS * lines.count * 128);
     UNROLL for (int panel = 0; panel < PANELS; panel++)
       asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], [%2];"
-                   ::"r"(at(number) + panel * ROWS * 128), "l"(map), "r"(full(number)), "r"(64 * panel), "r"(row), "r"(head), "r"(batch) : "memory");
+                   ::"r"(at(number) + panel * ROWS * 128), "l"(lines.map), "r"(full(number)), "r"(64 * panel), "r"(row), "r"(head), "r"(batch) : "memory");
   }
 };
 
@@ -49,13 +49,14 @@ struct Cursor {
 
 // The keys run one tile ahead of the values.
 DEV void feed(const Args& a, const Rings& rings) {
+  const int values = min(KEYS, (idx)KEY_TILE);  // what is left from another job may be NaN, so the last tile is filled
   const auto head = [&](const Cursor& tile) { return (uidx)tile.at.head / (uidx)GROUP; };
-  const auto load_values = [&](const Cursor& tile) { rings.values.load(tile.number, &a.maps[2], tile.key, head(tile), tile.at.batch); };
+  const auto load_values = [&](const Cursor& tile) { rings.values.load(tile.number, {a.maps + 4, values}, tile.key, head(tile), tile.at.batch); };
   Cursor tile(a), before = tile;
   await_predecessor();
   for (;; before = tile, tile.advance(a)) {
-    if (tile.key == tile.at.begin) rings.queries.load(tile.jobs_before, &a.maps[0], tile.at.block_row, tile.at.head, tile.at.batch);
-    rings.keys.load(tile.number, &a.maps[1], tile.key, head(tile), tile.at.batch);
+    if (tile.key == tile.at.begin) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
+    rings.keys.load(tile.number, lines_from(a.maps + 2, tile.key < KEYS ? KEYS - tile.key : KEY_TILE + 1, KEY_TILE), tile.key, head(tile), tile.at.batch);
     if (tile.number > 0) load_values(before);
     if (tile.is_last(a)) return load_values(tile);
   }
@@ -138,7 +139,11 @@ KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];
   const Rings rings((shared_address(shared) + 1023) & ~1023u);
   if (threadIdx.x < 2 * Rings::SLOTS) make_barrier(rings.queries.barriers + 8 * threadIdx.x, threadIdx.x % 2 ? 4 * GROUPS : 1);
-  if (threadIdx.x / 3 == 11) asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[threadIdx.x % 3]));
+  if (threadIdx.x / 5 == 11) asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[threadIdx.x % 5]));
+  // Where the keys never fill a tile, the rest of its values have weights of 0, and must be finite.
+  NO_UNROLL for (idx at = min(KEYS, (idx)KEY_TILE) * 128 + threadIdx.x * 16; at < PANEL_BYTES; at += THREADS * 16)
+    UNROLL for (int panel = 0; panel < STAGES * V_PANELS; panel++) *(Pack<u32, 4>*)__cvta_shared_to_generic(rings.values.base + panel * PANEL_BYTES + at) = {};
+  publish_writes();
   publish_barriers();
   __syncthreads();
   if (const int group = __shfl_sync(~0u, threadIdx.x / 128, 0); group == GROUPS) {

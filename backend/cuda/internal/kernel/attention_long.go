@@ -5,12 +5,19 @@ import (
 	"github.com/trident-compiler/trident/internal/sym"
 )
 
-const longKeyTile = 128
+const (
+	longKeyTile   = 128
+	widestKeyTile = 208 // as many scores as a thread has the registers for, with a head of 64
+)
+
+func (a *attention) suitsPipeline() bool {
+	return a.usesWGMMA() && a.mode() < tf32 && !a.masked() && a.headSize() <= 128
+}
 
 // isLong is 1 at the sizes where a job has two whole tiles of keys, and where there are enough
 // queries for every processor to have a large block.
 func (a *attention) isLong() sym.Expr {
-	if !a.usesWGMMA() || a.mode() >= tf32 || a.masked() || a.headSize() > 128 {
+	if !a.suitsPipeline() {
 		return sym.Zero
 	}
 	enough := sym.Int(64 * a.Processors).Less(sym.Product(a.q.Shape[:3]))
@@ -18,16 +25,40 @@ func (a *attention) isLong() sym.Expr {
 }
 
 func (a *attention) long() {
+	queries := []int{128}
+	if a.headSize() <= 64 { // which leaves the registers for a third warpgroup
+		queries = append(queries, 192)
+	}
+	a.pipeline(longKeyTile, queries...)
+}
+
+// isShort is 1 at the sizes where one wide tile holds keys that would leave a second of the usual ones nearly empty.
+func (a *attention) isShort() sym.Expr {
+	if !a.suitsPipeline() || a.headSize() > 64 {
+		return sym.Zero
+	}
+	return sym.Int(longKeyTile).Less(a.k.Shape[2]).Min(a.k.Shape[2].Less(sym.Int(widestKeyTile + 1)))
+}
+
+// short takes the narrowest tile that will do. What lies beyond the keys adds zeros, so that does not affect bits.
+func (a *attention) short() {
+	a.pipeline(int(ceilDiv(min(a.k.Shape[2].UpperBound(), widestKeyTile), 16))*16, 64, 128)
+}
+
+// pipeline adds the kernel, for tiles of so many keys, and of the best of the numbers of queries.
+func (a *attention) pipeline(keys int, queries ...int) {
 	a.Tactic = "flash pipelined, " + a.mode().String()
 	fed := *a
 	fed.starts = nil
 	fed.q, fed.k, fed.v = a.alignedRows(a.q, true), a.alignedRows(a.k, true), a.alignedRows(a.v, true)
-	tiles := []tile{{rows: 128, columns: longKeyTile}}
-	if a.headSize() <= 64 { // which leaves the registers for a third warpgroup
-		tiles = append(tiles, tile{rows: 192, columns: longKeyTile})
+	var tiles []tile
+	blocks := map[tile]sym.Expr{}
+	for _, rows := range queries {
+		t := tile{rows: rows, columns: keys}
+		tiles, blocks[t] = append(tiles, t), a.blocks(t)
 	}
 	a.addCheapest(tiles, false, sym.Symbols(a.q.Shape[:3]...), func(t tile, sizes []int64) float64 {
-		return float64(ceilDiv(a.blocks(t).Eval(sizes), int64(a.Processors))) * float64(t.rows+32)
+		return float64(ceilDiv(blocks[t].Eval(sizes), int64(a.Processors))) * float64(t.rows+32)
 	}, fed.longKernel)
 }
 
@@ -36,24 +67,31 @@ func (a *attention) longKernel(t tile) *Kernel {
 	keyPanels := ceilDiv(a.depth, 64)
 	fixed, stageBytes := alignmentAndBarriers+2*keyPanels*t.rows*128+a.resultBytes(t), (keyPanels+ceilDiv(a.columns, 64))*t.columns*128
 	stages := 4
-	if fixed+stages*stageBytes > a.SharedBytes {
+	if fixed+stages*stageBytes > a.SharedBytes || t.rows == 64 { // the smallest block has only one job
 		stages = 2
 	}
+	jobs := a.blocks(t)
 	s := a.start(t, 2*t.rows+128, 1, fixed+stages*stageBytes)
-	for i, o := range []plan.Operand{a.q, a.k, a.v} {
+	addMap := func(o plan.Operand, rows func([]int64) int) {
 		s.Maps = append(s.Maps, func(sizes []int64) TensorMap {
 			m := tensorMap(Pointer{o.Buffer, o.Offset}, o.Shape, o.Strides, sizes)
-			m.Box = []uint32{64, uint32([]int{t.rows, t.columns, t.columns}[i]), 1, 1}
+			m.Box = []uint32{64, uint32(rows(sizes)), 1, 1}
 			return m
 		})
 	}
-	s.defineAll("STAGES", stages, "JOBS", a.blocks(t))
+	for i, o := range []plan.Operand{a.q, a.k} {
+		perTile := []int{t.rows, t.columns}[i]
+		addMap(o, func([]int64) int { return perTile })
+		addMap(o, func(sizes []int64) int { return inLastTile(o.Shape[2], perTile, sizes) })
+	}
+	addMap(a.v, func(sizes []int64) int { return int(min(a.v.Shape[2].Eval(sizes), int64(t.columns))) })
+	s.defineAll("STAGES", stages, "JOBS", jobs)
 	s.writeWGMMA("score", t.columns, a.mode(), fromMemory)
 	s.writeWGMMA("mix", ceilDiv(a.columns, 16)*16, a.mode(), fromRegistersTransposing)
 	return s.finish(func(sizes []int64) int64 {
-		if jobs := a.blocks(t).Eval(sizes); a.step.Causal && a.k.Shape[2].Eval(sizes) > 8*longKeyTile { // they differ too much to be dealt in turn
-			return jobs
+		if a.step.Causal && a.k.Shape[2].Eval(sizes) > 8*longKeyTile { // they differ too much to be dealt in turn
+			return jobs.Eval(sizes)
 		}
-		return min(a.blocks(t).Eval(sizes), int64(a.Processors))
-	}, "warpgroup.cu", "attention_long.cu")
+		return min(jobs.Eval(sizes), int64(a.Processors))
+	}, "warpgroup.cu", "lines.cu", "attention_long.cu")
 }

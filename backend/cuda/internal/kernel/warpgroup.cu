@@ -21,8 +21,8 @@ template <class Integer, int N> DEV void pin(Integer (&registers)[N]) {
 }
 
 // A warpgroup that only feeds gives its registers to the GROUPS that multiply. Each role must be one branch of the kernel.
-template <int GROUPS> DEV void lend_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 40 : 32)); }
-template <int GROUPS> DEV void borrow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 232 : 160)); }
+template <int GROUPS> DEV void lend_registers() { if (GROUPS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 40 : 32)); }
+template <int GROUPS> DEV void borrow_registers() { if (GROUPS > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 232 : 160)); }
 
 // Makes GROUPS warpgroups start their products in turn, so that one computes while the tensor cores work for another.
 template <int GROUPS> struct Turns {
@@ -30,8 +30,8 @@ template <int GROUPS> struct Turns {
   DEV Turns(int group) : group(group) {
     if (group == GROUPS - 1) pass();
   }
-  DEV void await() const { asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory"); }
-  DEV void pass() const { asm volatile("bar.arrive %0, 256;" ::"r"(1 + (group + 1) % GROUPS) : "memory"); }
+  DEV void await() const { if (GROUPS > 1) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory"); }
+  DEV void pass() const { if (GROUPS > 1) asm volatile("bar.arrive %0, 256;" ::"r"(1 + (group + 1) % GROUPS) : "memory"); }
   DEV void end() const {
     if (group == 0) await();  // so that no arrival is left over
   }

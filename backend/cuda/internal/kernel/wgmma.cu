@@ -26,15 +26,15 @@ struct Corner {
     z = plane % BY_OUT_Z * STRIDE_Z - PAD_Z, image = plane / BY_OUT_Z;
 #endif
   }
-  DEV void load(const Args& a, u32 to, u32 barrier, const Tap& tap) const {
+  DEV void load(const Args& a, u32 to, const TensorMap* map, u32 barrier, const Tap& tap) const {
     const u16 dx = tap.x * DILATION_X, dy = tap.y * DILATION_Y;
 #if CONVOLUTION == 3
     asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};"
-                 ::"r"(to), "l"(&a.maps[0]), "r"(barrier), "r"(channel + tap.channel), "r"(x), "r"(y), "r"(z), "r"(image),
+                 ::"r"(to), "l"(map), "r"(barrier), "r"(channel + tap.channel), "r"(x), "r"(y), "r"(z), "r"(image),
                  "h"(dx), "h"(dy), "h"((u16)(tap.z * DILATION_Z)) : "memory");
 #else
     asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};"
-                 ::"r"(to), "l"(&a.maps[0]), "r"(barrier), "r"(channel + tap.channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy) : "memory");
+                 ::"r"(to), "l"(map), "r"(barrier), "r"(channel + tap.channel), "r"(x), "r"(y), "r"(image), "h"(dx), "h"(dy) : "memory");
 #endif
   }
 };
@@ -66,11 +66,15 @@ DEV u32 first_turn(const Cluster& cluster) {
 // Tiles may go from the last, which the kernel before has left in the cache.
 DEV Tile tile_at(const Args& a, u32 turn) { return {a, BACKWARDS ? (u32)TILES - 1 - turn : turn}; }
 
+DEV Lines rows_of(const Args& a, const Tile& tile) { return lines_from(a.maps, ROWS - tile.row, TILE_ROWS, HALO); }
+DEV Lines columns_of(const Args& a, const Tile& tile) { return lines_from(a.maps + 2, (COLUMNS + 31) / 32 * 32 - tile.column, TILE_COLUMNS); }
+
 // A small product's time is mostly the wait for its first loads, so these two do as little as they can before those.
 DEV void feed_rows(const Args& a, const Cluster& cluster, Ring ring) {
   const int first = cluster.first_block(a), end = first + cluster.blocks(a);
   NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
     const Tile tile = tile_at(a, number);
+    const Lines rows = rows_of(a, tile);
 #if CONVOLUTION
     const Corner corner(a, tile.row, GROUPED ? tile.batch : 0);
     Tap tap(a, first);
@@ -79,10 +83,10 @@ DEV void feed_rows(const Args& a, const Cluster& cluster, Ring ring) {
       await_barrier(ring.empty(), ring.parity ^ 1);
       if (block == first) await_predecessor();
 #if CONVOLUTION
-      corner.load(a, ring.a(), ring.full(), tap);
+      corner.load(a, ring.a(), rows.map, ring.full(), tap);
       tap.advance(a);
 #else
-      load_tile(ring.a(), &a.maps[0], ring.full(), block * DEPTH_BLOCK, tile.row, tile.batch);
+      load_tile(ring.a(), rows.map, ring.full(), block * DEPTH_BLOCK, tile.row, tile.batch);
 #endif
     }
   }
@@ -93,16 +97,18 @@ DEV void feed_weights(const Args& a, const Cluster& cluster, Ring ring) {
   if (!B_CONSTANT) await_predecessor();  // constant weights load while the kernel before finishes
   NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
     const Tile tile = tile_at(a, number);
+    const Lines columns = columns_of(a, tile);
+    const int bytes = (rows_of(a, tile).count + ACROSS * PLANES * columns.count) * 128;
     NO_UNROLL for (int block = first; block < end; block++, ring.advance()) {
       await_barrier(ring.empty(), ring.parity ^ 1);
-      expect_bytes(ring.full(), STAGE_BYTES - A_BYTES + (TILE_ROWS + HALO) * 128);
+      expect_bytes(ring.full(), bytes);
 #if HALO
       const int apart = BY_TAP_BLOCKS.value, start = block + (u32)block / BY_TAP_BLOCKS * apart * (ACROSS - 1);
 #else
       const int apart = 1, start = block * PLANES;
 #endif
       UNROLL for (int i = 0; i < ACROSS * PLANES; i++)
-        load_tile(ring.b() + i * B_BYTES, &a.maps[1], ring.full(), (start + i * apart) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
+        load_tile(ring.b() + i * B_BYTES, columns.map, ring.full(), (start + i * apart) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
     }
   }
   // The next steps' constants would otherwise come from memory only as those kernels ask for them.
@@ -195,7 +201,9 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     if (warp == CONSUMER_WARPS - 1 && cluster.ways > 1) cluster.open(ring.delivered());
     publish_barriers();
   }
-  if (warp >= CONSUMER_WARPS && elected()) asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[warp % 2]));
+  if (warp >= CONSUMER_WARPS && elected()) {
+    UNROLL for (int i = 0; i < 2; i++) asm volatile("prefetch.tensormap [%0];" ::"l"(&a.maps[warp % 2 * 2 + i]));
+  }
   __syncthreads();
   if (cluster.ways > 1) cluster.announce();
   if (warp >= CONSUMER_WARPS) {

@@ -49,7 +49,14 @@ func (p *product) wgmma() {
 			a := p.arrange(t, p.extentAt(sizes))
 			return a.sharedBytes, a.ways
 		}
-		s.Maps = append(s.Maps, func(sizes []int64) TensorMap { return p.firstMap(t, sizes) }, func(sizes []int64) TensorMap { return p.secondMap(t, sizes) })
+		s.Maps = []func([]int64) TensorMap{
+			func(sizes []int64) TensorMap { return p.firstMap(t.rows+p.halo, sizes) },
+			func(sizes []int64) TensorMap { return p.firstMap(inLastTile(p.rows, t.rows, sizes), sizes) },
+			func(sizes []int64) TensorMap { return p.secondMap(t.columns, sizes) },
+			func(sizes []int64) TensorMap {
+				return p.secondMap(inLastTile(p.paddedColumns, t.columns, sizes), sizes)
+			},
+		}
 		s.pointer(Pointer{p.a.Buffer, p.a.Offset}) // the maps hold these, but a stage lists all that it reads
 		s.pointer(Pointer{Buffer: p.packed})
 		s.define("CHAIN", p.chain())
@@ -68,7 +75,7 @@ func (p *product) wgmma() {
 				return tiles * int64(a.ways)
 			}
 			return min(tiles, int64(a.resident*p.Processors))
-		}, "warpgroup.cu", "cluster.cu", "wgmma.cu")
+		}, "warpgroup.cu", "lines.cu", "cluster.cu", "wgmma.cu")
 	})
 }
 
@@ -120,9 +127,13 @@ func tensorMap(base Pointer, shape, strides []sym.Expr, sizes []int64) TensorMap
 	return m
 }
 
-func (p *product) firstMap(t tile, sizes []int64) TensorMap {
+func inLastTile(lines sym.Expr, perTile int, sizes []int64) int {
+	return int(max(lines.Eval(sizes)-1, 0)%int64(perTile)) + 1
+}
+
+func (p *product) firstMap(rows int, sizes []int64) TensorMap {
 	m := tensorMap(Pointer{p.a.Buffer, p.a.Offset}, p.a.Shape, p.a.Strides, sizes)
-	m.Rounded, m.Box = p.mode() == tf32, []uint32{uint32(p.perBlock()), uint32(t.rows + p.halo), 1}
+	m.Rounded, m.Box = p.mode() == tf32, []uint32{uint32(p.perBlock()), uint32(rows), 1}
 	if win := p.window; win != nil {
 		m.Steps = []uint32{1}
 		for _, i := range slices.Backward(p.spatialAxes()) {
@@ -134,12 +145,12 @@ func (p *product) firstMap(t tile, sizes []int64) TensorMap {
 	return m
 }
 
-func (p *product) secondMap(t tile, sizes []int64) TensorMap {
+func (p *product) secondMap(columns int, sizes []int64) TensorMap {
 	shape := []sym.Expr{sym.One, p.paddedColumns, p.blocks.Mul(sym.Int(p.taps() * p.mode().planes() * p.perBlock()))}
 	if p.batched {
 		shape[0] = p.batch
 	}
 	m := tensorMap(Pointer{Buffer: p.packed}, shape, []sym.Expr{shape[1].Mul(shape[2]), shape[2], sym.One}, sizes)
-	m.Box = []uint32{uint32(p.perBlock()), uint32(t.columns), 1}
+	m.Box = []uint32{uint32(p.perBlock()), uint32(columns), 1}
 	return m
 }

@@ -1,14 +1,15 @@
 package kernel
 
 // The rates of a Hopper processor, in one cycle. The first is the hardware's. The others are fitted to
-// the times of common layers on an H200, with each one's tile varied.
+// the times of common layers on an H100 and an H200, with each one's tile varied.
 const (
 	resultsPerCycle    = 32 // each summed over 128 bytes of depth
-	operationsPerCycle = 72 // of an epilogue
-	bytesIn            = 78 // while the other processors are idle
-	bytesInTogether    = 54 // while all of them load
+	operationsPerCycle = 60 // of an epilogue
+	bytesIn            = 90 // while the other processors are idle
 	bytesAwaited       = 32 // by an epilogue that has no registers to load them early
-	bytesOut           = 120
+	bytesOut           = 60
+	// Loads cost time even where products hide them, since all processors share the L2 cache and one budget of power.
+	bytesInTogether = 70
 )
 
 // What waits cost, in cycles.
@@ -16,20 +17,15 @@ const (
 	loadLatency     = 1100 // which the ring's stages divide among them
 	splittingABlock = 450  // of float32 into its parts
 	startingToStore = 400
-	meeting         = 800  // of a cluster's blocks
-	startingLate    = 1850 // for a kernel on every processor that cannot move in beside its neighbours
-	queueing        = 150  // for one that only half can
+	meeting         = 900  // of a cluster's blocks
+	startingLate    = 2200 // for a kernel on every processor that cannot move in beside its neighbours
 )
 
-// Shares of a time.
-const (
-	storingHidden = 0.26 // of an epilogue, that another block's products cover
-	crowding      = 0.65 // of the products, lost if a block on every processor would do, but two share one
-	loneWarps     = 0.1  // of an epilogue, lost where each scheduler has only one warp of it
-)
+// crowding is how many times its products a kernel loses if a block on every processor would do, but two share one.
+const crowding = 1.2
 
-// wgmmaCycles estimates a product's time as the longest of three: the tiles that one block does in
-// turn, the work of the busiest processor, and all the loads from the L2 cache.
+// wgmmaCycles estimates a product's time from the tiles that one block does in turn, or the work of
+// the busiest processor if that takes longer, and from all the loads.
 func (p *product) wgmmaCycles(t tile, sizes []int64) float64 {
 	e := p.extentAt(sizes)
 	a := p.arrange(t, e)
@@ -42,16 +38,15 @@ func (p *product) wgmmaCycles(t tile, sizes []int64) float64 {
 	throughput, latency := p.blockCycles(t, a.stages)
 
 	inTurn := float64(ceilDiv(each, int64(a.resident))) * (blocks*latency + storing)
-	busy := float64(each)*(blocks*throughput+(1-storingHidden)*storing) + storingHidden*storing
-	loading := p.loadedBytes(t, e)/(bytesInTogether*float64(p.Processors)) + storing
-	alone, filled := max(inTurn, busy, loading), float64(count)/float64(p.Processors)
-	switch {
+	busy := float64(each) * (blocks*throughput + storing)
+	cycles := max(inTurn, busy) + p.loadedBytes(t, e)/(bytesInTogether*float64(p.Processors))
+	switch filled := float64(count) / float64(p.Processors); {
 	case a.resident == 1:
-		return alone + startingLate*min(filled, 1)
-	case filled > 1:
-		return alone + queueing
+		cycles += startingLate * min(filled, 1)
+	case filled <= 1:
+		cycles += crowding * filled * blocks * throughput
 	}
-	return alone + crowding*filled*blocks*throughput
+	return cycles
 }
 
 // blockCycles returns what one block of depth takes of a processor, and how long it takes alone.
@@ -72,9 +67,9 @@ func (p *product) loadedBytes(t tile, e extent) float64 {
 
 func (p *product) storingCycles(t tile, ways int) float64 {
 	code, results := p.step.Epilogue.Code, float64(t.rows*t.columns/ways/p.parts())
-	cycles := startingToStore + results*(float64(p.step.Epilogue.DType().Size())/bytesOut+float64(len(code))/operationsPerCycle)
-	if t.rows == 64 {
-		cycles *= 1 + loneWarps
+	cycles := results * (float64(p.step.Epilogue.DType().Size())/bytesOut + float64(len(code))/operationsPerCycle)
+	if t.rows == 64 { // each scheduler has one warp, and nothing to do while that waits
+		cycles *= 2
 	}
 	if runs := t.columns / p.parts() / (4 * p.runWidth()); p.runsAhead(t) < runs {
 		cycles += results * float64(earlyBytes(p.step.Epilogue)*(runs-p.runsAhead(t))) / float64(runs*bytesAwaited)
@@ -82,5 +77,5 @@ func (p *product) storingCycles(t tile, ways int) float64 {
 	if ways > 1 {
 		cycles += meeting + results*float64(4*(ways-1))/bytesOut
 	}
-	return cycles
+	return startingToStore + cycles
 }

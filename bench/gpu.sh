@@ -9,6 +9,7 @@
 #   wide       models of many kinds, beside PyTorch
 #   cliffs     single operators, beside PyTorch
 #   twins      a second member of each family of those two
+#   attention  attention at each length, beside PyTorch
 #   peers      PyTorch's times for the headline models
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
 #   tuned      the same with -tune, for the three large models in tf32 and fp16
@@ -38,7 +39,7 @@ fi
 
 out=$(realpath -m "$1") work=${WORK:-${TMPDIR:-/tmp}/trident-gpu}
 shift
-[ $# -gt 0 ] || set -- tests sanitizer wide cliffs twins peers table tuned static unbounded shapes padded tokens serve
+[ $# -gt 0 ] || set -- tests sanitizer wide cliffs twins attention peers table tuned static unbounded shapes padded tokens serve
 mkdir -p "$out" "$work"
 bin=$(realpath -m "${BIN:-$work/bin}")
 [ -n "${BIN:-}" ] || build "$bin" || exit
@@ -69,6 +70,8 @@ stage_twins() {
   python3 "$root/bench/wide.py" "$bin/trident" "$out/more_wide.json" --work "$work/wide" --models models.more_wide &&
     python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/more_cliffs.json" --work "$work/cliffs" --cases models.more_operators
 }
+
+stage_attention() { python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/attention.json" --work "$work/cliffs" --cases models.attention; }
 
 sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$bin/parity_test.test" -test.parallel 1 -test.run "$2"; }
 

@@ -57,9 +57,6 @@ CASES = {
     "dilated_depthwise": layer(lambda: nn.Conv1d(512, 512, 31, padding=30, dilation=2, groups=512), (8, 512, 1000)),
     "narrow_groups": layer(lambda: nn.Conv2d(432, 432, 3, 2, 1, groups=18), (16, 432, 28, 28)),
     "strided_3d": layer(lambda: nn.Conv3d(64, 128, (3, 5, 5), (1, 2, 2), (1, 2, 2)), (2, 64, 8, 56, 56)),
-    "causal_attention": case("F.scaled_dot_product_attention(q, k, v, is_causal=True)", True, q=(2, 16, 8192, 128), k=(2, 16, 8192, 128), v=(2, 16, 8192, 128)),
-    "full_attention": case("F.scaled_dot_product_attention(q, k, v)", True, q=(2, 16, 8192, 128), k=(2, 16, 8192, 128), v=(2, 16, 8192, 128)),
-    "short_attention": case("F.scaled_dot_product_attention(q, k, v)", True, q=(64, 16, 256, 128), k=(64, 16, 256, 128), v=(64, 16, 256, 128)),
     "largest_head": case("F.scaled_dot_product_attention(q, k, v)", True, q=(1, 1, 4096, 512), k=(1, 1, 4096, 512), v=(1, 1, 4096, 512)),
     "gru": case("m.f(x)[0]", True, lambda: {"f": nn.GRU(128, 384, batch_first=True)}, x=(8, 300, 128)),
 }

@@ -20,6 +20,8 @@ type Masking struct {
 	Filler float64 `json:"filler,omitempty"`
 	// ZeroIfBlind makes a query that sees no key give zeros rather than NaN.
 	ZeroIfBlind bool `json:"zeroIfBlind,omitempty"`
+	// Cap, if not 0, makes each scaled score s into Cap * tanh(s / Cap), before the bias and the mask. Only a pass sets it.
+	Cap float64 `json:"-"`
 }
 
 // MaskedScore returns the score of a key for which the mask operand is false.
@@ -95,7 +97,7 @@ func inferAttention(n *Node) (Type, bool) {
 	fits := slices.Equal(rebuilt.Args, n.Args) && q.Rank() == 4 && q.DType == k.DType && q.DType == v.DType &&
 		(!known || !alsoKnown || heads == shared || heads%shared == 0) && compatible(k.Shape[:3], v.Shape[:3]) &&
 		compatible([]sym.Expr{q.Shape[0], k.Shape[1], k.Shape[2], q.Shape[3]}, k.Shape) &&
-		a.Window >= 0 && a.Filler <= 0 && (a.Causal || a.Window == 0)
+		a.Window >= 0 && a.Filler <= 0 && a.Cap >= 0 && (a.Causal || a.Window == 0)
 	scores := WithSize(q.Shape, 3, k.Shape[2])
 	if a.Starts != nil {
 		scores = []sym.Expr{a.Starts.Count().Sub(sym.One), q.Shape[1], a.Longest, a.Longest}

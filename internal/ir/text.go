@@ -59,6 +59,7 @@ func (n *Node) Details() string {
 	add(n.Causal, "%s", "causal")
 	add(n.Window != 0, "window=%v", n.Window)
 	add(n.Filler != 0, "filler=%v", n.Filler)
+	add(n.Cap != 0, "cap=%v", n.Cap)
 	add(n.ZeroIfBlind, "%s", "zero-if-blind")
 	add(n.Bits != 0, "%+v", n.Packing)
 	if n.Geometry != nil {

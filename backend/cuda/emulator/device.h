@@ -75,6 +75,7 @@ inline u16 to_bfloat(float x) { return x != x ? 0x7fff : (__float_as_uint(x) + 0
 inline u16 to_finite_bfloat(float x) { return to_bfloat(x) - ((to_bfloat(x) & 0x7fff) == 0x7f80); }
 inline int saturate_u8(float x) { return x != x ? 0 : rintf(fminf(fmaxf(x, 0), 255)); }
 inline int saturate_i8(float x) { return x != x ? 0 : rintf(fminf(fmaxf(x, -128), 127)); }
+inline float reciprocal_fast(float x) { return 1 / x; }
 inline float exp2_fast(float x) { return x < -126 ? 0 : exp2f(x); }
 inline float max_or_nan(float x, float y) { return x > y || x != x ? x : y; }
 inline float min_or_nan(float x, float y) { return x < y || x != x ? x : y; }

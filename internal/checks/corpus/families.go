@@ -52,6 +52,15 @@ func Sequences() []Case {
 		keys := f.Range(0, x.Size(2), 1)
 		return f.AttentionOptions{Mask: keys.GreaterEqual(x.Size(2).Div(3)).And(keys.LessEqual(x.Size(2).Div(2)))}
 	}
+	capped := func(queries int) f.Model {
+		return func(x f.Value) f.Value {
+			q := x.Mul(3)
+			if queries > 0 {
+				q = q.Narrow(2, 0, queries)
+			}
+			return q.MatMul(x.Flip(3).Transpose(2, 3)).Div(8).Tanh().Mul(2).Softmax(-1).MatMul(x)
+		}
+	}
 	long := Dim{"length", 3, 420}
 	return []Case{
 		{"sliding window", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Window: 90} }), X(1, 8, long, 64)},
@@ -63,6 +72,10 @@ func Sequences() []Case {
 		}), X(1, 6, Dim{"length", 1, 200}, 128)},
 		{"long attention", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{} }), X(2, 12, Dim{"length", 1, 601}, 40)},
 		{"long causal attention", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Window: 400} }), X(1, 18, Dim{"length", 1, 650}, 128)},
+		{"one wide tile of keys", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{} }), X(Dim{"batch", 1, 7}, 16, Dim{"length", 129, 208}, 64)},
+		{"fixed keys and a band", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Window: 70} }), X(Dim{"batch", 1, 9}, 14, 145, 24)},
+		{"capped scores", capped(0), X(2, 10, Dim{"length", 1, 560}, 32)},
+		{"capped scores of one query", capped(1), X(2, 6, long, 32)},
 		{"large heads", attend(f.AttentionOptions{Causal: true}), X(1, 2, Dim{"length", 1, 150}, 3*160)},
 		{"largest heads", attend(f.AttentionOptions{}), X(1, 1, Dim{"length", 1, 70}, 3*512)},
 		{"recurrent layers", recurrentLayers, X(Dim{"batch", 1, 19}, Dim{"steps", 1, 6}, 12)},

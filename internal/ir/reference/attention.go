@@ -54,6 +54,9 @@ func (a *attending) attend(s sight) {
 		for d := range a.depth {
 			dot += a.q[s.row*a.depth+d] * a.k[(s.firstKey+key)*a.depth+d]
 		}
+		if dot *= a.Scalar; a.Cap != 0 {
+			dot = a.Cap * math.Tanh(dot/a.Cap)
+		}
 		switch hidden[key] = true; {
 		case !a.InBand(s.number, key, a.offset):
 			scores[key] = math.Inf(-1)
@@ -62,9 +65,9 @@ func (a *attending) attend(s sight) {
 		case a.bias != nil && math.IsInf(a.bias[at], -1):
 			scores[key] = a.bias[at]
 		case a.bias != nil:
-			scores[key], hidden[key] = a.Scalar*dot+a.bias[at], false
+			scores[key], hidden[key] = dot+a.bias[at], false
 		default:
-			scores[key], hidden[key] = a.Scalar*dot, false
+			scores[key], hidden[key] = dot, false
 		}
 	}
 	if a.ZeroIfBlind && math.IsInf(slices.Max(scores), -1) {

@@ -20,7 +20,7 @@ func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
 		if n.Op != ir.MatMul || !n.DType.IsFloat() {
 			return nil
 		}
-		if s, ok := parseWeights(n.Args[0]); ok {
+		if s, ok := parseWeights(n.Args[0]); ok && (s.cap == 0 || options.Host != nil) { // the CPU's kernel has no cap
 			return buildAttention(n, s)
 		}
 		return nil
@@ -83,9 +83,11 @@ func saysAllMasked(condition, scores *ir.Node) bool {
 }
 
 // scores is scale*q*kT + bias where the mask is true, and the filler elsewhere. All have one shape of batch.
+// A cap is as in ir.Masking.
 type scores struct {
 	q, kT         *ir.Node
 	scale, filler float64
+	cap           float64
 	bias, mask    *ir.Node
 	zeroIfBlind   bool
 	product       *ir.Node   // that the graph has, before any stretching
@@ -158,12 +160,16 @@ func parseScores(n *ir.Node, depth int) (s scores, ok bool) {
 		return s, false
 	case depth == 0:
 		return s, false
+	case n.Op == ir.Tanh:
+		s, ok = parseScores(n.Args[0], depth-1)
+		ok, s.cap = ok && s.bias == nil && s.mask == nil && s.cap == 0, 1
+		return s, ok
 	}
 	if x, factor := scaled(n); x != nil {
 		if s, ok = parseScores(x, depth-1); s.bias != nil {
 			s.bias = ir.Apply(ir.Mul, s.bias, s.bias.Like(factor))
 		}
-		s.scale, s.filler = s.scale*factor, s.filler*factor
+		s.scale, s.filler, s.cap = s.scale*factor, s.filler*factor, s.cap*factor
 		return s, ok && factor > 0
 	}
 	if mask, kept, filler := selection(n); mask != nil {
@@ -274,7 +280,7 @@ func buildAttention(n *ir.Node, s scores) *ir.Node {
 	}
 	asHeads := func(x *ir.Node) *ir.Node { return x.Reshape(slices.Concat(batch, matrixOf(x.Shape))...) }
 	a := ir.Attending{Q: asHeads(operands[0]), K: asHeads(operands[1]), V: asHeads(operands[2]), Scale: s.scale * qScale * kScale}
-	if a.ZeroIfBlind = s.zeroIfBlind; s.bias != nil {
+	if a.ZeroIfBlind, a.Cap = s.zeroIfBlind, s.cap; s.bias != nil {
 		a.Bias = asHeads(s.bias.Cast(n.DType))
 	}
 	if s.mask != nil {

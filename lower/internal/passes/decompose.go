@@ -118,6 +118,9 @@ func (d decomposer) spellAttention(n *ir.Node) *ir.Node {
 	}
 	scores := d.lower(ir.NewMatMul(n.DType, a.Q, repeated(a.K).Swap(2, 3)))
 	scores = ir.Apply(ir.Mul, scores, scores.Like(a.Scale))
+	if a.Cap != 0 {
+		scores = ir.Apply(ir.Mul, ir.Apply(ir.Tanh, ir.Apply(ir.Div, scores, scores.Like(a.Cap))), scores.Like(a.Cap))
+	}
 	never := scores.Like(math.Inf(-1))
 	if a.Bias != nil {
 		scores = ir.Apply(ir.Select, ir.Apply(ir.Equal, a.Bias, never), never, ir.Apply(ir.Add, scores, a.Bias))

@@ -12,7 +12,7 @@ import (
 
 // RefineAttention gives an Attention what its operands spell out: a scale, heads that are repeated, a bias
 // that only hides keys, and the part of a mask that is a causal band. Only the scale changes rounding.
-// The products of attention that stays spelled out, as with capped scores, share their heads too.
+// The products of attention that stays spelled out, as with capped scores on the CPU, share their heads too.
 func RefineAttention(g *ir.Graph, options *Options) *ir.Graph {
 	changed := false
 	g = rewrite(g, func(n *ir.Node) *ir.Node {

@@ -80,7 +80,7 @@ func TestDecomposeKeepsTheMeaningAndSaysWhy(t *testing.T) {
 	var told []Fallback
 	options := &Options{SpelledOut: func(f Fallback) { told = append(told, f) }, Choose: func(*ir.Node) (string, error) { return "", errors.New("no room") }}
 	a := ir.Attending{Q: irtest.Input(2, 4, -1, 3), K: irtest.Input(2, 2, 7, 3), V: irtest.Input(2, 2, 7, 2), Scale: 0.3, Offset: sym.One,
-		Bias: irtest.Input(2, 4, -1, 7), Mask: irtest.InputOf(tensor.Bool, 2, 4, -1, 7), Masking: ir.Masking{Causal: true, Window: 3, ZeroIfBlind: true}}
+		Bias: irtest.Input(2, 4, -1, 7), Mask: irtest.InputOf(tensor.Bool, 2, 4, -1, 7), Masking: ir.Masking{Causal: true, Window: 3, ZeroIfBlind: true, Cap: 0.7}}
 	n := a.Node(tensor.Float32)
 	n.Origin = "here"
 	g := run(t, Decompose, options, n)
@@ -108,6 +108,9 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 		where := func(mask, kept *ir.Node, filler float64) *ir.Node {
 			return ir.Apply(ir.Select, mask, kept, kept.Like(filler))
 		}
+		capped := func(x *ir.Node, at float64) *ir.Node {
+			return ir.Apply(ir.Mul, ir.Apply(ir.Tanh, ir.Apply(ir.Div, x, x.Like(at))), x.Like(at))
+		}
 		for _, c := range []struct {
 			scores   *ir.Node
 			want     ir.Masking
@@ -119,9 +122,10 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 			{where(ir.Apply(ir.And, past, given), s, math.Inf(-1)), ir.Masking{Causal: true}, 4},
 			{where(ir.Apply(ir.And, past, given), s, -math.MaxFloat32), ir.Masking{Filler: -math.MaxFloat32}, 4},
 			{where(given, s, -1e4), ir.Masking{Filler: -1e4}, 4},
+			{where(past, capped(s, 2), math.Inf(-1)), ir.Masking{Causal: true, Cap: 2}, 3},
 		} {
 			weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, c.scores)
-			g := run(t, recognise, &Options{}, ir.NewMatMul(tensor.Float32, weights, repeated))
+			g := run(t, recognise, &Options{Host: &Options{}}, ir.NewMatMul(tensor.Float32, weights, repeated))
 			if got := g.Outputs[0]; got.Masking != c.want || len(got.Args) != c.operands || got.Args[1].Shape[1] != sym.Int(2) {
 				t.Errorf("want %+v with %d operands:\n%v", c.want, c.operands, g)
 			}
@@ -164,7 +168,7 @@ func TestAFloat32MaskDoesNotWidenAttentionOrItsProjection(t *testing.T) {
 		weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, ir.Apply(ir.Add, s, irtest.Input(1, 4, 3, -1)))
 		mixed := ir.NewMatMul(tensor.Float32, weights, repeatedHeads(tensor.Float16).Cast(tensor.Float32)).Swap(1, 2).Reshape(sym.Ints(3, 32)...)
 		before := irtest.Graph(ir.NewMatMul(tensor.Float32, mixed, irtest.Const(slices.Repeat([]float32{weight, -0.25}, 32), 32, 2)))
-		g := RefineAttention(RecogniseAttention(before, &Options{}), &Options{})
+		g := RefineAttention(NarrowProjections(RecogniseAttention(before, &Options{}), &Options{}), &Options{})
 		kit.OK(t, g.Verify())
 		sameMeaning(t, before, g, []int64{5}, 1e-2)
 		i := slices.IndexFunc(g.Nodes, func(n *ir.Node) bool { return n.Op == ir.Attention })

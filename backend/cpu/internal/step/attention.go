@@ -1,6 +1,7 @@
 package step
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"unsafe"
@@ -35,6 +36,9 @@ type attention struct {
 }
 
 func acceptsAttention(n *ir.Node) error {
+	if n.Cap != 0 {
+		return errors.New("the CPU's kernel does not cap scores")
+	}
 	if a := n.Attending(); n.DType == tensor.Float32 && (a.Q.DType == tensor.Float32 || ir.IsNarrow(a.Q.DType)) && (a.Bias == nil || a.Bias.DType == tensor.Float32) {
 		return nil
 	}

@@ -98,13 +98,12 @@ struct Progress {
 
   // Turns a tile's scores into weights, whose scale fade then brings the results so far to.
   template <bool RAGGED, int N> DEV void weigh(const Args& a, const Place& at, idx first_key, f32 (&scores)[N], const Masking<N>& masking) {
-    const f32 scale = literal<f32>(SCALE);
     f32 top[2] = {largest[0], largest[1]};
     UNROLL for (int i = 0; i < N; i++) {
-#ifdef BIAS
-      scores[i] = fmaf(scores[i], scale, masking.bias[i]);
+#if defined BIAS || defined CAP
+      scores[i] = score_of<MODE == SPLIT>(scores[i], masking.bias[i]);
 #else
-      if (!SCALE_LATE) scores[i] *= scale;
+      if (!SCALE_LATE) scores[i] *= literal<f32>(SCALE);
 #endif
       if (!masking.seen[i]) scores[i] = literal<f32>(UNSCALED_MASKED_SCORE);
     }

@@ -7,6 +7,17 @@ constexpr f32 LOG2E = 1.44269504088896340736f;
 // A positive scale keeps the scores' order, so it can wait for the multiplication that the exponent needs anyway.
 DEV f32 to_exponent() { return SCALE_LATE ? literal<f32>(SCALE) * LOG2E : LOG2E; }
 
+// A dot product's score. Without EXACT, the error of a capped one is a part in 4 million of the cap.
+template <bool EXACT> DEV f32 score_of(f32 dot, f32 bias) {
+#ifdef CAP
+  const f32 cap = literal<f32>(CAP), steepness = literal<f32>(SCALE) / cap;
+  if (EXACT) return fmaf(tanhf(dot * steepness), cap, bias);
+  return fmaf(reciprocal_fast(exp2_fast(dot * (2 * LOG2E * steepness)) + 1), -2 * cap, cap + bias);
+#else
+  return fmaf(dot, literal<f32>(SCALE), bias);
+#endif
+}
+
 // With STARTS the sequences lie end to end, and may be shorter than QUERIES. A Survey has written the
 // starts, so no kernel that still runs does. They are clamped, since tuning gives any.
 struct Sequence {
@@ -73,7 +84,7 @@ DEV Pack<f32, V> attend_plainly(const Args& a, const Query& query, idx column) {
     if (score == -INFINITE) continue;
     if (query.sees(a, key)) {
       NO_UNROLL for (int d = 0; d < DEPTH; d++) dot = fmaf(widen(query.q(a)[d]), widen(query.k(a)[key * K_ROW_STRIDE + d]), dot);
-      score = fmaf(dot, literal<f32>(SCALE), score);
+      score = score_of<true>(dot, score);
     }
     const f32 top = fmaxf(largest, score), decay = exp2_fast((largest - top) * LOG2E), weight = exp2_fast((score - top) * LOG2E);
     largest = top, total = fmaf(total, decay, weight);

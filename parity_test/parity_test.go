@@ -56,7 +56,7 @@ func TestSeparateSymbolsGiveTheSameRightBits(t *testing.T) {
 }
 
 func TestFoldedNormsGiveTheSameRightBits(t *testing.T) {
-	checkAll(t, corpus.Folded(), "cuda -precision=tf32", "cuda -precision=fp16")
+	checkAll(t, corpus.Folded(), "cuda -precision=tf32", "cuda -precision=fp16", "cuda -precision=bf16")
 }
 
 func TestTF32RoundsNoInputThatOnlyNormsRead(t *testing.T) {

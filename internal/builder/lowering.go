@@ -32,7 +32,9 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 	options := &lower.Options{Choose: cpu.Choose, SpelledOut: spelled, LargestWeight: cpu.LargestWeight()}
 	if t.Device == target.CUDA {
 		options = &lower.Options{Choose: cuda.Choose, SpelledOut: spelled, Host: options, Narrow: DTypeOf(t.Precision), MergeSiblings: true}
-		options.TF32, options.FoldsNorms = t.Precision == target.TF32, normOperands(t)
+		if options.TF32 = t.Precision == target.TF32; t.Tactic != target.CuBLASLt {
+			options.FoldsNorms = []tensor.DType{tensor.Float16, tensor.BFloat16}
+		}
 		partition := &options.Partition
 		partition.Allowed, partition.Forbidden = t.Fallback == target.CPU, t.RequireFullCompilation
 		partition.Forced = strings.FieldsFunc(t.ForceFallback, func(r rune) bool { return r == ',' })
@@ -48,17 +50,6 @@ func Lower(ctx context.Context, p *program.Program, t target.Target, table quant
 	options.Observe, options.Updates = observe, p.Updates
 	lowered, err := lower.Lower(ctx, g, options)
 	return lowered, detours, err
-}
-
-// normOperands leaves out products with float32's accuracy, and those that the library is to do.
-func normOperands(t target.Target) []tensor.DType {
-	switch {
-	case t.Tactic == target.CuBLASLt:
-		return nil
-	case t.Precision == target.TF32:
-		return []tensor.DType{tensor.Float16, tensor.BFloat16, tensor.Float32}
-	}
-	return []tensor.DType{tensor.Float16, tensor.BFloat16}
 }
 
 func seeded(g *ir.Graph, seed uint64) *ir.Graph {

@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"math"
 	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
@@ -20,11 +19,8 @@ func FoldNorms(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	users, foldings := g.Users(), map[*ir.Node]*folding{}
-	raw := map[*ir.Node]bool{} // a float input or a large bias reaches it through no product and no norm, so its mean may be anything
 	for _, n := range g.Nodes {
-		raw[n] = n.Op == ir.Input && n.DType.IsFloat() || n.Op == ir.Add && slices.ContainsFunc(n.Args, isLargeBias) ||
-			!isProduct(n) && n.Op != ir.Norm && n.Op != ir.GroupNorm && slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return raw[arg] })
-		if f := findFolding(n, users); f != nil && f.suits(options, raw[n.Args[0]]) {
+		if f := findFolding(n, users); f != nil && f.suits(options) {
 			foldings[n], foldings[f.last], foldings[f.residual] = f, f, f
 		}
 	}
@@ -153,9 +149,9 @@ func (f *folding) takeAffine(n, y *ir.Node) bool {
 }
 
 // suits evaluates the vectors, and reports whether the norm's input and the device allow the folding.
-func (f *folding) suits(options *Options, raw bool) bool {
+func (f *folding) suits(options *Options) bool {
 	x := storedAs(f.norm.Args[0], f.product.Args[0].DType)
-	if x == nil || !slices.Contains(options.FoldsNorms, x.DType) || !comesFromProduct(x, 3) || x.DType == tensor.Float32 && (raw || !isResidualSum(viewed(x))) {
+	if x == nil || !slices.Contains(options.FoldsNorms, x.DType) || !comesFromProduct(x, 3) {
 		return false
 	}
 	for _, v := range []*ir.Node{f.gain, f.shift, f.bias} {
@@ -175,20 +171,6 @@ func (f *folding) productOf(x *ir.Node) *ir.Node {
 	product := ir.NewNormMatMul(f.norm.Attr, storedAs(x, f.product.Args[0].DType), f.product.Args[1], f.vectors...)
 	product.Origin = f.product.Origin
 	return product
-}
-
-// isLargeBias reports whether n is a constant whose mean would dwarf the usual spread of a layer's results.
-func isLargeBias(n *ir.Node) bool {
-	const large = 4
-	if n = viewed(n); n.Op != ir.Const {
-		return false
-	}
-	values, _ := tensor.Data[float32](n.Data)
-	var sum float64
-	for _, v := range values {
-		sum += float64(v)
-	}
-	return math.Abs(sum) > large*float64(len(values))
 }
 
 func isZeros(constant *ir.Node) bool {
@@ -226,8 +208,4 @@ func comesFromProduct(n *ir.Node, depth int) bool {
 	}
 	return isProduct(n) || (n.Op == ir.Add || n.Op == ir.Mul) && depth > 0 &&
 		slices.ContainsFunc(n.Args, func(term *ir.Node) bool { return comesFromProduct(term, depth-1) })
-}
-
-func isResidualSum(n *ir.Node) bool {
-	return n.Op == ir.Add && !slices.ContainsFunc(n.Args, isConstantView)
 }

@@ -41,7 +41,6 @@ func TestANormIsFoldedIntoItsOnlyProduct(t *testing.T) {
 		"through a transpose":    {[]*ir.Node{with(ir.Add, normed, layer(normed.Swap(0, 1)).Swap(0, 1))}, 1, 1},
 		"stretched for its sum":  {[]*ir.Node{with(ir.Add, stretched, layer(normed))}, 1, 1},
 		"of an input":            {[]*ir.Node{layer(norm(raw, true))}, 0, 0},
-		"of a sum with an input": {[]*ir.Node{layer(norm(with(ir.Add, x, raw), true))}, 0, 0},
 		"that is an output":      {[]*ir.Node{layer(normed), normed}, 0, 0},
 		"with two products":      {[]*ir.Node{with(ir.Mul, layer(normed), layer(normed))}, 0, 0},
 		"with a gain by the row": {[]*ir.Node{layer(with(ir.Mul, normed, constant(3, 1, 1)))}, 0, 0},

@@ -73,7 +73,7 @@ constexpr int ROUND = GENERAL && FITTING > 2 ? 2 : FITTING;
 struct Measuring {
   f32 sums[4] = {}, products[2][4] = {};
   DEV void add(const u32 (&x)[4]) {
-    constexpr u32 ONES = MODE == HALF ? 0x3c003c00 : MODE == BFLOAT ? 0x3f803f80 : 0x3f800000;
+    constexpr u32 ONES = MODE == HALF ? 0x3c003c00 : 0x3f803f80;
     if (CENTERED) mma(sums, x, ONES, ONES);
     UNROLL for (int half = 0; 8 * half < MOST_ROWS; half++) mma(products[half], x, x[half], x[half + 2]);
   }

@@ -1,17 +1,15 @@
 // Finds the moments of a product's rows, with 16 threads for each.
 
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
-  constexpr int RUN = 16 / sizeof(T);
+  constexpr int RUN = 8;
   await_predecessor();
   const idx row = (idx)blockIdx.x * (THREADS / 16) + threadIdx.x / 16;
   const T* from = A + min(row, ROWS - 1) * ROW_STRIDE;
   Totals totals;
   _Pragma("unroll 8") for (int first = 0; first < DEPTH; first += 128) {
     Totals part;
-    UNROLL for (int start = 0; start < 32; start += 4 * RUN) {
-      const int k = first + threadIdx.x % 16 / 4 * 32 + start + threadIdx.x % 4 * RUN;
-      part.add(load_if(k < DEPTH, (const Pack<T, RUN>*)(from + k)));
-    }
+    const int k = first + threadIdx.x % 16 * RUN;
+    part.add(load_if(k < DEPTH, (const Pack<T, RUN>*)(from + k)));
     part.add_lane(2), part.add_lane(1);
     totals.add(part);
   }

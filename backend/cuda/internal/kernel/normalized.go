@@ -27,6 +27,9 @@ func acceptsNormalized(n *ir.Node) error {
 	if largest := gains[len(gains)-1]; !(largest > 1e-20 && largest < 1e20 && largest <= widestSpread*gains[len(gains)/2]) || gains[0] != gains[0] {
 		return errors.New("its gains differ so much that weights would underflow")
 	}
+	if !ir.IsNarrow(n.Args[0].DType) {
+		return errors.New("its operands do not have 16 bits")
+	}
 	return onTensorCores(n)
 }
 

@@ -8,6 +8,7 @@ import torch
 import trident
 from models import Function, close, mlp
 from torch import nn
+from torch.autograd import forward_ad
 
 CHANGES = {
     "in place": lambda model: model[0].weight.mul_(2),
@@ -269,6 +270,17 @@ def test_torch_func_takes_gradients_from_pytorch():
     compiled = trident.compile(model, inputs=x)
     with pytest.warns(trident.FallbackWarning, match="gradients"):
         close(torch.func.jacrev(compiled)(x), torch.func.jacrev(model)(x))
+
+
+def test_tangents_come_from_pytorch(flow):
+    model, x = mlp(), torch.randn(4, 8)
+    compiled = flow(model, x)
+    close(compiled(x), model(x))
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, torch.ones_like(x))
+        with pytest.warns(trident.FallbackWarning, match="dual_level"):
+            y = compiled(dual)
+        close(forward_ad.unpack_dual(y).tangent, forward_ad.unpack_dual(model(dual)).tangent)
 
 
 def test_gradients_are_refused_where_all_must_be_compiled(flow):

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.guards import GuardBuilder, install_guard
+from torch._dynamo.source import GlobalStateSource
 from torch.fx import GraphModule, Node
 
-from ._compiled import Compiled
+from ._compiled import Compiled, wants_tangents
 from ._errors import OptionError
 from ._nodes import inputs_of, is_dynamic, is_mode_switch, results_of, trace
 from ._options import parse
@@ -25,6 +27,9 @@ def backend(module: GraphModule, examples: Sequence[Any], *, options: Mapping[st
     if mode not in _MODES:
         raise OptionError(f"mode={mode!r} is unknown\n  fix: use one of {', '.join(_MODES)}")
     parsed = parse({**_MODES[mode], **(options or {})})
+    install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))  # which torch.compile would not notice
+    if wants_tangents(parsed):
+        return module.forward
     inputs = inputs_of(module)
     fakes = [node.meta["example_value"] for node in inputs]
     try:

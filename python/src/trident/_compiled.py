@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from . import _headers
 from ._options import Options
@@ -20,6 +21,14 @@ def autocast_state() -> tuple[tuple[str, torch.dtype], ...]:
 
 def _wants_gradient(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.requires_grad
+
+
+def wants_tangents(options: Options) -> bool:
+    """Reports whether a call must stay in PyTorch for forward-mode derivatives, which no_grad does not stop."""
+    if forward_ad._current_level < 0:
+        return False
+    leave_to_pytorch("calls inside forward_ad.dual_level()", options)
+    return True
 
 
 def _free(pieces: Sequence[Piece]) -> None:
@@ -42,6 +51,8 @@ class Compiled:
         weakref.finalize(self, _free, partition.pieces).atexit = False  # type: ignore[misc]
 
     def call(self, arguments: tuple[Any, ...]) -> Sequence[Any]:
+        if wants_tangents(self._options):
+            return self.eager(*arguments)
         if not torch.is_grad_enabled() or not self._any_requires_grad(arguments):
             return self._run(*arguments)
         if self._may_repeat and not self._trains and not torch._C._are_functorch_transforms_active():

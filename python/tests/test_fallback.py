@@ -14,12 +14,12 @@ twice.register_fake(torch.empty_like)
 
 
 def gapped(y):
-    return (twice(y.relu().t() + 1).t().view(-1).exp().lgamma() * y.shape[0]).sum()
+    return (twice(y.relu().t() + 1).t().view(-1).exp().i0() * y.shape[0]).sum()
 
 
 def test_what_trident_lacks_stays_in_pytorch_with_one_warning(flow, device, since):
     model, x = Function(gapped).to(device), torch.randn(4, 8, device=device)
-    with pytest.warns(trident.FallbackWarning, match="trident_test.twice.*aten.lgamma") as caught:
+    with pytest.warns(trident.FallbackWarning, match="trident_test.twice.*aten.i0") as caught:
         close(flow(model, x)(x), model(x))
     assert sum(warning.category is trident.FallbackWarning for warning in caught) == 1
     assert since("compilations") == 3
@@ -81,7 +81,7 @@ def test_random_numbers_are_pytorchs(flow, device):
 
 
 def test_require_full_compilation(flow):
-    with pytest.raises(RuntimeError, match="(?s)cannot compile trident_test.twice.*aten.lgamma.*fix"):
+    with pytest.raises(RuntimeError, match="(?s)cannot compile trident_test.twice.*aten.i0.*fix"):
         flow(Function(gapped), torch.randn(4, 8), options={"require_full_compilation": True})
 
 

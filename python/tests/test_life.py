@@ -44,8 +44,8 @@ def test_go_runs_a_saved_engine(tmp_path):
 
 def test_only_a_whole_engine_is_saved(tmp_path):
     with pytest.warns(trident.FallbackWarning):
-        split = trident.compile(Function(torch.lgamma), inputs=BATCHES)
-    with pytest.raises(trident.UnsupportedError, match="lgamma"):
+        split = trident.compile(Function(torch.i0), inputs=BATCHES)
+    with pytest.raises(trident.UnsupportedError, match="i0"):
         trident.save(split, tmp_path / "m.engine")
     with pytest.raises(trident.Error, match="no engine to save"):
         trident.save(mlp(), tmp_path / "m.engine")

@@ -63,6 +63,7 @@ def on_cpu(net: nn.Module, inputs: Any) -> float:
         start = time.perf_counter()
         net(*inputs)
         times.append(time.perf_counter() - start)
+    time.sleep(0.3)  # its threads spin for a while, and would take cores from the next to be timed
     return statistics.median(times[1:]) * 1e6
 
 

@@ -101,7 +101,8 @@ def main() -> None:
         record = records[name] = {"half": half, "peer": round(peer)}
         try:
             record["error"] = error.result()
-            record["trident"] = round(json.loads(trident(args, "bench", args.work / name / "engine", "--json", "--duration=100ms"))["median_us"])
+            timing = trident(args, "bench", args.work / name / "engine", *sorted((args.work / name).glob("input_*")), "--json", "--duration=100ms")
+            record["trident"] = round(json.loads(timing)["median_us"])
         except RuntimeError as e:
             record["failure"] = str(e)
         record["speedup"] = round(peer / record.get("trident", float("inf")), 4)

@@ -39,17 +39,11 @@ struct Cursor {
   Place at;
   idx key;
   DEV Cursor(const Args& a) : at(a, job), key(at.begin) {}
-  DEV bool starts_job() const { return key == at.begin; }
   DEV bool ends_job() const { return key + KEY_TILE >= at.end; }
   DEV bool is_last(const Args& a) const { return ends_job() && job + gridDim.x >= JOBS; }
   DEV void advance(const Args& a) {
     if (number++; !ends_job()) key += KEY_TILE;
-    else jobs_before++, job += gridDim.x, at = Place(a, dealt(a)), key = at.begin;
-  }
-  // Causal jobs come from both ends of their list in turn, which pairs each long one with a short one.
-  DEV u32 dealt(const Args& a) const {
-    const u32 from_end = blockIdx.x + jobs_before / 2 * gridDim.x;
-    return !CAUSAL ? job : jobs_before % 2 ? JOBS - 1 - from_end : from_end;
+    else jobs_before++, at = Place(a, job += gridDim.x), key = at.begin;
   }
 };
 
@@ -61,7 +55,7 @@ DEV void feed(const Args& a, const Rings& rings) {
   Cursor tile(a), before = tile;
   await_predecessor();
   for (;; before = tile, tile.advance(a)) {
-    if (tile.starts_job()) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
+    if (tile.key == tile.at.begin) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
     rings.keys.load(tile.number, lines_from(a.maps + 2, tile.key < KEYS ? KEYS - tile.key : KEY_TILE + 1, KEY_TILE), tile.key, head(tile), tile.at.batch);
     if (tile.number > 0) load_values(before);
     if (tile.is_last(a)) return load_values(tile);
@@ -76,7 +70,7 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   Masking<KEY_TILE / 2> unmasked;
   unmasked.load<false>(a, tile.at, 0);
   const auto await_operands = [&] {
-    if (tile.starts_job()) rings.queries.await(tile.jobs_before);
+    if (tile.key == tile.at.begin) rings.queries.await(tile.jobs_before);
     rings.keys.await(tile.number);
   };
   const auto start_scores = [&] {
@@ -86,12 +80,12 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
       score(scores, step<QUERY_TILE>(rings.queries.at(tile.jobs_before) + group * 64 * 128, k), step<KEY_TILE>(rings.keys.at(tile.number), k), k > 0);
     commit_products();
   };
-  const auto start_mixing = [&](u32 number, bool afresh) {
+  const auto start_mixing = [&](u32 number) {
     rings.values.await(number);
     UNROLL for (int k = 0; k < KEY_TILE / 16; k++) pin(weights[k].high);
     pin(p.out);
     start_products();
-    UNROLL for (int k = 0; k < KEY_TILE / 16; k++) mix(p.out, weights[k].high, descriptor(rings.values.at(number), PANEL_BYTES) + k * 128, k > 0 || !afresh);
+    UNROLL for (int k = 0; k < KEY_TILE / 16; k++) mix(p.out, weights[k].high, descriptor(rings.values.at(number), PANEL_BYTES) + k * 128, true);
     commit_products();
   };
   const auto weigh = [&] {
@@ -101,13 +95,6 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
     p.weigh<true>(a, tile.at, tile.key, scores, unmasked);
   };
   const auto round_weights = [&] { UNROLL for (int k = 0; k < KEY_TILE / 16; k++) weights[k] = as_operand(scores + 8 * k); };
-  const auto end_mixing = [&] {
-    await_products<0>();
-    pin(p.out);
-    UNROLL for (int k = 0; k < KEY_TILE / 16; k++) pin(weights[k].high);
-    rings.values.free(tile.number - 1);
-    round_weights();
-  };
 
   const Turns<GROUPS> turns(group);
   await_predecessor();
@@ -117,7 +104,7 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   weigh();
   round_weights();
   NO_UNROLL while (!tile.is_last(a)) {
-    const bool started = tile.starts_job(), ended = tile.ends_job();
+    const bool ended = tile.ends_job();
     const Place before = tile.at;
     const f32 totals[2] = {p.total[0], p.total[1]};
     if (ended) p.forget_weights();
@@ -125,20 +112,27 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
     await_operands();
     turns.await();
     start_scores();
-    start_mixing(tile.number - 1, started);
+    start_mixing(tile.number - 1);
     turns.pass();
     await_products<1>();
     weigh();
-    pin(scores);
-    // The wait is in both branches, or the assembler would move it above the weighing.
-    if (ended) end_mixing(), store_results(a, before, p.out, totals, results);
-    else end_mixing(), p.fade();
+    await_products<0>();
+    pin(p.out);
+    UNROLL for (int k = 0; k < KEY_TILE / 16; k++) pin(weights[k].high);
+    rings.values.free(tile.number - 1);
+    round_weights();
+    if (ended) {
+      p.finish(a, before, totals, results);
+      UNROLL for (int i = 0; i < V_TILES * 4; i++) p.out[i] = 0;
+    } else {
+      p.fade();
+    }
   }
-  start_mixing(tile.number, tile.starts_job());
+  start_mixing(tile.number);
   turns.end();
   await_products<0>();
   pin(p.out);
-  store_results(a, tile.at, p.out, p.total, results);
+  p.finish(a, tile.at, p.total, results);
 }
 
 KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {

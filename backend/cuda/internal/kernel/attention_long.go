@@ -89,11 +89,9 @@ func (a *attention) longKernel(t tile) *Kernel {
 	s.writeWGMMA("score", t.columns, a.mode(), fromMemory)
 	s.writeWGMMA("mix", ceilDiv(a.columns, 16)*16, a.mode(), fromRegistersTransposing)
 	return s.finish(func(sizes []int64) int64 {
-		count, processors := jobs.Eval(sizes), int64(a.Processors)
-		// Resident blocks save a little on each job, and may end a long causal job apart.
-		if a.step.Causal && a.k.Shape[2].Eval(sizes) > longKeyTile*max(8, 2*count/processors) {
-			return count
+		if a.step.Causal && a.k.Shape[2].Eval(sizes) > 8*longKeyTile { // they differ too much to be dealt in turn
+			return jobs.Eval(sizes)
 		}
-		return min(count, processors)
+		return min(jobs.Eval(sizes), int64(a.Processors))
 	}, "warpgroup.cu", "lines.cu", "attention_long.cu")
 }

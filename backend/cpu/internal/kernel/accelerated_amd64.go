@@ -73,8 +73,13 @@ var avx2 = &Set{
 		{ir.Max, tensor.Int32}: maxInt32AVX2, {ir.Min, tensor.Int32}: minInt32AVX2,
 		{ir.Add, tensor.Int64}: addInt64AVX2, {ir.Sub, tensor.Int64}: subInt64AVX2, {ir.Add, tensor.Float64}: addDoubleAVX2,
 		{ir.Sub, tensor.Float64}: subDoubleAVX2, {ir.Mul, tensor.Float64}: mulDoubleAVX2, {ir.Div, tensor.Float64}: divDoubleAVX2,
-		{ir.Max, tensor.Int64}: maxInt64AVX2, {ir.Min, tensor.Int64}: minInt64AVX2,
+		{ir.Max, tensor.Int64}: maxInt64AVX2, {ir.Min, tensor.Int64}: minInt64AVX2, {ir.Mul, tensor.Int64}: mulInt64AVX2,
 		{ir.Add, tensor.Int16}: addInt16AVX2, {ir.Sub, tensor.Int16}: subInt16AVX2, {ir.Shr, tensor.Int32}: shrInt32AVX2,
+		{ir.Equal, tensor.Int32}: equalInt32AVX2, {ir.Less, tensor.Int32}: lessInt32AVX2, {ir.LessEqual, tensor.Int32}: lessEqualInt32AVX2,
+		{ir.And, tensor.Int32}: andInt32AVX2, {ir.Or, tensor.Int32}: orInt32AVX2, {ir.Xor, tensor.Int32}: xorInt32AVX2,
+		{ir.Equal, tensor.Int64}: equalInt64AVX2, {ir.Less, tensor.Int64}: lessInt64AVX2, {ir.LessEqual, tensor.Int64}: lessEqualInt64AVX2,
+		{ir.And, tensor.Int64}: andInt64AVX2, {ir.Or, tensor.Int64}: orInt64AVX2, {ir.Xor, tensor.Int64}: xorInt64AVX2,
+		{ir.Equal, tensor.Float64}: equalDoubleAVX2, {ir.Less, tensor.Float64}: lessDoubleAVX2, {ir.LessEqual, tensor.Float64}: lessEqualDoubleAVX2,
 	},
 }
 
@@ -130,8 +135,13 @@ var avx512 = &Set{
 		{ir.Max, tensor.Int32}: maxInt32AVX512, {ir.Min, tensor.Int32}: minInt32AVX512,
 		{ir.Add, tensor.Int64}: addInt64AVX512, {ir.Sub, tensor.Int64}: subInt64AVX512, {ir.Add, tensor.Float64}: addDoubleAVX512,
 		{ir.Sub, tensor.Float64}: subDoubleAVX512, {ir.Mul, tensor.Float64}: mulDoubleAVX512, {ir.Div, tensor.Float64}: divDoubleAVX512,
-		{ir.Max, tensor.Int64}: maxInt64AVX512, {ir.Min, tensor.Int64}: minInt64AVX512,
+		{ir.Max, tensor.Int64}: maxInt64AVX512, {ir.Min, tensor.Int64}: minInt64AVX512, {ir.Mul, tensor.Int64}: mulInt64AVX512,
 		{ir.Add, tensor.Int16}: addInt16AVX512, {ir.Sub, tensor.Int16}: subInt16AVX512, {ir.Shr, tensor.Int32}: shrInt32AVX512,
+		{ir.Equal, tensor.Int32}: equalInt32AVX512, {ir.Less, tensor.Int32}: lessInt32AVX512, {ir.LessEqual, tensor.Int32}: lessEqualInt32AVX512,
+		{ir.And, tensor.Int32}: andInt32AVX512, {ir.Or, tensor.Int32}: orInt32AVX512, {ir.Xor, tensor.Int32}: xorInt32AVX512,
+		{ir.Equal, tensor.Int64}: equalInt64AVX512, {ir.Less, tensor.Int64}: lessInt64AVX512, {ir.LessEqual, tensor.Int64}: lessEqualInt64AVX512,
+		{ir.And, tensor.Int64}: andInt64AVX512, {ir.Or, tensor.Int64}: orInt64AVX512, {ir.Xor, tensor.Int64}: xorInt64AVX512,
+		{ir.Equal, tensor.Float64}: equalDoubleAVX512, {ir.Less, tensor.Float64}: lessDoubleAVX512, {ir.LessEqual, tensor.Float64}: lessEqualDoubleAVX512,
 	},
 }
 

@@ -152,6 +152,33 @@ func lessAVX2(p *Operands)
 func lessEqualAVX2(p *Operands)
 
 //go:noescape
+func equalDoubleAVX2(p *Operands)
+
+//go:noescape
+func lessDoubleAVX2(p *Operands)
+
+//go:noescape
+func lessEqualDoubleAVX2(p *Operands)
+
+//go:noescape
+func equalInt32AVX2(p *Operands)
+
+//go:noescape
+func lessInt32AVX2(p *Operands)
+
+//go:noescape
+func lessEqualInt32AVX2(p *Operands)
+
+//go:noescape
+func equalInt64AVX2(p *Operands)
+
+//go:noescape
+func lessInt64AVX2(p *Operands)
+
+//go:noescape
+func lessEqualInt64AVX2(p *Operands)
+
+//go:noescape
 func chooseAVX2(p *Operands)
 
 //go:noescape
@@ -254,6 +281,24 @@ func orBytesAVX2(p *Operands)
 func xorBytesAVX2(p *Operands)
 
 //go:noescape
+func andInt32AVX2(p *Operands)
+
+//go:noescape
+func orInt32AVX2(p *Operands)
+
+//go:noescape
+func xorInt32AVX2(p *Operands)
+
+//go:noescape
+func andInt64AVX2(p *Operands)
+
+//go:noescape
+func orInt64AVX2(p *Operands)
+
+//go:noescape
+func xorInt64AVX2(p *Operands)
+
+//go:noescape
 func addInt16AVX2(p *Operands)
 
 //go:noescape
@@ -282,6 +327,9 @@ func addInt64AVX2(p *Operands)
 
 //go:noescape
 func subInt64AVX2(p *Operands)
+
+//go:noescape
+func mulInt64AVX2(p *Operands)
 
 //go:noescape
 func addDoubleAVX2(p *Operands)

@@ -21048,30 +21048,1552 @@ done1334:
 	VZEROUPPER
 	RET
 
+// func equalDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·equalDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1357
+	CMPQ 64(AX), $+0
+	JE   skip1359
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1361
+
+loop1360:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1363
+
+loop1362:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VCMPPD    $0x00, Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	IMUL3L    $0x00204081, R9, R9
+	ANDL      $0x01010101, R9
+	MOVL      R9, (CX)(DI*1)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1362
+
+skip1363:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1360
+
+skip1361:
+	JMP done1358
+
+skip1359:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1365
+
+loop1364:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1367
+
+loop1366:
+	VMOVUPS      (DX)(DI*8), Y0
+	VBROADCASTSD (BX), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1366
+
+skip1367:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1364
+
+skip1365:
+done1358:
+	JMP done1356
+
+skip1357:
+	CMPQ 64(AX), $+0
+	JE   skip1369
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1371
+
+loop1370:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1373
+
+loop1372:
+	VBROADCASTSD (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1372
+
+skip1373:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1370
+
+skip1371:
+	JMP done1368
+
+skip1369:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1375
+
+loop1374:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1377
+
+loop1376:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD (BX), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1376
+
+skip1377:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1374
+
+skip1375:
+done1368:
+done1356:
+	VZEROUPPER
+	RET
+
+// func lessDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·lessDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1379
+	CMPQ 64(AX), $+0
+	JE   skip1381
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1383
+
+loop1382:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1385
+
+loop1384:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VCMPPD    $0x11, Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	IMUL3L    $0x00204081, R9, R9
+	ANDL      $0x01010101, R9
+	MOVL      R9, (CX)(DI*1)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1384
+
+skip1385:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1382
+
+skip1383:
+	JMP done1380
+
+skip1381:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1387
+
+loop1386:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1389
+
+loop1388:
+	VMOVUPS      (DX)(DI*8), Y0
+	VBROADCASTSD (BX), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1388
+
+skip1389:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1386
+
+skip1387:
+done1380:
+	JMP done1378
+
+skip1379:
+	CMPQ 64(AX), $+0
+	JE   skip1391
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1393
+
+loop1392:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1395
+
+loop1394:
+	VBROADCASTSD (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1394
+
+skip1395:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1392
+
+skip1393:
+	JMP done1390
+
+skip1391:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1397
+
+loop1396:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1399
+
+loop1398:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD (BX), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1398
+
+skip1399:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1396
+
+skip1397:
+done1390:
+done1378:
+	VZEROUPPER
+	RET
+
+// func lessEqualDoubleAVX2(p *Operands)
+// Requires: AVX
+TEXT ·lessEqualDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1401
+	CMPQ 64(AX), $+0
+	JE   skip1403
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1405
+
+loop1404:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1407
+
+loop1406:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VCMPPD    $0x12, Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	IMUL3L    $0x00204081, R9, R9
+	ANDL      $0x01010101, R9
+	MOVL      R9, (CX)(DI*1)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1406
+
+skip1407:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1404
+
+skip1405:
+	JMP done1402
+
+skip1403:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1409
+
+loop1408:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1411
+
+loop1410:
+	VMOVUPS      (DX)(DI*8), Y0
+	VBROADCASTSD (BX), Y1
+	VCMPPD       $0x12, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1410
+
+skip1411:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1408
+
+skip1409:
+done1402:
+	JMP done1400
+
+skip1401:
+	CMPQ 64(AX), $+0
+	JE   skip1413
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1415
+
+loop1414:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1417
+
+loop1416:
+	VBROADCASTSD (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VCMPPD       $0x12, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1416
+
+skip1417:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1414
+
+skip1415:
+	JMP done1412
+
+skip1413:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1419
+
+loop1418:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1421
+
+loop1420:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD (BX), Y1
+	VCMPPD       $0x12, Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1420
+
+skip1421:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1418
+
+skip1419:
+done1412:
+done1400:
+	VZEROUPPER
+	RET
+
+// func equalInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·equalInt32AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip1423
+	CMPQ         64(AX), $+0
+	JE           skip1425
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1427
+
+loop1426:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1429
+
+loop1428:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VPCMPEQD     Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1428
+
+skip1429:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1426
+
+skip1427:
+	JMP done1424
+
+skip1425:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1431
+
+loop1430:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1433
+
+loop1432:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VPCMPEQD     Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1432
+
+skip1433:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1430
+
+skip1431:
+done1424:
+	JMP done1422
+
+skip1423:
+	CMPQ 64(AX), $+0
+	JE   skip1435
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1437
+
+loop1436:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1439
+
+loop1438:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VPCMPEQD     Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1438
+
+skip1439:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1436
+
+skip1437:
+	JMP done1434
+
+skip1435:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1441
+
+loop1440:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1443
+
+loop1442:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VPCMPEQD     Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1442
+
+skip1443:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1440
+
+skip1441:
+done1434:
+done1422:
+	VZEROUPPER
+	RET
+
+// func lessInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessInt32AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip1445
+	CMPQ         64(AX), $+0
+	JE           skip1447
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1449
+
+loop1448:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1451
+
+loop1450:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VPCMPGTD     Y2, Y3, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1450
+
+skip1451:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1448
+
+skip1449:
+	JMP done1446
+
+skip1447:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1453
+
+loop1452:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1455
+
+loop1454:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VPCMPGTD     Y2, Y3, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1454
+
+skip1455:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1452
+
+skip1453:
+done1446:
+	JMP done1444
+
+skip1445:
+	CMPQ 64(AX), $+0
+	JE   skip1457
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1459
+
+loop1458:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1461
+
+loop1460:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VPCMPGTD     Y2, Y3, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1460
+
+skip1461:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1458
+
+skip1459:
+	JMP done1456
+
+skip1457:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1463
+
+loop1462:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1465
+
+loop1464:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VPCMPGTD     Y2, Y3, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1464
+
+skip1465:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1462
+
+skip1463:
+done1456:
+done1444:
+	VZEROUPPER
+	RET
+
+// func lessEqualInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessEqualInt32AVX2(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	CMPQ         40(AX), $+0
+	JE           skip1467
+	CMPQ         64(AX), $+0
+	JE           skip1469
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1471
+
+loop1470:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1473
+
+loop1472:
+	VMOVUPS      (DX)(DI*4), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VPCMPGTD     Y3, Y2, Y2
+	VBROADCASTSS bitsffffffff<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1472
+
+skip1473:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1470
+
+skip1471:
+	JMP done1468
+
+skip1469:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1475
+
+loop1474:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1477
+
+loop1476:
+	VMOVUPS      (DX)(DI*4), Y2
+	VBROADCASTSS (BX), Y3
+	VPCMPGTD     Y3, Y2, Y2
+	VBROADCASTSS bitsffffffff<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1476
+
+skip1477:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1474
+
+skip1475:
+done1468:
+	JMP done1466
+
+skip1467:
+	CMPQ 64(AX), $+0
+	JE   skip1479
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1481
+
+loop1480:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1483
+
+loop1482:
+	VBROADCASTSS (DX), Y2
+	VMOVUPS      (BX)(DI*4), Y3
+	VPCMPGTD     Y3, Y2, Y2
+	VBROADCASTSS bitsffffffff<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1482
+
+skip1483:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1480
+
+skip1481:
+	JMP done1478
+
+skip1479:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1485
+
+loop1484:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1487
+
+loop1486:
+	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y3
+	VPCMPGTD     Y3, Y2, Y2
+	VBROADCASTSS bitsffffffff<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VPACKSSWB    X3, X3, X3
+	VMOVQ        X3, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1486
+
+skip1487:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1484
+
+skip1485:
+done1478:
+done1466:
+	VZEROUPPER
+	RET
+
+DATA bitsffffffff<>+0(SB)/4, $0xffffffff
+GLOBL bitsffffffff<>(SB), RODATA|NOPTR, $4
+
+// func equalInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·equalInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1489
+	CMPQ 64(AX), $+0
+	JE   skip1491
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1493
+
+loop1492:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1495
+
+loop1494:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPEQQ  Y1, Y0, Y0
+	VMOVMSKPD Y0, R9
+	IMUL3L    $0x00204081, R9, R9
+	ANDL      $0x01010101, R9
+	MOVL      R9, (CX)(DI*1)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1494
+
+skip1495:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1492
+
+skip1493:
+	JMP done1490
+
+skip1491:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1497
+
+loop1496:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1499
+
+loop1498:
+	VMOVUPS      (DX)(DI*8), Y0
+	VBROADCASTSD (BX), Y1
+	VPCMPEQQ     Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1498
+
+skip1499:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1496
+
+skip1497:
+done1490:
+	JMP done1488
+
+skip1489:
+	CMPQ 64(AX), $+0
+	JE   skip1501
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1503
+
+loop1502:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1505
+
+loop1504:
+	VBROADCASTSD (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPEQQ     Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1504
+
+skip1505:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1502
+
+skip1503:
+	JMP done1500
+
+skip1501:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1507
+
+loop1506:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1509
+
+loop1508:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD (BX), Y1
+	VPCMPEQQ     Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1508
+
+skip1509:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1506
+
+skip1507:
+done1500:
+done1488:
+	VZEROUPPER
+	RET
+
+// func lessInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1511
+	CMPQ 64(AX), $+0
+	JE   skip1513
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1515
+
+loop1514:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1517
+
+loop1516:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y0, Y1, Y0
+	VMOVMSKPD Y0, R9
+	IMUL3L    $0x00204081, R9, R9
+	ANDL      $0x01010101, R9
+	MOVL      R9, (CX)(DI*1)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop1516
+
+skip1517:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1514
+
+skip1515:
+	JMP done1512
+
+skip1513:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1519
+
+loop1518:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1521
+
+loop1520:
+	VMOVUPS      (DX)(DI*8), Y0
+	VBROADCASTSD (BX), Y1
+	VPCMPGTQ     Y0, Y1, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1520
+
+skip1521:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1518
+
+skip1519:
+done1512:
+	JMP done1510
+
+skip1511:
+	CMPQ 64(AX), $+0
+	JE   skip1523
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1525
+
+loop1524:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1527
+
+loop1526:
+	VBROADCASTSD (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y0, Y1, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1526
+
+skip1527:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1524
+
+skip1525:
+	JMP done1522
+
+skip1523:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1529
+
+loop1528:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1531
+
+loop1530:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD (BX), Y1
+	VPCMPGTQ     Y0, Y1, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1530
+
+skip1531:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1528
+
+skip1529:
+done1522:
+done1510:
+	VZEROUPPER
+	RET
+
+// func lessEqualInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·lessEqualInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1533
+	CMPQ 64(AX), $+0
+	JE   skip1535
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1537
+
+loop1536:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1539
+
+loop1538:
+	VMOVUPS      (DX)(DI*8), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y0
+	VBROADCASTSS bitsffffffff<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1538
+
+skip1539:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1536
+
+skip1537:
+	JMP done1534
+
+skip1535:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1541
+
+loop1540:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1543
+
+loop1542:
+	VMOVUPS      (DX)(DI*8), Y0
+	VBROADCASTSD (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y0
+	VBROADCASTSS bitsffffffff<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1542
+
+skip1543:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1540
+
+skip1541:
+done1534:
+	JMP done1532
+
+skip1533:
+	CMPQ 64(AX), $+0
+	JE   skip1545
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1547
+
+loop1546:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1549
+
+loop1548:
+	VBROADCASTSD (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y0
+	VBROADCASTSS bitsffffffff<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1548
+
+skip1549:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1546
+
+skip1547:
+	JMP done1544
+
+skip1545:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1551
+
+loop1550:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1553
+
+loop1552:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y0
+	VBROADCASTSS bitsffffffff<>+0(SB), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVMSKPD    Y0, R9
+	IMUL3L       $0x00204081, R9, R9
+	ANDL         $0x01010101, R9
+	MOVL         R9, (CX)(DI*1)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1552
+
+skip1553:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1550
+
+skip1551:
+done1544:
+done1532:
+	VZEROUPPER
+	RET
+
 // func chooseAVX2(p *Operands)
 // Requires: AVX, AVX2
 TEXT ·chooseAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1357
+	JE     skip1555
 	CMPQ   88(AX), $+0
-	JE     skip1359
+	JE     skip1557
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1361
+	JL     skip1559
 
-loop1360:
+loop1558:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1363
+	JL   skip1561
 
-loop1362:
+loop1560:
 	VPMOVZXBD (DX)(R8*1), Y1
 	VCVTDQ2PS Y1, Y1
 	VMOVUPS   (BX)(R8*4), Y2
@@ -21082,36 +22604,36 @@ loop1362:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1362
+	JGE       loop1560
 
-skip1363:
+skip1561:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1360
+	JGE  loop1558
 
-skip1361:
-	JMP done1358
+skip1559:
+	JMP done1556
 
-skip1359:
+skip1557:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1365
+	JL   skip1563
 
-loop1364:
+loop1562:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1367
+	JL   skip1565
 
-loop1366:
+loop1564:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VMOVUPS      (BX)(R8*4), Y2
@@ -21122,39 +22644,39 @@ loop1366:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1366
+	JGE          loop1564
 
-skip1367:
+skip1565:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1364
+	JGE  loop1562
 
-skip1365:
-done1358:
-	JMP done1356
+skip1563:
+done1556:
+	JMP done1554
 
-skip1357:
+skip1555:
 	CMPQ 88(AX), $+0
-	JE   skip1369
+	JE   skip1567
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1371
+	JL   skip1569
 
-loop1370:
+loop1568:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1373
+	JL   skip1571
 
-loop1372:
+loop1570:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -21165,36 +22687,36 @@ loop1372:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1372
+	JGE          loop1570
 
-skip1373:
+skip1571:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1370
+	JGE  loop1568
 
-skip1371:
-	JMP done1368
+skip1569:
+	JMP done1566
 
-skip1369:
+skip1567:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1375
+	JL   skip1573
 
-loop1374:
+loop1572:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1377
+	JL   skip1575
 
-loop1376:
+loop1574:
 	VPMOVZXBD    (DX)(R8*1), Y1
 	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -21205,20 +22727,20 @@ loop1376:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1376
+	JGE          loop1574
 
-skip1377:
+skip1575:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1374
+	JGE  loop1572
 
-skip1375:
-done1368:
-done1356:
+skip1573:
+done1566:
+done1554:
 	VZEROUPPER
 	RET
 
@@ -21228,24 +22750,24 @@ TEXT ·chooseWideAVX2(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Y0, Y0, Y0
 	CMPQ   64(AX), $+0
-	JE     skip1379
+	JE     skip1577
 	CMPQ   88(AX), $+0
-	JE     skip1381
+	JE     skip1579
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1383
+	JL     skip1581
 
-loop1382:
+loop1580:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1385
+	JL   skip1583
 
-loop1384:
+loop1582:
 	VPMOVZXBQ (DX)(R8*1), Y1
 	VPSHUFD   $0xa0, Y1, Y1
 	VCVTDQ2PS Y1, Y1
@@ -21257,36 +22779,36 @@ loop1384:
 	ADDQ      $+4, R8
 	SUBQ      $+4, R9
 	CMPQ      R9, $+4
-	JGE       loop1384
+	JGE       loop1582
 
-skip1385:
+skip1583:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1382
+	JGE  loop1580
 
-skip1383:
-	JMP done1380
+skip1581:
+	JMP done1578
 
-skip1381:
+skip1579:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1387
+	JL   skip1585
 
-loop1386:
+loop1584:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1389
+	JL   skip1587
 
-loop1388:
+loop1586:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -21298,39 +22820,39 @@ loop1388:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1388
+	JGE          loop1586
 
-skip1389:
+skip1587:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1386
+	JGE  loop1584
 
-skip1387:
-done1380:
-	JMP done1378
+skip1585:
+done1578:
+	JMP done1576
 
-skip1379:
+skip1577:
 	CMPQ 88(AX), $+0
-	JE   skip1391
+	JE   skip1589
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1393
+	JL   skip1591
 
-loop1392:
+loop1590:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1395
+	JL   skip1593
 
-loop1394:
+loop1592:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -21342,36 +22864,36 @@ loop1394:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1394
+	JGE          loop1592
 
-skip1395:
+skip1593:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1392
+	JGE  loop1590
 
-skip1393:
-	JMP done1390
+skip1591:
+	JMP done1588
 
-skip1391:
+skip1589:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1397
+	JL   skip1595
 
-loop1396:
+loop1594:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+4
-	JL   skip1399
+	JL   skip1597
 
-loop1398:
+loop1596:
 	VPMOVZXBQ    (DX)(R8*1), Y1
 	VPSHUFD      $0xa0, Y1, Y1
 	VCVTDQ2PS    Y1, Y1
@@ -21383,20 +22905,20 @@ loop1398:
 	ADDQ         $+4, R8
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1398
+	JGE          loop1596
 
-skip1399:
+skip1597:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1396
+	JGE  loop1594
 
-skip1397:
-done1390:
-done1378:
+skip1595:
+done1588:
+done1576:
 	VZEROUPPER
 	RET
 
@@ -21405,9 +22927,9 @@ done1378:
 TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1400
+	JNE     general1598
 	CMPQ    8(AX), $+0
-	JNE     general1400
+	JNE     general1598
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
@@ -21420,9 +22942,9 @@ TEXT ·accumulateAVX2(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1402
+	JL      skip1600
 
-loop1401:
+loop1599:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Y8
@@ -21444,9 +22966,9 @@ loop1401:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1401
+	JGE        loop1599
 
-skip1402:
+skip1600:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -21458,34 +22980,34 @@ skip1402:
 	VZEROUPPER
 	RET
 
-general1400:
+general1598:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1404
+	JL   skip1602
 
-loop1403:
+loop1601:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+4
-	JL   skip1406
+	JL   skip1604
 
-loop1405:
+loop1603:
 	VCVTPS2PD (BX)(R8*4), Y0
 	VADDPD    (DX)(R8*8), Y0, Y0
 	VMOVUPD   Y0, (CX)(R8*8)
 	ADDQ      $+4, R8
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1405
+	JGE       loop1603
 
-skip1406:
+skip1604:
 	CMPQ DI, $+1
-	JL   skip1408
+	JL   skip1606
 
-loop1407:
+loop1605:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -21493,17 +23015,17 @@ loop1407:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1407
+	JGE       loop1605
 
-skip1408:
+skip1606:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1403
+	JGE  loop1601
 
-skip1404:
+skip1602:
 	VZEROUPPER
 	RET
 
@@ -21516,9 +23038,9 @@ TEXT ·addPickedAVX2(SB), $0-8
 	MOVQ 32(AX), BX
 	MOVQ 104(AX), SI
 	CMPQ SI, $+64
-	JL   skip1410
+	JL   skip1608
 
-loop1409:
+loop1607:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
@@ -21531,9 +23053,9 @@ loop1409:
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1412
+	JL      skip1610
 
-loop1411:
+loop1609:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -21554,9 +23076,9 @@ loop1411:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1411
+	JGE        loop1609
 
-skip1412:
+skip1610:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -21569,13 +23091,13 @@ skip1412:
 	ADDQ    $+256, DX
 	SUBQ    $+64, SI
 	CMPQ    SI, $+64
-	JGE     loop1409
+	JGE     loop1607
 
-skip1410:
+skip1608:
 	CMPQ SI, $+32
-	JL   skip1414
+	JL   skip1612
 
-loop1413:
+loop1611:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
@@ -21584,9 +23106,9 @@ loop1413:
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1416
+	JL      skip1614
 
-loop1415:
+loop1613:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -21601,9 +23123,9 @@ loop1415:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1415
+	JGE        loop1613
 
-skip1416:
+skip1614:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -21612,22 +23134,22 @@ skip1416:
 	ADDQ    $+128, DX
 	SUBQ    $+32, SI
 	CMPQ    SI, $+32
-	JGE     loop1413
+	JGE     loop1611
 
-skip1414:
+skip1612:
 	CMPQ SI, $+16
-	JL   skip1418
+	JL   skip1616
 
-loop1417:
+loop1615:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	MOVQ    48(AX), DI
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1420
+	JL      skip1618
 
-loop1419:
+loop1617:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -21639,30 +23161,30 @@ loop1419:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1419
+	JGE        loop1617
 
-skip1420:
+skip1618:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    $+64, CX
 	ADDQ    $+64, DX
 	SUBQ    $+16, SI
 	CMPQ    SI, $+16
-	JGE     loop1417
+	JGE     loop1615
 
-skip1418:
+skip1616:
 	CMPQ SI, $+8
-	JL   skip1422
+	JL   skip1620
 
-loop1421:
+loop1619:
 	VMOVUPS (CX), Y0
 	MOVQ    48(AX), DI
 	MOVQ    72(AX), R8
 	MOVQ    96(AX), R9
 	CMPQ    R9, $+1
-	JL      skip1424
+	JL      skip1622
 
-loop1423:
+loop1621:
 	MOVQ       (DI), R10
 	MOVQ       (R8), R11
 	IMULQ      BX, R10
@@ -21673,17 +23195,17 @@ loop1423:
 	ADDQ       80(AX), R8
 	SUBQ       $+1, R9
 	CMPQ       R9, $+1
-	JGE        loop1423
+	JGE        loop1621
 
-skip1424:
+skip1622:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	ADDQ    $+32, DX
 	SUBQ    $+8, SI
 	CMPQ    SI, $+8
-	JGE     loop1421
+	JGE     loop1619
 
-skip1422:
+skip1620:
 	VZEROUPPER
 	RET
 
@@ -21695,30 +23217,30 @@ TEXT ·fromHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1426
+	JL   skip1624
 
-loop1425:
+loop1623:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1428
+	JL   skip1626
 
-loop1427:
+loop1625:
 	VCVTPH2PS (DX)(SI*2), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1427
+	JGE       loop1625
 
-skip1428:
+skip1626:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1425
+	JGE  loop1623
 
-skip1426:
+skip1624:
 	VZEROUPPER
 	RET
 
@@ -21730,31 +23252,31 @@ TEXT ·fromBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1430
+	JL   skip1628
 
-loop1429:
+loop1627:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1432
+	JL   skip1630
 
-loop1431:
+loop1629:
 	VBROADCASTI128 (DX)(SI*2), Y0
 	VPSHUFB        upperHalves<>+0(SB), Y0, Y0
 	VMOVUPS        Y0, (CX)(SI*4)
 	ADDQ           $+8, SI
 	SUBQ           $+8, DI
 	CMPQ           DI, $+8
-	JGE            loop1431
+	JGE            loop1629
 
-skip1432:
+skip1630:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1429
+	JGE  loop1627
 
-skip1430:
+skip1628:
 	VZEROUPPER
 	RET
 
@@ -21766,30 +23288,30 @@ TEXT ·fromInt32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1434
+	JL   skip1632
 
-loop1433:
+loop1631:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1436
+	JL   skip1634
 
-loop1435:
+loop1633:
 	VCVTDQ2PS (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1435
+	JGE       loop1633
 
-skip1436:
+skip1634:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1433
+	JGE  loop1631
 
-skip1434:
+skip1632:
 	VZEROUPPER
 	RET
 
@@ -21801,31 +23323,31 @@ TEXT ·fromInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1438
+	JL   skip1636
 
-loop1437:
+loop1635:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1440
+	JL   skip1638
 
-loop1439:
+loop1637:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1439
+	JGE       loop1637
 
-skip1440:
+skip1638:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1437
+	JGE  loop1635
 
-skip1438:
+skip1636:
 	VZEROUPPER
 	RET
 
@@ -21837,31 +23359,31 @@ TEXT ·fromUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1442
+	JL   skip1640
 
-loop1441:
+loop1639:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1444
+	JL   skip1642
 
-loop1443:
+loop1641:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1443
+	JGE       loop1641
 
-skip1444:
+skip1642:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1441
+	JGE  loop1639
 
-skip1442:
+skip1640:
 	VZEROUPPER
 	RET
 
@@ -21873,30 +23395,30 @@ TEXT ·int8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1446
+	JL   skip1644
 
-loop1445:
+loop1643:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1448
+	JL   skip1646
 
-loop1447:
+loop1645:
 	VPMOVSXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1447
+	JGE       loop1645
 
-skip1448:
+skip1646:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1445
+	JGE  loop1643
 
-skip1446:
+skip1644:
 	VZEROUPPER
 	RET
 
@@ -21908,30 +23430,30 @@ TEXT ·uint8To16AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1450
+	JL   skip1648
 
-loop1449:
+loop1647:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1452
+	JL   skip1650
 
-loop1451:
+loop1649:
 	VPMOVZXBW (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1451
+	JGE       loop1649
 
-skip1452:
+skip1650:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1449
+	JGE  loop1647
 
-skip1450:
+skip1648:
 	VZEROUPPER
 	RET
 
@@ -21943,30 +23465,30 @@ TEXT ·int8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1454
+	JL   skip1652
 
-loop1453:
+loop1651:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1456
+	JL   skip1654
 
-loop1455:
+loop1653:
 	VPMOVSXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1455
+	JGE       loop1653
 
-skip1456:
+skip1654:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1453
+	JGE  loop1651
 
-skip1454:
+skip1652:
 	VZEROUPPER
 	RET
 
@@ -21978,30 +23500,30 @@ TEXT ·uint8To32AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1458
+	JL   skip1656
 
-loop1457:
+loop1655:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1460
+	JL   skip1658
 
-loop1459:
+loop1657:
 	VPMOVZXBD (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1459
+	JGE       loop1657
 
-skip1460:
+skip1658:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1457
+	JGE  loop1655
 
-skip1458:
+skip1656:
 	VZEROUPPER
 	RET
 
@@ -22013,30 +23535,30 @@ TEXT ·uint8To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1462
+	JL   skip1660
 
-loop1461:
+loop1659:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1464
+	JL   skip1662
 
-loop1463:
+loop1661:
 	VPMOVZXBQ (DX)(SI*1), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1463
+	JGE       loop1661
 
-skip1464:
+skip1662:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1461
+	JGE  loop1659
 
-skip1462:
+skip1660:
 	VZEROUPPER
 	RET
 
@@ -22048,30 +23570,30 @@ TEXT ·int32To64AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1466
+	JL   skip1664
 
-loop1465:
+loop1663:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1468
+	JL   skip1666
 
-loop1467:
+loop1665:
 	VPMOVSXDQ (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1467
+	JGE       loop1665
 
-skip1468:
+skip1666:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1465
+	JGE  loop1663
 
-skip1466:
+skip1664:
 	VZEROUPPER
 	RET
 
@@ -22083,31 +23605,31 @@ TEXT ·twiceAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1470
+	JL   skip1668
 
-loop1469:
+loop1667:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1472
+	JL   skip1670
 
-loop1471:
+loop1669:
 	VPMOVZXDQ (DX)(SI*4), Y0
 	VPSHUFD   $0xa0, Y0, Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1471
+	JGE       loop1669
 
-skip1472:
+skip1670:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1469
+	JGE  loop1667
 
-skip1470:
+skip1668:
 	VZEROUPPER
 	RET
 
@@ -22119,30 +23641,30 @@ TEXT ·toDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1474
+	JL   skip1672
 
-loop1473:
+loop1671:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1476
+	JL   skip1674
 
-loop1475:
+loop1673:
 	VCVTPS2PD (DX)(SI*4), Y0
 	VMOVUPS   Y0, (CX)(SI*8)
 	ADDQ      $+4, SI
 	SUBQ      $+4, DI
 	CMPQ      DI, $+4
-	JGE       loop1475
+	JGE       loop1673
 
-skip1476:
+skip1674:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1473
+	JGE  loop1671
 
-skip1474:
+skip1672:
 	VZEROUPPER
 	RET
 
@@ -22154,31 +23676,31 @@ TEXT ·fromDoubleAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1478
+	JL   skip1676
 
-loop1477:
+loop1675:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+4
-	JL   skip1480
+	JL   skip1678
 
-loop1479:
+loop1677:
 	VMOVUPS    (DX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVUPS    X0, (CX)(SI*4)
 	ADDQ       $+4, SI
 	SUBQ       $+4, DI
 	CMPQ       DI, $+4
-	JGE        loop1479
+	JGE        loop1677
 
-skip1480:
+skip1678:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1477
+	JGE  loop1675
 
-skip1478:
+skip1676:
 	VZEROUPPER
 	RET
 
@@ -22190,30 +23712,30 @@ TEXT ·toHalfAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1482
+	JL   skip1680
 
-loop1481:
+loop1679:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1484
+	JL   skip1682
 
-loop1483:
+loop1681:
 	VMOVUPS   (DX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, (CX)(SI*2)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1483
+	JGE       loop1681
 
-skip1484:
+skip1682:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1481
+	JGE  loop1679
 
-skip1482:
+skip1680:
 	VZEROUPPER
 	RET
 
@@ -22225,15 +23747,15 @@ TEXT ·toBFloatAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1486
+	JL   skip1684
 
-loop1485:
+loop1683:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1488
+	JL   skip1686
 
-loop1487:
+loop1685:
 	VMOVUPS      (DX)(SI*4), Y0
 	VPSRAD       $0x10, Y0, Y1
 	VBROADCASTSS bits00000001<>+0(SB), Y2
@@ -22251,16 +23773,16 @@ loop1487:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1487
+	JGE          loop1685
 
-skip1488:
+skip1686:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1485
+	JGE  loop1683
 
-skip1486:
+skip1684:
 	VZEROUPPER
 	RET
 
@@ -22272,15 +23794,15 @@ TEXT ·toInt8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1490
+	JL   skip1688
 
-loop1489:
+loop1687:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1492
+	JL   skip1690
 
-loop1491:
+loop1689:
 	VMOVUPS      (DX)(SI*4), Y0
 	VXORPS       Y1, Y1, Y1
 	VCMPPS       $0x03, Y0, Y0, Y2
@@ -22297,16 +23819,16 @@ loop1491:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1491
+	JGE          loop1689
 
-skip1492:
+skip1690:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1489
+	JGE  loop1687
 
-skip1490:
+skip1688:
 	VZEROUPPER
 	RET
 
@@ -22321,15 +23843,15 @@ TEXT ·toUint8AVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1494
+	JL   skip1692
 
-loop1493:
+loop1691:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1496
+	JL   skip1694
 
-loop1495:
+loop1693:
 	VMOVUPS      (DX)(SI*4), Y0
 	VBROADCASTSS bits00000000<>+0(SB), Y1
 	VMAXPS       Y1, Y0, Y0
@@ -22343,16 +23865,16 @@ loop1495:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1495
+	JGE          loop1693
 
-skip1496:
+skip1694:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1493
+	JGE  loop1691
 
-skip1494:
+skip1692:
 	VZEROUPPER
 	RET
 
@@ -22367,15 +23889,15 @@ TEXT ·everyOtherAVX2(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1498
+	JL   skip1696
 
-loop1497:
+loop1695:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1500
+	JL   skip1698
 
-loop1499:
+loop1697:
 	VMOVUPS (DX)(SI*8), Y0
 	VSHUFPS $0xd8, 28(DX)(SI*8), Y0, Y0
 	VPERMPD $0xd8, Y0, Y0
@@ -22383,16 +23905,16 @@ loop1499:
 	ADDQ    $+8, SI
 	SUBQ    $+8, DI
 	CMPQ    DI, $+8
-	JGE     loop1499
+	JGE     loop1697
 
-skip1500:
+skip1698:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1497
+	JGE  loop1695
 
-skip1498:
+skip1696:
 	VZEROUPPER
 	RET
 
@@ -22405,15 +23927,15 @@ TEXT ·interleaveAVX2(SB), $0-8
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1502
+	JL   skip1700
 
-loop1501:
+loop1699:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+8
-	JL   skip1504
+	JL   skip1702
 
-loop1503:
+loop1701:
 	VPERMPD   $0xd8, (DX)(DI*4), Y0
 	VPERMPD   $0xd8, (BX)(DI*4), Y1
 	VUNPCKLPS Y1, Y0, Y2
@@ -22423,17 +23945,17 @@ loop1503:
 	ADDQ      $+8, DI
 	SUBQ      $+8, R8
 	CMPQ      R8, $+8
-	JGE       loop1503
+	JGE       loop1701
 
-skip1504:
+skip1702:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1501
+	JGE  loop1699
 
-skip1502:
+skip1700:
 	VZEROUPPER
 	RET
 
@@ -22449,15 +23971,15 @@ TEXT ·quantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1506
+	JL           skip1704
 
-loop1505:
+loop1703:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1508
+	JL   skip1706
 
-loop1507:
+loop1705:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -22477,16 +23999,16 @@ loop1507:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1507
+	JGE          loop1705
 
-skip1508:
+skip1706:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1505
+	JGE  loop1703
 
-skip1506:
+skip1704:
 	VZEROUPPER
 	RET
 
@@ -22502,15 +24024,15 @@ TEXT ·quantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1510
+	JL           skip1708
 
-loop1509:
+loop1707:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1512
+	JL   skip1710
 
-loop1511:
+loop1709:
 	VMOVUPS      (DX)(SI*4), Y2
 	VDIVPS       Y0, Y2, Y2
 	VROUNDPS     $0x00, Y2, Y2
@@ -22527,16 +24049,16 @@ loop1511:
 	ADDQ         $+8, SI
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
-	JGE          loop1511
+	JGE          loop1709
 
-skip1512:
+skip1710:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1509
+	JGE  loop1707
 
-skip1510:
+skip1708:
 	VZEROUPPER
 	RET
 
@@ -22552,15 +24074,15 @@ TEXT ·dequantizeInt8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1514
+	JL           skip1712
 
-loop1513:
+loop1711:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1516
+	JL   skip1714
 
-loop1515:
+loop1713:
 	VPMOVSXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -22569,16 +24091,16 @@ loop1515:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1515
+	JGE       loop1713
 
-skip1516:
+skip1714:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1513
+	JGE  loop1711
 
-skip1514:
+skip1712:
 	VZEROUPPER
 	RET
 
@@ -22594,15 +24116,15 @@ TEXT ·dequantizeUint8AVX2(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1518
+	JL           skip1716
 
-loop1517:
+loop1715:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1520
+	JL   skip1718
 
-loop1519:
+loop1717:
 	VPMOVZXBD (DX)(SI*1), Y2
 	VCVTDQ2PS Y2, Y2
 	VSUBPS    Y1, Y2, Y2
@@ -22611,16 +24133,16 @@ loop1519:
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1519
+	JGE       loop1717
 
-skip1520:
+skip1718:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1517
+	JGE  loop1715
 
-skip1518:
+skip1716:
 	VZEROUPPER
 	RET
 
@@ -22629,1423 +24151,6 @@ skip1518:
 TEXT ·maxInt8AVX2(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1522
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1524
-
-loop1523:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1526
-
-loop1525:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1525
-
-skip1526:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1523
-
-skip1524:
-	JMP done1521
-
-skip1522:
-	CMPQ 64(AX), $+0
-	JNE  skip1528
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1530
-
-loop1529:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1532
-
-loop1531:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXSB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1531
-
-skip1532:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1529
-
-skip1530:
-	JMP done1527
-
-skip1528:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1534
-
-loop1533:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1536
-
-loop1535:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXSB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1535
-
-skip1536:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1533
-
-skip1534:
-done1527:
-done1521:
-	VZEROUPPER
-	RET
-
-// func maxUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxUint8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1538
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1540
-
-loop1539:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1542
-
-loop1541:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMAXUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1541
-
-skip1542:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1539
-
-skip1540:
-	JMP done1537
-
-skip1538:
-	CMPQ 64(AX), $+0
-	JNE  skip1544
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1546
-
-loop1545:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1548
-
-loop1547:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMAXUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1547
-
-skip1548:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1545
-
-skip1546:
-	JMP done1543
-
-skip1544:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1550
-
-loop1549:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1552
-
-loop1551:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMAXUB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1551
-
-skip1552:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1549
-
-skip1550:
-done1543:
-done1537:
-	VZEROUPPER
-	RET
-
-// func minUint8AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·minUint8AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1554
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1556
-
-loop1555:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1558
-
-loop1557:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VPMINUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1557
-
-skip1558:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1555
-
-skip1556:
-	JMP done1553
-
-skip1554:
-	CMPQ 64(AX), $+0
-	JNE  skip1560
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1562
-
-loop1561:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1564
-
-loop1563:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VPMINUB      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1563
-
-skip1564:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1561
-
-skip1562:
-	JMP done1559
-
-skip1560:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1566
-
-loop1565:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1568
-
-loop1567:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VPMINUB Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1567
-
-skip1568:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1565
-
-skip1566:
-done1559:
-done1553:
-	VZEROUPPER
-	RET
-
-// func andBytesAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·andBytesAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1570
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1572
-
-loop1571:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1574
-
-loop1573:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1573
-
-skip1574:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1571
-
-skip1572:
-	JMP done1569
-
-skip1570:
-	CMPQ 64(AX), $+0
-	JNE  skip1576
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1578
-
-loop1577:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1580
-
-loop1579:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VANDPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1579
-
-skip1580:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1577
-
-skip1578:
-	JMP done1575
-
-skip1576:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1582
-
-loop1581:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1584
-
-loop1583:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VANDPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1583
-
-skip1584:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1581
-
-skip1582:
-done1575:
-done1569:
-	VZEROUPPER
-	RET
-
-// func orBytesAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·orBytesAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1586
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1588
-
-loop1587:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1590
-
-loop1589:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VORPS        Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1589
-
-skip1590:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1587
-
-skip1588:
-	JMP done1585
-
-skip1586:
-	CMPQ 64(AX), $+0
-	JNE  skip1592
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1594
-
-loop1593:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1596
-
-loop1595:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VORPS        Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1595
-
-skip1596:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1593
-
-skip1594:
-	JMP done1591
-
-skip1592:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1598
-
-loop1597:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1600
-
-loop1599:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VORPS   Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1599
-
-skip1600:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1597
-
-skip1598:
-done1591:
-done1585:
-	VZEROUPPER
-	RET
-
-// func xorBytesAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·xorBytesAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1602
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1604
-
-loop1603:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1606
-
-loop1605:
-	VPBROADCASTB (DX), Y0
-	VMOVUPS      (BX)(DI*1), Y1
-	VXORPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1605
-
-skip1606:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1603
-
-skip1604:
-	JMP done1601
-
-skip1602:
-	CMPQ 64(AX), $+0
-	JNE  skip1608
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1610
-
-loop1609:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1612
-
-loop1611:
-	VMOVUPS      (DX)(DI*1), Y0
-	VPBROADCASTB (BX), Y1
-	VXORPS       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*1)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1611
-
-skip1612:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1609
-
-skip1610:
-	JMP done1607
-
-skip1608:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1614
-
-loop1613:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1616
-
-loop1615:
-	VMOVUPS (DX)(DI*1), Y0
-	VMOVUPS (BX)(DI*1), Y1
-	VXORPS  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*1)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1615
-
-skip1616:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1613
-
-skip1614:
-done1607:
-done1601:
-	VZEROUPPER
-	RET
-
-// func addInt16AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addInt16AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1618
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1620
-
-loop1619:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1622
-
-loop1621:
-	VPBROADCASTW (DX), Y0
-	VMOVUPS      (BX)(DI*2), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1621
-
-skip1622:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1619
-
-skip1620:
-	JMP done1617
-
-skip1618:
-	CMPQ 64(AX), $+0
-	JNE  skip1624
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1626
-
-loop1625:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1628
-
-loop1627:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPADDW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1627
-
-skip1628:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1625
-
-skip1626:
-	JMP done1623
-
-skip1624:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1630
-
-loop1629:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1632
-
-loop1631:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPADDW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1631
-
-skip1632:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1629
-
-skip1630:
-done1623:
-done1617:
-	VZEROUPPER
-	RET
-
-// func subInt16AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subInt16AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1634
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1636
-
-loop1635:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1638
-
-loop1637:
-	VPBROADCASTW (DX), Y0
-	VMOVUPS      (BX)(DI*2), Y1
-	VPSUBW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1637
-
-skip1638:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1635
-
-skip1636:
-	JMP done1633
-
-skip1634:
-	CMPQ 64(AX), $+0
-	JNE  skip1640
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1642
-
-loop1641:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1644
-
-loop1643:
-	VMOVUPS      (DX)(DI*2), Y0
-	VPBROADCASTW (BX), Y1
-	VPSUBW       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*2)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1643
-
-skip1644:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1641
-
-skip1642:
-	JMP done1639
-
-skip1640:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1646
-
-loop1645:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1648
-
-loop1647:
-	VMOVUPS (DX)(DI*2), Y0
-	VMOVUPS (BX)(DI*2), Y1
-	VPSUBW  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*2)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1647
-
-skip1648:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1645
-
-skip1646:
-done1639:
-done1633:
-	VZEROUPPER
-	RET
-
-// func shrInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·shrInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1650
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1652
-
-loop1651:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1654
-
-loop1653:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1653
-
-skip1654:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1651
-
-skip1652:
-	JMP done1649
-
-skip1650:
-	CMPQ 64(AX), $+0
-	JNE  skip1656
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1658
-
-loop1657:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1660
-
-loop1659:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSRAVD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1659
-
-skip1660:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1657
-
-skip1658:
-	JMP done1655
-
-skip1656:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1662
-
-loop1661:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1664
-
-loop1663:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSRAVD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1663
-
-skip1664:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1661
-
-skip1662:
-done1655:
-done1649:
-	VZEROUPPER
-	RET
-
-// func addInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1666
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1668
-
-loop1667:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1670
-
-loop1669:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPADDD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1669
-
-skip1670:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1667
-
-skip1668:
-	JMP done1665
-
-skip1666:
-	CMPQ 64(AX), $+0
-	JNE  skip1672
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1674
-
-loop1673:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1676
-
-loop1675:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPADDD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1675
-
-skip1676:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1673
-
-skip1674:
-	JMP done1671
-
-skip1672:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1678
-
-loop1677:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1680
-
-loop1679:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1679
-
-skip1680:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1677
-
-skip1678:
-done1671:
-done1665:
-	VZEROUPPER
-	RET
-
-// func subInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1682
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1684
-
-loop1683:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1686
-
-loop1685:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1685
-
-skip1686:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1683
-
-skip1684:
-	JMP done1681
-
-skip1682:
-	CMPQ 64(AX), $+0
-	JNE  skip1688
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1690
-
-loop1689:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1692
-
-loop1691:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPSUBD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1691
-
-skip1692:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1689
-
-skip1690:
-	JMP done1687
-
-skip1688:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1694
-
-loop1693:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1696
-
-loop1695:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPSUBD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1695
-
-skip1696:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1693
-
-skip1694:
-done1687:
-done1681:
-	VZEROUPPER
-	RET
-
-// func mulInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·mulInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1698
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1700
-
-loop1699:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1702
-
-loop1701:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPMULLD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1701
-
-skip1702:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1699
-
-skip1700:
-	JMP done1697
-
-skip1698:
-	CMPQ 64(AX), $+0
-	JNE  skip1704
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1706
-
-loop1705:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1708
-
-loop1707:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMULLD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1707
-
-skip1708:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1705
-
-skip1706:
-	JMP done1703
-
-skip1704:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1710
-
-loop1709:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1712
-
-loop1711:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1711
-
-skip1712:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1709
-
-skip1710:
-done1703:
-done1697:
-	VZEROUPPER
-	RET
-
-// func maxInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1714
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1716
-
-loop1715:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
-	JL   skip1718
-
-loop1717:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPMAXSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1717
-
-skip1718:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1715
-
-skip1716:
-	JMP done1713
-
-skip1714:
-	CMPQ 64(AX), $+0
 	JNE  skip1720
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24057,17 +24162,17 @@ skip1714:
 loop1721:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+32
 	JL   skip1724
 
 loop1723:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMAXSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMAXSB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1723
 
 skip1724:
@@ -24082,49 +24187,43 @@ skip1722:
 	JMP done1719
 
 skip1720:
+	CMPQ 64(AX), $+0
+	JNE  skip1726
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1726
-
-loop1725:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1728
 
 loop1727:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMAXSD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1727
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1730
 
-skip1728:
+loop1729:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXSB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1729
+
+skip1730:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1725
+	JGE  loop1727
+
+skip1728:
+	JMP done1725
 
 skip1726:
-done1719:
-done1713:
-	VZEROUPPER
-	RET
-
-// func minInt32AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·minInt32AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1730
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24135,18 +24234,18 @@ TEXT ·minInt32AVX2(SB), $0-8
 loop1731:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+32
 	JL   skip1734
 
 loop1733:
-	VPBROADCASTD (DX), Y0
-	VMOVUPS      (BX)(DI*4), Y1
-	VPMINSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1733
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXSB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1733
 
 skip1734:
 	ADDQ 8(AX), CX
@@ -24157,10 +24256,16 @@ skip1734:
 	JGE  loop1731
 
 skip1732:
-	JMP done1729
+done1725:
+done1719:
+	VZEROUPPER
+	RET
 
-skip1730:
-	CMPQ 64(AX), $+0
+// func maxUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1736
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24172,17 +24277,17 @@ skip1730:
 loop1737:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+32
 	JL   skip1740
 
 loop1739:
-	VMOVUPS      (DX)(DI*4), Y0
-	VPBROADCASTD (BX), Y1
-	VPMINSD      Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*4)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMAXUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1739
 
 skip1740:
@@ -24197,49 +24302,43 @@ skip1738:
 	JMP done1735
 
 skip1736:
+	CMPQ 64(AX), $+0
+	JNE  skip1742
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1742
-
-loop1741:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1744
 
 loop1743:
-	VMOVUPS (DX)(DI*4), Y0
-	VMOVUPS (BX)(DI*4), Y1
-	VPMINSD Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*4)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1743
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1746
 
-skip1744:
+loop1745:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMAXUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1745
+
+skip1746:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1741
+	JGE  loop1743
+
+skip1744:
+	JMP done1741
 
 skip1742:
-done1735:
-done1729:
-	VZEROUPPER
-	RET
-
-// func addInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1746
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24250,18 +24349,18 @@ TEXT ·addInt64AVX2(SB), $0-8
 loop1747:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1750
 
 loop1749:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1749
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMAXUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1749
 
 skip1750:
 	ADDQ 8(AX), CX
@@ -24272,10 +24371,16 @@ skip1750:
 	JGE  loop1747
 
 skip1748:
-	JMP done1745
+done1741:
+done1735:
+	VZEROUPPER
+	RET
 
-skip1746:
-	CMPQ 64(AX), $+0
+// func minUint8AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minUint8AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1752
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24287,17 +24392,17 @@ skip1746:
 loop1753:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1756
 
 loop1755:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPADDQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1755
 
 skip1756:
@@ -24312,49 +24417,43 @@ skip1754:
 	JMP done1751
 
 skip1752:
+	CMPQ 64(AX), $+0
+	JNE  skip1758
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1758
-
-loop1757:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1760
 
 loop1759:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPADDQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1759
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1762
 
-skip1760:
+loop1761:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VPMINUB      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1761
+
+skip1762:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1757
+	JGE  loop1759
+
+skip1760:
+	JMP done1757
 
 skip1758:
-done1751:
-done1745:
-	VZEROUPPER
-	RET
-
-// func subInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1762
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24365,18 +24464,18 @@ TEXT ·subInt64AVX2(SB), $0-8
 loop1763:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1766
 
 loop1765:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPSUBQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1765
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VPMINUB Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1765
 
 skip1766:
 	ADDQ 8(AX), CX
@@ -24387,10 +24486,16 @@ skip1766:
 	JGE  loop1763
 
 skip1764:
-	JMP done1761
+done1757:
+done1751:
+	VZEROUPPER
+	RET
 
-skip1762:
-	CMPQ 64(AX), $+0
+// func andBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·andBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1768
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24402,17 +24507,17 @@ skip1762:
 loop1769:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1772
 
 loop1771:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPSUBQ       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1771
 
 skip1772:
@@ -24427,49 +24532,43 @@ skip1770:
 	JMP done1767
 
 skip1768:
+	CMPQ 64(AX), $+0
+	JNE  skip1774
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1774
-
-loop1773:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1776
 
 loop1775:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VPSUBQ  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1775
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1778
 
-skip1776:
+loop1777:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1777
+
+skip1778:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1773
+	JGE  loop1775
+
+skip1776:
+	JMP done1773
 
 skip1774:
-done1767:
-done1761:
-	VZEROUPPER
-	RET
-
-// func addDoubleAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·addDoubleAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1778
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24480,18 +24579,18 @@ TEXT ·addDoubleAVX2(SB), $0-8
 loop1779:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1782
 
 loop1781:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VADDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1781
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1781
 
 skip1782:
 	ADDQ 8(AX), CX
@@ -24502,10 +24601,16 @@ skip1782:
 	JGE  loop1779
 
 skip1780:
-	JMP done1777
+done1773:
+done1767:
+	VZEROUPPER
+	RET
 
-skip1778:
-	CMPQ 64(AX), $+0
+// func orBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·orBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1784
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24517,17 +24622,17 @@ skip1778:
 loop1785:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1788
 
 loop1787:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VADDPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1787
 
 skip1788:
@@ -24542,49 +24647,43 @@ skip1786:
 	JMP done1783
 
 skip1784:
+	CMPQ 64(AX), $+0
+	JNE  skip1790
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1790
-
-loop1789:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1792
 
 loop1791:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VADDPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1791
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1794
 
-skip1792:
+loop1793:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1793
+
+skip1794:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1789
+	JGE  loop1791
+
+skip1792:
+	JMP done1789
 
 skip1790:
-done1783:
-done1777:
-	VZEROUPPER
-	RET
-
-// func subDoubleAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·subDoubleAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1794
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24595,18 +24694,18 @@ TEXT ·subDoubleAVX2(SB), $0-8
 loop1795:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1798
 
 loop1797:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VSUBPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1797
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1797
 
 skip1798:
 	ADDQ 8(AX), CX
@@ -24617,10 +24716,16 @@ skip1798:
 	JGE  loop1795
 
 skip1796:
-	JMP done1793
+done1789:
+done1783:
+	VZEROUPPER
+	RET
 
-skip1794:
-	CMPQ 64(AX), $+0
+// func xorBytesAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·xorBytesAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1800
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24632,17 +24737,17 @@ skip1794:
 loop1801:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1804
 
 loop1803:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VSUBPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTB (DX), Y0
+	VMOVUPS      (BX)(DI*1), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
 	JGE          loop1803
 
 skip1804:
@@ -24657,49 +24762,43 @@ skip1802:
 	JMP done1799
 
 skip1800:
+	CMPQ 64(AX), $+0
+	JNE  skip1806
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1806
-
-loop1805:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1808
 
 loop1807:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VSUBPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1807
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1810
 
-skip1808:
+loop1809:
+	VMOVUPS      (DX)(DI*1), Y0
+	VPBROADCASTB (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*1)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1809
+
+skip1810:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1805
+	JGE  loop1807
+
+skip1808:
+	JMP done1805
 
 skip1806:
-done1799:
-done1793:
-	VZEROUPPER
-	RET
-
-// func mulDoubleAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·mulDoubleAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1810
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24710,18 +24809,18 @@ TEXT ·mulDoubleAVX2(SB), $0-8
 loop1811:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+32
 	JL   skip1814
 
 loop1813:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1813
+	VMOVUPS (DX)(DI*1), Y0
+	VMOVUPS (BX)(DI*1), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*1)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1813
 
 skip1814:
 	ADDQ 8(AX), CX
@@ -24732,10 +24831,16 @@ skip1814:
 	JGE  loop1811
 
 skip1812:
-	JMP done1809
+done1805:
+done1799:
+	VZEROUPPER
+	RET
 
-skip1810:
-	CMPQ 64(AX), $+0
+// func andInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·andInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1816
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24747,17 +24852,17 @@ skip1810:
 loop1817:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1820
 
 loop1819:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VMULPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1819
 
 skip1820:
@@ -24772,49 +24877,43 @@ skip1818:
 	JMP done1815
 
 skip1816:
+	CMPQ 64(AX), $+0
+	JNE  skip1822
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1822
-
-loop1821:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1824
 
 loop1823:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VMULPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1823
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1826
 
-skip1824:
+loop1825:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1825
+
+skip1826:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1821
+	JGE  loop1823
+
+skip1824:
+	JMP done1821
 
 skip1822:
-done1815:
-done1809:
-	VZEROUPPER
-	RET
-
-// func divDoubleAVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·divDoubleAVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1826
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24825,18 +24924,18 @@ TEXT ·divDoubleAVX2(SB), $0-8
 loop1827:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1830
 
 loop1829:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VDIVPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1829
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1829
 
 skip1830:
 	ADDQ 8(AX), CX
@@ -24847,10 +24946,16 @@ skip1830:
 	JGE  loop1827
 
 skip1828:
-	JMP done1825
+done1821:
+done1815:
+	VZEROUPPER
+	RET
 
-skip1826:
-	CMPQ 64(AX), $+0
+// func orInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·orInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1832
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24862,17 +24967,17 @@ skip1826:
 loop1833:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1836
 
 loop1835:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VDIVPD       Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1835
 
 skip1836:
@@ -24887,49 +24992,43 @@ skip1834:
 	JMP done1831
 
 skip1832:
+	CMPQ 64(AX), $+0
+	JNE  skip1838
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1838
-
-loop1837:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1840
 
 loop1839:
-	VMOVUPS (DX)(DI*8), Y0
-	VMOVUPS (BX)(DI*8), Y1
-	VDIVPD  Y1, Y0, Y0
-	VMOVUPS Y0, (CX)(DI*8)
-	ADDQ    $+4, DI
-	SUBQ    $+4, R8
-	CMPQ    R8, $+4
-	JGE     loop1839
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1842
 
-skip1840:
+loop1841:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1841
+
+skip1842:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1837
+	JGE  loop1839
+
+skip1840:
+	JMP done1837
 
 skip1838:
-done1831:
-done1825:
-	VZEROUPPER
-	RET
-
-// func maxInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·maxInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1842
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -24940,19 +25039,18 @@ TEXT ·maxInt64AVX2(SB), $0-8
 loop1843:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1846
 
 loop1845:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1845
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1845
 
 skip1846:
 	ADDQ 8(AX), CX
@@ -24963,10 +25061,16 @@ skip1846:
 	JGE  loop1843
 
 skip1844:
-	JMP done1841
+done1837:
+done1831:
+	VZEROUPPER
+	RET
 
-skip1842:
-	CMPQ 64(AX), $+0
+// func xorInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·xorInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1848
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -24978,18 +25082,17 @@ skip1842:
 loop1849:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1852
 
 loop1851:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
 	JGE          loop1851
 
 skip1852:
@@ -25004,50 +25107,43 @@ skip1850:
 	JMP done1847
 
 skip1848:
+	CMPQ 64(AX), $+0
+	JNE  skip1854
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1854
-
-loop1853:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1856
 
 loop1855:
-	VMOVUPS   (DX)(DI*8), Y0
-	VMOVUPS   (BX)(DI*8), Y1
-	VPCMPGTQ  Y1, Y0, Y2
-	VBLENDVPD Y2, Y0, Y1, Y0
-	VMOVUPS   Y0, (CX)(DI*8)
-	ADDQ      $+4, DI
-	SUBQ      $+4, R8
-	CMPQ      R8, $+4
-	JGE       loop1855
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1858
 
-skip1856:
+loop1857:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1857
+
+skip1858:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1853
+	JGE  loop1855
+
+skip1856:
+	JMP done1853
 
 skip1854:
-done1847:
-done1841:
-	VZEROUPPER
-	RET
-
-// func minInt64AVX2(p *Operands)
-// Requires: AVX, AVX2
-TEXT ·minInt64AVX2(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1858
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -25058,19 +25154,18 @@ TEXT ·minInt64AVX2(SB), $0-8
 loop1859:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+4
+	CMPQ R8, $+8
 	JL   skip1862
 
 loop1861:
-	VPBROADCASTQ (DX), Y0
-	VMOVUPS      (BX)(DI*8), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
-	VMOVUPS      Y0, (CX)(DI*8)
-	ADDQ         $+4, DI
-	SUBQ         $+4, R8
-	CMPQ         R8, $+4
-	JGE          loop1861
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1861
 
 skip1862:
 	ADDQ 8(AX), CX
@@ -25081,10 +25176,16 @@ skip1862:
 	JGE  loop1859
 
 skip1860:
-	JMP done1857
+done1853:
+done1847:
+	VZEROUPPER
+	RET
 
-skip1858:
-	CMPQ 64(AX), $+0
+// func andInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·andInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1864
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -25100,10 +25201,9 @@ loop1865:
 	JL   skip1868
 
 loop1867:
-	VMOVUPS      (DX)(DI*8), Y0
-	VPBROADCASTQ (BX), Y1
-	VPCMPGTQ     Y1, Y0, Y2
-	VBLENDVPD    Y2, Y1, Y0, Y0
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VANDPS       Y1, Y0, Y0
 	VMOVUPS      Y0, (CX)(DI*8)
 	ADDQ         $+4, DI
 	SUBQ         $+4, R8
@@ -25122,20 +25222,2268 @@ skip1866:
 	JMP done1863
 
 skip1864:
+	CMPQ 64(AX), $+0
+	JNE  skip1870
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1870
-
-loop1869:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+4
 	JL   skip1872
 
 loop1871:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1874
+
+loop1873:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VANDPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1873
+
+skip1874:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1871
+
+skip1872:
+	JMP done1869
+
+skip1870:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1876
+
+loop1875:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1878
+
+loop1877:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VANDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1877
+
+skip1878:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1875
+
+skip1876:
+done1869:
+done1863:
+	VZEROUPPER
+	RET
+
+// func orInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·orInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1880
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1882
+
+loop1881:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1884
+
+loop1883:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1883
+
+skip1884:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1881
+
+skip1882:
+	JMP done1879
+
+skip1880:
+	CMPQ 64(AX), $+0
+	JNE  skip1886
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1888
+
+loop1887:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1890
+
+loop1889:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VORPS        Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1889
+
+skip1890:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1887
+
+skip1888:
+	JMP done1885
+
+skip1886:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1892
+
+loop1891:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1894
+
+loop1893:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VORPS   Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1893
+
+skip1894:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1891
+
+skip1892:
+done1885:
+done1879:
+	VZEROUPPER
+	RET
+
+// func xorInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·xorInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1896
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1898
+
+loop1897:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1900
+
+loop1899:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1899
+
+skip1900:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1897
+
+skip1898:
+	JMP done1895
+
+skip1896:
+	CMPQ 64(AX), $+0
+	JNE  skip1902
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1904
+
+loop1903:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1906
+
+loop1905:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VXORPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop1905
+
+skip1906:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1903
+
+skip1904:
+	JMP done1901
+
+skip1902:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1908
+
+loop1907:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip1910
+
+loop1909:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VXORPS  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop1909
+
+skip1910:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1907
+
+skip1908:
+done1901:
+done1895:
+	VZEROUPPER
+	RET
+
+// func addInt16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1912
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1914
+
+loop1913:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1916
+
+loop1915:
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPADDW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1915
+
+skip1916:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1913
+
+skip1914:
+	JMP done1911
+
+skip1912:
+	CMPQ 64(AX), $+0
+	JNE  skip1918
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1920
+
+loop1919:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1922
+
+loop1921:
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPADDW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1921
+
+skip1922:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1919
+
+skip1920:
+	JMP done1917
+
+skip1918:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1924
+
+loop1923:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1926
+
+loop1925:
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPADDW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1925
+
+skip1926:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1923
+
+skip1924:
+done1917:
+done1911:
+	VZEROUPPER
+	RET
+
+// func subInt16AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt16AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1928
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1930
+
+loop1929:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1932
+
+loop1931:
+	VPBROADCASTW (DX), Y0
+	VMOVUPS      (BX)(DI*2), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1931
+
+skip1932:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1929
+
+skip1930:
+	JMP done1927
+
+skip1928:
+	CMPQ 64(AX), $+0
+	JNE  skip1934
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1936
+
+loop1935:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1938
+
+loop1937:
+	VMOVUPS      (DX)(DI*2), Y0
+	VPBROADCASTW (BX), Y1
+	VPSUBW       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*2)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1937
+
+skip1938:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1935
+
+skip1936:
+	JMP done1933
+
+skip1934:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1940
+
+loop1939:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1942
+
+loop1941:
+	VMOVUPS (DX)(DI*2), Y0
+	VMOVUPS (BX)(DI*2), Y1
+	VPSUBW  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*2)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1941
+
+skip1942:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1939
+
+skip1940:
+done1933:
+done1927:
+	VZEROUPPER
+	RET
+
+// func shrInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·shrInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1944
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1946
+
+loop1945:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1948
+
+loop1947:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPSRAVD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1947
+
+skip1948:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1945
+
+skip1946:
+	JMP done1943
+
+skip1944:
+	CMPQ 64(AX), $+0
+	JNE  skip1950
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1952
+
+loop1951:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1954
+
+loop1953:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSRAVD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1953
+
+skip1954:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1951
+
+skip1952:
+	JMP done1949
+
+skip1950:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1956
+
+loop1955:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1958
+
+loop1957:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSRAVD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1957
+
+skip1958:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1955
+
+skip1956:
+done1949:
+done1943:
+	VZEROUPPER
+	RET
+
+// func addInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1960
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1962
+
+loop1961:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1964
+
+loop1963:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPADDD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1963
+
+skip1964:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1961
+
+skip1962:
+	JMP done1959
+
+skip1960:
+	CMPQ 64(AX), $+0
+	JNE  skip1966
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1968
+
+loop1967:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1970
+
+loop1969:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPADDD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1969
+
+skip1970:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1967
+
+skip1968:
+	JMP done1965
+
+skip1966:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1972
+
+loop1971:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1974
+
+loop1973:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPADDD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1973
+
+skip1974:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1971
+
+skip1972:
+done1965:
+done1959:
+	VZEROUPPER
+	RET
+
+// func subInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1976
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1978
+
+loop1977:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1980
+
+loop1979:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPSUBD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1979
+
+skip1980:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1977
+
+skip1978:
+	JMP done1975
+
+skip1976:
+	CMPQ 64(AX), $+0
+	JNE  skip1982
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1984
+
+loop1983:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1986
+
+loop1985:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPSUBD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1985
+
+skip1986:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1983
+
+skip1984:
+	JMP done1981
+
+skip1982:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1988
+
+loop1987:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1990
+
+loop1989:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPSUBD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1989
+
+skip1990:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1987
+
+skip1988:
+done1981:
+done1975:
+	VZEROUPPER
+	RET
+
+// func mulInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·mulInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1992
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1994
+
+loop1993:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1996
+
+loop1995:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMULLD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1995
+
+skip1996:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1993
+
+skip1994:
+	JMP done1991
+
+skip1992:
+	CMPQ 64(AX), $+0
+	JNE  skip1998
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2000
+
+loop1999:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2002
+
+loop2001:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMULLD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2001
+
+skip2002:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1999
+
+skip2000:
+	JMP done1997
+
+skip1998:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2004
+
+loop2003:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2006
+
+loop2005:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMULLD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2005
+
+skip2006:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2003
+
+skip2004:
+done1997:
+done1991:
+	VZEROUPPER
+	RET
+
+// func maxInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2008
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2010
+
+loop2009:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2012
+
+loop2011:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2011
+
+skip2012:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2009
+
+skip2010:
+	JMP done2007
+
+skip2008:
+	CMPQ 64(AX), $+0
+	JNE  skip2014
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2016
+
+loop2015:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2018
+
+loop2017:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2017
+
+skip2018:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2015
+
+skip2016:
+	JMP done2013
+
+skip2014:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2020
+
+loop2019:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2022
+
+loop2021:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMAXSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2021
+
+skip2022:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2019
+
+skip2020:
+done2013:
+done2007:
+	VZEROUPPER
+	RET
+
+// func minInt32AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt32AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2024
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2026
+
+loop2025:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2028
+
+loop2027:
+	VPBROADCASTD (DX), Y0
+	VMOVUPS      (BX)(DI*4), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2027
+
+skip2028:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2025
+
+skip2026:
+	JMP done2023
+
+skip2024:
+	CMPQ 64(AX), $+0
+	JNE  skip2030
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2032
+
+loop2031:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2034
+
+loop2033:
+	VMOVUPS      (DX)(DI*4), Y0
+	VPBROADCASTD (BX), Y1
+	VPMINSD      Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*4)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2033
+
+skip2034:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2031
+
+skip2032:
+	JMP done2029
+
+skip2030:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2036
+
+loop2035:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2038
+
+loop2037:
+	VMOVUPS (DX)(DI*4), Y0
+	VMOVUPS (BX)(DI*4), Y1
+	VPMINSD Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*4)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2037
+
+skip2038:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2035
+
+skip2036:
+done2029:
+done2023:
+	VZEROUPPER
+	RET
+
+// func addInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2040
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2042
+
+loop2041:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2044
+
+loop2043:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPADDQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2043
+
+skip2044:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2041
+
+skip2042:
+	JMP done2039
+
+skip2040:
+	CMPQ 64(AX), $+0
+	JNE  skip2046
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2048
+
+loop2047:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2050
+
+loop2049:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPADDQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2049
+
+skip2050:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2047
+
+skip2048:
+	JMP done2045
+
+skip2046:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2052
+
+loop2051:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2054
+
+loop2053:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPADDQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop2053
+
+skip2054:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2051
+
+skip2052:
+done2045:
+done2039:
+	VZEROUPPER
+	RET
+
+// func subInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2056
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2058
+
+loop2057:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2060
+
+loop2059:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPSUBQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2059
+
+skip2060:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2057
+
+skip2058:
+	JMP done2055
+
+skip2056:
+	CMPQ 64(AX), $+0
+	JNE  skip2062
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2064
+
+loop2063:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2066
+
+loop2065:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPSUBQ       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2065
+
+skip2066:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2063
+
+skip2064:
+	JMP done2061
+
+skip2062:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2068
+
+loop2067:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2070
+
+loop2069:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VPSUBQ  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop2069
+
+skip2070:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2067
+
+skip2068:
+done2061:
+done2055:
+	VZEROUPPER
+	RET
+
+// func mulInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·mulInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2072
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2074
+
+loop2073:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2076
+
+loop2075:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPSRLQ       $0x20, Y1, Y2
+	VPMULUDQ     Y0, Y2, Y2
+	VPSRLQ       $0x20, Y0, Y3
+	VPMULUDQ     Y3, Y1, Y3
+	VPADDQ       Y3, Y2, Y2
+	VPMULUDQ     Y0, Y1, Y0
+	VPSLLQ       $0x20, Y2, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2075
+
+skip2076:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2073
+
+skip2074:
+	JMP done2071
+
+skip2072:
+	CMPQ 64(AX), $+0
+	JNE  skip2078
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2080
+
+loop2079:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2082
+
+loop2081:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPSRLQ       $0x20, Y1, Y2
+	VPMULUDQ     Y0, Y2, Y2
+	VPSRLQ       $0x20, Y0, Y3
+	VPMULUDQ     Y3, Y1, Y3
+	VPADDQ       Y3, Y2, Y2
+	VPMULUDQ     Y0, Y1, Y0
+	VPSLLQ       $0x20, Y2, Y1
+	VPADDQ       Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2081
+
+skip2082:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2079
+
+skip2080:
+	JMP done2077
+
+skip2078:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2084
+
+loop2083:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2086
+
+loop2085:
+	VMOVUPS  (DX)(DI*8), Y0
+	VMOVUPS  (BX)(DI*8), Y1
+	VPSRLQ   $0x20, Y1, Y2
+	VPMULUDQ Y0, Y2, Y2
+	VPSRLQ   $0x20, Y0, Y3
+	VPMULUDQ Y3, Y1, Y3
+	VPADDQ   Y3, Y2, Y2
+	VPMULUDQ Y0, Y1, Y0
+	VPSLLQ   $0x20, Y2, Y1
+	VPADDQ   Y0, Y1, Y0
+	VMOVUPS  Y0, (CX)(DI*8)
+	ADDQ     $+4, DI
+	SUBQ     $+4, R8
+	CMPQ     R8, $+4
+	JGE      loop2085
+
+skip2086:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2083
+
+skip2084:
+done2077:
+done2071:
+	VZEROUPPER
+	RET
+
+// func addDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·addDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2088
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2090
+
+loop2089:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2092
+
+loop2091:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2091
+
+skip2092:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2089
+
+skip2090:
+	JMP done2087
+
+skip2088:
+	CMPQ 64(AX), $+0
+	JNE  skip2094
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2096
+
+loop2095:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2098
+
+loop2097:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2097
+
+skip2098:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2095
+
+skip2096:
+	JMP done2093
+
+skip2094:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2100
+
+loop2099:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2102
+
+loop2101:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop2101
+
+skip2102:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2099
+
+skip2100:
+done2093:
+done2087:
+	VZEROUPPER
+	RET
+
+// func subDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·subDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2104
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2106
+
+loop2105:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2108
+
+loop2107:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VSUBPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2107
+
+skip2108:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2105
+
+skip2106:
+	JMP done2103
+
+skip2104:
+	CMPQ 64(AX), $+0
+	JNE  skip2110
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2112
+
+loop2111:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2114
+
+loop2113:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VSUBPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2113
+
+skip2114:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2111
+
+skip2112:
+	JMP done2109
+
+skip2110:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2116
+
+loop2115:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2118
+
+loop2117:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop2117
+
+skip2118:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2115
+
+skip2116:
+done2109:
+done2103:
+	VZEROUPPER
+	RET
+
+// func mulDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·mulDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2120
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2122
+
+loop2121:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2124
+
+loop2123:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2123
+
+skip2124:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2121
+
+skip2122:
+	JMP done2119
+
+skip2120:
+	CMPQ 64(AX), $+0
+	JNE  skip2126
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2128
+
+loop2127:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2130
+
+loop2129:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VMULPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2129
+
+skip2130:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2127
+
+skip2128:
+	JMP done2125
+
+skip2126:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2132
+
+loop2131:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2134
+
+loop2133:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop2133
+
+skip2134:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2131
+
+skip2132:
+done2125:
+done2119:
+	VZEROUPPER
+	RET
+
+// func divDoubleAVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·divDoubleAVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2136
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2138
+
+loop2137:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2140
+
+loop2139:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2139
+
+skip2140:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2137
+
+skip2138:
+	JMP done2135
+
+skip2136:
+	CMPQ 64(AX), $+0
+	JNE  skip2142
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2144
+
+loop2143:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2146
+
+loop2145:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VDIVPD       Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2145
+
+skip2146:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2143
+
+skip2144:
+	JMP done2141
+
+skip2142:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2148
+
+loop2147:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2150
+
+loop2149:
+	VMOVUPS (DX)(DI*8), Y0
+	VMOVUPS (BX)(DI*8), Y1
+	VDIVPD  Y1, Y0, Y0
+	VMOVUPS Y0, (CX)(DI*8)
+	ADDQ    $+4, DI
+	SUBQ    $+4, R8
+	CMPQ    R8, $+4
+	JGE     loop2149
+
+skip2150:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2147
+
+skip2148:
+done2141:
+done2135:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·maxInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2152
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2154
+
+loop2153:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2156
+
+loop2155:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2155
+
+skip2156:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2153
+
+skip2154:
+	JMP done2151
+
+skip2152:
+	CMPQ 64(AX), $+0
+	JNE  skip2158
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2160
+
+loop2159:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2162
+
+loop2161:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2161
+
+skip2162:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2159
+
+skip2160:
+	JMP done2157
+
+skip2158:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2164
+
+loop2163:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2166
+
+loop2165:
+	VMOVUPS   (DX)(DI*8), Y0
+	VMOVUPS   (BX)(DI*8), Y1
+	VPCMPGTQ  Y1, Y0, Y2
+	VBLENDVPD Y2, Y0, Y1, Y0
+	VMOVUPS   Y0, (CX)(DI*8)
+	ADDQ      $+4, DI
+	SUBQ      $+4, R8
+	CMPQ      R8, $+4
+	JGE       loop2165
+
+skip2166:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2163
+
+skip2164:
+done2157:
+done2151:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX2(p *Operands)
+// Requires: AVX, AVX2
+TEXT ·minInt64AVX2(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2168
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2170
+
+loop2169:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2172
+
+loop2171:
+	VPBROADCASTQ (DX), Y0
+	VMOVUPS      (BX)(DI*8), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2171
+
+skip2172:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2169
+
+skip2170:
+	JMP done2167
+
+skip2168:
+	CMPQ 64(AX), $+0
+	JNE  skip2174
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2176
+
+loop2175:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2178
+
+loop2177:
+	VMOVUPS      (DX)(DI*8), Y0
+	VPBROADCASTQ (BX), Y1
+	VPCMPGTQ     Y1, Y0, Y2
+	VBLENDVPD    Y2, Y1, Y0, Y0
+	VMOVUPS      Y0, (CX)(DI*8)
+	ADDQ         $+4, DI
+	SUBQ         $+4, R8
+	CMPQ         R8, $+4
+	JGE          loop2177
+
+skip2178:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2175
+
+skip2176:
+	JMP done2173
+
+skip2174:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2180
+
+loop2179:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+4
+	JL   skip2182
+
+loop2181:
 	VMOVUPS   (DX)(DI*8), Y0
 	VMOVUPS   (BX)(DI*8), Y1
 	VPCMPGTQ  Y1, Y0, Y2
@@ -25144,19 +27492,19 @@ loop1871:
 	ADDQ      $+4, DI
 	SUBQ      $+4, R8
 	CMPQ      R8, $+4
-	JGE       loop1871
+	JGE       loop2181
 
-skip1872:
+skip2182:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1869
+	JGE  loop2179
 
-skip1870:
-done1863:
-done1857:
+skip2180:
+done2173:
+done2167:
 	VZEROUPPER
 	RET
 
@@ -25171,9 +27519,9 @@ TEXT ·expand2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1874
+	JL           skip2184
 
-loop1873:
+loop2183:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -25181,9 +27529,9 @@ loop1873:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1876
+	JL         skip2186
 
-loop1875:
+loop2185:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -25394,16 +27742,16 @@ loop1875:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1875
+	JGE        loop2185
 
-skip1876:
+skip2186:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1873
+	JGE  loop2183
 
-skip1874:
+skip2184:
 	VZEROUPPER
 	RET
 
@@ -25423,9 +27771,9 @@ TEXT ·dot2AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1878
+	JL           skip2188
 
-loop1877:
+loop2187:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -25433,9 +27781,9 @@ loop1877:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1880
+	JL         skip2190
 
-loop1879:
+loop2189:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -25662,16 +28010,16 @@ loop1879:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1879
+	JGE          loop2189
 
-skip1880:
+skip2190:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1877
+	JGE  loop2187
 
-skip1878:
+skip2188:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -25693,9 +28041,9 @@ TEXT ·expand4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1882
+	JL           skip2192
 
-loop1881:
+loop2191:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -25703,9 +28051,9 @@ loop1881:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1884
+	JL         skip2194
 
-loop1883:
+loop2193:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -25812,16 +28160,16 @@ loop1883:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1883
+	JGE        loop2193
 
-skip1884:
+skip2194:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1881
+	JGE  loop2191
 
-skip1882:
+skip2192:
 	VZEROUPPER
 	RET
 
@@ -25841,9 +28189,9 @@ TEXT ·dot4AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1886
+	JL           skip2196
 
-loop1885:
+loop2195:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -25851,9 +28199,9 @@ loop1885:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1888
+	JL         skip2198
 
-loop1887:
+loop2197:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -25968,16 +28316,16 @@ loop1887:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1887
+	JGE          loop2197
 
-skip1888:
+skip2198:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1885
+	JGE  loop2195
 
-skip1886:
+skip2196:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -25999,9 +28347,9 @@ TEXT ·expand8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1890
+	JL           skip2200
 
-loop1889:
+loop2199:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y1
 	VMOVUPS    32(BX), Y2
@@ -26009,9 +28357,9 @@ loop1889:
 	VMOVUPS    32(SI), Y4
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1892
+	JL         skip2202
 
-loop1891:
+loop2201:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y5
 	VMOVUPS    32(DX), Y6
@@ -26066,16 +28414,16 @@ loop1891:
 	ADDQ       $+64, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1891
+	JGE        loop2201
 
-skip1892:
+skip2202:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1889
+	JGE  loop2199
 
-skip1890:
+skip2200:
 	VZEROUPPER
 	RET
 
@@ -26095,9 +28443,9 @@ TEXT ·dot8AVX2(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1894
+	JL           skip2204
 
-loop1893:
+loop2203:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Y3
 	VMOVUPS    32(BX), Y4
@@ -26105,9 +28453,9 @@ loop1893:
 	VMOVUPS    32(SI), Y6
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1896
+	JL         skip2206
 
-loop1895:
+loop2205:
 	PREFETCHT0   2048(DX)
 	VMOVUPS      (DX), Y7
 	VMOVUPS      32(DX), Y8
@@ -26166,16 +28514,16 @@ loop1895:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1895
+	JGE          loop2205
 
-skip1896:
+skip2206:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1893
+	JGE  loop2203
 
-skip1894:
+skip2204:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Y2
 	VMOVUPS 32(AX), Y3
@@ -26198,15 +28546,15 @@ TEXT ·grouped1AVX2(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1898
+	JL           skip2208
 
-loop1897:
+loop2207:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1900
+	JL         skip2210
 
-loop1899:
+loop2209:
 	PREFETCHT0   2048(BX)
 	VMOVUPS      (BX), Y1
 	VMOVUPS      32(BX), Y2
@@ -26305,16 +28653,16 @@ loop1899:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1899
+	JGE          loop2209
 
-skip1900:
+skip2210:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1897
+	JGE  loop2207
 
-skip1898:
+skip2208:
 	VZEROUPPER
 	RET
 
@@ -26339,15 +28687,15 @@ TEXT ·grouped2AVX2(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1902
+	JL           skip2212
 
-loop1901:
+loop2211:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1904
+	JL         skip2214
 
-loop1903:
+loop2213:
 	PREFETCHT0   2048(SI)
 	VMOVUPS      (SI), Y1
 	VMOVUPS      32(SI), Y2
@@ -26501,16 +28849,16 @@ loop1903:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1903
+	JGE          loop2213
 
-skip1904:
+skip2214:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1901
+	JGE  loop2211
 
-skip1902:
+skip2212:
 	VZEROUPPER
 	RET
 
@@ -26532,15 +28880,15 @@ TEXT ·grouped3AVX2(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1906
+	JL           skip2216
 
-loop1905:
+loop2215:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1908
+	JL         skip2218
 
-loop1907:
+loop2217:
 	PREFETCHT0   2048(DI)
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
@@ -26749,16 +29097,16 @@ loop1907:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1907
+	JGE          loop2217
 
-skip1908:
+skip2218:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1905
+	JGE  loop2215
 
-skip1906:
+skip2216:
 	VZEROUPPER
 	RET
 
@@ -26783,15 +29131,15 @@ TEXT ·grouped4AVX2(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1910
+	JL           skip2220
 
-loop1909:
+loop2219:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1912
+	JL         skip2222
 
-loop1911:
+loop2221:
 	PREFETCHT0   2048(R8)
 	VMOVUPS      (R8), Y1
 	VMOVUPS      32(R8), Y2
@@ -27055,16 +29403,16 @@ loop1911:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1911
+	JGE          loop2221
 
-skip1912:
+skip2222:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1909
+	JGE  loop2219
 
-skip1910:
+skip2220:
 	VZEROUPPER
 	RET
 
@@ -27077,16 +29425,16 @@ TEXT ·roundGroupsAVX2(SB), $0-8
 	MOVQ    24(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1914
+	JL      skip2224
 
-loop1913:
+loop2223:
 	MOVQ CX, SI
 	MOVQ DX, DI
 	MOVQ 104(AX), R8
 	CMPQ R8, $+32
-	JL   skip1916
+	JL   skip2226
 
-loop1915:
+loop2225:
 	VMOVUPS      (DI), Y1
 	VMOVUPS      32(DI), Y2
 	VMOVUPS      64(DI), Y3
@@ -27143,16 +29491,16 @@ loop1915:
 	ADDQ         $+40, SI
 	SUBQ         $+32, R8
 	CMPQ         R8, $+32
-	JGE          loop1915
+	JGE          loop2225
 
-skip1916:
+skip2226:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1913
+	JGE  loop2223
 
-skip1914:
+skip2224:
 	VZEROUPPER
 	RET
 
@@ -27179,16 +29527,16 @@ TEXT ·transposeAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1918
+	JL   skip2228
 
-loop1917:
+loop2227:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1920
+	JL   skip2230
 
-loop1919:
+loop2229:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -27257,16 +29605,16 @@ loop1919:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1919
+	JGE        loop2229
 
-skip1920:
+skip2230:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1917
+	JGE  loop2227
 
-skip1918:
+skip2228:
 	VZEROUPPER
 	RET
 
@@ -27280,16 +29628,16 @@ TEXT ·transposeEveryOtherAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1922
+	JL   skip2232
 
-loop1921:
+loop2231:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1924
+	JL   skip2234
 
-loop1923:
+loop2233:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	VSHUFPS    $0xd8, 28(R11), Y0, Y0
@@ -27374,16 +29722,16 @@ loop1923:
 	ADDQ       $+64, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1923
+	JGE        loop2233
 
-skip1924:
+skip2234:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1921
+	JGE  loop2231
 
-skip1922:
+skip2232:
 	VZEROUPPER
 	RET
 
@@ -27397,16 +29745,16 @@ TEXT ·transposeWideAVX2(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1926
+	JL   skip2236
 
-loop1925:
+loop2235:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+2
-	JL   skip1928
+	JL   skip2238
 
-loop1927:
+loop2237:
 	VBROADCASTF128 (R9), Y0
 	VINSERTF128    $0x01, (R9)(SI*2), Y0, Y0
 	VBROADCASTF128 (R9)(SI*1), Y1
@@ -27431,16 +29779,16 @@ loop1927:
 	ADDQ           $+16, R9
 	SUBQ           $+2, R10
 	CMPQ           R10, $+2
-	JGE            loop1927
+	JGE            loop2237
 
-skip1928:
+skip2238:
 	ADDQ $+64, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1925
+	JGE  loop2235
 
-skip1926:
+skip2236:
 	VZEROUPPER
 	RET
 
@@ -27453,16 +29801,16 @@ TEXT ·stridedAVX2(SB), $0-8
 	MOVQ 24(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1930
+	JL   skip2240
 
-loop1929:
+loop2239:
 	MOVQ DX, DI
 	MOVQ BX, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1932
+	JL   skip2242
 
-loop1931:
+loop2241:
 	VXORPS       Y0, Y0, Y0
 	VBROADCASTSS (R8), Y1
 	VBLENDPS     $0x01, Y1, Y0, Y0
@@ -27488,16 +29836,16 @@ loop1931:
 	ADDQ         $+32, DI
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1931
+	JGE          loop2241
 
-skip1932:
+skip2242:
 	ADDQ 8(AX), DX
 	ADDQ 32(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1929
+	JGE  loop2239
 
-skip1930:
+skip2240:
 	VZEROUPPER
 	RET
 
@@ -27512,9 +29860,9 @@ TEXT ·sumAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1934
+	JL           skip2244
 
-loop1933:
+loop2243:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VADDPS  Y2, Y1, Y1
@@ -27522,23 +29870,23 @@ loop1933:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1933
+	JGE     loop2243
 
-skip1934:
+skip2244:
 	CMPQ AX, $+8
-	JL   skip1936
+	JL   skip2246
 
-loop1935:
+loop2245:
 	VMOVUPS (CX)(DX*1), Y2
 	VADDPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1935
+	JGE     loop2245
 
-skip1936:
+skip2246:
 	CMPQ         AX, $+0
-	JE           skip1937
+	JE           skip2247
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -27548,7 +29896,7 @@ skip1936:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1937:
+skip2247:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -27571,9 +29919,9 @@ TEXT ·largestAVX2(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+16
-	JL           skip1939
+	JL           skip2249
 
-loop1938:
+loop2248:
 	VMOVUPS (CX)(DX*1), Y2
 	VMOVUPS 32(CX)(DX*1), Y3
 	VMAXPS  Y2, Y1, Y1
@@ -27581,23 +29929,23 @@ loop1938:
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1938
+	JGE     loop2248
 
-skip1939:
+skip2249:
 	CMPQ AX, $+8
-	JL   skip1941
+	JL   skip2251
 
-loop1940:
+loop2250:
 	VMOVUPS (CX)(DX*1), Y2
 	VMAXPS  Y2, Y1, Y1
 	ADDQ    $+32, DX
 	SUBQ    $+8, AX
 	CMPQ    AX, $+8
-	JGE     loop1940
+	JGE     loop2250
 
-skip1941:
+skip2251:
 	CMPQ         AX, $+0
-	JE           skip1942
+	JE           skip2252
 	MOVQ         AX, BX
 	LEAQ         ramp<>+0(SB), AX
 	NEGQ         BX
@@ -27607,7 +29955,7 @@ skip1941:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VMAXPS       Y2, Y1, Y1
 
-skip1942:
+skip2252:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -27633,9 +29981,9 @@ TEXT ·sumSquaresAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1944
+	JL           skip2254
 
-loop1943:
+loop2253:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -27648,13 +29996,13 @@ loop1943:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1943
+	JGE          loop2253
 
-skip1944:
+skip2254:
 	CMPQ DX, $+8
-	JL   skip1946
+	JL   skip2256
 
-loop1945:
+loop2255:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -27663,11 +30011,11 @@ loop1945:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1945
+	JGE          loop2255
 
-skip1946:
+skip2256:
 	CMPQ         DX, $+0
-	JE           skip1947
+	JE           skip2257
 	MOVQ         DX, SI
 	LEAQ         ramp<>+0(SB), DX
 	NEGQ         SI
@@ -27680,7 +30028,7 @@ skip1946:
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1947:
+skip2257:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -27703,9 +30051,9 @@ TEXT ·exponentiateAVX2(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+16
-	JL           skip1949
+	JL           skip2259
 
-loop1948:
+loop2258:
 	VMOVUPS      (CX)(BX*1), Y2
 	VMOVUPS      32(CX)(BX*1), Y3
 	VBROADCASTSS 24(AX), Y4
@@ -27788,13 +30136,13 @@ loop1948:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1948
+	JGE          loop2258
 
-skip1949:
+skip2259:
 	CMPQ DX, $+8
-	JL   skip1951
+	JL   skip2261
 
-loop1950:
+loop2260:
 	VMOVUPS      (CX)(BX*1), Y2
 	VBROADCASTSS 24(AX), Y3
 	VSUBPS       Y3, Y2, Y2
@@ -27847,11 +30195,11 @@ loop1950:
 	ADDQ         $+32, BX
 	SUBQ         $+8, DX
 	CMPQ         DX, $+8
-	JGE          loop1950
+	JGE          loop2260
 
-skip1951:
+skip2261:
 	CMPQ         DX, $+0
-	JE           skip1952
+	JE           skip2262
 	MOVQ         DX, DI
 	LEAQ         ramp<>+0(SB), SI
 	NEGQ         DI
@@ -27906,29 +30254,29 @@ skip1951:
 	LEAQ         (AX)(BX*1), AX
 	VMOVAPS      X3, X4
 	TESTQ        $+4, DX
-	JE           skip1953
+	JE           skip2263
 	VMOVUPS      X4, (AX)
 	VEXTRACTF128 $0x01, Y3, X4
 	ADDQ         $+16, AX
 
-skip1953:
+skip2263:
 	TESTQ    $+2, DX
-	JE       skip1954
+	JE       skip2264
 	VMOVLPS  X4, (AX)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-skip1954:
+skip2264:
 	TESTQ  $+1, DX
-	JE     skip1955
+	JE     skip2265
 	VMOVSS X4, (AX)
 
-skip1955:
+skip2265:
 	VBROADCASTSS bits00000000<>+0(SB), Y4
 	VBLENDVPS    Y2, Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 
-skip1952:
+skip2262:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -27953,9 +30301,9 @@ TEXT ·rescaleAVX2(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+16
-	JL           skip1957
+	JL           skip2267
 
-loop1956:
+loop2266:
 	VMOVUPS      (DX)(SI*1), Y1
 	VMOVUPS      32(DX)(SI*1), Y2
 	VBROADCASTSS 24(AX), Y3
@@ -27968,13 +30316,13 @@ loop1956:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1956
+	JGE          loop2266
 
-skip1957:
+skip2267:
 	CMPQ BX, $+8
-	JL   skip1959
+	JL   skip2269
 
-loop1958:
+loop2268:
 	VMOVUPS      (DX)(SI*1), Y1
 	VBROADCASTSS 24(AX), Y2
 	VSUBPS       Y2, Y1, Y1
@@ -27983,11 +30331,11 @@ loop1958:
 	ADDQ         $+32, SI
 	SUBQ         $+8, BX
 	CMPQ         BX, $+8
-	JGE          loop1958
+	JGE          loop2268
 
-skip1959:
+skip2269:
 	CMPQ         BX, $+0
-	JE           skip1960
+	JE           skip2270
 	MOVQ         BX, R8
 	LEAQ         ramp<>+0(SB), DI
 	NEGQ         R8
@@ -27999,25 +30347,25 @@ skip1959:
 	LEAQ         (CX)(SI*1), AX
 	VMOVAPS      X0, X1
 	TESTQ        $+4, BX
-	JE           skip1961
+	JE           skip2271
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y0, X1
 	ADDQ         $+16, AX
 
-skip1961:
+skip2271:
 	TESTQ    $+2, BX
-	JE       skip1962
+	JE       skip2272
 	VMOVLPS  X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-skip1962:
+skip2272:
 	TESTQ  $+1, BX
-	JE     skip1963
+	JE     skip2273
 	VMOVSS X1, (AX)
 
-skip1963:
-skip1960:
+skip2273:
+skip2270:
 	VZEROUPPER
 	RET
 
@@ -28031,9 +30379,9 @@ TEXT ·skipAVX2(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1967
+	JL           skip2277
 
-loop1966:
+loop2276:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -28047,32 +30395,32 @@ loop1966:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1964
+	JNE       near2274
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1966
+	JGE       loop2276
 
-skip1967:
-near1964:
+skip2277:
+near2274:
 	CMPQ DX, $+8
-	JL   skip1969
+	JL   skip2279
 
-loop1968:
+loop2278:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1965
+	JNE       found2275
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1968
+	JGE       loop2278
 
-skip1969:
+skip2279:
 	MOVL $0x00000001, AX
 
-found1965:
+found2275:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)
@@ -28091,15 +30439,15 @@ TEXT ·butterflies2AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1971
+	JL     skip2281
 
-loop1970:
+loop2280:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1973
+	JL   skip2283
 
-loop1972:
+loop2282:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      (DX)(BX*1), Y2
@@ -28123,15 +30471,15 @@ loop1972:
 	ADDQ         $+8, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1972
+	JGE          loop2282
 
-skip1973:
+skip2283:
 	LEAQ (CX)(SI*1), CX
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1970
+	JGE  loop2280
 
-skip1971:
+skip2281:
 	VZEROUPPER
 	RET
 
@@ -28147,15 +30495,15 @@ TEXT ·butterflies4AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1975
+	JL     skip2285
 
-loop1974:
+loop2284:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1977
+	JL   skip2287
 
-loop1976:
+loop2286:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      (DX)(BX*2), Y2
@@ -28214,16 +30562,16 @@ loop1976:
 	ADDQ         $+24, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1976
+	JGE          loop2286
 
-skip1977:
+skip2287:
 	IMUL3Q $+3, SI, R8
 	LEAQ   (CX)(R8*1), CX
 	SUBQ   $+1, DI
 	CMPQ   DI, $+1
-	JGE    loop1974
+	JGE    loop2284
 
-skip1975:
+skip2285:
 	VZEROUPPER
 	RET
 
@@ -28239,15 +30587,15 @@ TEXT ·butterflies3AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1979
+	JL     skip2289
 
-loop1978:
+loop2288:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1981
+	JL   skip2291
 
-loop1980:
+loop2290:
 	VMOVUPS      (DX)(BX*1), Y0
 	VMOVUPS      32(DX)(BX*1), Y1
 	VBROADCASTSS (R8), Y2
@@ -28299,15 +30647,15 @@ loop1980:
 	ADDQ         $+16, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1980
+	JGE          loop2290
 
-skip1981:
+skip2291:
 	LEAQ (CX)(SI*2), CX
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1978
+	JGE  loop2288
 
-skip1979:
+skip2289:
 	VZEROUPPER
 	RET
 
@@ -28326,15 +30674,15 @@ TEXT ·butterflies5AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1983
+	JL     skip2293
 
-loop1982:
+loop2292:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1985
+	JL   skip2295
 
-loop1984:
+loop2294:
 	VMOVUPS      (DX)(BX*1), Y0
 	VMOVUPS      32(DX)(BX*1), Y1
 	VBROADCASTSS (R8), Y2
@@ -28447,15 +30795,15 @@ loop1984:
 	ADDQ         $+32, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1984
+	JGE          loop2294
 
-skip1985:
+skip2295:
 	LEAQ (CX)(SI*4), CX
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1982
+	JGE  loop2292
 
-skip1983:
+skip2293:
 	VZEROUPPER
 	RET
 
@@ -28486,15 +30834,15 @@ TEXT ·butterflies7AVX2(SB), $0-8
 	IMUL3Q $+64, SI, SI
 	MOVQ   40(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1987
+	JL     skip2297
 
-loop1986:
+loop2296:
 	MOVQ 16(AX), R8
 	MOVQ 32(AX), R9
 	CMPQ R9, $+1
-	JL   skip1989
+	JL   skip2299
 
-loop1988:
+loop2298:
 	VMOVUPS      (DX)(BX*1), Y0
 	VMOVUPS      32(DX)(BX*1), Y1
 	VBROADCASTSS (R8), Y2
@@ -28687,16 +31035,16 @@ loop1988:
 	ADDQ         $+48, R8
 	SUBQ         $+1, R9
 	CMPQ         R9, $+1
-	JGE          loop1988
+	JGE          loop2298
 
-skip1989:
+skip2299:
 	IMUL3Q $+6, SI, R8
 	LEAQ   (CX)(R8*1), CX
 	SUBQ   $+1, DI
 	CMPQ   DI, $+1
-	JGE    loop1986
+	JGE    loop2296
 
-skip1987:
+skip2297:
 	VZEROUPPER
 	RET
 
@@ -28736,9 +31084,9 @@ TEXT ·separateAVX2(SB), $0-8
 	ADDQ   DX, SI
 	MOVQ   32(AX), AX
 	CMPQ   AX, $+1
-	JL     skip1991
+	JL     skip2301
 
-loop1990:
+loop2300:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VMOVUPS      (SI), Y2
@@ -28773,8 +31121,8 @@ loop1990:
 	ADDQ         $+32, BX
 	SUBQ         $+1, AX
 	CMPQ         AX, $+1
-	JGE          loop1990
+	JGE          loop2300
 
-skip1991:
+skip2301:
 	VZEROUPPER
 	RET

@@ -185,6 +185,33 @@ func lessAVX512(p *Operands)
 func lessEqualAVX512(p *Operands)
 
 //go:noescape
+func equalDoubleAVX512(p *Operands)
+
+//go:noescape
+func lessDoubleAVX512(p *Operands)
+
+//go:noescape
+func lessEqualDoubleAVX512(p *Operands)
+
+//go:noescape
+func equalInt32AVX512(p *Operands)
+
+//go:noescape
+func lessInt32AVX512(p *Operands)
+
+//go:noescape
+func lessEqualInt32AVX512(p *Operands)
+
+//go:noescape
+func equalInt64AVX512(p *Operands)
+
+//go:noescape
+func lessInt64AVX512(p *Operands)
+
+//go:noescape
+func lessEqualInt64AVX512(p *Operands)
+
+//go:noescape
 func chooseAVX512(p *Operands)
 
 //go:noescape
@@ -278,6 +305,24 @@ func orBytesAVX512(p *Operands)
 func xorBytesAVX512(p *Operands)
 
 //go:noescape
+func andInt32AVX512(p *Operands)
+
+//go:noescape
+func orInt32AVX512(p *Operands)
+
+//go:noescape
+func xorInt32AVX512(p *Operands)
+
+//go:noescape
+func andInt64AVX512(p *Operands)
+
+//go:noescape
+func orInt64AVX512(p *Operands)
+
+//go:noescape
+func xorInt64AVX512(p *Operands)
+
+//go:noescape
 func addInt16AVX512(p *Operands)
 
 //go:noescape
@@ -306,6 +351,9 @@ func addInt64AVX512(p *Operands)
 
 //go:noescape
 func subInt64AVX512(p *Operands)
+
+//go:noescape
+func mulInt64AVX512(p *Operands)
 
 //go:noescape
 func addDoubleAVX512(p *Operands)

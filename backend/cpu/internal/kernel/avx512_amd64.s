@@ -26558,30 +26558,1485 @@ done1310:
 	VZEROUPPER
 	RET
 
+// func equalDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+TEXT ·equalDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1333
+	CMPQ 64(AX), $+0
+	JE   skip1335
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1337
+
+loop1336:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1339
+
+loop1338:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VCMPPD   $0x00, Z1, Z0, K1
+	VPMOVM2B K1, X0
+	VPABSB   X0, X0
+	VMOVQ    X0, (CX)(DI*1)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop1338
+
+skip1339:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1336
+
+skip1337:
+	JMP done1334
+
+skip1335:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1341
+
+loop1340:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1343
+
+loop1342:
+	VMOVUPS      (DX)(DI*8), Z0
+	VBROADCASTSD (BX), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1342
+
+skip1343:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1340
+
+skip1341:
+done1334:
+	JMP done1332
+
+skip1333:
+	CMPQ 64(AX), $+0
+	JE   skip1345
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1347
+
+loop1346:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1349
+
+loop1348:
+	VBROADCASTSD (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1348
+
+skip1349:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1346
+
+skip1347:
+	JMP done1344
+
+skip1345:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1351
+
+loop1350:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1353
+
+loop1352:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD (BX), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1352
+
+skip1353:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1350
+
+skip1351:
+done1344:
+done1332:
+	VZEROUPPER
+	RET
+
+// func lessDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+TEXT ·lessDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1355
+	CMPQ 64(AX), $+0
+	JE   skip1357
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1359
+
+loop1358:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1361
+
+loop1360:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VCMPPD   $0x11, Z1, Z0, K1
+	VPMOVM2B K1, X0
+	VPABSB   X0, X0
+	VMOVQ    X0, (CX)(DI*1)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop1360
+
+skip1361:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1358
+
+skip1359:
+	JMP done1356
+
+skip1357:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1363
+
+loop1362:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1365
+
+loop1364:
+	VMOVUPS      (DX)(DI*8), Z0
+	VBROADCASTSD (BX), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1364
+
+skip1365:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1362
+
+skip1363:
+done1356:
+	JMP done1354
+
+skip1355:
+	CMPQ 64(AX), $+0
+	JE   skip1367
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1369
+
+loop1368:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1371
+
+loop1370:
+	VBROADCASTSD (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1370
+
+skip1371:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1368
+
+skip1369:
+	JMP done1366
+
+skip1367:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1373
+
+loop1372:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1375
+
+loop1374:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD (BX), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1374
+
+skip1375:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1372
+
+skip1373:
+done1366:
+done1354:
+	VZEROUPPER
+	RET
+
+// func lessEqualDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+TEXT ·lessEqualDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1377
+	CMPQ 64(AX), $+0
+	JE   skip1379
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1381
+
+loop1380:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1383
+
+loop1382:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VCMPPD   $0x12, Z1, Z0, K1
+	VPMOVM2B K1, X0
+	VPABSB   X0, X0
+	VMOVQ    X0, (CX)(DI*1)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop1382
+
+skip1383:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1380
+
+skip1381:
+	JMP done1378
+
+skip1379:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1385
+
+loop1384:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1387
+
+loop1386:
+	VMOVUPS      (DX)(DI*8), Z0
+	VBROADCASTSD (BX), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1386
+
+skip1387:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1384
+
+skip1385:
+done1378:
+	JMP done1376
+
+skip1377:
+	CMPQ 64(AX), $+0
+	JE   skip1389
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1391
+
+loop1390:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1393
+
+loop1392:
+	VBROADCASTSD (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1392
+
+skip1393:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1390
+
+skip1391:
+	JMP done1388
+
+skip1389:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1395
+
+loop1394:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1397
+
+loop1396:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD (BX), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1396
+
+skip1397:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1394
+
+skip1395:
+done1388:
+done1376:
+	VZEROUPPER
+	RET
+
+// func equalInt32AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·equalInt32AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip1399
+	CMPQ         64(AX), $+0
+	JE           skip1401
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1403
+
+loop1402:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1405
+
+loop1404:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VPCMPD    $0x00, Z3, Z2, K1
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z0, Z1, K1, Z2
+	VPMOVDB   Z2, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop1404
+
+skip1405:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1402
+
+skip1403:
+	JMP done1400
+
+skip1401:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1407
+
+loop1406:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1409
+
+loop1408:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VPCMPD       $0x00, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1408
+
+skip1409:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1406
+
+skip1407:
+done1400:
+	JMP done1398
+
+skip1399:
+	CMPQ 64(AX), $+0
+	JE   skip1411
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1413
+
+loop1412:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1415
+
+loop1414:
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VPCMPD       $0x00, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1414
+
+skip1415:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1412
+
+skip1413:
+	JMP done1410
+
+skip1411:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1417
+
+loop1416:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1419
+
+loop1418:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VPCMPD       $0x00, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1418
+
+skip1419:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1416
+
+skip1417:
+done1410:
+done1398:
+	VZEROUPPER
+	RET
+
+// func lessInt32AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lessInt32AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip1421
+	CMPQ         64(AX), $+0
+	JE           skip1423
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1425
+
+loop1424:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1427
+
+loop1426:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VPCMPD    $0x01, Z3, Z2, K1
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z0, Z1, K1, Z2
+	VPMOVDB   Z2, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop1426
+
+skip1427:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1424
+
+skip1425:
+	JMP done1422
+
+skip1423:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1429
+
+loop1428:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1431
+
+loop1430:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VPCMPD       $0x01, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1430
+
+skip1431:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1428
+
+skip1429:
+done1422:
+	JMP done1420
+
+skip1421:
+	CMPQ 64(AX), $+0
+	JE   skip1433
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1435
+
+loop1434:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1437
+
+loop1436:
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VPCMPD       $0x01, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1436
+
+skip1437:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1434
+
+skip1435:
+	JMP done1432
+
+skip1433:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1439
+
+loop1438:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1441
+
+loop1440:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VPCMPD       $0x01, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1440
+
+skip1441:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1438
+
+skip1439:
+done1432:
+done1420:
+	VZEROUPPER
+	RET
+
+// func lessEqualInt32AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·lessEqualInt32AVX512(SB), $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS bits00000001<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	CMPQ         40(AX), $+0
+	JE           skip1443
+	CMPQ         64(AX), $+0
+	JE           skip1445
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         96(AX), SI
+	CMPQ         SI, $+1
+	JL           skip1447
+
+loop1446:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1449
+
+loop1448:
+	VMOVUPS   (DX)(DI*4), Z2
+	VMOVUPS   (BX)(DI*4), Z3
+	VPCMPD    $0x02, Z3, Z2, K1
+	VXORPS    Z2, Z2, Z2
+	VBLENDMPS Z0, Z1, K1, Z2
+	VPMOVDB   Z2, (CX)(DI*1)
+	ADDQ      $+16, DI
+	SUBQ      $+16, R8
+	CMPQ      R8, $+16
+	JGE       loop1448
+
+skip1449:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1446
+
+skip1447:
+	JMP done1444
+
+skip1445:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1451
+
+loop1450:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1453
+
+loop1452:
+	VMOVUPS      (DX)(DI*4), Z2
+	VBROADCASTSS (BX), Z3
+	VPCMPD       $0x02, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1452
+
+skip1453:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1450
+
+skip1451:
+done1444:
+	JMP done1442
+
+skip1443:
+	CMPQ 64(AX), $+0
+	JE   skip1455
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1457
+
+loop1456:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1459
+
+loop1458:
+	VBROADCASTSS (DX), Z2
+	VMOVUPS      (BX)(DI*4), Z3
+	VPCMPD       $0x02, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1458
+
+skip1459:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1456
+
+skip1457:
+	JMP done1454
+
+skip1455:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1461
+
+loop1460:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1463
+
+loop1462:
+	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z3
+	VPCMPD       $0x02, Z3, Z2, K1
+	VXORPS       Z2, Z2, Z2
+	VBLENDMPS    Z0, Z1, K1, Z2
+	VPMOVDB      Z2, (CX)(DI*1)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1462
+
+skip1463:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1460
+
+skip1461:
+done1454:
+done1442:
+	VZEROUPPER
+	RET
+
+// func equalInt64AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+TEXT ·equalInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1465
+	CMPQ 64(AX), $+0
+	JE   skip1467
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1469
+
+loop1468:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1471
+
+loop1470:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VPCMPQ   $0x00, Z1, Z0, K1
+	VPMOVM2B K1, X0
+	VPABSB   X0, X0
+	VMOVQ    X0, (CX)(DI*1)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop1470
+
+skip1471:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1468
+
+skip1469:
+	JMP done1466
+
+skip1467:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1473
+
+loop1472:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1475
+
+loop1474:
+	VMOVUPS      (DX)(DI*8), Z0
+	VBROADCASTSD (BX), Z1
+	VPCMPQ       $0x00, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1474
+
+skip1475:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1472
+
+skip1473:
+done1466:
+	JMP done1464
+
+skip1465:
+	CMPQ 64(AX), $+0
+	JE   skip1477
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1479
+
+loop1478:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1481
+
+loop1480:
+	VBROADCASTSD (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPCMPQ       $0x00, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1480
+
+skip1481:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1478
+
+skip1479:
+	JMP done1476
+
+skip1477:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1483
+
+loop1482:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1485
+
+loop1484:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD (BX), Z1
+	VPCMPQ       $0x00, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1484
+
+skip1485:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1482
+
+skip1483:
+done1476:
+done1464:
+	VZEROUPPER
+	RET
+
+// func lessInt64AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+TEXT ·lessInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1487
+	CMPQ 64(AX), $+0
+	JE   skip1489
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1491
+
+loop1490:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1493
+
+loop1492:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VPCMPQ   $0x01, Z1, Z0, K1
+	VPMOVM2B K1, X0
+	VPABSB   X0, X0
+	VMOVQ    X0, (CX)(DI*1)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop1492
+
+skip1493:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1490
+
+skip1491:
+	JMP done1488
+
+skip1489:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1495
+
+loop1494:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1497
+
+loop1496:
+	VMOVUPS      (DX)(DI*8), Z0
+	VBROADCASTSD (BX), Z1
+	VPCMPQ       $0x01, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1496
+
+skip1497:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1494
+
+skip1495:
+done1488:
+	JMP done1486
+
+skip1487:
+	CMPQ 64(AX), $+0
+	JE   skip1499
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1501
+
+loop1500:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1503
+
+loop1502:
+	VBROADCASTSD (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPCMPQ       $0x01, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1502
+
+skip1503:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1500
+
+skip1501:
+	JMP done1498
+
+skip1499:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1505
+
+loop1504:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1507
+
+loop1506:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD (BX), Z1
+	VPCMPQ       $0x01, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1506
+
+skip1507:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1504
+
+skip1505:
+done1498:
+done1486:
+	VZEROUPPER
+	RET
+
+// func lessEqualInt64AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+TEXT ·lessEqualInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JE   skip1509
+	CMPQ 64(AX), $+0
+	JE   skip1511
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1513
+
+loop1512:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1515
+
+loop1514:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VPCMPQ   $0x02, Z1, Z0, K1
+	VPMOVM2B K1, X0
+	VPABSB   X0, X0
+	VMOVQ    X0, (CX)(DI*1)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop1514
+
+skip1515:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1512
+
+skip1513:
+	JMP done1510
+
+skip1511:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1517
+
+loop1516:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1519
+
+loop1518:
+	VMOVUPS      (DX)(DI*8), Z0
+	VBROADCASTSD (BX), Z1
+	VPCMPQ       $0x02, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1518
+
+skip1519:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1516
+
+skip1517:
+done1510:
+	JMP done1508
+
+skip1509:
+	CMPQ 64(AX), $+0
+	JE   skip1521
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1523
+
+loop1522:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1525
+
+loop1524:
+	VBROADCASTSD (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPCMPQ       $0x02, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1524
+
+skip1525:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1522
+
+skip1523:
+	JMP done1520
+
+skip1521:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1527
+
+loop1526:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1529
+
+loop1528:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD (BX), Z1
+	VPCMPQ       $0x02, Z1, Z0, K1
+	VPMOVM2B     K1, X0
+	VPABSB       X0, X0
+	VMOVQ        X0, (CX)(DI*1)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1528
+
+skip1529:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1526
+
+skip1527:
+done1520:
+done1508:
+	VZEROUPPER
+	RET
+
 // func chooseAVX512(p *Operands)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·chooseAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1333
+	JE     skip1531
 	CMPQ   88(AX), $+0
-	JE     skip1335
+	JE     skip1533
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1337
+	JL     skip1535
 
-loop1336:
+loop1534:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1339
+	JL   skip1537
 
-loop1338:
+loop1536:
 	VPMOVZXBD (DX)(R8*1), Z1
 	VCVTDQ2PS Z1, Z1
 	VMOVUPS   (BX)(R8*4), Z2
@@ -26593,36 +28048,36 @@ loop1338:
 	ADDQ      $+16, R8
 	SUBQ      $+16, R9
 	CMPQ      R9, $+16
-	JGE       loop1338
+	JGE       loop1536
 
-skip1339:
+skip1537:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1336
+	JGE  loop1534
 
-skip1337:
-	JMP done1334
+skip1535:
+	JMP done1532
 
-skip1335:
+skip1533:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1341
+	JL   skip1539
 
-loop1340:
+loop1538:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1343
+	JL   skip1541
 
-loop1342:
+loop1540:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VMOVUPS      (BX)(R8*4), Z2
@@ -26634,39 +28089,39 @@ loop1342:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1342
+	JGE          loop1540
 
-skip1343:
+skip1541:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1340
+	JGE  loop1538
 
-skip1341:
-done1334:
-	JMP done1332
+skip1539:
+done1532:
+	JMP done1530
 
-skip1333:
+skip1531:
 	CMPQ 88(AX), $+0
-	JE   skip1345
+	JE   skip1543
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1347
+	JL   skip1545
 
-loop1346:
+loop1544:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1349
+	JL   skip1547
 
-loop1348:
+loop1546:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -26678,36 +28133,36 @@ loop1348:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1348
+	JGE          loop1546
 
-skip1349:
+skip1547:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1346
+	JGE  loop1544
 
-skip1347:
-	JMP done1344
+skip1545:
+	JMP done1542
 
-skip1345:
+skip1543:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1351
+	JL   skip1549
 
-loop1350:
+loop1548:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+16
-	JL   skip1353
+	JL   skip1551
 
-loop1352:
+loop1550:
 	VPMOVZXBD    (DX)(R8*1), Z1
 	VCVTDQ2PS    Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -26719,20 +28174,20 @@ loop1352:
 	ADDQ         $+16, R8
 	SUBQ         $+16, R9
 	CMPQ         R9, $+16
-	JGE          loop1352
+	JGE          loop1550
 
-skip1353:
+skip1551:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1350
+	JGE  loop1548
 
-skip1351:
-done1344:
-done1332:
+skip1549:
+done1542:
+done1530:
 	VZEROUPPER
 	RET
 
@@ -26742,24 +28197,24 @@ TEXT ·chooseWideAVX512(SB), $0-8
 	MOVQ   p+0(FP), AX
 	VXORPS Z0, Z0, Z0
 	CMPQ   64(AX), $+0
-	JE     skip1355
+	JE     skip1553
 	CMPQ   88(AX), $+0
-	JE     skip1357
+	JE     skip1555
 	MOVQ   (AX), CX
 	MOVQ   24(AX), DX
 	MOVQ   48(AX), BX
 	MOVQ   72(AX), SI
 	MOVQ   96(AX), DI
 	CMPQ   DI, $+1
-	JL     skip1359
+	JL     skip1557
 
-loop1358:
+loop1556:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1361
+	JL   skip1559
 
-loop1360:
+loop1558:
 	VPMOVZXBQ (DX)(R8*1), Z1
 	VPSHUFD   $0xa0, Z1, Z1
 	VCVTDQ2PS Z1, Z1
@@ -26772,36 +28227,36 @@ loop1360:
 	ADDQ      $+8, R8
 	SUBQ      $+8, R9
 	CMPQ      R9, $+8
-	JGE       loop1360
+	JGE       loop1558
 
-skip1361:
+skip1559:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1358
+	JGE  loop1556
 
-skip1359:
-	JMP done1356
+skip1557:
+	JMP done1554
 
-skip1357:
+skip1555:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1363
+	JL   skip1561
 
-loop1362:
+loop1560:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1365
+	JL   skip1563
 
-loop1364:
+loop1562:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -26814,39 +28269,39 @@ loop1364:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1364
+	JGE          loop1562
 
-skip1365:
+skip1563:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1362
+	JGE  loop1560
 
-skip1363:
-done1356:
-	JMP done1354
+skip1561:
+done1554:
+	JMP done1552
 
-skip1355:
+skip1553:
 	CMPQ 88(AX), $+0
-	JE   skip1367
+	JE   skip1565
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1369
+	JL   skip1567
 
-loop1368:
+loop1566:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1371
+	JL   skip1569
 
-loop1370:
+loop1568:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -26859,36 +28314,36 @@ loop1370:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1370
+	JGE          loop1568
 
-skip1371:
+skip1569:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1368
+	JGE  loop1566
 
-skip1369:
-	JMP done1366
+skip1567:
+	JMP done1564
 
-skip1367:
+skip1565:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 72(AX), SI
 	MOVQ 96(AX), DI
 	CMPQ DI, $+1
-	JL   skip1373
+	JL   skip1571
 
-loop1372:
+loop1570:
 	XORQ R8, R8
 	MOVQ 104(AX), R9
 	CMPQ R9, $+8
-	JL   skip1375
+	JL   skip1573
 
-loop1374:
+loop1572:
 	VPMOVZXBQ    (DX)(R8*1), Z1
 	VPSHUFD      $0xa0, Z1, Z1
 	VCVTDQ2PS    Z1, Z1
@@ -26901,20 +28356,20 @@ loop1374:
 	ADDQ         $+8, R8
 	SUBQ         $+8, R9
 	CMPQ         R9, $+8
-	JGE          loop1374
+	JGE          loop1572
 
-skip1375:
+skip1573:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	ADDQ 80(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1372
+	JGE  loop1570
 
-skip1373:
-done1366:
-done1354:
+skip1571:
+done1564:
+done1552:
 	VZEROUPPER
 	RET
 
@@ -26923,9 +28378,9 @@ done1354:
 TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    p+0(FP), AX
 	CMPQ    104(AX), $+32
-	JNE     general1376
+	JNE     general1574
 	CMPQ    8(AX), $+0
-	JNE     general1376
+	JNE     general1574
 	MOVQ    (AX), CX
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
@@ -26934,9 +28389,9 @@ TEXT ·accumulateAVX512(SB), $0-8
 	MOVQ    48(AX), DX
 	MOVQ    96(AX), BX
 	CMPQ    BX, $+1
-	JL      skip1378
+	JL      skip1576
 
-loop1377:
+loop1575:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	VCVTPS2PD  (DX), Z4
@@ -26950,9 +28405,9 @@ loop1377:
 	ADDQ       56(AX), DX
 	SUBQ       $+1, BX
 	CMPQ       BX, $+1
-	JGE        loop1377
+	JGE        loop1575
 
-skip1378:
+skip1576:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -26960,34 +28415,34 @@ skip1378:
 	VZEROUPPER
 	RET
 
-general1376:
+general1574:
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1380
+	JL   skip1578
 
-loop1379:
+loop1577:
 	MOVQ 104(AX), DI
 	XORQ R8, R8
 	CMPQ DI, $+8
-	JL   skip1382
+	JL   skip1580
 
-loop1381:
+loop1579:
 	VCVTPS2PD (BX)(R8*4), Z0
 	VADDPD    (DX)(R8*8), Z0, Z0
 	VMOVUPD   Z0, (CX)(R8*8)
 	ADDQ      $+8, R8
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1381
+	JGE       loop1579
 
-skip1382:
+skip1580:
 	CMPQ DI, $+1
-	JL   skip1384
+	JL   skip1582
 
-loop1383:
+loop1581:
 	VMOVSS    (BX)(R8*4), X0
 	VCVTSS2SD X0, X0, X0
 	VADDSD    (DX)(R8*8), X0, X0
@@ -26995,17 +28450,17 @@ loop1383:
 	INCQ      R8
 	SUBQ      $+1, DI
 	CMPQ      DI, $+1
-	JGE       loop1383
+	JGE       loop1581
 
-skip1384:
+skip1582:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1379
+	JGE  loop1577
 
-skip1380:
+skip1578:
 	VZEROUPPER
 	RET
 
@@ -27017,30 +28472,30 @@ TEXT ·fromHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1386
+	JL   skip1584
 
-loop1385:
+loop1583:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1388
+	JL   skip1586
 
-loop1387:
+loop1585:
 	VCVTPH2PS (DX)(SI*2), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1387
+	JGE       loop1585
 
-skip1388:
+skip1586:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1385
+	JGE  loop1583
 
-skip1386:
+skip1584:
 	VZEROUPPER
 	RET
 
@@ -27052,31 +28507,31 @@ TEXT ·fromBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1390
+	JL   skip1588
 
-loop1389:
+loop1587:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1392
+	JL   skip1590
 
-loop1391:
+loop1589:
 	VPMOVZXWD (DX)(SI*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1391
+	JGE       loop1589
 
-skip1392:
+skip1590:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1389
+	JGE  loop1587
 
-skip1390:
+skip1588:
 	VZEROUPPER
 	RET
 
@@ -27088,30 +28543,30 @@ TEXT ·fromInt32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1394
+	JL   skip1592
 
-loop1393:
+loop1591:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1396
+	JL   skip1594
 
-loop1395:
+loop1593:
 	VCVTDQ2PS (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1395
+	JGE       loop1593
 
-skip1396:
+skip1594:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1393
+	JGE  loop1591
 
-skip1394:
+skip1592:
 	VZEROUPPER
 	RET
 
@@ -27123,31 +28578,31 @@ TEXT ·fromInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1398
+	JL   skip1596
 
-loop1397:
+loop1595:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1400
+	JL   skip1598
 
-loop1399:
+loop1597:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1399
+	JGE       loop1597
 
-skip1400:
+skip1598:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1397
+	JGE  loop1595
 
-skip1398:
+skip1596:
 	VZEROUPPER
 	RET
 
@@ -27159,31 +28614,31 @@ TEXT ·fromUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1402
+	JL   skip1600
 
-loop1401:
+loop1599:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1404
+	JL   skip1602
 
-loop1403:
+loop1601:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VCVTDQ2PS Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1403
+	JGE       loop1601
 
-skip1404:
+skip1602:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1401
+	JGE  loop1599
 
-skip1402:
+skip1600:
 	VZEROUPPER
 	RET
 
@@ -27195,30 +28650,30 @@ TEXT ·int8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1406
+	JL   skip1604
 
-loop1405:
+loop1603:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1408
+	JL   skip1606
 
-loop1407:
+loop1605:
 	VPMOVSXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1407
+	JGE       loop1605
 
-skip1408:
+skip1606:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1405
+	JGE  loop1603
 
-skip1406:
+skip1604:
 	VZEROUPPER
 	RET
 
@@ -27230,30 +28685,30 @@ TEXT ·uint8To16AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1410
+	JL   skip1608
 
-loop1409:
+loop1607:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+32
-	JL   skip1412
+	JL   skip1610
 
-loop1411:
+loop1609:
 	VPMOVZXBW (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*2)
 	ADDQ      $+32, SI
 	SUBQ      $+32, DI
 	CMPQ      DI, $+32
-	JGE       loop1411
+	JGE       loop1609
 
-skip1412:
+skip1610:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1409
+	JGE  loop1607
 
-skip1410:
+skip1608:
 	VZEROUPPER
 	RET
 
@@ -27265,30 +28720,30 @@ TEXT ·int8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1414
+	JL   skip1612
 
-loop1413:
+loop1611:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1416
+	JL   skip1614
 
-loop1415:
+loop1613:
 	VPMOVSXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1415
+	JGE       loop1613
 
-skip1416:
+skip1614:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1413
+	JGE  loop1611
 
-skip1414:
+skip1612:
 	VZEROUPPER
 	RET
 
@@ -27300,30 +28755,30 @@ TEXT ·uint8To32AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1418
+	JL   skip1616
 
-loop1417:
+loop1615:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1420
+	JL   skip1618
 
-loop1419:
+loop1617:
 	VPMOVZXBD (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*4)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1419
+	JGE       loop1617
 
-skip1420:
+skip1618:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1417
+	JGE  loop1615
 
-skip1418:
+skip1616:
 	VZEROUPPER
 	RET
 
@@ -27335,30 +28790,30 @@ TEXT ·uint8To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1422
+	JL   skip1620
 
-loop1421:
+loop1619:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1424
+	JL   skip1622
 
-loop1423:
+loop1621:
 	VPMOVZXBQ (DX)(SI*1), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1423
+	JGE       loop1621
 
-skip1424:
+skip1622:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1421
+	JGE  loop1619
 
-skip1422:
+skip1620:
 	VZEROUPPER
 	RET
 
@@ -27370,30 +28825,30 @@ TEXT ·int32To64AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1426
+	JL   skip1624
 
-loop1425:
+loop1623:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1428
+	JL   skip1626
 
-loop1427:
+loop1625:
 	VPMOVSXDQ (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1427
+	JGE       loop1625
 
-skip1428:
+skip1626:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1425
+	JGE  loop1623
 
-skip1426:
+skip1624:
 	VZEROUPPER
 	RET
 
@@ -27405,31 +28860,31 @@ TEXT ·twiceAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1430
+	JL   skip1628
 
-loop1429:
+loop1627:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1432
+	JL   skip1630
 
-loop1431:
+loop1629:
 	VPMOVZXDQ (DX)(SI*4), Z0
 	VPSHUFD   $0xa0, Z0, Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1431
+	JGE       loop1629
 
-skip1432:
+skip1630:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1429
+	JGE  loop1627
 
-skip1430:
+skip1628:
 	VZEROUPPER
 	RET
 
@@ -27441,30 +28896,30 @@ TEXT ·toDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1434
+	JL   skip1632
 
-loop1433:
+loop1631:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1436
+	JL   skip1634
 
-loop1435:
+loop1633:
 	VCVTPS2PD (DX)(SI*4), Z0
 	VMOVUPS   Z0, (CX)(SI*8)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1435
+	JGE       loop1633
 
-skip1436:
+skip1634:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1433
+	JGE  loop1631
 
-skip1434:
+skip1632:
 	VZEROUPPER
 	RET
 
@@ -27476,31 +28931,31 @@ TEXT ·fromDoubleAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1438
+	JL   skip1636
 
-loop1437:
+loop1635:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1440
+	JL   skip1638
 
-loop1439:
+loop1637:
 	VMOVUPS   (DX)(SI*8), Z0
 	VCVTPD2PS Z0, Y0
 	VMOVUPS   Y0, (CX)(SI*4)
 	ADDQ      $+8, SI
 	SUBQ      $+8, DI
 	CMPQ      DI, $+8
-	JGE       loop1439
+	JGE       loop1637
 
-skip1440:
+skip1638:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1437
+	JGE  loop1635
 
-skip1438:
+skip1636:
 	VZEROUPPER
 	RET
 
@@ -27512,30 +28967,30 @@ TEXT ·toHalfAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1442
+	JL   skip1640
 
-loop1441:
+loop1639:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1444
+	JL   skip1642
 
-loop1443:
+loop1641:
 	VMOVUPS   (DX)(SI*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(SI*2)
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1443
+	JGE       loop1641
 
-skip1444:
+skip1642:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1441
+	JGE  loop1639
 
-skip1442:
+skip1640:
 	VZEROUPPER
 	RET
 
@@ -27547,15 +29002,15 @@ TEXT ·toBFloatAVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1446
+	JL   skip1644
 
-loop1445:
+loop1643:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1448
+	JL   skip1646
 
-loop1447:
+loop1645:
 	VMOVUPS      (DX)(SI*4), Z0
 	VPSRAD       $0x10, Z0, Z1
 	VBROADCASTSS bits00000001<>+0(SB), Z2
@@ -27572,16 +29027,16 @@ loop1447:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1447
+	JGE          loop1645
 
-skip1448:
+skip1646:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1445
+	JGE  loop1643
 
-skip1446:
+skip1644:
 	VZEROUPPER
 	RET
 
@@ -27593,15 +29048,15 @@ TEXT ·toInt8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1450
+	JL   skip1648
 
-loop1449:
+loop1647:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1452
+	JL   skip1650
 
-loop1451:
+loop1649:
 	VMOVUPS      (DX)(SI*4), Z0
 	VXORPS       Z1, Z1, Z1
 	VCMPPS       $0x03, Z0, Z0, K1
@@ -27616,16 +29071,16 @@ loop1451:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1451
+	JGE          loop1649
 
-skip1452:
+skip1650:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1449
+	JGE  loop1647
 
-skip1450:
+skip1648:
 	VZEROUPPER
 	RET
 
@@ -27640,15 +29095,15 @@ TEXT ·toUint8AVX512(SB), $0-8
 	MOVQ 24(AX), DX
 	MOVQ 96(AX), BX
 	CMPQ BX, $+1
-	JL   skip1454
+	JL   skip1652
 
-loop1453:
+loop1651:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1456
+	JL   skip1654
 
-loop1455:
+loop1653:
 	VMOVUPS      (DX)(SI*4), Z0
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VMAXPS       Z1, Z0, Z0
@@ -27659,16 +29114,16 @@ loop1455:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1455
+	JGE          loop1653
 
-skip1456:
+skip1654:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1453
+	JGE  loop1651
 
-skip1454:
+skip1652:
 	VZEROUPPER
 	RET
 
@@ -27687,15 +29142,15 @@ TEXT ·quantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1458
+	JL           skip1656
 
-loop1457:
+loop1655:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1460
+	JL   skip1658
 
-loop1459:
+loop1657:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -27713,16 +29168,16 @@ loop1459:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1459
+	JGE          loop1657
 
-skip1460:
+skip1658:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1457
+	JGE  loop1655
 
-skip1458:
+skip1656:
 	VZEROUPPER
 	RET
 
@@ -27738,15 +29193,15 @@ TEXT ·quantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1462
+	JL           skip1660
 
-loop1461:
+loop1659:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1464
+	JL   skip1662
 
-loop1463:
+loop1661:
 	VMOVUPS      (DX)(SI*4), Z2
 	VDIVPS       Z0, Z2, Z2
 	VRNDSCALEPS  $0x00, Z2, Z2
@@ -27760,16 +29215,16 @@ loop1463:
 	ADDQ         $+16, SI
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
-	JGE          loop1463
+	JGE          loop1661
 
-skip1464:
+skip1662:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1461
+	JGE  loop1659
 
-skip1462:
+skip1660:
 	VZEROUPPER
 	RET
 
@@ -27785,15 +29240,15 @@ TEXT ·dequantizeInt8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1466
+	JL           skip1664
 
-loop1465:
+loop1663:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1468
+	JL   skip1666
 
-loop1467:
+loop1665:
 	VPMOVSXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -27802,16 +29257,16 @@ loop1467:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1467
+	JGE       loop1665
 
-skip1468:
+skip1666:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1465
+	JGE  loop1663
 
-skip1466:
+skip1664:
 	VZEROUPPER
 	RET
 
@@ -27827,15 +29282,15 @@ TEXT ·dequantizeUint8AVX512(SB), $0-8
 	MOVQ         24(AX), DX
 	MOVQ         96(AX), BX
 	CMPQ         BX, $+1
-	JL           skip1470
+	JL           skip1668
 
-loop1469:
+loop1667:
 	XORQ SI, SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+16
-	JL   skip1472
+	JL   skip1670
 
-loop1471:
+loop1669:
 	VPMOVZXBD (DX)(SI*1), Z2
 	VCVTDQ2PS Z2, Z2
 	VSUBPS    Z1, Z2, Z2
@@ -27844,16 +29299,16 @@ loop1471:
 	ADDQ      $+16, SI
 	SUBQ      $+16, DI
 	CMPQ      DI, $+16
-	JGE       loop1471
+	JGE       loop1669
 
-skip1472:
+skip1670:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	SUBQ $+1, BX
 	CMPQ BX, $+1
-	JGE  loop1469
+	JGE  loop1667
 
-skip1470:
+skip1668:
 	VZEROUPPER
 	RET
 
@@ -27862,1423 +29317,6 @@ skip1470:
 TEXT ·maxInt8AVX512(SB), $0-8
 	MOVQ p+0(FP), AX
 	CMPQ 40(AX), $+0
-	JNE  skip1474
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1476
-
-loop1475:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1478
-
-loop1477:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1477
-
-skip1478:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1475
-
-skip1476:
-	JMP done1473
-
-skip1474:
-	CMPQ 64(AX), $+0
-	JNE  skip1480
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1482
-
-loop1481:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1484
-
-loop1483:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXSB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1483
-
-skip1484:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1481
-
-skip1482:
-	JMP done1479
-
-skip1480:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1486
-
-loop1485:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1488
-
-loop1487:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXSB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1487
-
-skip1488:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1485
-
-skip1486:
-done1479:
-done1473:
-	VZEROUPPER
-	RET
-
-// func maxUint8AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·maxUint8AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1490
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1492
-
-loop1491:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1494
-
-loop1493:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMAXUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1493
-
-skip1494:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1491
-
-skip1492:
-	JMP done1489
-
-skip1490:
-	CMPQ 64(AX), $+0
-	JNE  skip1496
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1498
-
-loop1497:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1500
-
-loop1499:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMAXUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1499
-
-skip1500:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1497
-
-skip1498:
-	JMP done1495
-
-skip1496:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1502
-
-loop1501:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1504
-
-loop1503:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMAXUB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1503
-
-skip1504:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1501
-
-skip1502:
-done1495:
-done1489:
-	VZEROUPPER
-	RET
-
-// func minUint8AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·minUint8AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1506
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1508
-
-loop1507:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1510
-
-loop1509:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1509
-
-skip1510:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1507
-
-skip1508:
-	JMP done1505
-
-skip1506:
-	CMPQ 64(AX), $+0
-	JNE  skip1512
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1514
-
-loop1513:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1516
-
-loop1515:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VPMINUB      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1515
-
-skip1516:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1513
-
-skip1514:
-	JMP done1511
-
-skip1512:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1518
-
-loop1517:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1520
-
-loop1519:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VPMINUB Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1519
-
-skip1520:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1517
-
-skip1518:
-done1511:
-done1505:
-	VZEROUPPER
-	RET
-
-// func andBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·andBytesAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1522
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1524
-
-loop1523:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1526
-
-loop1525:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1525
-
-skip1526:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1523
-
-skip1524:
-	JMP done1521
-
-skip1522:
-	CMPQ 64(AX), $+0
-	JNE  skip1528
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1530
-
-loop1529:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1532
-
-loop1531:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VANDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1531
-
-skip1532:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1529
-
-skip1530:
-	JMP done1527
-
-skip1528:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1534
-
-loop1533:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1536
-
-loop1535:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VANDPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1535
-
-skip1536:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1533
-
-skip1534:
-done1527:
-done1521:
-	VZEROUPPER
-	RET
-
-// func orBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·orBytesAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1538
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1540
-
-loop1539:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1542
-
-loop1541:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VORPS        Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1541
-
-skip1542:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1539
-
-skip1540:
-	JMP done1537
-
-skip1538:
-	CMPQ 64(AX), $+0
-	JNE  skip1544
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1546
-
-loop1545:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1548
-
-loop1547:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VORPS        Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1547
-
-skip1548:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1545
-
-skip1546:
-	JMP done1543
-
-skip1544:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1550
-
-loop1549:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1552
-
-loop1551:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VORPS   Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1551
-
-skip1552:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1549
-
-skip1550:
-done1543:
-done1537:
-	VZEROUPPER
-	RET
-
-// func xorBytesAVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·xorBytesAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1554
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1556
-
-loop1555:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1558
-
-loop1557:
-	VPBROADCASTB (DX), Z0
-	VMOVUPS      (BX)(DI*1), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1557
-
-skip1558:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1555
-
-skip1556:
-	JMP done1553
-
-skip1554:
-	CMPQ 64(AX), $+0
-	JNE  skip1560
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1562
-
-loop1561:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1564
-
-loop1563:
-	VMOVUPS      (DX)(DI*1), Z0
-	VPBROADCASTB (BX), Z1
-	VXORPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*1)
-	ADDQ         $+64, DI
-	SUBQ         $+64, R8
-	CMPQ         R8, $+64
-	JGE          loop1563
-
-skip1564:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1561
-
-skip1562:
-	JMP done1559
-
-skip1560:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1566
-
-loop1565:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+64
-	JL   skip1568
-
-loop1567:
-	VMOVUPS (DX)(DI*1), Z0
-	VMOVUPS (BX)(DI*1), Z1
-	VXORPS  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*1)
-	ADDQ    $+64, DI
-	SUBQ    $+64, R8
-	CMPQ    R8, $+64
-	JGE     loop1567
-
-skip1568:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1565
-
-skip1566:
-done1559:
-done1553:
-	VZEROUPPER
-	RET
-
-// func addInt16AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·addInt16AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1570
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1572
-
-loop1571:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1574
-
-loop1573:
-	VPBROADCASTW (DX), Z0
-	VMOVUPS      (BX)(DI*2), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1573
-
-skip1574:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1571
-
-skip1572:
-	JMP done1569
-
-skip1570:
-	CMPQ 64(AX), $+0
-	JNE  skip1576
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1578
-
-loop1577:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1580
-
-loop1579:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPADDW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1579
-
-skip1580:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1577
-
-skip1578:
-	JMP done1575
-
-skip1576:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1582
-
-loop1581:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1584
-
-loop1583:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPADDW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1583
-
-skip1584:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1581
-
-skip1582:
-done1575:
-done1569:
-	VZEROUPPER
-	RET
-
-// func subInt16AVX512(p *Operands)
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·subInt16AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1586
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1588
-
-loop1587:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1590
-
-loop1589:
-	VPBROADCASTW (DX), Z0
-	VMOVUPS      (BX)(DI*2), Z1
-	VPSUBW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1589
-
-skip1590:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1587
-
-skip1588:
-	JMP done1585
-
-skip1586:
-	CMPQ 64(AX), $+0
-	JNE  skip1592
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1594
-
-loop1593:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1596
-
-loop1595:
-	VMOVUPS      (DX)(DI*2), Z0
-	VPBROADCASTW (BX), Z1
-	VPSUBW       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*2)
-	ADDQ         $+32, DI
-	SUBQ         $+32, R8
-	CMPQ         R8, $+32
-	JGE          loop1595
-
-skip1596:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1593
-
-skip1594:
-	JMP done1591
-
-skip1592:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1598
-
-loop1597:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+32
-	JL   skip1600
-
-loop1599:
-	VMOVUPS (DX)(DI*2), Z0
-	VMOVUPS (BX)(DI*2), Z1
-	VPSUBW  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*2)
-	ADDQ    $+32, DI
-	SUBQ    $+32, R8
-	CMPQ    R8, $+32
-	JGE     loop1599
-
-skip1600:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1597
-
-skip1598:
-done1591:
-done1585:
-	VZEROUPPER
-	RET
-
-// func shrInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·shrInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1602
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1604
-
-loop1603:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1606
-
-loop1605:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1605
-
-skip1606:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1603
-
-skip1604:
-	JMP done1601
-
-skip1602:
-	CMPQ 64(AX), $+0
-	JNE  skip1608
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1610
-
-loop1609:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1612
-
-loop1611:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSRAVD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1611
-
-skip1612:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1609
-
-skip1610:
-	JMP done1607
-
-skip1608:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1614
-
-loop1613:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1616
-
-loop1615:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSRAVD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1615
-
-skip1616:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1613
-
-skip1614:
-done1607:
-done1601:
-	VZEROUPPER
-	RET
-
-// func addInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·addInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1618
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1620
-
-loop1619:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1622
-
-loop1621:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPADDD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1621
-
-skip1622:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1619
-
-skip1620:
-	JMP done1617
-
-skip1618:
-	CMPQ 64(AX), $+0
-	JNE  skip1624
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1626
-
-loop1625:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1628
-
-loop1627:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPADDD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1627
-
-skip1628:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1625
-
-skip1626:
-	JMP done1623
-
-skip1624:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1630
-
-loop1629:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1632
-
-loop1631:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPADDD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1631
-
-skip1632:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1629
-
-skip1630:
-done1623:
-done1617:
-	VZEROUPPER
-	RET
-
-// func subInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·subInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1634
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1636
-
-loop1635:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1638
-
-loop1637:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPSUBD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1637
-
-skip1638:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1635
-
-skip1636:
-	JMP done1633
-
-skip1634:
-	CMPQ 64(AX), $+0
-	JNE  skip1640
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1642
-
-loop1641:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1644
-
-loop1643:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPSUBD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1643
-
-skip1644:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1641
-
-skip1642:
-	JMP done1639
-
-skip1640:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1646
-
-loop1645:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1648
-
-loop1647:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPSUBD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1647
-
-skip1648:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1645
-
-skip1646:
-done1639:
-done1633:
-	VZEROUPPER
-	RET
-
-// func mulInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·mulInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1650
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1652
-
-loop1651:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1654
-
-loop1653:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPMULLD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1653
-
-skip1654:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1651
-
-skip1652:
-	JMP done1649
-
-skip1650:
-	CMPQ 64(AX), $+0
-	JNE  skip1656
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1658
-
-loop1657:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1660
-
-loop1659:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMULLD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1659
-
-skip1660:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1657
-
-skip1658:
-	JMP done1655
-
-skip1656:
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1662
-
-loop1661:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1664
-
-loop1663:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMULLD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1663
-
-skip1664:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1661
-
-skip1662:
-done1655:
-done1649:
-	VZEROUPPER
-	RET
-
-// func maxInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·maxInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1666
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 96(AX), SI
-	CMPQ SI, $+1
-	JL   skip1668
-
-loop1667:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
-	JL   skip1670
-
-loop1669:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPMAXSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1669
-
-skip1670:
-	ADDQ 8(AX), CX
-	ADDQ 32(AX), DX
-	ADDQ 56(AX), BX
-	SUBQ $+1, SI
-	CMPQ SI, $+1
-	JGE  loop1667
-
-skip1668:
-	JMP done1665
-
-skip1666:
-	CMPQ 64(AX), $+0
 	JNE  skip1672
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29290,17 +29328,17 @@ skip1666:
 loop1673:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+64
 	JL   skip1676
 
 loop1675:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMAXSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMAXSB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1675
 
 skip1676:
@@ -29315,49 +29353,43 @@ skip1674:
 	JMP done1671
 
 skip1672:
+	CMPQ 64(AX), $+0
+	JNE  skip1678
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1678
-
-loop1677:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1680
 
 loop1679:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMAXSD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1679
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1682
 
-skip1680:
+loop1681:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXSB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1681
+
+skip1682:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1677
+	JGE  loop1679
+
+skip1680:
+	JMP done1677
 
 skip1678:
-done1671:
-done1665:
-	VZEROUPPER
-	RET
-
-// func minInt32AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·minInt32AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1682
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -29368,18 +29400,18 @@ TEXT ·minInt32AVX512(SB), $0-8
 loop1683:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+64
 	JL   skip1686
 
 loop1685:
-	VPBROADCASTD (DX), Z0
-	VMOVUPS      (BX)(DI*4), Z1
-	VPMINSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
-	JGE          loop1685
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXSB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1685
 
 skip1686:
 	ADDQ 8(AX), CX
@@ -29390,10 +29422,16 @@ skip1686:
 	JGE  loop1683
 
 skip1684:
-	JMP done1681
+done1677:
+done1671:
+	VZEROUPPER
+	RET
 
-skip1682:
-	CMPQ 64(AX), $+0
+// func maxUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·maxUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1688
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29405,17 +29443,17 @@ skip1682:
 loop1689:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+16
+	CMPQ R8, $+64
 	JL   skip1692
 
 loop1691:
-	VMOVUPS      (DX)(DI*4), Z0
-	VPBROADCASTD (BX), Z1
-	VPMINSD      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*4)
-	ADDQ         $+16, DI
-	SUBQ         $+16, R8
-	CMPQ         R8, $+16
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMAXUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1691
 
 skip1692:
@@ -29430,49 +29468,43 @@ skip1690:
 	JMP done1687
 
 skip1688:
+	CMPQ 64(AX), $+0
+	JNE  skip1694
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1694
-
-loop1693:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+16
 	JL   skip1696
 
 loop1695:
-	VMOVUPS (DX)(DI*4), Z0
-	VMOVUPS (BX)(DI*4), Z1
-	VPMINSD Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*4)
-	ADDQ    $+16, DI
-	SUBQ    $+16, R8
-	CMPQ    R8, $+16
-	JGE     loop1695
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1698
 
-skip1696:
+loop1697:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMAXUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1697
+
+skip1698:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1693
+	JGE  loop1695
+
+skip1696:
+	JMP done1693
 
 skip1694:
-done1687:
-done1681:
-	VZEROUPPER
-	RET
-
-// func addInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·addInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1698
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -29483,18 +29515,18 @@ TEXT ·addInt64AVX512(SB), $0-8
 loop1699:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1702
 
 loop1701:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1701
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMAXUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1701
 
 skip1702:
 	ADDQ 8(AX), CX
@@ -29505,10 +29537,16 @@ skip1702:
 	JGE  loop1699
 
 skip1700:
-	JMP done1697
+done1693:
+done1687:
+	VZEROUPPER
+	RET
 
-skip1698:
-	CMPQ 64(AX), $+0
+// func minUint8AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·minUint8AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1704
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29520,17 +29558,17 @@ skip1698:
 loop1705:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1708
 
 loop1707:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPADDQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1707
 
 skip1708:
@@ -29545,49 +29583,43 @@ skip1706:
 	JMP done1703
 
 skip1704:
+	CMPQ 64(AX), $+0
+	JNE  skip1710
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1710
-
-loop1709:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1712
 
 loop1711:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPADDQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1711
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1714
 
-skip1712:
+loop1713:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VPMINUB      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1713
+
+skip1714:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1709
+	JGE  loop1711
+
+skip1712:
+	JMP done1709
 
 skip1710:
-done1703:
-done1697:
-	VZEROUPPER
-	RET
-
-// func subInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·subInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1714
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -29598,18 +29630,18 @@ TEXT ·subInt64AVX512(SB), $0-8
 loop1715:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1718
 
 loop1717:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1717
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VPMINUB Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1717
 
 skip1718:
 	ADDQ 8(AX), CX
@@ -29620,10 +29652,16 @@ skip1718:
 	JGE  loop1715
 
 skip1716:
-	JMP done1713
+done1709:
+done1703:
+	VZEROUPPER
+	RET
 
-skip1714:
-	CMPQ 64(AX), $+0
+// func andBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·andBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1720
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29635,17 +29673,17 @@ skip1714:
 loop1721:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1724
 
 loop1723:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPSUBQ       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1723
 
 skip1724:
@@ -29660,49 +29698,43 @@ skip1722:
 	JMP done1719
 
 skip1720:
+	CMPQ 64(AX), $+0
+	JNE  skip1726
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1726
-
-loop1725:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1728
 
 loop1727:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPSUBQ  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1727
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1730
 
-skip1728:
+loop1729:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1729
+
+skip1730:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1725
+	JGE  loop1727
+
+skip1728:
+	JMP done1725
 
 skip1726:
-done1719:
-done1713:
-	VZEROUPPER
-	RET
-
-// func addDoubleAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·addDoubleAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1730
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -29713,18 +29745,18 @@ TEXT ·addDoubleAVX512(SB), $0-8
 loop1731:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1734
 
 loop1733:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VADDPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1733
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1733
 
 skip1734:
 	ADDQ 8(AX), CX
@@ -29735,10 +29767,16 @@ skip1734:
 	JGE  loop1731
 
 skip1732:
-	JMP done1729
+done1725:
+done1719:
+	VZEROUPPER
+	RET
 
-skip1730:
-	CMPQ 64(AX), $+0
+// func orBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·orBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1736
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29750,17 +29788,17 @@ skip1730:
 loop1737:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1740
 
 loop1739:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VADDPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1739
 
 skip1740:
@@ -29775,49 +29813,43 @@ skip1738:
 	JMP done1735
 
 skip1736:
+	CMPQ 64(AX), $+0
+	JNE  skip1742
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1742
-
-loop1741:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1744
 
 loop1743:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VADDPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1743
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1746
 
-skip1744:
+loop1745:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1745
+
+skip1746:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1741
+	JGE  loop1743
+
+skip1744:
+	JMP done1741
 
 skip1742:
-done1735:
-done1729:
-	VZEROUPPER
-	RET
-
-// func subDoubleAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·subDoubleAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1746
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -29828,18 +29860,18 @@ TEXT ·subDoubleAVX512(SB), $0-8
 loop1747:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1750
 
 loop1749:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1749
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1749
 
 skip1750:
 	ADDQ 8(AX), CX
@@ -29850,10 +29882,16 @@ skip1750:
 	JGE  loop1747
 
 skip1748:
-	JMP done1745
+done1741:
+done1735:
+	VZEROUPPER
+	RET
 
-skip1746:
-	CMPQ 64(AX), $+0
+// func xorBytesAVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·xorBytesAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1752
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29865,17 +29903,17 @@ skip1746:
 loop1753:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1756
 
 loop1755:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VSUBPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTB (DX), Z0
+	VMOVUPS      (BX)(DI*1), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
 	JGE          loop1755
 
 skip1756:
@@ -29890,49 +29928,43 @@ skip1754:
 	JMP done1751
 
 skip1752:
+	CMPQ 64(AX), $+0
+	JNE  skip1758
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1758
-
-loop1757:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1760
 
 loop1759:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VSUBPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1759
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+64
+	JL   skip1762
 
-skip1760:
+loop1761:
+	VMOVUPS      (DX)(DI*1), Z0
+	VPBROADCASTB (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*1)
+	ADDQ         $+64, DI
+	SUBQ         $+64, R8
+	CMPQ         R8, $+64
+	JGE          loop1761
+
+skip1762:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1757
+	JGE  loop1759
+
+skip1760:
+	JMP done1757
 
 skip1758:
-done1751:
-done1745:
-	VZEROUPPER
-	RET
-
-// func mulDoubleAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·mulDoubleAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1762
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -29943,18 +29975,18 @@ TEXT ·mulDoubleAVX512(SB), $0-8
 loop1763:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+64
 	JL   skip1766
 
 loop1765:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1765
+	VMOVUPS (DX)(DI*1), Z0
+	VMOVUPS (BX)(DI*1), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*1)
+	ADDQ    $+64, DI
+	SUBQ    $+64, R8
+	CMPQ    R8, $+64
+	JGE     loop1765
 
 skip1766:
 	ADDQ 8(AX), CX
@@ -29965,10 +29997,16 @@ skip1766:
 	JGE  loop1763
 
 skip1764:
-	JMP done1761
+done1757:
+done1751:
+	VZEROUPPER
+	RET
 
-skip1762:
-	CMPQ 64(AX), $+0
+// func andInt32AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·andInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1768
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -29980,17 +30018,17 @@ skip1762:
 loop1769:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1772
 
 loop1771:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VMULPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1771
 
 skip1772:
@@ -30005,49 +30043,43 @@ skip1770:
 	JMP done1767
 
 skip1768:
+	CMPQ 64(AX), $+0
+	JNE  skip1774
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1774
-
-loop1773:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1776
 
 loop1775:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VMULPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1775
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1778
 
-skip1776:
+loop1777:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1777
+
+skip1778:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1773
+	JGE  loop1775
+
+skip1776:
+	JMP done1773
 
 skip1774:
-done1767:
-done1761:
-	VZEROUPPER
-	RET
-
-// func divDoubleAVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·divDoubleAVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1778
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -30058,18 +30090,18 @@ TEXT ·divDoubleAVX512(SB), $0-8
 loop1779:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1782
 
 loop1781:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VDIVPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1781
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1781
 
 skip1782:
 	ADDQ 8(AX), CX
@@ -30080,10 +30112,16 @@ skip1782:
 	JGE  loop1779
 
 skip1780:
-	JMP done1777
+done1773:
+done1767:
+	VZEROUPPER
+	RET
 
-skip1778:
-	CMPQ 64(AX), $+0
+// func orInt32AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·orInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1784
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -30095,17 +30133,17 @@ skip1778:
 loop1785:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1788
 
 loop1787:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VDIVPD       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1787
 
 skip1788:
@@ -30120,49 +30158,43 @@ skip1786:
 	JMP done1783
 
 skip1784:
+	CMPQ 64(AX), $+0
+	JNE  skip1790
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1790
-
-loop1789:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1792
 
 loop1791:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VDIVPD  Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1791
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1794
 
-skip1792:
+loop1793:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1793
+
+skip1794:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1789
+	JGE  loop1791
+
+skip1792:
+	JMP done1789
 
 skip1790:
-done1783:
-done1777:
-	VZEROUPPER
-	RET
-
-// func maxInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·maxInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1794
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -30173,18 +30205,18 @@ TEXT ·maxInt64AVX512(SB), $0-8
 loop1795:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1798
 
 loop1797:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPMAXSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1797
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1797
 
 skip1798:
 	ADDQ 8(AX), CX
@@ -30195,10 +30227,16 @@ skip1798:
 	JGE  loop1795
 
 skip1796:
-	JMP done1793
+done1789:
+done1783:
+	VZEROUPPER
+	RET
 
-skip1794:
-	CMPQ 64(AX), $+0
+// func xorInt32AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·xorInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1800
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -30210,17 +30248,17 @@ skip1794:
 loop1801:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1804
 
 loop1803:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPMAXSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
 	JGE          loop1803
 
 skip1804:
@@ -30235,49 +30273,43 @@ skip1802:
 	JMP done1799
 
 skip1800:
+	CMPQ 64(AX), $+0
+	JNE  skip1806
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1806
-
-loop1805:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1808
 
 loop1807:
-	VMOVUPS (DX)(DI*8), Z0
-	VMOVUPS (BX)(DI*8), Z1
-	VPMAXSQ Z1, Z0, Z0
-	VMOVUPS Z0, (CX)(DI*8)
-	ADDQ    $+8, DI
-	SUBQ    $+8, R8
-	CMPQ    R8, $+8
-	JGE     loop1807
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1810
 
-skip1808:
+loop1809:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1809
+
+skip1810:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1805
+	JGE  loop1807
+
+skip1808:
+	JMP done1805
 
 skip1806:
-done1799:
-done1793:
-	VZEROUPPER
-	RET
-
-// func minInt64AVX512(p *Operands)
-// Requires: AVX, AVX512F
-TEXT ·minInt64AVX512(SB), $0-8
-	MOVQ p+0(FP), AX
-	CMPQ 40(AX), $+0
-	JNE  skip1810
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
@@ -30288,18 +30320,18 @@ TEXT ·minInt64AVX512(SB), $0-8
 loop1811:
 	XORQ DI, DI
 	MOVQ 104(AX), R8
-	CMPQ R8, $+8
+	CMPQ R8, $+16
 	JL   skip1814
 
 loop1813:
-	VPBROADCASTQ (DX), Z0
-	VMOVUPS      (BX)(DI*8), Z1
-	VPMINSQ      Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(DI*8)
-	ADDQ         $+8, DI
-	SUBQ         $+8, R8
-	CMPQ         R8, $+8
-	JGE          loop1813
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1813
 
 skip1814:
 	ADDQ 8(AX), CX
@@ -30310,10 +30342,16 @@ skip1814:
 	JGE  loop1811
 
 skip1812:
-	JMP done1809
+done1805:
+done1799:
+	VZEROUPPER
+	RET
 
-skip1810:
-	CMPQ 64(AX), $+0
+// func andInt64AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·andInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
 	JNE  skip1816
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -30329,9 +30367,9 @@ loop1817:
 	JL   skip1820
 
 loop1819:
-	VMOVUPS      (DX)(DI*8), Z0
-	VPBROADCASTQ (BX), Z1
-	VPMINSQ      Z1, Z0, Z0
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VANDPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(DI*8)
 	ADDQ         $+8, DI
 	SUBQ         $+8, R8
@@ -30350,20 +30388,2263 @@ skip1818:
 	JMP done1815
 
 skip1816:
+	CMPQ 64(AX), $+0
+	JNE  skip1822
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
 	MOVQ 48(AX), BX
 	MOVQ 96(AX), SI
 	CMPQ SI, $+1
-	JL   skip1822
-
-loop1821:
-	XORQ DI, DI
-	MOVQ 104(AX), R8
-	CMPQ R8, $+8
 	JL   skip1824
 
 loop1823:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1826
+
+loop1825:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VANDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1825
+
+skip1826:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1823
+
+skip1824:
+	JMP done1821
+
+skip1822:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1828
+
+loop1827:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1830
+
+loop1829:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VANDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1829
+
+skip1830:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1827
+
+skip1828:
+done1821:
+done1815:
+	VZEROUPPER
+	RET
+
+// func orInt64AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·orInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1832
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1834
+
+loop1833:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1836
+
+loop1835:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1835
+
+skip1836:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1833
+
+skip1834:
+	JMP done1831
+
+skip1832:
+	CMPQ 64(AX), $+0
+	JNE  skip1838
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1840
+
+loop1839:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1842
+
+loop1841:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VORPS        Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1841
+
+skip1842:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1839
+
+skip1840:
+	JMP done1837
+
+skip1838:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1844
+
+loop1843:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1846
+
+loop1845:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VORPS   Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1845
+
+skip1846:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1843
+
+skip1844:
+done1837:
+done1831:
+	VZEROUPPER
+	RET
+
+// func xorInt64AVX512(p *Operands)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·xorInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1848
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1850
+
+loop1849:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1852
+
+loop1851:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1851
+
+skip1852:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1849
+
+skip1850:
+	JMP done1847
+
+skip1848:
+	CMPQ 64(AX), $+0
+	JNE  skip1854
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1856
+
+loop1855:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1858
+
+loop1857:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VXORPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1857
+
+skip1858:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1855
+
+skip1856:
+	JMP done1853
+
+skip1854:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1860
+
+loop1859:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1862
+
+loop1861:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VXORPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop1861
+
+skip1862:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1859
+
+skip1860:
+done1853:
+done1847:
+	VZEROUPPER
+	RET
+
+// func addInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·addInt16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1864
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1866
+
+loop1865:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1868
+
+loop1867:
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPADDW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1867
+
+skip1868:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1865
+
+skip1866:
+	JMP done1863
+
+skip1864:
+	CMPQ 64(AX), $+0
+	JNE  skip1870
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1872
+
+loop1871:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1874
+
+loop1873:
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPADDW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1873
+
+skip1874:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1871
+
+skip1872:
+	JMP done1869
+
+skip1870:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1876
+
+loop1875:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1878
+
+loop1877:
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPADDW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1877
+
+skip1878:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1875
+
+skip1876:
+done1869:
+done1863:
+	VZEROUPPER
+	RET
+
+// func subInt16AVX512(p *Operands)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·subInt16AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1880
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1882
+
+loop1881:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1884
+
+loop1883:
+	VPBROADCASTW (DX), Z0
+	VMOVUPS      (BX)(DI*2), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1883
+
+skip1884:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1881
+
+skip1882:
+	JMP done1879
+
+skip1880:
+	CMPQ 64(AX), $+0
+	JNE  skip1886
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1888
+
+loop1887:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1890
+
+loop1889:
+	VMOVUPS      (DX)(DI*2), Z0
+	VPBROADCASTW (BX), Z1
+	VPSUBW       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*2)
+	ADDQ         $+32, DI
+	SUBQ         $+32, R8
+	CMPQ         R8, $+32
+	JGE          loop1889
+
+skip1890:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1887
+
+skip1888:
+	JMP done1885
+
+skip1886:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1892
+
+loop1891:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+32
+	JL   skip1894
+
+loop1893:
+	VMOVUPS (DX)(DI*2), Z0
+	VMOVUPS (BX)(DI*2), Z1
+	VPSUBW  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*2)
+	ADDQ    $+32, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+32
+	JGE     loop1893
+
+skip1894:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1891
+
+skip1892:
+done1885:
+done1879:
+	VZEROUPPER
+	RET
+
+// func shrInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·shrInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1896
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1898
+
+loop1897:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1900
+
+loop1899:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPSRAVD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1899
+
+skip1900:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1897
+
+skip1898:
+	JMP done1895
+
+skip1896:
+	CMPQ 64(AX), $+0
+	JNE  skip1902
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1904
+
+loop1903:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1906
+
+loop1905:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSRAVD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1905
+
+skip1906:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1903
+
+skip1904:
+	JMP done1901
+
+skip1902:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1908
+
+loop1907:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1910
+
+loop1909:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSRAVD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1909
+
+skip1910:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1907
+
+skip1908:
+done1901:
+done1895:
+	VZEROUPPER
+	RET
+
+// func addInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1912
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1914
+
+loop1913:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1916
+
+loop1915:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1915
+
+skip1916:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1913
+
+skip1914:
+	JMP done1911
+
+skip1912:
+	CMPQ 64(AX), $+0
+	JNE  skip1918
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1920
+
+loop1919:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1922
+
+loop1921:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPADDD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1921
+
+skip1922:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1919
+
+skip1920:
+	JMP done1917
+
+skip1918:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1924
+
+loop1923:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1926
+
+loop1925:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPADDD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1925
+
+skip1926:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1923
+
+skip1924:
+done1917:
+done1911:
+	VZEROUPPER
+	RET
+
+// func subInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1928
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1930
+
+loop1929:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1932
+
+loop1931:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1931
+
+skip1932:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1929
+
+skip1930:
+	JMP done1927
+
+skip1928:
+	CMPQ 64(AX), $+0
+	JNE  skip1934
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1936
+
+loop1935:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1938
+
+loop1937:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPSUBD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1937
+
+skip1938:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1935
+
+skip1936:
+	JMP done1933
+
+skip1934:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1940
+
+loop1939:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1942
+
+loop1941:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPSUBD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1941
+
+skip1942:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1939
+
+skip1940:
+done1933:
+done1927:
+	VZEROUPPER
+	RET
+
+// func mulInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·mulInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1944
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1946
+
+loop1945:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1948
+
+loop1947:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMULLD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1947
+
+skip1948:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1945
+
+skip1946:
+	JMP done1943
+
+skip1944:
+	CMPQ 64(AX), $+0
+	JNE  skip1950
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1952
+
+loop1951:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1954
+
+loop1953:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMULLD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1953
+
+skip1954:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1951
+
+skip1952:
+	JMP done1949
+
+skip1950:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1956
+
+loop1955:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1958
+
+loop1957:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMULLD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1957
+
+skip1958:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1955
+
+skip1956:
+done1949:
+done1943:
+	VZEROUPPER
+	RET
+
+// func maxInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·maxInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1960
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1962
+
+loop1961:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1964
+
+loop1963:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMAXSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1963
+
+skip1964:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1961
+
+skip1962:
+	JMP done1959
+
+skip1960:
+	CMPQ 64(AX), $+0
+	JNE  skip1966
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1968
+
+loop1967:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1970
+
+loop1969:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMAXSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1969
+
+skip1970:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1967
+
+skip1968:
+	JMP done1965
+
+skip1966:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1972
+
+loop1971:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1974
+
+loop1973:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMAXSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1973
+
+skip1974:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1971
+
+skip1972:
+done1965:
+done1959:
+	VZEROUPPER
+	RET
+
+// func minInt32AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt32AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1976
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1978
+
+loop1977:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1980
+
+loop1979:
+	VPBROADCASTD (DX), Z0
+	VMOVUPS      (BX)(DI*4), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1979
+
+skip1980:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1977
+
+skip1978:
+	JMP done1975
+
+skip1976:
+	CMPQ 64(AX), $+0
+	JNE  skip1982
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1984
+
+loop1983:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1986
+
+loop1985:
+	VMOVUPS      (DX)(DI*4), Z0
+	VPBROADCASTD (BX), Z1
+	VPMINSD      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*4)
+	ADDQ         $+16, DI
+	SUBQ         $+16, R8
+	CMPQ         R8, $+16
+	JGE          loop1985
+
+skip1986:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1983
+
+skip1984:
+	JMP done1981
+
+skip1982:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1988
+
+loop1987:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+16
+	JL   skip1990
+
+loop1989:
+	VMOVUPS (DX)(DI*4), Z0
+	VMOVUPS (BX)(DI*4), Z1
+	VPMINSD Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*4)
+	ADDQ    $+16, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+16
+	JGE     loop1989
+
+skip1990:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1987
+
+skip1988:
+done1981:
+done1975:
+	VZEROUPPER
+	RET
+
+// func addInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip1992
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip1994
+
+loop1993:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip1996
+
+loop1995:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPADDQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop1995
+
+skip1996:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1993
+
+skip1994:
+	JMP done1991
+
+skip1992:
+	CMPQ 64(AX), $+0
+	JNE  skip1998
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2000
+
+loop1999:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2002
+
+loop2001:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPADDQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2001
+
+skip2002:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop1999
+
+skip2000:
+	JMP done1997
+
+skip1998:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2004
+
+loop2003:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2006
+
+loop2005:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPADDQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2005
+
+skip2006:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2003
+
+skip2004:
+done1997:
+done1991:
+	VZEROUPPER
+	RET
+
+// func subInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2008
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2010
+
+loop2009:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2012
+
+loop2011:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2011
+
+skip2012:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2009
+
+skip2010:
+	JMP done2007
+
+skip2008:
+	CMPQ 64(AX), $+0
+	JNE  skip2014
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2016
+
+loop2015:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2018
+
+loop2017:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPSUBQ       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2017
+
+skip2018:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2015
+
+skip2016:
+	JMP done2013
+
+skip2014:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2020
+
+loop2019:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2022
+
+loop2021:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPSUBQ  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2021
+
+skip2022:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2019
+
+skip2020:
+done2013:
+done2007:
+	VZEROUPPER
+	RET
+
+// func mulInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·mulInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2024
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2026
+
+loop2025:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2028
+
+loop2027:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPSRLQ       $0x20, Z1, Z2
+	VPMULUDQ     Z0, Z2, Z2
+	VPSRLQ       $0x20, Z0, Z3
+	VPMULUDQ     Z3, Z1, Z3
+	VPADDQ       Z3, Z2, Z2
+	VPMULUDQ     Z0, Z1, Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPADDQ       Z0, Z1, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2027
+
+skip2028:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2025
+
+skip2026:
+	JMP done2023
+
+skip2024:
+	CMPQ 64(AX), $+0
+	JNE  skip2030
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2032
+
+loop2031:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2034
+
+loop2033:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPSRLQ       $0x20, Z1, Z2
+	VPMULUDQ     Z0, Z2, Z2
+	VPSRLQ       $0x20, Z0, Z3
+	VPMULUDQ     Z3, Z1, Z3
+	VPADDQ       Z3, Z2, Z2
+	VPMULUDQ     Z0, Z1, Z0
+	VPSLLQ       $0x20, Z2, Z1
+	VPADDQ       Z0, Z1, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2033
+
+skip2034:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2031
+
+skip2032:
+	JMP done2029
+
+skip2030:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2036
+
+loop2035:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2038
+
+loop2037:
+	VMOVUPS  (DX)(DI*8), Z0
+	VMOVUPS  (BX)(DI*8), Z1
+	VPSRLQ   $0x20, Z1, Z2
+	VPMULUDQ Z0, Z2, Z2
+	VPSRLQ   $0x20, Z0, Z3
+	VPMULUDQ Z3, Z1, Z3
+	VPADDQ   Z3, Z2, Z2
+	VPMULUDQ Z0, Z1, Z0
+	VPSLLQ   $0x20, Z2, Z1
+	VPADDQ   Z0, Z1, Z0
+	VMOVUPS  Z0, (CX)(DI*8)
+	ADDQ     $+8, DI
+	SUBQ     $+8, R8
+	CMPQ     R8, $+8
+	JGE      loop2037
+
+skip2038:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2035
+
+skip2036:
+done2029:
+done2023:
+	VZEROUPPER
+	RET
+
+// func addDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·addDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2040
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2042
+
+loop2041:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2044
+
+loop2043:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2043
+
+skip2044:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2041
+
+skip2042:
+	JMP done2039
+
+skip2040:
+	CMPQ 64(AX), $+0
+	JNE  skip2046
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2048
+
+loop2047:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2050
+
+loop2049:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VADDPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2049
+
+skip2050:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2047
+
+skip2048:
+	JMP done2045
+
+skip2046:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2052
+
+loop2051:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2054
+
+loop2053:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2053
+
+skip2054:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2051
+
+skip2052:
+done2045:
+done2039:
+	VZEROUPPER
+	RET
+
+// func subDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·subDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2056
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2058
+
+loop2057:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2060
+
+loop2059:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2059
+
+skip2060:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2057
+
+skip2058:
+	JMP done2055
+
+skip2056:
+	CMPQ 64(AX), $+0
+	JNE  skip2062
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2064
+
+loop2063:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2066
+
+loop2065:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2065
+
+skip2066:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2063
+
+skip2064:
+	JMP done2061
+
+skip2062:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2068
+
+loop2067:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2070
+
+loop2069:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2069
+
+skip2070:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2067
+
+skip2068:
+done2061:
+done2055:
+	VZEROUPPER
+	RET
+
+// func mulDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·mulDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2072
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2074
+
+loop2073:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2076
+
+loop2075:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2075
+
+skip2076:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2073
+
+skip2074:
+	JMP done2071
+
+skip2072:
+	CMPQ 64(AX), $+0
+	JNE  skip2078
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2080
+
+loop2079:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2082
+
+loop2081:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2081
+
+skip2082:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2079
+
+skip2080:
+	JMP done2077
+
+skip2078:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2084
+
+loop2083:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2086
+
+loop2085:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2085
+
+skip2086:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2083
+
+skip2084:
+done2077:
+done2071:
+	VZEROUPPER
+	RET
+
+// func divDoubleAVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·divDoubleAVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2088
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2090
+
+loop2089:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2092
+
+loop2091:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2091
+
+skip2092:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2089
+
+skip2090:
+	JMP done2087
+
+skip2088:
+	CMPQ 64(AX), $+0
+	JNE  skip2094
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2096
+
+loop2095:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2098
+
+loop2097:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VDIVPD       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2097
+
+skip2098:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2095
+
+skip2096:
+	JMP done2093
+
+skip2094:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2100
+
+loop2099:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2102
+
+loop2101:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VDIVPD  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2101
+
+skip2102:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2099
+
+skip2100:
+done2093:
+done2087:
+	VZEROUPPER
+	RET
+
+// func maxInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·maxInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2104
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2106
+
+loop2105:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2108
+
+loop2107:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2107
+
+skip2108:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2105
+
+skip2106:
+	JMP done2103
+
+skip2104:
+	CMPQ 64(AX), $+0
+	JNE  skip2110
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2112
+
+loop2111:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2114
+
+loop2113:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMAXSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2113
+
+skip2114:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2111
+
+skip2112:
+	JMP done2109
+
+skip2110:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2116
+
+loop2115:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2118
+
+loop2117:
+	VMOVUPS (DX)(DI*8), Z0
+	VMOVUPS (BX)(DI*8), Z1
+	VPMAXSQ Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(DI*8)
+	ADDQ    $+8, DI
+	SUBQ    $+8, R8
+	CMPQ    R8, $+8
+	JGE     loop2117
+
+skip2118:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2115
+
+skip2116:
+done2109:
+done2103:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX512(p *Operands)
+// Requires: AVX, AVX512F
+TEXT ·minInt64AVX512(SB), $0-8
+	MOVQ p+0(FP), AX
+	CMPQ 40(AX), $+0
+	JNE  skip2120
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2122
+
+loop2121:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2124
+
+loop2123:
+	VPBROADCASTQ (DX), Z0
+	VMOVUPS      (BX)(DI*8), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2123
+
+skip2124:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2121
+
+skip2122:
+	JMP done2119
+
+skip2120:
+	CMPQ 64(AX), $+0
+	JNE  skip2126
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2128
+
+loop2127:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2130
+
+loop2129:
+	VMOVUPS      (DX)(DI*8), Z0
+	VPBROADCASTQ (BX), Z1
+	VPMINSQ      Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(DI*8)
+	ADDQ         $+8, DI
+	SUBQ         $+8, R8
+	CMPQ         R8, $+8
+	JGE          loop2129
+
+skip2130:
+	ADDQ 8(AX), CX
+	ADDQ 32(AX), DX
+	ADDQ 56(AX), BX
+	SUBQ $+1, SI
+	CMPQ SI, $+1
+	JGE  loop2127
+
+skip2128:
+	JMP done2125
+
+skip2126:
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 96(AX), SI
+	CMPQ SI, $+1
+	JL   skip2132
+
+loop2131:
+	XORQ DI, DI
+	MOVQ 104(AX), R8
+	CMPQ R8, $+8
+	JL   skip2134
+
+loop2133:
 	VMOVUPS (DX)(DI*8), Z0
 	VMOVUPS (BX)(DI*8), Z1
 	VPMINSQ Z1, Z0, Z0
@@ -30371,19 +32652,19 @@ loop1823:
 	ADDQ    $+8, DI
 	SUBQ    $+8, R8
 	CMPQ    R8, $+8
-	JGE     loop1823
+	JGE     loop2133
 
-skip1824:
+skip2134:
 	ADDQ 8(AX), CX
 	ADDQ 32(AX), DX
 	ADDQ 56(AX), BX
 	SUBQ $+1, SI
 	CMPQ SI, $+1
-	JGE  loop1821
+	JGE  loop2131
 
-skip1822:
-done1815:
-done1809:
+skip2132:
+done2125:
+done2119:
 	VZEROUPPER
 	RET
 
@@ -30398,9 +32679,9 @@ TEXT ·expand2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1826
+	JL           skip2136
 
-loop1825:
+loop2135:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -30412,9 +32693,9 @@ loop1825:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1828
+	JL         skip2138
 
-loop1827:
+loop2137:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -30818,16 +33099,16 @@ loop1827:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1827
+	JGE        loop2137
 
-skip1828:
+skip2138:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1825
+	JGE  loop2135
 
-skip1826:
+skip2136:
 	VZEROUPPER
 	RET
 
@@ -30849,9 +33130,9 @@ TEXT ·dot2AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1830
+	JL           skip2140
 
-loop1829:
+loop2139:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -30863,9 +33144,9 @@ loop1829:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1832
+	JL         skip2142
 
-loop1831:
+loop2141:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -31285,16 +33566,16 @@ loop1831:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1831
+	JGE          loop2141
 
-skip1832:
+skip2142:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1829
+	JGE  loop2139
 
-skip1830:
+skip2140:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -31322,9 +33603,9 @@ TEXT ·expand4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1834
+	JL           skip2144
 
-loop1833:
+loop2143:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -31336,9 +33617,9 @@ loop1833:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1836
+	JL         skip2146
 
-loop1835:
+loop2145:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -31542,16 +33823,16 @@ loop1835:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1835
+	JGE        loop2145
 
-skip1836:
+skip2146:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1833
+	JGE  loop2143
 
-skip1834:
+skip2144:
 	VZEROUPPER
 	RET
 
@@ -31573,9 +33854,9 @@ TEXT ·dot4AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1838
+	JL           skip2148
 
-loop1837:
+loop2147:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -31587,9 +33868,9 @@ loop1837:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1840
+	JL         skip2150
 
-loop1839:
+loop2149:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -31801,16 +34082,16 @@ loop1839:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1839
+	JGE          loop2149
 
-skip1840:
+skip2150:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1837
+	JGE  loop2147
 
-skip1838:
+skip2148:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -31838,9 +34119,9 @@ TEXT ·expand8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1842
+	JL           skip2152
 
-loop1841:
+loop2151:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z1
 	VMOVUPS    64(BX), Z2
@@ -31852,9 +34133,9 @@ loop1841:
 	VMOVUPS    192(SI), Z8
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1844
+	JL         skip2154
 
-loop1843:
+loop2153:
 	PREFETCHT0 2048(DX)
 	PREFETCHT0 2112(DX)
 	PREFETCHT0 2176(DX)
@@ -31958,16 +34239,16 @@ loop1843:
 	ADDQ       $+256, CX
 	SUBQ       $+1, R8
 	CMPQ       R8, $+1
-	JGE        loop1843
+	JGE        loop2153
 
-skip1844:
+skip2154:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1841
+	JGE  loop2151
 
-skip1842:
+skip2152:
 	VZEROUPPER
 	RET
 
@@ -31989,9 +34270,9 @@ TEXT ·dot8AVX512(SB), $0-8
 	MOVQ         96(AX), SI
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JL           skip1846
+	JL           skip2156
 
-loop1845:
+loop2155:
 	PREFETCHT0 512(BX)
 	VMOVUPS    (BX), Z5
 	VMOVUPS    64(BX), Z6
@@ -32003,9 +34284,9 @@ loop1845:
 	VMOVUPS    192(SI), Z12
 	MOVQ       136(AX), R8
 	CMPQ       R8, $+1
-	JL         skip1848
+	JL         skip2158
 
-loop1847:
+loop2157:
 	PREFETCHT0   2048(DX)
 	PREFETCHT0   2112(DX)
 	PREFETCHT0   2176(DX)
@@ -32113,16 +34394,16 @@ loop1847:
 	ADDQ         $+4, CX
 	SUBQ         $+1, R8
 	CMPQ         R8, $+1
-	JGE          loop1847
+	JGE          loop2157
 
-skip1848:
+skip2158:
 	ADDQ 80(AX), BX
 	ADDQ 104(AX), SI
 	SUBQ $+1, DI
 	CMPQ DI, $+1
-	JGE  loop1845
+	JGE  loop2155
 
-skip1846:
+skip2156:
 	MOVQ    (AX), AX
 	VMOVUPS (AX), Z4
 	VMOVUPS 64(AX), Z5
@@ -32151,15 +34432,15 @@ TEXT ·grouped1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1850
+	JL           skip2160
 
-loop1849:
+loop2159:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1852
+	JL         skip2162
 
-loop1851:
+loop2161:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -32344,16 +34625,16 @@ loop1851:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1851
+	JGE          loop2161
 
-skip1852:
+skip2162:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1849
+	JGE  loop2159
 
-skip1850:
+skip2160:
 	VZEROUPPER
 	RET
 
@@ -32375,15 +34656,15 @@ TEXT ·groupedVNNI1AVX512(SB), $0-8
 	MOVQ         96(AX), DI
 	MOVQ         128(AX), R8
 	CMPQ         R8, $+1
-	JL           skip1854
+	JL           skip2164
 
-loop1853:
+loop2163:
 	PREFETCHT0 512(SI)
 	MOVQ       136(AX), R9
 	CMPQ       R9, $+4
-	JL         skip1856
+	JL         skip2166
 
-loop1855:
+loop2165:
 	PREFETCHT0   2048(BX)
 	PREFETCHT0   2112(BX)
 	PREFETCHT0   2176(BX)
@@ -32539,16 +34820,16 @@ loop1855:
 	ADDQ         $+40, DX
 	SUBQ         $+4, R9
 	CMPQ         R9, $+4
-	JGE          loop1855
+	JGE          loop2165
 
-skip1856:
+skip2166:
 	ADDQ 80(AX), SI
 	ADDQ 104(AX), DI
 	SUBQ $+1, R8
 	CMPQ R8, $+1
-	JGE  loop1853
+	JGE  loop2163
 
-skip1854:
+skip2164:
 	VZEROUPPER
 	RET
 
@@ -32567,15 +34848,15 @@ TEXT ·grouped2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1858
+	JL           skip2168
 
-loop1857:
+loop2167:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1860
+	JL         skip2170
 
-loop1859:
+loop2169:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -32857,16 +35138,16 @@ loop1859:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1859
+	JGE          loop2169
 
-skip1860:
+skip2170:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1857
+	JGE  loop2167
 
-skip1858:
+skip2168:
 	VZEROUPPER
 	RET
 
@@ -32885,15 +35166,15 @@ TEXT ·groupedVNNI2AVX512(SB), $0-8
 	MOVQ         96(AX), R8
 	MOVQ         128(AX), R9
 	CMPQ         R9, $+1
-	JL           skip1862
+	JL           skip2172
 
-loop1861:
+loop2171:
 	PREFETCHT0 512(DI)
 	MOVQ       136(AX), R10
 	CMPQ       R10, $+4
-	JL         skip1864
+	JL         skip2174
 
-loop1863:
+loop2173:
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	PREFETCHT0   2176(SI)
@@ -33117,16 +35398,16 @@ loop1863:
 	ADDQ         $+40, BX
 	SUBQ         $+4, R10
 	CMPQ         R10, $+4
-	JGE          loop1863
+	JGE          loop2173
 
-skip1864:
+skip2174:
 	ADDQ 80(AX), DI
 	ADDQ 104(AX), R8
 	SUBQ $+1, R9
 	CMPQ R9, $+1
-	JGE  loop1861
+	JGE  loop2171
 
-skip1862:
+skip2172:
 	VZEROUPPER
 	RET
 
@@ -33148,15 +35429,15 @@ TEXT ·grouped3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1866
+	JL           skip2176
 
-loop1865:
+loop2175:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1868
+	JL         skip2178
 
-loop1867:
+loop2177:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -33535,16 +35816,16 @@ loop1867:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1867
+	JGE          loop2177
 
-skip1868:
+skip2178:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1865
+	JGE  loop2175
 
-skip1866:
+skip2176:
 	VZEROUPPER
 	RET
 
@@ -33566,15 +35847,15 @@ TEXT ·groupedVNNI3AVX512(SB), $0-8
 	MOVQ         96(AX), R9
 	MOVQ         128(AX), R10
 	CMPQ         R10, $+1
-	JL           skip1870
+	JL           skip2180
 
-loop1869:
+loop2179:
 	PREFETCHT0 512(R8)
 	MOVQ       136(AX), R11
 	CMPQ       R11, $+4
-	JL         skip1872
+	JL         skip2182
 
-loop1871:
+loop2181:
 	PREFETCHT0   2048(DI)
 	PREFETCHT0   2112(DI)
 	PREFETCHT0   2176(DI)
@@ -33866,16 +36147,16 @@ loop1871:
 	ADDQ         $+40, SI
 	SUBQ         $+4, R11
 	CMPQ         R11, $+4
-	JGE          loop1871
+	JGE          loop2181
 
-skip1872:
+skip2182:
 	ADDQ 80(AX), R8
 	ADDQ 104(AX), R9
 	SUBQ $+1, R10
 	CMPQ R10, $+1
-	JGE  loop1869
+	JGE  loop2179
 
-skip1870:
+skip2180:
 	VZEROUPPER
 	RET
 
@@ -33900,15 +36181,15 @@ TEXT ·grouped4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1874
+	JL           skip2184
 
-loop1873:
+loop2183:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1876
+	JL         skip2186
 
-loop1875:
+loop2185:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -34384,16 +36665,16 @@ loop1875:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1875
+	JGE          loop2185
 
-skip1876:
+skip2186:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1873
+	JGE  loop2183
 
-skip1874:
+skip2184:
 	VZEROUPPER
 	RET
 
@@ -34418,15 +36699,15 @@ TEXT ·groupedVNNI4AVX512(SB), $0-8
 	MOVQ         96(AX), R10
 	MOVQ         128(AX), R11
 	CMPQ         R11, $+1
-	JL           skip1878
+	JL           skip2188
 
-loop1877:
+loop2187:
 	PREFETCHT0 512(R9)
 	MOVQ       136(AX), R12
 	CMPQ       R12, $+4
-	JL         skip1880
+	JL         skip2190
 
-loop1879:
+loop2189:
 	PREFETCHT0   2048(R8)
 	PREFETCHT0   2112(R8)
 	PREFETCHT0   2176(R8)
@@ -34786,16 +37067,16 @@ loop1879:
 	ADDQ         $+40, DI
 	SUBQ         $+4, R12
 	CMPQ         R12, $+4
-	JGE          loop1879
+	JGE          loop2189
 
-skip1880:
+skip2190:
 	ADDQ 80(AX), R9
 	ADDQ 104(AX), R10
 	SUBQ $+1, R11
 	CMPQ R11, $+1
-	JGE  loop1877
+	JGE  loop2187
 
-skip1878:
+skip2188:
 	VZEROUPPER
 	RET
 
@@ -34809,16 +37090,16 @@ TEXT ·transposeAVX512(SB), $0-8
 	MOVQ 40(AX), SI
 	MOVQ 104(AX), DI
 	CMPQ DI, $+8
-	JL   skip1882
+	JL   skip2192
 
-loop1881:
+loop2191:
 	MOVQ CX, R8
 	MOVQ DX, R9
 	MOVQ 96(AX), R10
 	CMPQ R10, $+8
-	JL   skip1884
+	JL   skip2194
 
-loop1883:
+loop2193:
 	MOVQ       R9, R11
 	VMOVUPS    (R11), Y0
 	PREFETCHT1 256(R11)
@@ -34887,16 +37168,16 @@ loop1883:
 	ADDQ       $+32, R9
 	SUBQ       $+8, R10
 	CMPQ       R10, $+8
-	JGE        loop1883
+	JGE        loop2193
 
-skip1884:
+skip2194:
 	ADDQ $+32, CX
 	LEAQ (DX)(SI*8), DX
 	SUBQ $+8, DI
 	CMPQ DI, $+8
-	JGE  loop1881
+	JGE  loop2191
 
-skip1882:
+skip2192:
 	VZEROUPPER
 	RET
 
@@ -34913,9 +37194,9 @@ TEXT ·sumAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1886
+	JL           skip2196
 
-loop1885:
+loop2195:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -34927,23 +37208,23 @@ loop1885:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1885
+	JGE     loop2195
 
-skip1886:
+skip2196:
 	CMPQ AX, $+16
-	JL   skip1888
+	JL   skip2198
 
-loop1887:
+loop2197:
 	VMOVUPS (CX)(DX*1), Z4
 	VADDPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1887
+	JGE     loop2197
 
-skip1888:
+skip2198:
 	CMPQ         AX, $+0
-	JE           skip1889
+	JE           skip2199
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -34953,7 +37234,7 @@ skip1888:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1889:
+skip2199:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -34982,9 +37263,9 @@ TEXT ·largestAVX512(SB), $0-12
 	MOVQ         16(AX), AX
 	XORQ         DX, DX
 	CMPQ         AX, $+64
-	JL           skip1891
+	JL           skip2201
 
-loop1890:
+loop2200:
 	VMOVUPS (CX)(DX*1), Z4
 	VMOVUPS 64(CX)(DX*1), Z5
 	VMOVUPS 128(CX)(DX*1), Z6
@@ -34996,23 +37277,23 @@ loop1890:
 	ADDQ    $+256, DX
 	SUBQ    $+64, AX
 	CMPQ    AX, $+64
-	JGE     loop1890
+	JGE     loop2200
 
-skip1891:
+skip2201:
 	CMPQ AX, $+16
-	JL   skip1893
+	JL   skip2203
 
-loop1892:
+loop2202:
 	VMOVUPS (CX)(DX*1), Z4
 	VMAXPS  Z4, Z1, Z1
 	ADDQ    $+64, DX
 	SUBQ    $+16, AX
 	CMPQ    AX, $+16
-	JGE     loop1892
+	JGE     loop2202
 
-skip1893:
+skip2203:
 	CMPQ         AX, $+0
-	JE           skip1894
+	JE           skip2204
 	MOVL         $0x0000ffff, BX
 	BZHIL        AX, BX, BX
 	KMOVW        BX, K1
@@ -35022,7 +37303,7 @@ skip1893:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VMAXPS       Z6, Z1, Z1
 
-skip1894:
+skip2204:
 	VMAXPS        Z3, Z1, Z1
 	VMAXPS        Z0, Z2, Z2
 	VMAXPS        Z2, Z1, Z1
@@ -35054,9 +37335,9 @@ TEXT ·sumSquaresAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1896
+	JL           skip2206
 
-loop1895:
+loop2205:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -35077,13 +37358,13 @@ loop1895:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1895
+	JGE          loop2205
 
-skip1896:
+skip2206:
 	CMPQ DX, $+16
-	JL   skip1898
+	JL   skip2208
 
-loop1897:
+loop2207:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -35092,11 +37373,11 @@ loop1897:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1897
+	JGE          loop2207
 
-skip1898:
+skip2208:
 	CMPQ         DX, $+0
-	JE           skip1899
+	JE           skip2209
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -35109,7 +37390,7 @@ skip1898:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1899:
+skip2209:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -35138,9 +37419,9 @@ TEXT ·exponentiateAVX512(SB), $0-12
 	MOVQ         16(AX), DX
 	XORQ         BX, BX
 	CMPQ         DX, $+64
-	JL           skip1901
+	JL           skip2211
 
-loop1900:
+loop2210:
 	VMOVUPS      (CX)(BX*1), Z4
 	VMOVUPS      64(CX)(BX*1), Z5
 	VMOVUPS      128(CX)(BX*1), Z6
@@ -35253,13 +37534,13 @@ loop1900:
 	ADDQ         $+256, BX
 	SUBQ         $+64, DX
 	CMPQ         DX, $+64
-	JGE          loop1900
+	JGE          loop2210
 
-skip1901:
+skip2211:
 	CMPQ DX, $+16
-	JL   skip1903
+	JL   skip2213
 
-loop1902:
+loop2212:
 	VMOVUPS      (CX)(BX*1), Z4
 	VBROADCASTSS 24(AX), Z5
 	VSUBPS       Z5, Z4, Z4
@@ -35303,11 +37584,11 @@ loop1902:
 	ADDQ         $+64, BX
 	SUBQ         $+16, DX
 	CMPQ         DX, $+16
-	JGE          loop1902
+	JGE          loop2212
 
-skip1903:
+skip2213:
 	CMPQ         DX, $+0
-	JE           skip1904
+	JE           skip2214
 	MOVL         $0x0000ffff, SI
 	BZHIL        DX, SI, SI
 	KMOVW        SI, K1
@@ -35355,7 +37636,7 @@ skip1903:
 	VBLENDMPS    Z4, Z5, K1, Z6
 	VADDPS       Z6, Z1, Z1
 
-skip1904:
+skip2214:
 	VADDPS        Z3, Z1, Z1
 	VADDPS        Z0, Z2, Z2
 	VADDPS        Z2, Z1, Z1
@@ -35384,9 +37665,9 @@ TEXT ·rescaleAVX512(SB), $0-8
 	MOVQ         16(AX), BX
 	XORQ         SI, SI
 	CMPQ         BX, $+64
-	JL           skip1906
+	JL           skip2216
 
-loop1905:
+loop2215:
 	VMOVUPS      (DX)(SI*1), Z1
 	VMOVUPS      64(DX)(SI*1), Z2
 	VMOVUPS      128(DX)(SI*1), Z3
@@ -35407,13 +37688,13 @@ loop1905:
 	ADDQ         $+256, SI
 	SUBQ         $+64, BX
 	CMPQ         BX, $+64
-	JGE          loop1905
+	JGE          loop2215
 
-skip1906:
+skip2216:
 	CMPQ BX, $+16
-	JL   skip1908
+	JL   skip2218
 
-loop1907:
+loop2217:
 	VMOVUPS      (DX)(SI*1), Z1
 	VBROADCASTSS 24(AX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -35422,11 +37703,11 @@ loop1907:
 	ADDQ         $+64, SI
 	SUBQ         $+16, BX
 	CMPQ         BX, $+16
-	JGE          loop1907
+	JGE          loop2217
 
-skip1908:
+skip2218:
 	CMPQ         BX, $+0
-	JE           skip1909
+	JE           skip2219
 	MOVL         $0x0000ffff, DI
 	BZHIL        BX, DI, DI
 	KMOVW        DI, K1
@@ -35436,7 +37717,7 @@ skip1908:
 	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, K1, (CX)(SI*1)
 
-skip1909:
+skip2219:
 	VZEROUPPER
 	RET
 
@@ -35450,9 +37731,9 @@ TEXT ·skipAVX512(SB), $0-16
 	VBROADCASTSS 28(AX), Y0
 	VBROADCASTSS 24(AX), Y1
 	CMPQ         DX, $+32
-	JL           skip1913
+	JL           skip2223
 
-loop1912:
+loop2222:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMULPS    32(CX)(BX*4), Y0, Y3
@@ -35466,32 +37747,32 @@ loop1912:
 	VORPS     Y3, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       near1910
+	JNE       near2220
 	ADDQ      $+32, BX
 	SUBQ      $+32, DX
 	CMPQ      DX, $+32
-	JGE       loop1912
+	JGE       loop2222
 
-skip1913:
-near1910:
+skip2223:
+near2220:
 	CMPQ DX, $+8
-	JL   skip1915
+	JL   skip2225
 
-loop1914:
+loop2224:
 	VMULPS    (CX)(BX*4), Y0, Y2
 	VCMPPS    $0x16, Y1, Y2, Y2
 	VMOVMSKPS Y2, AX
 	TESTL     AX, AX
-	JNE       found1911
+	JNE       found2221
 	ADDQ      $+8, BX
 	SUBQ      $+8, DX
 	CMPQ      DX, $+8
-	JGE       loop1914
+	JGE       loop2224
 
-skip1915:
+skip2225:
 	MOVL $0x00000001, AX
 
-found1911:
+found2221:
 	BSFL AX, AX
 	ADDQ AX, BX
 	MOVQ BX, ret+8(FP)

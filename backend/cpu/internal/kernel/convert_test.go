@@ -20,6 +20,13 @@ func sameBytes(t *testing.T, source *rand.Rand, what any, from, to tensor.DType,
 	a, b := make([]byte, 16*stride), make([]byte, 16*stride)
 	for i := range a {
 		a[i], b[i] = byte(source.IntN(256)), byte(source.IntN(256))
+		if i%56 < 12 { // some elements are equal, and some only in their lower halves
+			b[i] = a[i]
+		}
+	}
+	if from == tensor.Float64 {
+		copy(Slice[float64](a)[1:], []float64{math.NaN(), 0, math.Inf(1), math.NaN()})
+		copy(Slice[float64](b)[1:], []float64{math.NaN(), math.Copysign(0, -1), math.Inf(1), 1})
 	}
 	for i := 0; from == tensor.Float32 && i < stride; i++ {
 		Slice[float32](a)[i] = slices.Concat(special, []float32{float32(source.IntN(1200)-600) / 2, 1.00390625, 1.01171875})[i%(len(special)+3)]
@@ -64,7 +71,11 @@ func TestCastsAndOpsOfOtherTypesMatchThePortableOnes(t *testing.T) {
 		sameBytes(t, source, "the nearest bfloat16", tensor.Float32, tensor.Float32, nearest, portable.NearestBFloat())
 		sameBytes(t, source, "a move of 16 bits", tensor.Int16, tensor.Int16, s.Move(2), portable.Move(2))
 		for key := range s.otherTypes {
-			sameBytes(t, source, key, key.dtype, key.dtype, s.Elementwise(key.op, key.dtype), portable.Elementwise(key.op, key.dtype))
+			result := key.dtype
+			if key.op.Info().Compare {
+				result = tensor.Bool
+			}
+			sameBytes(t, source, key, key.dtype, result, s.Elementwise(key.op, key.dtype), portable.Elementwise(key.op, key.dtype))
 		}
 	})
 }

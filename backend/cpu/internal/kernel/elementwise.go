@@ -21,8 +21,12 @@ func (s *Set) Elementwise(op ir.Op, dtype tensor.DType) Func {
 	if dtype == tensor.Bool || size == 1 && (op == ir.And || op == ir.Or || op == ir.Xor) {
 		key.dtype = tensor.Uint8
 	}
+	resultSize := size
+	if op.Info().Compare {
+		resultSize = 1
+	}
 	return wholeVectors(s.vectorBytes()/size, s.otherTypes[key], s.inType(op, dtype), func(o *Operands) bool {
-		return o.Dst.Col == size && o.A.Col|o.B.Col == size
+		return o.Dst.Col == resultSize && o.A.Col|o.B.Col == size
 	})
 }
 

@@ -53,6 +53,8 @@ func bindScatter(c *Compiled, sizes []int64) Bound {
 		s.singly = nil
 	} else if s.carries {
 		s.singly = sumSingly
+	} else if s.combine == ir.Add && s.out.dtype == tensor.Int64 && s.updates.axes[2].size == 1 {
+		s.singly = tally
 	}
 	return s
 }
@@ -234,6 +236,15 @@ func singly[T uint8 | uint16 | uint32 | uint64 | int32 | int64 | float32 | float
 		} else if width > 1 {
 			next++
 		}
+	}
+}
+
+// tally is singly for the counts of a histogram.
+func tally(s *scatter, w *worker, outer int) {
+	count, size := s.updates.axes[1].size, s.out.axes[1].size
+	indices, out := elements[int64](&s.index, w.Memory)[outer%s.index.axes[0].size*count:][:count], elements[int64](&s.out, w.Memory)[outer*size:][:size]
+	for i, x := range elements[int64](&s.updates, w.Memory)[outer*count:][:count] {
+		out[indices[i]] += x
 	}
 }
 

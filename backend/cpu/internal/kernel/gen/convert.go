@@ -187,9 +187,12 @@ func otherTypes() {
 	lanewise("maxInt8", 1, build.VPMAXSB)
 	lanewise("maxUint8", 1, build.VPMAXUB)
 	lanewise("minUint8", 1, build.VPMINUB)
-	lanewise("andBytes", 1, build.VANDPS)
-	lanewise("orBytes", 1, build.VORPS)
-	lanewise("xorBytes", 1, build.VXORPS)
+	for i, suffix := range []string{"Bytes", "Int32", "Int64"} {
+		size := []uint8{1, 4, 8}[i]
+		lanewise("and"+suffix, size, build.VANDPS)
+		lanewise("or"+suffix, size, build.VORPS)
+		lanewise("xor"+suffix, size, build.VXORPS)
+	}
 	lanewise("addInt16", 2, build.VPADDW)
 	lanewise("subInt16", 2, build.VPSUBW)
 	lanewise("shrInt32", 4, build.VPSRAVD)
@@ -200,12 +203,21 @@ func otherTypes() {
 	lanewise("minInt32", 4, build.VPMINSD)
 	lanewise("addInt64", 8, build.VPADDQ)
 	lanewise("subInt64", 8, build.VPSUBQ)
+	lanewise("mulInt64", 8, multiplyInt64)
 	lanewise("addDouble", 8, build.VADDPD)
 	lanewise("subDouble", 8, build.VSUBPD)
 	lanewise("mulDouble", 8, build.VMULPD)
 	lanewise("divDouble", 8, build.VDIVPD)
 	lanewise("maxInt64", 8, extremeInt64(true))
 	lanewise("minInt64", 8, extremeInt64(false))
+}
+
+// multiplyInt64 works by halves, since AVX2 has no instruction for it.
+func multiplyInt64(o ...operand.Op) {
+	a, b, times := value{o[0].(reg.VecVirtual)}, value{o[1].(reg.VecVirtual)}, instruction(build.VPMULUDQ).of
+	upper := func(x value) value { return instruction(build.VPSRLQ).by(x, 32) }
+	cross := instruction(build.VPADDQ).of(times(upper(a), b), times(a, upper(b)))
+	build.VPADDQ(times(a, b)[0], instruction(build.VPSLLQ).by(cross, 32)[0], o[2])
 }
 
 func extremeInt64(largest bool) instruction {

@@ -8,9 +8,7 @@ import (
 
 // mixedWidths emits the elementwise kernels whose tiles have elements of different sizes.
 func mixedWidths() {
-	comparison("equal", equal)
-	comparison("less", less)
-	comparison("lessEqual", lessEqual)
+	comparisons()
 	selection("choose", 4)
 	selection("chooseWide", 8)
 	accumulate()
@@ -50,19 +48,6 @@ func withReader(p arguments, tile string, size uint8, body func(reader)) {
 			return x
 		})
 	})
-}
-
-func comparison(name string, predicate operand.U8) {
-	p := function(name, "Operands", "")
-	one, zero := bits(1)[0], zeros(1)[0]
-	withReader(p, "A", 4, func(a reader) {
-		withReader(p, "B", 4, func(b reader) {
-			eachVector(p, []string{"Dst", "A", "B"}, func(rows []reg.GPVirtual, col reg.GPVirtual) {
-				storeBytes(blend(compare(a(rows[1], col), predicate, b(rows[2], col)), one, zero), at(rows[0]).Idx(col, 1), true)
-			})
-		})
-	})
-	finish()
 }
 
 // selection takes elements of 4 or 8 bytes. For 8, each condition serves two lanes.

@@ -190,10 +190,15 @@ var choose = func(a value, predicate operand.U8, b, yes, no value) value {
 	return out
 }
 
-func compare(a reg.VecVirtual, predicate operand.U8, b reg.VecVirtual) (mask reg.Register) {
-	if mask = build.YMM(); isa == avx512 {
-		mask = build.K()
+func maskRegister() reg.Register {
+	if isa == avx512 {
+		return build.K()
 	}
+	return build.YMM()
+}
+
+func compare(a reg.VecVirtual, predicate operand.U8, b reg.VecVirtual) reg.Register {
+	mask := maskRegister()
 	build.VCMPPS(predicate, b, a, mask)
 	return mask
 }

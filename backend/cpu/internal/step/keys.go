@@ -70,7 +70,7 @@ func (b *queryBlock) score(first, count int) {
 		if c.keeps {
 			keys, _, all := b.kept(first)
 			p.B, p.Cols = panels{b.kernels, b.depth, all}.panel(keys, key)
-			p.Ahead = uintptr(p.B.P)
+			b.fetchNextPanel(b.depth)
 		} else {
 			cols := min(b.kernels.Panel, count-key)
 			b.fillKeys(c.keyPanels, first+key, cols)
@@ -100,6 +100,9 @@ func (b *queryBlock) addValues(first, count int) {
 		} else {
 			p.B, p.Cols = layout.panel(values, col)
 		}
+		if c.keeps {
+			b.fetchNextPanel(layout.depth)
+		}
 		b.multiplyRows(b.results.At(0, col), b.scores.At(0, first), true)
 	}
 }
@@ -107,6 +110,12 @@ func (b *queryBlock) addValues(first, count int) {
 // fetchAhead has the next products bring keys or values into the cache, from a row that need not exist.
 func (b *queryBlock) fetchAhead(rows kernel.Tile, row int) {
 	b.product.Ahead, b.product.AheadStep = uintptr(rows.P)+uintptr(row*rows.Row), min(64, b.kernels.Panel*rows.Col)
+}
+
+// fetchNextPanel spreads over the products with a kept panel the fetching of the one after it. A long head's outgrow the cache.
+func (b *queryBlock) fetchNextPanel(depth int) {
+	p := &b.product
+	p.Ahead, p.AheadStep = uintptr(p.B.P)+uintptr(depth*p.B.Row), min(64, ceilDiv(p.B.Row, ceilDiv(b.rows, kernel.MaxRows)))
 }
 
 // multiplyRows runs the worker's product, whose second operand is set, for all rows of the block.

@@ -70,7 +70,7 @@ func bindAttention(c *Compiled, sizes []int64) Bound {
 		a.starts = new(bindOperand(*starts, sizes))
 	}
 	a.epilogue = c.bindEpilogue(sizes).SpaceRows(a.heads) // the heads of one query are neighbours
-	least := max(4*kernel.MaxRows, (a.depth+a.width)/20) // each block reads all keys and values again
+	least := max(4*kernel.MaxRows, (a.depth+a.width)/20)  // each block reads all keys and values again
 	a.blockQueries = min(a.queries, evenly(a.queries, max(least, blockScores/max(a.keys, 1)), kernel.MaxRows))
 	return a
 }

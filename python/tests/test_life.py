@@ -79,7 +79,15 @@ def test_a_panic_is_an_exception():
         engine.run((x,))
 
 
-def test_ctrl_c_stops_a_build(monkeypatch, since):
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with SIGINT ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_ctrl_c_stops_a_build(monkeypatch, since, interruptible):
     library, request, outcomes = trident._library._load(), trident._library.request, queue.Queue()
     cancel, cancelled = library.trident_cancel, threading.Event()
 

@@ -48,7 +48,6 @@ var avx2 = &Set{
 		ir.Log: logAVX2, ir.Log1p: log1pAVX2, ir.Expm1: expm1AVX2, ir.Pow: powAVX2,
 		ir.Sin: withFarAngles(sinAVX2, math.Sin), ir.Cos: withFarAngles(cosAVX2, math.Cos), ir.Atan: atanAVX2, ir.Atan2: atan2AVX2,
 		ir.Floor: floorAVX2, ir.Ceil: ceilAVX2, ir.Round: roundAVX2,
-		ir.Equal: equalAVX2, ir.Less: lessAVX2, ir.LessEqual: lessEqualAVX2,
 	},
 	accumulate: accumulateAVX2, move: moveAVX2, fill: fillAVX2, transpose: transposeAVX2,
 	choose: chooseAVX2, chooseWide: chooseWideAVX2, everyOther: everyOtherAVX2, interleave: interleaveAVX2,
@@ -66,7 +65,7 @@ var avx2 = &Set{
 		{tensor.Int8, tensor.Int16}: int8To16AVX2, {tensor.Uint8, tensor.Int16}: uint8To16AVX2,
 		{tensor.Int8, tensor.Int32}: int8To32AVX2, {tensor.Uint8, tensor.Int32}: uint8To32AVX2,
 	},
-	otherTypes: map[typedOp]Func{
+	typed: map[typedOp]Func{
 		{ir.Max, tensor.Int8}: maxInt8AVX2, {ir.Max, tensor.Uint8}: maxUint8AVX2, {ir.Min, tensor.Uint8}: minUint8AVX2,
 		{ir.And, tensor.Uint8}: andBytesAVX2, {ir.Or, tensor.Uint8}: orBytesAVX2, {ir.Xor, tensor.Uint8}: xorBytesAVX2,
 		{ir.Add, tensor.Int32}: addInt32AVX2, {ir.Sub, tensor.Int32}: subInt32AVX2, {ir.Mul, tensor.Int32}: mulInt32AVX2,
@@ -79,6 +78,7 @@ var avx2 = &Set{
 		{ir.And, tensor.Int32}: andInt32AVX2, {ir.Or, tensor.Int32}: orInt32AVX2, {ir.Xor, tensor.Int32}: xorInt32AVX2,
 		{ir.Equal, tensor.Int64}: equalInt64AVX2, {ir.Less, tensor.Int64}: lessInt64AVX2, {ir.LessEqual, tensor.Int64}: lessEqualInt64AVX2,
 		{ir.And, tensor.Int64}: andInt64AVX2, {ir.Or, tensor.Int64}: orInt64AVX2, {ir.Xor, tensor.Int64}: xorInt64AVX2,
+		{ir.Equal, tensor.Float32}: equalAVX2, {ir.Less, tensor.Float32}: lessAVX2, {ir.LessEqual, tensor.Float32}: lessEqualAVX2,
 		{ir.Equal, tensor.Float64}: equalDoubleAVX2, {ir.Less, tensor.Float64}: lessDoubleAVX2, {ir.LessEqual, tensor.Float64}: lessEqualDoubleAVX2,
 	},
 }
@@ -110,7 +110,6 @@ var avx512 = &Set{
 		ir.Log: logAVX512, ir.Log1p: log1pAVX512, ir.Expm1: expm1AVX512, ir.Pow: powAVX512,
 		ir.Sin: withFarAngles(sinAVX512, math.Sin), ir.Cos: withFarAngles(cosAVX512, math.Cos), ir.Atan: atanAVX512, ir.Atan2: atan2AVX512,
 		ir.Floor: floorAVX512, ir.Ceil: ceilAVX512, ir.Round: roundAVX512,
-		ir.Equal: equalAVX512, ir.Less: lessAVX512, ir.LessEqual: lessEqualAVX512,
 	},
 	accumulate: accumulateAVX512, move: moveAVX512, fill: fillAVX512, transpose: transposeAVX512,
 	choose: chooseAVX512, chooseWide: chooseWideAVX512, everyOther: everyOtherAVX2, interleave: interleaveAVX2,
@@ -128,7 +127,7 @@ var avx512 = &Set{
 		{tensor.Int8, tensor.Int16}: int8To16AVX512, {tensor.Uint8, tensor.Int16}: uint8To16AVX512,
 		{tensor.Int8, tensor.Int32}: int8To32AVX512, {tensor.Uint8, tensor.Int32}: uint8To32AVX512,
 	},
-	otherTypes: map[typedOp]Func{
+	typed: map[typedOp]Func{
 		{ir.Max, tensor.Int8}: maxInt8AVX512, {ir.Max, tensor.Uint8}: maxUint8AVX512, {ir.Min, tensor.Uint8}: minUint8AVX512,
 		{ir.And, tensor.Uint8}: andBytesAVX512, {ir.Or, tensor.Uint8}: orBytesAVX512, {ir.Xor, tensor.Uint8}: xorBytesAVX512,
 		{ir.Add, tensor.Int32}: addInt32AVX512, {ir.Sub, tensor.Int32}: subInt32AVX512, {ir.Mul, tensor.Int32}: mulInt32AVX512,
@@ -141,6 +140,7 @@ var avx512 = &Set{
 		{ir.And, tensor.Int32}: andInt32AVX512, {ir.Or, tensor.Int32}: orInt32AVX512, {ir.Xor, tensor.Int32}: xorInt32AVX512,
 		{ir.Equal, tensor.Int64}: equalInt64AVX512, {ir.Less, tensor.Int64}: lessInt64AVX512, {ir.LessEqual, tensor.Int64}: lessEqualInt64AVX512,
 		{ir.And, tensor.Int64}: andInt64AVX512, {ir.Or, tensor.Int64}: orInt64AVX512, {ir.Xor, tensor.Int64}: xorInt64AVX512,
+		{ir.Equal, tensor.Float32}: equalAVX512, {ir.Less, tensor.Float32}: lessAVX512, {ir.LessEqual, tensor.Float32}: lessEqualAVX512,
 		{ir.Equal, tensor.Float64}: equalDoubleAVX512, {ir.Less, tensor.Float64}: lessDoubleAVX512, {ir.LessEqual, tensor.Float64}: lessEqualDoubleAVX512,
 	},
 }

@@ -45,7 +45,7 @@ var neon = &Set{
 		{tensor.Uint8, tensor.Float32}: fromUint8NEON, {tensor.Float32, tensor.Uint8}: toUint8NEON,
 		{tensor.Int32, tensor.Float32}: fromInt32NEON,
 	},
-	otherTypes: map[typedOp]Func{{ir.Xor, tensor.Uint8}: xorBytesNEON},
+	typed: map[typedOp]Func{{ir.Xor, tensor.Uint8}: xorBytesNEON},
 }
 
 func multiplyWithoutDot(p *Product) {

@@ -70,7 +70,7 @@ func TestCastsAndOpsOfOtherTypesMatchThePortableOnes(t *testing.T) {
 		}
 		sameBytes(t, source, "the nearest bfloat16", tensor.Float32, tensor.Float32, nearest, portable.NearestBFloat())
 		sameBytes(t, source, "a move of 16 bits", tensor.Int16, tensor.Int16, s.Move(2), portable.Move(2))
-		for key := range s.otherTypes {
+		for key := range s.typed {
 			result := key.dtype
 			if key.op.Info().Compare {
 				result = tensor.Bool

@@ -25,7 +25,7 @@ func (s *Set) Elementwise(op ir.Op, dtype tensor.DType) Func {
 	if op.Info().Compare {
 		resultSize = 1
 	}
-	return wholeVectors(s.vectorBytes()/size, s.otherTypes[key], s.inType(op, dtype), func(o *Operands) bool {
+	return wholeVectors(s.vectorBytes()/size, s.typed[key], s.inType(op, dtype), func(o *Operands) bool {
 		return o.Dst.Col == resultSize && o.A.Col|o.B.Col == size
 	})
 }
@@ -33,9 +33,6 @@ func (s *Set) Elementwise(op ir.Op, dtype tensor.DType) Func {
 func (s *Set) inType(op ir.Op, dtype tensor.DType) Func {
 	switch dtype {
 	case tensor.Float32:
-		if op.Info().Compare {
-			return wholeVectors(s.Lanes, s.elementwise[op], floatOp[float32](op), func(o *Operands) bool { return o.Dst.Col == 1 && o.A.Col|o.B.Col == 4 })
-		}
 		return preferring(s.elementwise[op], floatOp[float32](op))
 	case tensor.Float64:
 		return floatOp[float64](op)

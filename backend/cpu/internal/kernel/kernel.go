@@ -93,10 +93,10 @@ type Set struct {
 	accumulate    Func // as Accumulate
 	nearestBFloat Func
 	move, fill    Func // Dst = A, for any type of four bytes
-	// These, like the comparisons among the above, take only whole vectors.
+	// These take only whole vectors.
 	choose, chooseWide   Func
 	casts                map[[2]tensor.DType]Func // from, to; one from a float to 8 bits saturates
-	otherTypes           map[typedOp]Func
+	typed                map[typedOp]Func
 	quantize, dequantize map[tensor.DType]Func
 	// transpose is move for an A that is dense along its columns, in multiples of 8 both ways.
 	transpose Func

@@ -130,6 +130,9 @@ func nextRows(left int) int {
 	return (left + 1) / 2
 }
 
+// aheadStep shares the fetching of so many bytes for each unit of depth among the products of so many rows, a cache line at most.
+func aheadStep(bytes, rows int) int { return min(64, ceilDiv(bytes, ceilDiv(rows, kernel.MaxRows))) }
+
 // lookAhead spreads the fetching of the next block of weights over the products of this one.
 // Weights are usually too many for any cache, and the first rows would otherwise wait for memory.
 func (m *multiplication) lookAhead(p *kernel.Product, nextDepth int) {
@@ -138,7 +141,7 @@ func (m *multiplication) lookAhead(p *kernel.Product, nextDepth int) {
 		panel, _, _ := m.panel(m.col)
 		next = panel.At(nextDepth, 0).P
 	}
-	p.Ahead, p.AheadStep = uintptr(next), min(64, ceilDiv(m.format.Bytes()*m.layout.kernels.Panel, ceilDiv(m.rows, kernel.MaxRows)))
+	p.Ahead, p.AheadStep = uintptr(next), aheadStep(m.format.Bytes()*m.layout.kernels.Panel, m.rows)
 	if next == nil {
 		p.Ahead, p.AheadStep = uintptr(m.a.P), 0
 	}

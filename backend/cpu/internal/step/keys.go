@@ -112,10 +112,10 @@ func (b *queryBlock) fetchAhead(rows kernel.Tile, row int) {
 	b.product.Ahead, b.product.AheadStep = uintptr(rows.P)+uintptr(row*rows.Row), min(64, b.kernels.Panel*rows.Col)
 }
 
-// fetchNextPanel spreads over the products with a kept panel the fetching of the one after it. A long head's outgrow the cache.
+// fetchNextPanel has the next products fetch the kept panel after theirs, since a long head's panels outgrow the cache.
 func (b *queryBlock) fetchNextPanel(depth int) {
 	p := &b.product
-	p.Ahead, p.AheadStep = uintptr(p.B.P)+uintptr(depth*p.B.Row), min(64, ceilDiv(p.B.Row, ceilDiv(b.rows, kernel.MaxRows)))
+	p.Ahead, p.AheadStep = uintptr(p.B.P)+uintptr(depth*p.B.Row), aheadStep(p.B.Row, b.rows)
 }
 
 // multiplyRows runs the worker's product, whose second operand is set, for all rows of the block.

@@ -53,8 +53,6 @@ func bindScatter(c *Compiled, sizes []int64) Bound {
 		s.singly = nil
 	} else if s.carries {
 		s.singly = sumSingly
-	} else if s.combine == ir.Add && s.out.dtype == tensor.Int64 && s.updates.axes[2].size == 1 {
-		s.singly = tally
 	}
 	return s
 }
@@ -217,8 +215,14 @@ func (s *scatter) sumPicked(w *worker, out kernel.Tile, outer int, targets []int
 func singly[T uint8 | uint16 | uint32 | uint64 | int32 | int64 | float32 | float64](s *scatter, w *worker, outer int) {
 	count, inner, size, width := s.updates.axes[1].size, s.updates.axes[2].size, s.out.axes[1].size, s.index.axes[2].size
 	indices, out := elements[int64](&s.index, w.Memory)[outer%s.index.axes[0].size*count*width:], elements[T](&s.out, w.Memory)[outer*size*inner:][:size*inner]
-	combine, next, col := s.combine, 0, 0
-	for _, x := range elements[T](&s.updates, w.Memory)[outer*count*inner:][:count*inner] {
+	updates, combine, next, col := elements[T](&s.updates, w.Memory)[outer*count*inner:][:count*inner], s.combine, 0, 0
+	if combine == ir.Add && inner == 1 { // as in a histogram, where the general loop's bookkeeping would be most of the work
+		for i, x := range updates {
+			out[indices[i]] += x
+		}
+		return
+	}
+	for _, x := range updates {
 		switch dst := &out[int(indices[next])*inner+col]; combine {
 		case ir.Invalid:
 			*dst = x
@@ -236,15 +240,6 @@ func singly[T uint8 | uint16 | uint32 | uint64 | int32 | int64 | float32 | float
 		} else if width > 1 {
 			next++
 		}
-	}
-}
-
-// tally is singly for the counts of a histogram.
-func tally(s *scatter, w *worker, outer int) {
-	count, size := s.updates.axes[1].size, s.out.axes[1].size
-	indices, out := elements[int64](&s.index, w.Memory)[outer%s.index.axes[0].size*count:][:count], elements[int64](&s.out, w.Memory)[outer*size:][:size]
-	for i, x := range elements[int64](&s.updates, w.Memory)[outer*count:][:count] {
-		out[indices[i]] += x
 	}
 }
 

@@ -32,6 +32,9 @@ func TestWhatIsNotFiniteReachesOnlyItsOwnResults(t *testing.T) {
 			return spoiled(x, 2, 11).Conv(weights(8, 3, 7, 7), 1, f.Window{Strides: []int{2}})
 		}},
 		{Name: "causal", Inputs: corpus.X(1, 2, 200, 32), Model: attend(200, f.AttentionOptions{Causal: true, Window: 50})},
+		{Name: "causal, before a product", Inputs: corpus.X(1, 36, 300, 16), Model: func(x f.Value) f.Value {
+			return f.Attention(x, x, spoiled(x, 2, 141), f.AttentionOptions{Causal: true}).MatMul(weights(16, 8))
+		}},
 		{Name: "other heads", Inputs: corpus.X(4, 40, 150, 16), Model: func(x f.Value) f.Value { return f.Attention(x, x, spoiled(x, 1, 2), f.AttentionOptions{}) }},
 		{Name: "masked", Inputs: corpus.X(1, 2, 200, 64), Model: attend(200, f.AttentionOptions{Mask: mask})},
 		{Name: "decoding", Inputs: corpus.X(1, 2, 200, 32), Model: attend(1, f.AttentionOptions{Mask: mask})},

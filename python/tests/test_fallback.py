@@ -14,7 +14,7 @@ twice.register_fake(torch.empty_like)
 
 
 def gapped(y):
-    return (twice(y.relu().t() + 1).t().view(-1).exp().i0() * y.shape[0]).sum()
+    return (twice(y.relu().t() + 1).t().view(-1).log().i0() * y.shape[0]).sum()
 
 
 def test_what_trident_lacks_stays_in_pytorch_with_one_warning(flow, device, since):

@@ -88,6 +88,9 @@ func Sequences() []Case {
 			exact := f.Cat(3, x.Mul(4).Round().Div(4), x.Mul(0).Add(64))
 			return f.Attention(exact, exact, x, f.AttentionOptions{Scale: 0.25})
 		}, X(1, 2, Dim{"length", 1, 90}, 16)},
+		{"attention before a product", func(x f.Value) f.Value { // which takes its result in 16 bits
+			return f.Attention(x, x.Flip(1), x.Flip(0), f.AttentionOptions{Causal: true}).MatMul(weight(1, 72, 8))
+		}, X(3, 47, Dim{"length", 1, 260}, 72)},
 	}
 }
 

@@ -15,15 +15,14 @@ struct Place {
   idx batch, head, rows, block_row, warp_row, begin, end;
   int split, first_column;
   Sequence sequence;
-  DEV Place(const Args& a, u32 i) {
+  // Causal tiles go from the longest, for as many heads together as keep their keys in the cache.
+  DEV Place(const Args& a, u32 i, u32 together = CAUSAL && !FOLDED ? 8 : 1) {
     rows = FOLDED ? GROUP * QUERIES : QUERIES;
     const u32 tiles = (rows + QUERY_TILE - 1) / QUERY_TILE, heads = FOLDED ? HEADS / GROUP : HEADS;
     first_column = i % SLABS * COLUMNS, i /= SLABS;
     split = i % (u32)SPLITS, i /= (u32)SPLITS;
-    // Causal tiles go from the longest, for as many heads together as keep their keys in the cache.
-    constexpr u32 TOGETHER = CAUSAL && !FOLDED ? 8 : 1;
-    const u32 first = (u32)(i / BY_TILES) / TOGETHER * TOGETHER, count = TOGETHER > 1 ? min(TOGETHER, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
-    const u32 tile = count == TOGETHER ? rest / TOGETHER : rest / count;
+    const u32 first = (u32)(i / BY_TILES) / together * together, count = together > 1 ? min(together, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
+    const u32 tile = count == together ? rest / together : rest / count;
     block_row = (idx)(CAUSAL ? tiles - 1 - tile : tile) * QUERY_TILE, i = first + rest - tile * count;
     head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
     sequence.find(a, batch);
@@ -113,7 +112,8 @@ struct Progress {
     if (CAUSAL && (FOLDED || first_key + 2 * N > at.query(a, at.warp_row).end(a) || first_key < at.query(a, at.warp_row + 15).first(a))) {
       UNROLL for (int i = 0; i < N; i++) {
         const Query query = at.own(a, i / 2 % 2);
-        if (key_of(i) >= query.end(a) - first_key || WINDOW && key_of(i) < query.first(a) - first_key) scores[i] = -INFINITE;
+        const idx origin = first_key + key_of(0), step = i / 4 * 8 + i % 2;  // so that each comparison is with a constant
+        if (step >= query.end(a) - origin || WINDOW && step < query.first(a) - origin) scores[i] = -INFINITE;
       }
     }
     UNROLL for (int i = 0; i < N; i++) top[i / 2 % 2] = fmaxf(top[i / 2 % 2], scores[i]);
@@ -135,42 +135,6 @@ struct Progress {
   DEV void forget_weights() { largest[0] = largest[1] = -INFINITE, total[0] = total[1] = 0; }
   DEV void fade() {
     UNROLL for (int i = 0; i < V_TILES * 4; i++) out[i] *= decay[i / 2 % 2];
-  }
-
-  // The results of eight rows at a time pass through shared memory, so that each thread stores runs of V neighbours.
-  DEV void finish(const Args& a, const Place& at, const f32 (&totals)[2], u8* shared) const {
-    constexpr int PITCH = V_TILES * 8 + 4, RUNS = (COLUMNS / V + 3) / 4;
-    f32* mine = (f32*)shared + threadIdx.x / 4 * PITCH;
-    const f32 scales[2] = {reciprocal(a, across_lanes<4>(totals[0], Plus())), reciprocal(a, across_lanes<4>(totals[1], Plus()))};
-    const auto within = [&](int run) { return (4 * run + (int)threadIdx.x % 4) * V; };
-    const auto is_inside = [&](int run) { return (COLUMNS % (4 * V) == 0 || within(run) < COLUMNS) && (SLABS * COLUMNS == WIDTH || at.first_column + within(run) < WIDTH); };
-    u64 suspects[2] = {};
-    UNROLL for (int half = 0; half < 2; half++) {
-      __syncwarp();
-      UNROLL for (int n = 0; n < V_TILES; n++)
-        *(Pack<f32, 2>*)(mine + 8 * n + threadIdx.x % 4 * 2) = {{out[4 * n + 2 * half] * scales[half], out[4 * n + 2 * half + 1] * scales[half]}};
-      __syncwarp();
-      const idx row = at.own(a, half).result_row(a);
-      const bool exists = at.warp_row + threadIdx.x % 32 / 4 + 8 * half < at.rows;
-      // Positions are clamped rather than under branches, so that the loads of a few runs are in flight together.
-      UNROLL for (int first = 0; first < RUNS; first += 4) {
-        Pack<Stored, V> values[4];
-        UNROLL for (int run = first; run < first + 4 && run < RUNS; run++) {
-          const int from = is_inside(run) ? within(run) : 0;
-          const Pack<f32, V> results = *(const Pack<f32, V>*)(mine + from);
-          const bool live = exists && is_inside(run), suspect = live && is_suspect(results);
-          suspects[half] |= (u64)suspect << run;
-          values[run - first] = epilogue(a, row, at.first_column + from, 0, live && !suspect, results);
-        }
-        UNROLL for (int run = first; run < first + 4 && run < RUNS; run++)
-          if (exists && is_inside(run)) store(a, row, at.first_column + within(run), values[run - first]);
-      }
-    }
-    NO_UNROLL while (HIDES && (suspects[0] | suspects[1]) != 0) {
-      const int half = suspects[0] == 0, run = 63 - __clzll(half ? suspects[1] : suspects[0]);
-      store_result(a, at.own(a, half), at.first_column + within(run), attend_plainly(a, at.own(a, half), at.first_column + within(run)));
-      suspects[0] ^= (u64)!half << run, suspects[1] ^= (u64)half << run;
-    }
   }
 };
 

@@ -3,6 +3,7 @@ package kernel
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/plan"
@@ -161,9 +162,16 @@ func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
 	oneRow := a.mask != nil && a.mask.Strides[2] == sym.Zero && (a.splitting == nil || a.mask.Strides[1] == sym.Zero)
 	skips := a.mask != nil && (a.step.Filler == 0 || a.step.Filler <= -1e30 && oneRow && a.bias == nil && a.splitting == nil)
 	s.defineAll("RESIDENT", resident, "MODE", int(a.mode()), "COLUMNS", a.columns, "SLABS", a.slabs, "QUERY_TILE", t.rows, "KEY_TILE", t.columns,
-		"BY_TILES", by{a.rows().CeilDiv(sym.Int(t.rows))}, "FOLDED", a.splitting != nil, "SKIPS_MASKED", skips, "ONE_MASK_ROW", oneRow)
-	s.include("tensorcore.cu", "attention_place.cu", "attention.cu")
+		"BY_TILES", by{a.rows().CeilDiv(sym.Int(t.rows))}, "FOLDED", a.splitting != nil, "SKIPS_MASKED", skips, "ONE_MASK_ROW", oneRow, "ROUNDS_FIRST", a.roundsFirst())
+	s.include("tensorcore.cu", "attention_place.cu", "attention.cu", "attention_result.cu")
 	return s
+}
+
+// roundsFirst reports whether the epilogue gives 16 bits and takes no notice of positions, so that any thread can apply it.
+func (a *attention) roundsFirst() bool {
+	epilogue := a.step.Epilogue
+	return epilogue.DType().Size() == 2 && a.runWidth() == 8 && len(epilogue.Views()) == 0 &&
+		!slices.ContainsFunc(epilogue.Code, func(i plan.Instr) bool { return i.Op == ir.CheckIndex })
 }
 
 // resultBytes is the shared memory through which a block's results pass.

@@ -33,17 +33,24 @@ struct Rings {
   DEV u32 end() const { return queries.barriers + 16 * SLOTS; }
 };
 
+// A resident block's n-th job. Causal ones come from both ends of their list in turn, which pairs each long one with a short one.
+DEV Place dealt(const Args& a, u32 n) {
+  const u32 from_end = blockIdx.x + (CAUSAL ? n / 2 : n) * gridDim.x;
+  return Place(a, CAUSAL && n % 2 ? JOBS - 1 - from_end : from_end, 1);
+}
+
 // A tile of the stream. Every job has one at least, even if its queries see no key.
 struct Cursor {
-  u32 job = blockIdx.x, jobs_before = 0, number = 0;
+  u32 jobs_before = 0, number = 0;
   Place at;
   idx key;
-  DEV Cursor(const Args& a) : at(a, job), key(at.begin) {}
+  DEV Cursor(const Args& a) : at(CAUSAL && gridDim.x == JOBS ? Place(a, blockIdx.x) : dealt(a, 0)), key(at.begin) {}
+  DEV bool starts_job() const { return key == at.begin; }
   DEV bool ends_job() const { return key + KEY_TILE >= at.end; }
-  DEV bool is_last(const Args& a) const { return ends_job() && job + gridDim.x >= JOBS; }
+  DEV bool is_last(const Args& a) const { return ends_job() && blockIdx.x + (jobs_before + 1) * gridDim.x >= JOBS; }
   DEV void advance(const Args& a) {
     if (number++; !ends_job()) key += KEY_TILE;
-    else jobs_before++, at = Place(a, job += gridDim.x), key = at.begin;
+    else at = dealt(a, ++jobs_before), key = at.begin;
   }
 };
 
@@ -55,11 +62,19 @@ DEV void feed(const Args& a, const Rings& rings) {
   Cursor tile(a), before = tile;
   await_predecessor();
   for (;; before = tile, tile.advance(a)) {
-    if (tile.key == tile.at.begin) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
+    if (tile.starts_job()) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
     rings.keys.load(tile.number, lines_from(a.maps + 2, tile.key < KEYS ? KEYS - tile.key : KEY_TILE + 1, KEY_TILE), tile.key, head(tile), tile.at.batch);
     if (tile.number > 0) load_values(before);
     if (tile.is_last(a)) return load_values(tile);
   }
+}
+
+// With its queries in registers, a warpgroup reads a third less shared memory for its scores. Other kernels have none to spare.
+constexpr bool HOLDS_QUERIES = GROUPS == 2 && KEY_TILE == 128 && ROUNDS_FIRST && sizeof(idx) == 4;
+
+DEV void load_queries(u32 (&queries)[K_STEPS][4], u32 tile) {
+  const u32 lane = threadIdx.x % 32, row = tile + (threadIdx.x / 32 * 16 + lane % 16) * 128;
+  UNROLL for (int k = 0; k < K_STEPS; k++) load_matrices(queries[k], row + k / 4 * QUERY_TILE * 128 + ((k % 4 * 2 + lane / 16) ^ lane % 8) * 16);
 }
 
 DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
@@ -67,34 +82,48 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   Progress p;
   f32 scores[KEY_TILE / 2];
   Fragment weights[KEY_TILE / 16];
+  u32 queries[K_STEPS][4];
   Masking<KEY_TILE / 2> unmasked;
   unmasked.load<false>(a, tile.at, 0);
   const auto await_operands = [&] {
-    if (tile.key == tile.at.begin) rings.queries.await(tile.jobs_before);
+    if (tile.starts_job()) {
+      rings.queries.await(tile.jobs_before);
+      if (HOLDS_QUERIES) load_queries(queries, rings.queries.at(tile.jobs_before)), rings.queries.free(tile.jobs_before);
+    }
     rings.keys.await(tile.number);
   };
   const auto start_scores = [&] {
     pin(scores);
+    UNROLL for (int k = 0; HOLDS_QUERIES && k < K_STEPS; k++) pin(queries[k]);
     start_products();
-    UNROLL for (int k = 0; k < K_STEPS; k++)
-      score(scores, step<QUERY_TILE>(rings.queries.at(tile.jobs_before) + group * 64 * 128, k), step<KEY_TILE>(rings.keys.at(tile.number), k), k > 0);
+    UNROLL for (int k = 0; k < K_STEPS; k++) {
+      const u64 keys = step<KEY_TILE>(rings.keys.at(tile.number), k);
+      if (HOLDS_QUERIES) score(scores, queries[k], keys, k > 0);
+      else score(scores, step<QUERY_TILE>(rings.queries.at(tile.jobs_before) + group * 64 * 128, k), keys, k > 0);
+    }
     commit_products();
   };
-  const auto start_mixing = [&](u32 number) {
+  const auto start_mixing = [&](u32 number, bool afresh) {
     rings.values.await(number);
     UNROLL for (int k = 0; k < KEY_TILE / 16; k++) pin(weights[k].high);
     pin(p.out);
     start_products();
-    UNROLL for (int k = 0; k < KEY_TILE / 16; k++) mix(p.out, weights[k].high, descriptor(rings.values.at(number), PANEL_BYTES) + k * 128, true);
+    UNROLL for (int k = 0; k < KEY_TILE / 16; k++) mix(p.out, weights[k].high, descriptor(rings.values.at(number), PANEL_BYTES) + k * 128, k > 0 || !afresh);
     commit_products();
   };
   const auto weigh = [&] {
     pin(scores);
     rings.keys.free(tile.number);
-    if (tile.ends_job()) rings.queries.free(tile.jobs_before);
+    if (!HOLDS_QUERIES && tile.ends_job()) rings.queries.free(tile.jobs_before);
     p.weigh<true>(a, tile.at, tile.key, scores, unmasked);
   };
   const auto round_weights = [&] { UNROLL for (int k = 0; k < KEY_TILE / 16; k++) weights[k] = as_operand(scores + 8 * k); };
+  // Readies the sums for a tile's values. For a job's first tile that stores the job before, while the tensor cores work on the next scores.
+  f32 finished_totals[2] = {};
+  const auto make_room = [&](bool first, u32 jobs_before) {
+    if (!first) p.fade();
+    else if (jobs_before > 0) store_results(a, dealt(a, jobs_before - 1), p.out, finished_totals, results);
+  };
 
   const Turns<GROUPS> turns(group);
   await_predecessor();
@@ -104,16 +133,15 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   weigh();
   round_weights();
   NO_UNROLL while (!tile.is_last(a)) {
-    const bool ended = tile.ends_job();
-    const Place before = tile.at;
-    const f32 totals[2] = {p.total[0], p.total[1]};
-    if (ended) p.forget_weights();
+    const bool started = tile.starts_job(), ended = tile.ends_job();
     tile.advance(a);
     await_operands();
     turns.await();
     start_scores();
-    start_mixing(tile.number - 1);
+    make_room(started, tile.jobs_before - ended);
+    start_mixing(tile.number - 1, started);
     turns.pass();
+    if (ended) finished_totals[0] = p.total[0], finished_totals[1] = p.total[1], p.forget_weights();
     await_products<1>();
     weigh();
     await_products<0>();
@@ -121,18 +149,13 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
     UNROLL for (int k = 0; k < KEY_TILE / 16; k++) pin(weights[k].high);
     rings.values.free(tile.number - 1);
     round_weights();
-    if (ended) {
-      p.finish(a, before, totals, results);
-      UNROLL for (int i = 0; i < V_TILES * 4; i++) p.out[i] = 0;
-    } else {
-      p.fade();
-    }
   }
-  start_mixing(tile.number);
+  make_room(tile.starts_job(), tile.jobs_before);
+  start_mixing(tile.number, tile.starts_job());
   turns.end();
   await_products<0>();
   pin(p.out);
-  p.finish(a, tile.at, p.total, results);
+  store_results(a, tile.at, p.out, p.total, results);
 }
 
 KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
@@ -147,10 +170,10 @@ KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
   publish_barriers();
   __syncthreads();
   if (const int group = __shfl_sync(~0u, threadIdx.x / 128, 0); group == GROUPS) {
-    lend_registers<GROUPS>();
+    lend_registers<GROUPS, HOLDS_QUERIES>();
     if (threadIdx.x / 32 == 4 * GROUPS && elected()) feed(a, rings);
   } else {
-    borrow_registers<GROUPS>();
+    borrow_registers<GROUPS, HOLDS_QUERIES>();
     attend(a, rings, group, shared + (rings.end() - shared_address(shared)));
   }
 }

@@ -87,11 +87,27 @@ func (a *attention) longKernel(t tile) *Kernel {
 	addMap(a.v, func(sizes []int64) int { return int(min(a.v.Shape[2].Eval(sizes), int64(t.columns))) })
 	s.defineAll("STAGES", stages, "JOBS", jobs)
 	s.writeWGMMA("score", t.columns, a.mode(), fromMemory)
+	s.writeWGMMA("score", t.columns, a.mode(), fromRegisters)
 	s.writeWGMMA("mix", ceilDiv(a.columns, 16)*16, a.mode(), fromRegistersTransposing)
 	return s.finish(func(sizes []int64) int64 {
-		if a.step.Causal && a.k.Shape[2].Eval(sizes) > 8*longKeyTile { // they differ too much to be dealt in turn
-			return jobs.Eval(sizes)
-		}
-		return min(jobs.Eval(sizes), int64(a.Processors))
+		return a.pipelinedBlocks(jobs.Eval(sizes), a.q.Shape[2].Eval(sizes))
 	}, "warpgroup.cu", "lines.cu", "attention_long.cu")
+}
+
+// pipelinedBlocks returns the fewest resident blocks that do the jobs in as few rounds as all processors would,
+// or a block for each job where those would end sooner.
+func (a *attention) pipelinedBlocks(jobs, queries int64) int64 {
+	processors := int64(a.Processors)
+	if a.step.Causal {
+		spread := queries // by how many keys the longest job exceeds the shortest
+		if a.step.Window > 0 {
+			spread = min(spread, int64(a.step.Window))
+		}
+		// Times are in keys beyond the shortest job's. A resident block takes pairs of a long job and a short one, and a
+		// lone job may take as long. Other blocks each take four tiles' time to start, and the last ends a third of a job late.
+		if resident := ceilDiv(jobs, 2*processors) * spread; resident > jobs*(spread/2+4*longKeyTile)/processors+spread/3 {
+			return jobs
+		}
+	}
+	return ceilDiv(jobs, max(ceilDiv(jobs, processors), 1))
 }

@@ -102,5 +102,5 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     __syncthreads();
   }
   __syncthreads();
-  p.finish(a, at, p.total, shared);
+  store_results(a, at, p.out, p.total, shared);
 }

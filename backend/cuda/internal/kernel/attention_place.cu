@@ -73,7 +73,9 @@ struct Query {
 #endif
 };
 
-DEV f32 reciprocal(const Args& a, f32 total) { return total == 0 && (ZERO_IF_BLIND || KEYS == 0) ? 0 : 1 / total; }
+template <bool EXACT = true> DEV f32 reciprocal(const Args& a, f32 total) {
+  return total == 0 && (ZERO_IF_BLIND || KEYS == 0) ? 0 : EXACT ? 1 / total : reciprocal_fast(total);
+}
 
 // Attends term by term, for V columns of one query's result.
 DEV Pack<f32, V> attend_plainly(const Args& a, const Query& query, idx column) {

@@ -20,9 +20,9 @@ template <class Integer, int N> DEV void pin(Integer (&registers)[N]) {
   UNROLL for (int i = 0; i < N; i++) asm volatile("" : "+r"(registers[i])::"memory");
 }
 
-// A warpgroup that only feeds gives its registers to the GROUPS that multiply. Each role must be one branch of the kernel.
-template <int GROUPS> DEV void lend_registers() { if (GROUPS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 40 : 32)); }
-template <int GROUPS> DEV void borrow_registers() { if (GROUPS > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GROUPS == 2 ? 232 : 160)); }
+// A warpgroup that only feeds gives its registers to the GROUPS that multiply, and with MORE all that it can. Each role must be one branch of the kernel.
+template <int GROUPS, bool MORE = false> DEV void lend_registers() { if (GROUPS > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(GROUPS > 2 ? 32 : MORE ? 24 : 40)); }
+template <int GROUPS, bool MORE = false> DEV void borrow_registers() { if (GROUPS > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GROUPS > 2 ? 160 : MORE ? 240 : 232)); }
 
 // Makes GROUPS warpgroups start their products in turn, so that one computes while the tensor cores work for another.
 template <int GROUPS> struct Turns {

@@ -91,6 +91,17 @@ template <int N> struct Masking {
   }
 };
 
+// Hides the keys that lie beyond the last, or outside a causal query's band.
+template <int N> DEV void hide_out_of_band(const Args& a, const Place& at, idx first_key, f32 (&scores)[N]) {
+  const auto end = [&](const Query& query) { return CAUSAL ? min(query.end(a), at.end) : at.end; };
+  if (!(CAUSAL && FOLDED) && first_key + 2 * N <= end(at.query(a, at.warp_row)) && (!WINDOW || first_key >= at.query(a, at.warp_row + 15).first(a))) return;
+  UNROLL for (int i = 0; i < N; i++) {
+    const Query query = at.own(a, i / 2 % 2);
+    const idx origin = first_key + key_of(0), step = i / 4 * 8 + i % 2;  // so that each comparison is with a constant
+    if (step >= end(query) - origin || WINDOW && step < query.first(a) - origin) scores[i] = -INFINITE;
+  }
+}
+
 // What a thread knows of its two queries.
 struct Progress {
   f32 out[V_TILES * 4] = {}, largest[2] = {-INFINITE, -INFINITE}, total[2] = {}, decay[2];
@@ -106,16 +117,7 @@ struct Progress {
 #endif
       if (!masking.seen[i]) scores[i] = literal<f32>(UNSCALED_MASKED_SCORE);
     }
-    if (RAGGED && first_key + 2 * N > at.end) {
-      UNROLL for (int i = 0; i < N; i++) if (key_of(i) >= at.end - first_key) scores[i] = -INFINITE;
-    }
-    if (CAUSAL && (FOLDED || first_key + 2 * N > at.query(a, at.warp_row).end(a) || first_key < at.query(a, at.warp_row + 15).first(a))) {
-      UNROLL for (int i = 0; i < N; i++) {
-        const Query query = at.own(a, i / 2 % 2);
-        const idx origin = first_key + key_of(0), step = i / 4 * 8 + i % 2;  // so that each comparison is with a constant
-        if (step >= query.end(a) - origin || WINDOW && step < query.first(a) - origin) scores[i] = -INFINITE;
-      }
-    }
+    if (RAGGED || CAUSAL) hide_out_of_band(a, at, first_key, scores);
     UNROLL for (int i = 0; i < N; i++) top[i / 2 % 2] = fmaxf(top[i / 2 % 2], scores[i]);
     UNROLL for (int half = 0; half < 2; half++) {
       UNROLL for (int distance = 1; distance < 4; distance *= 2) top[half] = fmaxf(top[half], __shfl_xor_sync(~0u, top[half], distance));

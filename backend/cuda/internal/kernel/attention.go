@@ -150,10 +150,10 @@ func (a *attention) describe(name string, threads int) *source {
 	return s
 }
 
-// start writes what the kernels with tiles have in common. The results reuse the stages' shared memory.
-func (a *attention) start(t tile, threads, resident, stagesBytes int) *source {
+// start writes what the kernels with tiles have in common.
+func (a *attention) start(t tile, threads, resident, sharedBytes int) *source {
 	s := a.describe(fmt.Sprintf("attention %dx%d", t.rows, t.columns), threads)
-	s.Shared = max(stagesBytes, a.resultBytes(t))
+	s.Shared = sharedBytes
 	s.even = true
 	if a.splitting == nil {
 		s.define("SPLITS", 1)
@@ -173,9 +173,6 @@ func (a *attention) roundsFirst() bool {
 	return epilogue.DType().Size() == 2 && a.runWidth() == 8 && len(epilogue.Views()) == 0 &&
 		!slices.ContainsFunc(epilogue.Code, func(i plan.Instr) bool { return i.Op == ir.CheckIndex })
 }
-
-// resultBytes is the shared memory through which a block's results pass.
-func (a *attention) resultBytes(t tile) int { return t.rows / 2 * (ceilDiv(a.columns, 16)*16 + 4) * 4 }
 
 // rows is how many queries the tiles for one head of keys have among them.
 func (a *attention) rows() sym.Expr {

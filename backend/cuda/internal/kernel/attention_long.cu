@@ -24,13 +24,12 @@ template <int SLOTS, int PANELS, int ROWS> struct Ring {
 };
 
 struct Rings {
-  static constexpr int SLOTS = 2 + 2 * STAGES, BYTES = 2 * Q_BYTES + STAGES * (K_BYTES + V_BYTES);
-  Ring<2, K_PANELS, QUERY_TILE> queries;
+  static constexpr int SLOTS = QUERY_SLOTS + 2 * STAGES, BYTES = QUERY_SLOTS * Q_BYTES + STAGES * (K_BYTES + V_BYTES);
+  Ring<QUERY_SLOTS, K_PANELS, QUERY_TILE> queries;
   Ring<STAGES, K_PANELS, KEY_TILE> keys;
   Ring<STAGES, V_PANELS, KEY_TILE> values;
   DEV Rings(u32 base)
-      : queries{base, base + BYTES}, keys{base + 2 * Q_BYTES, base + BYTES + 32}, values{keys.base + STAGES * K_BYTES, keys.barriers + 16 * STAGES} {}
-  DEV u32 end() const { return queries.barriers + 16 * SLOTS; }
+      : queries{base, base + BYTES}, keys{base + QUERY_SLOTS * Q_BYTES, queries.barriers + 16 * QUERY_SLOTS}, values{keys.base + STAGES * K_BYTES, keys.barriers + 16 * STAGES} {}
 };
 
 // A resident block's n-th job. Causal ones come from both ends of their list in turn, which pairs each long one with a short one.
@@ -59,25 +58,29 @@ DEV void feed(const Args& a, const Rings& rings) {
   const int values = min(KEYS, (idx)KEY_TILE);  // what is left from another job may be NaN, so the last tile is filled
   const auto head = [&](const Cursor& tile) { return (uidx)tile.at.head / (uidx)GROUP; };
   const auto load_values = [&](const Cursor& tile) { rings.values.load(tile.number, {a.maps + 4, values}, tile.key, head(tile), tile.at.batch); };
+  const auto load_queries = [&](const Cursor& tile) {
+    if (tile.starts_job()) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
+  };
   Cursor tile(a), before = tile;
   await_predecessor();
   for (;; before = tile, tile.advance(a)) {
-    if (tile.starts_job()) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
+    if (QUERY_SLOTS > 1) load_queries(tile);
     rings.keys.load(tile.number, lines_from(a.maps + 2, tile.key < KEYS ? KEYS - tile.key : KEY_TILE + 1, KEY_TILE), tile.key, head(tile), tile.at.batch);
     if (tile.number > 0) load_values(before);
+    if (QUERY_SLOTS == 1) load_queries(tile);  // a lone slot is the last to come free
     if (tile.is_last(a)) return load_values(tile);
   }
 }
 
 // With its queries in registers, a warpgroup reads a third less shared memory for its scores. Other kernels have none to spare.
-constexpr bool HOLDS_QUERIES = GROUPS == 2 && KEY_TILE == 128 && ROUNDS_FIRST && sizeof(idx) == 4;
+constexpr bool HOLDS_QUERIES = GROUPS == 2 && KEY_TILE == 128 && DEPTH <= 128 && COLUMNS <= 128 && ROUNDS_FIRST && sizeof(idx) == 4;
 
-DEV void load_queries(u32 (&queries)[K_STEPS][4], u32 tile) {
+DEV void hold_queries(u32 (&queries)[K_STEPS][4], u32 tile) {
   const u32 lane = threadIdx.x % 32, row = tile + (threadIdx.x / 32 * 16 + lane % 16) * 128;
   UNROLL for (int k = 0; k < K_STEPS; k++) load_matrices(queries[k], row + k / 4 * QUERY_TILE * 128 + ((k % 4 * 2 + lane / 16) ^ lane % 8) * 16);
 }
 
-DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
+DEV void attend(const Args& a, const Rings& rings, int group) {
   Cursor tile(a);
   Progress p;
   f32 scores[KEY_TILE / 2];
@@ -88,7 +91,7 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   const auto await_operands = [&] {
     if (tile.starts_job()) {
       rings.queries.await(tile.jobs_before);
-      if (HOLDS_QUERIES) load_queries(queries, rings.queries.at(tile.jobs_before)), rings.queries.free(tile.jobs_before);
+      if (HOLDS_QUERIES) hold_queries(queries, rings.queries.at(tile.jobs_before)), rings.queries.free(tile.jobs_before);
     }
     rings.keys.await(tile.number);
   };
@@ -122,7 +125,7 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   f32 finished_totals[2] = {};
   const auto make_room = [&](bool first, u32 jobs_before) {
     if (!first) p.fade();
-    else if (jobs_before > 0) store_results(a, dealt(a, jobs_before - 1), p.out, finished_totals, results);
+    else if (jobs_before > 0) store_results(a, dealt(a, jobs_before - 1), p.out, finished_totals);
   };
 
   const Turns<GROUPS> turns(group);
@@ -155,8 +158,10 @@ DEV void attend(const Args& a, const Rings& rings, int group, u8* results) {
   turns.end();
   await_products<0>();
   pin(p.out);
-  store_results(a, tile.at, p.out, p.total, results);
+  store_results(a, tile.at, p.out, p.total);
 }
+
+constexpr bool CROWDED = HOLDS_QUERIES || KEY_TILE * 3 / 4 + COLUMNS / 2 > 176;
 
 KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];
@@ -170,10 +175,10 @@ KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
   publish_barriers();
   __syncthreads();
   if (const int group = __shfl_sync(~0u, threadIdx.x / 128, 0); group == GROUPS) {
-    lend_registers<GROUPS, HOLDS_QUERIES>();
+    lend_registers<GROUPS, CROWDED>();
     if (threadIdx.x / 32 == 4 * GROUPS && elected()) feed(a, rings);
   } else {
-    borrow_registers<GROUPS, HOLDS_QUERIES>();
-    attend(a, rings, group, shared + (rings.end() - shared_address(shared)));
+    borrow_registers<GROUPS, CROWDED>();
+    attend(a, rings, group);
   }
 }

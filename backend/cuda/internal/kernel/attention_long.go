@@ -11,25 +11,36 @@ const (
 )
 
 func (a *attention) suitsPipeline() bool {
-	return a.usesWGMMA() && a.mode() < tf32 && !a.masked() && a.headSize() <= 128
+	return a.usesWGMMA() && a.mode() < tf32 && !a.masked() && a.headSize() <= 256
 }
 
-// isLong is 1 at the sizes where a job has two whole tiles of keys, and where there are enough
+// keyTile is the most keys that leave room for two stages, and registers for a thread's sums, scores and weights.
+func (a *attention) keyTile() int {
+	for _, keys := range []int{longKeyTile, 96, 80} {
+		fits := a.pipelineBytes(tile{rows: 128, columns: keys}, 1, 2) <= a.SharedBytes && a.columns/2+keys*3/4 <= 192
+		if fits && (!a.step.Causal || keys%32 == 0) { // others overshoot the diagonal by too much
+			return keys
+		}
+	}
+	return 64
+}
+
+// isLong is 1 at the sizes where a job has more than one tile of keys, and where there are enough
 // queries for every processor to have a large block.
 func (a *attention) isLong() sym.Expr {
 	if !a.suitsPipeline() {
 		return sym.Zero
 	}
 	enough := sym.Int(64 * a.Processors).Less(sym.Product(a.q.Shape[:3]))
-	return sym.Int(2*longKeyTile - 1).Less(a.k.Shape[2]).Min(sym.Int(longKeyTile - 1).Less(a.q.Shape[2])).Min(enough)
+	return sym.Int(a.keyTile()).Less(a.k.Shape[2]).Min(sym.Int(127).Less(a.q.Shape[2])).Min(enough).Min(sym.One.Sub(a.isShort()))
 }
 
 func (a *attention) long() {
 	queries := []int{128}
-	if a.headSize() <= 64 { // which leaves the registers for a third warpgroup
+	if a.headSize() <= 64 && !a.step.Causal { // which leaves the registers for a third warpgroup
 		queries = append(queries, 192)
 	}
-	a.pipeline(longKeyTile, queries...)
+	a.pipeline(a.keyTile(), queries...)
 }
 
 // isShort is 1 at the sizes where one wide tile holds keys that would leave a second of the usual ones nearly empty.
@@ -62,16 +73,22 @@ func (a *attention) pipeline(keys int, queries ...int) {
 	}, fed.longKernel)
 }
 
-func (a *attention) longKernel(t tile) *Kernel {
+func (a *attention) pipelineBytes(t tile, querySlots, stages int) int {
 	const alignmentAndBarriers = 1024 + 256
 	keyPanels := ceilDiv(a.depth, 64)
-	fixed, stageBytes := alignmentAndBarriers+2*keyPanels*t.rows*128+a.resultBytes(t), (keyPanels+ceilDiv(a.columns, 64))*t.columns*128
-	stages := 4
-	if fixed+stages*stageBytes > a.SharedBytes || t.rows == 64 { // the smallest block has only one job
+	return alignmentAndBarriers + querySlots*keyPanels*t.rows*128 + stages*(keyPanels+ceilDiv(a.columns, 64))*t.columns*128
+}
+
+func (a *attention) longKernel(t tile) *Kernel {
+	querySlots, stages := 2, 4
+	if a.pipelineBytes(t, querySlots, stages) > a.SharedBytes || t.rows == 64 { // the smallest block has only one job
 		stages = 2
 	}
+	if a.pipelineBytes(t, querySlots, stages) > a.SharedBytes {
+		querySlots = 1
+	}
 	jobs := a.blocks(t)
-	s := a.start(t, 2*t.rows+128, 1, fixed+stages*stageBytes)
+	s := a.start(t, 2*t.rows+128, 1, a.pipelineBytes(t, querySlots, stages))
 	addMap := func(o plan.Operand, rows func([]int64) int) {
 		s.Maps = append(s.Maps, func(sizes []int64) TensorMap {
 			m := tensorMap(Pointer{o.Buffer, o.Offset}, o.Shape, o.Strides, sizes)
@@ -85,7 +102,7 @@ func (a *attention) longKernel(t tile) *Kernel {
 		addMap(o, func(sizes []int64) int { return inLastTile(o.Shape[2], perTile, sizes) })
 	}
 	addMap(a.v, func(sizes []int64) int { return int(min(a.v.Shape[2].Eval(sizes), int64(t.columns))) })
-	s.defineAll("STAGES", stages, "JOBS", jobs)
+	s.defineAll("QUERY_SLOTS", querySlots, "STAGES", stages, "JOBS", jobs)
 	s.writeWGMMA("score", t.columns, a.mode(), fromMemory)
 	s.writeWGMMA("score", t.columns, a.mode(), fromRegisters)
 	s.writeWGMMA("mix", ceilDiv(a.columns, 16)*16, a.mode(), fromRegistersTransposing)

@@ -101,6 +101,5 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
     await_copies<1>();
     __syncthreads();
   }
-  __syncthreads();
-  store_results(a, at, p.out, p.total, shared);
+  store_results(a, at, p.out, p.total);
 }

@@ -186,5 +186,5 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) run(const __grid_constant__ Arg
   NO_UNROLL for (; first_key + KEY_TILE <= at.end; first_key += KEY_TILE) attend<KEY_TILE, false>(a, at, p, feeder, q, first_key);
   if (at.end - first_key > SHORT_TILE) attend<KEY_TILE, true>(a, at, p, feeder, q, first_key);
   else if (at.end - first_key > 0) attend<SHORT_TILE, true>(a, at, p, feeder, q, first_key);
-  store_results(a, at, p.out, p.total, shared);
+  store_results(a, at, p.out, p.total);
 }

@@ -61,6 +61,11 @@ func Sequences() []Case {
 			return q.MatMul(x.Flip(3).Transpose(2, 3)).Div(8).Tanh().Mul(2).Softmax(-1).MatMul(x)
 		}
 	}
+	projected := func(options f.AttentionOptions, head int) f.Model { // the product takes attention's result in 16 bits
+		return func(x f.Value) f.Value {
+			return f.Attention(x, x.Flip(1), x.Flip(0), options).MatMul(weight(1, head, 8))
+		}
+	}
 	long := Dim{"length", 3, 420}
 	return []Case{
 		{"sliding window", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true, Window: 90} }), X(1, 8, long, 64)},
@@ -88,9 +93,16 @@ func Sequences() []Case {
 			exact := f.Cat(3, x.Mul(4).Round().Div(4), x.Mul(0).Add(64))
 			return f.Attention(exact, exact, x, f.AttentionOptions{Scale: 0.25})
 		}, X(1, 2, Dim{"length", 1, 90}, 16)},
-		{"attention before a product", func(x f.Value) f.Value { // which takes its result in 16 bits
-			return f.Attention(x, x.Flip(1), x.Flip(0), f.AttentionOptions{Causal: true}).MatMul(weight(1, 72, 8))
-		}, X(3, 47, Dim{"length", 1, 260}, 72)},
+		{"attention before a product", projected(f.AttentionOptions{Causal: true}, 72), X(3, 47, Dim{"length", 1, 260}, 72)},
+		{"queries in registers", projected(f.AttentionOptions{}, 128), X(1, 70, Dim{"length", 1, 140}, 128)},
+		{"many large heads", projected(f.AttentionOptions{}, 256), X(1, 67, Dim{"length", 1, 130}, 256)},
+		{"many large causal heads", shared(0, func(f.Value) f.AttentionOptions { return f.AttentionOptions{Causal: true} }), X(1, 72, Dim{"length", 1, 135}, 168)},
+		{"a mask and a bias for each score", shared(0, func(x f.Value) f.AttentionOptions {
+			down, across := x.Narrow(3, 0, 1), x.Index(3, 1).Unsqueeze(2)
+			bias := down.Mul(across).Narrow(0, 0, 1).Narrow(1, 0, 8) // which the batch shares
+			keys := f.Range(0, x.Size(2), 1)
+			return f.AttentionOptions{Bias: bias, Mask: keys.Mul(keys).Add(keys.Unsqueeze(1)).Mod(7).Less(4)}
+		}), X(2, 12, Dim{"length", 1, 528}, 8)},
 	}
 }
 

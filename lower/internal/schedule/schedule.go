@@ -177,12 +177,21 @@ func (s *scheduler) dense(v lazy) plan.Operand {
 	return o
 }
 
-// strided returns v in memory, in any layout.
+// strided returns v in memory, in any layout. What repeats along an axis is stored once.
 func (s *scheduler) strided(v lazy) plan.Operand {
 	if o, ok := v.stored(); ok {
 		return o
 	}
-	return s.store(v, v.memoryOrder())
+	distinct := v
+	distinct.shape = slices.Clone(v.shape)
+	for axis := range v.shape {
+		if v.repeatsAlong([]int{axis}) {
+			distinct.shape[axis] = v.shape[axis].Min(sym.One)
+		}
+	}
+	o := s.store(distinct, distinct.memoryOrder())
+	o.Shape, o.View = v.shape, o.Expand(distinct.shape, v.shape)
+	return o
 }
 
 // repeatable returns v in a form whose elements are cheap to read many times.

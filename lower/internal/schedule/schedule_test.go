@@ -44,6 +44,15 @@ func TestACostlyValueWithTwoReadersIsComputedOnce(t *testing.T) {
 	expectSteps(t, "Map[Exp] Reduce[] Reduce[]", x.Reduce(ir.Add, 1), x.Reduce(ir.Max, 0))
 }
 
+func TestAnOperandThatRepeatsIsStoredOnce(t *testing.T) {
+	x, narrow := irtest.Input(5, 3, 7, 4), irtest.InputOf(tensor.Float16, 5, 1, 1, 7)
+	bias := narrow.Cast(tensor.Float32).Broadcast(sym.Ints(5, 3, 7, 7))
+	steps := expectSteps(t, "Map[Cast] Attention[]", ir.Attending{Q: x, K: x, V: x, Bias: bias, Scale: 1}.Node(x.DType).Swap(1, 2))
+	if stored := steps[0].Output.Buffer.Count; stored != sym.Int(5*7) {
+		t.Errorf("%v elements of the bias are stored", stored)
+	}
+}
+
 func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 	g := &ir.Geometry{Strides: []int{1}, Dilations: []int{1}, Before: []int{0}, After: []int{0}, Groups: 1}
 	conv := func(x *ir.Node) *ir.Node {

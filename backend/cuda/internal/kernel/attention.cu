@@ -1,5 +1,5 @@
 // Attention in one pass over the keys, with a running softmax, so that no scores are stored.
-// This file has what its kernels share.
+// This file has how its kernels share out the work.
 //
 // Unless it is FOLDED, a block takes 16 queries for each of its warps, and COLUMNS of the values' WIDTH.
 // It reads q, k and v in place. Keys and values come in tiles of KEY_TILE, the next one loading while this one is used.
@@ -9,6 +9,15 @@
 constexpr int PER_COPY = 16 / sizeof(T), PER_STEP = 32 / sizeof(T);
 constexpr int K_STEPS = (DEPTH + PER_STEP - 1) / PER_STEP, V_UNIT = FOLDED ? PER_COPY : 2;
 constexpr int V_TILES = (COLUMNS + 8 * V_UNIT - 1) / (8 * V_UNIT) * V_UNIT;  // of 8 columns
+
+// Whether a head should go through the whole batch before the next, to find its bias in the cache.
+DEV bool shares_large_bias(const Args& a) {
+#ifdef BIAS
+  return !FOLDED && BIAS_BATCH_STRIDE == 0 && (i64)HEADS * BIAS_HEAD_STRIDE > 1 << 21;
+#else
+  return false;
+#endif
+}
 
 // Where a warp works.
 struct Place {
@@ -24,7 +33,8 @@ struct Place {
     const u32 first = (u32)(i / BY_TILES) / together * together, count = together > 1 ? min(together, (u32)BATCH * heads - first) : 1, rest = i - first * tiles;
     const u32 tile = count == together ? rest / together : rest / count;
     block_row = (idx)(CAUSAL ? tiles - 1 - tile : tile) * QUERY_TILE, i = first + rest - tile * count;
-    head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
+    if (shares_large_bias(a)) head = i / (u32)BATCH, batch = i % (u32)BATCH;
+    else head = i % heads * (FOLDED ? GROUP : 1), batch = i / heads;
     sequence.find(a, batch);
     if (!FOLDED) rows = sequence.queries(a);
     warp_row = block_row + (FOLDED ? 0 : threadIdx.x / 32 * 16);
@@ -74,85 +84,4 @@ template <int COUNT, int LENGTH, int CHUNKS, class Address> DEV void load_rows(A
     const bool exists = first + row < end && chunk * PER_COPY < LENGTH;
     if (COUNT * CHUNKS % THREADS == 0 || row < COUNT) copy_async(to(row, chunk), from + (exists ? (first + row) * stride + chunk * PER_COPY : 0), exists);
   }
-}
-
-// The key that a thread's i-th score of a tile belongs to. Its query is the thread's i / 2 % 2.
-DEV int key_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
-
-// A thread's part of the bias and the mask for one tile.
-template <int N> struct Masking {
-  f32 bias[N];
-  bool seen[N];
-  template <bool RAGGED> DEV void load(const Args& a, const Place& at, idx first_key) {
-    UNROLL for (int i = 0; i < N; i++) {
-      const idx key = RAGGED ? min(first_key + key_of(i), KEYS - 1) : first_key + key_of(i);
-      bias[i] = at.own(a, i / 2 % 2).bias(a, key), seen[i] = at.own(a, i / 2 % 2).sees(a, key);
-    }
-  }
-};
-
-// Hides the keys that lie beyond the last, or outside a causal query's band.
-template <int N> DEV void hide_out_of_band(const Args& a, const Place& at, idx first_key, f32 (&scores)[N]) {
-  const auto end = [&](const Query& query) { return CAUSAL ? min(query.end(a), at.end) : at.end; };
-  if (!(CAUSAL && FOLDED) && first_key + 2 * N <= end(at.query(a, at.warp_row)) && (!WINDOW || first_key >= at.query(a, at.warp_row + 15).first(a))) return;
-  UNROLL for (int i = 0; i < N; i++) {
-    const Query query = at.own(a, i / 2 % 2);
-    const idx origin = first_key + key_of(0), step = i / 4 * 8 + i % 2;  // so that each comparison is with a constant
-    if (step >= end(query) - origin || WINDOW && step < query.first(a) - origin) scores[i] = -INFINITE;
-  }
-}
-
-// What a thread knows of its two queries.
-struct Progress {
-  f32 out[V_TILES * 4] = {}, largest[2] = {-INFINITE, -INFINITE}, total[2] = {}, decay[2];
-
-  // Turns a tile's scores into weights, whose scale fade then brings the results so far to.
-  template <bool RAGGED, int N> DEV void weigh(const Args& a, const Place& at, idx first_key, f32 (&scores)[N], const Masking<N>& masking) {
-    f32 top[2] = {largest[0], largest[1]};
-    UNROLL for (int i = 0; i < N; i++) {
-#if defined BIAS || defined CAP
-      scores[i] = score_of<MODE == SPLIT>(scores[i], masking.bias[i]);
-#else
-      if (!SCALE_LATE) scores[i] *= literal<f32>(SCALE);
-#endif
-      if (!masking.seen[i]) scores[i] = literal<f32>(UNSCALED_MASKED_SCORE);
-    }
-    if (RAGGED || CAUSAL) hide_out_of_band(a, at, first_key, scores);
-    UNROLL for (int i = 0; i < N; i++) top[i / 2 % 2] = fmaxf(top[i / 2 % 2], scores[i]);
-    UNROLL for (int half = 0; half < 2; half++) {
-      UNROLL for (int distance = 1; distance < 4; distance *= 2) top[half] = fmaxf(top[half], __shfl_xor_sync(~0u, top[half], distance));
-      const f32 before = largest[half];
-      largest[half] = top[half];
-      if (top[half] == -INFINITE) top[half] = 0;  // all masked so far: the weights are 0, not NaN
-      decay[half] = exp2_fast((before - top[half]) * to_exponent());
-      total[half] *= decay[half];
-    }
-    // In 16 bits one fused instruction subtracts and scales, if rounding the scaled top moves no weight by more than 4e-5.
-    const auto apart = [&](int half) { return MODE >= TF32 || fabsf(top[half]) * to_exponent() > 1024; };
-    if (MODE >= TF32 || __ballot_sync(~0u, apart(0) || apart(1))) {
-      UNROLL for (int i = 0; i < N; i++) scores[i] -= apart(i / 2 % 2) ? top[i / 2 % 2] : 0;
-    }
-    UNROLL for (int i = 0; i < N; i++) total[i / 2 % 2] += scores[i] = exp2_fast(fmaf(scores[i], to_exponent(), apart(i / 2 % 2) ? 0 : -top[i / 2 % 2] * to_exponent()));
-  }
-  DEV void forget_weights() { largest[0] = largest[1] = -INFINITE, total[0] = total[1] = 0; }
-  DEV void fade() {
-    UNROLL for (int i = 0; i < V_TILES * 4; i++) out[i] *= decay[i / 2 % 2];
-  }
-};
-
-// The weights of PER_STEP keys as an operand. They stay in the thread that they are in, so with
-// 32-bit values the keys must come in the order 0 2 4 6 1 3 5 7.
-DEV Fragment as_operand(const f32* w) {
-  Fragment f;
-  UNROLL for (int i = 0; i < 4; i++) {
-#if MODE == HALF
-    f.high[i] = two_halves(w[2 * i], w[2 * i + 1]);
-#elif MODE == BFLOAT
-    f.high[i] = two_bfloats(w[2 * i], w[2 * i + 1]);
-#else
-    f.high[i] = __float_as_uint(w[i % 2 * 2 + i / 2]);
-#endif
-  }
-  f.prepare<true>();  // a weight is at most 1, and a NaN reaches the result through the total
-  return f;
 }

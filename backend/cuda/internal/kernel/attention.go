@@ -163,7 +163,7 @@ func (a *attention) start(t tile, threads, resident, sharedBytes int) *source {
 	skips := a.mask != nil && (a.step.Filler == 0 || a.step.Filler <= -1e30 && oneRow && a.bias == nil && a.splitting == nil)
 	s.defineAll("RESIDENT", resident, "MODE", int(a.mode()), "COLUMNS", a.columns, "SLABS", a.slabs, "QUERY_TILE", t.rows, "KEY_TILE", t.columns,
 		"BY_TILES", by{a.rows().CeilDiv(sym.Int(t.rows))}, "FOLDED", a.splitting != nil, "SKIPS_MASKED", skips, "ONE_MASK_ROW", oneRow, "ROUNDS_FIRST", a.roundsFirst())
-	s.include("tensorcore.cu", "attention_place.cu", "attention.cu", "attention_result.cu")
+	s.include("tensorcore.cu", "attention_place.cu", "attention.cu", "attention_mask.cu", "attention_softmax.cu", "attention_result.cu")
 	return s
 }
 

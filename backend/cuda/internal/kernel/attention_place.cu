@@ -50,7 +50,8 @@ struct Query {
   DEV idx first(const Args& a) const { return WINDOW ? number + OFFSET + 1 - WINDOW : 0; }
   DEV idx end(const Args& a) const { return in.cut(CAUSAL ? number + OFFSET + 1 : KEYS); }
 #ifdef BIAS
-  DEV f32 bias(const Args& a, idx key) const { return BIAS[batch * BIAS_BATCH_STRIDE + head * BIAS_HEAD_STRIDE + number * BIAS_ROW_STRIDE + key * BIAS_KEY_STRIDE]; }
+  DEV const f32* bias_row(const Args& a) const { return BIAS + (batch * BIAS_BATCH_STRIDE + head * BIAS_HEAD_STRIDE + number * BIAS_ROW_STRIDE); }
+  DEV f32 bias(const Args& a, idx key) const { return bias_row(a)[key * BIAS_KEY_STRIDE]; }
 #else
   DEV f32 bias(const Args& a, idx key) const { return 0; }
 #endif

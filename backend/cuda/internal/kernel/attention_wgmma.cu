@@ -1,8 +1,8 @@
 // Attention for Hopper. Each warpgroup takes 64 queries, and all share the tiles of keys and values.
 // Operands lie in panels of 128-byte rows. The block's size does not affect bits.
 //
-// The queries stay in shared memory: in registers, CUDA 13.0's assembler overwrites them inside the
-// loop when the two products have the same shape.
+// The queries stay in shared memory: in registers, CUDA 13.0's assembler overwrites them inside a
+// loop that never loads them again, when the two products have the same shape.
 
 constexpr int ROW_CHUNKS = 2 * K_STEPS, K_PANELS = (K_STEPS + 3) / 4;
 constexpr int V_ROWS = MODE >= TF32 ? V_TILES * 8 : KEY_TILE, V_PANELS = MODE >= TF32 ? KEY_TILE / 32 : (V_TILES + 7) / 8;

@@ -11,6 +11,8 @@ func (a *attention) wgmmaTiles() (tiles []tile) {
 		return nil
 	case small && a.mode() < tf32:
 		queries = []int{64} // keys come in cheaply, and four small blocks overlap better
+	case a.headSize() <= 128 && a.mode() < tf32 && a.bias != nil:
+		queries = []int{64} // two blocks hide each other's wait for the bias
 	case small && a.mode() == split && !a.masked():
 		queries = []int{64, 128, 256}
 	}
@@ -46,7 +48,7 @@ func (a *attention) wgmmaKernel(t tile) *Kernel {
 		values = fromRegistersTransposing
 	}
 	// Where 128 registers are enough, a processor holds 512 threads.
-	if m < tf32 && (a.headSize() <= 64 || a.headSize() <= 128 && !a.masked()) || m == tf32 && a.headSize() <= 64 && t.rows > 64 {
+	if m < tf32 && (a.headSize() <= 64 || a.headSize() <= 128 && a.bias == nil) || m == tf32 && a.headSize() <= 64 && t.rows > 64 {
 		resident = 256 / t.rows
 	}
 	s := a.start(t, 2*t.rows, resident, a.wgmmaBytes(t))

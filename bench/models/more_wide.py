@@ -1,4 +1,5 @@
 """Second members of the families in models.wide, for wide.py --models models.more_wide."""
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -38,15 +39,29 @@ def transformer(name: str) -> nn.Module:
     return models.build(name)[0]
 
 
+def from_transformers(family: str, kind: str = "Model", **config: Any) -> nn.Module:
+    import transformers
+    return First(getattr(transformers, family + kind)(getattr(transformers, family + "Config")(**config)))
+
+
+def tokens(length: int) -> Callable[[int], tuple[torch.Tensor, ...]]:
+    return lambda n: (models.tokens(length)(n),)
+
+
 MODELS: dict[str, Any] = {
     "resnet50": (tv.resnet50, pictures, (1, 4, 32), [0]),
     "vit": (lambda: transformer("vit"), pictures, (1, 4, 32), [0]),
-    "bert": (lambda: transformer("bert"), lambda n: (models.tokens(128)(n),), (1, 4, 32), [0]),
+    "bert": (lambda: transformer("bert"), tokens(128), (1, 4, 32), [0]),
     "efficientnet": (tv.efficientnet_b0, pictures, (1, 32), [0]),
     "regnet": (tv.regnet_y_1_6gf, pictures, (1, 32), [0]),
     "shufflenet": (tv.shufflenet_v2_x1_0, pictures, (1, 32), [0]),
     "densenet": (tv.densenet121, pictures, (1, 32), [0]),
     "factored_video": (tv.video.r2plus1d_18, noise((3, 16, 112, 112)), (1, 8), [0]),
+    "t5": (lambda: from_transformers("T5", "EncoderModel"), tokens(512), (1, 32), [0]),
+    "beit": (lambda: from_transformers("Beit", image_size=384, use_relative_position_bias=True), noise((3, 384, 384)), (1, 16), [0]),
+    "hubert": (lambda: from_transformers("Hubert"), noise((160000,)), (1, 8), [0]),
+    "gemma": (lambda: from_transformers("Gemma", vocab_size=30000, hidden_size=1024, intermediate_size=4096, num_hidden_layers=4, num_attention_heads=8,
+                                        num_key_value_heads=1, use_cache=False), tokens(2048), (1, 8), [0]),
     "gru": (lambda: First(nn.GRU(128, 384, 3, batch_first=True)), noise((300, 128)), (1, 64), [0]),
     "decode16": (lambda: Batched(16), lambda _: (torch.randint(2000, (16, 1)), torch.arange(16) * 64 + 544), (1,), []),
     "decode_narrow": (lambda: Decoder(2048, 24, 896, 14, 2, 64, 4864, 151936), wide.step, (1,), []),

@@ -165,6 +165,9 @@ func Orders() []Case {
 		{"group norm", func(x f.Value) f.Value {
 			return nn.GroupNorm{Weight: weight(2, 24), Bias: weight(3, 24), Groups: 4}.Forward(conv(x, 1, 24, 3, 1, 1).Add(5))
 		}, X(batch, 8, Dim{"height", 3, 20}, 9)},
+		{"group norm of a signal", func(x f.Value) f.Value {
+			return nn.GroupNorm{Weight: weight(2, 40), Bias: weight(3, 40)}.Forward(x.Conv(weight(1, 40, 2, 5), 1, f.Window{Strides: []int{2}}).Add(5))
+		}, X(batch, 2, Dim{"length", 21, 2500})},
 		{"large pools", func(x f.Value) (f.Value, f.Value) {
 			return x.MaxPool([]int{3, 41}, f.Window{Pads: []int{1, 20}}), x.AvgPool([]int{2, 150}, f.Window{Strides: []int{1, 2}, Pads: []int{1, 70}, Ceil: true}, false)
 		}, X(1, 2, 4, Dim{"width", 20, 300})},

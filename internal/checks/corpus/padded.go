@@ -120,6 +120,12 @@ func PaddedOver(batch, length Dim) []Case {
 	near := func(q, k, v, mask f.Value) f.Value {
 		return f.Attention(q, k, v, f.AttentionOptions{Mask: mask.Unsqueeze(1, 2), Causal: true, Past: f.DimOf(4), Window: 9})
 	}
+	relative := func(q, k, v, mask f.Value) f.Value { // as MPNet does
+		places := f.Range(0, mask.Size(1), 1)
+		bias := weight(9, 8, encoderHeads).TakeAt(places.Sub(places.Unsqueeze(1)).Abs().Min(7)).Permute(2, 0, 1)
+		hiding := f.Where(mask, f.Full(tensor.Float32, 0), -math.MaxFloat32).Unsqueeze(1, 2)
+		return q.MatMul(k.Transpose(2, 3)).Mul(0.25).Add(bias).Add(hiding).Softmax(3).MatMul(v)
+	}
 	sum := func(x, mask f.Value) f.Value { return f.Where(mask.Unsqueeze(2), x, 0).Sum(1).Add(LastToken(x, mask)) }
 	return []Case{
 		Encoder{}.Case("padded", batch, length),
@@ -127,5 +133,6 @@ func PaddedOver(batch, length Dim) []Case {
 		Encoder{Attend: selecting, PreNorm: true, TimeMajor: true}.Case("padded, with a filler and time first", batch, length),
 		Encoder{Attend: Causally, Pool: sum, PreNorm: true, Rotary: true, SharedHeads: true}.Case("padded, causal and rotary", batch, length),
 		Encoder{Attend: near, Pool: MeanOfTokens}.Case("padded, in a window on both sides", batch, length),
+		Encoder{Attend: relative, Pool: MeanOfTokens}.Case("padded, with relative positions", batch, length),
 	}
 }

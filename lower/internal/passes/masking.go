@@ -124,6 +124,8 @@ func splitBias(n *ir.Node) (mask, rest *ir.Node, filler float64) {
 			return mask, n.Like(0), filler
 		}
 		return mask, n.With(rest), filler
+	case n.Op == ir.Add:
+		return splitSum(n)
 	case n.Op == ir.Const:
 		wide, _ := n.Data.Convert(tensor.Float64)
 		values, _ := tensor.Data[float64](wide)
@@ -141,6 +143,20 @@ func splitBias(n *ir.Node) (mask, rest *ir.Node, filler float64) {
 		return nil, nil, 0
 	}
 	return mask, rest, filler
+}
+
+// splitSum is splitBias for a sum, of which one term must be proven too small to move the other's filler.
+func splitSum(n *ir.Node) (mask, rest *ir.Node, filler float64) {
+	sizes := newMagnitudes()
+	isSmall := func(term *ir.Node) bool { return sizes.of(term).top < 1e20 }
+	small := slices.IndexFunc(n.Args, isSmall)
+	if small < 0 || isSmall(n.Args[1-small]) {
+		return nil, nil, 0
+	}
+	if mask, rest, filler = splitBias(n.Args[1-small]); mask == nil || is(rest, 0) {
+		return mask, n.Args[small], filler
+	}
+	return mask, ir.Apply(ir.Add, n.Args[small], rest), filler
 }
 
 // withBand takes from a mask the conditions on how far a key lies behind its query.

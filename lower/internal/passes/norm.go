@@ -84,10 +84,15 @@ func RecogniseGroupNorm(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	found := false
 	g = rewrite(g, func(n *ir.Node) *ir.Node {
-		if n.Op != ir.Norm || !n.Centered || n.Rank() != 3 || n.Args[0].Op != ir.Reshape {
+		if n.Op != ir.Norm || !n.Centered || n.Rank() != 3 {
 			return nil
 		}
-		x := n.Args[0].Args[0]
+		x := n.Args[0]
+		if x.Op == ir.Reshape {
+			x = x.Args[0]
+		} else if !followsConv(x, 6) { // a signal with a group for each channel needs no Reshape
+			return nil
+		}
 		groups, _ := n.Shape[1].Const()
 		if x.Rank() < 3 || x.Shape[0] != n.Shape[0] || groups < 1 || !x.Shape[1].IsConst() || !x.Shape[1].MultipleOf(int(groups)) {
 			return nil
@@ -103,4 +108,9 @@ func RecogniseGroupNorm(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	return Simplify(g, options)
+}
+
+// followsConv reports whether n is a convolution's result after at most so many elementwise ops.
+func followsConv(n *ir.Node, ops int) bool {
+	return n.Op == ir.Conv || ops > 0 && n.Op.Class() == ir.Elementwise && slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return followsConv(arg, ops-1) })
 }

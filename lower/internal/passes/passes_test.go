@@ -108,6 +108,8 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 		where := func(mask, kept *ir.Node, filler float64) *ir.Node {
 			return ir.Apply(ir.Select, mask, kept, kept.Like(filler))
 		}
+		unknown, hiding := irtest.Input(1, 4, 1, length).Broadcast(shape), where(given, s.Like(0), -math.MaxFloat32)
+		small := ir.Apply(ir.Sin, unknown)
 		capped := func(x *ir.Node, at float64) *ir.Node {
 			return ir.Apply(ir.Mul, ir.Apply(ir.Tanh, ir.Apply(ir.Div, x, x.Like(at))), x.Like(at))
 		}
@@ -122,6 +124,8 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 			{where(ir.Apply(ir.And, past, given), s, math.Inf(-1)), ir.Masking{Causal: true}, 4},
 			{where(ir.Apply(ir.And, past, given), s, -math.MaxFloat32), ir.Masking{Filler: -math.MaxFloat32}, 4},
 			{where(given, s, -1e4), ir.Masking{Filler: -1e4}, 4},
+			{ir.Apply(ir.Add, ir.Apply(ir.Add, s, small), hiding), ir.Masking{Filler: -math.MaxFloat32}, 5},
+			{ir.Apply(ir.Add, ir.Apply(ir.Add, s, unknown), hiding), ir.Masking{}, 4},
 			{where(past, capped(s, 2), math.Inf(-1)), ir.Masking{Causal: true, Cap: 2}, 3},
 		} {
 			weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, c.scores)

@@ -177,19 +177,24 @@ func (s *scheduler) dense(v lazy) plan.Operand {
 	return o
 }
 
-// strided returns v in memory, in any layout. What repeats along an axis is stored once.
+// strided returns v in memory, in any layout.
 func (s *scheduler) strided(v lazy) plan.Operand {
 	if o, ok := v.stored(); ok {
 		return o
 	}
+	return withoutRepeats(v, func(v lazy) plan.Operand { return s.store(v, v.memoryOrder()) })
+}
+
+// withoutRepeats stores v once along the axes on which it repeats.
+func withoutRepeats(v lazy, store func(lazy) plan.Operand) plan.Operand {
 	distinct := v
 	distinct.shape = slices.Clone(v.shape)
-	for axis := range v.shape {
+	for axis, size := range v.shape {
 		if v.repeatsAlong([]int{axis}) {
-			distinct.shape[axis] = v.shape[axis].Min(sym.One)
+			distinct.shape[axis] = size.Min(sym.One)
 		}
 	}
-	o := s.store(distinct, distinct.memoryOrder())
+	o := store(distinct)
 	o.Shape, o.View = v.shape, o.Expand(distinct.shape, v.shape)
 	return o
 }

@@ -53,6 +53,15 @@ func TestAnOperandThatRepeatsIsStoredOnce(t *testing.T) {
 	}
 }
 
+func TestABiasIsGivenItsKeysTogether(t *testing.T) {
+	x, headsLast := irtest.Input(5, 3, 7, 4), irtest.Input(1, 7, 7, 3)
+	bias := headsLast.Swap(1, 3).Broadcast(sym.Ints(5, 3, 7, 7))
+	steps := expectSteps(t, "Map[] Attention[]", ir.Attending{Q: x, K: x, V: x, Bias: bias, Scale: 1}.Node(x.DType).Swap(1, 2))
+	if strides := steps[1].Inputs[3].Strides; strides[0] != sym.Zero || strides[3] != sym.One {
+		t.Errorf("the bias has strides %v", strides)
+	}
+}
+
 func TestChannelsStayLastBetweenConvolutions(t *testing.T) {
 	g := &ir.Geometry{Strides: []int{1}, Dilations: []int{1}, Before: []int{0}, After: []int{0}, Groups: 1}
 	conv := func(x *ir.Node) *ir.Node {

@@ -56,7 +56,7 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		order = []int{0, 2, 1, 3}
 		step.Inputs = []plan.Operand{s.rows(args[0]), s.rows(args[1]), s.rows(args[2])}
 		for _, arg := range args[3:] {
-			step.Inputs = append(step.Inputs, s.strided(arg))
+			step.Inputs = append(step.Inputs, withoutRepeats(arg, s.rows))
 		}
 	default:
 		return s.rowwise(step, n, args)

@@ -69,7 +69,7 @@ func TestOnlyRealTokensAreComputed(t *testing.T) {
 
 func TestASequenceWithNoKeyStaysWholeIfItTakesTheMeanOfAll(t *testing.T) {
 	for i, c := range corpus.PaddedOver(someSequences, someTokens) {
-		if got, want := unpadded(t, c, worthAlways, 4, 0), []int64{5, 14, 14, 5, 5}[i]; got != want {
+		if got, want := unpadded(t, c, worthAlways, 4, 0), []int64{5, 14, 14, 5, 5, 14}[i]; got != want {
 			t.Errorf("%s computes %d tokens, not %d", c.Name, got, want)
 		}
 	}

@@ -2,7 +2,7 @@
 // and values, through the tensor memory accelerator. Each of the others takes 64 queries, and weighs
 // one tile's scores while the tensor cores mix the tile before. They also take turns to start products.
 //
-// A block takes every gridDim-th of the JOBS. Their tiles are one stream, so the pipeline fills only once.
+// The JOBS are dealt out among the blocks. A block's tiles are one stream, so the pipeline fills only once.
 
 constexpr int GROUPS = QUERY_TILE / 64, K_PANELS = (K_STEPS + 3) / 4, V_PANELS = (V_TILES + 7) / 8, PANEL_BYTES = KEY_TILE * 128;
 constexpr int Q_BYTES = K_PANELS * QUERY_TILE * 128, K_BYTES = K_PANELS * PANEL_BYTES, V_BYTES = V_PANELS * PANEL_BYTES;
@@ -161,6 +161,7 @@ DEV void attend(const Args& a, const Rings& rings, int group) {
   store_results(a, tile.at, p.out, p.total);
 }
 
+// Whether sums, scores, weights and queries leave a thread too few registers for the rest.
 constexpr bool CROWDED = HOLDS_QUERIES || KEY_TILE * 3 / 4 + COLUMNS / 2 > 176;
 
 KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {

@@ -1,4 +1,4 @@
-// The running softmax.
+// The running softmax: what a warp keeps from one tile of keys to the next.
 
 // What a thread knows of its two queries.
 struct Progress {

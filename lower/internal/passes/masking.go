@@ -235,7 +235,7 @@ func conjunction(n *ir.Node) []condition {
 	case isView(n):
 		terms := conjunction(n.Args[0])
 		for i, c := range terms {
-			terms[i] = condition{n.With(c.Node), moved(n, c.atLeastZero)}
+			terms[i] = condition{n.With(c.Node), assumption(nil).moved(n, c.atLeastZero)}
 		}
 		return terms
 	case n.Op == ir.Const || n.Op == ir.Not && n.Args[0].Op == ir.Const:

@@ -55,6 +55,9 @@ func simplerForm(n *ir.Node) *ir.Node {
 	if n.Op == ir.Gather && n.Args[0].Op == ir.Iota {
 		return n.Args[1]
 	}
+	if uniform := asUniform(n); uniform != nil {
+		return uniform
+	}
 	switch n.Op.Class() {
 	case ir.Movement:
 		return simplerMovement(n)

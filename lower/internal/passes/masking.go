@@ -232,6 +232,9 @@ func conjunction(n *ir.Node) []condition {
 		return slices.Concat(conjunction(ir.Apply(ir.Not, n.Args[0].Args[0])), conjunction(ir.Apply(ir.Not, n.Args[0].Args[1])))
 	case n.Op == ir.Not && isView(n.Args[0]):
 		return conjunction(n.Args[0].With(ir.Apply(ir.Not, n.Args[0].Args[0])))
+	case (n.Op == ir.LessEqual || n.Op == ir.Less) && n.Args[0].Op == ir.Abs && positional(n.Args[0].Args[0]) != nil:
+		x, reach := n.Args[0].Args[0], n.Args[1]
+		return slices.Concat(conjunction(n.With(x, reach)), conjunction(n.With(ir.Apply(ir.Sub, x.Like(0), x), reach)))
 	case isView(n):
 		terms := conjunction(n.Args[0])
 		for i, c := range terms {

@@ -121,6 +121,7 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 			{where(past, s, math.Inf(-1)), ir.Masking{Causal: true}, 3},
 			{ir.Apply(ir.Add, s, where(past, s.Like(0), -math.MaxFloat32)), ir.Masking{Causal: true}, 3},
 			{where(ir.Apply(ir.And, past, near), s, math.Inf(-1)), ir.Masking{Causal: true, Window: 3}, 3},
+			{where(ir.Apply(ir.LessEqual, ir.Apply(ir.Abs, ir.Apply(ir.Sub, query, key)), key.Like(2)), s, math.Inf(-1)), ir.Masking{Causal: true, Window: 5}, 3},
 			{where(ir.Apply(ir.And, past, given), s, math.Inf(-1)), ir.Masking{Causal: true}, 4},
 			{where(ir.Apply(ir.And, past, given), s, -math.MaxFloat32), ir.Masking{Filler: -math.MaxFloat32}, 4},
 			{where(given, s, -1e4), ir.Masking{Filler: -1e4}, 4},

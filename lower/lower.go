@@ -49,6 +49,7 @@ var table = []pass{
 	{"project constant rows ahead of time", passes.ProjectBeforeJoining},
 	{"pair the directions of recurrent layers", passes.PairDirections},
 	{"partition", passes.Partition},
+	{"spell out outer products", passes.SpellOutOuterProducts},
 	{"merge sibling matmuls", passes.MergeSiblings},
 	{"quantize calibrated layers", passes.Quantize},
 	{"round weights in blocks", passes.PackWeights},

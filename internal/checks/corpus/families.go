@@ -93,6 +93,10 @@ func Sequences() []Case {
 			exact := f.Cat(3, x.Mul(4).Round().Div(4), x.Mul(0).Add(64))
 			return f.Attention(exact, exact, x, f.AttentionOptions{Scale: 0.25})
 		}, X(1, 2, Dim{"length", 1, 90}, 16)},
+		{"rotary angles of a long text", func(x f.Value) f.Value { // as transformers finds them
+			positions := f.Range(0, x.Size(1), 1).Cast(tensor.Float32).Unsqueeze(0)
+			return x.Mul(weight(1, 8, 1).Mul(0.25).MatMul(positions).Cos())
+		}, X(8, Dim{"length", 1, 3000})},
 		{"attention before a product", projected(f.AttentionOptions{Causal: true}, 72), X(3, 47, Dim{"length", 1, 260}, 72)},
 		{"queries in registers", projected(f.AttentionOptions{}, 128), X(1, 70, Dim{"length", 1, 140}, 128)},
 		{"many large heads", projected(f.AttentionOptions{}, 256), X(1, 67, Dim{"length", 1, 130}, 256)},

@@ -9,7 +9,7 @@
 #   wide       models of many kinds, beside PyTorch
 #   cliffs     single operators, beside PyTorch
 #   twins      a second member of each family of those two
-#   attention  attention at each length, beside PyTorch
+#   attention  attention at each length, and with other heads and masks, beside PyTorch
 #   peers      PyTorch's times for the headline models
 #   table      Trident's times and errors, beside PyTorch's if OUT holds them
 #   tuned      the same with -tune, for the three large models in tf32 and fp16
@@ -71,7 +71,11 @@ stage_twins() {
     python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/more_cliffs.json" --work "$work/cliffs" --cases models.more_operators
 }
 
-stage_attention() { python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/attention.json" --work "$work/cliffs" --cases models.attention; }
+stage_attention() {
+  for cases in attention more_attention; do
+    python3 "$root/bench/cliffs.py" "$bin/trident" cuda "$out/$cases.json" --work "$work/cliffs" --cases "models.$cases" || return
+  done
+}
 
 sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$bin/parity_test.test" -test.parallel 1 -test.run "$2"; }
 

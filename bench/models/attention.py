@@ -2,8 +2,8 @@
 from models.operators import Case, case
 
 
-def attention(length: int, causal: bool) -> Case:
-    shape = (16384 // length, 16, length, 128)
+def attention(length: int, causal: bool, head: int = 128) -> Case:
+    shape = (16384 // length, 2048 // head, length, head)
     return case(f"F.scaled_dot_product_attention(q, k, v, is_causal={causal})", True, q=shape, k=shape, v=shape)
 
 

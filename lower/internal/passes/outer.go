@@ -13,6 +13,6 @@ func SpellOutOuterProducts(g *ir.Graph, _ *Options) *ir.Graph {
 		if n.Op != ir.MatMul || n.Args[0].DType != tensor.Float32 || n.Args[0].Shape[n.Rank()-1] != sym.One {
 			return nil
 		}
-		return ir.Apply(ir.Mul, n.Args[0].Broadcast(n.Shape), n.Args[1].Broadcast(n.Shape))
+		return ir.Apply(ir.Mul, n.Args[0].Broadcast(n.Shape), n.Args[1].Cast(tensor.Float32).Broadcast(n.Shape))
 	})
 }

@@ -191,3 +191,9 @@ func TestAttentionThatStaysSpelledOutDoesNotRepeatItsHeads(t *testing.T) {
 		t.Errorf("got\n%v", g)
 	}
 }
+
+func TestAnOuterProductIsAMultiplication(t *testing.T) {
+	column := irtest.Input(-1, 1)
+	expectOps(t, SpellOutOuterProducts, ir.NewMatMul(tensor.Float32, column, irtest.Input(1, 4)), "Mul")
+	expectOps(t, SpellOutOuterProducts, ir.NewMatMul(tensor.Float32, column, irtest.InputOf(tensor.BFloat16, 1, 4)), "Cast Mul")
+}

@@ -2,6 +2,8 @@
 
 // The key that a thread's i-th score of a tile belongs to. Its query is the thread's i / 2 % 2.
 DEV int key_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
+// How far that key lies from the thread's first, which is a constant in an unrolled loop.
+DEV int key_step(int i) { return i / 4 * 8 + i % 2; }
 
 // Hides the keys that lie beyond the last, or outside a causal query's band.
 template <int N> DEV void hide_out_of_band(const Args& a, const Place& at, idx first_key, f32 (&scores)[N]) {
@@ -9,14 +11,14 @@ template <int N> DEV void hide_out_of_band(const Args& a, const Place& at, idx f
   if (!(CAUSAL && FOLDED) && first_key + 2 * N <= end(at.query(a, at.warp_row)) && (!WINDOW || first_key >= at.query(a, at.warp_row + 15).first(a))) return;
   UNROLL for (int i = 0; i < N; i++) {
     const Query query = at.own(a, i / 2 % 2);
-    const idx origin = first_key + key_of(0), step = i / 4 * 8 + i % 2;  // so that each comparison is with a constant
+    const idx origin = first_key + key_of(0), step = key_step(i);
     if (step >= end(query) - origin || WINDOW && step < query.first(a) - origin) scores[i] = -INFINITE;
   }
 }
 
 // A tile of 2 * N keys of the mask. Each way to hold it takes few loads and few registers, and then trades bits between lanes.
 template <int N> struct Mask {
-  static DEV bool has_bit(u64 keys, int i) { return keys >> key_of(0) >> (i / 4 * 8 + i % 2) & 1; }
+  static DEV bool has_bit(u64 keys, int i) { return keys >> key_of(0) >> key_step(i) & 1; }
 #ifndef MASK
   DEV void load(const Args& a, const Place& at, idx first_key) {}
   DEV void apply(f32 (&scores)[N]) const {}

@@ -2,6 +2,7 @@
 // threads trade as many pairs, so that each has a RUN of columns. That needs no shared memory, which large heads have none left of.
 
 constexpr int TRADERS = V > 2 ? V / 2 : 1, RUN = 2 * TRADERS, RUNS = (V_TILES + TRADERS - 1) / TRADERS;
+constexpr int PIECES = RUNS * RUN / V;  // of V columns, which a thread stores at a time
 
 // Transposes the square that the traders hold.
 template <class Word> DEV void trade(Word (&words)[TRADERS]) {
@@ -24,7 +25,6 @@ struct ResultRow {
 
   DEV bool exists() const { return at.warp_row + threadIdx.x % 32 / 4 + 8 * half < at.rows; }
   DEV bool is_suspect() const { return HIDES && scale != scale; }
-  // The thread stores V columns at a time, in RUNS * RUN / V pieces.
   DEV int within(int piece) const { return piece * V / RUN * 4 * RUN + piece * V % RUN + (int)threadIdx.x % TRADERS * 8 + (int)threadIdx.x % 4 / TRADERS * RUN; }
   DEV bool is_inside(int piece) const { return (COLUMNS == RUNS * 4 * RUN || within(piece) < COLUMNS) && (SLABS * COLUMNS == WIDTH || at.first_column + within(piece) < WIDTH); }
 
@@ -54,7 +54,6 @@ struct ResultRow {
   }
 
   DEV void store_all() const {
-    constexpr int PIECES = RUNS * RUN / V;
     const idx row = at.own(a, half).result_row(a);
     UNROLL for (int first = 0; first < PIECES; first += 4) {
       Pack<Stored, V> values[4];
@@ -65,7 +64,7 @@ struct ResultRow {
   }
 
   DEV void mend_if_suspect() const {
-    NO_UNROLL for (int piece = 0; is_suspect() && exists() && piece < RUNS * RUN / V; piece++) {
+    NO_UNROLL for (int piece = 0; is_suspect() && exists() && piece < PIECES; piece++) {
       const int column = at.first_column + within(piece);
       if (is_inside(piece)) store_result(a, at.own(a, half), column, attend_plainly(a, at.own(a, half), column));
     }

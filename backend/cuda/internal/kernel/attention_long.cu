@@ -76,8 +76,8 @@ DEV void feed(const Args& a, const Rings& rings) {
 constexpr bool HOLDS_QUERIES = GROUPS == 2 && KEY_TILE == 128 && DEPTH <= 128 && COLUMNS <= 128 && ROUNDS_FIRST && sizeof(idx) == 4;
 
 DEV void hold_queries(u32 (&queries)[K_STEPS][4], u32 tile) {
-  const u32 lane = threadIdx.x % 32, row = tile + (threadIdx.x / 32 * 16 + lane % 16) * 128;
-  UNROLL for (int k = 0; k < K_STEPS; k++) load_matrices(queries[k], row + k / 4 * QUERY_TILE * 128 + ((k % 4 * 2 + lane / 16) ^ lane % 8) * 16);
+  const u32 lane = threadIdx.x % 32, row = threadIdx.x / 32 * 16 + lane % 16;
+  UNROLL for (int k = 0; k < K_STEPS; k++) load_matrices(queries[k], tile + swizzled<QUERY_TILE>(row, 2 * k + lane / 16));
 }
 
 DEV void attend(const Args& a, const Rings& rings, int group) {
@@ -162,7 +162,7 @@ DEV void attend(const Args& a, const Rings& rings, int group) {
 }
 
 // Whether sums, scores, weights and queries leave a thread too few registers for the rest.
-constexpr bool CROWDED = HOLDS_QUERIES || KEY_TILE * 3 / 4 + COLUMNS / 2 > 176;
+constexpr bool CROWDED = HOLDS_QUERIES || BUSY_REGISTERS > 176;
 
 KERNEL void __launch_bounds__(THREADS, 1) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(16) u8 shared[];

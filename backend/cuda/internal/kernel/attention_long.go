@@ -14,10 +14,13 @@ func (a *attention) suitsPipeline() bool {
 	return a.usesWGMMA() && a.mode() < tf32 && !a.masked() && a.headSize() <= 256
 }
 
-// keyTile is the most keys that leave room for two stages, and registers for a thread's sums, scores and weights.
+// busyRegisters is how many hold a thread's sums, scores and weights.
+func (a *attention) busyRegisters(keys int) int { return a.columns/2 + keys*3/4 }
+
+// keyTile is the most keys that leave room for two stages, and registers for the rest.
 func (a *attention) keyTile() int {
 	for _, keys := range []int{longKeyTile, 96, 80} {
-		fits := a.pipelineBytes(tile{rows: 128, columns: keys}, 1, 2) <= a.SharedBytes && a.columns/2+keys*3/4 <= 192
+		fits := a.pipelineBytes(tile{rows: 128, columns: keys}, 1, 2) <= a.SharedBytes && a.busyRegisters(keys) <= 192
 		if fits && (!a.step.Causal || keys%32 == 0) { // others overshoot the diagonal by too much
 			return keys
 		}
@@ -102,7 +105,7 @@ func (a *attention) longKernel(t tile) *Kernel {
 		addMap(o, func(sizes []int64) int { return inLastTile(o.Shape[2], perTile, sizes) })
 	}
 	addMap(a.v, func(sizes []int64) int { return int(min(a.v.Shape[2].Eval(sizes), int64(t.columns))) })
-	s.defineAll("QUERY_SLOTS", querySlots, "STAGES", stages, "JOBS", jobs)
+	s.defineAll("QUERY_SLOTS", querySlots, "STAGES", stages, "JOBS", jobs, "BUSY_REGISTERS", a.busyRegisters(t.columns))
 	s.writeWGMMA("score", t.columns, a.mode(), fromMemory)
 	s.writeWGMMA("score", t.columns, a.mode(), fromRegisters)
 	s.writeWGMMA("mix", ceilDiv(a.columns, 16)*16, a.mode(), fromRegistersTransposing)

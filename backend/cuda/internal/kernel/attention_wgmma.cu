@@ -8,8 +8,6 @@ constexpr int ROW_CHUNKS = 2 * K_STEPS, K_PANELS = (K_STEPS + 3) / 4;
 constexpr int V_ROWS = MODE >= TF32 ? V_TILES * 8 : KEY_TILE, V_PANELS = MODE >= TF32 ? KEY_TILE / 32 : (V_TILES + 7) / 8;
 constexpr int Q_BYTES = K_PANELS * QUERY_TILE * 128, K_BYTES = K_PANELS * KEY_TILE * 128, V_BYTES = V_PANELS * V_ROWS * 128;
 
-template <int ROWS> DEV u32 swizzled(u32 row, u32 chunk) { return (chunk / 8 * ROWS + row) * 128 + (chunk ^ row) % 8 * 16; }
-
 // The addresses of the queries, and of two stages of keys and values.
 struct Stages {
   u32 q;

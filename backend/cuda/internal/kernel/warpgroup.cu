@@ -1,6 +1,9 @@
 // What the kernels that use Hopper's asynchronous products share. An operand in shared memory is
 // made of rows of 128 bytes, in the 128-byte swizzle.
 
+// Where a row's 16-byte chunk lies, among panels of so many LINES.
+template <int LINES> DEV u32 swizzled(u32 row, u32 chunk) { return (chunk / 8 * LINES + row) * 128 + (chunk ^ row) % 8 * 16; }
+
 // Groups of 8 rows are 1024 bytes apart, and the top bits select the swizzle. Only a transposed
 // operand that is wider than a row uses the distance to its next panel of rows.
 DEV u64 descriptor(u32 address, u64 panel_bytes = 16) { return (address & 0x3ffff) >> 4 | panel_bytes << 12 | 64ull << 32 | 1ull << 62; }

@@ -93,7 +93,8 @@ func staticFloat(x value) (float64, bool) {
 // Resize resamples x along each extent's axis in turn.
 func Resize(x frontend.Value, r Resampling, extents ...Extent) frontend.Value {
 	y, bytewise := x, r.PyTorch && x.DType().IsInteger()
-	if bytewise {
+	// Along the last axis of planes each element has taps of its own, so that axis is best done while the rest is small.
+	if bytewise || len(extents) > 1 && r.Filter != Nearest && extents[len(extents)-1].enlarges(x) {
 		extents = slices.Clone(extents)
 		slices.Reverse(extents)
 	}
@@ -128,6 +129,17 @@ func saturated(x value, dtype tensor.DType) value {
 		x = x.Clamp(frontend.Const(ir.Identity(ir.Max, dtype)).Cast(x.DType()), frontend.Const(ir.Identity(ir.Min, dtype)).Cast(x.DType()))
 	}
 	return x.Round().Cast(dtype)
+}
+
+// enlarges reports whether the axis grows. Where that depends on the call it is presumed to, so that no range changes the order of sums.
+func (e Extent) enlarges(x value) bool {
+	if !e.Scale.IsZero() {
+		scale, static := staticFloat(e.Scale)
+		return !static || scale > 1
+	}
+	before, fixed := x.Size(e.Axis).Static()
+	after, alsoFixed := e.Size.Static()
+	return !fixed || !alsoFixed || after > before
 }
 
 // wholeFactor returns the scale if it is one whole number in every call.

@@ -53,7 +53,7 @@ struct Cursor {
   }
 };
 
-// The keys run one tile ahead of the values.
+// The keys run one tile ahead of the values, unless they are so few that memory sets the pace. It does better with fewer loads in flight.
 DEV void feed(const Args& a, const Rings& rings) {
   const int values = min(KEYS, (idx)KEY_TILE);  // what is left from another job may be NaN, so the last tile is filled
   const auto head = [&](const Cursor& tile) { return (uidx)tile.at.head / (uidx)GROUP; };
@@ -61,15 +61,18 @@ DEV void feed(const Args& a, const Rings& rings) {
   const auto load_queries = [&](const Cursor& tile) {
     if (tile.starts_job()) rings.queries.load(tile.jobs_before, lines_from(a.maps, QUERIES - tile.at.block_row, QUERY_TILE), tile.at.block_row, tile.at.head, tile.at.batch);
   };
+  const bool values_lag = QUERY_SLOTS == 1 || KEYS > 2 * KEY_TILE;
   Cursor tile(a), before = tile;
   await_predecessor();
   for (;; before = tile, tile.advance(a)) {
     if (QUERY_SLOTS > 1) load_queries(tile);
     rings.keys.load(tile.number, lines_from(a.maps + 2, tile.key < KEYS ? KEYS - tile.key : KEY_TILE + 1, KEY_TILE), tile.key, head(tile), tile.at.batch);
-    if (tile.number > 0) load_values(before);
+    if (!values_lag) load_values(tile);
+    else if (tile.number > 0) load_values(before);
     if (QUERY_SLOTS == 1) load_queries(tile);  // a lone slot is the last to come free
-    if (tile.is_last(a)) return load_values(tile);
+    if (tile.is_last(a)) break;
   }
+  if (values_lag) load_values(tile);
 }
 
 // With its queries in registers, a warpgroup reads a third less shared memory for its scores. Other kernels have none to spare.

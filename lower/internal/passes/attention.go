@@ -15,12 +15,15 @@ import (
 // Whether two inputs' sizes have one symbol depends on the entry point. So it looks past the
 // Expands and Reshapes that are only there when they have two.
 func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
-	before := ir.NextSerial()
+	before, takesCap := ir.NextSerial(), options.Host != nil // the CPU's kernel has no cap
 	g = rewrite(g, func(n *ir.Node) *ir.Node {
+		if n.Op == ir.Attention && takesCap {
+			return withOwnScores(n)
+		}
 		if n.Op != ir.MatMul || !n.DType.IsFloat() {
 			return nil
 		}
-		if s, ok := parseWeights(n.Args[0]); ok && (s.cap == 0 || options.Host != nil) { // the CPU's kernel has no cap
+		if s, ok := parseWeights(n.Args[0]); ok && (s.cap == 0 || takesCap) {
 			return buildAttention(n, s)
 		}
 		return nil
@@ -29,6 +32,34 @@ func RecogniseAttention(g *ir.Graph, options *Options) *ir.Graph {
 		return g
 	}
 	return Simplify(g, options)
+}
+
+// withOwnScores matches queries and keys of zeros beside a bias that holds capped scores, which is how ONNX's softcap is traced.
+func withOwnScores(n *ir.Node) *ir.Node {
+	a := n.Attending()
+	if a.Bias == nil || !is(a.Q, 0) || !is(a.K, 0) {
+		return nil
+	}
+	s, ok := parseScores(a.Bias, 8)
+	if !ok || s.cap == 0 || s.mask != nil {
+		return nil
+	}
+	q, k := s.q, s.kT.Swap(2, 3)
+	if q.DType != a.V.DType {
+		q, k = beforeWidening(q), beforeWidening(k)
+	}
+	if k != nil && k.Shape[1] != a.V.Shape[1] {
+		k = sharedHeads(newSimplifier().settle(k))
+	}
+	if q == nil || k == nil || k.Shape[1] != a.V.Shape[1] || !haveOneType([]*ir.Node{q, k, a.V}) {
+		return nil
+	}
+	a.Q, a.K = q.Broadcast(ir.WithSize(a.Q.Shape, 3, q.Shape[3])), k.Broadcast(ir.WithSize(a.K.Shape, 3, k.Shape[3]))
+	if a.Scale, a.Cap = s.scale, s.cap; s.bias != nil {
+		s.bias = s.bias.Cast(a.Bias.DType)
+	}
+	a.Bias = s.bias
+	return a.Node(n.DType)
 }
 
 func matrixOf(shape []sym.Expr) []sym.Expr { return shape[len(shape)-2:] }

@@ -112,7 +112,7 @@ func isFloatCast(n *ir.Node) bool {
 
 // keepsRows reports whether n only rounds its operand, or regroups, reorders or stretches the axes before its last.
 func keepsRows(n *ir.Node) bool {
-	if n == nil || n.Rank() == 0 {
+	if n == nil || n.Rank() == 0 || n.Args[0].Rank() == 0 {
 		return false
 	}
 	last, x := n.Rank()-1, n.Args[0]

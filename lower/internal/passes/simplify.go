@@ -55,6 +55,11 @@ func simplerForm(n *ir.Node) *ir.Node {
 	if n.Op == ir.Gather && n.Args[0].Op == ir.Iota {
 		return n.Args[1]
 	}
+	if n.Op == ir.Gather {
+		if narrow := beforeWidening(n.Args[0]); narrow != nil {
+			return retyped(n, narrow.DType, narrow, n.Args[1]).Cast(n.DType)
+		}
+	}
 	if uniform := asUniform(n); uniform != nil {
 		return uniform
 	}

@@ -3,6 +3,7 @@ package passes
 import (
 	"github.com/trident-compiler/trident/internal/ir"
 	"github.com/trident-compiler/trident/internal/sym"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // ShortenSorts tells a sort how many results are wanted, where only its first ones are read.
@@ -22,5 +23,30 @@ func ShortenSorts(g *ir.Graph, _ *Options) *ir.Graph {
 		short := ir.NewArgSort(sort.Args[0], n.Shape[n.Axis()], sort.Descending)
 		short.Origin = sort.Origin
 		return short.Transpose(order...)
+	})
+}
+
+// NarrowSortKeys sorts positions, such as the experts that tokens chose, in the smallest type that holds them.
+// A long sort makes a pass for each byte.
+func NarrowSortKeys(g *ir.Graph, _ *Options) *ir.Graph {
+	return rewrite(g, func(n *ir.Node) *ir.Node {
+		if n.Op != ir.ArgSort {
+			return nil
+		}
+		var limit sym.Expr
+		switch keys := viewed(n.Args[0]); keys.Op {
+		case ir.ArgSort:
+			limit = keys.Args[0].Shape[keys.Rank()-1]
+		case ir.CheckIndex:
+			limit = keys.Sizes[0]
+		default:
+			return nil
+		}
+		for _, dtype := range []tensor.DType{tensor.Uint8, tensor.Uint16, tensor.Int32} {
+			if limit.UpperBound() <= 1<<min(8*dtype.Size(), 31) {
+				return n.With(n.Args[0].Cast(dtype))
+			}
+		}
+		return nil
 	})
 }

@@ -27,7 +27,11 @@ func (o sorting) keyBytes() int { return ceilDiv(o.digits, 4) * 4 }
 
 func (c *cook) sort() {
 	in := c.step.Inputs[0]
-	sorting{c, in, c.step.Output, c.step.Descending, keyBytes(in.Buffer.DType)}.add()
+	digits := keyBytes(in.Buffer.DType)
+	if dtype := in.Buffer.DType; dtype == tensor.Uint8 || dtype == tensor.Uint16 {
+		digits = dtype.Size()
+	}
+	sorting{c, in, c.step.Output, c.step.Descending, digits}.add()
 }
 
 func (o sorting) add() {

@@ -44,6 +44,7 @@ func TestRoundedWeightsGiveTheSameRightBits(t *testing.T) {
 	gputest.OnEach(t, func(t *testing.T, on target.Target) {
 		t.Parallel()
 		harness.CheckParity(t, corpus.Architectures()[1], on)
+		harness.CheckParity(t, corpus.Experts()[0], on)
 	}, "cpu -weights=int8", "cpu -weights=int4 -round_activations", "cuda -weights=int8", "cuda -precision=fp16 -weights=int4 -weight_block=64")
 }
 

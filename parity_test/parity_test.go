@@ -49,6 +49,8 @@ func TestWindowsGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Windows(
 
 func TestSequencesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Sequences(), ownKernels...) }
 
+func TestExpertsGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Experts(), ownKernels...) }
+
 func TestPaddedBatchesGiveTheSameRightBits(t *testing.T) { checkAll(t, corpus.Padded(), ownKernels...) }
 
 func TestSeparateSymbolsGiveTheSameRightBits(t *testing.T) {

@@ -108,7 +108,7 @@ func TestKernelsCompile(t *testing.T) {
 	}
 	models := corpus.Architectures()
 	run("sm_90 fp32", machine(90, target.FP32), slices.Concat(models, corpus.Products(), corpus.Kernels(), corpus.Orders(), corpus.Sequences()[4:], corpus.Padded()[1:2])...)
-	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products(), corpus.Windows(), corpus.Sequences(), corpus.Padded())...)
+	run("sm_90 fp16", machine(90, target.FP16), slices.Concat(models, corpus.Products(), corpus.Windows(), corpus.Sequences(), corpus.Padded(), corpus.Experts()[:2])...)
 	run("sm_90 tf32", machine(90, target.TF32), models[2])
 	run("sm_90 int8", machine(90, target.INT8), slices.Concat(models[2:], corpus.Quantized())...)
 	run("sm_90 fp8", machine(90, target.FP8), models[2], models[4], corpus.PostNorm(), corpus.Float8()[2])
@@ -118,7 +118,7 @@ func TestKernelsCompile(t *testing.T) {
 	}
 	run("sm_80 int8", machine(80, target.INT8), models[4])
 	run("sm_80 fp32", machine(80, target.FP32), models[4], corpus.Products()[3])
-	run("sm_80 bf16", machine(80, target.BF16), models[3], corpus.Padded()[0])
+	run("sm_80 bf16", machine(80, target.BF16), models[3], corpus.Padded()[0], corpus.Experts()[1])
 	run("sm_86 fp16", machine(86, target.FP16), models[2])
 	run("sm_87 int8", machine(87, target.INT8), models[4])
 	run("sm_89 tf32", machine(89, target.TF32), models[3])

@@ -11,6 +11,11 @@ import (
 
 	"github.com/trident-compiler/trident/diag"
 	"github.com/trident-compiler/trident/frontend/internal/modeltest"
+	"github.com/trident-compiler/trident/internal/checks/corpus"
+	kit "github.com/trident-compiler/trident/internal/checks/testkit"
+	"github.com/trident-compiler/trident/internal/ir"
+	"github.com/trident-compiler/trident/lower"
+	"github.com/trident-compiler/trident/tensor"
 )
 
 // An operatorCase takes x, which is [[0 1 2] [3 4 5]], and returns y.
@@ -201,5 +206,17 @@ func TestTheDocsListEveryOperator(t *testing.T) {
 		}
 	case after != table:
 		t.Errorf("%s is stale: run this test with -update", path)
+	}
+}
+
+func TestAGroupedProductIsTracedAsLoweringKnowsIt(t *testing.T) {
+	c := corpus.Case{Inputs: []corpus.Input{{Name: "x", DType: tensor.Float32, Axes: []any{9, 3}}, {Name: "ends", DType: tensor.Int32, Axes: []any{2}}}, Model: draft{
+		source:  "input x[9 3], ends:int32[2]; y = _grouped_mm.default(self=x, mat2=w, offs=ends); return y",
+		weights: map[string]string{"w": "float32[2 3 2] 1 2 3 4 5 6 7 8 9 10 11 12"},
+	}.load(t)}
+	anyOp := func(*ir.Node) (string, error) { return "", nil }
+	p := kit.Must(lower.Lower(t.Context(), kit.Must(c.Trace())(t).Graph, &lower.Options{Choose: anyOp}))(t)
+	if len(p.Segments) != 1 {
+		t.Errorf("the host waits %d times", len(p.Segments)-1)
 	}
 }

@@ -80,7 +80,7 @@ func (t *Trial) Round(ctx context.Context, g *ir.Graph) (_ *ir.Graph, err error)
 func roundOperandsToTF32(g *ir.Graph, pinned map[string]bool) *ir.Graph {
 	const half, kept = 1 << 12, 1<<32 - 1<<13
 	return g.Rewrite(func(n, _ *ir.Node) *ir.Node {
-		count := map[ir.Op]int{ir.MatMul: 2, ir.Conv: 2, ir.Attention: 3}[n.Op]
+		count := map[ir.Op]int{ir.MatMul: 2, ir.GroupedMatMul: 2, ir.Conv: 2, ir.Attention: 3}[n.Op]
 		if count == 0 || n.Args[0].DType != tensor.Float32 || n.Args[1].DType != tensor.Float32 || pinned[n.Origin] {
 			return nil
 		}

@@ -72,7 +72,7 @@ func bytesMoved(step *plan.Step, sizes []int64) (total int64) {
 func operations(step *plan.Step) sym.Expr {
 	twice := sym.Product(step.Shape).Mul(sym.Int(2))
 	switch step.Op {
-	case ir.MatMul, ir.PackedMatMul, ir.NormMatMul:
+	case ir.MatMul, ir.PackedMatMul, ir.GroupedMatMul, ir.NormMatMul:
 		return twice.Mul(step.Inputs[0].Shape[len(step.Shape)-1])
 	case ir.Conv:
 		return twice.Mul(sym.Product(step.Inputs[1].Shape[1:]))

@@ -99,9 +99,10 @@ const (
 	GroupNorm // a centered Norm over each of Sizes[0] groups of the channels of [n,c,space...]; only a pass makes it
 	Recurrent // a recurrent layer over all of its time steps; see Direction
 
-	PackedMatMul // [m,k] by weights of a few bits, in blocks that share a scale; never folded; see Packing
-	NormMatMul   // a MatMul of rows that it normalizes first; only a pass makes it; see NewNormMatMul
-	Moments      // x, and a NormMatMul of it: each row's center and the scale that normalizes it, which that product finds anyway
+	PackedMatMul  // [m,k] by weights of a few bits, in blocks that share a scale; never folded; see Packing
+	GroupedMatMul // runs of rows, each by its own matrix; only a pass makes it; see NewGroupedMatMul
+	NormMatMul    // a MatMul of rows that it normalizes first; only a pass makes it; see NewNormMatMul
+	Moments       // x, and a NormMatMul of it: each row's center and the scale that normalizes it, which that product finds anyway
 
 	Measure // reads an int64 scalar into the symbol Defines[0]
 	Survey  // finds a size from the inputs before all else, in the calls where that is worth a wait; see NewSurvey
@@ -260,9 +261,10 @@ var ops = [opCount]OpInfo{
 	GroupNorm: other("GroupNorm", Coarse, 1, floats),
 	Recurrent: other("Recurrent", Coarse, -1, floats),
 
-	PackedMatMul: other("PackedMatMul", Coarse, -1, floats),
-	NormMatMul:   other("NormMatMul", Coarse, -1, floats),
-	Moments:      other("Moments", Coarse, 2, floats),
+	PackedMatMul:  other("PackedMatMul", Coarse, -1, floats),
+	GroupedMatMul: other("GroupedMatMul", Coarse, -1, floats),
+	NormMatMul:    other("NormMatMul", Coarse, -1, floats),
+	Moments:       other("Moments", Coarse, 2, floats),
 
 	Measure: other("Measure", Control, 1, integers),
 	Survey:  other("Survey", Control, -1, anything),

@@ -150,6 +150,8 @@ func inferType(n *Node) (Type, bool) {
 			compatible(x.Shape[1:2], []sym.Expr{w.Shape[1].Mul(sym.Int(n.Geometry.Groups))})
 	case PackedMatMul:
 		return inferPacked(n)
+	case GroupedMatMul:
+		return inferGrouped(n)
 	case NormMatMul:
 		return inferNormMatMul(n)
 	case Moments:

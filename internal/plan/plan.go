@@ -74,6 +74,7 @@ type Operand struct {
 //	Softmax    Prologue [rows..., n]                    rows; n, and so has LogSoftmax
 //	MatMul     Inputs [batch...,m,k], [batch...,k,n]    batch..., m; n
 //	PackedMatMul Inputs as the IR op has them           m; n
+//	GroupedMatMul likewise, with dense ends             m; n
 //	NormMatMul Inputs [m,k], then as the IR op has them m; n, and MoreOutputs for its Moments if they are used
 //	Conv       Inputs [n,space...,c], [o,kernel...,c/g] n, space...; o
 //	Attention  Inputs as the IR op has them             b, query, h; d of v
@@ -144,7 +145,7 @@ func (s *Step) Outputs() []Operand { return append([]Operand{s.Output}, s.MoreOu
 
 // MultipliesMatrices reports whether s is one of the matmuls.
 func (s *Step) MultipliesMatrices() bool {
-	return s.Op == ir.MatMul || s.Op == ir.PackedMatMul || s.Op == ir.NormMatMul
+	return s.Op == ir.MatMul || s.Op == ir.PackedMatMul || s.Op == ir.GroupedMatMul || s.Op == ir.NormMatMul
 }
 
 // NormalizesRows reports whether s is a Norm or a softmax.

@@ -56,6 +56,16 @@ func Products() []Case {
 			}
 			return block(x, 1056), block(x.Narrow(1, 0, 160), 160)
 		}, X(Dim{"rows", 1, 3}, 1056)},
+		{"odd columns in 16 bits", func(x f.Value) f.Value {
+			return demo.Linear(2, 291, 8).Forward(demo.Linear(1, 24, 291).Forward(x).Relu())
+		}, X(Dim{"rows", 1, 1500}, 24)},
+		{"results between others", func(x f.Value) f.Value {
+			both := demo.Linear(2, 24, 128).Forward(x)
+			return f.Cat(1, demo.Linear(1, 24, 131).Forward(x).Tanh(), both.Narrow(1, 0, 64).Silu().Mul(both.Narrow(1, 64, 64)), x.Narrow(1, 0, 2))
+		}, X(Dim{"rows", 1, 200}, 24)},
+		{"sum of broadcast products", func(x f.Value) f.Value {
+			return x.Unsqueeze(2).Mul(x.Tanh().Narrow(1, 1, 17).Unsqueeze(1)).Sum(4)
+		}, X(batch, 19, 3, 20)},
 	}
 }
 

@@ -168,6 +168,8 @@ func (e evaluator) node(n *ir.Node, args []*tensor.Tensor) *tensor.Tensor {
 		return attention(n, args, shape, e.sizes)
 	case ir.PackedMatMul:
 		return packedMatMul(n, args, shape)
+	case ir.GroupedMatMul:
+		return groupedMatMul(n, args, shape)
 	case ir.NormMatMul:
 		return normMatMul(n, args, shape)
 	case ir.Moments:

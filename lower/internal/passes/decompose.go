@@ -49,6 +49,8 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 		return sumOfProducts(n, x.Unsqueeze(last+1), n.Args[1].Unsqueeze(last-1), last)
 	case ir.PackedMatMul:
 		return d.lower(unpacked(n))
+	case ir.GroupedMatMul:
+		return spellGrouped(n)
 	case ir.Conv:
 		return spellConv(n)
 	case ir.Softmax:
@@ -75,6 +77,12 @@ func (d decomposer) lower(n *ir.Node) *ir.Node {
 func unpacked(n *ir.Node) *ir.Node {
 	x := n.Args[0]
 	return ir.NewMatMul(n.DType, x, n.Unpack(x.Shape[1], n.Args[1:]...).Cast(x.DType).Swap(0, 1))
+}
+
+func spellGrouped(n *ir.Node) *ir.Node {
+	x, ends, matrices := n.Args[0], n.Ends(), n.Matrices()
+	rising := ir.New(ir.Scan, ends.Type, ir.Attr{Combine: ir.Max}, ends).Slice(0, sym.Zero, ends.Shape[0].Sub(sym.One), sym.One)
+	return sumOfProducts(n, x.Unsqueeze(2), rowsAt(matrices, ir.NewSearch(rising, ir.NewIota(x.Shape[0]), ir.LessEqual)), 1)
 }
 
 func overRows(combine ir.Op, x *ir.Node) *ir.Node {

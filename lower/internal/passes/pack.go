@@ -17,14 +17,14 @@ func PackWeights(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	packed, of := map[matrix][]*ir.Node{}, map[*ir.Node]matrix{}
 	for _, n := range g.Nodes {
-		if n.Op != ir.MatMul || n.Rank() != 2 || !n.Args[0].DType.IsFloat() || n.DType == tensor.Float64 || options.Unpacked[n.Origin] ||
-			!isConstantView(n.Args[1]) || n.Args[0].Shape[1] != n.Args[1].Shape[0] || n.Args[1].Shape[0].Typical() < int64(p.Block) {
+		if (n.Op != ir.MatMul || n.Rank() != 2) && n.Op != ir.GroupedMatMul || !n.Args[0].DType.IsFloat() || n.DType == tensor.Float64 || options.Unpacked[n.Origin] {
 			continue
 		}
-		m := matrix{n.Args[1], false}
-		if m.stored.Op == ir.Transpose {
-			m = matrix{m.stored.Args[0], true}
+		w := n.Args[1]
+		if depth := w.Shape[w.Rank()-2]; !isConstantView(w) || n.Args[0].Shape[1] != depth || depth.Typical() < int64(p.Block) {
+			continue
 		}
+		m := storedMatrix(w)
 		if _, tried := packed[m]; !tried {
 			packed[m] = m.pack(p)
 		}
@@ -32,7 +32,9 @@ func PackWeights(g *ir.Graph, options *Options) *ir.Graph {
 	}
 	return g.Rewrite(func(n, original *ir.Node) *ir.Node {
 		start := ir.NextSerial()
-		if weights := packed[of[original]]; weights != nil {
+		if weights := packed[of[original]]; weights != nil && n.Op == ir.GroupedMatMul {
+			return inherit(ir.NewGroupedMatMul(n.DType, p, n.Args[0], n.Ends(), weights...), n.Origin, start)
+		} else if weights != nil {
 			return inherit(ir.NewPackedMatMul(n.DType, p, n.Args[0], weights...), n.Origin, start)
 		}
 		if n.Op == ir.Gather && n.Axis() == 0 {
@@ -48,6 +50,17 @@ func PackWeights(g *ir.Graph, options *Options) *ir.Graph {
 type matrix struct {
 	stored     *ir.Node
 	transposed bool // each row is one column of the product
+}
+
+// storedMatrix sets a stack of matrices side by side.
+func storedMatrix(w *ir.Node) matrix {
+	switch {
+	case w.Rank() == 3:
+		return matrix{newSimplifier().settle(w.Swap(1, 2).Reshape(w.Shape[0].Mul(w.Shape[2]), w.Shape[1])), true}
+	case w.Op == ir.Transpose:
+		return matrix{w.Args[0], true}
+	}
+	return matrix{w, false}
 }
 
 // pack returns the operands of a PackedMatMul, or nil if the weights are not all finite.
@@ -71,9 +84,7 @@ func packedRows(n *ir.Node, p ir.Packing, weights []*ir.Node) *ir.Node {
 	}
 	rows := make([]*ir.Node, len(weights))
 	for i, table := range weights {
-		shape := ir.WithSize(table.Shape, 0, n.Shape[0])
-		positions := index.Reshape(ir.WithSize(ones(table.Rank()), 0, index.Shape[0])...).Broadcast(shape)
-		rows[i] = ir.New(ir.Gather, ir.Type{DType: table.DType, Shape: shape}, n.Attr, table, positions)
+		rows[i] = rowsAt(table, index.Reshape(index.Shape[0]))
 	}
 	return p.Unpack(n.Shape[1], rows...).Cast(n.DType)
 }

@@ -133,14 +133,17 @@ func retyped(n *ir.Node, dtype tensor.DType, args ...*ir.Node) *ir.Node {
 }
 
 func isProduct(n *ir.Node) bool {
-	return n.Op == ir.MatMul || n.Op == ir.PackedMatMul || n.Op == ir.Conv || n.Op == ir.Attention
+	return n.Op == ir.MatMul || n.Op == ir.PackedMatMul || n.Op == ir.GroupedMatMul || n.Op == ir.Conv || n.Op == ir.Attention
 }
 
 // factors returns the operands of a product that are multiplied: all but attention's bias and mask,
-// and packed weights.
+// the ends of runs, and packed weights.
 func factors(n *ir.Node) []*ir.Node {
-	if n.Op == ir.PackedMatMul {
+	switch {
+	case n.Bits > 0:
 		return n.Args[:1]
+	case n.Op == ir.GroupedMatMul:
+		return n.Args[:2]
 	}
 	return n.Args[:min(len(n.Args), 3)]
 }

@@ -20,6 +20,10 @@ import (
 
 func acceptAll(*ir.Node) (string, error) { return "", nil }
 
+func countOf(op ir.Op, g *ir.Graph) int {
+	return len(slices.DeleteFunc(slices.Clone(g.Nodes), func(n *ir.Node) bool { return n.Op != op }))
+}
+
 // run applies one pass, and checks that the graph is still well formed and means the same.
 func run(t *testing.T, pass func(*ir.Graph, *Options) *ir.Graph, options *Options, outputs ...*ir.Node) *ir.Graph {
 	t.Helper()
@@ -127,6 +131,7 @@ func TestSpelledOutAttentionKeepsWhatItHides(t *testing.T) {
 			{where(given, s, -1e4), ir.Masking{Filler: -1e4}, 4},
 			{ir.Apply(ir.Add, ir.Apply(ir.Add, s, small), hiding), ir.Masking{Filler: -math.MaxFloat32}, 5},
 			{ir.Apply(ir.Add, ir.Apply(ir.Add, s, unknown), hiding), ir.Masking{}, 4},
+			{ir.Apply(ir.Add, ir.Apply(ir.Add, s, ir.Apply(ir.Sin, irtest.Input().Broadcast(shape))), hiding), ir.Masking{Filler: -math.MaxFloat32}, 5},
 			{where(past, capped(s, 2), math.Inf(-1)), ir.Masking{Causal: true, Cap: 2}, 3},
 		} {
 			weights := ir.New(ir.Softmax, s.Type, ir.Attr{}, c.scores)
@@ -196,4 +201,60 @@ func TestAnOuterProductIsAMultiplication(t *testing.T) {
 	column := irtest.Input(-1, 1)
 	expectOps(t, SpellOutOuterProducts, ir.NewMatMul(tensor.Float32, column, irtest.Input(1, 4)), "Mul")
 	expectOps(t, SpellOutOuterProducts, ir.NewMatMul(tensor.Float32, column, irtest.InputOf(tensor.BFloat16, 1, 4)), "Cast Mul")
+}
+
+func TestCappedScoresInABiasBecomeTheAttentionsOwn(t *testing.T) {
+	q, k, v := irtest.Input(2, 4, -1, 8), irtest.Input(2, 2, 1, 7, 8), irtest.Input(2, 2, 7, 3)
+	s := ir.NewMatMul(tensor.Float32, q, k.Broadcast(sym.Ints(2, 2, 2, 7, 8)).Reshape(sym.Ints(2, 4, 7, 8)...).Swap(2, 3))
+	capped := ir.Apply(ir.Mul, ir.Apply(ir.Tanh, ir.Apply(ir.Div, ir.Apply(ir.Mul, s, s.Like(0.25)), s.Like(2))), s.Like(2))
+	zeros := func(x *ir.Node) *ir.Node {
+		return ir.NewScalar(x.DType, 0.0).Broadcast(ir.WithSize(x.Shape, 3, sym.One))
+	}
+	for bias, operands := range map[*ir.Node]int{capped: 3, ir.Apply(ir.Add, capped, irtest.Input(2, 4, -1, 7)): 4} {
+		a := ir.Attending{Q: zeros(q), K: zeros(v), V: v, Bias: bias, Scale: 1, Masking: ir.Masking{Causal: true}}
+		g := run(t, RecogniseAttention, &Options{Host: &Options{}}, a.Node(tensor.Float32))
+		if got := g.Outputs[0]; got.Cap != 2 || len(got.Args) != operands || countOf(ir.MatMul, g) > 0 {
+			t.Errorf("got\n%v", g)
+		}
+	}
+}
+
+func TestOnlyAWideSumOfProductsBecomesAMatMul(t *testing.T) {
+	for _, c := range []struct {
+		a, b    []int
+		summed  []int
+		options Options
+		want    int
+	}{
+		{[]int{2, 17, 1, 3, 16}, []int{2, 1, 18, 3, 16}, []int{4}, Options{}, 1},
+		{[]int{4, 1, 5, -1, 1}, []int{4, 4, 5, 1, 5}, []int{0, 2}, Options{}, 1},
+		{[]int{17, 1, 16}, []int{1, 18, 16}, []int{2}, Options{TF32: true}, 0},
+		{[]int{17, 1, 3}, []int{1, 18, 3}, []int{2}, Options{}, 0},
+		{[]int{17, 18, 16}, []int{1, 18, 16}, []int{2}, Options{}, 0},
+		{[]int{17, 1, 16, 2}, []int{1, 18, 16, 1}, []int{2, 3}, Options{}, 0},
+	} {
+		a, b := irtest.Input(c.a...), irtest.Input(c.b...)
+		shape := make([]sym.Expr, a.Rank())
+		for axis := range shape {
+			shape[axis] = a.Shape[axis].Broadcast(b.Shape[axis])
+		}
+		positive := func(x *ir.Node) *ir.Node { return ir.Apply(ir.Abs, x).Broadcast(shape) }
+		if g := run(t, RecogniseContractions, &c.options, ir.Apply(ir.Mul, positive(a), positive(b)).Reduce(ir.Add, c.summed...)); countOf(ir.MatMul, g) != c.want {
+			t.Errorf("%v by %v:\n%v", c.a, c.b, g)
+		}
+	}
+}
+
+func TestPositionsAreSortedInTheSmallestTypeThatHoldsThem(t *testing.T) {
+	for among, want := range map[int]tensor.DType{256: tensor.Uint8, 257: tensor.Uint16} {
+		best := ir.NewArgSort(irtest.Input(3, among), sym.Int(among), true).Reshape(sym.Int(3 * among))
+		if g := run(t, NarrowSortKeys, &Options{}, ir.NewArgSort(best, best.Count(), false)); g.Outputs[0].Args[0].DType != want {
+			t.Errorf("among %d:\n%v", among, g)
+		}
+	}
+}
+
+func TestAGatherWidensOnlyWhatItTakes(t *testing.T) {
+	table, index := irtest.InputOf(tensor.Float16, 9).Cast(tensor.Float32), irtest.Const([]int64{8, 0}, 2)
+	expectOps(t, Simplify, ir.New(ir.Gather, ir.Type{DType: table.DType, Shape: index.Shape}, ir.Attr{Axes: []int{0}}, table, index), "Gather Cast")
 }

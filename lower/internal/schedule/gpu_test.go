@@ -109,3 +109,27 @@ func TestAScatterThatAddsComputesItsRowsAndKnowsWhenSegmentsAscend(t *testing.T)
 		}
 	}
 }
+
+func TestWeightsThatSeveralProductsShareAreNotRoundedInEachCall(t *testing.T) {
+	x, w := irtest.InputOf(tensor.Float16, -1, 4), irtest.Const(make([]float32, 4*6), 4, 6).Cast(tensor.Float16)
+	half := func(start int) *ir.Node {
+		return ir.NewMatMul(tensor.Float32, x, w.Slice(1, sym.Int(start), sym.Int(3), sym.One))
+	}
+	expectLaunches(t, "MatMul MatMul", stepsOnGPU(t, irtest.Graph(half(0), half(3))))
+}
+
+func TestRowsOfPixelsAreRepeatedWithTheirChannelsLast(t *testing.T) {
+	image := irtest.Input(2, 5, 7, 64).Transpose(0, 3, 1, 2)
+	index := irtest.InputOf(tensor.Int64, 1, 1, 20, 1).Broadcast(sym.Ints(2, 64, 20, 7))
+	taller := ir.New(ir.Gather, ir.Type{DType: tensor.Float32, Shape: index.Shape}, ir.Attr{Axes: []int{2}}, image, index)
+	expectLaunches(t, "Map", stepsOnGPU(t, irtest.Graph(taller.Transpose(0, 2, 3, 1))))
+}
+
+func TestABiasIsComputedOnceInTheLayoutThatAttentionReads(t *testing.T) {
+	q := irtest.Input(-1, 4, 6, 8)
+	bias := ir.Apply(ir.Exp, irtest.Input(1, 6, 6, 4)).Transpose(0, 3, 1, 2).Broadcast(ir.WithSize(q.Shape, 3, sym.Int(6)))
+	steps := stepsOnGPU(t, irtest.Graph(ir.Attending{Q: q, K: q, V: q, Bias: bias, Scale: 1}.Node(tensor.Float32).Swap(1, 2)))
+	if expectLaunches(t, "Exp Attention", steps); !steps[0].Output.Buffer.Count.IsConst() {
+		t.Errorf("it takes %v elements", steps[0].Output.Buffer.Count)
+	}
+}

@@ -34,6 +34,15 @@ func (v lazy) stored() (plan.Operand, bool) {
 	return plan.Operand{Buffer: v.Buffer, Shape: v.shape, View: v.View}, v.Kind == plan.Load && len(v.operands) == 0 && len(v.Guards) == 0
 }
 
+// roundedConstant returns the float32 constant that v only rounds to 16 bits, if it is that.
+func (v lazy) roundedConstant() (plan.Operand, bool) {
+	if v.Kind != plan.Apply || v.Op != ir.Cast || !ir.IsNarrow(v.DType) {
+		return plan.Operand{}, false
+	}
+	o, ok := lazy{term: v.operands[0], shape: v.shape}.stored()
+	return o, ok && o.Buffer.Role == plan.Constant && o.Buffer.DType == tensor.Float32
+}
+
 // terms returns the distinct terms of v, operands first.
 func (v lazy) terms() []*term {
 	var all []*term

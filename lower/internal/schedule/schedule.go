@@ -31,6 +31,7 @@ type Device struct {
 type scheduler struct {
 	*Device
 	mutation
+	users    map[*ir.Node][]*ir.Node
 	chains   map[*ir.Node]*chain
 	products map[*ir.Node]normalizingProduct
 	plan     *plan.Plan
@@ -52,7 +53,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 		s.values[n] = loadOf(s.plan.Inputs[len(s.plan.Inputs)-1])
 	}
 	s.expectUpdates(g, updates)
-	s.chains, s.products = findChains(g), map[*ir.Node]normalizingProduct{}
+	s.users, s.chains, s.products = g.Users(), findChains(g), map[*ir.Node]normalizingProduct{}
 	shared := findShared(g)
 	for _, n := range g.Nodes {
 		switch s.origin = cmp.Or(n.Origin, s.origin); {
@@ -66,7 +67,7 @@ func Plan(g *ir.Graph, device *Device, updates ...int) *plan.Plan {
 			if v.origin = n.Origin; shared[n] {
 				v = s.storeNarrow(v)
 			}
-			if shared[n] && !v.trivial() || len(v.terms()) > maxTerms {
+			if _, isWeight := v.roundedConstant(); shared[n] && !v.trivial() && !isWeight || len(v.terms()) > maxTerms {
 				order := v.memoryOrder()
 				if slices.Contains(g.Outputs, n) {
 					order = ir.Axes(n.Rank())
@@ -287,7 +288,7 @@ func (s *scheduler) value(n *ir.Node) lazy {
 		return s.movement(n, args)
 	case n.Op == ir.Gather:
 		data := s.strided(args[0])
-		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsAlong([]int{last}) && n.Count().Typical() > 2*n.Args[0].Count().Typical() {
+		if last := n.Rank() - 1; n.Axis() < last && args[1].repeatsAlong([]int{last}) && n.Count().Typical() > 2*n.Args[0].Count().Typical() && !takesWholeRuns(data, args[1], n.Axis()) {
 			data = s.rows(args[0]) // each row is read many times, so it pays to have its elements together
 		}
 		if channels := n.Axis() - 1; s.Host != nil && samplesPlanes(n, args[1]) {
@@ -299,6 +300,14 @@ func (s *scheduler) value(n *ir.Node) lazy {
 		return gathered
 	}
 	return loadOf(s.step(n, args))
+}
+
+// takesWholeRuns reports whether a Gather picks long runs of neighbours, as the pixels of an image with its channels last are.
+func takesWholeRuns(data plan.Operand, index lazy, axis int) bool {
+	const longRun = 32
+	order := loadOf(data).memoryOrder()
+	inner := order[len(order)-1]
+	return inner != axis && data.Strides[inner] == sym.One && data.Shape[inner].Typical() >= longRun && index.repeatsAlong([]int{inner})
 }
 
 // samplesPlanes reports whether a Gather reads the same many scattered places in each of several
@@ -340,7 +349,10 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 	case ir.Slice:
 		return x.move(n.Shape, func(view plan.View) plan.View { return view.Slice(n.Axis(), n.Sizes[0], n.Sizes[1]) })
 	case ir.Expand:
-		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View { return view.Expand(x.shape, n.Shape) })
+		if !s.onlyBiases(n) {
+			x = s.repeatable(x)
+		}
+		return x.move(n.Shape, func(view plan.View) plan.View { return view.Expand(x.shape, n.Shape) })
 	case ir.Windows:
 		return s.repeatable(x).move(n.Shape, func(view plan.View) plan.View {
 			within := view.Strides[n.Axis()].Mul(n.Sizes[1])
@@ -354,6 +366,12 @@ func (s *scheduler) movement(n *ir.Node, args []lazy) lazy {
 		return choose(guard, inside, filler)
 	}
 	return s.concat(n, args)
+}
+
+// onlyBiases reports whether all that reads n is one attention, as its bias or mask. That stores it once, in the layout that it needs.
+func (s *scheduler) onlyBiases(n *ir.Node) bool {
+	users := s.users[n]
+	return len(users) == 1 && users[0] != nil && users[0].Op == ir.Attention && slices.Index(users[0].Args, n) >= 3
 }
 
 // reshape stores x only if its loads cannot follow.

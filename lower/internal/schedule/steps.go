@@ -41,9 +41,11 @@ func (s *scheduler) step(n *ir.Node, args []lazy) plan.Operand {
 		moments := s.allocate(n.DType, n.Shape, product.order)
 		product.step.MoreOutputs = []plan.Operand{regroup(moments, product.step.Shape[0], sym.Int(2))}
 		return moments
-	case ir.PackedMatMul:
-		step.Inputs = []plan.Operand{s.rows(args[0])}
-		for _, arg := range args[1:] {
+	case ir.PackedMatMul, ir.GroupedMatMul:
+		if step.Inputs = []plan.Operand{s.rows(args[0])}; n.Bits == 0 {
+			step.Inputs = append(step.Inputs, s.weights(args[1]))
+		}
+		for _, arg := range args[len(step.Inputs):] {
 			step.Inputs = append(step.Inputs, s.dense(arg))
 		}
 	case ir.Conv:
@@ -90,10 +92,8 @@ func (s *scheduler) rows(v lazy) plan.Operand {
 
 // weights is strided, but leaves the rounding of a float32 constant to the device.
 func (s *scheduler) weights(v lazy) plan.Operand {
-	if v.Kind == plan.Apply && v.Op == ir.Cast && ir.IsNarrow(v.DType) {
-		if o, ok := (lazy{term: v.operands[0], shape: v.shape}).stored(); ok && o.Buffer.Role == plan.Constant && o.Buffer.DType == tensor.Float32 {
-			return o
-		}
+	if o, ok := v.roundedConstant(); ok {
+		return o
 	}
 	return s.strided(v)
 }

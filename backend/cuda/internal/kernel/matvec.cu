@@ -23,9 +23,9 @@ constexpr int FITTING = MOST_ROWS > 8 || sizeof(T) > 2 ? 1 + (sizeof(T) == 2) : 
 struct Slice {
   Packed<32> packed;
   static DEV idx first(int block) { return block * 128 + threadIdx.x % 4 * 32; }
-  DEV void load(const Args& a, idx, u32 column, int part, int block) {
+  DEV void load(const Args& a, idx matrix, u32 column, int part, int block) {
     packed = {};
-    if (WHOLE_SLICES || first(block) < DEPTH) packed.load(a, min(column + part * (u32)COLUMNS / PARTS, (u32)COLUMNS - 1), first(block));
+    if (WHOLE_SLICES || first(block) < DEPTH) packed.load(a, matrix * COLUMNS + min(column + part * (u32)COLUMNS / PARTS, (u32)COLUMNS - 1), first(block));
   }
   static constexpr int CHUNKS = 32 / PER_COPY;
   static DEV idx depth_of(int block, int j) { return first(block) + j * PER_COPY; }
@@ -46,8 +46,8 @@ constexpr int FITTING = (MOST_ROWS <= 8 ? 4 : 4 / PARTS) / PLANES;
 #define SLICES BLOCKS
 struct Slice {
   u32 words[PLANES][2][4];
-  DEV void load(const Args& a, idx batch, u32 column, int part, int block) {
-    const T* from = B + (((i64)batch * B_BATCHED * PADDED_COLUMNS + slot_of(column, part, V, PARTS)) * BLOCKS + block) * PLANES * DEPTH_BLOCK + threadIdx.x % 4 * PER_COPY;
+  DEV void load(const Args& a, idx matrix, u32 column, int part, int block) {
+    const T* from = B + (((i64)matrix * PADDED_COLUMNS + slot_of(column, part, V, PARTS)) * BLOCKS + block) * PLANES * DEPTH_BLOCK + threadIdx.x % 4 * PER_COPY;
     UNROLL for (int j = 0; j < 2 * PLANES; j++) load_once(words[j / 2][j % 2], from + j * (DEPTH_BLOCK / 2));
   }
   static constexpr int CHUNKS = 2;
@@ -88,12 +88,13 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   __shared__ Pack<Sum, PARTS * V> shares[UNITS][WAYS][16][8 / V];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, way = warp % WAYS;
   const u32 across = (COLUMNS / PARTS + 7) / 8, unit = min(blockIdx.x * UNITS + warp / WAYS, (u32)BATCH * across - 1);
-  const idx batch = unit / across;
+  const Rows rows(a, unit / across, 0);
+  if (rows.is_empty()) return;
   Slice slices[ROUND][PARTS];
   // Blocks are counted for the first way, so that this is a constant where the ways share them evenly.
   const auto exists = [&](int block) { return block < SLICES && (SLICES % WAYS == 0 || block + way < SLICES); };
   const auto fetch = [&](int i, int block) {
-    UNROLL for (int part = 0; part < PARTS; part++) if (exists(block)) slices[i][part].load(a, batch, unit % across * 8 + lane / 4, part, block + way);
+    UNROLL for (int part = 0; part < PARTS; part++) if (exists(block)) slices[i][part].load(a, rows.matrix, unit % across * 8 + lane / 4, part, block + way);
   };
   if (!B_CONSTANT) await_predecessor();
   UNROLL for (int i = 0; i < ROUND; i++) fetch(i, i * WAYS);
@@ -111,7 +112,7 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
 #ifdef NORMALIZED
     const T* row = (const T*)normalized;
 #else
-    const T* row = A + batch * BATCH_STRIDE + min((idx)(lane / 4 + 8 * half), ROWS - 1) * ROW_STRIDE;
+    const T* row = A + rows.batch * BATCH_STRIDE + min(rows.row + (idx)(lane / 4 + 8 * half), rows.end - 1) * ROW_STRIDE;
 #endif
     return load_if(8 * half < MOST_ROWS && (WHOLE_SLICES || k < DEPTH), (const Pack<u32, 4>*)(row + k));
   };
@@ -151,7 +152,7 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   __syncthreads();
   const int row = lane % 16, run = lane / 16;
   const idx column = unit % across * 8 + run * V;
-  if (way > 0 || run >= 8 / V || row >= ROWS || column * PARTS >= COLUMNS || blockIdx.x * UNITS + warp / WAYS != unit) return;
+  if (way > 0 || run >= 8 / V || rows.row + row >= rows.end || column * PARTS >= COLUMNS || blockIdx.x * UNITS + warp / WAYS != unit) return;
   Pack<Sum, PARTS * V> total = shares[warp / WAYS][0][row][run];
   UNROLL for (int other = 1; other < WAYS; other++)
     UNROLL for (int j = 0; j < PARTS * V; j++) total.at[j] += shares[warp / WAYS][other][row][run].at[j];
@@ -162,5 +163,6 @@ KERNEL void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Args a) {
   if (column == 0) moments.keep(a, row);
   finish_norm<V>(a, total, moments.scale, column, COLUMNS);
 #endif
-  store(a, batch * ROWS + row, column, epilogue(a, batch * ROWS + row, column, 0, true, total));
+  const idx result_row = rows.batch * ROWS + rows.row + row;
+  store(a, result_row, column, epilogue(a, result_row, column, 0, true, total));
 }

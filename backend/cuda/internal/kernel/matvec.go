@@ -16,10 +16,14 @@ const manyWeights = 1 << 19
 
 // hasFewRows is 1 at the sizes where a product's time is that of reading its weights.
 func (p *product) hasFewRows() sym.Expr {
+	return p.rows.Less(sym.Int(fewRows + 1)).Mul(p.suitsMatVec())
+}
+
+func (p *product) suitsMatVec() sym.Expr {
 	if p.window != nil || p.addsZeros || p.step.Inputs[1].Buffer.Role != plan.Constant || !p.columns.IsConst() || !p.blocks.IsConst() || p.step.Block%32 != 0 {
 		return sym.Zero
 	}
-	return p.rows.Less(sym.Int(fewRows + 1))
+	return sym.One
 }
 
 // slice is the depth that a warp loads at a time.
@@ -88,7 +92,7 @@ func (p *product) matVecKernel(mostRows int64, norm *plan.Step) *source {
 func (p *product) inlinableNorm() *plan.Step {
 	const shortest = 129 // from where a row has a whole warp
 	norm := p.previous
-	if norm == nil || norm.Op != ir.Norm || norm.Sequel != nil || p.batch != sym.One || p.depth.Typical() < shortest || p.depth.Typical() > longestHeld {
+	if norm == nil || norm.Op != ir.Norm || norm.Sequel != nil || p.pieces != nil || p.batch != sym.One || p.depth.Typical() < shortest || p.depth.Typical() > longestHeld {
 		return nil
 	}
 	rows, columns := rowsAndColumns(norm.Shape)

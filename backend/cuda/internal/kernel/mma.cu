@@ -13,7 +13,8 @@ DEV u32 place(int row, int chunk) { return row * 128 + (chunk ^ row % 8) * 16; }
 KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   extern __shared__ __align__(128) u8 shared[];
   await_predecessor();
-  const Tile tile(a, blockIdx.x);
+  const Tile tile = Tile::numbered(a, blockIdx.x);
+  if (tile.is_empty()) return;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, chunk = threadIdx.x % 8;
   const int warp_row = warp % (TILE_ROWS / 32) * 32, warp_column = warp / (TILE_ROWS / 32) * 64;
 
@@ -21,7 +22,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
   idx starts[TILE_ROWS / ROWS_AT_ONCE];
   int xs[TILE_ROWS / ROWS_AT_ONCE], ys[TILE_ROWS / ROWS_AT_ONCE], zs[TILE_ROWS / ROWS_AT_ONCE];
   UNROLL for (int i = 0; i < TILE_ROWS / ROWS_AT_ONCE; i++) {
-    const idx row = min(tile.row + i * ROWS_AT_ONCE + (idx)(threadIdx.x / 8), ROWS - 1);
+    const idx row = min(tile.row + i * ROWS_AT_ONCE + (idx)(threadIdx.x / 8), tile.end - 1);
 #if CONVOLUTION
     xs[i] = (idx)((uidx)row % BY_OUT_X) * STRIDE_X - PAD_X, ys[i] = (idx)((uidx)row / BY_OUT_X % BY_OUT_Y) * STRIDE_Y - PAD_Y;
     idx plane = (uidx)row / BY_OUT_X / BY_OUT_Y;
@@ -52,7 +53,7 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
       }
       UNROLL for (int i = 0; i < PLANES * TILE_COLUMNS / ROWS_AT_ONCE; i++) {
         const int row = i * ROWS_AT_ONCE + threadIdx.x / 8;
-        const i64 line = tile.batch * B_BATCHED * PADDED_COLUMNS + min(tile.column + row % TILE_COLUMNS, PADDED_COLUMNS - 1);
+        const i64 line = tile.matrix * PADDED_COLUMNS + min(tile.column + row % TILE_COLUMNS, PADDED_COLUMNS - 1);
         copy_async(stage + A_BYTES + place(row, chunk), B + ((line * BLOCKS + block) * PLANES + row / TILE_COLUMNS) * DEPTH_BLOCK + chunk * PER_COPY, true);
       }
       tap.advance(a);
@@ -90,5 +91,5 @@ KERNEL void __launch_bounds__(THREADS) run(const __grid_constant__ Args a) {
     }
     UNROLL for (int i = 0; i < 64 && APART; i++) sums[i / 32][i % 32] += block_sums[i / 32][i % 32];
   }
-  UNROLL for (int m = 0; m < 2; m++) Results<64, 0>(a, tile.batch, tile.row + warp_row + m * 16, tile.column + warp_column).finish(a, sums[m]);
+  UNROLL for (int m = 0; m < 2; m++) Results<64, 0>(a, tile, warp_row + m * 16, warp_column).finish(a, sums[m]);
 }

@@ -26,15 +26,26 @@ func acceptsPacked(n *ir.Node) error {
 // packedMatMul decodes the weights in registers for few rows. For many it spells them out in
 // scratch space, which costs little beside the product.
 func (c *cook) packedMatMul() {
-	x, bits := c.step.Inputs[0], &fewBits{slices.Clone(c.step.Inputs[1:])}
-	if integers := bits.operands[0]; !integers.Offset.MultipleOf(16) {
-		bits.operands[0] = c.copyAs(tensor.Uint8, integers.Shape, integers)
-	}
-	p := &product{cook: c, bits: bits, batch: sym.One, rows: x.Shape[0], depth: x.Shape[1], columns: c.step.Shape[1]}
+	x := c.step.Inputs[0]
+	p := &product{cook: c, batch: sym.One, rows: x.Shape[0], depth: x.Shape[1], columns: c.step.Shape[1]}
+	p.takeBits(c.step.Inputs[1:])
 	p.a, _ = asBatch(c.alignedRows(x, true))
-	p.paddedColumns, p.blocks = roundUp(p.columns, 32), p.depth.CeilDiv(sym.Int(c.perBlock()))
 	p.multiply()
-	c.Tactic += fmt.Sprintf(", %d-bit weights", c.step.Bits)
+	c.nameBits()
+}
+
+func (p *product) takeBits(operands []plan.Operand) {
+	p.bits = &fewBits{slices.Clone(operands)}
+	if integers := operands[0]; !integers.Offset.MultipleOf(16) {
+		p.bits.operands[0] = p.copyAs(tensor.Uint8, integers.Shape, integers)
+	}
+	p.paddedColumns, p.blocks = roundUp(p.columns, 32), p.depth.CeilDiv(sym.Int(p.perBlock()))
+}
+
+func (c *cook) nameBits() {
+	if c.step.Bits > 0 {
+		c.Tactic += fmt.Sprintf(", %d-bit weights", c.step.Bits)
+	}
 }
 
 func (p *product) describeBits(s *source) {
@@ -47,11 +58,11 @@ func (p *product) describeBits(s *source) {
 }
 
 func (p *product) unpack() {
-	chunks := p.paddedColumns.Mul(p.blocks).Mul(sym.Int(8))
+	chunks := p.matrices().Mul(p.paddedColumns).Mul(p.blocks).Mul(sym.Int(8))
 	p.packed = p.scratch(p.step.Compute, chunks.Mul(sym.Int(p.perCopy()*p.mode().planes())))
 	s := newSource("unpack", plainThreads)
 	s.defineAll("MODE", int(p.mode()), "T", p.step.Compute, "V", p.runWidth(), "PARTS", p.parts(), "OUTPUT", plan.Operand{Buffer: p.packed},
-		"COLUMNS", p.columns, "PADDED_COLUMNS", p.paddedColumns, "DEPTH", p.depth, "BLOCKS", p.blocks)
+		"MATRICES", p.matrices(), "COLUMNS", p.columns, "PADDED_COLUMNS", p.paddedColumns, "DEPTH", p.depth, "BLOCKS", p.blocks)
 	s.include("tensorcore.cu")
 	p.describeBits(s)
 	p.add(s.finish(blocksFor(chunks, plainThreads), "unpack.cu"))

@@ -76,6 +76,9 @@ type product struct {
 	bits         *fewBits     // the weights, if they come packed
 	norm         *normalizing // nil unless it normalizes its rows
 
+	runs   sym.Expr // of a GroupedMatMul; otherwise 0
+	pieces *pieces  // if not nil, what the batch counts; a has all rows as one matrix
+
 	packed        *plan.Buffer
 	paddedColumns sym.Expr
 	blocks        sym.Expr // of 128 bytes of depth, over all taps
@@ -134,13 +137,17 @@ func (c *cook) matMul() {
 	p.multiply()
 }
 
+// matrices is how many the second operand has.
+func (p *product) matrices() sym.Expr {
+	if p.batched {
+		return p.batch
+	}
+	return p.runs.Max(sym.One)
+}
+
 // pack lays out the second operand as pack.cu describes, given its strides in that file's order.
 func (p *product) pack(b plan.Operand, taps [2]int, strides [5]sym.Expr) {
-	matrices := sym.One
-	if p.batched {
-		matrices = p.batch
-	}
-	paddedDepth := roundUp(p.depth, p.perBlock())
+	matrices, paddedDepth := p.matrices(), roundUp(p.depth, p.perBlock())
 	p.paddedColumns, p.blocks = roundUp(p.columns, 32), p.depth.CeilDiv(sym.Int(p.perBlock())).Mul(sym.Int(taps[0]*taps[1]))
 	elements := matrices.Mul(p.paddedColumns).Mul(p.blocks).Mul(sym.Int(p.perBlock()))
 	p.packed = p.derive(b, p.step.Compute, elements.Mul(sym.Int(p.mode().planes())), func(to *plan.Buffer) *Kernel {
@@ -171,14 +178,18 @@ func (p *product) multiply() {
 		if p.bits != nil {
 			p.unpack()
 		}
-		if !p.usesWGMMA() || !p.suitsTensorMaps() || p.mode() == unsigned && !p.MixesSigns() {
-			p.measured((*product).mma)
-			return
-		}
-		shares := p.sharesPixels()
-		p.onlyIf(shares, func() { p.withHalo().wgmma() })
-		p.onlyIf(sym.One.Sub(shares), func() { p.measured((*product).wgmma) })
+		p.inTiles()
 	})
+}
+
+func (p *product) inTiles() {
+	if !p.usesWGMMA() || !p.suitsTensorMaps() || p.mode() == unsigned && !p.MixesSigns() {
+		p.measured((*product).mma)
+		return
+	}
+	shares := p.sharesPixels()
+	p.onlyIf(shares, func() { p.withHalo().wgmma() })
+	p.onlyIf(sym.One.Sub(shares), func() { p.measured((*product).wgmma) })
 }
 
 // An extent is a product's sizes in one call.
@@ -201,7 +212,7 @@ func (p *product) stageBytes(t tile) int {
 // band is how many rows of tiles go across the columns together. One is enough while the weights stay in the cache.
 func (p *product) band() int {
 	const partOfTheCache, rows = 12 << 20, 16
-	if p.columns.Typical()*p.blocks.Typical()*128*int64(p.mode().planes()) > partOfTheCache && p.columns.Typical() > 2048 {
+	if p.columns.Typical()*p.blocks.Typical()*128*int64(p.mode().planes()) > partOfTheCache && p.columns.Typical() > 2048 && p.pieces == nil {
 		return rows
 	}
 	return 1
@@ -218,6 +229,7 @@ func (p *product) start(name string, t tile, threads int) *source {
 	if p.band() > 1 {
 		s.define("BY_LAST_BAND", s.sharedDivisor(down.Mod(sym.Int(p.band()))))
 	}
+	s.define("SHIFTS_STORES", s.unaligned && p.step.Epilogue.DType().Size()*p.runWidth() == 16 && !p.addsZeros && (p.window == nil || !p.batched))
 	s.include("tile_store.cu")
 	return s
 }
@@ -254,11 +266,13 @@ func (p *product) describe(s *source, t tile) {
 	if s.include("tensorcore.cu"); p.addsZeros {
 		p.original.describe(s)
 	}
-	p.describeNorm(s)
+	if p.describeNorm(s); p.pieces != nil {
+		p.pieces.describe(s)
+	}
 	s.include("tile.cu")
 }
 
 func (p *product) addTiles(tiles []tile, cost func(tile, []int64) float64, write func(tile) *Kernel) {
 	work := p.batch.Mul(p.rows).Mul(p.columns)
-	p.addCheapest(tiles, p.Target.Tune, sym.Symbols(work, p.blocks), cost, write).Work = work
+	p.addCheapest(p.fitting(tiles), p.Target.Tune, sym.Symbols(work, p.blocks), cost, write).Work = work
 }

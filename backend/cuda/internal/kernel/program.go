@@ -54,14 +54,17 @@ func (s *source) epilogue(p *plan.Program, output plan.Operand, produced tensor.
 
 func (f function) store(name string, output plan.Operand) {
 	s := f.source
-	s.printf("DEV void %s(const Args& a, idx row, idx column, const Pack<%s, V>& value) {\n", name, typeNames[output.Buffer.DType])
+	stored := typeNames[output.Buffer.DType]
+	s.printf("DEV %s* address_for_%s(const Args& a, idx row, idx column) {\n", stored, name)
 	f.indices("row", 0, f.columns)
-	s.printf("  auto* to = %s + (%s);\n", s.pointer(Pointer{Buffer: output.Buffer}), f.offset(output.View))
+	s.printf("  return %s + (%s);\n}\n", s.pointer(Pointer{Buffer: output.Buffer}), f.offset(output.View))
+	s.printf("DEV void %s(const Args& a, idx row, idx column, const Pack<%s, V>& value) {\n", name, stored)
+	s.printf("  auto* to = address_for_%s(a, row, column);\n", name)
 	if f.contiguous(output.View, output.Buffer.DType) {
 		s.printf("  store_whole(to, value);\n}\n")
 		return
 	}
-	if output.Strides[f.columns] == sym.One {
+	if s.unaligned = output.Strides[f.columns] == sym.One; s.unaligned {
 		s.printf("  store_run(to, value, %s);\n}\n", f.remaining())
 		return
 	}

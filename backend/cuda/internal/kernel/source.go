@@ -34,6 +34,8 @@ type source struct {
 	// early, if not nil, picks the loads that its epilogue takes as an argument; see early.go.
 	early func(plan.Instr) bool
 	wide  bool // an index may not fit in 32 bits
+	// unaligned says that the runs which it stores are neighbours, but may start or end anywhere.
+	unaligned bool
 
 	sequel       *plan.Program // see plan.Step
 	sequelOutput plan.Operand

@@ -30,6 +30,7 @@ var tactics = backend.Tactics[func(*cook)]{
 	{Op: ir.Fourier, Name: "stockham", Write: (*cook).fourier},
 	{Op: ir.MatMul, Name: "product", Accepts: onTensorCores, Write: (*cook).matMul},
 	{Op: ir.PackedMatMul, Name: "product", Accepts: acceptsPacked, Write: (*cook).packedMatMul},
+	{Op: ir.GroupedMatMul, Name: "product", Accepts: acceptsGrouped, Write: (*cook).groupedMatMul},
 	{Op: ir.NormMatMul, Name: "product", Accepts: acceptsNormalized, Write: (*cook).normMatMul},
 	{Op: ir.Conv, Name: "direct", Accepts: acceptsDepthwise, Write: (*cook).depthwise},
 	{Op: ir.Conv, Name: "product", Accepts: acceptsConv, Write: (*cook).conv},

@@ -1,6 +1,24 @@
-// What the matrix kernels share: the walk along a product's depth.
+// What the matrix kernels share: which rows meet which matrix, and the walk along a product's depth.
 
 constexpr int DEPTH_BLOCK = 128 / sizeof(T);
+
+// Those from a row of one of the batch up to an end, and their matrix. With a PIECE_LIST the batch counts pieces, and ROWS is the most that one has.
+struct Rows {
+  idx batch, matrix, row, end;
+#ifdef PIECE_LIST
+  DEV Rows(const Args& a, idx number, idx) : batch(0) {
+    await_predecessor();
+    const Piece piece = Piece::at(a, number);
+    matrix = piece.matrix, row = piece.first, end = piece.end;
+  }
+  DEV bool is_empty() const { return row == end; }
+  DEV idx loaded(const Args& a) const { return ROWS; }
+#else
+  DEV Rows(const Args& a, idx batch, idx row) : batch(batch), matrix(batch * B_BATCHED), row(row), end(ROWS) {}
+  DEV bool is_empty() const { return false; }
+  DEV idx loaded(const Args& a) const { return end - row; }
+#endif
+};
 
 // Where a block of depth lies in a window.
 struct Tap {

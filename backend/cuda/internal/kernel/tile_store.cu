@@ -1,9 +1,9 @@
 // The tiles of a matrix kernel, and their epilogue.
 
 // Tiles go down a BAND of rows before they go across, so that those in hand share both operands.
-struct Tile {
-  idx batch, row, column;
-  DEV Tile(const Args& a, u32 number) {
+struct Tile : Rows {
+  idx column;
+  static DEV Tile numbered(const Args& a, u32 number) {
     const u32 line = number / BY_ACROSS, across = BY_ACROSS.value;
     u32 down = BATCH == 1 ? line : line % BY_DOWN, over = number - line * across;
 #if BAND > 1
@@ -11,7 +11,7 @@ struct Tile {
     const bool whole = first + BAND <= (u32)BY_DOWN.value;
     over = whole ? within / BAND : within / BY_LAST_BAND, down = first + (whole ? within % BAND : within % BY_LAST_BAND);
 #endif
-    batch = BATCH == 1 ? 0 : line / BY_DOWN, row = (idx)down * TILE_ROWS, column = (idx)over * TILE_COLUMNS;
+    return {Rows(a, BATCH == 1 ? 0 : line / BY_DOWN, (idx)down * TILE_ROWS), (idx)over * TILE_COLUMNS};
   }
 };
 
@@ -19,7 +19,7 @@ struct Tile {
 struct Row {
   idx number;
   bool live;
-  DEV Row(const Args& a, idx row) : number(min(row, ROWS - 1)), live(row < ROWS) {
+  DEV Row(const Args& a, idx row, idx end) : number(min(row, end - 1)), live(row < end) {
 #if HALO
     const idx line = (uidx)number / BY_OUT_X, x = number - line * OUT_X;
     live &= x < OUT_X - HALO, number = line * (OUT_X - HALO) + min(x, OUT_X - HALO - 1);
@@ -39,9 +39,9 @@ template <int WIDTH, int AHEAD> struct Results {
   Early early[GROUPS][2];
   f32 scales[2];
 
-  DEV Results(const Args& a, idx batch, idx first_row, idx first_column)
-      : rows_before(GROUPED ? 0 : batch * ROWS), columns_before(GROUPED ? batch * COLUMNS : 0), first_column(first_column),
-        rows{{a, first_row + (idx)(threadIdx.x % 32 / 4)}, {a, first_row + (idx)(threadIdx.x % 32 / 4) + 8}} {
+  DEV Results(const Args& a, const Tile& tile, int down, int across)
+      : rows_before(GROUPED ? 0 : tile.batch * ROWS), columns_before(GROUPED ? tile.batch * COLUMNS : 0), first_column(tile.column + across),
+        rows{{a, tile.row + down + (idx)(threadIdx.x % 32 / 4), tile.end}, {a, tile.row + down + (idx)(threadIdx.x % 32 / 4) + 8, tile.end}} {
     fetch(a, 0, AHEAD);
     find_scales(a);
   }
@@ -113,8 +113,30 @@ template <int WIDTH, int AHEAD> struct Results {
   }
 #endif
 
+#if SHIFTS_STORES
+  // A run that is not aligned would be stored element by element. So each thread stores the 16 bytes in which its run starts,
+  // with the end of its neighbour's. One more group than there are stores the end of the last run.
+  DEV void store_shifted(const Args& a, int half, int group, const Pack<Stored, V>& value, Pack<u32, 4>& group_before) const {
+    const int place = threadIdx.x % 4;
+    Stored* to = address_for_store(a, row(half), unclamped(0)) + group * 4 * V;
+    const int bytes = (u64)to % 16, shift = bytes / sizeof(Stored);
+    const auto own = op_Bitcast<Pack<u32, 4>>(value);
+    u32 words[8];
+    UNROLL for (int i = 0; i < 4; i++) words[i] = __shfl_sync(~0u, place == 3 ? group_before.at[i] : own.at[i], threadIdx.x % 32 - place + (place + 3) % 4), words[4 + i] = own.at[i];
+    UNROLL for (int i = 7; i >= 2; i--) words[i] = bytes & 8 ? words[i - 2] : words[i];
+    UNROLL for (int i = 7; i >= 3; i--) words[i] = bytes & 4 ? words[i - 1] : words[i];
+    Pack<u32, 4> aligned;
+    UNROLL for (int i = 0; i < 4; i++) aligned.at[i] = __byte_perm(words[3 + i], words[4 + i], sizeof(Stored) == 2 && bytes & 2 ? 0x5432 : 0x7654);
+    const idx first = group == 0 && place == 0 ? shift : 0, left = min(COLUMNS / PARTS - unclamped(group), (idx)((GROUPS - group) * 4 - place) * V) + shift;
+    if (group_before = own; !rows[half].live) return;
+    if (first == 0 && left >= V) *(Pack<u32, 4>*)(to - shift) = aligned;
+    else UNROLL for (int j = 0; j < V; j++) if (j >= first && j < left) to[j - shift] = op_Bitcast<Pack<Stored, V>>(aligned).at[j];
+  }
+#endif
+
   DEV void finish(const Args& a, const Sum* sums) {
     u32 spoiled = 0;
+    [[maybe_unused]] Pack<u32, 4> unstored[2] = {};
     fetch(a, AHEAD, AT_ONCE);
     UNROLL for (int start = 0; start < GROUPS; start += AT_ONCE) {
       Pack<Stored, V> values[AT_ONCE][2];
@@ -130,8 +152,13 @@ template <int WIDTH, int AHEAD> struct Results {
 #endif
         values[i / 2][half] = epilogue(a, row(half), column(a, group), 0, live, run, early[group][half]);
       }
+#if SHIFTS_STORES
+      UNROLL for (int i = 0; i < 2 * AT_ONCE; i++) store_shifted(a, i % 2, start + i / 2, values[i / 2][i % 2], unstored[i % 2]);
+      UNROLL for (int half = 0; half < 2 && start + AT_ONCE == GROUPS; half++) store_shifted(a, half, GROUPS, {}, unstored[half]);
+#else
       UNROLL for (int i = 0; i < 2 * AT_ONCE; i++)
         if (rows[i % 2].live && is_inside(a, start + i / 2)) store(a, row(i % 2), column(a, start + i / 2), values[i / 2][i % 2]);
+#endif
       // The sums that are done with leave room for more loads.
       fetch(a, max(AHEAD, AT_ONCE) + ROOM * start, max(AHEAD, AT_ONCE) + ROOM * (start + AT_ONCE));
 #ifdef TOTALS_OUT

@@ -64,9 +64,9 @@ DEV u32 first_turn(const Cluster& cluster) {
 }
 
 // Tiles may go from the last, which the kernel before has left in the cache.
-DEV Tile tile_at(const Args& a, u32 turn) { return {a, BACKWARDS ? (u32)TILES - 1 - turn : turn}; }
+DEV Tile tile_at(const Args& a, u32 turn) { return Tile::numbered(a, BACKWARDS ? (u32)TILES - 1 - turn : turn); }
 
-DEV Lines rows_of(const Args& a, const Tile& tile) { return lines_from(a.maps, ROWS - tile.row, TILE_ROWS, HALO); }
+DEV Lines rows_of(const Args& a, const Tile& tile) { return lines_from(a.maps, tile.loaded(a), TILE_ROWS, HALO); }
 DEV Lines columns_of(const Args& a, const Tile& tile) { return lines_from(a.maps + 2, (COLUMNS + 31) / 32 * 32 - tile.column, TILE_COLUMNS); }
 
 // A small product's time is mostly the wait for its first loads, so these two do as little as they can before those.
@@ -74,6 +74,7 @@ DEV void feed_rows(const Args& a, const Cluster& cluster, Ring ring) {
   const int first = cluster.first_block(a), end = first + cluster.blocks(a);
   NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
     const Tile tile = tile_at(a, number);
+    if (tile.is_empty()) break;
     const Lines rows = rows_of(a, tile);
 #if CONVOLUTION
     const Corner corner(a, tile.row, GROUPED ? tile.batch : 0);
@@ -97,6 +98,7 @@ DEV void feed_weights(const Args& a, const Cluster& cluster, Ring ring) {
   if (!B_CONSTANT) await_predecessor();  // constant weights load while the kernel before finishes
   NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
     const Tile tile = tile_at(a, number);
+    if (tile.is_empty()) break;
     const Lines columns = columns_of(a, tile);
     const int bytes = (rows_of(a, tile).count + ACROSS * PLANES * columns.count) * 128;
     NO_UNROLL for (int block = first; block < end; block++, ring.advance()) {
@@ -108,7 +110,7 @@ DEV void feed_weights(const Args& a, const Cluster& cluster, Ring ring) {
       const int apart = 1, start = block * PLANES;
 #endif
       UNROLL for (int i = 0; i < ACROSS * PLANES; i++)
-        load_tile(ring.b() + i * B_BYTES, columns.map, ring.full(), (start + i * apart) * DEPTH_BLOCK, tile.column, tile.batch * B_BATCHED);
+        load_tile(ring.b() + i * B_BYTES, columns.map, ring.full(), (start + i * apart) * DEPTH_BLOCK, tile.column, tile.matrix);
     }
   }
   // The next steps' constants would otherwise come from memory only as those kernels ask for them.
@@ -167,8 +169,9 @@ DEV void consume(const Args& a, const Cluster& cluster, Ring ring, int warp) {
   if (cluster.ways > 1) cluster.await();
   NO_UNROLL for (u32 number = first_turn(cluster); number < TILES; number += gridDim.x) {
     const Tile tile = tile_at(a, number);
+    if (tile.is_empty()) break;
     await_predecessor();
-    Results<TILE_COLUMNS, RUNS_AHEAD> results(a, tile.batch, tile.row + warp * 16, tile.column);
+    Results<TILE_COLUMNS, RUNS_AHEAD> results(a, tile, warp * 16, 0);
     // A copy is the one load that needs no register, and that the compiler keeps although nothing reads it.
     results.warm(a, warp, [&](const void* from, int slot) {
       asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(ring.unread(warp) + 4 * slot), "l"((u64)from & ~3ull));

@@ -146,10 +146,7 @@ func (p *product) firstMap(rows int, sizes []int64) TensorMap {
 }
 
 func (p *product) secondMap(columns int, sizes []int64) TensorMap {
-	shape := []sym.Expr{sym.One, p.paddedColumns, p.blocks.Mul(sym.Int(p.taps() * p.mode().planes() * p.perBlock()))}
-	if p.batched {
-		shape[0] = p.batch
-	}
+	shape := []sym.Expr{p.matrices(), p.paddedColumns, p.blocks.Mul(sym.Int(p.taps() * p.mode().planes() * p.perBlock()))}
 	m := tensorMap(Pointer{Buffer: p.packed}, shape, []sym.Expr{shape[1].Mul(shape[2]), shape[2], sym.One}, sizes)
 	m.Box = []uint32{uint32(p.perBlock()), uint32(columns), 1}
 	return m

@@ -86,7 +86,7 @@ func (p *product) arrange(t tile, e extent) arrangement {
 func (p *product) ways(e extent) int {
 	tiles, depth, processors := e.tiles(tile{rows: 64, columns: 64}), e.blocks*int64(p.mode().planes()), int64(p.Processors)
 	switch {
-	case p.halo > 0 || depth < 12 || depth < 32 && 4*tiles > processors || tiles > 2*processors:
+	case p.halo > 0 || p.pieces != nil || depth < 12 || depth < 32 && 4*tiles > processors || tiles > 2*processors:
 		return 1
 	case depth >= 2*tiles && 4*tiles <= processors:
 		return 4

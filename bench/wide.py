@@ -114,7 +114,10 @@ def worker(args: argparse.Namespace, name: str, pipe: Connection) -> None:
     exact = first(net.cuda().float()(*(x.float() if x.is_floating_point() else x for x in small)))
     ours = concurrent.futures.ThreadPoolExecutor().submit(build, args, folder, exact)
     torch.backends.cudnn.benchmark = torch._inductor.config.freezing = True
-    net = net.half().to(memory_format=torch.channels_last_3d if small[0].dim() == 5 else torch.channels_last)
+    peer_type = getattr(net, "peer_type", torch.float16)
+    net = net.to(peer_type).to(memory_format=torch.channels_last_3d if small[0].dim() == 5 else torch.channels_last)
+    inputs = {n: [x.to(peer_type) if x.is_floating_point() else x for x in xs] for n, xs in inputs.items()}
+    small = next(iter(inputs.values()))
     record: dict[str, Any] = {"peer_error": float(((first(net(*small)) - exact) ** 2).sum() ** 0.5 / (exact ** 2).sum() ** 0.5)}
     peers, start = {"eager": net}, time.time()
     if not args.peers:

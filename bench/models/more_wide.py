@@ -1,4 +1,5 @@
 """Second members of the families in models.wide, for wide.py --models models.more_wide."""
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +36,38 @@ class Batched(Decoder):
         return (F.linear(self.norm(x[:, -1]), self.embed.weight),)
 
 
+def grouped(x: torch.Tensor, matrices: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
+    if x.dtype == torch.bfloat16:
+        return F.grouped_mm(x, matrices, offs=ends)
+    return torch.ops.transformers.grouped_mm_fallback(x, matrices, ends)
+
+
+class Experts(nn.Module):
+    """A mixture of experts in a residual stream, routed as transformers does it."""
+
+    peer_type = torch.bfloat16  # the only one for which PyTorch has a grouped kernel
+
+    def __init__(self, layers: int, count: int, chosen: int, width: int, hidden: int) -> None:
+        super().__init__()
+        importlib.import_module("transformers.integrations.moe")  # which registers the fallback
+        self.count, self.chosen = count, chosen
+        self.routers = nn.ModuleList(nn.Linear(width, count, bias=False) for _ in range(layers))
+        self.ups = nn.ParameterList(torch.randn(count, 2 * hidden, width) / width ** 0.5 for _ in range(layers))
+        self.downs = nn.ParameterList(torch.randn(count, width, hidden) / hidden ** 0.5 for _ in range(layers))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        for router, up, down in zip(self.routers, self.ups, self.downs):
+            h = F.rms_norm(x, x.shape[1:])
+            shares, choices = router(h).softmax(1).topk(self.chosen)
+            ascending, order = choices.flatten().sort()
+            ends = torch.searchsorted(ascending, torch.arange(self.count, device=x.device), right=True, out_int32=True)
+            gate, value = grouped(h[order // self.chosen], up.mT, ends).chunk(2, 1)
+            results = grouped(F.silu(gate) * value, down.mT, ends) * shares.flatten()[order, None]
+            back = torch.empty_like(order).index_put_((order,), torch.arange(order.shape[0], device=x.device))
+            x = x + results[back].unflatten(0, (-1, self.chosen)).sum(1)
+        return x
+
+
 def transformer(name: str) -> nn.Module:
     return models.build(name)[0]
 
@@ -62,6 +95,7 @@ MODELS: dict[str, Any] = {
     "hubert": (lambda: from_transformers("Hubert"), noise((160000,)), (1, 8), [0]),
     "gemma": (lambda: from_transformers("Gemma", vocab_size=30000, hidden_size=1024, intermediate_size=4096, num_hidden_layers=4, num_attention_heads=8,
                                         num_key_value_heads=1, use_cache=False), tokens(2048), (1, 8), [0]),
+    "experts": (lambda: Experts(2, 64, 8, 1024, 512), noise((1024,)), (1, 64, 4096), [0]),
     "gru": (lambda: First(nn.GRU(128, 384, 3, batch_first=True)), noise((300, 128)), (1, 64), [0]),
     "decode16": (lambda: Batched(16), lambda _: (torch.randint(2000, (16, 1)), torch.arange(16) * 64 + 544), (1,), []),
     "decode_narrow": (lambda: Decoder(2048, 24, 896, 14, 2, 64, 4864, 151936), wide.step, (1,), []),

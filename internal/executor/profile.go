@@ -71,12 +71,12 @@ func bytesMoved(step *plan.Step, sizes []int64) (total int64) {
 // operations counts the multiplies and adds of a matrix product, convolution or attention.
 func operations(step *plan.Step) sym.Expr {
 	twice := sym.Product(step.Shape).Mul(sym.Int(2))
-	switch step.Op {
-	case ir.MatMul, ir.PackedMatMul, ir.GroupedMatMul, ir.NormMatMul:
+	switch {
+	case step.MultipliesMatrices():
 		return twice.Mul(step.Inputs[0].Shape[len(step.Shape)-1])
-	case ir.Conv:
+	case step.Op == ir.Conv:
 		return twice.Mul(sym.Product(step.Inputs[1].Shape[1:]))
-	case ir.Attention:
+	case step.Op == ir.Attention:
 		k := step.Unragged(step.Inputs[1]).Shape
 		return sym.Product(step.Shape[:3]).Mul(sym.Int(2)).Mul(k[2]).Mul(k[3].Add(step.Shape[3]))
 	}

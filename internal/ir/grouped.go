@@ -19,15 +19,6 @@ func NewGroupedMatMul(result tensor.DType, p Packing, x, ends *Node, weights ...
 // Ends returns that operand of a GroupedMatMul.
 func (n *Node) Ends() *Node { return n.Args[len(n.Args)-1] }
 
-// Matrices returns the weights of a GroupedMatMul as [g,k,n], spelled out if they are packed.
-func (n *Node) Matrices() *Node {
-	if n.Bits == 0 {
-		return n.Args[1]
-	}
-	x := n.Args[0]
-	return n.Unpack(x.Shape[1], n.Args[1:3]...).Cast(x.DType).Reshape(n.Ends().Shape[0], n.Shape[1], x.Shape[1]).Swap(1, 2)
-}
-
 func inferGrouped(n *Node) (Type, bool) {
 	x, ends := n.Args[0], n.Ends()
 	if len(n.Args) != 3+min(n.Bits, 1) || x.Rank() != 2 || n.Args[1].Rank() != 3 || ends.Rank() != 1 || ends.DType != tensor.Int64 || !ends.Shape[0].AtLeast(sym.One) {

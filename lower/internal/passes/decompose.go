@@ -80,7 +80,10 @@ func unpacked(n *ir.Node) *ir.Node {
 }
 
 func spellGrouped(n *ir.Node) *ir.Node {
-	x, ends, matrices := n.Args[0], n.Ends(), n.Matrices()
+	x, ends, matrices := n.Args[0], n.Ends(), n.Args[1]
+	if n.Bits > 0 {
+		matrices = n.Unpack(x.Shape[1], n.Args[1:3]...).Cast(x.DType).Reshape(ends.Shape[0], n.Shape[1], x.Shape[1]).Swap(1, 2)
+	}
 	rising := ir.New(ir.Scan, ends.Type, ir.Attr{Combine: ir.Max}, ends).Slice(0, sym.Zero, ends.Shape[0].Sub(sym.One), sym.One)
 	return sumOfProducts(n, x.Unsqueeze(2), rowsAt(matrices, ir.NewSearch(rising, ir.NewIota(x.Shape[0]), ir.LessEqual)), 1)
 }

@@ -13,7 +13,7 @@ func KeepNarrowWeights(g *ir.Graph, options *Options) *ir.Graph {
 		switch _, calibrated := options.Ranges[n.Origin]; {
 		case n.Op == ir.Gather:
 			if table := storedNarrow(n.Args[0]); table != nil {
-				return retyped(n, table.DType, table, n.Args[1]).Cast(n.DType)
+				return gatheredFrom(table, n)
 			}
 		case (n.Op == ir.MatMul || n.Op == ir.Conv) && options.Host == nil && !calibrated:
 			if w := storedNarrow(n.Args[1]); w != nil && options.Runs(n.With(n.Args[0], w)) {
@@ -22,6 +22,11 @@ func KeepNarrowWeights(g *ir.Graph, options *Options) *ir.Graph {
 		}
 		return nil
 	})
+}
+
+// gatheredFrom returns a Gather as one from its table in 16 bits, widened afterwards.
+func gatheredFrom(narrow, gather *ir.Node) *ir.Node {
+	return retyped(gather, narrow.DType, narrow, gather.Args[1]).Cast(gather.DType)
 }
 
 // storedNarrow returns the 16-bit constant that n holds as float32, or nil.

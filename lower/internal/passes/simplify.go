@@ -57,7 +57,7 @@ func simplerForm(n *ir.Node) *ir.Node {
 	}
 	if n.Op == ir.Gather {
 		if narrow := beforeWidening(n.Args[0]); narrow != nil {
-			return retyped(n, narrow.DType, narrow, n.Args[1]).Cast(n.DType)
+			return gatheredFrom(narrow, n)
 		}
 	}
 	if uniform := asUniform(n); uniform != nil {

@@ -9,9 +9,8 @@ import (
 	"github.com/trident-compiler/trident/tensor"
 )
 
-// pieces is how a GroupedMatMul's runs are cut into tiles' worth of rows. Only the device knows where, so the
+// A GroupedMatMul's runs are cut into pieces, each a tile's worth of rows. Only the device knows where, so the
 // product has a batch of as many as there could be, and a first kernel lists them.
-type pieces struct{ list *plan.Buffer }
 
 func acceptsGrouped(n *ir.Node) error {
 	if n.Bits > 0 {
@@ -29,7 +28,7 @@ func (c *cook) groupedMatMul() {
 	if b := c.step.Inputs[1]; c.step.Bits > 0 {
 		p.takeBits(c.step.Inputs[1:3])
 	} else {
-		p.pack(b, [2]int{1, 1}, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]})
+		p.packMatrices(b)
 	}
 	c.backwards = false // the pieces that do not exist come last
 	runsUpTo := func(length int) sym.Expr { return rows.Less(groups.Mul(sym.Int(length)).Add(sym.One)) }
@@ -50,17 +49,17 @@ func (c *cook) groupedMatMul() {
 func (p *product) inPieces(ends plan.Operand, length int) *product {
 	cut, rows := *p, p.a.Shape[1]
 	cut.batch, cut.rows = rows.Min(rows.Div(sym.Int(length)).Add(p.runs)), sym.Int(length)
-	cut.pieces = &pieces{p.scratch(tensor.Int64, cut.batch.Mul(sym.Int(3)))}
+	cut.pieces = p.scratch(tensor.Int64, cut.batch.Mul(sym.Int(3)))
 	s := newSource("pieces", 32)
 	s.general = true
 	s.defineAll("ENDS", ends, "RUNS", s.argument(p.runs), "ROWS", s.argument(rows), "LENGTH", length, "MOST", s.argument(cut.batch))
-	cut.pieces.describe(s)
+	cut.describePieces(s)
 	p.add(s.finish(blocksFor(rows.Min(sym.One), 1), "pieces_list.cu"))
 	return &cut
 }
 
-func (c *pieces) describe(s *source) {
-	s.define("PIECE_LIST", plan.Operand{Buffer: c.list})
+func (p *product) describePieces(s *source) {
+	s.define("PIECE_LIST", plan.Operand{Buffer: p.pieces})
 	s.include("pieces.cu")
 }
 

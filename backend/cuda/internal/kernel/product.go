@@ -76,8 +76,8 @@ type product struct {
 	bits         *fewBits     // the weights, if they come packed
 	norm         *normalizing // nil unless it normalizes its rows
 
-	runs   sym.Expr // of a GroupedMatMul; otherwise 0
-	pieces *pieces  // if not nil, what the batch counts; a has all rows as one matrix
+	runs   sym.Expr     // of a GroupedMatMul; otherwise 0
+	pieces *plan.Buffer // if not nil, lists what the batch counts; a has all rows as one matrix
 
 	packed        *plan.Buffer
 	paddedColumns sym.Expr
@@ -133,7 +133,7 @@ func (c *cook) matMul() {
 	}
 	b, _ = asBatch(b)
 	p.batch, p.rows, p.columns, p.batched = p.a.Shape[0], p.a.Shape[1], b.Shape[2], b.Strides[0] != sym.Zero
-	p.pack(b, [2]int{1, 1}, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]})
+	p.packMatrices(b)
 	p.multiply()
 }
 
@@ -143,6 +143,11 @@ func (p *product) matrices() sym.Expr {
 		return p.batch
 	}
 	return p.runs.Max(sym.One)
+}
+
+// packMatrices is pack for [matrices, depth, columns].
+func (p *product) packMatrices(b plan.Operand) {
+	p.pack(b, [2]int{1, 1}, [5]sym.Expr{b.Strides[0], b.Strides[2], sym.Zero, sym.Zero, b.Strides[1]})
 }
 
 // pack lays out the second operand as pack.cu describes, given its strides in that file's order.
@@ -267,7 +272,7 @@ func (p *product) describe(s *source, t tile) {
 		p.original.describe(s)
 	}
 	if p.describeNorm(s); p.pieces != nil {
-		p.pieces.describe(s)
+		p.describePieces(s)
 	}
 	s.include("tile.cu")
 }

@@ -120,6 +120,9 @@ func Orders() []Case {
 		{"sort", func(x f.Value) (f.Value, f.Value) {
 			return coarse(x).Log().Round().ArgSort(1, true), coarse(x).Cast(tensor.Int64).ArgSort(1, false)
 		}, X(3, Dim{"length", 1, 9000})},
+		{"sort of positions", func(x f.Value) (inOneByte, inTwo f.Value) {
+			return x.Narrow(1, 0, 256).ArgSort(1, false).Reshape(-1).ArgSort(0, true), x.ArgSort(1, true).Reshape(-1).ArgSort(0, false)
+		}, X(Dim{"rows", 1, 24}, 300)},
 		{"few best", best(5), X(Dim{"rows", 1, 9}, Dim{"length", 1, 5000})},
 		{"best of many rows", best(19), X(Dim{"rows", 1, 1030}, Dim{"length", 1, 160})},
 		{"best of many long rows", best(3), X(Dim{"rows", 1, 260}, 2100)},

@@ -30,6 +30,12 @@ func Separate() []Case {
 			biased := flat.Reshape(q.Size(0), 2, q.Size(2), k.Size(2)).Add(mask)
 			return biased.Reshape(flat.Size(0), q.Size(2), k.Size(2)).Softmax(2).MatMul(v.Flatten(0, 1))
 		}),
+		attention("capped scores", input("mask", batch, 1, length, length), func(q, k, v, mask f.Value) f.Value { // as ONNX's softcap is traced
+			zeros := func(x f.Value) f.Value { return f.Full(x.DType(), 0, x.Shape()[:3], 1) }
+			return f.Attention(zeros(q), zeros(k), v, f.AttentionOptions{Bias: scores(q, k).Div(1.5).Tanh().Mul(1.5).Add(mask), Causal: true})
+		}),
+		{"separate sum of products", f.Named(func(x, y f.Value) f.Value { return x.Unsqueeze(2).Mul(y.Unsqueeze(1)).Sum(3) }, "x", "y"),
+			[]Input{input("x", batch, 18, length), input("y", batch, 33, length)}},
 		{"separate residual", f.Named(func(x, y f.Value) f.Value {
 			x = project(1, x, 32).Standardize(2, 1e-5)
 			return project(2, x.Add(project(3, x, 32).Mul(y)).Standardize(2, 1e-5), 32)
